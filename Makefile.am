@@ -1,0 +1,35 @@
+# One non-recursive build. Each folder lists its own files in a Makefile.mk.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
+	$(OPENSSL_CFLAGS) $(EVENT_CFLAGS) $(NGHTTP2_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) \
+	$(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
+# Code that is loaded into users' programs takes these alone: they carry no sanitizer runtime.
+PLAIN_CFLAGS = -std=c11 $(WARNING_FLAGS) -fstack-protector-strong
+AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
+ARFLAGS = cr
+
+# What libcommon needs; the linker drops the libraries that a program does not use.
+COMMON_LIBS = libcommon.a $(NGHTTP2_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(OPENSSL_LIBS)
+
+bin_PROGRAMS =
+sbin_PROGRAMS =
+pkglibexec_PROGRAMS =
+noinst_LIBRARIES =
+check_PROGRAMS =
+dist_man_MANS =
+EXTRA_DIST =
+CLEANFILES =
+# cmocka programs, which stand in each folder's test/.
+UNIT_TESTS =
+
+include common/Makefile.mk
+include proxy/Makefile.mk
+include rsl/Makefile.mk
+include protocol/Makefile.mk
+include gass/Makefile.mk
+include transport/Makefile.mk
+include transport/rank/Makefile.mk
+include gram/Makefile.mk
+include launcher/Makefile.mk
+include tests/Makefile.mk

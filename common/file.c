@@ -1,0 +1,206 @@
+#include "common/file.h"
+
+#include "common/memory.h"
+#include "common/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* After a failed read or write: wait if that helps, and say whether to try again. */
+static int should_retry(int fd, short events)
+{
+    if (errno == EAGAIN)
+        return poll(&(struct pollfd){.fd = fd, .events = events}, 1, -1) >= 0 || errno == EINTR;
+    return errno == EINTR;
+}
+
+char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err)
+{
+    size_t used = 0, capacity = 8192;
+    char *data = xreallocarray(NULL, capacity, 1);
+
+    while (used <= limit) {
+        if (used + 1 == capacity)
+            data = xreallocarray(data, capacity *= 2, 1);
+        ssize_t got = read(fd, data + used, capacity - used - 1);
+        if (got == 0) {
+            data[used] = '\0';
+            if (size)
+                *size = used;
+            return data;
+        }
+        if (got > 0)
+            used += (size_t)got;
+        else if (!should_retry(fd, POLLIN))
+            break;
+    }
+    if (used > limit)
+        error_format(err, "it is larger than the limit of %s", size_format(limit).text);
+    else
+        error_format(err, "%m");
+    free(data);
+    return NULL;
+}
+
+char *file_read(const char *path, size_t limit, size_t *size, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0) {
+        error_format(err, "cannot read %s: %m", path);
+        return NULL;
+    }
+    char *data = file_read_fd(fd, limit, size, err);
+    close(fd);
+    if (!data)
+        error_prefix(err, "cannot read %s", path);
+    return data;
+}
+
+int file_clean_text(char *text, size_t size, struct error *err)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    const char *from = text;
+
+    if (memchr(text, '\0', size))
+        return error_set(err, "it is binary, or text saved as UTF-16; save it as UTF-8 text");
+    if (strncmp(from, byte_order_mark, strlen(byte_order_mark)) == 0)
+        from += strlen(byte_order_mark);
+    for (; *from; from++) {
+        if (*from != '\r')
+            *text++ = *from;
+        else if (from[1] != '\n')
+            *text++ = '\n';
+    }
+    *text = '\0';
+    return 0;
+}
+
+char *file_read_text(const char *path, size_t limit, struct error *err)
+{
+    size_t size;
+    char *text = file_read(path, limit, &size, err);
+
+    if (text && file_clean_text(text, size, err) < 0) {
+        error_prefix(err, "cannot read %s", path);
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = write(fd, (const char *)data + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (!should_retry(fd, POLLOUT))
+            return -1;
+    }
+    return 0;
+}
+
+int file_read_all(int fd, void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = read(fd, (char *)data + done, size - done);
+        if (got == 0)
+            errno = ENODATA;
+        if (got > 0)
+            done += (size_t)got;
+        else if (!should_retry(fd, POLLIN))
+            return -1;
+    }
+    return 0;
+}
+
+int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *err)
+{
+    char *temporary = xasprintf("%s.XXXXXX", path);
+    int fd = mkostemp(temporary, O_CLOEXEC), result = -1;
+
+    if (fd >= 0) {
+        int written = fchmod(fd, mode) == 0 && file_write_all(fd, data, size) == 0;
+        if (close(fd) == 0 && written)
+            result = rename(temporary, path);
+    }
+    if (result < 0)
+        error_format(err, "cannot write %s: %m", path);
+    if (result < 0 && fd >= 0)
+        unlink(temporary);
+    free(temporary);
+    return result;
+}
+
+int folder_create(const char *path, mode_t mode, struct error *err)
+{
+    struct stat status;
+
+    if (mkdir(path, mode) == 0)
+        return 0;
+    if (errno == ENOENT && *path) {
+        char *parent = path_parent(path);
+        int result = strcmp(parent, path) ? folder_create(parent, mode, err) : 0;
+        free(parent);
+        if (result < 0 || mkdir(path, mode) == 0)
+            return result;
+    }
+    if (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        return 0;
+    return error_set(err, "cannot create the folder %s: %m", path);
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
+                        UNUSED struct FTW *where)
+{
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+char *path_join(const char *folder, const char *path)
+{
+    return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
+}
+
+char *path_parent(const char *path)
+{
+    char *scratch = xstrdup(path), *parent = xstrdup(dirname(scratch));
+
+    free(scratch);
+    return parent;
+}
+
+char *path_of_component(const char *name, struct error *err)
+{
+    static const char *const places[] = {".", "../libexec/gridrun", "../sbin", PKGLIBEXECDIR};
+    char self[4096] = "", *found = NULL;
+
+    /* An upgrade may have replaced the program, so only its folder is trusted to exist. */
+    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
+        error_format(err, "cannot read /proc/self/exe: %m");
+        return NULL;
+    }
+    const char *home = dirname(self);
+    for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
+        char *folder = path_join(home, places[i]), *path = path_join(folder, name);
+        found = realpath(path, NULL);
+        free(path);
+        free(folder);
+    }
+    if (!found)
+        error_format(err, "cannot find %s near %s; install gridrun again", name, home);
+    return found;
+}

@@ -1,0 +1,49 @@
+/* Whole files, folders and paths. Unless said otherwise, 0 is success and -1 sets `err`. */
+#ifndef COMMON_FILE_H
+#define COMMON_FILE_H
+
+#include "common/error.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+/* Read `fd` to its end. Returns the bytes, to free, with a NUL after them and their count in
+ * `size` (which may be NULL); or NULL with `err` set, also for more than `limit` bytes. */
+char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err);
+
+/* The same by name; the error names the file, and errno says why it did not open. */
+char *file_read(const char *path, size_t limit, size_t *size, struct error *err);
+
+/* Make text as an editor saved it plain, in place: drop a UTF-8 byte-order mark and turn CRLF and
+ * CR into LF. Fails, saying how to save it, for text with NUL bytes, such as UTF-16. */
+int file_clean_text(char *text, size_t size, struct error *err);
+
+/* file_read() and then file_clean_text(). */
+char *file_read_text(const char *path, size_t limit, struct error *err);
+
+/* Write or read exactly `size` bytes, waiting as needed even if `fd` is non-blocking.
+ * Returns 0, or -1 with errno set; an early end of input is ENODATA. */
+int file_write_all(int fd, const void *data, size_t size);
+int file_read_all(int fd, void *data, size_t size);
+
+/* Give `path` this content and mode, all at once or not at all. A link at `path` is replaced, not
+ * followed. It survives a kill at any instant, but is not forced to disk. */
+int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
+
+/* Make a folder and any parents that it lacks. */
+int folder_create(const char *path, mode_t mode, struct error *err);
+
+/* Remove a file, or a folder with all that it holds, following no link. Best effort. */
+void file_remove_tree(const char *path);
+
+/* `path` if it is absolute, else `folder`/`path`. To free. */
+char *path_join(const char *folder, const char *path);
+
+/* The folder that holds `path`. To free. */
+char *path_parent(const char *path);
+
+/* The path of one of our own programs or libraries, to free: beside the running program in a
+ * build tree, else under the running program's prefix. NULL with `err` set if it is nowhere. */
+char *path_of_component(const char *name, struct error *err);
+
+#endif

@@ -1,0 +1,114 @@
+#include "common/json.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+
+#include <openssl/crypto.h>
+#include <string.h>
+
+json_t *json_bytes(const char *bytes)
+{
+    json_t *json = bytes ? json_string(bytes) : json_null();
+
+    if (json)
+        return json;
+    char *hex = xcheck(OPENSSL_buf2hexstr((const unsigned char *)bytes, (long)strlen(bytes)));
+    json = json_pack("{ss}", "hex", hex);
+    OPENSSL_free(hex);
+    return json;
+}
+
+char *json_bytes_value(const json_t *json)
+{
+    const char *hex = json_get_string(json, "hex");
+    long size = 0;
+
+    if (!hex)
+        return xstrdup(json_string_value(json));
+    char *raw = (char *)OPENSSL_hexstr2buf(hex, &size);
+    char *bytes = raw && !memchr(raw, '\0', (size_t)size) ? xstrndup(raw, (size_t)size) : NULL;
+    OPENSSL_free(raw);
+    return bytes;
+}
+
+json_t *json_words(const struct words *words)
+{
+    json_t *array = json_array();
+
+    for (size_t i = 0; i < words->count; i++)
+        json_array_append_new(array, json_bytes(words->items[i]));
+    return array;
+}
+
+int json_words_value(const json_t *json, struct words *words)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        char *word = json_bytes_value(json_array_get(json, i));
+        if (!word)
+            return -1;
+        words_take(words, word);
+    }
+    return !json || json_is_array(json) ? 0 : -1;
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *json = text ? json_string(text) : json_null();
+
+    if (json)
+        return json;
+    char *ascii = xstrdup(text);
+    for (char *at = ascii; *at; at++)
+        if (*at & 0x80)
+            *at = '?';
+    json = json_string(ascii);
+    free(ascii);
+    return json;
+}
+
+const char *json_get_string(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+long json_get_integer(const json_t *object, const char *key)
+{
+    return (long)json_integer_value(json_object_get(object, key));
+}
+
+char *json_get_bytes(const json_t *object, const char *key)
+{
+    return json_bytes_value(json_object_get(object, key));
+}
+
+char *json_print(const json_t *json)
+{
+    return xcheck(json_dumps(json, JSON_COMPACT));
+}
+
+json_t *json_read_file(const char *path, struct error *err)
+{
+    const size_t limit = 1UL << 30;
+    json_error_t why;
+    size_t size;
+    char *text = file_read(path, limit, &size, err);
+
+    if (!text)
+        return NULL;
+    json_t *json = json_loadb(text, size, 0, &why);
+    if (!json)
+        error_format(err, "%s is damaged: %s", path, why.text);
+    free(text);
+    return json;
+}
+
+int json_write_file(const char *path, const json_t *json, unsigned mode, struct error *err)
+{
+    char *text = xcheck(json_dumps(json, JSON_INDENT(1)));
+    size_t length = strlen(text);
+
+    text[length] = '\n';
+    int result = file_replace(path, text, length + 1, mode, err);
+    free(text);
+    return result;
+}

@@ -1,0 +1,37 @@
+/* JSON with text that need not be UTF-8: arguments, paths, names. */
+#ifndef COMMON_JSON_H
+#define COMMON_JSON_H
+
+#include "common/error.h"
+#include "common/words.h"
+
+#include <jansson.h>
+
+/* Exactly these bytes: a string if they are UTF-8, else {"hex": "..."}. NULL gives null. */
+json_t *json_bytes(const char *bytes);
+
+/* The reverse, to free. NULL for anything else, and for bytes that hold a NUL. */
+char *json_bytes_value(const json_t *json);
+
+/* The same for lists. Reading appends; it returns -1 unless `json` is NULL or such an array. */
+json_t *json_words(const struct words *words);
+int json_words_value(const json_t *json, struct words *words);
+
+/* Always a string, for people to read: if `text` is not UTF-8, its high bytes become '?'.
+ * NULL gives null. */
+json_t *json_text(const char *text);
+
+/* Members of an object; NULL, 0 or false where the member is absent or of another type. */
+const char *json_get_string(const json_t *object, const char *key);
+long json_get_integer(const json_t *object, const char *key);
+char *json_get_bytes(const json_t *object, const char *key);
+#define json_get_flag(object, key) json_is_true(json_object_get(object, key))
+
+/* Compact text, to free. */
+char *json_print(const json_t *json);
+
+/* Read a file of JSON; write one all at once, indented. */
+json_t *json_read_file(const char *path, struct error *err);
+int json_write_file(const char *path, const json_t *json, unsigned mode, struct error *err);
+
+#endif

@@ -1,0 +1,47 @@
+AC_PREREQ([2.69])
+AC_INIT([gridrun], [0.1.0])
+AC_CONFIG_SRCDIR([common/error.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_AWK
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
+PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1 libevent_extra])
+PKG_CHECK_MODULES([NGHTTP2], [libnghttp2])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([PAM], [pam])
+PKG_CHECK_MODULES([ZSTD], [libzstd])
+PKG_CHECK_MODULES([XML], [libxml-2.0])
+PKG_CHECK_MODULES([CURL], [libcurl])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; run scripts/install-deps])])
+
+# The rank library takes only declarations from these two, and links neither.
+PKG_CHECK_MODULES([UCX], [ucx])
+PKG_CHECK_MODULES([MPICH], [mpich])
+
+# Needed only by "make check".
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot run])])
+AC_ARG_VAR([MPICC], [MPICH's C compiler, for the examples and tests])
+AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
+
+AC_ARG_ENABLE([sanitizers],
+  [AS_HELP_STRING([--enable-sanitizers], [build with the address and undefined-behaviour sanitizers])])
+AS_IF([test "$enable_sanitizers" = yes],
+  [SANITIZER_FLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+AC_SUBST([SANITIZER_FLAGS])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+WARNING_FLAGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes"
+AS_IF([test "$enable_werror" = yes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
+AC_SUBST([WARNING_FLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

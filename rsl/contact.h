@@ -1,0 +1,26 @@
+/* How a site is named: GRAM's host:port/service:subject, gridrun://..., or ssh://... */
+#ifndef RSL_CONTACT_H
+#define RSL_CONTACT_H
+
+#include "common/error.h"
+
+#include <stdbool.h>
+
+enum { CONTACT_DEFAULT_PORT = 2119 };
+
+struct contact {
+    char *host; /* in lower case; an IPv6 address has no brackets */
+    int port;
+    char *service; /* "jobmanager" unless given */
+    char *subject; /* what the site's certificate must carry; NULL to check the host name */
+};
+
+/* Returns 0, or -1 with `err` set and `contact` left empty. */
+int contact_parse(const char *text, struct contact *contact, struct error *err);
+
+/* Whether both name one site: the same host, port and service. */
+bool contact_same_site(const struct contact *a, const struct contact *b);
+
+void contact_clear(struct contact *contact);
+
+#endif

@@ -1,0 +1,104 @@
+/* The job model. RSL, XML and mpirun flags all become this; nothing downstream knows which. */
+#ifndef RSL_JOB_H
+#define RSL_JOB_H
+
+#include "common/error.h"
+#include "common/words.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16 };
+
+/* Strings marked "template" are finished at the site: see rsl/template.h. */
+
+enum place {
+    PLACE_NONE,   /* not given */
+    PLACE_SITE,   /* a template for a path at the site, from the working directory if relative */
+    PLACE_SUBMIT, /* an absolute path on the submit host; no template */
+    PLACE_URL,    /* a template for an https, http or ftp URL */
+};
+
+struct location {
+    enum place place;
+    char *path;
+};
+
+/* A file or folder that is copied before or after the run. */
+struct transfer {
+    struct location far; /* the source of an input, the target of an output */
+    char *near;          /* template: its path at the site, from the working directory */
+    bool shared;         /* an input that may be a symbolic link into the cache */
+    bool patterned;      /* an output whose `far` path has %s for the site, %j for the job, %% */
+};
+
+enum start_type { START_STRICT_BARRIER, START_LOOSE_BARRIER, START_NO_BARRIER };
+
+/* What a back end is asked for. Zero and NULL mean "not given". */
+struct resources {
+    long ranks_per_node, node_count;
+    long cpus_per_rank, gpus_per_rank;
+    uint64_t memory_per_rank;   /* bytes */
+    double wall_time, cpu_time; /* seconds */
+    char *queue, *project;
+    struct words scheduler_arguments;
+};
+
+/* Ranks that run one program at one site. All zeros is a valid empty one. */
+struct subjob {
+    char *contact; /* as the user wrote it; NULL for the first local site */
+    char *label;
+    long count;
+    long appnum; /* MPI_APPNUM */
+    enum start_type start;
+    bool independent; /* has an MPI_COMM_WORLD of its own */
+
+    struct location executable; /* at the site, a name without a slash is looked up in PATH */
+    bool stage_libraries;
+    struct words arguments;    /* templates, without the program's name */
+    struct words environment;  /* templates, "NAME=value" */
+    struct words library_path; /* templates, appended to LD_LIBRARY_PATH */
+    char *directory;           /* template; NULL for the default, which is the job's own folder */
+    char *scratch_parent;      /* template; where to make $(SCRATCH_DIRECTORY) */
+    char *setup;               /* shell text */
+    char *username;            /* fail unless the job runs under this account */
+    char *bind_to;             /* "core", "hwthread", "socket" or "numa"; NULL leaves ranks free */
+    struct resources resources;
+
+    struct location input; /* stdin of its first rank; PLACE_NONE leaves that to --stdin */
+    /* Files that are appended to. With none, the stream comes to the terminal, as it does for
+     * /dev/stdout and /dev/stderr on the submit host. */
+    struct location *stdout_to, *stderr_to;
+    size_t stdout_count, stderr_count;
+    struct transfer *inputs, *outputs;
+    size_t input_count, output_count;
+    struct words clean_up; /* templates: paths at the site to remove at the end */
+
+    struct subjob *alternative; /* owned; tried in this one's stead if its site refuses */
+};
+
+/* World ranks are dealt to sub-jobs in this order. Grow the array with ARRAY_APPEND. */
+struct job {
+    char *name;
+    bool dry_run;
+    struct subjob *subjobs;
+    size_t subjob_count;
+};
+
+/* Free what it holds, alternatives too, and leave it empty. */
+void subjob_clear(struct subjob *subjob);
+
+/* Accepts NULL and half-built jobs. */
+void job_destroy(struct job *job);
+
+/* A sub-job as it travels to a site, without its alternatives, and with members that were not
+ * given left out. Paths on the submit host do not travel: such a location keeps its place and, for
+ * the executable, the last part of its path, so a site can name it only by its position. */
+json_t *subjob_to_json(const struct subjob *subjob);
+
+/* The reverse, for JSON that anyone may have written: checks every type and range, and refuses
+ * unknown members. Returns 0, or -1 with `err` set and `subjob` left empty. */
+int subjob_from_json(const json_t *json, struct subjob *subjob, struct error *err);
+
+#endif

@@ -1,0 +1,2 @@
+check_PROGRAMS += $(UNIT_TESTS)
+TESTS = $(UNIT_TESTS)

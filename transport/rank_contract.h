@@ -1,0 +1,67 @@
+/* What a rank's library shares with its node helper and its gateway. The library links libc only,
+ * so this header holds nothing but layouts and names. All parties are of one site and one build. */
+#ifndef TRANSPORT_RANK_CONTRACT_H
+#define TRANSPORT_RANK_CONTRACT_H
+
+#include <stdint.h>
+
+#define RANK_LIBRARY_NAME "libgridrun-rank.so"
+
+/* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
+#define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"       /* maps to a struct rank_page, writable */
+#define RANK_LAYOUT_VARIABLE "GRIDRUN_LAYOUT_FD"   /* maps to a struct rank_layout, read-only */
+#define RANK_GATEWAY_VARIABLE "GRIDRUN_GATEWAY_FD" /* a stream socket; unset if nothing is routed  \
+                                                    */
+
+/* The PMI request with which the library enters the barrier that ends MPI. It is answered by
+ * "cmd=barrier_out" like any other. The helper keeps every later barrier within the site. */
+#define RANK_LAST_BARRIER "cmd=barrier_in last=1\n"
+
+enum { RANK_CONTRACT_MAGIC = 0x67720001 };
+
+/* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
+struct rank_layout {
+    uint32_t magic;
+    uint32_t size;               /* ranks */
+    uint32_t site_count;         /* sites are numbered from 0 in the order of their first ranks */
+    uint32_t route_tcp;          /* every pair of different ranks goes through the gateways */
+    uint32_t native_collectives; /* leave all collectives to MPICH */
+    uint32_t round_trip_us;      /* the longest between two sites; equal in every rank of a job */
+    uint32_t site_of[];          /* by rank */
+};
+
+enum rank_flag {
+    RANK_ROUTED = 1,    /* this rank's MPI reaches the network through the library */
+    RANK_FINALIZED = 2, /* MPI_Finalize has passed its barrier */
+};
+
+struct rank_traffic {
+    uint64_t messages, bytes;
+};
+
+/* One rank's state, which the helper reads even if the rank was killed. It starts as zeros, but
+ * for `magic` and `rank`. */
+struct rank_page {
+    uint32_t magic;
+    uint32_t rank;
+    uint32_t flags; /* enum rank_flag */
+    /* If the library cannot go on it explains here, as "what went wrong; what to do", and exits.
+     * The job then fails with this message and status 125. */
+    char failure[1012];
+    struct rank_traffic sent[]; /* by destination rank */
+};
+
+/* Both directions of the gateway socket carry frames: this header, in the host's byte order, and
+ * then `length` bytes that gateways do not read. Frames between two ranks arrive once and in order.
+ *
+ * A gateway holds up to RANK_UNREAD_MAX bytes for a rank that is not reading. Past that it stops
+ * reading from any rank whose next frame is for that one, and so holds up that sender's other
+ * traffic; a sender avoids this by keeping less than that unread at each peer. */
+struct rank_frame {
+    uint32_t length; /* at most RANK_FRAME_MAX */
+    uint32_t peer;   /* the destination's rank going in, the source's coming out */
+};
+
+enum { RANK_FRAME_MAX = 256 << 10, RANK_UNREAD_MAX = 32 << 20 };
+
+#endif
