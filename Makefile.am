@@ -10,7 +10,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
 ARFLAGS = cr
 
 # What libcommon needs; the linker drops the libraries that a program does not use.
-COMMON_LIBS = libcommon.a $(NGHTTP2_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(OPENSSL_LIBS)
+COMMON_LIBS = libcommon.a $(NGHTTP2_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS)
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
