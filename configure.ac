@@ -31,6 +31,8 @@ PKG_CHECK_MODULES([MPICH], [mpich])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot run])])
 AC_ARG_VAR([MPICC], [MPICH's C compiler, for the examples and tests])
 AC_CHECK_PROGS([MPICC], [mpicc.mpich mpicc])
+# Make expands this; in a Makefile.mk, automake would take its words for file names.
+AC_SUBST([SCRIPT_TESTS], ['$(patsubst $(srcdir)/%,%,$(sort $(wildcard $(srcdir)/tests/t*.t)))'])
 
 AC_ARG_ENABLE([sanitizers],
   [AS_HELP_STRING([--enable-sanitizers], [build with the address and undefined-behaviour sanitizers])])

@@ -1,2 +1,19 @@
 check_PROGRAMS += $(UNIT_TESTS)
-TESTS = $(UNIT_TESTS)
+
+# SCRIPT_TESTS, from configure.ac, finds the scripts by pattern.
+TESTS = $(UNIT_TESTS) $(SCRIPT_TESTS)
+
+# Both kinds speak TAP, so that each case is counted and reported.
+TEST_EXTENSIONS = .t
+TAP_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+LOG_DRIVER = $(TAP_DRIVER)
+LOG_COMPILER = bash $(srcdir)/tests/lib/run-unit
+T_LOG_DRIVER = $(TAP_DRIVER)
+T_LOG_COMPILER = bash
+AM_TESTS_ENVIRONMENT = export GRIDRUN_TEST_LOG=1 \
+	GRIDRUN_BUILD='$(abs_builddir)' GRIDRUN_SHARED="$${GRIDRUN_SHARED:-$(abs_srcdir)/../shared}";
+
+EXTRA_DIST += $(SCRIPT_TESTS) tests/lab tests/lib tests/programs
+
+clean-local:
+	rm -rf tests/cache

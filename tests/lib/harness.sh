@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# What every end-to-end test starts with:
+#
+#   #!/bin/bash
+#   test_description='...'
+#   . "$(dirname "$0")/lib/harness.sh"
+#
+# The script then has sharness, the helpers of common.sh and the built programs on PATH, and runs
+# in an empty folder, $TRASH, that is also its HOME. Set test_time_limit (seconds) before that
+# line if the default is too short. docs/testing.md says how to run one script.
+
+# Start again under the time limit, with the signals that a background job would have ignored.
+if [ "${GRIDRUN_TEST_LIMITED:-}" != "$0" ]; then
+    exec env --default-signal GRIDRUN_TEST_LIMITED="$0" \
+        timeout --verbose --kill-after=20 "${test_time_limit:-180}" bash "$0" "$@"
+fi
+unset GRIDRUN_TEST_LIMITED
+
+. "$(dirname "$0")/lib/common.sh"
+
+# The path is short, since socket names are limited, and other accounts can enter it.
+TRASH=$(mktemp -d "/tmp/gridrun-$(basename "$0" | cut -c 1-5).XXXXXX") || exit
+chmod 755 "$TRASH"
+
+SHARNESS_TEST_DIRECTORY=$TRASH
+SHARNESS_BUILD_DIRECTORY=$BUILD_DIR
+HARNESS_ACTIVE=1
+# shellcheck source=/dev/null
+. /usr/share/sharness/sharness.sh
+rmdir "$SHARNESS_TRASH_DIRECTORY"
+SHARNESS_TRASH_DIRECTORY=$TRASH
+remove_trash=
+isolate_in "$TRASH"
+
+# Under "make check", each test's commands and output go to the log, apart from the results.
+[ -z "${GRIDRUN_TEST_LOG:-}" ] || exec 3>&2 4>&2
+
+[ "$(id -u)" != 0 ] || test_set_prereq ROOT
+[ ! -d "$GRIDRUN_SHARED" ] || test_set_prereq SHARED
+
+# Unlike sharness's own, this runs after a failure or a time-out too.
+cleanup() {
+    at_exit "$*"
+}
+
+# skip_all_tests REASON
+skip_all_tests() {
+    skip_all=$1
+    test_done
+}
+
+# test_grep [GREP-OPTION...] PATTERN FILE: grep -E, which shows the file when nothing matches.
+test_grep() {
+    grep -Eq "$@" && return
+    echo "no match for '${*: -2:1}' in ${*: -1}:" >&2
+    cat "${*: -1}" >&2
+    return 1
+}
+
+# test_json FILE CONDITION: the jq expression holds for the file.
+test_json() {
+    [ -s "$1" ] && jq -e "$2" "$1" >/dev/null && return
+    echo "$2 does not hold for $1:" >&2
+    cat "$1" >&2
+    return 1
+}
+
+finish_script() {
+    local status=$?
+    trap '' HUP INT TERM
+    cd / && run_exit_commands >&3 2>&4
+    if [ -z "${EXIT_OK:-}" ]; then
+        echo "Bail out! the script ended early, with status $status" >&5
+        status=1
+    fi
+    if [ "$status" = 0 ] && [ -z "${debug:-}" ]; then
+        rm -rf "$TRASH"
+    else
+        echo "# files are kept in $TRASH" >&5
+    fi
+    exit "$status"
+}
+trap finish_script EXIT
+trap 'exit 1' HUP INT TERM
