@@ -1,4 +1,4 @@
-/* How a site is named: GRAM's host:port/service:subject, gridrun://..., or ssh://... */
+/* How a site is named: GRAM's host:port/service:subject, or the same after gridrun://. */
 #ifndef RSL_CONTACT_H
 #define RSL_CONTACT_H
 
@@ -20,6 +20,9 @@ int contact_parse(const char *text, struct contact *contact, struct error *err);
 
 /* Whether both name one site: the same host, port and service. */
 bool contact_same_site(const struct contact *a, const struct contact *b);
+
+/* Returns 0 if `text` is a contact, else -1 with `err` set. */
+int contact_check(const char *text, struct error *err);
 
 void contact_clear(struct contact *contact);
 

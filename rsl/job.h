@@ -9,7 +9,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16 };
+enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16, JOB_MAX_BYTES = 256 << 20 };
+enum { JOB_MAX_SECONDS = 1000000000, JOB_MAX_PER_RANK = 1 << 16 /* CPUs or GPUs */ };
 
 /* Strings marked "template" are finished at the site: see rsl/template.h. */
 
@@ -55,6 +56,7 @@ struct subjob {
     bool independent; /* has an MPI_COMM_WORLD of its own */
 
     struct location executable; /* at the site, a name without a slash is looked up in PATH */
+    bool directory_first;       /* ...but only after the working directory, where GRAM looks */
     bool stage_libraries;
     struct words arguments;    /* templates, without the program's name */
     struct words environment;  /* templates, "NAME=value" */
@@ -89,6 +91,19 @@ struct job {
 /* Free what it holds, alternatives too, and leave it empty. */
 void subjob_clear(struct subjob *subjob);
 
+/* Give `subjob` a copy of each member of `defaults` that it leaves out; in lists, its own entries
+ * come last. On an empty `subjob` this is a copy, without the alternatives. */
+void subjob_inherit(struct subjob *subjob, const struct subjob *defaults);
+
+/* Roughly how many bytes a copy takes. */
+size_t subjob_weight(const struct subjob *subjob);
+
+/* Keep only the last value of each variable in its environment. */
+void subjob_merge_environment(struct subjob *subjob);
+
+/* The model's own spelling of a value for `bind_to`, or NULL if it is none. */
+const char *subjob_binding(const char *name);
+
 /* Accepts NULL and half-built jobs. */
 void job_destroy(struct job *job);
 
@@ -98,7 +113,8 @@ void job_destroy(struct job *job);
 json_t *subjob_to_json(const struct subjob *subjob);
 
 /* The reverse, for JSON that anyone may have written: checks every type and range, and refuses
- * unknown members. Returns 0, or -1 with `err` set and `subjob` left empty. */
+ * unknown members and a sub-job without a count or an executable.
+ * Returns 0, or -1 with `err` set and `subjob` left empty. */
 int subjob_from_json(const json_t *json, struct subjob *subjob, struct error *err);
 
 #endif

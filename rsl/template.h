@@ -6,11 +6,23 @@
 #include "common/error.h"
 #include "common/words.h"
 
+#include <stdbool.h>
+
 /* The template that gives exactly `text`. To free. */
 char *template_quote(const char *text);
 
 /* Fill in `variables`, a list of "NAME=value". Returns the text, to free, or NULL with `err`
  * naming the variable that is not defined. */
 char *template_expand(const char *template, const struct words *variables, struct error *err);
+
+/* The first variable in `template`, as a pointer to its "$(", with the length of its name in
+ * `length`; or NULL. The search for the next one starts after the ")". */
+const char *template_find_variable(const char *template, size_t *length);
+
+/* Whether `template` holds the variable `name`. */
+bool template_uses(const char *template, const char *name);
+
+/* The text that the first `length` bytes of `template`, which hold no variable, give. To free. */
+char *template_unquote(const char *template, size_t length);
 
 #endif

@@ -1,0 +1,131 @@
+#include "rsl/contact.h"
+
+#include "common/memory.h"
+#include "common/units.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <string.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+
+enum { NAME_MAX_LENGTH = 253, PORT_MAX = 65535 };
+
+/* Copy the text up to one of `stops`, and step over it. */
+static char *take_until(const char **at, const char *stops)
+{
+    size_t length = strcspn(*at, stops);
+
+    *at += length;
+    return xstrndup(*at - length, length);
+}
+
+static bool is_name(const char *text)
+{
+    size_t length = strspn(text, NAME_CHARACTERS);
+
+    return length > 0 && length <= NAME_MAX_LENGTH && !text[length] && text[0] != '-';
+}
+
+static bool is_ipv6_address(const char *text)
+{
+    struct in6_addr address;
+
+    return inet_pton(AF_INET6, text, &address) == 1;
+}
+
+static int skip_scheme(const char **at, struct error *err)
+{
+    size_t length = strspn(*at, NAME_CHARACTERS);
+
+    if (strncmp(*at + length, "://", 3) != 0)
+        return 0;
+    if (strncasecmp(*at, "gridrun:", length + 1) != 0)
+        return error_set(err, "gridrun cannot reach a site by %.*s://", (int)length, *at);
+    *at += length + 3;
+    return 0;
+}
+
+static int read_host(const char **at, struct contact *contact, struct error *err)
+{
+    if (is_ipv6_address(*at))
+        return error_set(err, "an IPv6 address needs [brackets]");
+    if (**at == '[') {
+        ++*at;
+        contact->host = take_until(at, "]");
+        if (**at != ']' || !is_ipv6_address(contact->host) || !strchr(":/", *++*at))
+            return error_set(err, "the brackets must hold an IPv6 address");
+    } else if (!is_name(contact->host = take_until(at, ":/"))) {
+        return error_set(err, "it does not start with a host name");
+    }
+    for (char *letter = contact->host; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return 0;
+}
+
+static int read_port(const char **at, struct contact *contact, struct error *err)
+{
+    long port = CONTACT_DEFAULT_PORT;
+    int result = 0;
+
+    if (**at == ':') {
+        ++*at;
+        char *text = take_until(at, ":/");
+        if (*text && number_parse(text, 1, PORT_MAX, &port, err) < 0)
+            result = error_prefix(err, "the port");
+        free(text);
+    }
+    contact->port = (int)port;
+    return result;
+}
+
+static int read_service(const char **at, struct contact *contact, struct error *err)
+{
+    if (**at == '/')
+        ++*at;
+    contact->service = strchr(":", **at) ? xstrdup("jobmanager") : take_until(at, ":");
+    if (!is_name(contact->service))
+        return error_set(err, "\"%.100s\" is not the name of a service", contact->service);
+    return 0;
+}
+
+int contact_parse(const char *text, struct contact *contact, struct error *err)
+{
+    const char *at = text;
+
+    *contact = (struct contact){0};
+    if (skip_scheme(&at, err) < 0 || read_host(&at, contact, err) < 0
+        || read_port(&at, contact, err) < 0 || read_service(&at, contact, err) < 0) {
+        contact_clear(contact);
+        return error_set(err,
+                         "\"%.200s\" is not a contact: %s; write host:port/service:subject, "
+                         "of which only the host is required",
+                         text, err->text);
+    }
+    if (at[0] == ':' && at[1])
+        contact->subject = xstrdup(at + 1);
+    return 0;
+}
+
+int contact_check(const char *text, struct error *err)
+{
+    struct contact contact;
+    int result = contact_parse(text, &contact, err);
+
+    contact_clear(&contact);
+    return result;
+}
+
+bool contact_same_site(const struct contact *a, const struct contact *b)
+{
+    return a->port == b->port && strcmp(a->host, b->host) == 0
+           && strcmp(a->service, b->service) == 0;
+}
+
+void contact_clear(struct contact *contact)
+{
+    free(contact->host);
+    free(contact->service);
+    free(contact->subject);
+    *contact = (struct contact){0};
+}
