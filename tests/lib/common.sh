@@ -19,14 +19,24 @@ GRIDRUN_SHARED=$(realpath -m "${GRIDRUN_SHARED:-$SOURCE_DIR/../shared}")
 PATH=$BUILD_DIR:$PATH:/usr/sbin:/sbin
 export SOURCE_DIR BUILD_DIR GRIDRUN_SHARED PATH
 
-# isolate_in DIR: work there, out of reach of the caller's credentials, settings and job records.
-isolate_in() {
+. "$SOURCE_DIR/tests/lib/processes.sh"
+. "$SOURCE_DIR/tests/lib/sites.sh"
+. "$SOURCE_DIR/tests/lib/lab.sh"
+
+# make_work_dir NAME: set WORK to a new folder. Its path is short, since the names of sockets are
+# limited, and other accounts can enter it.
+make_work_dir() {
+    WORK=$(mktemp -d "/tmp/gridrun-$1.XXXXXX") && chmod 755 "$WORK" || exit
+}
+
+# Move to $WORK, out of reach of the caller's credentials, settings and job records.
+enter_work_dir() {
     unset "${!X509_@}" "${!XDG_@}" GRIDRUN_MACHINEFILE SSH_AUTH_SOCK MAKEFLAGS MAKELEVEL MFLAGS
-    export HOME=$1 TMPDIR=$1/tmp XDG_CONFIG_HOME=$1/.config XDG_STATE_HOME=$1/.local/state \
-        XDG_CACHE_HOME=$1/.cache X509_USER_PROXY=$1/proxy.pem X509_CERT_DIR=$1/ca/certificates \
-        UCX_NET_DEVICES=lo
+    export HOME=$WORK TMPDIR=$WORK/tmp XDG_CONFIG_HOME=$WORK/.config \
+        XDG_STATE_HOME=$WORK/.local/state XDG_CACHE_HOME=$WORK/.cache \
+        X509_USER_PROXY=$WORK/proxy.pem X509_CERT_DIR=$WORK/ca/certificates UCX_NET_DEVICES=lo
     umask 022
-    mkdir -m 1777 "$TMPDIR" && cd "$1" || exit
+    mkdir -m 1777 "$TMPDIR" && cd "$WORK" || exit
 }
 
 # at_exit COMMAND: shell text to run when the script ends, however it ends. The latest runs first.
@@ -40,6 +50,7 @@ run_exit_commands() {
     for command in "${exit_commands[@]}"; do
         eval "$command" || true
     done
+    kill_descendants
 }
 
 # wait_until COMMAND...: poll until it succeeds, for at most $WAIT_LIMIT seconds (20).
@@ -54,31 +65,38 @@ wait_until() {
     done
 }
 
-# is_gone PID: it has exited, even if nobody has collected it yet.
-is_gone() {
-    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
-}
-
-# compile_mpi SOURCE OUTPUT [FLAG...]: a C or Fortran program, with MPICH unless $MPI is "openmpi".
-# The result is kept in the build folder until the source, a header beside it or the flags change.
-compile_mpi() {
-    local source=$1 output=$2 cache=$BUILD_DIR/tests/cache compiler key
+# compile_cached COMPILER SOURCE [FLAG...]: print the path of the result, which is kept in the
+# build folder until the command, the source or a header beside it changes.
+compile_cached() {
+    local compiler=$1 source=$2 cache=$BUILD_DIR/tests/cache key
     shift 2
-    mkdir -p "$cache" || return
-    case $source in
-    *.f90) compiler=("mpif90.${MPI:-mpich}" -O2 -g -J "$cache") ;;
-    *) compiler=("mpicc.${MPI:-mpich}" -O2 -g -Wall -Wextra -D_GNU_SOURCE -pthread) ;;
-    esac
     key=$({
-        echo "${compiler[*]} $*"
+        echo "$compiler $*"
         cat "$source"
         find "$(dirname "$source")" -maxdepth 1 -name '*.h' -exec cat {} +
     } | sha256sum | cut -c 1-32)
     if [ ! -e "$cache/$key" ]; then
-        "${compiler[@]}" -o "$cache/$key.$BASHPID" "$source" "$@" -lm >&2 &&
+        mkdir -p "$cache" &&
+            "$compiler" -O2 -g -o "$cache/$key.$BASHPID" "$source" "$@" >&2 &&
             mv "$cache/$key.$BASHPID" "$cache/$key" || return
     fi
-    cp --remove-destination "$cache/$key" "$output"
+    echo "$cache/$key"
+}
+
+# compile_mpi SOURCE OUTPUT [FLAG...]: a C or Fortran program, with MPICH unless $MPI is "openmpi".
+compile_mpi() {
+    local mpi=${MPI:-mpich} program
+    case $1 in
+    *.f90) program=$(compile_cached "mpif90.$mpi" "$1" -J "$BUILD_DIR/tests/cache" "${@:3}") ;;
+    *) program=$(compile_cached "mpicc.$mpi" "$1" -Wall -D_GNU_SOURCE -pthread "${@:3}" -lm) ;;
+    esac && install -m 755 "$program" "$2"
+}
+
+# install_into DIR: "make install", as if DIR/gridrun had been the prefix, and then moved there.
+install_into() {
+    make -s -C "$BUILD_DIR" install DESTDIR="$1" prefix=/gridrun >"$WORK/install.log" 2>&1 && return
+    cat "$WORK/install.log" >&2
+    return 1
 }
 
 # build_program NAME [FLAG...]: make ./NAME from tests/programs/NAME.c or NAME.f90.

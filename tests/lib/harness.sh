@@ -9,18 +9,10 @@
 # in an empty folder, $TRASH, that is also its HOME. Set test_time_limit (seconds) before that
 # line if the default is too short. docs/testing.md says how to run one script.
 
-# Start again under the time limit, with the signals that a background job would have ignored.
-if [ "${GRIDRUN_TEST_LIMITED:-}" != "$0" ]; then
-    exec env --default-signal GRIDRUN_TEST_LIMITED="$0" \
-        timeout --verbose --kill-after=20 "${test_time_limit:-180}" bash "$0" "$@"
-fi
-unset GRIDRUN_TEST_LIMITED
-
 . "$(dirname "$0")/lib/common.sh"
-
-# The path is short, since socket names are limited, and other accounts can enter it.
-TRASH=$(mktemp -d "/tmp/gridrun-$(basename "$0" | cut -c 1-5).XXXXXX") || exit
-chmod 755 "$TRASH"
+contain "${test_time_limit:-180}" "$@"
+make_work_dir "$(basename "$0" | cut -c 1-5)"
+TRASH=$WORK
 
 SHARNESS_TEST_DIRECTORY=$TRASH
 SHARNESS_BUILD_DIRECTORY=$BUILD_DIR
@@ -30,7 +22,7 @@ HARNESS_ACTIVE=1
 rmdir "$SHARNESS_TRASH_DIRECTORY"
 SHARNESS_TRASH_DIRECTORY=$TRASH
 remove_trash=
-isolate_in "$TRASH"
+enter_work_dir
 
 # Under "make check", each test's commands and output go to the log, apart from the results.
 [ -z "${GRIDRUN_TEST_LOG:-}" ] || exec 3>&2 4>&2
@@ -47,6 +39,10 @@ cleanup() {
 skip_all_tests() {
     skip_all=$1
     test_done
+}
+
+skip_all_unless_root() {
+    test_have_prereq ROOT || skip_all_tests 'the lab needs root'
 }
 
 # test_grep [GREP-OPTION...] PATTERN FILE: grep -E, which shows the file when nothing matches.
