@@ -14,6 +14,13 @@ AM_TESTS_ENVIRONMENT = export GRIDRUN_TEST_LOG=1 \
 	GRIDRUN_BUILD='$(abs_builddir)' GRIDRUN_SHARED="$${GRIDRUN_SHARED:-$(abs_srcdir)/../shared}";
 
 EXTRA_DIST += $(SCRIPT_TESTS) tests/lab tests/lib tests/programs
+EXTRA_DIST += .clang-format .clang-tidy .shellcheckrc bench docs examples scripts
 
 clean-local:
 	rm -rf tests/cache
+
+# For scripts/lint, which runs in the source folder.
+.PHONY: lint-flags
+lint-flags:
+	@printf '%s\n' -std=c11 -I. $(DEFS) $(AM_CPPFLAGS) $(UCX_CFLAGS) $(MPICH_CFLAGS) $(XML_CFLAGS) \
+		$(CURL_CFLAGS) $(PAM_CFLAGS)

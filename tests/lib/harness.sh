@@ -9,7 +9,7 @@
 # in an empty folder, $TRASH, that is also its HOME. Set test_time_limit (seconds) before that
 # line if the default is too short. docs/testing.md says how to run one script.
 
-. "$(dirname "$0")/lib/common.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 contain "${test_time_limit:-180}" "$@"
 make_work_dir "$(basename "$0" | cut -c 1-5)"
 TRASH=$WORK
@@ -26,6 +26,10 @@ enter_work_dir
 
 # Under "make check", each test's commands and output go to the log, apart from the results.
 [ -z "${GRIDRUN_TEST_LOG:-}" ] || exec 3>&2 4>&2
+
+# No test may be looking at a daemon's exit status, so the sanitizers report to files.
+mkdir -m 1777 "$WORK/.sanitizer"
+export {ASAN,UBSAN}_OPTIONS="log_path=$WORK/.sanitizer/report"
 
 [ "$(id -u)" != 0 ] || test_set_prereq ROOT
 [ ! -d "$GRIDRUN_SHARED" ] || test_set_prereq SHARED
@@ -65,6 +69,10 @@ finish_script() {
     local status=$?
     trap '' HUP INT TERM
     cd / && run_exit_commands >&3 2>&4
+    if grep -rs '' "$WORK/.sanitizer" >&2; then
+        echo "# a sanitizer found a fault" >&5
+        status=1
+    fi
     if [ -z "${EXIT_OK:-}" ]; then
         echo "Bail out! the script ended early, with status $status" >&5
         status=1

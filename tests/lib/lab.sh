@@ -100,7 +100,6 @@ lab_make_home() {
 
 # lab_furnish HOST: give it the accounts and its own view of the files.
 lab_furnish() {
-    # shellcheck disable=SC2016
     on "$1" sh -ec '
         host=$1 site=${1%n*} work=$2 public=$3 tmp=$2/tmps/$1
         for file in passwd group shadow; do mount --bind "$work/etc/$file" "/etc/$file"; done
