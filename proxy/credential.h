@@ -5,6 +5,7 @@
 #include "common/error.h"
 
 #include <openssl/x509.h>
+#include <stdbool.h>
 #include <time.h>
 
 struct credential {
@@ -22,6 +23,27 @@ struct credential *credential_load_proxy(const char *path, struct error *err);
  * Checks the key's file mode and that the two belong together. Never prompts. */
 struct credential *credential_load_host(const char *certificate_path, const char *key_path,
                                         struct error *err);
+
+/* The first step of credential_load_proxy(): a proxy that may be expired, weak or of any format. */
+struct credential *credential_read_proxy(const char *path, struct error *err);
+
+/* Make one of `certificates`, which start with its own, and `key`. Takes both, even when it fails
+ * because they do not belong together. */
+struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
+                                     struct error *err);
+
+/* The bytes of a file that holds a key, as from file_read(). It must belong to the caller and be
+ * closed to everyone else. Errors do not name it. */
+char *credential_read_private_file(const char *path, size_t *size, struct error *err);
+
+/* Write its certificates to one file and its key, encrypted unless `passphrase` is NULL, to
+ * another that only the caller can read. */
+int credential_save(const struct credential *credential, const char *certificate_path,
+                    const char *key_path, const char *passphrase, struct error *err);
+
+/* Its certificates in order: its own is number 0, and the issuers follow. */
+int credential_length(const struct credential *credential);
+X509 *credential_at(const struct credential *credential, int index);
 
 /* When the first of its certificates expires. */
 time_t credential_expiry(const struct credential *credential);

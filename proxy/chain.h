@@ -1,0 +1,28 @@
+/* Verifying a chain by GSI's rules, with refusals in words for the user. */
+#ifndef PROXY_CHAIN_H
+#define PROXY_CHAIN_H
+
+#include "common/error.h"
+
+#include <openssl/x509.h>
+#include <stdbool.h>
+
+/* Certificates in a chain, the CA's included. */
+enum { CHAIN_MAX_LENGTH = 32 };
+
+struct chain_user {
+    X509 *certificate; /* the user's own: one of those that were passed in */
+    bool may_act;      /* every proxy in the chain is a full one */
+};
+
+/* Verify a user's certificate or proxy, which came with `issuers` (NULL for none), against the
+ * trust folder. `user` is set only on success. */
+int chain_verify_user(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
+                      struct chain_user *user, struct error *err);
+
+/* Verify a host's certificate, but not its name, against `trust`, which may be NULL. With
+ * `or_system`, a CA that the folder does not vouch for may be one that the system trusts. */
+int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, bool or_system,
+                      struct error *err);
+
+#endif

@@ -1,0 +1,191 @@
+#include "proxy/credential.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/units.h"
+#include "proxy/certificate.h"
+#include "proxy/key.h"
+#include "proxy/pem.h"
+#include "proxy/places.h"
+#include "proxy/proxy.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int check_private(int fd, struct error *err)
+{
+    struct stat status;
+
+    if (fstat(fd, &status) < 0)
+        return error_set(err, "%m");
+    if (!S_ISREG(status.st_mode))
+        return error_set(err, "it is not a plain file; name the file that holds the key");
+    if (status.st_uid != geteuid())
+        return error_set(err, "it belongs to another account (uid %u); use a file of your own",
+                         (unsigned)status.st_uid);
+    if (status.st_mode & (S_IRWXG | S_IRWXO))
+        return error_set(err, "its mode, %04o, opens it to other accounts; run chmod 600 on it",
+                         (unsigned)status.st_mode & ALLPERMS);
+    return 0;
+}
+
+char *credential_read_private_file(const char *path, size_t *size, struct error *err)
+{
+    /* Anyone can leave a FIFO in /tmp, and opening one would wait for ever. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0) {
+        error_format(err, "%m");
+        return NULL;
+    }
+    char *data = check_private(fd, err) == 0 ? file_read_fd(fd, PEM_MAX_FILE, size, err) : NULL;
+    close(fd);
+    return data;
+}
+
+static char *read_private_text(const char *path, struct error *err)
+{
+    size_t size;
+    char *text = credential_read_private_file(path, &size, err);
+
+    if (text && file_clean_text(text, size, err) < 0) {
+        explicit_bzero(text, size);
+        free(text);
+        return NULL;
+    }
+    return text;
+}
+
+struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
+                                     struct error *err)
+{
+    struct credential *credential = xcalloc(1, sizeof *credential);
+
+    credential->certificate = sk_X509_shift(certificates);
+    credential->issuers = certificates;
+    credential->key = key;
+    if (X509_check_private_key(credential->certificate, key) == 1)
+        return credential;
+    ERR_clear_error();
+    error_format(err, "the key does not belong to the certificate; use the pair that was made "
+                      "together, with that certificate first in its file");
+    credential_destroy(credential);
+    return NULL;
+}
+
+struct credential *credential_read_proxy(const char *path, struct error *err)
+{
+    struct credential *proxy = NULL;
+    STACK_OF(X509) *certificates = NULL;
+    EVP_PKEY *key = NULL;
+    char *text = NULL;
+
+    if (access(path, F_OK) < 0 && errno == ENOENT) {
+        error_format(err, "there is no proxy at %s; make one with gridproxy init", path);
+        return NULL;
+    }
+    if ((text = read_private_text(path, err)) && (certificates = pem_read_certificates(text, err))
+        && (key = pem_read_key(text, NULL, err)))
+        proxy = credential_create(certificates, key, err);
+    else
+        pem_free_certificates(certificates);
+    if (!proxy)
+        error_prefix(err, "cannot use proxy %s", path);
+    secret_free(text);
+    return proxy;
+}
+
+static int check_usable(const struct credential *proxy, struct error *err)
+{
+    time_t left = credential_expiry(proxy) - time(NULL);
+
+    if (left <= 0)
+        return error_set(err, "it expired %s ago; make a new one with gridproxy init",
+                         duration_format((double)-left).text);
+    if (proxy_check_format(proxy->certificate, err) < 0)
+        return -1;
+    return key_check_strength(proxy->key, err);
+}
+
+struct credential *credential_load_proxy(const char *path, struct error *err)
+{
+    char *place = path ? xstrdup(path) : place_of_proxy();
+    struct credential *proxy = credential_read_proxy(place, err);
+
+    if (proxy && check_usable(proxy, err) < 0) {
+        error_prefix(err, "cannot use proxy %s", place);
+        credential_destroy(proxy);
+        proxy = NULL;
+    }
+    free(place);
+    return proxy;
+}
+
+struct credential *credential_load_host(const char *certificate_path, const char *key_path,
+                                        struct error *err)
+{
+    STACK_OF(X509) *certificates = pem_load_certificates(certificate_path, err);
+    struct credential *host = NULL;
+
+    if (!certificates)
+        return NULL;
+    char *text = read_private_text(key_path, err);
+    EVP_PKEY *key = text ? pem_read_key(text, NULL, err) : NULL;
+    if (key)
+        host = credential_create(certificates, key, err);
+    else
+        pem_free_certificates(certificates);
+    if (!host)
+        error_prefix(err, "cannot use key %s", key_path);
+    secret_free(text);
+    return host;
+}
+
+int credential_save(const struct credential *credential, const char *certificate_path,
+                    const char *key_path, const char *passphrase, struct error *err)
+{
+    BIO *writer = pem_writer();
+
+    pem_add_key(writer, credential->key, passphrase);
+    if (pem_save(writer, key_path, 0600, err) < 0)
+        return -1;
+    writer = pem_writer();
+    pem_add_certificate(writer, credential->certificate);
+    pem_add_certificates(writer, credential->issuers);
+    return pem_save(writer, certificate_path, 0644, err);
+}
+
+int credential_length(const struct credential *credential)
+{
+    return 1 + (credential->issuers ? sk_X509_num(credential->issuers) : 0);
+}
+
+X509 *credential_at(const struct credential *credential, int index)
+{
+    return index == 0 ? credential->certificate : sk_X509_value(credential->issuers, index - 1);
+}
+
+time_t credential_expiry(const struct credential *credential)
+{
+    time_t first = certificate_expiry(credential->certificate);
+
+    for (int i = 1; i < credential_length(credential); i++) {
+        time_t expiry = certificate_expiry(credential_at(credential, i));
+        first = expiry < first ? expiry : first;
+    }
+    return first;
+}
+
+void credential_destroy(struct credential *credential)
+{
+    if (!credential)
+        return;
+    X509_free(credential->certificate);
+    EVP_PKEY_free(credential->key);
+    pem_free_certificates(credential->issuers);
+    free(credential);
+}

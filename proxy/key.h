@@ -1,0 +1,34 @@
+/* Making keys, and moving them in and out of DER. */
+#ifndef PROXY_KEY_H
+#define PROXY_KEY_H
+
+#include "common/error.h"
+
+#include <openssl/x509.h>
+
+/* TLS loads no weaker RSA key. */
+enum { KEY_MIN_RSA_BITS = 2048 };
+
+/* Release keys with EVP_PKEY_free(). These end the process if OpenSSL cannot make one. */
+EVP_PKEY *key_create_p256(void);
+EVP_PKEY *key_create_rsa(int bits);
+
+/* Fails for a key that is too weak for TLS. */
+int key_check_strength(const EVP_PKEY *key, struct error *err);
+
+/* The digest that `key` signs with; NULL for a kind of key that has its own. */
+const EVP_MD *key_digest(const EVP_PKEY *key);
+
+/* SubjectPublicKeyInfo, and PKCS#8. Both return the size of `*der`, which is to release with
+ * OPENSSL_clear_free(). */
+size_t key_encode_public(const EVP_PKEY *key, unsigned char **der);
+size_t key_encode_private(const EVP_PKEY *key, unsigned char **der);
+
+/* The reverse, or NULL for anything else. A private key may also be in its traditional form. */
+EVP_PKEY *key_decode_public(const unsigned char *der, size_t size);
+EVP_PKEY *key_decode_private(const unsigned char *der, size_t size);
+
+/* Make `key` the subject's key in a certificate that is being built. */
+void key_put_in_certificate(EVP_PKEY *key, X509 *certificate);
+
+#endif

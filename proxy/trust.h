@@ -1,0 +1,38 @@
+/* A trust folder: for each CA, HASH.0, HASH.signing_policy and perhaps the CRL HASH.r0.
+ * Nothing is cached, so edits apply at once. */
+#ifndef PROXY_TRUST_H
+#define PROXY_TRUST_H
+
+#include "common/error.h"
+#include "common/words.h"
+
+#include <openssl/x509.h>
+#include <stdbool.h>
+
+/* The path, to free, of the file HASH.`suffix` for the CA of this name. */
+char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix);
+
+/* Append the paths of the files HASH.N in the folder, sorted. Fails if it cannot be read. */
+int trust_list(const char *folder, struct words *paths, struct error *err);
+
+/* Whether those files hold more than one certificate, copies aside. */
+bool trust_has_several(const char *folder);
+
+/* Append the patterns of the CA's signing policy. Returns 1; 0 if it has no such file; or -1 with
+ * `err` and `*line` set as by signing_policy_parse(). */
+int trust_read_policy(const char *folder, const X509 *ca, struct words *patterns, int *line,
+                      struct error *err);
+
+/* The CRL in a file, PEM or DER, or NULL with `err` set. */
+X509_CRL *trust_read_crl(const char *path, struct error *err);
+
+/* The newest CRL that `ca` signed. Returns 1 with `*crl` set; 0 if it has none; or -1 with `err`
+ * set if one cannot be read or none is really the CA's. `*path`, to free in every case, is the
+ * file in question or NULL. */
+int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **path,
+                   struct error *err);
+
+/* Add a CA to the folder, with a signing policy unless `patterns` is NULL. */
+int trust_add(const char *folder, const X509 *ca, const struct words *patterns, struct error *err);
+
+#endif
