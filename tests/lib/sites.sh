@@ -74,3 +74,11 @@ contact() {
 subjob() {
     echo "(& (resourceManagerContact=\"$1\") (count=$2) (executable=$3) ${4:-})"
 }
+
+# machine_file COUNT NAME...: print a machine file with COUNT ranks at each of these sites.
+machine_file() {
+    local site
+    for site in "${@:2}"; do
+        echo "\"$(contact "$site")\" $1"
+    done
+}
