@@ -1,9 +1,12 @@
 noinst_LIBRARIES += libproxy.a
 libproxy_a_SOURCES = \
+	proxy/authority.c proxy/authority.h \
+	proxy/authority_crl.c \
 	proxy/certificate.c proxy/certificate.h \
 	proxy/chain.c proxy/chain.h \
 	proxy/credential.c proxy/credential.h \
 	proxy/delegation.c proxy/delegation.h \
+	proxy/folder_lock.c proxy/folder_lock.h \
 	proxy/gridmap.c proxy/gridmap.h \
 	proxy/gsi.c proxy/gsi.h \
 	proxy/host_name.c proxy/host_name.h \
@@ -14,4 +17,28 @@ libproxy_a_SOURCES = \
 	proxy/proxy.c proxy/proxy.h \
 	proxy/signing_policy.c proxy/signing_policy.h \
 	proxy/throwaway.c proxy/throwaway.h \
-	proxy/trust.c proxy/trust.h
+	proxy/trust.c proxy/trust.h \
+	proxy/user_credential.c proxy/user_credential.h
+
+PROXY_TOOL_FILES = \
+	proxy/tools/command.c proxy/tools/command.h \
+	proxy/tools/passphrase.c proxy/tools/passphrase.h
+
+bin_PROGRAMS += gridproxy
+gridproxy_SOURCES = $(PROXY_TOOL_FILES) \
+	proxy/tools/destroy.c \
+	proxy/tools/gridproxy.c proxy/tools/gridproxy.h \
+	proxy/tools/info.c \
+	proxy/tools/init.c \
+	proxy/tools/lifetime.c
+gridproxy_LDADD = libproxy.a $(COMMON_LIBS)
+
+bin_PROGRAMS += gridadmin
+gridadmin_SOURCES = $(PROXY_TOOL_FILES) \
+	proxy/tools/admin_options.c \
+	proxy/tools/gridadmin.c proxy/tools/gridadmin.h \
+	proxy/tools/issue.c \
+	proxy/tools/map.c \
+	proxy/tools/revoke.c \
+	proxy/tools/site.c
+gridadmin_LDADD = libproxy.a $(COMMON_LIBS)

@@ -159,6 +159,15 @@ int credential_save(const struct credential *credential, const char *certificate
     return pem_save(writer, certificate_path, 0644, err);
 }
 
+int credential_check_vacant(const char *path, struct error *err)
+{
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return 0;
+    return error_set(err, "%s exists already; move it away, or choose another folder", path);
+}
+
 int credential_length(const struct credential *credential)
 {
     return 1 + (credential->issuers ? sk_X509_num(credential->issuers) : 0);

@@ -41,6 +41,9 @@ char *credential_read_private_file(const char *path, size_t *size, struct error 
 int credential_save(const struct credential *credential, const char *certificate_path,
                     const char *key_path, const char *passphrase, struct error *err);
 
+/* Fails if something is at `path` already, so that no key is ever overwritten. */
+int credential_check_vacant(const char *path, struct error *err);
+
 /* Its certificates in order: its own is number 0, and the issuers follow. */
 int credential_length(const struct credential *credential);
 X509 *credential_at(const struct credential *credential, int index);

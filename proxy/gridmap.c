@@ -2,13 +2,12 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "proxy/folder_lock.h"
 #include "proxy/name.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -194,15 +193,12 @@ int gridmap_edit(const char *path, const char *subject, const char *account, str
     char *real = realpath(path, NULL);
     if (!real)
         return error_set(err, "cannot read %s: %m", path);
-    /* The file itself is replaced, so the lock is on its folder. */
     char *folder = path_parent(real), *line = account ? gridmap_format(subject, account) : NULL;
-    int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), result;
-    if (lock < 0 || flock(lock, LOCK_EX) < 0)
-        result = error_set(err, "cannot lock %s: %m", folder);
-    else
+    int lock = folder_lock(folder, err), result = -1;
+    if (lock >= 0) {
         result = edit_locked(real, subject, line ? line : "", err);
-    if (lock >= 0)
         close(lock);
+    }
     free(line);
     free(folder);
     free(real);

@@ -4,6 +4,8 @@
 
 #include "common/error.h"
 
+#define GRIDMAP_DEFAULT_PATH "/etc/grid-security/grid-mapfile"
+
 /* Read the file at `path` as it is now, and look `subject` up. Returns 1 with its default account
  * in `*account`, to free; 0 if it is not listed; -1 with `err` set if the file cannot be read. */
 int gridmap_lookup(const char *path, const char *subject, char **account, struct error *err);

@@ -29,14 +29,21 @@ static bool at_end(struct scanner *scanner)
     return !*scanner->at;
 }
 
+static bool ends_value(const char *rest)
+{
+    rest += strspn(rest, " \t");
+    return !*rest || strchr("\n#", *rest) || !strncasecmp(rest, "access_id_", 10)
+           || !strncasecmp(rest, "pos_rights", 10) || !strncasecmp(rest, "cond_subjects", 13);
+}
+
 /* The quote that closes the one at `open`, or NULL. Names can hold apostrophes, so it is the one
- * that ends a word outside any inner double quotes. */
+ * outside any inner double quotes that only a new line, a comment or a keyword follows. */
 static const char *closing_quote(const char *open)
 {
     bool inner = false;
 
     for (const char *at = open + 1; *at; at++) {
-        if (*at == *open && !inner && (!at[1] || strchr(" \t\n#", at[1])))
+        if (*at == *open && !inner && ends_value(at + 1))
             return at;
         inner ^= *at == '"';
     }

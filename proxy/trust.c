@@ -190,3 +190,14 @@ int trust_add(const char *folder, const X509 *ca, const struct words *patterns, 
     free(path);
     return result;
 }
+
+int trust_add_crl(const char *folder, const X509_CRL *crl, struct error *err)
+{
+    char *path = trust_path(folder, X509_CRL_get_issuer(crl), "r0");
+    BIO *writer = pem_writer();
+
+    PEM_write_bio_X509_CRL(writer, crl);
+    int result = pem_save(writer, path, 0644, err);
+    free(path);
+    return result;
+}

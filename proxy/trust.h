@@ -35,4 +35,7 @@ int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **pa
 /* Add a CA to the folder, with a signing policy unless `patterns` is NULL. */
 int trust_add(const char *folder, const X509 *ca, const struct words *patterns, struct error *err);
 
+/* Put a CRL in the folder, in place of its CA's earlier one. */
+int trust_add_crl(const char *folder, const X509_CRL *crl, struct error *err);
+
 #endif

@@ -1,0 +1,35 @@
+#include "proxy/tools/gridadmin.h"
+
+#include "proxy/host_name.h"
+#include "proxy/tools/passphrase.h"
+
+enum { MAX_DAYS = 100 * 365 };
+
+struct authority *option_authority(const struct invocation *call, struct error *err)
+{
+    return authority_open(option_value(call, "ca"), passphrase_source_for(call), err);
+}
+
+int option_expiry(const struct invocation *call, long days, time_t *expiry, struct error *err)
+{
+    if (option_number(call, "days", 1, MAX_DAYS, &days, err) < 0)
+        return -1;
+    *expiry = time(NULL) + days * SECONDS_PER_DAY;
+    return 0;
+}
+
+int option_hosts(const struct invocation *call, struct words *hosts, struct error *err)
+{
+    struct words lists = {0};
+
+    option_values(call, "host", &lists);
+    for (size_t i = 0; i < lists.count; i++)
+        words_split(hosts, lists.items[i], ",");
+    words_clear(&lists);
+    for (size_t i = 0; i < hosts->count; i++)
+        if (host_name_check(hosts->items[i], err) < 0)
+            return -1;
+    if (hosts->count == 0 && option_value(call, "host"))
+        return host_name_check(option_value(call, "host"), err);
+    return 0;
+}

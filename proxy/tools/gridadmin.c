@@ -1,0 +1,22 @@
+#include "proxy/tools/gridadmin.h"
+
+#include <sys/stat.h>
+
+static const struct command *const commands[] = {
+    &ca_command,  &user_command, &site_command,  &sign_command, &revoke_command,
+    &crl_command, &map_command,  &unmap_command, NULL,
+};
+
+int main(int argc, char **argv)
+{
+    static const struct program gridadmin = {
+        .name = "gridadmin",
+        .summary = "Set up and run a certificate authority (CA) and its sites.",
+        .dashes = "--",
+        .commands = commands,
+    };
+
+    /* The agent reads a site's folders under another account. Keys have modes of their own. */
+    umask(022);
+    return program_run(&gridadmin, argc, argv);
+}

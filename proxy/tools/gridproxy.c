@@ -1,0 +1,22 @@
+#include "proxy/tools/gridproxy.h"
+
+#include <stddef.h>
+
+static const struct command *const commands[] = {
+    &init_command,
+    &info_command,
+    &destroy_command,
+    NULL,
+};
+
+int main(int argc, char **argv)
+{
+    static const struct program gridproxy = {
+        .name = "gridproxy",
+        .summary = "Manage the short-lived proxy credential that jobs are submitted with.",
+        .dashes = "-",
+        .commands = commands,
+    };
+
+    return program_run(&gridproxy, argc, argv);
+}
