@@ -95,6 +95,15 @@ void process_fail(const char *format, ...)
     _exit(FAILURE_STATUS);
 }
 
+void *process_allocate(size_t size)
+{
+    void *memory = malloc(size ? size : 1);
+
+    if (!memory)
+        process_fail("no memory is left for %zu bytes of MPI traffic; give the ranks more", size);
+    return memory;
+}
+
 void *process_find(const char *symbol, const char *soname)
 {
     void *found = dlsym(RTLD_NEXT, symbol);

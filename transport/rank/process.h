@@ -5,6 +5,8 @@
 
 #include "transport/rank_contract.h"
 
+#include <stddef.h>
+
 /* Marks a function that takes the place of another library's. All else is hidden. */
 #define PROCESS_EXPORT __attribute__((visibility("default")))
 
@@ -18,6 +20,9 @@ int process_descriptor(const char *name);
 
 /* End the rank, and so the job, with a message of the form "what went wrong; what to do". */
 _Noreturn void process_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* malloc() that ends the rank instead of returning NULL. */
+void *process_allocate(size_t size) __attribute__((malloc, returns_nonnull));
 
 /* The definition of `symbol` that this library hides, or NULL. If the search order holds none, it
  * is sought in the loaded library `soname`, which may have been opened with RTLD_LOCAL. Loads

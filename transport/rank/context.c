@@ -1,0 +1,65 @@
+#include "transport/rank/context.h"
+
+#include "transport/rank/gateway.h"
+#include "transport/rank/process.h"
+
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct context mpi_context;
+
+/* Judged by the parameters and not by the caller's name, which a static MPICH does not have. */
+static bool is_mpich(const ucp_params_t *parameters)
+{
+    const uint64_t fields = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_REQUEST_SIZE
+                            | UCP_PARAM_FIELD_REQUEST_INIT | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS;
+    const uint64_t features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_AM;
+
+    return (parameters->field_mask & fields) == fields
+           && (parameters->features & features) == features
+           && parameters->estimated_num_eps == process_layout()->size;
+}
+
+/* `inside` is an address in the MPI library, whose name differs from build to build. */
+static void note_version(void *inside)
+{
+    int (*get_version)(char *, int *) = NULL;
+    char *text = process_allocate(MPI_MAX_LIBRARY_VERSION_STRING);
+    Dl_info library;
+    int length;
+
+    memset(mpi_context.version, 0, sizeof mpi_context.version);
+    if (dladdr(inside, &library))
+        get_version = process_find("PMPI_Get_library_version", library.dli_fname);
+    if (!get_version || get_version(text, &length) != MPI_SUCCESS
+        || sscanf(text, "%*[^:]: %23s", mpi_context.version) != 1)
+        strcpy(mpi_context.version, "unknown");
+    free(text);
+}
+
+PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version,
+                                             const ucp_params_t *params, const ucp_config_t *config,
+                                             ucp_context_h *context_p)
+{
+    real_load();
+    ucs_status_t status =
+        real.ucp_init_version(api_major_version, api_minor_version, params, config, context_p);
+    if (status != UCS_OK || mpi_context.handle || !process_layout() || !is_mpich(params))
+        return status;
+
+    mpi_context.handle = *context_p;
+    mpi_context.request_size = params->request_size;
+    mpi_context.request_init = params->request_init;
+    note_version(params->request_init);
+    gateway_open();
+    process_page()->flags = (process_page()->flags & ~RANK_FINALIZED) | RANK_ROUTED;
+    return UCS_OK;
+}
+
+void context_end(void)
+{
+    mpi_context.handle = NULL;
+}

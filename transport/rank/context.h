@@ -1,0 +1,22 @@
+/* MPI's UCX context: where the library wakes up. Contexts of other users of UCX in the process,
+ * and all that is made from them, are passed through untouched. */
+#ifndef TRANSPORT_RANK_CONTEXT_H
+#define TRANSPORT_RANK_CONTEXT_H
+
+#include "transport/rank/real.h"
+
+enum { CONTEXT_VERSION_SIZE = 24 };
+
+struct context {
+    ucp_context_h handle; /* NULL unless MPI is running under gridrun */
+    size_t request_size;  /* of the part of a request that MPI uses */
+    ucp_request_init_callback_t request_init;
+    char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
+};
+
+extern struct context mpi_context;
+
+/* Forget the context, when MPI has finished with it. */
+void context_end(void);
+
+#endif

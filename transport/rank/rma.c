@@ -1,0 +1,72 @@
+/* One-sided calls. A rank beyond the gateway has no usable key, so MPICH reaches its windows with
+ * active messages, and puts and gets come here only for ranks within the site. */
+#include "transport/rank/endpoint.h"
+#include "transport/rank/pace.h"
+#include "transport/rank/process.h"
+
+/* A rank that can use no key at all skips a collective step of making the window, and hangs the
+ * others. That cannot happen, since a rank's endpoint to itself is never routed. */
+PROCESS_EXPORT ucs_status_t ucp_ep_rkey_unpack(ucp_ep_h ep, const void *rkey_buffer,
+                                               ucp_rkey_h *rkey_p)
+{
+    const struct endpoint *endpoint = endpoint_find(ep);
+
+    if (endpoint && endpoint->peer)
+        return UCS_ERR_UNREACHABLE;
+    return real.ucp_ep_rkey_unpack(endpoint ? endpoint->real : ep, rkey_buffer, rkey_p);
+}
+
+/* MPICH has its own acknowledgements for what it sent as active messages. */
+PROCESS_EXPORT ucs_status_t ucp_ep_flush(ucp_ep_h ep)
+{
+    const struct endpoint *endpoint = endpoint_find(ep);
+
+    if (endpoint && endpoint->peer)
+        return UCS_OK;
+    return real.ucp_ep_flush(endpoint ? endpoint->real : ep);
+}
+
+/* Count an operation, and return UCX's endpoint for it. */
+static ucp_ep_h begin(ucp_ep_h handle, size_t bytes)
+{
+    const struct endpoint *endpoint = endpoint_find(handle);
+
+    if (!endpoint)
+        return handle;
+    endpoint_count(endpoint, bytes);
+    pace_note_vendor();
+    return endpoint->real;
+}
+
+PROCESS_EXPORT ucs_status_t ucp_put(ucp_ep_h ep, const void *buffer, size_t length,
+                                    uint64_t remote_addr, ucp_rkey_h rkey)
+{
+    return real.ucp_put(begin(ep, length), buffer, length, remote_addr, rkey);
+}
+
+PROCESS_EXPORT ucs_status_t ucp_put_nbi(ucp_ep_h ep, const void *buffer, size_t length,
+                                        uint64_t remote_addr, ucp_rkey_h rkey)
+{
+    return real.ucp_put_nbi(begin(ep, length), buffer, length, remote_addr, rkey);
+}
+
+PROCESS_EXPORT ucs_status_ptr_t ucp_put_nb(ucp_ep_h ep, const void *buffer, size_t length,
+                                           uint64_t remote_addr, ucp_rkey_h rkey,
+                                           ucp_send_callback_t cb)
+{
+    return real.ucp_put_nb(begin(ep, length), buffer, length, remote_addr, rkey, cb);
+}
+
+/* A get counts as the request that it sends; the data flows the other way. */
+PROCESS_EXPORT ucs_status_t ucp_get_nbi(ucp_ep_h ep, void *buffer, size_t length,
+                                        uint64_t remote_addr, ucp_rkey_h rkey)
+{
+    return real.ucp_get_nbi(begin(ep, 0), buffer, length, remote_addr, rkey);
+}
+
+PROCESS_EXPORT ucs_status_ptr_t ucp_get_nb(ucp_ep_h ep, void *buffer, size_t length,
+                                           uint64_t remote_addr, ucp_rkey_h rkey,
+                                           ucp_send_callback_t cb)
+{
+    return real.ucp_get_nb(begin(ep, 0), buffer, length, remote_addr, rkey, cb);
+}

@@ -1,0 +1,112 @@
+#include "transport/rank/worker.h"
+
+#include "transport/rank/context.h"
+#include "transport/rank/gateway.h"
+#include "transport/rank/inbound.h"
+#include "transport/rank/match.h"
+#include "transport/rank/outbound.h"
+#include "transport/rank/pace.h"
+#include "transport/rank/process.h"
+#include "transport/rank/request.h"
+
+#include <stdlib.h>
+
+struct worker *workers[WORKER_MAX];
+atomic_uint worker_count;
+
+PROCESS_EXPORT ucs_status_t ucp_worker_create(ucp_context_h context,
+                                              const ucp_worker_params_t *params,
+                                              ucp_worker_h *worker_p)
+{
+    ucs_status_t status = real.ucp_worker_create(context, params, worker_p);
+
+    if (status != UCS_OK || context != mpi_context.handle)
+        return status;
+    if (worker_count == WORKER_MAX)
+        process_fail("MPI asks for more than %d UCX workers; lower MPIR_CVAR_CH4_NUM_VCIS",
+                     WORKER_MAX);
+
+    struct worker *worker = process_allocate(sizeof *worker);
+    *worker = (struct worker){.real = *worker_p, .index = (uint16_t)worker_count};
+    workers[worker->index] = worker;
+    worker_count++;
+    return UCS_OK;
+}
+
+/* MPI destroys all its workers together. With sessions it may start again afterwards. */
+PROCESS_EXPORT void ucp_worker_destroy(ucp_worker_h worker)
+{
+    if (worker_find(worker)) {
+        context_end();
+        while (worker_count > 0)
+            free(workers[--worker_count]);
+    }
+    real.ucp_worker_destroy(worker);
+}
+
+static void note_handler(ucp_worker_h handle, unsigned id, struct worker_handler handler)
+{
+    struct worker *worker = worker_find(handle);
+
+    if (worker && id < WORKER_HANDLER_MAX)
+        worker->handlers[id] = handler;
+}
+
+PROCESS_EXPORT ucs_status_t ucp_worker_set_am_handler(ucp_worker_h worker, uint16_t id,
+                                                      ucp_am_callback_t cb, void *arg,
+                                                      uint32_t flags)
+{
+    note_handler(worker, id, (struct worker_handler){.whole = cb, .argument = arg});
+    return real.ucp_worker_set_am_handler(worker, id, cb, arg, flags);
+}
+
+PROCESS_EXPORT ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker,
+                                                           const ucp_am_handler_param_t *param)
+{
+    void *argument = param->field_mask & UCP_AM_HANDLER_PARAM_FIELD_ARG ? param->arg : NULL;
+
+    note_handler(worker, param->id,
+                 (struct worker_handler){.split = param->cb, .argument = argument});
+    return real.ucp_worker_set_am_recv_handler(worker, param);
+}
+
+static bool advance_routed(struct worker *worker)
+{
+    bool moved = worker->has_mail;
+
+    gateway_lock();
+    match_unseen(worker);
+    moved |= inbound_read(worker);
+    moved |= outbound_write();
+    gateway_unlock();
+    if (worker->has_mail)
+        request_finish_all(worker);
+    return moved;
+}
+
+bool worker_advance(struct worker *worker)
+{
+    bool moved = real.ucp_worker_progress(worker->real) > 0;
+
+    return (gateway_is_open() && advance_routed(worker)) || moved;
+}
+
+PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
+{
+    struct worker *ours = worker_find_routing(worker);
+
+    if (!ours)
+        return real.ucp_worker_progress(worker);
+
+    bool look = pace_enter();
+    unsigned events = real.ucp_worker_progress(worker);
+    if (events > 0)
+        pace_note_vendor();
+    if ((look || ours->has_mail) && advance_routed(ours)) {
+        pace_note_routed();
+        events++;
+    }
+    if (events == 0 && look)
+        pace_idle();
+    return events;
+}
