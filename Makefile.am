@@ -31,5 +31,6 @@ include gass/Makefile.mk
 include transport/Makefile.mk
 include transport/rank/Makefile.mk
 include gram/Makefile.mk
+include launcher/options.mk
 include launcher/Makefile.mk
 include tests/Makefile.mk

@@ -1,0 +1,17 @@
+/* Job files. Each `argument` is a path, "-" for stdin, or RSL text. */
+#ifndef LAUNCHER_DESCRIBE_FILE_H
+#define LAUNCHER_DESCRIBE_FILE_H
+
+#include "rsl/job.h"
+
+/* Whether a word of the command line is a job file rather than a program. */
+bool describe_is_job_file(const char *argument);
+
+/* Read RSL, xRSL or XML, as request_read() does. Returns a job to destroy, or NULL with `err` set.
+ */
+struct job *describe_read_file(const char *argument, struct error *err);
+
+/* Print its tree as JSON on stdout. Returns 0, or -1 with `err` set. */
+int describe_print_tree(const char *argument, struct error *err);
+
+#endif

@@ -1,0 +1,148 @@
+#include "rsl/attributes.h"
+
+#include "common/memory.h"
+#include "rsl/nearest.h"
+
+#include <assert.h>
+#include <ctype.h>
+
+#define DRAFT(member) .offset = offsetof(struct draft, member)
+#define AT(member) DRAFT(subjob.member)
+#define COUNTED_BY(member) .count_offset = offsetof(struct draft, subjob.member)
+#define INPUTS AT(inputs), COUNTED_BY(input_count), .repeats = true
+#define OUTPUTS AT(outputs), COUNTED_BY(output_count), .repeats = true
+
+#define NO_RESTART "a job is never taken over from an earlier manager; submit it again"
+#define NO_LOG "the site decides what its agent logs; use gridrun -v or --report"
+#define NO_BROKER "gridrun does not choose sites; name one with resource_manager_contact"
+#define NO_RETRY "a failed job is not run again; remove the attribute"
+
+/* -dumprsl writes them in this order. */
+const struct attribute attributes[] = {
+    /* DUROC */
+    {"resource_manager_contact", FORM_CONTACT, AT(contact)},
+    {"resource_manager_name", FORM_CONTACT, AT(contact), .synonym = true},
+    {"label", FORM_TEXT, AT(label)},
+    {"subjob_start_type", FORM_START_TYPE, AT(start)},
+    {"subjob_comms_type", FORM_COMMS_TYPE, AT(independent)},
+
+    /* GRAM */
+    {"count", FORM_COUNT, AT(count), .max = JOB_MAX_RANKS},
+    {"job_type", FORM_JOB_TYPE, DRAFT(single)},
+    {"executable", FORM_LOCATION, AT(executable)},
+    {"arguments", FORM_TEMPLATES, AT(arguments)},
+    {"directory", FORM_TEMPLATE, AT(directory)},
+    {"environment", FORM_ENVIRONMENT, AT(environment), .repeats = true},
+    {"library_path", FORM_TEMPLATES, AT(library_path)},
+    {"scratch_dir", FORM_TEMPLATE, AT(scratch_parent)},
+    {"username", FORM_TEXT, AT(username)},
+    {"stdin", FORM_LOCATION, AT(input)},
+    {"stdout", FORM_DESTINATIONS, AT(stdout_to), COUNTED_BY(stdout_count)},
+    {"stderr", FORM_DESTINATIONS, AT(stderr_to), COUNTED_BY(stderr_count)},
+    {"file_stage_in", FORM_STAGE_IN, INPUTS},
+    {"file_stage_in_shared", FORM_STAGE_IN, INPUTS, .shared = true, .synonym = true},
+    {"file_stage_out", FORM_STAGE_OUT, OUTPUTS},
+    {"file_clean_up", FORM_TEMPLATES, AT(clean_up), .repeats = true},
+    {"host_count", FORM_COUNT, AT(resources.node_count), .max = JOB_MAX_RANKS},
+    {"max_wall_time", FORM_MINUTES, AT(resources.wall_time)},
+    {"max_time", FORM_MINUTES, AT(resources.wall_time), .synonym = true},
+    {"max_cpu_time", FORM_MINUTES, AT(resources.cpu_time)},
+    {"max_memory", FORM_MEGABYTES, AT(resources.memory_per_rank)},
+    {"min_memory", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
+    {"queue", FORM_TEXT, AT(resources.queue)},
+    {"project", FORM_TEXT, AT(resources.project)},
+    {"dry_run", FORM_FLAG, DRAFT(dry_run)},
+    {.name = "gram_my_job", FORM_IGNORED},
+    {.name = "proxy_timeout", FORM_IGNORED},
+    {.name = "two_phase", FORM_IGNORED},
+    {.name = "expiration", FORM_IGNORED},
+    {.name = "save_state", FORM_IGNORED},
+    {.name = "restart_contacts", FORM_IGNORED},
+    {"stdout_position", FORM_IGNORED, .harmless = "0", .reason = NO_RESTART},
+    {"stderr_position", FORM_IGNORED, .harmless = "0", .reason = NO_RESTART},
+    {"save_job_description", FORM_IGNORED, .harmless = "no",
+     .reason = "no copy is left in the home folder; keep what -dumprsl prints"},
+    {"restart", FORM_REFUSED, .reason = NO_RESTART},
+    {"gass_cache", FORM_REFUSED,
+     .reason = "the site decides where its cache is; remove the attribute"},
+    {"remote_io_url", FORM_REFUSED,
+     .reason = "a running job cannot reach the submit host; use file_stage_in and file_stage_out"},
+    {"log_level", FORM_REFUSED, .reason = NO_LOG},
+    {"log_pattern", FORM_REFUSED, .reason = NO_LOG},
+    /* Gone by the time relations are read; here for its name, which can be misspelt too. */
+    {"rsl_substitution", FORM_REFUSED, .reason = "it stands alone; put it in a request, after &"},
+
+    /* gridrun's own */
+    {"job_name", FORM_TEXT, DRAFT(job_name)},
+    {"appnum", FORM_INDEX, DRAFT(appnum), .max = JOB_MAX_RANKS},
+    {"search_path", FORM_FLAG, DRAFT(search_path)},
+    {"stage_libraries", FORM_FLAG, AT(stage_libraries)},
+    {"setup", FORM_TEXT, AT(setup)},
+    {"bind_to", FORM_BINDING, AT(bind_to)},
+    {"ranks_per_node", FORM_COUNT, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS},
+    {"cpus_per_rank", FORM_COUNT, AT(resources.cpus_per_rank), .max = JOB_MAX_PER_RANK},
+    {"gpus_per_rank", FORM_INDEX, AT(resources.gpus_per_rank), .max = JOB_MAX_PER_RANK},
+    {"mem_per_rank", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
+    {"scheduler_arguments", FORM_TEXTS, AT(resources.scheduler_arguments)},
+    {"file_stage_out_pattern", FORM_STAGE_OUT, OUTPUTS, .patterned = true, .synonym = true},
+
+    /* xRSL */
+    {"input_files", FORM_XRSL_IN, INPUTS, .synonym = true},
+    {"output_files", FORM_XRSL_OUT, OUTPUTS, .synonym = true},
+    {"executables", FORM_TEMPLATES, DRAFT(executables), .repeats = true},
+    {"join", FORM_FLAG, DRAFT(join)},
+    {"wall_time", FORM_MINUTES, AT(resources.wall_time), .synonym = true},
+    {"cpu_time", FORM_MINUTES, AT(resources.cpu_time), .synonym = true},
+    {"memory", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
+    {"count_per_node", FORM_COUNT, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS,
+     .synonym = true},
+    {"rerun", FORM_IGNORED, .harmless = "0", .reason = NO_RETRY},
+    {"gmlog", FORM_REFUSED, .reason = NO_LOG},
+    {"notify", FORM_REFUSED,
+     .reason = "gridrun sends no mail; ask the scheduler, in scheduler_arguments"},
+    {"run_time_environment", FORM_REFUSED,
+     .reason = "sites publish no environments; load one with (setup=\"module load NAME\")"},
+    {"life_time", FORM_REFUSED,
+     .reason = "the site decides how long it keeps a job; remove the attribute"},
+    {"start_time", FORM_REFUSED,
+     .reason = "jobs are queued at once; ask the scheduler, in scheduler_arguments"},
+    {"exclusive_execution", FORM_REFUSED,
+     .reason = "it is up to the scheduler; ask it, in scheduler_arguments"},
+    {"architecture", FORM_REFUSED, .reason = NO_BROKER},
+    {"benchmarks", FORM_REFUSED, .reason = NO_BROKER},
+    {"cluster", FORM_REFUSED, .reason = NO_BROKER},
+    {"disk", FORM_REFUSED, .reason = NO_BROKER},
+    {"middleware", FORM_REFUSED, .reason = NO_BROKER},
+    {"node_access", FORM_REFUSED, .reason = NO_BROKER},
+    {"opsys", FORM_REFUSED, .reason = NO_BROKER},
+    {0},
+};
+
+static_assert(COUNT_OF(attributes) <= ATTRIBUTES_MAX, "struct draft has a flag for each attribute");
+
+static bool same_name(const char *written, const char *known)
+{
+    for (;; written++, known++) {
+        while (*written == '_')
+            written++;
+        known += *known == '_';
+        if (tolower((unsigned char)*written) != *known)
+            return false;
+        if (!*known)
+            return true;
+    }
+}
+
+const struct attribute *attribute_find(const char *name, struct error *err)
+{
+    struct nearest nearest = {.wrong = name};
+
+    for (const struct attribute *attribute = attributes; attribute->name; attribute++)
+        if (same_name(name, attribute->name))
+            return attribute;
+    for (const struct attribute *attribute = attributes; attribute->name; attribute++)
+        nearest_offer(&nearest, attribute->name);
+    error_format(err, "there is no attribute \"%.100s\"", name);
+    nearest_advise(&nearest, "see gridrun-rsl(5) for the list", err);
+    return NULL;
+}

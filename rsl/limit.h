@@ -1,0 +1,14 @@
+/* Limits on a rank's time and place, which options and attributes write alike. */
+#ifndef RSL_LIMIT_H
+#define RSL_LIMIT_H
+
+#include "common/error.h"
+
+/* A bare number, which counts in `bare_unit` seconds, or amounts with units: "90s", "1h30m",
+ * "2 days, 12 hours". Rounds up to whole seconds. Returns 0, or -1 with `err` set. */
+int limit_parse_time(const char *text, double bare_unit, double *seconds, struct error *err);
+
+/* Replace `*bind_to` by what `text` names: NULL for "none". Returns 0, or -1 with `err` set. */
+int limit_parse_binding(const char *text, char **bind_to, struct error *err);
+
+#endif

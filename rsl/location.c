@@ -1,0 +1,110 @@
+#include "rsl/location.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "rsl/template.h"
+#include "rsl/variables.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define SUBMIT_HOST TEMPLATE_OF(VARIABLE_SUBMIT_HOST)
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncasecmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool location_is_url(const char *text)
+{
+    size_t length = strcspn(text, ":/$");
+
+    return length > 0 && starts_with(text + length, "://");
+}
+
+int location_on_submit_host(const char *path, struct location *location, struct error *err)
+{
+    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+    if (path[0] != '/' && !folder)
+        return error_set(err, "cannot find %s, for want of a current folder: %m", path);
+    while (starts_with(path, "./") && path[2] && path[2] != '/')
+        path += 2;
+    *location = (struct location){PLACE_SUBMIT, path_join(folder, path)};
+    free(folder);
+    return 0;
+}
+
+static int parse_submit_path(const char *template, struct location *location, struct error *err)
+{
+    size_t length;
+    const char *variable = template_find_variable(template, &length);
+
+    if (variable)
+        return error_set(err,
+                         "%.*s cannot be part of a path on the submit host; write that part out",
+                         (int)length + 3, variable);
+    if (template[0] != '/')
+        return error_set(err, "an absolute path must follow " SUBMIT_HOST
+                              "; for a relative one write $(HERE)/path");
+    /* As in Globus, a path that starts with "/./" is taken from the current folder. */
+    template += starts_with(template, "/./");
+    char *path = template_unquote(template, strlen(template));
+    int result = location_on_submit_host(path, location, err);
+    free(path);
+    return result;
+}
+
+int location_check_site_text(const char *template, struct error *err)
+{
+    if (!template_uses(template, VARIABLE_SUBMIT_HOST))
+        return 0;
+    return error_set(err, "$(HERE) and " SUBMIT_HOST " name the submit host, which a running job "
+                          "cannot reach; copy the file with file_stage_in and name the copy");
+}
+
+int location_parse(const char *template, struct location *location, struct error *err)
+{
+    enum place place = PLACE_SITE;
+
+    if (starts_with(template, SUBMIT_HOST))
+        return parse_submit_path(template + strlen(SUBMIT_HOST), location, err);
+    if (location_check_site_text(template, err) < 0)
+        return -1;
+    if (starts_with(template, "https://") || starts_with(template, "http://")
+        || starts_with(template, "ftp://"))
+        place = PLACE_URL;
+    else if (starts_with(template, "file:///") || starts_with(template, "file://$("))
+        template += strlen("file://");
+    else if (location_is_url(template))
+        return error_set(err,
+                         "gridrun cannot use \"%.100s\"; name a path, or an https, http or "
+                         "ftp URL",
+                         template);
+    if (!*template)
+        return error_set(err, "the path is empty; name a file");
+    *location = (struct location){place, xstrdup(template)};
+    return 0;
+}
+
+char *location_template(const struct location *location)
+{
+    if (location->place != PLACE_SUBMIT)
+        return xstrdup(location->path);
+    char *path = template_quote(location->path);
+    /* A second slash keeps "/./" from meaning the current folder. */
+    char *template = xasprintf(SUBMIT_HOST "%s%s", starts_with(path, "/./") ? "/" : "", path);
+    free(path);
+    return template;
+}
+
+int location_check_pattern(const char *pattern, struct error *err)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')); at += 2)
+        if (!at[1] || !strchr("sj%", at[1]))
+            return error_set(err,
+                             "\"%.2s\" means nothing; write %%s for the site, %%j for the job "
+                             "or %%%% for a percent sign",
+                             at);
+    return 0;
+}

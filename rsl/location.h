@@ -1,0 +1,25 @@
+/* Where a file is: at the site, on the submit host or at a URL. */
+#ifndef RSL_LOCATION_H
+#define RSL_LOCATION_H
+
+#include "rsl/job.h"
+
+/* Whether `text` starts with "scheme://". */
+bool location_is_url(const char *text);
+
+/* Read a resolved RSL value into the empty `location`. Returns 0, or -1 with `err` set. */
+int location_parse(const char *template, struct location *location, struct error *err);
+
+/* Name a file on the submit host; a relative `path` starts at the current folder. */
+int location_on_submit_host(const char *path, struct location *location, struct error *err);
+
+/* The resolved RSL value that gives `location`. To free. */
+char *location_template(const struct location *location);
+
+/* Returns 0 if a site can finish `template`, or -1 with `err` set if it names the submit host. */
+int location_check_site_text(const char *template, struct error *err);
+
+/* Returns 0 if each % in `pattern` starts %s, %j or %%, else -1 with `err` set. */
+int location_check_pattern(const char *pattern, struct error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* Which known name a misspelt one was meant to be. */
+#ifndef RSL_NEAREST_H
+#define RSL_NEAREST_H
+
+#include "common/error.h"
+
+#include <stddef.h>
+
+/* Set `wrong`, leave the rest zero, and offer every known name. */
+struct nearest {
+    const char *wrong;
+    const char *best; /* NULL while no name was close */
+    size_t distance;
+};
+
+/* Letter case, '_' and '-' do not count. `name` must outlive `nearest`. */
+void nearest_offer(struct nearest *nearest, const char *name);
+
+/* Add "; did you mean BEST?" to `err`, or "; OTHERWISE" if no name was close. Returns -1. */
+int nearest_advise(const struct nearest *nearest, const char *otherwise, struct error *err);
+
+#endif
