@@ -18,6 +18,7 @@ libproxy_a_SOURCES = \
 	proxy/signing_policy.c proxy/signing_policy.h \
 	proxy/throwaway.c proxy/throwaway.h \
 	proxy/trust.c proxy/trust.h \
+	proxy/trust_audit.c proxy/trust_audit.h \
 	proxy/user_credential.c proxy/user_credential.h
 
 PROXY_TOOL_FILES = \

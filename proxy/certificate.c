@@ -61,6 +61,18 @@ X509 *certificate_sign(X509 *certificate, EVP_PKEY *signing_key, struct error *e
     return NULL;
 }
 
+X509 *certificate_reread(X509 *certificate)
+{
+    unsigned char *der = NULL;
+    int size = i2d_X509(certificate, &der);
+    const unsigned char *at = xcheck(der);
+    X509 *reread = xcheck(d2i_X509(NULL, &at, size));
+
+    OPENSSL_free(der);
+    X509_free(certificate);
+    return reread;
+}
+
 static void add_extension(X509 *certificate, X509 *issuer, int nid, const char *value)
 {
     X509V3_CTX context;

@@ -30,6 +30,10 @@ X509 *certificate_issue(const struct certificate_order *order, const struct cred
 X509 *certificate_begin(EVP_PKEY *key, time_t expiry, const struct credential *issuer);
 X509 *certificate_sign(X509 *certificate, EVP_PKEY *signing_key, struct error *err);
 
+/* A new certificate can be written out and can sign others, but TLS and verification need it as it
+ * is when read from a file, which is slow. Takes `certificate`, and returns it in that state. */
+X509 *certificate_reread(X509 *certificate);
+
 /* Seconds since the epoch; 0 for a date that cannot be read. */
 time_t certificate_time(const ASN1_TIME *time);
 time_t certificate_start(const X509 *certificate);

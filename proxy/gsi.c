@@ -162,6 +162,30 @@ static int choose_protocol(UNUSED SSL *connection, const unsigned char **chosen,
     return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
+/* OpenSSL finds its algorithms, codecs and random state on first use. A handshake with ourselves
+ * does that once, before the listener forks, and not in every child. A child reseeds by itself. */
+static void warm_up(SSL_CTX *context)
+{
+    SSL *client = xcheck(SSL_new(context)), *server = xcheck(SSL_new(context));
+    BIO *near = NULL, *far = NULL;
+
+    BIO_new_bio_pair(&near, 0, &far, 0);
+    SSL_set_bio(client, near, xcheck(near));
+    SSL_set_bio(server, far, far);
+    for (int flight = 0; flight < 2; flight++) {
+        SSL_connect(client);
+        SSL_accept(server);
+    }
+    SSL_free(client);
+    SSL_free(server);
+    /* Users' keys are RSA even where the host's is not, and SHA-1 names the trust folder's files.
+     */
+    EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(NULL, "RSA", NULL));
+    EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(NULL, "RSA", NULL));
+    EVP_MD_free(EVP_MD_fetch(NULL, "SHA1", NULL));
+    ERR_clear_error();
+}
+
 SSL_CTX *gsi_server_context(const struct credential *host, struct error *err)
 {
     SSL_CTX *context = create_context(host, err);
@@ -170,6 +194,7 @@ SSL_CTX *gsi_server_context(const struct credential *host, struct error *err)
         return NULL;
     SSL_CTX_set_cert_verify_callback(context, verify_later, NULL);
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    warm_up(context);
     return context;
 }
 

@@ -28,7 +28,8 @@ size_t key_encode_private(const EVP_PKEY *key, unsigned char **der);
 EVP_PKEY *key_decode_public(const unsigned char *der, size_t size);
 EVP_PKEY *key_decode_private(const unsigned char *der, size_t size);
 
-/* Make `key` the subject's key in a certificate that is being built. */
+/* Make `key` the subject's key in a certificate that is being built. X509_get0_pubkey() may not
+ * find it there; see certificate_reread(). */
 void key_put_in_certificate(EVP_PKEY *key, X509 *certificate);
 
 #endif

@@ -65,6 +65,8 @@ struct credential *throwaway_create(const char *folder, const char *account, str
         && (host = issue(CERTIFICATE_HOST, "/O=gridrun/CN=127.0.0.1", ca, err))
         && save_site(folder, ca, host, account, err) == 0)
         user = issue(CERTIFICATE_USER, user_subject, ca, err);
+    if (user)
+        user->certificate = certificate_reread(user->certificate);
     credential_destroy(host);
     credential_destroy(ca);
     return user;
