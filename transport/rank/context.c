@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct context mpi_context;
 
@@ -23,20 +24,36 @@ static bool is_mpich(const ucp_params_t *parameters)
            && parameters->estimated_num_eps == process_layout()->size;
 }
 
+static long ranks_on_node(void)
+{
+    const char *count = getenv("MPI_LOCALNRANKS");
+
+    return count ? strtol(count, NULL, 10) : 1;
+}
+
+/* A build for UCX and nothing else leaves shared memory to UCX, unless it was told otherwise. */
+static bool is_ucx_alone(const char *version_text)
+{
+    return strstr(version_text, "ch4:ucx\n") && !strstr(version_text, "shmmods");
+}
+
 /* `inside` is an address in the MPI library, whose name differs from build to build. */
-static void note_version(void *inside)
+static void identify(void *inside)
 {
     int (*get_version)(char *, int *) = NULL;
     char *text = process_allocate(MPI_MAX_LIBRARY_VERSION_STRING);
     Dl_info library;
     int length;
 
+    text[0] = '\0';
     memset(mpi_context.version, 0, sizeof mpi_context.version);
     if (dladdr(inside, &library))
         get_version = process_find("PMPI_Get_library_version", library.dli_fname);
     if (!get_version || get_version(text, &length) != MPI_SUCCESS
         || sscanf(text, "%*[^:]: %23s", mpi_context.version) != 1)
         strcpy(mpi_context.version, "unknown");
+    mpi_context.has_own_shared_memory =
+        ranks_on_node() > 1 && !process_layout()->route_tcp && !is_ucx_alone(text);
     free(text);
 }
 
@@ -53,8 +70,9 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
     mpi_context.handle = *context_p;
     mpi_context.request_size = params->request_size;
     mpi_context.request_init = params->request_init;
-    note_version(params->request_init);
+    identify(params->request_init);
     gateway_open();
+    mpi_context.paced = gateway_is_open() || ranks_on_node() > sysconf(_SC_NPROCESSORS_ONLN);
     process_page()->flags = (process_page()->flags & ~RANK_FINALIZED) | RANK_ROUTED;
     return UCS_OK;
 }

@@ -5,6 +5,8 @@
 
 #include "transport/rank/real.h"
 
+#include <stdbool.h>
+
 enum { CONTEXT_VERSION_SIZE = 24 };
 
 struct context {
@@ -12,6 +14,8 @@ struct context {
     size_t request_size;  /* of the part of a request that MPI uses */
     ucp_request_init_callback_t request_init;
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
+    bool has_own_shared_memory;         /* some of its traffic passes UCX by */
+    bool paced;                         /* ranks give up their cores while they wait */
 };
 
 extern struct context mpi_context;

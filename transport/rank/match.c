@@ -127,7 +127,7 @@ static void *receive_routed(struct request *receive, struct arrival *arrival)
     receive->starting = false;
     bool finished = receive->holds == 0;
     gateway_unlock();
-    pace_note_routed();
+    pace_note(PACE_ROUTED);
     return hand_over(receive, finished);
 }
 
@@ -159,7 +159,7 @@ static void *post_twice(struct request *receive, void *memory, size_t count,
         receive->posted = true;
         DL_APPEND(receive->worker->posted, receive);
     }
-    pace_note_call();
+    pace_note(PACE_CALL);
     return hand_over(receive, receive->holds == 0);
 }
 

@@ -66,6 +66,12 @@ static struct request *take_by_id(struct request **list, uint32_t id)
     return send;
 }
 
+/* Spares a search of a list that is in the order of sending. */
+static bool is_before_all(uint32_t id, const struct request *list)
+{
+    return list && (int32_t)(id - list->envelope.id) < 0;
+}
+
 /* The send is in neither list if its body went on credit in the meantime. */
 void outbound_matched(struct peer *peer, uint32_t id)
 {
@@ -73,7 +79,7 @@ void outbound_matched(struct peer *peer, uint32_t id)
 
     if ((send = take_by_id(&peer->written, id))) {
         request_drop_hold(send);
-    } else if ((send = take_by_id(&peer->unmatched, id))) {
+    } else if (!is_before_all(id, peer->unmatched) && (send = take_by_id(&peer->unmatched, id))) {
         DL_APPEND(peer->matched, send);
         activate(peer);
     }

@@ -1,18 +1,40 @@
-/* How a thread spends its time while MPICH asks for progress, which it does in a tight loop. */
+/* How a thread spends its time while MPICH asks for progress, which it does in a tight loop of
+ * "turns". The longer nothing happens, the more the thread lets go of its core:
+ *
+ *   1. just after traffic within the site it spins, and spares the system calls;
+ *   2. then it looks at the gateway socket and yields in every turn;
+ *   3. then it naps on the socket. Traffic within the site cannot wake it, so a nap is a small
+ *      part of the time already waited. */
 #ifndef TRANSPORT_RANK_PACE_H
 #define TRANSPORT_RANK_PACE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Begin a turn of progress. Returns whether to look at the gateway socket in it. */
+enum pace_event {
+    PACE_CALL = 1,   /* MPI has begun something new to wait for */
+    PACE_VENDOR = 2, /* traffic within the site */
+    PACE_ROUTED = 4, /* outweighs the others */
+};
+
+/* The part of a thread's state that the fast paths touch. */
+struct pace_notes {
+    uint8_t events; /* enum pace_event, since the last turn that read the clock */
+    bool polling;   /* inside a call such as MPI_Test */
+};
+
+extern _Thread_local struct pace_notes pace_notes __attribute__((tls_model("initial-exec")));
+
+static inline void pace_note(enum pace_event event)
+{
+    pace_notes.events |= event;
+}
+
+/* Begin a turn. Returns whether to look at the gateway socket in it. */
 bool pace_enter(void);
 
-/* End a turn that looked and found nothing on either route. May yield or sleep. */
-void pace_idle(void);
-
-/* Something happened: a message on either route, or a call that begins a new wait. */
-void pace_note_vendor(void);
-void pace_note_routed(void);
-void pace_note_call(void);
+/* End the turn, which is `idle` if it looked and found nothing on either route. May yield or nap.
+ */
+void pace_leave(bool idle);
 
 #endif

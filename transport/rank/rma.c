@@ -31,10 +31,10 @@ static ucp_ep_h begin(ucp_ep_h handle, size_t bytes)
 {
     const struct endpoint *endpoint = endpoint_find(handle);
 
+    pace_note(PACE_VENDOR);
     if (!endpoint)
         return handle;
     endpoint_count(endpoint, bytes);
-    pace_note_vendor();
     return endpoint->real;
 }
 

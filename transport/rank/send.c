@@ -39,7 +39,7 @@ static ucs_status_ptr_t route(const struct endpoint *endpoint, struct request *s
     send->starting = false;
     bool finished = send->holds == 0;
     gateway_unlock();
-    pace_note_routed();
+    pace_note(PACE_ROUTED);
     if (!finished)
         return request_handle(send);
     request_discard(send);
@@ -57,25 +57,20 @@ static ucs_status_ptr_t route_tagged(const struct endpoint *endpoint, enum wire_
     return route(endpoint, send);
 }
 
-static void count_vendor(const struct endpoint *endpoint, size_t bytes)
-{
-    endpoint_count(endpoint, bytes);
-    pace_note_vendor();
-}
-
 static ucs_status_ptr_t send_tagged(__typeof__(&ucp_tag_send_nbx) vendor_send, enum wire_kind kind,
                                     ucp_ep_h handle, const void *memory, size_t count,
                                     ucp_tag_t tag, const ucp_request_param_t *parameters)
 {
     const struct endpoint *endpoint = endpoint_find(handle);
 
+    pace_note(PACE_VENDOR);
     if (!endpoint)
         return vendor_send(handle, memory, count, tag, parameters);
     if (endpoint->peer)
         return route_tagged(endpoint, kind, memory, count, tag, parameters);
 
     ucs_status_ptr_t result = vendor_send(endpoint->real, memory, count, tag, parameters);
-    count_vendor(endpoint, buffer_length_sent(memory, count, buffer_datatype(parameters)));
+    endpoint_count(endpoint, buffer_length_sent(memory, count, buffer_datatype(parameters)));
     return result;
 }
 
@@ -98,13 +93,14 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const v
 {
     const struct endpoint *endpoint = endpoint_find(ep);
 
+    pace_note(PACE_VENDOR);
     if (!endpoint)
         return real.ucp_am_send_nb(ep, id, buffer, count, datatype, cb, flags);
     if (!endpoint->peer) {
         ucs_status_ptr_t result =
             real.ucp_am_send_nb(endpoint->real, id, buffer, count, datatype, cb, flags);
 
-        count_vendor(endpoint, buffer_length_sent(buffer, count, datatype));
+        endpoint_count(endpoint, buffer_length_sent(buffer, count, datatype));
         return result;
     }
 
@@ -123,10 +119,11 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const 
 {
     const struct endpoint *endpoint = endpoint_find(ep);
 
+    pace_note(PACE_VENDOR);
     if (!endpoint)
         return real.ucp_am_send_nbx(ep, id, header, header_length, buffer, count, param);
     if (!endpoint->peer) {
-        count_vendor(endpoint, header_length + count);
+        endpoint_count(endpoint, header_length + count);
         return real.ucp_am_send_nbx(endpoint->real, id, header, header_length, buffer, count,
                                     param);
     }

@@ -74,6 +74,8 @@ static bool advance_routed(struct worker *worker)
 {
     bool moved = worker->has_mail;
 
+    if (!gateway_is_open())
+        return false;
     gateway_lock();
     match_unseen(worker);
     moved |= inbound_read(worker);
@@ -88,12 +90,12 @@ bool worker_advance(struct worker *worker)
 {
     bool moved = real.ucp_worker_progress(worker->real) > 0;
 
-    return (gateway_is_open() && advance_routed(worker)) || moved;
+    return advance_routed(worker) || moved;
 }
 
 PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
 {
-    struct worker *ours = worker_find_routing(worker);
+    struct worker *ours = mpi_context.paced ? worker_find(worker) : NULL;
 
     if (!ours)
         return real.ucp_worker_progress(worker);
@@ -101,12 +103,11 @@ PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
     bool look = pace_enter();
     unsigned events = real.ucp_worker_progress(worker);
     if (events > 0)
-        pace_note_vendor();
+        pace_note(PACE_VENDOR);
     if ((look || ours->has_mail) && advance_routed(ours)) {
-        pace_note_routed();
+        pace_note(PACE_ROUTED);
         events++;
     }
-    if (events == 0 && look)
-        pace_idle();
+    pace_leave(look && events == 0);
     return events;
 }
