@@ -49,7 +49,7 @@ static int locate_program(const char *program, enum choice stage, struct locatio
         staged ? location_on_submit_host(path, location, err) : location_parse(path, location, err);
 
     free(path);
-    return result;
+    return result < 0 ? -1 : location_check_program(program, err);
 }
 
 /* Add what the options say of all segments. The more particular setting wins. */

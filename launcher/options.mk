@@ -9,3 +9,7 @@ liboptions_a_SOURCES = \
 	launcher/options_environment.c \
 	launcher/options_table.c \
 	launcher/options_transfer.c
+
+UNIT_TESTS += launcher/test/options
+launcher_test_options_SOURCES = launcher/test/options.c
+launcher_test_options_LDADD = liboptions.a $(RSL_TEST_LIBS)

@@ -17,3 +17,35 @@ librsl_a_SOURCES = \
 	rsl/template.c rsl/template.h \
 	rsl/tree.c rsl/tree.h \
 	rsl/variables.c rsl/variables.h
+
+pkglibexec_PROGRAMS += gridrun-xml
+gridrun_xml_SOURCES = \
+	rsl/xml/document.c rsl/xml/document.h \
+	rsl/xml/gt4.c \
+	rsl/xml/jsdl.c \
+	rsl/xml/jsdl_amounts.c rsl/xml/jsdl_amounts.h \
+	rsl/xml/main.c
+gridrun_xml_CPPFLAGS = $(AM_CPPFLAGS) $(XML_CFLAGS)
+gridrun_xml_LDADD = librsl.a $(COMMON_LIBS) $(XML_LIBS)
+
+UNIT_TESTS += \
+	rsl/test/contact \
+	rsl/test/job_json \
+	rsl/test/machines \
+	rsl/test/request \
+	rsl/test/round_trip \
+	rsl/test/template
+EXTRA_DIST += rsl/test/unit.h
+RSL_TEST_LIBS = librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+rsl_test_contact_SOURCES = rsl/test/contact.c
+rsl_test_contact_LDADD = $(RSL_TEST_LIBS)
+rsl_test_job_json_SOURCES = rsl/test/job_json.c
+rsl_test_job_json_LDADD = $(RSL_TEST_LIBS)
+rsl_test_machines_SOURCES = rsl/test/machines.c
+rsl_test_machines_LDADD = $(RSL_TEST_LIBS)
+rsl_test_request_SOURCES = rsl/test/request.c
+rsl_test_request_LDADD = $(RSL_TEST_LIBS)
+rsl_test_round_trip_SOURCES = rsl/test/round_trip.c
+rsl_test_round_trip_LDADD = $(RSL_TEST_LIBS)
+rsl_test_template_SOURCES = rsl/test/template.c
+rsl_test_template_LDADD = $(RSL_TEST_LIBS)

@@ -145,6 +145,8 @@ int draft_finish(struct draft *draft, struct error *err)
 
     if (subjob->executable.place == PLACE_NONE)
         return error_set(err, "this sub-job has no executable; add (executable=PATH)");
+    if (location_check_program(subjob->executable.path, err) < 0)
+        return -1;
     if (subjob->count == 0)
         subjob->count = 1;
     if ((draft->single && make_single(subjob, err) < 0) || check_layout(subjob, err) < 0

@@ -98,6 +98,15 @@ char *location_template(const struct location *location)
     return template;
 }
 
+int location_check_program(const char *path, struct error *err)
+{
+    const char *name = basename(path);
+
+    if (*name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+        return 0;
+    return error_set(err, "\"%.200s\" is a folder; name the program to run", path);
+}
+
 int location_check_pattern(const char *pattern, struct error *err)
 {
     for (const char *at = pattern; (at = strchr(at, '%')); at += 2)

@@ -19,6 +19,9 @@ char *location_template(const struct location *location);
 /* Returns 0 if a site can finish `template`, or -1 with `err` set if it names the submit host. */
 int location_check_site_text(const char *template, struct error *err);
 
+/* Returns 0 if `path` ends in a file's name, as a program's must, else -1 with `err` set. */
+int location_check_program(const char *path, struct error *err);
+
 /* Returns 0 if each % in `pattern` starts %s, %j or %%, else -1 with `err` set. */
 int location_check_pattern(const char *pattern, struct error *err);
 

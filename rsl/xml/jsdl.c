@@ -1,0 +1,330 @@
+/* JSDL 1.0, with its POSIX, HPC Profile and SPMD applications. */
+#include "common/memory.h"
+#include "rsl/xml/document.h"
+#include "rsl/xml/jsdl_amounts.h"
+
+#include <libxml/uri.h>
+#include <string.h>
+
+#define NO_BROKER                                                                                  \
+    "gridrun does not choose sites; remove it, and name one in <CandidateHosts> or with -hosts"
+#define NO_LIMIT "the site sets the limits of a process; remove it, or use ulimit in --setup"
+#define ONLY_HOME "the one file system with a name is HOME; write the path out"
+
+static bool text_is(const xmlNode *node, const char *expected)
+{
+    char *text = element_text(node);
+    bool same = strcasecmp(text, expected) == 0;
+
+    free(text);
+    return same;
+}
+
+static bool is_true(const xmlNode *node)
+{
+    return node && (text_is(node, "true") || text_is(node, "1"));
+}
+
+static const xmlNode *attribute_of(const xmlNode *node, const char *name)
+{
+    return (const xmlNode *)xmlHasProp(node, BAD_CAST name);
+}
+
+/* Write a value that may be relative to `file_system`, which is NULL or holds its name. */
+static int write_path(struct document *document, const xmlNode *node, const xmlNode *file_system,
+                      bool keep_blanks)
+{
+    if (file_system && !text_is(file_system, "HOME"))
+        return document_error(document, node, ONLY_HOME);
+    if (file_system)
+        fputs(" $(HOME)/ #", document->out);
+    document_element_value(document, node, keep_blanks);
+    return 0;
+}
+
+static int write_own_path(struct document *document, const xmlNode *node, bool keep_blanks)
+{
+    return write_path(document, node, attribute_of(node, "filesystemName"), keep_blanks);
+}
+
+static int write_file(struct document *document, const xmlNode *node, const char *attribute)
+{
+    document_line(document, node, "(%s =", attribute);
+    int result = write_own_path(document, node, false);
+    fputc(')', document->out);
+    return result;
+}
+
+static int write_variable(struct document *document, const xmlNode *node, const char *attribute)
+{
+    const xmlNode *name = attribute_of(node, "name");
+
+    if (!name)
+        return document_error(document, node, "<Environment> lacks a name; add name=\"NAME\"");
+    document_line(document, node, "(%s = (", attribute);
+    document_element_value(document, name, false);
+    int result = write_own_path(document, node, true);
+    fputs("))", document->out);
+    return result;
+}
+
+static int write_arguments(struct document *document, const xmlNode *application)
+{
+    const xmlNode *first = element_child(application, "Argument");
+
+    if (!first)
+        return 0;
+    document_line(document, first, "(arguments =");
+    FOR_EACH_ELEMENT (child, application) {
+        if (element_is(child, "Argument") && write_own_path(document, child, true) < 0)
+            return -1;
+    }
+    fputc(')', document->out);
+    return 0;
+}
+
+static int check_variation(struct document *document, const xmlNode *node, const char *reason)
+{
+    char *text = element_text(node);
+    bool is_pvm = strcasecmp(basename(text), "PVM") == 0;
+
+    free(text);
+    return is_pvm ? rule_refuse(document, node, reason) : 0;
+}
+
+static int refuse_if_true(struct document *document, const xmlNode *node, const char *reason)
+{
+    return is_true(node) ? rule_refuse(document, node, reason) : 0;
+}
+
+static int apply_beside_amounts(struct document *document, const xmlNode *parent,
+                                const struct rule *rules)
+{
+    FOR_EACH_ELEMENT (child, parent) {
+        if (!jsdl_is_amount(child) && rules_apply(document, child, rules) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int write_program(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {"Executable", write_file, "executable"},
+        {.element = "Argument"},
+        {"Input", write_file, "stdin"},
+        {"Output", write_file, "stdout"},
+        {"Error", write_file, "stderr"},
+        {"WorkingDirectory", write_file, "directory"},
+        {"Environment", write_variable, "environment"},
+        {"UserName", rule_text, "username"},
+        {"SPMDVariation", check_variation, "gridrun runs MPI programs, not PVM"},
+        {"GroupName", rule_refuse, "a job runs with its account's own groups; remove it"},
+        {"FileSizeLimit", rule_refuse, NO_LIMIT},
+        {"CoreDumpLimit", rule_refuse, NO_LIMIT},
+        {"DataSegmentLimit", rule_refuse, NO_LIMIT},
+        {"LockedMemoryLimit", rule_refuse, NO_LIMIT},
+        {"OpenDescriptorsLimit", rule_refuse, NO_LIMIT},
+        {"PipeSizeLimit", rule_refuse, NO_LIMIT},
+        {"StackSizeLimit", rule_refuse, NO_LIMIT},
+        {"ProcessCountLimit", rule_refuse, NO_LIMIT},
+        {"VirtualMemoryLimit", rule_refuse, NO_LIMIT},
+        {"ThreadCountLimit", rule_refuse, NO_LIMIT},
+        {0},
+    };
+    const xmlNode *description = node->parent->parent;
+
+    if (element_check_single(document, node) < 0 || apply_beside_amounts(document, node, rules) < 0
+        || !element_require(document, node, "Executable") || write_arguments(document, node) < 0)
+        return -1;
+    /* Staged files get a folder of their own, so that they replace nothing in the home folder. */
+    if (!element_child(node, "WorkingDirectory") && element_child(description, "DataStaging"))
+        document_line(document, node, "(directory = $(GRIDRUN_JOB_DIRECTORY))");
+    return jsdl_write_amounts(document, node, element_child(description, "Resources"));
+}
+
+/* <JobIdentification> and <Application>: some writers put the first's elements in the second. */
+static int write_heading(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {"JobName", rule_text, "job_name"},
+        {"JobProject", rule_text, "project"},
+        {"POSIXApplication", write_program, NULL},
+        {"HPCProfileApplication", write_program, NULL},
+        {"SPMDApplication", write_program, NULL},
+        {.element = "Description"},
+        {.element = "JobAnnotation"},
+        {.element = "ApplicationName"},
+        {.element = "ApplicationVersion"},
+        {0},
+    };
+
+    if (element_check_single(document, node) < 0)
+        return -1;
+    return rules_apply_to_children(document, node, rules);
+}
+
+static int write_hosts(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    static const struct rule rules[] = {{"HostName", rule_text, "resource_manager_contact"}, {0}};
+
+    if (!element_require(document, node, "HostName"))
+        return -1;
+    document_line(document, node, "(|");
+    int result = rules_apply_to_children(document, node, rules);
+    fputc(')', document->out);
+    return result;
+}
+
+static int check_file_system(struct document *document, const xmlNode *node, const char *reason)
+{
+    const xmlNode *name = attribute_of(node, "name");
+    bool is_plain_home = name && text_is(name, "HOME") && !element_child(node, "MountPoint")
+                         && !element_child(node, "DiskSpace");
+
+    return is_plain_home ? 0 : rule_refuse(document, node, reason);
+}
+
+static int write_resources(struct document *document, const xmlNode *node,
+                           UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {"CandidateHosts", write_hosts, NULL},
+        {"FileSystem", check_file_system, ONLY_HOME},
+        {"ExclusiveExecution", refuse_if_true, "it is up to the scheduler; use --scheduler-arg"},
+        {"TotalCPUTime", rule_refuse, "time is limited for each process; use <CPUTimeLimit>"},
+        {"OperatingSystem", rule_refuse, NO_BROKER},
+        {"CPUArchitecture", rule_refuse, NO_BROKER},
+        {"IndividualCPUSpeed", rule_refuse, NO_BROKER},
+        {"IndividualNetworkBandwidth", rule_refuse, NO_BROKER},
+        {"IndividualVirtualMemory", rule_refuse, NO_BROKER},
+        {"IndividualDiskSpace", rule_refuse, NO_BROKER},
+        {"TotalVirtualMemory", rule_refuse, NO_BROKER},
+        {"TotalDiskSpace", rule_refuse, NO_BROKER},
+        {0},
+    };
+
+    if (element_check_single(document, node) < 0)
+        return -1;
+    return apply_beside_amounts(document, node, rules);
+}
+
+/* A file: URI, or a bare path, is on the submit host. Other schemes are for RSL to judge. */
+static int write_uri(struct document *document, const xmlNode *node)
+{
+    char *uri = element_text(node);
+    size_t scheme = strcspn(uri, ":/");
+    bool is_file = strncasecmp(uri, "file:", scheme + 1) == 0 && uri[scheme];
+    bool is_url = uri[scheme] == ':' && !is_file;
+    const char *path = is_file ? uri + scheme + 1 : uri;
+    int result = 0;
+
+    path += is_file && strncmp(path, "///", 3) == 0 ? 2 : 0;
+    if (!*path || (is_url && strncmp(uri + scheme, "://", 3) != 0)
+        || (is_file && strncmp(path, "//", 2) == 0)) {
+        result = document_error(
+            document, node,
+            "gridrun cannot use \"%.100s\"; name a path, or a file:///, https, http or ftp URL",
+            uri);
+    } else if (is_url) {
+        document_value(document, uri);
+    } else {
+        char *unescaped = xcheck(xmlURIUnescapeString(path, 0, NULL));
+        fputs(path[0] == '/' ? " $(GLOBUSRUN_GASS_URL) #" : " $(HERE)/ #", document->out);
+        document_value(document, unescaped);
+        xmlFree(unescaped);
+    }
+    free(uri);
+    return result;
+}
+
+static int write_staged_name(struct document *document, const xmlNode *staging)
+{
+    return write_path(document, element_child(staging, "FileName"),
+                      element_child(staging, "FilesystemName"), false);
+}
+
+static int write_transfer(struct document *document, const xmlNode *node, const char *attribute)
+{
+    const xmlNode *uri = element_require(document, node, "URI");
+    bool is_input = element_is(node, "Source");
+
+    if (!uri || element_check_single(document, node) < 0)
+        return -1;
+    document_line(document, uri, "(%s = (", attribute);
+    if ((is_input && write_uri(document, uri) < 0) || write_staged_name(document, node->parent) < 0
+        || (!is_input && write_uri(document, uri) < 0))
+        return -1;
+    fputs("))", document->out);
+    return 0;
+}
+
+static int write_deletion(struct document *document, const xmlNode *node, const char *attribute)
+{
+    if (element_check_single(document, node) < 0)
+        return -1;
+    if (!is_true(node))
+        return 0;
+    document_line(document, node, "(%s =", attribute);
+    int result = write_staged_name(document, node->parent);
+    fputc(')', document->out);
+    return result;
+}
+
+static int check_creation(struct document *document, const xmlNode *node, const char *reason)
+{
+    return text_is(node, "overwrite") ? 0 : document_error(document, node, "%s", reason);
+}
+
+static int write_staging(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {.element = "FileName"},
+        {.element = "FilesystemName"},
+        {"CreationFlag", check_creation,
+         "a staged file always replaces its target; write overwrite"},
+        {"DeleteOnTermination", write_deletion, "file_clean_up"},
+        {"Source", write_transfer, "file_stage_in"},
+        {"Target", write_transfer, "file_stage_out"},
+        {0},
+    };
+
+    if (!element_require(document, node, "FileName"))
+        return -1;
+    return rules_apply_to_children(document, node, rules);
+}
+
+static int write_description(struct document *document, const xmlNode *node,
+                             UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {"JobIdentification", write_heading, NULL},
+        {"Application", write_heading, NULL},
+        {"Resources", write_resources, NULL},
+        {"DataStaging", write_staging, NULL},
+        {0},
+    };
+    const xmlNode *application = element_require(document, node, "Application");
+
+    if (!application || element_check_single(document, node) < 0)
+        return -1;
+    if (!element_child(application, "HPCProfileApplication")
+        && !element_child(application, "SPMDApplication")
+        && !element_require(document, application, "POSIXApplication"))
+        return -1;
+    return rules_apply_to_children(document, node, rules);
+}
+
+int jsdl_translate(struct document *document, const xmlNode *root)
+{
+    static const struct rule rules[] = {
+        {"JobDescription", write_description, NULL},
+        {"Sweep", rule_refuse, "a document describes one job; run gridrun once for each value"},
+        {0},
+    };
+
+    if (!element_require(document, root, "JobDescription"))
+        return -1;
+    document_line(document, root, "&");
+    return rules_apply_to_children(document, root, rules);
+}

@@ -1,0 +1,15 @@
+/* JSDL's numbers: processes, CPUs, nodes, memory and time. */
+#ifndef RSL_XML_JSDL_AMOUNTS_H
+#define RSL_XML_JSDL_AMOUNTS_H
+
+#include "rsl/xml/document.h"
+
+/* Write the relations that the numbers in an application and its <Resources>, which may be NULL,
+ * amount to. */
+int jsdl_write_amounts(struct document *document, const xmlNode *application,
+                       const xmlNode *resources);
+
+/* Whether that function reads the element. */
+bool jsdl_is_amount(const xmlNode *node);
+
+#endif
