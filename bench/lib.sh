@@ -58,7 +58,9 @@ run_timed() {
         timeout --kill-after=5 "$@" </dev/null >out 2>err
         echo "$? $((${EPOCHREALTIME/./} - start))"' bash "$@" >timing
     outcome=$(awk '{ print $1 == 0 ? $2 / 1000 : $1 == 124 ? "hung" : "failed" }' timing)
-    [ "$outcome" != failed ] || { echo "failed: ${*:2}" && tail -n 5 err; } >&2
+    ! grep -q '^hung in MPI_Finalize' err || outcome=hung
+    [[ $outcome == [0-9]* ]] || echo "$outcome: ${*:2}" >&2
+    [ "$outcome" != failed ] || tail -n 5 err >&2
     # What one run leaves behind must not slow the next.
     left_processes=
     no_process_left || left_processes=yes

@@ -2,6 +2,9 @@
 #include "pingpong.h"
 
 #include <mpi.h>
+#include <signal.h>
+
+enum { FINALIZE_LIMIT_S = 3 };
 
 static int rank;
 
@@ -26,6 +29,15 @@ static void doze_until_all_are_done(void)
         usleep(20000);
 }
 
+static void report_hang(int number)
+{
+    static const char text[] = "hung in MPI_Finalize\n";
+
+    (void)!write(STDERR_FILENO, text, sizeof text - 1);
+    sleep(1); /* mpiexec drops the output of a rank that fails at once */
+    _exit(128 + number);
+}
+
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
@@ -34,6 +46,8 @@ int main(int argc, char **argv)
     if (rank < 2)
         run_cases(argv + 1, rank == 0);
     doze_until_all_are_done();
+    signal(SIGALRM, report_hang);
+    alarm(FINALIZE_LIMIT_S);
     MPI_Finalize();
     return 0;
 }
