@@ -41,7 +41,7 @@ static struct location random_location(void)
     enum place place = (enum place)(1 + random_below(3));
 
     if (place != PLACE_SUBMIT)
-        return (struct location){place, random_template(place == PLACE_URL ? "https://h/" : "a")};
+        return (struct location){place, random_template(place == PLACE_URL ? "https://h/a" : "a")};
     char *folder = random_text(random_below(2) ? "/" : "/./"), *path = xasprintf("%s/name", folder);
     free(folder);
     return (struct location){place, path};
