@@ -1,10 +1,21 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	common/channel.c common/channel.h \
+	common/dial.c common/dial.h \
 	common/error.c common/error.h \
 	common/file.c common/file.h \
+	common/frame.c common/frame.h \
+	common/hex.c common/hex.h \
+	common/http.c common/http.h \
 	common/ini_file.c common/ini_file.h \
 	common/json.c common/json.h \
+	common/local_socket.c common/local_socket.h \
 	common/log.c common/log.h \
+	common/loop.c common/loop.h \
 	common/memory.c common/memory.h \
+	common/process.c common/process.h \
+	common/rest.c common/rest.h \
+	common/splice.c common/splice.h \
 	common/units.c common/units.h \
+	common/wire.c common/wire.h \
 	common/words.c common/words.h

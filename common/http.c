@@ -1,0 +1,385 @@
+#include "common/http.h"
+
+#include "common/memory.h"
+
+#include <nghttp2/nghttp2.h>
+#include <stdio.h>
+#include <string.h>
+#include <utlist.h>
+
+enum {
+    /* nghttp2 reopens a window when half of it is used, so a reader can wait for half of it. */
+    STREAM_WINDOW = 2 * CHANNEL_EXPECT_MAX,
+    STREAM_MAX = 128,
+    PATH_MAX_LENGTH = 8192,
+};
+
+struct stream {
+    struct channel channel;
+    struct http *http; /* NULL once the stream is closed or the connection is gone */
+    int32_t id;
+    char *method, *path, *content_type;
+    int status;
+    bool owned; /* false for a request that the server's handler has not been given yet */
+    struct stream *prev, *next;
+};
+
+struct http {
+    nghttp2_session *session;
+    struct channel *transport;
+    const struct http_handlers *handlers;
+    void *context;
+    struct task *sender;
+    struct stream *streams;
+    struct stream **arrived; /* requests whose headers are complete */
+    size_t arrived_count;
+};
+
+static struct stream *find_stream(const struct http *http, int32_t id)
+{
+    return nghttp2_session_get_stream_user_data(http->session, id);
+}
+
+static void detach(struct stream *stream)
+{
+    DL_DELETE(stream->http->streams, stream);
+    nghttp2_session_set_stream_user_data(stream->http->session, stream->id, NULL);
+    stream->http = NULL;
+}
+
+static void resume_stream(struct channel *channel)
+{
+    struct stream *stream = (struct stream *)channel;
+
+    if (!stream->http)
+        return;
+    nghttp2_session_resume_data(stream->http->session, stream->id);
+    task_soon(stream->http->sender);
+}
+
+static void reopen_window(struct channel *channel, size_t size)
+{
+    struct stream *stream = (struct stream *)channel;
+
+    if (!stream->http || !size)
+        return;
+    nghttp2_session_consume_stream(stream->http->session, stream->id, size);
+    task_soon(stream->http->sender);
+}
+
+static void release_stream(struct channel *channel)
+{
+    struct stream *stream = (struct stream *)channel;
+    struct http *http = stream->http;
+
+    if (http) {
+        bool complete = http->handlers->request && channel->end_sent;
+        nghttp2_submit_rst_stream(http->session, 0, stream->id,
+                                  complete ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+        task_soon(http->sender);
+        detach(stream);
+    }
+    free(stream->method);
+    free(stream->path);
+    free(stream->content_type);
+}
+
+static struct stream *create_stream(struct http *http)
+{
+    static const struct channel_kind kind = {resume_stream, reopen_window, release_stream};
+    struct stream *stream = xcalloc(1, sizeof *stream);
+
+    channel_init(&stream->channel, http->transport->loop, &kind);
+    stream->http = http;
+    DL_APPEND(http->streams, stream);
+    return stream;
+}
+
+/* The connection has finished with the stream, for better or worse. */
+static void retire(struct stream *stream, const char *why)
+{
+    detach(stream);
+    if (!stream->owned)
+        channel_destroy(&stream->channel);
+    else if (!stream->channel.input_ended || !stream->channel.end_sent)
+        channel_fail(&stream->channel, why);
+}
+
+static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *into, size_t room,
+                         uint32_t *flags, UNUSED nghttp2_data_source *source, UNUSED void *context)
+{
+    struct stream *stream = nghttp2_session_get_stream_user_data(session, id);
+
+    if (!stream)
+        return NGHTTP2_ERR_DEFERRED;
+    struct channel *channel = &stream->channel;
+    int size = evbuffer_remove(channel->output, into, room);
+    if (channel->output_ended && evbuffer_get_length(channel->output) == 0) {
+        *flags |= NGHTTP2_DATA_FLAG_EOF;
+        channel->end_sent = true;
+        channel_notify(channel, CHANNEL_WRITABLE);
+        return size;
+    }
+    return size > 0 ? size : NGHTTP2_ERR_DEFERRED;
+}
+
+static const nghttp2_data_provider body_provider = {.read_callback = read_body};
+
+static int begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    if (frame->hd.type != NGHTTP2_HEADERS || frame->headers.cat != NGHTTP2_HCAT_REQUEST)
+        return 0;
+    struct stream *stream = create_stream(context);
+    stream->id = frame->hd.stream_id;
+    return nghttp2_session_set_stream_user_data(session, stream->id, stream);
+}
+
+static int read_header(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
+                       const uint8_t *raw_name, UNUSED size_t name_length, const uint8_t *raw_value,
+                       size_t value_length, UNUSED uint8_t flags, void *context)
+{
+    struct stream *stream = find_stream(context, frame->hd.stream_id);
+    const char *name = (const char *)raw_name, *value = (const char *)raw_value;
+
+    if (!stream)
+        return 0;
+    char **kept = !strcmp(name, ":method")        ? &stream->method
+                  : !strcmp(name, ":path")        ? &stream->path
+                  : !strcmp(name, "content-type") ? &stream->content_type
+                                                  : NULL;
+    if (kept && value_length > PATH_MAX_LENGTH)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+    if (kept && !*kept)
+        *kept = xstrdup(value);
+    if (!strcmp(name, ":status") && value[0] != '1')
+        stream->status = (int)strtol(value, NULL, 10);
+    return 0;
+}
+
+static int read_frame(UNUSED nghttp2_session *session, const nghttp2_frame *frame, void *context)
+{
+    struct http *http = context;
+    struct stream *stream = find_stream(http, frame->hd.stream_id);
+
+    if (!stream || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
+        return 0;
+    if (!stream->owned) {
+        if (!stream->path) /* CONNECT has none */
+            stream->path = xstrdup("");
+        stream->owned = true;
+        *ARRAY_APPEND(http->arrived, http->arrived_count) = stream;
+    }
+    if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM)
+        stream->channel.input_ended = true;
+    channel_notify(&stream->channel, CHANNEL_READABLE);
+    return 0;
+}
+
+static int read_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id,
+                     const uint8_t *data, size_t size, void *context)
+{
+    struct stream *stream = find_stream(context, id);
+
+    /* Only streams hold data back, so one stalled stream never stalls the others. */
+    nghttp2_session_consume_connection(session, size);
+    if (stream)
+        evbuffer_add(stream->channel.input, data, size);
+    return 0;
+}
+
+static int stream_closed(UNUSED nghttp2_session *session, int32_t id, UNUSED uint32_t code,
+                         void *context)
+{
+    struct stream *stream = find_stream(context, id);
+
+    if (stream)
+        retire(stream, "the other side gave the request up");
+    return 0;
+}
+
+static void send_frames(struct http *http, bool past_room)
+{
+    while (past_room || channel_has_room(http->transport)) {
+        const uint8_t *data;
+        ssize_t size = nghttp2_session_mem_send(http->session, &data);
+        if (size < 0)
+            channel_fail(http->transport, nghttp2_strerror((int)size));
+        if (size <= 0)
+            break;
+        evbuffer_add(http->transport->output, data, (size_t)size);
+    }
+}
+
+static void send_pending(void *context)
+{
+    struct http *http = context;
+
+    send_frames(http, false);
+    if (!nghttp2_session_want_read(http->session) && !nghttp2_session_want_write(http->session))
+        channel_end(http->transport);
+}
+
+static void hand_over_requests(struct http *http)
+{
+    for (size_t i = 0; i < http->arrived_count; i++)
+        http->handlers->request(http->context, &http->arrived[i]->channel);
+    http->arrived_count = 0;
+}
+
+static void receive(void *context)
+{
+    struct http *http = context;
+    struct evbuffer *input = http->transport->input;
+    size_t size;
+
+    while ((size = evbuffer_get_contiguous_space(input)) > 0) {
+        ssize_t used =
+            nghttp2_session_mem_recv(http->session, evbuffer_pullup(input, (ssize_t)size), size);
+        evbuffer_drain(input, size);
+        if (used < 0) {
+            channel_fail(http->transport, "the other side does not speak HTTP/2");
+            break;
+        }
+    }
+    hand_over_requests(http);
+    task_soon(http->sender);
+    if (http->transport->input_ended)
+        channel_fail(http->transport, "the connection was closed");
+}
+
+static void transport_failed(void *context)
+{
+    struct http *http = context;
+
+    http->handlers->closed(http->context, http->transport->failure);
+}
+
+static void create_session(struct http *http)
+{
+    static const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAM_MAX},
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+    };
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *option = NULL;
+
+    nghttp2_session_callbacks_new(&callbacks);
+    nghttp2_option_new(&option);
+    nghttp2_session_callbacks_set_on_begin_headers_callback(xcheck(callbacks), begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, read_header);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, read_frame);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, read_data);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, stream_closed);
+    nghttp2_option_set_no_auto_window_update(xcheck(option), 1);
+    nghttp2_option_set_no_closed_streams(option, 1);
+    (http->handlers->request ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
+        &http->session, callbacks, http, option);
+    nghttp2_option_del(option);
+    nghttp2_session_callbacks_del(callbacks);
+    nghttp2_submit_settings(xcheck(http->session), 0, settings, COUNT_OF(settings));
+    nghttp2_session_set_local_window_size(http->session, 0, 0, 4 * STREAM_WINDOW);
+}
+
+struct http *http_open(struct channel *transport, const struct http_handlers *handlers,
+                       void *context)
+{
+    static const struct channel_handlers watcher = {receive, send_pending, transport_failed};
+    struct http *http = xcalloc(1, sizeof *http);
+
+    *http = (struct http){.transport = transport, .handlers = handlers, .context = context};
+    http->sender = task_create(transport->loop, send_pending, http);
+    create_session(http);
+    channel_watch(transport, &watcher, http);
+    return http;
+}
+
+/* Returns the transport. */
+static struct channel *dismantle(struct http *http)
+{
+    struct channel *transport = http->transport;
+    struct stream *stream, *following;
+
+    DL_FOREACH_SAFE (http->streams, stream, following)
+        retire(stream, transport->failure ? transport->failure : "the connection was closed");
+    nghttp2_session_del(http->session);
+    task_destroy(http->sender);
+    free(http->arrived);
+    free(http);
+    return transport;
+}
+
+void http_destroy(struct http *http)
+{
+    if (http)
+        channel_destroy(dismantle(http));
+}
+
+void http_close(struct http *http)
+{
+    struct stream *stream;
+
+    if (!http)
+        return;
+    DL_FOREACH (http->streams, stream)
+        nghttp2_session_resume_data(http->session, stream->id);
+    send_frames(http, true);
+    channel_close(dismantle(http));
+}
+
+static nghttp2_nv header(const char *name, const char *value)
+{
+    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0};
+}
+
+struct channel *http_request(struct http *http, const char *method, const char *path)
+{
+    const nghttp2_nv headers[] = {header(":method", method), header(":scheme", "https"),
+                                  header(":authority", "gridrun"), header(":path", path)};
+    struct stream *stream = create_stream(http);
+
+    stream->owned = true;
+    stream->id = nghttp2_submit_request(http->session, NULL, headers, COUNT_OF(headers),
+                                        &body_provider, stream);
+    if (stream->id < 0)
+        retire(stream, nghttp2_strerror(stream->id));
+    task_soon(http->sender);
+    return &stream->channel;
+}
+
+void http_respond(struct channel *channel, int status, const char *content_type)
+{
+    struct stream *stream = (struct stream *)channel;
+    char digits[16];
+
+    stream->status = status;
+    if (!stream->http)
+        return;
+    snprintf(digits, sizeof digits, "%d", status);
+    const nghttp2_nv headers[] = {header(":status", digits), header("content-type", content_type)};
+    nghttp2_submit_response(stream->http->session, stream->id, headers, COUNT_OF(headers),
+                            &body_provider);
+    task_soon(stream->http->sender);
+}
+
+const char *http_method(const struct channel *stream)
+{
+    return ((const struct stream *)stream)->method;
+}
+
+const char *http_path(const struct channel *stream)
+{
+    return ((const struct stream *)stream)->path;
+}
+
+int http_status(const struct channel *stream)
+{
+    return ((const struct stream *)stream)->status;
+}
+
+const char *http_content_type(const struct channel *stream)
+{
+    const char *type = ((const struct stream *)stream)->content_type;
+
+    return type ? type : "application/octet-stream";
+}

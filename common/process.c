@@ -1,0 +1,182 @@
+#include "common/process.h"
+
+#include "common/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Copies of `fds` that lie above every target, so that placing one cannot overwrite another. */
+static int *lift_fds(const int *fds, size_t count)
+{
+    int *lifted = xcalloc(count, sizeof *lifted);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    for (size_t i = 0; i < count; i++)
+        lifted[i] = fds[i] == PROCESS_CLOSED
+                        ? PROCESS_CLOSED
+                        : fcntl(fds[i] < 0 ? null : fds[i], F_DUPFD_CLOEXEC, (int)count);
+    close(null);
+    return lifted;
+}
+
+void process_keep_fds(const int *fds, size_t count, int private)
+{
+    int *lifted = lift_fds(fds, count);
+
+    for (int i = 0; i < (int)count; i++)
+        if (dup3(lifted[i], i, private && i > STDERR_FILENO ? O_CLOEXEC : 0) < 0)
+            close(i);
+    closefrom((int)count);
+    free(lifted);
+}
+
+/* Returns 0 or an errno value. */
+static int spawn_with(const struct process_spec *spec, const int *fds, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t all, none;
+    int result = 0;
+
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < (int)spec->fd_count && !result; i++) {
+        if (fds[i] == PROCESS_CLOSED)
+            result = posix_spawn_file_actions_addclose(&actions, i);
+        else
+            result = fds[i] < 0 ? EMFILE : posix_spawn_file_actions_adddup2(&actions, fds[i], i);
+    }
+    posix_spawn_file_actions_addclosefrom_np(&actions, (int)spec->fd_count);
+    if (spec->directory)
+        posix_spawn_file_actions_addchdir_np(&actions, spec->directory);
+    sigfillset(&all);
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK
+                                              | POSIX_SPAWN_SETPGROUP);
+    if (!result)
+        result = posix_spawnp(pid, spec->program ? spec->program : spec->arguments[0], &actions,
+                              &attributes, spec->arguments, spec->environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return result;
+}
+
+pid_t process_spawn(const struct process_spec *spec, struct error *err)
+{
+    int *lifted = lift_fds(spec->fds, spec->fd_count);
+    pid_t pid = -1;
+    int result = spawn_with(spec, lifted, &pid);
+
+    for (size_t i = 0; i < spec->fd_count; i++)
+        if (lifted[i] >= 0)
+            close(lifted[i]);
+    free(lifted);
+    errno = result;
+    return result ? error_set(err, "cannot run %s: %m", spec->arguments[0]) : pid;
+}
+
+void process_fill_standard_fds(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            _exit(125);
+}
+
+void process_raise_fd_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void process_adopt_orphans(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    char path[32], stat[512] = "";
+
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    ssize_t got = read(fd, stat, sizeof stat - 1);
+    close(fd);
+    /* "PID (NAME) S PARENT ...", where the name may hold anything. */
+    const char *name_end = got > 0 ? strrchr(stat, ')') : NULL;
+    return name_end ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : -1;
+}
+
+/* Only children: their ids cannot be reused until we reap them. */
+static void kill_children(void)
+{
+    DIR *processes = opendir("/proc");
+    pid_t self = getpid();
+
+    if (!processes)
+        return;
+    for (struct dirent *entry; (entry = readdir(processes));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && parent_of(pid) == self)
+            kill(pid, SIGKILL);
+    }
+    closedir(processes);
+}
+
+/* Reaps those who have ended, and says whether any remain. */
+static int has_children(void)
+{
+    pid_t pid;
+
+    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+    return pid == 0;
+}
+
+void process_kill_descendants(void)
+{
+    const double give_up_at = time_monotonic() + 5;
+
+    while (has_children() && time_monotonic() < give_up_at) {
+        kill_children();
+        usleep(500);
+    }
+}
+
+struct phrase process_describe_signal(int number)
+{
+    struct phrase phrase;
+    const char *name = sigabbrev_np(number);
+
+    if (name)
+        snprintf(phrase.text, sizeof phrase.text, "SIG%s (%.26s)", name, sigdescr_np(number));
+    else
+        snprintf(phrase.text, sizeof phrase.text, "signal %d", number);
+    return phrase;
+}
+
+struct phrase process_describe_end(int status)
+{
+    struct phrase phrase;
+
+    if (WIFSIGNALED(status))
+        return process_describe_signal(WTERMSIG(status));
+    snprintf(phrase.text, sizeof phrase.text, "status %d", WEXITSTATUS(status));
+    return phrase;
+}

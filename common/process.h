@@ -1,0 +1,49 @@
+/* Starting, describing and ending other processes. */
+#ifndef COMMON_PROCESS_H
+#define COMMON_PROCESS_H
+
+#include "common/error.h"
+#include "common/units.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+enum { PROCESS_NULL = -1, PROCESS_CLOSED = -2 };
+
+struct process_spec {
+    const char *program; /* looked up in our own PATH if it has no slash; NULL for arguments[0] */
+    char *const *arguments, *const *environment;
+    const char *directory; /* NULL for ours */
+    /* fds[i] becomes the child's descriptor i, or is one of the two above. It inherits no other. */
+    const int *fds;
+    size_t fd_count;
+};
+
+/* Start a process in a new process group, with default signal handling.
+ * Returns its id, or -1 with `err` and errno set, also if the program could not be executed. */
+pid_t process_spawn(const struct process_spec *spec, struct error *err);
+
+/* After a fork: rearrange our own descriptors as a spec's `fds` would, leaving 3 and up to close on
+ * exec only if `private` is set. */
+void process_keep_fds(const int *fds, size_t count, int private);
+
+/* Open /dev/null on whichever of 0, 1 and 2 is closed, so that no socket lands there. */
+void process_fill_standard_fds(void);
+
+/* Raise the limit on open descriptors as far as we may. Children of process_spawn() inherit it. */
+void process_raise_fd_limit(void);
+
+/* Become the parent of any orphan among our descendants. */
+void process_adopt_orphans(void);
+
+/* Kill and reap every child, and then those whom that orphans, until none is left. Gives up after
+ * a few seconds on one that the kernel will not let go. */
+void process_kill_descendants(void);
+
+/* "SIGSEGV (Segmentation fault)". */
+struct phrase process_describe_signal(int number);
+
+/* From a wait status: "status 3", or the signal as above. */
+struct phrase process_describe_end(int status);
+
+#endif

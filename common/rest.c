@@ -1,0 +1,183 @@
+#include "common/rest.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/units.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+struct call {
+    struct channel *stream;
+    const struct rest_route *route;
+    void *context;
+    char *part;
+};
+
+struct channel *rest_open(struct http *http, const char *method, const char *format, ...)
+{
+    char path[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(path, sizeof path, format, args);
+    va_end(args);
+    return http_request(http, method, path);
+}
+
+void rest_send(struct channel *stream, json_t *body)
+{
+    if (body) {
+        char *text = json_print(body);
+        evbuffer_add_printf(stream->output, "%s\n", text);
+        free(text);
+        json_decref(body);
+    }
+    channel_end(stream);
+}
+
+/* Returns 1 with `*body` set, 0 while more is to come, or -1. */
+static int take_body(struct channel *stream, json_t **body, struct error *err)
+{
+    size_t size = evbuffer_get_length(stream->input);
+    json_error_t why;
+
+    if (size > REST_BODY_MAX)
+        return error_set(err, "the message is larger than the limit of %s",
+                         size_format(REST_BODY_MAX).text);
+    if (!stream->input_ended)
+        return stream->failure ? error_set(err, "%s", stream->failure) : 0;
+    const char *text = size ? (const char *)evbuffer_pullup(stream->input, -1) : "";
+    *body = json_loadb(text, size, JSON_REJECT_DUPLICATES, &why);
+    evbuffer_drain(stream->input, size);
+    return *body ? 1 : error_set(err, "the message is not JSON: %s", why.text);
+}
+
+int rest_check_start(struct channel *stream, struct error *err)
+{
+    int status = http_status(stream);
+    json_t *body;
+
+    if (status >= 200 && status < 300)
+        return 1;
+    int result = take_body(stream, &body, err);
+    if (result <= 0)
+        return result;
+    const char *reason = json_get_string(body, "error");
+    if (reason)
+        error_format(err, "%s", reason);
+    else
+        error_format(err, "the answer was HTTP status %d", status);
+    json_decref(body);
+    return -1;
+}
+
+int rest_take_answer(struct channel *stream, json_t **body, struct error *err)
+{
+    json_t *taken = NULL;
+    int result = rest_check_start(stream, err);
+
+    if (result > 0)
+        result = take_body(stream, &taken, err);
+    if (body)
+        *body = taken;
+    else
+        json_decref(taken);
+    return result;
+}
+
+void rest_answer(struct channel *stream, int status, json_t *body)
+{
+    http_respond(stream, status, "application/json");
+    rest_send(stream, body);
+    channel_close(stream);
+}
+
+void rest_refuse(struct channel *stream, int status, const char *format, ...)
+{
+    struct error reason;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(reason.text, sizeof reason.text, format, args);
+    va_end(args);
+    rest_answer(stream, status, json_pack("{so}", "error", json_text(reason.text)));
+}
+
+void rest_accept(struct channel *stream)
+{
+    http_respond(stream, 200, "application/octet-stream");
+}
+
+static void complete_call(struct call *call, json_t *body)
+{
+    channel_watch(call->stream, NULL, NULL);
+    call->route->handler(call->context, &(struct rest_request){call->stream, call->part, body});
+}
+
+static void collect_body(void *context)
+{
+    struct call *call = context;
+    struct error err;
+    json_t *body = NULL;
+    int result = take_body(call->stream, &body, &err);
+
+    if (result == 0)
+        return;
+    if (result > 0)
+        complete_call(call, body);
+    else
+        rest_refuse(call->stream, call->stream->input_ended ? 400 : 413, "%s", err.text);
+    json_decref(body);
+    free(call->part);
+    free(call);
+}
+
+/* Returns what "*" matched, to free, or NULL if the path does not fit the pattern. */
+static char *match_path(const char *pattern, const char *path)
+{
+    size_t before = strcspn(pattern, "*");
+
+    if (strncmp(pattern, path, before) != 0)
+        return NULL;
+    const char *part = path + before, *after = pattern[before] ? pattern + before + 1 : "";
+    size_t length = pattern[before] ? strcspn(part, "/?") : 0;
+    if (strcspn(part + length, "?") != strlen(after)
+        || strncmp(part + length, after, strlen(after)) != 0)
+        return NULL;
+    return xstrndup(part, length);
+}
+
+void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
+                   void *context)
+{
+    static const struct channel_handlers collector = {collect_body, NULL, collect_body};
+
+    for (const struct rest_route *route = routes; route->method; route++) {
+        char *part =
+            strcmp(route->method, http_method(stream)) ? NULL : match_path(route->path, path);
+        if (!part)
+            continue;
+        struct call call = {stream, route, context, part};
+        if (route->takes_json) {
+            channel_watch(stream, &collector, memcpy(xcalloc(1, sizeof call), &call, sizeof call));
+        } else {
+            complete_call(&call, NULL);
+            free(part);
+        }
+        return;
+    }
+    rest_refuse(stream, 404, "gridrun %s has no %s %s here", PACKAGE_VERSION, http_method(stream),
+                http_path(stream));
+}
+
+uint64_t rest_query_number(const struct channel *stream, const char *name)
+{
+    size_t length = strlen(name);
+
+    for (const char *at = strchr(http_path(stream), '?'); at; at = strchr(at + 1, '&'))
+        if (strncmp(at + 1, name, length) == 0 && at[1 + length] == '=')
+            return strtoull(at + 2 + length, NULL, 10);
+    return 0;
+}

@@ -1,0 +1,427 @@
+/* libevent's own buffer events read 4 KiB at a time and send each TLS record on its own, a turn of
+ * the loop later. Gateways need large reads, batched records, and no wait. */
+#include "common/wire.h"
+
+#include "common/dial.h"
+#include "common/memory.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    RECORD_SIZE = 16 << 10,
+    BATCH_SIZE = 128 << 10,
+    /* With libevent's bookkeeping, a read this much smaller fits a power of two. */
+    CHAIN_OVERHEAD = 128,
+    READ_MIN = 1 << 10,
+    READ_MAX = 256 << 10,
+};
+
+struct wire {
+    struct channel channel;
+    int fd;
+    struct dial *dial;
+    struct event *read_event, *write_event;
+    size_t read_size;
+    bool reading, is_sink, established;
+    int write_errno; /* reported once the other side's last words are read */
+
+    SSL *tls;
+    char *records; /* encrypted, and waiting to be written in one call */
+    size_t records_size, records_capacity, records_written;
+};
+
+static void set_reading(struct wire *wire, bool reading)
+{
+    if (reading == wire->reading || !wire->read_event)
+        return;
+    wire->reading = reading;
+    if (!reading) {
+        event_del(wire->read_event);
+        return;
+    }
+    event_add(wire->read_event, NULL);
+    if (wire->tls && SSL_has_pending(wire->tls))
+        event_active(wire->read_event, EV_READ, 1);
+}
+
+static void update_reading(struct channel *channel, UNUSED size_t consumed)
+{
+    struct wire *wire = (struct wire *)channel;
+
+    set_reading(wire, !wire->is_sink && !channel->input_ended && !channel->failure
+                          && evbuffer_get_length(channel->input) < channel->input_limit);
+}
+
+static void fail(struct wire *wire, const char *why)
+{
+    channel_fail(&wire->channel, why);
+    set_reading(wire, false);
+}
+
+static void end_input(struct wire *wire)
+{
+    wire->channel.input_ended = true;
+    channel_notify(&wire->channel, CHANNEL_READABLE);
+    if (!wire->established)
+        fail(wire, "the connection was closed during the TLS handshake");
+    else if (wire->write_errno)
+        fail(wire, strerror(wire->write_errno));
+}
+
+/* After a TLS call that did not succeed. Callers clear errno before that call. */
+static void check_tls_result(struct wire *wire, int result)
+{
+    int saved_errno = errno, problem = SSL_get_error(wire->tls, result);
+    const char *reason = ERR_reason_error_string(ERR_peek_last_error());
+
+    if (problem == SSL_ERROR_ZERO_RETURN || (problem == SSL_ERROR_SYSCALL && !saved_errno))
+        end_input(wire);
+    else if (problem == SSL_ERROR_SYSCALL)
+        fail(wire, strerror(saved_errno));
+    else if (problem != SSL_ERROR_WANT_READ)
+        fail(wire, reason ? reason : "TLS failed");
+    ERR_clear_error();
+}
+
+/* After a write that did not take everything. */
+static void check_write_result(struct wire *wire, ssize_t result)
+{
+    if (result >= 0 || errno == EAGAIN || errno == EINTR) {
+        event_add(wire->write_event, NULL);
+        return;
+    }
+    wire->write_errno = errno;
+    if (!wire->reading)
+        fail(wire, strerror(errno));
+}
+
+/* Returns whether all were written. */
+static bool write_records(struct wire *wire)
+{
+    size_t left = wire->records_size - wire->records_written;
+
+    if (left == 0)
+        return true;
+    ssize_t wrote = write(wire->fd, wire->records + wire->records_written, left);
+    if (wrote != (ssize_t)left) {
+        wire->records_written += wrote > 0 ? (size_t)wrote : 0;
+        check_write_result(wire, wrote);
+        return false;
+    }
+    wire->records_size = 0;
+    wire->records_written = 0;
+    return true;
+}
+
+static void encrypt_batch(struct wire *wire)
+{
+    struct evbuffer *output = wire->channel.output;
+
+    while (evbuffer_get_length(output) && wire->records_size < BATCH_SIZE) {
+        size_t size = MIN(evbuffer_get_length(output), RECORD_SIZE);
+        size_t in_place = evbuffer_get_contiguous_space(output);
+        /* A short record is cheaper than the copy that would fill it, unless it is very short. */
+        if (in_place >= READ_MIN)
+            size = MIN(size, in_place);
+        errno = 0;
+        int result = SSL_write(wire->tls, evbuffer_pullup(output, (ssize_t)size), (int)size);
+        if (result <= 0) {
+            check_tls_result(wire, result);
+            fail(wire, "the TLS connection was closed");
+            return;
+        }
+        evbuffer_drain(output, size);
+    }
+}
+
+/* Returns whether all output is with the kernel. */
+static bool write_output(struct wire *wire)
+{
+    struct evbuffer *output = wire->channel.output;
+
+    if (!wire->tls) {
+        int wrote = evbuffer_get_length(output) ? evbuffer_write(output, wire->fd) : 0;
+        if (evbuffer_get_length(output))
+            check_write_result(wire, wrote);
+        return evbuffer_get_length(output) == 0;
+    }
+    do {
+        if (wire->established && wire->records_written == 0)
+            encrypt_batch(wire);
+        if (!write_records(wire) || !wire->established || wire->channel.failure)
+            return false;
+    } while (evbuffer_get_length(output));
+    return true;
+}
+
+static void close_socket(struct wire *wire)
+{
+    if (wire->read_event) {
+        event_free(wire->read_event);
+        event_free(wire->write_event);
+    }
+    wire->read_event = wire->write_event = NULL;
+    if (wire->fd >= 0)
+        close(wire->fd);
+    wire->fd = -1;
+}
+
+static void send_output(struct channel *channel)
+{
+    struct wire *wire = (struct wire *)channel;
+
+    if (wire->fd < 0 || wire->write_errno || event_pending(wire->write_event, EV_WRITE, NULL))
+        return;
+    if (!write_output(wire) || !channel->output_ended || channel->end_sent)
+        return;
+    if (wire->is_sink)
+        close_socket(wire);
+    else
+        shutdown(wire->fd, SHUT_WR);
+    channel->end_sent = true;
+    channel_notify(channel, CHANNEL_WRITABLE);
+}
+
+static void shake_hands(struct wire *wire)
+{
+    errno = 0;
+    int result = SSL_do_handshake(wire->tls);
+
+    if (result != 1)
+        check_tls_result(wire, result);
+    wire->established = result == 1;
+    send_output(&wire->channel);
+    if (wire->established)
+        channel_notify(&wire->channel, CHANNEL_READABLE);
+}
+
+static size_t read_plain(struct wire *wire, char *into, size_t room)
+{
+    ssize_t got = read(wire->fd, into, room);
+
+    if (got == 0)
+        end_input(wire);
+    else if (got < 0 && errno != EAGAIN && errno != EINTR)
+        fail(wire, strerror(errno));
+    return got > 0 ? (size_t)got : 0;
+}
+
+static size_t read_records(struct wire *wire, char *into, size_t room)
+{
+    size_t used = 0;
+
+    do {
+        errno = 0;
+        int got = SSL_read(wire->tls, into + used, (int)(room - used));
+        if (got <= 0) {
+            check_tls_result(wire, got);
+            return used;
+        }
+        used += (size_t)got;
+    } while (used < room && SSL_has_pending(wire->tls));
+    /* The loop cannot see what OpenSSL has read ahead. */
+    if (SSL_has_pending(wire->tls))
+        event_active(wire->read_event, EV_READ, 1);
+    return used;
+}
+
+static void read_input(struct wire *wire)
+{
+    struct evbuffer_iovec space;
+
+    if (evbuffer_reserve_space(wire->channel.input, (ssize_t)(wire->read_size - CHAIN_OVERHEAD),
+                               &space, 1)
+        != 1)
+        xcheck(NULL);
+    size_t room = space.iov_len;
+    space.iov_len = (wire->tls ? read_records : read_plain)(wire, space.iov_base, room);
+    evbuffer_commit_space(wire->channel.input, &space, 1);
+    /* Small messages get small buffers, and bulk data few system calls. */
+    if (space.iov_len == room)
+        wire->read_size = MIN(wire->read_size * 16, READ_MAX);
+    else if (space.iov_len < wire->read_size / 16)
+        wire->read_size = MAX(wire->read_size / 2, READ_MIN);
+    update_reading(&wire->channel, 0);
+}
+
+static void socket_ready(UNUSED evutil_socket_t fd, short what, void *context)
+{
+    struct wire *wire = context;
+
+    if (what & EV_WRITE) {
+        send_output(&wire->channel);
+    } else if (wire->established) {
+        read_input(wire);
+    } else {
+        shake_hands(wire);
+        if (wire->established && SSL_has_pending(wire->tls))
+            read_input(wire);
+    }
+}
+
+static int collect_record(BIO *collector, const char *record, int size)
+{
+    struct wire *wire = BIO_get_data(collector);
+    size_t needed = wire->records_size + (size_t)size;
+
+    if (needed > wire->records_capacity) {
+        wire->records_capacity = 2 * needed;
+        wire->records = xreallocarray(wire->records, wire->records_capacity, 1);
+    }
+    memcpy(wire->records + wire->records_size, record, (size_t)size);
+    wire->records_size = needed;
+    return size;
+}
+
+static long control_collector(UNUSED BIO *collector, int command, UNUSED long number,
+                              UNUSED void *pointer)
+{
+    return command == BIO_CTRL_FLUSH;
+}
+
+/* A memory BIO would do, but it wipes its whole buffer after every batch. */
+static BIO *create_collector(struct wire *wire)
+{
+    static BIO_METHOD *method;
+
+    if (!method) {
+        method = xcheck(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "records"));
+        BIO_meth_set_write(method, collect_record);
+        BIO_meth_set_ctrl(method, control_collector);
+    }
+    BIO *collector = xcheck(BIO_new(method));
+    BIO_set_data(collector, wire);
+    BIO_set_init(collector, 1);
+    return collector;
+}
+
+static void start_tls(struct wire *wire)
+{
+    SSL_set_bio(wire->tls, xcheck(BIO_new_socket(wire->fd, BIO_NOCLOSE)), create_collector(wire));
+    /* Every protocol above marks its own end, so a bare end of file is no attack on them. */
+    SSL_set_options(wire->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_set_read_ahead(wire->tls, 1);
+    SSL_set_default_read_buffer_len(wire->tls, BATCH_SIZE);
+    shake_hands(wire);
+}
+
+static void adopt_socket(struct wire *wire, int fd)
+{
+    struct event_base *loop = wire->channel.loop;
+
+    wire->fd = fd;
+    evutil_make_socket_nonblocking(fd);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* What cannot be sent yet stays with us, where urgent messages can pass it. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * BATCH_SIZE}, sizeof(int));
+    wire->read_event = xcheck(event_new(loop, fd, EV_READ | EV_PERSIST, socket_ready, wire));
+    wire->write_event = xcheck(event_new(loop, fd, EV_WRITE, socket_ready, wire));
+    wire->established = !wire->tls;
+    update_reading(&wire->channel, 0);
+    if (wire->tls)
+        start_tls(wire);
+    else
+        channel_notify(&wire->channel, CHANNEL_SEND);
+}
+
+static void release(struct channel *channel)
+{
+    struct wire *wire = (struct wire *)channel;
+
+    dial_destroy(wire->dial);
+    SSL_free(wire->tls);
+    free(wire->records);
+    close_socket(wire);
+}
+
+static const struct channel_kind kind = {send_output, update_reading, release};
+
+static struct wire *create(struct event_base *loop, SSL *tls)
+{
+    struct wire *wire = xcalloc(1, sizeof *wire);
+
+    channel_init(&wire->channel, loop, &kind);
+    wire->fd = -1;
+    wire->read_size = READ_MIN;
+    wire->tls = tls;
+    return wire;
+}
+
+struct channel *wire_open(struct event_base *loop, int fd, SSL *tls)
+{
+    struct wire *wire = create(loop, tls);
+
+    adopt_socket(wire, fd);
+    return &wire->channel;
+}
+
+struct channel *wire_open_sink(struct event_base *loop, int fd)
+{
+    struct wire *wire = create(loop, NULL);
+
+    wire->is_sink = wire->channel.input_ended = true;
+    adopt_socket(wire, fd);
+    return &wire->channel;
+}
+
+static void dialled(void *context, int fd, const char *why)
+{
+    struct wire *wire = context;
+
+    if (fd < 0)
+        fail(wire, why);
+    else
+        adopt_socket(wire, fd);
+    dial_destroy(wire->dial);
+    wire->dial = NULL;
+}
+
+struct channel *wire_dial(struct event_base *loop, const char *host, int port, SSL *tls)
+{
+    struct wire *wire = create(loop, tls);
+
+    wire->dial = dial_start(loop, host, port, dialled, wire);
+    return &wire->channel;
+}
+
+bool wire_is_connected(const struct channel *channel)
+{
+    return ((const struct wire *)channel)->fd >= 0;
+}
+
+bool wire_is_established(const struct channel *channel)
+{
+    return ((const struct wire *)channel)->established;
+}
+
+unsigned wire_round_trip(const struct channel *channel)
+{
+    struct tcp_info info = {0};
+
+    if (channel->kind == &kind)
+        getsockopt(((const struct wire *)channel)->fd, IPPROTO_TCP, TCP_INFO, &info,
+                   &(socklen_t){sizeof info});
+    return info.tcpi_rtt;
+}
+
+SSL *wire_tls(const struct channel *channel)
+{
+    return ((const struct wire *)channel)->tls;
+}
+
+int wire_unwrap(struct channel *channel)
+{
+    struct wire *wire = (struct wire *)channel;
+    int fd = wire->fd;
+
+    wire->fd = -1;
+    channel_destroy(channel);
+    return fd;
+}

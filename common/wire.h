@@ -1,0 +1,33 @@
+/* A channel over a socket or a pipe, plain or with TLS. */
+#ifndef COMMON_WIRE_H
+#define COMMON_WIRE_H
+
+#include "common/channel.h"
+
+#include <openssl/ssl.h>
+
+/* Takes `fd`, and `tls` unless that is NULL. `tls` must be in its connect or accept state. Output
+ * waits for the handshake, whose end is announced to the `readable` handler. */
+struct channel *wire_open(struct event_base *loop, int fd, SSL *tls);
+
+/* The same for a connection that is yet to be made. The caller sets the time limit. */
+struct channel *wire_dial(struct event_base *loop, const char *host, int port, SSL *tls);
+
+/* The writing end of a pipe: nothing is read, and channel_end() closes it. */
+struct channel *wire_open_sink(struct event_base *loop, int fd);
+
+/* Whether the socket is connected; whether the handshake, if there is one, has finished too. */
+bool wire_is_connected(const struct channel *channel);
+bool wire_is_established(const struct channel *channel);
+
+/* The kernel's estimate, in microseconds; 0 if the channel is no TCP connection. */
+unsigned wire_round_trip(const struct channel *channel);
+
+/* NULL on a plain wire. */
+SSL *wire_tls(const struct channel *channel);
+
+/* Destroy the channel and return its socket, still open. For a handshake that served only to
+ * authenticate: neither side may send anything else until both have done this. */
+int wire_unwrap(struct channel *channel);
+
+#endif
