@@ -8,10 +8,11 @@
 #define RANK_LIBRARY_NAME "libgridrun-rank.so"
 
 /* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
-#define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"       /* maps to a struct rank_page, writable */
-#define RANK_LAYOUT_VARIABLE "GRIDRUN_LAYOUT_FD"   /* maps to a struct rank_layout, read-only */
-#define RANK_GATEWAY_VARIABLE "GRIDRUN_GATEWAY_FD" /* a stream socket; unset if nothing is routed  \
-                                                    */
+#define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"     /* maps to a struct rank_page, writable */
+#define RANK_LAYOUT_VARIABLE "GRIDRUN_LAYOUT_FD" /* maps to a struct rank_layout, read-only */
+#define RANK_GATEWAY_VARIABLE                                                                      \
+    "GRIDRUN_GATEWAY_FD" /* a stream socket; unset if nothing is routed                            \
+                          */
 
 /* The PMI request with which the library enters the barrier that ends MPI. It is answered by
  * "cmd=barrier_out" like any other. The helper keeps every later barrier within the site. */

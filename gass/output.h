@@ -1,0 +1,12 @@
+/* A site's output is one sequence of records, each a frame (common/frame.h) numbered by its rank.
+ * Nodes write them, the spool stores them, and the launcher reads them by byte offset. */
+#ifndef GASS_OUTPUT_H
+#define GASS_OUTPUT_H
+
+enum output_record {
+    OUTPUT_STDOUT = 1, /* bytes as the rank wrote them; an empty record is the stream's end */
+    OUTPUT_STDERR = 2,
+    OUTPUT_TRAFFIC = 3, /* JSON: what the rank sent, as [destination, messages, bytes] each */
+};
+
+#endif

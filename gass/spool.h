@@ -1,0 +1,43 @@
+/* The file that holds a site's output. Any number of readers follow it, each from its own offset,
+ * so live output, resuming and reading after the end are one thing. */
+#ifndef GASS_SPOOL_H
+#define GASS_SPOOL_H
+
+#include "common/channel.h"
+#include "common/error.h"
+
+enum {
+    /* Writers pause this far ahead of a reader, or without one, this far ahead of what was read. */
+    SPOOL_LEAD = 4 << 20,
+    SPOOL_LIMIT = 1 << 30,
+};
+
+/* Open or create the file. `room` is called when spool_has_room() may have become true.
+ * Returns NULL with `err` set on failure. */
+struct spool *spool_open(const char *path, task_function *room, void *context, struct error *err);
+
+/* Drops its readers. Accepts NULL. */
+void spool_destroy(struct spool *spool);
+
+bool spool_has_room(const struct spool *spool);
+
+/* Whether writers wait for readers, as they do at first. */
+void spool_pace_writers(struct spool *spool, bool paced);
+
+/* Move `size` bytes from `source` to the end: all of them, or with -1 and `err` set, none. */
+int spool_append(struct spool *spool, struct evbuffer *source, size_t size, struct error *err);
+
+/* Nothing more will be appended. */
+void spool_end(struct spool *spool);
+
+/* Take over `channel`, send it everything from `offset` on, and end it when the spool has ended.
+ * Output more than SPOOL_LIMIT behind what was read is gone from the file; spool_start() is the
+ * first offset that is still there. */
+void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t offset);
+uint64_t spool_start(const struct spool *spool);
+uint64_t spool_size(const struct spool *spool);
+
+/* Let go of every reader, as when a new connection replaces theirs. */
+void spool_drop_readers(struct spool *spool);
+
+#endif

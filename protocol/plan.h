@@ -1,0 +1,60 @@
+/* What every member knows of a job before it starts: its sites, their sub-jobs, and how it runs. */
+#ifndef PROTOCOL_PLAN_H
+#define PROTOCOL_PLAN_H
+
+#include "rsl/job.h"
+
+enum { PLAN_ID_LENGTH = 10, PLAN_MAX_SITES = 1000, PLAN_NO_STDIN = -1 };
+
+struct plan_site {
+    char *contact; /* as the user wrote it */
+    char *host;
+    int port;
+};
+
+struct plan_subjob {
+    unsigned site;
+    uint32_t count;
+    enum start_type start;
+    bool independent;
+};
+
+struct plan {
+    char id[PLAN_ID_LENGTH + 1];
+    struct plan_site *sites; /* grown with ARRAY_APPEND, as are the sub-jobs */
+    size_t site_count;
+    struct plan_subjob *subjobs;
+    size_t subjob_count;
+    double lease, timeout; /* seconds; a timeout of 0 is none */
+    long stdin_rank;
+    bool route_tcp, native_collectives;
+    bool throwaway; /* the sites are the launcher's own, and of no use without it */
+};
+
+/* The launcher is the overlay's last member. */
+#define PLAN_LAUNCHER(plan) ((unsigned)(plan)->site_count)
+
+/* Give the plan a new random id. */
+void plan_choose_id(struct plan *plan);
+
+/* What a site calls its part of the job: "ID.SITE", since one agent may serve several. */
+struct plan_name {
+    char text[PLAN_ID_LENGTH + 12];
+};
+struct plan_name plan_name_at(const struct plan *plan, unsigned site);
+
+/* Whether any of the site's sub-jobs starts in this way. */
+bool plan_site_has(const struct plan *plan, unsigned site, enum start_type start);
+
+/* Whether the site starts its ranks without waiting for the release. It cannot while a loose
+ * sub-job elsewhere leaves the ranks' numbers open. */
+bool plan_site_starts_early(const struct plan *plan, unsigned site);
+
+json_t *plan_to_json(const struct plan *plan);
+
+/* Checks everything. Returns 0, or -1 with `err` set; either way call plan_clear() later. */
+int plan_from_json(json_t *json, struct plan *plan, struct error *err);
+
+void plan_clear(struct plan *plan);
+
+#endif

@@ -1,0 +1,79 @@
+/* A job's state: the fold of its events. The same events give the same state in every member,
+ * whatever their order and however often each is repeated. */
+#ifndef PROTOCOL_STATE_H
+#define PROTOCOL_STATE_H
+
+#include "protocol/event.h"
+#include "protocol/plan.h"
+
+struct failure {
+    long clock, rank; /* the first failure is the lowest of these; -1 is no rank */
+    enum failure_reason reason;
+    int code;      /* gridrun's exit status */
+    char *message; /* NULL if there is no failure */
+};
+
+struct site_state {
+    json_t *ready, *done; /* those events, or NULL */
+    bool lost;
+};
+
+struct world_state {
+    long first_rank;
+    bool uses_mpi;
+    struct failure deserter; /* the first rank to end without finalizing */
+};
+
+/* Read its members freely; only the functions below change them. */
+struct job_state {
+    const struct plan *plan;
+    long clock;
+    struct site_state *sites;
+    char **withdrawn; /* by sub-job: why, or NULL */
+    json_t *release;
+    bool collected;
+    /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
+    bool fatal;
+    struct failure first;
+    int *exit_codes; /* by rank; -1 until it has ended */
+    size_t rank_limit;
+    struct world_state *worlds;
+    size_t world_count;
+};
+
+/* `plan` must outlive it. */
+struct job_state *job_state_create(const struct plan *plan);
+
+/* Accepts NULL. */
+void job_state_destroy(struct job_state *state);
+
+/* Give an event of ours the next clock and turn it into text, to free. Takes the reference. */
+char *job_state_stamp(const struct job_state *state, json_t *event);
+
+/* Fold in an event from member `origin`. What is malformed in it is ignored. */
+void job_state_fold(struct job_state *state, unsigned origin, json_t *event);
+
+/* Whether the site is expected to send nothing more: it is done, lost, or left out altogether. */
+bool job_state_site_is_over(const struct job_state *state, unsigned site);
+
+/* Whether that holds for all of them. The job succeeded if it does and there is no failure. */
+bool job_state_is_over(const struct job_state *state);
+
+/* The name that the site checked in with, or else its contact. */
+const char *job_state_site_name(const struct job_state *state, unsigned site);
+
+/* Each site's placement as one table. Calls `visit` for every run of ranks on one node. */
+struct placement_run {
+    unsigned site, node;
+    size_t subjob;
+    uint32_t offset, count; /* within the sub-job */
+    const char *node_name;
+};
+void job_state_visit_placement(const struct job_state *state,
+                               void (*visit)(void *context, const struct placement_run *run),
+                               void *context);
+
+/* The event that says a site has been silent for the whole lease. */
+json_t *job_state_loss_event(const struct job_state *state, unsigned site);
+
+#endif

@@ -1,0 +1,111 @@
+#include "protocol/submission.h"
+
+#include "common/hex.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "protocol/event.h"
+
+#include <string.h>
+
+json_t *submission_to_json(const struct submission *header, const struct job *job)
+{
+    json_t *subjobs = json_array();
+
+    for (size_t i = 0; i < job->subjob_count; i++)
+        if (header->plan.subjobs[i].site == header->site)
+            json_array_append_new(subjobs, subjob_to_json(&job->subjobs[i]));
+    return json_pack("{si ss so si so so ss ss sb so sO}", "protocol", PROTOCOL_VERSION, "version",
+                     PACKAGE_VERSION, "plan", plan_to_json(&header->plan), "site", header->site,
+                     "service", json_text(header->service), "name", json_text(job->name),
+                     "link_key", header->link_key, "launcher_key", header->launcher_key, "dry_run",
+                     job->dry_run, "subjobs", subjobs, "files", header->files);
+}
+
+static int check_version(const json_t *json, struct error *err)
+{
+    const char *version = json_get_string(json, "version");
+    long protocol = json_get_integer(json, "protocol");
+
+    if (protocol == PROTOCOL_VERSION)
+        return 0;
+    return error_set(err,
+                     "it runs gridrun %s (protocol %d), and the job came from gridrun %s "
+                     "(protocol %ld); upgrade the older one",
+                     PACKAGE_VERSION, PROTOCOL_VERSION, version ? version : "of no stated version",
+                     protocol);
+}
+
+static int read_header(json_t *json, struct submission *submission, struct error *err)
+{
+    long site = json_get_integer(json, "site");
+
+    submission->service = xstrdup(json_get_string(json, "service"));
+    submission->name = xstrdup(json_get_string(json, "name"));
+    submission->link_key = xstrdup(json_get_string(json, "link_key"));
+    submission->launcher_key = xstrdup(json_get_string(json, "launcher_key"));
+    submission->dry_run = json_get_flag(json, "dry_run");
+    submission->files = json_incref(json_object_get(json, "files"));
+    submission->site = (unsigned)site;
+    if (!submission->service || site < 0 || site >= (long)submission->plan.site_count)
+        return error_set(err, "the submission names no service, or no site of its plan");
+    if (!hex_is_valid(submission->link_key, SUBMISSION_KEY_BYTES)
+        || !hex_is_valid(submission->launcher_key, SUBMISSION_KEY_BYTES))
+        return error_set(err, "the submission's keys are malformed");
+    return 0;
+}
+
+static int read_subjobs(const json_t *subjobs, struct submission *submission, struct error *err)
+{
+    const struct plan *plan = &submission->plan;
+    size_t used = 0;
+
+    submission->subjobs = xcalloc(plan->subjob_count, sizeof *submission->subjobs);
+    for (size_t i = 0; i < plan->subjob_count; i++) {
+        if (plan->subjobs[i].site != submission->site)
+            continue;
+        if (subjob_from_json(json_array_get(subjobs, used++), &submission->subjobs[i], err) < 0)
+            return error_prefix(err, "sub-job %zu", i);
+        if (submission->subjobs[i].count != (long)plan->subjobs[i].count)
+            return error_set(err, "sub-job %zu has another count than the plan gives it", i);
+    }
+    if (used == 0 || used != json_array_size(subjobs))
+        return error_set(err, "the submission's sub-jobs are not those of its plan");
+    return 0;
+}
+
+struct submission *submission_from_json(json_t *json, struct error *err)
+{
+    struct submission *submission = xcalloc(1, sizeof *submission);
+
+    if (check_version(json, err) < 0
+        || plan_from_json(json_object_get(json, "plan"), &submission->plan, err) < 0
+        || read_header(json, submission, err) < 0
+        || read_subjobs(json_object_get(json, "subjobs"), submission, err) < 0) {
+        submission_destroy(submission);
+        return NULL;
+    }
+    return submission;
+}
+
+static void free_key(char *key)
+{
+    if (key)
+        explicit_bzero(key, strlen(key));
+    free(key);
+}
+
+void submission_destroy(struct submission *submission)
+{
+    if (!submission)
+        return;
+    for (size_t i = 0; submission->subjobs && i < submission->plan.subjob_count; i++)
+        subjob_clear(&submission->subjobs[i]);
+    free(submission->subjobs);
+    plan_clear(&submission->plan);
+    free(submission->service);
+    free(submission->name);
+    free_key(submission->link_key);
+    free_key(submission->launcher_key);
+    json_decref(submission->files);
+    free(submission);
+}

@@ -1,0 +1,33 @@
+/* What the launcher sends a site: the plan, the keys, and that site's own sub-jobs. */
+#ifndef PROTOCOL_SUBMISSION_H
+#define PROTOCOL_SUBMISSION_H
+
+#include "protocol/plan.h"
+
+/* Both keys are text for this many random bytes. */
+enum { SUBMISSION_KEY_BYTES = 32 };
+
+struct submission {
+    struct plan plan;
+    unsigned site;
+    char *service;
+    char *name;         /* the user's name for the job, or NULL */
+    char *link_key;     /* shared by the job's sites */
+    char *launcher_key; /* shared by the launcher and this site alone */
+    bool dry_run;
+    /* As many as the plan has; those of other sites are empty. */
+    struct subjob *subjobs;
+    json_t *files; /* what is staged: see gass/manifest.h */
+};
+
+/* The launcher's side. `header` gives everything but the sub-jobs, which are the job's; nothing of
+ * it is kept or freed. */
+json_t *submission_to_json(const struct submission *header, const struct job *job);
+
+/* The site's side. Checks everything but `files`. Returns NULL with `err` set on failure. */
+struct submission *submission_from_json(json_t *json, struct error *err);
+
+/* Accepts NULL. */
+void submission_destroy(struct submission *submission);
+
+#endif

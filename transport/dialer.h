@@ -1,0 +1,26 @@
+/* Keeps a link to one other site open, and widens it when it carries bulk data. */
+#ifndef TRANSPORT_DIALER_H
+#define TRANSPORT_DIALER_H
+
+#include "transport/link.h"
+#include "transport/psk.h"
+
+struct dialer_target {
+    const char *host;
+    int port;
+    struct psk_caller caller;
+    const char *key;
+};
+
+/* Both sites can dial, since either may be the one that can be reached; the one that is not `eager`
+ * gives the other a head start. The strings and the link must outlive the dialer. */
+struct dialer *dialer_create(struct event_base *loop, const struct dialer_target *target,
+                             struct link *link, bool eager);
+
+/* Call when the link has changed. */
+void dialer_review(struct dialer *dialer);
+
+/* Accepts NULL. */
+void dialer_destroy(struct dialer *dialer);
+
+#endif

@@ -1,0 +1,224 @@
+#include "transport/link.h"
+
+#include "common/memory.h"
+#include "common/wire.h"
+
+#include <utlist.h>
+
+enum { BULK_SIZE = 8 << 10, SILENT_TICKS_MAX = 3 };
+
+/* TCP forgets its window after an idle 200 ms, and the next large message would start slowly. */
+static const double KEEP_WARM_SECONDS = 0.1;
+
+struct stream {
+    struct link *link;
+    struct channel *channel;
+    uint64_t received_at_tick;
+    unsigned silent_ticks;
+    bool may_be_silent, carried_bulk;
+    struct stream *next;
+};
+
+struct link {
+    unsigned peer;
+    const struct link_handlers *handlers;
+    void *context;
+    struct stream *streams; /* oldest first */
+    struct packet_queue bulk;
+    struct task *warmer;
+    bool wants_streams;
+};
+
+static void put_bare_frame(struct stream *stream, enum link_frame type)
+{
+    frame_put(stream->channel->output, (struct frame){.type = type}, NULL);
+}
+
+static void remove_stream(struct stream *stream)
+{
+    LL_DELETE(stream->link->streams, stream);
+    channel_destroy(stream->channel);
+    free(stream);
+}
+
+static void lose_stream(void *context)
+{
+    struct stream *stream = context;
+    struct link *link = stream->link;
+
+    remove_stream(stream);
+    /* Whoever sent these will send them again, along with what the stream lost. */
+    packet_queue_clear(&link->bulk);
+    link->handlers->changed(link->context, link->peer, true);
+}
+
+static void want_streams(struct link *link)
+{
+    if (link->wants_streams)
+        return;
+    link->wants_streams = true;
+    put_bare_frame(link->streams, LINK_WIDEN);
+    link->handlers->changed(link->context, link->peer, false);
+}
+
+static bool is_idle(const struct stream *stream)
+{
+    channel_flush(stream->channel);
+    return evbuffer_get_length(stream->channel->output) == 0;
+}
+
+/* Later streams get only what earlier ones cannot take, so moderate traffic keeps to the few whose
+ * windows it has already opened. */
+static void send_bulk(struct link *link)
+{
+    for (struct stream *stream = link->streams; stream && link->bulk.count; stream = stream->next) {
+        while (link->bulk.count && is_idle(stream)) {
+            packet_append(packet_queue_at(&link->bulk, 0), 0, stream->channel->output);
+            packet_queue_shift(&link->bulk);
+            stream->carried_bulk = true;
+        }
+    }
+    if (link->streams && link->bulk.count)
+        want_streams(link);
+}
+
+static void stream_writable(void *context)
+{
+    struct stream *stream = context;
+
+    if (stream->link->bulk.count && evbuffer_get_length(stream->channel->output) == 0)
+        send_bulk(stream->link);
+}
+
+static void stream_readable(void *context)
+{
+    struct stream *stream = context;
+    struct link *link = stream->link;
+    struct frame frame;
+
+    while (frame_take(stream->channel, &frame)) {
+        struct packet *packet = packet_create(frame);
+        evbuffer_remove(stream->channel->input, packet->bytes + FRAME_HEADER_SIZE, frame.size);
+        if (frame.type == LINK_WIDEN)
+            want_streams(link);
+        else if (frame.type != LINK_TICK)
+            link->handlers->received(link->context, link->peer, packet);
+        packet_release(packet);
+    }
+    if (stream->channel->input_ended)
+        lose_stream(stream);
+}
+
+static void keep_warm(void *context)
+{
+    struct link *link = context;
+    struct stream *stream;
+
+    LL_FOREACH (link->streams, stream)
+        if (stream->carried_bulk && channel_has_room(stream->channel))
+            put_bare_frame(stream, LINK_TICK);
+    task_after(link->warmer, KEEP_WARM_SECONDS);
+}
+
+static void add_stream(struct link *link, struct channel *channel, bool may_be_silent, bool lost)
+{
+    static const struct channel_handlers handlers = {stream_readable, stream_writable, lose_stream};
+    struct stream *stream = xcalloc(1, sizeof *stream);
+
+    *stream = (struct stream){.link = link, .channel = channel, .may_be_silent = may_be_silent};
+    LL_APPEND(link->streams, stream);
+    channel_watch(channel, &handlers, stream);
+    link->handlers->changed(link->context, link->peer, lost);
+    send_bulk(link);
+}
+
+void link_add_stream(struct link *link, struct channel *stream)
+{
+    add_stream(link, stream, false, false);
+}
+
+void link_replace_streams(struct link *link, struct channel *stream)
+{
+    bool lost = link->streams;
+
+    while (link->streams)
+        remove_stream(link->streams);
+    packet_queue_clear(&link->bulk);
+    add_stream(link, stream, true, lost);
+}
+
+void link_send(struct link *link, struct packet *packet)
+{
+    if (!link->streams)
+        return;
+    if (packet->size < BULK_SIZE || packet_frame(packet).type != LINK_ROUTED) {
+        packet_append(packet, 0, link->streams->channel->output);
+        return;
+    }
+    packet_queue_push(&link->bulk, packet);
+    if (link->bulk.count == 1)
+        send_bulk(link);
+    if (!task_is_pending(link->warmer))
+        task_after(link->warmer, KEEP_WARM_SECONDS);
+}
+
+void link_tick(struct link *link)
+{
+    struct stream *stream, *following;
+
+    LL_FOREACH_SAFE (link->streams, stream, following) {
+        bool heard = stream->may_be_silent || stream->channel->received != stream->received_at_tick;
+        stream->silent_ticks = heard ? 0 : stream->silent_ticks + 1;
+        stream->received_at_tick = stream->channel->received;
+        if (stream->silent_ticks >= SILENT_TICKS_MAX)
+            lose_stream(stream);
+        else if (channel_has_room(stream->channel))
+            put_bare_frame(stream, LINK_TICK);
+    }
+}
+
+size_t link_stream_count(const struct link *link)
+{
+    const struct stream *stream;
+    size_t count;
+
+    LL_COUNT(link->streams, stream, count);
+    return count;
+}
+
+bool link_wants_streams(const struct link *link)
+{
+    return link->wants_streams;
+}
+
+unsigned link_round_trip(const struct link *link)
+{
+    return link->streams ? wire_round_trip(link->streams->channel) : 0;
+}
+
+size_t link_backlog(const struct link *link)
+{
+    return link->bulk.bytes
+           + (link->streams ? evbuffer_get_length(link->streams->channel->output) : 0);
+}
+
+struct link *link_create(struct event_base *loop, unsigned peer,
+                         const struct link_handlers *handlers, void *context)
+{
+    struct link *link = xcalloc(1, sizeof *link);
+
+    *link = (struct link){.peer = peer, .handlers = handlers, .context = context};
+    link->warmer = task_create(loop, keep_warm, link);
+    return link;
+}
+
+void link_destroy(struct link *link)
+{
+    if (!link)
+        return;
+    while (link->streams)
+        remove_stream(link->streams);
+    packet_queue_clear(&link->bulk);
+    task_destroy(link->warmer);
+    free(link);
+}
