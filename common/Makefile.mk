@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
+	common/address.c common/address.h \
 	common/channel.c common/channel.h \
 	common/dial.c common/dial.h \
 	common/error.c common/error.h \

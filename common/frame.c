@@ -50,11 +50,11 @@ bool frame_take(struct channel *channel, struct frame *frame)
     return frame_peek(channel, frame) && evbuffer_drain(channel->input, FRAME_HEADER_SIZE) == 0;
 }
 
-void frame_put_json(struct evbuffer *output, uint32_t type, json_t *body)
+void frame_put_json(struct evbuffer *output, uint32_t type, uint32_t number, json_t *body)
 {
     char *text = json_print(body);
 
-    frame_put(output, (struct frame){.type = type, .size = (uint32_t)strlen(text)}, text);
+    frame_put(output, (struct frame){type, number, (uint32_t)strlen(text)}, text);
     free(text);
     json_decref(body);
 }

@@ -28,7 +28,7 @@ bool frame_peek(struct channel *channel, struct frame *frame);
 bool frame_take(struct channel *channel, struct frame *frame);
 
 /* Append a frame whose body is JSON, taking the reference to it. */
-void frame_put_json(struct evbuffer *output, uint32_t type, json_t *body);
+void frame_put_json(struct evbuffer *output, uint32_t type, uint32_t number, json_t *body);
 
 /* Take a body of JSON. NULL if it is not that. */
 json_t *frame_take_json(struct channel *channel, const struct frame *frame);

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -159,6 +161,14 @@ void process_kill_descendants(void)
     }
 }
 
+int process_find_signal(const char *name)
+{
+    for (int number = 1; name && number < NSIG; number++)
+        if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0)
+            return number;
+    return 0;
+}
+
 struct phrase process_describe_signal(int number)
 {
     struct phrase phrase;
@@ -179,4 +189,20 @@ struct phrase process_describe_end(int status)
         return process_describe_signal(WTERMSIG(status));
     snprintf(phrase.text, sizeof phrase.text, "status %d", WEXITSTATUS(status));
     return phrase;
+}
+
+void process_explain_end(int messages, int status, struct error *why)
+{
+    char tail[512];
+    off_t from = MAX(lseek(messages, 0, SEEK_END) - (off_t)sizeof tail, 0);
+    ssize_t end = pread(messages, tail, sizeof tail, from);
+
+    while (end > 0 && isspace((unsigned char)tail[end - 1]))
+        end--;
+    if (end <= 0) {
+        error_format(why, "it ended with %s", process_describe_end(status).text);
+        return;
+    }
+    const char *newline = memrchr(tail, '\n', (size_t)end), *line = newline ? newline + 1 : tail;
+    error_format(why, "%.*s", (int)(tail + end - line), line);
 }

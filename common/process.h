@@ -40,10 +40,17 @@ void process_adopt_orphans(void);
  * a few seconds on one that the kernel will not let go. */
 void process_kill_descendants(void);
 
+/* The number of the signal called "USR1" or the like, or 0. Numbers differ between machines. */
+int process_find_signal(const char *name);
+
 /* "SIGSEGV (Segmentation fault)". */
 struct phrase process_describe_signal(int number);
 
 /* From a wait status: "status 3", or the signal as above. */
 struct phrase process_describe_end(int status);
+
+/* Why a process failed: the last line in the file `messages`, which took its output, or else its
+ * wait status. */
+void process_explain_end(int messages, int status, struct error *why);
 
 #endif

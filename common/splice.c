@@ -45,7 +45,7 @@ static void abandon(void *context)
     struct channel *other = broken == splice->a ? splice->b : splice->a;
 
     /* A stream that had ended is delivered whole; one that was cut must not look as if it had. */
-    if (broken->input_ended) {
+    if (broken->input_ended && !other->end_sent) {
         evbuffer_add_buffer(other->output, broken->input);
         channel_close(other);
     } else {

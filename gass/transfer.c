@@ -40,6 +40,37 @@ int transfer_send(struct channel *channel, int fd, uint64_t *offset, uint64_t en
     return 0;
 }
 
+struct served_file {
+    struct channel *channel;
+    int fd;
+    uint64_t offset, size;
+};
+
+static void continue_serving(void *context)
+{
+    struct served_file *file = context;
+
+    if (file->channel->failure
+        || transfer_send(file->channel, file->fd, &file->offset, file->size) < 0)
+        channel_destroy(file->channel);
+    else if (file->offset == file->size)
+        channel_close(file->channel);
+    else
+        return;
+    close(file->fd);
+    free(file);
+}
+
+void transfer_serve(struct channel *channel, int fd, uint64_t size)
+{
+    static const struct channel_handlers handlers = {continue_serving, continue_serving,
+                                                     continue_serving};
+    struct served_file *file = xcalloc(1, sizeof *file);
+
+    *file = (struct served_file){channel, fd, 0, size};
+    channel_watch(channel, &handlers, file);
+}
+
 struct incoming *incoming_create(const char *path, mode_t mode, const struct digest *digest,
                                  uint64_t size, struct error *err)
 {

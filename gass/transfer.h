@@ -1,4 +1,4 @@
-/* A file's content on a channel. Both halves are driven by the channel's owner. */
+/* A file's content on a channel. */
 #ifndef GASS_TRANSFER_H
 #define GASS_TRANSFER_H
 
@@ -10,6 +10,9 @@
 /* Append from `fd`, starting at `*offset` and advancing it, while the channel has room and `end`
  * is not reached. Returns 0, or -1 with errno set; a file that ends too soon is ENODATA. */
 int transfer_send(struct channel *channel, int fd, uint64_t *offset, uint64_t end);
+
+/* Take over `channel` and `fd`: send the file's first `size` bytes, and close both. */
+void transfer_serve(struct channel *channel, int fd, uint64_t size);
 
 /* A file that appears at its path whole and verified, or not at all. */
 struct incoming;

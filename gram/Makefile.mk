@@ -1,0 +1,59 @@
+noinst_LIBRARIES += libgram.a
+libgram_a_SOURCES = \
+	gram/backend/allocation.c gram/backend/allocation.h \
+	gram/backend/backend.c gram/backend/backend.h \
+	gram/backend/fork.c \
+	gram/backend/ssh.c \
+	gram/config.c gram/config.h \
+	gram/gatekeeper/account.c gram/gatekeeper/account.h \
+	gram/gatekeeper/doorman.c gram/gatekeeper/doorman.h \
+	gram/gatekeeper/gate.c gram/gatekeeper/gate.h \
+	gram/gatekeeper/listener.c gram/gatekeeper/listener.h \
+	gram/gatekeeper/monitor.c gram/gatekeeper/monitor.h \
+	gram/gatekeeper/registry.c gram/gatekeeper/registry.h \
+	gram/keeper.c gram/keeper.h \
+	gram/login.c gram/login.h \
+	gram/manager/api.c gram/manager/api.h \
+	gram/manager/context.c gram/manager/context.h \
+	gram/manager/door.c gram/manager/door.h \
+	gram/manager/fences.c gram/manager/fences.h \
+	gram/manager/input.c gram/manager/input.h \
+	gram/manager/job_proxy.c gram/manager/job_proxy.h \
+	gram/manager/launch.c gram/manager/launch.h \
+	gram/manager/manager.c gram/manager/manager.h \
+	gram/manager/nodes.c gram/manager/nodes.h \
+	gram/manager/programs.c gram/manager/programs.h \
+	gram/manager/slots.c gram/manager/slots.h \
+	gram/manager/staging.c gram/manager/staging.h \
+	gram/manager/variables.c gram/manager/variables.h \
+	gram/manager/worlds.c gram/manager/worlds.h \
+	gram/node/binding.c gram/node/binding.h \
+	gram/node/context.c gram/node/context.h \
+	gram/node/environment.c gram/node/environment.h \
+	gram/node/executable.c gram/node/executable.h \
+	gram/node/head.c gram/node/head.h \
+	gram/node/helper.c gram/node/helper.h \
+	gram/node/pages.c gram/node/pages.h \
+	gram/node/pmi.c gram/node/pmi.h \
+	gram/node/program.c gram/node/program.h \
+	gram/node/ranks.c gram/node/ranks.h \
+	gram/node/setup.c gram/node/setup.h \
+	gram/node/spawn.c gram/node/spawn.h \
+	gram/node/streams.c gram/node/streams.h \
+	gram/node/world.c gram/node/world.h \
+	gram/node_protocol.h \
+	gram/puts.c gram/puts.h \
+	gram/record.c gram/record.h \
+	gram/session/jobs.c gram/session/jobs.h \
+	gram/session/session.c gram/session/session.h \
+	gram/session/submit.c gram/session/submit.h
+
+GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
+
+sbin_PROGRAMS += gridagent
+gridagent_SOURCES = gram/gridagent.c
+gridagent_LDADD = $(GRAM_LIBS) $(PAM_LIBS)
+
+pkglibexec_PROGRAMS += gridrun-node
+gridrun_node_SOURCES = gram/node/gridrun-node.c
+gridrun_node_LDADD = $(GRAM_LIBS)

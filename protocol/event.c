@@ -50,6 +50,12 @@ json_t *event_failure(enum failure_reason reason, int code, const char *format, 
                                               code, "message", json_text(message.text)));
 }
 
+json_t *event_withdrawal(size_t subjob, const char *why)
+{
+    return event_create(EVENT_WITHDRAW,
+                        json_pack("{sI so}", "subjob", (json_int_t)subjob, "why", json_text(why)));
+}
+
 bool event_is(const json_t *event, const char *type)
 {
     const char *actual = json_get_string(event, "type");

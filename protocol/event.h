@@ -70,6 +70,8 @@ json_t *event_create(const char *type, json_t *members);
 
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...) PRINTF_LIKE(3);
 
+json_t *event_withdrawal(size_t subjob, const char *why);
+
 bool event_is(const json_t *event, const char *type);
 
 #endif

@@ -9,6 +9,15 @@
 
 enum { STATUS_MAX = 255 };
 
+json_t *failure_to_json(const struct failure *failure)
+{
+    bool failed = failure->message;
+
+    return json_pack("{ss si ss? so}", "state", failed ? "failed" : "done", "exit_code",
+                     failure->code, "reason", failed ? failure_reason_name(failure->reason) : NULL,
+                     "error", json_text(failure->message));
+}
+
 /* The order is total, so that ties cannot depend on which event came first. */
 static bool is_earlier(const struct failure *a, const struct failure *b)
 {
@@ -220,6 +229,14 @@ bool job_state_is_over(const struct job_state *state)
         if (!job_state_site_is_over(state, site))
             return false;
     return true;
+}
+
+bool job_state_uses_mpi(const struct job_state *state, long world)
+{
+    for (size_t i = 0; i < state->world_count; i++)
+        if (state->worlds[i].first_rank == world)
+            return state->worlds[i].uses_mpi;
+    return false;
 }
 
 const char *job_state_site_name(const struct job_state *state, unsigned site)

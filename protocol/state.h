@@ -13,6 +13,9 @@ struct failure {
     char *message; /* NULL if there is no failure */
 };
 
+/* How a job with this first failure ended: "state", "exit_code", "reason" and "error". */
+json_t *failure_to_json(const struct failure *failure);
+
 struct site_state {
     json_t *ready, *done; /* those events, or NULL */
     bool lost;
@@ -58,6 +61,8 @@ bool job_state_site_is_over(const struct job_state *state, unsigned site);
 
 /* Whether that holds for all of them. The job succeeded if it does and there is no failure. */
 bool job_state_is_over(const struct job_state *state);
+
+bool job_state_uses_mpi(const struct job_state *state, long world);
 
 /* The name that the site checked in with, or else its contact. */
 const char *job_state_site_name(const struct job_state *state, unsigned site);

@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libtransport.a
 libtransport_a_SOURCES = \
+	transport/call.c transport/call.h \
 	transport/circuit.c transport/circuit.h \
 	transport/dialer.c transport/dialer.h \
 	transport/gateway.c transport/gateway.h \

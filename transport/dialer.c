@@ -1,95 +1,58 @@
 #include "transport/dialer.h"
 
 #include "common/memory.h"
-#include "common/wire.h"
-
-#include <utlist.h>
 
 /* One stream is held to its window per round trip; eight fill a fast WAN. */
 enum { WIDE_STREAMS = 8 };
-static const double HEAD_START_SECONDS = 0.25, CALL_SECONDS = 5, PAUSE_MAX_SECONDS = 2;
+static const double HEAD_START_SECONDS = 0.25, PAUSE_MIN_SECONDS = 0.05, PAUSE_MAX_SECONDS = 2;
 
-struct call {
+struct line {
     struct dialer *dialer;
-    struct channel *channel;
-    struct task *deadline;
-    struct call *next;
+    struct call *call; /* NULL while the line is free */
 };
 
 struct dialer {
     struct event_base *loop;
-    struct dialer_target target;
+    struct call_target target;
     struct link *link;
     struct task *dial;
-    struct call *calls;
+    struct line lines[WIDE_STREAMS];
+    size_t busy_lines;
     bool eager, got_through;
     double pause;
 };
 
-/* Returns the call's channel. */
-static struct channel *end_call(struct call *call)
+static void call_ended(void *context, struct channel *wire, UNUSED const char *why)
 {
-    struct channel *channel = call->channel;
+    struct line *line = context;
+    struct dialer *dialer = line->dialer;
 
-    LL_DELETE(call->dialer->calls, call);
-    task_destroy(call->deadline);
-    free(call);
-    return channel;
-}
-
-static void call_failed(void *context)
-{
-    struct call *call = context;
-    struct dialer *dialer = call->dialer;
-
-    channel_destroy(end_call(call));
-    dialer->pause = dialer->pause * 2 + 0.05;
-    if (dialer->pause > PAUSE_MAX_SECONDS)
-        dialer->pause = PAUSE_MAX_SECONDS;
-    task_after(dialer->dial, dialer->pause);
-}
-
-static void call_progressed(void *context)
-{
-    struct call *call = context;
-    struct dialer *dialer = call->dialer;
-
-    if (!wire_is_established(call->channel))
-        return;
-    if (!psk_authenticated(wire_tls(call->channel))) {
-        call_failed(call);
+    line->call = NULL;
+    dialer->busy_lines--;
+    if (wire) {
+        dialer->got_through = true;
+        dialer->pause = PAUSE_MIN_SECONDS;
+        link_add_stream(dialer->link, wire);
         return;
     }
-    dialer->got_through = true;
-    dialer->pause = 0;
-    link_add_stream(dialer->link, end_call(call));
-}
-
-static void start_call(struct dialer *dialer)
-{
-    static const struct channel_handlers handlers = {call_progressed, NULL, call_failed};
-    const struct dialer_target *target = &dialer->target;
-    struct call *call = xcalloc(1, sizeof *call);
-
-    call->dialer = dialer;
-    call->channel =
-        wire_dial(dialer->loop, target->host, target->port, psk_call(&target->caller, target->key));
-    call->deadline = task_create(dialer->loop, call_failed, call);
-    task_after(call->deadline, CALL_SECONDS);
-    channel_watch(call->channel, &handlers, call);
-    LL_PREPEND(dialer->calls, call);
+    task_after(dialer->dial, dialer->pause);
+    if (dialer->pause < PAUSE_MAX_SECONDS)
+        dialer->pause *= 2;
 }
 
 static void dial_missing_streams(void *context)
 {
     struct dialer *dialer = context;
-    size_t streams = link_stream_count(dialer->link), calls;
+    size_t streams = link_stream_count(dialer->link);
     bool widen = streams && dialer->got_through && link_wants_streams(dialer->link);
-    struct call *call;
 
-    LL_COUNT(dialer->calls, call, calls);
-    for (size_t have = streams + calls; have < (widen ? WIDE_STREAMS : 1); have++)
-        start_call(dialer);
+    for (struct line *line = dialer->lines;
+         streams + dialer->busy_lines < (widen ? WIDE_STREAMS : 1); line++) {
+        if (line->call)
+            continue;
+        *line = (struct line){dialer, call_start(dialer->loop, &dialer->target, call_ended, line)};
+        dialer->busy_lines++;
+    }
 }
 
 void dialer_review(struct dialer *dialer)
@@ -102,12 +65,13 @@ void dialer_review(struct dialer *dialer)
         task_after(dialer->dial, HEAD_START_SECONDS);
 }
 
-struct dialer *dialer_create(struct event_base *loop, const struct dialer_target *target,
+struct dialer *dialer_create(struct event_base *loop, const struct call_target *target,
                              struct link *link, bool eager)
 {
     struct dialer *dialer = xcalloc(1, sizeof *dialer);
 
-    *dialer = (struct dialer){.loop = loop, .target = *target, .link = link, .eager = eager};
+    *dialer = (struct dialer){
+        .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
     dialer->dial = task_create(loop, dial_missing_streams, dialer);
     dialer_review(dialer);
     return dialer;
@@ -117,8 +81,8 @@ void dialer_destroy(struct dialer *dialer)
 {
     if (!dialer)
         return;
-    while (dialer->calls)
-        channel_destroy(end_call(dialer->calls));
+    for (size_t i = 0; i < WIDE_STREAMS; i++)
+        call_cancel(dialer->lines[i].call);
     task_destroy(dialer->dial);
     free(dialer);
 }

@@ -2,19 +2,12 @@
 #ifndef TRANSPORT_DIALER_H
 #define TRANSPORT_DIALER_H
 
+#include "transport/call.h"
 #include "transport/link.h"
-#include "transport/psk.h"
-
-struct dialer_target {
-    const char *host;
-    int port;
-    struct psk_caller caller;
-    const char *key;
-};
 
 /* Both sites can dial, since either may be the one that can be reached; the one that is not `eager`
  * gives the other a head start. The strings and the link must outlive the dialer. */
-struct dialer *dialer_create(struct event_base *loop, const struct dialer_target *target,
+struct dialer *dialer_create(struct event_base *loop, const struct call_target *target,
                              struct link *link, bool eager);
 
 /* Call when the link has changed. */

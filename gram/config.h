@@ -1,0 +1,53 @@
+/* agent.conf. */
+#ifndef GRAM_CONFIG_H
+#define GRAM_CONFIG_H
+
+#include "common/error.h"
+#include "common/words.h"
+
+#include <stdbool.h>
+
+struct service_node {
+    char *name;
+    long slots;
+};
+
+/* A [jobmanager] or [jobmanager-NAME] section. */
+struct service {
+    char *name;
+    const struct backend *backend;
+    struct service_node *nodes;
+    size_t node_count;
+    struct words remote_shell;
+    double max_idle;
+};
+
+struct agent_config {
+    char *path, *text; /* absolute; as read, so that a session gets the same settings */
+
+    char *name;
+    char *listen_host; /* NULL for every address */
+    int port;
+    char *certificate, *key, *trust, *gridmap, *spool; /* absolute paths */
+    char *workdir;                                     /* absolute, or starting with "~" */
+    double keep;
+    bool mapped;
+    char *service_account;
+    char *lan_address; /* NULL to let nodes find it */
+    bool rsa_delegation;
+    struct service *services;
+    size_t service_count;
+    struct words environment;
+};
+
+/* Return NULL with `err` naming the file, the line and the fix on failure. */
+struct agent_config *agent_config_load(const char *path, struct error *err);
+struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
+
+/* NULL if there is no such service. */
+const struct service *agent_config_service(const struct agent_config *config, const char *name);
+
+/* Accepts NULL. */
+void agent_config_destroy(struct agent_config *config);
+
+#endif

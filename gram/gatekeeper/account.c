@@ -1,0 +1,188 @@
+#include "gram/gatekeeper/account.h"
+
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "protocol/event.h"
+#include "proxy/gridmap.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <security/pam_appl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Where Linux distributions put people's accounts, and the id of "nobody". */
+enum { FIRST_USER_ID = 1000, NOBODY_ID = 65534 };
+static const char default_path[] = "/usr/local/bin:/usr/bin:/bin";
+
+static int map_subject(const struct agent_config *config, const char *subject, char **name,
+                       struct error *err)
+{
+    int found = gridmap_lookup(config->gridmap, subject, name, err);
+
+    if (found < 0) {
+        log_line("%s", err->text);
+        return error_set(err, "the site cannot read its grid-mapfile; tell its administrator");
+    }
+    if (found == 0)
+        return error_set(err, "\"%s\" has no account there; ask the site to map this subject",
+                         subject);
+    return 0;
+}
+
+static void describe(struct account *account, const char *name, const char *home, const char *shell)
+{
+    account->name = xstrdup(name);
+    words_set(&account->environment, "HOME", home);
+    words_set(&account->environment, "LOGNAME", name);
+    words_set(&account->environment, "USER", name);
+    words_set(&account->environment, "SHELL", shell && *shell ? shell : "/bin/sh");
+    words_set(&account->environment, "PATH", default_path);
+}
+
+/* A personal agent's jobs get its owner's home and path, and nothing else of its environment. */
+static void describe_self(struct account *account)
+{
+    static const char *const inherited[] = {"HOME", "PATH", "TMPDIR", "ASAN_OPTIONS",
+                                            "UBSAN_OPTIONS"};
+    const struct passwd *entry = getpwuid(geteuid());
+
+    account->uid = geteuid();
+    account->gid = getegid();
+    /* Containers often run under an id that has no name. */
+    if (entry)
+        describe(account, entry->pw_name, entry->pw_dir, entry->pw_shell);
+    else
+        describe(account, "unnamed", "/", NULL);
+    for (size_t i = 0; i < COUNT_OF(inherited); i++)
+        if (getenv(inherited[i]))
+            words_set(&account->environment, inherited[i], getenv(inherited[i]));
+}
+
+static int describe_mapped(struct account *account, const struct agent_config *config,
+                           const char *name, struct error *err)
+{
+    const struct passwd *entry = strchr(name, '/') ? NULL : getpwnam(name);
+
+    if (!entry)
+        return error_set(err,
+                         "your subject is mapped to \"%s\", an account that does not exist "
+                         "there; tell the site's administrator",
+                         name);
+    if (entry->pw_uid < FIRST_USER_ID || entry->pw_uid == NOBODY_ID
+        || strcmp(entry->pw_name, config->service_account) == 0)
+        return error_set(err,
+                         "your subject is mapped to \"%s\", but jobs never run as root or as a "
+                         "system account; ask the site to map it to your own",
+                         name);
+    account->uid = entry->pw_uid;
+    account->gid = entry->pw_gid;
+    describe(account, entry->pw_name, entry->pw_dir, entry->pw_shell);
+    return 0;
+}
+
+/* Modules may tell us things, but there is nobody to ask. */
+static int converse(int count, const struct pam_message **messages, struct pam_response **answers,
+                    UNUSED void *context)
+{
+    for (int i = 0; i < count; i++)
+        if (messages[i]->msg_style != PAM_TEXT_INFO && messages[i]->msg_style != PAM_ERROR_MSG)
+            return PAM_CONV_ERR;
+    *answers = xcalloc((size_t)count, sizeof **answers);
+    return PAM_SUCCESS;
+}
+
+static void take_pam_environment(struct account *account)
+{
+    char **variables = pam_getenvlist(account->pam);
+
+    for (char **variable = variables; variable && *variable; variable++) {
+        words_put(&account->environment, *variable);
+        free(*variable);
+    }
+    free(variables);
+}
+
+static int log_in(struct account *account, const char *address, struct error *err)
+{
+    static const struct pam_conv conversation = {converse, NULL};
+    pam_handle_t *pam = NULL;
+
+    if (initgroups(account->name, account->gid) < 0)
+        return error_set(err, "the site cannot take on the groups of \"%s\": %m", account->name);
+    int status = pam_start("gridrun", account->name, &conversation, &pam);
+    if (status == PAM_SUCCESS)
+        status = pam_set_item(pam, PAM_RHOST, address);
+    if (status == PAM_SUCCESS)
+        status = pam_acct_mgmt(pam, PAM_SILENT);
+    if (status == PAM_SUCCESS)
+        status = pam_open_session(pam, PAM_SILENT);
+    if (status != PAM_SUCCESS) {
+        error_format(err, "the account \"%s\" may not log in there (%s); ask the site why",
+                     account->name, pam_strerror(pam, status));
+        pam_end(pam, status);
+        return -1;
+    }
+    account->pam = pam;
+    take_pam_environment(account);
+    return 0;
+}
+
+/* Its parent is the agent's alone, so nobody can have put a link in its place. */
+static int create_folder(struct account *account, const struct agent_config *config,
+                         struct error *err)
+{
+    account->folder = xasprintf("%s/accounts/%s", config->spool, account->name);
+    if (folder_create(account->folder, S_IRWXU, err) < 0)
+        return -1;
+    if (config->mapped && lchown(account->folder, account->uid, account->gid) < 0)
+        return error_set(err, "the site cannot hand %s over: %m", account->folder);
+    return 0;
+}
+
+static int enter(struct account *account, const struct agent_config *config, const char *name,
+                 const char *address, struct error *err)
+{
+    if (!config->mapped)
+        describe_self(account);
+    else if (describe_mapped(account, config, name, err) < 0 || log_in(account, address, err) < 0)
+        return -1;
+    return create_folder(account, config, err);
+}
+
+struct account *account_open(const struct agent_config *config, const char *subject,
+                             const char *address, struct error *err)
+{
+    struct account *account = xcalloc(1, sizeof *account);
+    char *name = NULL;
+
+    if (map_subject(config, subject, &name, err) < 0
+        || enter(account, config, name, address, err) < 0) {
+        account_close(account);
+        account = NULL;
+    }
+    free(name);
+    return account;
+}
+
+void account_close(struct account *account)
+{
+    if (!account)
+        return;
+    if (account->pam)
+        pam_end(account->pam, pam_close_session(account->pam, PAM_SILENT));
+    words_clear(&account->environment);
+    free(account->folder);
+    free(account->name);
+    free(account);
+}
+
+void account_become(uid_t uid, gid_t gid)
+{
+    if (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 || setuid(0) == 0) {
+        log_line("cannot give up root for user id %u", (unsigned)uid);
+        _exit(EXIT_GRIDRUN);
+    }
+}

@@ -1,0 +1,30 @@
+/* The local account that a subject's jobs run under, and the way into it. */
+#ifndef GRAM_GATEKEEPER_ACCOUNT_H
+#define GRAM_GATEKEEPER_ACCOUNT_H
+
+#include "gram/config.h"
+
+#include <sys/types.h>
+
+struct account {
+    char *name;
+    uid_t uid;
+    gid_t gid;
+    char *folder;             /* its own part of the spool */
+    struct words environment; /* all that its processes start with */
+    struct pam_handle *pam;
+};
+
+/* Map the subject, make the account's folder and, for accounts = mapped, pass PAM's account and
+ * session stages, which change this process's groups and limits to the account's.
+ * Returns NULL with `err` set to a reason that is fit for the user. */
+struct account *account_open(const struct agent_config *config, const char *subject,
+                             const char *address, struct error *err);
+
+/* End the PAM session and free. Accepts NULL. */
+void account_close(struct account *account);
+
+/* Become this user for good, keeping the supplementary groups; exit if that does not hold. */
+void account_become(uid_t uid, gid_t gid);
+
+#endif

@@ -1,0 +1,155 @@
+#include "gram/gatekeeper/doorman.h"
+
+#include "common/json.h"
+#include "common/local_socket.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "common/splice.h"
+#include "common/wire.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { HELLO_MAX = 16 << 10 };
+static const double REFUSAL_SECONDS = 5;
+
+struct doorman {
+    const struct gate *gate;
+    const char *address;
+    int monitor;
+    struct channel *client;
+    struct error refusal;
+};
+
+static _Noreturn void leave(UNUSED void *context)
+{
+    _exit(0);
+}
+
+/* Looks without reading, so that a job's manager can have the connection untouched. */
+static enum psk_hello inspect_hello(int socket, struct psk_caller *caller)
+{
+    static char hello[HELLO_MAX];
+    enum psk_hello kind = PSK_HELLO_INCOMPLETE;
+
+    for (ssize_t seen = 0, size; kind == PSK_HELLO_INCOMPLETE; seen = size) {
+        /* Without this, half a hello would keep the socket readable and us spinning. */
+        setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){(int)seen + 1}, sizeof(int));
+        poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1);
+        size = recv(socket, hello, sizeof hello, MSG_PEEK | MSG_DONTWAIT);
+        if (size <= seen)
+            leave(NULL);
+        kind = psk_inspect_hello(hello, (size_t)size, caller);
+    }
+    setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int));
+    return kind;
+}
+
+static void refuse_request(void *context, struct channel *stream)
+{
+    struct doorman *doorman = context;
+
+    rest_answer(stream, 403,
+                json_pack("{so so}", "error", json_text(doorman->refusal.text), "site",
+                          json_text(doorman->gate->config->name)));
+}
+
+static void refused_client_left(void *context, UNUSED const char *why)
+{
+    leave(context);
+}
+
+static bool speaks_http2(const struct channel *client)
+{
+    const unsigned char *protocol;
+    unsigned length;
+
+    SSL_get0_alpn_selected(wire_tls(client), &protocol, &length);
+    return length == 2 && memcmp(protocol, "h2", 2) == 0;
+}
+
+/* A TLS alert would tell the user nothing, so the reason is the answer to whatever they ask. */
+static void refuse(struct doorman *doorman, const char *subject)
+{
+    static const struct http_handlers handlers = {refuse_request, refused_client_left};
+
+    log_line("refused \"%s\" from %s: %s", subject, doorman->address, doorman->refusal.text);
+    task_after(task_create(doorman->client->loop, leave, NULL), REFUSAL_SECONDS);
+    if (speaks_http2(doorman->client)) {
+        http_open(doorman->client, &handlers, doorman);
+        return;
+    }
+    evbuffer_add_printf(doorman->client->output,
+                        "HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n"
+                        "Content-Type: application/json\r\n\r\n"
+                        "{\"error\": \"gridagent speaks only HTTP/2\"}\n");
+    channel_close(doorman->client);
+}
+
+/* Returns the session's socket, or -1 with the refusal set. */
+static int ask_for_session(struct doorman *doorman, struct visitor *visitor)
+{
+    struct error *refusal = &doorman->refusal;
+    int session = -1;
+
+    if (!speaks_http2(doorman->client))
+        return error_set(refusal, "the client does not speak HTTP/2");
+    if (gsi_verify_user(wire_tls(doorman->client), doorman->gate->config->trust, &visitor->user,
+                        refusal)
+        < 0)
+        return -1;
+    if (local_socket_send(doorman->monitor, visitor, sizeof *visitor, -1) < 0
+        || local_socket_receive(doorman->monitor, refusal, sizeof *refusal, &session)
+               != sizeof *refusal)
+        return error_set(refusal, "the agent could not start a session; its log may say why");
+    return session;
+}
+
+static void handshake_progressed(void *context)
+{
+    struct doorman *doorman = context;
+    struct visitor visitor = {0};
+
+    if (!wire_is_established(doorman->client))
+        return;
+    int session = ask_for_session(doorman, &visitor);
+    if (session < 0)
+        refuse(doorman, visitor.user.subject);
+    else
+        splice_channels(doorman->client, wire_open(doorman->client->loop, session, NULL), leave,
+                        NULL);
+}
+
+static void handshake_failed(void *context)
+{
+    struct doorman *doorman = context;
+
+    log_line("no TLS with %s: %s", doorman->address, doorman->client->failure);
+    leave(NULL);
+}
+
+void doorman_run(const struct gate *gate, int socket, int monitor, const char *address)
+{
+    static const struct channel_handlers handlers = {handshake_progressed, NULL, handshake_failed};
+    struct doorman doorman = {.gate = gate, .address = address, .monitor = monitor};
+    struct visitor visitor = {0};
+    struct psk_caller caller;
+
+    if (inspect_hello(socket, &caller) == PSK_HELLO_CALL) {
+        memcpy(visitor.job, caller.job, sizeof visitor.job);
+        local_socket_send(monitor, &visitor, sizeof visitor, -1);
+        leave(NULL);
+    }
+    /* A client that vanishes must not keep its session for ever. */
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    struct event_base *loop = loop_create();
+    SSL *tls = xcheck(SSL_new(gate->tls));
+    SSL_set_accept_state(tls);
+    doorman.client = wire_open(loop, socket, tls);
+    channel_watch(doorman.client, &handlers, &doorman);
+    event_base_dispatch(loop);
+    leave(NULL);
+}

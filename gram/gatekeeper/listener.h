@@ -1,0 +1,23 @@
+/* The agent's main process. It accepts connections and forks, and reads nothing from the network.
+ */
+#ifndef GRAM_GATEKEEPER_LISTENER_H
+#define GRAM_GATEKEEPER_LISTENER_H
+
+#include "common/error.h"
+
+#include <stdbool.h>
+
+#define AGENT_DEFAULT_CONFIG "/etc/gridrun/agent.conf"
+
+struct listener_options {
+    const char *config_path;
+    bool check_only;
+    /* A site of `gridrun --local`: descriptor 3 is already listening, and the end of stdin stops
+     * it. */
+    bool throwaway;
+};
+
+/* Returns 0 when told to stop, or -1 with `err` set if it cannot start. */
+int listener_run(const struct listener_options *options, struct error *err);
+
+#endif

@@ -1,0 +1,212 @@
+#include "gram/gatekeeper/monitor.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/local_socket.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "gram/gatekeeper/account.h"
+#include "gram/gatekeeper/doorman.h"
+#include "gram/gatekeeper/registry.h"
+#include "gram/keeper.h"
+#include "protocol/event.h"
+
+#include <grp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CLIENT_FD = 3, NOTICE_FD = 4 };
+
+struct monitor {
+    const struct gate *gate;
+    const char *address;
+    struct visitor visitor;
+    struct account *account;
+    int keeper;
+    struct words jobs; /* those that this session registered */
+};
+
+/* Returns our end of a socket to it. */
+static int start_doorman(const struct monitor *monitor)
+{
+    const struct gate *gate = monitor->gate;
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    if (fork() == 0) {
+        close(pair[0]);
+        close(NOTICE_FD);
+        if (gate->config->mapped) {
+            if (setgroups(0, NULL) < 0)
+                _exit(EXIT_GRIDRUN);
+            account_become(gate->service_uid, gate->service_gid);
+        }
+        /* It holds the host key, which others of its account must not read. */
+        prctl(PR_SET_DUMPABLE, 0);
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        doorman_run(gate, CLIENT_FD, pair[1], monitor->address);
+    }
+    close(pair[1]);
+    return pair[0];
+}
+
+static int write_settings(const struct monitor *monitor)
+{
+    const struct gate *gate = monitor->gate;
+    json_t *settings = json_pack(
+        "{so so so sb so so si}", "config_path", json_bytes(gate->config->path), "config_text",
+        json_bytes(gate->config->text), "subject", json_text(monitor->visitor.user.subject),
+        "may_act", monitor->visitor.user.may_act, "folder", json_bytes(monitor->account->folder),
+        "host_subject", json_text(gate->host_subject), "port", gate->port);
+    char *text = json_print(settings);
+    int fd = memfd_create("settings", MFD_CLOEXEC);
+
+    file_write_all(fd, text, strlen(text));
+    lseek(fd, 0, SEEK_SET);
+    free(text);
+    json_decref(settings);
+    return fd;
+}
+
+/* Executing the program afresh leaves the host key, and all else of ours, behind. */
+static _Noreturn void become_session(const struct monitor *monitor, int client, int keeper)
+{
+    const struct gate *gate = monitor->gate;
+    bool mapped = gate->config->mapped;
+    /* Other accounts reach the log only through us. */
+    const int fds[] = {client, PROCESS_NULL, mapped ? PROCESS_NULL : STDERR_FILENO, keeper,
+                       write_settings(monitor)};
+
+    if (mapped)
+        account_become(monitor->account->uid, monitor->account->gid);
+    process_keep_fds(fds, COUNT_OF(fds), false);
+    if (chdir("/") == 0)
+        execve(gate->program, (char *[]){"gridagent", "--session", NULL},
+               monitor->account->environment.items);
+    keeper_log("cannot run %s: %m; make it executable by every account", gate->program);
+    _exit(EXIT_GRIDRUN);
+}
+
+/* Returns the socket on which the session serves HTTP/2, or -1 with `err` set. */
+static int start_session(struct monitor *monitor, struct error *err)
+{
+    int client[2], keeper[2];
+    pid_t pid;
+
+    monitor->account =
+        account_open(monitor->gate->config, monitor->visitor.user.subject, monitor->address, err);
+    if (!monitor->account)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, client) < 0
+        || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, keeper) < 0 || (pid = fork()) < 0)
+        return error_set(err, "the site cannot start a session: %m; try again later");
+    if (pid == 0)
+        become_session(monitor, client[1], keeper[1]);
+    close(client[1]);
+    close(keeper[1]);
+    monitor->keeper = keeper[0];
+    return client[0];
+}
+
+static void register_job(struct monitor *monitor, const char *job)
+{
+    struct error answer = {""};
+    int listening = registry_add(monitor->gate->registry, job, &answer);
+
+    local_socket_send(monitor->keeper, &answer, sizeof answer, listening);
+    if (listening < 0)
+        return;
+    words_add(&monitor->jobs, job);
+    close(listening);
+}
+
+static void unregister_job(struct monitor *monitor, const char *job)
+{
+    struct words kept = {0};
+
+    for (size_t i = 0; i < monitor->jobs.count; i++) {
+        if (!job || strcmp(monitor->jobs.items[i], job) == 0)
+            registry_remove(monitor->gate->registry, monitor->jobs.items[i]);
+        else
+            words_add(&kept, monitor->jobs.items[i]);
+    }
+    words_clear(&monitor->jobs);
+    monitor->jobs = kept;
+}
+
+/* Until the session and all its job managers have ended. */
+static void keep(struct monitor *monitor)
+{
+    struct keeper_request request;
+
+    while (local_socket_receive(monitor->keeper, &request, sizeof request, NULL)
+           == sizeof request) {
+        request.text[sizeof request.text - 1] = '\0';
+        if (request.verb == KEEPER_REGISTER)
+            register_job(monitor, request.text);
+        else if (request.verb == KEEPER_UNREGISTER)
+            unregister_job(monitor, request.text);
+        else
+            log_line("account %s: %s", monitor->account->name, request.text);
+    }
+    unregister_job(monitor, NULL);
+}
+
+static void admit_user(struct monitor *monitor, int doorman)
+{
+    struct error answer = {""};
+    int session = start_session(monitor, &answer);
+
+    local_socket_send(doorman, &answer, sizeof answer, session);
+    if (session >= 0) {
+        close(session);
+        close(NOTICE_FD);
+        log_line("authenticated \"%s\" from %s as %s", monitor->visitor.user.subject,
+                 monitor->address, monitor->account->name);
+        keep(monitor);
+    }
+    account_close(monitor->account);
+}
+
+/* A session of our own: stopping the listener, even by Ctrl-C, leaves connections and jobs alone.
+ */
+static void leave_listener(int socket, int notice)
+{
+    const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, notice};
+    sigset_t none;
+
+    process_keep_fds(fds, COUNT_OF(fds), true);
+    setsid();
+    signal(SIGCHLD, SIG_DFL); /* PAM modules wait for their children */
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void monitor_run(const struct gate *gate, int socket, int notice, const char *address)
+{
+    struct monitor monitor = {.gate = gate, .address = address};
+    struct visitor *visitor = &monitor.visitor;
+
+    leave_listener(socket, notice);
+    int doorman = start_doorman(&monitor);
+    if (local_socket_receive(doorman, visitor, sizeof *visitor, NULL) != sizeof *visitor)
+        _exit(0);
+    visitor->job[sizeof visitor->job - 1] = '\0';
+    visitor->user.subject[sizeof visitor->user.subject - 1] = '\0';
+    if (visitor->job[0]) {
+        registry_pass(gate->registry, visitor->job, CLIENT_FD);
+    } else {
+        close(CLIENT_FD);
+        admit_user(&monitor, doorman);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    _exit(0);
+}

@@ -1,0 +1,62 @@
+/* gridagent: the daemon that takes a site's part of each job. */
+#include "common/log.h"
+#include "common/process.h"
+#include "gram/gatekeeper/listener.h"
+#include "gram/session/session.h"
+#include "protocol/event.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+static const char usage[] =
+    "usage: gridagent [--config FILE] [--check]\n"
+    "Serve gridrun jobs at this site, in the foreground, logging to stderr.\n"
+    "\n"
+    "  --config FILE  the site's settings (default: " AGENT_DEFAULT_CONFIG ")\n"
+    "  --check        test the settings and exit\n"
+    "  --help         print this and exit\n"
+    "  --version      print the version and exit\n"
+    "\n"
+    "SIGHUP reads the settings again. SIGTERM stops the agent and leaves its jobs running.\n";
+
+int main(int argc, char **argv)
+{
+    static const struct option known[] = {
+        {"config", required_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"session", no_argument, NULL, 's'},
+        {"throwaway", no_argument, NULL, 't'},
+        {0},
+    };
+    struct listener_options options = {.config_path = AGENT_DEFAULT_CONFIG};
+    struct error err;
+
+    process_fill_standard_fds();
+    for (int option; (option = getopt_long_only(argc, argv, "", known, NULL)) != -1;) {
+        if (option == 'h' || option == 'V')
+            return fputs(option == 'h' ? usage : "gridagent " PACKAGE_VERSION "\n", stdout) < 0;
+        if (option == 's')
+            return session_run();
+        if (option == 'c')
+            options.config_path = optarg;
+        else if (option == 'k')
+            options.check_only = true;
+        else if (option == 't')
+            options.throwaway = true;
+        else
+            optind = -1;
+        if (optind < 0)
+            break;
+    }
+    if (optind != argc) {
+        log_line("the arguments are not understood; see gridagent --help");
+        return EXIT_GRIDRUN;
+    }
+    if (listener_run(&options, &err) < 0) {
+        log_line("%s", err.text);
+        return EXIT_GRIDRUN;
+    }
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* Who a session acts for, and with what settings. Its job managers inherit this. */
+#ifndef GRAM_LOGIN_H
+#define GRAM_LOGIN_H
+
+#include "gram/config.h"
+
+struct login {
+    struct agent_config *config;
+    char *subject;
+    bool may_act;
+    char *folder; /* the account's part of the spool */
+    char *host_subject;
+    int port;
+};
+
+/* Read what the monitor left in `fd`. Returns NULL with `err` set on failure. */
+struct login *login_read(int fd, struct error *err);
+
+/* The folder of the job with this name, which the caller has checked. To free. */
+char *login_job_folder(const struct login *login, const char *job);
+
+/* Accepts NULL. */
+void login_destroy(struct login *login);
+
+#endif

@@ -1,0 +1,49 @@
+#include "gram/manager/context.h"
+
+#include "common/json.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void manager_emit(struct manager *manager, json_t *event)
+{
+    char *text = job_state_stamp(manager->state, event);
+
+    overlay_broadcast(manager->overlay, text, strlen(text));
+    free(text);
+}
+
+void manager_fail(struct manager *manager, enum failure_reason reason, int code, const char *format,
+                  ...)
+{
+    struct error why;
+    va_list args;
+
+    /* What goes wrong after that is a consequence, and could never be the first failure. */
+    if (manager->state->fatal)
+        return;
+    va_start(args, format);
+    vsnprintf(why.text, sizeof why.text, format, args);
+    va_end(args);
+    manager_emit(manager,
+                 event_failure(reason, code, "site %s: %s", manager->config->name, why.text));
+}
+
+void manager_refuse_subjob(struct manager *manager, size_t subjob, int code, const char *why)
+{
+    struct error full;
+
+    if (manager->plan->subjobs[subjob].start != START_LOOSE_BARRIER) {
+        manager_fail(manager, REASON_SITE, code, "%s", why);
+        return;
+    }
+    error_format(&full, "site %s: %s", manager->config->name, why);
+    manager_emit(manager, event_withdrawal(subjob, full.text));
+}
+
+void manager_wake(struct manager *manager)
+{
+    task_soon(manager->advancer);
+}

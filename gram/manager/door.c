@@ -1,0 +1,227 @@
+#include "gram/manager/door.h"
+
+#include "common/file.h"
+#include "common/local_socket.h"
+#include "common/memory.h"
+#include "common/wire.h"
+#include "gram/manager/api.h"
+#include "gram/manager/nodes.h"
+#include "gram/record.h"
+#include "transport/dialer.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { CALLER_MAX = 512 };
+static const double HANDSHAKE_SECONDS = 10;
+
+/* A connection that has not proved its role. The agent first sends it over a socket of its own. */
+struct caller {
+    struct door *door;
+    int delivery;
+    struct task *delivered, *deadline;
+    struct channel *wire;
+    struct caller *prev, *next;
+};
+
+struct client {
+    struct door *door;
+    struct http *http;
+    bool is_helper;
+    struct client *prev, *next;
+};
+
+struct door {
+    struct manager *manager;
+    struct task *registry_watch, *api_watch;
+    struct caller *callers;
+    size_t caller_count;
+    struct client *clients;
+    struct dialer **dialers; /* by site */
+};
+
+static void serve_request(void *context, struct channel *stream)
+{
+    struct client *client = context;
+
+    (client->is_helper ? api_serve_helper : api_serve_owner)(client->door->manager, stream);
+}
+
+static void drop_client(void *context, UNUSED const char *why)
+{
+    struct client *client = context;
+
+    DL_DELETE(client->door->clients, client);
+    http_destroy(client->http);
+    free(client);
+}
+
+static void admit_client(struct door *door, struct channel *connection, bool is_helper)
+{
+    static const struct http_handlers handlers = {serve_request, drop_client};
+    struct client *client = xcalloc(1, sizeof *client);
+
+    *client = (struct client){.door = door, .is_helper = is_helper};
+    client->http = http_open(connection, &handlers, client);
+    DL_APPEND(door->clients, client);
+}
+
+void door_admit_helper(struct door *door, struct channel *connection)
+{
+    admit_client(door, connection, true);
+}
+
+static void drop_caller(void *context)
+{
+    struct caller *caller = context;
+
+    DL_DELETE(caller->door->callers, caller);
+    caller->door->caller_count--;
+    channel_destroy(caller->wire);
+    task_destroy(caller->delivered);
+    task_destroy(caller->deadline);
+    if (caller->delivery >= 0)
+        close(caller->delivery);
+    free(caller);
+}
+
+static const char *find_key(void *context, const struct psk_caller *who)
+{
+    const struct manager *manager = context;
+
+    if (strcmp(who->job, manager->name.text) != 0)
+        return NULL;
+    if (who->role == PSK_SITE && who->index < manager->plan->site_count
+        && who->index != manager->site)
+        return manager->start.submission->link_key;
+    if (who->role == PSK_LAUNCHER)
+        return manager->start.submission->launcher_key;
+    return who->role == PSK_NODE || who->role == PSK_RANK ? manager->node_key : NULL;
+}
+
+static void admit(struct door *door, struct channel *wire, struct psk_caller who)
+{
+    struct manager *manager = door->manager;
+
+    if (who.role == PSK_SITE)
+        link_add_stream(overlay_link(manager->overlay, who.index), wire);
+    else if (who.role == PSK_RANK)
+        nodes_connect_slot(manager->nodes, who.index, wire_unwrap(wire));
+    else
+        admit_client(door, wire, who.role == PSK_NODE);
+}
+
+static void handshake_progressed(void *context)
+{
+    struct caller *caller = context;
+    struct channel *wire = caller->wire;
+
+    if (!wire_is_established(wire))
+        return;
+    const struct psk_caller *who = psk_authenticated(wire_tls(wire));
+    if (who) {
+        caller->wire = NULL;
+        admit(caller->door, wire, *who);
+    }
+    drop_caller(caller);
+}
+
+static void take_delivery(void *context)
+{
+    static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
+    struct caller *caller = context;
+    struct manager *manager = caller->door->manager;
+    int socket;
+
+    task_cancel(caller->delivered);
+    if (local_socket_receive(caller->delivery, &(char){0}, 1, &socket) <= 0 || socket < 0) {
+        drop_caller(caller);
+        return;
+    }
+    caller->wire = wire_open(manager->loop, socket, psk_answer(find_key, manager));
+    channel_watch(caller->wire, &handlers, caller);
+}
+
+static void accept_caller(void *context)
+{
+    struct door *door = context;
+    struct event_base *loop = door->manager->loop;
+    int delivery = accept4(door->manager->start.registry_socket, NULL, NULL, SOCK_CLOEXEC);
+
+    if (delivery < 0)
+        return;
+    if (door->caller_count == CALLER_MAX)
+        drop_caller(door->callers);
+    struct caller *caller = xcalloc(1, sizeof *caller);
+    *caller = (struct caller){.door = door, .delivery = delivery};
+    caller->delivered = task_on_readable(loop, delivery, take_delivery, caller);
+    caller->deadline = task_create(loop, drop_caller, caller);
+    task_after(caller->deadline, HANDSHAKE_SECONDS);
+    DL_APPEND(door->callers, caller);
+    door->caller_count++;
+}
+
+/* The socket is in the job's folder, which only the account can enter. */
+static void accept_session(void *context)
+{
+    struct door *door = context;
+    int socket = accept4(door->manager->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
+
+    if (socket >= 0)
+        admit_client(door, wire_open(door->manager->loop, socket, NULL), false);
+}
+
+static struct dialer *dial_site(struct manager *manager, unsigned peer)
+{
+    const struct plan *plan = manager->plan;
+    struct call_target target = {plan->sites[peer].host,
+                                 plan->sites[peer].port,
+                                 {.role = PSK_SITE, .index = manager->site},
+                                 manager->start.submission->link_key};
+
+    snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
+    return dialer_create(manager->loop, &target, overlay_link(manager->overlay, peer),
+                         manager->site < peer);
+}
+
+void door_review_link(struct door *door, unsigned peer)
+{
+    if (peer < door->manager->plan->site_count)
+        dialer_review(door->dialers[peer]);
+}
+
+struct door *door_create(struct manager *manager)
+{
+    struct door *door = xcalloc(1, sizeof *door);
+
+    door->manager = manager;
+    door->registry_watch =
+        task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, door);
+    door->api_watch =
+        task_on_readable(manager->loop, manager->start.api_socket, accept_session, door);
+    door->dialers = xcalloc(manager->plan->site_count, sizeof(struct dialer *));
+    for (unsigned peer = 0; peer < manager->plan->site_count; peer++)
+        if (peer != manager->site)
+            door->dialers[peer] = dial_site(manager, peer);
+    return door;
+}
+
+void door_destroy(struct door *door)
+{
+    char *api_path = path_join(door->manager->start.folder, RECORD_API_SOCKET);
+
+    unlink(api_path);
+    free(api_path);
+    while (door->callers)
+        drop_caller(door->callers);
+    while (door->clients)
+        drop_client(door->clients, NULL);
+    for (size_t peer = 0; peer < door->manager->plan->site_count; peer++)
+        dialer_destroy(door->dialers[peer]);
+    task_destroy(door->registry_watch);
+    task_destroy(door->api_watch);
+    free(door->dialers);
+    free(door);
+}

@@ -1,0 +1,78 @@
+#include "gram/manager/input.h"
+
+#include "common/frame.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "common/splice.h"
+
+#include <sys/param.h>
+
+struct input {
+    struct channel *source, *sink;
+    uint64_t taken, source_offset;
+};
+
+static void move_input(void *context)
+{
+    struct input *input = context;
+    struct channel *source = input->source;
+
+    if (!source || !input->sink)
+        return;
+    size_t before = evbuffer_get_length(source->input);
+    evbuffer_drain(source->input, MIN(before, input->taken - input->source_offset));
+    splice_move(source, input->sink);
+    size_t moved = before - evbuffer_get_length(source->input);
+    if (!moved)
+        return;
+    input->source_offset += moved;
+    input->taken = MAX(input->taken, input->source_offset);
+    frame_put(source->output, (struct frame){.number = (uint32_t)input->source_offset}, NULL);
+}
+
+static void source_failed(void *context)
+{
+    channel_drop(&((struct input *)context)->source);
+}
+
+static void sink_failed(void *context)
+{
+    channel_drop(&((struct input *)context)->sink);
+}
+
+void input_set_source(struct input *input, struct channel *stream, uint64_t offset)
+{
+    static const struct channel_handlers handlers = {move_input, NULL, source_failed};
+
+    if (offset > input->taken) {
+        rest_refuse(stream, 416, "the site has stdin only up to byte %ju", (uintmax_t)input->taken);
+        return;
+    }
+    channel_destroy(input->source);
+    input->source = stream;
+    input->source_offset = offset;
+    rest_accept(stream);
+    channel_watch(stream, &handlers, input);
+}
+
+void input_set_sink(struct input *input, struct channel *stream)
+{
+    static const struct channel_handlers handlers = {move_input, move_input, sink_failed};
+
+    channel_destroy(input->sink);
+    input->sink = stream;
+    rest_accept(stream);
+    channel_watch(stream, &handlers, input);
+}
+
+struct input *input_create(void)
+{
+    return xcalloc(1, sizeof(struct input));
+}
+
+void input_destroy(struct input *input)
+{
+    channel_destroy(input->source);
+    channel_destroy(input->sink);
+    free(input);
+}

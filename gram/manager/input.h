@@ -1,0 +1,19 @@
+/* The job's stdin, on its way from the launcher to one node. The launcher keeps each byte until the
+ * answer to its request acknowledges it: a frame whose number is the count of bytes taken, modulo
+ * 2^32. So after a reconnection every byte still arrives once. */
+#ifndef GRAM_MANAGER_INPUT_H
+#define GRAM_MANAGER_INPUT_H
+
+#include "common/channel.h"
+
+struct input *input_create(void);
+
+/* Take the launcher's request, whose body starts at byte `offset`, in place of an earlier one. */
+void input_set_source(struct input *input, struct channel *stream, uint64_t offset);
+
+/* Take the node's request. */
+void input_set_sink(struct input *input, struct channel *stream);
+
+void input_destroy(struct input *input);
+
+#endif

@@ -1,0 +1,70 @@
+#include "gram/manager/job_proxy.h"
+
+#include "common/memory.h"
+#include "proxy/delegation.h"
+
+#include <string.h>
+
+struct job_proxy {
+    struct manager *manager;
+    EVP_PKEY *key;
+    char *request, *text;
+};
+
+struct job_proxy *job_proxy_create(struct manager *manager)
+{
+    struct job_proxy *proxy = xcalloc(1, sizeof *proxy);
+    struct error err;
+
+    proxy->manager = manager;
+    proxy->key = delegation_request(manager->config->rsa_delegation, &proxy->request, &err);
+    if (!proxy->key)
+        manager_fail(manager, REASON_CREDENTIAL, EXIT_GRIDRUN, "%s", err.text);
+    return proxy;
+}
+
+const char *job_proxy_request(const struct job_proxy *proxy)
+{
+    return proxy->request;
+}
+
+static void replace_text(struct job_proxy *proxy, char *text)
+{
+    if (proxy->text)
+        explicit_bzero(proxy->text, strlen(proxy->text));
+    free(proxy->text);
+    proxy->text = text;
+}
+
+int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *err)
+{
+    if (!proxy->key)
+        return error_set(err, "the job has ended");
+    char *text = delegation_accept(proxy->key, chain, err);
+    if (!text)
+        return -1;
+    replace_text(proxy, text);
+    manager_wake(proxy->manager);
+    return 0;
+}
+
+const char *job_proxy_text(const struct job_proxy *proxy)
+{
+    return proxy->text;
+}
+
+void job_proxy_wipe(struct job_proxy *proxy)
+{
+    replace_text(proxy, NULL);
+    EVP_PKEY_free(proxy->key);
+    free(proxy->request);
+    proxy->key = NULL;
+    proxy->request = NULL;
+}
+
+void job_proxy_destroy(struct job_proxy *proxy)
+{
+    if (proxy)
+        job_proxy_wipe(proxy);
+    free(proxy);
+}

@@ -1,0 +1,23 @@
+/* The limited proxy that the user delegates to a job. The manager holds it in memory only. */
+#ifndef GRAM_MANAGER_JOB_PROXY_H
+#define GRAM_MANAGER_JOB_PROXY_H
+
+#include "gram/manager/context.h"
+
+/* Makes the key, or fails the job. */
+struct job_proxy *job_proxy_create(struct manager *manager);
+
+/* The public key for the user to sign; NULL once the key is wiped. */
+const char *job_proxy_request(const struct job_proxy *proxy);
+
+int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *err);
+
+/* The text of a proxy file; NULL until the user has signed, and once it is wiped. */
+const char *job_proxy_text(const struct job_proxy *proxy);
+
+void job_proxy_wipe(struct job_proxy *proxy);
+
+/* Accepts NULL. */
+void job_proxy_destroy(struct job_proxy *proxy);
+
+#endif

@@ -1,0 +1,318 @@
+#include "gram/manager/manager.h"
+
+#include "common/file.h"
+#include "common/hex.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "gass/spool.h"
+#include "gram/keeper.h"
+#include "gram/manager/door.h"
+#include "gram/manager/fences.h"
+#include "gram/manager/input.h"
+#include "gram/manager/job_proxy.h"
+#include "gram/manager/nodes.h"
+#include "gram/manager/programs.h"
+#include "gram/manager/staging.h"
+#include "gram/record.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* After this long without a word from the launcher, its reading no longer paces the ranks. */
+enum { DETACH_SECONDS = 10 };
+
+enum phase { STAGING, PREPARING, AT_BARRIER, RUNNING, STOPPING, DONE, RECORDED };
+
+struct life {
+    struct manager manager;
+    enum phase phase;
+    struct task *deadline; /* of the barrier, and then of the run */
+};
+
+static bool must_stop(const struct manager *manager)
+{
+    const struct job_state *state = manager->state;
+
+    return state->fatal || state->collected || job_state_site_is_over(state, manager->site);
+}
+
+static void save_record(const struct manager *manager)
+{
+    struct error err;
+
+    if (record_write(manager->start.folder, manager->start.record, &err) < 0)
+        keeper_log("job %s: %s", manager->name.text, err.text);
+}
+
+static enum phase finish_staging(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    if (must_stop(manager))
+        return STOPPING;
+    if (!staging_is_complete(manager->staging))
+        return STAGING;
+    nodes_prepare(manager->nodes);
+    return PREPARING;
+}
+
+static enum phase check_in(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    if (must_stop(manager))
+        return STOPPING;
+    if (!nodes_are_ready(manager->nodes))
+        return PREPARING;
+    json_t *ready = nodes_describe(manager->nodes);
+    json_object_set_new(ready, "name", json_text(manager->config->name));
+    json_object_set_new(ready, "workdirs", programs_list_directories(manager->programs));
+    manager_emit(manager, event_create(EVENT_READY, ready));
+    task_after(life->deadline, manager->start.service->max_idle);
+    return AT_BARRIER;
+}
+
+static enum phase pass_barrier(struct life *life)
+{
+    struct manager *manager = &life->manager;
+    const json_t *release = manager->state->release;
+
+    if (must_stop(manager))
+        return STOPPING;
+    if ((!release && !plan_site_starts_early(manager->plan, manager->site))
+        || !job_proxy_text(manager->proxy) || manager->start.submission->dry_run)
+        return AT_BARRIER;
+    manager->ranking = ranking_create(manager->plan, json_object_get(release, "left_out"));
+    nodes_start(manager->nodes);
+    task_cancel(life->deadline);
+    if (manager->plan->timeout)
+        task_after(life->deadline, manager->plan->timeout);
+    record_note_start(manager->start.record);
+    save_record(manager);
+    keeper_log("job %s started", manager->name.text);
+    return RUNNING;
+}
+
+static enum phase watch_ranks(struct life *life)
+{
+    return must_stop(&life->manager) || nodes_have_finished(life->manager.nodes) ? STOPPING
+                                                                                 : RUNNING;
+}
+
+/* Every ending takes this path. */
+static enum phase wind_up(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    task_cancel(life->deadline);
+    spool_pace_writers(manager->output, false);
+    nodes_stop(manager->nodes);
+    if (!nodes_have_finished(manager->nodes))
+        return STOPPING;
+    spool_end(manager->output);
+    job_proxy_wipe(manager->proxy);
+    file_remove_tree(manager->run_folder);
+    manager_emit(manager, event_create(EVENT_DONE, json_pack("{so}", "notes",
+                                                             programs_tidy(manager->programs))));
+    return DONE;
+}
+
+static enum phase record_result(struct life *life)
+{
+    struct manager *manager = &life->manager;
+    const struct job_state *state = manager->state;
+
+    if (!state->fatal && !state->collected && !job_state_is_over(state))
+        return DONE;
+    record_note_end(manager->start.record, &state->first);
+    save_record(manager);
+    keeper_log("job %s ended with status %d%s%s", manager->name.text, state->first.code,
+               state->first.message ? ": " : "", state->first.message ? state->first.message : "");
+    return RECORDED;
+}
+
+static bool launcher_is_gone(const struct manager *manager)
+{
+    return overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
+           > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
+}
+
+/* Until then we relay for the others, and the launcher may come back for the output. */
+static enum phase leave(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    if ((manager->state->collected || launcher_is_gone(manager))
+        && nodes_are_released(manager->nodes))
+        event_base_loopexit(manager->loop, NULL);
+    return RECORDED;
+}
+
+static void advance(void *context)
+{
+    static enum phase (*const steps[])(struct life *) = {
+        [STAGING] = finish_staging, [PREPARING] = check_in, [AT_BARRIER] = pass_barrier,
+        [RUNNING] = watch_ranks,    [STOPPING] = wind_up,   [DONE] = record_result,
+        [RECORDED] = leave,
+    };
+    struct life *life = context;
+
+    for (enum phase next; (next = steps[life->phase](life)) != life->phase;)
+        life->phase = next;
+}
+
+static void deadline_passed(void *context)
+{
+    struct life *life = context;
+    struct manager *manager = &life->manager;
+
+    if (life->phase == RUNNING)
+        manager_fail(manager, REASON_TIMEOUT, EXIT_TIME_LIMIT,
+                     "the job was still running after its time limit of %s",
+                     duration_format(manager->plan->timeout).text);
+    else
+        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
+                     "it holds nodes at the barrier for only %s, and the other sites took longer",
+                     duration_format(manager->start.service->max_idle).text);
+}
+
+static void tick(void *context)
+{
+    struct life *life = context;
+    struct manager *manager = &life->manager;
+    const struct plan *plan = manager->plan;
+
+    for (unsigned site = 0; manager->state->release && site < plan->site_count; site++)
+        if (!job_state_site_is_over(manager->state, site)
+            && overlay_silence(manager->overlay, site) > plan->lease)
+            manager_emit(manager, job_state_loss_event(manager->state, site));
+    if (launcher_is_gone(manager) && life->phase < DONE
+        && (!manager->state->release || plan->throwaway))
+        manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
+    if (life->phase == RUNNING)
+        spool_pace_writers(manager->output,
+                           overlay_silence(manager->overlay, PLAN_LAUNCHER(plan)) < DETACH_SECONDS);
+    nodes_tick(manager->nodes);
+    manager_wake(manager);
+}
+
+static void heard(void *context, unsigned origin, const char *data, size_t size)
+{
+    struct manager *manager = &((struct life *)context)->manager;
+    json_t *event = json_loadb(data, size, 0, NULL);
+
+    job_state_fold(manager->state, origin, event);
+    if (event_is(event, EVENT_FENCE))
+        fences_hear(manager->fences, origin, event);
+    if (event_is(event, EVENT_SIGNAL))
+        nodes_signal(manager->nodes, process_find_signal(json_get_string(event, "name")));
+    json_decref(event);
+    manager_wake(manager);
+}
+
+static void link_changed(void *context, unsigned peer)
+{
+    door_review_link(((struct life *)context)->manager.door, peer);
+}
+
+static void output_has_room(void *context)
+{
+    nodes_resume_output(((struct manager *)context)->nodes);
+}
+
+static void told_to_end(void *context)
+{
+    manager_fail(context, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM,
+                 "the job was cancelled at the site");
+}
+
+static int open_output(struct manager *manager, struct error *err)
+{
+    char *path = path_join(manager->start.folder, RECORD_OUTPUT_FILE);
+
+    if (folder_create(manager->run_folder, S_IRWXU, err) == 0)
+        manager->output = spool_open(path, output_has_room, manager, err);
+    free(path);
+    return manager->output ? 0 : -1;
+}
+
+static void create_parts(struct life *life)
+{
+    static const struct overlay_handlers handlers = {heard, tick, link_changed};
+    struct manager *manager = &life->manager;
+
+    manager->loop = loop_create();
+    manager->advancer = task_create(manager->loop, advance, life);
+    life->deadline = task_create(manager->loop, deadline_passed, life);
+    manager->state = job_state_create(manager->plan);
+    manager->overlay = overlay_create(manager->loop, manager->site,
+                                      PLAN_LAUNCHER(manager->plan) + 1, &handlers, life);
+    manager->door = door_create(manager);
+    manager->fences = fences_create(manager);
+    manager->input = input_create();
+    manager->nodes = nodes_create(manager);
+}
+
+/* The nodes take longest, so they are started before the files and the key are seen to. */
+static void begin(struct manager *manager)
+{
+    keeper_log("job %s submitted by \"%s\"", manager->name.text, manager->start.login->subject);
+    manager->programs = programs_create(manager);
+    if (!must_stop(manager))
+        nodes_launch(manager->nodes);
+    manager->staging = staging_create(manager);
+    manager->proxy = job_proxy_create(manager);
+    manager_wake(manager);
+}
+
+static void destroy_parts(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    keeper_unregister(manager->name.text);
+    door_destroy(manager->door);
+    nodes_destroy(manager->nodes);
+    job_proxy_destroy(manager->proxy);
+    staging_destroy(manager->staging);
+    programs_destroy(manager->programs);
+    input_destroy(manager->input);
+    fences_destroy(manager->fences);
+    spool_destroy(manager->output);
+    overlay_destroy(manager->overlay);
+    ranking_destroy(manager->ranking);
+    job_state_destroy(manager->state);
+    task_destroy(manager->advancer);
+    task_destroy(life->deadline);
+    free(manager->run_folder);
+}
+
+int manager_run(const struct manager_start *start)
+{
+    const struct submission *submission = start->submission;
+    struct life life = {.manager = {
+                            .start = *start,
+                            .config = start->login->config,
+                            .plan = &submission->plan,
+                            .site = submission->site,
+                            .name = plan_name_at(&submission->plan, submission->site),
+                            .run_folder = path_join(start->folder, RECORD_RUN_FOLDER),
+                        }};
+    struct manager *manager = &life.manager;
+    struct error err;
+
+    process_raise_fd_limit();
+    hex_random(SUBMISSION_KEY_BYTES, manager->node_key);
+    create_parts(&life);
+    struct task *on_term = task_on_signal(manager->loop, SIGTERM, told_to_end, manager);
+    if (open_output(manager, &err) == 0) {
+        begin(manager);
+        event_base_dispatch(manager->loop);
+    } else {
+        keeper_log("job %s: %s", manager->name.text, err.text);
+    }
+    task_destroy(on_term);
+    destroy_parts(&life);
+    return 0;
+}

@@ -1,0 +1,30 @@
+#include "gram/node/context.h"
+
+#include "common/frame.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void node_tell(struct node *node, json_t *message)
+{
+    if (node->control && !node->control->output_ended)
+        frame_put_json(node->control->output, 0, 0, message);
+    else
+        json_decref(message);
+}
+
+void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)
+{
+    struct error why;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(why.text, sizeof why.text, format, args);
+    va_end(args);
+    node_tell(node, event_failure(reason, code, "%s", why.text));
+}
+
+void node_wake(struct node *node)
+{
+    task_soon(node->advancer);
+}

@@ -1,0 +1,114 @@
+#include "gram/node/environment.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "transport/rank_contract.h"
+
+#include <string.h>
+#include <unistd.h>
+
+void environment_set_number(struct words *environment, const char *name, long value)
+{
+    char digits[24];
+
+    snprintf(digits, sizeof digits, "%ld", value);
+    words_set(environment, name, digits);
+}
+
+char *environment_proxy_path(const struct node *node)
+{
+    return path_join(node->folder, "proxy");
+}
+
+static void put_all(struct words *environment, const json_t *entries)
+{
+    struct words list = {0};
+
+    json_words_value(entries, &list);
+    for (size_t i = 0; i < list.count; i++)
+        words_put(environment, list.items[i]);
+    words_clear(&list);
+}
+
+void environment_begin(const struct node *node, const char *directory, struct words *environment)
+{
+    words_add_all(environment, environ);
+    put_all(environment, json_object_get(node->orders, "environment"));
+    words_set(environment, "PWD", directory);
+}
+
+static void append_to_list(struct words *environment, const char *name, const char *item)
+{
+    const char *old = words_get(environment, name);
+    char *list = old && *old ? xasprintf("%s:%s", old, item) : xstrdup(item);
+
+    words_set(environment, name, list);
+    free(list);
+}
+
+/* They would make MPICH look for another launcher, or for the job that started this one. */
+static void forget_other_launchers(struct words *environment)
+{
+    struct words kept = {0};
+
+    for (size_t i = 0; i < environment->count; i++)
+        if (strncmp(environment->items[i], "PMI_", 4) != 0
+            && strncmp(environment->items[i], "PMIX_", 5) != 0)
+            words_add(&kept, environment->items[i]);
+    words_clear(environment);
+    *environment = kept;
+    words_unset(environment, RANK_GATEWAY_VARIABLE);
+}
+
+/* After the user's own libraries, so that a preloaded profiling tool still sees the user's calls.
+ */
+static int preload_rank_library(struct words *environment, struct error *err)
+{
+    char *library = path_of_component(RANK_LIBRARY_NAME, err);
+
+    if (!library)
+        return -1;
+    /* LD_PRELOAD splits at blanks, and the search path does not. */
+    if (strchr(library, ' ')) {
+        *strrchr(library, '/') = '\0';
+        append_to_list(environment, "LD_LIBRARY_PATH", library);
+        append_to_list(environment, "LD_PRELOAD", RANK_LIBRARY_NAME);
+    } else {
+        append_to_list(environment, "LD_PRELOAD", library);
+    }
+    /* A program built with AddressSanitizer refuses to start behind any preloaded library. */
+    append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    free(library);
+    return 0;
+}
+
+static void add_library_path(struct words *environment, const json_t *program)
+{
+    struct words folders = {0};
+
+    json_words_value(json_object_get(program, "library_path"), &folders);
+    for (size_t i = 0; i < folders.count; i++)
+        append_to_list(environment, "LD_LIBRARY_PATH", folders.items[i]);
+    words_clear(&folders);
+}
+
+int environment_complete(const struct node *node, const json_t *program, struct words *environment,
+                         struct error *err)
+{
+    char *proxy = environment_proxy_path(node);
+    long threads = json_get_integer(program, "cpus_per_rank");
+
+    put_all(environment, json_object_get(program, "environment"));
+    forget_other_launchers(environment);
+    add_library_path(environment, program);
+    if (threads && !words_get(environment, "OMP_NUM_THREADS"))
+        environment_set_number(environment, "OMP_NUM_THREADS", threads);
+    words_set(environment, "GRIDRUN_JOB", json_get_string(node->orders, "job_id"));
+    words_set(environment, "GRIDRUN_SITE", json_get_string(node->orders, "site"));
+    environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX",
+                           json_get_integer(program, "subjob"));
+    words_set(environment, "X509_USER_PROXY", proxy);
+    free(proxy);
+    return preload_rank_library(environment, err);
+}

@@ -1,0 +1,19 @@
+/* Finding a program, and checking that it can run here without running it.
+ * Both functions return 0, or gridrun's exit status for the fault with `err` set. */
+#ifndef GRAM_NODE_EXECUTABLE_H
+#define GRAM_NODE_EXECUTABLE_H
+
+#include "common/error.h"
+#include "common/words.h"
+
+#include <stdbool.h>
+
+/* Look `name` up as a shell in `directory` would. Sets `*path`, to free. */
+int executable_find(const char *name, const char *directory, const struct words *environment,
+                    char **path, struct error *err);
+
+/* Check its format, its architecture, its interpreter and its MPI. If `routes`, that MPI must be
+ * one that the rank library can reach. */
+int executable_check(const char *path, bool routes, struct error *err);
+
+#endif

@@ -1,0 +1,228 @@
+#include "gram/node/helper.h"
+
+#include "common/file.h"
+#include "common/frame.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "gram/node/head.h"
+#include "gram/node/program.h"
+#include "gram/node/ranks.h"
+#include "gram/node_protocol.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum phase { CONNECTING, PREPARING, READY, RUNNING, STOPPED, FINISHED };
+
+struct helper {
+    struct node *node;
+    enum phase phase;
+    struct head *head;
+    struct program **programs;
+    size_t program_count;
+    struct ranks *ranks;
+    struct task *ticker;
+    unsigned silence;
+    int status;
+};
+
+static void quit(struct helper *helper, const char *why)
+{
+    if (why && helper->phase != FINISHED) {
+        log_line("%s", why);
+        helper->status = EXIT_GRIDRUN;
+    }
+    event_base_loopbreak(helper->node->loop);
+}
+
+static void report_ready(struct helper *helper)
+{
+    json_t *problems = json_array();
+    char host[HOST_NAME_MAX + 1] = "";
+
+    for (size_t i = 0; i < helper->program_count; i++)
+        json_array_append_new(problems, program_problem(helper->programs[i]));
+    gethostname(host, sizeof host);
+    node_tell(helper->node, json_pack("{ss so so}", "type", NODE_READY, "host", json_text(host),
+                                      "problems", problems));
+    helper->phase = READY;
+}
+
+static bool is_prepared(const struct helper *helper)
+{
+    for (size_t i = 0; i < helper->program_count; i++)
+        if (!program_is_settled(helper->programs[i]))
+            return false;
+    return head_has_gateway_sockets(helper->head);
+}
+
+/* The manager takes the end of our streams to mean that nothing of the job is left here. */
+static void finish(struct helper *helper)
+{
+    file_remove_tree(helper->node->folder);
+    channel_end(helper->node->output);
+    channel_end(helper->node->control);
+    helper->phase = FINISHED;
+}
+
+static void advance(void *context)
+{
+    struct helper *helper = context;
+
+    if (helper->phase == PREPARING && is_prepared(helper))
+        report_ready(helper);
+    if (helper->phase == STOPPED
+        || (helper->phase == RUNNING && ranks_have_finished(helper->ranks)))
+        finish(helper);
+}
+
+static void prepare(struct helper *helper, json_t *orders)
+{
+    json_t *programs = json_object_get(orders, "programs");
+
+    helper->node->orders = json_incref(orders);
+    helper->phase = PREPARING;
+    head_connect_slots(helper->head);
+    for (size_t i = 0; i < json_array_size(programs); i++)
+        *ARRAY_APPEND(helper->programs, helper->program_count) =
+            program_create(helper->node, json_array_get(programs, i));
+}
+
+static void take_message(struct helper *helper, json_t *message)
+{
+    if (event_is(message, NODE_PREPARE) && helper->phase == CONNECTING) {
+        prepare(helper, message);
+    } else if (event_is(message, NODE_START) && helper->phase == READY) {
+        helper->phase = RUNNING;
+        helper->ranks = ranks_start(helper->node, message, helper->programs, helper->program_count,
+                                    helper->head);
+    } else if (event_is(message, NODE_STOP) && helper->phase < RUNNING) {
+        helper->phase = STOPPED;
+    } else if (helper->phase != RUNNING) {
+        return;
+    } else if (event_is(message, NODE_STOP)) {
+        ranks_stop(helper->ranks);
+    } else if (event_is(message, NODE_FENCE)) {
+        ranks_hear_fence(helper->ranks, message);
+    } else if (event_is(message, NODE_SIGNAL)) {
+        ranks_signal(helper->ranks, (int)json_get_integer(message, "number"));
+    }
+}
+
+static void control_readable(void *context)
+{
+    struct helper *helper = context;
+    struct channel *control = helper->node->control;
+    struct frame frame;
+
+    while (http_status(control) == 200 && frame_take(control, &frame)) {
+        json_t *message = frame_take_json(control, &frame);
+        helper->silence = 0;
+        take_message(helper, message);
+        json_decref(message);
+    }
+    node_wake(helper->node);
+    if (control->input_ended || control->failure)
+        quit(helper, "the job's manager has gone");
+}
+
+static void manager_left(void *context, UNUSED const char *why)
+{
+    quit(context, "the job's manager has gone");
+}
+
+static void connected(void *context, struct channel *wire, const char *why)
+{
+    static const struct http_handlers connection_handlers = {NULL, manager_left};
+    static const struct channel_handlers handlers = {control_readable, NULL, control_readable};
+    struct helper *helper = context;
+    struct node *node = helper->node;
+
+    if (!wire) {
+        quit(helper, why);
+        return;
+    }
+    node->manager = http_open(wire, &connection_handlers, helper);
+    node->control = rest_open(node->manager, "POST", "/nodes/%ld/control", node->index);
+    node->output = rest_open(node->manager, "POST", "/nodes/%ld/output", node->index);
+    channel_watch(node->control, &handlers, helper);
+    task_after(helper->ticker, 1);
+}
+
+static void tick(void *context)
+{
+    struct helper *helper = context;
+
+    task_after(helper->ticker, 1);
+    node_tell(helper->node, event_create(NODE_BEAT, NULL));
+    /* Having finished, we wait only for the manager to take our output, at its reader's pace. */
+    if (helper->phase != FINISHED
+        && ++helper->silence
+               > json_number_value(json_object_get(helper->node->briefing, "lease")) + 1)
+        quit(helper, "the job's manager has been silent for the whole lease");
+}
+
+static void reap_children(void *context)
+{
+    struct helper *helper = context;
+    int status;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (helper->ranks)
+            ranks_reap(helper->ranks, pid, status);
+        for (size_t i = 0; i < helper->program_count; i++)
+            program_reap(helper->programs[i], pid, status);
+    }
+    node_wake(helper->node);
+}
+
+static void told_to_end(void *context)
+{
+    quit(context, "the helper was told to end, or its parent was killed");
+}
+
+static void clear(struct helper *helper)
+{
+    struct node *node = helper->node;
+
+    ranks_destroy(helper->ranks);
+    for (size_t i = 0; i < helper->program_count; i++)
+        program_destroy(helper->programs[i]);
+    free(helper->programs);
+    head_destroy(helper->head);
+    channel_destroy(node->control);
+    channel_destroy(node->output);
+    http_destroy(node->manager);
+    json_decref(node->orders);
+    task_destroy(helper->ticker);
+    task_destroy(node->advancer);
+}
+
+int helper_run(struct node *node)
+{
+    struct helper helper = {.node = node};
+    sigset_t handled;
+
+    node->loop = loop_create();
+    node->advancer = task_create(node->loop, advance, &helper);
+    helper.ticker = task_create(node->loop, tick, &helper);
+    struct task *on_child = task_on_signal(node->loop, SIGCHLD, reap_children, &helper);
+    struct task *on_term = task_on_signal(node->loop, SIGTERM, told_to_end, &helper);
+    sigemptyset(&handled);
+    sigaddset(&handled, SIGCHLD);
+    sigaddset(&handled, SIGTERM);
+    sigprocmask(SIG_UNBLOCK, &handled, NULL);
+    helper.head = head_connect(node, connected, &helper);
+    event_base_dispatch(node->loop);
+    /* Our parent passes SIGTERM on, and it must not cut the cleaning up short. */
+    sigprocmask(SIG_BLOCK, &handled, NULL);
+    clear(&helper);
+    task_destroy(on_child);
+    task_destroy(on_term);
+    event_base_free(node->loop);
+    return helper.status;
+}

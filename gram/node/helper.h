@@ -1,0 +1,12 @@
+/* The node helper: it checks that the job's programs can run here, starts the node's ranks, serves
+ * them PMI, and passes their output on. See gram/node_protocol.h. */
+#ifndef GRAM_NODE_HELPER_H
+#define GRAM_NODE_HELPER_H
+
+#include "gram/node/context.h"
+
+/* `node` has its briefing and folder. Signals may be blocked. Returns the exit status; the caller
+ * must then kill any descendants. */
+int helper_run(struct node *node);
+
+#endif

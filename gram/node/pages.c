@@ -1,0 +1,105 @@
+#include "gram/node/pages.h"
+
+#include "common/json.h"
+#include "protocol/plan.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t layout_size(uint32_t world_size)
+{
+    return sizeof(struct rank_layout) + world_size * sizeof(uint32_t);
+}
+
+static size_t page_size(uint32_t world_size)
+{
+    return sizeof(struct rank_page) + world_size * sizeof(struct rank_traffic);
+}
+
+/* Sealed, since a rank that shrank the file would crash us when we read it. */
+static void *share_memory(const char *name, size_t size, int *fd)
+{
+    *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*fd < 0)
+        return NULL;
+    void *memory = ftruncate(*fd, (off_t)size) < 0 || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0
+                       ? MAP_FAILED
+                       : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    close(*fd);
+    *fd = -1;
+    return NULL;
+}
+
+static void fill_sites(struct rank_layout *layout, const json_t *runs)
+{
+    uint32_t numbers[PLAN_MAX_SITES] = {0}; /* by the job's site: one more than the world's */
+    uint32_t rank = 0;
+
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        int site, count;
+        if (json_unpack(json_array_get(runs, i), "[ii]", &site, &count) < 0
+            || (size_t)site >= PLAN_MAX_SITES)
+            return;
+        if (!numbers[site])
+            numbers[site] = ++layout->site_count;
+        while (count-- > 0 && rank < layout->size)
+            layout->site_of[rank++] = numbers[site] - 1;
+    }
+}
+
+struct rank_layout *layout_create(const json_t *world, const json_t *orders, int *fd)
+{
+    uint32_t size = (uint32_t)json_get_integer(world, "size");
+    struct rank_layout *layout = share_memory("gridrun-layout", layout_size(size), fd);
+
+    if (!layout)
+        return NULL;
+    layout->magic = RANK_CONTRACT_MAGIC;
+    layout->size = size;
+    layout->route_tcp = json_get_flag(orders, "route_tcp");
+    layout->native_collectives = json_get_flag(orders, "native_collectives");
+    fill_sites(layout, json_object_get(world, "sites"));
+    return layout;
+}
+
+void layout_destroy(struct rank_layout *layout, uint32_t world_size)
+{
+    if (layout)
+        munmap(layout, layout_size(world_size));
+}
+
+struct rank_page *page_create(uint32_t rank, uint32_t world_size, int *fd)
+{
+    struct rank_page *page = share_memory("gridrun-page", page_size(world_size), fd);
+
+    if (page) {
+        page->magic = RANK_CONTRACT_MAGIC;
+        page->rank = rank;
+    }
+    return page;
+}
+
+void page_destroy(struct rank_page *page, uint32_t world_size)
+{
+    if (page)
+        munmap(page, page_size(world_size));
+}
+
+json_t *page_list_traffic(const struct rank_page *page, uint32_t world_first, uint32_t world_size)
+{
+    json_t *list = NULL;
+
+    /* Reading the counters of a rank that never used them would only fault their pages in. */
+    for (uint32_t to = 0; (page->flags & RANK_ROUTED) && to < world_size; to++) {
+        if (!page->sent[to].messages)
+            continue;
+        list = list ? list : json_array();
+        json_array_append_new(list, json_pack("[iII]", world_first + to,
+                                              (json_int_t)page->sent[to].messages,
+                                              (json_int_t)page->sent[to].bytes));
+    }
+    return list;
+}

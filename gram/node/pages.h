@@ -1,0 +1,22 @@
+/* The memory that the helper shares with the rank library: see transport/rank_contract.h.
+ * Each function that makes some returns NULL with errno set on failure, and otherwise sets `*fd`,
+ * which the caller closes once the ranks have it. */
+#ifndef GRAM_NODE_PAGES_H
+#define GRAM_NODE_PAGES_H
+
+#include "transport/rank_contract.h"
+
+#include <jansson.h>
+
+/* `world` and `orders` are from the start and prepare messages. */
+struct rank_layout *layout_create(const json_t *world, const json_t *orders, int *fd);
+void layout_destroy(struct rank_layout *layout, uint32_t world_size);
+
+struct rank_page *page_create(uint32_t rank, uint32_t world_size, int *fd);
+void page_destroy(struct rank_page *page, uint32_t world_size);
+
+/* What the rank sent, for an output record, with ranks counted from `world_first`. NULL if nothing.
+ */
+json_t *page_list_traffic(const struct rank_page *page, uint32_t world_first, uint32_t world_size);
+
+#endif

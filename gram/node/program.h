@@ -1,0 +1,35 @@
+/* One sub-job's program on this node: fetched if need be, set up, found and checked, all before the
+ * barrier. */
+#ifndef GRAM_NODE_PROGRAM_H
+#define GRAM_NODE_PROGRAM_H
+
+#include "common/words.h"
+#include "gram/node/context.h"
+
+#include <sys/types.h>
+
+/* What its ranks start with. */
+struct command_line {
+    long subjob, appnum, cpus_per_rank;
+    const char *bind_to;
+    char *path, *directory;
+    struct words arguments, environment;
+};
+
+/* Starts the work, and wakes the node when it has settled. `description` is as
+ * gram/manager/programs.h gives it, and must outlive the program. */
+struct program *program_create(struct node *node, json_t *description);
+
+/* A child has ended, which may be this program's. */
+void program_reap(struct program *program, pid_t pid, int status);
+
+bool program_is_settled(const struct program *program);
+
+/* Once settled: why it cannot run, for the ready message, or NULL if it can. */
+json_t *program_problem(const struct program *program);
+
+const struct command_line *program_command_line(const struct program *program);
+
+void program_destroy(struct program *program);
+
+#endif

@@ -1,0 +1,311 @@
+#include "gram/node/ranks.h"
+
+#include "common/file.h"
+#include "common/frame.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "gram/node/environment.h"
+#include "gram/node/pages.h"
+#include "gram/node/spawn.h"
+#include "gram/node/streams.h"
+#include "gram/node/world.h"
+#include "gram/node_protocol.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* For ranks after SIGTERM, and for their children, such as a tee, to finish writing. */
+static const double GRACE_SECONDS = 1;
+
+struct rank {
+    struct ranks *ranks;
+    struct node_world *world;
+    const struct command_line *line;
+    uint32_t number;
+    int gateway;
+    pid_t pid; /* 0 unless it is running */
+    struct pmi_client *pmi;
+    struct rank_page *page;
+    bool reported;
+};
+
+struct ranks {
+    struct node *node;
+    struct node_world *worlds;
+    struct rank *list;
+    size_t world_count, count, running;
+    struct streams *streams;
+    json_t *ends; /* not yet sent */
+    struct task *reporter, *killer;
+    bool stopping;
+};
+
+static void send_ends(void *context)
+{
+    struct ranks *ranks = context;
+
+    if (!json_array_size(ranks->ends))
+        return;
+    node_tell(ranks->node, json_pack("{ss so}", "type", NODE_EXIT, "ranks", ranks->ends));
+    ranks->ends = json_array();
+}
+
+/* `how` has the members of an exit event that only the caller knows. */
+static void report_end(struct rank *rank, json_t *how)
+{
+    struct ranks *ranks = rank->ranks;
+
+    json_object_update_new(how, json_pack("{si si sb sb}", "rank", rank->number, "world",
+                                          rank->world->first, "alone", rank->world->size == 1,
+                                          "stopped", ranks->stopping));
+    if (!rank->reported)
+        json_array_append(ranks->ends, how);
+    json_decref(how);
+    rank->reported = true;
+    task_soon(ranks->reporter);
+}
+
+static void rank_aborted(void *context, int code)
+{
+    report_end(context, json_pack("{si sb}", "code", code, "aborted", true));
+}
+
+static void read_page(struct rank *rank)
+{
+    struct node *node = rank->ranks->node;
+    const struct rank_page *page = rank->page;
+    json_t *traffic = page_list_traffic(page, rank->world->first, rank->world->size);
+
+    if (page->failure[0])
+        node_fail(node, REASON_SITE, EXIT_GRIDRUN, "rank %u: %.*s", rank->number,
+                  (int)sizeof page->failure, page->failure);
+    if (traffic)
+        frame_put_json(node->output->output, OUTPUT_TRAFFIC, rank->number, traffic);
+}
+
+void ranks_reap(struct ranks *ranks, pid_t pid, int status)
+{
+    struct rank *rank = ranks->list;
+
+    while (rank < ranks->list + ranks->count && rank->pid != pid)
+        rank++;
+    if (rank == ranks->list + ranks->count)
+        return;
+    rank->pid = 0;
+    /* MPICH 4.2 and later tell PMI only at exit, which a rank may skip. */
+    bool finalized = pmi_client_end(rank->pmi) || (rank->page->flags & RANK_FINALIZED);
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    read_page(rank);
+    report_end(rank, json_pack("{si si sb}", "code",
+                               signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status), "signal",
+                               signal, "finalized", finalized));
+    if (--ranks->running == 0 && !ranks->stopping)
+        task_after(ranks->killer, GRACE_SECONDS);
+}
+
+void ranks_signal(const struct ranks *ranks, int signal)
+{
+    for (size_t i = 0; i < ranks->count; i++)
+        if (ranks->list[i].pid && kill(-ranks->list[i].pid, signal) < 0)
+            kill(ranks->list[i].pid, signal);
+}
+
+static void kill_the_rest(void *context)
+{
+    struct ranks *ranks = context;
+
+    /* The ranks themselves must be reaped one by one, for their status. */
+    if (ranks->running) {
+        ranks_signal(ranks, SIGKILL);
+        task_after(ranks->killer, 0.01);
+        return;
+    }
+    process_kill_descendants();
+    streams_cut_off(ranks->streams);
+}
+
+void ranks_stop(struct ranks *ranks)
+{
+    if (ranks->stopping)
+        return;
+    ranks->stopping = true;
+    ranks_signal(ranks, SIGTERM);
+    task_after(ranks->killer, GRACE_SECONDS);
+}
+
+bool ranks_have_finished(struct ranks *ranks)
+{
+    if (ranks->running || !streams_have_ended(ranks->streams))
+        return false;
+    process_kill_descendants();
+    send_ends(ranks);
+    return true;
+}
+
+void ranks_hear_fence(struct ranks *ranks, const json_t *message)
+{
+    for (size_t i = 0; i < ranks->world_count; i++)
+        node_world_hear(&ranks->worlds[i], message);
+}
+
+static int open_pmi(struct rank *rank)
+{
+    const struct node *node = rank->ranks->node;
+    char place[48];
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    snprintf(place, sizeof place, "site%ld-node%ld", json_get_integer(node->orders, "site_index"),
+             node->index);
+    rank->pmi = pmi_client_create(rank->world->pmi, pair[0], rank->line->appnum, place, rank);
+    return pair[1];
+}
+
+static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spawn *spawn)
+{
+    struct streams *streams = rank->ranks->streams;
+
+    rank->page = page_create((uint32_t)spawn->rank, rank->world->size, &spawn->page);
+    if (!rank->page || (spawn->pmi = open_pmi(rank)) < 0
+        || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
+        || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
+        return -1;
+    return reads_stdin && (spawn->input = streams_open_stdin(streams)) < 0 ? -1 : 0;
+}
+
+static int start_rank(struct rank *rank, bool reads_stdin)
+{
+    struct ranks *ranks = rank->ranks;
+    struct node_world *world = rank->world;
+    struct rank_spawn spawn = {
+        .line = rank->line,
+        .rank = rank->number - world->first,
+        .size = world->size,
+        .local_rank = world->local_started++,
+        .local_size = world->local_size,
+        .position = (size_t)(rank - ranks->list),
+        .input = -1,
+        .output = -1,
+        .error = -1,
+        .pmi = -1,
+        .page = -1,
+        .layout = world->layout_fd,
+        .gateway = world->routed ? rank->gateway : -1,
+    };
+    struct error err;
+    pid_t pid = open_descriptors(rank, reads_stdin, &spawn) < 0
+                    ? error_set(&err, "%m; ask for fewer ranks on a node")
+                    : spawn_rank(&spawn, &err);
+
+    if (pid < 0)
+        node_fail(ranks->node, REASON_SITE,
+                  errno == EMFILE || errno == EAGAIN || errno == ENOMEM ? EXIT_GRIDRUN
+                                                                        : EXIT_CANNOT_EXECUTE,
+                  "cannot start rank %u: %s", rank->number, err.text);
+    const int given[] = {spawn.input, spawn.output, spawn.error, spawn.pmi, spawn.page};
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        if (given[i] >= 0)
+            close(given[i]);
+    rank->pid = pid < 0 ? 0 : pid;
+    ranks->running += pid > 0;
+    return pid < 0 ? -1 : 0;
+}
+
+static const struct command_line *find_line(struct program *const *programs, size_t count,
+                                            long subjob)
+{
+    for (size_t i = 0; i < count; i++)
+        if (program_command_line(programs[i])->subjob == subjob)
+            return program_command_line(programs[i]);
+    return NULL;
+}
+
+static void list_ranks(struct ranks *ranks, const json_t *starts, struct program *const *programs,
+                       size_t program_count, struct head *head)
+{
+    size_t i, position = 0;
+    json_t *run;
+
+    json_array_foreach (json_object_get(ranks->node->orders, "runs"), i, run) {
+        int subjob = 0, slot, count = 0, first_rank, world;
+        json_unpack(run, "[iii]", &subjob, &slot, &count);
+        const struct command_line *line = find_line(programs, program_count, subjob);
+        bool included = json_unpack(json_array_get(starts, i), "[ii]", &first_rank, &world) == 0
+                        && line && (size_t)world < ranks->world_count;
+        for (int k = 0; included && k < count; k++) {
+            *ARRAY_APPEND(ranks->list, ranks->count) =
+                (struct rank){.ranks = ranks,
+                              .world = &ranks->worlds[world],
+                              .line = line,
+                              .number = (uint32_t)(first_rank + k),
+                              .gateway = head_take_gateway_socket(head, position + (size_t)k)};
+            ranks->worlds[world].local_size++;
+        }
+        position += (size_t)count;
+    }
+}
+
+static int write_proxy(struct node *node, const char *text)
+{
+    char *path = environment_proxy_path(node);
+    struct error err;
+    int result = text ? file_replace(path, text, strlen(text), S_IRUSR | S_IWUSR, &err) : 0;
+
+    if (result < 0)
+        node_fail(node, REASON_CREDENTIAL, EXIT_GRIDRUN, "%s", err.text);
+    free(path);
+    return result;
+}
+
+struct ranks *ranks_start(struct node *node, const json_t *message, struct program *const *programs,
+                          size_t program_count, struct head *head)
+{
+    struct ranks *ranks = xcalloc(1, sizeof *ranks);
+    const json_t *worlds = json_object_get(message, "worlds");
+    bool sound = write_proxy(node, json_get_string(message, "proxy")) == 0;
+
+    ranks->node = node;
+    ranks->streams = streams_create(node);
+    ranks->ends = json_array();
+    ranks->reporter = task_create(node->loop, send_ends, ranks);
+    ranks->killer = task_create(node->loop, kill_the_rest, ranks);
+    ranks->world_count = json_array_size(worlds);
+    ranks->worlds = xcalloc(ranks->world_count, sizeof *ranks->worlds);
+    for (size_t i = 0; i < ranks->world_count; i++) {
+        node_world_init(&ranks->worlds[i], node, json_array_get(worlds, i), rank_aborted);
+        sound = sound && ranks->worlds[i].layout;
+    }
+    list_ranks(ranks, json_object_get(message, "runs"), programs, program_count, head);
+    for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
+        sound =
+            sound && start_rank(rank, rank->number == json_get_integer(message, "stdin_rank")) == 0;
+        if (rank->gateway >= 0)
+            close(rank->gateway);
+    }
+    return ranks;
+}
+
+void ranks_destroy(struct ranks *ranks)
+{
+    if (!ranks)
+        return;
+    ranks_signal(ranks, SIGKILL);
+    for (size_t i = 0; i < ranks->count; i++)
+        page_destroy(ranks->list[i].page, ranks->list[i].world->size);
+    for (size_t i = 0; i < ranks->world_count; i++)
+        node_world_clear(&ranks->worlds[i]);
+    streams_destroy(ranks->streams);
+    json_decref(ranks->ends);
+    task_destroy(ranks->reporter);
+    task_destroy(ranks->killer);
+    free(ranks->worlds);
+    free(ranks->list);
+    free(ranks);
+}

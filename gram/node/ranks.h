@@ -1,0 +1,28 @@
+/* The node's ranks, from their start until the last of their descendants is gone. */
+#ifndef GRAM_NODE_RANKS_H
+#define GRAM_NODE_RANKS_H
+
+#include "gram/node/head.h"
+#include "gram/node/program.h"
+
+/* Act on the start message. What cannot be started fails the job. */
+struct ranks *ranks_start(struct node *node, const json_t *message, struct program *const *programs,
+                          size_t program_count, struct head *head);
+
+void ranks_hear_fence(struct ranks *ranks, const json_t *message);
+void ranks_signal(const struct ranks *ranks, int signal);
+
+/* SIGTERM now, and SIGKILL after a second. Ranks that end from here on are no cause of failure. */
+void ranks_stop(struct ranks *ranks);
+
+/* A child has ended, which may be a rank. */
+void ranks_reap(struct ranks *ranks, pid_t pid, int status);
+
+/* Whether all have ended and been reported, their output is sent, and their descendants are dead.
+ */
+bool ranks_have_finished(struct ranks *ranks);
+
+/* Accepts NULL. */
+void ranks_destroy(struct ranks *ranks);
+
+#endif

@@ -1,0 +1,70 @@
+#include "gram/node/spawn.h"
+
+#include "common/process.h"
+#include "gram/node/binding.h"
+#include "gram/node/environment.h"
+#include "transport/rank_contract.h"
+
+#include <unistd.h>
+
+/* Above 9, which wrapper scripts take for their own. */
+enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, FD_COUNT };
+
+static void fill_environment(const struct rank_spawn *spawn, struct words *environment)
+{
+    words_add_all(environment, spawn->line->environment.items);
+    environment_set_number(environment, "PMI_RANK", spawn->rank);
+    environment_set_number(environment, "PMI_SIZE", spawn->size);
+    environment_set_number(environment, "PMI_FD", PMI_FD);
+    environment_set_number(environment, "MPI_LOCALRANKID", spawn->local_rank);
+    environment_set_number(environment, "MPI_LOCALNRANKS", spawn->local_size);
+    environment_set_number(environment, RANK_PAGE_VARIABLE, PAGE_FD);
+    environment_set_number(environment, RANK_LAYOUT_VARIABLE, LAYOUT_FD);
+    if (spawn->gateway >= 0)
+        environment_set_number(environment, RANK_GATEWAY_VARIABLE, GATEWAY_FD);
+}
+
+/* A child inherits our processors, so we take its for the moment. */
+static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_spec *spec,
+                         struct error *err)
+{
+    const struct command_line *line = spawn->line;
+    cpu_set_t allowed;
+
+    if (!line->bind_to)
+        return process_spawn(spec, err);
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return error_set(err, "cannot bind ranks on this node: %m");
+    cpu_set_t chosen = binding_choose(&allowed, line->bind_to, spawn->position,
+                                      line->cpus_per_rank ? (size_t)line->cpus_per_rank : 1);
+    if (sched_setaffinity(0, sizeof chosen, &chosen) < 0)
+        return error_set(err, "cannot bind ranks on this node: %m");
+    pid_t pid = process_spawn(spec, err);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+    return pid;
+}
+
+pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
+{
+    const struct command_line *line = spawn->line;
+    struct words environment = {0};
+    int fds[FD_COUNT];
+
+    for (size_t i = 0; i < FD_COUNT; i++)
+        fds[i] = PROCESS_CLOSED;
+    fds[STDIN_FILENO] = spawn->input < 0 ? PROCESS_NULL : spawn->input;
+    fds[STDOUT_FILENO] = spawn->output;
+    fds[STDERR_FILENO] = spawn->error;
+    fds[PMI_FD] = spawn->pmi;
+    fds[PAGE_FD] = spawn->page;
+    fds[LAYOUT_FD] = spawn->layout;
+    fds[GATEWAY_FD] = spawn->gateway < 0 ? PROCESS_CLOSED : spawn->gateway;
+    fill_environment(spawn, &environment);
+    pid_t pid =
+        spawn_bound(spawn,
+                    &(struct process_spec){line->path, line->arguments.items, environment.items,
+                                           line->directory, fds, FD_COUNT},
+                    err);
+    words_clear(&environment);
+    return pid;
+}

@@ -1,0 +1,18 @@
+/* Starting one rank's process, with its descriptors, variables and processors. */
+#ifndef GRAM_NODE_SPAWN_H
+#define GRAM_NODE_SPAWN_H
+
+#include "gram/node/program.h"
+
+struct rank_spawn {
+    const struct command_line *line;
+    long rank, size, local_rank, local_size; /* in its world, and of that world on this node */
+    size_t position;                         /* among all the node's ranks */
+    int input, output, error;                /* `input` may be -1 */
+    int pmi, page, layout, gateway;          /* `gateway` may be -1 */
+};
+
+/* The descriptors stay the caller's. Returns the id, or -1 with `err` and errno set. */
+pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err);
+
+#endif

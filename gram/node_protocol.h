@@ -1,0 +1,56 @@
+/* What a job's manager and its node helpers say to each other. They are of one site and one
+ * version.
+ *
+ * A helper reads a briefing on stdin: "version", "job", "key", "node", "lease", "run_folder",
+ * "temporary_folder", and either "local" or "port" with "head" or "head_variable". It connects to
+ * the manager, through the agent's port or on descriptor 3, and is an HTTP/2 client there:
+ *
+ *   POST /nodes/N/control   messages in both directions, each a frame of JSON with a "type"
+ *   POST /nodes/N/output    its ranks' output records (gass/output.h)
+ *   GET  /stdin             if it has the rank that reads stdin
+ *   GET  /files/K           a staged file, if it cannot see the manager's folder
+ *
+ * Ranks are numbered within the site, as slots, until the release gives them their ranks. In a job
+ * that routes, the helper also connects each slot to the gateway. */
+#ifndef GRAM_NODE_PROTOCOL_H
+#define GRAM_NODE_PROTOCOL_H
+
+#define NODE_PROGRAM "gridrun-node"
+
+/* A local helper's first descriptors: the manager, and then the gateway, once for each slot. */
+enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
+
+/* To a helper. */
+
+/* "job_id", "site", "site_index", "routes", "route_tcp", "native_collectives",
+ * "environment"; "programs" (gram/manager/programs.h); "runs", as [sub-job, first slot, count]. */
+#define NODE_PREPARE "prepare"
+/* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;
+ * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as
+ * [site, count] runs. */
+#define NODE_START "start"
+/* "number": send it to every rank. */
+#define NODE_SIGNAL "signal"
+/* End every rank, and then finish. */
+#define NODE_STOP "stop"
+
+/* From a helper. It has finished when it has ended both its streams. */
+
+/* "host"; "problems", each with "subjob", "code" and "message". */
+#define NODE_READY "ready"
+/* "reason", "code", "message". */
+#define NODE_FAIL "fail"
+/* These two have the members of the job's events of the same name. */
+#define NODE_MPI "mpi"
+#define NODE_EXIT "exit"
+
+/* In both directions. */
+
+/* "world", by its first rank, and "puts". With "complete": upward, all the node's ranks of that
+ * world are in the fence, which may be their "last"; downward, all ranks are, and "round_trip" is
+ * the longest between sites. */
+#define NODE_FENCE "fence"
+/* Every second. */
+#define NODE_BEAT "beat"
+
+#endif

@@ -1,0 +1,32 @@
+/* A job's record at the site: job.json in its folder, replaced whole at each change.
+ *
+ * It has "version", "id", "name", "subject", "ranks", "state", "exit_code", "reason", "error",
+ * "submitted", "started" and "ended", with the meanings that they have in gridrun's report. */
+#ifndef GRAM_RECORD_H
+#define GRAM_RECORD_H
+
+#include "protocol/state.h"
+#include "protocol/submission.h"
+
+enum { RECORD_VERSION = 1 };
+
+/* The other names in a job's folder. */
+#define RECORD_OUTPUT_FILE "output"
+#define RECORD_API_SOCKET "api"
+#define RECORD_RUN_FOLDER "run" /* what is needed only while the job runs */
+
+json_t *record_create(const struct submission *submission, const char *subject);
+void record_note_start(json_t *record);
+
+/* `failure->message` is NULL for a success. */
+void record_note_end(json_t *record, const struct failure *failure);
+
+bool record_has_ended(const json_t *record);
+
+int record_write(const char *folder, const json_t *record, struct error *err);
+
+/* Returns NULL with `err` set if there is none, it is another subject's, or it is of a later
+ * format. The first two read the same, so that nobody learns of others' jobs. */
+json_t *record_read(const char *folder, const char *subject, struct error *err);
+
+#endif

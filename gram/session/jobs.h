@@ -1,0 +1,27 @@
+/* A session's view of its subject's jobs. A request about a running job is passed to that job's
+ * manager; one about an ended job is served from its folder. */
+#ifndef GRAM_SESSION_JOBS_H
+#define GRAM_SESSION_JOBS_H
+
+#include "common/http.h"
+#include "gram/login.h"
+
+#include <jansson.h>
+
+struct jobs *jobs_create(struct event_base *loop, const struct login *login);
+
+/* Take the request, whose path goes on as `path`: the job's name, and perhaps more. */
+void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path);
+
+/* Take the stream, and answer it with what the new job's manager says of the job. */
+void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const char *name);
+
+/* An array of records. */
+json_t *jobs_list(const struct jobs *jobs);
+
+/* Close every connection to a manager, once the loop has passed on what is under way. */
+void jobs_close_soon(struct jobs *jobs);
+
+void jobs_destroy(struct jobs *jobs);
+
+#endif

@@ -1,0 +1,130 @@
+#include "gram/session/session.h"
+
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "common/units.h"
+#include "common/wire.h"
+#include "gram/keeper.h"
+#include "gram/session/jobs.h"
+#include "gram/session/submit.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char jobs_prefix[] = "/v1/jobs/";
+
+struct session {
+    struct event_base *loop;
+    struct login *login;
+    struct http *client;
+    struct jobs *jobs;
+    /* The launcher opens a job's streams together with its submission, to save a round trip. */
+    struct channel **early;
+    size_t early_count;
+    bool has_submitted;
+};
+
+static void describe_site(void *context, const struct rest_request *request)
+{
+    const struct login *login = ((struct session *)context)->login;
+    json_t *services = json_array();
+
+    for (size_t i = 0; i < login->config->service_count; i++)
+        json_array_append_new(services, json_text(login->config->services[i].name));
+    rest_answer(request->stream, 200,
+                json_pack("{so ss si ss so so so}", "name", json_text(login->config->name),
+                          "version", PACKAGE_VERSION, "protocol", PROTOCOL_VERSION, "time",
+                          time_format(time_now()).text, "subject", json_text(login->subject),
+                          "account", json_text(getenv("LOGNAME")), "services", services));
+}
+
+static void list_jobs(void *context, const struct rest_request *request)
+{
+    rest_answer(request->stream, 200,
+                json_pack("{so}", "jobs", jobs_list(((struct session *)context)->jobs)));
+}
+
+static void serve_job_request(struct session *session, struct channel *stream)
+{
+    jobs_serve(session->jobs, stream, http_path(stream) + strlen(jobs_prefix));
+}
+
+static void submit(void *context, const struct rest_request *request)
+{
+    struct session *session = context;
+    struct plan_name name;
+    struct error err;
+    int status = submit_job(session->login, request->body, &name, &err);
+
+    if (status == 0)
+        jobs_answer_submission(session->jobs, request->stream, name.text);
+    else
+        rest_answer(request->stream, status,
+                    json_pack("{so so}", "error", json_text(err.text), "site",
+                              json_text(session->login->config->name)));
+    session->has_submitted = true;
+    for (size_t i = 0; i < session->early_count; i++)
+        serve_job_request(session, session->early[i]);
+    session->early_count = 0;
+}
+
+static void serve_request(void *context, struct channel *stream)
+{
+    static const struct rest_route routes[] = {
+        {"GET", "/v1/site", false, describe_site},
+        {"GET", "/v1/jobs", false, list_jobs},
+        {"POST", "/v1/jobs", true, submit},
+        {0},
+    };
+    struct session *session = context;
+    const char *path = http_path(stream);
+
+    if (!session->login->may_act && strcmp(path, "/v1/site") != 0)
+        rest_refuse(stream, 403,
+                    "a limited, independent or restricted proxy cannot use jobs; make a full one "
+                    "with gridproxy init");
+    else if (strncmp(path, jobs_prefix, strlen(jobs_prefix)) != 0)
+        rest_dispatch(stream, path, routes, session);
+    else if (!session->has_submitted && rest_query_number(stream, "early"))
+        *ARRAY_APPEND(session->early, session->early_count) = stream;
+    else
+        serve_job_request(session, stream);
+}
+
+static void client_left(void *context, UNUSED const char *why)
+{
+    struct session *session = context;
+
+    for (size_t i = 0; i < session->early_count; i++)
+        channel_destroy(session->early[i]);
+    http_destroy(session->client);
+    /* What the client said last may still be on its way to a manager. */
+    jobs_close_soon(session->jobs);
+}
+
+int session_run(void)
+{
+    static const struct http_handlers handlers = {serve_request, client_left};
+    struct error err;
+    struct session session = {.login = login_read(SESSION_SETTINGS_FD, &err)};
+
+    if (!session.login) {
+        log_line("%s", err.text);
+        keeper_log("%s", err.text);
+        return EXIT_GRIDRUN;
+    }
+    close(SESSION_SETTINGS_FD);
+    signal(SIGCHLD, SIG_IGN); /* managers outlive us, and nobody waits for them */
+    session.loop = loop_create();
+    session.jobs = jobs_create(session.loop, session.login);
+    session.client = http_open(wire_open(session.loop, STDIN_FILENO, NULL), &handlers, &session);
+    event_base_dispatch(session.loop);
+    jobs_destroy(session.jobs);
+    free(session.early);
+    event_base_free(session.loop);
+    login_destroy(session.login);
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* One user's connection to the site, under that user's account. It serves /v1, starts a manager for
+ * each job that is submitted, and passes requests about a job to that job's manager. */
+#ifndef GRAM_SESSION_SESSION_H
+#define GRAM_SESSION_SESSION_H
+
+/* Serve the descriptors that gram/keeper.h describes until the client leaves.
+ * Returns the exit status. */
+int session_run(void);
+
+#endif
