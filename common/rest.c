@@ -54,32 +54,25 @@ static int take_body(struct channel *stream, json_t **body, struct error *err)
     return *body ? 1 : error_set(err, "the message is not JSON: %s", why.text);
 }
 
+static bool is_accepted(const struct channel *stream)
+{
+    return http_status(stream) >= 200 && http_status(stream) < 300;
+}
+
 int rest_check_start(struct channel *stream, struct error *err)
 {
-    int status = http_status(stream);
-    json_t *body;
-
-    if (status >= 200 && status < 300)
-        return 1;
-    int result = take_body(stream, &body, err);
-    if (result <= 0)
-        return result;
-    const char *reason = json_get_string(body, "error");
-    if (reason)
-        error_format(err, "%s", reason);
-    else
-        error_format(err, "the answer was HTTP status %d", status);
-    json_decref(body);
-    return -1;
+    return is_accepted(stream) ? 1 : rest_take_answer(stream, NULL, err);
 }
 
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err)
 {
     json_t *taken = NULL;
-    int result = rest_check_start(stream, err);
+    int result = take_body(stream, &taken, err);
+    const char *reason = json_get_string(taken, "error");
 
-    if (result > 0)
-        result = take_body(stream, &taken, err);
+    if (result > 0 && !is_accepted(stream))
+        result = reason ? error_set(err, "%s", reason)
+                        : error_set(err, "the answer was HTTP status %d", http_status(stream));
     if (body)
         *body = taken;
     else

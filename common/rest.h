@@ -17,9 +17,9 @@ struct channel *rest_open(struct http *http, const char *method, const char *for
 /* Write `body` as all that this side sends, taking the reference to it. NULL sends nothing. */
 void rest_send(struct channel *stream, json_t *body);
 
-/* For a client's `readable` handler. Returns 1 when an answer with a good status is complete, with
- * its body in `*body` unless that is NULL; 0 while more is to come; -1 with `err` set to the
- * server's reason, or to why the stream failed. */
+/* For a client's `readable` handler. Returns 1 when an answer with a good status is complete; 0
+ * while more is to come; -1 with `err` set to the server's reason, or to why the stream failed.
+ * Unless `body` is NULL it gets any body, to release. */
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err);
 
 /* The same for an answer that is a stream of bytes: returns 1 as soon as it starts well. */

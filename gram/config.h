@@ -38,6 +38,8 @@ struct agent_config {
     struct service *services;
     size_t service_count;
     struct words environment;
+
+    bool throwaway; /* not from the file: a site of `gridrun --local` */
 };
 
 /* Return NULL with `err` naming the file, the line and the fix on failure. */

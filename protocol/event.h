@@ -26,8 +26,8 @@ enum { PROTOCOL_VERSION = 1 };
 /* From a site: "ranks" have ended on "node" of "site". Each has "rank", "world", "alone" (in its
  * world), "code", and where they apply "signal", "aborted", "finalized" and "stopped" (by us). */
 #define EVENT_EXIT "exit"
-/* From anyone: the job has failed, with "reason", "message" and "code"; perhaps because the site
- * "lost" is out of reach. */
+/* From anyone: the job has failed, with "reason", "message" and "code"; perhaps because of another
+ * "site", or because the site "lost" is out of reach. */
 #define EVENT_FAIL "fail"
 /* From the launcher: pass the signal "name" on to every rank. */
 #define EVENT_SIGNAL "signal"

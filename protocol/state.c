@@ -25,7 +25,7 @@ static bool is_earlier(const struct failure *a, const struct failure *b)
         return !b->message || a->clock < b->clock;
     if (a->rank != b->rank)
         return a->rank < b->rank;
-    return strcmp(a->message, b->message) < 0;
+    return a->member != b->member ? a->member < b->member : strcmp(a->message, b->message) < 0;
 }
 
 static void keep_earlier(struct failure *kept, const struct failure *candidate)
@@ -101,7 +101,7 @@ static const char *text_or(const json_t *event, const char *key, const char *oth
     return text ? text : otherwise;
 }
 
-static void fold_exit(struct job_state *state, UNUSED unsigned origin, json_t *event)
+static void fold_exit(struct job_state *state, unsigned origin, json_t *event)
 {
     size_t i;
     json_t *end;
@@ -109,6 +109,7 @@ static void fold_exit(struct job_state *state, UNUSED unsigned origin, json_t *e
     json_array_foreach (json_object_get(event, "ranks"), i, end) {
         struct failure failure = {.clock = json_get_integer(event, "clock"),
                                   .rank = json_get_integer(end, "rank"),
+                                  .member = origin,
                                   .reason = REASON_EXIT,
                                   .code = (int)(json_get_integer(end, "code") & STATUS_MAX)};
         struct error who;
@@ -131,13 +132,15 @@ static void fold_mpi(struct job_state *state, UNUSED unsigned origin, json_t *ev
     judge_world(state, world);
 }
 
-static void fold_fail(struct job_state *state, UNUSED unsigned origin, json_t *event)
+static void fold_fail(struct job_state *state, unsigned origin, json_t *event)
 {
     json_t *lost = json_object_get(event, "lost");
+    json_t *site = lost ? lost : json_object_get(event, "site");
 
     fail_job(state, &(struct failure){
                         .clock = json_get_integer(event, "clock"),
                         .rank = -1,
+                        .member = site ? (unsigned)json_integer_value(site) : origin,
                         .reason = failure_reason_parse(json_get_string(event, "reason")),
                         .code = (int)json_get_integer(event, "code"),
                         .message = (char *)text_or(event, "message", "the job failed"),
@@ -270,16 +273,15 @@ void job_state_visit_placement(const struct job_state *state,
     free(placed);
 }
 
-json_t *job_state_loss_event(const struct job_state *state, unsigned site)
+struct error job_state_describe_loss(const struct job_state *state)
 {
-    json_t *event = event_failure(
-        REASON_NETWORK, EXIT_GRIDRUN,
-        "site %s: nothing was heard from it for %s; check the site and the network, or give a "
-        "longer --lease",
-        job_state_site_name(state, site), duration_format(state->plan->lease).text);
+    struct error why;
 
-    json_object_set_new(event, "lost", json_integer(site));
-    return event;
+    error_format(&why,
+                 "nothing was heard from it for %s; check the site and the network, or give a "
+                 "longer --lease",
+                 duration_format(state->plan->lease).text);
+    return why;
 }
 
 struct job_state *job_state_create(const struct plan *plan)

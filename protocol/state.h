@@ -8,6 +8,7 @@
 
 struct failure {
     long clock, rank; /* the first failure is the lowest of these; -1 is no rank */
+    unsigned member;  /* where it happened */
     enum failure_reason reason;
     int code;      /* gridrun's exit status */
     char *message; /* NULL if there is no failure */
@@ -78,7 +79,7 @@ void job_state_visit_placement(const struct job_state *state,
                                void (*visit)(void *context, const struct placement_run *run),
                                void *context);
 
-/* The event that says a site has been silent for the whole lease. */
-json_t *job_state_loss_event(const struct job_state *state, unsigned site);
+/* What to say of a site that has been silent for the whole lease. */
+struct error job_state_describe_loss(const struct job_state *state);
 
 #endif

@@ -42,11 +42,11 @@ static void describe(struct account *account, const char *name, const char *home
     words_set(&account->environment, "PATH", default_path);
 }
 
-/* A personal agent's jobs get its owner's home and path, and nothing else of its environment. */
-static void describe_self(struct account *account)
+/* A personal agent's jobs get its owner's home and path, and nothing else of its environment,
+ * unless it is a throwaway site. */
+static void describe_self(struct account *account, bool inherit_all)
 {
-    static const char *const inherited[] = {"HOME", "PATH", "TMPDIR", "ASAN_OPTIONS",
-                                            "UBSAN_OPTIONS"};
+    static const char *const inherited[] = {"HOME", "PATH", "TMPDIR"};
     const struct passwd *entry = getpwuid(geteuid());
 
     account->uid = geteuid();
@@ -59,6 +59,8 @@ static void describe_self(struct account *account)
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         if (getenv(inherited[i]))
             words_set(&account->environment, inherited[i], getenv(inherited[i]));
+    for (char **variable = environ; inherit_all && *variable; variable++)
+        words_put(&account->environment, *variable);
 }
 
 static int describe_mapped(struct account *account, const struct agent_config *config,
@@ -146,7 +148,7 @@ static int enter(struct account *account, const struct agent_config *config, con
                  const char *address, struct error *err)
 {
     if (!config->mapped)
-        describe_self(account);
+        describe_self(account, config->throwaway);
     else if (describe_mapped(account, config, name, err) < 0 || log_in(account, address, err) < 0)
         return -1;
     return create_folder(account, config, err);

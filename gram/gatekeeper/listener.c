@@ -193,6 +193,7 @@ static int serve(struct listener *listener, struct error *err)
         return error_set(err, "cannot watch for signals: %m");
     struct address address = address_of_socket(listener->socket);
     listener->gate->port = address.port;
+    listener->gate->config->throwaway = listener->options->throwaway;
     log_with_times();
     log_line(strchr(address.host, ':') ? "site %s listening on [%s]:%d"
                                        : "site %s listening on %s:%d",

@@ -1,6 +1,7 @@
 #include "gram/manager/door.h"
 
 #include "common/file.h"
+#include "common/http.h"
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/wire.h"

@@ -178,6 +178,16 @@ static void deadline_passed(void *context)
                      duration_format(manager->start.service->max_idle).text);
 }
 
+static void declare_lost(struct manager *manager, unsigned site)
+{
+    json_t *event = event_failure(REASON_NETWORK, EXIT_GRIDRUN, "site %s: %s",
+                                  job_state_site_name(manager->state, site),
+                                  job_state_describe_loss(manager->state).text);
+
+    json_object_set_new(event, "lost", json_integer(site));
+    manager_emit(manager, event);
+}
+
 static void tick(void *context)
 {
     struct life *life = context;
@@ -187,7 +197,7 @@ static void tick(void *context)
     for (unsigned site = 0; manager->state->release && site < plan->site_count; site++)
         if (!job_state_site_is_over(manager->state, site)
             && overlay_silence(manager->overlay, site) > plan->lease)
-            manager_emit(manager, job_state_loss_event(manager->state, site));
+            declare_lost(manager, site);
     if (launcher_is_gone(manager) && life->phase < DONE
         && (!manager->state->release || plan->throwaway))
         manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");

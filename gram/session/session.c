@@ -9,6 +9,7 @@
 #include "gram/keeper.h"
 #include "gram/session/jobs.h"
 #include "gram/session/submit.h"
+#include "protocol/event.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,0 +1,63 @@
+#include "launcher/barrier.h"
+
+#include "launcher/front.h"
+#include "launcher/report.h"
+#include "launcher/site.h"
+#include "protocol/ranking.h"
+
+bool barrier_is_complete(const struct run *run)
+{
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        const struct plan_subjob *subjob = &run->plan.subjobs[i];
+        if (!run->state->withdrawn[i] && !run->state->sites[subjob->site].ready
+            && (subjob->start != START_NO_BARRIER || run->job->dry_run))
+            return false;
+    }
+    return true;
+}
+
+static json_t *list_withdrawn(struct run *run)
+{
+    json_t *left_out = json_array();
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        if (!run->state->withdrawn[i])
+            continue;
+        run_say(run, "%s; going on without sub-job %zu, which is loose", run->state->withdrawn[i],
+                i);
+        json_array_append_new(left_out, json_integer((json_int_t)i));
+    }
+    return left_out;
+}
+
+void barrier_release(struct run *run)
+{
+    json_t *left_out = list_withdrawn(run);
+    struct ranking *ranking = ranking_create(&run->plan, left_out);
+
+    run_tell_front(run, FRONT_PROGRESS, 0, "");
+    if (ranking->rank_count == 0) {
+        run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN,
+                                    "none of the job's sub-jobs could start"));
+    } else {
+        run_trace(run, "releasing %u ranks", ranking->rank_count);
+        report_note_start(run->report);
+        run_emit(run, event_create(EVENT_RELEASE, json_pack("{sO}", "left_out", left_out)));
+        if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
+            site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);
+    }
+    ranking_destroy(ranking);
+    json_decref(left_out);
+}
+
+void barrier_show_progress(struct run *run)
+{
+    struct error line = {""}, doing;
+
+    for (size_t i = 0; i < run->plan.site_count; i++) {
+        site_describe_progress(run->sites[i], &doing);
+        error_format(&line, "%s%s%s: %s", line.text, i ? "; " : "", site_name(run->sites[i]),
+                     doing.text);
+    }
+    run_tell_front(run, FRONT_PROGRESS, 0, line.text);
+}

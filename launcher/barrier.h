@@ -1,0 +1,16 @@
+/* The start barrier: no rank runs anywhere until every site that the job needs has checked in. */
+#ifndef LAUNCHER_BARRIER_H
+#define LAUNCHER_BARRIER_H
+
+#include "launcher/run.h"
+
+/* Whether every sub-job that is waited for is ready or withdrawn. */
+bool barrier_is_complete(const struct run *run);
+
+/* Release the sites, without the withdrawn sub-jobs; or fail the job if that leaves none. */
+void barrier_release(struct run *run);
+
+/* Show the user what each site is doing. */
+void barrier_show_progress(struct run *run);
+
+#endif

@@ -1,0 +1,239 @@
+#include "launcher/front.h"
+
+#include "common/file.h"
+#include "common/frame.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "launcher/coordinator.h"
+#include "launcher/printer.h"
+#include "protocol/event.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { READ_SIZE = 256 << 10, CANCEL_SECONDS = 15, PROMPT_MS = 100 };
+enum { COORDINATOR_SOCKET = 3, COORDINATOR_STDIN };
+
+struct front {
+    struct printer *printer;
+    char *buffer;
+    size_t used;
+    int status; /* -1 until the coordinator has given it */
+};
+
+static int coordinator_socket;
+static volatile sig_atomic_t cancelled_by;
+
+static void tell_coordinator(int number)
+{
+    send(coordinator_socket, &(char){(char)number}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* If we leave first, because the user insists or nobody reads our output, the coordinator still
+ * ends the job. */
+static void pass_signal(int number)
+{
+    int saved_errno = errno;
+
+    if (number == SIGALRM || (number == SIGINT && cancelled_by == SIGINT))
+        _exit(EXIT_BY_SIGNAL + (cancelled_by == SIGINT ? SIGINT : SIGTERM));
+    if (number != SIGUSR1 && number != SIGUSR2 && !cancelled_by) {
+        cancelled_by = number;
+        alarm(CANCEL_SECONDS);
+    }
+    tell_coordinator(number);
+    errno = saved_errno;
+}
+
+static void catch_signals(void)
+{
+    static const int passed[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
+    struct sigaction action = {.sa_handler = pass_signal, .sa_flags = SA_RESTART}, before;
+
+    for (size_t i = 0; i < COUNT_OF(passed); i++) {
+        sigaction(passed[i], NULL, &before);
+        /* nohup means it. */
+        if (passed[i] != SIGHUP || before.sa_handler != SIG_IGN)
+            sigaction(passed[i], &action, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGTTIN, SIG_IGN); /* in the background, reading the terminal then fails with EIO */
+}
+
+static void *copy_stdin(void *context)
+{
+    static char block[64 << 10];
+    int sink = *(int *)context;
+
+    for (;;) {
+        ssize_t got = read(STDIN_FILENO, block, sizeof block);
+        if (got < 0
+            && (errno == EAGAIN || errno == EINTR || (errno == EIO && isatty(STDIN_FILENO))))
+            usleep(errno == EIO ? 200000 : 2000);
+        else if (got <= 0 || file_write_all(sink, block, (size_t)got) < 0)
+            break;
+    }
+    close(sink);
+    return NULL;
+}
+
+static void start_copying_stdin(int sink)
+{
+    static int kept_sink;
+    pthread_t thread;
+
+    kept_sink = sink;
+    if (pthread_create(&thread, NULL, copy_stdin, &kept_sink) == 0)
+        pthread_detach(thread);
+    else
+        close(sink);
+}
+
+static void take_frame(struct front *front, struct frame frame, const char *body)
+{
+    if (frame.type < FRONT_MESSAGE) {
+        printer_take(front->printer, frame.type, frame.number, body, frame.size);
+        return;
+    }
+    char *text = xstrndup(body, frame.size);
+    if (frame.type == FRONT_EXIT) {
+        printer_finish(front->printer);
+        front->status = (int)frame.number;
+    }
+    if (frame.type == FRONT_PROGRESS)
+        printer_show_progress(front->printer, text);
+    else if (*text && !printer_errno(front->printer))
+        printer_say(front->printer, text);
+    free(text);
+}
+
+static void take_frames(struct front *front)
+{
+    size_t at = 0;
+
+    while (front->used - at >= FRAME_HEADER_SIZE) {
+        struct frame frame = frame_decode(front->buffer + at);
+        if (front->used - at - FRAME_HEADER_SIZE < frame.size)
+            break;
+        take_frame(front, frame, front->buffer + at + FRAME_HEADER_SIZE);
+        at += FRAME_HEADER_SIZE + frame.size;
+    }
+    front->used -= at;
+    memmove(front->buffer, front->buffer + at, front->used);
+    printer_flush(front->printer);
+}
+
+static void follow_coordinator(struct front *front)
+{
+    bool told = false;
+    ssize_t got;
+
+    front->buffer = xcheck(malloc(CHANNEL_EXPECT_MAX + READ_SIZE));
+    while (front->status < 0
+           && (got = read(coordinator_socket, front->buffer + front->used, READ_SIZE)) > 0) {
+        front->used += (size_t)got;
+        take_frames(front);
+        if (front->status < 0
+            && poll(&(struct pollfd){.fd = coordinator_socket, .events = POLLIN}, 1, PROMPT_MS)
+                   == 0)
+            printer_show_prompt(front->printer);
+        if (printer_errno(front->printer) && !told) {
+            tell_coordinator(SIGPIPE);
+            told = true;
+        }
+    }
+    free(front->buffer);
+}
+
+static int conclude(const struct front *front, pid_t coordinator)
+{
+    int status = 0;
+
+    if (front->status < 0) {
+        printer_finish(front->printer);
+        waitpid(coordinator, &status, 0);
+        log_line("the job's coordinator ended with %s", process_describe_end(status).text);
+        process_kill_descendants(); /* its local sites, which have come to us */
+        return EXIT_GRIDRUN;
+    }
+    errno = printer_errno(front->printer);
+    if (errno == EPIPE)
+        return EXIT_BY_SIGNAL + SIGPIPE;
+    if (errno)
+        log_line("cannot write the job's output: %m");
+    return errno ? EXIT_GRIDRUN : front->status;
+}
+
+static _Noreturn void become_coordinator(const struct options *options, struct job *job, int socket,
+                                         int input)
+{
+    const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, input};
+
+    setsid();
+    process_keep_fds(fds, COUNT_OF(fds), true);
+    coordinator_run(options, job, COORDINATOR_SOCKET, COORDINATOR_STDIN);
+    exit(0);
+}
+
+/* Signals wait until each process is ready for them, so that none can strand the other. */
+static pid_t fork_coordinator(const struct options *options, struct job *job, int *input)
+{
+    int pair[2], pipe_ends[2];
+    sigset_t all, before;
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
+        || pipe2(pipe_ends, O_CLOEXEC) < 0)
+        return -1;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    signal(SIGCHLD, SIG_DFL);
+    process_adopt_orphans();
+    pid_t pid = fork();
+    if (pid == 0)
+        become_coordinator(options, job, pair[1], pipe_ends[0]);
+    coordinator_socket = pair[0];
+    *input = pipe_ends[1];
+    close(pair[1]);
+    close(pipe_ends[0]);
+    catch_signals();
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+static long count_ranks(const struct job *job)
+{
+    long count = 0;
+
+    for (size_t i = 0; i < job->subjob_count; i++)
+        count += job->subjobs[i].count;
+    return count;
+}
+
+int front_run(const struct options *options, struct job *job, struct error *err)
+{
+    struct front front = {.printer = printer_create(options, count_ranks(job), err), .status = -1};
+    int input, status = -1;
+
+    if (!front.printer)
+        return -1;
+    pid_t coordinator = fork_coordinator(options, job, &input);
+    if (coordinator < 0) {
+        error_format(err, "cannot start the job's coordinator: %m");
+    } else {
+        if (options->stdin_rank != OPTIONS_NO_STDIN && !job->dry_run)
+            start_copying_stdin(input);
+        follow_coordinator(&front);
+        status = conclude(&front, coordinator);
+    }
+    printer_destroy(front.printer);
+    return status;
+}

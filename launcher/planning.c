@@ -1,0 +1,79 @@
+#include "launcher/planning.h"
+
+#include "common/memory.h"
+
+#include <string.h>
+
+/* Returns the site's number, or -1. */
+static long find_site(struct run *run, const char *text, struct error *err)
+{
+    struct plan *plan = &run->plan;
+    struct contact contact;
+    size_t site = 0;
+
+    if (contact_parse(text, &contact, err) < 0)
+        return -1;
+    while (site < plan->site_count && !contact_same_site(&run->contacts[site], &contact))
+        site++;
+    if (site < plan->site_count || site == PLAN_MAX_SITES) {
+        contact_clear(&contact);
+        return site < plan->site_count
+                   ? (long)site
+                   : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
+    }
+    *ARRAY_APPEND(run->contacts, site) = contact;
+    *ARRAY_APPEND(plan->sites, plan->site_count) =
+        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.port};
+    return (long)plan->site_count - 1;
+}
+
+int planning_make(struct run *run, struct error *err)
+{
+    const struct options *options = run->options;
+    struct plan *plan = &run->plan;
+
+    *plan = (struct plan){
+        .lease = options->lease,
+        .timeout = options->timeout,
+        .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN ? PLAN_NO_STDIN : options->stdin_rank,
+        .route_tcp = options->route_tcp,
+        .native_collectives = options->native_collectives,
+        .throwaway = options->local,
+    };
+    plan_choose_id(plan);
+    for (size_t i = 0; i < run->job->subjob_count; i++) {
+        const struct subjob *subjob = &run->job->subjobs[i];
+        long site = find_site(run, subjob->contact ? subjob->contact : "local0", err);
+        if (site < 0)
+            return -1;
+        *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
+            (unsigned)site, (uint32_t)subjob->count, subjob->start, subjob->independent};
+    }
+    return 0;
+}
+
+void planning_clear(struct run *run)
+{
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        contact_clear(&run->contacts[i]);
+    free(run->contacts);
+    run->contacts = NULL;
+    plan_clear(&run->plan);
+}
+
+bool planning_take_alternatives(struct run *run, unsigned site)
+{
+    bool took = false;
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        struct subjob *subjob = &run->job->subjobs[i], *alternative = subjob->alternative;
+        if (run->plan.subjobs[i].site != site || !alternative)
+            continue;
+        subjob->alternative = NULL;
+        subjob_clear(subjob);
+        *subjob = *alternative;
+        free(alternative);
+        took = true;
+    }
+    return took;
+}

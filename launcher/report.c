@@ -1,0 +1,192 @@
+#include "launcher/report.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/units.h"
+#include "launcher/site.h"
+#include "protocol/ranking.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct pair {
+    uint32_t from, to;
+    json_int_t messages, bytes;
+};
+
+struct report {
+    bool wanted;
+    double submitted, started;
+    struct pair *pairs;
+    size_t pair_count;
+};
+
+struct rank_table {
+    const struct ranking *ranking;
+    const char **nodes; /* by rank */
+};
+
+struct report *report_create(bool wanted)
+{
+    struct report *report = xcalloc(1, sizeof *report);
+
+    *report = (struct report){.wanted = wanted, .submitted = time_now()};
+    return report;
+}
+
+void report_note_start(struct report *report)
+{
+    report->started = time_now();
+}
+
+void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent)
+{
+    for (size_t i = 0; report->wanted && i < json_array_size(sent); i++) {
+        struct pair pair = {.from = rank};
+        int to;
+        if (json_unpack(json_array_get(sent, i), "[iII]", &to, &pair.messages, &pair.bytes) < 0)
+            continue;
+        pair.to = (uint32_t)to;
+        *ARRAY_APPEND(report->pairs, report->pair_count) = pair;
+    }
+}
+
+static json_t *json_time(double time)
+{
+    return time ? json_string(time_format(time).text) : json_null();
+}
+
+static json_t *describe_job(const struct report *report, const char *id, const char *name,
+                            const struct failure *failure)
+{
+    json_t *job =
+        json_pack("{si ss? so}", "version", REPORT_VERSION, "job", id, "name", json_text(name));
+
+    json_object_update_new(job, failure_to_json(failure));
+    json_object_update_new(job, json_pack("{so so so s[] s[] s[]}", "submitted",
+                                          json_time(report->submitted), "started",
+                                          json_time(report->started), "ended",
+                                          json_time(time_now()), "subjobs", "ranks", "pairs"));
+    return job;
+}
+
+static bool subjob_succeeded(const struct run *run, const struct ranking *ranking, size_t index)
+{
+    const struct ranked_subjob *ranked = &ranking->subjobs[index];
+
+    if (run->job->dry_run || !ranked->included)
+        return ranked->included && !run->state->first.message;
+    for (uint32_t i = 0; i < run->plan.subjobs[index].count; i++)
+        if (run->state->exit_codes[ranked->first_rank + i] != 0)
+            return false;
+    return !run->state->fatal;
+}
+
+static json_t *describe_subjob(const struct run *run, const struct ranking *ranking, size_t index)
+{
+    const struct plan_subjob *subjob = &run->plan.subjobs[index];
+    const struct ranked_subjob *ranked = &ranking->subjobs[index];
+    const struct site *site = run->sites ? run->sites[subjob->site] : NULL;
+    const char *contact = run->plan.sites[subjob->site].contact;
+    char key[24];
+
+    snprintf(key, sizeof key, "%zu", index);
+    const json_t *workdirs = json_object_get(run->state->sites[subjob->site].ready, "workdirs");
+    return json_pack(
+        "{sI so so so si ss sn sn ss? sI}", "index", (json_int_t)index, "site",
+        json_text(site ? site_name(site) : contact), "contact", json_text(contact), "first_rank",
+        ranked->included ? json_integer(ranked->first_rank) : json_null(), "count", subjob->count,
+        "state", subjob_succeeded(run, ranking, index) ? "done" : "failed", "waiting_for",
+        "scheduler_id", "workdir", json_get_string(workdirs, key), "staged_bytes",
+        (json_int_t)(site ? site_staged_bytes(site, index) : 0));
+}
+
+static void note_nodes(void *context, const struct placement_run *placed)
+{
+    struct rank_table *table = context;
+    const struct ranked_subjob *subjob = &table->ranking->subjobs[placed->subjob];
+
+    for (uint32_t i = 0; subjob->included && i < placed->count; i++)
+        table->nodes[subjob->first_rank + placed->offset + i] = placed->node_name;
+}
+
+static void add_ranks(json_t *list, const struct run *run, const struct ranking *ranking)
+{
+    struct rank_table table = {ranking, xcalloc(ranking->rank_count, sizeof(char *))};
+
+    job_state_visit_placement(run->state, note_nodes, &table);
+    for (uint32_t rank = 0; run->sites && rank < ranking->rank_count; rank++) {
+        int code = run->state->exit_codes[rank];
+        json_array_append_new(list,
+                              json_pack("{si so ss? so}", "rank", rank, "site",
+                                        json_text(site_name(run->sites[ranking->site_of[rank]])),
+                                        "node", table.nodes[rank], "exit_code",
+                                        code < 0 ? json_null() : json_integer(code)));
+    }
+    free(table.nodes);
+}
+
+static int compare_pairs(const void *left, const void *right)
+{
+    const struct pair *a = left, *b = right;
+
+    return a->from != b->from ? (a->from > b->from) - (a->from < b->from)
+                              : (a->to > b->to) - (a->to < b->to);
+}
+
+static void add_pairs(json_t *list, const struct report *report, const struct run *run,
+                      const struct ranking *ranking)
+{
+    if (report->pair_count)
+        qsort(report->pairs, report->pair_count, sizeof *report->pairs, compare_pairs);
+    for (size_t i = 0; i < report->pair_count; i++) {
+        const struct pair *pair = &report->pairs[i];
+        if (pair->from >= ranking->rank_count || pair->to >= ranking->rank_count)
+            continue;
+        bool routed = ranking->site_of[pair->from] != ranking->site_of[pair->to]
+                      || (run->plan.route_tcp && pair->from != pair->to);
+        json_array_append_new(list, json_pack("{si si ss sI sI}", "from", pair->from, "to",
+                                              pair->to, "route", routed ? "tcp" : "vendor",
+                                              "messages", pair->messages, "bytes", pair->bytes));
+    }
+}
+
+/* Takes the reference. */
+static int save(json_t *json, const char *path, struct error *err)
+{
+    mode_t mask = umask(0);
+
+    umask(mask);
+    int result = json_write_file(path, json, DEFFILEMODE & ~mask, err);
+    json_decref(json);
+    return result;
+}
+
+int report_write(const struct report *report, const struct run *run, const char *path,
+                 struct error *err)
+{
+    struct ranking *ranking =
+        ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
+    json_t *json = describe_job(report, run->plan.id, run->job->name, &run->state->first);
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        json_array_append_new(json_object_get(json, "subjobs"), describe_subjob(run, ranking, i));
+    add_ranks(json_object_get(json, "ranks"), run, ranking);
+    add_pairs(json_object_get(json, "pairs"), report, run, ranking);
+    ranking_destroy(ranking);
+    return save(json, path, err);
+}
+
+int report_write_refusal(const char *path, const char *why, struct error *err)
+{
+    struct failure failure = {.reason = REASON_USAGE, .code = EXIT_GRIDRUN, .message = (char *)why};
+
+    return save(describe_job(&(struct report){0}, NULL, NULL, &failure), path, err);
+}
+
+void report_destroy(struct report *report)
+{
+    if (report)
+        free(report->pairs);
+    free(report);
+}

@@ -1,0 +1,27 @@
+/* The job's report, as --report writes it. */
+#ifndef LAUNCHER_REPORT_H
+#define LAUNCHER_REPORT_H
+
+#include "launcher/run.h"
+
+enum { REPORT_VERSION = 1 };
+
+/* Notes the time of submission. Traffic is kept only if the report is `wanted`. */
+struct report *report_create(bool wanted);
+
+void report_note_start(struct report *report);
+
+/* The body of a traffic record of this rank's. */
+void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent);
+
+/* Write the report of a run that has ended. */
+int report_write(const struct report *report, const struct run *run, const char *path,
+                 struct error *err);
+
+/* Write the report of a job that could not even be read. */
+int report_write_refusal(const char *path, const char *why, struct error *err);
+
+/* Accepts NULL. */
+void report_destroy(struct report *report);
+
+#endif

@@ -1,0 +1,445 @@
+#include "launcher/site.h"
+
+#include "common/hex.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "common/units.h"
+#include "gass/output.h"
+#include "launcher/report.h"
+#include "launcher/site_connection.h"
+#include "launcher/stdin_feed.h"
+#include "launcher/uploads.h"
+#include "protocol/submission.h"
+#include "proxy/delegation.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Once the job has failed, a site that is this silent is not waited for. */
+enum { WIND_UP_SILENCE_SECONDS = 4 };
+
+struct site {
+    struct run *run;
+    unsigned index;
+    struct plan_name job;
+    char *name;
+    char key[PSK_KEY_TEXT];
+    struct site_connection *connection; /* NULL once we have given the site up */
+    struct uploads *uploads;
+    struct task *connect_deadline;
+    /* Requests on the present connection. The link is the overlay's once it is accepted. */
+    struct channel *status, *link, *output, *proxy;
+    bool accepted, linked, reads_stdin, output_ended;
+    uint64_t output_offset, staged_at_tick;
+    unsigned seconds_preparing, seconds_unlinked;
+};
+
+const char *site_name(const struct site *site)
+{
+    return site->name ? site->name : site->run->plan.sites[site->index].contact;
+}
+
+static void drop_requests(struct site *site)
+{
+    channel_drop(&site->status);
+    channel_drop(&site->link);
+    channel_drop(&site->output);
+    channel_drop(&site->proxy);
+    if (site->uploads)
+        uploads_stop(site->uploads);
+    site->linked = false;
+}
+
+static void give_up(struct site *site)
+{
+    drop_requests(site);
+    task_cancel(site->connect_deadline);
+    site_connection_close(site->connection);
+    site->connection = NULL;
+    run_wake(site->run);
+}
+
+/* Returns whether the job can go on without the site. */
+static bool withdraw(struct site *site, const char *message)
+{
+    struct run *run = site->run;
+
+    if (run->state->release || plan_site_has(&run->plan, site->index, START_STRICT_BARRIER)
+        || plan_site_has(&run->plan, site->index, START_NO_BARRIER))
+        return false;
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        if (run->plan.subjobs[i].site == site->index)
+            run_emit(run, event_withdrawal(i, message));
+    return true;
+}
+
+/* A site that is still within reach is left to wind its part up, and one that is `lost` is not. */
+static void fail(struct site *site, enum failure_reason reason, int code, bool lost,
+                 const char *why)
+{
+    struct error message;
+
+    error_format(&message, "site %s: %s", site_name(site), why);
+    if (!withdraw(site, message.text)) {
+        json_t *event = event_failure(reason, code, "%s", message.text);
+        json_object_set_new(event, lost ? "lost" : "site", json_integer(site->index));
+        run_emit(site->run, event);
+    }
+    if (lost)
+        give_up(site);
+}
+
+static void start_again(struct site *site)
+{
+    drop_requests(site);
+    site_connection_renew(site->connection);
+}
+
+static void take_traffic(struct site *site, const struct frame *record)
+{
+    json_t *sent = frame_take_json(site->output, record);
+
+    report_add_traffic(site->run->report, record->number, sent);
+    json_decref(sent);
+}
+
+/* Whole records only, so that the offset is always one to resume from. */
+static void take_records(struct site *site)
+{
+    struct run *run = site->run;
+    struct evbuffer *input = site->output->input;
+    struct frame record;
+
+    while ((!run->wants_output || channel_has_room(run->front))
+           && frame_peek(site->output, &record)) {
+        size_t size = FRAME_HEADER_SIZE + record.size;
+        site->output_offset += size;
+        if (record.type == OUTPUT_TRAFFIC && frame_take(site->output, &record))
+            take_traffic(site, &record);
+        else if (run->wants_output
+                 && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR))
+            evbuffer_remove_buffer(input, run->front->output, size);
+        else
+            evbuffer_drain(input, size);
+    }
+}
+
+static void output_progressed(void *context)
+{
+    struct site *site = context;
+    struct error err;
+    int started = rest_check_start(site->output, &err);
+
+    if (started > 0)
+        take_records(site);
+    if (started > 0 && channel_is_exhausted(site->output)) {
+        site->output_ended = true;
+        channel_drop(&site->output);
+        run_wake(site->run);
+    } else if (http_status(site->output) == 416 && started < 0) {
+        fail(site, REASON_SITE, EXIT_GRIDRUN, true, err.text);
+    } else if (site->accepted && site->output->failure) {
+        start_again(site);
+    } else if (started < 0) {
+        channel_drop(&site->output); /* the other requests will say why */
+    }
+}
+
+void site_resume_output(struct site *site)
+{
+    if (site->output && evbuffer_get_length(site->output->input))
+        channel_reread(site->output);
+}
+
+static void link_answered(void *context)
+{
+    struct site *site = context;
+    struct channel *link = site->link;
+    struct error err;
+    int started = rest_check_start(link, &err), status = http_status(link);
+
+    if (started == 0)
+        return;
+    site->link = NULL;
+    if (started > 0) {
+        link_replace_streams(overlay_link(site->run->overlay, site->index), link);
+        site->linked = true;
+        return;
+    }
+    channel_destroy(link);
+    if (site->accepted && (status == 404 || status == 410))
+        fail(site, REASON_SITE, EXIT_GRIDRUN, true, err.text);
+    else if (site->accepted)
+        start_again(site);
+}
+
+void site_review_link(struct site *site)
+{
+    if (site->linked && link_stream_count(overlay_link(site->run->overlay, site->index)) == 0)
+        start_again(site);
+}
+
+static void proxy_answered(void *context)
+{
+    struct site *site = context;
+    struct error err;
+    int result = rest_take_answer(site->proxy, NULL, &err);
+    bool refused = result < 0 && http_status(site->proxy) == 400;
+
+    if (result != 0)
+        channel_drop(&site->proxy);
+    if (refused && !site->run->state->sites[site->index].done)
+        fail(site, REASON_CREDENTIAL, EXIT_GRIDRUN, false, err.text);
+}
+
+static struct channel *request(struct site *site, const char *method, const char *path,
+                               const struct channel_handlers *handlers)
+{
+    struct channel *stream = rest_open(site_connection_http(site->connection), method,
+                                       "/v1/jobs/%s%s", site->job.text, path);
+
+    channel_watch(stream, handlers, site);
+    return stream;
+}
+
+static void delegate(struct site *site, const char *public_key)
+{
+    static const struct channel_handlers handlers = {proxy_answered, NULL, proxy_answered};
+    struct error err;
+    char *chain = delegation_sign(site->run->credential, public_key, &err);
+
+    if (!chain) {
+        fail(site, REASON_CREDENTIAL, EXIT_GRIDRUN, false, err.text);
+        return;
+    }
+    site->proxy = request(site, "PUT", "/proxy", &handlers);
+    rest_send(site->proxy, json_pack("{ss}", "chain", chain));
+    free(chain);
+}
+
+static void supply(struct site *site, const json_t *status)
+{
+    const char *public_key = json_get_string(status, "delegation");
+
+    if (!site->accepted)
+        run_trace(site->run, "site %s accepted the job as %s", site_name(site), site->job.text);
+    site->accepted = true;
+    task_cancel(site->connect_deadline);
+    if (site->run->state->fatal)
+        return;
+    if (public_key && !json_get_string(status, "started"))
+        delegate(site, public_key);
+    uploads_send(site->uploads, site_connection_http(site->connection),
+                 json_object_get(status, "missing"));
+}
+
+static void status_answered(void *context)
+{
+    struct site *site = context;
+    json_t *status = NULL;
+    struct error err;
+    int result = rest_take_answer(site->status, &status, &err), code = http_status(site->status);
+
+    if (result == 0)
+        return;
+    channel_drop(&site->status);
+    if (!site->name)
+        site->name = json_get_bytes(status, "site");
+    if (result > 0)
+        supply(site, status);
+    else if (!site->accepted)
+        fail(site, code == 403 ? REASON_CREDENTIAL : REASON_SITE, EXIT_GRIDRUN, true, err.text);
+    json_decref(status);
+}
+
+static json_t *write_submission(struct site *site)
+{
+    struct run *run = site->run;
+    struct submission header = {
+        .plan = run->plan,
+        .site = site->index,
+        .service = run->contacts[site->index].service,
+        .link_key = run->link_key,
+        .launcher_key = site->key,
+        .files = uploads_manifest(site->uploads),
+    };
+    json_t *submission = submission_to_json(&header, run->job);
+
+    json_decref(header.files);
+    return submission;
+}
+
+/* All in one flight: waiting for the site to accept would cost a round trip. */
+static void connection_opened(void *context, struct http *http)
+{
+    static const struct channel_handlers on_status = {status_answered, NULL, status_answered};
+    static const struct channel_handlers on_link = {link_answered, NULL, link_answered};
+    static const struct channel_handlers on_output = {output_progressed, NULL, output_progressed};
+    struct site *site = context;
+    char path[64];
+
+    if (site->accepted) {
+        site->status = request(site, "GET", "", &on_status);
+    } else {
+        site->status = http_request(http, "POST", "/v1/jobs");
+        channel_watch(site->status, &on_status, site);
+    }
+    rest_send(site->status, site->accepted ? NULL : write_submission(site));
+    site->link = request(site, "POST", site->accepted ? "/link" : "/link?early=1", &on_link);
+    snprintf(path, sizeof path, "/output?early=%d&offset=%ju", !site->accepted,
+             (uintmax_t)site->output_offset);
+    if (!site->output_ended)
+        channel_end(site->output = request(site, "GET", path, &on_output));
+    if (site->reads_stdin)
+        stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
+}
+
+static void connection_broke(void *context, enum failure_reason reason, const char *why)
+{
+    struct site *site = context;
+
+    /* A refusal is followed at once by the end of the connection. */
+    if (site->status && site->status->input_ended && !site->accepted)
+        status_answered(site);
+    drop_requests(site);
+    if (site->accepted)
+        run_trace(site->run, "site %s: %s", site_name(site), why);
+    else if (site->connection)
+        fail(site, reason, EXIT_GRIDRUN, true, why);
+}
+
+static void connect_timed_out(void *context)
+{
+    static const char *const causes[][2] = {
+        [SITE_UNREACHED] = {"its port did not answer", "check the contact and any firewall"},
+        [SITE_PORT_OPEN] = {"it did not finish TLS",
+                            "check that it is gridagent that listens there"},
+        [SITE_AUTHENTICATED] = {"it did not take the job", "try again"},
+    };
+    struct site *site = context;
+    const char *const *cause = causes[site_connection_reach(site->connection)];
+    struct error why;
+
+    error_format(&why, "%s within %s; %s, or raise --connect-timeout", cause[0],
+                 duration_format(site->run->options->connect_timeout).text, cause[1]);
+    fail(site, REASON_NETWORK, EXIT_GRIDRUN, true, why.text);
+}
+
+static void upload_failed(void *context, const char *why)
+{
+    fail(context, REASON_STAGING, EXIT_GRIDRUN, false, why);
+}
+
+struct site *site_create(struct run *run, unsigned index)
+{
+    static const struct site_connection_handlers handlers = {connection_opened, connection_broke};
+    struct site *site = xcalloc(1, sizeof *site);
+    struct error err;
+
+    *site = (struct site){.run = run, .index = index, .job = plan_name_at(&run->plan, index)};
+    hex_random(PSK_KEY_BYTES, site->key);
+    site->connect_deadline = task_create(run->loop, connect_timed_out, site);
+    site->uploads = uploads_create(run, index, upload_failed, site, &err);
+    if (!site->uploads) {
+        run_emit(run, event_failure(REASON_STAGING,
+                                    errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE,
+                                    "%s; check the program's path", err.text));
+        return site;
+    }
+    site->connection = site_connection_open(run, index, site->key, &handlers, site);
+    if (run->options->connect_timeout)
+        task_after(site->connect_deadline, run->options->connect_timeout);
+    return site;
+}
+
+void site_send_stdin(struct site *site)
+{
+    struct http *http = site->connection ? site_connection_http(site->connection) : NULL;
+
+    site->reads_stdin = true;
+    if (http)
+        stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
+}
+
+bool site_has_finished(struct site *site)
+{
+    const struct job_state *state = site->run->state;
+    const struct site_state *known = &state->sites[site->index];
+    bool unwanted = state->fatal || (!known->done && job_state_site_is_over(state, site->index));
+
+    if (!site->connection || (known->done && site->output_ended))
+        return true;
+    if (unwanted)
+        uploads_stop(site->uploads);
+    /* Until TLS is established the site has been told nothing. */
+    if (known->lost
+        || (unwanted && !site->accepted
+            && site_connection_reach(site->connection) != SITE_AUTHENTICATED)
+        || (unwanted && site->seconds_unlinked >= WIND_UP_SILENCE_SECONDS))
+        give_up(site);
+    return !site->connection;
+}
+
+static void check_start_time(struct site *site)
+{
+    double limit = site->run->options->start_timeout;
+    uint64_t staged = uploads_bytes_sent(site->uploads, UPLOADS_ALL);
+    struct error why;
+
+    site->seconds_preparing += staged == site->staged_at_tick;
+    site->staged_at_tick = staged;
+    if (!limit || site->seconds_preparing <= limit)
+        return;
+    error_format(&why, "it was not ready within %s; look at its log, or raise --start-timeout",
+                 duration_format(limit).text);
+    fail(site, REASON_TIMEOUT, EXIT_GRIDRUN, false, why.text);
+}
+
+void site_tick(struct site *site)
+{
+    struct run *run = site->run;
+    const struct site_state *known = &run->state->sites[site->index];
+
+    if (!site->connection || !site->accepted)
+        return;
+    site_connection_tick(site->connection);
+    site->seconds_unlinked = site->linked ? 0 : site->seconds_unlinked + 1;
+    if (!known->ready && !run->state->fatal && !job_state_site_is_over(run->state, site->index))
+        check_start_time(site);
+    /* A running site may be heard through the others, but its output comes only from itself. */
+    if ((known->done || !run->state->release ? site->seconds_unlinked
+                                             : overlay_silence(run->overlay, site->index))
+            > run->plan.lease
+        && !(known->done && site->output_ended))
+        fail(site, REASON_NETWORK, EXIT_GRIDRUN, true, job_state_describe_loss(run->state).text);
+}
+
+void site_describe_progress(const struct site *site, struct error *text)
+{
+    uint64_t left = site->connection ? uploads_bytes_left(site->uploads) : 0;
+
+    if (job_state_site_is_over(site->run->state, site->index))
+        error_format(text, "left out");
+    else if (site->run->state->sites[site->index].ready)
+        error_format(text, "ready");
+    else if (left)
+        error_format(text, "staging, %s to go", size_format(left).text);
+    else
+        error_format(text, site->accepted ? "starting nodes" : "connecting");
+}
+
+uint64_t site_staged_bytes(const struct site *site, size_t subjob)
+{
+    return site->uploads ? uploads_bytes_sent(site->uploads, subjob) : 0;
+}
+
+void site_destroy(struct site *site)
+{
+    give_up(site);
+    uploads_destroy(site->uploads);
+    task_destroy(site->connect_deadline);
+    explicit_bzero(site->key, sizeof site->key);
+    free(site->name);
+    free(site);
+}

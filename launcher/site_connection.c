@@ -1,0 +1,147 @@
+#include "launcher/site_connection.h"
+
+#include "common/memory.h"
+#include "common/wire.h"
+#include "proxy/gsi.h"
+
+enum { SILENT_TICKS_MAX = 3 };
+static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1;
+
+struct site_connection {
+    struct run *run;
+    unsigned site;
+    const char *key;
+    const struct site_connection_handlers *handlers;
+    void *context;
+    struct task *dial;
+    struct http *http;
+    struct channel *wire; /* belongs to `http` */
+    unsigned attempts, failures, silent_ticks;
+    uint64_t received_at_tick;
+};
+
+static bool uses_key(const struct site_connection *connection)
+{
+    return connection->attempts % 2 == 0;
+}
+
+void site_connection_renew(struct site_connection *connection)
+{
+    double pause = PAUSE_STEP_SECONDS * connection->failures++;
+
+    http_destroy(connection->http);
+    connection->http = NULL;
+    connection->wire = NULL;
+    task_after(connection->dial, pause < PAUSE_MAX_SECONDS ? pause : PAUSE_MAX_SECONDS);
+}
+
+static enum failure_reason explain(const struct site_connection *connection, const char *why,
+                                   struct error *err)
+{
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+    const char *refusal =
+        uses_key(connection) ? NULL : gsi_client_refusal(wire_tls(connection->wire));
+    enum site_reach reach = site_connection_reach(connection);
+
+    if (refusal)
+        error_format(err, "%s", refusal);
+    else if (reach == SITE_UNREACHED)
+        error_format(err,
+                     "cannot connect to %s, port %d: %s; check the contact, and that gridagent "
+                     "runs there",
+                     site->host, site->port, why);
+    else if (reach == SITE_PORT_OPEN)
+        error_format(err,
+                     "no TLS with %s, port %d: %s; check that it is gridagent that listens there",
+                     site->host, site->port, why);
+    else
+        error_format(err, "the connection broke: %s; run the job again", why);
+    return refusal ? REASON_CREDENTIAL : REASON_NETWORK;
+}
+
+static void closed(void *context, const char *why)
+{
+    struct site_connection *connection = context;
+    struct error err;
+    enum failure_reason reason = explain(connection, why, &err);
+
+    site_connection_renew(connection);
+    connection->handlers->broke(connection->context, reason, err.text);
+}
+
+static SSL *make_tls(const struct site_connection *connection)
+{
+    const struct run *run = connection->run;
+    struct psk_caller caller = {.role = PSK_LAUNCHER};
+
+    if (!uses_key(connection))
+        return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
+                                     run->contacts[connection->site].subject);
+    snprintf(caller.job, sizeof caller.job, "%s", plan_name_at(&run->plan, connection->site).text);
+    return psk_call(&caller, connection->key);
+}
+
+static void dial(void *context)
+{
+    static const struct http_handlers handlers = {NULL, closed};
+    struct site_connection *connection = context;
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+
+    connection->attempts++;
+    connection->silent_ticks = 0;
+    connection->received_at_tick = 0;
+    connection->wire =
+        wire_dial(connection->run->loop, site->host, site->port, make_tls(connection));
+    connection->http = http_open(connection->wire, &handlers, connection);
+    connection->handlers->opened(connection->context, connection->http);
+}
+
+struct site_connection *site_connection_open(struct run *run, unsigned site, const char *key,
+                                             const struct site_connection_handlers *handlers,
+                                             void *context)
+{
+    struct site_connection *connection = xcalloc(1, sizeof *connection);
+
+    *connection = (struct site_connection){
+        .run = run, .site = site, .key = key, .handlers = handlers, .context = context};
+    connection->dial = task_create(run->loop, dial, connection);
+    task_soon(connection->dial);
+    return connection;
+}
+
+struct http *site_connection_http(const struct site_connection *connection)
+{
+    return connection->http;
+}
+
+enum site_reach site_connection_reach(const struct site_connection *connection)
+{
+    if (!connection->wire || !wire_is_connected(connection->wire))
+        return SITE_UNREACHED;
+    return wire_is_established(connection->wire) ? SITE_AUTHENTICATED : SITE_PORT_OPEN;
+}
+
+void site_connection_tick(struct site_connection *connection)
+{
+    if (!connection->wire)
+        return;
+    if (connection->wire->received != connection->received_at_tick) {
+        connection->failures = connection->received_at_tick ? 0 : connection->failures;
+        connection->received_at_tick = connection->wire->received;
+        connection->silent_ticks = 0;
+    } else if (++connection->silent_ticks >= SILENT_TICKS_MAX + !connection->received_at_tick) {
+        channel_fail(connection->wire, "it fell silent");
+    }
+}
+
+void site_connection_close(struct site_connection *connection)
+{
+    if (!connection)
+        return;
+    if (site_connection_reach(connection) == SITE_AUTHENTICATED)
+        http_close(connection->http);
+    else
+        http_destroy(connection->http);
+    task_destroy(connection->dial);
+    free(connection);
+}

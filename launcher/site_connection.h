@@ -1,0 +1,38 @@
+/* The coordinator's HTTP/2 connection to one site, made again whenever it breaks or falls silent.
+ */
+#ifndef LAUNCHER_SITE_CONNECTION_H
+#define LAUNCHER_SITE_CONNECTION_H
+
+#include "common/http.h"
+#include "launcher/run.h"
+
+struct site_connection_handlers {
+    /* Requests can be made. They are sent only once the site has proved who it is. */
+    void (*opened)(void *context, struct http *http);
+    /* Its streams will fail. Another attempt follows unless the callee closes the connection. */
+    void (*broke)(void *context, enum failure_reason reason, const char *why);
+};
+
+/* The first connection uses the proxy. Later ones take turns with `key`, the site's launcher key:
+ * that works when the proxy has expired, and the proxy when the job's manager has gone. */
+struct site_connection *site_connection_open(struct run *run, unsigned site, const char *key,
+                                             const struct site_connection_handlers *handlers,
+                                             void *context);
+
+/* NULL while there is none. */
+struct http *site_connection_http(const struct site_connection *connection);
+
+/* How far the present attempt has come, from 0: the port answered; TLS is established. */
+enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_AUTHENTICATED };
+enum site_reach site_connection_reach(const struct site_connection *connection);
+
+/* Drop the present connection, as if it broke, and make another. */
+void site_connection_renew(struct site_connection *connection);
+
+/* Call once a second, from the time that the site should be beating. */
+void site_connection_tick(struct site_connection *connection);
+
+/* Send what is waiting, if the site was reached, and free. Accepts NULL. */
+void site_connection_close(struct site_connection *connection);
+
+#endif
