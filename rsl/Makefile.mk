@@ -49,3 +49,5 @@ rsl_test_round_trip_SOURCES = rsl/test/round_trip.c
 rsl_test_round_trip_LDADD = $(RSL_TEST_LIBS)
 rsl_test_template_SOURCES = rsl/test/template.c
 rsl_test_template_LDADD = $(RSL_TEST_LIBS)
+
+dist_man_MANS += man/gridrun-rsl.5

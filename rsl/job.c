@@ -81,15 +81,20 @@ static void free_member(struct subjob *subjob, const struct member *member)
     }
 }
 
+static void free_members(struct subjob *subjob)
+{
+    for (const struct member *member = subjob_members; member->name; member++)
+        free_member(subjob, member);
+}
+
 void subjob_clear(struct subjob *subjob)
 {
-    for (struct subjob *choice = subjob, *next; choice; choice = next) {
+    for (struct subjob *choice = subjob->alternative, *next; choice; choice = next) {
         next = choice->alternative;
-        for (const struct member *member = subjob_members; member->name; member++)
-            free_member(choice, member);
-        if (choice != subjob)
-            free(choice);
+        free_members(choice);
+        free(choice);
     }
+    free_members(subjob);
     *subjob = (struct subjob){0};
 }
 

@@ -97,7 +97,7 @@ static void put_amount(FILE *out, const struct draft *draft, const struct attrib
         fprintf(out, "%ld%s", seconds % 60 ? seconds : seconds / 60, seconds % 60 ? "s" : "");
     } else if (VALUE(uint64_t) % (1 << 20)) {
         /* Ten places hold any number of 1024ths exactly. */
-        fprintf(out, "%.10fK", (double)VALUE(uint64_t) / 1024);
+        fprintf(out, "%.*fK", VALUE(uint64_t) % 1024 ? 10 : 0, (double)VALUE(uint64_t) / 1024);
     } else {
         fprintf(out, "%ju", (uintmax_t)(VALUE(uint64_t) >> 20));
     }

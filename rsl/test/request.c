@@ -16,8 +16,10 @@ static struct job *try_read(const char *text)
 /* The result lasts until the next call. */
 static struct subjob *read_subjobs(const char *text)
 {
-    if (!try_read(text))
+    if (!try_read(text)) {
         fail_msg("%s", err.text);
+        abort();
+    }
     return job->subjobs;
 }
 

@@ -52,8 +52,9 @@ static struct location random_location(void)
 
 static void add_transfer(struct subjob *subjob, const struct member *member)
 {
-    struct transfer *transfer = ARRAY_APPEND(VALUE(struct transfer *), COUNT);
     bool is_input = member->offset == offsetof(struct subjob, inputs);
+    struct transfer *transfer = is_input ? ARRAY_APPEND(subjob->inputs, subjob->input_count)
+                                         : ARRAY_APPEND(subjob->outputs, subjob->output_count);
 
     *transfer = (struct transfer){.far = random_location(), .near = random_template("n")};
     transfer->shared = is_input && random_below(2);

@@ -26,7 +26,7 @@ static inline size_t random_below(size_t limit)
 {
     static unsigned short seed[3] = {2119, 1, 0};
 
-    return (size_t)nrand48(seed) % limit;
+    return (size_t)(erand48(seed) * (double)limit);
 }
 
 #define RANDOM_OF(array) ((array)[random_below(COUNT_OF(array))])
