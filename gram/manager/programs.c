@@ -130,6 +130,7 @@ static int finish(struct programs *programs, const struct subjob *subjob, json_t
         return -1;
     if (subjob->executable.place != PLACE_SITE)
         return 0;
+    json_object_set_new(program, "directory_first", json_boolean(subjob->directory_first));
     return set_expanded(programs, program, "executable", subjob->executable.path, err);
 }
 

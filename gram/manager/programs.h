@@ -9,7 +9,7 @@ struct programs *programs_create(struct manager *manager);
 
 /* For a node: "subjob", "appnum", "executable" or "staged", "arguments", "environment",
  * "library_path", "directory", "own_directory" if a node that lacks it may make it, "setup",
- * "bind_to" and "cpus_per_rank". NULL for a sub-job that was refused. */
+ * "directory_first", "bind_to" and "cpus_per_rank". NULL for a sub-job that was refused. */
 json_t *programs_describe(const struct programs *programs, size_t subjob);
 
 /* An object that gives each sub-job's working directory, by its number. */

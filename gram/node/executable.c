@@ -42,16 +42,18 @@ static int check_file(const char *path, struct error *err)
     return EXIT_CANNOT_EXECUTE;
 }
 
-int executable_find(const char *name, const char *directory, const struct words *environment,
-                    char **path, struct error *err)
+int executable_find(const char *name, const char *directory, bool directory_first,
+                    const struct words *environment, char **path, struct error *err)
 {
     const char *search = words_get(environment, "PATH");
     struct words folders = {0};
 
     if (strchr(name, '/'))
         return check_file(*path = path_join(directory, name), err);
+    if (directory_first)
+        words_add(&folders, ".");
     words_split(&folders, search ? search : "", ":");
-    words_add(&folders, "."); /* GRAM looks only there */
+    words_add(&folders, ".");
     for (size_t i = 0; !*path && i < folders.count; i++) {
         char *folder = path_join(directory, folders.items[i]), *candidate = path_join(folder, name);
         if (check_file(candidate, err) == 0)

@@ -8,9 +8,10 @@
 
 #include <stdbool.h>
 
-/* Look `name` up as a shell in `directory` would. Sets `*path`, to free. */
-int executable_find(const char *name, const char *directory, const struct words *environment,
-                    char **path, struct error *err);
+/* Look `name` up as a shell in `directory` would, and in `directory` itself: last, or first as
+ * GRAM does. Sets `*path`, to free. */
+int executable_find(const char *name, const char *directory, bool directory_first,
+                    const struct words *environment, char **path, struct error *err);
 
 /* Check its format, its architecture, its interpreter and its MPI. If `routes`, that MPI must be
  * one that the rank library can reach. */

@@ -43,8 +43,9 @@ static void check(struct program *program)
     if (environment_complete(program->node, program->description, &line->environment,
                              &program->problem)
         == 0)
-        code = executable_find(program->name, line->directory, &line->environment, &line->path,
-                               &program->problem);
+        code = executable_find(program->name, line->directory,
+                               json_get_flag(program->description, "directory_first"),
+                               &line->environment, &line->path, &program->problem);
     if (code == 0)
         code = executable_check(line->path, json_get_flag(program->node->orders, "routes"),
                                 &program->problem);
