@@ -35,7 +35,7 @@ UNIT_TESTS += \
 	rsl/test/request \
 	rsl/test/round_trip \
 	rsl/test/template
-EXTRA_DIST += rsl/test/unit.h
+EXTRA_DIST += common/test/unit.h
 RSL_TEST_LIBS = librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 rsl_test_contact_SOURCES = rsl/test/contact.c
 rsl_test_contact_LDADD = $(RSL_TEST_LIBS)

@@ -1,6 +1,6 @@
 #include "launcher/options.h"
 
-#include "rsl/test/unit.h"
+#include "common/test/unit.h"
 
 #include <unistd.h>
 

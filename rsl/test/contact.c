@@ -1,6 +1,6 @@
 #include "rsl/contact.h"
 
-#include "rsl/test/unit.h"
+#include "common/test/unit.h"
 
 TEST(every_gram_form_is_read)
 {

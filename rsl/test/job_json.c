@@ -1,6 +1,6 @@
 #include "common/json.h"
+#include "common/test/unit.h"
 #include "rsl/job.h"
-#include "rsl/test/unit.h"
 
 TEST(paths_on_the_submit_host_do_not_travel)
 {

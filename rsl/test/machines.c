@@ -1,6 +1,6 @@
 #include "rsl/machines.h"
 
-#include "rsl/test/unit.h"
+#include "common/test/unit.h"
 
 #include <stdio.h>
 

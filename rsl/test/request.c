@@ -1,6 +1,6 @@
 #include "rsl/request.h"
 
-#include "rsl/test/unit.h"
+#include "common/test/unit.h"
 
 #define APP "&(executable=/app)"
 

@@ -1,11 +1,11 @@
 /* Seeded property tests: random jobs survive RSL and JSON, and random text upsets no parser. */
 #include "common/json.h"
+#include "common/test/unit.h"
 #include "rsl/attributes.h"
 #include "rsl/contact.h"
 #include "rsl/machines.h"
 #include "rsl/members.h"
 #include "rsl/request.h"
-#include "rsl/test/unit.h"
 
 /* `start`, and then a few of `pieces`. To free. */
 static char *random_string(const char *start, const char *const *pieces, size_t count, size_t most)

@@ -1,6 +1,6 @@
 #include "rsl/template.h"
 
-#include "rsl/test/unit.h"
+#include "common/test/unit.h"
 
 static char *site[] = {"HOME=/home/$(HOME)", "EMPTY=", NULL};
 static const struct words variables = {site, 2};

@@ -1,6 +1,6 @@
-/* What the unit tests of job descriptions share. */
-#ifndef RSL_TEST_UNIT_H
-#define RSL_TEST_UNIT_H
+/* What unit tests share. */
+#ifndef COMMON_TEST_UNIT_H
+#define COMMON_TEST_UNIT_H
 
 #include <setjmp.h>
 #include <stdarg.h>
