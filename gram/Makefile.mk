@@ -57,3 +57,7 @@ gridagent_LDADD = $(GRAM_LIBS) $(PAM_LIBS)
 pkglibexec_PROGRAMS += gridrun-node
 gridrun_node_SOURCES = gram/node/gridrun-node.c
 gridrun_node_LDADD = $(GRAM_LIBS)
+
+UNIT_TESTS += gram/test/worlds
+gram_test_worlds_SOURCES = gram/test/worlds.c
+gram_test_worlds_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)

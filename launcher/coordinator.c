@@ -189,7 +189,7 @@ static void attempt(struct coordinator *coordinator)
     run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
     hex_random(PSK_KEY_BYTES, run->link_key);
     run->overlay = overlay_create(run->loop, PLAN_LAUNCHER(&run->plan),
-                                  PLAN_LAUNCHER(&run->plan) + 1, &handlers, run);
+                                  PLAN_LAUNCHER(&run->plan) + 1, 1, &handlers, run);
     run->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
     for (unsigned i = 0; i < run->plan.site_count; i++)
         run->sites[i] = site_create(run, i);

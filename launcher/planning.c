@@ -3,6 +3,10 @@
 #include "common/memory.h"
 
 #include <string.h>
+#include <sys/param.h>
+
+/* Seconds. Members beat once a second, so a shorter lease would expire between beats. */
+enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
 
 /* Returns the site's number, or -1. */
 static long find_site(struct run *run, const char *text, struct error *err)
@@ -33,7 +37,7 @@ int planning_make(struct run *run, struct error *err)
     struct plan *plan = &run->plan;
 
     *plan = (struct plan){
-        .lease = options->lease,
+        .lease = options->lease ? MAX(options->lease, SHORTEST_LEASE) : LONGEST_LEASE,
         .timeout = options->timeout,
         .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN ? PLAN_NO_STDIN : options->stdin_rank,
         .route_tcp = options->route_tcp,

@@ -5,3 +5,7 @@ libprotocol_a_SOURCES = \
 	protocol/ranking.c protocol/ranking.h \
 	protocol/state.c protocol/state.h \
 	protocol/submission.c protocol/submission.h
+
+UNIT_TESTS += protocol/test/state
+protocol_test_state_SOURCES = protocol/test/state.c
+protocol_test_state_LDADD = libprotocol.a librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -10,3 +10,11 @@ libtransport_a_SOURCES = \
 	transport/psk.c transport/psk.h \
 	transport/rank_contract.h \
 	transport/topology.c transport/topology.h
+
+UNIT_TESTS += transport/test/gateway
+transport_test_gateway_SOURCES = transport/test/gateway.c
+transport_test_gateway_LDADD = libtransport.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += transport/test/psk
+transport_test_psk_SOURCES = transport/test/psk.c
+transport_test_psk_LDADD = libtransport.a $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -6,7 +6,8 @@
 #include <string.h>
 
 /* A broadcast's frame number is its origin, and a routed packet's its destination. */
-enum { FIELD_SEQUENCE, FIELD_SUBJECT, BROADCAST_FIELDS };
+enum { BEAT_INCARNATION, BEAT_SAID, BEAT_PULSE, BEAT_FIELDS };
+enum { FIELD_INCARNATION, FIELD_SEQUENCE, FIELD_SUBJECT, BROADCAST_FIELDS };
 enum { FIELD_SOURCE, FIELD_HOPS };
 enum subject { ABOUT_JOB, ABOUT_LINKS };
 
@@ -16,6 +17,7 @@ static const double ANNOUNCE_DELAY_SECONDS = 0.01;
 
 struct member {
     struct link *link;
+    uint32_t incarnation;
     struct packet_queue said; /* all its broadcasts so far */
     uint32_t said_by_last_tick, said_by_this_tick;
     uint32_t pulse; /* it adds one every second, and beats spread the highest known */
@@ -71,12 +73,26 @@ static void pass_on(struct overlay *overlay, unsigned origin, unsigned sender,
             link_send(overlay->members[i].link, packet);
 }
 
+/* Returns whether it is the member's present one. */
+static bool learn_incarnation(struct overlay *overlay, size_t index, uint32_t incarnation)
+{
+    struct member *member = &overlay->members[index];
+
+    if (incarnation > member->incarnation && index != overlay->self) {
+        member->incarnation = incarnation;
+        packet_queue_clear(&member->said);
+        member->said_by_last_tick = member->said_by_this_tick = member->pulse = 0;
+    }
+    return incarnation == member->incarnation;
+}
+
 static void accept_broadcast(struct overlay *overlay, unsigned sender, struct packet *packet)
 {
     const size_t offset = PACKET_FIELD_OFFSET(BROADCAST_FIELDS);
     unsigned origin = packet_frame(packet).number;
 
     if (origin >= overlay->count || packet->size < offset
+        || !learn_incarnation(overlay, origin, packet_field(packet, FIELD_INCARNATION))
         || packet_field(packet, FIELD_SEQUENCE) != overlay->members[origin].said.count)
         return;
     const char *data = (const char *)packet->bytes + offset;
@@ -97,6 +113,7 @@ static void broadcast(struct overlay *overlay, enum subject subject, const char 
         LINK_BROADCAST, overlay->self, (uint32_t)(sizeof(uint32_t) * BROADCAST_FIELDS + size)});
 
     packet_set_field(packet, FIELD_SEQUENCE, (uint32_t)overlay->members[overlay->self].said.count);
+    packet_set_field(packet, FIELD_INCARNATION, overlay->members[overlay->self].incarnation);
     packet_set_field(packet, FIELD_SUBJECT, subject);
     memcpy(packet->bytes + PACKET_FIELD_OFFSET(BROADCAST_FIELDS), data, size);
     accept_broadcast(overlay, overlay->self, packet);
@@ -129,12 +146,14 @@ static void repeat_broadcasts(const struct member *origin, size_t from, struct l
  * first beat on a link, asks for whatever we lack at once. */
 static struct packet *make_beat(const struct overlay *overlay, bool greeting)
 {
-    struct packet *beat = packet_create(
-        (struct frame){LINK_BEAT, greeting, (uint32_t)(2 * sizeof(uint32_t) * overlay->count)});
+    struct packet *beat = packet_create((struct frame){
+        LINK_BEAT, greeting, (uint32_t)(BEAT_FIELDS * sizeof(uint32_t) * overlay->count)});
 
     for (size_t i = 0; i < overlay->count; i++) {
-        packet_set_field(beat, 2 * i, (uint32_t)overlay->members[i].said.count);
-        packet_set_field(beat, 2 * i + 1, overlay->members[i].pulse);
+        packet_set_field(beat, BEAT_FIELDS * i + BEAT_INCARNATION, overlay->members[i].incarnation);
+        packet_set_field(beat, BEAT_FIELDS * i + BEAT_SAID,
+                         (uint32_t)overlay->members[i].said.count);
+        packet_set_field(beat, BEAT_FIELDS * i + BEAT_PULSE, overlay->members[i].pulse);
     }
     return beat;
 }
@@ -143,13 +162,16 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
 {
     struct link *link = overlay->members[peer].link;
 
-    if (beat->size != PACKET_FIELD_OFFSET(2 * (size_t)overlay->count))
+    if (beat->size != PACKET_FIELD_OFFSET(BEAT_FIELDS * (size_t)overlay->count))
         return;
     /* What is still queued would only be queued again. */
     bool may_repeat = link_backlog(link) < FRAME_BODY_MAX;
     for (size_t i = 0; i < overlay->count; i++) {
         struct member *member = &overlay->members[i];
-        uint32_t has = packet_field(beat, 2 * i), pulse = packet_field(beat, 2 * i + 1);
+        bool current =
+            learn_incarnation(overlay, i, packet_field(beat, BEAT_FIELDS * i + BEAT_INCARNATION));
+        uint32_t has = current ? packet_field(beat, BEAT_FIELDS * i + BEAT_SAID) : 0;
+        uint32_t pulse = current ? packet_field(beat, BEAT_FIELDS * i + BEAT_PULSE) : 0;
         if (pulse > member->pulse) {
             member->pulse = pulse;
             member->silence = 0;
@@ -243,7 +265,8 @@ static void tick(void *context)
 }
 
 struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned member_count,
-                               const struct overlay_handlers *handlers, void *context)
+                               uint32_t incarnation, const struct overlay_handlers *handlers,
+                               void *context)
 {
     static const struct link_handlers link_handlers = {link_received, link_changed};
     struct overlay *overlay = xcalloc(1, sizeof *overlay);
@@ -263,6 +286,7 @@ struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned 
         overlay->members[i].link = link_create(loop, i, &link_handlers, overlay);
         overlay->members[i].first_hop = TOPOLOGY_NO_PATH;
     }
+    overlay->members[self].incarnation = incarnation;
     task_after(overlay->ticker, 1);
     return overlay;
 }

@@ -7,8 +7,6 @@
 
 #include "transport/link.h"
 
-enum { OVERLAY_BROADCAST_MAX = FRAME_BODY_MAX - 16 };
-
 struct overlay_handlers {
     /* A broadcast, our own included. */
     void (*heard)(void *context, unsigned origin, const char *data, size_t size);
@@ -18,8 +16,11 @@ struct overlay_handlers {
     void (*link_changed)(void *context, unsigned peer);
 };
 
+/* A process that takes the place of an earlier one has a higher `incarnation`, which is never 0.
+ * Its broadcasts then replace the earlier one's for all who have not heard those. */
 struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned member_count,
-                               const struct overlay_handlers *handlers, void *context);
+                               uint32_t incarnation, const struct overlay_handlers *handlers,
+                               void *context);
 
 /* Accepts NULL. */
 void overlay_destroy(struct overlay *overlay);

@@ -258,7 +258,7 @@ static void create_parts(struct life *life)
     life->deadline = task_create(manager->loop, deadline_passed, life);
     manager->state = job_state_create(manager->plan);
     manager->overlay = overlay_create(manager->loop, manager->site,
-                                      PLAN_LAUNCHER(manager->plan) + 1, &handlers, life);
+                                      PLAN_LAUNCHER(manager->plan) + 1, 1, &handlers, life);
     manager->door = door_create(manager);
     manager->fences = fences_create(manager);
     manager->input = input_create();

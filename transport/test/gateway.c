@@ -1,0 +1,187 @@
+/* Three members in one process, with real sockets: two gateways and a launcher. */
+#include "transport/gateway.h"
+
+#include "common/test/unit.h"
+#include "common/units.h"
+#include "common/wire.h"
+#include "transport/rank_contract.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { SITES = 2, LAUNCHER = SITES, MEMBERS, RANKS = 4 };
+static const uint32_t site_of[RANKS] = {0, 0, 1, 1};
+
+struct member {
+    struct overlay *overlay;
+    char heard[64];
+};
+
+static struct event_base *loop;
+static struct member members[MEMBERS];
+static struct gateway *gateways[SITES];
+static struct channel *ranks[RANKS];
+
+static void heard(void *context, UNUSED unsigned origin, const char *data, size_t size)
+{
+    strncat(((struct member *)context)->heard, data, size);
+}
+
+static void tick(UNUSED void *context)
+{
+}
+
+static struct overlay *join(unsigned member, uint32_t incarnation)
+{
+    static const struct overlay_handlers handlers = {heard, tick, NULL};
+
+    members[member].heard[0] = '\0';
+    return overlay_create(loop, member, MEMBERS, incarnation, &handlers, &members[member]);
+}
+
+/* Returns a descriptor with which to break the stream. */
+static int connect_members(unsigned a, unsigned b)
+{
+    int pair[2];
+
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    link_add_stream(overlay_link(members[a].overlay, b), wire_open(loop, pair[0], NULL));
+    link_add_stream(overlay_link(members[b].overlay, a), wire_open(loop, pair[1], NULL));
+    return pair[0];
+}
+
+static int set_up(UNUSED void **state)
+{
+    loop = loop_create();
+    for (unsigned i = 0; i < MEMBERS; i++)
+        members[i].overlay = join(i, 1);
+    for (unsigned site = 0; site < SITES; site++)
+        gateways[site] = gateway_create(loop, members[site].overlay, site, SITES, site_of, RANKS);
+    for (uint32_t rank = 0; rank < RANKS; rank++) {
+        int pair[2];
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+        gateway_add_rank(gateways[site_of[rank]], wire_open(loop, pair[0], NULL), rank, 0, RANKS);
+        ranks[rank] = wire_open(loop, pair[1], NULL);
+    }
+    return 0;
+}
+
+static int tear_down(UNUSED void **state)
+{
+    for (size_t i = 0; i < RANKS; i++)
+        channel_destroy(ranks[i]);
+    for (size_t i = 0; i < SITES; i++)
+        gateway_destroy(gateways[i]);
+    for (size_t i = 0; i < MEMBERS; i++)
+        overlay_destroy(members[i].overlay);
+    event_base_free(loop);
+    return 0;
+}
+
+#define RUN_UNTIL(condition)                                                                       \
+    for (double give_up_at = time_monotonic() + 30; !(condition);                                  \
+         event_base_loop(loop, EVLOOP_ONCE))                                                       \
+    assert_true(time_monotonic() < give_up_at)
+
+static void send_numbered(uint32_t from, uint32_t to, uint32_t number, uint32_t length)
+{
+    static char body[RANK_FRAME_MAX];
+
+    memcpy(body, &number, sizeof number);
+    evbuffer_add(ranks[from]->output, &(struct rank_frame){length, to}, sizeof(struct rank_frame));
+    evbuffer_add(ranks[from]->output, body, length);
+}
+
+/* Returns how many have arrived in all. */
+static uint32_t receive_numbered(uint32_t from, uint32_t to, uint32_t *count)
+{
+    struct evbuffer *input = ranks[to]->input;
+    struct {
+        struct rank_frame frame;
+        uint32_t number;
+    } start;
+
+    while (evbuffer_copyout(input, &start, sizeof start) == sizeof start
+           && evbuffer_get_length(input) >= sizeof start.frame + start.frame.length) {
+        assert_int_equal(start.frame.peer, from);
+        assert_int_equal(start.number, (*count)++);
+        evbuffer_drain(input, sizeof start.frame + start.frame.length);
+    }
+    return *count;
+}
+
+TEST(frames_and_broadcasts_cross_a_relay)
+{
+    uint32_t received = 0;
+
+    overlay_broadcast(members[0].overlay, "early", 5);
+    send_numbered(0, 3, 0, 100);
+    connect_members(0, LAUNCHER);
+    connect_members(1, LAUNCHER);
+    overlay_broadcast(members[0].overlay, " late", 5);
+    RUN_UNTIL(receive_numbered(0, 3, &received) == 1 && strlen(members[1].heard) >= 10);
+    assert_string_equal(members[1].heard, "early late");
+}
+
+TEST(frames_arrive_once_and_in_order_while_streams_break)
+{
+    enum { TOTAL = 1500, BURST = 25 };
+    int streams[] = {connect_members(0, 1), connect_members(0, 1), connect_members(0, 1)};
+    uint32_t sent = 0, received = 0;
+
+    while (sent < TOTAL) {
+        for (int i = 0; i < BURST; i++)
+            send_numbered(1, 2, sent++, 4 + (uint32_t)random_below(random_below(2) ? 60 : 100000));
+        RUN_UNTIL(receive_numbered(1, 2, &received) + BURST >= sent);
+        size_t victim = random_below(COUNT_OF(streams));
+        shutdown(streams[victim], SHUT_RDWR);
+        streams[victim] = connect_members(0, 1);
+    }
+    RUN_UNTIL(receive_numbered(1, 2, &received) == TOTAL);
+}
+
+TEST(a_rank_that_does_not_read_holds_up_only_those_who_send_to_it)
+{
+    enum { FLOOD = 4 * RANK_UNREAD_MAX / RANK_FRAME_MAX, ROUNDS = 2000 };
+    uint32_t flooded = 0, received = 0;
+
+    connect_members(0, 1);
+    for (uint32_t i = 0; i < FLOOD; i++)
+        send_numbered(0, 2, i, RANK_FRAME_MAX);
+    for (uint32_t i = 0; i < ROUNDS; i++) {
+        send_numbered(1, 3, i, 8);
+        RUN_UNTIL(receive_numbered(1, 3, &received) > i);
+    }
+    assert_true(evbuffer_get_length(ranks[0]->output) > RANK_UNREAD_MAX);
+    RUN_UNTIL(receive_numbered(0, 2, &flooded) == FLOOD);
+}
+
+TEST(a_member_that_starts_again_is_heard_from_its_new_start)
+{
+    connect_members(0, 1);
+    connect_members(0, LAUNCHER);
+    overlay_broadcast(members[LAUNCHER].overlay, "a", 1);
+    overlay_broadcast(members[LAUNCHER].overlay, "b", 1);
+    overlay_broadcast(members[1].overlay, "s", 1);
+    RUN_UNTIL(strlen(members[1].heard) == 3);
+    overlay_destroy(members[LAUNCHER].overlay);
+    members[LAUNCHER].overlay = join(LAUNCHER, 2);
+    overlay_broadcast(members[LAUNCHER].overlay, "c", 1);
+    connect_members(0, LAUNCHER);
+    RUN_UNTIL(strlen(members[1].heard) == 4 && strlen(members[LAUNCHER].heard) == 2);
+    assert_string_equal(members[1].heard, "sabc");
+    assert_string_equal(members[LAUNCHER].heard, "cs");
+}
+
+int main(void)
+{
+#define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        CASE(frames_and_broadcasts_cross_a_relay),
+        CASE(frames_arrive_once_and_in_order_while_streams_break),
+        CASE(a_rank_that_does_not_read_holds_up_only_those_who_send_to_it),
+        CASE(a_member_that_starts_again_is_heard_from_its_new_start),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
