@@ -1,0 +1,68 @@
+#!/bin/bash
+test_description='a job ends everywhere when gridrun is stopped'
+. "$(dirname "$0")/lib/harness.sh"
+
+# start_job GRIDRUN-ARGUMENT...: two ranks that each print a line, in a process group like a
+# terminal's. Sets $job.
+start_job() {
+    rm -f out report.json
+    env --default-signal setsid gridrun --report report.json -n 2 "$@" >out 2>err &
+    job=$!
+    wait_until has_lines 2 out
+}
+
+was_cancelled() {
+    test_json report.json "[.state, .exit_code, .reason] == [\"failed\", $1, \"cancelled\"]"
+}
+
+test_expect_success 'two personal agents start' '
+    make_identity && start_site north && start_site south &&
+    machine_file 1 north south >sites &&
+    build_program one-rank-ends
+'
+
+for where in '-f sites' --local=2; do
+    test_expect_success "$where: Ctrl-C gives 130 and leaves nothing" '
+        start_job $where ./one-rank-ends 0 never &&
+        kill -INT -- -$job && test_exits $job 130 && was_cancelled 130 &&
+        no_process_left
+    '
+
+    test_expect_success "$where: SIGTERM gives 143 and leaves nothing" '
+        start_job $where ./one-rank-ends 0 never &&
+        kill -TERM $job && test_exits $job 143 && was_cancelled 143 &&
+        no_process_left
+    '
+
+    test_expect_success "$where: SIGKILL leaves nothing, and still a report" '
+        start_job $where ./one-rank-ends 0 never &&
+        kill -KILL -- -$job && test_exits $job 137 &&
+        no_process_left &&
+        test_json report.json ".reason == \"cancelled\""
+    '
+done
+
+test_expect_success 'ranks that ignore signals end too, with their children' '
+    start_job -f sites sh -c "trap \"\" HUP INT TERM; setsid sleep 99 & echo waiting; sleep 99" &&
+    kill -INT $job && test_exits $job 130 &&
+    no_process_left
+'
+
+test_expect_success 'a flood of output does not hold up Ctrl-C' '
+    start_job -f sites sh -c "echo waiting; exec yes" &&
+    kill -INT $job && test_exits $job 130 &&
+    no_process_left
+'
+
+test_expect_success 'no credential or local site is left on disk' '
+    ! grep -rl "PRIVATE KEY" {north,south}/spool &&
+    ls -A "$TMPDIR" >left && test_must_be_empty left
+'
+
+test_expect_success 'a job outlives its agent' '
+    start_job -f sites sh -c "echo waiting; until test -e $WORK/go; do sleep 0.02; done" &&
+    stop_site north && touch go && test_exits $job 0 &&
+    no_process_left
+'
+
+test_done

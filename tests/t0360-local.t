@@ -1,0 +1,62 @@
+#!/bin/bash
+test_description='--local needs no set-up and no root, and leaves nothing behind'
+. "$(dirname "$0")/lib/harness.sh"
+
+# Print the local address of every socket on which a process of this script listens.
+list_listeners() {
+    local pids
+    pids=$(list_descendants | cut -d ' ' -f 1 | paste -sd '|')
+    ss -Hlntup | awk -v pids="pid=($pids)," '$0 ~ pids { print $5 }'
+}
+
+as_ordinary_user() {
+    if test_have_prereq ROOT; then
+        setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
+    else
+        "$@"
+    fi
+}
+
+test_expect_success 'ranks are dealt in blocks, and earlier sites take the remainder' '
+    build_program hello &&
+    gridrun --local=3 -n 4 ./hello >out &&
+    test_lines out "rank "{"0 of 4 at local0","1 of 4 at local0","2 of 4 at local1"}", sum 6" \
+        "rank 3 of 4 at local2, sum 6"
+'
+
+test_expect_success 'with no site named, a job runs at one local site' '
+    gridrun -n 1 ./hello >out && test_lines out "rank 0 of 1 at local0, sum 0"
+'
+
+test_expect_success 'ranks start in the folder and the environment of the caller' '
+    MINE=yes gridrun --local=2 -n 2 sh -c "echo \$MINE \$(pwd)" >out &&
+    test_lines out "yes $PWD" "yes $PWD"
+'
+
+test_expect_success 'sites and ranks listen on loopback only' '
+    build_program one-rank-ends &&
+    { env -u UCX_NET_DEVICES gridrun --local=2 -n 3 ./one-rank-ends 0 never >waiting & } &&
+    job=$! &&
+    wait_until has_lines 3 waiting &&
+    list_listeners >listeners &&
+    kill $job && test_exits $job 143 &&
+    has_lines 2 listeners && ! grep -vE "^(127\.0\.0\.1|\[::1\]):" listeners
+'
+
+test_expect_success 'an ordinary user can run a job, and only its record remains' '
+    install_into "$WORK" &&
+    mkdir -m 777 clean clean/{home,tmp,state} &&
+    as_ordinary_user env -i PATH=/usr/bin:/bin HOME="$PWD/clean/home" TMPDIR="$PWD/clean/tmp" \
+        XDG_STATE_HOME="$PWD/clean/state" gridrun/bin/gridrun --local=2 -n 2 ./hello >out &&
+    test_lines out "rank 0 of 2 at local0, sum 1" "rank 1 of 2 at local1, sum 1" &&
+    find clean/{home,tmp} -mindepth 1 >left && test_must_be_empty left &&
+    no_process_left
+'
+
+test_expect_success 'two jobs can run at once' '
+    { gridrun --local=2 -n 2 ./hello >first & } &&
+    gridrun --local=2 -n 2 ./hello >second && test_exits $! 0 &&
+    has_lines 2 first && has_lines 2 second
+'
+
+test_done
