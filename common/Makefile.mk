@@ -20,3 +20,6 @@ libcommon_a_SOURCES = \
 	common/units.c common/units.h \
 	common/wire.c common/wire.h \
 	common/words.c common/words.h
+
+UNIT_TESTS += common/test/ini_file
+common_test_ini_file_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -2,6 +2,7 @@ noinst_LIBRARIES += libproxy.a
 libproxy_a_SOURCES = \
 	proxy/authority.c proxy/authority.h \
 	proxy/authority_crl.c \
+	proxy/ca_rules.c \
 	proxy/certificate.c proxy/certificate.h \
 	proxy/chain.c proxy/chain.h \
 	proxy/credential.c proxy/credential.h \
@@ -15,11 +16,13 @@ libproxy_a_SOURCES = \
 	proxy/pem.c proxy/pem.h \
 	proxy/places.c proxy/places.h \
 	proxy/proxy.c proxy/proxy.h \
+	proxy/refusal.c \
 	proxy/signing_policy.c proxy/signing_policy.h \
 	proxy/throwaway.c proxy/throwaway.h \
 	proxy/trust.c proxy/trust.h \
 	proxy/trust_audit.c proxy/trust_audit.h \
-	proxy/user_credential.c proxy/user_credential.h
+	proxy/user_credential.c proxy/user_credential.h \
+	proxy/verification.h
 
 PROXY_TOOL_FILES = \
 	proxy/tools/command.c proxy/tools/command.h \
@@ -43,3 +46,23 @@ gridadmin_SOURCES = $(PROXY_TOOL_FILES) \
 	proxy/tools/revoke.c \
 	proxy/tools/site.c
 gridadmin_LDADD = libproxy.a $(COMMON_LIBS)
+
+PROXY_FIXTURE = proxy/test/fixture.c proxy/test/fixture.h
+PROXY_HANDSHAKE = proxy/test/handshake.c proxy/test/handshake.h
+PROXY_TEST_LIBS = libproxy.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += proxy/test/gsi_host
+proxy_test_gsi_host_SOURCES = proxy/test/gsi_host.c $(PROXY_FIXTURE) $(PROXY_HANDSHAKE)
+proxy_test_gsi_host_LDADD = $(PROXY_TEST_LIBS)
+
+UNIT_TESTS += proxy/test/gsi_user
+proxy_test_gsi_user_SOURCES = proxy/test/gsi_user.c $(PROXY_FIXTURE) $(PROXY_HANDSHAKE)
+proxy_test_gsi_user_LDADD = $(PROXY_TEST_LIBS)
+
+UNIT_TESTS += proxy/test/parsers
+proxy_test_parsers_SOURCES = proxy/test/parsers.c $(PROXY_FIXTURE)
+proxy_test_parsers_LDADD = $(PROXY_TEST_LIBS)
+
+UNIT_TESTS += proxy/test/trust_audit
+proxy_test_trust_audit_SOURCES = proxy/test/trust_audit.c $(PROXY_FIXTURE)
+proxy_test_trust_audit_LDADD = $(PROXY_TEST_LIBS)

@@ -1,0 +1,34 @@
+/* One run of chain.c, shared with the files that hold its steps. Not for use outside proxy/. */
+#ifndef PROXY_VERIFICATION_H
+#define PROXY_VERIFICATION_H
+
+#include "common/error.h"
+
+#include <openssl/x509.h>
+#include <stdbool.h>
+
+struct verification {
+    X509 *leaf;
+    STACK_OF(X509) * issuers;
+    const char *trust;
+    bool of_host;
+
+    STACK_OF(X509) * chain; /* from the leaf to the root, once OpenSSL has verified it */
+    int first_trusted;      /* where the certificates that came from the store begin */
+    bool ca_unknown;        /* refused only because nothing vouches for the CA */
+};
+
+/* The rules that GSI adds, for a chain that OpenSSL has verified against the trust folder. */
+int check_revocation(const struct verification *check, struct error *err);
+int check_signing_policies(struct verification *check, struct error *err);
+
+/* Put OpenSSL's refusal in words for the user. Returns -1. */
+int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct error *err);
+
+/* Parts of such words: what to call a certificate, how to replace it, and who can mend the trust
+ * folder. A user's chain is checked at the site, and a host's by the user. */
+struct error refusal_describe(const struct verification *check, X509 *certificate);
+const char *refusal_remedy(const struct verification *check, X509 *certificate);
+const char *refusal_keeper(const struct verification *check);
+
+#endif
