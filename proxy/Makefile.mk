@@ -66,3 +66,5 @@ proxy_test_parsers_LDADD = $(PROXY_TEST_LIBS)
 UNIT_TESTS += proxy/test/trust_audit
 proxy_test_trust_audit_SOURCES = proxy/test/trust_audit.c $(PROXY_FIXTURE)
 proxy_test_trust_audit_LDADD = $(PROXY_TEST_LIBS)
+
+dist_man_MANS += man/gridadmin.1 man/gridproxy.1

@@ -88,7 +88,7 @@ X509 *proxy_identity(const struct credential *credential)
 {
     for (int i = 0; i < credential_length(credential); i++) {
         enum proxy_kind kind = proxy_kind_of(credential_at(credential, i));
-        if (kind == PROXY_NONE || kind == PROXY_INDEPENDENT)
+        if (kind == PROXY_NONE || kind == PROXY_INDEPENDENT || kind == PROXY_RESTRICTED)
             return credential_at(credential, i);
     }
     return NULL;

@@ -24,7 +24,7 @@ const char *proxy_kind_name(enum proxy_kind kind);
 int proxy_check_format(const X509 *certificate, struct error *err);
 
 /* The certificate that names whom `credential` speaks for: the first that is not a proxy, or is
- * an independent one. NULL if the chain stops short of that. */
+ * an independent or restricted one. NULL if the chain stops short of that. */
 X509 *proxy_identity(const struct credential *credential);
 
 struct proxy_order {

@@ -61,16 +61,6 @@ static int read_options(const struct invocation *call, struct site *site, struct
     return option_hosts(call, &site->hosts, err);
 }
 
-static void write_listen(const struct site *site, FILE *out)
-{
-    bool ipv6 = false;
-
-    for (size_t i = 0; i < site->hosts.count; i++)
-        ipv6 = ipv6 || strchr(site->hosts.items[i], ':');
-    if (site->port != DEFAULT_PORT)
-        fprintf(out, "listen = %s:%ld\n", ipv6 ? "[::]" : "0.0.0.0", site->port);
-}
-
 static void write_job_manager(const struct invocation *call, FILE *out)
 {
     const char *backend = option_value(call, "backend"), *nodes = option_value(call, "nodes");
@@ -92,7 +82,8 @@ static int save_config(const struct invocation *call, const struct site *site, s
         "; A relative path is taken from this file's folder. Test edits with gridagent --check.\n",
         out);
     fprintf(out, "[site]\nname = %s\n", option_value(call, "name"));
-    write_listen(site, out);
+    if (site->port != DEFAULT_PORT)
+        fprintf(out, "listen = %ld\n", site->port);
     fputs("certificate = hostcert.pem\nkey = hostkey.pem\n", out);
     fputs("trust = certificates\ngridmap = grid-mapfile\n", out);
     fputs(option_value(call, "personal") ? "accounts = self\nspool = spool\n"
