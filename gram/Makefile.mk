@@ -61,3 +61,4 @@ gridrun_node_LDADD = $(GRAM_LIBS)
 UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c
 gram_test_worlds_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+dist_man_MANS += man/agent.conf.5 man/gridagent.8
