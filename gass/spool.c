@@ -103,6 +103,11 @@ void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t off
     feed_reader(reader);
 }
 
+bool spool_has_readers(const struct spool *spool)
+{
+    return spool->readers;
+}
+
 void spool_drop_readers(struct spool *spool)
 {
     while (spool->readers)
@@ -177,6 +182,9 @@ struct spool *spool_open(const char *path, task_function *room, void *context, s
                             .paced = true,
                             .room = room,
                             .context = context};
+    /* It was trimmed to within a block of here, and readers had got far past that. */
+    if (spool->size > SPOOL_LIMIT && lseek(fd, 0, SEEK_DATA) > 0)
+        spool->start = (uint64_t)lseek(fd, 0, SEEK_DATA) + TRIM_STEP;
     return spool;
 }
 

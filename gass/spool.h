@@ -37,6 +37,8 @@ void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t off
 uint64_t spool_start(const struct spool *spool);
 uint64_t spool_size(const struct spool *spool);
 
+bool spool_has_readers(const struct spool *spool);
+
 /* Let go of every reader, as when a new connection replaces theirs. */
 void spool_drop_readers(struct spool *spool);
 

@@ -45,6 +45,7 @@ libgram_a_SOURCES = \
 	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
 	gram/session/jobs.c gram/session/jobs.h \
+	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/submit.c gram/session/submit.h
 

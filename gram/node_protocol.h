@@ -31,7 +31,7 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 #define NODE_START "start"
 /* "number": send it to every rank. */
 #define NODE_SIGNAL "signal"
-/* End every rank, and then finish. */
+/* End every rank, with the signal "number" and after "grace" seconds SIGKILL; then finish. */
 #define NODE_STOP "stop"
 
 /* From a helper. It has finished when it has ended both its streams. */

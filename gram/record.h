@@ -1,7 +1,8 @@
 /* A job's record at the site: job.json in its folder, replaced whole at each change.
  *
  * It has "version", "id", "name", "subject", "ranks", "state", "exit_code", "reason", "error",
- * "submitted", "started" and "ended", with the meanings that they have in gridrun's report. */
+ * "submitted", "started" and "ended", with the meanings that they have in gridrun's report; and
+ * "collected" once a launcher has taken the result. */
 #ifndef GRAM_RECORD_H
 #define GRAM_RECORD_H
 
@@ -11,6 +12,7 @@
 enum { RECORD_VERSION = 1 };
 
 /* The other names in a job's folder. */
+#define RECORD_SUBMISSION_FILE "submission.json"
 #define RECORD_OUTPUT_FILE "output"
 #define RECORD_API_SOCKET "api"
 #define RECORD_RUN_FOLDER "run" /* what is needed only while the job runs */

@@ -27,7 +27,8 @@ enum { PROTOCOL_VERSION = 1 };
  * world), "code", and where they apply "signal", "aborted", "finalized" and "stopped" (by us). */
 #define EVENT_EXIT "exit"
 /* From anyone: the job has failed, with "reason", "message" and "code"; perhaps because of another
- * "site", or because the site "lost" is out of reach. */
+ * "site", or because the site "lost" is out of reach. A cancellation may give the ranks a "signal"
+ * and a "grace" time. */
 #define EVENT_FAIL "fail"
 /* From the launcher: pass the signal "name" on to every rank. */
 #define EVENT_SIGNAL "signal"

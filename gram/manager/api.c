@@ -26,8 +26,10 @@ static void show_job(void *context, const struct rest_request *request)
     json_t *status = json_copy(manager->start.record);
 
     json_object_set_new(status, "site", json_text(manager->config->name));
-    json_object_set_new(status, "missing", staging_list_missing(manager->staging));
-    json_object_set_new(status, "delegation", json_text(job_proxy_request(manager->proxy)));
+    if (!manager->start.revival) {
+        json_object_set_new(status, "missing", staging_list_missing(manager->staging));
+        json_object_set_new(status, "delegation", json_text(job_proxy_request(manager->proxy)));
+    }
     rest_answer(request->stream, 200, status);
 }
 
@@ -92,21 +94,20 @@ static void receive_file(void *context, const struct rest_request *request)
 void api_serve_owner(struct manager *manager, struct channel *stream)
 {
     static const char prefix[] = "/v1/jobs/";
+    /* A revived manager serves all but the first few. */
+    enum { ROUTES_TO_RUN = 3 };
     static const struct rest_route routes[] = {
-        {"GET", "", false, show_job},
-        {"DELETE", "", false, cancel_job},
-        {"POST", "/link", false, open_link},
-        {"GET", "/output", false, send_output},
-        {"PUT", "/stdin", false, receive_stdin},
-        {"PUT", "/proxy", true, receive_proxy},
-        {"PUT", "/files/*", false, receive_file},
-        {0},
+        {"PUT", "/stdin", false, receive_stdin},  {"PUT", "/proxy", true, receive_proxy},
+        {"PUT", "/files/*", false, receive_file}, [ROUTES_TO_RUN] = {"GET", "", false, show_job},
+        {"DELETE", "", false, cancel_job},        {"POST", "/link", false, open_link},
+        {"GET", "/output", false, send_output},   {0},
     };
     const char *path = http_path(stream), *name = manager->name.text;
 
     if (strncmp(path, prefix, strlen(prefix)) == 0
         && strncmp(path + strlen(prefix), name, strlen(name)) == 0)
-        rest_dispatch(stream, path + strlen(prefix) + strlen(name), routes, manager);
+        rest_dispatch(stream, path + strlen(prefix) + strlen(name),
+                      manager->start.revival ? routes + ROUTES_TO_RUN : routes, manager);
     else
         rest_refuse(stream, 404, "this connection serves only the job %s", name);
 }

@@ -55,6 +55,7 @@ static void drop_client(void *context, UNUSED const char *why)
     struct client *client = context;
 
     DL_DELETE(client->door->clients, client);
+    manager_wake(client->door->manager);
     http_destroy(client->http);
     free(client);
 }
@@ -67,6 +68,11 @@ static void admit_client(struct door *door, struct channel *connection, bool is_
     *client = (struct client){.door = door, .is_helper = is_helper};
     client->http = http_open(connection, &handlers, client);
     DL_APPEND(door->clients, client);
+}
+
+bool door_has_clients(const struct door *door)
+{
+    return door->clients;
 }
 
 void door_admit_helper(struct door *door, struct channel *connection)
@@ -189,7 +195,7 @@ static struct dialer *dial_site(struct manager *manager, unsigned peer)
 
 void door_review_link(struct door *door, unsigned peer)
 {
-    if (peer < door->manager->plan->site_count)
+    if (peer < door->manager->plan->site_count && door->dialers[peer])
         dialer_review(door->dialers[peer]);
 }
 
@@ -198,11 +204,13 @@ struct door *door_create(struct manager *manager)
     struct door *door = xcalloc(1, sizeof *door);
 
     door->manager = manager;
-    door->registry_watch =
-        task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, door);
     door->api_watch =
         task_on_readable(manager->loop, manager->start.api_socket, accept_session, door);
     door->dialers = xcalloc(manager->plan->site_count, sizeof(struct dialer *));
+    if (manager->start.revival)
+        return door;
+    door->registry_watch =
+        task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, door);
     for (unsigned peer = 0; peer < manager->plan->site_count; peer++)
         if (peer != manager->site)
             door->dialers[peer] = dial_site(manager, peer);

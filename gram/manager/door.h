@@ -10,6 +10,9 @@ struct door *door_create(struct manager *manager);
 /* Take a connection from a node helper that needs no authentication. */
 void door_admit_helper(struct door *door, struct channel *connection);
 
+/* Whether any HTTP/2 connection is open. The manager is woken when one closes. */
+bool door_has_clients(const struct door *door);
+
 /* The link to this member has changed. */
 void door_review_link(struct door *door, unsigned peer);
 

@@ -15,6 +15,7 @@
 #include "gram/manager/programs.h"
 #include "gram/manager/staging.h"
 #include "gram/record.h"
+#include "protocol/journal.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -28,6 +29,7 @@ enum phase { STAGING, PREPARING, AT_BARRIER, RUNNING, STOPPING, DONE, RECORDED }
 struct life {
     struct manager manager;
     enum phase phase;
+    bool recalling;
     struct task *deadline; /* of the barrier, and then of the run */
 };
 
@@ -119,13 +121,26 @@ static enum phase wind_up(struct life *life)
     return DONE;
 }
 
+static bool launcher_is_gone(const struct manager *manager)
+{
+    return overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
+           > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
+}
+
+static bool is_wanted(const struct manager *manager)
+{
+    return !manager->start.revival || door_has_clients(manager->door);
+}
+
 static enum phase record_result(struct life *life)
 {
     struct manager *manager = &life->manager;
     const struct job_state *state = manager->state;
 
+    if (record_has_ended(manager->start.record))
+        return RECORDED;
     if (!state->fatal && !state->collected && !job_state_is_over(state))
-        return DONE;
+        return is_wanted(manager) ? DONE : RECORDED;
     record_note_end(manager->start.record, &state->first);
     save_record(manager);
     keeper_log("job %s ended with status %d%s%s", manager->name.text, state->first.code,
@@ -133,19 +148,18 @@ static enum phase record_result(struct life *life)
     return RECORDED;
 }
 
-static bool launcher_is_gone(const struct manager *manager)
-{
-    return overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
-           > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
-}
-
 /* Until then we relay for the others, and the launcher may come back for the output. */
 static enum phase leave(struct life *life)
 {
     struct manager *manager = &life->manager;
+    bool needed = manager->start.revival ? is_wanted(manager)
+                                         : !manager->state->collected && !launcher_is_gone(manager);
 
-    if ((manager->state->collected || launcher_is_gone(manager))
-        && nodes_are_released(manager->nodes))
+    if (manager->state->collected && !json_get_flag(manager->start.record, "collected")) {
+        json_object_set_new(manager->start.record, "collected", json_true());
+        save_record(manager);
+    }
+    if (!needed && !spool_has_readers(manager->output) && nodes_are_released(manager->nodes))
         event_base_loopexit(manager->loop, NULL);
     return RECORDED;
 }
@@ -194,6 +208,9 @@ static void tick(void *context)
     struct manager *manager = &life->manager;
     const struct plan *plan = manager->plan;
 
+    manager_wake(manager);
+    if (manager->start.revival)
+        return;
     for (unsigned site = 0; manager->state->release && site < plan->site_count; site++)
         if (!job_state_site_is_over(manager->state, site)
             && overlay_silence(manager->overlay, site) > plan->lease)
@@ -205,17 +222,22 @@ static void tick(void *context)
         spool_pace_writers(manager->output,
                            overlay_silence(manager->overlay, PLAN_LAUNCHER(plan)) < DETACH_SECONDS);
     nodes_tick(manager->nodes);
-    manager_wake(manager);
 }
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
-    struct manager *manager = &((struct life *)context)->manager;
+    struct life *life = context;
+    struct manager *manager = &life->manager;
     json_t *event = json_loadb(data, size, 0, NULL);
 
     job_state_fold(manager->state, origin, event);
     if (event_is(event, EVENT_FENCE))
         fences_hear(manager->fences, origin, event);
+    else if (!life->recalling)
+        journal_append(manager->start.journal, origin, data, size);
+    if (event_is(event, EVENT_FAIL) && json_object_get(event, "grace"))
+        nodes_allow_grace(manager->nodes, process_find_signal(json_get_string(event, "signal")),
+                          json_number_value(json_object_get(event, "grace")));
     if (event_is(event, EVENT_SIGNAL))
         nodes_signal(manager->nodes, process_find_signal(json_get_string(event, "name")));
     json_decref(event);
@@ -242,7 +264,7 @@ static int open_output(struct manager *manager, struct error *err)
 {
     char *path = path_join(manager->start.folder, RECORD_OUTPUT_FILE);
 
-    if (folder_create(manager->run_folder, S_IRWXU, err) == 0)
+    if (manager->start.revival || folder_create(manager->run_folder, S_IRWXU, err) == 0)
         manager->output = spool_open(path, output_has_room, manager, err);
     free(path);
     return manager->output ? 0 : -1;
@@ -257,12 +279,23 @@ static void create_parts(struct life *life)
     manager->advancer = task_create(manager->loop, advance, life);
     life->deadline = task_create(manager->loop, deadline_passed, life);
     manager->state = job_state_create(manager->plan);
-    manager->overlay = overlay_create(manager->loop, manager->site,
-                                      PLAN_LAUNCHER(manager->plan) + 1, 1, &handlers, life);
+    manager->overlay =
+        overlay_create(manager->loop, manager->site, PLAN_LAUNCHER(manager->plan) + 1,
+                       journal_begin_incarnation(manager->start.journal), &handlers, life);
     manager->door = door_create(manager);
     manager->fences = fences_create(manager);
     manager->input = input_create();
     manager->nodes = nodes_create(manager);
+}
+
+static void save_submission(struct manager *manager)
+{
+    char *path = path_join(manager->start.folder, RECORD_SUBMISSION_FILE);
+    struct error err;
+
+    if (json_write_file(path, manager->start.submitted, S_IRUSR | S_IWUSR, &err) < 0)
+        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
+    free(path);
 }
 
 /* The nodes take longest, so they are started before the files and the key are seen to. */
@@ -274,7 +307,37 @@ static void begin(struct manager *manager)
         nodes_launch(manager->nodes);
     manager->staging = staging_create(manager);
     manager->proxy = job_proxy_create(manager);
+    save_submission(manager);
     manager_wake(manager);
+}
+
+static void recall(void *context, unsigned origin, const char *text, size_t size)
+{
+    struct manager *manager = &((struct life *)context)->manager;
+
+    if (origin == manager->site)
+        overlay_broadcast(manager->overlay, text, size);
+    else
+        heard(context, origin, text, size);
+}
+
+static void revive(struct life *life)
+{
+    struct manager *manager = &life->manager;
+
+    life->recalling = true;
+    journal_replay(manager->start.journal, recall, life);
+    life->recalling = false;
+    if (!manager->state->sites[manager->site].done) {
+        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
+                     "the job's manager was killed, or its host went down; run the job again");
+        file_remove_tree(manager->run_folder);
+        manager_emit(manager, event_create(EVENT_DONE, NULL));
+    }
+    spool_end(manager->output);
+    life->phase = DONE;
+    /* Whoever had us revived connects first. */
+    task_cancel(manager->advancer);
 }
 
 static void destroy_parts(struct life *life)
@@ -317,7 +380,10 @@ int manager_run(const struct manager_start *start)
     create_parts(&life);
     struct task *on_term = task_on_signal(manager->loop, SIGTERM, told_to_end, manager);
     if (open_output(manager, &err) == 0) {
-        begin(manager);
+        if (start->revival)
+            revive(&life);
+        else
+            begin(manager);
         event_base_dispatch(manager->loop);
     } else {
         keeper_log("job %s: %s", manager->name.text, err.text);

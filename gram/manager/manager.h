@@ -11,9 +11,14 @@ struct manager_start {
     const struct login *login;
     const struct service *service;
     const struct submission *submission;
+    const json_t *submitted; /* the submission as it came, to be saved for a revival */
     const char *folder;
     json_t *record;
-    int registry_socket, api_socket; /* listening */
+    int journal;                     /* locked: whoever holds it is the job's one manager */
+    int registry_socket, api_socket; /* listening; the first is -1 for a revival */
+    /* An earlier manager has exited or been killed. This one starts nothing, and only serves what
+     * that one left, for as long as anyone asks. */
+    bool revival;
 };
 
 /* See the job through. Returns the process's exit status. */

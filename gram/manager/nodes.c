@@ -18,6 +18,8 @@
 static const double EXPLANATION_SECONDS = 0.3;
 /* How long a helper that was told to stop, or a command that was, may take. */
 static const double STOP_SECONDS = 8;
+/* Between SIGTERM and SIGKILL, unless the user asks for more. */
+static const double GRACE_SECONDS = 1;
 
 struct node {
     struct nodes *nodes;
@@ -34,6 +36,8 @@ struct nodes {
     struct node *list;
     size_t count, ready_count, finished_count;
     bool may_prepare, stopping;
+    int stop_signal;
+    double grace;
     struct evbuffer *records;
     struct node *vanished; /* the first whose connection broke */
     struct task *reaper, *explainer, *enforcer;
@@ -275,7 +279,8 @@ static void reap_commands(void *context)
         if (allocation_reap(&nodes->allocation, pid, status, &index, &why))
             command_failed(nodes, index, &why);
     /* With both its processes gone, the local helper's ranks have come to us. */
-    if (!nodes->allocation.commands_running && nodes->manager->start.service->backend->is_local)
+    if (!nodes->allocation.commands_running && nodes->count
+        && nodes->allocation.service->backend->is_local)
         process_kill_descendants();
     manager_wake(nodes->manager);
 }
@@ -350,6 +355,12 @@ static void enforce_stop(void *context)
     task_after(nodes->enforcer, STOP_SECONDS);
 }
 
+void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
+{
+    nodes->stop_signal = signal ? signal : SIGTERM;
+    nodes->grace = seconds;
+}
+
 void nodes_stop(struct nodes *nodes)
 {
     if (nodes->stopping)
@@ -358,11 +369,12 @@ void nodes_stop(struct nodes *nodes)
     task_cancel(nodes->explainer);
     for (size_t i = 0; i < nodes->count; i++) {
         if (nodes->list[i].control)
-            tell(&nodes->list[i], event_create(NODE_STOP, NULL));
+            tell(&nodes->list[i], json_pack("{ss si sf}", "type", NODE_STOP, "number",
+                                            nodes->stop_signal, "grace", nodes->grace));
         else
             abandon_node(&nodes->list[i]);
     }
-    task_after(nodes->enforcer, STOP_SECONDS);
+    task_after(nodes->enforcer, nodes->grace + STOP_SECONDS);
 }
 
 bool nodes_have_finished(const struct nodes *nodes)
@@ -397,6 +409,7 @@ struct nodes *nodes_create(struct manager *manager)
     struct nodes *nodes = xcalloc(1, sizeof *nodes);
 
     nodes->manager = manager;
+    nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
     nodes->records = xcheck(evbuffer_new());
     nodes->reaper = task_on_signal(manager->loop, SIGCHLD, reap_commands, nodes);
     nodes->explainer = task_create(manager->loop, explain_loss, nodes);

@@ -15,6 +15,10 @@ bool nodes_are_ready(const struct nodes *nodes);
 void nodes_start(struct nodes *nodes);
 void nodes_stop(struct nodes *nodes);
 
+/* When they are stopped, send the ranks this signal, and give them this long before killing them.
+ */
+void nodes_allow_grace(struct nodes *nodes, int signal, double seconds);
+
 /* No rank runs any more, and all output is in the spool. */
 bool nodes_have_finished(const struct nodes *nodes);
 

@@ -105,7 +105,8 @@ static void take_message(struct helper *helper, json_t *message)
     } else if (helper->phase != RUNNING) {
         return;
     } else if (event_is(message, NODE_STOP)) {
-        ranks_stop(helper->ranks);
+        ranks_stop(helper->ranks, (int)json_get_integer(message, "number"),
+                   json_number_value(json_object_get(message, "grace")));
     } else if (event_is(message, NODE_FENCE)) {
         ranks_hear_fence(helper->ranks, message);
     } else if (event_is(message, NODE_SIGNAL)) {

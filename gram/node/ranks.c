@@ -20,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* For ranks after SIGTERM, and for their children, such as a tee, to finish writing. */
+/* For the ranks' children, such as a tee, to finish writing. */
 static const double GRACE_SECONDS = 1;
 
 struct rank {
@@ -130,13 +130,13 @@ static void kill_the_rest(void *context)
     streams_cut_off(ranks->streams);
 }
 
-void ranks_stop(struct ranks *ranks)
+void ranks_stop(struct ranks *ranks, int signal, double grace)
 {
     if (ranks->stopping)
         return;
     ranks->stopping = true;
-    ranks_signal(ranks, SIGTERM);
-    task_after(ranks->killer, GRACE_SECONDS);
+    ranks_signal(ranks, signal);
+    task_after(ranks->killer, grace);
 }
 
 bool ranks_have_finished(struct ranks *ranks)

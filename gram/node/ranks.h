@@ -12,8 +12,9 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
 void ranks_hear_fence(struct ranks *ranks, const json_t *message);
 void ranks_signal(const struct ranks *ranks, int signal);
 
-/* SIGTERM now, and SIGKILL after a second. Ranks that end from here on are no cause of failure. */
-void ranks_stop(struct ranks *ranks);
+/* `signal` now, and SIGKILL after `grace` seconds. Ranks that end from here on are no cause of
+ * failure. */
+void ranks_stop(struct ranks *ranks, int signal, double grace);
 
 /* A child has ended, which may be a rank. */
 void ranks_reap(struct ranks *ranks, pid_t pid, int status);

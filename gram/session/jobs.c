@@ -6,8 +6,8 @@
 #include "common/rest.h"
 #include "common/splice.h"
 #include "common/wire.h"
-#include "gass/spool.h"
 #include "gram/record.h"
+#include "gram/session/manager_fork.h"
 #include "transport/psk.h"
 
 #include <dirent.h>
@@ -15,12 +15,11 @@
 #include <sys/socket.h>
 #include <utlist.h>
 
-/* A job that this session has been asked about. */
+/* A job whose manager this session is connected to. */
 struct known_job {
     struct jobs *jobs;
-    char *name, *folder;
-    struct http *manager; /* NULL when it has ended */
-    struct spool *output; /* only then */
+    char *name;
+    struct http *manager;
     struct known_job *next;
 };
 
@@ -67,8 +66,6 @@ static void pass_request(struct channel *client, struct channel *manager)
 static void forget_job(struct known_job *job)
 {
     LL_DELETE(job->jobs->known, job);
-    spool_destroy(job->output);
-    free(job->folder);
     free(job->name);
     free(job);
 }
@@ -81,114 +78,79 @@ static void manager_left(void *context, UNUSED const char *why)
     forget_job(job);
 }
 
-static struct known_job *meet_job(struct jobs *jobs, const char *name, struct error *err)
-{
-    static const struct http_handlers handlers = {NULL, manager_left};
-    char *folder = login_job_folder(jobs->login, name);
-    json_t *record = record_read(folder, jobs->login->subject, err);
-
-    if (!record) {
-        free(folder);
-        return NULL;
-    }
-    json_decref(record);
-    struct known_job *job = xcalloc(1, sizeof *job);
-    *job = (struct known_job){.jobs = jobs, .name = xstrdup(name), .folder = folder};
-    int socket = local_socket_connect(folder, RECORD_API_SOCKET, SOCK_STREAM);
-    if (socket >= 0)
-        job->manager = http_open(wire_open(jobs->loop, socket, NULL), &handlers, job);
-    LL_PREPEND(jobs->known, job);
-    return job;
-}
-
-static struct known_job *find_job(struct jobs *jobs, const char *name, struct error *err)
+static struct http *find_manager(const struct jobs *jobs, const char *name)
 {
     struct known_job *job;
 
-    if (!psk_is_job_name(name)) {
-        error_format(err, "that is not a job's name");
-        return NULL;
-    }
     LL_FOREACH (jobs->known, job)
         if (strcmp(job->name, name) == 0)
-            return job;
-    return meet_job(jobs, name, err);
+            return job->manager;
+    return NULL;
 }
 
-static void show_ended_job(void *context, const struct rest_request *request)
+static struct http *connect_manager(struct jobs *jobs, const char *name, const char *folder)
 {
-    struct known_job *job = context;
+    static const struct http_handlers handlers = {NULL, manager_left};
+    int socket = local_socket_connect(folder, RECORD_API_SOCKET, SOCK_STREAM);
+
+    if (socket < 0)
+        return NULL;
+    struct known_job *job = xcalloc(1, sizeof *job);
+    *job = (struct known_job){.jobs = jobs, .name = xstrdup(name)};
+    job->manager = http_open(wire_open(jobs->loop, socket, NULL), &handlers, job);
+    LL_PREPEND(jobs->known, job);
+    return job->manager;
+}
+
+static void serve_from_folder(struct jobs *jobs, struct channel *stream, const char *name,
+                              bool only_status)
+{
+    char *folder = login_job_folder(jobs->login, name);
     struct error err;
-    json_t *record = record_read(job->folder, job->jobs->login->subject, &err);
+    json_t *record = record_read(folder, jobs->login->subject, &err);
+    struct http *manager = record ? connect_manager(jobs, name, folder) : NULL;
+    int refusal = record ? 0 : 404;
 
-    if (!record) {
-        rest_refuse(request->stream, 404, "%s", err.text);
-        return;
-    }
-    if (!record_has_ended(record))
-        record_note_end(record, &(struct failure){.reason = REASON_SITE,
-                                                  .code = EXIT_GRIDRUN,
-                                                  .message = "the job's manager was killed"});
-    rest_answer(request->stream, 200, record);
-}
-
-static void ignore_room(UNUSED void *context)
-{
-}
-
-static void send_ended_output(void *context, const struct rest_request *request)
-{
-    struct known_job *job = context;
-    char *path = path_join(job->folder, RECORD_OUTPUT_FILE);
-    struct error err;
-
-    if (job->output || (job->output = spool_open(path, ignore_room, NULL, &err))) {
-        spool_end(job->output);
-        rest_accept(request->stream);
-        spool_add_reader(job->output, request->stream,
-                         rest_query_number(request->stream, "offset"));
+    if (!manager && record_has_ended(record) && only_status) {
+        rest_answer(stream, 200, json_incref(record));
     } else {
-        rest_refuse(request->stream, 500, "%s", err.text);
+        if (!manager && record
+            && (refusal = manager_fork_revival(jobs->login, folder, record, &err)) == 0)
+            manager = connect_manager(jobs, name, folder);
+        if (manager)
+            pass_request(stream, http_request(manager, http_method(stream), http_path(stream)));
+        else
+            rest_refuse(stream, refusal ? refusal : 503, "%s",
+                        refusal ? err.text : "the job's manager did not start");
     }
-    free(path);
-}
-
-static void refuse_link(UNUSED void *context, const struct rest_request *request)
-{
-    rest_refuse(request->stream, 410, "the job's manager has ended");
+    json_decref(record);
+    free(folder);
 }
 
 void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path)
 {
-    static const struct rest_route ended_routes[] = {
-        {"GET", "", false, show_ended_job},
-        {"DELETE", "", false, show_ended_job},
-        {"GET", "/output", false, send_ended_output},
-        {"POST", "/link", false, refuse_link},
-        {0},
-    };
     char *name = xstrndup(path, strcspn(path, "/?"));
-    struct error err;
-    struct known_job *job = find_job(jobs, name, &err);
+    struct http *manager = find_manager(jobs, name);
 
-    if (!job)
-        rest_refuse(stream, 404, "%s", err.text);
-    else if (job->manager)
-        pass_request(stream, http_request(job->manager, http_method(stream), http_path(stream)));
+    if (manager)
+        pass_request(stream, http_request(manager, http_method(stream), http_path(stream)));
+    else if (psk_is_job_name(name))
+        serve_from_folder(jobs, stream, name, path[strlen(name)] != '/');
     else
-        rest_dispatch(stream, path + strlen(name), ended_routes, job);
+        rest_refuse(stream, 404, "that is not a job's name");
     free(name);
 }
 
 void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const char *name)
 {
-    struct error err;
-    struct known_job *job = find_job(jobs, name, &err);
+    char *folder = login_job_folder(jobs->login, name);
+    struct http *manager = connect_manager(jobs, name, folder);
 
-    if (job && job->manager)
-        pass_request(stream, rest_open(job->manager, "GET", "/v1/jobs/%s", name));
+    if (manager)
+        pass_request(stream, rest_open(manager, "GET", "/v1/jobs/%s", name));
     else
-        rest_refuse(stream, 500, "the job's manager did not start; the site's log may say why");
+        rest_refuse(stream, 500, "the job's manager has ended; the site's log may say why");
+    free(folder);
 }
 
 json_t *jobs_list(const struct jobs *jobs)

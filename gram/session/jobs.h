@@ -1,5 +1,5 @@
-/* A session's view of its subject's jobs. A request about a running job is passed to that job's
- * manager; one about an ended job is served from its folder. */
+/* A session's view of its subject's jobs. A request about a job is passed to that job's manager,
+ * which is revived if it has ended. */
 #ifndef GRAM_SESSION_JOBS_H
 #define GRAM_SESSION_JOBS_H
 

@@ -1,20 +1,14 @@
 #include "gram/session/submit.h"
 
 #include "common/file.h"
-#include "common/local_socket.h"
 #include "common/memory.h"
-#include "common/process.h"
 #include "gram/keeper.h"
-#include "gram/manager/manager.h"
 #include "gram/record.h"
+#include "gram/session/manager_fork.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { REGISTRY_FD = KEEPER_FD + 1, API_FD };
 
 static const struct service *find_service(const struct agent_config *config, const char *name,
                                           struct error *err)
@@ -41,42 +35,12 @@ static int create_job_folder(const char *folder, struct error *err)
     return result;
 }
 
-static _Noreturn void become_manager(struct manager_start *start)
-{
-    const int fds[] = {PROCESS_NULL, PROCESS_NULL,           STDERR_FILENO,
-                       KEEPER_FD,    start->registry_socket, start->api_socket};
-
-    process_keep_fds(fds, COUNT_OF(fds), true);
-    start->registry_socket = REGISTRY_FD;
-    start->api_socket = API_FD;
-    setsid();
-    signal(SIGCHLD, SIG_DFL);
-    exit(manager_run(start));
-}
-
-static int fork_manager(struct manager_start *start, struct error *err)
-{
-    if (record_write(start->folder, start->record, err) < 0)
-        return -1;
-    start->api_socket =
-        local_socket_listen(start->folder, RECORD_API_SOCKET, SOCK_STREAM | SOCK_NONBLOCK);
-    if (start->api_socket < 0)
-        return error_set(err, "cannot make a socket in %s: %m", start->folder);
-    pid_t pid = fork();
-    if (pid == 0)
-        become_manager(start);
-    if (pid < 0)
-        error_format(err, "the site cannot start the job's manager: %m; try again later");
-    close(start->api_socket);
-    return pid < 0 ? -1 : 0;
-}
-
 static int start_manager(struct manager_start *start, const char *name, struct error *err)
 {
     if (create_job_folder(start->folder, err) < 0)
         return -1;
     start->registry_socket = keeper_register(name, err);
-    int result = start->registry_socket < 0 ? -1 : fork_manager(start, err);
+    int result = start->registry_socket < 0 ? -1 : manager_fork(start, err);
     if (start->registry_socket >= 0)
         close(start->registry_socket);
     if (result < 0) {
@@ -89,7 +53,7 @@ static int start_manager(struct manager_start *start, const char *name, struct e
 int submit_job(const struct login *login, json_t *body, struct plan_name *name, struct error *err)
 {
     struct submission *submission = submission_from_json(body, err);
-    struct manager_start start = {.login = login, .submission = submission};
+    struct manager_start start = {.login = login, .submission = submission, .submitted = body};
 
     if (!submission || !(start.service = find_service(login->config, submission->service, err))) {
         submission_destroy(submission);
@@ -99,7 +63,10 @@ int submit_job(const struct login *login, json_t *body, struct plan_name *name, 
     char *folder = login_job_folder(login, name->text);
     start.folder = folder;
     start.record = record_create(submission, login->subject);
-    int result = start_manager(&start, name->text, err);
+    /* A launcher whose connection broke cannot know whether we got its job, and sends it again. */
+    json_t *earlier = record_read(folder, login->subject, err);
+    int result = earlier ? 0 : start_manager(&start, name->text, err);
+    json_decref(earlier);
     json_decref(start.record);
     free(folder);
     submission_destroy(submission);

@@ -1,0 +1,65 @@
+#include "protocol/journal.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { JOURNAL_LIMIT = 1 << 30 };
+
+int journal_open(const char *folder, struct error *err)
+{
+    char *path = path_join(folder, "events");
+    int journal = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (journal < 0)
+        error_format(err, "cannot open %s: %m", path);
+    free(path);
+    return journal;
+}
+
+/* The file only grows, so its size will do. On a full disk the clock must. */
+uint32_t journal_begin_incarnation(int journal)
+{
+    off_t size = lseek(journal, 0, SEEK_END);
+
+    if (write(journal, "\n", 1) != 1)
+        return (uint32_t)time(NULL);
+    if (size > 0)
+        fdatasync(journal);
+    return (uint32_t)size + 1;
+}
+
+void journal_append(int journal, unsigned origin, const char *text, size_t size)
+{
+    /* The newline comes first, so a line that was cut short never spoils the next. */
+    char *line = xasprintf("\n%u %.*s", origin, (int)size, text);
+
+    file_write_all(journal, line, strlen(line));
+    free(line);
+}
+
+void journal_replay(int journal,
+                    void (*visit)(void *context, unsigned origin, const char *text, size_t size),
+                    void *context)
+{
+    struct error ignored;
+    char *all = lseek(journal, 0, SEEK_SET) == 0
+                    ? file_read_fd(journal, JOURNAL_LIMIT, NULL, &ignored)
+                    : NULL;
+
+    for (char *rest = all, *line; (line = strsep(&rest, "\n"));) {
+        char *text;
+        unsigned long origin = strtoul(line, &text, 10);
+        json_t *event = json_loads(text, 0, NULL);
+        if (event)
+            visit(context, (unsigned)origin, text + 1, strlen(text + 1));
+        json_decref(event);
+    }
+    free(all);
+}

@@ -1,0 +1,25 @@
+/* Events on disk, so that another process can take a member's place. Each is appended as one line,
+ * "ORIGIN TEXT"; a line that a kill or a full disk cut short is skipped. */
+#ifndef PROTOCOL_JOURNAL_H
+#define PROTOCOL_JOURNAL_H
+
+#include "common/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Open or create the journal in `folder`. Returns its descriptor, or -1 with `err` set. */
+int journal_open(const char *folder, struct error *err);
+
+/* Note that a new process has begun. Returns a number, never 0, above that of any before it. */
+uint32_t journal_begin_incarnation(int journal);
+
+/* Best effort. */
+void journal_append(int journal, unsigned origin, const char *text, size_t size);
+
+/* Call `visit` for each event, in order. */
+void journal_replay(int journal,
+                    void (*visit)(void *context, unsigned origin, const char *text, size_t size),
+                    void *context);
+
+#endif
