@@ -19,6 +19,12 @@ static const char usage[] =
     "\n"
     "SIGHUP reads the settings again. SIGTERM stops the agent and leaves its jobs running.\n";
 
+static int refuse_argument(const char *argument)
+{
+    log_line("'%s' is unknown, or lacks its value; see gridagent --help", argument);
+    return EXIT_GRIDRUN;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option known[] = {
@@ -34,6 +40,7 @@ int main(int argc, char **argv)
     struct error err;
 
     process_fill_standard_fds();
+    opterr = 0;
     for (int option; (option = getopt_long_only(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'h' || option == 'V')
             return fputs(option == 'h' ? usage : "gridagent " PACKAGE_VERSION "\n", stdout) < 0;
@@ -46,14 +53,10 @@ int main(int argc, char **argv)
         else if (option == 't')
             options.throwaway = true;
         else
-            optind = -1;
-        if (optind < 0)
-            break;
+            return refuse_argument(argv[optind - 1]);
     }
-    if (optind != argc) {
-        log_line("the arguments are not understood; see gridagent --help");
-        return EXIT_GRIDRUN;
-    }
+    if (optind != argc)
+        return refuse_argument(argv[optind]);
     if (listener_run(&options, &err) < 0) {
         log_line("%s", err.text);
         return EXIT_GRIDRUN;
