@@ -8,10 +8,6 @@ write_job() {
     echo "+ $(subjob s0 2 "$1" "${3:-}") $(subjob s1 2 "$2" "${3:-}")" >job.rsl
 }
 
-count_logins() {
-    cat "$WORK"/sshd/s?n?.log | grep -c '^Accepted publickey'
-}
-
 nothing_ran() {
     no_process_left && find "$WORK/homes" -name ran >marks && test_must_be_empty marks
 }
@@ -60,17 +56,17 @@ test_expect_success 'the WAN carried no message, variable, output or credential 
 '
 
 test_expect_success 'the next job uploads nothing and logs in to no node' '
-    test "$(count_logins)" = 4 &&
+    test "$(lab_count_logins)" = 4 &&
     submit gridrun --report report.json job.rsl >out && has_lines 4 out &&
     test_json report.json "[.subjobs[].staged_bytes] == [0, 0]" &&
-    test "$(count_logins)" = 4
+    test "$(lab_count_logins)" = 4
 '
 
 test_expect_success 'a connection to a node that was lost between jobs is made again' '
     list_descendants >processes &&
     kill -KILL $(awk "/ ssh: .*\[mux\]/ { print \$1 }" processes) &&
     submit gridrun job.rsl >out && has_lines 4 out &&
-    test "$(count_logins)" = 8
+    test "$(lab_count_logins)" = 8
 '
 
 test_expect_success 'a node needs none of the files of its head' '

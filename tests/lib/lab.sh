@@ -5,7 +5,8 @@
 #   lab_start 2 2 20 nat && lab_start_site s0 mapped ssh && lab_start_site s1 self fork
 #   build_program hello && submit gridrun -hosts s0:2,s1:2 -n 4 ./hello
 #
-# The accounts exist only inside the hosts, and each host sees only the files that it should:
+# The accounts exist only inside the hosts. (Adding an account to the machine replaces /etc/passwd,
+# which takes them from a running lab.) Each host sees only the files that it should:
 #
 #   $LAB_PUBLIC       every host; holds the installed gridrun, and is the place for programs
 #                     that are to be found at the sites
@@ -123,6 +124,11 @@ lab_start_sshd() {
         -h /run/host_key -o AuthorizedKeysFile=/run/authorized_keys -o PidFile=none \
         -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o MaxStartups=100 \
         -o "SetEnv=PATH=$LAB_PATH"
+}
+
+# Print how many ssh logins the hosts have accepted.
+lab_count_logins() {
+    cat "$WORK"/sshd/*.log | grep -c '^Accepted publickey'
 }
 
 # lab_start SITES NODES-PER-SITE RTT-MS open|nat: once in a script. The lab goes when it ends.
