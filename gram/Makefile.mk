@@ -3,6 +3,7 @@ libgram_a_SOURCES = \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/fork.c \
+	gram/backend/placement.c gram/backend/placement.h \
 	gram/backend/ssh.c \
 	gram/config.c gram/config.h \
 	gram/gatekeeper/account.c gram/gatekeeper/account.h \
@@ -18,6 +19,7 @@ libgram_a_SOURCES = \
 	gram/manager/door.c gram/manager/door.h \
 	gram/manager/fences.c gram/manager/fences.h \
 	gram/manager/input.c gram/manager/input.h \
+	gram/manager/inquiry.c gram/manager/inquiry.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
 	gram/manager/launch.c gram/manager/launch.h \
 	gram/manager/manager.c gram/manager/manager.h \
@@ -39,7 +41,9 @@ libgram_a_SOURCES = \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
 	gram/node/spawn.c gram/node/spawn.h \
+	gram/node/standby.c gram/node/standby.h \
 	gram/node/streams.c gram/node/streams.h \
+	gram/node/tether.c gram/node/tether.h \
 	gram/node/world.c gram/node/world.h \
 	gram/node_protocol.h \
 	gram/puts.c gram/puts.h \

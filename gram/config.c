@@ -165,6 +165,7 @@ static const struct key service_keys[] = {
     {"backend", read_backend, 0, NULL},
     {"nodes", read_nodes, 0, NULL},
     {"remote_shell", read_command, SERVICE(remote_shell), "ssh"},
+    {"keep_open", read_time, SERVICE(keep_open), "10m"},
     {"max_idle", read_time, SERVICE(max_idle), "1h"},
     {0},
 };

@@ -19,7 +19,7 @@ struct service {
     struct service_node *nodes;
     size_t node_count;
     struct words remote_shell;
-    double max_idle;
+    double max_idle, keep_open;
 };
 
 struct agent_config {

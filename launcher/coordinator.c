@@ -86,9 +86,12 @@ static void told_to_end(void *context)
 
 static void finish_dry_run(struct run *run)
 {
-    for (unsigned i = 0; i < run->plan.site_count; i++)
+    for (unsigned i = 0; i < run->plan.site_count; i++) {
+        const char *note = json_get_string(run->state->sites[i].ready, "note");
         if (run->state->sites[i].ready)
-            run_say(run, "site %s can run its part", site_name(run->sites[i]));
+            run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
+                    note ? note : "");
+    }
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
             run_say(run, "%s; sub-job %zu, which is loose, would be left out",
@@ -113,6 +116,15 @@ static void advance(void *context)
     event_base_loopbreak(run->loop);
 }
 
+static void trace_waiting(struct run *run, unsigned site, const json_t *event)
+{
+    const char *reason = json_get_string(event, "waiting_for");
+    const char *id = json_get_string(event, "scheduler_id");
+
+    run_trace(run, "site %s: scheduler job %s %s%s", site_name(run->sites[site]), id ? id : "?",
+              reason ? "is waiting for " : "has its nodes", reason ? reason : "");
+}
+
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
     struct run *run = context;
@@ -123,6 +135,8 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
         && (event_is(event, EVENT_READY) || event_is(event, EVENT_DONE)))
         run_trace(run, "site %s is %s", job_state_site_name(run->state, origin),
                   json_get_string(event, "type"));
+    if (origin < run->plan.site_count && event_is(event, EVENT_WAITING))
+        trace_waiting(run, origin, event);
     json_decref(event);
     run_wake(run);
 }

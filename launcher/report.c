@@ -91,14 +91,16 @@ static json_t *describe_subjob(const struct run *run, const struct ranking *rank
     char key[24];
 
     snprintf(key, sizeof key, "%zu", index);
+    const json_t *waiting = run->state->sites[subjob->site].waiting;
     const json_t *workdirs = json_object_get(run->state->sites[subjob->site].ready, "workdirs");
     return json_pack(
-        "{sI so so so si ss sn sn ss? sI}", "index", (json_int_t)index, "site",
+        "{sI so so so si ss ss? ss? ss? sI}", "index", (json_int_t)index, "site",
         json_text(site ? site_name(site) : contact), "contact", json_text(contact), "first_rank",
         ranked->included ? json_integer(ranked->first_rank) : json_null(), "count", subjob->count,
         "state", subjob_succeeded(run, ranking, index) ? "done" : "failed", "waiting_for",
-        "scheduler_id", "workdir", json_get_string(workdirs, key), "staged_bytes",
-        (json_int_t)(site ? site_staged_bytes(site, index) : 0));
+        json_get_string(waiting, "waiting_for"), "scheduler_id",
+        json_get_string(waiting, "scheduler_id"), "workdir", json_get_string(workdirs, key),
+        "staged_bytes", (json_int_t)(site ? site_staged_bytes(site, index) : 0));
 }
 
 static void note_nodes(void *context, const struct placement_run *placed)

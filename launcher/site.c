@@ -32,7 +32,7 @@ struct site {
     struct channel *status, *link, *output, *proxy;
     bool accepted, linked, reads_stdin, output_ended;
     uint64_t output_offset, staged_at_tick;
-    unsigned seconds_preparing, seconds_unlinked;
+    unsigned seconds_preparing, seconds_queued, seconds_unlinked;
 };
 
 const char *site_name(const struct site *site)
@@ -381,6 +381,24 @@ bool site_has_finished(struct site *site)
     return !site->connection;
 }
 
+/* NULL unless the site's part is in a scheduler's queue. */
+static const char *waiting_for(const struct site *site)
+{
+    return json_get_string(site->run->state->sites[site->index].waiting, "waiting_for");
+}
+
+static void check_queue_time(struct site *site)
+{
+    double limit = site->run->options->queue_timeout;
+    struct error why;
+
+    if (!limit || ++site->seconds_queued <= limit)
+        return;
+    error_format(&why, "after %s it was still queued, waiting for %s; raise --queue-timeout",
+                 duration_format(limit).text, waiting_for(site));
+    fail(site, REASON_TIMEOUT, EXIT_GRIDRUN, false, why.text);
+}
+
 static void check_start_time(struct site *site)
 {
     double limit = site->run->options->start_timeout;
@@ -406,7 +424,7 @@ void site_tick(struct site *site)
     site_connection_tick(site->connection);
     site->seconds_unlinked = site->linked ? 0 : site->seconds_unlinked + 1;
     if (!known->ready && !run->state->fatal && !job_state_site_is_over(run->state, site->index))
-        check_start_time(site);
+        (waiting_for(site) ? check_queue_time : check_start_time)(site);
     /* A running site may be heard through the others, but its output comes only from itself. */
     if ((known->done || !run->state->release ? site->seconds_unlinked
                                              : overlay_silence(run->overlay, site->index))
@@ -423,6 +441,8 @@ void site_describe_progress(const struct site *site, struct error *text)
         error_format(text, "left out");
     else if (site->run->state->sites[site->index].ready)
         error_format(text, "ready");
+    else if (waiting_for(site))
+        error_format(text, "queued, waiting for %s", waiting_for(site));
     else if (left)
         error_format(text, "staging, %s to go", size_format(left).text);
     else

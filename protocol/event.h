@@ -12,8 +12,12 @@
 enum { PROTOCOL_VERSION = 1 };
 
 /* From a site: it can start. "name"; "nodes", their names; "placement", runs of ranks as
- * [sub-job, node, count], in rank order within each sub-job; "workdirs", by sub-job. */
+ * [sub-job, node, count], in rank order within each sub-job; "workdirs", by sub-job; perhaps a
+ * "note" on a dry run. */
 #define EVENT_READY "ready"
+/* From a site: its scheduler has the job as "scheduler_id". While that is queued, "waiting_for"
+ * says what for. The one with the highest "serial" holds. */
+#define EVENT_WAITING "waiting"
 /* From anyone: the loose "subjob" cannot take part, because "why". */
 #define EVENT_WITHDRAW "withdraw"
 /* From the launcher: start. "left_out" lists sub-jobs. */

@@ -173,6 +173,17 @@ static void fold_ready(struct job_state *state, unsigned origin, json_t *event)
         keep_event(&state->sites[origin].ready, event);
 }
 
+static void fold_waiting(struct job_state *state, unsigned origin, json_t *event)
+{
+    if (origin >= state->plan->site_count)
+        return;
+    json_t **kept = &state->sites[origin].waiting;
+    if (json_get_integer(event, "serial") <= json_get_integer(*kept, "serial"))
+        return;
+    json_decref(*kept);
+    *kept = json_incref(event);
+}
+
 static void fold_done(struct job_state *state, unsigned origin, json_t *event)
 {
     if (origin < state->plan->site_count)
@@ -195,9 +206,9 @@ void job_state_fold(struct job_state *state, unsigned origin, json_t *event)
         const char *type;
         void (*fold)(struct job_state *state, unsigned origin, json_t *event);
     } folds[] = {
-        {EVENT_READY, fold_ready}, {EVENT_WITHDRAW, fold_withdraw},   {EVENT_RELEASE, fold_release},
-        {EVENT_MPI, fold_mpi},     {EVENT_EXIT, fold_exit},           {EVENT_FAIL, fold_fail},
-        {EVENT_DONE, fold_done},   {EVENT_COLLECTED, fold_collected},
+        {EVENT_WAITING, fold_waiting}, {EVENT_READY, fold_ready}, {EVENT_WITHDRAW, fold_withdraw},
+        {EVENT_RELEASE, fold_release}, {EVENT_MPI, fold_mpi},     {EVENT_EXIT, fold_exit},
+        {EVENT_FAIL, fold_fail},       {EVENT_DONE, fold_done},   {EVENT_COLLECTED, fold_collected},
     };
     long clock = json_get_integer(event, "clock");
 
@@ -303,6 +314,7 @@ void job_state_destroy(struct job_state *state)
     if (!state)
         return;
     for (size_t i = 0; i < state->plan->site_count; i++) {
+        json_decref(state->sites[i].waiting);
         json_decref(state->sites[i].ready);
         json_decref(state->sites[i].done);
     }

@@ -18,7 +18,7 @@ struct failure {
 json_t *failure_to_json(const struct failure *failure);
 
 struct site_state {
-    json_t *ready, *done; /* those events, or NULL */
+    json_t *waiting, *ready, *done; /* those events, or NULL */
     bool lost;
 };
 

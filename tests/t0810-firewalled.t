@@ -63,8 +63,7 @@ test_expect_success 'the next job uploads nothing and logs in to no node' '
 '
 
 test_expect_success 'a connection to a node that was lost between jobs is made again' '
-    list_descendants >processes &&
-    kill -KILL $(awk "/ ssh: .*\[mux\]/ { print \$1 }" processes) &&
+    kill -KILL $(list_tethers) &&
     submit gridrun job.rsl >out && has_lines 4 out &&
     test "$(lab_count_logins)" = 8
 '
@@ -117,8 +116,7 @@ test_expect_success 'no credential is left at a site' '
 '
 
 test_expect_success 'a node that is down fails the job, by name' '
-    list_descendants >processes &&
-    kill $(awk "/ ssh: .*\[mux\]/ { print \$1 }" processes) &&
+    kill $(list_tethers) &&
     stop_daemon "$WORK/sshd/s1n0" && rm "$WORK"/homes/s?/$LAB_ACCOUNT/ran &&
     test_expect_code 125 submit timeout -s KILL 30 gridrun job.rsl 2>err &&
     test_grep "^gridrun: site s1: .*s1n0" err &&

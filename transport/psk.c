@@ -174,3 +174,26 @@ enum psk_hello psk_inspect_hello(const void *bytes, size_t size, struct psk_call
         return PSK_HELLO_INCOMPLETE;
     return caller->job[0] ? PSK_HELLO_CALL : PSK_HELLO_OTHER;
 }
+
+static const char *rehearsal_key(void *key, UNUSED const struct psk_caller *caller)
+{
+    return key;
+}
+
+void psk_rehearse(void)
+{
+    static char key[] = "not a secret";
+    SSL *caller = psk_call(&(struct psk_caller){.job = "rehearsal", .role = PSK_NODE}, key);
+    SSL *answerer = psk_answer(rehearsal_key, key);
+    BIO *near, *far;
+
+    if (BIO_new_bio_pair(&near, 0, &far, 0)) {
+        SSL_set_bio(caller, near, near);
+        SSL_set_bio(answerer, far, far);
+        for (int flight = 0; flight < 4; flight++)
+            SSL_do_handshake(flight % 2 ? answerer : caller);
+    }
+    SSL_free(caller);
+    SSL_free(answerer);
+    ERR_clear_error();
+}

@@ -41,4 +41,7 @@ enum psk_hello psk_inspect_hello(const void *bytes, size_t size, struct psk_call
 /* Do OpenSSL's slow first-time work now, before a fork. */
 void psk_prepare(void);
 
+/* The same, and that of a first call too, by making one to ourselves in memory. */
+void psk_rehearse(void);
+
 #endif

@@ -5,16 +5,19 @@
 #include "common/memory.h"
 #include "common/process.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <utlist.h>
 
 struct command {
-    pid_t pid; /* 0 once it has ended */
+    pid_t pid;
+    void (*ended)(struct allocation *allocation, int status);
+    /* For those that run helpers. */
     long node;
-    int messages; /* a file in memory that takes its stdout and stderr */
+    int messages; /* a file in memory that takes its stdout and stderr; -1 for other commands */
+    struct command *prev, *next;
 };
 
 size_t allocation_add_node(struct allocation *allocation, const char *name)
@@ -28,15 +31,22 @@ void allocation_place(struct allocation *allocation, size_t subjob, size_t node,
     *ARRAY_APPEND(allocation->runs, allocation->run_count) = (struct rank_run){subjob, node, count};
 }
 
-/* The briefing holds a key, so it goes neither on a command line nor to disk. */
-static int open_briefing(const struct allocation *allocation, long node)
+json_t *allocation_brief(const struct allocation *allocation, long node)
 {
-    json_t *briefing = json_deep_copy(allocation->briefing);
-    int fd = memfd_create("briefing", MFD_CLOEXEC);
+    json_t *briefing = json_copy(allocation->briefing);
 
     if (node != ALLOCATION_ALL_NODES)
         json_object_set_new(briefing, "node", json_integer(node));
+    return briefing;
+}
+
+/* The briefing holds a key, so it goes neither on a command line nor to disk. */
+int allocation_open_briefing(const struct allocation *allocation, long node)
+{
+    json_t *briefing = allocation_brief(allocation, node);
     char *text = json_print(briefing);
+    int fd = memfd_create("briefing", MFD_CLOEXEC);
+
     file_write_all(fd, text, strlen(text));
     lseek(fd, 0, SEEK_SET);
     free(text);
@@ -44,64 +54,97 @@ static int open_briefing(const struct allocation *allocation, long node)
     return fd;
 }
 
-int allocation_run(struct allocation *allocation, long node, char *const *arguments,
-                   const char *directory, struct error *err)
+static struct command *start_command(struct allocation *allocation, const struct command_spec *spec,
+                                     struct error *err)
 {
     size_t fd_count = 3 + allocation->local_socket_count;
     int *fds = xcalloc(fd_count, sizeof *fds);
-    int messages = memfd_create("messages", MFD_CLOEXEC);
 
-    fds[STDIN_FILENO] = open_briefing(allocation, node);
-    fds[STDOUT_FILENO] = fds[STDERR_FILENO] = messages;
+    fds[STDIN_FILENO] = spec->input;
+    fds[STDOUT_FILENO] = spec->output;
+    fds[STDERR_FILENO] = spec->messages;
     for (size_t i = 0; i < allocation->local_socket_count; i++)
         fds[3 + i] = allocation->local_sockets[i];
     pid_t pid = process_spawn(
-        &(struct process_spec){NULL, arguments, allocation->environment, directory, fds, fd_count},
+        &(struct process_spec){NULL, spec->arguments, allocation->environment, NULL, fds, fd_count},
         err);
-    close(fds[STDIN_FILENO]);
     free(fds);
-    if (pid < 0) {
+    if (pid < 0)
+        return NULL;
+    struct command *command = xcalloc(1, sizeof *command);
+    *command = (struct command){.pid = pid, .ended = spec->ended, .messages = -1};
+    DL_APPEND(allocation->commands, command);
+    allocation->commands_running++;
+    return command;
+}
+
+pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
+                       struct error *err)
+{
+    const struct command *command = start_command(allocation, spec, err);
+
+    return command ? command->pid : -1;
+}
+
+int allocation_run(struct allocation *allocation, long node, char *const *arguments,
+                   struct error *err)
+{
+    int briefing = allocation_open_briefing(allocation, node);
+    int messages = memfd_create("messages", MFD_CLOEXEC);
+    struct command *command = start_command(
+        allocation, &(struct command_spec){arguments, briefing, messages, messages, NULL}, err);
+
+    close(briefing);
+    if (!command) {
         close(messages);
         return -1;
     }
-    *ARRAY_APPEND(allocation->commands, allocation->command_count) =
-        (struct command){pid, node, messages};
-    allocation->commands_running++;
+    command->node = node;
+    command->messages = messages;
     return 0;
 }
 
-bool allocation_reap(struct allocation *allocation, pid_t pid, int status, long *node,
-                     struct error *why)
+static void forget_command(struct allocation *allocation, struct command *command)
 {
-    for (size_t i = 0; i < allocation->command_count; i++) {
-        struct command *command = &allocation->commands[i];
-        if (command->pid != pid)
-            continue;
-        command->pid = 0;
-        allocation->commands_running--;
-        *node = command->node;
-        if (status != 0)
-            process_explain_end(command->messages, status, why);
-        return status != 0;
-    }
-    return false;
+    DL_DELETE(allocation->commands, command);
+    allocation->commands_running--;
+    if (command->messages >= 0)
+        close(command->messages);
+    free(command);
+}
+
+void allocation_reap(struct allocation *allocation, pid_t pid, int status)
+{
+    struct command *command;
+    struct error why;
+
+    DL_SEARCH_SCALAR(allocation->commands, command, pid, pid);
+    if (!command)
+        return;
+    const struct command was = *command;
+    bool helper_failed = status != 0 && was.messages >= 0;
+    if (helper_failed)
+        process_explain_end(was.messages, status, &why);
+    forget_command(allocation, command);
+    if (helper_failed)
+        allocation->handlers->failed(allocation->context, was.node, why.text);
+    if (was.ended)
+        was.ended(allocation, status);
 }
 
 void allocation_signal(const struct allocation *allocation, long node, int signal)
 {
-    for (size_t i = 0; i < allocation->command_count; i++) {
-        const struct command *command = &allocation->commands[i];
-        if (command->pid && (node == ALLOCATION_ALL_NODES || node == command->node))
+    for (const struct command *command = allocation->commands; command; command = command->next)
+        if (command->messages >= 0 && (node == ALLOCATION_ALL_NODES || node == command->node))
             kill(command->pid, signal);
-    }
 }
 
 void allocation_clear(struct allocation *allocation)
 {
-    for (size_t i = 0; i < allocation->command_count; i++)
-        close(allocation->commands[i].messages);
-    free(allocation->commands);
+    while (allocation->commands)
+        forget_command(allocation, allocation->commands);
     free(allocation->runs);
+    free(allocation->note);
     words_clear(&allocation->nodes);
     *allocation = (struct allocation){0};
 }

@@ -1,8 +1,10 @@
-/* One job's nodes at a site, and the commands that keep its helpers running there. */
+/* One job's nodes at a site, and the commands that a back end runs to get and use them. */
 #ifndef GRAM_BACKEND_ALLOCATION_H
 #define GRAM_BACKEND_ALLOCATION_H
 
+#include "common/loop.h"
 #include "gram/config.h"
+#include "protocol/event.h"
 #include "rsl/job.h"
 
 #include <sys/types.h>
@@ -15,24 +17,54 @@ struct rank_run {
     uint32_t count;
 };
 
+/* How a scheduler ended the job. */
+struct verdict {
+    enum failure_reason reason;
+    int code;
+    struct error why;
+};
+
+/* What a back end tells the manager, always from the loop. Each takes the allocation's `context`.
+ */
+struct allocation_handlers {
+    /* What the job waits for in a queue, or NULL once it does not; the scheduler's name for it. */
+    void (*waiting)(void *context, const char *reason, const char *scheduler_id);
+    /* A place() that returned ALLOCATION_LATER has finished. */
+    void (*placed)(void *context);
+    /* The helper of `node`, or of all, cannot start or has gone; or there will be no nodes. */
+    void (*failed)(void *context, long node, const char *why);
+    /* The answer to explain(): NULL if the scheduler had no part in it. */
+    void (*explained)(void *context, const struct verdict *verdict);
+};
+
 struct allocation {
     /* Given by the manager, which keeps all of it alive. */
+    struct event_base *loop;
+    const struct allocation_handlers *handlers;
+    void *context;
+    const struct agent_config *config;
     const struct service *service;
+    const char *job_name;
+    bool dry_run, throwaway;
     const struct subjob *subjobs; /* those of other sites have a count of 0 */
     size_t subjob_count;
     const char *account_folder; /* a back end may keep things here between jobs */
     const char *helper;         /* the node helper's path, which is the same on every node */
     char *const *environment;   /* for the back end's commands */
-    const json_t *briefing;     /* what a helper must read on its stdin */
+    json_t *briefing;           /* what a helper must read on its stdin; a back end may add to it */
     const int *local_sockets;   /* for a local back end: the helper's descriptors from 3 on */
     size_t local_socket_count;
+
+    /* The back end's. */
+    void *state;
+    char *note; /* what a dry run found, for the user; freed with the allocation */
 
     /* Filled in by the functions below. */
     struct words nodes; /* an empty name is replaced by the one that the node reports */
     struct rank_run *runs;
     size_t run_count;
     struct command *commands;
-    size_t command_count, commands_running;
+    size_t commands_running;
 };
 
 /* Returns the node's number. */
@@ -41,17 +73,34 @@ size_t allocation_add_node(struct allocation *allocation, const char *name);
 /* Put the sub-job's next `count` ranks on the node. */
 void allocation_place(struct allocation *allocation, size_t subjob, size_t node, uint32_t count);
 
+/* The briefing for one node, or for helpers that find their own number. A new reference. */
+json_t *allocation_brief(const struct allocation *allocation, long node);
+
 /* Start a command that runs the helper on `node`, or on all nodes, and lasts as long as that does.
- * Its stdin is the briefing. `directory` may be NULL. */
+ * Its stdin is the briefing. If it fails, the last line that it printed goes to `failed`. */
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
-                   const char *directory, struct error *err);
+                   struct error *err);
 
-/* Note that a child ended. If it was one of the commands and it failed, return true, with `*node`
- * set and `why` holding the last line that it printed, or else its status. */
-bool allocation_reap(struct allocation *allocation, pid_t pid, int status, long *node,
-                     struct error *why);
+/* Any other command. The manager stays until all have ended. */
+struct command_spec {
+    char *const *arguments;
+    int input;    /* a descriptor, which stays the caller's, or PROCESS_NULL */
+    int output;   /* the same */
+    int messages; /* the same, for stderr */
+    void (*ended)(struct allocation *allocation, int status); /* may be NULL */
+};
 
-/* Signal the commands that still run: those of `node`, or all. */
+/* Returns its process id, or -1 with `err` set. */
+pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
+                       struct error *err);
+
+/* A file in memory that holds the briefing, to be a command's stdin. The caller closes it. */
+int allocation_open_briefing(const struct allocation *allocation, long node);
+
+/* Note that a child ended, which may have been one of the commands. */
+void allocation_reap(struct allocation *allocation, pid_t pid, int status);
+
+/* Signal the commands of allocation_run() that still run: those of `node`, or all. */
 void allocation_signal(const struct allocation *allocation, long node, int signal);
 
 void allocation_clear(struct allocation *allocation);

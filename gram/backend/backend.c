@@ -4,6 +4,8 @@
 
 #include <strings.h>
 
+extern const struct backend fork_backend, ssh_backend;
+
 static const struct backend *const backends[] = {
     &fork_backend,
     &ssh_backend,

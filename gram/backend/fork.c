@@ -1,17 +1,32 @@
 /* Every rank runs on the agent's own host. */
 #include "gram/backend/backend.h"
 
+static int check_layout(const struct subjob *subjob, struct error *err)
+{
+    const struct resources *asked = &subjob->resources;
+
+    if (asked->node_count > 1)
+        return error_set(err,
+                         "the job asks for %ld nodes, and this service runs everything on one; "
+                         "drop hostCount, or use another service",
+                         asked->node_count);
+    if (asked->ranks_per_node && subjob->count > asked->ranks_per_node)
+        return error_set(err,
+                         "the job asks for %ld ranks at %ld a node, and this service runs "
+                         "everything on one; drop -ppn, or use another service",
+                         subjob->count, asked->ranks_per_node);
+    return 0;
+}
+
 static int place(struct allocation *allocation, struct error *err)
 {
     size_t node = allocation_add_node(allocation, "");
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct subjob *subjob = &allocation->subjobs[i];
-        if (subjob->resources.node_count > 1)
-            return error_set(err,
-                             "the job asks for %ld nodes, and this service runs everything on "
-                             "one; drop hostCount, or use another service",
-                             subjob->resources.node_count);
+        /* To ask for local sites is to ask for one host, whatever the job says. */
+        if (!allocation->throwaway && check_layout(subjob, err) < 0)
+            return -1;
         if (subjob->count)
             allocation_place(allocation, i, node, (uint32_t)subjob->count);
     }
@@ -20,7 +35,7 @@ static int place(struct allocation *allocation, struct error *err)
 
 static int start(struct allocation *allocation, struct error *err)
 {
-    return allocation_run(allocation, 0, (char *[]){(char *)allocation->helper, NULL}, NULL, err);
+    return allocation_run(allocation, 0, (char *[]){(char *)allocation->helper, NULL}, err);
 }
 
 const struct backend fork_backend = {

@@ -1,24 +1,46 @@
-/* Ranks fill a fixed list of nodes, which are reached with OpenSSH. */
+/* Ranks fill a fixed list of nodes. Each is reached through a tether, which keeps an OpenSSH
+ * session open between the account's jobs: see gram/node/tether.h. */
 #include "common/file.h"
+#include "common/frame.h"
+#include "common/json.h"
+#include "common/local_socket.h"
 #include "common/memory.h"
+#include "common/process.h"
+#include "common/wire.h"
+#include "gass/digest.h"
 #include "gram/backend/backend.h"
+#include "gram/backend/placement.h"
+#include "gram/node/tether.h"
 
 #include <string.h>
-#include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+/* The last attempt opens a session of its own, whatever other jobs have opened meanwhile. */
+enum { ATTEMPTS = 3 };
 
 /* They follow the administrator's own options, and ssh keeps the first value that it is given.
- * The control socket's path is relative because its length is limited. */
+ * Sharing that the account's own settings ask for could hand a stale connection back. */
 static char *const ssh_options[] = {
     "-T",
     "-oBatchMode=yes",
     "-oConnectTimeout=10",
-    "-oServerAliveInterval=15",
-    "-oControlMaster=auto",
-    "-oControlPath=./%C",
-    "-oControlPersist=10m",
+    "-oServerAliveInterval=10",
+    "-oControlPath=none",
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
     "--",
     NULL,
+};
+
+struct ssh_node {
+    struct allocation *allocation;
+    size_t index;
+    char *folder, *socket_name;
+    struct channel *tether;
+    unsigned attempts;
+    bool started;
 };
 
 static int check(const struct service *service, struct error *err)
@@ -28,59 +50,18 @@ static int check(const struct service *service, struct error *err)
     return 0;
 }
 
-static long ranks_per_node(const struct subjob *subjob)
-{
-    const struct resources *asked = &subjob->resources;
-
-    if (asked->ranks_per_node)
-        return asked->ranks_per_node;
-    return asked->node_count ? howmany(subjob->count, asked->node_count) : subjob->count;
-}
-
-/* `used` and `numbers` are by the service's node: its slots taken, and if any, its number here.
- * Returns how many ranks found no slot. */
-static long place_subjob(struct allocation *allocation, size_t index, long *used, size_t *numbers)
-{
-    const struct service *service = allocation->service;
-    const struct subjob *subjob = &allocation->subjobs[index];
-    long left = subjob->count, width = MAX(subjob->resources.cpus_per_rank, 1);
-
-    for (size_t i = 0; left && i < service->node_count; i++) {
-        long fit =
-            MIN(MIN(left, ranks_per_node(subjob)), (service->nodes[i].slots - used[i]) / width);
-        if (!fit)
-            continue;
-        if (!used[i])
-            numbers[i] = allocation_add_node(allocation, service->nodes[i].name);
-        allocation_place(allocation, index, numbers[i], (uint32_t)fit);
-        used[i] += fit * width;
-        left -= fit;
-    }
-    return left;
-}
-
 static int place(struct allocation *allocation, struct error *err)
 {
     const struct service *service = allocation->service;
-    long *used = xcalloc(service->node_count, sizeof *used), unplaced = 0, slots = 0;
-    size_t *numbers = xcalloc(service->node_count, sizeof *numbers);
 
-    for (size_t i = 0; i < allocation->subjob_count; i++)
-        unplaced += place_subjob(allocation, i, used, numbers);
-    free(numbers);
-    free(used);
-    if (!unplaced)
-        return 0;
-    for (size_t i = 0; i < service->node_count; i++)
-        slots += service->nodes[i].slots;
-    return error_set(err, "%ld of the ranks do not fit its %ld slots on %zu nodes; ask for fewer",
-                     unplaced, slots, service->node_count);
+    return placement_fill(allocation, service->nodes, service->node_count, SLOT_IS_CPU, err);
 }
 
 /* ssh gives the node's shell one line of text. */
-static char *shell_command(const char *program)
+static char *standby_command(const char *program)
 {
-    char *command = xcalloc(4 * strlen(program) + sizeof "exec ''", 1);
+    static const char tail[] = "' " STANDBY_OPTION;
+    char *command = xcalloc(4 * strlen(program) + sizeof "exec '" + sizeof tail, 1);
     char *end = stpcpy(command, "exec '");
 
     for (; *program; program++) {
@@ -89,30 +70,179 @@ static char *shell_command(const char *program)
         else
             *end++ = *program;
     }
-    *end = '\'';
+    memcpy(end, tail, sizeof tail);
     return command;
+}
+
+static void hash_words(EVP_MD_CTX *hasher, const struct words *words)
+{
+    for (size_t i = 0; i < words->count; i++)
+        EVP_DigestUpdate(hasher, words->items[i], strlen(words->items[i]) + 1);
+}
+
+/* A session is used again only while everything that went into opening it is the same. */
+static char *name_socket(const struct allocation *allocation, const char *node)
+{
+    EVP_MD_CTX *hasher = digest_start();
+    struct words facts = {0};
+    struct stat helper = {0};
+
+    stat(allocation->helper, &helper);
+    words_add(&facts, node);
+    words_add(&facts, allocation->helper);
+    words_take(&facts, xasprintf("%ju %jd.%ld %f", (uintmax_t)helper.st_ino,
+                                 (intmax_t)helper.st_ctim.tv_sec, helper.st_ctim.tv_nsec,
+                                 allocation->service->keep_open));
+    hash_words(hasher, &facts);
+    hash_words(hasher, &allocation->service->remote_shell);
+    hash_words(hasher, &allocation->config->environment);
+    char *name = xasprintf("%.32s", digest_finish(hasher).text);
+    EVP_MD_CTX_free(hasher);
+    words_clear(&facts);
+    return name;
+}
+
+static pid_t spawn_tether(const struct ssh_node *node, int listener, int client, struct error *err)
+{
+    const struct allocation *allocation = node->allocation;
+    const int fds[] = {
+        PROCESS_NULL, PROCESS_NULL,
+        PROCESS_NULL, [TETHER_LISTENER_FD] = listener, [TETHER_FIRST_CLIENT_FD] = client};
+    struct words command = {0};
+
+    words_add_all(&command,
+                  (char *[]){(char *)allocation->helper, TETHER_OPTION, node->socket_name, NULL});
+    words_take(&command, xasprintf("%f", allocation->service->keep_open));
+    words_add_all(&command, allocation->service->remote_shell.items);
+    words_add_all(&command, ssh_options);
+    words_add(&command, allocation->nodes.items[node->index]);
+    words_take(&command, standby_command(allocation->helper));
+    pid_t pid = process_spawn(&(struct process_spec){NULL, command.items, allocation->environment,
+                                                     node->folder, fds, COUNT_OF(fds)},
+                              err);
+    words_clear(&command);
+    return pid;
+}
+
+/* Returns a connection to it. We bind its socket, so that other jobs find that at once. */
+static int open_tether(const struct ssh_node *node, struct error *err)
+{
+    char *path = path_join(node->folder, node->socket_name);
+    int pair[2];
+
+    unlink(path);
+    free(path);
+    if (folder_create(node->folder, S_IRWXU, err) < 0)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, "cannot make a socket: %m");
+    /* If another job has just taken the name, this tether serves ours alone. */
+    int listener =
+        local_socket_listen(node->folder, node->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
+    pid_t pid = spawn_tether(node, listener < 0 ? PROCESS_NULL : listener, pair[1], err);
+    if (listener >= 0)
+        close(listener);
+    close(pair[1]);
+    if (pid >= 0)
+        return pair[0];
+    close(pair[0]);
+    return -1;
+}
+
+static task_function tether_readable;
+
+static int ask_for_helper(struct ssh_node *node, struct error *err)
+{
+    static const struct channel_handlers handlers = {tether_readable, NULL, tether_readable};
+    int socket = -1;
+
+    if (++node->attempts < ATTEMPTS)
+        socket = local_socket_connect(node->folder, node->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
+    if (socket < 0 && (socket = open_tether(node, err)) < 0)
+        return -1;
+    node->tether = wire_open(node->allocation->loop, socket, NULL);
+    channel_watch(node->tether, &handlers, node);
+    frame_put_json(node->tether->output, TETHER_START, 0,
+                   allocation_brief(node->allocation, (long)node->index));
+    channel_flush(node->tether);
+    return 0;
+}
+
+/* `why` is NULL if the helper ended well. */
+static void helper_ended(struct ssh_node *node, const char *why)
+{
+    struct allocation *allocation = node->allocation;
+
+    channel_drop(&node->tether);
+    if (why)
+        allocation->handlers->failed(allocation->context, (long)node->index, why);
+}
+
+static void tether_readable(void *context)
+{
+    struct ssh_node *node = context;
+    struct frame frame;
+    struct error err = {"its ssh session was closed"};
+
+    while (node->tether && frame_take(node->tether, &frame)) {
+        json_t *body = frame_take_json(node->tether, &frame);
+        node->started |= frame.type == TETHER_STARTED;
+        if (frame.type == TETHER_ENDED)
+            helper_ended(node, json_get_string(body, "why"));
+        json_decref(body);
+    }
+    if (!node->tether || (!node->tether->input_ended && !node->tether->failure))
+        return;
+    channel_drop(&node->tether);
+    if (node->started || node->attempts == ATTEMPTS || ask_for_helper(node, &err) < 0)
+        helper_ended(node, err.text);
 }
 
 static int start(struct allocation *allocation, struct error *err)
 {
-    char *sockets = path_join(allocation->account_folder, "ssh");
-    int result = folder_create(sockets, S_IRWXU, err);
+    struct ssh_node *nodes = xcalloc(allocation->nodes.count, sizeof *nodes);
 
-    for (size_t i = 0; result == 0 && i < allocation->nodes.count; i++) {
-        struct words command = {0};
-        words_add_all(&command, allocation->service->remote_shell.items);
-        words_add_all(&command, ssh_options);
-        words_add(&command, allocation->nodes.items[i]);
-        words_take(&command, shell_command(allocation->helper));
-        result = allocation_run(allocation, (long)i, command.items, sockets, err);
-        words_clear(&command);
+    allocation->state = nodes;
+    for (size_t i = 0; i < allocation->nodes.count; i++) {
+        nodes[i] = (struct ssh_node){
+            .allocation = allocation,
+            .index = i,
+            .folder = path_join(allocation->account_folder, "ssh"),
+            .socket_name = name_socket(allocation, allocation->nodes.items[i]),
+        };
+        if (ask_for_helper(&nodes[i], err) < 0)
+            return -1;
     }
-    free(sockets);
-    return result;
+    return 0;
 }
 
-const struct backend ssh_backend = {.name = "ssh",
-                                    .head_variable = "SSH_CONNECTION",
-                                    .check = check,
-                                    .place = place,
-                                    .start = start};
+/* A helper that still runs is then told to end. */
+static void release(struct allocation *allocation)
+{
+    struct ssh_node *nodes = allocation->state;
+
+    for (size_t i = 0; nodes && i < allocation->nodes.count; i++)
+        channel_drop(&nodes[i].tether);
+}
+
+static void clear(struct allocation *allocation)
+{
+    struct ssh_node *nodes = allocation->state;
+
+    release(allocation);
+    for (size_t i = 0; i < allocation->nodes.count; i++) {
+        free(nodes[i].folder);
+        free(nodes[i].socket_name);
+    }
+    free(nodes);
+}
+
+const struct backend ssh_backend = {
+    .name = "ssh",
+    .head_variable = "SSH_CONNECTION",
+    .check = check,
+    .place = place,
+    .start = start,
+    .release = release,
+    .clear = clear,
+};

@@ -1,6 +1,7 @@
 #include "gram/manager/context.h"
 
 #include "common/json.h"
+#include "gram/manager/launch.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,8 +10,9 @@
 
 void manager_emit(struct manager *manager, json_t *event)
 {
+    if (launch_holds_back(manager->launch, event))
+        return;
     char *text = job_state_stamp(manager->state, event);
-
     overlay_broadcast(manager->overlay, text, strlen(text));
     free(text);
 }

@@ -26,6 +26,7 @@ struct manager {
     struct fences *fences;
     struct input *input;
     struct job_proxy *proxy;
+    struct launch *launch;
     struct nodes *nodes;
     struct programs *programs;
     struct staging *staging;

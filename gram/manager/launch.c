@@ -6,21 +6,30 @@
 #include "common/process.h"
 #include "common/wire.h"
 #include "gram/backend/backend.h"
+#include "gram/keeper.h"
 #include "gram/manager/door.h"
+#include "gram/manager/inquiry.h"
+#include "gram/manager/nodes.h"
+#include "gram/manager/slots.h"
 #include "gram/node_protocol.h"
+#include "gram/record.h"
 
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-int launch_place(const struct manager *manager, struct allocation *allocation, struct error *err)
-{
-    allocation->service = manager->start.service;
-    allocation->subjobs = manager->start.submission->subjobs;
-    allocation->subjob_count = manager->plan->subjob_count;
-    allocation->account_folder = manager->start.login->folder;
-    return allocation->service->backend->place(allocation, err);
-}
+struct launch {
+    struct manager *manager;
+    struct allocation *allocation;
+    const struct backend *backend; /* NULL until nodes are asked for */
+    struct inquiry *inquiry;
+    char *helper;
+    struct words environment;
+    bool placed, released;
+    long waiting_serial;
+    double started;
+    struct task *timekeeper;
+};
 
 /* NULL if nodes are to find it themselves. */
 static const char *head_address(const struct agent_config *config)
@@ -32,16 +41,39 @@ static const char *head_address(const struct agent_config *config)
     return host && strcmp(host, "0.0.0.0") != 0 && strcmp(host, "::") != 0 ? host : NULL;
 }
 
-static json_t *write_briefing(const struct manager *manager)
+/* What the helpers must see to, by sub-job: see gram/node/shares.h. */
+static json_t *describe_shares(const struct launch *launch)
 {
-    const struct backend *backend = manager->start.service->backend;
+    const struct allocation *allocation = launch->allocation;
+    json_t *shares = json_object();
+
+    for (size_t i = 0; i < allocation->subjob_count; i++) {
+        const struct resources *asked = &allocation->subjobs[i].resources;
+        uint64_t memory = launch->backend->has_scheduler ? 0 : asked->memory_per_rank;
+        char key[24];
+        snprintf(key, sizeof key, "%zu", i);
+        if (memory || asked->gpus_per_rank || asked->cpu_time)
+            json_object_set_new(shares, key,
+                                json_pack("{sI sI sf}", "memory", (json_int_t)memory, "gpus",
+                                          (json_int_t)asked->gpus_per_rank, "cpu_time",
+                                          asked->cpu_time));
+    }
+    return shares;
+}
+
+static json_t *write_briefing(const struct launch *launch)
+{
+    const struct manager *manager = launch->manager;
+    const struct backend *backend = launch->backend;
 
     return json_pack(
-        "{ss ss ss so so sf sb si so ss?}", "version", PACKAGE_VERSION, "job", manager->name.text,
-        "key", manager->node_key, "run_folder", json_bytes(manager->run_folder), "temporary_folder",
-        json_bytes(words_get(&manager->config->environment, "TMPDIR")), "lease",
+        "{ss ss ss so so sf sb si so ss? ss? sb so}", "version", PACKAGE_VERSION, "job",
+        manager->name.text, "key", manager->node_key, "run_folder", json_bytes(manager->run_folder),
+        "temporary_folder", json_bytes(words_get(&manager->config->environment, "TMPDIR")), "lease",
         manager->plan->lease, "local", backend->is_local, "port", manager->start.login->port,
-        "head", json_text(head_address(manager->config)), "head_variable", backend->head_variable);
+        "head", json_text(head_address(manager->config)), "head_variable", backend->head_variable,
+        "node_variable", backend->node_variable, "scheduled", backend->has_scheduler, "shares",
+        describe_shares(launch));
 }
 
 /* Our ends go to the door and the slots, and the helper's to `theirs`. Returns how many were made.
@@ -82,30 +114,199 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
                                : backend->start(allocation, err);
     for (size_t i = 0; i < made; i++)
         close(sockets[i]);
+    allocation->local_socket_count = 0;
     free(sockets);
     return result;
 }
 
-int launch_helpers(struct manager *manager, struct allocation *allocation, struct slots *slots,
-                   struct error *err)
+static void refuse(struct manager *manager, const char *why)
 {
-    char *helper = path_of_component(NODE_PROGRAM, err);
-    struct words environment = {0};
+    for (size_t i = 0; i < manager->plan->subjob_count; i++)
+        if (manager->plan->subjobs[i].site == manager->site)
+            manager_refuse_subjob(manager, i, EXIT_GRIDRUN, why);
+}
 
-    if (!helper)
-        return -1;
-    if (allocation->service->backend->is_local)
+static void start_helpers(void *context)
+{
+    struct launch *launch = context;
+    struct manager *manager = launch->manager;
+    struct slots *slots = nodes_take_placement(manager->nodes);
+    struct error err;
+
+    launch->placed = true;
+    if (launch->backend->is_local)
         process_adopt_orphans();
-    words_add_all(&environment, environ);
+    if (slots && launch->allocation->nodes.count
+        && start_with_sockets(manager, launch->allocation, slots, &err) < 0)
+        refuse(manager, err.text);
+    manager_wake(manager);
+}
+
+static void note_waiting(void *context, const char *reason, const char *scheduler_id)
+{
+    struct launch *launch = context;
+    struct manager *manager = launch->manager;
+    json_t *news = json_pack("{so so}", "waiting_for", json_text(reason), "scheduler_id",
+                             json_text(scheduler_id));
+    struct error err;
+
+    json_object_update(manager->start.record, news);
+    if (record_write(manager->start.folder, manager->start.record, &err) < 0)
+        keeper_log("job %s: %s", manager->name.text, err.text);
+    json_object_set_new(news, "serial", json_integer(++launch->waiting_serial));
+    manager_emit(manager, event_create(EVENT_WAITING, news));
+}
+
+static void note_failure(void *context, long node, const char *why)
+{
+    struct launch *launch = context;
+
+    if (launch->placed)
+        nodes_lose(launch->manager->nodes, node, why);
+    else
+        refuse(launch->manager, why);
+}
+
+static void note_verdict(void *context, const struct verdict *verdict)
+{
+    inquiry_conclude(((struct launch *)context)->inquiry, verdict);
+}
+
+static void describe_job(struct launch *launch)
+{
+    static const struct allocation_handlers handlers = {note_waiting, start_helpers, note_failure,
+                                                        note_verdict};
+    const struct manager *manager = launch->manager;
+
+    words_add_all(&launch->environment, environ);
     for (size_t i = 0; i < manager->config->environment.count; i++)
-        words_put(&environment, manager->config->environment.items[i]);
-    json_t *briefing = write_briefing(manager);
-    allocation->helper = helper;
-    allocation->environment = environment.items;
-    allocation->briefing = briefing;
-    int result = start_with_sockets(manager, allocation, slots, err);
-    json_decref(briefing);
-    words_clear(&environment);
-    free(helper);
-    return result;
+        words_put(&launch->environment, manager->config->environment.items[i]);
+    *launch->allocation = (struct allocation){
+        .loop = manager->loop,
+        .handlers = &handlers,
+        .context = launch,
+        .config = manager->config,
+        .service = manager->start.service,
+        .job_name = manager->name.text,
+        .dry_run = manager->start.submission->dry_run,
+        .throwaway = manager->plan->throwaway,
+        .subjobs = manager->start.submission->subjobs,
+        .subjob_count = manager->plan->subjob_count,
+        .account_folder = manager->start.login->folder,
+        .helper = launch->helper,
+        .environment = launch->environment.items,
+    };
+    launch->allocation->briefing = write_briefing(launch);
+}
+
+/* A queue and a project change nothing where nobody waits or pays, but these could mean anything.
+ */
+static int check_scheduler_arguments(const struct launch *launch, struct error *err)
+{
+    const struct allocation *allocation = launch->allocation;
+
+    if (launch->backend->has_scheduler || allocation->throwaway)
+        return 0;
+    for (size_t i = 0; i < allocation->subjob_count; i++) {
+        const struct words *arguments = &allocation->subjobs[i].resources.scheduler_arguments;
+        if (arguments->count)
+            return error_set(err,
+                             "its %s back end has no scheduler to give \"%s\" to; drop "
+                             "--scheduler-arg for this site",
+                             launch->backend->name, arguments->items[0]);
+    }
+    return 0;
+}
+
+void launch_begin(struct launch *launch)
+{
+    struct error err;
+    int result = -1;
+
+    if ((launch->helper = path_of_component(NODE_PROGRAM, &err))) {
+        launch->backend = launch->manager->start.service->backend;
+        describe_job(launch);
+        if (launch->backend->explain)
+            launch->inquiry = inquiry_create(launch->manager, launch->allocation);
+        if (check_scheduler_arguments(launch, &err) == 0)
+            result = launch->backend->place(launch->allocation, &err);
+    }
+    if (result < 0)
+        refuse(launch->manager, err.text);
+    else if (result != ALLOCATION_LATER)
+        start_helpers(launch);
+}
+
+static bool subjob_is_running(const struct manager *manager, size_t index)
+{
+    const struct ranked_subjob *ranked = &manager->ranking->subjobs[index];
+
+    for (uint32_t i = 0; ranked->included && i < manager->plan->subjobs[index].count; i++)
+        if (manager->state->exit_codes[ranked->first_rank + i] < 0)
+            return true;
+    return false;
+}
+
+/* Also under a scheduler, which counts in whole minutes and has one limit for all sub-jobs. */
+static void keep_time(void *context)
+{
+    struct launch *launch = context;
+    struct manager *manager = launch->manager;
+    double elapsed = time_monotonic() - launch->started, nearest = 0;
+
+    for (size_t i = 0; i < launch->allocation->subjob_count; i++) {
+        double limit = launch->allocation->subjobs[i].resources.wall_time;
+        if (limit && (!nearest || limit < nearest) && subjob_is_running(manager, i))
+            nearest = limit;
+    }
+    if (nearest > elapsed)
+        task_after(launch->timekeeper, nearest - elapsed);
+    else if (nearest)
+        manager_fail(manager, REASON_TIMEOUT, EXIT_TIME_LIMIT,
+                     "the job was still running after its wall time of %s; ask for more with "
+                     "--walltime",
+                     duration_format(nearest).text);
+}
+
+void launch_note_start(struct launch *launch)
+{
+    launch->started = time_monotonic();
+    keep_time(launch);
+}
+
+bool launch_holds_back(struct launch *launch, json_t *event)
+{
+    return launch->inquiry && inquiry_takes(launch->inquiry, event);
+}
+
+void launch_release(struct launch *launch)
+{
+    task_cancel(launch->timekeeper);
+    /* A scheduler can no longer tell what happened once we have ended the job ourselves. */
+    if (launch->released || (launch->inquiry && inquiry_is_open(launch->inquiry)))
+        return;
+    launch->released = true;
+    if (launch->backend && launch->backend->release)
+        launch->backend->release(launch->allocation);
+}
+
+struct launch *launch_create(struct manager *manager, struct allocation *allocation)
+{
+    struct launch *launch = xcalloc(1, sizeof *launch);
+
+    *launch = (struct launch){.manager = manager, .allocation = allocation};
+    launch->timekeeper = task_create(manager->loop, keep_time, launch);
+    return launch;
+}
+
+void launch_destroy(struct launch *launch)
+{
+    if (launch->allocation->state)
+        launch->backend->clear(launch->allocation);
+    json_decref(launch->allocation->briefing);
+    inquiry_destroy(launch->inquiry);
+    task_destroy(launch->timekeeper);
+    words_clear(&launch->environment);
+    free(launch->helper);
+    free(launch);
 }

@@ -1,14 +1,29 @@
-/* Getting a job's nodes from the back end, and starting a helper on each. */
+/* The manager's side of its back end: getting the job's nodes, starting a helper on each, holding
+ * the job to the time that it asked for, and giving the nodes back. */
 #ifndef GRAM_MANAGER_LAUNCH_H
 #define GRAM_MANAGER_LAUNCH_H
 
-#include "gram/manager/slots.h"
+#include "gram/backend/allocation.h"
+#include "gram/manager/context.h"
 
-/* Fill in the empty `allocation` with nodes and ranks. */
-int launch_place(const struct manager *manager, struct allocation *allocation, struct error *err);
+/* `allocation` is empty, and must outlive the launch. */
+struct launch *launch_create(struct manager *manager, struct allocation *allocation);
 
-/* Start the helpers. Some may be running even if this fails. */
-int launch_helpers(struct manager *manager, struct allocation *allocation, struct slots *slots,
-                   struct error *err);
+/* Ask for nodes. Now or later this leads to nodes_take_placement() and the helpers' start, or the
+ * site's sub-jobs are refused. */
+void launch_begin(struct launch *launch);
+
+/* The ranks have started, so their time limits begin to run. */
+void launch_note_start(struct launch *launch);
+
+/* A scheduler that ends a job kills its ranks and helpers, and the user must hear of the cause
+ * rather than of that. So this takes the site's event if it tells of a failure, or follows one that
+ * does, and returns true. They are emitted once the back end has said what it knows. */
+bool launch_holds_back(struct launch *launch, json_t *event);
+
+/* No rank runs any more. May be repeated. */
+void launch_release(struct launch *launch);
+
+void launch_destroy(struct launch *launch);
 
 #endif

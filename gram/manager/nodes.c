@@ -8,6 +8,7 @@
 #include "gram/backend/backend.h"
 #include "gram/manager/fences.h"
 #include "gram/manager/launch.h"
+#include "gram/manager/slots.h"
 #include "gram/node_protocol.h"
 
 #include <signal.h>
@@ -254,7 +255,7 @@ void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket)
     manager_wake(nodes->manager);
 }
 
-static void command_failed(struct nodes *nodes, long index, const struct error *why)
+void nodes_lose(struct nodes *nodes, long index, const char *why)
 {
     for (size_t i = 0; i < nodes->count; i++) {
         struct node *node = &nodes->list[i];
@@ -262,8 +263,7 @@ static void command_failed(struct nodes *nodes, long index, const struct error *
             continue;
         if (!nodes->stopping)
             manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN, "node %s %s: %s",
-                         node_name(node), node->connected ? "was lost" : "cannot be used",
-                         why->text);
+                         node_name(node), node->connected ? "was lost" : "cannot be used", why);
         abandon_node(node);
     }
 }
@@ -271,13 +271,10 @@ static void command_failed(struct nodes *nodes, long index, const struct error *
 static void reap_commands(void *context)
 {
     struct nodes *nodes = context;
-    struct error why;
     int status;
-    long index;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-        if (allocation_reap(&nodes->allocation, pid, status, &index, &why))
-            command_failed(nodes, index, &why);
+        allocation_reap(&nodes->allocation, pid, status);
     /* With both its processes gone, the local helper's ranks have come to us. */
     if (!nodes->allocation.commands_running && nodes->count
         && nodes->allocation.service->backend->is_local)
@@ -287,21 +284,19 @@ static void reap_commands(void *context)
 
 void nodes_launch(struct nodes *nodes)
 {
-    struct manager *manager = nodes->manager;
-    struct error err;
+    launch_begin(nodes->manager->launch);
+}
 
-    if (launch_place(manager, &nodes->allocation, &err) == 0) {
-        nodes->count = nodes->allocation.nodes.count;
-        nodes->list = xcalloc(nodes->count, sizeof *nodes->list);
-        for (size_t i = 0; i < nodes->count; i++)
-            nodes->list[i] = (struct node){.nodes = nodes, .index = i};
-        nodes->slots = slots_create(manager, &nodes->allocation);
-        if (launch_helpers(manager, &nodes->allocation, nodes->slots, &err) == 0)
-            return;
-    }
-    for (size_t i = 0; i < manager->plan->subjob_count; i++)
-        if (manager->plan->subjobs[i].site == manager->site)
-            manager_refuse_subjob(manager, i, EXIT_GRIDRUN, err.text);
+struct slots *nodes_take_placement(struct nodes *nodes)
+{
+    if (nodes->stopping)
+        return NULL;
+    nodes->count = nodes->allocation.nodes.count;
+    nodes->list = xcalloc(nodes->count, sizeof *nodes->list);
+    for (size_t i = 0; i < nodes->count; i++)
+        nodes->list[i] = (struct node){.nodes = nodes, .index = i};
+    nodes->slots = slots_create(nodes->manager, &nodes->allocation);
+    return nodes->slots;
 }
 
 void nodes_prepare(struct nodes *nodes)
@@ -314,7 +309,7 @@ void nodes_prepare(struct nodes *nodes)
 
 bool nodes_are_ready(const struct nodes *nodes)
 {
-    return nodes->ready_count == nodes->count && slots_are_connected(nodes->slots);
+    return nodes->slots && nodes->ready_count == nodes->count && slots_are_connected(nodes->slots);
 }
 
 json_t *nodes_describe(const struct nodes *nodes)
@@ -328,13 +323,15 @@ json_t *nodes_describe(const struct nodes *nodes)
         json_array_append_new(placement,
                               json_pack("[iii]", (int)run->subjob, (int)run->node, run->count));
     }
-    return json_pack("{so so}", "nodes", names, "placement", placement);
+    return json_pack("{so so so}", "nodes", names, "placement", placement, "note",
+                     json_text(nodes->allocation.note));
 }
 
 void nodes_start(struct nodes *nodes)
 {
     for (size_t i = 0; i < nodes->count; i++)
         tell(&nodes->list[i], slots_start_node(nodes->slots, i));
+    launch_note_start(nodes->manager->launch);
 }
 
 void nodes_signal(struct nodes *nodes, int signal)
@@ -361,10 +358,8 @@ void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
     nodes->grace = seconds;
 }
 
-void nodes_stop(struct nodes *nodes)
+static void begin_stopping(struct nodes *nodes)
 {
-    if (nodes->stopping)
-        return;
     nodes->stopping = true;
     task_cancel(nodes->explainer);
     for (size_t i = 0; i < nodes->count; i++) {
@@ -375,6 +370,14 @@ void nodes_stop(struct nodes *nodes)
             abandon_node(&nodes->list[i]);
     }
     task_after(nodes->enforcer, nodes->grace + STOP_SECONDS);
+}
+
+void nodes_stop(struct nodes *nodes)
+{
+    if (!nodes->stopping)
+        begin_stopping(nodes);
+    if (nodes_have_finished(nodes))
+        launch_release(nodes->manager->launch);
 }
 
 bool nodes_have_finished(const struct nodes *nodes)
@@ -409,6 +412,7 @@ struct nodes *nodes_create(struct manager *manager)
     struct nodes *nodes = xcalloc(1, sizeof *nodes);
 
     nodes->manager = manager;
+    manager->launch = launch_create(manager, &nodes->allocation);
     nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
     nodes->records = xcheck(evbuffer_new());
     nodes->reaper = task_on_signal(manager->loop, SIGCHLD, reap_commands, nodes);
@@ -422,6 +426,7 @@ void nodes_destroy(struct nodes *nodes)
     for (size_t i = 0; i < nodes->count; i++)
         abandon_node(&nodes->list[i]);
     slots_destroy(nodes->slots);
+    launch_destroy(nodes->manager->launch);
     allocation_clear(&nodes->allocation);
     evbuffer_free(nodes->records);
     task_destroy(nodes->reaper);

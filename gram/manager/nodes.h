@@ -19,6 +19,12 @@ void nodes_stop(struct nodes *nodes);
  */
 void nodes_allow_grace(struct nodes *nodes, int signal, double seconds);
 
+/* The allocation has its nodes. Returns their slots, or NULL if the job no longer wants them. */
+struct slots *nodes_take_placement(struct nodes *nodes);
+
+/* The back end says that the helper of this node, or of ALLOCATION_ALL_NODES, is not running. */
+void nodes_lose(struct nodes *nodes, long index, const char *why);
+
 /* No rank runs any more, and all output is in the spool. */
 bool nodes_have_finished(const struct nodes *nodes);
 

@@ -1,14 +1,19 @@
 /* gridrun-node: runs one node's ranks for a job's manager.
  *
  * It is two processes, the helper and its parent. Both adopt orphans, and whichever outlives the
- * other kills every descendant, so no rank survives the death of one of them. */
+ * other kills every descendant, so no rank survives the death of one of them.
+ *
+ * With an option it is instead one end of a kept ssh session: see gram/node/tether.h. */
 #include "common/file.h"
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/node/helper.h"
+#include "gram/node/standby.h"
+#include "gram/node/tether.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,23 +22,39 @@
 
 enum { BRIEFING_LIMIT = 1 << 20 };
 
-static json_t *read_briefing(struct error *err)
+static json_t *read_briefing(void)
 {
+    struct error ignored;
     char *text =
-        isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, BRIEFING_LIMIT, NULL, err);
+        isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, BRIEFING_LIMIT, NULL, &ignored);
     json_t *briefing = text ? json_loads(text, 0, NULL) : NULL;
-    const char *version = json_get_string(briefing, "version");
 
     free(text);
+    return briefing;
+}
+
+static int check_version(const json_t *briefing, struct error *err)
+{
+    const char *version = json_get_string(briefing, "version");
+
     if (!version)
-        error_format(err, "this program is started by gridagent, not by hand");
-    else if (strcmp(version, PACKAGE_VERSION) != 0)
-        error_format(err, "the node has gridrun %s and its head has %s; install the same on both",
-                     PACKAGE_VERSION, version);
-    else
-        return briefing;
-    json_decref(briefing);
-    return NULL;
+        return error_set(err, "this program is started by gridagent, not by hand");
+    if (strcmp(version, PACKAGE_VERSION) != 0)
+        return error_set(err,
+                         "the node has gridrun %s and its head has %s; install the same on both",
+                         PACKAGE_VERSION, version);
+    return 0;
+}
+
+static int find_index(struct node *node, struct error *err)
+{
+    const char *variable = json_get_string(node->briefing, "node_variable");
+    const char *value = variable ? getenv(variable) : NULL;
+
+    node->index = json_get_integer(node->briefing, "node");
+    if (variable && number_parse(value ? value : "", 0, INT_MAX, &node->index, err) < 0)
+        return error_prefix(err, "%s", variable);
+    return 0;
 }
 
 /* The run folder's path holds the job's random id, so if it exists here it is the head's. */
@@ -85,6 +106,9 @@ static int run_pair(struct node *node)
     sigaddset(&signals, SIGTERM);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
+    /* A scheduler sends these to all of a job's processes, and means the ranks. */
+    signal(SIGUSR1, SIG_IGN);
+    signal(SIGUSR2, SIG_IGN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     process_adopt_orphans();
     pid_t helper = fork();
@@ -101,15 +125,16 @@ static int run_pair(struct node *node)
     return getppid() == parent ? helper_run(node) : EXIT_GRIDRUN;
 }
 
-int main(void)
+/* Takes the reference. */
+static int serve_job(json_t *briefing)
 {
+    struct node node = {.briefing = briefing};
     struct error err;
-    json_t *briefing = read_briefing(&err);
-    struct node node = {.briefing = briefing, .index = json_get_integer(briefing, "node")};
-    char *folder = briefing ? make_folder(&node, &err) : NULL;
+    char *folder = NULL;
     int status = EXIT_GRIDRUN;
 
-    if (folder) {
+    if (check_version(briefing, &err) == 0 && find_index(&node, &err) == 0
+        && (folder = make_folder(&node, &err))) {
         node.folder = folder;
         process_raise_fd_limit();
         status = run_pair(&node);
@@ -121,4 +146,18 @@ int main(void)
     free(folder);
     json_decref(briefing);
     return status;
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 4 && strcmp(arguments[1], TETHER_OPTION) == 0)
+        return tether_run(arguments + 2);
+    if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
+        return serve_job(read_briefing());
+    json_t *briefing = standby_serve();
+    if (!briefing)
+        return 0;
+    /* So that ps tells a job's processes from the one that waits for jobs. */
+    memset(arguments[1], 0, strlen(arguments[1]));
+    return serve_job(briefing);
 }

@@ -22,6 +22,7 @@ export SOURCE_DIR BUILD_DIR GRIDRUN_SHARED PATH
 . "$SOURCE_DIR/tests/lib/processes.sh"
 . "$SOURCE_DIR/tests/lib/sites.sh"
 . "$SOURCE_DIR/tests/lib/lab.sh"
+. "$SOURCE_DIR/tests/lib/slurm.sh"
 
 # make_work_dir NAME: set WORK to a new folder. Its path is short, since the names of sockets are
 # limited, and other accounts can enter it.

@@ -76,13 +76,20 @@ has_logged_or_gone() {
     grep -Eq "$2" "$1.log" || is_gone "$(cat "$1.pid")"
 }
 
+# Print the ids of the processes that keep heads' ssh sessions to their nodes open between jobs.
+list_tethers() {
+    local all
+    all=$(list_descendants)
+    awk '$2 ~ /gridrun-node$/ && $3 == "--tether" { print $1 }' <<<"$all"
+}
+
 # Leaves out the daemons, and both ends of the ssh connections that are kept open between jobs.
 list_leftovers() {
     local all
     touch "$WORK/.daemons"
     all=$(list_descendants)
     awk 'FILENAME != "-" { daemon[$1]; next }
-        NF && !($1 in daemon) && !/^[0-9]+ (sshd: |ssh: .*\[mux\])/' "$WORK/.daemons" - <<<"$all"
+        NF && !($1 in daemon) && !/^[0-9]+ (sshd: |ssh: .*\[mux\])| --standby$/' "$WORK/.daemons" - <<<"$all"
 }
 
 has_no_leftovers() {

@@ -1,0 +1,12 @@
+/* The far end of a tether (gram/node/tether.h): it waits on a node, and forks for each job. */
+#ifndef GRAM_NODE_STANDBY_H
+#define GRAM_NODE_STANDBY_H
+
+#include <jansson.h>
+
+/* Serve the tether on stdin and stdout. Returns NULL when that has gone. It also returns in each
+ * child, with the briefing, which is then the caller's; the child gets SIGTERM when its job's
+ * manager or the tether goes. */
+json_t *standby_serve(void);
+
+#endif

@@ -1,0 +1,302 @@
+#include "gram/node/tether.h"
+
+#include "common/frame.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "common/wire.h"
+#include "protocol/event.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* A session that is silent this long after a request may lead to a node that has gone. */
+static const double ANSWER_SECONDS = 3;
+/* A busy account must still log in anew now and then, so that changes to its groups, its limits
+ * and its right to be on the node take effect. */
+static const double LIFETIME_SECONDS = 3600;
+
+struct client {
+    struct tether *tether;
+    struct channel *channel;
+    uint32_t number;
+    bool started;
+    bool came_later; /* than the greeting, so the session may have gone stale before it came */
+    struct client *prev, *next;
+};
+
+struct tether {
+    struct event_base *loop;
+    const char *socket_name;
+    struct stat socket_file;
+    double idle_seconds, opened;
+    pid_t ssh; /* 0 once it has ended */
+    int messages;
+    struct channel *session;
+    bool greeted;
+    struct client *clients;
+    uint32_t client_count; /* ever */
+    struct task *acceptor, *idler, *doubter, *beater;
+};
+
+static bool has_its_name(const struct tether *tether)
+{
+    struct stat now;
+
+    return stat(tether->socket_name, &now) == 0 && now.st_ino == tether->socket_file.st_ino;
+}
+
+static void leave(void *context)
+{
+    event_base_loopbreak(((struct tether *)context)->loop);
+}
+
+static void leave_when_idle(struct tether *tether)
+{
+    if (!tether->clients)
+        task_after(tether->idler, has_its_name(tether) ? tether->idle_seconds : 0);
+}
+
+/* From now on no job finds us, and we leave with the last of those that did. */
+static void retire(struct tether *tether)
+{
+    if (has_its_name(tether))
+        unlink(tether->socket_name);
+    leave_when_idle(tether);
+}
+
+static void tell_node(struct tether *tether, enum tether_frame type, uint32_t number)
+{
+    if (tether->session)
+        frame_put_json(tether->session->output, type, number, json_object());
+}
+
+static void drop_client(struct client *client)
+{
+    struct tether *tether = client->tether;
+
+    DL_DELETE(tether->clients, client);
+    channel_flush(client->channel);
+    channel_destroy(client->channel);
+    free(client);
+    leave_when_idle(tether);
+}
+
+static void stop_client(struct client *client)
+{
+    tell_node(client->tether, TETHER_STOP, client->number);
+    drop_client(client);
+}
+
+static void client_readable(void *context)
+{
+    struct client *client = context;
+    struct tether *tether = client->tether;
+    struct frame frame;
+
+    while (tether->session && frame_take(client->channel, &frame)) {
+        frame.number = client->number;
+        frame_put(tether->session->output, frame, NULL);
+        evbuffer_remove_buffer(client->channel->input, tether->session->output, frame.size);
+        if (tether->greeted && !task_is_pending(tether->doubter))
+            task_after(tether->doubter, ANSWER_SECONDS);
+    }
+    if (client->channel->input_ended || client->channel->failure)
+        stop_client(client);
+}
+
+static void add_client(struct tether *tether, int socket)
+{
+    static const struct channel_handlers handlers = {client_readable, NULL, client_readable};
+    struct client *client = xcalloc(1, sizeof *client);
+
+    *client = (struct client){.tether = tether,
+                              .channel = wire_open(tether->loop, socket, NULL),
+                              .number = ++tether->client_count,
+                              .came_later = tether->greeted};
+    DL_APPEND(tether->clients, client);
+    channel_watch(client->channel, &handlers, client);
+    task_cancel(tether->idler);
+}
+
+static void accept_client(void *context)
+{
+    struct tether *tether = context;
+    int socket = accept4(TETHER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+
+    if (socket >= 0)
+        add_client(tether, socket);
+}
+
+/* Jobs that run through the session keep it, since a slow node looks the same as a dead one. */
+static void doubt_session(void *context)
+{
+    struct tether *tether = context;
+    struct client *client, *next;
+
+    retire(tether);
+    DL_FOREACH_SAFE (tether->clients, client, next) {
+        if (client->came_later && !client->started)
+            stop_client(client);
+    }
+}
+
+static void take_answer(struct tether *tether, struct frame frame)
+{
+    json_t *body = frame_take_json(tether->session, &frame);
+    struct client *client;
+
+    task_cancel(tether->doubter);
+    if (frame.type == TETHER_OUTDATED)
+        retire(tether);
+    DL_SEARCH_SCALAR(tether->clients, client, number, frame.number);
+    if (client && body && frame.type != TETHER_OUTDATED) {
+        client->started = true;
+        frame_put_json(client->channel->output, frame.type, 0, json_incref(body));
+    }
+    if (client && frame.type != TETHER_STARTED)
+        drop_client(client);
+    json_decref(body);
+}
+
+static bool skip_to_greeting(struct evbuffer *input)
+{
+    const size_t size = strlen(STANDBY_GREETING), held = evbuffer_get_length(input);
+    ev_ssize_t at = evbuffer_search(input, STANDBY_GREETING, size, NULL).pos;
+
+    evbuffer_drain(input, at >= 0 ? (size_t)at + size : held > size ? held - size : 0);
+    return at >= 0;
+}
+
+/* The session's end is left to ssh_ended(), which can say why. */
+static void session_readable(void *context)
+{
+    struct tether *tether = context;
+    struct frame frame;
+
+    tether->greeted = tether->greeted || skip_to_greeting(tether->session->input);
+    while (tether->greeted && frame_take(tether->session, &frame))
+        take_answer(tether, frame);
+}
+
+/* Only a failure of ssh's own, or a garbled stream, gets here while ssh still runs. */
+static void session_failed(void *context)
+{
+    struct tether *tether = context;
+
+    session_readable(tether);
+    channel_drop(&tether->session);
+}
+
+static void fail_clients(struct tether *tether, const char *why)
+{
+    struct client *client, *next;
+
+    retire(tether);
+    DL_FOREACH_SAFE (tether->clients, client, next) {
+        if (client->started || !client->came_later)
+            frame_put_json(client->channel->output, TETHER_ENDED, 0,
+                           json_pack("{so}", "why", json_text(why)));
+        drop_client(client);
+    }
+}
+
+static void ssh_ended(void *context)
+{
+    struct tether *tether = context;
+    struct error why;
+    int status;
+
+    if (!tether->ssh || waitpid(tether->ssh, &status, WNOHANG) != tether->ssh)
+        return;
+    tether->ssh = 0;
+    process_explain_end(tether->messages, status, &why);
+    if (tether->greeted)
+        error_prefix(&why, "its ssh session closed");
+    fail_clients(tether, why.text);
+    leave(tether);
+}
+
+static void beat(void *context)
+{
+    struct tether *tether = context;
+
+    task_after(tether->beater, TETHER_BEAT_SECONDS);
+    tell_node(tether, TETHER_BEAT, 0);
+    if (!has_its_name(tether) || time_monotonic() > tether->opened + LIFETIME_SECONDS)
+        retire(tether);
+}
+
+static int open_session(struct tether *tether, char *const *command, struct error *err)
+{
+    static const struct channel_handlers handlers = {session_readable, NULL, session_failed};
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, "cannot make a socket: %m");
+    const int fds[] = {pair[1], pair[1], tether->messages};
+    pid_t pid =
+        process_spawn(&(struct process_spec){NULL, command, environ, "/", fds, COUNT_OF(fds)}, err);
+    close(pair[1]);
+    tether->session = wire_open(tether->loop, pair[0], NULL);
+    channel_watch(tether->session, &handlers, tether);
+    if (pid < 0)
+        return error_set(err, "%s; the site must correct remote_shell", err->text);
+    tether->ssh = pid;
+    return 0;
+}
+
+static void clear(struct tether *tether)
+{
+    retire(tether);
+    while (tether->clients)
+        drop_client(tether->clients);
+    channel_destroy(tether->session);
+    if (tether->ssh) {
+        kill(-tether->ssh, SIGKILL);
+        waitpid(tether->ssh, NULL, 0);
+    }
+    task_destroy(tether->acceptor);
+    task_destroy(tether->idler);
+    task_destroy(tether->doubter);
+    task_destroy(tether->beater);
+}
+
+int tether_run(char **arguments)
+{
+    struct tether tether = {.socket_name = arguments[0],
+                            .idle_seconds = strtod(arguments[1], NULL),
+                            .opened = time_monotonic(),
+                            .messages = memfd_create("messages", MFD_CLOEXEC),
+                            .loop = loop_create()};
+    struct task *on_child = task_on_signal(tether.loop, SIGCHLD, ssh_ended, &tether);
+    struct task *on_term = task_on_signal(tether.loop, SIGTERM, leave, &tether);
+    struct stat listener;
+    struct error err;
+
+    process_raise_fd_limit();
+    if (fstat(TETHER_LISTENER_FD, &listener) == 0 && S_ISSOCK(listener.st_mode)
+        && stat(tether.socket_name, &tether.socket_file) == 0)
+        tether.acceptor = task_on_readable(tether.loop, TETHER_LISTENER_FD, accept_client, &tether);
+    tether.idler = task_create(tether.loop, leave, &tether);
+    tether.doubter = task_create(tether.loop, doubt_session, &tether);
+    tether.beater = task_create(tether.loop, beat, &tether);
+    task_after(tether.beater, TETHER_BEAT_SECONDS);
+    add_client(&tether, TETHER_FIRST_CLIENT_FD);
+    int result = open_session(&tether, arguments + 2, &err);
+    if (result == 0)
+        event_base_dispatch(tether.loop);
+    else
+        fail_clients(&tether, err.text);
+    clear(&tether);
+    task_destroy(on_child);
+    task_destroy(on_term);
+    event_base_free(tether.loop);
+    return result == 0 ? 0 : EXIT_GRIDRUN;
+}

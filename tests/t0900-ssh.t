@@ -1,0 +1,160 @@
+#!/bin/bash
+test_description='the ssh back end places ranks, keeps its sessions, and survives its nodes'
+. "$(dirname "$0")/lib/harness.sh"
+skip_all_unless_root
+
+# placed OPTION...: print the node of each rank of such a job, in rank order.
+placed() {
+    submit gridrun -hosts s0 -l "$@" hostname | sort | cut -d ' ' -f 2 | xargs
+}
+
+# logins NODE
+logins() {
+    grep -c Accepted "$WORK/sshd/$1.log"
+}
+
+# pids_on HOST PATTERN: the processes there whose command line matches.
+pids_on() {
+    local pid
+    for pid in $(ip netns pids "lab-$LAB_NAME-$1"); do
+        ! tr '\0' ' ' 2>/dev/null <"/proc/$pid/cmdline" | grep -Eq -e "$2" || echo "$pid"
+    done
+}
+
+keeps_nothing_open() {
+    [ -z "$(pids_on s0 '--standby'; pids_on s0n0 'gridrun-node|^sshd: test')" ]
+}
+
+# reconfigure SECTION KEY VALUE
+reconfigure() {
+    site_set s0 "$@" && stop_site s0 && lab_start_site s0
+}
+
+# start_sleepers: a job with a rank on each of two nodes, whose gridrun is $job.
+start_sleepers() {
+    rm -f out
+    exec_on user "$LAB_ACCOUNT" gridrun -hosts s0 -n 2 -ppn 1 --report report.json \
+        sh -c 'setsid sleep 99 & echo up; wait' >out 2>err &
+    job=$!
+    wait_until has_lines 2 out
+}
+
+# lan NODE up|down: while it is down, its packets vanish in both directions.
+lan() {
+    lab router ip link set "$1-eth0" "$2"
+}
+
+test_expect_success 'ranks fill the slots in order' '
+    lab_start 1 3 0 nat && lab_start_site s0 mapped ssh 4 &&
+    test "$(placed -n 6)" = "s0n0 s0n0 s0n0 s0n0 s0n1 s0n1"
+'
+
+test_expect_success 'ranks per node, CPUs per rank and hostCount shape the placement' '
+    test "$(placed -n 3 -ppn 1)" = "s0n0 s0n1 s0n2" &&
+    test "$(placed -n 3 --cpus-per-rank 2)" = "s0n0 s0n0 s0n1" &&
+    submit gridrun "$(subjob s0 4 /bin/hostname "(hostCount=3)" | sed "s/^(//; s/)$//")" >out &&
+    test_lines out s0n0 s0n0 s0n1 s0n2
+'
+
+test_expect_success 'a job that does not fit is refused, with the reason' '
+    test_expect_code 125 submit gridrun -hosts s0 -n 13 true 2>err &&
+    test_grep "1 of the ranks do not fit its 12 slots on 3 nodes" err &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 4 -ppn 1 true 2>err &&
+    test_grep "at 1 a node; .*-ppn" err &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 1 --cpus-per-rank 5 true 2>err &&
+    test_grep "at 5 CPUs a rank" err
+'
+
+test_expect_success 'jobs share one login, even more of them at once than sshd allows sessions' '
+    jobs=() &&
+    for i in {1..12}; do
+        submit gridrun -hosts s0 -n 1 sh -c \
+            "touch ~/up.$i; until [ \$(ls ~/up.* | wc -l) = 12 ]; do sleep 0.1; done; echo $i" \
+            >out.$i &
+        jobs+=($!)
+    done &&
+    for i in {1..12}; do
+        test_exits ${jobs[i - 1]} 0 && test_lines out.$i $i || return 1
+    done &&
+    test "$(logins s0n0)" = 1 && no_process_left
+'
+
+test_expect_success 'arguments and variables reach the rank as they were typed' '
+    text="a b; \$(touch ~/ran) \`touch ~/ran\` '\''\"\\ *" &&
+    submit gridrun -hosts s0 -n 1 -genv TEXT "$text" sh -c "printenv TEXT; printf \"%s\\n\" \"\$1\"" \
+        sh "$text" >out &&
+    test_lines out "$text" "$text" && test ! -e "$WORK/homes/s0/$LAB_ACCOUNT/ran"
+'
+
+test_expect_success 'a node that has rebooted is logged in to again' '
+    lan s0n0 down &&
+    on s0n0 nft add table ip mute \; add chain ip mute out "{ type filter hook output priority 0; policy drop; }" &&
+    kill -KILL $(pids_on s0n0 "^sshd: test|--standby") &&
+    on s0n0 ss -K -t state all sport = :22 and dst 198.19.0.1 >/dev/null &&
+    on s0n0 nft delete table ip mute && lan s0n0 up &&
+    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 2
+'
+
+test_expect_success 'a session that has gone silent is replaced' '
+    frozen=$(pids_on s0n0 "^sshd: test") && kill -STOP $frozen &&
+    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 3 &&
+    kill -CONT $frozen && no_process_left &&
+    test "$(pids_on s0n0 --standby | wc -l)" = 1
+'
+
+test_expect_success 'gridrun can be upgraded on a node alone, and on the head' '
+    helper=$LAB_PUBLIC/gridrun/libexec/gridrun/gridrun-node &&
+    on s0n0 sh -c "cp $helper /tmp/new && mount --bind /tmp/new $helper" &&
+    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 4 &&
+    on s0n0 umount -l $helper &&
+    cp $helper $helper.new && mv $helper.new $helper &&
+    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 5
+'
+
+test_expect_success 'a node that loses its ssh session mid-run is named, and nothing is left' '
+    start_sleepers && kill -KILL $(pids_on s0n1 "^sshd: test") &&
+    test_exits $job 125 && test_grep "^gridrun: site s0: node s0n1" err &&
+    test_json report.json ".reason == \"node\"" && no_process_left
+'
+
+test_expect_success 'nothing is left when the standby, the tether or the manager is killed' '
+    start_sleepers && kill -KILL $(pids_on s0n1 --standby) &&
+    test_exits $job 125 && test_grep "node s0n1" err && no_process_left &&
+    start_sleepers && kill -KILL $(list_tethers) &&
+    test_exits $job 125 && no_process_left &&
+    start_sleepers && kill -KILL $(pids_on s0 "gridagent --session") $job &&
+    no_process_left
+'
+
+test_expect_success 'a login shell may print, and sessions close once they are idle' '
+    sockets=$WORK/s0/spool/accounts/$LAB_ACCOUNT/ssh && rm "$sockets"/* && kill $(list_tethers) &&
+    echo "printf welcome" >"$WORK/homes/s0/$LAB_ACCOUNT/.bashrc" &&
+    reconfigure jobmanager keep_open 1s &&
+    test "$(placed -n 1)" = s0n0 &&
+    wait_until keeps_nothing_open &&
+    test -z "$(ls "$sockets")"
+'
+
+test_expect_success 'a change of remote_shell takes effect at once' '
+    reconfigure jobmanager keep_open 10m && test "$(placed -n 1)" = s0n0 &&
+    reconfigure jobmanager remote_shell "ssh -p 23" &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 1 true 2>err &&
+    test_grep "node s0n0 cannot be used: .*port 23: Connection refused" err &&
+    reconfigure jobmanager remote_shell no-such-shell &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 1 true 2>err &&
+    test_grep "cannot run no-such-shell.*remote_shell" err &&
+    reconfigure jobmanager remote_shell ssh
+'
+
+test_expect_success 'a node that is unknown, or has died since the last job, is named' '
+    reconfigure jobmanager nodes "s0n2 nowhere" &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 2 true 2>err &&
+    test_grep "node nowhere cannot be used: .*Could not resolve" err &&
+    reconfigure jobmanager remote_shell "ssh -oConnectTimeout=1" &&
+    test "$(placed -n 1)" = s0n2 && lan s0n2 down &&
+    test_expect_code 125 submit gridrun -hosts s0 -n 1 true 2>err &&
+    test_grep "node s0n2 cannot be used: .*(timed out|No route)" err &&
+    no_process_left
+'
+
+test_done
