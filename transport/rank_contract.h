@@ -18,6 +18,10 @@
  * "cmd=barrier_out" like any other. The helper keeps every later barrier within the site. */
 #define RANK_LAST_BARRIER "cmd=barrier_in last=1\n"
 
+/* The PMI key under which each rank puts its MPICH's version and byte order, before the first
+ * barrier. The helper fails the job if it meets two values. */
+#define RANK_MPI_KEY "gridrun-mpi"
+
 enum { RANK_CONTRACT_MAGIC = 0x67720001 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */

@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
+#include "transport/rank_contract.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -120,6 +121,17 @@ static void serve_name(struct pmi_client *client, UNUSED const char *request)
     answer(client, "cmd=my_kvsname kvsname=%s", client->server->name);
 }
 
+static int store(struct pmi_server *server, const char *key, json_t *value)
+{
+    const json_t *known = key ? json_object_get(server->values, key) : NULL;
+
+    if (known && json_is_string(value) && strcmp(key, RANK_MPI_KEY) == 0
+        && !json_equal(known, value))
+        server->handlers->mismatched(server->context, json_string_value(known),
+                                     json_string_value(value));
+    return json_object_set(server->values, key, value);
+}
+
 static void serve_put(struct pmi_client *client, const char *request)
 {
     static const char host_key[] = "hostname[";
@@ -130,7 +142,7 @@ static void serve_put(struct pmi_client *client, const char *request)
         !fits ? NULL
               : json_string(strncmp(key, host_key, strlen(host_key)) ? value : client->place);
 
-    if (stored && json_object_set(client->server->values, key, stored) == 0) {
+    if (stored && store(client->server, key, stored) == 0) {
         json_array_append_new(client->server->puts, json_string(key));
         json_array_append(client->server->puts, stored);
         answer(client, "cmd=put_result rc=0");
@@ -297,8 +309,7 @@ bool pmi_client_end(struct pmi_client *client)
 void pmi_server_hear(struct pmi_server *server, const json_t *puts, bool complete)
 {
     for (size_t i = 0; i + 1 < json_array_size(puts); i += 2)
-        json_object_set(server->values, json_string_value(json_array_get(puts, i)),
-                        json_array_get(puts, i + 1));
+        store(server, json_string_value(json_array_get(puts, i)), json_array_get(puts, i + 1));
     if (!complete)
         return;
     server->in_barrier = 0;

@@ -19,6 +19,8 @@ struct pmi_handlers {
     void (*began)(void *context);
     /* With the server's: all its clients are in a barrier. Takes what it wants out of `puts`. */
     void (*fence)(void *context, json_t *puts, bool last);
+    /* With the server's: two ranks have put different values for RANK_MPI_KEY. */
+    void (*mismatched)(void *context, const char *one, const char *other);
     /* With a client's. */
     void (*aborted)(void *context, int code);
 };

@@ -25,6 +25,8 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/outbound.h \
 	transport/rank/pace.c \
 	transport/rank/pace.h \
+	transport/rank/pmi.c \
+	transport/rank/pmi.h \
 	transport/rank/process.c \
 	transport/rank/process.h \
 	transport/rank/real.c \

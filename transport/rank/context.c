@@ -1,10 +1,13 @@
 #include "transport/rank/context.h"
 
 #include "transport/rank/gateway.h"
+#include "transport/rank/pmi.h"
 #include "transport/rank/process.h"
 
 #include <dlfcn.h>
+#include <endian.h>
 #include <mpi.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,9 +55,19 @@ static void identify(void *inside)
     if (!get_version || get_version(text, &length) != MPI_SUCCESS
         || sscanf(text, "%*[^:]: %23s", mpi_context.version) != 1)
         strcpy(mpi_context.version, "unknown");
-    mpi_context.has_own_shared_memory =
-        ranks_on_node() > 1 && !process_layout()->route_tcp && !is_ucx_alone(text);
+    mpi_context.has_own_shared_memory = !is_ucx_alone(text);
     free(text);
+}
+
+/* Versions of MPICH differ even in how they exchange addresses, so the server compares them. */
+static void declare_version(void)
+{
+    char request[128];
+
+    snprintf(request, sizeof request, "cmd=put key=%s value=%s(%s-endian)\n", RANK_MPI_KEY,
+             mpi_context.version, BYTE_ORDER == LITTLE_ENDIAN ? "little" : "big");
+    for (int pmi = pmi_ask(request); !pmi_answered(pmi);)
+        poll(&(struct pollfd){.fd = pmi, .events = POLLIN}, 1, -1);
 }
 
 PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version,
@@ -71,6 +84,9 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
     mpi_context.request_size = params->request_size;
     mpi_context.request_init = params->request_init;
     identify(params->request_init);
+    mpi_context.hides_traffic =
+        mpi_context.has_own_shared_memory && ranks_on_node() > 1 && !process_layout()->route_tcp;
+    declare_version();
     gateway_open();
     mpi_context.paced = gateway_is_open() || ranks_on_node() > sysconf(_SC_NPROCESSORS_ONLN);
     process_page()->flags = (process_page()->flags & ~RANK_FINALIZED) | RANK_ROUTED;

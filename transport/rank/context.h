@@ -14,7 +14,8 @@ struct context {
     size_t request_size;  /* of the part of a request that MPI uses */
     ucp_request_init_callback_t request_init;
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
-    bool has_own_shared_memory;         /* some of its traffic passes UCX by */
+    bool has_own_shared_memory;         /* MPICH was built to serve a node's ranks without UCX */
+    bool hides_traffic;                 /* and this rank has such neighbours */
     bool paced;                         /* ranks give up their cores while they wait */
 };
 

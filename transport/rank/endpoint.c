@@ -11,17 +11,14 @@
 #define PREFIX_MAGIC "gridrun1"
 
 enum {
-    BYTE_ORDER_MARK = 0x0102,
     /* MPICH 5 copies this much from every address, whatever its length. */
     ADDRESS_ROOM = 4096,
 };
 
 struct prefix {
     char magic[sizeof PREFIX_MAGIC - 1];
-    uint16_t byte_order;
-    uint16_t worker;
+    uint32_t worker;
     uint32_t rank;
-    char version[CONTEXT_VERSION_SIZE];
 };
 
 PROCESS_EXPORT ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_address_t **address_p,
@@ -33,14 +30,11 @@ PROCESS_EXPORT ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_addr
     if (status != UCS_OK || !ours)
         return status;
 
-    struct prefix prefix = {.magic = PREFIX_MAGIC,
-                            .byte_order = BYTE_ORDER_MARK,
-                            .worker = ours->index,
-                            .rank = process_page()->rank};
+    struct prefix prefix = {
+        .magic = PREFIX_MAGIC, .worker = ours->index, .rank = process_page()->rank};
     size_t length = sizeof prefix + *address_length_p;
     char *address = memset(process_allocate(length + ADDRESS_ROOM), 0, length + ADDRESS_ROOM);
 
-    memcpy(prefix.version, mpi_context.version, sizeof prefix.version);
     memcpy(address, &prefix, sizeof prefix);
     memcpy(address + sizeof prefix, *address_p, *address_length_p);
     real.ucp_worker_release_address(worker, *address_p);
@@ -66,14 +60,6 @@ static struct prefix read_prefix(const ucp_address_t *address)
         process_fail("another rank's MPI started without this version of gridrun's library, so "
                      "its messages cannot be routed; keep LD_PRELOAD in scripts that start the "
                      "program, and use MPICH with the ch4:ucx device at every site");
-    if (prefix.byte_order != BYTE_ORDER_MARK)
-        process_fail("another rank runs on a machine of the opposite byte order, which MPICH "
-                     "cannot talk to; use machines of one byte order");
-    if (memcmp(prefix.version, mpi_context.version, sizeof prefix.version) != 0)
-        process_fail("rank %u uses MPICH %s but rank %u uses MPICH %.*s; use the same version at "
-                     "every site",
-                     process_page()->rank, mpi_context.version, prefix.rank,
-                     (int)sizeof prefix.version, prefix.version);
     if (prefix.rank >= process_layout()->size)
         process_fail("MPI tried to reach a process outside the job; start all ranks in one job");
     return prefix;
@@ -92,7 +78,7 @@ PROCESS_EXPORT ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_para
     struct endpoint endpoint = {
         .peer = gateway_peer(prefix.rank),
         .worker = ours,
-        .remote_worker = prefix.worker,
+        .remote_worker = (uint16_t)prefix.worker,
         .traffic = prefix.rank == page->rank ? NULL : &page->sent[prefix.rank],
     };
     if (!endpoint.peer) {

@@ -1,5 +1,6 @@
 #include "transport/rank/match.h"
 
+#include "transport/rank/context.h"
 #include "transport/rank/outbound.h"
 #include "transport/rank/pace.h"
 #include "transport/rank/process.h"
@@ -58,7 +59,7 @@ void match_arrival(struct worker *worker, struct arrival *arrival, bool holds)
 
     if (!holds) {
         DL_APPEND(worker->unseen, arrival);
-        worker->has_mail = true;
+        worker->has_unseen = true;
         return;
     }
     DL_FOREACH_SAFE (worker->posted, receive, next) {
@@ -74,9 +75,12 @@ void match_unseen(struct worker *worker)
 {
     struct arrival *arrival, *next;
 
+    if (!worker->unseen)
+        return;
     DL_FOREACH_SAFE (worker->unseen, arrival, next)
         match_arrival(worker, arrival, true);
     worker->unseen = NULL;
+    worker->has_unseen = false;
 }
 
 static struct arrival *find_unexpected(struct worker *worker, ucp_tag_t tag, ucp_tag_t mask)
@@ -109,13 +113,20 @@ static struct request *create_receive(struct worker *worker, void *memory, size_
     return receive;
 }
 
-/* MPICH asks for a request and a callback even when the message is there already. */
+/* MPICH asks for a request and a callback even when the message is there already. With its own
+ * shared memory it ties a wildcard receive's two halves together only after this call, and would
+ * wait for ever if the callback came before that. */
 static void *hand_over(struct request *receive, bool finished)
 {
     void *handle = request_handle(receive);
 
-    if (finished)
+    if (finished && mpi_context.has_own_shared_memory) {
+        gateway_lock();
+        request_queue(receive);
+        gateway_unlock();
+    } else if (finished) {
         request_finish(receive);
+    }
     return handle;
 }
 

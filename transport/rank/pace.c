@@ -2,10 +2,14 @@
 
 #include "transport/rank/context.h"
 #include "transport/rank/gateway.h"
+#include "transport/rank/process.h"
 #include "transport/rank/worker.h"
 
 #include <sched.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Times are in nanoseconds. */
 enum {
@@ -13,11 +17,19 @@ enum {
     SPARING_TIME = 100000,
     YIELD_OF_CROWDING = 5000, /* a yield that takes this long has let another thread run */
     LOOK_INTERVAL = 30000,    /* between looks at the socket in stage 1, and when polled */
+    /* A thread that computes keeps a yielded core for its whole time slice, whereas a sleeper gets
+     * it back on waking. So after two such yields in a short time stage 2 is left out for a while,
+     * and for twice as long each time that it happens again. */
+    YIELD_OF_SLICE = 500000,
+    SLICES_APART = 20000000,
+    SHUN_MIN = 4000000,
+    SHUN_MAX = 250000000,
     /* When stage 3 begins. A nap lasts some 50 us longer than asked, which would show in the time
      * of a long message within the site. */
     NAP_AFTER_ROUTED = 200000,
     NAP_AFTER_VENDOR = 3000000,
     NAP_DIVISOR = 32,
+    NAP_MIN = 1000,
     NAP_MAX = 1000000,
 
     /* Turns that are shorter than this are not worth a reading of the clock each. */
@@ -31,10 +43,9 @@ enum {
     GAP_OF_WAKING = 1200,   /* it has woken a thread that wants the worker */
     WAKING_TIME = 100000,   /* which then needs this long to come and get it */
     GAP_OF_COMPUTING = 100, /* between polls; these two are on top of the usual gap */
-    /* MPICH has moved messages through its own shared memory if so many of the last 16 gaps were
-     * twice the usual length. */
+    /* So many gaps in a row, each four times the usual, are a long message on its way through
+     * MPICH's own shared memory. The first gap after a nap is long in any case. */
     LONG_GAPS_OF_TRAFFIC = 3,
-    TURNS_AFTER_NAP = 4,
 };
 
 _Thread_local struct pace_notes pace_notes;
@@ -42,14 +53,15 @@ _Thread_local struct pace_notes pace_notes;
 static _Thread_local struct {
     int64_t left_at; /* when the last timed turn ended */
     int64_t looked_at, idle_since, sparing_until;
-    int64_t nap_after;
-    int64_t gap, usual_gap; /* the usual one is the shortest that has been seen */
-    uint16_t long_gaps;     /* a bit for each recent turn */
-    unsigned turns;         /* since the last timed one */
-    unsigned untimed_turns; /* allowed before the next */
-    unsigned wakeful_turns; /* to take before the next nap */
+    int64_t gap, usual_gap;        /* the usual one is the shortest that has been seen */
+    unsigned long_gaps;            /* in a row */
+    unsigned turns;                /* since the last timed one */
+    unsigned untimed_turns;        /* allowed before the next */
+    unsigned wakeful_turns;        /* to take before the next nap */
+    int64_t shun_until, shun_time; /* of yielding */
     long tick;
-    bool crowded;
+    bool crowded, vendor_was_last;
+    bool mpi_yields; /* it did so since the last timed turn */
 } pace __attribute__((tls_model("initial-exec")));
 
 static int64_t read_clock(void)
@@ -71,17 +83,14 @@ static long read_tick(void)
 
 static bool gaps_show_traffic(void)
 {
-    pace.long_gaps = (uint16_t)(pace.long_gaps << 1 | (pace.gap > 2 * pace.usual_gap));
-    if (__builtin_popcount(pace.long_gaps) < LONG_GAPS_OF_TRAFFIC)
-        return false;
-    pace.long_gaps = 0;
-    return true;
+    pace.long_gaps = pace.gap > 4 * pace.usual_gap ? pace.long_gaps + 1 : 0;
+    return pace.long_gaps >= LONG_GAPS_OF_TRAFFIC;
 }
 
 /* Draw conclusions from the gap before this turn, when nothing else is known to have happened. */
 static void read_gap(int64_t now)
 {
-    if (mpi_context.has_own_shared_memory && gaps_show_traffic()) {
+    if (mpi_context.hides_traffic && gaps_show_traffic()) {
         pace_note(PACE_VENDOR);
     } else if (pace.gap > 2 * pace.usual_gap + GAP_OF_WAKING) {
         /* MPICH's lock is not fair: it changes hands only if it is often free. */
@@ -91,12 +100,15 @@ static void read_gap(int64_t now)
 
 static void take_events(int64_t now)
 {
+    /* Any new call may have sent through MPICH's own shared memory. */
+    if (mpi_context.hides_traffic && pace_notes.events & PACE_CALL)
+        pace_note(PACE_VENDOR);
     if (pace_notes.events & PACE_ROUTED) {
         pace.sparing_until = pace.looked_at = 0;
-        pace.nap_after = NAP_AFTER_ROUTED;
+        pace.vendor_was_last = false;
     } else if (pace_notes.events & PACE_VENDOR) {
         pace.sparing_until = pace.crowded ? 0 : now + SPARING_TIME;
-        pace.nap_after = NAP_AFTER_VENDOR;
+        pace.vendor_was_last = true;
     }
     if (pace_notes.events)
         pace.idle_since = now;
@@ -125,7 +137,7 @@ bool pace_enter(void)
     take_stock(now);
     pace.turns = 0;
 
-    bool sparing = pace_notes.polling || now < pace.sparing_until;
+    bool sparing = pace_notes.call == PACE_POLLING || now < pace.sparing_until;
     pace.untimed_turns = sparing && pace.gap < QUICK_TURN ? UNTIMED_TURNS : 0;
     if (sparing && now - pace.looked_at < LOOK_INTERVAL)
         return false;
@@ -133,34 +145,70 @@ bool pace_enter(void)
     return true;
 }
 
-static void yield(int64_t now)
+static void note_lost_slice(int64_t now)
 {
-    sched_yield();
-    pace.crowded = read_clock() - now > YIELD_OF_CROWDING;
+    if (now - pace.shun_until > SLICES_APART)
+        pace.shun_time = 0;
+    else
+        pace.shun_time = MIN(MAX(2 * pace.shun_time, SHUN_MIN), SHUN_MAX);
+    pace.shun_until = now + pace.shun_time;
+}
+
+/* MPICH 5 yields between turns, and the time that other threads then run is no part of the gap. */
+PROCESS_EXPORT int sched_yield(void)
+{
+    if (pace.left_at == 0)
+        return (int)syscall(SYS_sched_yield);
+
+    int64_t start = read_clock();
+    if (start < pace.shun_until && pace_notes.call == PACE_WAITING)
+        return 0;
+    syscall(SYS_sched_yield);
+    int64_t away = read_clock() - start;
+    pace.left_at += away;
+    pace.mpi_yields = true;
+    pace.crowded = away > YIELD_OF_CROWDING;
+    if (away > YIELD_OF_SLICE)
+        note_lost_slice(start + away);
+    return 0;
+}
+
+static void yield(void)
+{
+    if (!pace.mpi_yields)
+        sched_yield();
+}
+
+/* Short messages in MPICH's own shared memory leave no trace here, so one long wait looks like
+ * many calls that each end quickly, unless the call is known. */
+static bool may_nap(int64_t now)
+{
+    if (mpi_context.hides_traffic && pace_notes.call != PACE_WAITING)
+        return false;
+    return now < pace.shun_until
+           || now - pace.idle_since >= (pace.vendor_was_last ? NAP_AFTER_VENDOR : NAP_AFTER_ROUTED);
 }
 
 static void nap(int64_t waited)
 {
-    gateway_wait(-1, waited / NAP_DIVISOR < NAP_MAX ? waited / NAP_DIVISOR : NAP_MAX);
+    gateway_wait(-1, MIN(MAX(waited / NAP_DIVISOR, NAP_MIN), NAP_MAX));
     if (worker_count > 1)
         pace.untimed_turns = TURNS_FOR_ALL_WORKERS;
-    if (mpi_context.has_own_shared_memory)
-        pace.wakeful_turns = TURNS_AFTER_NAP;
+    if (mpi_context.hides_traffic)
+        pace.wakeful_turns = LONG_GAPS_OF_TRAFFIC - 1;
 }
 
 static void let_go(int64_t now)
 {
-    int64_t waited = now - pace.idle_since;
-
-    if (pace_notes.polling) {
+    if (pace_notes.call == PACE_POLLING) {
         if (pace.gap < 2 * pace.usual_gap + GAP_OF_COMPUTING)
-            yield(now);
+            yield();
     } else if (now < pace.sparing_until || pace.wakeful_turns > 0) {
         pace.wakeful_turns -= pace.wakeful_turns > 0;
-    } else if (waited < pace.nap_after || waited < NAP_AFTER_ROUTED) {
-        yield(now);
+    } else if (!may_nap(now)) {
+        yield();
     } else {
-        nap(waited);
+        nap(now - pace.idle_since);
     }
 }
 
@@ -170,6 +218,7 @@ void pace_leave(bool idle)
         return;
     if (idle)
         let_go(pace.looked_at);
+    pace.mpi_yields = false;
     pace.tick = read_tick();
     pace.left_at = read_clock();
 }

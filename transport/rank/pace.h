@@ -17,10 +17,17 @@ enum pace_event {
     PACE_ROUTED = 4, /* outweighs the others */
 };
 
+/* The kind of MPI call that the thread is in. */
+enum pace_call {
+    PACE_UNKNOWN,
+    PACE_WAITING,
+    PACE_POLLING, /* MPI_Test and its like, which must not keep the program */
+};
+
 /* The part of a thread's state that the fast paths touch. */
 struct pace_notes {
     uint8_t events; /* enum pace_event, since the last turn that read the clock */
-    bool polling;   /* inside a call such as MPI_Test */
+    uint8_t call;   /* enum pace_call */
 };
 
 extern _Thread_local struct pace_notes pace_notes __attribute__((tls_model("initial-exec")));
@@ -28,6 +35,21 @@ extern _Thread_local struct pace_notes pace_notes __attribute__((tls_model("init
 static inline void pace_note(enum pace_event event)
 {
     pace_notes.events |= event;
+}
+
+/* Put these around an MPI call; the second takes what the first returned. */
+static inline enum pace_call pace_begin_call(enum pace_call call)
+{
+    enum pace_call outer = pace_notes.call;
+
+    pace_notes.call = call;
+    pace_note(PACE_CALL);
+    return outer;
+}
+
+static inline void pace_end_call(enum pace_call outer)
+{
+    pace_notes.call = outer;
 }
 
 /* Begin a turn. Returns whether to look at the gateway socket in it. */

@@ -52,12 +52,16 @@ void request_discard(struct request *request)
     destroy(request);
 }
 
+void request_queue(struct request *request)
+{
+    DL_APPEND(request->worker->finished, request);
+    request->worker->has_finished = true;
+}
+
 void request_drop_hold(struct request *request)
 {
-    if (--request->holds > 0 || request->starting)
-        return;
-    DL_APPEND(request->worker->finished, request);
-    request->worker->has_mail = true;
+    if (--request->holds == 0 && !request->starting)
+        request_queue(request);
 }
 
 void request_finish(struct request *request)
@@ -70,17 +74,20 @@ void request_finish(struct request *request)
         destroy(request);
 }
 
-void request_finish_all(struct worker *worker)
+bool request_finish_all(struct worker *worker)
 {
     struct request *batch, *request, *next;
 
+    if (!worker->has_finished)
+        return false;
     gateway_lock();
     batch = worker->finished;
     worker->finished = NULL;
-    worker->has_mail = worker->unseen != NULL;
+    worker->has_finished = false;
     gateway_unlock();
     DL_FOREACH_SAFE (batch, request, next)
         request_finish(request);
+    return true;
 }
 
 static void release(struct request *request)

@@ -52,14 +52,18 @@ static inline void *request_handle(struct request *request)
     return request + 1;
 }
 
-/* Take one hold away, under the gateway lock. The last one queues the request, which must be in no
- * list, for its worker's holder to finish. */
+/* Leave a request that is in no list for its worker's holder to finish. Under the gateway lock. */
+void request_queue(struct request *request);
+
+/* Take one hold away, under the gateway lock. The last one queues the request. */
 void request_drop_hold(struct request *request);
 
 /* Close the buffer and tell MPI, which may release the request. For the worker's holder, outside
  * the gateway lock. */
 void request_finish(struct request *request);
-void request_finish_all(struct worker *worker);
+
+/* The same for all that are queued. Returns whether there were any. */
+bool request_finish_all(struct worker *worker);
 
 /* Close the buffer and free a request that MPI has not seen. */
 void request_discard(struct request *request);

@@ -1,5 +1,5 @@
 /* What the libraries in two ranks say to each other, inside the gateways' frames. The two have
- * the same byte order, which the exchange of addresses checks. */
+ * the same byte order, which is checked as MPI starts. */
 #ifndef TRANSPORT_RANK_WIRE_H
 #define TRANSPORT_RANK_WIRE_H
 

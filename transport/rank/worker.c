@@ -72,17 +72,14 @@ PROCESS_EXPORT ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker,
 
 static bool advance_routed(struct worker *worker)
 {
-    bool moved = worker->has_mail;
-
     if (!gateway_is_open())
         return false;
     gateway_lock();
+    bool moved = worker->has_unseen;
     match_unseen(worker);
     moved |= inbound_read(worker);
     moved |= outbound_write();
     gateway_unlock();
-    if (worker->has_mail)
-        request_finish_all(worker);
     return moved;
 }
 
@@ -90,7 +87,8 @@ bool worker_advance(struct worker *worker)
 {
     bool moved = real.ucp_worker_progress(worker->real) > 0;
 
-    return advance_routed(worker) || moved;
+    moved |= advance_routed(worker);
+    return request_finish_all(worker) || moved;
 }
 
 PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
@@ -104,8 +102,12 @@ PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
     unsigned events = real.ucp_worker_progress(worker);
     if (events > 0)
         pace_note(PACE_VENDOR);
-    if ((look || ours->has_mail) && advance_routed(ours)) {
+    if ((look || ours->has_unseen) && advance_routed(ours)) {
         pace_note(PACE_ROUTED);
+        events++;
+    }
+    if (request_finish_all(ours)) {
+        pace_note(PACE_CALL);
         events++;
     }
     pace_leave(look && events == 0);

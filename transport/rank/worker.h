@@ -28,9 +28,9 @@ struct worker {
     struct arrival *unexpected; /* routed messages that wait for a receive, oldest first */
 
     /* Under the gateway lock, since any thread may read the socket. */
-    struct arrival *unseen;   /* routed messages that the holder has yet to match */
-    struct request *finished; /* requests whose callbacks are due */
-    atomic_bool has_mail;     /* either of these may hold something; read without the lock */
+    struct arrival *unseen;               /* routed messages that the holder has yet to match */
+    struct request *finished;             /* requests whose callbacks are due */
+    atomic_bool has_unseen, has_finished; /* to ask without the lock */
 };
 
 /* In the order of creation, which is the same in all ranks. */
