@@ -241,6 +241,13 @@ static void wildcards(void)
     free(in);
 }
 
+static void exchange_before_wildcard(int to, int from)
+{
+    MPI_Send(&(char){pattern_at(0, rank)}, 1, MPI_BYTE, to, 0, WORLD);
+    MPI_Probe(from, 0, WORLD, MPI_STATUS_IGNORE);
+    receive_pattern(MPI_ANY_SOURCE, 0, 1, from);
+}
+
 /* Far more than the receiver will buffer, asked for last first; a short send still returns. */
 static void reversed(void)
 {
@@ -334,15 +341,19 @@ PAIRWISE(persistent, exchange_persistent)
 PAIRWISE(cancelled, exchange_cancelled)
 PAIRWISE(truncated, exchange_truncated)
 PAIRWISE(strided, exchange_strided)
+PAIRWISE(early_wildcard, exchange_before_wildcard)
 PAIRWISE(children, exchange_beside_children)
 
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(expected),          CASE(probed),    CASE(synchronous), CASE(persistent),
-        CASE(cancelled),         CASE(truncated), CASE(strided),     CASE(cut_elements),
-        CASE(wildcards),         CASE(reversed),  CASE(absent_peer), CASE(children),
-        CASE(intercommunicator),
+        CASE(expected),    CASE(probed),
+        CASE(synchronous), CASE(persistent),
+        CASE(cancelled),   CASE(truncated),
+        CASE(strided),     CASE(cut_elements),
+        CASE(wildcards),   CASE(early_wildcard),
+        CASE(reversed),    CASE(absent_peer),
+        CASE(children),    CASE(intercommunicator),
     };
 
     return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));

@@ -1,0 +1,55 @@
+#!/bin/bash
+test_description='the same build of gridrun runs MPICH 5 and mpi4py'
+. "$(dirname "$0")/lib/harness.sh"
+. "$SOURCE_DIR/tests/lib/mpi.sh"
+
+test_have_prereq MPICH5 || skip_all_tests "there is no MPICH 5 in $MPICH5"
+
+test_expect_success 'the programs build' '
+    for name in messages windows threads waiting sessions relay; do
+        build_for_mpich5 $name || return 1
+    done &&
+    build_program relay
+'
+
+test_expect_success 'point-to-point messages work on mixed routes' '
+    run_cases --local=2 -n 4 ./messages5 && passed intercommunicator
+'
+
+test_expect_success 'a wildcard receive finds a message that came before it' '
+    run_cases --local=2 -n 4 ./messages5 early_wildcard && passed early_wildcard
+'
+
+test_expect_success 'windows work on mixed routes' '
+    run_cases --local=2 -n 3 ./windows5 && passed fences counter locks
+'
+
+test_expect_success 'threads work with one worker and with several' '
+    for workers in 1 4; do
+        run_cases --local=2 -genv MPIR_CVAR_CH4_NUM_VCIS $workers -n 4 ./threads5 &&
+        passed side_by_side beside_a_sleeper || return 1
+    done
+'
+
+test_expect_success 'MPI can be started again after it has ended' '
+    gridrun --timeout 60 --local=2 -n 4 ./sessions5 >out &&
+    test_grep "round 2 sum 6" out
+'
+
+test_expect_success 'C and Python ranks make one job' '
+    gridrun --timeout 60 --local=2 -n 1 ./relay5 : \
+        -n 2 "$MPICH5/bin/python" "$SOURCE_DIR/tests/programs/relay.py" : -n 1 ./relay5 >out &&
+    printf "%s sum 6\n" "0 C got 3" "1 Python got 0" "2 Python got 1" "3 C got 2" >wanted &&
+    sort out | test_cmp wanted -
+'
+
+for sites in 1 2; do
+    test_expect_success "$sites site(s): ranks of different MPICH versions are refused at the start" '
+        test_expect_code 125 gridrun --timeout 60 --local=$sites -n 2 ./relay : -n 2 ./relay5 \
+            >out 2>err &&
+        test_grep "MPICH (4\..* 5\.|5\..* 4\.).*use one version" err &&
+        test_must_be_empty out
+    '
+done
+
+test_done
