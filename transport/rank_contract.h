@@ -19,7 +19,7 @@
 #define RANK_LAST_BARRIER "cmd=barrier_in last=1\n"
 
 /* The PMI key under which each rank puts its MPICH's version and byte order, before the first
- * barrier. The helper fails the job if it meets two values. */
+ * barrier. The helper fails the job if it meets two values, or a routed rank with none. */
 #define RANK_MPI_KEY "gridrun-mpi"
 
 enum { RANK_CONTRACT_MAGIC = 0x67720001 };

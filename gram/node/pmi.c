@@ -21,7 +21,7 @@ struct pmi_client {
     long appnum;
     char *place;
     void *context;
-    bool in_barrier, in_spawn, finalized;
+    bool declared, in_barrier, in_spawn, finalized;
     long spawns_left;
     size_t used;
     char line[LINE_MAX_LENGTH];
@@ -36,7 +36,7 @@ struct pmi_server {
     json_t *values, *puts;
     struct pmi_client **clients;
     size_t client_count, in_barrier;
-    bool began;
+    bool began, routed, has_addresses;
 };
 
 static void close_client(struct pmi_client *client)
@@ -123,18 +123,31 @@ static void serve_name(struct pmi_client *client, UNUSED const char *request)
 
 static int store(struct pmi_server *server, const char *key, json_t *value)
 {
-    const json_t *known = key ? json_object_get(server->values, key) : NULL;
+    const char *known = key ? json_get_string(server->values, key) : NULL;
+    const char *text = json_string_value(value);
 
-    if (known && json_is_string(value) && strcmp(key, RANK_MPI_KEY) == 0
-        && !json_equal(known, value))
-        server->handlers->mismatched(server->context, json_string_value(known),
-                                     json_string_value(value));
+    if (known && text && strcmp(key, RANK_MPI_KEY) == 0 && strcmp(known, text) != 0) {
+        char *why = xasprintf("some ranks use MPICH %s and others %s; use one version and byte "
+                              "order at all sites",
+                              known, text);
+        server->handlers->refused(server->context, why);
+        free(why);
+    }
     return json_object_set(server->values, key, value);
+}
+
+/* A rank without the library would dial other sites by itself, in clear. */
+static bool may_exchange(const struct pmi_server *server)
+{
+    for (size_t i = 0; server->routed && server->has_addresses && i < server->client_count; i++)
+        if (!server->clients[i]->declared)
+            return false;
+    return true;
 }
 
 static void serve_put(struct pmi_client *client, const char *request)
 {
-    static const char host_key[] = "hostname[";
+    static const char host_key[] = "hostname[", address_key[] = "-allgather";
     char *key = find_field(request, "key"), *value = find_field(request, "value");
     bool fits = key && value && strlen(key) <= KEY_MAX && strlen(value) <= VALUE_MAX;
     /* Without a mapping, MPICH shares memory by host name, and those repeat from site to site. */
@@ -145,6 +158,8 @@ static void serve_put(struct pmi_client *client, const char *request)
     if (stored && store(client->server, key, stored) == 0) {
         json_array_append_new(client->server->puts, json_string(key));
         json_array_append(client->server->puts, stored);
+        client->declared |= strcmp(key, RANK_MPI_KEY) == 0;
+        client->server->has_addresses |= strncmp(key, address_key, strlen(address_key)) == 0;
         answer(client, "cmd=put_result rc=0");
     } else {
         answer(client, "cmd=put_result rc=-1 msg=bad_key_or_value");
@@ -173,8 +188,15 @@ static void serve_barrier(struct pmi_client *client, const char *request)
     if (client->in_barrier)
         return;
     client->in_barrier = true;
-    if (++server->in_barrier == server->client_count)
+    if (++server->in_barrier != server->client_count)
+        return;
+    if (may_exchange(server))
         server->handlers->fence(server->context, server->puts, find_number(request, "last"));
+    else
+        server->handlers->refused(
+            server->context,
+            "a rank's MPI started without gridrun's library, so its messages cannot be routed; "
+            "keep LD_PRELOAD in scripts that start the program, and use MPICH with a shared UCX");
 }
 
 static void serve_finalize(struct pmi_client *client, UNUSED const char *request)
@@ -327,6 +349,7 @@ struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_s
     *server = (struct pmi_server){.loop = loop,
                                   .name = xstrndup(settings->name, NAME_MAX_LENGTH - 1),
                                   .size = settings->size,
+                                  .routed = settings->routed,
                                   .handlers = handlers,
                                   .context = context,
                                   .values = json_object(),

@@ -11,6 +11,7 @@ struct pmi_settings {
     const char *name;    /* of the key-value space */
     const char *mapping; /* PMI_process_mapping; if NULL, MPICH compares the clients' places */
     long size;
+    bool routed; /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
 };
 
 /* They must not destroy the server or a client. */
@@ -19,8 +20,8 @@ struct pmi_handlers {
     void (*began)(void *context);
     /* With the server's: all its clients are in a barrier. Takes what it wants out of `puts`. */
     void (*fence)(void *context, json_t *puts, bool last);
-    /* With the server's: two ranks have put different values for RANK_MPI_KEY. */
-    void (*mismatched)(void *context, const char *one, const char *other);
+    /* With the server's: the ranks' MPIs cannot make one job. */
+    void (*refused)(void *context, const char *why);
     /* With a client's. */
     void (*aborted)(void *context, int code);
 };

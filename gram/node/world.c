@@ -29,13 +29,11 @@ static void fence(void *context, json_t *puts, bool last)
               send_to_manager, world->node);
 }
 
-static void mismatched(void *context, const char *one, const char *other)
+static void refused(void *context, const char *why)
 {
     struct node_world *world = context;
 
-    node_fail(world->node, REASON_SITE, EXIT_GRIDRUN,
-              "some ranks use MPICH %s and others %s; use one version and byte order at all sites",
-              one, other);
+    node_fail(world->node, REASON_SITE, EXIT_GRIDRUN, "%s", why);
 }
 
 void node_world_init(struct node_world *world, struct node *node, const json_t *description,
@@ -46,10 +44,11 @@ void node_world_init(struct node_world *world, struct node *node, const json_t *
         .first = (uint32_t)json_get_integer(description, "first"),
         .size = (uint32_t)json_get_integer(description, "size"),
         .routed = json_get_flag(description, "routed"),
-        .handlers = {began, fence, mismatched, aborted},
+        .handlers = {began, fence, refused, aborted},
     };
     char *name = xasprintf("gridrun_%s_%u", json_get_string(node->orders, "job_id"), world->first);
-    struct pmi_settings settings = {name, json_get_string(description, "mapping"), world->size};
+    struct pmi_settings settings = {name, json_get_string(description, "mapping"), world->size,
+                                    world->routed};
     world->pmi = pmi_server_create(node->loop, &settings, &world->handlers, world);
     free(name);
     world->layout = layout_create(description, node->orders, &world->layout_fd);

@@ -57,9 +57,8 @@ static struct prefix read_prefix(const ucp_address_t *address)
 
     memcpy(&prefix, address, sizeof prefix);
     if (memcmp(prefix.magic, PREFIX_MAGIC, sizeof prefix.magic) != 0)
-        process_fail("another rank's MPI started without this version of gridrun's library, so "
-                     "its messages cannot be routed; keep LD_PRELOAD in scripts that start the "
-                     "program, and use MPICH with the ch4:ucx device at every site");
+        process_fail("another rank's address was not made by this version of gridrun's library; "
+                     "install one version of gridrun at all sites");
     if (prefix.rank >= process_layout()->size)
         process_fail("MPI tried to reach a process outside the job; start all ranks in one job");
     return prefix;
