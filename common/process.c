@@ -110,7 +110,8 @@ void process_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-static pid_t parent_of(pid_t pid)
+/* Returns its parent, or -1; sets the letter for its state. */
+static pid_t inspect(pid_t pid, char *state)
 {
     char path[32], stat[512] = "";
 
@@ -122,7 +123,17 @@ static pid_t parent_of(pid_t pid)
     close(fd);
     /* "PID (NAME) S PARENT ...", where the name may hold anything. */
     const char *name_end = got > 0 ? strrchr(stat, ')') : NULL;
-    return name_end ? (pid_t)strtol(name_end + strlen(") S "), NULL, 10) : -1;
+    if (!name_end)
+        return -1;
+    *state = name_end[strlen(") ")];
+    return (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
+}
+
+int process_is_stopped(pid_t pid)
+{
+    char state;
+
+    return inspect(pid, &state) >= 0 && state == 'T';
 }
 
 /* Only children: their ids cannot be reused until we reap them. */
@@ -135,7 +146,7 @@ static void kill_children(void)
         return;
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && parent_of(pid) == self)
+        if (pid > 0 && inspect(pid, &(char){0}) == self)
             kill(pid, SIGKILL);
     }
     closedir(processes);

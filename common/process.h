@@ -33,6 +33,9 @@ void process_fill_standard_fds(void);
 /* Raise the limit on open descriptors as far as we may. Children of process_spawn() inherit it. */
 void process_raise_fd_limit(void);
 
+/* As by Ctrl-Z. */
+int process_is_stopped(pid_t pid);
+
 /* Become the parent of any orphan among our descendants. */
 void process_adopt_orphans(void);
 

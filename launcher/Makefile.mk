@@ -1,16 +1,29 @@
 noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
+	launcher/attempt.c launcher/attempt.h \
 	launcher/barrier.c launcher/barrier.h \
+	launcher/control.c launcher/control.h \
 	launcher/coordinator.c launcher/coordinator.h \
+	launcher/detach.c launcher/detach.h \
 	launcher/front.c launcher/front.h \
+	launcher/job_record.c launcher/job_record.h \
 	launcher/local_sites.c launcher/local_sites.h \
+	launcher/outage.c launcher/outage.h \
+	launcher/output_file.c launcher/output_file.h \
 	launcher/planning.c launcher/planning.h \
 	launcher/printer.c launcher/printer.h \
 	launcher/report.c launcher/report.h \
 	launcher/run.c launcher/run.h \
+	launcher/saved_job.c launcher/saved_job.h \
 	launcher/site.c launcher/site.h \
 	launcher/site_connection.c launcher/site_connection.h \
+	launcher/site_output.c launcher/site_output.h \
+	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
+	launcher/tools/site_client.c launcher/tools/site_client.h \
+	launcher/tools/table.c launcher/tools/table.h \
+	launcher/tools/tool.c launcher/tools/tool.h \
+	launcher/tools/watch.c launcher/tools/watch.h \
 	launcher/uploads.c launcher/uploads.h
 
 LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.a librsl.a \
@@ -19,3 +32,18 @@ LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.
 bin_PROGRAMS += gridrun
 gridrun_SOURCES = launcher/gridrun.c
 gridrun_LDADD = $(LAUNCHER_LIBS)
+
+bin_PROGRAMS += gridattach
+gridattach_SOURCES = launcher/tools/gridattach.c
+gridattach_LDADD = $(LAUNCHER_LIBS)
+dist_man_MANS += man/gridattach.1
+
+bin_PROGRAMS += gridcancel
+gridcancel_SOURCES = launcher/tools/gridcancel.c
+gridcancel_LDADD = $(LAUNCHER_LIBS)
+dist_man_MANS += man/gridcancel.1
+
+bin_PROGRAMS += gridstat
+gridstat_SOURCES = launcher/tools/gridstat.c
+gridstat_LDADD = $(LAUNCHER_LIBS)
+dist_man_MANS += man/gridstat.1

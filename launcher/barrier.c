@@ -43,11 +43,19 @@ void barrier_release(struct run *run)
         run_trace(run, "releasing %u ranks", ranking->rank_count);
         report_note_start(run->report);
         run_emit(run, event_create(EVENT_RELEASE, json_pack("{sO}", "left_out", left_out)));
-        if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
-            site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);
     }
     ranking_destroy(ranking);
     json_decref(left_out);
+}
+
+void barrier_send_stdin(struct run *run)
+{
+    struct ranking *ranking =
+        ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
+
+    if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
+        site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);
+    ranking_destroy(ranking);
 }
 
 void barrier_show_progress(struct run *run)

@@ -10,6 +10,9 @@ bool barrier_is_complete(const struct run *run);
 /* Release the sites, without the withdrawn sub-jobs; or fail the job if that leaves none. */
 void barrier_release(struct run *run);
 
+/* The release has fixed which site has the rank that reads stdin. */
+void barrier_send_stdin(struct run *run);
+
 /* Show the user what each site is doing. */
 void barrier_show_progress(struct run *run);
 

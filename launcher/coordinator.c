@@ -1,88 +1,38 @@
 #include "launcher/coordinator.h"
 
-#include "common/hex.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "common/wire.h"
+#include "common/units.h"
+#include "launcher/attempt.h"
 #include "launcher/barrier.h"
+#include "launcher/detach.h"
 #include "launcher/front.h"
-#include "launcher/local_sites.h"
+#include "launcher/outage.h"
 #include "launcher/planning.h"
+#include "launcher/printer.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
+#include "launcher/status.h"
 #include "launcher/stdin_feed.h"
-#include "proxy/gsi.h"
 
-#include <signal.h>
-#include <string.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
-static const double PROGRESS_SECONDS = 0.4;
+static const double PROGRESS_SECONDS = 0.4, DETACH_POLL_SECONDS = 0.02;
+/* --detach gives a job this long to stop needing this host; a cancel, to reach every site. */
+static const double SETTLE_SECONDS = 2, CANCEL_SECONDS = 4;
 
 struct coordinator {
     struct run run;
-    struct local_sites *local_sites;
+    struct control *control;
     struct task *progress;
-    bool cancelled;
+    double detach_by; /* 0 until the job can be detached */
+    bool stdin_is_sent, outage_is_told;
+    struct failure outage; /* set if we stopped waiting for a job that may be running */
+    struct error outage_text;
 };
-
-static void cancel(struct coordinator *coordinator, int signal, const char *message)
-{
-    struct run *run = &coordinator->run;
-
-    if (run->state && !run->state->collected && !coordinator->cancelled)
-        run_emit(run, event_failure(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, "%s", message));
-    coordinator->cancelled = true;
-}
-
-static void resume_output(void *context)
-{
-    struct run *run = &((struct coordinator *)context)->run;
-
-    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
-        site_resume_output(run->sites[i]);
-}
-
-static void take_signal(struct coordinator *coordinator, int signal)
-{
-    struct run *run = &coordinator->run;
-
-    if (signal == SIGUSR1 || signal == SIGUSR2) {
-        if (run->state)
-            run_emit(run,
-                     event_create(EVENT_SIGNAL, json_pack("{ss}", "name", sigabbrev_np(signal))));
-    } else if (signal == SIGPIPE) {
-        run->wants_output = false;
-        cancel(coordinator, SIGPIPE,
-               "the job was cancelled, since its output could not be written");
-        resume_output(coordinator);
-    } else if (signal == SIGINT) {
-        cancel(coordinator, SIGINT, "the job was interrupted");
-    } else {
-        cancel(coordinator, SIGTERM, "the job was cancelled");
-    }
-}
-
-static void front_readable(void *context)
-{
-    struct coordinator *coordinator = context;
-    struct run *run = &coordinator->run;
-
-    for (char signal; evbuffer_remove(run->front->input, &signal, 1) == 1;)
-        take_signal(coordinator, signal);
-    if (!run->front->input_ended && !run->front->failure)
-        return;
-    channel_drop(&run->front);
-    run->wants_output = false;
-    cancel(coordinator, SIGTERM, "the job was cancelled, since gridrun was killed");
-    resume_output(coordinator);
-}
-
-static void told_to_end(void *context)
-{
-    take_signal(context, SIGTERM);
-}
 
 static void finish_dry_run(struct run *run)
 {
@@ -99,21 +49,74 @@ static void finish_dry_run(struct run *run)
     run_emit(run, event_create(EVENT_COLLECTED, NULL));
 }
 
+static void pass_barrier(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    const struct job_state *state = run->state;
+
+    if (!state->release && !state->fatal && !state->collected && barrier_is_complete(run))
+        (run->job->dry_run ? finish_dry_run : barrier_release)(run);
+    if (state->release && !coordinator->stdin_is_sent)
+        barrier_send_stdin(run);
+    coordinator->stdin_is_sent = state->release;
+}
+
+static void consider_detaching(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+
+    if (!detach_is_possible(run))
+        return;
+    if (!coordinator->detach_by || detach_is_staging(run))
+        coordinator->detach_by = time_monotonic() + SETTLE_SECONDS;
+    if (detach_find_need(run) && time_monotonic() < coordinator->detach_by)
+        return;
+    status_publish(run, NULL);
+    detach_now(run, coordinator->control);
+}
+
+/* A job that has ended is not caught up with until its result is published. */
+static void catch_up(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    bool troubled = false;
+
+    for (unsigned i = 0; i < run->plan.site_count; i++) {
+        if (!site_has_answered(run->sites[i]))
+            return;
+        troubled |= site_trouble(run->sites[i]) != NULL;
+    }
+    run->is_catching_up = false;
+    control_check_record(coordinator->control);
+    if (troubled || (!run->state->fatal && !job_state_is_over(run->state))) {
+        status_publish(run, NULL);
+        job_record_catch_up(run->record);
+    }
+}
+
 static void advance(void *context)
 {
-    struct run *run = context;
+    struct coordinator *coordinator = context;
+    struct run *run = &coordinator->run;
     bool finished = true;
 
-    if (!run->state->release && !run->state->fatal && !run->state->collected
-        && barrier_is_complete(run))
-        (run->job->dry_run ? finish_dry_run : barrier_release)(run);
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        finished = site_has_finished(run->sites[i]) && finished;
-    if (!finished)
+    pass_barrier(coordinator);
+    for (size_t i = 0; i < run->plan.site_count; i++) {
+        site_review(run->sites[i]);
+        finished = finished && site_has_finished(run->sites[i]);
+    }
+    if (finished) {
+        event_base_loopbreak(run->loop);
         return;
-    if (!run->state->collected)
-        run_emit(run, event_create(EVENT_COLLECTED, NULL));
-    event_base_loopbreak(run->loop);
+    }
+    if (run->is_catching_up)
+        catch_up(coordinator);
+    consider_detaching(coordinator);
+}
+
+static void publish(void *context)
+{
+    status_publish(context, NULL);
 }
 
 static void trace_waiting(struct run *run, unsigned site, const json_t *event)
@@ -127,7 +130,8 @@ static void trace_waiting(struct run *run, unsigned site, const json_t *event)
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
-    struct run *run = context;
+    struct coordinator *coordinator = context;
+    struct run *run = &coordinator->run;
     json_t *event = json_loadb(data, size, 0, NULL);
 
     job_state_fold(run->state, origin, event);
@@ -137,102 +141,127 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
                   json_get_string(event, "type"));
     if (origin < run->plan.site_count && event_is(event, EVENT_WAITING))
         trace_waiting(run, origin, event);
+    if (!event_is(event, EVENT_FENCE))
+        run_note_change(run);
     json_decref(event);
-    run_wake(run);
+}
+
+static void write_report(struct run *run, const struct failure *ending, int *status)
+{
+    struct error err;
+
+    if (!run->options->report_path
+        || report_write(run->report, run, ending, run->options->report_path, &err) == 0)
+        return;
+    run_say(run, "%s", err.text);
+    *status = *status ? *status : EXIT_GRIDRUN;
+}
+
+static void leave_cancel_pending(struct coordinator *coordinator, const struct site *site)
+{
+    struct run *run = &coordinator->run;
+    int status = run->state->first.code;
+
+    run_say(run, "site %s cannot be reached; its part will be cancelled as soon as it can",
+            site_name(site));
+    write_report(run, &run->state->first, &status);
+    control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status,
+                          run->state->first.message);
+}
+
+static void stop_waiting(struct coordinator *coordinator, const struct site *site)
+{
+    struct run *run = &coordinator->run;
+
+    error_format(
+        &coordinator->outage_text,
+        "site %s has been out of reach for %s, and the job may still run there; take it up "
+        "with \"gridattach %s\", or end it with gridcancel",
+        site_name(site), duration_format(site_seconds_unreached(site)).text, run->plan.id);
+    coordinator->outage = (struct failure){
+        .reason = REASON_NETWORK, .code = EXIT_GRIDRUN, .message = coordinator->outage_text.text};
+    event_base_loopbreak(run->loop);
+}
+
+static void watch_for_outage(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    const struct site *site;
+
+    if ((site = outage_find(run, outage_patience(run))))
+        stop_waiting(coordinator, site);
+    else if (run->front && run_is_cancelled(run) && (site = outage_find(run, CANCEL_SECONDS)))
+        leave_cancel_pending(coordinator, site);
+    site = outage_find(run, run->plan.lease + CANCEL_SECONDS);
+    if (site && !coordinator->outage_is_told && !coordinator->outage.message)
+        run_say(run,
+                "no site can be reached; the job goes on without this host, which keeps trying");
+    coordinator->outage_is_told = site;
 }
 
 static void tick(void *context)
 {
-    struct run *run = context;
+    struct coordinator *coordinator = context;
+    struct run *run = &coordinator->run;
 
     for (size_t i = 0; i < run->plan.site_count; i++)
         site_tick(run->sites[i]);
+    if (run->state->release)
+        watch_for_outage(coordinator);
     run_wake(run);
 }
 
 static void link_changed(void *context, unsigned peer)
 {
-    site_review_link(((struct run *)context)->sites[peer]);
+    site_review_link(((struct coordinator *)context)->run.sites[peer]);
 }
 
+static const struct overlay_handlers overlay_handlers = {heard, tick, link_changed};
+
+/* Also the clock for --detach, which waits for links that no event announces. */
 static void show_progress(void *context)
 {
     struct coordinator *coordinator = context;
     struct run *run = &coordinator->run;
 
-    if (run->state->release || run->state->fatal)
-        return;
-    barrier_show_progress(run);
-    task_after(coordinator->progress, PROGRESS_SECONDS);
+    if (!run->state->release && !run->state->fatal)
+        barrier_show_progress(run);
+    if (run->front && (!run->state->release || run->options->detach))
+        task_after(coordinator->progress,
+                   run->options->detach ? DETACH_POLL_SECONDS : PROGRESS_SECONDS);
+    run_wake(run);
 }
 
-/* Returns the event that says why not, or NULL. */
-static json_t *sign_on(struct coordinator *coordinator)
+/* Returns with the job's state final, or with an outage. */
+static void see_through(struct coordinator *coordinator, bool has_sites)
 {
     struct run *run = &coordinator->run;
-    struct error err;
 
-    if (run->options->local) {
-        coordinator->local_sites = local_sites_start(run, &err);
-        return coordinator->local_sites ? NULL
-                                        : event_failure(REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
-    }
-    run->credential = credential_load_proxy(NULL, &err);
-    if (run->credential)
-        run->tls = gsi_client_context(run->credential, NULL, &err);
-    return run->tls ? NULL : event_failure(REASON_CREDENTIAL, EXIT_GRIDRUN, "%s", err.text);
-}
-
-/* Returns with the job's state final. */
-static void attempt(struct coordinator *coordinator)
-{
-    static const struct overlay_handlers handlers = {heard, tick, link_changed};
-    struct run *run = &coordinator->run;
-    struct error err;
-    json_t *refusal = planning_make(run, &err) < 0
-                          ? event_failure(REASON_USAGE, EXIT_GRIDRUN, "%s", err.text)
-                          : sign_on(coordinator);
-
-    run->state = job_state_create(&run->plan);
-    run->report = report_create(run->options->report_path);
-    if (refusal) {
-        job_state_fold(run->state, PLAN_LAUNCHER(&run->plan), refusal);
-        json_decref(refusal);
+    coordinator->detach_by = 0;
+    if (!has_sites)
         return;
-    }
-    run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
-    hex_random(PSK_KEY_BYTES, run->link_key);
-    run->overlay = overlay_create(run->loop, PLAN_LAUNCHER(&run->plan),
-                                  PLAN_LAUNCHER(&run->plan) + 1, 1, &handlers, run);
-    run->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
-    for (unsigned i = 0; i < run->plan.site_count; i++)
-        run->sites[i] = site_create(run, i);
-    task_after(coordinator->progress, PROGRESS_SECONDS);
+    task_after(coordinator->progress,
+               run->options->detach ? DETACH_POLL_SECONDS : PROGRESS_SECONDS);
+    run_wake(run);
     event_base_dispatch(run->loop);
+    task_cancel(coordinator->progress);
 }
 
-static void clear_attempt(struct coordinator *coordinator)
+/* Only once the result is in the record may the sites forget that nobody has it. */
+static void record_result(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->run;
 
-    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
-        site_destroy(run->sites[i]);
-    free(run->sites);
-    overlay_destroy(run->overlay);
-    report_destroy(run->report);
-    job_state_destroy(run->state);
-    SSL_CTX_free(run->tls);
-    credential_destroy(run->credential);
-    planning_clear(run);
-    local_sites_stop(coordinator->local_sites);
-    task_cancel(coordinator->progress);
-    task_cancel(run->advancer);
-    coordinator->local_sites = NULL;
-    run->sites = NULL;
-    run->overlay = NULL;
-    run->state = NULL;
-    run->tls = NULL;
-    run->credential = NULL;
+    if (run->printer) {
+        printer_finish(run->printer);
+        errno = printer_errno(run->printer);
+        if (errno && run->overlay)
+            run_emit(run, event_failure(REASON_STAGING, EXIT_GRIDRUN,
+                                        "cannot write the job's output: %m"));
+    }
+    status_publish(run, coordinator->outage.message ? NULL : &run->state->first);
+    if (run->overlay && !coordinator->outage.message && !run->state->collected)
+        run_emit(run, event_create(EVENT_COLLECTED, NULL));
 }
 
 /* Only while no rank can have run. */
@@ -244,73 +273,128 @@ static bool turn_to_alternative(struct coordinator *coordinator)
     for (unsigned site = 0; site < run->plan.site_count; site++)
         if (plan_site_starts_early(&run->plan, site) && run->state->sites[site].ready)
             return false;
-    if (!failure->message || run->state->release || coordinator->cancelled
+    if (!failure->message || run->state->release || control_is_cancelled(coordinator->control)
         || !planning_take_alternatives(run, failure->member))
         return false;
     run_say(run, "%s; trying the next alternative", failure->message);
+    record_result(coordinator);
     return true;
 }
 
 static void pass_notes_on(struct run *run)
 {
-    for (unsigned site = 0; !run->options->quiet && site < run->plan.site_count; site++) {
-        const json_t *notes = json_object_get(run->state->sites[site].done, "notes");
-        for (size_t i = 0; i < json_array_size(notes); i++)
-            run_say(run, "site %s: %s", job_state_site_name(run->state, site),
-                    json_string_value(json_array_get(notes, i)));
-    }
+    json_t *notes = run_list_notes(run);
+
+    for (size_t i = 0; !run->options->quiet && i < json_array_size(notes); i++)
+        run_say(run, "%s", json_string_value(json_array_get(notes, i)));
+    json_decref(notes);
 }
 
 static void conclude(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->run;
-    int status = run->state->first.code;
-    char *message = xstrdup(run->state->first.message ? run->state->first.message : "");
-    struct error err;
+    const struct failure *ending =
+        coordinator->outage.message ? &coordinator->outage : &run->state->first;
+    int status = ending->code;
 
+    /* Whoever learns from the record that the job has ended must find its report. */
+    if (run->front || !coordinator->outage.message)
+        write_report(run, ending, &status);
+    record_result(coordinator);
+    if (detach_is_possible(run))
+        detach_now(run, coordinator->control);
+    char *message = xstrdup(ending->message ? ending->message : "");
+    status = ending->code ? ending->code : status;
     pass_notes_on(run);
-    if (run->options->report_path
-        && report_write(run->report, run, run->options->report_path, &err) < 0) {
-        run_say(run, "%s", err.text);
-        status = status ? status : EXIT_GRIDRUN;
-    }
     run_trace(run, "the job has ended with status %d", status);
-    clear_attempt(coordinator);
-    /* We outlive the front end by a round trip, and must not keep a pipe of the user's open. */
-    dup2(STDOUT_FILENO, STDERR_FILENO);
-    run_tell_front(run, FRONT_EXIT, (uint32_t)status, message);
+    attempt_clear(run);
+    control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status, message);
     free(message);
+}
+
+static void open_coordinator(struct coordinator *coordinator, int front, int input)
+{
+    struct run *run = &coordinator->run;
+
+    process_raise_fd_limit();
+    run->began = time_monotonic();
+    run->journal = -1;
+    run->loop = loop_create();
+    run->stdin_feed = stdin_feed_create(run->loop, input);
+    run->advancer = task_create(run->loop, advance, coordinator);
+    run->publisher = task_create(run->loop, publish, run);
+    coordinator->control = control_create(run, front);
+    coordinator->progress = task_create(run->loop, show_progress, coordinator);
+}
+
+static void close_coordinator(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+
+    control_destroy(coordinator->control);
+    task_destroy(coordinator->progress);
+    task_destroy(run->publisher);
+    task_destroy(run->advancer);
+    stdin_feed_destroy(run->stdin_feed);
+    event_base_dispatch(run->loop); /* until the front end and the sites have our last words */
+    event_base_free(run->loop);
 }
 
 void coordinator_run(const struct options *options, struct job *job, int front, int input)
 {
-    static const struct channel_handlers handlers = {front_readable, resume_output, front_readable};
-    struct coordinator coordinator = {
-        .run = {.options = options, .job = job, .wants_output = true, .began = time_monotonic()}};
+    struct coordinator coordinator = {.run = {.options = options, .job = job}};
     struct run *run = &coordinator.run;
-    sigset_t handled;
 
-    process_raise_fd_limit();
-    run->loop = loop_create();
-    run->front = wire_open(run->loop, front, NULL);
-    channel_watch(run->front, &handlers, &coordinator);
-    run->stdin_feed = stdin_feed_create(run->loop, input);
-    run->advancer = task_create(run->loop, advance, run);
-    coordinator.progress = task_create(run->loop, show_progress, &coordinator);
-    /* "pkill gridrun" reaches us as well as the front end. */
-    struct task *on_term = task_on_signal(run->loop, SIGTERM, told_to_end, &coordinator);
-    sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigprocmask(SIG_UNBLOCK, &handled, NULL);
-    for (attempt(&coordinator); turn_to_alternative(&coordinator); attempt(&coordinator))
-        clear_attempt(&coordinator);
+    open_coordinator(&coordinator, front, input);
+    for (;; attempt_clear(run)) {
+        see_through(&coordinator, attempt_begin(run, &overlay_handlers, &coordinator));
+        if (!turn_to_alternative(&coordinator))
+            break;
+    }
     conclude(&coordinator);
-    sigprocmask(SIG_BLOCK, &handled, NULL);
-    task_destroy(on_term);
-    task_destroy(coordinator.progress);
-    task_destroy(run->advancer);
-    stdin_feed_destroy(run->stdin_feed);
-    channel_close(run->front);
-    event_base_dispatch(run->loop); /* until the front end and the sites have our last words */
-    event_base_free(run->loop);
+    close_coordinator(&coordinator);
+}
+
+static _Noreturn void take_up(struct job_record *record, const struct saved_job *saved)
+{
+    enum { LOCK_FD = 3 };
+    const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL, record->lock};
+    struct coordinator coordinator = {
+        .run = {.options = &saved->options, .job = saved->job, .record = record}};
+    int no_input[2];
+
+    setsid();
+    process_keep_fds(fds, COUNT_OF(fds), true);
+    record->lock = LOCK_FD;
+    if (pipe2(no_input, O_CLOEXEC) < 0)
+        _exit(EXIT_GRIDRUN);
+    close(no_input[1]);
+    open_coordinator(&coordinator, -1, no_input[0]);
+    see_through(&coordinator,
+                attempt_resume(&coordinator.run, saved, &overlay_handlers, &coordinator));
+    conclude(&coordinator);
+    close_coordinator(&coordinator);
+    _exit(0);
+}
+
+int coordinator_revive(struct job_record *record, struct error *err)
+{
+    struct saved_job *saved = NULL;
+    int result = 0;
+
+    if (job_record_claim(record)) {
+        /* Its last coordinator may have finished since the caller looked. */
+        json_t *status = job_record_read(record, JOB_RECORD_STATUS, err);
+        if (!json_get_string(status, "ended"))
+            result = (saved = saved_job_read(record, err)) ? 1 : -1;
+        json_decref(status);
+    }
+    pid_t pid = saved ? fork() : 1;
+    if (pid == 0)
+        take_up(record, saved);
+    if (pid < 0)
+        result = error_set(err, "cannot start a coordinator for the job: %m");
+    saved_job_destroy(saved);
+    job_record_leave_claim(record);
+    return result;
 }

@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "launcher/coordinator.h"
+#include "launcher/output_file.h"
 #include "launcher/printer.h"
 #include "protocol/event.h"
 
@@ -14,6 +15,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -98,18 +100,22 @@ static void start_copying_stdin(int sink)
         close(sink);
 }
 
-static void take_frame(struct front *front, struct frame frame, const char *body)
+static void take_frame(void *context, struct frame frame, const char *body)
 {
+    struct front *front = context;
+
     if (frame.type < FRONT_MESSAGE) {
         printer_take(front->printer, frame.type, frame.number, body, frame.size);
         return;
     }
     char *text = xstrndup(body, frame.size);
-    if (frame.type == FRONT_EXIT) {
+    if (frame.type == FRONT_EXIT || frame.type == FRONT_DETACHED) {
         printer_finish(front->printer);
         front->status = (int)frame.number;
     }
-    if (frame.type == FRONT_PROGRESS)
+    if (frame.type == FRONT_DETACHED)
+        dprintf(STDOUT_FILENO, "%s\n", text);
+    else if (frame.type == FRONT_PROGRESS)
         printer_show_progress(front->printer, text);
     else if (*text && !printer_errno(front->printer))
         printer_say(front->printer, text);
@@ -118,15 +124,8 @@ static void take_frame(struct front *front, struct frame frame, const char *body
 
 static void take_frames(struct front *front)
 {
-    size_t at = 0;
+    size_t at = output_visit_records(front->buffer, front->used, take_frame, front);
 
-    while (front->used - at >= FRAME_HEADER_SIZE) {
-        struct frame frame = frame_decode(front->buffer + at);
-        if (front->used - at - FRAME_HEADER_SIZE < frame.size)
-            break;
-        take_frame(front, frame, front->buffer + at + FRAME_HEADER_SIZE);
-        at += FRAME_HEADER_SIZE + frame.size;
-    }
     front->used -= at;
     memmove(front->buffer, front->buffer + at, front->used);
     printer_flush(front->printer);
@@ -161,7 +160,8 @@ static int conclude(const struct front *front, pid_t coordinator)
     if (front->status < 0) {
         printer_finish(front->printer);
         waitpid(coordinator, &status, 0);
-        log_line("the job's coordinator ended with %s", process_describe_end(status).text);
+        log_line("the job's coordinator ended with %s; if the job is running, gridstat lists it",
+                 process_describe_end(status).text);
         process_kill_descendants(); /* its local sites, which have come to us */
         return EXIT_GRIDRUN;
     }
@@ -229,7 +229,7 @@ int front_run(const struct options *options, struct job *job, struct error *err)
     if (coordinator < 0) {
         error_format(err, "cannot start the job's coordinator: %m");
     } else {
-        if (options->stdin_rank != OPTIONS_NO_STDIN && !job->dry_run)
+        if (options->stdin_rank != OPTIONS_NO_STDIN && !job->dry_run && !options->detach)
             start_copying_stdin(input);
         follow_coordinator(&front);
         status = conclude(&front, coordinator);

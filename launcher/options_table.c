@@ -187,6 +187,7 @@ const struct option_row option_rows[] = {
     {"--queue-timeout", "TIME", "for a site's queue (none)", read_time, RUN(queue_timeout)},
     {"--timeout", "TIME", "for the run (none)", read_time, RUN(timeout)},
     {"--lease", "TIME", "to wait for a site that is silent (5m)", read_time, RUN(lease)},
+    {"--detach", NULL, "print the job's id, and leave it running", set_flag, RUN(detach)},
     {"--name", "NAME", "a name for the job", point_at_text, AT(name)},
     {"--report", "FILE", "write the job's report, as JSON", point_at_text, RUN(report_path)},
     {"-q, --quiet", NULL, "no progress or notes", set_flag, RUN(quiet)},

@@ -39,7 +39,9 @@ int planning_make(struct run *run, struct error *err)
     *plan = (struct plan){
         .lease = options->lease ? MAX(options->lease, SHORTEST_LEASE) : LONGEST_LEASE,
         .timeout = options->timeout,
-        .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN ? PLAN_NO_STDIN : options->stdin_rank,
+        .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN || options->detach
+                          ? PLAN_NO_STDIN
+                          : options->stdin_rank,
         .route_tcp = options->route_tcp,
         .native_collectives = options->native_collectives,
         .throwaway = options->local,
@@ -54,6 +56,18 @@ int planning_make(struct run *run, struct error *err)
             (unsigned)site, (uint32_t)subjob->count, subjob->start, subjob->independent};
     }
     return 0;
+}
+
+int planning_restore(struct run *run, json_t *plan, struct error *err)
+{
+    int result = plan_from_json(plan, &run->plan, err);
+
+    run->contacts = xcalloc(run->plan.site_count, sizeof *run->contacts);
+    for (size_t i = 0; result == 0 && i < run->plan.site_count; i++)
+        result = contact_parse(run->plan.sites[i].contact, &run->contacts[i], err);
+    if (result == 0 && run->plan.subjob_count != run->job->subjob_count)
+        return error_set(err, "the job's record is damaged");
+    return result;
 }
 
 void planning_clear(struct run *run)

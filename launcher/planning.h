@@ -9,6 +9,9 @@
  * planning_clear() frees them. */
 int planning_make(struct run *run, struct error *err);
 
+/* The same from the plan that a record holds. */
+int planning_restore(struct run *run, json_t *plan, struct error *err);
+
 void planning_clear(struct run *run);
 
 /* Replace each sub-job of this site that has an alternative by that. Returns whether any had. */

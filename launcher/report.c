@@ -17,6 +17,7 @@ struct pair {
 struct report {
     bool wanted;
     double submitted, started;
+    json_t *earlier;
     struct pair *pairs;
     size_t pair_count;
 };
@@ -39,6 +40,11 @@ void report_note_start(struct report *report)
     report->started = time_now();
 }
 
+void report_resume(struct report *report, json_t *earlier)
+{
+    report->earlier = json_incref(earlier);
+}
+
 void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent)
 {
     for (size_t i = 0; report->wanted && i < json_array_size(sent); i++) {
@@ -51,22 +57,28 @@ void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent
     }
 }
 
-static json_t *json_time(double time)
+static json_t *json_time(const struct report *report, const char *key, double time)
 {
-    return time ? json_string(time_format(time).text) : json_null();
+    const char *earlier = json_get_string(report->earlier, key);
+
+    return earlier ? json_string(earlier)
+           : time  ? json_string(time_format(time).text)
+                   : json_null();
 }
 
 static json_t *describe_job(const struct report *report, const char *id, const char *name,
-                            const struct failure *failure)
+                            const struct failure *ending)
 {
-    json_t *job =
-        json_pack("{si ss? so}", "version", REPORT_VERSION, "job", id, "name", json_text(name));
+    json_t *started = json_time(report, "started", report->started);
+    json_t *job = json_pack(
+        "{si ss? so ss sn sn sn so so so s[] s[] s[]}", "version", REPORT_VERSION, "job", id,
+        "name", json_text(name), "state", json_is_null(started) ? "pending" : "running",
+        "exit_code", "reason", "error", "submitted",
+        json_time(report, "submitted", report->submitted), "started", started, "ended",
+        json_time(report, "ended", ending ? time_now() : 0), "subjobs", "ranks", "pairs");
 
-    json_object_update_new(job, failure_to_json(failure));
-    json_object_update_new(job, json_pack("{so so so s[] s[] s[]}", "submitted",
-                                          json_time(report->submitted), "started",
-                                          json_time(report->started), "ended",
-                                          json_time(time_now()), "subjobs", "ranks", "pairs"));
+    if (ending)
+        json_object_update_new(job, failure_to_json(ending));
     return job;
 }
 
@@ -82,7 +94,24 @@ static bool subjob_succeeded(const struct run *run, const struct ranking *rankin
     return !run->state->fatal;
 }
 
-static json_t *describe_subjob(const struct run *run, const struct ranking *ranking, size_t index)
+static const char *subjob_state(const struct run *run, const struct ranking *ranking, size_t index,
+                                bool ended)
+{
+    if (!ended && !job_state_site_is_over(run->state, run->plan.subjobs[index].site))
+        return run->state->release ? "running" : "pending";
+    return subjob_succeeded(run, ranking, index) ? "done" : "failed";
+}
+
+static json_int_t staged_bytes(const struct report *report, const struct site *site, size_t index)
+{
+    const json_t *earlier = json_array_get(json_object_get(report->earlier, "subjobs"), index);
+
+    return json_get_integer(earlier, "staged_bytes")
+           + (json_int_t)(site ? site_staged_bytes(site, index) : 0);
+}
+
+static json_t *describe_subjob(const struct report *report, const struct run *run,
+                               const struct ranking *ranking, size_t index, bool ended)
 {
     const struct plan_subjob *subjob = &run->plan.subjobs[index];
     const struct ranked_subjob *ranked = &ranking->subjobs[index];
@@ -97,10 +126,10 @@ static json_t *describe_subjob(const struct run *run, const struct ranking *rank
         "{sI so so so si ss ss? ss? ss? sI}", "index", (json_int_t)index, "site",
         json_text(site ? site_name(site) : contact), "contact", json_text(contact), "first_rank",
         ranked->included ? json_integer(ranked->first_rank) : json_null(), "count", subjob->count,
-        "state", subjob_succeeded(run, ranking, index) ? "done" : "failed", "waiting_for",
-        json_get_string(waiting, "waiting_for"), "scheduler_id",
-        json_get_string(waiting, "scheduler_id"), "workdir", json_get_string(workdirs, key),
-        "staged_bytes", (json_int_t)(site ? site_staged_bytes(site, index) : 0));
+        "state", subjob_state(run, ranking, index, ended), "waiting_for",
+        site && !ended ? site_waiting_for(site) : json_get_string(waiting, "waiting_for"),
+        "scheduler_id", json_get_string(waiting, "scheduler_id"), "workdir",
+        json_get_string(workdirs, key), "staged_bytes", staged_bytes(report, site, index));
 }
 
 static void note_nodes(void *context, const struct placement_run *placed)
@@ -164,19 +193,26 @@ static int save(json_t *json, const char *path, struct error *err)
     return result;
 }
 
-int report_write(const struct report *report, const struct run *run, const char *path,
-                 struct error *err)
+json_t *report_describe(const struct report *report, const struct run *run,
+                        const struct failure *ending)
 {
     struct ranking *ranking =
         ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
-    json_t *json = describe_job(report, run->plan.id, run->job->name, &run->state->first);
+    json_t *json = describe_job(report, run->plan.id, run->job->name, ending);
 
     for (size_t i = 0; i < run->plan.subjob_count; i++)
-        json_array_append_new(json_object_get(json, "subjobs"), describe_subjob(run, ranking, i));
+        json_array_append_new(json_object_get(json, "subjobs"),
+                              describe_subjob(report, run, ranking, i, ending));
     add_ranks(json_object_get(json, "ranks"), run, ranking);
     add_pairs(json_object_get(json, "pairs"), report, run, ranking);
     ranking_destroy(ranking);
-    return save(json, path, err);
+    return json;
+}
+
+int report_write(const struct report *report, const struct run *run, const struct failure *ending,
+                 const char *path, struct error *err)
+{
+    return save(report_describe(report, run, ending), path, err);
 }
 
 int report_write_refusal(const char *path, const char *why, struct error *err)
@@ -188,7 +224,9 @@ int report_write_refusal(const char *path, const char *why, struct error *err)
 
 void report_destroy(struct report *report)
 {
-    if (report)
-        free(report->pairs);
+    if (!report)
+        return;
+    json_decref(report->earlier);
+    free(report->pairs);
     free(report);
 }

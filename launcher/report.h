@@ -14,9 +14,15 @@ void report_note_start(struct report *report);
 /* The body of a traffic record of this rank's. */
 void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent);
 
-/* Write the report of a run that has ended. */
-int report_write(const struct report *report, const struct run *run, const char *path,
-                 struct error *err);
+/* Carry over what only an earlier coordinator knew, from the report that it left. Accepts NULL. */
+void report_resume(struct report *report, json_t *earlier);
+
+/* The report of a job that ended with this first failure, or with a NULL `ending`, so far. */
+json_t *report_describe(const struct report *report, const struct run *run,
+                        const struct failure *ending);
+
+int report_write(const struct report *report, const struct run *run, const struct failure *ending,
+                 const char *path, struct error *err);
 
 /* Write the report of a job that could not even be read. */
 int report_write_refusal(const char *path, const char *why, struct error *err);

@@ -1,15 +1,21 @@
 #include "launcher/run.h"
 
+#include "common/json.h"
 #include "common/units.h"
 #include "launcher/front.h"
+#include "protocol/journal.h"
 
 #include <stdarg.h>
 #include <string.h>
 
 void run_emit(struct run *run, json_t *event)
 {
+    bool lasting = !event_is(event, EVENT_SIGNAL) && !event_is(event, EVENT_COLLECTED);
     char *text = job_state_stamp(run->state, event);
 
+    /* A coordinator that takes over repeats these, so it must not find what is meant only once. */
+    if (run->record && lasting)
+        journal_append(run->journal, PLAN_LAUNCHER(&run->plan), text, strlen(text));
     overlay_broadcast(run->overlay, text, strlen(text));
     free(text);
 }
@@ -47,4 +53,34 @@ void run_trace(struct run *run, const char *format, ...)
 void run_wake(struct run *run)
 {
     task_soon(run->advancer);
+}
+
+void run_note_change(struct run *run)
+{
+    const double delay = 0.1; /* so a short job is written only when it ends */
+
+    if (run->record && !task_is_pending(run->publisher))
+        task_after(run->publisher, delay);
+    run_wake(run);
+}
+
+bool run_is_cancelled(const struct run *run)
+{
+    return run->state->first.message && run->state->first.reason == REASON_CANCELLED;
+}
+
+json_t *run_list_notes(const struct run *run)
+{
+    json_t *all = json_array();
+    struct error line;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
+        const json_t *notes = json_object_get(run->state->sites[site].done, "notes");
+        for (size_t i = 0; i < json_array_size(notes); i++) {
+            error_format(&line, "site %s: %s", job_state_site_name(run->state, site),
+                         json_string_value(json_array_get(notes, i)));
+            json_array_append_new(all, json_text(line.text));
+        }
+    }
+    return all;
 }

@@ -14,21 +14,30 @@ struct run {
     struct job *job;
     struct event_base *loop;
     struct channel *front; /* NULL once the front end has gone */
-    bool wants_output;
+    bool wants_output, front_is_stopped;
     double began; /* on the monotonic clock */
 
     struct plan plan;
     struct contact *contacts; /* by site */
     struct credential *credential;
     SSL_CTX *tls;
+    struct error sign_on_failure; /* why a run that was taken up has neither */
     char link_key[PSK_KEY_TEXT];
+    json_t *keys; /* the launcher's, by site */
+    struct local_sites *local_sites;
+
+    struct job_record *record; /* may be NULL */
+    int journal;
+    /* Taken up from the record; and some site has not yet said what happened meanwhile. */
+    bool is_resumed, is_catching_up;
+    struct printer *printer; /* for a detached job's --output and --error */
 
     struct overlay *overlay;
     struct job_state *state;
     struct site **sites;
     struct stdin_feed *stdin_feed;
     struct report *report;
-    struct task *advancer;
+    struct task *advancer, *publisher;
 };
 
 /* Tell every member, ourselves included. Takes the reference. */
@@ -43,5 +52,13 @@ void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char 
 
 /* Something has changed, so the job may be able to take its next step. */
 void run_wake(struct run *run);
+
+/* The same, and the job's record should soon say so. */
+void run_note_change(struct run *run);
+
+bool run_is_cancelled(const struct run *run);
+
+/* An array of what the sites have to tell the user at the end. */
+json_t *run_list_notes(const struct run *run);
 
 #endif

@@ -1,13 +1,11 @@
 #include "launcher/site.h"
 
-#include "common/hex.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
 #include "common/units.h"
-#include "gass/output.h"
-#include "launcher/report.h"
 #include "launcher/site_connection.h"
+#include "launcher/site_output.h"
 #include "launcher/stdin_feed.h"
 #include "launcher/uploads.h"
 #include "protocol/submission.h"
@@ -18,21 +16,25 @@
 
 /* Once the job has failed, a site that is this silent is not waited for. */
 enum { WIND_UP_SILENCE_SECONDS = 4 };
+/* A port that answers and then hangs up this often is no agent behind a bad network. */
+enum { SUBMISSION_TRIES = 6 };
 
 struct site {
     struct run *run;
     unsigned index;
     struct plan_name job;
     char *name;
-    char key[PSK_KEY_TEXT];
+    const char *key;
     struct site_connection *connection; /* NULL once we have given the site up */
     struct uploads *uploads;
     struct task *connect_deadline;
     /* Requests on the present connection. The link is the overlay's once it is accepted. */
-    struct channel *status, *link, *output, *proxy;
-    bool accepted, linked, reads_stdin, output_ended;
-    uint64_t output_offset, staged_at_tick;
-    unsigned seconds_preparing, seconds_queued, seconds_unlinked;
+    struct channel *status, *link, *proxy;
+    struct site_output *output;
+    bool accepted, linked, reads_stdin, has_status;
+    struct error trouble; /* empty while it is linked */
+    uint64_t staged_at_tick;
+    unsigned submissions, seconds_preparing, seconds_queued, seconds_unlinked;
 };
 
 const char *site_name(const struct site *site)
@@ -44,7 +46,7 @@ static void drop_requests(struct site *site)
 {
     channel_drop(&site->status);
     channel_drop(&site->link);
-    channel_drop(&site->output);
+    site_output_stop(site->output);
     channel_drop(&site->proxy);
     if (site->uploads)
         uploads_stop(site->uploads);
@@ -96,60 +98,29 @@ static void start_again(struct site *site)
     site_connection_renew(site->connection);
 }
 
-static void take_traffic(struct site *site, const struct frame *record)
+static void note_trouble(struct site *site, const char *why)
 {
-    json_t *sent = frame_take_json(site->output, record);
+    const struct run *run = site->run;
 
-    report_add_traffic(site->run->report, record->number, sent);
-    json_decref(sent);
+    if (!site->trouble.text[0])
+        run_note_change(site->run);
+    error_format(&site->trouble, "site %s: %s", site_name(site),
+                 run->tls ? why : run->sign_on_failure.text);
+    run_trace(site->run, "%s", site->trouble.text);
 }
 
-/* Whole records only, so that the offset is always one to resume from. */
-static void take_records(struct site *site)
-{
-    struct run *run = site->run;
-    struct evbuffer *input = site->output->input;
-    struct frame record;
-
-    while ((!run->wants_output || channel_has_room(run->front))
-           && frame_peek(site->output, &record)) {
-        size_t size = FRAME_HEADER_SIZE + record.size;
-        site->output_offset += size;
-        if (record.type == OUTPUT_TRAFFIC && frame_take(site->output, &record))
-            take_traffic(site, &record);
-        else if (run->wants_output
-                 && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR))
-            evbuffer_remove_buffer(input, run->front->output, size);
-        else
-            evbuffer_drain(input, size);
-    }
-}
-
-static void output_progressed(void *context)
+/* Before the site has accepted, the answer to the submission says why. */
+static void output_broke(void *context)
 {
     struct site *site = context;
-    struct error err;
-    int started = rest_check_start(site->output, &err);
 
-    if (started > 0)
-        take_records(site);
-    if (started > 0 && channel_is_exhausted(site->output)) {
-        site->output_ended = true;
-        channel_drop(&site->output);
-        run_wake(site->run);
-    } else if (http_status(site->output) == 416 && started < 0) {
-        fail(site, REASON_SITE, EXIT_GRIDRUN, true, err.text);
-    } else if (site->accepted && site->output->failure) {
+    if (site->linked)
         start_again(site);
-    } else if (started < 0) {
-        channel_drop(&site->output); /* the other requests will say why */
-    }
 }
 
 void site_resume_output(struct site *site)
 {
-    if (site->output && evbuffer_get_length(site->output->input))
-        channel_reread(site->output);
+    site_output_resume(site->output);
 }
 
 static void link_answered(void *context)
@@ -165,13 +136,18 @@ static void link_answered(void *context)
     if (started > 0) {
         link_replace_streams(overlay_link(site->run->overlay, site->index), link);
         site->linked = true;
+        site->trouble.text[0] = '\0';
+        site->seconds_unlinked = 0;
+        run_note_change(site->run);
         return;
     }
     channel_destroy(link);
     if (site->accepted && (status == 404 || status == 410))
         fail(site, REASON_SITE, EXIT_GRIDRUN, true, err.text);
-    else if (site->accepted)
+    else if (site->accepted) {
+        note_trouble(site, err.text);
         start_again(site);
+    }
 }
 
 void site_review_link(struct site *site)
@@ -224,14 +200,17 @@ static void supply(struct site *site, const json_t *status)
 
     if (!site->accepted)
         run_trace(site->run, "site %s accepted the job as %s", site_name(site), site->job.text);
-    site->accepted = true;
+    site->accepted = site->has_status = true;
+    site_connection_use_key(site->connection, site->key);
     task_cancel(site->connect_deadline);
+    run_note_change(site->run);
     if (site->run->state->fatal)
         return;
-    if (public_key && !json_get_string(status, "started"))
+    if (public_key && !json_get_string(status, "started") && site->run->credential)
         delegate(site, public_key);
-    uploads_send(site->uploads, site_connection_http(site->connection),
-                 json_object_get(status, "missing"));
+    if (site->uploads)
+        uploads_send(site->uploads, site_connection_http(site->connection),
+                     json_object_get(status, "missing"));
 }
 
 static void status_answered(void *context)
@@ -248,7 +227,7 @@ static void status_answered(void *context)
         site->name = json_get_bytes(status, "site");
     if (result > 0)
         supply(site, status);
-    else if (!site->accepted)
+    else if (!site->accepted && code)
         fail(site, code == 403 ? REASON_CREDENTIAL : REASON_SITE, EXIT_GRIDRUN, true, err.text);
     json_decref(status);
 }
@@ -261,7 +240,7 @@ static json_t *write_submission(struct site *site)
         .site = site->index,
         .service = run->contacts[site->index].service,
         .link_key = run->link_key,
-        .launcher_key = site->key,
+        .launcher_key = (char *)site->key,
         .files = uploads_manifest(site->uploads),
     };
     json_t *submission = submission_to_json(&header, run->job);
@@ -275,9 +254,7 @@ static void connection_opened(void *context, struct http *http)
 {
     static const struct channel_handlers on_status = {status_answered, NULL, status_answered};
     static const struct channel_handlers on_link = {link_answered, NULL, link_answered};
-    static const struct channel_handlers on_output = {output_progressed, NULL, output_progressed};
     struct site *site = context;
-    char path[64];
 
     if (site->accepted) {
         site->status = request(site, "GET", "", &on_status);
@@ -287,15 +264,13 @@ static void connection_opened(void *context, struct http *http)
     }
     rest_send(site->status, site->accepted ? NULL : write_submission(site));
     site->link = request(site, "POST", site->accepted ? "/link" : "/link?early=1", &on_link);
-    snprintf(path, sizeof path, "/output?early=%d&offset=%ju", !site->accepted,
-             (uintmax_t)site->output_offset);
-    if (!site->output_ended)
-        channel_end(site->output = request(site, "GET", path, &on_output));
+    site_output_request(site->output, http, !site->accepted);
     if (site->reads_stdin)
         stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
 }
 
-static void connection_broke(void *context, enum failure_reason reason, const char *why)
+static void connection_broke(void *context, enum failure_reason reason, bool reached,
+                             const char *why)
 {
     struct site *site = context;
 
@@ -303,9 +278,12 @@ static void connection_broke(void *context, enum failure_reason reason, const ch
     if (site->status && site->status->input_ended && !site->accepted)
         status_answered(site);
     drop_requests(site);
+    if (!site->connection)
+        return;
+    site->submissions += reached;
     if (site->accepted)
-        run_trace(site->run, "site %s: %s", site_name(site), why);
-    else if (site->connection)
+        note_trouble(site, why);
+    else if (reason != REASON_NETWORK || !reached || site->submissions == SUBMISSION_TRIES)
         fail(site, reason, EXIT_GRIDRUN, true, why);
 }
 
@@ -338,17 +316,22 @@ struct site *site_create(struct run *run, unsigned index)
     struct error err;
 
     *site = (struct site){.run = run, .index = index, .job = plan_name_at(&run->plan, index)};
-    hex_random(PSK_KEY_BYTES, site->key);
+    site->key = json_string_value(json_array_get(run->keys, index));
+    site->output = site_output_create(run, index, output_broke, site);
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
-    site->uploads = uploads_create(run, index, upload_failed, site, &err);
-    if (!site->uploads) {
+    /* A site that has started its ranks needs no files, which may be gone from here by now. */
+    bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
+    if (!supplied && !(site->uploads = uploads_create(run, index, upload_failed, site, &err))) {
         run_emit(run, event_failure(REASON_STAGING,
                                     errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE,
                                     "%s; check the program's path", err.text));
         return site;
     }
-    site->connection = site_connection_open(run, index, site->key, &handlers, site);
-    if (run->options->connect_timeout)
+    site->connection = site_connection_open(run, index, &handlers, site);
+    site->accepted = run->is_resumed;
+    if (site->accepted)
+        site_connection_use_key(site->connection, site->key);
+    else if (run->options->connect_timeout)
         task_after(site->connect_deadline, run->options->connect_timeout);
     return site;
 }
@@ -362,29 +345,78 @@ void site_send_stdin(struct site *site)
         stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
 }
 
-bool site_has_finished(struct site *site)
+bool site_has_finished(const struct site *site)
 {
-    const struct job_state *state = site->run->state;
-    const struct site_state *known = &state->sites[site->index];
-    bool unwanted = state->fatal || (!known->done && job_state_site_is_over(state, site->index));
+    return !site->connection
+           || (site->run->state->sites[site->index].done && site_output_has_ended(site->output));
+}
 
-    if (!site->connection || (known->done && site->output_ended))
-        return true;
-    if (unwanted)
+void site_review(struct site *site)
+{
+    const struct run *run = site->run;
+    const struct site_state *known = &run->state->sites[site->index];
+    bool unwanted =
+        run->state->fatal || (!known->done && job_state_site_is_over(run->state, site->index));
+    /* A cancel is kept for a site that cannot be reached: nothing else may ever stop its ranks. */
+    bool owed_cancel = run->state->release && run_is_cancelled(run) && !known->done;
+
+    if (site_has_finished(site))
+        return;
+    if (unwanted && site->uploads)
         uploads_stop(site->uploads);
     /* Until TLS is established the site has been told nothing. */
-    if (known->lost
-        || (unwanted && !site->accepted
+    if ((known->lost && !site->linked)
+        || (unwanted && !site->accepted && !site->submissions
             && site_connection_reach(site->connection) != SITE_AUTHENTICATED)
-        || (unwanted && site->seconds_unlinked >= WIND_UP_SILENCE_SECONDS))
+        || (unwanted && !owed_cancel && site->seconds_unlinked >= WIND_UP_SILENCE_SECONDS))
         give_up(site);
-    return !site->connection;
+}
+
+bool site_has_accepted(const struct site *site)
+{
+    return site->accepted;
+}
+
+bool site_is_staging(const struct site *site)
+{
+    return site->uploads && uploads_bytes_left(site->uploads) > 0;
+}
+
+/* Its events follow the answer to the link at once, and a site that has any has checked in. */
+bool site_has_answered(const struct site *site)
+{
+    return !site->connection || site_trouble(site) || site->seconds_unlinked > 1
+           || (site->linked && site->has_status
+               && (site->run->state->sites[site->index].ready || !site->run->state->release));
+}
+
+const char *site_trouble(const struct site *site)
+{
+    return site->trouble.text[0] && !site_has_finished(site) ? site->trouble.text : NULL;
+}
+
+unsigned site_seconds_unreached(const struct site *site)
+{
+    return site->seconds_unlinked;
 }
 
 /* NULL unless the site's part is in a scheduler's queue. */
 static const char *waiting_for(const struct site *site)
 {
     return json_get_string(site->run->state->sites[site->index].waiting, "waiting_for");
+}
+
+const char *site_waiting_for(const struct site *site)
+{
+    const struct job_state *state = site->run->state;
+
+    if (site_trouble(site) || !site->accepted)
+        return "network";
+    if (state->sites[site->index].ready)
+        return state->release ? NULL : "barrier";
+    if (waiting_for(site))
+        return waiting_for(site);
+    return site_is_staging(site) ? "staging" : "nodes";
 }
 
 static void check_queue_time(struct site *site)
@@ -417,25 +449,25 @@ static void check_start_time(struct site *site)
 void site_tick(struct site *site)
 {
     struct run *run = site->run;
-    const struct site_state *known = &run->state->sites[site->index];
 
     if (!site->connection || !site->accepted)
         return;
     site_connection_tick(site->connection);
-    site->seconds_unlinked = site->linked ? 0 : site->seconds_unlinked + 1;
-    if (!known->ready && !run->state->fatal && !job_state_site_is_over(run->state, site->index))
+    site->seconds_unlinked += !site->linked;
+    if (run->front_is_stopped)
+        site_output_stop(site->output);
+    else if (site->linked)
+        site_output_request(site->output, site_connection_http(site->connection), false);
+    if (site->uploads && site->linked && !run->state->sites[site->index].ready && !run->state->fatal
+        && !job_state_site_is_over(run->state, site->index))
         (waiting_for(site) ? check_queue_time : check_start_time)(site);
-    /* A running site may be heard through the others, but its output comes only from itself. */
-    if ((known->done || !run->state->release ? site->seconds_unlinked
-                                             : overlay_silence(run->overlay, site->index))
-            > run->plan.lease
-        && !(known->done && site->output_ended))
+    if (!run->state->release && site->seconds_unlinked > run->plan.lease)
         fail(site, REASON_NETWORK, EXIT_GRIDRUN, true, job_state_describe_loss(run->state).text);
 }
 
 void site_describe_progress(const struct site *site, struct error *text)
 {
-    uint64_t left = site->connection ? uploads_bytes_left(site->uploads) : 0;
+    uint64_t left = site->uploads ? uploads_bytes_left(site->uploads) : 0;
 
     if (job_state_site_is_over(site->run->state, site->index))
         error_format(text, "left out");
@@ -459,7 +491,7 @@ void site_destroy(struct site *site)
     give_up(site);
     uploads_destroy(site->uploads);
     task_destroy(site->connect_deadline);
-    explicit_bzero(site->key, sizeof site->key);
+    site_output_destroy(site->output);
     free(site->name);
     free(site);
 }

@@ -15,9 +15,24 @@ const char *site_name(const struct site *site);
 /* From now on, send it the user's stdin. */
 void site_send_stdin(struct site *site);
 
-/* Whether there is nothing more to wait for from it. Stops waiting where the job's state says so.
- */
-bool site_has_finished(struct site *site);
+/* Stop waiting for it, if the job's state says so. */
+void site_review(struct site *site);
+
+/* Whether it has taken the job; whether it still lacks files; whether there is nothing more to wait
+ * for from it. */
+bool site_has_accepted(const struct site *site);
+bool site_is_staging(const struct site *site);
+bool site_has_finished(const struct site *site);
+
+/* For a run that was taken up: whether it has said how the job stands, or an attempt has failed. */
+bool site_has_answered(const struct site *site);
+
+/* Why it cannot be reached, as a message, or NULL; and for how long. */
+const char *site_trouble(const struct site *site);
+unsigned site_seconds_unreached(const struct site *site);
+
+/* For the report: "network", "staging", "nodes", "barrier", a scheduler's reason, or NULL. */
+const char *site_waiting_for(const struct site *site);
 
 /* What it is doing before the release, in a few words. */
 void site_describe_progress(const struct site *site, struct error *text);

@@ -22,7 +22,7 @@ struct site_connection {
 
 static bool uses_key(const struct site_connection *connection)
 {
-    return connection->attempts % 2 == 0;
+    return connection->key && (connection->attempts % 2 == 0 || !connection->run->tls);
 }
 
 void site_connection_renew(struct site_connection *connection)
@@ -35,13 +35,18 @@ void site_connection_renew(struct site_connection *connection)
     task_after(connection->dial, pause < PAUSE_MAX_SECONDS ? pause : PAUSE_MAX_SECONDS);
 }
 
-static enum failure_reason explain(const struct site_connection *connection, const char *why,
-                                   struct error *err)
+static enum site_reach find_reach(const struct channel *wire)
 {
-    const struct plan_site *site = &connection->run->plan.sites[connection->site];
-    const char *refusal =
-        uses_key(connection) ? NULL : gsi_client_refusal(wire_tls(connection->wire));
-    enum site_reach reach = site_connection_reach(connection);
+    if (!wire || !wire_is_connected(wire))
+        return SITE_UNREACHED;
+    return wire_is_established(wire) ? SITE_AUTHENTICATED : SITE_PORT_OPEN;
+}
+
+enum failure_reason site_connection_explain(const struct channel *wire, const char *host, int port,
+                                            const char *why, struct error *err)
+{
+    const char *refusal = gsi_client_refusal(wire_tls(wire));
+    enum site_reach reach = find_reach(wire);
 
     if (refusal)
         error_format(err, "%s", refusal);
@@ -49,24 +54,27 @@ static enum failure_reason explain(const struct site_connection *connection, con
         error_format(err,
                      "cannot connect to %s, port %d: %s; check the contact, and that gridagent "
                      "runs there",
-                     site->host, site->port, why);
+                     host, port, why);
     else if (reach == SITE_PORT_OPEN)
         error_format(err,
                      "no TLS with %s, port %d: %s; check that it is gridagent that listens there",
-                     site->host, site->port, why);
+                     host, port, why);
     else
-        error_format(err, "the connection broke: %s; run the job again", why);
+        error_format(err, "the connection broke: %s; check the network", why);
     return refusal ? REASON_CREDENTIAL : REASON_NETWORK;
 }
 
 static void closed(void *context, const char *why)
 {
     struct site_connection *connection = context;
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
     struct error err;
-    enum failure_reason reason = explain(connection, why, &err);
+    enum failure_reason reason =
+        site_connection_explain(connection->wire, site->host, site->port, why, &err);
+    bool reached = site_connection_reach(connection) != SITE_UNREACHED;
 
     site_connection_renew(connection);
-    connection->handlers->broke(connection->context, reason, err.text);
+    connection->handlers->broke(connection->context, reason, reached, err.text);
 }
 
 static SSL *make_tls(const struct site_connection *connection)
@@ -96,17 +104,23 @@ static void dial(void *context)
     connection->handlers->opened(connection->context, connection->http);
 }
 
-struct site_connection *site_connection_open(struct run *run, unsigned site, const char *key,
+struct site_connection *site_connection_open(struct run *run, unsigned site,
                                              const struct site_connection_handlers *handlers,
                                              void *context)
 {
     struct site_connection *connection = xcalloc(1, sizeof *connection);
 
     *connection = (struct site_connection){
-        .run = run, .site = site, .key = key, .handlers = handlers, .context = context};
+        .run = run, .site = site, .handlers = handlers, .context = context};
     connection->dial = task_create(run->loop, dial, connection);
     task_soon(connection->dial);
     return connection;
+}
+
+void site_connection_use_key(struct site_connection *connection, const char *key)
+{
+    connection->key = key;
+    connection->attempts = connection->http != NULL;
 }
 
 struct http *site_connection_http(const struct site_connection *connection)
@@ -116,9 +130,7 @@ struct http *site_connection_http(const struct site_connection *connection)
 
 enum site_reach site_connection_reach(const struct site_connection *connection)
 {
-    if (!connection->wire || !wire_is_connected(connection->wire))
-        return SITE_UNREACHED;
-    return wire_is_established(connection->wire) ? SITE_AUTHENTICATED : SITE_PORT_OPEN;
+    return find_reach(connection->wire);
 }
 
 void site_connection_tick(struct site_connection *connection)

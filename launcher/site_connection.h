@@ -9,15 +9,19 @@
 struct site_connection_handlers {
     /* Requests can be made. They are sent only once the site has proved who it is. */
     void (*opened)(void *context, struct http *http);
-    /* Its streams will fail. Another attempt follows unless the callee closes the connection. */
-    void (*broke)(void *context, enum failure_reason reason, const char *why);
+    /* Its streams will fail. If the site was `reached`, its port had answered. Another attempt
+     * follows unless the callee closes the connection. */
+    void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
 };
 
-/* The first connection uses the proxy. Later ones take turns with `key`, the site's launcher key:
- * that works when the proxy has expired, and the proxy when the job's manager has gone. */
-struct site_connection *site_connection_open(struct run *run, unsigned site, const char *key,
+/* Connects with the proxy, from the loop. */
+struct site_connection *site_connection_open(struct run *run, unsigned site,
                                              const struct site_connection_handlers *handlers,
                                              void *context);
+
+/* The site has the job. Later connections take turns with `key`, its launcher key: that works when
+ * the proxy has expired, and the proxy when the job's manager has gone. */
+void site_connection_use_key(struct site_connection *connection, const char *key);
 
 /* NULL while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);
@@ -25,6 +29,10 @@ struct http *site_connection_http(const struct site_connection *connection);
 /* How far the present attempt has come, from 0: the port answered; TLS is established. */
 enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_AUTHENTICATED };
 enum site_reach site_connection_reach(const struct site_connection *connection);
+
+/* Put into the user's words why a wire to a site failed. */
+enum failure_reason site_connection_explain(const struct channel *wire, const char *host, int port,
+                                            const char *why, struct error *err);
 
 /* Drop the present connection, as if it broke, and make another. */
 void site_connection_renew(struct site_connection *connection);

@@ -9,6 +9,11 @@
 
 static const char id_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789";
 
+bool plan_is_id(const char *text)
+{
+    return strspn(text, id_characters) == PLAN_ID_LENGTH && !text[PLAN_ID_LENGTH];
+}
+
 void plan_choose_id(struct plan *plan)
 {
     uint16_t random[PLAN_ID_LENGTH];
@@ -116,7 +121,7 @@ int plan_from_json(json_t *json, struct plan *plan, struct error *err)
                        &subjobs, "lease", &plan->lease, "timeout", &plan->timeout)
         < 0)
         return error_set(err, "the plan is malformed: %s", why.text);
-    if (strspn(id, id_characters) != PLAN_ID_LENGTH || id[PLAN_ID_LENGTH])
+    if (!plan_is_id(id))
         return error_set(err, "a job's id is %d lower-case letters and digits", PLAN_ID_LENGTH);
     if (plan->lease < 0 || plan->lease > longest || plan->timeout < 0 || plan->timeout > longest)
         return error_set(err, "the plan's lease or time limit is out of range");

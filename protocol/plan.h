@@ -34,6 +34,8 @@ struct plan {
 /* The launcher is the overlay's last member. */
 #define PLAN_LAUNCHER(plan) ((unsigned)(plan)->site_count)
 
+bool plan_is_id(const char *text);
+
 /* Give the plan a new random id. */
 void plan_choose_id(struct plan *plan);
 

@@ -39,7 +39,7 @@ static void find_routes(struct overlay *overlay, int lossy_hop)
 {
     int *first_hop = xcalloc(overlay->count, sizeof *first_hop);
 
-    topology_find_paths(overlay->topology, overlay->self, first_hop);
+    topology_find_paths(overlay->topology, overlay->self, overlay->self, first_hop);
     for (unsigned i = 0; i < overlay->count; i++) {
         bool changed = first_hop[i] != overlay->members[i].first_hop || first_hop[i] == lossy_hop;
         overlay->members[i].first_hop = first_hop[i];
@@ -315,6 +315,16 @@ struct link *overlay_link(struct overlay *overlay, unsigned peer)
 unsigned overlay_silence(const struct overlay *overlay, unsigned member)
 {
     return overlay->members[member].silence;
+}
+
+bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, unsigned to)
+{
+    int *first_hop = xcalloc(overlay->count, sizeof *first_hop);
+
+    topology_find_paths(overlay->topology, from, overlay->self, first_hop);
+    bool connected = first_hop[to] != TOPOLOGY_NO_PATH;
+    free(first_hop);
+    return connected;
 }
 
 unsigned overlay_round_trip(const struct overlay *overlay)

@@ -30,7 +30,8 @@ bool topology_is_linked(const struct topology *topology, unsigned member, unsign
     return topology->linked[member * topology->count + neighbour];
 }
 
-void topology_find_paths(const struct topology *topology, unsigned from, int *first_hop)
+void topology_find_paths(const struct topology *topology, unsigned from, unsigned avoided,
+                         int *first_hop)
 {
     unsigned *queue = xcalloc(topology->count, sizeof *queue);
     unsigned found = 0;
@@ -41,7 +42,7 @@ void topology_find_paths(const struct topology *topology, unsigned from, int *fi
     for (unsigned visited = 0; visited < found && found < topology->count; visited++) {
         unsigned member = queue[visited];
         for (unsigned next = 0; next < topology->count; next++) {
-            if (next == from || first_hop[next] != TOPOLOGY_NO_PATH
+            if (next == from || next == avoided || first_hop[next] != TOPOLOGY_NO_PATH
                 || !topology_is_linked(topology, member, next))
                 continue;
             first_hop[next] = member == from ? (int)next : first_hop[member];

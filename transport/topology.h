@@ -17,7 +17,9 @@ void topology_set(struct topology *topology, unsigned member, unsigned neighbour
 bool topology_is_linked(const struct topology *topology, unsigned member, unsigned neighbour);
 
 /* Fill `first_hop`, by member, with the neighbour of `from` that starts a shortest path to it, or
- * with TOPOLOGY_NO_PATH. Among equal paths the lower-numbered neighbour wins. */
-void topology_find_paths(const struct topology *topology, unsigned from, int *first_hop);
+ * with TOPOLOGY_NO_PATH. No path passes through `avoided`, unless that is `from`. Among equal paths
+ * the lower-numbered neighbour wins. */
+void topology_find_paths(const struct topology *topology, unsigned from, unsigned avoided,
+                         int *first_hop);
 
 #endif

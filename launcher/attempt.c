@@ -1,0 +1,149 @@
+#include "launcher/attempt.h"
+
+#include "common/hex.h"
+#include "common/memory.h"
+#include "launcher/local_sites.h"
+#include "launcher/planning.h"
+#include "launcher/printer.h"
+#include "launcher/report.h"
+#include "launcher/site.h"
+#include "launcher/status.h"
+#include "protocol/journal.h"
+#include "proxy/gsi.h"
+
+static bool refuse(struct run *run, enum failure_reason reason, const struct error *err)
+{
+    json_t *failure = event_failure(reason, EXIT_GRIDRUN, "%s", err->text);
+
+    job_state_fold(run->state, PLAN_LAUNCHER(&run->plan), failure);
+    json_decref(failure);
+    return false;
+}
+
+static int sign_on(struct run *run, struct error *err)
+{
+    run->credential = credential_load_proxy(NULL, err);
+    if (run->credential)
+        run->tls = gsi_client_context(run->credential, NULL, err);
+    return run->tls ? 0 : -1;
+}
+
+static void make_keys(struct run *run)
+{
+    hex_random(PSK_KEY_BYTES, run->link_key);
+    run->keys = json_array();
+    for (size_t i = 0; i < run->plan.site_count; i++) {
+        char key[PSK_KEY_TEXT];
+        hex_random(PSK_KEY_BYTES, key);
+        json_array_append_new(run->keys, json_string(key));
+    }
+}
+
+static void create_state(struct run *run)
+{
+    run->state = job_state_create(&run->plan);
+    run->report = report_create(run->options->report_path || run->options->detach);
+}
+
+/* With no front end, we write the files that the user named. */
+static int open_printer(struct run *run, struct error *err)
+{
+    const struct options *options = run->options;
+
+    if (!options->detach || (!options->output_path && !options->error_path))
+        return 0;
+    run->printer = printer_create(options, (long)run->state->rank_limit, err);
+    return run->printer ? 0 : -1;
+}
+
+static void create_overlay(struct run *run, const struct overlay_handlers *handlers, void *context)
+{
+    unsigned self = PLAN_LAUNCHER(&run->plan);
+
+    run->overlay = overlay_create(run->loop, self, self + 1,
+                                  run->record ? journal_begin_incarnation(run->journal) : 1,
+                                  handlers, context);
+}
+
+static void create_sites(struct run *run)
+{
+    run->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
+    for (unsigned i = 0; i < run->plan.site_count; i++)
+        run->sites[i] = site_create(run, i);
+}
+
+bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, void *context)
+{
+    struct error err;
+    int planned = planning_make(run, &err);
+
+    create_state(run);
+    if (planned < 0)
+        return refuse(run, REASON_USAGE, &err);
+    if (run->options->local && !(run->local_sites = local_sites_start(run, &err)))
+        return refuse(run, REASON_SITE, &err);
+    if (!run->options->local && sign_on(run, &err) < 0)
+        return refuse(run, REASON_CREDENTIAL, &err);
+    make_keys(run);
+    if (open_printer(run, &err) < 0 || status_begin(run, &err) < 0)
+        return refuse(run, REASON_USAGE, &err);
+    run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
+    create_overlay(run, handlers, context);
+    create_sites(run);
+    return true;
+}
+
+static void repeat_event(void *context, UNUSED unsigned origin, const char *text, size_t size)
+{
+    overlay_broadcast(((struct run *)context)->overlay, text, size);
+}
+
+bool attempt_resume(struct run *run, const struct saved_job *saved,
+                    const struct overlay_handlers *handlers, void *context)
+{
+    struct error err;
+    int planned = planning_restore(run, saved->plan, &err);
+
+    create_state(run);
+    run->keys = json_incref(saved->keys);
+    run->is_resumed = run->is_catching_up = true;
+    if (planned < 0 || status_resume(run, &err) < 0 || open_printer(run, &err) < 0)
+        return refuse(run, REASON_USAGE, &err);
+    if (run->options->local) {
+        error_format(&err, "the job's local sites ended with its coordinator; run it again");
+        return refuse(run, REASON_SITE, &err);
+    }
+    /* The keys reach a job that is running; only one that has ended needs a proxy. */
+    sign_on(run, &run->sign_on_failure);
+    create_overlay(run, handlers, context);
+    journal_replay(run->journal, repeat_event, run);
+    create_sites(run);
+    return true;
+}
+
+void attempt_clear(struct run *run)
+{
+    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
+        site_destroy(run->sites[i]);
+    free(run->sites);
+    overlay_destroy(run->overlay);
+    if (run->printer)
+        printer_destroy(run->printer);
+    report_destroy(run->report);
+    job_state_destroy(run->state);
+    SSL_CTX_free(run->tls);
+    credential_destroy(run->credential);
+    json_decref(run->keys);
+    planning_clear(run);
+    local_sites_stop(run->local_sites);
+    status_end(run);
+    task_cancel(run->advancer);
+    task_cancel(run->publisher);
+    run->local_sites = NULL;
+    run->printer = NULL;
+    run->sites = NULL;
+    run->overlay = NULL;
+    run->tls = NULL;
+    run->credential = NULL;
+    run->keys = NULL;
+}

@@ -1,0 +1,33 @@
+#include "launcher/outage.h"
+
+#include "launcher/site.h"
+
+enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24 * 3600 };
+
+const struct site *outage_find(const struct run *run, double seconds)
+{
+    const struct site *found = NULL;
+
+    for (unsigned i = 0; i < run->plan.site_count; i++) {
+        const struct site *site = run->sites[i];
+        if (site_has_finished(site))
+            continue;
+        /* One that is heard through the others is running, and may be reached before it ends. */
+        if (site_seconds_unreached(site) <= seconds
+            || (!run->state->sites[i].done && overlay_silence(run->overlay, i) <= seconds))
+            return NULL;
+        found = site;
+    }
+    return found;
+}
+
+double outage_patience(const struct run *run)
+{
+    if (run_is_cancelled(run))
+        return CANCEL_PATIENCE_SECONDS;
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        if (run->plan.site_count == 1 || site_seconds_unreached(run->sites[i]) == 0)
+            return run->plan.lease + VERDICT_SECONDS;
+    /* Several sites rarely fail at once, so it is most likely this host that is off the network. */
+    return LEASES_WHEN_ALONE * run->plan.lease;
+}

@@ -1,0 +1,24 @@
+/* job.json: what a coordinator leaves for one that takes its job up later. */
+#ifndef LAUNCHER_SAVED_JOB_H
+#define LAUNCHER_SAVED_JOB_H
+
+#include "launcher/job_record.h"
+#include "launcher/run.h"
+
+struct saved_job {
+    struct options options;
+    struct job *job;
+    json_t *plan, *keys;
+    char *paths[3]; /* what the options point at */
+};
+
+/* Write the run's job, plan, keys and options into its record. */
+int saved_job_write(const struct run *run, struct error *err);
+
+/* Returns NULL with `err` set on failure. */
+struct saved_job *saved_job_read(const struct job_record *record, struct error *err);
+
+/* Accepts NULL. */
+void saved_job_destroy(struct saved_job *saved);
+
+#endif

@@ -1,0 +1,28 @@
+/* Reading one site's output by offset, across connections. It goes to the front end or, for a job
+ * that has none, into the job's record and any files that the user named. */
+#ifndef LAUNCHER_SITE_OUTPUT_H
+#define LAUNCHER_SITE_OUTPUT_H
+
+#include "common/http.h"
+#include "launcher/run.h"
+
+/* Goes on from whatever the record holds. `broke` is called, from the loop, when a request fails.
+ */
+struct site_output *site_output_create(struct run *run, unsigned site, task_function *broke,
+                                       void *context);
+
+/* Ask for the rest, unless that is under way or there is none. `early` is for a request that goes
+ * with the submission. */
+void site_output_request(struct site_output *output, struct http *http, bool early);
+
+/* Give the request up. The site's ranks then no longer wait for us. */
+void site_output_stop(struct site_output *output);
+
+/* The front end has room again. */
+void site_output_resume(struct site_output *output);
+
+bool site_output_has_ended(const struct site_output *output);
+
+void site_output_destroy(struct site_output *output);
+
+#endif

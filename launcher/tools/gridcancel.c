@@ -1,0 +1,95 @@
+/* gridcancel: end jobs at every site. It leaves the request in each job's record, where the job's
+ * coordinator finds it, so the request holds until every site has been reached. */
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "launcher/tools/tool.h"
+#include "launcher/tools/watch.h"
+
+#include <signal.h>
+#include <string.h>
+
+static const char usage[] =
+    "usage: gridcancel [--signal SIG] [--grace TIME] JOB...\n"
+    "End these jobs at every site, even one that can be reached only later.\n"
+    "\n"
+    "  --signal SIG  what the ranks get first (TERM)\n"
+    "  --grace TIME  how long they then have before SIGKILL (1s; with --signal, 30s)\n"
+    "  --help        print this and exit\n"
+    "  --version     print the version and exit\n";
+
+static const double WAIT_SECONDS = 1.2, CHECKPOINT_SECONDS = 30;
+
+static const char *read_signal(const char *text)
+{
+    struct error ignored;
+    long number = 0;
+
+    if (number_parse(text, 1, NSIG - 1, &number, &ignored) < 0)
+        number = process_find_signal(text + (strncasecmp(text, "SIG", 3) ? 0 : 3));
+    if (!number || !sigabbrev_np((int)number))
+        tool_refuse("\"%s\" is not a signal, such as USR1", text);
+    return sigabbrev_np((int)number);
+}
+
+static json_t *read_manner(int argc, char **argv)
+{
+    static const struct option known[] = {{"signal", required_argument, NULL, 's'},
+                                          {"grace", required_argument, NULL, 'g'},
+                                          TOOL_OPTIONS};
+    const char *signal = NULL;
+    double grace = -1;
+    struct error err;
+
+    for (int option; (option = tool_next_option(argc, argv, known, usage)) != -1;) {
+        if (option == 's')
+            signal = read_signal(optarg);
+        else if (duration_parse(optarg, &grace, &err) < 0)
+            tool_refuse("--grace: %s", err.text);
+    }
+    if (optind == argc)
+        tool_refuse("name the jobs to cancel");
+    if (!signal && grace < 0)
+        return json_object();
+    return json_pack("{ss sf}", "signal", signal ? signal : "TERM", "grace",
+                     grace < 0 ? CHECKPOINT_SECONDS : grace);
+}
+
+static int ask_to_cancel(struct watch *watch, const char *id, const json_t *manner,
+                         struct error *err)
+{
+    if (watch_open(watch, id, err) < 0)
+        return -1;
+    return watch_has_ended(watch) ? 0
+                                  : job_record_write(watch->record, JOB_RECORD_CANCEL, manner, err);
+}
+
+int main(int argc, char **argv)
+{
+    json_t *manner = read_manner(argc, argv);
+    struct watch *watches = xcalloc((size_t)argc, sizeof *watches);
+    struct error err;
+    size_t count = 0;
+    int status = 0;
+
+    for (int i = optind; i < argc; i++) {
+        if (ask_to_cancel(&watches[count], argv[i], manner, &err) == 0) {
+            count++;
+            continue;
+        }
+        status = tool_fail(&err);
+        watch_clear(&watches[count]);
+    }
+    watch_settle(watches, count, true, WAIT_SECONDS);
+    for (size_t i = 0; i < count; i++) {
+        const char *trouble = json_get_string(watches[i].status, "trouble");
+        if (trouble)
+            log_line("job %s will be cancelled as soon as it can be reached: %s",
+                     watches[i].record->id, trouble);
+        watch_clear(&watches[i]);
+    }
+    free(watches);
+    json_decref(manner);
+    return status;
+}

@@ -1,0 +1,261 @@
+/* gridstat: how the user's jobs stand. */
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "launcher/tools/site_client.h"
+#include "launcher/tools/table.h"
+#include "launcher/tools/tool.h"
+#include "launcher/tools/watch.h"
+
+#include <string.h>
+
+static const char usage[] =
+    "usage: gridstat [--json] [--wait] [JOB...]\n"
+    "       gridstat --brief JOB...\n"
+    "       gridstat --site CONTACT [--json] [JOB...]\n"
+    "List your jobs, or the sub-jobs of these jobs.\n"
+    "\n"
+    "  --json          print each job's report so far\n"
+    "  --wait          wait for the jobs to end, and exit as the first that failed did\n"
+    "  --brief         print running, success or failed\n"
+    "  --site CONTACT  ask that site, which needs no record on this host\n"
+    "  --help          print this and exit\n"
+    "  --version       print the version and exit\n";
+
+/* How long a job that had lost its coordinator gets to hear from its sites. */
+static const double CATCH_UP_SECONDS = 8;
+
+struct request {
+    bool json, wait, brief;
+    const char *site;
+    struct words ids;
+};
+
+static int compare_submitted(const void *a, const void *b)
+{
+    const char *left = json_get_string(*(json_t *const *)a, "submitted");
+    const char *right = json_get_string(*(json_t *const *)b, "submitted");
+
+    return strcmp(left ? left : "", right ? right : "");
+}
+
+static void sort_by_submission(json_t *jobs)
+{
+    size_t count = json_array_size(jobs);
+    json_t **sorted = xcalloc(count, sizeof(json_t *));
+
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = json_incref(json_array_get(jobs, i));
+    qsort(sorted, count, sizeof(json_t *), compare_submitted);
+    for (size_t i = 0; i < count; i++)
+        json_array_set_new(jobs, i, sorted[i]);
+    free(sorted);
+}
+
+static void print_json(const json_t *json)
+{
+    json_dumpf(json, stdout, JSON_INDENT(1));
+    putchar('\n');
+}
+
+/* Takes the reference. */
+static void print_jobs(json_t *jobs, const char *id_key, bool as_json)
+{
+    const struct column columns[] = {{"JOB", id_key},
+                                     {"STATE", "state"},
+                                     {"EXIT", "exit_code"},
+                                     {"REASON", "reason"},
+                                     {"SUBMITTED", "submitted"},
+                                     {"NAME", "name"},
+                                     {0}};
+
+    sort_by_submission(jobs);
+    if (as_json)
+        print_json(jobs);
+    else
+        table_print(columns, jobs);
+    json_decref(jobs);
+}
+
+static bool is_asked_for(const struct request *request, const char *name, bool *found)
+{
+    for (size_t i = 0; name && i < request->ids.count; i++) {
+        size_t length = strlen(request->ids.items[i]);
+        if (strncmp(name, request->ids.items[i], length) == 0 && strchr(".", name[length]))
+            return found[i] = true;
+    }
+    return request->ids.count == 0;
+}
+
+static int print_site_jobs(const struct request *request, const json_t *all)
+{
+    bool *found = xcalloc(request->ids.count, sizeof *found);
+    json_t *chosen = json_array();
+    struct error err;
+    int status = 0;
+
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (is_asked_for(request, json_get_string(json_array_get(all, i), "id"), found))
+            json_array_append(chosen, json_array_get(all, i));
+    print_jobs(chosen, "id", request->json);
+    for (size_t i = 0; i < request->ids.count; i++) {
+        error_format(&err, "site %s has no job %s of yours", request->site, request->ids.items[i]);
+        status = found[i] ? status : tool_fail(&err);
+    }
+    free(found);
+    return status;
+}
+
+static int ask_site(const struct request *request)
+{
+    struct event_base *loop = loop_create();
+    struct error err;
+    struct site_client *client = site_client_open(loop, request->site, &err);
+    json_t *answer = client ? site_client_ask(client, "GET", "/v1/jobs", NULL, &err) : NULL;
+    int status =
+        answer ? print_site_jobs(request, json_object_get(answer, "jobs")) : tool_fail(&err);
+
+    json_decref(answer);
+    site_client_destroy(client);
+    event_base_free(loop);
+    return status;
+}
+
+static void print_subjobs(const struct watch *watches, size_t count)
+{
+    static const struct column columns[] = {
+        {"JOB", "job"},     {"SUBJOB", "index"},        {"SITE", "site"},       {"RANKS", "count"},
+        {"STATE", "state"}, {"WAITING", "waiting_for"}, {"WORKDIR", "workdir"}, {0}};
+    json_t *rows = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        json_t *subjobs = json_object_get(watches[i].status, "subjobs");
+        for (size_t k = 0; k < json_array_size(subjobs); k++)
+            json_object_set_new(json_array_get(subjobs, k), "job",
+                                json_string(watches[i].record->id));
+        json_array_extend(rows, subjobs);
+    }
+    table_print(columns, rows);
+    json_decref(rows);
+}
+
+static int print_report(const struct watch *watch)
+{
+    struct error err;
+    json_t *report = job_record_read(watch->record, JOB_RECORD_REPORT, &err);
+
+    if (!report)
+        return tool_fail(&err);
+    print_json(report);
+    json_decref(report);
+    return 0;
+}
+
+static int print_named(const struct request *request, const struct watch *watches, size_t count)
+{
+    int status = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (request->brief)
+            puts(!watch_has_ended(&watches[i])                      ? "running"
+                 : json_get_integer(watches[i].status, "exit_code") ? "failed"
+                                                                    : "success");
+        else if (request->json)
+            status |= print_report(&watches[i]);
+    }
+    if (count && !request->brief && !request->json && !request->wait)
+        print_subjobs(watches, count);
+    return status;
+}
+
+static void print_all(const struct request *request, const struct watch *watches, size_t count)
+{
+    json_t *jobs = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append(jobs, watches[i].status);
+    print_jobs(jobs, "job", request->json);
+}
+
+static int wait_for(struct watch *watch)
+{
+    struct error err;
+    int result;
+
+    while ((result = watch_poll(watch, &err)) == 0)
+        watch_pause(watch);
+    return result < 0 ? tool_fail(&err) : watch_conclude(watch);
+}
+
+static int follow(const struct request *request, struct watch *watches, size_t count, bool named)
+{
+    int status = 0;
+
+    if (!request->wait)
+        watch_settle(watches, count, false, CATCH_UP_SECONDS);
+    for (size_t i = 0; i < count; i++) {
+        const char *trouble = json_get_string(watches[i].status, "trouble");
+        int own = request->wait ? wait_for(&watches[i]) : 0;
+        status = status ? status : own;
+        if (!request->wait && trouble)
+            log_line("job %s: %s", watches[i].record->id, trouble);
+        else if (!request->wait && named && !request->json)
+            watch_conclude(&watches[i]);
+    }
+    if (!named)
+        print_all(request, watches, count);
+    int printed = named ? print_named(request, watches, count) : 0;
+    return status ? status : printed;
+}
+
+static int read_records(struct request *request)
+{
+    bool named = request->ids.count > 0;
+    struct error err;
+    size_t count = 0;
+    int status = 0;
+
+    if (!named)
+        job_record_list(&request->ids);
+    struct watch *watches = xcalloc(request->ids.count, sizeof *watches);
+    for (size_t i = 0; i < request->ids.count; i++) {
+        if (watch_open(&watches[count], request->ids.items[i], &err) == 0) {
+            count++;
+            continue;
+        }
+        /* A folder with no status is a job that is being submitted, or never was. */
+        if (named || watches[count].record)
+            status = tool_fail(&err);
+        watch_clear(&watches[count]);
+    }
+    int followed = follow(request, watches, count, named);
+    while (count)
+        watch_clear(&watches[--count]);
+    free(watches);
+    return status ? status : followed;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option known[] = {{"json", no_argument, NULL, 'j'},
+                                          {"wait", no_argument, NULL, 'w'},
+                                          {"brief", no_argument, NULL, 'b'},
+                                          {"site", required_argument, NULL, 's'},
+                                          TOOL_OPTIONS};
+    struct request request = {0};
+
+    for (int option; (option = tool_next_option(argc, argv, known, usage)) != -1;) {
+        request.json |= option == 'j';
+        request.wait |= option == 'w';
+        request.brief |= option == 'b';
+        request.site = option == 's' ? optarg : request.site;
+    }
+    if ((request.brief || request.wait) && (optind == argc || request.site))
+        tool_refuse("--brief and --wait need a job that was submitted from this host");
+    if (request.brief && request.json)
+        tool_refuse("give either --brief or --json");
+    words_add_all(&request.ids, argv + optind);
+    int status = request.site ? ask_site(&request) : read_records(&request);
+    words_clear(&request.ids);
+    return status;
+}

@@ -1,0 +1,132 @@
+#include "launcher/tools/site_client.h"
+
+#include "common/memory.h"
+#include "common/wire.h"
+#include "launcher/site_connection.h"
+#include "proxy/gsi.h"
+
+static const double ANSWER_SECONDS = 10;
+
+struct site_client {
+    struct event_base *loop;
+    char *name;
+    struct contact contact;
+    struct http *http;
+    struct channel *wire; /* belongs to `http` */
+    struct task *deadline;
+    struct error failure;
+};
+
+static void closed(void *context, const char *why)
+{
+    struct site_client *client = context;
+
+    site_connection_explain(client->wire, client->contact.host, client->contact.port, why,
+                            &client->failure);
+    task_cancel(client->deadline);
+    http_destroy(client->http);
+    client->http = NULL;
+}
+
+static void check_answered(void *context)
+{
+    struct site_client *client = context;
+
+    if (!client->wire->received)
+        channel_fail(client->wire, "it did not answer");
+}
+
+static SSL *make_tls(const struct contact *contact, struct error *err)
+{
+    struct credential *proxy = credential_load_proxy(NULL, err);
+    SSL_CTX *context = proxy ? gsi_client_context(proxy, NULL, err) : NULL;
+    SSL *tls = context ? gsi_client_connection(context, contact->host, contact->subject) : NULL;
+
+    SSL_CTX_free(context);
+    credential_destroy(proxy);
+    return tls;
+}
+
+struct site_client *site_client_open(struct event_base *loop, const char *contact,
+                                     struct error *err)
+{
+    static const struct http_handlers handlers = {NULL, closed};
+    struct site_client *client = xcalloc(1, sizeof *client);
+    SSL *tls =
+        contact_parse(contact, &client->contact, err) < 0 ? NULL : make_tls(&client->contact, err);
+
+    if (!tls) {
+        site_client_destroy(client);
+        return NULL;
+    }
+    client->loop = loop;
+    client->name = xstrdup(contact);
+    client->wire = wire_dial(loop, client->contact.host, client->contact.port, tls);
+    client->http = http_open(client->wire, &handlers, client);
+    client->deadline = task_create(loop, check_answered, client);
+    task_after(client->deadline, ANSWER_SECONDS);
+    return client;
+}
+
+struct http *site_client_http(const struct site_client *client)
+{
+    return client->http;
+}
+
+int site_client_explain(const struct site_client *client, struct error *err)
+{
+    return error_set(err, "site %s: %s", client->name,
+                     client->http ? err->text : client->failure.text);
+}
+
+static void stop_loop(void *loop)
+{
+    event_base_loopbreak(loop);
+}
+
+static void give_request_up(void *stream)
+{
+    channel_fail(stream, "it did not answer");
+}
+
+json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
+                        json_t *body, struct error *err)
+{
+    static const struct channel_handlers handlers = {stop_loop, NULL, stop_loop};
+    json_t *answer = NULL;
+    int result;
+
+    if (!client->http) {
+        json_decref(body);
+        site_client_explain(client, err);
+        return NULL;
+    }
+    struct channel *stream = http_request(client->http, method, path);
+    struct task *deadline = task_create(client->loop, give_request_up, stream);
+    task_after(deadline, 3 * ANSWER_SECONDS);
+    rest_send(stream, body);
+    channel_watch(stream, &handlers, client->loop);
+    while ((result = rest_take_answer(stream, &answer, err)) == 0)
+        event_base_dispatch(client->loop);
+    if (result < 0 && answer)
+        error_prefix(err, "site %s", client->name);
+    else if (result < 0)
+        site_client_explain(client, err);
+    task_destroy(deadline);
+    channel_destroy(stream);
+    if (result > 0)
+        return answer;
+    json_decref(answer);
+    return NULL;
+}
+
+void site_client_destroy(struct site_client *client)
+{
+    if (!client)
+        return;
+    http_destroy(client->http);
+    task_destroy(client->deadline);
+    contact_clear(&client->contact);
+    free(client->name);
+    free(client);
+}

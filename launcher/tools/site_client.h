@@ -1,0 +1,29 @@
+/* A plain connection to a site with the user's proxy, for requests beside those of a coordinator.
+ */
+#ifndef LAUNCHER_TOOLS_SITE_CLIENT_H
+#define LAUNCHER_TOOLS_SITE_CLIENT_H
+
+#include "common/rest.h"
+
+/* Starts to connect; requests can be made at once. If the site does not answer within ten seconds,
+ * or the connection breaks, they fail. Returns NULL with `err` set if the contact or the proxy is
+ * at fault. */
+struct site_client *site_client_open(struct event_base *loop, const char *contact,
+                                     struct error *err);
+
+/* NULL once the connection has failed. */
+struct http *site_client_http(const struct site_client *client);
+
+/* After a request failed with `err`: put the site's name in front, and a better reason if it was
+ * the connection that failed. Returns -1. */
+int site_client_explain(const struct site_client *client, struct error *err);
+
+/* Make one request with this body, taking the reference to it, and run the loop until it is
+ * answered. Returns the answer, or NULL with `err` set. */
+json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
+                        json_t *body, struct error *err);
+
+/* Accepts NULL. */
+void site_client_destroy(struct site_client *client);
+
+#endif

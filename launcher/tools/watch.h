@@ -1,0 +1,36 @@
+/* Following a job through its record, and giving it a coordinator if it has lost its own. */
+#ifndef LAUNCHER_TOOLS_WATCH_H
+#define LAUNCHER_TOOLS_WATCH_H
+
+#include "launcher/job_record.h"
+
+struct watch {
+    struct job_record *record;
+    json_t *status; /* as last read */
+    unsigned revivals, polls;
+};
+
+/* Read the job's status. Returns 0, or -1 with `err` set; either way call watch_clear() later. */
+int watch_open(struct watch *watch, const char *id, struct error *err);
+
+bool watch_has_ended(const struct watch *watch);
+
+/* Read the status again, and revive the coordinator of a job that needs one. Returns 1 if the job
+ * has ended, 0 if it has not, or -1 with `err` set if a coordinator of ours gave up on its sites.
+ */
+int watch_poll(struct watch *watch, struct error *err);
+
+/* Sleep between polls, for longer as they add up. */
+void watch_pause(struct watch *watch);
+
+/* Poll them all until no revived coordinator has anything more to learn or, with `until_end`, until
+ * all have ended; but for at most `seconds`. */
+void watch_settle(struct watch *watches, size_t count, bool until_end, double seconds);
+
+/* Say what gridrun would have said at the job's end. Returns the status it would have exited with.
+ */
+int watch_conclude(const struct watch *watch);
+
+void watch_clear(struct watch *watch);
+
+#endif

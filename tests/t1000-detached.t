@@ -1,0 +1,124 @@
+#!/bin/bash
+test_description='detached jobs: gridstat, gridattach, gridcancel, and taking a job up again'
+. "$(dirname "$0")/lib/harness.sh"
+
+# detach [OPTION...] PROGRAM...: one rank at each site. Sets $job.
+detach() {
+    gridrun --detach -f machines -n 2 "$@" >id && test "$(wc -l <id)" = 1 && job=$(cat id)
+}
+
+is() {
+    test "$(gridstat --brief "$job")" = "$1"
+}
+
+# As a reboot of the submit host would.
+kill_coordinator() {
+    local pid
+    pid=$(list_descendants | awk '$2 == "gridrun" || $2 == "gridstat" { print $1 }') &&
+        kill -KILL "$pid" && wait_until is_gone "$pid"
+}
+
+# manager_of SITE: it alone has the job's output open.
+manager_of() {
+    local pid
+    for pid in $(list_descendants | cut -d ' ' -f 1); do
+        find "/proc/$pid/fd" -lname "$WORK/$1/spool/*/$job.*/output" | grep -q . && echo "$pid"
+    done 2>/dev/null | grep .
+}
+
+test_expect_success 'two sites are up' '
+    make_identity && start_site north && start_site south && machine_file 1 north south >machines &&
+    cat >gated <<-END && chmod +x gated
+	#!/bin/sh
+	echo "before \$PMI_RANK"
+	touch "$WORK/started.\$GRIDRUN_JOB.\$PMI_RANK"
+	until [ -e "$WORK/go.\$GRIDRUN_JOB" ]; do sleep 0.05; done
+	echo "after \$PMI_RANK" >&2
+	exit \${1:-0}
+	END
+'
+
+test_expect_success 'a detached job runs on, and reports its end and its output' '
+    detach --name demo --report report.json ./gated 2>err && test ! -s err &&
+    is running && gridstat >table && test_grep "^$job +running .* demo$" table &&
+    gridstat "$job" >table && test_grep "^$job +1 +south +1 +running" table &&
+    touch "go.$job" && gridstat --wait "$job" && is success &&
+    test_json report.json ".state == \"done\" and .job == \"$job\"" &&
+    gridstat --json "$job" >json && test_json json "[.ranks[].exit_code] == [0, 0]" &&
+    gridattach -l "$job" >out 2>err &&
+    test_lines out "[0] before 0" "[1] before 1" && test_lines err "[0] after 0" "[1] after 1" &&
+    no_process_left
+'
+
+test_expect_success 'gridattach follows live, and exits as the job did' '
+    detach ./gated 3 && { gridattach "$job" >out 2>err & } &&
+    wait_until has_lines 2 out && touch "go.$job" && test_exits $! 3 &&
+    test_grep "rank . on .* exited with status 3" err &&
+    is failed && test_expect_code 3 gridstat --wait "$job"
+'
+
+test_expect_success 'a running job is taken up after its coordinator is killed, even with no proxy' '
+    detach --output file ./gated && wait_until has_lines 2 file && kill_coordinator &&
+    X509_USER_PROXY=none is running && touch "go.$job" && gridstat --wait "$job" &&
+    test_lines file "before 0" "before 1" && no_process_left
+'
+
+test_expect_success 'a job ends while the submit host is away, and its result waits at the sites' '
+    detach --lease 3 ./gated 7 && kill_coordinator && touch "go.$job" &&
+    wait_until has_no_leftovers &&
+    gridstat --site "$(contact south)" --json "$job" >json && test_json json ".[0].exit_code == 7" &&
+    test_expect_code 7 gridattach "$job" >out 2>err &&
+    test_lines out "before 0" "before 1" && test_grep "after 1" err && no_process_left
+'
+
+test_expect_success 'a site that cannot be reached is not a success, and a cancel waits for it' '
+    detach ./gated && kill_coordinator && stop_site north && stop_site south &&
+    is running 2>err && test_grep "site .*cannot connect" err &&
+    gridcancel "$job" 2>err && test_grep "as soon as it can be reached" err &&
+    start_site south && start_site north &&
+    test_expect_code 143 gridstat --wait "$job" && no_process_left
+'
+
+test_expect_success 'a manager that is killed fails the job with that cause' '
+    detach ./gated && wait_until test -e "started.$job.1" && kill -KILL "$(manager_of south)" &&
+    test_expect_code 125 gridstat --wait "$job" 2>err &&
+    test_grep "site south: the job.s manager was killed" err && no_process_left
+'
+
+test_expect_success 'gridcancel gives a signal and time for a checkpoint' '
+    detach sh -c "trap \"sleep 1.5; echo saved; exit\" USR1; echo up; while :; do sleep 0.05; done" &&
+    { gridattach "$job" >out & } && wait_until has_lines 2 out &&
+    gridcancel --signal USR1 --grace 20 "$job" && test_exits $! 143 &&
+    test_lines out up up saved saved && gridcancel "$job"
+'
+
+test_expect_success 'a job in the foreground can be listed, attached to and cancelled' '
+    { gridrun -f machines -n 2 --name foreground ./gated >out 2>err & } && wait_until has_lines 2 out &&
+    job=$(gridstat --json | jq -r ".[] | select(.name == \"foreground\") | .job") &&
+    gridcancel "$job" && test_exits $! 143 &&
+    test_expect_code 143 gridattach "$job" >again && test_lines again "before 0" "before 1"
+'
+
+test_expect_success 'a detached local job keeps its output after its sites have gone' '
+    job=$(gridrun --detach --local=2 -n 2 echo hello) && gridstat --wait "$job" && no_process_left &&
+    gridattach "$job" >out && test_lines out hello hello && test -z "$(ls "$TMPDIR")"
+'
+
+test_expect_success 'a job that a site refuses gets no id' '
+    test_expect_code 125 gridrun --detach -hosts "$(contact north)-none" -n 1 true >out 2>err &&
+    test ! -s out && test_grep "no service" err
+'
+
+test_expect_success 'an unknown job is an error in every command' '
+    for command in gridstat "gridstat --brief" gridattach gridcancel; do
+        test_expect_code 125 $command ../../jobs 2>err && test_grep "no job" err || return
+    done
+'
+
+test_expect_success 'a record of a later format is refused by its number' '
+    job=$(gridstat --json | jq -r ".[0].job") && status=$XDG_STATE_HOME/gridrun/jobs/$job/status.json &&
+    sed -i "s/\"version\": 1/\"version\": 9/" "$status" &&
+    test_expect_code 125 gridstat "$job" 2>err && test_grep "format 9" err
+'
+
+test_done
