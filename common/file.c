@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "common/units.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -156,6 +157,18 @@ int folder_create(const char *path, mode_t mode, struct error *err)
     if (errno == EEXIST && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return 0;
     return error_set(err, "cannot create the folder %s: %m", path);
+}
+
+int folder_list(const char *path, struct words *names)
+{
+    DIR *listing = opendir(path);
+
+    if (!listing)
+        return -1;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            words_add(names, entry->d_name);
+    return closedir(listing);
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,

@@ -3,6 +3,7 @@
 #define COMMON_FILE_H
 
 #include "common/error.h"
+#include "common/words.h"
 
 #include <stddef.h>
 #include <sys/types.h>
@@ -32,6 +33,9 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode, s
 
 /* Make a folder and any parents that it lacks. */
 int folder_create(const char *path, mode_t mode, struct error *err);
+
+/* Append the names in a folder, in no order, without "." and "..". Returns -1 with errno set. */
+int folder_list(const char *path, struct words *names);
 
 /* Remove a file, or a folder with all that it holds, following no link. Best effort. */
 void file_remove_tree(const char *path);

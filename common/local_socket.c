@@ -47,6 +47,14 @@ int local_socket_connect(const char *folder, const char *name, int type)
     return open_socket(folder, name, type, false);
 }
 
+bool local_socket_is_bound(const char *folder, const char *name)
+{
+    int fd = open_socket(folder, name, SOCK_DGRAM, false);
+
+    /* A live socket objects to the type. Any other doubt counts as life, since callers delete. */
+    return fd >= 0 ? close(fd) == 0 : errno != ECONNREFUSED && errno != ENOENT;
+}
+
 int local_socket_send(int socket, const void *data, size_t size, int passed)
 {
     struct iovec body = {(void *)data, size};

@@ -15,6 +15,13 @@ struct call {
     char *part;
 };
 
+static size_t request_limit = REST_BODY_MAX;
+
+void rest_limit_requests(size_t size)
+{
+    request_limit = size < REST_BODY_MAX ? size : REST_BODY_MAX;
+}
+
 struct channel *rest_open(struct http *http, const char *method, const char *format, ...)
 {
     char path[1024];
@@ -38,14 +45,14 @@ void rest_send(struct channel *stream, json_t *body)
 }
 
 /* Returns 1 with `*body` set, 0 while more is to come, or -1. */
-static int take_body(struct channel *stream, json_t **body, struct error *err)
+static int take_body(struct channel *stream, size_t limit, json_t **body, struct error *err)
 {
     size_t size = evbuffer_get_length(stream->input);
     json_error_t why;
 
-    if (size > REST_BODY_MAX)
+    if (size > limit)
         return error_set(err, "the message is larger than the limit of %s",
-                         size_format(REST_BODY_MAX).text);
+                         size_format(limit).text);
     if (!stream->input_ended)
         return stream->failure ? error_set(err, "%s", stream->failure) : 0;
     const char *text = size ? (const char *)evbuffer_pullup(stream->input, -1) : "";
@@ -67,7 +74,7 @@ int rest_check_start(struct channel *stream, struct error *err)
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err)
 {
     json_t *taken = NULL;
-    int result = take_body(stream, &taken, err);
+    int result = take_body(stream, REST_BODY_MAX, &taken, err);
     const char *reason = json_get_string(taken, "error");
 
     if (result > 0 && !is_accepted(stream))
@@ -114,14 +121,15 @@ static void collect_body(void *context)
     struct call *call = context;
     struct error err;
     json_t *body = NULL;
-    int result = take_body(call->stream, &body, &err);
+    bool too_large = evbuffer_get_length(call->stream->input) > request_limit;
+    int result = take_body(call->stream, request_limit, &body, &err);
 
     if (result == 0)
         return;
     if (result > 0)
         complete_call(call, body);
     else
-        rest_refuse(call->stream, call->stream->input_ended ? 400 : 413, "%s", err.text);
+        rest_refuse(call->stream, too_large ? 413 : 400, "%s", err.text);
     json_decref(body);
     free(call->part);
     free(call);

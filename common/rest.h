@@ -53,6 +53,9 @@ struct rest_route {
 void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
                    void *context);
 
+/* From now on, refuse requests whose JSON is larger than this, or than REST_BODY_MAX. */
+void rest_limit_requests(size_t size);
+
 /* The number after "NAME=" in the request's query, or 0. */
 uint64_t rest_query_number(const struct channel *stream, const char *name);
 

@@ -6,12 +6,18 @@ libgram_a_SOURCES = \
 	gram/backend/placement.c gram/backend/placement.h \
 	gram/backend/ssh.c \
 	gram/config.c gram/config.h \
+	gram/drain.c gram/drain.h \
 	gram/gatekeeper/account.c gram/gatekeeper/account.h \
+	gram/gatekeeper/check.c gram/gatekeeper/check.h \
+	gram/gatekeeper/clerk.c gram/gatekeeper/clerk.h \
 	gram/gatekeeper/doorman.c gram/gatekeeper/doorman.h \
 	gram/gatekeeper/gate.c gram/gatekeeper/gate.h \
+	gram/gatekeeper/housekeeper.c gram/gatekeeper/housekeeper.h \
+	gram/gatekeeper/ledger.c gram/gatekeeper/ledger.h \
 	gram/gatekeeper/listener.c gram/gatekeeper/listener.h \
 	gram/gatekeeper/monitor.c gram/gatekeeper/monitor.h \
 	gram/gatekeeper/registry.c gram/gatekeeper/registry.h \
+	gram/gatekeeper/strangers.c gram/gatekeeper/strangers.h \
 	gram/keeper.c gram/keeper.h \
 	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
@@ -48,6 +54,7 @@ libgram_a_SOURCES = \
 	gram/node_protocol.h \
 	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
+	gram/tidy.c gram/tidy.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/session.c gram/session/session.h \

@@ -1,5 +1,6 @@
 #include "gram/config.h"
 
+#include "common/channel.h"
 #include "common/file.h"
 #include "common/ini_file.h"
 #include "common/memory.h"
@@ -13,7 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FILE_LIMIT = 1 << 20, SLOTS_MAX = 1 << 16 };
+enum { FILE_LIMIT = 1 << 20, SLOTS_MAX = 1 << 16, LIMIT_MAX = 1 << 24 };
+enum { REQUEST_MIN = 16 << 10, UNFETCHED_FACTOR = 4 };
 static const char default_service[] = "jobmanager";
 
 /* `owner` is the configuration or a service, and `field` the member that the key sets. */
@@ -65,6 +67,30 @@ static int read_workdir(const struct setting *setting, struct error *err)
 static int read_time(const struct setting *setting, struct error *err)
 {
     return duration_parse(setting->value, setting->field, err);
+}
+
+static int read_timeout(const struct setting *setting, struct error *err)
+{
+    if (read_time(setting, err) < 0)
+        return -1;
+    return *(double *)setting->field >= 1 ? 0 : error_set(err, "it must be at least 1 second");
+}
+
+static int read_limit(const struct setting *setting, struct error *err)
+{
+    return number_parse(setting->value, 1, LIMIT_MAX, setting->field, err);
+}
+
+static int read_request_size(const struct setting *setting, struct error *err)
+{
+    uint64_t *size = setting->field;
+
+    if (size_parse(setting->value, 1, size, err) < 0)
+        return -1;
+    if (*size < REQUEST_MIN || *size > CHANNEL_EXPECT_MAX)
+        return error_set(err, "it must be from %s to %s", size_format(REQUEST_MIN).text,
+                         size_format(CHANNEL_EXPECT_MAX).text);
+    return 0;
 }
 
 static int read_choice(const struct setting *setting, const char *yes, const char *no,
@@ -153,10 +179,17 @@ static const struct key site_keys[] = {
     {"spool", read_path, SITE(spool), "/var/lib/gridrun"},
     {"workdir", read_workdir, SITE(workdir), "~/gridrun"},
     {"keep", read_time, SITE(keep), "14d"},
+    {"keep_unfetched", read_time, SITE(keep_unfetched), NULL},
     {"accounts", read_accounts, SITE(mapped), NULL},
     {"service_account", read_text, SITE(service_account), "gridrun"},
     {"lan_address", read_text, SITE(lan_address), NULL},
     {"delegation_key", read_key_type, SITE(rsa_delegation), "p-256"},
+    {"max_strangers", read_limit, SITE(max_strangers), "512"},
+    {"handshake_timeout", read_timeout, SITE(handshake_timeout), "20s"},
+    {"max_request", read_request_size, SITE(max_request), "4M"},
+    {"max_connections", read_limit, SITE(max_connections), "2000"},
+    {"max_jobs", read_limit, SITE(max_jobs), "1000"},
+    {"max_ranks", read_limit, SITE(max_ranks), "65536"},
     {0},
 };
 
@@ -243,6 +276,40 @@ static int read_line(void *context, const char *section, const char *key, const 
     return 0;
 }
 
+struct search {
+    const char *section, *key;
+    size_t seen, stop_at;
+    const struct error *problem;
+};
+
+static int fail_at_setting(void *context, const char *section, const char *key,
+                           UNUSED const char *value, struct error *err)
+{
+    struct search *search = context;
+
+    if (strcasecmp(section, search->section) != 0
+        || (search->key && strcasecmp(key, search->key) != 0) || ++search->seen != search->stop_at)
+        return 0;
+    *err = *search->problem;
+    return -1;
+}
+
+/* The parser names the line at which its handler fails. A key's last line is the one in force. */
+int agent_config_blame(const struct agent_config *config, const char *section, const char *key,
+                       struct error *err)
+{
+    const struct error problem = *err;
+    struct search search = {section, key, 0, 0, &problem};
+
+    ini_file_parse(config->path, config->text, fail_at_setting, &search, err);
+    if (!search.seen)
+        return error_prefix(err, "%s", config->path);
+    search.stop_at = key ? search.seen : 1;
+    search.seen = 0;
+    ini_file_parse(config->path, config->text, fail_at_setting, &search, err);
+    return -1;
+}
+
 static int complete_service(const struct agent_config *config, struct service *service,
                             struct error *err)
 {
@@ -263,9 +330,14 @@ static int complete(struct agent_config *config, struct error *err)
         config->name = xstrdup(host);
     if (!config->service_count)
         open_service(config, default_service);
-    for (size_t i = 0; i < config->service_count; i++)
-        if (complete_service(config, &config->services[i], err) < 0)
-            return error_prefix(err, "%s: [%s]", config->path, config->services[i].name);
+    if (config->keep_unfetched < 0)
+        config->keep_unfetched = UNFETCHED_FACTOR * config->keep;
+    for (size_t i = 0; i < config->service_count; i++) {
+        if (complete_service(config, &config->services[i], err) == 0)
+            continue;
+        error_prefix(err, "[%s]", config->services[i].name);
+        return agent_config_blame(config, config->services[i].name, NULL, err);
+    }
     return 0;
 }
 
@@ -276,6 +348,7 @@ struct agent_config *agent_config_parse(const char *path, const char *text, stru
     config->path = xstrdup(path);
     config->text = xstrdup(text);
     config->mapped = geteuid() == 0;
+    config->keep_unfetched = -1;
     apply_presets(config, config, site_keys);
     if (ini_file_parse(path, text, read_line, config, err) < 0 || complete(config, err) < 0) {
         agent_config_destroy(config);

@@ -6,6 +6,7 @@
 #include "common/words.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct service_node {
     char *name;
@@ -30,11 +31,15 @@ struct agent_config {
     int port;
     char *certificate, *key, *trust, *gridmap, *spool; /* absolute paths */
     char *workdir;                                     /* absolute, or starting with "~" */
-    double keep;
+    double keep, keep_unfetched;
     bool mapped;
     char *service_account;
     char *lan_address; /* NULL to let nodes find it */
     bool rsa_delegation;
+    long max_strangers;
+    double handshake_timeout;
+    uint64_t max_request;
+    long max_connections, max_jobs, max_ranks; /* of each account */
     struct service *services;
     size_t service_count;
     struct words environment;
@@ -45,6 +50,11 @@ struct agent_config {
 /* Return NULL with `err` naming the file, the line and the fix on failure. */
 struct agent_config *agent_config_load(const char *path, struct error *err);
 struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
+
+/* Put "PATH:LINE: " before the error, for the line that sets `key`, or if that is NULL for the
+ * section's first setting; or the path alone if there is none. Returns -1. */
+int agent_config_blame(const struct agent_config *config, const char *section, const char *key,
+                       struct error *err);
 
 /* NULL if there is no such service. */
 const struct service *agent_config_service(const struct agent_config *config, const char *name);

@@ -3,6 +3,7 @@
 #include "common/process.h"
 #include "gram/gatekeeper/listener.h"
 #include "gram/session/session.h"
+#include "gram/tidy.h"
 #include "protocol/event.h"
 
 #include <getopt.h>
@@ -25,16 +26,26 @@ static int refuse_argument(const char *argument)
     return EXIT_GRIDRUN;
 }
 
+/* For the agent's own use: FOLDER KEEP KEEP-UNFETCHED. */
+static int run_tidier(int count, char **operands)
+{
+    struct error err;
+    double keep, keep_unfetched;
+
+    if (count != 3 || duration_parse(operands[1], &keep, &err) < 0
+        || duration_parse(operands[2], &keep_unfetched, &err) < 0)
+        return EXIT_GRIDRUN;
+    tidy_jobs(operands[0], keep, keep_unfetched);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"check", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {"session", no_argument, NULL, 's'},
-        {"throwaway", no_argument, NULL, 't'},
-        {0},
+        {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
+        {"session", no_argument, NULL, 's'},      {"tidy", no_argument, NULL, 'y'},
+        {"throwaway", no_argument, NULL, 't'},    {0},
     };
     struct listener_options options = {.config_path = AGENT_DEFAULT_CONFIG};
     struct error err;
@@ -46,6 +57,8 @@ int main(int argc, char **argv)
             return fputs(option == 'h' ? usage : "gridagent " PACKAGE_VERSION "\n", stdout) < 0;
         if (option == 's')
             return session_run();
+        if (option == 'y')
+            return run_tidier(argc - optind, argv + optind);
         if (option == 'c')
             options.config_path = optarg;
         else if (option == 'k')

@@ -5,27 +5,39 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-static int ask(enum keeper_verb verb, const char *text)
+static int ask(enum keeper_verb verb, const char *job, uint32_t number, const char *text)
 {
-    struct keeper_request request = {.verb = verb};
+    struct keeper_request request = {.verb = verb, .number = number};
 
+    snprintf(request.job, sizeof request.job, "%s", job);
     snprintf(request.text, sizeof request.text, "%s", text);
     return local_socket_send(KEEPER_FD, &request, sizeof request, -1);
 }
 
-int keeper_register(const char *job, struct error *err)
+int keeper_register(const char *job, uint32_t ranks, struct keeper_refusal *refusal)
 {
     int listening = -1;
 
-    if (ask(KEEPER_REGISTER, job) < 0
-        || local_socket_receive(KEEPER_FD, err, sizeof *err, &listening) != sizeof *err)
-        return error_set(err, "the agent does not answer; submit the job again");
+    if (ask(KEEPER_REGISTER, job, ranks, "") < 0
+        || local_socket_receive(KEEPER_FD, refusal, sizeof *refusal, &listening) != sizeof *refusal)
+        *refusal =
+            (struct keeper_refusal){503, {"the agent does not answer; submit the job again"}};
     return listening;
+}
+
+void keeper_report_start(const char *job)
+{
+    ask(KEEPER_STARTED, job, 0, "");
+}
+
+void keeper_report_end(const char *job, int status, const char *why)
+{
+    ask(KEEPER_ENDED, job, (uint32_t)status, why ? why : "");
 }
 
 void keeper_unregister(const char *job)
 {
-    ask(KEEPER_UNREGISTER, job);
+    ask(KEEPER_UNREGISTER, job, 0, "");
 }
 
 void keeper_log(const char *format, ...)
@@ -36,5 +48,5 @@ void keeper_log(const char *format, ...)
     va_start(args, format);
     vsnprintf(line.text, sizeof line.text, format, args);
     va_end(args);
-    ask(KEEPER_LOG, line.text);
+    ask(KEEPER_LOG, "", 0, line.text);
 }

@@ -3,22 +3,42 @@
 #define GRAM_KEEPER_H
 
 #include "common/error.h"
+#include "transport/psk.h"
+
+#include <stdint.h>
 
 /* A session starts with its client on 0, the monitor on 3, and its settings, as JSON, on 4. */
 enum { KEEPER_FD = 3, SESSION_SETTINGS_FD = 4 };
 
-enum keeper_verb { KEEPER_REGISTER, KEEPER_UNREGISTER, KEEPER_LOG };
+enum keeper_verb { KEEPER_REGISTER, KEEPER_STARTED, KEEPER_ENDED, KEEPER_UNREGISTER, KEEPER_LOG };
 
-/* Only KEEPER_REGISTER is answered: by a struct error, empty and carrying a socket, or the reason.
- */
 struct keeper_request {
-    enum keeper_verb verb;
+    uint32_t verb;
+    uint32_t number; /* the job's ranks when it is registered, and its status when it has ended */
+    char job[PSK_JOB_MAX];
     char text[1024];
 };
 
-/* Returns a listening socket. Each connection to it carries one message, with a TCP connection that
- * has asked the agent for this job. -1 with `err` set on failure. For the session alone. */
-int keeper_register(const char *job, struct error *err);
+/* Only KEEPER_REGISTER is answered. The job's socket comes with the answer, or else this. */
+struct keeper_refusal {
+    int status; /* of HTTP */
+    struct error why;
+};
+
+/* Each connection to a job's socket carries a message of one of these bytes. */
+enum keeper_delivery {
+    KEEPER_CALL = 'c',   /* with a TCP connection that has asked the agent for this job */
+    KEEPER_CANCEL = 'x', /* from the site's administrator */
+};
+
+/* Ask for room for a job. Returns its listening socket, or -1 with `refusal` set.
+ * For the session alone. */
+int keeper_register(const char *job, uint32_t ranks, struct keeper_refusal *refusal);
+
+/* For the site's log and its list of jobs. An ended job no longer counts against any limit.
+ * `why` may be NULL. */
+void keeper_report_start(const char *job);
+void keeper_report_end(const char *job, int status, const char *why);
 
 void keeper_unregister(const char *job);
 

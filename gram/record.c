@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const char file_name[] = "job.json";
-
 static void note_time(json_t *record, const char *key)
 {
     json_object_set_new(record, key, json_string(time_format(time_now()).text));
@@ -49,7 +47,7 @@ bool record_has_ended(const json_t *record)
 
 int record_write(const char *folder, const json_t *record, struct error *err)
 {
-    char *path = path_join(folder, file_name);
+    char *path = path_join(folder, RECORD_FILE);
     int result = json_write_file(path, record, S_IRUSR | S_IWUSR, err);
 
     free(path);
@@ -58,7 +56,7 @@ int record_write(const char *folder, const json_t *record, struct error *err)
 
 json_t *record_read(const char *folder, const char *subject, struct error *err)
 {
-    char *path = path_join(folder, file_name);
+    char *path = path_join(folder, RECORD_FILE);
     json_t *record = json_read_file(path, err);
     const char *owner = json_get_string(record, "subject");
 

@@ -11,7 +11,8 @@
 
 enum { RECORD_VERSION = 1 };
 
-/* The other names in a job's folder. */
+/* The names in a job's folder. */
+#define RECORD_FILE "job.json"
 #define RECORD_SUBMISSION_FILE "submission.json"
 #define RECORD_OUTPUT_FILE "output"
 #define RECORD_API_SOCKET "api"

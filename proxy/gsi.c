@@ -1,6 +1,7 @@
 #include "proxy/gsi.h"
 
 #include "common/memory.h"
+#include "proxy/certificate.h"
 #include "proxy/chain.h"
 #include "proxy/host_name.h"
 #include "proxy/name.h"
@@ -220,6 +221,7 @@ int gsi_verify_user(SSL *connection, const char *trust, struct gsi_user *user, s
     snprintf(user->subject, sizeof user->subject, "%s",
              name_of_subject(result == 0 ? verified.certificate : claimant(leaf, issuers)).text);
     user->may_act = result == 0 && verified.may_act;
+    user->expiry = certificate_expiry(leaf);
     ERR_clear_error();
     return result;
 }

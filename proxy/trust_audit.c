@@ -166,6 +166,7 @@ static void check_trust(struct audit *audit)
 static void check_host_chain(struct audit *audit, const struct credential *host)
 {
     const char *path = audit->files->certificate;
+    const char *trust = audit->files->trust ? audit->files->trust : audit->files->host_trust;
     struct error err;
 
     if (X509_check_purpose(host->certificate, X509_PURPOSE_SSL_SERVER, 0) != 1)
@@ -174,8 +175,7 @@ static void check_host_chain(struct audit *audit, const struct credential *host)
             "the certificate is not meant for a TLS server; get a host's (gridadmin sign --host)");
     else if (key_check_strength(host->key, &err) < 0)
         found(audit, PROBLEM, path, 0, "%s", err.text);
-    else if (chain_verify_host(host->certificate, host->issuers, audit->files->trust, true, &err)
-             < 0)
+    else if (chain_verify_host(host->certificate, host->issuers, trust, true, &err) < 0)
         found(audit, WARNING, path, 0, "users who trust the same CAs as this site will be told: %s",
               err.text);
 }

@@ -21,6 +21,7 @@ typedef void trust_audit_reporter(void *context, const struct trust_finding *fin
 /* Paths. Whatever is NULL is not looked at. */
 struct trust_audit_files {
     const char *trust, *certificate, *key, *gridmap;
+    const char *host_trust; /* to verify the certificate with, if `trust` is NULL */
 };
 
 /* Call `report` for each finding. Returns how many were not warnings. */

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "gram/gatekeeper/ledger.h"
 #include "protocol/event.h"
 #include "proxy/gridmap.h"
 
@@ -10,6 +11,7 @@
 #include <pwd.h>
 #include <security/pam_appl.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,8 +65,13 @@ static void describe_self(struct account *account, bool inherit_all)
         words_put(&account->environment, *variable);
 }
 
-static int describe_mapped(struct account *account, const struct agent_config *config,
-                           const char *name, struct error *err)
+bool account_may_run_jobs(const struct gate *gate, uid_t uid)
+{
+    return uid >= FIRST_USER_ID && uid != NOBODY_ID && uid != gate->service_uid;
+}
+
+static int describe_mapped(struct account *account, const struct gate *gate, const char *name,
+                           struct error *err)
 {
     const struct passwd *entry = strchr(name, '/') ? NULL : getpwnam(name);
 
@@ -73,8 +80,7 @@ static int describe_mapped(struct account *account, const struct agent_config *c
                          "your subject is mapped to \"%s\", an account that does not exist "
                          "there; tell the site's administrator",
                          name);
-    if (entry->pw_uid < FIRST_USER_ID || entry->pw_uid == NOBODY_ID
-        || strcmp(entry->pw_name, config->service_account) == 0)
+    if (!account_may_run_jobs(gate, entry->pw_uid))
         return error_set(err,
                          "your subject is mapped to \"%s\", but jobs never run as root or as a "
                          "system account; ask the site to map it to your own",
@@ -133,35 +139,39 @@ static int log_in(struct account *account, const char *address, struct error *er
 }
 
 /* Its parent is the agent's alone, so nobody can have put a link in its place. */
-static int create_folder(struct account *account, const struct agent_config *config,
-                         struct error *err)
+static int create_folder(struct account *account, const struct gate *gate, struct error *err)
 {
-    account->folder = xasprintf("%s/accounts/%s", config->spool, account->name);
+    account->folder = path_join(gate->accounts, account->name);
     if (folder_create(account->folder, S_IRWXU, err) < 0)
         return -1;
-    if (config->mapped && lchown(account->folder, account->uid, account->gid) < 0)
+    if (gate->config->mapped && lchown(account->folder, account->uid, account->gid) < 0)
         return error_set(err, "the site cannot hand %s over: %m", account->folder);
     return 0;
 }
 
-static int enter(struct account *account, const struct agent_config *config, const char *name,
+static int enter(struct account *account, const struct gate *gate, const char *name, bool may_act,
                  const char *address, struct error *err)
 {
+    const struct agent_config *config = gate->config;
+
     if (!config->mapped)
         describe_self(account, config->throwaway);
-    else if (describe_mapped(account, config, name, err) < 0 || log_in(account, address, err) < 0)
+    else if (describe_mapped(account, gate, name, err) < 0)
         return -1;
-    return create_folder(account, config, err);
+    account->seat = ledger_take_seat(config, account->name, may_act, err);
+    if (account->seat < 0 || (config->mapped && log_in(account, address, err) < 0))
+        return -1;
+    return create_folder(account, gate, err);
 }
 
-struct account *account_open(const struct agent_config *config, const char *subject,
+struct account *account_open(const struct gate *gate, const struct gsi_user *user,
                              const char *address, struct error *err)
 {
     struct account *account = xcalloc(1, sizeof *account);
     char *name = NULL;
 
-    if (map_subject(config, subject, &name, err) < 0
-        || enter(account, config, name, address, err) < 0) {
+    if (map_subject(gate->config, user->subject, &name, err) < 0
+        || enter(account, gate, name, user->may_act, address, err) < 0) {
         account_close(account);
         account = NULL;
     }
@@ -187,4 +197,15 @@ void account_become(uid_t uid, gid_t gid)
         log_line("cannot give up root for user id %u", (unsigned)uid);
         _exit(EXIT_GRIDRUN);
     }
+    /* Until it executes a program, the process holds the host key. */
+    prctl(PR_SET_DUMPABLE, 0);
+}
+
+void account_become_alone(uid_t uid, gid_t gid)
+{
+    if (setgroups(0, NULL) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
+        log_line("cannot give up root's groups: %m");
+        _exit(EXIT_GRIDRUN);
+    }
+    account_become(uid, gid);
 }

@@ -2,7 +2,8 @@
 #ifndef GRAM_GATEKEEPER_ACCOUNT_H
 #define GRAM_GATEKEEPER_ACCOUNT_H
 
-#include "gram/config.h"
+#include "gram/gatekeeper/gate.h"
+#include "proxy/gsi.h"
 
 #include <sys/types.h>
 
@@ -13,12 +14,13 @@ struct account {
     char *folder;             /* its own part of the spool */
     struct words environment; /* all that its processes start with */
     struct pam_handle *pam;
+    int seat; /* see ledger_take_seat(); the caller's to close */
 };
 
 /* Map the subject, make the account's folder and, for accounts = mapped, pass PAM's account and
  * session stages, which change this process's groups and limits to the account's.
  * Returns NULL with `err` set to a reason that is fit for the user. */
-struct account *account_open(const struct agent_config *config, const char *subject,
+struct account *account_open(const struct gate *gate, const struct gsi_user *user,
                              const char *address, struct error *err);
 
 /* End the PAM session and free. Accepts NULL. */
@@ -26,5 +28,11 @@ void account_close(struct account *account);
 
 /* Become this user for good, keeping the supplementary groups; exit if that does not hold. */
 void account_become(uid_t uid, gid_t gid);
+
+/* The same with no supplementary groups, and with no way to gain rights by executing a program. */
+void account_become_alone(uid_t uid, gid_t gid);
+
+/* False for root, nobody, system accounts and the service account. */
+bool account_may_run_jobs(const struct gate *gate, uid_t uid);
 
 #endif

@@ -6,14 +6,16 @@
 #include "common/memory.h"
 #include "common/rest.h"
 #include "common/splice.h"
+#include "common/units.h"
 #include "common/wire.h"
 
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { HELLO_MAX = 16 << 10 };
+enum { HELLO_MAX = 16 << 10, KEEPALIVE_SECONDS = 60 };
 static const double REFUSAL_SECONDS = 5;
 
 struct doorman {
@@ -53,8 +55,8 @@ static void refuse_request(void *context, struct channel *stream)
     struct doorman *doorman = context;
 
     rest_answer(stream, 403,
-                json_pack("{so so}", "error", json_text(doorman->refusal.text), "site",
-                          json_text(doorman->gate->config->name)));
+                json_pack("{so so sf}", "error", json_text(doorman->refusal.text), "site",
+                          json_text(doorman->gate->config->name), "clock", time_now()));
 }
 
 static void refused_client_left(void *context, UNUSED const char *why)
@@ -76,7 +78,7 @@ static void refuse(struct doorman *doorman, const char *subject)
 {
     static const struct http_handlers handlers = {refuse_request, refused_client_left};
 
-    log_line("refused \"%s\" from %s: %s", subject, doorman->address, doorman->refusal.text);
+    log_line("refused %s: subject \"%s\": %s", doorman->address, subject, doorman->refusal.text);
     task_after(task_create(doorman->client->loop, leave, NULL), REFUSAL_SECONDS);
     if (speaks_http2(doorman->client)) {
         http_open(doorman->client, &handlers, doorman);
@@ -145,6 +147,7 @@ void doorman_run(const struct gate *gate, int socket, int monitor, const char *a
     }
     /* A client that vanishes must not keep its session for ever. */
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     struct event_base *loop = loop_create();
     SSL *tls = xcheck(SSL_new(gate->tls));
     SSL_set_accept_state(tls);

@@ -9,9 +9,8 @@
 
 /* The one message that it sends the monitor. */
 struct visitor {
-    char
-        job[PSK_JOB_MAX]; /* set if the connection is for a job's manager; nothing was read of it */
-    struct gsi_user user; /* otherwise: verified */
+    char job[PSK_JOB_MAX]; /* set if it is for a job's manager; nothing was read of it */
+    struct gsi_user user;  /* otherwise: verified */
 };
 
 /* For a user, the monitor answers with a struct error: empty, and carrying the session's socket, or

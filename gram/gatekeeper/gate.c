@@ -2,10 +2,13 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "gram/gatekeeper/ledger.h"
+#include "gram/gatekeeper/registry.h"
 #include "proxy/gsi.h"
 #include "transport/psk.h"
 
 #include <pwd.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,11 +16,6 @@ static int find_service_account(struct gate *gate, struct error *err)
 {
     const char *name = gate->config->service_account;
 
-    if (!gate->config->mapped)
-        return 0;
-    if (geteuid() != 0)
-        return error_set(err, "accounts = mapped needs root; start the agent as root, or set "
-                              "accounts = self");
     const struct passwd *account = getpwnam(name);
     if (!account)
         return error_set(err,
@@ -42,27 +40,96 @@ static int load_host_credential(struct gate *gate, struct error *err)
     return gate->tls ? 0 : -1;
 }
 
-static int check_readable(const char *key, const char *path, struct error *err)
+static int check_readable(const char *path, struct error *err)
 {
     if (access(path, R_OK) < 0)
-        return error_set(err, "cannot read %s: %m; create it, or correct \"%s\" under [site]", path,
-                         key);
+        return error_set(err, "cannot read %s: %m; create it, or correct the setting", path);
     return 0;
+}
+
+/* A sticky folder, such as /tmp, lets nobody move what root has put in it. */
+static int check_one_place(const char *path, bool is_ancestor, struct error *err)
+{
+    struct stat status;
+
+    if (lstat(path, &status) < 0)
+        return 0;
+    bool is_shared =
+        (status.st_mode & S_IWOTH) || ((status.st_mode & S_IWGRP) && status.st_gid != 0);
+    if (S_ISLNK(status.st_mode) || (is_ancestor && (status.st_mode & S_ISVTX)))
+        is_shared = false;
+    if (status.st_uid == 0 && !is_shared)
+        return 0;
+    return error_set(err,
+                     "an account other than root can change %s, and so take over the site; correct "
+                     "that with chown root and chmod go-w, or move the site's files under /etc",
+                     path);
+}
+
+/* Every folder on the way counts, and every link's target. */
+static int check_only_root_controls(const char *path, bool is_ancestor, struct error *err)
+{
+    char *parent = path_parent(path), *real = realpath(path, NULL);
+    struct stat status;
+    int result = check_one_place(path, is_ancestor, err);
+
+    if (result == 0 && real && lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+        result = check_only_root_controls(real, is_ancestor, err);
+    if (result == 0 && strcmp(parent, path) != 0)
+        result = check_only_root_controls(parent, true, err);
+    free(real);
+    free(parent);
+    return result;
+}
+
+static int check_paths(const struct agent_config *config, struct error *err)
+{
+    const struct {
+        const char *key, *path;
+        bool must_exist;
+    } paths[] = {
+        {"", config->path, false},          {"certificate", config->certificate, true},
+        {"key", config->key, true},         {"trust", config->trust, true},
+        {"gridmap", config->gridmap, true}, {"spool", config->spool, false},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if ((paths[i].must_exist && check_readable(paths[i].path, err) < 0)
+            || (config->mapped && check_only_root_controls(paths[i].path, false, err) < 0))
+            return agent_config_blame(config, "site", paths[i].key, err);
+    return 0;
+}
+
+static int load(struct gate *gate, struct error *err)
+{
+    const struct agent_config *config = gate->config;
+
+    if (config->mapped && geteuid() != 0) {
+        error_format(err, "accounts = mapped needs root; start the agent as root, or set "
+                          "accounts = self");
+        return agent_config_blame(config, "site", "accounts", err);
+    }
+    if (config->mapped && find_service_account(gate, err) < 0)
+        return agent_config_blame(config, "site", "service_account", err);
+    if (check_paths(config, err) < 0)
+        return -1;
+    if (load_host_credential(gate, err) < 0)
+        return agent_config_blame(config, "site",
+                                  strstr(err->text, config->key) ? "key" : "certificate", err);
+    gate->registry = registry_folder(config);
+    gate->accounts = path_join(config->spool, "accounts");
+    gate->program = path_of_component("gridagent", err);
+    return gate->program ? 0 : -1;
 }
 
 struct gate *gate_load(const char *config_path, struct error *err)
 {
     struct gate *gate = xcalloc(1, sizeof *gate);
 
-    if (!(gate->config = agent_config_load(config_path, err)) || find_service_account(gate, err) < 0
-        || load_host_credential(gate, err) < 0
-        || check_readable("trust", gate->config->trust, err) < 0
-        || check_readable("gridmap", gate->config->gridmap, err) < 0
-        || !(gate->program = path_of_component("gridagent", err))) {
+    if (!(gate->config = agent_config_load(config_path, err)) || load(gate, err) < 0) {
         gate_destroy(gate);
         return NULL;
     }
-    gate->registry = path_join(gate->config->spool, "registry");
     psk_prepare();
     return gate;
 }
@@ -85,15 +152,16 @@ static int create_own_folder(const char *path, mode_t mode, struct error *err)
 int gate_prepare_spool(const struct gate *gate, struct error *err)
 {
     const mode_t passable = S_IRWXU | S_IXGRP | S_IXOTH;
-    char *accounts = path_join(gate->config->spool, "accounts");
+    char *ledger = ledger_folder(gate->config);
     mode_t old_mask = umask(0);
     bool ready = create_own_folder(gate->config->spool, passable, err) == 0
-                 && create_own_folder(accounts, passable, err) == 0
+                 && create_own_folder(gate->accounts, passable, err) == 0
+                 && create_own_folder(ledger, S_IRWXU, err) == 0
                  && create_own_folder(gate->registry, S_IRWXU, err) == 0;
 
     umask(old_mask);
-    free(accounts);
-    return ready ? 0 : -1;
+    free(ledger);
+    return ready ? 0 : agent_config_blame(gate->config, "site", "spool", err);
 }
 
 void gate_destroy(struct gate *gate)
@@ -104,6 +172,7 @@ void gate_destroy(struct gate *gate)
     SSL_CTX_free(gate->tls);
     OPENSSL_free(gate->host_subject);
     free(gate->registry);
+    free(gate->accounts);
     free(gate->program);
     free(gate);
 }

@@ -12,6 +12,7 @@ struct gate {
     SSL_CTX *tls;
     char *host_subject;
     char *registry; /* the folder of sockets through which links reach job managers */
+    char *accounts; /* the parent of each account's part of the spool */
     char *program;  /* gridagent itself, which sessions execute afresh */
     uid_t service_uid;
     gid_t service_gid;

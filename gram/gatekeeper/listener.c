@@ -4,7 +4,10 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "gram/gatekeeper/check.h"
+#include "gram/gatekeeper/housekeeper.h"
 #include "gram/gatekeeper/monitor.h"
+#include "gram/gatekeeper/strangers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,59 +17,33 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-enum { STRANGER_MAX = 256, HANDSHAKE_SECONDS = 20, THROWAWAY_SOCKET = 3 };
+enum { THROWAWAY_SOCKET = 3, COMPLAINT_SECONDS = 10, FAREWELL_SECONDS = 1 };
 enum { WATCH_SIGNALS, WATCH_SOCKET, WATCH_STDIN, WATCH_STRANGERS };
-
-/* A connection that has not yet proved who it is. It costs no process until it sends something. */
-struct stranger {
-    int socket;
-    int monitor; /* -1 before the fork; then a pipe that the monitor closes when it is satisfied */
-    struct address address;
-    double since;
-};
 
 struct listener {
     const struct listener_options *options;
     struct gate *gate;
     int socket, signals;
-    struct stranger strangers[STRANGER_MAX]; /* oldest first */
-    size_t stranger_count;
+    struct strangers strangers;
+    struct pollfd *watched;
+    struct housekeeper housekeeper;
+    double quiet_until;
     bool stopping;
 };
 
-static void forget_stranger(struct listener *listener, size_t index)
-{
-    struct stranger *stranger = &listener->strangers[index];
-
-    close(stranger->socket);
-    if (stranger->monitor >= 0)
-        close(stranger->monitor);
-    memmove(stranger, stranger + 1, (--listener->stranger_count - index) * sizeof *stranger);
-}
-
 /* Its processes, if it has any, then see the connection end and exit. */
-static void expel_stranger(struct listener *listener, size_t index)
+static void expel_stranger(struct listener *listener, size_t index, const char *limit)
 {
-    shutdown(listener->strangers[index].socket, SHUT_RDWR);
-    forget_stranger(listener, index);
-}
+    const struct stranger *stranger = &listener->strangers.list[index];
 
-/* So that a flood from one address cannot keep others out. */
-static size_t oldest_of_busiest_address(const struct listener *listener)
-{
-    size_t oldest = 0, most = 0;
-
-    for (size_t i = 0; i + most < listener->stranger_count; i++) {
-        size_t count = 0;
-        for (size_t k = i; k < listener->stranger_count; k++)
-            count +=
-                !strcmp(listener->strangers[i].address.host, listener->strangers[k].address.host);
-        if (count > most) {
-            most = count;
-            oldest = i;
-        }
+    /* A flood must not fill the log. */
+    if (time_monotonic() >= listener->quiet_until) {
+        log_line("dropped %s, which has %zu more unauthenticated connections: %s was reached",
+                 stranger->address.host, stranger->fellows, limit);
+        listener->quiet_until = time_monotonic() + COMPLAINT_SECONDS;
     }
-    return oldest;
+    shutdown(stranger->socket, SHUT_RDWR);
+    strangers_remove(&listener->strangers, index);
 }
 
 static void accept_stranger(struct listener *listener)
@@ -78,15 +55,14 @@ static void accept_stranger(struct listener *listener)
             usleep(10000); /* the connection stays queued, and would wake us again at once */
         return;
     }
-    if (listener->stranger_count == STRANGER_MAX)
-        expel_stranger(listener, oldest_of_busiest_address(listener));
-    listener->strangers[listener->stranger_count++] =
-        (struct stranger){socket, -1, address_of_peer(socket), time_monotonic()};
+    while (listener->strangers.count >= (size_t)listener->gate->config->max_strangers)
+        expel_stranger(listener, strangers_choose_victim(&listener->strangers), "max_strangers");
+    strangers_add(&listener->strangers, socket, address_of_peer(socket));
 }
 
 static void fork_monitor(struct listener *listener, size_t index)
 {
-    struct stranger *stranger = &listener->strangers[index];
+    struct stranger *stranger = &listener->strangers.list[index];
     int notice[2] = {-1, -1};
     pid_t pid = pipe2(notice, O_CLOEXEC) < 0 ? -1 : fork();
 
@@ -98,24 +74,40 @@ static void fork_monitor(struct listener *listener, size_t index)
         close(notice[1]);
     stranger->monitor = notice[0];
     if (pid < 0)
-        forget_stranger(listener, index);
+        strangers_remove(&listener->strangers, index);
+}
+
+/* Running jobs are found through the spool, and their nodes call the port. */
+static int check_same_place(const struct agent_config *old, const struct agent_config *fresh,
+                            struct error *err)
+{
+    const char *host = old->listen_host ? old->listen_host : "";
+
+    if (strcmp(old->spool, fresh->spool) != 0) {
+        error_format(err, "a new spool needs a restart");
+        return agent_config_blame(fresh, "site", "spool", err);
+    }
+    if (fresh->port != old->port || strcmp(host, fresh->listen_host ? fresh->listen_host : "") != 0)
+        log_line("a new \"listen\" takes effect only when the agent is started again");
+    return 0;
 }
 
 static void reload(struct listener *listener)
 {
     struct error err;
-    struct gate *fresh = gate_load(listener->options->config_path, &err);
+    struct gate *fresh = gate_load(listener->gate->config->path, &err);
 
-    if (!fresh || gate_prepare_spool(fresh, &err) < 0) {
+    if (!fresh || check_same_place(listener->gate->config, fresh->config, &err) < 0
+        || gate_prepare_spool(fresh, &err) < 0) {
         log_line("%s; the old settings stay in force", err.text);
         gate_destroy(fresh);
         return;
     }
-    if (fresh->config->port != listener->gate->config->port)
-        log_line("a new \"listen\" takes effect only when the agent is started again");
     fresh->port = listener->gate->port;
+    fresh->config->throwaway = listener->options->throwaway;
     gate_destroy(listener->gate);
     listener->gate = fresh;
+    listener->housekeeper = (struct housekeeper){0};
     log_line("reloaded %s", fresh->config->path);
 }
 
@@ -131,36 +123,61 @@ static void take_signal(struct listener *listener)
         listener->stopping = true;
 }
 
-static void serve_once(struct listener *listener)
+static struct pollfd *await_events(struct listener *listener)
 {
-    struct pollfd watched[WATCH_STRANGERS + STRANGER_MAX] = {
-        [WATCH_SIGNALS] = {.fd = listener->signals, .events = POLLIN},
-        [WATCH_SOCKET] = {.fd = listener->socket, .events = POLLIN},
-        [WATCH_STDIN] = {.fd = listener->options->throwaway ? STDIN_FILENO : -1, .events = POLLIN},
-    };
-    size_t count = listener->stranger_count;
+    const bool throwaway = listener->options->throwaway;
+    const size_t count = listener->strangers.count;
+    struct pollfd *watched = listener->watched =
+        xreallocarray(listener->watched, WATCH_STRANGERS + count, sizeof *watched);
+    double seconds = throwaway ? -1 : housekeeper_attend(&listener->housekeeper, listener->gate);
 
+    watched[WATCH_SIGNALS] = (struct pollfd){.fd = listener->signals, .events = POLLIN};
+    watched[WATCH_SOCKET] = (struct pollfd){.fd = listener->socket, .events = POLLIN};
+    watched[WATCH_STDIN] = (struct pollfd){.fd = throwaway ? STDIN_FILENO : -1, .events = POLLIN};
     for (size_t i = 0; i < count; i++) {
-        const struct stranger *stranger = &listener->strangers[i];
+        const struct stranger *stranger = &listener->strangers.list[i];
         watched[WATCH_STRANGERS + i] = (struct pollfd){
             .fd = stranger->monitor >= 0 ? stranger->monitor : stranger->socket, .events = POLLIN};
     }
-    poll(watched, WATCH_STRANGERS + count, count ? 1000 : -1);
-    double now = time_monotonic();
+    poll(watched, WATCH_STRANGERS + count, count ? 1000 : (int)(1000 * seconds) + 1);
+    return watched;
+}
+
+static void serve_once(struct listener *listener)
+{
+    const struct pollfd *watched = await_events(listener);
+    const double too_old = time_monotonic() - listener->gate->config->handshake_timeout;
+
     /* Backwards, since removing one moves those after it. */
-    for (size_t i = count; i-- > 0;) {
-        if (watched[WATCH_STRANGERS + i].revents && listener->strangers[i].monitor < 0)
+    for (size_t i = listener->strangers.count; i-- > 0;) {
+        const struct stranger *stranger = &listener->strangers.list[i];
+        if (watched[WATCH_STRANGERS + i].revents && stranger->monitor < 0)
             fork_monitor(listener, i);
         else if (watched[WATCH_STRANGERS + i].revents)
-            forget_stranger(listener, i);
-        else if (now > listener->strangers[i].since + HANDSHAKE_SECONDS)
-            expel_stranger(listener, i);
+            strangers_remove(&listener->strangers, i);
+        else if (stranger->since < too_old)
+            expel_stranger(listener, i, "handshake_timeout");
     }
     if (watched[WATCH_SOCKET].revents)
         accept_stranger(listener);
     if (watched[WATCH_SIGNALS].revents)
         take_signal(listener);
     listener->stopping |= watched[WATCH_STDIN].revents != 0;
+}
+
+/* Handshakes under way get a moment. After us, nobody would end those that never finish. */
+static void see_strangers_off(struct listener *listener)
+{
+    const double give_up_at = time_monotonic() + FAREWELL_SECONDS;
+
+    close(listener->socket);
+    for (size_t i = 0; i < listener->strangers.count; i++) {
+        const struct stranger *stranger = &listener->strangers.list[i];
+        struct pollfd notice = {.fd = stranger->monitor, .events = POLLIN};
+        double left = give_up_at - time_monotonic();
+        if (notice.fd >= 0 && poll(&notice, 1, left > 0 ? (int)(1000 * left) : 0) != 1)
+            shutdown(stranger->socket, SHUT_RDWR);
+    }
 }
 
 static int watch_signals(void)
@@ -186,9 +203,10 @@ static int serve(struct listener *listener, struct error *err)
     listener->socket = listener->options->throwaway
                            ? THROWAWAY_SOCKET
                            : address_listen(config->listen_host, config->port, err);
-    if (listener->socket < 0)
-        return error_set(err, "%s; is another agent running? See \"listen\" under [site]",
-                         err->text);
+    if (listener->socket < 0) {
+        error_format(err, "%s; is another agent running? See \"listen\" under [site]", err->text);
+        return agent_config_blame(config, "site", "listen", err);
+    }
     if ((listener->signals = watch_signals()) < 0)
         return error_set(err, "cannot watch for signals: %m");
     struct address address = address_of_socket(listener->socket);
@@ -200,7 +218,18 @@ static int serve(struct listener *listener, struct error *err)
              config->name, address.host, address.port);
     while (!listener->stopping)
         serve_once(listener);
+    see_strangers_off(listener);
+    strangers_clear(&listener->strangers);
     log_line("stopped; running jobs go on");
+    return 0;
+}
+
+static int check(const struct gate *gate, struct error *err)
+{
+    if (!check_site(gate))
+        return error_set(err, "%s is not in order; put right what is listed above",
+                         gate->config->path);
+    log_line("%s is in order", gate->config->path);
     return 0;
 }
 
@@ -212,12 +241,9 @@ int listener_run(const struct listener_options *options, struct error *err)
     process_raise_fd_limit();
     listener->options = options;
     listener->gate = gate_load(options->config_path, err);
-    if (listener->gate && options->check_only) {
-        log_line("%s is in order", options->config_path);
-        result = 0;
-    } else if (listener->gate) {
-        result = serve(listener, err);
-    }
+    if (listener->gate)
+        result = options->check_only ? check(listener->gate, err) : serve(listener, err);
+    free(listener->watched);
     gate_destroy(listener->gate);
     free(listener);
     return result;

@@ -7,12 +7,12 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/gatekeeper/account.h"
+#include "gram/gatekeeper/clerk.h"
 #include "gram/gatekeeper/doorman.h"
 #include "gram/gatekeeper/registry.h"
 #include "gram/keeper.h"
 #include "protocol/event.h"
 
-#include <grp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -29,7 +29,6 @@ struct monitor {
     struct visitor visitor;
     struct account *account;
     int keeper;
-    struct words jobs; /* those that this session registered */
 };
 
 /* Returns our end of a socket to it. */
@@ -43,14 +42,10 @@ static int start_doorman(const struct monitor *monitor)
     if (fork() == 0) {
         close(pair[0]);
         close(NOTICE_FD);
-        if (gate->config->mapped) {
-            if (setgroups(0, NULL) < 0)
-                _exit(EXIT_GRIDRUN);
-            account_become(gate->service_uid, gate->service_gid);
-        }
+        if (gate->config->mapped)
+            account_become_alone(gate->service_uid, gate->service_gid);
         /* It holds the host key, which others of its account must not read. */
         prctl(PR_SET_DUMPABLE, 0);
-        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         doorman_run(gate, CLIENT_FD, pair[1], monitor->address);
     }
     close(pair[1]);
@@ -100,10 +95,10 @@ static int start_session(struct monitor *monitor, struct error *err)
     int client[2], keeper[2];
     pid_t pid;
 
-    monitor->account =
-        account_open(monitor->gate->config, monitor->visitor.user.subject, monitor->address, err);
+    monitor->account = account_open(monitor->gate, &monitor->visitor.user, monitor->address, err);
     if (!monitor->account)
         return -1;
+    signal(SIGCHLD, SIG_IGN); /* our children may end days before the jobs do */
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, client) < 0
         || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, keeper) < 0 || (pid = fork()) < 0)
         return error_set(err, "the site cannot start a session: %m; try again later");
@@ -115,63 +110,24 @@ static int start_session(struct monitor *monitor, struct error *err)
     return client[0];
 }
 
-static void register_job(struct monitor *monitor, const char *job)
-{
-    struct error answer = {""};
-    int listening = registry_add(monitor->gate->registry, job, &answer);
-
-    local_socket_send(monitor->keeper, &answer, sizeof answer, listening);
-    if (listening < 0)
-        return;
-    words_add(&monitor->jobs, job);
-    close(listening);
-}
-
-static void unregister_job(struct monitor *monitor, const char *job)
-{
-    struct words kept = {0};
-
-    for (size_t i = 0; i < monitor->jobs.count; i++) {
-        if (!job || strcmp(monitor->jobs.items[i], job) == 0)
-            registry_remove(monitor->gate->registry, monitor->jobs.items[i]);
-        else
-            words_add(&kept, monitor->jobs.items[i]);
-    }
-    words_clear(&monitor->jobs);
-    monitor->jobs = kept;
-}
-
-/* Until the session and all its job managers have ended. */
-static void keep(struct monitor *monitor)
-{
-    struct keeper_request request;
-
-    while (local_socket_receive(monitor->keeper, &request, sizeof request, NULL)
-           == sizeof request) {
-        request.text[sizeof request.text - 1] = '\0';
-        if (request.verb == KEEPER_REGISTER)
-            register_job(monitor, request.text);
-        else if (request.verb == KEEPER_UNREGISTER)
-            unregister_job(monitor, request.text);
-        else
-            log_line("account %s: %s", monitor->account->name, request.text);
-    }
-    unregister_job(monitor, NULL);
-}
-
 static void admit_user(struct monitor *monitor, int doorman)
 {
+    const struct gsi_user *user = &monitor->visitor.user;
     struct error answer = {""};
     int session = start_session(monitor, &answer);
 
     local_socket_send(doorman, &answer, sizeof answer, session);
     if (session >= 0) {
+        const struct account *account = monitor->account;
         close(session);
         close(NOTICE_FD);
-        log_line("authenticated \"%s\" from %s as %s", monitor->visitor.user.subject,
-                 monitor->address, monitor->account->name);
-        keep(monitor);
+        log_line("authenticated %s: account %s, %s proxy, subject \"%s\"", monitor->address,
+                 account->name, user->may_act ? "full" : "limited", user->subject);
+        clerk_run(&(struct clerk_start){monitor->gate, user, account->name, monitor->keeper,
+                                        doorman, account->seat});
+        close(monitor->keeper);
     }
+    signal(SIGCHLD, SIG_DFL);
     account_close(monitor->account);
 }
 

@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/local_socket.h"
 #include "common/units.h"
-#include "transport/psk.h"
+#include "gram/keeper.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,6 +11,11 @@
 #include <unistd.h>
 
 enum { PATIENCE_SECONDS = 4, PAUSE_MAX_MS = 50 };
+
+char *registry_folder(const struct agent_config *config)
+{
+    return path_join(config->spool, "registry");
+}
 
 int registry_add(const char *folder, const char *job, struct error *err)
 {
@@ -30,19 +35,39 @@ void registry_remove(const char *folder, const char *job)
     free(path);
 }
 
+static int deliver(const char *folder, const char *job, char kind, int connection)
+{
+    int manager = local_socket_connect(folder, job, SOCK_SEQPACKET | SOCK_NONBLOCK);
+
+    if (manager < 0)
+        return -1;
+    local_socket_send(manager, &kind, 1, connection);
+    return close(manager);
+}
+
 void registry_pass(const char *folder, const char *job, int connection)
 {
     const double give_up_at = time_monotonic() + PATIENCE_SECONDS;
     struct pollfd hang_up = {.fd = connection, .events = POLLRDHUP};
 
-    for (int pause = 1; psk_is_job_name(job); pause += pause < PAUSE_MAX_MS) {
-        int manager = local_socket_connect(folder, job, SOCK_SEQPACKET | SOCK_NONBLOCK);
-        if (manager >= 0) {
-            local_socket_send(manager, "", 1, connection);
-            close(manager);
+    for (int pause = 1; psk_is_job_name(job); pause += pause < PAUSE_MAX_MS)
+        if (deliver(folder, job, KEEPER_CALL, connection) == 0 || errno == ECONNREFUSED
+            || time_monotonic() > give_up_at || poll(&hang_up, 1, pause) != 0)
             return;
-        }
-        if (errno == ECONNREFUSED || time_monotonic() > give_up_at || poll(&hang_up, 1, pause) != 0)
-            return;
-    }
+}
+
+int registry_cancel(const char *folder, const char *job)
+{
+    return deliver(folder, job, KEEPER_CANCEL, -1);
+}
+
+void registry_sweep(const char *folder)
+{
+    struct words jobs = {0};
+
+    folder_list(folder, &jobs);
+    for (size_t i = 0; i < jobs.count; i++)
+        if (!local_socket_is_bound(folder, jobs.items[i]))
+            registry_remove(folder, jobs.items[i]);
+    words_clear(&jobs);
 }

@@ -5,11 +5,13 @@
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/wire.h"
+#include "gram/keeper.h"
 #include "gram/manager/api.h"
 #include "gram/manager/nodes.h"
 #include "gram/record.h"
 #include "transport/dialer.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -141,9 +143,12 @@ static void take_delivery(void *context)
     struct caller *caller = context;
     struct manager *manager = caller->door->manager;
     int socket;
+    char kind = 0;
 
     task_cancel(caller->delivered);
-    if (local_socket_receive(caller->delivery, &(char){0}, 1, &socket) <= 0 || socket < 0) {
+    if (local_socket_receive(caller->delivery, &kind, 1, &socket) <= 0 || socket < 0) {
+        if (kind == KEEPER_CANCEL)
+            raise(SIGTERM);
         drop_caller(caller);
         return;
     }

@@ -93,7 +93,7 @@ static enum phase pass_barrier(struct life *life)
         task_after(life->deadline, manager->plan->timeout);
     record_note_start(manager->start.record);
     save_record(manager);
-    keeper_log("job %s started", manager->name.text);
+    keeper_report_start(manager->name.text);
     return RUNNING;
 }
 
@@ -143,8 +143,7 @@ static enum phase record_result(struct life *life)
         return is_wanted(manager) ? DONE : RECORDED;
     record_note_end(manager->start.record, &state->first);
     save_record(manager);
-    keeper_log("job %s ended with status %d%s%s", manager->name.text, state->first.code,
-               state->first.message ? ": " : "", state->first.message ? state->first.message : "");
+    keeper_report_end(manager->name.text, state->first.code, state->first.message);
     return RECORDED;
 }
 
@@ -301,7 +300,6 @@ static void save_submission(struct manager *manager)
 /* The nodes take longest, so they are started before the files and the key are seen to. */
 static void begin(struct manager *manager)
 {
-    keeper_log("job %s submitted by \"%s\"", manager->name.text, manager->start.login->subject);
     manager->programs = programs_create(manager);
     if (!must_stop(manager))
         nodes_launch(manager->nodes);

@@ -6,6 +6,7 @@
 #include "common/rest.h"
 #include "common/units.h"
 #include "common/wire.h"
+#include "gram/drain.h"
 #include "gram/keeper.h"
 #include "gram/session/jobs.h"
 #include "gram/session/submit.h"
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { EARLY_MAX = 128 };
 static const char jobs_prefix[] = "/v1/jobs/";
 
 struct session {
@@ -23,7 +25,7 @@ struct session {
     struct http *client;
     struct jobs *jobs;
     /* The launcher opens a job's streams together with its submission, to save a round trip. */
-    struct channel **early;
+    struct channel *early[EARLY_MAX];
     size_t early_count;
     bool has_submitted;
 };
@@ -32,14 +34,17 @@ static void describe_site(void *context, const struct rest_request *request)
 {
     const struct login *login = ((struct session *)context)->login;
     json_t *services = json_array();
+    struct error why;
+    const char *drained = drain_check(login->config, &why) < 0 ? why.text : NULL;
 
     for (size_t i = 0; i < login->config->service_count; i++)
         json_array_append_new(services, json_text(login->config->services[i].name));
     rest_answer(request->stream, 200,
-                json_pack("{so ss si ss so so so}", "name", json_text(login->config->name),
+                json_pack("{so ss si ss so so so so}", "name", json_text(login->config->name),
                           "version", PACKAGE_VERSION, "protocol", PROTOCOL_VERSION, "time",
                           time_format(time_now()).text, "subject", json_text(login->subject),
-                          "account", json_text(getenv("LOGNAME")), "services", services));
+                          "account", json_text(getenv("LOGNAME")), "services", services, "drained",
+                          json_text(drained)));
 }
 
 static void list_jobs(void *context, const struct rest_request *request)
@@ -53,6 +58,15 @@ static void serve_job_request(struct session *session, struct channel *stream)
     jobs_serve(session->jobs, stream, http_path(stream) + strlen(jobs_prefix));
 }
 
+static void refuse(const struct session *session, struct channel *stream, int status,
+                   const char *why)
+{
+    keeper_log("refused %s %.80s: %s", http_method(stream), http_path(stream), why);
+    rest_answer(stream, status,
+                json_pack("{so so}", "error", json_text(why), "site",
+                          json_text(session->login->config->name)));
+}
+
 static void submit(void *context, const struct rest_request *request)
 {
     struct session *session = context;
@@ -63,9 +77,7 @@ static void submit(void *context, const struct rest_request *request)
     if (status == 0)
         jobs_answer_submission(session->jobs, request->stream, name.text);
     else
-        rest_answer(request->stream, status,
-                    json_pack("{so so}", "error", json_text(err.text), "site",
-                              json_text(session->login->config->name)));
+        refuse(session, request->stream, status, err.text);
     session->has_submitted = true;
     for (size_t i = 0; i < session->early_count; i++)
         serve_job_request(session, session->early[i]);
@@ -84,13 +96,14 @@ static void serve_request(void *context, struct channel *stream)
     const char *path = http_path(stream);
 
     if (!session->login->may_act && strcmp(path, "/v1/site") != 0)
-        rest_refuse(stream, 403,
-                    "a limited, independent or restricted proxy cannot use jobs; make a full one "
-                    "with gridproxy init");
+        refuse(session, stream, 403,
+               "a limited, independent or restricted proxy cannot use jobs; make a full one "
+               "with gridproxy init");
     else if (strncmp(path, jobs_prefix, strlen(jobs_prefix)) != 0)
         rest_dispatch(stream, path, routes, session);
-    else if (!session->has_submitted && rest_query_number(stream, "early"))
-        *ARRAY_APPEND(session->early, session->early_count) = stream;
+    else if (!session->has_submitted && session->early_count < COUNT_OF(session->early)
+             && rest_query_number(stream, "early"))
+        session->early[session->early_count++] = stream;
     else
         serve_job_request(session, stream);
 }
@@ -118,13 +131,13 @@ int session_run(void)
         return EXIT_GRIDRUN;
     }
     close(SESSION_SETTINGS_FD);
+    rest_limit_requests(session.login->config->max_request);
     signal(SIGCHLD, SIG_IGN); /* managers outlive us, and nobody waits for them */
     session.loop = loop_create();
     session.jobs = jobs_create(session.loop, session.login);
     session.client = http_open(wire_open(session.loop, STDIN_FILENO, NULL), &handlers, &session);
     event_base_dispatch(session.loop);
     jobs_destroy(session.jobs);
-    free(session.early);
     event_base_free(session.loop);
     login_destroy(session.login);
     return 0;

@@ -1,6 +1,7 @@
 #include "gram/session/submit.h"
 
 #include "common/file.h"
+#include "common/json.h"
 #include "common/memory.h"
 #include "gram/keeper.h"
 #include "gram/record.h"
@@ -35,19 +36,26 @@ static int create_job_folder(const char *folder, struct error *err)
     return result;
 }
 
+/* Returns 0, or the status to refuse with. */
 static int start_manager(struct manager_start *start, const char *name, struct error *err)
 {
-    if (create_job_folder(start->folder, err) < 0)
-        return -1;
-    start->registry_socket = keeper_register(name, err);
-    int result = start->registry_socket < 0 ? -1 : manager_fork(start, err);
-    if (start->registry_socket >= 0)
-        close(start->registry_socket);
-    if (result < 0) {
-        keeper_unregister(name);
-        file_remove_tree(start->folder);
+    struct keeper_refusal refusal;
+
+    start->registry_socket =
+        keeper_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
+    if (start->registry_socket < 0) {
+        *err = refusal.why;
+        return refusal.status;
     }
-    return result;
+    int result = create_job_folder(start->folder, err);
+    if (result == 0 && (result = manager_fork(start, err)) < 0)
+        file_remove_tree(start->folder);
+    close(start->registry_socket);
+    if (result == 0)
+        return 0;
+    keeper_report_end(name, EXIT_GRIDRUN, err->text);
+    keeper_unregister(name);
+    return 503;
 }
 
 int submit_job(const struct login *login, json_t *body, struct plan_name *name, struct error *err)
@@ -65,10 +73,10 @@ int submit_job(const struct login *login, json_t *body, struct plan_name *name, 
     start.record = record_create(submission, login->subject);
     /* A launcher whose connection broke cannot know whether we got its job, and sends it again. */
     json_t *earlier = record_read(folder, login->subject, err);
-    int result = earlier ? 0 : start_manager(&start, name->text, err);
+    int status = earlier ? 0 : start_manager(&start, name->text, err);
     json_decref(earlier);
     json_decref(start.record);
     free(folder);
     submission_destroy(submission);
-    return result < 0 ? 503 : 0;
+    return status;
 }

@@ -1,0 +1,135 @@
+#include "gram/gatekeeper/check.h"
+
+#include "common/address.h"
+#include "common/file.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "gram/gatekeeper/account.h"
+#include "proxy/gridmap.h"
+#include "proxy/trust_audit.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void report(UNUSED void *context, const struct trust_finding *finding)
+{
+    const char *severity = finding->is_warning ? "warning: " : "";
+
+    if (finding->line)
+        log_line("%s%s:%d: %s; %s", severity, finding->path, finding->line, finding->problem,
+                 finding->fix);
+    else
+        log_line("%s%s: %s; %s", severity, finding->path, finding->problem, finding->fix);
+}
+
+static bool complain(const struct agent_config *config, const char *key, struct error *err)
+{
+    agent_config_blame(config, "site", key, err);
+    log_line("%s", err->text);
+    return false;
+}
+
+/* The spool is made when the agent starts, so what counts is the nearest folder that exists. */
+static bool check_spool_access(const struct agent_config *config, int mode, const char *who)
+{
+    char *folder = xstrdup(config->spool);
+    struct error err;
+    int result;
+
+    while ((result = access(folder, mode)) < 0 && errno == ENOENT) {
+        char *parent = path_parent(folder);
+        free(folder);
+        folder = parent;
+    }
+    error_format(&err, "%s cannot use %s: %m; change its mode, or put the spool elsewhere", who,
+                 folder);
+    free(folder);
+    return result == 0 || complain(config, "spool", &err);
+}
+
+static bool check_as_service(const struct gate *gate)
+{
+    const struct agent_config *config = gate->config;
+    bool sound =
+        trust_audit(&(struct trust_audit_files){.trust = config->trust}, report, NULL) == 0;
+
+    if (!config->mapped)
+        return sound;
+    if (access(gate->program, X_OK) < 0) {
+        log_line("%s: other accounts cannot run it: %m; install gridrun where they can",
+                 gate->program);
+        sound = false;
+    }
+    return check_spool_access(config, X_OK, "other accounts") && sound;
+}
+
+/* With the doorman's rights, it finds what the doorman could not read. Revocation lists come from
+ * the network, which is another reason to keep root away from them. */
+static bool check_unprivileged(const struct gate *gate)
+{
+    int status;
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        if (gate->config->mapped)
+            account_become_alone(gate->service_uid, gate->service_gid);
+        _exit(!check_as_service(gate));
+    }
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+static void check_mapping(void *context, const struct gridmap_entry *entry)
+{
+    const struct gate *gate = context;
+    const struct passwd *account = entry->problem ? NULL : getpwnam(entry->account);
+
+    if (account && !account_may_run_jobs(gate, account->pw_uid))
+        report(NULL,
+               &(struct trust_finding){
+                   true, gate->config->gridmap, entry->line,
+                   "jobs never run as root or as a system account, so this subject is refused",
+                   "map it to a user's account"});
+}
+
+static void check_accounts(const struct gate *gate)
+{
+    struct error err;
+
+    if (gate->config->mapped) {
+        gridmap_visit(gate->config->gridmap, check_mapping, (void *)gate, &err);
+    } else if (geteuid() == 0) {
+        error_format(&err, "every job runs as root; set accounts = mapped, or start the agent "
+                           "under another account");
+        agent_config_blame(gate->config, "site", "accounts", &err);
+        log_line("warning: %s", err.text);
+    }
+}
+
+/* On a spare port, since the agent may be running. */
+static bool check_address(const struct agent_config *config)
+{
+    struct error err;
+    int socket = address_listen(config->listen_host, 0, &err);
+
+    if (socket >= 0)
+        return close(socket) == 0;
+    error_format(&err, "%s; name one of this machine's addresses, or only the port", err.text);
+    return complain(config, "listen", &err);
+}
+
+bool check_site(const struct gate *gate)
+{
+    const struct agent_config *config = gate->config;
+    const struct trust_audit_files own = {.host_trust = config->trust,
+                                          .certificate = config->certificate,
+                                          .key = config->key,
+                                          .gridmap = config->gridmap};
+    bool sound = check_unprivileged(gate);
+
+    sound = trust_audit(&own, report, NULL) == 0 && sound;
+    check_accounts(gate);
+    sound = check_spool_access(config, W_OK | X_OK, "the agent") && sound;
+    return (gate->port || check_address(config)) && sound;
+}

@@ -1,0 +1,213 @@
+#include "gram/gatekeeper/ledger.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/local_socket.h"
+#include "common/memory.h"
+#include "gram/gatekeeper/registry.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SEATS_OF_ONLOOKERS = 32 };
+
+char *ledger_folder(const struct agent_config *config)
+{
+    return path_join(config->spool, "ledger");
+}
+
+static char *account_path(const struct agent_config *config, const char *account, const char *name)
+{
+    return xasprintf("%s/ledger/%s/%s", config->spool, account, name);
+}
+
+/* The ranks are in the name, so that adding them up opens no file. */
+static char *entry_path(const struct agent_config *config, const struct ledger_entry *entry)
+{
+    return xasprintf("%s/ledger/%s/%s,%u", config->spool, entry->account, entry->job, entry->ranks);
+}
+
+/* 0 for a name that is not an entry's. */
+static uint32_t ranks_in_name(const char *name)
+{
+    const char *comma = strchr(name, ',');
+    char *end = NULL;
+    unsigned long ranks = comma ? strtoul(comma + 1, &end, 10) : 0;
+
+    return end && !*end ? (uint32_t)ranks : 0;
+}
+
+static int open_seats(const struct agent_config *config, const char *account, struct error *err)
+{
+    char *path = account_path(config, account, "seats"), *folder = path_parent(path);
+    int fd = -1;
+
+    if (folder_create(folder, S_IRWXU, err) == 0
+        && (fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) < 0)
+        error_format(err, "cannot open %s: %m", path);
+    free(folder);
+    free(path);
+    return fd;
+}
+
+/* A seat is a lock on one byte, which the kernel gives back however its holder ends. */
+int ledger_take_seat(const struct agent_config *config, const char *account, bool may_act,
+                     struct error *err)
+{
+    const long first = may_act ? SEATS_OF_ONLOOKERS : 0;
+    const long count = may_act ? config->max_connections : SEATS_OF_ONLOOKERS, start = getpid();
+    int fd = open_seats(config, account, err);
+
+    if (fd < 0)
+        return -1;
+    for (long i = 0; i < count; i++) {
+        struct flock seat = {.l_type = F_WRLCK, .l_start = first + (start + i) % count, .l_len = 1};
+        if (fcntl(fd, F_SETLK, &seat) == 0)
+            return fd;
+    }
+    close(fd);
+    return error_set(err,
+                     "the account \"%s\" has reached the site's limit of %ld connections; wait for "
+                     "some to end, or use gridrun --detach",
+                     account, count);
+}
+
+static int write_entry(const struct agent_config *config, const struct ledger_entry *entry,
+                       struct error *err)
+{
+    char *path = entry_path(config, entry);
+    json_t *json =
+        json_pack("{ss so sf sb}", "job", entry->job, "subject", json_text(entry->subject),
+                  "submitted", entry->submitted, "running", entry->running);
+    int result = json_write_file(path, json, S_IRUSR | S_IWUSR, err);
+
+    json_decref(json);
+    free(path);
+    return result;
+}
+
+static int check_limits(const struct agent_config *config, DIR *listing,
+                        const struct ledger_entry *entry, struct error *err)
+{
+    long jobs = 0, ranks = 0;
+
+    for (struct dirent *file; (file = readdir(listing));) {
+        uint32_t count = ranks_in_name(file->d_name);
+        jobs += count > 0;
+        ranks += count;
+    }
+    if (entry->ranks > config->max_ranks)
+        return error_set(err, "the job has %u ranks there, and its limit is %ld; ask for fewer",
+                         entry->ranks, config->max_ranks);
+    if (jobs >= config->max_jobs)
+        return error_set(err,
+                         "the account \"%s\" has reached the site's limit of %ld jobs at a time; "
+                         "wait for one to end, or cancel one",
+                         entry->account, config->max_jobs);
+    if (ranks + entry->ranks > config->max_ranks)
+        return error_set(err,
+                         "the account \"%s\" has %ld ranks there, and %u more would pass the limit "
+                         "of %ld; wait for a job to end, or ask for fewer",
+                         entry->account, ranks, entry->ranks, config->max_ranks);
+    return 0;
+}
+
+int ledger_add(const struct agent_config *config, const struct ledger_entry *entry,
+               struct error *err)
+{
+    char *folder = account_path(config, entry->account, "");
+    DIR *listing = opendir(folder);
+    int result = -1;
+
+    if (!listing || flock(dirfd(listing), LOCK_EX) < 0)
+        error_format(err, "cannot open %s: %m", folder);
+    else if (check_limits(config, listing, entry, err) == 0)
+        result = write_entry(config, entry, err);
+    if (listing)
+        closedir(listing);
+    free(folder);
+    return result;
+}
+
+void ledger_update(const struct agent_config *config, const struct ledger_entry *entry)
+{
+    struct error ignored; /* the entry then only shows an older state */
+
+    write_entry(config, entry, &ignored);
+}
+
+void ledger_remove(const struct agent_config *config, const struct ledger_entry *entry)
+{
+    char *path = entry_path(config, entry);
+
+    unlink(path);
+    free(path);
+}
+
+struct visit {
+    const struct agent_config *config;
+    const char *registry;
+    ledger_visitor *visit;
+    void *context;
+};
+
+static void visit_entry(const struct visit *visit, const char *account, const char *name)
+{
+    char *path = account_path(visit->config, account, name);
+    char *job = xstrndup(name, strcspn(name, ","));
+    /* In this order, a job that ends meanwhile is not taken for one whose manager died. */
+    bool is_alive = local_socket_is_bound(visit->registry, job);
+    struct error ignored;
+    json_t *json = json_read_file(path, &ignored);
+    const char *subject = json_get_string(json, "subject");
+    const struct ledger_entry entry = {
+        .account = account,
+        .job = job,
+        .subject = subject ? subject : "",
+        .ranks = ranks_in_name(name),
+        .submitted = json_number_value(json_object_get(json, "submitted")),
+        .running = json_get_flag(json, "running"),
+    };
+
+    /* A power cut can leave the file empty. */
+    if (json || access(path, F_OK) == 0)
+        visit->visit(visit->context, &entry, is_alive);
+    json_decref(json);
+    free(job);
+    free(path);
+}
+
+static void visit_account(const struct visit *visit, const char *account)
+{
+    char *folder = account_path(visit->config, account, "");
+    struct words names = {0};
+
+    folder_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (ranks_in_name(names.items[i]))
+            visit_entry(visit, account, names.items[i]);
+    words_clear(&names);
+    free(folder);
+}
+
+int ledger_visit(const struct agent_config *config, ledger_visitor *visit, void *context,
+                 struct error *err)
+{
+    char *folder = ledger_folder(config), *registry = registry_folder(config);
+    struct words accounts = {0};
+    int result = 0;
+
+    if (folder_list(folder, &accounts) < 0 && errno != ENOENT)
+        result = error_set(err, "cannot read %s: %m; run this under the agent's account", folder);
+    for (size_t i = 0; i < accounts.count; i++)
+        visit_account(&(struct visit){config, registry, visit, context}, accounts.items[i]);
+    words_clear(&accounts);
+    free(registry);
+    free(folder);
+    return result;
+}

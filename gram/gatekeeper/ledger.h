@@ -1,0 +1,39 @@
+/* The jobs that have not ended, by account, in files that only the agent can write. The limits on
+ * an account are kept here, so they hold across connections and restarts. */
+#ifndef GRAM_GATEKEEPER_LEDGER_H
+#define GRAM_GATEKEEPER_LEDGER_H
+
+#include "gram/config.h"
+
+#include <stdint.h>
+
+struct ledger_entry {
+    const char *account, *job, *subject;
+    uint32_t ranks;
+    double submitted;
+    bool running;
+};
+
+/* To free. */
+char *ledger_folder(const struct agent_config *config);
+
+/* Count one more connection of the account, until the returned descriptor is closed or this process
+ * ends. Returns -1 with `err` set for the user if it has too many. Those that may not act, which
+ * other sites can make, are counted apart. */
+int ledger_take_seat(const struct agent_config *config, const char *account, bool may_act,
+                     struct error *err);
+
+/* Enter a job, unless its account would then be over a limit. `err` is for the user. */
+int ledger_add(const struct agent_config *config, const struct ledger_entry *entry,
+               struct error *err);
+
+void ledger_update(const struct agent_config *config, const struct ledger_entry *entry);
+void ledger_remove(const struct agent_config *config, const struct ledger_entry *entry);
+
+/* Call `visit` for every entry, which lasts for the call. `is_alive` is false if its manager is
+ * gone. Fails if the ledger cannot be read. */
+typedef void ledger_visitor(void *context, const struct ledger_entry *entry, bool is_alive);
+int ledger_visit(const struct agent_config *config, ledger_visitor *visit, void *context,
+                 struct error *err);
+
+#endif
