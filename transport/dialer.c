@@ -4,6 +4,8 @@
 
 /* One stream is held to its window per round trip; eight fill a fast WAN. */
 enum { WIDE_STREAMS = 8 };
+/* No rank can use a link this soon, and both sites are busy getting ready to check in. */
+static const double FIRST_DIAL_SECONDS = 0.01;
 static const double HEAD_START_SECONDS = 0.25, PAUSE_MIN_SECONDS = 0.05, PAUSE_MAX_SECONDS = 2;
 
 struct line {
@@ -73,7 +75,7 @@ struct dialer *dialer_create(struct event_base *loop, const struct call_target *
     *dialer = (struct dialer){
         .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
     dialer->dial = task_create(loop, dial_missing_streams, dialer);
-    dialer_review(dialer);
+    task_after(dialer->dial, eager ? FIRST_DIAL_SECONDS : HEAD_START_SECONDS);
     return dialer;
 }
 

@@ -113,14 +113,30 @@ static void take_pam_environment(struct account *account)
     free(variables);
 }
 
+static const struct pam_conv conversation = {converse, NULL};
+static const char pam_service[] = "gridrun";
+
+void account_preload(const struct gate *gate)
+{
+    static pam_handle_t *holder;
+    gid_t group;
+
+    if (holder)
+        pam_end(holder, PAM_SUCCESS);
+    holder = NULL;
+    if (!gate->config->mapped)
+        return;
+    pam_start(pam_service, NULL, &conversation, &holder);
+    getgrouplist(gate->config->service_account, gate->service_gid, &group, &(int){1});
+}
+
 static int log_in(struct account *account, const char *address, struct error *err)
 {
-    static const struct pam_conv conversation = {converse, NULL};
     pam_handle_t *pam = NULL;
 
     if (initgroups(account->name, account->gid) < 0)
         return error_set(err, "the site cannot take on the groups of \"%s\": %m", account->name);
-    int status = pam_start("gridrun", account->name, &conversation, &pam);
+    int status = pam_start(pam_service, account->name, &conversation, &pam);
     if (status == PAM_SUCCESS)
         status = pam_set_item(pam, PAM_RHOST, address);
     if (status == PAM_SUCCESS)

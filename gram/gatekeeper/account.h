@@ -23,6 +23,11 @@ struct account {
 struct account *account_open(const struct gate *gate, const struct gsi_user *user,
                              const char *address, struct error *err);
 
+/* Load PAM's and the name service's modules into this process, in place of PAM's from an earlier
+ * call. Its children then save the milliseconds that this takes; each still reads the rules afresh.
+ */
+void account_preload(const struct gate *gate);
+
 /* End the PAM session and free. Accepts NULL. */
 void account_close(struct account *account);
 

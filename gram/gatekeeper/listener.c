@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "gram/gatekeeper/account.h"
 #include "gram/gatekeeper/check.h"
 #include "gram/gatekeeper/housekeeper.h"
 #include "gram/gatekeeper/monitor.h"
@@ -107,6 +108,7 @@ static void reload(struct listener *listener)
     fresh->config->throwaway = listener->options->throwaway;
     gate_destroy(listener->gate);
     listener->gate = fresh;
+    account_preload(fresh);
     listener->housekeeper = (struct housekeeper){0};
     log_line("reloaded %s", fresh->config->path);
 }
@@ -212,6 +214,7 @@ static int serve(struct listener *listener, struct error *err)
     struct address address = address_of_socket(listener->socket);
     listener->gate->port = address.port;
     listener->gate->config->throwaway = listener->options->throwaway;
+    account_preload(listener->gate);
     log_with_times();
     log_line(strchr(address.host, ':') ? "site %s listening on [%s]:%d"
                                        : "site %s listening on %s:%d",

@@ -30,6 +30,7 @@ struct life {
     struct manager manager;
     enum phase phase;
     bool recalling;
+    struct task *recorder;
     struct task *deadline; /* of the barrier, and then of the run */
 };
 
@@ -40,12 +41,19 @@ static bool must_stop(const struct manager *manager)
     return state->fatal || state->collected || job_state_site_is_over(state, manager->site);
 }
 
-static void save_record(const struct manager *manager)
+static void write_record(void *context)
 {
+    const struct manager *manager = context;
     struct error err;
 
     if (record_write(manager->start.folder, manager->start.record, &err) < 0)
         keeper_log("job %s: %s", manager->name.text, err.text);
+}
+
+/* After the messages of the same step have gone out. The journal has the facts already. */
+static void save_record(struct life *life)
+{
+    task_after(life->recorder, 0.001);
 }
 
 static enum phase finish_staging(struct life *life)
@@ -92,7 +100,7 @@ static enum phase pass_barrier(struct life *life)
     if (manager->plan->timeout)
         task_after(life->deadline, manager->plan->timeout);
     record_note_start(manager->start.record);
-    save_record(manager);
+    save_record(life);
     keeper_report_start(manager->name.text);
     return RUNNING;
 }
@@ -142,7 +150,7 @@ static enum phase record_result(struct life *life)
     if (!state->fatal && !state->collected && !job_state_is_over(state))
         return is_wanted(manager) ? DONE : RECORDED;
     record_note_end(manager->start.record, &state->first);
-    save_record(manager);
+    save_record(life);
     keeper_report_end(manager->name.text, state->first.code, state->first.message);
     return RECORDED;
 }
@@ -156,7 +164,7 @@ static enum phase leave(struct life *life)
 
     if (manager->state->collected && !json_get_flag(manager->start.record, "collected")) {
         json_object_set_new(manager->start.record, "collected", json_true());
-        save_record(manager);
+        save_record(life);
     }
     if (!needed && !spool_has_readers(manager->output) && nodes_are_released(manager->nodes))
         event_base_loopexit(manager->loop, NULL);
@@ -277,6 +285,7 @@ static void create_parts(struct life *life)
     manager->loop = loop_create();
     manager->advancer = task_create(manager->loop, advance, life);
     life->deadline = task_create(manager->loop, deadline_passed, life);
+    life->recorder = task_create(manager->loop, write_record, manager);
     manager->state = job_state_create(manager->plan);
     manager->overlay =
         overlay_create(manager->loop, manager->site, PLAN_LAUNCHER(manager->plan) + 1,
@@ -342,6 +351,9 @@ static void destroy_parts(struct life *life)
 {
     struct manager *manager = &life->manager;
 
+    if (task_is_pending(life->recorder))
+        write_record(manager);
+    task_destroy(life->recorder);
     keeper_unregister(manager->name.text);
     door_destroy(manager->door);
     nodes_destroy(manager->nodes);
