@@ -46,7 +46,8 @@ static void send_flood(const void *out, int count, int length, int blocking)
 
 static void flood(int length, int blocking, int asleep)
 {
-    long total = getenv("FLOOD_MIB") ? atol(getenv("FLOOD_MIB")) * MIB : 300L * MIB;
+    const char *asked = getenv("FLOOD_MIB");
+    long total = (asked ? atol(asked) : 300) * MIB;
     int count = (int)(total / length);
     unsigned char *bytes = patterned(length, rank);
     static long before;

@@ -173,7 +173,7 @@ static void call_handler(struct request *request)
 void arrival_match_active(struct arrival *arrival, struct worker *worker,
                           const struct wire_header *envelope)
 {
-    struct request *request = request_create(worker);
+    struct request *request = request_create(worker, false);
 
     request->envelope = *envelope;
     request->notify = call_handler;

@@ -27,12 +27,12 @@ static void on_twin_done(void *twin, ucs_status_t status, const ucp_tag_recv_inf
 {
     struct request *receive = user_data;
 
+    (void)twin;
     if (status != UCS_ERR_CANCELED)
         receive->received = *info;
     else if (!receive->posted)
         process_fail("UCX matches tags in the network card here, where messages from other sites "
                      "cannot be matched; unset UCX_RC_TM_ENABLE and its like");
-    real.ucp_request_free(twin);
     receive->twin = NULL;
     if (receive->withdrawing)
         return;
@@ -102,7 +102,7 @@ static void notify_received(struct request *receive)
 static struct request *create_receive(struct worker *worker, void *memory, size_t count,
                                       const ucp_request_param_t *parameters)
 {
-    struct request *receive = request_create(worker);
+    struct request *receive = request_create(worker, true);
 
     buffer_open(&receive->buffer, BUFFER_RECEIVE, memory, count, buffer_datatype(parameters));
     if (parameters->op_attr_mask & UCP_OP_ATTR_FIELD_CALLBACK)
@@ -164,6 +164,8 @@ static void *post_twice(struct request *receive, void *memory, size_t count,
         request_discard(receive);
         return twin;
     }
+    /* UCX still calls back, and frees the twin only then. */
+    real.ucp_request_release(twin);
     receive->starting = false;
     if (receive->holds > 0) {
         receive->twin = twin;

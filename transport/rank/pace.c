@@ -15,8 +15,9 @@
 enum {
     /* The length of stage 1, which is left out while other threads are waiting for the core. */
     SPARING_TIME = 100000,
-    YIELD_OF_CROWDING = 5000, /* a yield that takes this long has let another thread run */
-    LOOK_INTERVAL = 30000,    /* between looks at the socket in stage 1, and when polled */
+    YIELD_OF_CROWDING = 5000,   /* a yield that takes this long has let another thread run */
+    LOOK_INTERVAL = 50000,      /* between looks at the socket in stage 1, and when polled */
+    BARE_POLL_INTERVAL = 10000, /* when the program does nothing but poll */
     /* A thread that computes keeps a yielded core for its whole time slice, whereas a sleeper gets
      * it back on waking. So after two such yields in a short time stage 2 is left out for a while,
      * and for twice as long each time that it happens again. */
@@ -72,7 +73,8 @@ static int64_t read_clock(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-/* Far cheaper than the clock, and ends a run of untimed turns that have stopped being quick. */
+/* Far cheaper than the clock, and ends a run of untimed turns that have stopped being quick,
+ * as they can when the program computes between them. */
 static long read_tick(void)
 {
     struct timespec time;
@@ -127,10 +129,15 @@ static void take_stock(int64_t now)
     take_events(now);
 }
 
+static bool only_polls(void)
+{
+    return pace_notes.call == PACE_POLLING && pace.gap < 2 * pace.usual_gap + GAP_OF_COMPUTING;
+}
+
 bool pace_enter(void)
 {
     if (pace.turns++ < pace.untimed_turns && !(pace_notes.events & PACE_ROUTED)
-        && read_tick() == pace.tick)
+        && (pace_notes.call == PACE_WAITING || read_tick() == pace.tick))
         return false;
 
     int64_t now = read_clock();
@@ -139,7 +146,7 @@ bool pace_enter(void)
 
     bool sparing = pace_notes.call == PACE_POLLING || now < pace.sparing_until;
     pace.untimed_turns = sparing && pace.gap < QUICK_TURN ? UNTIMED_TURNS : 0;
-    if (sparing && now - pace.looked_at < LOOK_INTERVAL)
+    if (sparing && now - pace.looked_at < (only_polls() ? BARE_POLL_INTERVAL : LOOK_INTERVAL))
         return false;
     pace.looked_at = now;
     return true;
@@ -201,7 +208,7 @@ static void nap(int64_t waited)
 static void let_go(int64_t now)
 {
     if (pace_notes.call == PACE_POLLING) {
-        if (pace.gap < 2 * pace.usual_gap + GAP_OF_COMPUTING)
+        if (only_polls())
             yield();
     } else if (now < pace.sparing_until || pace.wakeful_turns > 0) {
         pace.wakeful_turns -= pace.wakeful_turns > 0;

@@ -23,10 +23,14 @@ static struct request *from_handle(void *handle)
     return request->seal == seal_of(request) ? request : NULL;
 }
 
-struct request *request_create(struct worker *worker)
+struct request *request_create(struct worker *worker, bool holder)
 {
-    struct request *request = process_allocate(sizeof *request + mpi_context.request_size);
+    struct request *request = holder ? worker->spare : NULL;
 
+    if (request)
+        worker->spare = NULL;
+    else
+        request = process_allocate(sizeof *request + mpi_context.request_size);
     request->worker = worker;
     request->status = UCS_OK;
     request->holds = 1;
@@ -43,7 +47,10 @@ static void destroy(struct request *request)
 {
     /* UCX could make a request of this memory one day. */
     *(volatile uintptr_t *)&request->seal = 0;
-    free(request);
+    if (request->worker->spare)
+        free(request);
+    else
+        request->worker->spare = request;
 }
 
 void request_discard(struct request *request)

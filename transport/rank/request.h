@@ -43,8 +43,9 @@ struct request {
     uintptr_t seal;
 };
 
-/* A request with one hold, `starting` set, and its buffer not yet open. */
-struct request *request_create(struct worker *worker);
+/* A request with one hold, `starting` set, and its buffer not yet open. `holder` says
+ * whether the caller holds the worker. */
+struct request *request_create(struct worker *worker, bool holder);
 
 /* What MPI knows the request by. */
 static inline void *request_handle(struct request *request)

@@ -17,7 +17,7 @@ static void notify_sent_plainly(struct request *send)
 static struct request *create_send(const struct endpoint *endpoint, struct wire_header envelope,
                                    const ucp_request_param_t *parameters)
 {
-    struct request *send = request_create(endpoint->worker);
+    struct request *send = request_create(endpoint->worker, true);
 
     send->envelope = envelope;
     send->envelope.worker = endpoint->remote_worker;

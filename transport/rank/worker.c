@@ -38,8 +38,12 @@ PROCESS_EXPORT void ucp_worker_destroy(ucp_worker_h worker)
 {
     if (worker_find(worker)) {
         context_end();
-        while (worker_count > 0)
-            free(workers[--worker_count]);
+        while (worker_count > 0) {
+            struct worker *ours = workers[--worker_count];
+
+            free(ours->spare);
+            free(ours);
+        }
     }
     real.ucp_worker_destroy(worker);
 }

@@ -25,6 +25,7 @@ struct worker {
 
     /* The holder's alone. */
     struct request *posted;     /* receives that wait for a message, oldest first */
+    struct request *spare;      /* memory for the next request */
     struct arrival *unexpected; /* routed messages that wait for a receive, oldest first */
 
     /* Under the gateway lock, since any thread may read the socket. */
