@@ -2,6 +2,7 @@
 
 #include "transport/rank/context.h"
 #include "transport/rank/outbound.h"
+#include "transport/rank/mpi/mark.h"
 #include "transport/rank/pace.h"
 #include "transport/rank/process.h"
 
@@ -185,6 +186,7 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buff
     if (!ours)
         return real.ucp_tag_recv_nbx(worker, buffer, count, tag, tag_mask, param);
 
+    tag = mark_tag(tag);
     struct request *receive = create_receive(ours, buffer, count, param);
     struct arrival *arrival = find_unexpected(ours, tag, tag_mask);
     if (arrival) {

@@ -1,5 +1,6 @@
 /* Tagged and active messages: to UCX within the site, and to the gateway beyond it. */
 #include "transport/rank/endpoint.h"
+#include "transport/rank/mpi/mark.h"
 #include "transport/rank/outbound.h"
 #include "transport/rank/pace.h"
 #include "transport/rank/process.h"
@@ -77,6 +78,7 @@ static ucs_status_ptr_t send_tagged(__typeof__(&ucp_tag_send_nbx) vendor_send, e
 PROCESS_EXPORT ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count,
                                                  ucp_tag_t tag, const ucp_request_param_t *param)
 {
+    tag = mark_tag(tag);
     return send_tagged(real.ucp_tag_send_nbx, WIRE_TAGGED, ep, buffer, count, tag, param);
 }
 

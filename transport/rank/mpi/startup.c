@@ -1,0 +1,156 @@
+/* The start of MPI: refuse an MPI that cannot run this job, and prepare the collectives. */
+#include "transport/rank/mpi/collective.h"
+#include "transport/rank/mpi/entry.h"
+#include "transport/rank/mpi/library.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define REAL(name) ((__typeof__(&PMPI_##name))library_require("PMPI_" #name))
+
+enum { NETMOD_MAX = 512 };
+
+static bool needs_routing(const struct rank_layout *layout)
+{
+    return layout->site_count > 1 || layout->route_tcp;
+}
+
+/* Any MPI answers this before it has started, and none has a longer answer than MPICH. */
+static void read_version(char version[MPI_MAX_LIBRARY_VERSION_STRING])
+{
+    __typeof__(&PMPI_Get_library_version) get = library_find("PMPI_Get_library_version");
+    int length;
+
+    if (!get || get(version, &length) != MPI_SUCCESS)
+        snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "an unknown MPI");
+}
+
+static void check_abi(const char *version)
+{
+    /* MPI_DUP_FN stands for this symbol in MPICH's ABI, and in no other. */
+    if (library_find("MPIR_Dup_fn"))
+        return;
+    if (strncmp(version, "MPICH", strlen("MPICH")) == 0)
+        process_fail("the program uses the standard MPI ABI (libmpi_abi), and gridrun needs "
+                     "MPICH's own; rebuild it with MPICH's mpicc");
+    process_fail("the program uses %.*s, and gridrun needs MPICH; rebuild it with MPICH's mpicc "
+                 "(mpicc.mpich on Debian), or load MPICH with --setup",
+                 (int)strcspn(version, ",\n"), version);
+}
+
+/* MPICH takes this setting from several variables and files, so ask it for the outcome. */
+static void read_chosen_netmod(char netmod[NETMOD_MAX])
+{
+    MPI_T_cvar_handle handle;
+    int provided, index, length;
+
+    if (REAL(T_init_thread)(MPI_THREAD_SINGLE, &provided) != MPI_SUCCESS)
+        return;
+    if (REAL(T_cvar_get_index)("MPIR_CVAR_CH4_NETMOD", &index) == MPI_SUCCESS
+        && REAL(T_cvar_handle_alloc)(index, NULL, &handle, &length) == MPI_SUCCESS) {
+        if (length <= NETMOD_MAX)
+            REAL(T_cvar_read)(handle, netmod);
+        REAL(T_cvar_handle_free)(&handle);
+    }
+    REAL(T_finalize)();
+}
+
+static _Noreturn void refuse_device(const char *device)
+{
+    process_fail("the program's MPI does not use UCX as a shared library (its device is %s), so "
+                 "its messages cannot be routed; use an MPICH built with --with-device=ch4:ucx "
+                 "and --with-ucx",
+                 device);
+}
+
+/* This comes before MPI starts, as another network module would reach for other sites in clear. */
+static void check_device(const char *version)
+{
+    static const char label[] = "Device:";
+    const char *line = strstr(version, label);
+    char device[64] = "unknown", netmod[NETMOD_MAX] = "";
+
+    if (line)
+        sscanf(line + strlen(label), " %63[^\n]", device);
+    if (!strstr(device, "ucx") || !process_find("ucp_init_version", "libucp.so.0"))
+        refuse_device(device);
+    if (strcmp(device, "ch4:ucx") == 0)
+        return;
+    read_chosen_netmod(netmod);
+    if (!*netmod)
+        sscanf(device, "ch4:%63[a-z]", netmod); /* the first is the default */
+    if (strcasecmp(netmod, "ucx") != 0)
+        process_fail("MPICH is set to use its %s network module, whose messages cannot be routed; "
+                     "set MPIR_CVAR_CH4_NETMOD=ucx",
+                     netmod);
+}
+
+static void before_start(void)
+{
+    const struct rank_layout *layout = process_layout();
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+
+    if (!layout && getenv(RANK_LAYOUT_VARIABLE))
+        process_fail("a wrapper closed the descriptors that this rank inherited; make it pass them "
+                     "on (close_fds=False in Python), or unset " RANK_LAYOUT_VARIABLE
+                     " for an MPI program that is no part of the job");
+    if (!layout)
+        return;
+    read_version(version);
+    check_abi(version);
+    if (needs_routing(layout))
+        check_device(version);
+}
+
+static void check_size(const struct rank_layout *layout)
+{
+    int size;
+
+    REAL(Comm_size)(MPI_COMM_WORLD, &size);
+    if (size == (int)layout->size)
+        return;
+    if (size == 1)
+        process_fail("MPI started on its own, and not as one of the job's %u ranks; use an MPICH "
+                     "that speaks PMI-1, and keep PMI_FD, PMI_RANK and PMI_SIZE in its environment",
+                     layout->size);
+    process_fail("MPI started with %d ranks in a job of %u; give gridrun the program itself, "
+                 "without mpiexec or srun",
+                 size, layout->size);
+}
+
+static int after_start(int result)
+{
+    const struct rank_layout *layout = process_layout();
+
+    if (!layout || result != MPI_SUCCESS)
+        return result;
+    check_size(layout);
+    if (needs_routing(layout) && !(process_page()->flags & RANK_ROUTED))
+        refuse_device("not what it reports");
+    if (layout->site_count > 1 && !layout->native_collectives)
+        collective_start();
+    return result;
+}
+
+ENTRY(Init, (int *argc, char ***argv), (argc, argv))
+{
+    before_start();
+    return after_start(ENTRY_REAL(Init)(argc, argv));
+}
+
+ENTRY(Init_thread, (int *argc, char ***argv, int required, int *provided),
+      (argc, argv, required, provided))
+{
+    before_start();
+    return after_start(ENTRY_REAL(Init_thread)(argc, argv, required, provided));
+}
+
+/* Sessions alone give no MPI_COMM_WORLD, so such a program's collectives are left to MPICH. */
+ENTRY(Session_init, (any_handle info, any_handle handler, void *session), (info, handler, session))
+{
+    before_start();
+    return ENTRY_REAL(Session_init)(info, handler, session);
+}
