@@ -1,7 +1,7 @@
 /* collective-trials SEED TRIALS MAX-BYTES [OPERATION]: random collectives on random communicators,
- * each compared with its non-blocking form, which is always MPICH's own. Whole buffers are compared,
- * so a write to a gap shows too. MAX-BYTES bounds a block; OPERATION fixes the operation, and gives
- * it all ranks in order and blocks of that size. */
+ * each compared with its non-blocking form, which is always MPICH's own. Whole buffers are
+ * compared, so a write to a gap shows too. MAX-BYTES bounds a block; OPERATION fixes the operation,
+ * and gives it all ranks in order and blocks of that size. */
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,9 +13,10 @@
 enum { UNIT = 6, MAX_RANKS = 64, MARGIN = 16 };
 
 #define OPERATIONS(X)                                                                              \
-    X(Barrier) X(Bcast) X(Gather) X(Gatherv) X(Scatter) X(Scatterv) X(Allgather) X(Allgatherv)     \
-    X(Alltoall) X(Alltoallv) X(Reduce) X(Allreduce) X(Scan) X(Exscan) X(Reduce_scatter)            \
-    X(Reduce_scatter_block)
+    X(Barrier)                                                                                     \
+    X(Bcast) X(Gather) X(Gatherv) X(Scatter) X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall)    \
+        X(Alltoallv) X(Reduce) X(Allreduce) X(Scan) X(Exscan) X(Reduce_scatter)                    \
+            X(Reduce_scatter_block)
 #define AS_CONSTANT(name) name,
 #define AS_TEXT(name) #name,
 enum operation { OPERATIONS(AS_CONSTANT) OPERATION_COUNT };
@@ -29,9 +30,8 @@ struct type {
 };
 
 static struct type types[] = {
-    {0, 1, 1, {0}},          {0, 6, 6, {0, 1, 2, 3, 4, 5}}, {0, 2, 2, {1, 0}},
-    {0, 3, 5, {-1, 1, 2}},   {0, 2, -3, {0, 2}},            {0, 6, 9, {7, 0, 1, 4, 3, 8}},
-    {0, 1, 2, {1}},
+    {0, 1, 1, {0}},     {0, 6, 6, {0, 1, 2, 3, 4, 5}}, {0, 2, 2, {1, 0}}, {0, 3, 5, {-1, 1, 2}},
+    {0, 2, -3, {0, 2}}, {0, 6, 9, {7, 0, 1, 4, 3, 8}}, {0, 1, 2, {1}},
 };
 enum { TYPE_COUNT = sizeof types / sizeof *types };
 
@@ -178,8 +178,11 @@ static void create_buffers(struct trial *t)
     }
     bool in_each = scatters || swaps, out_each = gathers || swaps;
     fill_buffer(&t->in, in_each ? row : row + t->rank, in_each ? t->size : 1, varies(op));
-    fill_buffer(&t->out, swaps ? column : gathers ? row : row + t->rank, out_each ? t->size : 1,
-                varies(op));
+    fill_buffer(&t->out,
+                swaps     ? column
+                : gathers ? row
+                          : row + t->rank,
+                out_each ? t->size : 1, varies(op));
 }
 
 static void choose_types(struct trial *t)

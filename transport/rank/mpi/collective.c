@@ -2,6 +2,7 @@
 
 #include "transport/rank/mpi/entry.h"
 #include "transport/rank/mpi/operations.h"
+#include "transport/rank/pace.h"
 
 static _Atomic bool started;
 
@@ -36,10 +37,12 @@ static bool serve(const struct operation *operation, MPI_Comm comm, struct call 
 #define COLLECTIVE(name, operation, parameters, arguments, ...)                                    \
     ENTRY(name, parameters, arguments)                                                             \
     {                                                                                              \
+        enum pace_call outer = pace_begin_call(PACE_WAITING);                                      \
         int result;                                                                                \
-        if (started && serve(&operation, (MPI_Comm)comm, &(struct call){__VA_ARGS__}, &result))    \
-            return result;                                                                         \
-        return ENTRY_REAL(name) arguments;                                                         \
+        if (!started || !serve(&operation, (MPI_Comm)comm, &(struct call){__VA_ARGS__}, &result))  \
+            result = ENTRY_REAL(name) arguments;                                                   \
+        pace_end_call(outer);                                                                      \
+        return result;                                                                             \
     }
 
 #define EQUAL(buffer_, count_, type_)                                                              \

@@ -1,7 +1,5 @@
 #include "transport/rank/mpi/team.h"
 
-#include "transport/rank/process.h"
-
 struct teams team_split(const struct partition *partition, int rank, int root)
 {
     struct team common = {
@@ -37,6 +35,6 @@ int team_position(const struct team *team, int member)
 enum shape team_shape(const struct team *team, enum task task, size_t bytes)
 {
     if (team->of_leaders)
-        return cost_among_sites(task, team->size, bytes, process_layout()->round_trip_us);
+        return cost_among_sites(task, team->size, bytes, topology_round_trip_us());
     return cost_within_site(task, team->size, bytes);
 }

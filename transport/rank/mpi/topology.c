@@ -21,6 +21,7 @@ struct cached {
 static pthread_mutex_t cache_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cached *cache;
 static MPI_Group world_group, site_group;
+static uint32_t round_trip_us;
 
 void topology_start(void)
 {
@@ -35,6 +36,12 @@ void topology_start(void)
     mpi.Comm_group(MPI_COMM_WORLD, &world_group);
     mpi.Group_incl(world_group, count, ranks, &site_group);
     free(ranks);
+    round_trip_us = layout->round_trip_us;
+}
+
+uint32_t topology_round_trip_us(void)
+{
+    return round_trip_us;
 }
 
 MPI_Group topology_site_group(void)

@@ -4,6 +4,8 @@
 
 #include "transport/rank/mpi/library.h"
 
+#include <stdint.h>
+
 /* A communicator's ranks in groups. Groups, and the ranks in each, are in rank order. */
 struct partition {
     int count;
@@ -27,6 +29,9 @@ void topology_start(void);
 
 /* The ranks of MPI_COMM_WORLD that are at this site. */
 MPI_Group topology_site_group(void);
+
+/* The longest between two sites, as it was at the start of MPI. */
+uint32_t topology_round_trip_us(void);
 
 /* The topology of the intracommunicator `comm`, valid as long as `comm` is, or NULL if its ranks
  * are all at one site. Takes no communication, and is safe to call from any thread. */
