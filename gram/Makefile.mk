@@ -4,6 +4,9 @@ libgram_a_SOURCES = \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/fork.c \
 	gram/backend/placement.c gram/backend/placement.h \
+	gram/backend/slurm.c \
+	gram/backend/slurm_outcome.c gram/backend/slurm_outcome.h \
+	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
 	gram/config.c gram/config.h \
 	gram/drain.c gram/drain.h \
@@ -46,6 +49,7 @@ libgram_a_SOURCES = \
 	gram/node/program.c gram/node/program.h \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
+	gram/node/shares.c gram/node/shares.h \
 	gram/node/spawn.c gram/node/spawn.h \
 	gram/node/standby.c gram/node/standby.h \
 	gram/node/streams.c gram/node/streams.h \

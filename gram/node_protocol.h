@@ -2,9 +2,9 @@
  * version.
  *
  * A helper reads a briefing on stdin: "version", "job", "key", "node", "lease", "run_folder",
- * "temporary_folder", "scheduled", "shares", perhaps a "node_variable" to take "node" from, and
- * either "local" or "port" with "head" or "head_variable". It connects to the manager, through the
- * agent's port or on descriptor 3, and is an HTTP/2 client there:
+ * "temporary_folder", "scheduled", "shares", "environment", perhaps a "node_variable" to take
+ * "node" from, and either "local" or "port" with "head" or "head_variable". It connects to the
+ * manager, through the agent's port or on descriptor 3, and is an HTTP/2 client there:
  *
  *   POST /nodes/N/control   messages in both directions, each a frame of JSON with a "type"
  *   POST /nodes/N/output    its ranks' output records (gass/output.h)

@@ -29,6 +29,10 @@ test_expect_success 'installing sshd for the lab does not start its service' '
     head -n 1 calls >first && test_grep sshd_not_to_be_run first
 '
 
+test_expect_success 'nor does installing Slurm start its services' '
+    test "$(sed /^apt-get/q calls | grep -Ec "/system/(munge|slurmctld|slurmd).service$")" = 3
+'
+
 test_expect_success 'nothing is called when every package is there' '
     tail -n 1 calls | xargs -n 1 echo >present &&
     install_deps_as 1000 && test_must_be_empty calls

@@ -4,11 +4,12 @@
 
 #include <strings.h>
 
-extern const struct backend fork_backend, ssh_backend;
+extern const struct backend fork_backend, slurm_backend, ssh_backend;
 
 static const struct backend *const backends[] = {
     &fork_backend,
     &ssh_backend,
+    &slurm_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err)

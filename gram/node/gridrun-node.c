@@ -57,6 +57,22 @@ static int find_index(struct node *node, struct error *err)
     return 0;
 }
 
+/* The briefing may list variables to set, as "NAME=value", and to unset, as "NAME". */
+static void correct_environment(const json_t *briefing)
+{
+    struct words changes = {0};
+
+    json_words_value(json_object_get(briefing, "environment"), &changes);
+    for (size_t i = 0; i < changes.count; i++) {
+        char *value = changes.items[i], *name = strsep(&value, "=");
+        if (value)
+            setenv(name, value, true);
+        else
+            unsetenv(name);
+    }
+    words_clear(&changes);
+}
+
 /* The run folder's path holds the job's random id, so if it exists here it is the head's. */
 static char *make_folder(struct node *node, struct error *err)
 {
@@ -136,6 +152,7 @@ static int serve_job(json_t *briefing)
     if (check_version(briefing, &err) == 0 && find_index(&node, &err) == 0
         && (folder = make_folder(&node, &err))) {
         node.folder = folder;
+        correct_environment(briefing);
         process_raise_fd_limit();
         status = run_pair(&node);
         process_kill_descendants();

@@ -9,6 +9,7 @@
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
 #include "gram/node/setup.h"
+#include "gram/node/shares.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -49,6 +50,8 @@ static void check(struct program *program)
     if (code == 0)
         code = executable_check(line->path, json_get_flag(program->node->orders, "routes"),
                                 &program->problem);
+    if (code == 0 && shares_check(program->node, line, &program->problem) < 0)
+        code = EXIT_GRIDRUN;
     words_add(&line->arguments, program->name);
     json_words_value(json_object_get(program->description, "arguments"), &line->arguments);
     settle(program, code);

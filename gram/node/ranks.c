@@ -7,6 +7,7 @@
 #include "common/process.h"
 #include "gram/node/environment.h"
 #include "gram/node/pages.h"
+#include "gram/node/shares.h"
 #include "gram/node/spawn.h"
 #include "gram/node/streams.h"
 #include "gram/node/world.h"
@@ -40,6 +41,7 @@ struct ranks {
     struct node_world *worlds;
     struct rank *list;
     size_t world_count, count, running;
+    struct shares *shares;
     struct streams *streams;
     json_t *ends; /* not yet sent */
     struct task *reporter, *killer;
@@ -200,6 +202,8 @@ static int start_rank(struct rank *rank, bool reads_stdin)
         .gateway = world->routed ? rank->gateway : -1,
     };
     struct error err;
+
+    shares_take_gpus(ranks->shares, rank->line, &spawn.variables);
     pid_t pid = open_descriptors(rank, reads_stdin, &spawn) < 0
                     ? error_set(&err, "%m; ask for fewer ranks on a node")
                     : spawn_rank(&spawn, &err);
@@ -213,6 +217,9 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
+    words_clear(&spawn.variables);
+    if (pid > 0)
+        shares_watch(ranks->shares, rank->line, rank->number, pid);
     rank->pid = pid < 0 ? 0 : pid;
     ranks->running += pid > 0;
     return pid < 0 ? -1 : 0;
@@ -272,6 +279,7 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
     bool sound = write_proxy(node, json_get_string(message, "proxy")) == 0;
 
     ranks->node = node;
+    ranks->shares = shares_create(node);
     ranks->streams = streams_create(node);
     ranks->ends = json_array();
     ranks->reporter = task_create(node->loop, send_ends, ranks);
@@ -301,6 +309,7 @@ void ranks_destroy(struct ranks *ranks)
         page_destroy(ranks->list[i].page, ranks->list[i].world->size);
     for (size_t i = 0; i < ranks->world_count; i++)
         node_world_clear(&ranks->worlds[i]);
+    shares_destroy(ranks->shares);
     streams_destroy(ranks->streams);
     json_decref(ranks->ends);
     task_destroy(ranks->reporter);

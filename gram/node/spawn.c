@@ -13,6 +13,8 @@ enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, FD_COUNT };
 static void fill_environment(const struct rank_spawn *spawn, struct words *environment)
 {
     words_add_all(environment, spawn->line->environment.items);
+    for (size_t i = 0; i < spawn->variables.count; i++)
+        words_put(environment, spawn->variables.items[i]);
     environment_set_number(environment, "PMI_RANK", spawn->rank);
     environment_set_number(environment, "PMI_SIZE", spawn->size);
     environment_set_number(environment, "PMI_FD", PMI_FD);

@@ -77,7 +77,8 @@ slurm_start() {
         mungekey --create --keyfile="$folder/munge.key" &&
         slurm_write_settings "$site" "$folder" &&
         slurm_start_daemon "$site" "$site" slurmctld &&
-        await_log "$WORK/slurm/$site" 'Running as primary controller' || return
+        await_log "$WORK/slurm/$site" 'Running as primary controller' &&
+        pgrep -P "$(cat "$WORK/slurm/$site.pid")" >>"$WORK/.daemons" || return
     for node in $(lab_nodes "$site"); do
         slurm_start_daemon "$site" "$node" slurmd || return
     done

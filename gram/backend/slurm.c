@@ -1,0 +1,484 @@
+/* Nodes come from Slurm. salloc holds them for as long as its stdin is open, which ends with the
+ * manager at the latest, and one srun starts a helper on each. Unlike a batch script, that needs no
+ * key on disk and no wait for Slurm's next round of batch jobs. */
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "common/wire.h"
+#include "gram/backend/backend.h"
+#include "gram/backend/slurm_outcome.h"
+#include "gram/backend/slurm_request.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Every question costs the controller something, so they get rarer. */
+static const double FIRST_PAUSE_SECONDS = 0.1, LONGEST_PAUSE_SECONDS = 30;
+static const double EXPLAIN_SECONDS = 10, STEP_END_SECONDS = 2;
+enum { MESSAGES_LIMIT = 256 << 10 };
+
+/* What salloc runs once it has the nodes. */
+static char holder_script[] =
+    "nodes=$(scontrol show hostnames) || exit; set -f; printf 'node %s\\n' $nodes; "
+    "echo \"granted $SLURM_JOB_ID $SLURM_TASKS_PER_NODE\"; read -r _; exit 0";
+
+/* A queued salloc would outlive a manager that was killed, and a killed salloc its job. Unless it
+ * is dismissed with a line, this cancels the job by name, until salloc can submit it no more. */
+static char guard_script[] = "read -r _ && exit; for _ in 1 2 3 4 5 6 7 8 9 10; do "
+                             "kill -0 $1; alive=$?; scancel --user=$2 --name=\"$3\" && [ $alive != "
+                             "0 ] && exit; sleep 1; done";
+
+typedef void answer_handler(struct allocation *allocation, int status, const char *output);
+
+struct slurm {
+    struct allocation *allocation;
+    char *id;                  /* NULL until Slurm has the job */
+    pid_t salloc, srun, query; /* 0 unless running */
+    struct channel *holder;    /* salloc's stdin, stdout and stderr */
+    struct evbuffer *unread;
+    int guard, messages, answer; /* the guard's stdin; files in memory; each may be -1 */
+    answer_handler *answered;
+    struct words nodes, step;
+    struct error waiting_for;
+    bool granted, explaining, thoroughly, released;
+    double pause;
+    struct task *poller, *deadline;
+};
+
+/* The end of a file in memory, to free. */
+static char *read_tail(int fd)
+{
+    char *text = xcalloc(MESSAGES_LIMIT + 1, 1);
+    off_t size = lseek(fd, 0, SEEK_END);
+
+    if (pread(fd, text, MESSAGES_LIMIT, MAX(size - MESSAGES_LIMIT, 0)) < 0)
+        text[0] = '\0';
+    return text;
+}
+
+static void fail(struct allocation *allocation, const char *what, const char *messages)
+{
+    struct error why;
+
+    slurm_explain_failure(messages, &why);
+    error_prefix(&why, "%s", what);
+    allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, why.text);
+}
+
+static void query_ended(struct allocation *allocation, int status)
+{
+    struct slurm *slurm = allocation->state;
+    char *output = read_tail(slurm->answer);
+
+    close(slurm->answer);
+    slurm->answer = -1;
+    slurm->query = 0;
+    if (!slurm->released)
+        slurm->answered(allocation, status, output);
+    free(output);
+}
+
+/* One at a time. */
+static int query(struct slurm *slurm, char *const *arguments, bool with_stderr,
+                 answer_handler *answered, struct error *err)
+{
+    int answer = memfd_create("answer", MFD_CLOEXEC);
+    pid_t pid =
+        allocation_spawn(slurm->allocation,
+                         &(struct command_spec){arguments, PROCESS_NULL, answer,
+                                                with_stderr ? answer : PROCESS_NULL, query_ended},
+                         err);
+
+    if (pid < 0) {
+        close(answer);
+        return -1;
+    }
+    slurm->query = pid;
+    slurm->answer = answer;
+    slurm->answered = answered;
+    return 0;
+}
+
+static void poll_later(struct slurm *slurm)
+{
+    task_after(slurm->poller, slurm->pause);
+    slurm->pause = MIN(2 * slurm->pause, slurm->explaining ? 1 : LONGEST_PAUSE_SECONDS);
+}
+
+static void review_wait(struct slurm *slurm, const struct slurm_status *status)
+{
+    struct allocation *allocation = slurm->allocation;
+    bool waits = !strcmp(status->state, "PENDING") || !strcmp(status->state, "CONFIGURING");
+    struct error text;
+
+    if (slurm_describe_wait(status, &text) < 0) {
+        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, text.text);
+        return;
+    }
+    if (!slurm->waiting_for.text[0] || (waits && strcmp(text.text, slurm->waiting_for.text) != 0)) {
+        slurm->waiting_for = text;
+        allocation->handlers->waiting(allocation->context, text.text, slurm->id);
+    }
+    poll_later(slurm);
+}
+
+static void review_end(struct slurm *slurm, const struct slurm_status *status, bool last_chance)
+{
+    struct allocation *allocation = slurm->allocation;
+    char *messages = read_tail(slurm->messages);
+    struct verdict verdict;
+    bool found = slurm->id && slurm_judge(slurm->id, status, messages, &verdict);
+
+    free(messages);
+    if (!found && !last_chance
+        && (!strcmp(status->state, "COMPLETING") || (slurm->thoroughly && slurm->srun))) {
+        poll_later(slurm);
+        return;
+    }
+    slurm->explaining = false;
+    task_cancel(slurm->deadline);
+    task_cancel(slurm->poller);
+    allocation->handlers->explained(allocation->context, found ? &verdict : NULL);
+}
+
+static void take_status(struct allocation *allocation, UNUSED int exit_status, const char *output)
+{
+    struct slurm *slurm = allocation->state;
+    const struct slurm_status status = slurm_status_parse(output);
+
+    if (slurm->explaining)
+        review_end(slurm, &status, false);
+    else if (!slurm->granted && slurm->salloc)
+        review_wait(slurm, &status);
+}
+
+static void poll_status(void *context)
+{
+    struct slurm *slurm = context;
+    char *const squeue[] = {"squeue",  "--noheader", "--states=all", SLURM_STATUS_FORMAT, "--jobs",
+                            slurm->id, NULL};
+    struct error ignored;
+
+    if (!slurm->query && query(slurm, squeue, false, take_status, &ignored) < 0)
+        take_status(slurm->allocation, -1, "");
+}
+
+static void explain(struct allocation *allocation, bool thoroughly)
+{
+    struct slurm *slurm = allocation->state;
+
+    if (!slurm || !slurm->id || slurm->released) {
+        allocation->handlers->explained(allocation->context, NULL);
+        return;
+    }
+    slurm->explaining = true;
+    slurm->thoroughly = thoroughly;
+    slurm->pause = FIRST_PAUSE_SECONDS;
+    task_after(slurm->deadline, EXPLAIN_SECONDS);
+    task_soon(slurm->poller);
+}
+
+static void take_id(struct slurm *slurm, const char *text)
+{
+    if (!slurm->id)
+        slurm->id = xstrndup(text, strspn(text, "0123456789"));
+}
+
+static void take_grant(struct slurm *slurm, const char *id_and_tasks)
+{
+    struct allocation *allocation = slurm->allocation;
+    const char *tasks = id_and_tasks + strcspn(id_and_tasks, " ");
+    struct error err;
+
+    take_id(slurm, id_and_tasks);
+    slurm->granted = true;
+    task_cancel(slurm->poller);
+    allocation->handlers->waiting(allocation->context, NULL, slurm->id);
+    if (slurm_request_place(allocation, &slurm->nodes, tasks + (*tasks == ' '), &slurm->step, &err)
+        < 0)
+        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
+    else
+        allocation->handlers->placed(allocation->context);
+}
+
+/* The rest of `text` if it starts with `prefix`, or NULL. */
+static const char *after(const char *prefix, const char *text)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static void take_line(struct slurm *slurm, const char *line)
+{
+    bool expected = !slurm->granted && !slurm->released;
+    const char *rest;
+
+    if (expected && (rest = after("node ", line))) {
+        words_add(&slurm->nodes, rest);
+    } else if (expected && slurm->nodes.count && (rest = after("granted ", line))) {
+        take_grant(slurm, rest);
+    } else if (expected && (rest = after("salloc: Pending job allocation ", line))) {
+        take_id(slurm, rest);
+        task_soon(slurm->poller);
+    } else if (expected && (rest = after("salloc: Granted job allocation ", line))) {
+        take_id(slurm, rest);
+        task_after(slurm->poller, 1); /* the nodes may yet have to boot */
+    } else {
+        dprintf(slurm->messages, "%s\n", line);
+    }
+}
+
+static void holder_readable(void *context)
+{
+    struct slurm *slurm = context;
+
+    evbuffer_add_buffer(slurm->unread, slurm->holder->input);
+    for (char *line; (line = evbuffer_readln(slurm->unread, NULL, EVBUFFER_EOL_LF)); free(line))
+        take_line(slurm, line);
+    if (slurm->salloc || (!slurm->holder->input_ended && !slurm->holder->failure))
+        return;
+    channel_drop(&slurm->holder);
+    if (slurm->released)
+        return;
+    char *messages = read_tail(slurm->messages);
+    fail(slurm->allocation, slurm->granted ? "its allocation ended" : "Slurm gave it no nodes",
+         messages);
+    free(messages);
+}
+
+static void salloc_ended(struct allocation *allocation, int status)
+{
+    struct slurm *slurm = allocation->state;
+
+    slurm->salloc = 0;
+    if (slurm->guard >= 0 && slurm->released && slurm->granted && status == 0)
+        file_write_all(slurm->guard, "\n", 1);
+    /* Otherwise the guard waits for release(), as its scancel would confuse an inquiry. */
+    if (slurm->guard >= 0 && slurm->released) {
+        close(slurm->guard);
+        slurm->guard = -1;
+    }
+    channel_end(slurm->holder);
+    channel_reread(slurm->holder);
+}
+
+/* Returns our end of a socket that is all three of the command's standard streams. */
+static int spawn_on_socket(struct allocation *allocation, struct command_spec spec, pid_t *pid,
+                           struct error *err)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_set(err, "cannot make a socket: %m");
+    spec.input = pair[1];
+    spec.output = spec.messages = spec.ended ? pair[1] : PROCESS_NULL;
+    pid_t started = allocation_spawn(allocation, &spec, err);
+    close(pair[1]);
+    *pid = MAX(started, 0);
+    if (started > 0)
+        return pair[0];
+    close(pair[0]);
+    return -1;
+}
+
+static int start_guard(struct slurm *slurm, struct error *err)
+{
+    struct words command = {0};
+    pid_t pid;
+
+    words_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", NULL});
+    words_take(&command, xasprintf("%d", slurm->salloc));
+    words_take(&command, xasprintf("%u", getuid()));
+    words_take(&command, xasprintf("gridrun-%s", slurm->allocation->job_name));
+    slurm->guard = spawn_on_socket(slurm->allocation,
+                                   (struct command_spec){.arguments = command.items}, &pid, err);
+    words_clear(&command);
+    return slurm->guard < 0 ? -1 : 0;
+}
+
+static int start_salloc(struct slurm *slurm, struct words *command, struct error *err)
+{
+    static const struct channel_handlers handlers = {holder_readable, NULL, holder_readable};
+
+    words_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, NULL});
+    int socket =
+        spawn_on_socket(slurm->allocation,
+                        (struct command_spec){.arguments = command->items, .ended = salloc_ended},
+                        &slurm->salloc, err);
+    if (socket < 0)
+        return -1;
+    slurm->holder = wire_open(slurm->allocation->loop, socket, NULL);
+    channel_watch(slurm->holder, &handlers, slurm);
+    return start_guard(slurm, err);
+}
+
+static void take_time_limit(struct allocation *allocation, UNUSED int status, const char *output)
+{
+    struct error err;
+
+    if (slurm_request_check_time(allocation, output, &err) < 0)
+        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
+    else
+        allocation->handlers->placed(allocation->context);
+}
+
+/* "sbatch: Job 7 to start at TIME using 2 processors on nodes n1 in partition main". Slurm says
+ * that even of a job that is too long for the partition. */
+static void take_forecast(struct allocation *allocation, int status, const char *output)
+{
+    const char *start = strstr(output, " to start at "), *end = strstr(output, " in partition ");
+    struct error err;
+
+    if (status != 0 || !start || !end) {
+        fail(allocation, "Slurm would give it no nodes", output);
+        return;
+    }
+    allocation->note = xasprintf("Slurm expects it%.*s; the program can be checked only on a node",
+                                 (int)strcspn(start, "\n"), start);
+    end += strlen(" in partition ");
+    char *partition = xasprintf("--partition=%.*s", (int)strcspn(end, "\n"), end);
+    if (query(allocation->state, (char *[]){"sinfo", "--noheader", "--format=%l", partition, NULL},
+              false, take_time_limit, &err)
+        < 0)
+        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
+    free(partition);
+}
+
+static void let_go(struct slurm *slurm)
+{
+    task_cancel(slurm->deadline);
+    if (slurm->srun)
+        kill(slurm->srun, SIGKILL);
+    if (slurm->holder)
+        channel_end(slurm->holder);
+    if (slurm->salloc && !slurm->granted)
+        kill(slurm->salloc, SIGTERM);
+    if (!slurm->salloc && slurm->guard >= 0) {
+        close(slurm->guard);
+        slurm->guard = -1;
+    }
+}
+
+static void deadline_passed(void *context)
+{
+    struct slurm *slurm = context;
+
+    if (slurm->explaining)
+        review_end(slurm, &(struct slurm_status){0}, true);
+    else
+        let_go(slurm);
+}
+
+static int place(struct allocation *allocation, struct error *err)
+{
+    struct slurm *slurm = xcalloc(1, sizeof *slurm);
+    struct words command = {0};
+
+    *slurm = (struct slurm){
+        .allocation = allocation,
+        .unread = xcheck(evbuffer_new()),
+        .guard = -1,
+        .messages = memfd_create("messages", MFD_CLOEXEC),
+        .answer = -1,
+        .pause = FIRST_PAUSE_SECONDS,
+        .poller = task_create(allocation->loop, poll_status, slurm),
+        .deadline = task_create(allocation->loop, deadline_passed, slurm),
+    };
+    allocation->state = slurm;
+    fcntl(slurm->messages, F_SETFL, O_APPEND);
+    words_split(&command, allocation->dry_run ? "sbatch --test-only --wrap=true" : "salloc", " ");
+    int result = slurm_request_options(allocation, &command, err);
+    if (result == 0)
+        result = allocation->dry_run ? query(slurm, command.items, true, take_forecast, err)
+                                     : start_salloc(slurm, &command, err);
+    words_clear(&command);
+    return result < 0 ? -1 : ALLOCATION_LATER;
+}
+
+static void srun_ended(struct allocation *allocation, int status)
+{
+    struct slurm *slurm = allocation->state;
+
+    slurm->srun = 0;
+    if (slurm->released) {
+        let_go(slurm);
+    } else if (slurm->explaining) {
+        task_soon(slurm->poller);
+    } else if (status != 0) {
+        char *messages = read_tail(slurm->messages);
+        fail(allocation, "srun", messages);
+        free(messages);
+    }
+}
+
+/* With no count of CPUs, the step has all of the job's. The agent's own limits, such as that on
+ * locked memory, are no guide to what ranks need. */
+static int start(struct allocation *allocation, struct error *err)
+{
+    struct slurm *slurm = allocation->state;
+    int briefing = allocation_open_briefing(allocation, ALLOCATION_ALL_NODES);
+    struct words command = {0};
+
+    words_split(&command,
+                "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",
+                " ");
+    words_take(&command, xasprintf("--jobid=%s", slurm->id));
+    words_add_all(&command, slurm->step.items);
+    words_add(&command, allocation->helper);
+    pid_t pid = allocation_spawn(allocation,
+                                 &(struct command_spec){command.items, briefing, slurm->messages,
+                                                        slurm->messages, srun_ended},
+                                 err);
+    slurm->srun = MAX(pid, 0);
+    words_clear(&command);
+    close(briefing);
+    return pid < 0 ? -1 : 0;
+}
+
+/* A step that is about to end is let do so, or Slurm would record it as cancelled. */
+static void release(struct allocation *allocation)
+{
+    struct slurm *slurm = allocation->state;
+
+    if (!slurm)
+        return;
+    slurm->released = true;
+    task_cancel(slurm->poller);
+    if (slurm->query)
+        kill(slurm->query, SIGKILL);
+    task_after(slurm->deadline, slurm->srun ? STEP_END_SECONDS : 0);
+}
+
+static void clear(struct allocation *allocation)
+{
+    struct slurm *slurm = allocation->state;
+    const int fds[] = {slurm->guard, slurm->messages, slurm->answer};
+
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    channel_destroy(slurm->holder);
+    evbuffer_free(slurm->unread);
+    task_destroy(slurm->poller);
+    task_destroy(slurm->deadline);
+    words_clear(&slurm->nodes);
+    words_clear(&slurm->step);
+    free(slurm->id);
+    free(slurm);
+}
+
+const struct backend slurm_backend = {
+    .name = "slurm",
+    .has_scheduler = true,
+    .head_variable = "SLURM_LAUNCH_NODE_IPADDR",
+    .node_variable = "SLURM_NODEID",
+    .place = place,
+    .start = start,
+    .explain = explain,
+    .release = release,
+    .clear = clear,
+};

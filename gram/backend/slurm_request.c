@@ -1,0 +1,256 @@
+#include "gram/backend/slurm_request.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/units.h"
+#include "gram/backend/placement.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { MEGABYTE = 1 << 20, MINUTE = 60 };
+
+/* Slurm's tasks are all alike, so each is as large as the largest rank. */
+static struct resources largest_rank(const struct allocation *allocation)
+{
+    struct resources most = {0};
+
+    for (size_t i = 0; i < allocation->subjob_count; i++) {
+        const struct resources *asked = &allocation->subjobs[i].resources;
+        most.ranks_per_node =
+            MAX(most.ranks_per_node, placement_ranks_per_node(&allocation->subjobs[i]));
+        most.cpus_per_rank = MAX(most.cpus_per_rank, asked->cpus_per_rank);
+        most.gpus_per_rank = MAX(most.gpus_per_rank, asked->gpus_per_rank);
+        most.memory_per_rank = MAX(most.memory_per_rank, asked->memory_per_rank);
+        most.wall_time = MAX(most.wall_time, asked->wall_time);
+    }
+    return most;
+}
+
+static long count_ranks(const struct allocation *allocation)
+{
+    long ranks = 0;
+
+    for (size_t i = 0; i < allocation->subjob_count; i++)
+        ranks += allocation->subjobs[i].count;
+    return ranks;
+}
+
+/* How many nodes of this size the ranks take: found by placing them on as many as they could. */
+static long count_nodes(const struct allocation *allocation, long slots, struct error *err)
+{
+    struct allocation trial = {.subjobs = allocation->subjobs,
+                               .subjob_count = allocation->subjob_count};
+    size_t plenty = (size_t)count_ranks(allocation);
+    struct service_node *nodes = xcalloc(plenty, sizeof *nodes);
+
+    for (size_t i = 0; i < plenty; i++)
+        nodes[i] = (struct service_node){"", slots};
+    long count =
+        placement_fill(&trial, nodes, plenty, SLOT_IS_RANK, err) < 0 ? -1 : (long)trial.nodes.count;
+    allocation_clear(&trial);
+    free(nodes);
+    return count;
+}
+
+static int add_shape(const struct allocation *allocation, long per_node, struct words *command,
+                     struct error *err)
+{
+    long nodes = per_node ? count_nodes(allocation, per_node, err) : 0;
+
+    if (nodes < 0)
+        return -1;
+    words_take(command,
+               xasprintf("--ntasks=%ld", nodes ? nodes * per_node : count_ranks(allocation)));
+    if (nodes) {
+        words_take(command, xasprintf("--nodes=%ld", nodes));
+        words_take(command, xasprintf("--ntasks-per-node=%ld", per_node));
+    }
+    return 0;
+}
+
+static long whole_minutes(double seconds)
+{
+    long minutes = (long)(seconds / MINUTE);
+
+    return minutes + ((double)minutes * MINUTE < seconds);
+}
+
+static void add_amounts(const struct resources *most, struct words *command)
+{
+    uint64_t per_cpu = (uint64_t)MAX(most->cpus_per_rank, 1) * MEGABYTE;
+
+    if (most->cpus_per_rank)
+        words_take(command, xasprintf("--cpus-per-task=%ld", most->cpus_per_rank));
+    if (most->gpus_per_rank)
+        words_take(command, xasprintf("--gpus-per-task=%ld", most->gpus_per_rank));
+    if (most->memory_per_rank)
+        words_take(command, xasprintf("--mem-per-cpu=%juM",
+                                      (uintmax_t)howmany(most->memory_per_rank, per_cpu)));
+    if (most->wall_time)
+        words_take(command, xasprintf("--time=%ld", whole_minutes(most->wall_time)));
+}
+
+static int agree(const char **chosen, const char *asked, const char *what, struct error *err)
+{
+    if (asked && *chosen && strcmp(asked, *chosen) != 0)
+        return error_set(err,
+                         "its sub-jobs share one allocation, but name both \"%s\" and \"%s\" as "
+                         "the %s; choose one",
+                         *chosen, asked, what);
+    if (asked)
+        *chosen = asked;
+    return 0;
+}
+
+static int add_names(const struct allocation *allocation, struct words *command, struct error *err)
+{
+    const char *queue = NULL, *project = NULL;
+
+    for (size_t i = 0; i < allocation->subjob_count; i++) {
+        const struct resources *asked = &allocation->subjobs[i].resources;
+        if (agree(&queue, asked->queue, "queue", err) < 0
+            || agree(&project, asked->project, "project", err) < 0)
+            return -1;
+    }
+    if (queue)
+        words_take(command, xasprintf("--partition=%s", queue));
+    if (project)
+        words_take(command, xasprintf("--account=%s", project));
+    return 0;
+}
+
+/* salloc would run a word that is no option as a command, on the head. */
+static int add_users_options(const struct allocation *allocation, struct words *command,
+                             struct error *err)
+{
+    for (size_t i = 0; i < allocation->subjob_count; i++) {
+        const struct words *options = &allocation->subjobs[i].resources.scheduler_arguments;
+        for (size_t k = 0; k < options->count; k++) {
+            const char *option = options->items[k];
+            if (option[0] != '-' || !option[strspn(option, "-")])
+                return error_set(err,
+                                 "the scheduler argument \"%s\" is no option of salloc; write an "
+                                 "option and its value as one word, such as --constraint=fast",
+                                 option);
+            words_add(command, option);
+        }
+    }
+    return 0;
+}
+
+int slurm_request_options(const struct allocation *allocation, struct words *command,
+                          struct error *err)
+{
+    const struct resources most = largest_rank(allocation);
+
+    add_amounts(&most, command);
+    if (add_shape(allocation, most.ranks_per_node, command, err) < 0
+        || add_names(allocation, command, err) < 0
+        || add_users_options(allocation, command, err) < 0)
+        return -1;
+    /* Twice, since an option of the user's that lacks its value takes the next word for it. */
+    for (int i = 0; i < 2; i++)
+        words_take(command, xasprintf("--job-name=gridrun-%s", allocation->job_name));
+    return 0;
+}
+
+static int read_task_counts(const char *text, struct service_node *nodes, size_t node_count)
+{
+    size_t filled = 0;
+
+    for (char *end; *text; text = end + (*end == ',')) {
+        long tasks = strtol(text, &end, 10), repeats = 1;
+        if (end == text || tasks < 1 || tasks > JOB_MAX_RANKS)
+            return -1;
+        if (strncmp(end, "(x", 2) == 0) {
+            repeats = strtol(end + 2, &end, 10);
+            end += *end == ')';
+        }
+        for (; repeats > 0 && filled < node_count; repeats--)
+            nodes[filled++].slots = tasks;
+    }
+    return filled == node_count ? 0 : -1;
+}
+
+/* Left to itself, a step gets the GPUs of one task for each of its own. */
+static void add_step_options(const struct allocation *allocation, const struct service_node *nodes,
+                             struct words *step)
+{
+    long gpus = largest_rank(allocation).gpus_per_rank, tasks = 0;
+    size_t count = allocation->nodes.count;
+    bool all_alike = true;
+
+    for (size_t i = 0; i < count; i++) {
+        tasks += nodes[i].slots;
+        all_alike = all_alike && nodes[i].slots == nodes[0].slots;
+    }
+    words_take(step, xasprintf("--nodes=%zu", count));
+    words_take(step, xasprintf("--ntasks=%zu", count));
+    words_add(step, "--ntasks-per-node=1");
+    if (gpus && all_alike)
+        words_take(step, xasprintf("--gpus-per-node=%ld", gpus * nodes[0].slots));
+    else if (gpus)
+        words_take(step, xasprintf("--gpus=%ld", gpus * tasks));
+}
+
+/* Slurm's tasks are the helpers. Libraries would take these variables to be about the ranks. */
+static void correct_environment(struct allocation *allocation)
+{
+    long cpus = largest_rank(allocation).cpus_per_rank;
+    struct words changes = {0};
+
+    words_split(&changes,
+                "SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_NTASKS SLURM_NPROCS "
+                "SLURM_TASKS_PER_NODE SLURM_NTASKS_PER_NODE SLURM_TASK_PID",
+                " ");
+    if (cpus)
+        words_take(&changes, xasprintf("SLURM_CPUS_PER_TASK=%ld", cpus));
+    json_object_set_new(allocation->briefing, "environment", json_words(&changes));
+    words_clear(&changes);
+}
+
+int slurm_request_place(struct allocation *allocation, const struct words *names, const char *tasks,
+                        struct words *step, struct error *err)
+{
+    struct service_node *nodes = xcalloc(names->count, sizeof *nodes);
+    int result;
+
+    for (size_t i = 0; i < names->count; i++)
+        nodes[i].name = names->items[i];
+    if (!names->count || read_task_counts(tasks, nodes, names->count) < 0)
+        result = error_set(err, "Slurm granted %zu nodes with \"%s\" tasks, which do not match",
+                           names->count, tasks);
+    else if ((result = placement_fill(allocation, nodes, names->count, SLOT_IS_RANK, err)) < 0)
+        error_prefix(err, "a scheduler argument has changed what Slurm granted");
+    if (result == 0) {
+        /* Nodes without ranks get a helper too, so that a helper's number is Slurm's. */
+        while (allocation->nodes.count < names->count)
+            allocation_add_node(allocation, names->items[allocation->nodes.count]);
+        add_step_options(allocation, nodes, step);
+        correct_environment(allocation);
+    }
+    free(nodes);
+    return result;
+}
+
+/* "infinite", or [[DAYS-]HOURS:]MINUTES:SECONDS. */
+int slurm_request_check_time(const struct allocation *allocation, const char *limit,
+                             struct error *err)
+{
+    double asked = largest_rank(allocation).wall_time;
+    long days = 0, seconds = 0;
+
+    for (char *end = (char *)limit; *end >= '0' && *end <= '9'; end += *end == '-' || *end == ':') {
+        long number = strtol(end, &end, 10);
+        if (*end == '-')
+            days = number;
+        else
+            seconds = seconds * MINUTE + number;
+    }
+    seconds += days * 24 * MINUTE * MINUTE;
+    if (seconds && asked > (double)seconds)
+        return error_set(err, "its queue allows jobs %s; ask for less time, or another queue",
+                         duration_format((double)seconds).text);
+    return 0;
+}
