@@ -9,6 +9,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/arrival.h \
 	transport/rank/buffer.c \
 	transport/rank/buffer.h \
+	transport/rank/calls.c \
 	transport/rank/context.c \
 	transport/rank/context.h \
 	transport/rank/endpoint.c \
