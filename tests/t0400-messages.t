@@ -30,6 +30,11 @@ for route in auto tcp; do
 	EOF
 done
 
+test_expect_success 'a native reduction is right when rank 0 is alone on its node' '
+    build_program lone_root &&
+    run_cases --local=2 --collectives native -n 4 ./lone_root
+'
+
 test_expect_success 'a message of over 4 GiB crosses between sites' '
     run_cases --local=2 -n 2 ./huge
 '

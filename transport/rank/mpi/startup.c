@@ -88,6 +88,16 @@ static void check_device(const char *version)
                      netmod);
 }
 
+/* With over 2 KiB, the ch4 device of MPICH 4.0 reduces wrongly if rank 0 of the communicator is
+ * alone on its node and others are not. MPICH's generic algorithms are right. */
+static void avoid_wrong_reduce(const char *version)
+{
+    char major;
+
+    if (sscanf(version, "MPICH Version: %c", &major) == 1 && major == '4')
+        setenv("MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE", "0", 0);
+}
+
 static void before_start(void)
 {
     const struct rank_layout *layout = process_layout();
@@ -101,6 +111,7 @@ static void before_start(void)
         return;
     read_version(version);
     check_abi(version);
+    avoid_wrong_reduce(version);
     if (needs_routing(layout))
         check_device(version);
 }
