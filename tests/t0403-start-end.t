@@ -20,6 +20,14 @@ test_expect_success 'a wrapper script may run other programs around the MPI one'
     test_grep "^1 C got 0 sum 1$" out
 '
 
+for sites in 1 2; do
+    test_expect_success "$sites site(s): a program may use UCX by itself beside MPI" '
+        build_program own_ucx -lucp -lucs &&
+        gridrun --timeout 30 --local=$sites -n 2 ./own_ucx >out &&
+        test_grep "got 42" out
+    '
+done
+
 test_expect_success 'a rank whose wrapper drops the library fails the job, and says so' '
     test_expect_code 125 gridrun --timeout 60 --local=2 -n 1 ./relay : \
         -n 1 env -u LD_PRELOAD ./relay 2>err &&
@@ -41,5 +49,9 @@ for sites in 1 2; do
         done
     '
 done
+
+test_expect_success 'a rank that waits sleeps, and one that polls does not' '
+    run_cases --local=2 -n 2 ./waiting && passed waiting_sleeps polling_does_not
+'
 
 test_done

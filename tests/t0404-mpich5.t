@@ -6,7 +6,7 @@ test_description='the same build of gridrun runs MPICH 5 and mpi4py'
 test_have_prereq MPICH5 || skip_all_tests "there is no MPICH 5 in $MPICH5"
 
 test_expect_success 'the programs build' '
-    for name in messages windows threads waiting sessions relay; do
+    for name in messages windows threads waiting sessions relay late_receive; do
         build_for_mpich5 $name || return 1
     done &&
     build_program relay
@@ -29,6 +29,15 @@ test_expect_success 'threads work with one worker and with several' '
         run_cases --local=2 -genv MPIR_CVAR_CH4_NUM_VCIS $workers -n 4 ./threads5 &&
         passed side_by_side beside_a_sleeper || return 1
     done
+'
+
+test_expect_success 'a rank that shares its node sleeps when it waits, and not when it polls' '
+    run_cases --local=2 -n 3 ./waiting5 && passed waiting_sleeps polling_does_not
+'
+
+test_expect_success 'MPI_Finalize completes a send whose request was freed' '
+    gridrun --timeout 30 --local=2 -n 2 ./late_receive5 >out &&
+    test_grep "all received" out
 '
 
 test_expect_success 'MPI can be started again after it has ended' '

@@ -93,6 +93,14 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
     return UCS_OK;
 }
 
+bool context_owns(const void *code)
+{
+    Dl_info its, mpis;
+
+    return mpi_context.handle && dladdr(code, &its) && dladdr(mpi_context.request_init, &mpis)
+           && its.dli_fbase == mpis.dli_fbase;
+}
+
 void context_end(void)
 {
     mpi_context.handle = NULL;

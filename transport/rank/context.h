@@ -21,6 +21,9 @@ struct context {
 
 extern struct context mpi_context;
 
+/* Whether `code` is part of the running MPI's library. Slow. */
+bool context_owns(const void *code);
+
 /* Forget the context, when MPI has finished with it. */
 void context_end(void);
 

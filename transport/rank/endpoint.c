@@ -98,8 +98,12 @@ PROCESS_EXPORT ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_para
 /* MPICH disconnects only in MPI_Finalize, where finalize.h has a better way to part. */
 PROCESS_EXPORT ucs_status_ptr_t ucp_disconnect_nb(ucp_ep_h ep)
 {
-    if (!mpi_context.handle)
+    static const void *_Atomic mpichs_call;
+    const void *call = __builtin_return_address(0);
+
+    if (call != mpichs_call && !context_owns(call))
         return real.ucp_disconnect_nb(ep);
+    mpichs_call = call;
     finalize_meet();
     free(endpoint_find(ep));
     return NULL;

@@ -2,6 +2,8 @@
 
 #include "transport/rank/context.h"
 #include "transport/rank/gateway.h"
+#include "transport/rank/mpi/entry.h"
+#include "transport/rank/mpi/library.h"
 #include "transport/rank/pmi.h"
 #include "transport/rank/process.h"
 #include "transport/rank/worker.h"
@@ -11,11 +13,10 @@
 /* UCX's own arrivals wake nobody, so it is asked again after this long. */
 enum { NAP_NS = 1000000 };
 
-/* From 4.2 MPI can be started again, which needs barriers across all sites. Earlier versions have
- * one more barrier of their own to come, and it need not cross the WAN. */
-static const char *barrier_request(void)
+/* Earlier versions cannot start MPI again, and have their own barrier after the disconnects. */
+static bool is_recent(void)
 {
-    return strverscmp(mpi_context.version, "4.2") < 0 ? RANK_LAST_BARRIER : "cmd=barrier_in\n";
+    return strverscmp(mpi_context.version, "4.2") >= 0;
 }
 
 void finalize_meet(void)
@@ -25,7 +26,8 @@ void finalize_meet(void)
     if (page->flags & RANK_FINALIZED)
         return;
 
-    int pmi = pmi_ask(barrier_request());
+    /* A barrier after the last one need not cross the WAN. */
+    int pmi = pmi_ask(is_recent() ? "cmd=barrier_in\n" : RANK_LAST_BARRIER);
     while (!pmi_answered(pmi)) {
         bool moved = false;
 
@@ -35,4 +37,27 @@ void finalize_meet(void)
             gateway_wait(pmi, NAP_NS);
     }
     page->flags |= RANK_FINALIZED;
+}
+
+static int meet_on_deletion(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    finalize_meet();
+    return MPI_SUCCESS;
+}
+
+/* MPICH 5 has a barrier before the disconnects too, in which a send whose request was freed would
+ * never end. The ranks meet ahead of it, as MPI_COMM_WORLD goes: the program's own callbacks on
+ * MPI_COMM_SELF, which may still communicate, have run by then. */
+ENTRY(Finalize, (void), ())
+{
+    if (mpi_context.handle && gateway_is_open() && is_recent()) {
+        __typeof__(&PMPI_Comm_create_keyval) create = library_require("PMPI_Comm_create_keyval");
+        __typeof__(&PMPI_Comm_set_attr) set = library_require("PMPI_Comm_set_attr");
+        int key;
+
+        if (create(MPI_COMM_NULL_COPY_FN, meet_on_deletion, &key, NULL) == MPI_SUCCESS)
+            set(MPI_COMM_WORLD, key, NULL);
+    }
+    return ENTRY_REAL(Finalize)();
 }

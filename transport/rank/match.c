@@ -1,8 +1,8 @@
 #include "transport/rank/match.h"
 
 #include "transport/rank/context.h"
-#include "transport/rank/outbound.h"
 #include "transport/rank/mpi/mark.h"
+#include "transport/rank/outbound.h"
 #include "transport/rank/pace.h"
 #include "transport/rank/process.h"
 
