@@ -79,4 +79,11 @@ test_expect_success 'CMake finds gridrun as its mpiexec, and ctest passes' '
     no_process_left
 '
 
+test_expect_success 'ranks that share a node agree on that without the barrier' '
+    build_program hello &&
+    timeout 60 gridrun --local "+ $(subjob north 3 ./hello "(subjobStartType=no-barrier)")
+        $(subjob south 2 ./hello "(subjobStartType=no-barrier)")" >out &&
+    test_lines out "rank "{0,1,2}" of 5 at local0, sum 10" "rank "{3,4}" of 5 at local1, sum 10"
+'
+
 test_done

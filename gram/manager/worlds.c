@@ -86,7 +86,7 @@ static uint32_t *number_nodes(const uint64_t *places, uint32_t size)
 static bool is_placed_at_release(const struct plan *plan)
 {
     for (size_t i = 0; i < plan->subjob_count; i++)
-        if (plan->subjobs[i].start == START_NO_BARRIER)
+        if (plan->subjobs[i].start == START_NO_BARRIER && plan->site_count > 1)
             return false;
     return true;
 }

@@ -5,6 +5,7 @@
 #include "transport/rank_contract.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -145,9 +146,11 @@ static bool may_exchange(const struct pmi_server *server)
     return true;
 }
 
+static const char host_key[] = "hostname[";
+
 static void serve_put(struct pmi_client *client, const char *request)
 {
-    static const char host_key[] = "hostname[", address_key[] = "-allgather";
+    static const char address_key[] = "-allgather";
     char *key = find_field(request, "key"), *value = find_field(request, "value");
     bool fits = key && value && strlen(key) <= KEY_MAX && strlen(value) <= VALUE_MAX;
     /* Without a mapping, MPICH shares memory by host name, and those repeat from site to site. */
@@ -173,7 +176,12 @@ static void serve_get(struct pmi_client *client, const char *request)
 {
     char *key = find_field(request, "key");
     const char *value = key ? json_get_string(client->server->values, key) : NULL;
+    char host[HOST_NAME_MAX + 1] = "";
 
+    /* MPICH compares the others' entries with its own real host name, not with its entry. */
+    if (value && strncmp(key, host_key, strlen(host_key)) == 0 && strcmp(value, client->place) == 0
+        && gethostname(host, sizeof host) == 0)
+        value = host;
     if (value && strlen(value) <= VALUE_MAX)
         answer(client, "cmd=get_result rc=0 value=%s", value);
     else
