@@ -34,4 +34,5 @@ include transport/rank/mpi/Makefile.mk
 include gram/Makefile.mk
 include launcher/options.mk
 include launcher/Makefile.mk
+include system/Makefile.mk
 include tests/Makefile.mk

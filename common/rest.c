@@ -150,6 +150,18 @@ static char *match_path(const char *pattern, const char *path)
     return xstrndup(part, length);
 }
 
+bool rest_has_route(const struct channel *stream, const char *path, const struct rest_route *routes)
+{
+    char *part = NULL;
+
+    for (; routes->method && !part; routes++)
+        if (strcmp(routes->method, http_method(stream)) == 0)
+            part = match_path(routes->path, path);
+    bool found = part != NULL;
+    free(part);
+    return found;
+}
+
 void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
                    void *context)
 {

@@ -53,6 +53,10 @@ struct rest_route {
 void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
                    void *context);
 
+/* Whether rest_dispatch() would find one. */
+bool rest_has_route(const struct channel *stream, const char *path,
+                    const struct rest_route *routes);
+
 /* From now on, refuse requests whose JSON is larger than this, or than REST_BODY_MAX. */
 void rest_limit_requests(size_t size);
 

@@ -60,6 +60,8 @@ libgram_a_SOURCES = \
 	gram/record.c gram/record.h \
 	gram/tidy.c gram/tidy.h \
 	gram/session/jobs.c gram/session/jobs.h \
+	gram/session/plain_job.c gram/session/plain_job.h \
+	gram/session/plain_output.c gram/session/plain_output.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/submit.c gram/session/submit.h
@@ -69,6 +71,12 @@ GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a
 sbin_PROGRAMS += gridagent
 gridagent_SOURCES = gram/gridagent.c
 gridagent_LDADD = $(GRAM_LIBS) $(PAM_LIBS)
+
+bin_PROGRAMS += gridadmin
+gridadmin_SOURCES = $(GRIDADMIN_FILES) \
+	gram/admin/commands.c gram/admin/commands.h \
+	gram/admin/gridadmin.c
+gridadmin_LDADD = $(GRAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-node
 gridrun_node_SOURCES = gram/node/gridrun-node.c

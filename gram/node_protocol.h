@@ -30,6 +30,8 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
  * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as
  * [site, count] runs. */
 #define NODE_START "start"
+/* "proxy": it replaces the one that the ranks started with. */
+#define NODE_PROXY "proxy"
 /* "number": send it to every rank. */
 #define NODE_SIGNAL "signal"
 /* End every rank, with the signal "number" and after "grace" seconds SIGKILL; then finish. */

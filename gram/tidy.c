@@ -2,15 +2,16 @@
 
 #include "common/file.h"
 #include "common/json.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
 #include "common/units.h"
 #include "gram/record.h"
+#include "protocol/journal.h"
 
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-/* A job's folder is made a moment before its manager's socket. */
+/* A job's folder is made a moment before its journal is locked for its manager. */
 enum { SETTLING_SECONDS = 2 };
 
 static bool is_collected(const char *folder)
@@ -28,26 +29,39 @@ static bool is_collected(const char *folder)
     return collected;
 }
 
-/* The folder changes whenever the record is replaced, and for the last time when the manager
- * leaves. A manager that was killed leaves its socket, and perhaps the job's proxy: removing those
- * marks the time at which the job was found dead. */
-static void tidy_job(const char *folder, double keep, double keep_unfetched)
+/* The folder changes whenever the record is replaced, and when a manager comes or leaves. */
+static double age_of(const char *folder)
 {
-    static const char *const remains[] = {RECORD_API_SOCKET, RECORD_RUN_FOLDER};
     struct stat status;
 
-    if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode)
-        || time_now() - (double)status.st_mtime < SETTLING_SECONDS
-        || local_socket_is_bound(folder, RECORD_API_SOCKET))
-        return;
-    for (size_t i = 0; i < COUNT_OF(remains); i++) {
-        char *path = path_join(folder, remains[i]);
-        file_remove_tree(path);
-        free(path);
-    }
-    double age = lstat(folder, &status) == 0 ? time_now() - (double)status.st_mtime : 0;
+    return lstat(folder, &status) == 0 && S_ISDIR(status.st_mode)
+               ? time_now() - (double)status.st_mtime
+               : 0;
+}
+
+/* A manager that was killed may have left the job's proxy in the run folder. Removing that marks
+ * the time at which the job was found dead. */
+static void tidy_unmanaged_job(const char *folder, double keep, double keep_unfetched)
+{
+    char *run_folder = path_join(folder, RECORD_RUN_FOLDER);
+
+    file_remove_tree(run_folder);
+    free(run_folder);
+    double age = age_of(folder);
     if (age > keep && (age > keep_unfetched || is_collected(folder)))
         file_remove_tree(folder);
+}
+
+static void tidy_job(const char *folder, double keep, double keep_unfetched)
+{
+    struct error ignored;
+    int journal = age_of(folder) < SETTLING_SECONDS ? -1 : journal_open(folder, &ignored);
+
+    if (journal < 0)
+        return;
+    if (flock(journal, LOCK_EX | LOCK_NB) == 0)
+        tidy_unmanaged_job(folder, keep, keep_unfetched);
+    close(journal);
 }
 
 void tidy_jobs(const char *folder, double keep, double keep_unfetched)

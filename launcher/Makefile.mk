@@ -12,6 +12,7 @@ liblauncher_a_SOURCES = \
 	launcher/output_file.c launcher/output_file.h \
 	launcher/planning.c launcher/planning.h \
 	launcher/printer.c launcher/printer.h \
+	launcher/proxy_advice.c launcher/proxy_advice.h \
 	launcher/report.c launcher/report.h \
 	launcher/run.c launcher/run.h \
 	launcher/saved_job.c launcher/saved_job.h \

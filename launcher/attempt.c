@@ -5,6 +5,7 @@
 #include "launcher/local_sites.h"
 #include "launcher/planning.h"
 #include "launcher/printer.h"
+#include "launcher/proxy_advice.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
 #include "launcher/status.h"
@@ -84,6 +85,8 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
         return refuse(run, REASON_SITE, &err);
     if (!run->options->local && sign_on(run, &err) < 0)
         return refuse(run, REASON_CREDENTIAL, &err);
+    if (!run->options->local)
+        proxy_advice_check_lifetime(run);
     make_keys(run);
     if (open_printer(run, &err) < 0 || status_begin(run, &err) < 0)
         return refuse(run, REASON_USAGE, &err);

@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "common/rest.h"
 #include "common/units.h"
+#include "launcher/proxy_advice.h"
 #include "launcher/site_connection.h"
 #include "launcher/site_output.h"
 #include "launcher/stdin_feed.h"
@@ -225,6 +226,8 @@ static void status_answered(void *context)
     channel_drop(&site->status);
     if (!site->name)
         site->name = json_get_bytes(status, "site");
+    if (result < 0)
+        proxy_advice_add_skew(status, &err);
     if (result > 0)
         supply(site, status);
     else if (!site->accepted && code)

@@ -44,6 +44,7 @@ static int read_header(json_t *json, struct submission *submission, struct error
     submission->link_key = xstrdup(json_get_string(json, "link_key"));
     submission->launcher_key = xstrdup(json_get_string(json, "launcher_key"));
     submission->dry_run = json_get_flag(json, "dry_run");
+    submission->unattended = json_get_flag(json, "unattended");
     submission->files = json_incref(json_object_get(json, "files"));
     submission->site = (unsigned)site;
     if (!submission->service || site < 0 || site >= (long)submission->plan.site_count)

@@ -15,6 +15,7 @@ struct submission {
     char *link_key;     /* shared by the job's sites */
     char *launcher_key; /* shared by the launcher and this site alone */
     bool dry_run;
+    bool unattended; /* it has no launcher, and so no release and no proxy */
     /* As many as the plan has; those of other sites are empty. */
     struct subjob *subjobs;
     json_t *files; /* what is staged: see gass/manifest.h */

@@ -37,15 +37,14 @@ gridproxy_SOURCES = $(PROXY_TOOL_FILES) \
 	proxy/tools/lifetime.c
 gridproxy_LDADD = libproxy.a $(COMMON_LIBS)
 
-bin_PROGRAMS += gridadmin
-gridadmin_SOURCES = $(PROXY_TOOL_FILES) \
+# The program itself is made in gram/, which adds the commands for a running site.
+GRIDADMIN_FILES = $(PROXY_TOOL_FILES) \
 	proxy/tools/admin_options.c \
-	proxy/tools/gridadmin.c proxy/tools/gridadmin.h \
+	proxy/tools/gridadmin.h \
 	proxy/tools/issue.c \
 	proxy/tools/map.c \
 	proxy/tools/revoke.c \
 	proxy/tools/site.c
-gridadmin_LDADD = libproxy.a $(COMMON_LIBS)
 
 PROXY_FIXTURE = proxy/test/fixture.c proxy/test/fixture.h
 PROXY_HANDSHAKE = proxy/test/handshake.c proxy/test/handshake.h

@@ -1,6 +1,8 @@
 #include "gram/manager/job_proxy.h"
 
 #include "common/memory.h"
+#include "gram/manager/nodes.h"
+#include "gram/node_protocol.h"
 #include "proxy/delegation.h"
 
 #include <string.h>
@@ -28,6 +30,11 @@ const char *job_proxy_request(const struct job_proxy *proxy)
     return proxy->request;
 }
 
+bool job_proxy_is_awaited(const struct job_proxy *proxy)
+{
+    return !proxy->text && !proxy->manager->start.submission->unattended;
+}
+
 static void replace_text(struct job_proxy *proxy, char *text)
 {
     if (proxy->text)
@@ -44,6 +51,9 @@ int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *e
     if (!text)
         return -1;
     replace_text(proxy, text);
+    if (proxy->manager->ranking)
+        nodes_tell_all(proxy->manager->nodes,
+                       json_pack("{ss ss}", "type", NODE_PROXY, "proxy", text));
     manager_wake(proxy->manager);
     return 0;
 }

@@ -10,6 +10,10 @@ struct job_proxy *job_proxy_create(struct manager *manager);
 /* The public key for the user to sign; NULL once the key is wiped. */
 const char *job_proxy_request(const struct job_proxy *proxy);
 
+/* Whether the ranks must wait for it. */
+bool job_proxy_is_awaited(const struct job_proxy *proxy);
+
+/* Take the signed chain. If the ranks are running, it replaces the copy on each node. */
 int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *err);
 
 /* The text of a proxy file; NULL until the user has signed, and once it is wiped. */

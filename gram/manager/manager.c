@@ -92,7 +92,7 @@ static enum phase pass_barrier(struct life *life)
     if (must_stop(manager))
         return STOPPING;
     if ((!release && !plan_site_starts_early(manager->plan, manager->site))
-        || !job_proxy_text(manager->proxy) || manager->start.submission->dry_run)
+        || job_proxy_is_awaited(manager->proxy) || manager->start.submission->dry_run)
         return AT_BARRIER;
     manager->ranking = ranking_create(manager->plan, json_object_get(release, "left_out"));
     nodes_start(manager->nodes);
@@ -131,8 +131,9 @@ static enum phase wind_up(struct life *life)
 
 static bool launcher_is_gone(const struct manager *manager)
 {
-    return overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
-           > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
+    return manager->start.submission->unattended
+           || overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
+                  > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
 }
 
 static bool is_wanted(const struct manager *manager)
@@ -222,7 +223,7 @@ static void tick(void *context)
         if (!job_state_site_is_over(manager->state, site)
             && overlay_silence(manager->overlay, site) > plan->lease)
             declare_lost(manager, site);
-    if (launcher_is_gone(manager) && life->phase < DONE
+    if (launcher_is_gone(manager) && life->phase < DONE && !manager->start.submission->unattended
         && (!manager->state->release || plan->throwaway))
         manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
     if (life->phase == RUNNING)

@@ -68,6 +68,13 @@ void nodes_tell(struct nodes *nodes, const size_t *which, size_t count, json_t *
     json_decref(message);
 }
 
+void nodes_tell_all(struct nodes *nodes, json_t *message)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        tell(&nodes->list[i], json_incref(message));
+    json_decref(message);
+}
+
 static void finish_node(struct node *node)
 {
     if (node->finished)

@@ -41,6 +41,7 @@ void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket);
 
 /* Send a message to the listed nodes. Takes the reference. */
 void nodes_tell(struct nodes *nodes, const size_t *which, size_t count, json_t *message);
+void nodes_tell_all(struct nodes *nodes, json_t *message);
 
 void nodes_signal(struct nodes *nodes, int signal);
 

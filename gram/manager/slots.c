@@ -150,7 +150,7 @@ json_t *slots_start_node(struct slots *slots, size_t node)
         json_array_append_new(starts, json_pack("[ii]", first_rank, (int)world));
         open_ports(slots, i, first_rank, subjob->world);
     }
-    return json_pack("{ss ss si so so}", "type", NODE_START, "proxy",
+    return json_pack("{ss ss? si so so}", "type", NODE_START, "proxy",
                      job_proxy_text(manager->proxy), "stdin_rank", (int)manager->plan->stdin_rank,
                      "runs", starts, "worlds", worlds);
 }

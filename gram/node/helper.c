@@ -109,6 +109,8 @@ static void take_message(struct helper *helper, json_t *message)
                    json_number_value(json_object_get(message, "grace")));
     } else if (event_is(message, NODE_FENCE)) {
         ranks_hear_fence(helper->ranks, message);
+    } else if (event_is(message, NODE_PROXY)) {
+        ranks_write_proxy(helper->node, json_get_string(message, "proxy"));
     } else if (event_is(message, NODE_SIGNAL)) {
         ranks_signal(helper->ranks, (int)json_get_integer(message, "number"));
     }

@@ -259,7 +259,7 @@ static void list_ranks(struct ranks *ranks, const json_t *starts, struct program
     }
 }
 
-static int write_proxy(struct node *node, const char *text)
+int ranks_write_proxy(struct node *node, const char *text)
 {
     char *path = environment_proxy_path(node);
     struct error err;
@@ -276,7 +276,7 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
 {
     struct ranks *ranks = xcalloc(1, sizeof *ranks);
     const json_t *worlds = json_object_get(message, "worlds");
-    bool sound = write_proxy(node, json_get_string(message, "proxy")) == 0;
+    bool sound = ranks_write_proxy(node, json_get_string(message, "proxy")) == 0;
 
     ranks->node = node;
     ranks->shares = shares_create(node);

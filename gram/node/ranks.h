@@ -26,4 +26,7 @@ bool ranks_have_finished(struct ranks *ranks);
 /* Accepts NULL. */
 void ranks_destroy(struct ranks *ranks);
 
+/* Put the job's proxy where its ranks look for it, or fail the job. NULL is none. */
+int ranks_write_proxy(struct node *node, const char *text);
+
 #endif

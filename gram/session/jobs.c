@@ -33,7 +33,25 @@ struct jobs {
 /* A request on its way to a manager, before the answer starts. */
 struct passage {
     struct channel *client, *manager;
+    const struct login *login;
+    char *status_of; /* the job's name, if its record would do as the answer */
 };
+
+/* A manager leaves when its job has ended, whoever is asking at that moment. */
+static void answer_without_manager(const struct login *login, struct channel *client,
+                                   const char *status_of)
+{
+    char *folder = status_of ? login_job_folder(login, status_of) : NULL;
+    struct error ignored;
+    json_t *record = folder ? record_read(folder, login->subject, &ignored) : NULL;
+
+    if (record_has_ended(record))
+        rest_answer(client, 200, json_incref(record));
+    else
+        rest_refuse(client, 502, "the job's manager has ended");
+    json_decref(record);
+    free(folder);
+}
 
 static void await_answer(void *context)
 {
@@ -46,19 +64,21 @@ static void await_answer(void *context)
         splice_channels(client, manager, NULL, NULL);
     } else if (client->failure || manager->failure) {
         channel_destroy(manager);
-        rest_refuse(client, 502, "the job's manager has ended");
+        answer_without_manager(passage->login, client, passage->status_of);
     } else {
         return;
     }
+    free(passage->status_of);
     free(passage);
 }
 
-static void pass_request(struct channel *client, struct channel *manager)
+static void pass_request(const struct jobs *jobs, struct channel *client, struct channel *manager,
+                         const char *status_of)
 {
     static const struct channel_handlers handlers = {await_answer, await_answer, await_answer};
     struct passage *passage = xcalloc(1, sizeof *passage);
 
-    *passage = (struct passage){client, manager};
+    *passage = (struct passage){client, manager, jobs->login, xstrdup(status_of)};
     channel_watch(client, &handlers, passage);
     channel_watch(manager, &handlers, passage);
 }
@@ -118,7 +138,9 @@ static void serve_from_folder(struct jobs *jobs, struct channel *stream, const c
             && (refusal = manager_fork_revival(jobs->login, folder, record, &err)) == 0)
             manager = connect_manager(jobs, name, folder);
         if (manager)
-            pass_request(stream, http_request(manager, http_method(stream), http_path(stream)));
+            pass_request(jobs, stream,
+                         http_request(manager, http_method(stream), http_path(stream)),
+                         only_status ? name : NULL);
         else
             rest_refuse(stream, refusal ? refusal : 503, "%s",
                         refusal ? err.text : "the job's manager did not start");
@@ -131,11 +153,13 @@ void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path)
 {
     char *name = xstrndup(path, strcspn(path, "/?"));
     struct http *manager = find_manager(jobs, name);
+    bool only_status = path[strlen(name)] != '/';
 
     if (manager)
-        pass_request(stream, http_request(manager, http_method(stream), http_path(stream)));
+        pass_request(jobs, stream, http_request(manager, http_method(stream), http_path(stream)),
+                     only_status ? name : NULL);
     else if (psk_is_job_name(name))
-        serve_from_folder(jobs, stream, name, path[strlen(name)] != '/');
+        serve_from_folder(jobs, stream, name, only_status);
     else
         rest_refuse(stream, 404, "that is not a job's name");
     free(name);
@@ -147,9 +171,9 @@ void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const cha
     struct http *manager = connect_manager(jobs, name, folder);
 
     if (manager)
-        pass_request(stream, rest_open(manager, "GET", "/v1/jobs/%s", name));
+        pass_request(jobs, stream, rest_open(manager, "GET", "/v1/jobs/%s", name), name);
     else
-        rest_refuse(stream, 500, "the job's manager has ended; the site's log may say why");
+        answer_without_manager(jobs->login, stream, name);
     free(folder);
 }
 

@@ -9,6 +9,8 @@
 #include "gram/drain.h"
 #include "gram/keeper.h"
 #include "gram/session/jobs.h"
+#include "gram/session/plain_job.h"
+#include "gram/session/plain_output.h"
 #include "gram/session/submit.h"
 #include "protocol/event.h"
 
@@ -53,9 +55,31 @@ static void list_jobs(void *context, const struct rest_request *request)
                 json_pack("{so}", "jobs", jobs_list(((struct session *)context)->jobs)));
 }
 
+static void send_stdout(void *context, const struct rest_request *request)
+{
+    plain_output_serve(((struct session *)context)->login, request->stream, request->part,
+                       OUTPUT_STDOUT);
+}
+
+static void send_stderr(void *context, const struct rest_request *request)
+{
+    plain_output_serve(((struct session *)context)->login, request->stream, request->part,
+                       OUTPUT_STDERR);
+}
+
 static void serve_job_request(struct session *session, struct channel *stream)
 {
-    jobs_serve(session->jobs, stream, http_path(stream) + strlen(jobs_prefix));
+    static const struct rest_route plain_routes[] = {
+        {"GET", "*/stdout", false, send_stdout},
+        {"GET", "*/stderr", false, send_stderr},
+        {0},
+    };
+    const char *path = http_path(stream) + strlen(jobs_prefix);
+
+    if (rest_has_route(stream, path, plain_routes))
+        rest_dispatch(stream, path, plain_routes, session);
+    else
+        jobs_serve(session->jobs, stream, path);
 }
 
 static void refuse(const struct session *session, struct channel *stream, int status,
@@ -72,12 +96,15 @@ static void submit(void *context, const struct rest_request *request)
     struct session *session = context;
     struct plan_name name;
     struct error err;
-    int status = submit_job(session->login, request->body, &name, &err);
+    json_t *submission = plain_job_is(request->body) ? plain_job_to_submission(request->body, &err)
+                                                     : json_incref(request->body);
+    int status = submission ? submit_job(session->login, submission, &name, &err) : 400;
 
     if (status == 0)
         jobs_answer_submission(session->jobs, request->stream, name.text);
     else
         refuse(session, request->stream, status, err.text);
+    json_decref(submission);
     session->has_submitted = true;
     for (size_t i = 0; i < session->early_count; i++)
         serve_job_request(session, session->early[i]);

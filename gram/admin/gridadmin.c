@@ -1,10 +1,13 @@
 #include "proxy/tools/gridadmin.h"
 
+#include "gram/admin/commands.h"
+
 #include <sys/stat.h>
 
 static const struct command *const commands[] = {
-    &ca_command,  &user_command, &site_command,  &sign_command, &revoke_command,
-    &crl_command, &map_command,  &unmap_command, NULL,
+    &ca_command,    &user_command,   &site_command,  &sign_command, &revoke_command,
+    &crl_command,   &map_command,    &unmap_command, &jobs_command, &cancel_command,
+    &drain_command, &resume_command, NULL,
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,17 @@
+/* A job as a program other than gridrun submits it (docs/api.md): sub-jobs for this site alone,
+ * which start at once and need no launcher. */
+#ifndef GRAM_SESSION_PLAIN_JOB_H
+#define GRAM_SESSION_PLAIN_JOB_H
+
+#include "common/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+bool plain_job_is(const json_t *body);
+
+/* The submission that a launcher would have made of it, with a new id. Returns NULL with `err` set
+ * if it is malformed. */
+json_t *plain_job_to_submission(json_t *body, struct error *err);
+
+#endif

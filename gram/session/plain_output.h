@@ -1,0 +1,14 @@
+/* A job's stdout or stderr as plain bytes, for programs other than gridrun. */
+#ifndef GRAM_SESSION_PLAIN_OUTPUT_H
+#define GRAM_SESSION_PLAIN_OUTPUT_H
+
+#include "common/http.h"
+#include "gass/output.h"
+#include "gram/login.h"
+
+/* Take the stream, and answer with what the ranks of the job `name` have written to `kind`, and go
+ * on to write until the job ends. With "now=1" in the query, stop at what is there. */
+void plain_output_serve(const struct login *login, struct channel *stream, const char *name,
+                        enum output_record kind);
+
+#endif
