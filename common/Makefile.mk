@@ -17,6 +17,7 @@ libcommon_a_SOURCES = \
 	common/process.c common/process.h \
 	common/rest.c common/rest.h \
 	common/splice.c common/splice.h \
+	common/terminal.c common/terminal.h \
 	common/units.c common/units.h \
 	common/wire.c common/wire.h \
 	common/words.c common/words.h

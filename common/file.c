@@ -196,6 +196,25 @@ char *path_parent(const char *path)
     return parent;
 }
 
+static char *path_in_home(const char *variable, const char *usual, const char *name)
+{
+    const char *folder = getenv(variable), *home = getenv("HOME");
+
+    if (folder && folder[0] == '/')
+        return xasprintf("%s/gridrun/%s", folder, name);
+    return xasprintf("%s/%s/gridrun/%s", home ? home : "", usual, name);
+}
+
+char *path_in_config(const char *name)
+{
+    return path_in_home("XDG_CONFIG_HOME", ".config", name);
+}
+
+char *path_in_state(const char *name)
+{
+    return path_in_home("XDG_STATE_HOME", ".local/state", name);
+}
+
 char *path_of_component(const char *name, struct error *err)
 {
     static const char *const places[] = {".", "../libexec/gridrun", "../sbin", PKGLIBEXECDIR};

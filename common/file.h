@@ -46,6 +46,11 @@ char *path_join(const char *folder, const char *path);
 /* The folder that holds `path`. To free. */
 char *path_parent(const char *path);
 
+/* Where the user keeps one of gridrun's files: under $XDG_CONFIG_HOME, or $XDG_STATE_HOME. To free.
+ */
+char *path_in_config(const char *name);
+char *path_in_state(const char *name);
+
 /* The path of one of our own programs or libraries, to free: beside the running program in a
  * build tree, else under the running program's prefix. NULL with `err` set if it is nowhere. */
 char *path_of_component(const char *name, struct error *err);

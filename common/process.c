@@ -162,6 +162,22 @@ static int has_children(void)
     return pid == 0;
 }
 
+void process_end(pid_t pid)
+{
+    const double kill_at = time_monotonic() + 0.1;
+    siginfo_t ended;
+
+    /* Whoever else reaped it has also made its id free for another process. */
+    if (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0)
+        return;
+    kill(-pid, SIGTERM);
+    while (waitpid(pid, NULL, WNOHANG) == 0) {
+        if (time_monotonic() > kill_at)
+            kill(-pid, SIGKILL);
+        usleep(200);
+    }
+}
+
 void process_kill_descendants(void)
 {
     const double give_up_at = time_monotonic() + 5;

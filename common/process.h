@@ -39,6 +39,10 @@ int process_is_stopped(pid_t pid);
 /* Become the parent of any orphan among our descendants. */
 void process_adopt_orphans(void);
 
+/* End a child of process_spawn(), with its process group, and reap it. It gets SIGTERM and a
+ * moment. */
+void process_end(pid_t pid);
+
 /* Kill and reap every child, and then those whom that orphans, until none is left. Gives up after
  * a few seconds on one that the kernel will not let go. */
 void process_kill_descendants(void);

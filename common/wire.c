@@ -4,6 +4,7 @@
 
 #include "common/dial.h"
 #include "common/memory.h"
+#include "common/process.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -25,11 +26,12 @@ enum {
 
 struct wire {
     struct channel channel;
-    int fd;
+    int fd, write_fd; /* the same, but for a pair of pipes */
+    pid_t process;
     struct dial *dial;
     struct event *read_event, *write_event;
     size_t read_size;
-    bool reading, is_sink, established;
+    bool reading, established;
     int write_errno; /* reported once the other side's last words are read */
 
     SSL *tls;
@@ -55,7 +57,7 @@ static void update_reading(struct channel *channel, UNUSED size_t consumed)
 {
     struct wire *wire = (struct wire *)channel;
 
-    set_reading(wire, !wire->is_sink && !channel->input_ended && !channel->failure
+    set_reading(wire, !channel->input_ended && !channel->failure
                           && evbuffer_get_length(channel->input) < channel->input_limit);
 }
 
@@ -109,7 +111,7 @@ static bool write_records(struct wire *wire)
 
     if (left == 0)
         return true;
-    ssize_t wrote = write(wire->fd, wire->records + wire->records_written, left);
+    ssize_t wrote = write(wire->write_fd, wire->records + wire->records_written, left);
     if (wrote != (ssize_t)left) {
         wire->records_written += wrote > 0 ? (size_t)wrote : 0;
         check_write_result(wire, wrote);
@@ -147,7 +149,7 @@ static bool write_output(struct wire *wire)
     struct evbuffer *output = wire->channel.output;
 
     if (!wire->tls) {
-        int wrote = evbuffer_get_length(output) ? evbuffer_write(output, wire->fd) : 0;
+        int wrote = evbuffer_get_length(output) ? evbuffer_write(output, wire->write_fd) : 0;
         if (evbuffer_get_length(output))
             check_write_result(wire, wrote);
         return evbuffer_get_length(output) == 0;
@@ -161,30 +163,26 @@ static bool write_output(struct wire *wire)
     return true;
 }
 
-static void close_socket(struct wire *wire)
+static void close_writing(struct wire *wire)
 {
-    if (wire->read_event) {
-        event_free(wire->read_event);
+    if (wire->write_event)
         event_free(wire->write_event);
-    }
-    wire->read_event = wire->write_event = NULL;
-    if (wire->fd >= 0)
-        close(wire->fd);
-    wire->fd = -1;
+    if (wire->write_fd >= 0 && wire->write_fd != wire->fd)
+        close(wire->write_fd);
+    wire->write_event = NULL;
+    wire->write_fd = -1;
 }
 
 static void send_output(struct channel *channel)
 {
     struct wire *wire = (struct wire *)channel;
 
-    if (wire->fd < 0 || wire->write_errno || event_pending(wire->write_event, EV_WRITE, NULL))
+    if (wire->write_fd < 0 || wire->write_errno || event_pending(wire->write_event, EV_WRITE, NULL))
         return;
     if (!write_output(wire) || !channel->output_ended || channel->end_sent)
         return;
-    if (wire->is_sink)
-        close_socket(wire);
-    else
-        shutdown(wire->fd, SHUT_WR);
+    shutdown(wire->write_fd, SHUT_WR);
+    close_writing(wire);
     channel->end_sent = true;
     channel_notify(channel, CHANNEL_WRITABLE);
 }
@@ -312,17 +310,21 @@ static void start_tls(struct wire *wire)
     shake_hands(wire);
 }
 
-static void adopt_socket(struct wire *wire, int fd)
+static void adopt(struct wire *wire, int fd, int write_fd)
 {
     struct event_base *loop = wire->channel.loop;
 
     wire->fd = fd;
-    evutil_make_socket_nonblocking(fd);
+    wire->write_fd = write_fd;
+    evutil_make_socket_nonblocking(write_fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     /* What cannot be sent yet stays with us, where urgent messages can pass it. */
     setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * BATCH_SIZE}, sizeof(int));
-    wire->read_event = xcheck(event_new(loop, fd, EV_READ | EV_PERSIST, socket_ready, wire));
-    wire->write_event = xcheck(event_new(loop, fd, EV_WRITE, socket_ready, wire));
+    if (fd >= 0 && fd != write_fd)
+        evutil_make_socket_nonblocking(fd);
+    if (fd >= 0)
+        wire->read_event = xcheck(event_new(loop, fd, EV_READ | EV_PERSIST, socket_ready, wire));
+    wire->write_event = xcheck(event_new(loop, write_fd, EV_WRITE, socket_ready, wire));
     wire->established = !wire->tls;
     update_reading(&wire->channel, 0);
     if (wire->tls)
@@ -338,7 +340,13 @@ static void release(struct channel *channel)
     dial_destroy(wire->dial);
     SSL_free(wire->tls);
     free(wire->records);
-    close_socket(wire);
+    close_writing(wire);
+    if (wire->read_event)
+        event_free(wire->read_event);
+    if (wire->fd >= 0)
+        close(wire->fd);
+    if (wire->process > 0)
+        process_end(wire->process);
 }
 
 static const struct channel_kind kind = {send_output, update_reading, release};
@@ -348,7 +356,7 @@ static struct wire *create(struct event_base *loop, SSL *tls)
     struct wire *wire = xcalloc(1, sizeof *wire);
 
     channel_init(&wire->channel, loop, &kind);
-    wire->fd = -1;
+    wire->fd = wire->write_fd = -1;
     wire->read_size = READ_MIN;
     wire->tls = tls;
     return wire;
@@ -358,16 +366,28 @@ struct channel *wire_open(struct event_base *loop, int fd, SSL *tls)
 {
     struct wire *wire = create(loop, tls);
 
-    adopt_socket(wire, fd);
+    adopt(wire, fd, fd);
     return &wire->channel;
 }
 
-struct channel *wire_open_sink(struct event_base *loop, int fd)
+struct channel *wire_open_pipes(struct event_base *loop, int input, int output)
 {
     struct wire *wire = create(loop, NULL);
 
-    wire->is_sink = wire->channel.input_ended = true;
-    adopt_socket(wire, fd);
+    wire->channel.input_ended = input < 0;
+    adopt(wire, input, output);
+    return &wire->channel;
+}
+
+struct channel *wire_open_process(struct event_base *loop, int socket, pid_t process)
+{
+    struct wire *wire = create(loop, NULL);
+
+    wire->process = process;
+    if (socket < 0)
+        fail(wire, "it did not start");
+    else
+        adopt(wire, socket, socket);
     return &wire->channel;
 }
 
@@ -378,7 +398,7 @@ static void dialled(void *context, int fd, const char *why)
     if (fd < 0)
         fail(wire, why);
     else
-        adopt_socket(wire, fd);
+        adopt(wire, fd, fd);
     dial_destroy(wire->dial);
     wire->dial = NULL;
 }
@@ -421,7 +441,7 @@ int wire_unwrap(struct channel *channel)
     struct wire *wire = (struct wire *)channel;
     int fd = wire->fd;
 
-    wire->fd = -1;
+    wire->fd = wire->write_fd = -1;
     channel_destroy(channel);
     return fd;
 }

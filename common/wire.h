@@ -13,8 +13,12 @@ struct channel *wire_open(struct event_base *loop, int fd, SSL *tls);
 /* The same for a connection that is yet to be made. The caller sets the time limit. */
 struct channel *wire_dial(struct event_base *loop, const char *host, int port, SSL *tls);
 
-/* The writing end of a pipe: nothing is read, and channel_end() closes it. */
-struct channel *wire_open_sink(struct event_base *loop, int fd);
+/* Takes a descriptor for each direction; `input` may be -1. channel_end() closes `output`. */
+struct channel *wire_open_pipes(struct event_base *loop, int input, int output);
+
+/* Takes a socket to a child of process_spawn(), which is ended and reaped when the channel is
+ * destroyed. Either may be -1, for a child that did not start. */
+struct channel *wire_open_process(struct event_base *loop, int socket, pid_t process);
 
 /* Whether the socket is connected; whether the handshake, if there is one, has finished too. */
 bool wire_is_connected(const struct channel *channel);

@@ -58,13 +58,14 @@ libgram_a_SOURCES = \
 	gram/node_protocol.h \
 	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
-	gram/tidy.c gram/tidy.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/plain_job.c gram/session/plain_job.h \
 	gram/session/plain_output.c gram/session/plain_output.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/session.c gram/session/session.h \
-	gram/session/submit.c gram/session/submit.h
+	gram/session/stdio_login.c gram/session/stdio_login.h \
+	gram/session/submit.c gram/session/submit.h \
+	gram/tidy.c gram/tidy.h
 
 GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
 

@@ -341,15 +341,35 @@ static int complete(struct agent_config *config, struct error *err)
     return 0;
 }
 
-struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err)
+static void add_personal_services(struct agent_config *config)
+{
+    static const char *const backends[] = {"fork", "slurm"};
+    struct error ignored;
+
+    open_service(config, default_service);
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        char *name = xasprintf("%s-%s", default_service, backends[i]);
+        struct service *service = open_service(config, name);
+        if (!service->backend)
+            service->backend = backend_find(backends[i], &ignored);
+        free(name);
+    }
+}
+
+static struct agent_config *parse(const char *path, const char *text, bool personal,
+                                  struct error *err)
 {
     struct agent_config *config = xcalloc(1, sizeof *config);
 
     config->path = xstrdup(path);
     config->text = xstrdup(text);
-    config->mapped = geteuid() == 0;
+    config->mapped = !personal && geteuid() == 0;
     config->keep_unfetched = -1;
     apply_presets(config, config, site_keys);
+    if (personal) {
+        replace_text(&config->spool, path_in_state("site"));
+        add_personal_services(config);
+    }
     if (ini_file_parse(path, text, read_line, config, err) < 0 || complete(config, err) < 0) {
         agent_config_destroy(config);
         return NULL;
@@ -357,15 +377,36 @@ struct agent_config *agent_config_parse(const char *path, const char *text, stru
     return config;
 }
 
-struct agent_config *agent_config_load(const char *path, struct error *err)
+struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err)
+{
+    return parse(path, text, false, err);
+}
+
+static struct agent_config *load(const char *path, bool personal, struct error *err)
 {
     char *text = file_read_text(path, FILE_LIMIT, err), *here = getcwd(NULL, 0);
     char *absolute = path_join(here ? here : "/", path);
-    struct agent_config *config = text ? agent_config_parse(absolute, text, err) : NULL;
+    struct agent_config *config = text ? parse(absolute, text, personal, err) : NULL;
 
     free(absolute);
     free(here);
     free(text);
+    return config;
+}
+
+struct agent_config *agent_config_load(const char *path, struct error *err)
+{
+    return load(path, false, err);
+}
+
+struct agent_config *agent_config_load_personal(const char *path, struct error *err)
+{
+    char *usual = path_in_config("agent.conf");
+    struct agent_config *config = path || access(usual, F_OK) == 0
+                                      ? load(path ? path : usual, true, err)
+                                      : parse(usual, "", true, err);
+
+    free(usual);
     return config;
 }
 

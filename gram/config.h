@@ -51,6 +51,11 @@ struct agent_config {
 struct agent_config *agent_config_load(const char *path, struct error *err);
 struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
 
+/* The same for a user who comes through ssh. A NULL `path` is the user's own agent.conf, which need
+ * not exist. The spool is then in the user's home, and there is a service for each back end that
+ * needs no settings. */
+struct agent_config *agent_config_load_personal(const char *path, struct error *err);
+
 /* Put "PATH:LINE: " before the error, for the line that sets `key`, or if that is NULL for the
  * section's first setting; or the path alone if there is none. Returns -1. */
 int agent_config_blame(const struct agent_config *config, const char *section, const char *key,

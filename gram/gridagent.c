@@ -11,10 +11,12 @@
 
 static const char usage[] =
     "usage: gridagent [--config FILE] [--check]\n"
+    "       gridagent [--config FILE] --stdio\n"
     "Serve gridrun jobs at this site, in the foreground, logging to stderr.\n"
     "\n"
     "  --config FILE  the site's settings (default: " AGENT_DEFAULT_CONFIG ")\n"
     "  --check        test the settings and exit\n"
+    "  --stdio        serve one gridrun on stdin and stdout, as it asks through ssh\n"
     "  --help         print this and exit\n"
     "  --version      print the version and exit\n"
     "\n"
@@ -42,12 +44,18 @@ static int run_tidier(int count, char **operands)
 int main(int argc, char **argv)
 {
     static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'}, {"check", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},         {"version", no_argument, NULL, 'V'},
-        {"session", no_argument, NULL, 's'},      {"tidy", no_argument, NULL, 'y'},
-        {"throwaway", no_argument, NULL, 't'},    {0},
+        {"config", required_argument, NULL, 'c'},
+        {"check", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},
+        {"session", no_argument, NULL, 's'},
+        {"tidy", no_argument, NULL, 'y'},
+        {"throwaway", no_argument, NULL, 't'},
+        {"stdio", no_argument, NULL, 'i'},
+        {0},
     };
-    struct listener_options options = {.config_path = AGENT_DEFAULT_CONFIG};
+    struct listener_options options = {0};
+    bool stdio = false;
     struct error err;
 
     process_fill_standard_fds();
@@ -63,6 +71,8 @@ int main(int argc, char **argv)
             options.config_path = optarg;
         else if (option == 'k')
             options.check_only = true;
+        else if (option == 'i')
+            stdio = true;
         else if (option == 't')
             options.throwaway = true;
         else
@@ -70,6 +80,10 @@ int main(int argc, char **argv)
     }
     if (optind != argc)
         return refuse_argument(argv[optind]);
+    if (stdio)
+        return session_run_stdio(options.config_path);
+    if (!options.config_path)
+        options.config_path = AGENT_DEFAULT_CONFIG;
     if (listener_run(&options, &err) < 0) {
         log_line("%s", err.text);
         return EXIT_GRIDRUN;

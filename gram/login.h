@@ -8,6 +8,7 @@ struct login {
     struct agent_config *config;
     char *subject;
     bool may_act;
+    bool by_ssh;  /* there is no gatekeeper, and so no port, registry or proxy */
     char *folder; /* the account's part of the spool */
     char *host_subject;
     int port;

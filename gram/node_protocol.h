@@ -23,7 +23,7 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 
 /* To a helper. */
 
-/* "job_id", "site", "site_index", "routes", "route_tcp", "native_collectives",
+/* "job_id", "site", "site_index", "delegates", "routes", "route_tcp", "native_collectives",
  * "environment"; "programs" (gram/manager/programs.h); "runs", as [sub-job, first slot, count]. */
 #define NODE_PREPARE "prepare"
 /* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;

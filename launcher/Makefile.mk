@@ -19,6 +19,8 @@ liblauncher_a_SOURCES = \
 	launcher/site.c launcher/site.h \
 	launcher/site_connection.c launcher/site_connection.h \
 	launcher/site_output.c launcher/site_output.h \
+	launcher/sites_conf.c launcher/sites_conf.h \
+	launcher/ssh.c launcher/ssh.h \
 	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
@@ -48,3 +50,7 @@ bin_PROGRAMS += gridstat
 gridstat_SOURCES = launcher/tools/gridstat.c
 gridstat_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridstat.1
+
+pkglibexec_PROGRAMS += gridrun-askpass
+gridrun_askpass_SOURCES = launcher/tools/gridrun-askpass.c
+gridrun_askpass_LDADD = libcommon.a

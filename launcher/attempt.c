@@ -23,6 +23,12 @@ static bool refuse(struct run *run, enum failure_reason reason, const struct err
 
 static int sign_on(struct run *run, struct error *err)
 {
+    bool needs_proxy = false;
+
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        needs_proxy |= !run->routes[i].contact.ssh;
+    if (!needs_proxy)
+        return 0;
     run->credential = credential_load_proxy(NULL, err);
     if (run->credential)
         run->tls = gsi_client_context(run->credential, NULL, err);

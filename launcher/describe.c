@@ -12,6 +12,7 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void note(const struct command *command, const char *text)
@@ -200,6 +201,44 @@ static void note_shared_cores(const struct command *command, const struct job *j
     free(text);
 }
 
+static bool is_sent(const struct subjob *subjob, const char *argument)
+{
+    while (strncmp(argument, "./", 2) == 0)
+        argument += 2;
+    for (size_t i = 0; i < subjob->input_count; i++) {
+        const char *near = subjob->inputs[i].near;
+        size_t length = strlen(near);
+        if (strcmp(near, ".") == 0
+            || (strncmp(argument, near, length) == 0 && strchr("/", argument[length])))
+            return true;
+    }
+    for (size_t i = 0; i < subjob->output_count; i++)
+        if (strcmp(subjob->outputs[i].near, argument) == 0)
+            return true;
+    return false;
+}
+
+/* The job's own folder starts empty, so a relative name can mean only a file that is sent. */
+static void note_unsent_file(const struct command *command, const struct job *job)
+{
+    for (const struct subjob *subjob = job->subjobs; subjob < job->subjobs + job->subjob_count;
+         subjob++) {
+        for (size_t i = 0; !subjob->directory && i < subjob->arguments.count; i++) {
+            const char *argument = subjob->arguments.items[i];
+            struct stat status;
+            if (argument[0] == '/' || stat(argument, &status) < 0 || !S_ISREG(status.st_mode)
+                || is_sent(subjob, argument))
+                continue;
+            char *text = xasprintf("%s is a file here, and is not sent to the sites; if the "
+                                   "program reads it, add --in %s",
+                                   argument, argument);
+            note(command, text);
+            free(text);
+            return;
+        }
+    }
+}
+
 struct job *describe_job(struct command *command, struct error *err)
 {
     bool asked_for_local = command->options.local;
@@ -209,6 +248,8 @@ struct job *describe_job(struct command *command, struct error *err)
         describe_name_local_sites(job);
     if (job && command->options.local && !asked_for_local)
         note_shared_cores(command, job);
+    if (job && !command->options.local)
+        note_unsent_file(command, job);
     return job;
 }
 

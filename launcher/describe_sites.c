@@ -18,19 +18,14 @@ static bool is_file(const char *path)
 /* To free; NULL if there is none. */
 static char *default_machine_file(void)
 {
-    const char *named = getenv("GRIDRUN_MACHINEFILE"), *config = getenv("XDG_CONFIG_HOME");
-    const char *home = getenv("HOME");
-    char *path = NULL;
+    const char *named = getenv("GRIDRUN_MACHINEFILE");
 
     if (named && *named)
         return xstrdup(named);
     if (is_file("machines"))
         return xstrdup("./machines");
-    if (config && *config)
-        path = path_join(config, "gridrun/machines");
-    else if (home)
-        path = path_join(home, ".config/gridrun/machines");
-    if (path && is_file(path))
+    char *path = path_in_config("machines");
+    if (is_file(path))
         return path;
     free(path);
     return NULL;

@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "common/terminal.h"
 #include "launcher/coordinator.h"
 #include "launcher/output_file.h"
 #include "launcher/printer.h"
@@ -71,13 +72,32 @@ static void catch_signals(void)
     signal(SIGTTIN, SIG_IGN); /* in the background, reading the terminal then fails with EIO */
 }
 
+/* What is typed while ssh asks a question is a password, and must never reach a rank. */
+static ssize_t read_stdin(char *block, size_t room)
+{
+    struct pollfd typed = {.fd = STDIN_FILENO, .events = POLLIN};
+
+    if (!isatty(STDIN_FILENO))
+        return read(STDIN_FILENO, block, room);
+    poll(&typed, 1, -1);
+    int held = terminal_hold();
+    errno = EAGAIN;
+    ssize_t got =
+        held != TERMINAL_BUSY && poll(&typed, 1, 0) > 0 ? read(STDIN_FILENO, block, room) : -1;
+    int saved_errno = errno;
+    if (held >= 0)
+        close(held);
+    errno = saved_errno;
+    return got;
+}
+
 static void *copy_stdin(void *context)
 {
     static char block[64 << 10];
     int sink = *(int *)context;
 
     for (;;) {
-        ssize_t got = read(STDIN_FILENO, block, sizeof block);
+        ssize_t got = read_stdin(block, sizeof block);
         if (got < 0
             && (errno == EAGAIN || errno == EINTR || (errno == EIO && isatty(STDIN_FILENO))))
             usleep(errno == EIO ? 200000 : 2000);
@@ -115,9 +135,9 @@ static void take_frame(void *context, struct frame frame, const char *body)
     }
     if (frame.type == FRONT_DETACHED)
         dprintf(STDOUT_FILENO, "%s\n", text);
-    else if (frame.type == FRONT_PROGRESS)
+    else if (frame.type == FRONT_PROGRESS && !terminal_is_asking())
         printer_show_progress(front->printer, text);
-    else if (*text && !printer_errno(front->printer))
+    else if (frame.type != FRONT_PROGRESS && *text && !printer_errno(front->printer))
         printer_say(front->printer, text);
     free(text);
 }

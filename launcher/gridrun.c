@@ -1,6 +1,7 @@
 /* gridrun: run one MPI job across several sites. */
 #include "common/log.h"
 #include "common/process.h"
+#include "common/terminal.h"
 #include "launcher/front.h"
 #include "launcher/report.h"
 
@@ -11,6 +12,7 @@ int main(int argc, char **argv)
     struct error err;
 
     process_fill_standard_fds();
+    terminal_find();
     int parsed = options_parse(argc, argv, &options, &job, &err);
     if (parsed == 0)
         return 0;

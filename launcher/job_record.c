@@ -14,19 +14,10 @@
 /* Two bytes of the lock file. Such locks work across the hosts that share a home directory. */
 enum { BYTE_CLAIMED, BYTE_CATCHING_UP, BYTE_COUNT };
 
-static char *records_folder(void)
-{
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-
-    if (state && state[0] == '/')
-        return xasprintf("%s/gridrun/jobs", state);
-    return xasprintf("%s/.local/state/gridrun/jobs", home ? home : "");
-}
-
 static struct job_record *name_record(const char *id)
 {
     struct job_record *record = xcalloc(1, sizeof *record);
-    char *parent = records_folder();
+    char *parent = path_in_state("jobs");
 
     *record = (struct job_record){xstrdup(id), path_join(parent, id), -1};
     free(parent);
@@ -126,7 +117,7 @@ void job_record_close(struct job_record *record)
 
 void job_record_list(struct words *ids)
 {
-    char *folder = records_folder();
+    char *folder = path_in_state("jobs");
     DIR *listing = opendir(folder);
 
     for (struct dirent *entry; listing && (entry = readdir(listing));)

@@ -50,8 +50,9 @@ static int start_agent(const struct local_sites *sites, struct run *run, size_t 
     replace(&site->contact, xasprintf("local%zu", index));
     replace(&site->host, xstrdup(loopback));
     site->port = address_of_socket(socket).port;
-    replace(&run->contacts[index].service, xstrdup("jobmanager"));
-    replace(&run->contacts[index].subject, NULL);
+    replace(&run->routes[index].contact.service, xstrdup("jobmanager"));
+    replace(&run->routes[index].contact.subject, NULL);
+    run->routes[index].contact.ssh = false;
 
     char *config = xasprintf("%s/%s.conf", sites->folder, site->contact);
     char *const arguments[] = {sites->agent, "--throwaway", "--config", config, NULL};

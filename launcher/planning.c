@@ -9,15 +9,20 @@
 enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
 
 /* Returns the site's number, or -1. */
-static long find_site(struct run *run, const char *text, struct error *err)
+static long find_site(struct run *run, struct subjob *subjob, struct error *err)
 {
     struct plan *plan = &run->plan;
+    const char *text = subjob->contact ? subjob->contact : "local0";
+    struct site_defaults defaults = {0};
     struct contact contact;
     size_t site = 0;
 
-    if (contact_parse(text, &contact, err) < 0)
+    if ((plan->throwaway ? contact_parse(text, &contact, err)
+                         : sites_conf_resolve(text, &contact, &defaults, err))
+        < 0)
         return -1;
-    while (site < plan->site_count && !contact_same_site(&run->contacts[site], &contact))
+    sites_conf_apply(&defaults, subjob);
+    while (site < plan->site_count && !contact_same_site(&run->routes[site].contact, &contact))
         site++;
     if (site < plan->site_count || site == PLAN_MAX_SITES) {
         contact_clear(&contact);
@@ -25,9 +30,9 @@ static long find_site(struct run *run, const char *text, struct error *err)
                    ? (long)site
                    : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
     }
-    *ARRAY_APPEND(run->contacts, site) = contact;
+    *ARRAY_APPEND(run->routes, site) = (struct site_route){contact, defaults};
     *ARRAY_APPEND(plan->sites, plan->site_count) =
-        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.port};
+        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.ssh ? 0 : contact.port};
     return (long)plan->site_count - 1;
 }
 
@@ -48,8 +53,8 @@ int planning_make(struct run *run, struct error *err)
     };
     plan_choose_id(plan);
     for (size_t i = 0; i < run->job->subjob_count; i++) {
-        const struct subjob *subjob = &run->job->subjobs[i];
-        long site = find_site(run, subjob->contact ? subjob->contact : "local0", err);
+        struct subjob *subjob = &run->job->subjobs[i];
+        long site = find_site(run, subjob, err);
         if (site < 0)
             return -1;
         *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
@@ -62,9 +67,10 @@ int planning_restore(struct run *run, json_t *plan, struct error *err)
 {
     int result = plan_from_json(plan, &run->plan, err);
 
-    run->contacts = xcalloc(run->plan.site_count, sizeof *run->contacts);
+    run->routes = xcalloc(run->plan.site_count, sizeof *run->routes);
     for (size_t i = 0; result == 0 && i < run->plan.site_count; i++)
-        result = contact_parse(run->plan.sites[i].contact, &run->contacts[i], err);
+        result = sites_conf_resolve(run->plan.sites[i].contact, &run->routes[i].contact,
+                                    &run->routes[i].defaults, err);
     if (result == 0 && run->plan.subjob_count != run->job->subjob_count)
         return error_set(err, "the job's record is damaged");
     return result;
@@ -73,9 +79,9 @@ int planning_restore(struct run *run, json_t *plan, struct error *err)
 void planning_clear(struct run *run)
 {
     for (size_t i = 0; i < run->plan.site_count; i++)
-        contact_clear(&run->contacts[i]);
-    free(run->contacts);
-    run->contacts = NULL;
+        contact_clear(&run->routes[i].contact);
+    free(run->routes);
+    run->routes = NULL;
     plan_clear(&run->plan);
 }
 

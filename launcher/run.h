@@ -3,9 +3,9 @@
 #define LAUNCHER_RUN_H
 
 #include "launcher/options.h"
+#include "launcher/sites_conf.h"
 #include "protocol/state.h"
 #include "proxy/credential.h"
-#include "rsl/contact.h"
 #include "transport/overlay.h"
 #include "transport/psk.h"
 
@@ -18,7 +18,7 @@ struct run {
     double began; /* on the monotonic clock */
 
     struct plan plan;
-    struct contact *contacts; /* by site */
+    struct site_route *routes; /* by site */
     struct credential *credential;
     SSL_CTX *tls;
     struct error sign_on_failure; /* why a run that was taken up has neither */

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
+#include "common/terminal.h"
 #include "common/units.h"
 #include "launcher/proxy_advice.h"
 #include "launcher/site_connection.h"
@@ -106,7 +107,9 @@ static void note_trouble(struct site *site, const char *why)
     if (!site->trouble.text[0])
         run_note_change(site->run);
     error_format(&site->trouble, "site %s: %s", site_name(site),
-                 run->tls ? why : run->sign_on_failure.text);
+                 !run->sign_on_failure.text[0] || run->routes[site->index].contact.ssh
+                     ? why
+                     : run->sign_on_failure.text);
     run_trace(site->run, "%s", site->trouble.text);
 }
 
@@ -241,7 +244,8 @@ static json_t *write_submission(struct site *site)
     struct submission header = {
         .plan = run->plan,
         .site = site->index,
-        .service = run->contacts[site->index].service,
+        .service = run->routes[site->index].contact.service,
+        .workdir = (char *)run->routes[site->index].defaults.workdir,
         .link_key = run->link_key,
         .launcher_key = (char *)site->key,
         .files = uploads_manifest(site->uploads),
@@ -296,6 +300,7 @@ static void connect_timed_out(void *context)
         [SITE_UNREACHED] = {"its port did not answer", "check the contact and any firewall"},
         [SITE_PORT_OPEN] = {"it did not finish TLS",
                             "check that it is gridagent that listens there"},
+        [SITE_LOGGING_IN] = {"ssh did not log in", "check that plain ssh to the site works"},
         [SITE_AUTHENTICATED] = {"it did not take the job", "try again"},
     };
     struct site *site = context;
@@ -453,6 +458,9 @@ void site_tick(struct site *site)
 {
     struct run *run = site->run;
 
+    /* The time that the user takes to answer ssh is not the site's. */
+    if (task_is_pending(site->connect_deadline) && terminal_is_asking())
+        task_after(site->connect_deadline, run->options->connect_timeout);
     if (!site->connection || !site->accepted)
         return;
     site_connection_tick(site->connection);

@@ -1,11 +1,16 @@
 #include "launcher/site_connection.h"
 
 #include "common/memory.h"
+#include "common/terminal.h"
 #include "common/wire.h"
+#include "launcher/ssh.h"
 #include "proxy/gsi.h"
 
-enum { SILENT_TICKS_MAX = 3 };
-static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1;
+#include <sys/param.h>
+
+/* A new login is slow and may need the user, so ssh gets longer to ride out a cut. */
+enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
+static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
 
 struct site_connection {
     struct run *run;
@@ -16,6 +21,7 @@ struct site_connection {
     struct task *dial;
     struct http *http;
     struct channel *wire; /* belongs to `http` */
+    struct ssh_login ssh; /* its wire is NULL unless the present connection is through ssh */
     unsigned attempts, failures, silent_ticks;
     uint64_t received_at_tick;
 };
@@ -27,12 +33,18 @@ static bool uses_key(const struct site_connection *connection)
 
 void site_connection_renew(struct site_connection *connection)
 {
-    double pause = PAUSE_STEP_SECONDS * connection->failures++;
+    double pause = MIN(PAUSE_STEP_SECONDS * connection->failures, PAUSE_MAX_SECONDS);
 
+    connection->failures++;
+
+    /* Servers ban those who keep trying. */
+    if (connection->ssh.wire)
+        pause *= SSH_PAUSE_FACTOR;
     http_destroy(connection->http);
+    ssh_clear(&connection->ssh);
     connection->http = NULL;
     connection->wire = NULL;
-    task_after(connection->dial, pause < PAUSE_MAX_SECONDS ? pause : PAUSE_MAX_SECONDS);
+    task_after(connection->dial, pause);
 }
 
 static enum site_reach find_reach(const struct channel *wire)
@@ -69,10 +81,14 @@ static void closed(void *context, const char *why)
     struct site_connection *connection = context;
     const struct plan_site *site = &connection->run->plan.sites[connection->site];
     struct error err;
-    enum failure_reason reason =
-        site_connection_explain(connection->wire, site->host, site->port, why, &err);
-    bool reached = site_connection_reach(connection) != SITE_UNREACHED;
+    enum failure_reason reason = REASON_NETWORK;
+    enum site_reach reach = site_connection_reach(connection);
+    bool reached = reach != SITE_UNREACHED && reach != SITE_LOGGING_IN;
 
+    if (connection->ssh.wire)
+        ssh_explain(&connection->ssh, connection->http, &err);
+    else
+        reason = site_connection_explain(connection->wire, site->host, site->port, why, &err);
     site_connection_renew(connection);
     connection->handlers->broke(connection->context, reason, reached, err.text);
 }
@@ -84,7 +100,7 @@ static SSL *make_tls(const struct site_connection *connection)
 
     if (!uses_key(connection))
         return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
-                                     run->contacts[connection->site].subject);
+                                     run->routes[connection->site].contact.subject);
     snprintf(caller.job, sizeof caller.job, "%s", plan_name_at(&run->plan, connection->site).text);
     return psk_call(&caller, connection->key);
 }
@@ -93,14 +109,23 @@ static void dial(void *context)
 {
     static const struct http_handlers handlers = {NULL, closed};
     struct site_connection *connection = context;
-    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+    const struct run *run = connection->run;
+    const struct plan_site *site = &run->plan.sites[connection->site];
+    const struct site_route *route = &run->routes[connection->site];
 
     connection->attempts++;
     connection->silent_ticks = 0;
     connection->received_at_tick = 0;
-    connection->wire =
-        wire_dial(connection->run->loop, site->host, site->port, make_tls(connection));
-    connection->http = http_open(connection->wire, &handlers, connection);
+    if (route->contact.ssh) {
+        /* Once gridrun has returned, the terminal is the shell's again. */
+        connection->http = ssh_open(&connection->ssh, run->loop, route,
+                                    run->front || (run->is_catching_up && !connection->failures),
+                                    &handlers, connection);
+        connection->wire = connection->ssh.wire;
+    } else {
+        connection->wire = wire_dial(run->loop, site->host, site->port, make_tls(connection));
+        connection->http = http_open(connection->wire, &handlers, connection);
+    }
     connection->handlers->opened(connection->context, connection->http);
 }
 
@@ -130,18 +155,24 @@ struct http *site_connection_http(const struct site_connection *connection)
 
 enum site_reach site_connection_reach(const struct site_connection *connection)
 {
+    if (connection->ssh.wire)
+        return http_has_begun(connection->http) ? SITE_AUTHENTICATED : SITE_LOGGING_IN;
     return find_reach(connection->wire);
 }
 
 void site_connection_tick(struct site_connection *connection)
 {
-    if (!connection->wire)
+    double patience =
+        connection->ssh.wire ? MIN(SSH_SILENT_TICKS_MAX, connection->run->plan.lease / 2) : 0;
+
+    if (!connection->wire || (connection->ssh.wire && terminal_is_asking()))
         return;
     if (connection->wire->received != connection->received_at_tick) {
         connection->failures = connection->received_at_tick ? 0 : connection->failures;
         connection->received_at_tick = connection->wire->received;
         connection->silent_ticks = 0;
-    } else if (++connection->silent_ticks >= SILENT_TICKS_MAX + !connection->received_at_tick) {
+    } else if (++connection->silent_ticks
+               >= MAX(patience, SILENT_TICKS_MAX) + !connection->received_at_tick) {
         channel_fail(connection->wire, "it fell silent");
     }
 }
@@ -154,6 +185,7 @@ void site_connection_close(struct site_connection *connection)
         http_close(connection->http);
     else
         http_destroy(connection->http);
+    ssh_clear(&connection->ssh);
     task_destroy(connection->dial);
     free(connection);
 }

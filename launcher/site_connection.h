@@ -14,7 +14,7 @@ struct site_connection_handlers {
     void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
 };
 
-/* Connects with the proxy, from the loop. */
+/* Connects with the proxy or through ssh, from the loop. */
 struct site_connection *site_connection_open(struct run *run, unsigned site,
                                              const struct site_connection_handlers *handlers,
                                              void *context);
@@ -26,8 +26,9 @@ void site_connection_use_key(struct site_connection *connection, const char *key
 /* NULL while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);
 
-/* How far the present attempt has come, from 0: the port answered; TLS is established. */
-enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_AUTHENTICATED };
+/* How far the present attempt has come, from 0: the port answered, or ssh is running; the site has
+ * proved who it is. */
+enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_LOGGING_IN, SITE_AUTHENTICATED };
 enum site_reach site_connection_reach(const struct site_connection *connection);
 
 /* Put into the user's words why a wire to a site failed. */

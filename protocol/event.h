@@ -11,6 +11,11 @@
 /* Of submissions, and so of all that follows one. Both ends must have the same. */
 enum { PROTOCOL_VERSION = 1 };
 
+/* What a site that was reached through ssh writes before it speaks HTTP/2. */
+#define PROTOCOL_GREETING "\ngridagent is here\n"
+
+/* From a site that was reached through ssh: others can try to link to it at "host" and "port". */
+#define EVENT_ADDRESS "address"
 /* From a site: it can start. "name"; "nodes", their names; "placement", runs of ranks as
  * [sub-job, node, count], in rank order within each sub-job; "workdirs", by sub-job; perhaps a
  * "note" on a dry run. */

@@ -80,7 +80,7 @@ static int read_sites(json_t *sites, struct plan *plan, struct error *err)
         if (json_unpack(json_array_get(sites, i), "{ss ss si}", "contact", &contact, "host", &host,
                         "port", &port)
                 < 0
-            || port < 1 || port > UINT16_MAX)
+            || port < 0 || port > UINT16_MAX)
             return error_set(err, "site %zu of the plan is malformed", i);
         *ARRAY_APPEND(plan->sites, plan->site_count) =
             (struct plan_site){xstrdup(contact), xstrdup(host), port};

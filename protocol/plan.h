@@ -9,7 +9,7 @@ enum { PLAN_ID_LENGTH = 10, PLAN_MAX_SITES = 1000, PLAN_NO_STDIN = -1 };
 struct plan_site {
     char *contact; /* as the user wrote it */
     char *host;
-    int port;
+    int port; /* 0 for a site that is reached through ssh */
 };
 
 struct plan_subjob {

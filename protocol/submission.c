@@ -14,7 +14,8 @@ json_t *submission_to_json(const struct submission *header, const struct job *jo
     for (size_t i = 0; i < job->subjob_count; i++)
         if (header->plan.subjobs[i].site == header->site)
             json_array_append_new(subjobs, subjob_to_json(&job->subjobs[i]));
-    return json_pack("{si ss so si so so ss ss sb so sO}", "protocol", PROTOCOL_VERSION, "version",
+    return json_pack("{so si ss so si so so ss ss sb so sO}", "workdir",
+                     json_bytes(header->workdir), "protocol", PROTOCOL_VERSION, "version",
                      PACKAGE_VERSION, "plan", plan_to_json(&header->plan), "site", header->site,
                      "service", json_text(header->service), "name", json_text(job->name),
                      "link_key", header->link_key, "launcher_key", header->launcher_key, "dry_run",
@@ -41,6 +42,7 @@ static int read_header(json_t *json, struct submission *submission, struct error
 
     submission->service = xstrdup(json_get_string(json, "service"));
     submission->name = xstrdup(json_get_string(json, "name"));
+    submission->workdir = json_get_bytes(json, "workdir");
     submission->link_key = xstrdup(json_get_string(json, "link_key"));
     submission->launcher_key = xstrdup(json_get_string(json, "launcher_key"));
     submission->dry_run = json_get_flag(json, "dry_run");
@@ -105,6 +107,7 @@ void submission_destroy(struct submission *submission)
     plan_clear(&submission->plan);
     free(submission->service);
     free(submission->name);
+    free(submission->workdir);
     free_key(submission->link_key);
     free_key(submission->launcher_key);
     json_decref(submission->files);

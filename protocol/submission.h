@@ -12,6 +12,7 @@ struct submission {
     unsigned site;
     char *service;
     char *name;         /* the user's name for the job, or NULL */
+    char *workdir;      /* the parent of the job's own folder, if the user has chosen one */
     char *link_key;     /* shared by the job's sites */
     char *launcher_key; /* shared by the launcher and this site alone */
     bool dry_run;

@@ -34,15 +34,29 @@ static bool is_ipv6_address(const char *text)
     return inet_pton(AF_INET6, text, &address) == 1;
 }
 
-static int skip_scheme(const char **at, struct error *err)
+static int read_scheme(const char **at, struct contact *contact, struct error *err)
 {
     size_t length = strspn(*at, NAME_CHARACTERS);
 
     if (strncmp(*at + length, "://", 3) != 0)
         return 0;
-    if (strncasecmp(*at, "gridrun:", length + 1) != 0)
+    contact->ssh = strncasecmp(*at, "ssh:", length + 1) == 0;
+    if (!contact->ssh && strncasecmp(*at, "gridrun:", length + 1) != 0)
         return error_set(err, "gridrun cannot reach a site by %.*s://", (int)length, *at);
     *at += length + 3;
+    return 0;
+}
+
+static int read_user(const char **at, struct contact *contact, struct error *err)
+{
+    const char *sign = contact->ssh ? strrchr(*at, '@') : NULL;
+
+    if (!sign)
+        return 0;
+    contact->user = xstrndup(*at, (size_t)(sign - *at));
+    *at = sign + 1;
+    if (!contact->user[0] || contact->user[strspn(contact->user, NAME_CHARACTERS "@+")])
+        return error_set(err, "\"%.100s\" is not the name of an account", contact->user);
     return 0;
 }
 
@@ -58,14 +72,15 @@ static int read_host(const char **at, struct contact *contact, struct error *err
     } else if (!is_name(contact->host = take_until(at, ":/"))) {
         return error_set(err, "it does not start with a host name");
     }
-    for (char *letter = contact->host; *letter; letter++)
+    /* The names in ~/.ssh/config keep their case. */
+    for (char *letter = contact->host; *letter && !contact->ssh; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return 0;
 }
 
 static int read_port(const char **at, struct contact *contact, struct error *err)
 {
-    long port = CONTACT_DEFAULT_PORT;
+    long port = contact->ssh ? 0 : CONTACT_DEFAULT_PORT;
     int result = 0;
 
     if (**at == ':') {
@@ -86,6 +101,13 @@ static int read_service(const char **at, struct contact *contact, struct error *
     contact->service = strchr(":", **at) ? xstrdup("jobmanager") : take_until(at, ":");
     if (!is_name(contact->service))
         return error_set(err, "\"%.100s\" is not the name of a service", contact->service);
+    if (contact->ssh && **at)
+        return error_set(err, "ssh has no use for a subject");
+    if (contact->ssh && strncasecmp(contact->service, "jobmanager", strlen("jobmanager")) != 0) {
+        char *backend = contact->service;
+        contact->service = xasprintf("jobmanager-%s", backend);
+        free(backend);
+    }
     return 0;
 }
 
@@ -94,13 +116,15 @@ int contact_parse(const char *text, struct contact *contact, struct error *err)
     const char *at = text;
 
     *contact = (struct contact){0};
-    if (skip_scheme(&at, err) < 0 || read_host(&at, contact, err) < 0
-        || read_port(&at, contact, err) < 0 || read_service(&at, contact, err) < 0) {
+    if (read_scheme(&at, contact, err) < 0 || read_user(&at, contact, err) < 0
+        || read_host(&at, contact, err) < 0 || read_port(&at, contact, err) < 0
+        || read_service(&at, contact, err) < 0) {
+        const char *form =
+            contact->ssh ? "ssh://user@host:port/slurm" : "host:port/service:subject";
         contact_clear(contact);
-        return error_set(err,
-                         "\"%.200s\" is not a contact: %s; write host:port/service:subject, "
-                         "of which only the host is required",
-                         text, err->text);
+        return error_set(
+            err, "\"%.200s\" is not a contact: %s; write %s, of which only the host is required",
+            text, err->text, form);
     }
     if (at[0] == ':' && at[1])
         contact->subject = xstrdup(at + 1);
@@ -118,12 +142,14 @@ int contact_check(const char *text, struct error *err)
 
 bool contact_same_site(const struct contact *a, const struct contact *b)
 {
-    return a->port == b->port && strcmp(a->host, b->host) == 0
-           && strcmp(a->service, b->service) == 0;
+    return a->ssh == b->ssh && a->port == b->port
+           && strcmp(a->user ? a->user : "", b->user ? b->user : "") == 0
+           && strcmp(a->host, b->host) == 0 && strcmp(a->service, b->service) == 0;
 }
 
 void contact_clear(struct contact *contact)
 {
+    free(contact->user);
     free(contact->host);
     free(contact->service);
     free(contact->subject);

@@ -1,4 +1,5 @@
-/* How a site is named: GRAM's host:port/service:subject, or the same after gridrun://. */
+/* How a site is named: GRAM's host:port/service:subject, the same after gridrun://, or
+ * ssh://user@host:port/slurm. */
 #ifndef RSL_CONTACT_H
 #define RSL_CONTACT_H
 
@@ -9,8 +10,10 @@
 enum { CONTACT_DEFAULT_PORT = 2119 };
 
 struct contact {
-    char *host; /* in lower case; an IPv6 address has no brackets */
-    int port;
+    bool ssh;
+    char *user;    /* for ssh; NULL unless given */
+    char *host;    /* in lower case, but for ssh; an IPv6 address has no brackets */
+    int port;      /* for ssh, 0 unless given */
     char *service; /* "jobmanager" unless given */
     char *subject; /* what the site's certificate must carry; NULL to check the host name */
 };

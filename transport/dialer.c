@@ -74,6 +74,7 @@ struct dialer *dialer_create(struct event_base *loop, const struct call_target *
 
     *dialer = (struct dialer){
         .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
+    dialer->target.host = xstrdup(target->host);
     dialer->dial = task_create(loop, dial_missing_streams, dialer);
     task_after(dialer->dial, eager ? FIRST_DIAL_SECONDS : HEAD_START_SECONDS);
     return dialer;
@@ -86,5 +87,6 @@ void dialer_destroy(struct dialer *dialer)
     for (size_t i = 0; i < WIDE_STREAMS; i++)
         call_cancel(dialer->lines[i].call);
     task_destroy(dialer->dial);
+    free((char *)dialer->target.host);
     free(dialer);
 }

@@ -317,6 +317,11 @@ unsigned overlay_silence(const struct overlay *overlay, unsigned member)
     return overlay->members[member].silence;
 }
 
+bool overlay_has_heard_from(const struct overlay *overlay, unsigned member)
+{
+    return overlay->members[member].incarnation != 0;
+}
+
 bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, unsigned to)
 {
     int *first_hop = xcalloc(overlay->count, sizeof *first_hop);

@@ -35,6 +35,8 @@ void overlay_broadcast(struct overlay *overlay, const char *data, size_t size);
  * not run, as on a sleeping laptop, does not count. */
 unsigned overlay_silence(const struct overlay *overlay, unsigned member);
 
+bool overlay_has_heard_from(const struct overlay *overlay, unsigned member);
+
 /* Whether two other members have a path that does not pass through us. */
 bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, unsigned to);
 

@@ -1,7 +1,9 @@
 #include "gram/manager/door.h"
 
+#include "common/address.h"
 #include "common/file.h"
 #include "common/http.h"
+#include "common/json.h"
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/wire.h"
@@ -20,7 +22,7 @@
 enum { CALLER_MAX = 512 };
 static const double HANDSHAKE_SECONDS = 10;
 
-/* A connection that has not proved its role. The agent first sends it over a socket of its own. */
+/* A connection that has not proved its role. An agent first sends it over a socket of its own. */
 struct caller {
     struct door *door;
     int delivery;
@@ -137,11 +139,18 @@ static void handshake_progressed(void *context)
     drop_caller(caller);
 }
 
-static void take_delivery(void *context)
+static void answer_call(struct caller *caller, int socket)
 {
     static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
-    struct caller *caller = context;
     struct manager *manager = caller->door->manager;
+
+    caller->wire = wire_open(manager->loop, socket, psk_answer(find_key, manager));
+    channel_watch(caller->wire, &handlers, caller);
+}
+
+static void take_delivery(void *context)
+{
+    struct caller *caller = context;
     int socket;
     char kind = 0;
 
@@ -152,8 +161,7 @@ static void take_delivery(void *context)
         drop_caller(caller);
         return;
     }
-    caller->wire = wire_open(manager->loop, socket, psk_answer(find_key, manager));
-    channel_watch(caller->wire, &handlers, caller);
+    answer_call(caller, socket);
 }
 
 static void accept_caller(void *context)
@@ -167,8 +175,12 @@ static void accept_caller(void *context)
     if (door->caller_count == CALLER_MAX)
         drop_caller(door->callers);
     struct caller *caller = xcalloc(1, sizeof *caller);
-    *caller = (struct caller){.door = door, .delivery = delivery};
-    caller->delivered = task_on_readable(loop, delivery, take_delivery, caller);
+    bool direct = door->manager->start.login->by_ssh;
+    *caller = (struct caller){.door = door, .delivery = direct ? -1 : delivery};
+    if (direct)
+        answer_call(caller, delivery);
+    else
+        caller->delivered = task_on_readable(loop, delivery, take_delivery, caller);
     caller->deadline = task_create(loop, drop_caller, caller);
     task_after(caller->deadline, HANDSHAKE_SECONDS);
     DL_APPEND(door->callers, caller);
@@ -185,17 +197,52 @@ static void accept_session(void *context)
         admit_client(door, wire_open(door->manager->loop, socket, NULL), false);
 }
 
-static struct dialer *dial_site(struct manager *manager, unsigned peer)
+/* A site behind an agent is sure to have an open port, so the other side dials first. */
+static struct dialer *dial_site(struct manager *manager, unsigned peer, const char *host, int port)
 {
     const struct plan *plan = manager->plan;
-    struct call_target target = {plan->sites[peer].host,
-                                 plan->sites[peer].port,
+    bool we_have_agent = plan->sites[manager->site].port, it_has_agent = plan->sites[peer].port;
+    struct call_target target = {host,
+                                 port,
                                  {.role = PSK_SITE, .index = manager->site},
                                  manager->start.submission->link_key};
 
     snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
     return dialer_create(manager->loop, &target, overlay_link(manager->overlay, peer),
-                         manager->site < peer);
+                         we_have_agent == it_has_agent ? manager->site < peer : it_has_agent);
+}
+
+int door_port(const struct door *door)
+{
+    const struct manager_start *start = &door->manager->start;
+
+    return start->login->by_ssh ? address_of_socket(start->registry_socket).port
+                                : start->login->port;
+}
+
+/* SSH_CONNECTION reads "CLIENT PORT SERVER PORT". */
+void door_announce(const struct door *door)
+{
+    const char *connection = getenv("SSH_CONNECTION");
+    struct words parts = {0};
+
+    words_split(&parts, connection ? connection : "", " ");
+    if (door->manager->start.login->by_ssh && parts.count == 4)
+        manager_emit(
+            door->manager,
+            event_create(EVENT_ADDRESS, json_pack("{so si}", "host", json_text(parts.items[2]),
+                                                  "port", door_port(door))));
+    words_clear(&parts);
+}
+
+void door_hear_address(struct door *door, unsigned peer, const json_t *event)
+{
+    struct manager *manager = door->manager;
+    const char *host = json_get_string(event, "host");
+
+    if (host && peer < manager->plan->site_count && peer != manager->site && !door->dialers[peer]
+        && !manager->start.revival)
+        door->dialers[peer] = dial_site(manager, peer, host, (int)json_get_integer(event, "port"));
 }
 
 void door_review_link(struct door *door, unsigned peer)
@@ -217,8 +264,9 @@ struct door *door_create(struct manager *manager)
     door->registry_watch =
         task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, door);
     for (unsigned peer = 0; peer < manager->plan->site_count; peer++)
-        if (peer != manager->site)
-            door->dialers[peer] = dial_site(manager, peer);
+        if (peer != manager->site && manager->plan->sites[peer].port)
+            door->dialers[peer] = dial_site(manager, peer, manager->plan->sites[peer].host,
+                                            manager->plan->sites[peer].port);
     return door;
 }
 

@@ -19,6 +19,8 @@ struct job_proxy *job_proxy_create(struct manager *manager)
     struct error err;
 
     proxy->manager = manager;
+    if (manager->start.login->by_ssh)
+        return proxy;
     proxy->key = delegation_request(manager->config->rsa_delegation, &proxy->request, &err);
     if (!proxy->key)
         manager_fail(manager, REASON_CREDENTIAL, EXIT_GRIDRUN, "%s", err.text);
@@ -32,7 +34,7 @@ const char *job_proxy_request(const struct job_proxy *proxy)
 
 bool job_proxy_is_awaited(const struct job_proxy *proxy)
 {
-    return !proxy->text && !proxy->manager->start.submission->unattended;
+    return proxy->key && !proxy->text && !proxy->manager->start.submission->unattended;
 }
 
 static void replace_text(struct job_proxy *proxy, char *text)

@@ -4,7 +4,7 @@
 
 #include "gram/manager/context.h"
 
-/* Makes the key, or fails the job. */
+/* Makes the key, or fails the job. A user who came through ssh delegates nothing. */
 struct job_proxy *job_proxy_create(struct manager *manager);
 
 /* The public key for the user to sign; NULL once the key is wiped. */

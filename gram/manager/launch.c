@@ -70,8 +70,8 @@ static json_t *write_briefing(const struct launch *launch)
         "{ss ss ss so so sf sb si so ss? ss? sb so}", "version", PACKAGE_VERSION, "job",
         manager->name.text, "key", manager->node_key, "run_folder", json_bytes(manager->run_folder),
         "temporary_folder", json_bytes(words_get(&manager->config->environment, "TMPDIR")), "lease",
-        manager->plan->lease, "local", backend->is_local, "port", manager->start.login->port,
-        "head", json_text(head_address(manager->config)), "head_variable", backend->head_variable,
+        manager->plan->lease, "local", backend->is_local, "port", door_port(manager->door), "head",
+        json_text(head_address(manager->config)), "head_variable", backend->head_variable,
         "node_variable", backend->node_variable, "scheduled", backend->has_scheduler, "shares",
         describe_shares(launch));
 }

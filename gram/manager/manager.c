@@ -131,9 +131,13 @@ static enum phase wind_up(struct life *life)
 
 static bool launcher_is_gone(const struct manager *manager)
 {
+    unsigned launcher = PLAN_LAUNCHER(manager->plan);
+    /* One that gave up while its submission was on the way will never know of us. */
+    bool expected = !manager->plan->throwaway && overlay_has_heard_from(manager->overlay, launcher);
+
     return manager->start.submission->unattended
-           || overlay_silence(manager->overlay, PLAN_LAUNCHER(manager->plan))
-                  > (manager->plan->throwaway ? DETACH_SECONDS : manager->plan->lease);
+           || overlay_silence(manager->overlay, launcher)
+                  > (expected ? manager->plan->lease : DETACH_SECONDS);
 }
 
 static bool is_wanted(const struct manager *manager)
@@ -246,6 +250,8 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     if (event_is(event, EVENT_FAIL) && json_object_get(event, "grace"))
         nodes_allow_grace(manager->nodes, process_find_signal(json_get_string(event, "signal")),
                           json_number_value(json_object_get(event, "grace")));
+    if (event_is(event, EVENT_ADDRESS))
+        door_hear_address(manager->door, origin, event);
     if (event_is(event, EVENT_SIGNAL))
         nodes_signal(manager->nodes, process_find_signal(json_get_string(event, "name")));
     json_decref(event);
@@ -310,6 +316,7 @@ static void save_submission(struct manager *manager)
 /* The nodes take longest, so they are started before the files and the key are seen to. */
 static void begin(struct manager *manager)
 {
+    door_announce(manager->door);
     manager->programs = programs_create(manager);
     if (!must_stop(manager))
         nodes_launch(manager->nodes);

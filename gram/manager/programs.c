@@ -136,10 +136,12 @@ static int finish(struct programs *programs, const struct subjob *subjob, json_t
 
 static char *own_directory(const struct manager *manager)
 {
-    const char *parent = manager->config->workdir, *home = getenv("HOME");
+    const char *chosen = manager->start.submission->workdir, *home = getenv("HOME");
+    const char *parent = chosen ? chosen : manager->config->workdir;
 
-    if (parent[0] == '~')
-        return xasprintf("%s%s/%s", home ? home : "", parent + 1, manager->name.text);
+    if (parent[0] != '/')
+        return xasprintf("%s%s%s/%s", home ? home : "", parent[0] == '~' ? "" : "/",
+                         parent + (parent[0] == '~'), manager->name.text);
     return path_join(parent, manager->name.text);
 }
 

@@ -93,10 +93,11 @@ json_t *slots_prepare_message(const struct slots *slots, size_t node)
         if (!contains(programs, "subjob", (long)run->subjob, &unused))
             json_array_append_new(programs, programs_describe(manager->programs, run->subjob));
     }
-    return json_pack("{ss ss so si sb sb sb so so so}", "type", NODE_PREPARE, "job_id", plan->id,
-                     "site", json_text(manager->config->name), "site_index", manager->site,
-                     "routes", slots->socket_count > 0, "route_tcp", plan->route_tcp,
-                     "native_collectives", plan->native_collectives, "environment",
+    return json_pack("{ss sb ss so si sb sb sb so so so}", "type", NODE_PREPARE, "delegates",
+                     !manager->start.login->by_ssh, "job_id", plan->id, "site",
+                     json_text(manager->config->name), "site_index", manager->site, "routes",
+                     slots->socket_count > 0, "route_tcp", plan->route_tcp, "native_collectives",
+                     plan->native_collectives, "environment",
                      json_words(&manager->config->environment), "programs", programs, "runs", runs);
 }
 

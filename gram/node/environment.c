@@ -108,7 +108,8 @@ int environment_complete(const struct node *node, const json_t *program, struct 
     words_set(environment, "GRIDRUN_SITE", json_get_string(node->orders, "site"));
     environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX",
                            json_get_integer(program, "subjob"));
-    words_set(environment, "X509_USER_PROXY", proxy);
+    if (json_get_flag(node->orders, "delegates"))
+        words_set(environment, "X509_USER_PROXY", proxy);
     free(proxy);
     return preload_rank_library(environment, err);
 }

@@ -116,7 +116,7 @@ int streams_open_stdin(struct streams *streams)
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    streams->stdin_sink = wire_open_sink(streams->node->loop, ends[1]);
+    streams->stdin_sink = wire_open_pipes(streams->node->loop, -1, ends[1]);
     streams->stdin_source = rest_open(streams->node->manager, "GET", "/stdin");
     channel_end(streams->stdin_source);
     channel_watch(streams->stdin_source, &handlers, streams);

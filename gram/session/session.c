@@ -11,6 +11,7 @@
 #include "gram/session/jobs.h"
 #include "gram/session/plain_job.h"
 #include "gram/session/plain_output.h"
+#include "gram/session/stdio_login.h"
 #include "gram/session/submit.h"
 #include "protocol/event.h"
 
@@ -146,26 +147,48 @@ static void client_left(void *context, UNUSED const char *why)
     jobs_close_soon(session->jobs);
 }
 
-int session_run(void)
+static void serve(struct login *login, int output)
 {
     static const struct http_handlers handlers = {serve_request, client_left};
-    struct error err;
-    struct session session = {.login = login_read(SESSION_SETTINGS_FD, &err)};
+    struct session session = {.login = login, .loop = loop_create()};
 
-    if (!session.login) {
+    rest_limit_requests(login->config->max_request);
+    signal(SIGCHLD, SIG_IGN); /* managers outlive us, and nobody waits for them */
+    session.jobs = jobs_create(session.loop, login);
+    session.client =
+        http_open(wire_open_pipes(session.loop, STDIN_FILENO, output), &handlers, &session);
+    event_base_dispatch(session.loop);
+    jobs_destroy(session.jobs);
+    event_base_free(session.loop);
+}
+
+int session_run(void)
+{
+    struct error err;
+    struct login *login = login_read(SESSION_SETTINGS_FD, &err);
+
+    if (!login) {
         log_line("%s", err.text);
         keeper_log("%s", err.text);
         return EXIT_GRIDRUN;
     }
     close(SESSION_SETTINGS_FD);
-    rest_limit_requests(session.login->config->max_request);
-    signal(SIGCHLD, SIG_IGN); /* managers outlive us, and nobody waits for them */
-    session.loop = loop_create();
-    session.jobs = jobs_create(session.loop, session.login);
-    session.client = http_open(wire_open(session.loop, STDIN_FILENO, NULL), &handlers, &session);
-    event_base_dispatch(session.loop);
-    jobs_destroy(session.jobs);
-    event_base_free(session.loop);
-    login_destroy(session.login);
+    serve(login, STDIN_FILENO);
+    login_destroy(login);
+    return 0;
+}
+
+int session_run_stdio(const char *config_path)
+{
+    struct error err;
+    struct login *login = stdio_login_open(config_path, &err);
+
+    if (!login) {
+        log_line("%s", err.text);
+        return EXIT_GRIDRUN;
+    }
+    serve(login, STDOUT_FILENO);
+    stdio_login_tidy(login);
+    login_destroy(login);
     return 0;
 }

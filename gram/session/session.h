@@ -7,4 +7,7 @@
  * Returns the exit status. */
 int session_run(void);
 
+/* The same for a user whom ssh has let in: see gram/session/stdio_login.h. */
+int session_run_stdio(const char *config_path);
+
 #endif

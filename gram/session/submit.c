@@ -1,8 +1,10 @@
 #include "gram/session/submit.h"
 
+#include "common/address.h"
 #include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "gram/backend/backend.h"
 #include "gram/keeper.h"
 #include "gram/record.h"
 #include "gram/session/manager_fork.h"
@@ -36,13 +38,25 @@ static int create_job_folder(const char *folder, struct error *err)
     return result;
 }
 
+/* Beyond loopback only if another site or a node may call. */
+static int open_own_port(const struct manager_start *start, struct keeper_refusal *refusal)
+{
+    bool alone = start->submission->plan.site_count == 1 && start->service->backend->is_local;
+
+    refusal->status = 503;
+    return address_listen(alone ? "127.0.0.1" : start->login->config->listen_host, 0,
+                          &refusal->why);
+}
+
 /* Returns 0, or the status to refuse with. */
 static int start_manager(struct manager_start *start, const char *name, struct error *err)
 {
     struct keeper_refusal refusal;
 
     start->registry_socket =
-        keeper_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
+        start->login->by_ssh
+            ? open_own_port(start, &refusal)
+            : keeper_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
     if (start->registry_socket < 0) {
         *err = refusal.why;
         return refusal.status;

@@ -1,8 +1,10 @@
 #include "launcher/tools/site_client.h"
 
 #include "common/memory.h"
+#include "common/terminal.h"
 #include "common/wire.h"
 #include "launcher/site_connection.h"
+#include "launcher/ssh.h"
 #include "proxy/gsi.h"
 
 static const double ANSWER_SECONDS = 10;
@@ -10,7 +12,8 @@ static const double ANSWER_SECONDS = 10;
 struct site_client {
     struct event_base *loop;
     char *name;
-    struct contact contact;
+    struct site_route route;
+    struct ssh_login ssh;
     struct http *http;
     struct channel *wire; /* belongs to `http` */
     struct task *deadline;
@@ -21,8 +24,11 @@ static void closed(void *context, const char *why)
 {
     struct site_client *client = context;
 
-    site_connection_explain(client->wire, client->contact.host, client->contact.port, why,
-                            &client->failure);
+    if (client->ssh.wire)
+        ssh_explain(&client->ssh, client->http, &client->failure);
+    else
+        site_connection_explain(client->wire, client->route.contact.host,
+                                client->route.contact.port, why, &client->failure);
     task_cancel(client->deadline);
     http_destroy(client->http);
     client->http = NULL;
@@ -32,7 +38,9 @@ static void check_answered(void *context)
 {
     struct site_client *client = context;
 
-    if (!client->wire->received)
+    if (terminal_is_asking())
+        task_after(client->deadline, 3 * ANSWER_SECONDS);
+    else if (!client->wire->received)
         channel_fail(client->wire, "it did not answer");
 }
 
@@ -52,17 +60,22 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
 {
     static const struct http_handlers handlers = {NULL, closed};
     struct site_client *client = xcalloc(1, sizeof *client);
-    SSL *tls =
-        contact_parse(contact, &client->contact, err) < 0 ? NULL : make_tls(&client->contact, err);
+    SSL *tls = NULL;
 
-    if (!tls) {
+    if (sites_conf_resolve(contact, &client->route.contact, &client->route.defaults, err) < 0
+        || (!client->route.contact.ssh && !(tls = make_tls(&client->route.contact, err)))) {
         site_client_destroy(client);
         return NULL;
     }
     client->loop = loop;
     client->name = xstrdup(contact);
-    client->wire = wire_dial(loop, client->contact.host, client->contact.port, tls);
-    client->http = http_open(client->wire, &handlers, client);
+    if (tls) {
+        client->wire = wire_dial(loop, client->route.contact.host, client->route.contact.port, tls);
+        client->http = http_open(client->wire, &handlers, client);
+    } else {
+        client->http = ssh_open(&client->ssh, loop, &client->route, true, &handlers, client);
+        client->wire = client->ssh.wire;
+    }
     client->deadline = task_create(loop, check_answered, client);
     task_after(client->deadline, ANSWER_SECONDS);
     return client;
@@ -125,8 +138,9 @@ void site_client_destroy(struct site_client *client)
     if (!client)
         return;
     http_destroy(client->http);
+    ssh_clear(&client->ssh);
     task_destroy(client->deadline);
-    contact_clear(&client->contact);
+    contact_clear(&client->route.contact);
     free(client->name);
     free(client);
 }

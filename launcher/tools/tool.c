@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/process.h"
+#include "common/terminal.h"
 #include "protocol/event.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ void tool_refuse(const char *format, ...)
 int tool_next_option(int argc, char **argv, const struct option *known, const char *usage)
 {
     process_fill_standard_fds();
+    terminal_find();
     int option = getopt_long_only(argc, argv, ":", known, NULL);
 
     if (option == 'h')

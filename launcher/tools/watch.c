@@ -2,6 +2,7 @@
 
 #include "common/json.h"
 #include "common/log.h"
+#include "common/terminal.h"
 #include "common/units.h"
 #include "launcher/coordinator.h"
 
@@ -73,13 +74,15 @@ static bool is_settled(struct watch *watch, bool until_end)
 
 void watch_settle(struct watch *watches, size_t count, bool until_end, double seconds)
 {
-    const double give_up_at = time_monotonic() + seconds;
+    double give_up_at = time_monotonic() + seconds;
     struct watch clock = {0};
 
     for (;; watch_pause(&clock)) {
         size_t settled = 0;
         for (size_t i = 0; i < count; i++)
             settled += is_settled(&watches[i], until_end);
+        if (!until_end && terminal_is_asking())
+            give_up_at = time_monotonic() + seconds;
         if (settled == count || time_monotonic() > give_up_at)
             return;
     }

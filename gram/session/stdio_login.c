@@ -1,0 +1,68 @@
+#include "gram/session/stdio_login.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "gram/tidy.h"
+#include "protocol/event.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { TIDY_EVERY_SECONDS = 3600 };
+
+/* The keeper's descriptor takes whatever a session would tell a monitor. Managers inherit stderr,
+ * and ssh would wait for them to close it. */
+static void leave_descriptors(void)
+{
+    const int fds[] = {STDIN_FILENO, STDOUT_FILENO, PROCESS_NULL, PROCESS_NULL};
+
+    process_keep_fds(fds, COUNT_OF(fds), true);
+}
+
+static int enter(struct login *login, struct error *err)
+{
+    const struct passwd *account = getpwuid(geteuid());
+
+    if (account) {
+        setenv("HOME", account->pw_dir, false);
+        setenv("LOGNAME", account->pw_name, false);
+    }
+    login->folder = xstrdup(login->config->spool);
+    if (folder_create(login->folder, S_IRWXU, err) < 0)
+        return error_set(err, "%s; set \"spool\" under [site] in %s", err->text,
+                         login->config->path);
+    if (file_write_all(STDOUT_FILENO, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING)) < 0)
+        return error_set(err, "cannot write to stdout: %m");
+    leave_descriptors();
+    return 0;
+}
+
+struct login *stdio_login_open(const char *config_path, struct error *err)
+{
+    struct login *login = xcalloc(1, sizeof *login);
+
+    *login = (struct login){.subject = xstrdup("ssh"), .may_act = true, .by_ssh = true};
+    if (isatty(STDIN_FILENO))
+        error_format(err,
+                     "gridrun runs this through ssh; to use a site that way, name it ssh://HOST");
+    else if ((login->config = agent_config_load_personal(config_path, err))
+             && enter(login, err) == 0)
+        return login;
+    login_destroy(login);
+    return NULL;
+}
+
+void stdio_login_tidy(const struct login *login)
+{
+    char *stamp = path_join(login->folder, "tidied");
+    struct stat status;
+    struct error ignored;
+
+    if ((stat(stamp, &status) < 0 || time_now() > (double)status.st_mtime + TIDY_EVERY_SECONDS)
+        && file_replace(stamp, "", 0, S_IRUSR, &ignored) == 0)
+        tidy_jobs(login->folder, login->config->keep, login->config->keep_unfetched);
+    free(stamp);
+}

@@ -1,0 +1,119 @@
+#include "launcher/ssh.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "common/terminal.h"
+#include "common/wire.h"
+#include "protocol/event.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A login that runs a command often has a bare PATH, and "make install" puts gridagent in sbin.
+ * Written so that any login shell passes it to sh unchanged. */
+static const char find_agent[] =
+    "sh -c 'exec env "
+    "\"$(PATH=$PATH:$HOME/.local/sbin:$HOME/sbin:$HOME/opt/sbin:/usr/local/sbin:/usr/sbin;"
+    " command -v gridagent || echo gridagent)\" --stdio'";
+
+static void write_command(const struct contact *contact, const struct site_defaults *defaults,
+                          bool may_ask, struct words *command)
+{
+    /* The user's text is for a shell, as it would be at the prompt; ours stays in arguments. */
+    words_add_all(command, (char *[]){"/bin/sh", "-c", NULL});
+    words_take(command, xasprintf("exec %s \"$@\"", defaults->ssh ? defaults->ssh : "ssh"));
+    words_add_all(
+        command, (char *[]){"sh", "-T", "-oClearAllForwardings=yes", "-oRemoteCommand=none", NULL});
+    if (!may_ask)
+        words_add(command, "-oBatchMode=yes");
+    if (contact->user)
+        words_take(command, xasprintf("-l%s", contact->user));
+    if (contact->port)
+        words_take(command, xasprintf("-p%d", contact->port));
+    words_add_all(command, (char *[]){"--", contact->host, NULL});
+    words_take(command,
+               defaults->agent ? xasprintf("%s --stdio", defaults->agent) : xstrdup(find_agent));
+}
+
+static void write_environment(bool may_ask, struct words *environment)
+{
+    struct error ignored;
+    char *askpass =
+        may_ask && terminal_path() ? path_of_component("gridrun-askpass", &ignored) : NULL;
+
+    words_add_all(environment, environ);
+    if (askpass) {
+        words_set(environment, "SSH_ASKPASS", askpass);
+        words_set(environment, "SSH_ASKPASS_REQUIRE", "force");
+        words_set(environment, TERMINAL_VARIABLE, terminal_path());
+    }
+    free(askpass);
+}
+
+struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
+                      const struct site_route *route, bool may_ask,
+                      const struct http_handlers *handlers, void *context)
+{
+    struct words command = {0}, environment = {0};
+    struct error err;
+    int pair[2] = {-1, -1};
+
+    *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC),
+                                .agent = route->defaults.agent};
+    write_command(&route->contact, &route->defaults, may_ask, &command);
+    write_environment(may_ask, &environment);
+    pid_t pid =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
+            ? error_set(&err, "cannot make a socket: %m")
+            : process_spawn(&(struct process_spec){NULL, command.items, environment.items, NULL,
+                                                   (int[]){pair[1], pair[1], login->messages}, 3},
+                            &err);
+    if (pid < 0)
+        dprintf(login->messages, "%s\n", err.text);
+    if (pair[1] >= 0)
+        close(pair[1]);
+    login->wire = wire_open_process(loop, pair[0], pid);
+    words_clear(&environment);
+    words_clear(&command);
+    struct http *http = http_open(login->wire, handlers, context);
+    http_skip_until(http, PROTOCOL_GREETING);
+    return http;
+}
+
+void ssh_explain(const struct ssh_login *login, const struct http *http, struct error *err)
+{
+    const char *agent = login->agent ? login->agent : "gridagent";
+    struct error said;
+
+    process_explain_end(login->messages, 0, &said);
+    if (lseek(login->messages, 0, SEEK_END) == 0)
+        error_format(&said, "%s", login->wire->failure ? login->wire->failure : "it ended");
+    if (http_has_begun(http))
+        error_format(err, "the ssh connection broke: %s; check the network", said.text);
+    else if (strstr(said.text, "--stdio"))
+        error_format(err,
+                     "its %s is too old for ssh logins; install gridrun %s there with "
+                     "\"./configure --prefix=$HOME/.local && make install\"",
+                     agent, PACKAGE_VERSION);
+    else if (strstr(said.text, basename(agent))
+             && (strstr(said.text, "not found") || strstr(said.text, "No such file")))
+        error_format(err,
+                     "it has no %s; install gridrun there with \"./configure --prefix=$HOME/.local "
+                     "&& make install\", or give its path as \"agent\" in sites.conf",
+                     agent);
+    else if (strncmp(said.text, "gridagent: ", strlen("gridagent: ")) == 0)
+        error_format(err, "%s", said.text);
+    else
+        error_format(err, "cannot log in: %s; check that plain ssh to the site works", said.text);
+}
+
+void ssh_clear(struct ssh_login *login)
+{
+    if (login->wire)
+        close(login->messages);
+    login->wire = NULL;
+}

@@ -1,0 +1,26 @@
+/* Reaching a site through the user's own ssh, which runs "gridagent --stdio" there. */
+#ifndef LAUNCHER_SSH_H
+#define LAUNCHER_SSH_H
+
+#include "common/http.h"
+#include "launcher/sites_conf.h"
+
+struct ssh_login {
+    struct channel *wire; /* belongs to the connection; ssh is ended with it */
+    int messages;         /* a file in memory that takes ssh's stderr */
+    const char *agent;
+};
+
+/* Start ssh, and return the HTTP/2 connection that runs over it; if ssh cannot be run, that closes.
+ * Unless `may_ask`, a login that needs an answer from the user fails. */
+struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
+                      const struct site_route *route, bool may_ask,
+                      const struct http_handlers *handlers, void *context);
+
+/* Put into the user's words why the connection closed. */
+void ssh_explain(const struct ssh_login *login, const struct http *http, struct error *err);
+
+/* Call when the connection is gone. */
+void ssh_clear(struct ssh_login *login);
+
+#endif
