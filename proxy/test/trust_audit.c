@@ -40,8 +40,8 @@ static void collect(UNUSED void *context, const struct trust_finding *finding)
 static int audit(void)
 {
     findings[0] = '\0';
-    return trust_audit(&(struct trust_audit_files){"trust", "cert.pem", "key.pem", "map"}, collect,
-                       NULL);
+    return trust_audit(&(struct trust_audit_files){"trust", "cert.pem", "key.pem", "map", NULL},
+                       collect, NULL);
 }
 
 static void a_sound_site_has_no_findings(UNUSED void **state)
