@@ -91,7 +91,7 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
         return refuse(run, REASON_SITE, &err);
     if (!run->options->local && sign_on(run, &err) < 0)
         return refuse(run, REASON_CREDENTIAL, &err);
-    if (!run->options->local)
+    if (run->credential && !run->options->local)
         proxy_advice_check_lifetime(run);
     make_keys(run);
     if (open_printer(run, &err) < 0 || status_begin(run, &err) < 0)
