@@ -5,6 +5,7 @@ libgram_a_SOURCES = \
 	gram/backend/fork.c \
 	gram/backend/placement.c gram/backend/placement.h \
 	gram/backend/slurm.c \
+	gram/backend/slurm_forecast.c gram/backend/slurm_forecast.h \
 	gram/backend/slurm_outcome.c gram/backend/slurm_outcome.h \
 	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
@@ -81,7 +82,13 @@ gridadmin_LDADD = $(GRAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-node
 gridrun_node_SOURCES = gram/node/gridrun-node.c
+# Symbols are bound once in a standby, and not again in each helper that it forks.
+gridrun_node_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
 gridrun_node_LDADD = $(GRAM_LIBS)
+
+UNIT_TESTS += gram/test/backends
+gram_test_backends_SOURCES = gram/test/backends.c
+gram_test_backends_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c

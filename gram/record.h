@@ -1,8 +1,9 @@
 /* A job's record at the site: job.json in its folder, replaced whole at each change.
  *
  * It has "version", "id", "name", "subject", "ranks", "state", "exit_code", "reason", "error",
- * "submitted", "started" and "ended", with the meanings that they have in gridrun's report; and
- * "collected" once a launcher has taken the result. */
+ * "submitted", "started" and "ended", and under a scheduler "waiting_for" and "scheduler_id", with
+ * the meanings that they have in gridrun's report; and "collected" once a launcher has taken the
+ * result. */
 #ifndef GRAM_RECORD_H
 #define GRAM_RECORD_H
 

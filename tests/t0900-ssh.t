@@ -44,6 +44,19 @@ lan() {
     lab router ip link set "$1-eth0" "$2"
 }
 
+# reboot NODE: its session ends unbeknown to the head, whose next packet on that gets a reset.
+reboot() {
+    local port
+    port=$(on "$1" ss -Htn state established sport = :22 | sed 's/.*://; s/ //g')
+    on "$1" nft -f - <<END &&
+table ip rebooted {
+    chain in { type filter hook input priority 0; tcp sport $port reject with tcp reset; }
+    chain out { type filter hook output priority 0; tcp dport $port tcp flags & rst == 0 drop; }
+}
+END
+        pids_on "$1" '^sshd: test|--standby' | xargs kill -KILL
+}
+
 test_expect_success 'ranks fill the slots in order' '
     lab_start 1 3 0 nat && lab_start_site s0 mapped ssh 4 &&
     test "$(placed -n 6)" = "s0n0 s0n0 s0n0 s0n0 s0n1 s0n1"
@@ -51,8 +64,9 @@ test_expect_success 'ranks fill the slots in order' '
 
 test_expect_success 'ranks per node, CPUs per rank and hostCount shape the placement' '
     test "$(placed -n 3 -ppn 1)" = "s0n0 s0n1 s0n2" &&
+    test "$(placed -n 1 -ppn 1 hostname : -hosts s0 -n 1 -ppn 1)" = "s0n0 s0n1" &&
     test "$(placed -n 3 --cpus-per-rank 2)" = "s0n0 s0n0 s0n1" &&
-    submit gridrun "$(subjob s0 4 /bin/hostname "(hostCount=3)" | sed "s/^(//; s/)$//")" >out &&
+    submit gridrun "+ $(subjob s0 4 /bin/hostname "(hostCount=3)")" >out &&
     test_lines out s0n0 s0n0 s0n1 s0n2
 '
 
@@ -87,11 +101,7 @@ test_expect_success 'arguments and variables reach the rank as they were typed' 
 '
 
 test_expect_success 'a node that has rebooted is logged in to again' '
-    lan s0n0 down &&
-    on s0n0 nft add table ip mute \; add chain ip mute out "{ type filter hook output priority 0; policy drop; }" &&
-    kill -KILL $(pids_on s0n0 "^sshd: test|--standby") &&
-    on s0n0 ss -K -t state all sport = :22 and dst 198.19.0.1 >/dev/null &&
-    on s0n0 nft delete table ip mute && lan s0n0 up &&
+    reboot s0n0 && test -n "$(pids_on s0 "^ssh .* s0n0 ")" &&
     test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 2
 '
 
@@ -146,11 +156,21 @@ test_expect_success 'a change of remote_shell takes effect at once' '
     reconfigure jobmanager remote_shell ssh
 '
 
+test_expect_success 'a node that goes silent mid-run is named, and cleans up when it is back' '
+    reconfigure jobmanager remote_shell "ssh -oServerAliveInterval=1 -oServerAliveCountMax=2" &&
+    start_sleepers && lan s0n1 down &&
+    test_exits $job 125 && test_grep "^gridrun: site s0: node s0n1 was lost: .*not responding" err &&
+    lan s0n1 up && wait_until has_no_leftovers
+'
+
 test_expect_success 'a node that is unknown, or has died since the last job, is named' '
-    reconfigure jobmanager nodes "s0n2 nowhere" &&
+    site_set s0 jobmanager-fork backend fork && reconfigure jobmanager nodes "s0n2 nowhere" &&
     test_expect_code 125 submit gridrun -hosts s0 -n 2 true 2>err &&
     test_grep "node nowhere cannot be used: .*Could not resolve" err &&
-    reconfigure jobmanager remote_shell "ssh -oConnectTimeout=1" &&
+    submit gridrun "+ $(subjob s0:2119/jobmanager 2 /bin/true "(subjobStartType=loose-barrier)")
+        $(subjob s0:2119/jobmanager-fork 1 /bin/hostname)" >out 2>err &&
+    test_lines out s0 && test_grep "node nowhere cannot be used.*going on without" err &&
+    reconfigure jobmanager remote_shell "ssh -oConnectTimeout=2" &&
     test "$(placed -n 1)" = s0n2 && lan s0n2 down &&
     test_expect_code 125 submit gridrun -hosts s0 -n 1 true 2>err &&
     test_grep "node s0n2 cannot be used: .*(timed out|No route)" err &&

@@ -108,6 +108,21 @@ test_expect_success 'the sub-jobs of a site share one allocation' '
     test_grep "both \"main\" and \"short\" as the queue" err
 '
 
+test_expect_success 'a scheduler argument may ask for more than the ranks need, but not for less' '
+    at_s0 -n 1 --scheduler-arg --ntasks=5 hostname >out && test_lines out s0n0 &&
+    allocation_has NumNodes=2 &&
+    test_expect_code 125 at_s0 -n 2 --scheduler-arg --ntasks=1 true 2>err &&
+    test_grep "a scheduler argument has changed what Slurm granted" err
+'
+
+test_expect_success 'the commands of Slurm are looked up in the PATH that the site sets' '
+    mkdir "$LAB_PUBLIC/bin" && ln -s /bin/false "$LAB_PUBLIC/bin/sbatch" &&
+    site_set s0 environment PATH "$LAB_PUBLIC/bin:/usr/bin:/bin" && stop_site s0 &&
+    lab_start_site s0 && test_expect_code 125 at_s0 --dry-run -n 1 true 2>err &&
+    test_grep "Slurm would give it no nodes" err && rm "$LAB_PUBLIC/bin/sbatch" &&
+    at_s0 --dry-run -n 1 true
+'
+
 test_expect_success 'what Slurm refuses, or would never start, fails at once with the reason' '
     test_expect_code 125 at_s0 -n 1 --queue nowhere true 2>err &&
     test_grep "^gridrun: site s0: .*invalid partition specified: nowhere" err &&

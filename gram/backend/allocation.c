@@ -8,13 +8,17 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
 
+enum { OUTPUT_LIMIT = 256 << 10 };
+
 struct command {
-    pid_t pid;
+    pid_t pid; /* 0 once it has ended */
     void (*ended)(struct allocation *allocation, int status);
-    /* For those that run helpers. */
+    /* For those that run helpers, or answer questions. */
+    answer_handler *answered;
     long node;
     int messages; /* a file in memory that takes its stdout and stderr; -1 for other commands */
     struct command *prev, *next;
@@ -86,22 +90,47 @@ pid_t allocation_spawn(struct allocation *allocation, const struct command_spec 
     return command ? command->pid : -1;
 }
 
-int allocation_run(struct allocation *allocation, long node, char *const *arguments,
-                   struct error *err)
+static int start_captured(struct allocation *allocation, char *const *arguments, int input,
+                          long node, answer_handler *answered, struct error *err)
 {
-    int briefing = allocation_open_briefing(allocation, node);
     int messages = memfd_create("messages", MFD_CLOEXEC);
     struct command *command = start_command(
-        allocation, &(struct command_spec){arguments, briefing, messages, messages, NULL}, err);
+        allocation, &(struct command_spec){arguments, input, messages, messages, NULL}, err);
 
-    close(briefing);
     if (!command) {
         close(messages);
         return -1;
     }
+    command->answered = answered;
     command->node = node;
     command->messages = messages;
     return 0;
+}
+
+int allocation_run(struct allocation *allocation, long node, char *const *arguments,
+                   struct error *err)
+{
+    int briefing = allocation_open_briefing(allocation, node);
+    int result = start_captured(allocation, arguments, briefing, node, NULL, err);
+
+    close(briefing);
+    return result;
+}
+
+int allocation_ask(struct allocation *allocation, char *const *arguments, answer_handler *answered,
+                   struct error *err)
+{
+    return start_captured(allocation, arguments, PROCESS_NULL, ALLOCATION_ALL_NODES, answered, err);
+}
+
+char *allocation_read_output(int fd)
+{
+    off_t size = lseek(fd, 0, SEEK_END), kept = MIN(MAX(size, 0), OUTPUT_LIMIT);
+    char *text = xcalloc((size_t)kept + 1, 1);
+
+    if (pread(fd, text, (size_t)kept, size - kept) < 0)
+        text[0] = '\0';
+    return text;
 }
 
 static void forget_command(struct allocation *allocation, struct command *command)
@@ -121,21 +150,25 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status)
     DL_SEARCH_SCALAR(allocation->commands, command, pid, pid);
     if (!command)
         return;
-    const struct command was = *command;
-    bool helper_failed = status != 0 && was.messages >= 0;
-    if (helper_failed)
-        process_explain_end(was.messages, status, &why);
+    command->pid = 0;
+    if (command->ended) {
+        command->ended(allocation, status);
+    } else if (command->answered) {
+        char *output = allocation_read_output(command->messages);
+        command->answered(allocation, status, output);
+        free(output);
+    } else if (command->messages >= 0 && status != 0) {
+        process_explain_end(command->messages, status, &why);
+        allocation->handlers->failed(allocation->context, command->node, why.text);
+    }
     forget_command(allocation, command);
-    if (helper_failed)
-        allocation->handlers->failed(allocation->context, was.node, why.text);
-    if (was.ended)
-        was.ended(allocation, status);
 }
 
 void allocation_signal(const struct allocation *allocation, long node, int signal)
 {
     for (const struct command *command = allocation->commands; command; command = command->next)
-        if (command->messages >= 0 && (node == ALLOCATION_ALL_NODES || node == command->node))
+        if (command->pid && command->messages >= 0
+            && (node == ALLOCATION_ALL_NODES || node == command->node))
             kill(command->pid, signal);
 }
 

@@ -81,6 +81,16 @@ json_t *allocation_brief(const struct allocation *allocation, long node);
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
                    struct error *err);
 
+/* `output` is the last that the command wrote, on stdout or stderr. */
+typedef void answer_handler(struct allocation *allocation, int status, const char *output);
+
+/* Start a command that answers a question. */
+int allocation_ask(struct allocation *allocation, char *const *arguments, answer_handler *answered,
+                   struct error *err);
+
+/* The end of a file in memory that took a command's output, to free. */
+char *allocation_read_output(int fd);
+
 /* Any other command. The manager stays until all have ended. */
 struct command_spec {
     char *const *arguments;
@@ -100,7 +110,7 @@ int allocation_open_briefing(const struct allocation *allocation, long node);
 /* Note that a child ended, which may have been one of the commands. */
 void allocation_reap(struct allocation *allocation, pid_t pid, int status);
 
-/* Signal the commands of allocation_run() that still run: those of `node`, or all. */
+/* Signal the commands of allocation_run() for `node`; or all those, and allocation_ask()'s too. */
 void allocation_signal(const struct allocation *allocation, long node, int signal);
 
 void allocation_clear(struct allocation *allocation);

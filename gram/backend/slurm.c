@@ -6,6 +6,7 @@
 #include "common/process.h"
 #include "common/wire.h"
 #include "gram/backend/backend.h"
+#include "gram/backend/slurm_forecast.h"
 #include "gram/backend/slurm_outcome.h"
 #include "gram/backend/slurm_request.h"
 
@@ -20,7 +21,6 @@
 /* Every question costs the controller something, so they get rarer. */
 static const double FIRST_PAUSE_SECONDS = 0.1, LONGEST_PAUSE_SECONDS = 30;
 static const double EXPLAIN_SECONDS = 10, STEP_END_SECONDS = 2;
-enum { MESSAGES_LIMIT = 256 << 10 };
 
 /* What salloc runs once it has the nodes. */
 static char holder_script[] =
@@ -33,75 +33,31 @@ static char guard_script[] = "read -r _ && exit; for _ in 1 2 3 4 5 6 7 8 9 10; 
                              "kill -0 $1; alive=$?; scancel --user=$2 --name=\"$3\" && [ $alive != "
                              "0 ] && exit; sleep 1; done";
 
-typedef void answer_handler(struct allocation *allocation, int status, const char *output);
-
 struct slurm {
     struct allocation *allocation;
-    char *id;                  /* NULL until Slurm has the job */
-    pid_t salloc, srun, query; /* 0 unless running */
-    struct channel *holder;    /* salloc's stdin, stdout and stderr */
+    char *id;               /* NULL until Slurm has the job */
+    pid_t salloc, srun;     /* 0 unless running */
+    struct channel *holder; /* salloc's stdin, stdout and stderr */
     struct evbuffer *unread;
-    int guard, messages, answer; /* the guard's stdin; files in memory; each may be -1 */
-    answer_handler *answered;
+    int guard;    /* its stdin, or -1 */
+    int messages; /* a file in memory, with what salloc and srun have said */
     struct words nodes, step;
     struct error waiting_for;
-    bool granted, explaining, thoroughly, released;
+    bool granted, asking, explaining, thoroughly, released;
     double pause;
     struct task *poller, *deadline;
 };
 
-/* The end of a file in memory, to free. */
-static char *read_tail(int fd)
+static void fail(struct slurm *slurm, const char *what)
 {
-    char *text = xcalloc(MESSAGES_LIMIT + 1, 1);
-    off_t size = lseek(fd, 0, SEEK_END);
-
-    if (pread(fd, text, MESSAGES_LIMIT, MAX(size - MESSAGES_LIMIT, 0)) < 0)
-        text[0] = '\0';
-    return text;
-}
-
-static void fail(struct allocation *allocation, const char *what, const char *messages)
-{
+    struct allocation *allocation = slurm->allocation;
+    char *messages = allocation_read_output(slurm->messages);
     struct error why;
 
     slurm_explain_failure(messages, &why);
+    free(messages);
     error_prefix(&why, "%s", what);
     allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, why.text);
-}
-
-static void query_ended(struct allocation *allocation, int status)
-{
-    struct slurm *slurm = allocation->state;
-    char *output = read_tail(slurm->answer);
-
-    close(slurm->answer);
-    slurm->answer = -1;
-    slurm->query = 0;
-    if (!slurm->released)
-        slurm->answered(allocation, status, output);
-    free(output);
-}
-
-/* One at a time. */
-static int query(struct slurm *slurm, char *const *arguments, bool with_stderr,
-                 answer_handler *answered, struct error *err)
-{
-    int answer = memfd_create("answer", MFD_CLOEXEC);
-    pid_t pid =
-        allocation_spawn(slurm->allocation,
-                         &(struct command_spec){arguments, PROCESS_NULL, answer,
-                                                with_stderr ? answer : PROCESS_NULL, query_ended},
-                         err);
-
-    if (pid < 0) {
-        close(answer);
-        return -1;
-    }
-    slurm->query = pid;
-    slurm->answer = answer;
-    slurm->answered = answered;
-    return 0;
 }
 
 static void poll_later(struct slurm *slurm)
@@ -130,7 +86,7 @@ static void review_wait(struct slurm *slurm, const struct slurm_status *status)
 static void review_end(struct slurm *slurm, const struct slurm_status *status, bool last_chance)
 {
     struct allocation *allocation = slurm->allocation;
-    char *messages = read_tail(slurm->messages);
+    char *messages = allocation_read_output(slurm->messages);
     struct verdict verdict;
     bool found = slurm->id && slurm_judge(slurm->id, status, messages, &verdict);
 
@@ -151,9 +107,10 @@ static void take_status(struct allocation *allocation, UNUSED int exit_status, c
     struct slurm *slurm = allocation->state;
     const struct slurm_status status = slurm_status_parse(output);
 
+    slurm->asking = false;
     if (slurm->explaining)
         review_end(slurm, &status, false);
-    else if (!slurm->granted && slurm->salloc)
+    else if (!slurm->granted && !slurm->released && slurm->salloc)
         review_wait(slurm, &status);
 }
 
@@ -164,7 +121,10 @@ static void poll_status(void *context)
                             slurm->id, NULL};
     struct error ignored;
 
-    if (!slurm->query && query(slurm, squeue, false, take_status, &ignored) < 0)
+    if (slurm->asking)
+        return;
+    slurm->asking = true;
+    if (allocation_ask(slurm->allocation, squeue, take_status, &ignored) < 0)
         take_status(slurm->allocation, -1, "");
 }
 
@@ -242,12 +202,15 @@ static void holder_readable(void *context)
     if (slurm->salloc || (!slurm->holder->input_ended && !slurm->holder->failure))
         return;
     channel_drop(&slurm->holder);
-    if (slurm->released)
-        return;
-    char *messages = read_tail(slurm->messages);
-    fail(slurm->allocation, slurm->granted ? "its allocation ended" : "Slurm gave it no nodes",
-         messages);
-    free(messages);
+    if (!slurm->released)
+        fail(slurm, slurm->granted ? "its allocation ended" : "Slurm gave it no nodes");
+}
+
+static void end_guard(struct slurm *slurm)
+{
+    if (slurm->guard >= 0)
+        close(slurm->guard);
+    slurm->guard = -1;
 }
 
 static void salloc_ended(struct allocation *allocation, int status)
@@ -258,15 +221,14 @@ static void salloc_ended(struct allocation *allocation, int status)
     if (slurm->guard >= 0 && slurm->released && slurm->granted && status == 0)
         file_write_all(slurm->guard, "\n", 1);
     /* Otherwise the guard waits for release(), as its scancel would confuse an inquiry. */
-    if (slurm->guard >= 0 && slurm->released) {
-        close(slurm->guard);
-        slurm->guard = -1;
-    }
+    if (slurm->released)
+        end_guard(slurm);
     channel_end(slurm->holder);
     channel_reread(slurm->holder);
 }
 
-/* Returns our end of a socket that is all three of the command's standard streams. */
+/* Returns our end of a socket that is the command's stdin, and its output too if its end matters.
+ */
 static int spawn_on_socket(struct allocation *allocation, struct command_spec spec, pid_t *pid,
                            struct error *err)
 {
@@ -316,38 +278,6 @@ static int start_salloc(struct slurm *slurm, struct words *command, struct error
     return start_guard(slurm, err);
 }
 
-static void take_time_limit(struct allocation *allocation, UNUSED int status, const char *output)
-{
-    struct error err;
-
-    if (slurm_request_check_time(allocation, output, &err) < 0)
-        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
-    else
-        allocation->handlers->placed(allocation->context);
-}
-
-/* "sbatch: Job 7 to start at TIME using 2 processors on nodes n1 in partition main". Slurm says
- * that even of a job that is too long for the partition. */
-static void take_forecast(struct allocation *allocation, int status, const char *output)
-{
-    const char *start = strstr(output, " to start at "), *end = strstr(output, " in partition ");
-    struct error err;
-
-    if (status != 0 || !start || !end) {
-        fail(allocation, "Slurm would give it no nodes", output);
-        return;
-    }
-    allocation->note = xasprintf("Slurm expects it%.*s; the program can be checked only on a node",
-                                 (int)strcspn(start, "\n"), start);
-    end += strlen(" in partition ");
-    char *partition = xasprintf("--partition=%.*s", (int)strcspn(end, "\n"), end);
-    if (query(allocation->state, (char *[]){"sinfo", "--noheader", "--format=%l", partition, NULL},
-              false, take_time_limit, &err)
-        < 0)
-        allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
-    free(partition);
-}
-
 static void let_go(struct slurm *slurm)
 {
     task_cancel(slurm->deadline);
@@ -357,10 +287,8 @@ static void let_go(struct slurm *slurm)
         channel_end(slurm->holder);
     if (slurm->salloc && !slurm->granted)
         kill(slurm->salloc, SIGTERM);
-    if (!slurm->salloc && slurm->guard >= 0) {
-        close(slurm->guard);
-        slurm->guard = -1;
-    }
+    if (!slurm->salloc)
+        end_guard(slurm);
 }
 
 static void deadline_passed(void *context)
@@ -373,7 +301,7 @@ static void deadline_passed(void *context)
         let_go(slurm);
 }
 
-static int place(struct allocation *allocation, struct error *err)
+static int ask_for_nodes(struct allocation *allocation, struct error *err)
 {
     struct slurm *slurm = xcalloc(1, sizeof *slurm);
     struct words command = {0};
@@ -383,19 +311,24 @@ static int place(struct allocation *allocation, struct error *err)
         .unread = xcheck(evbuffer_new()),
         .guard = -1,
         .messages = memfd_create("messages", MFD_CLOEXEC),
-        .answer = -1,
         .pause = FIRST_PAUSE_SECONDS,
         .poller = task_create(allocation->loop, poll_status, slurm),
         .deadline = task_create(allocation->loop, deadline_passed, slurm),
     };
     allocation->state = slurm;
     fcntl(slurm->messages, F_SETFL, O_APPEND);
-    words_split(&command, allocation->dry_run ? "sbatch --test-only --wrap=true" : "salloc", " ");
+    words_add(&command, "salloc");
     int result = slurm_request_options(allocation, &command, err);
     if (result == 0)
-        result = allocation->dry_run ? query(slurm, command.items, true, take_forecast, err)
-                                     : start_salloc(slurm, &command, err);
+        result = start_salloc(slurm, &command, err);
     words_clear(&command);
+    return result;
+}
+
+static int place(struct allocation *allocation, struct error *err)
+{
+    int result = (allocation->dry_run ? slurm_forecast : ask_for_nodes)(allocation, err);
+
     return result < 0 ? -1 : ALLOCATION_LATER;
 }
 
@@ -404,15 +337,12 @@ static void srun_ended(struct allocation *allocation, int status)
     struct slurm *slurm = allocation->state;
 
     slurm->srun = 0;
-    if (slurm->released) {
+    if (slurm->released)
         let_go(slurm);
-    } else if (slurm->explaining) {
+    else if (slurm->explaining)
         task_soon(slurm->poller);
-    } else if (status != 0) {
-        char *messages = read_tail(slurm->messages);
-        fail(allocation, "srun", messages);
-        free(messages);
-    }
+    if (!slurm->released && status != 0)
+        fail(slurm, "srun");
 }
 
 /* With no count of CPUs, the step has all of the job's. The agent's own limits, such as that on
@@ -444,23 +374,20 @@ static void release(struct allocation *allocation)
 {
     struct slurm *slurm = allocation->state;
 
+    allocation_signal(allocation, ALLOCATION_ALL_NODES, SIGKILL);
     if (!slurm)
         return;
     slurm->released = true;
     task_cancel(slurm->poller);
-    if (slurm->query)
-        kill(slurm->query, SIGKILL);
     task_after(slurm->deadline, slurm->srun ? STEP_END_SECONDS : 0);
 }
 
 static void clear(struct allocation *allocation)
 {
     struct slurm *slurm = allocation->state;
-    const int fds[] = {slurm->guard, slurm->messages, slurm->answer};
 
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
-        if (fds[i] >= 0)
-            close(fds[i]);
+    end_guard(slurm);
+    close(slurm->messages);
     channel_destroy(slurm->holder);
     evbuffer_free(slurm->unread);
     task_destroy(slurm->poller);

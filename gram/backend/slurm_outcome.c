@@ -72,6 +72,10 @@ struct slurm_status slurm_status_parse(const char *output)
     struct slurm_status status = {0};
     char preempted_at[48];
 
+    /* Warnings may come first. */
+    for (const char *end;
+         (end = strchr(output, '\n')) && !memchr(output, '|', (size_t)(end - output));)
+        output = end + 1;
     output = read_field(output, status.state, sizeof status.state);
     output = read_field(output, preempted_at, sizeof preempted_at);
     read_field(output, status.reason, sizeof status.reason);

@@ -17,8 +17,8 @@ static struct resources largest_rank(const struct allocation *allocation)
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct resources *asked = &allocation->subjobs[i].resources;
-        most.ranks_per_node =
-            MAX(most.ranks_per_node, placement_ranks_per_node(&allocation->subjobs[i]));
+        long per_node = placement_ranks_per_node(&allocation->subjobs[i]);
+        most.ranks_per_node = MAX(most.ranks_per_node, per_node);
         most.cpus_per_rank = MAX(most.cpus_per_rank, asked->cpus_per_rank);
         most.gpus_per_rank = MAX(most.gpus_per_rank, asked->gpus_per_rank);
         most.memory_per_rank = MAX(most.memory_per_rank, asked->memory_per_rank);
@@ -36,8 +36,21 @@ static long count_ranks(const struct allocation *allocation)
     return ranks;
 }
 
-/* How many nodes of this size the ranks take: found by placing them on as many as they could. */
-static long count_nodes(const struct allocation *allocation, long slots, struct error *err)
+static long count_on_fullest(const struct allocation *allocation)
+{
+    long *ranks = xcalloc(allocation->nodes.count, sizeof *ranks), most = 0;
+
+    for (size_t i = 0; i < allocation->run_count; i++) {
+        ranks[allocation->runs[i].node] += allocation->runs[i].count;
+        most = MAX(most, ranks[allocation->runs[i].node]);
+    }
+    free(ranks);
+    return most;
+}
+
+/* How many nodes of `*slots` the ranks take, found by placing them on as many as they could.
+ * Lowers `*slots` to what the fullest has. */
+static long count_nodes(const struct allocation *allocation, long *slots, struct error *err)
 {
     struct allocation trial = {.subjobs = allocation->subjobs,
                                .subjob_count = allocation->subjob_count};
@@ -45,9 +58,10 @@ static long count_nodes(const struct allocation *allocation, long slots, struct 
     struct service_node *nodes = xcalloc(plenty, sizeof *nodes);
 
     for (size_t i = 0; i < plenty; i++)
-        nodes[i] = (struct service_node){"", slots};
+        nodes[i] = (struct service_node){"", *slots};
     long count =
         placement_fill(&trial, nodes, plenty, SLOT_IS_RANK, err) < 0 ? -1 : (long)trial.nodes.count;
+    *slots = count_on_fullest(&trial);
     allocation_clear(&trial);
     free(nodes);
     return count;
@@ -56,7 +70,7 @@ static long count_nodes(const struct allocation *allocation, long slots, struct 
 static int add_shape(const struct allocation *allocation, long per_node, struct words *command,
                      struct error *err)
 {
-    long nodes = per_node ? count_nodes(allocation, per_node, err) : 0;
+    long nodes = per_node ? count_nodes(allocation, &per_node, err) : 0;
 
     if (nodes < 0)
         return -1;
@@ -239,18 +253,18 @@ int slurm_request_check_time(const struct allocation *allocation, const char *li
                              struct error *err)
 {
     double asked = largest_rank(allocation).wall_time;
-    long days = 0, seconds = 0;
+    double days = 0, seconds = 0;
 
     for (char *end = (char *)limit; *end >= '0' && *end <= '9'; end += *end == '-' || *end == ':') {
-        long number = strtol(end, &end, 10);
+        double number = (double)strtol(end, &end, 10);
         if (*end == '-')
             days = number;
         else
             seconds = seconds * MINUTE + number;
     }
     seconds += days * 24 * MINUTE * MINUTE;
-    if (seconds && asked > (double)seconds)
+    if (seconds && asked > seconds)
         return error_set(err, "its queue allows jobs %s; ask for less time, or another queue",
-                         duration_format((double)seconds).text);
+                         duration_format(seconds).text);
     return 0;
 }

@@ -157,14 +157,30 @@ static void note_waiting(void *context, const char *reason, const char *schedule
     manager_emit(manager, event_create(EVENT_WAITING, news));
 }
 
+static bool can_still_withdraw(const struct manager *manager)
+{
+    return !manager->state->sites[manager->site].ready && !manager->state->fatal
+           && !plan_site_has(manager->plan, manager->site, START_STRICT_BARRIER)
+           && !plan_site_has(manager->plan, manager->site, START_NO_BARRIER);
+}
+
 static void note_failure(void *context, long node, const char *why)
 {
     struct launch *launch = context;
+    struct manager *manager = launch->manager;
+    struct error named;
 
-    if (launch->placed)
-        nodes_lose(launch->manager->nodes, node, why);
-    else
-        refuse(launch->manager, why);
+    if (job_state_site_is_over(manager->state, manager->site))
+        return;
+    if (launch->placed && !can_still_withdraw(manager)) {
+        nodes_lose(manager->nodes, node, why);
+    } else if (node == ALLOCATION_ALL_NODES) {
+        refuse(manager, why);
+    } else {
+        error_format(&named, "node %s cannot be used: %s", launch->allocation->nodes.items[node],
+                     why);
+        refuse(manager, named.text);
+    }
 }
 
 static void note_verdict(void *context, const struct verdict *verdict)
@@ -181,6 +197,9 @@ static void describe_job(struct launch *launch)
     words_add_all(&launch->environment, environ);
     for (size_t i = 0; i < manager->config->environment.count; i++)
         words_put(&launch->environment, manager->config->environment.items[i]);
+    /* Commands are looked up in our own. */
+    if (words_get(&manager->config->environment, "PATH"))
+        setenv("PATH", words_get(&manager->config->environment, "PATH"), true);
     *launch->allocation = (struct allocation){
         .loop = manager->loop,
         .handlers = &handlers,

@@ -14,6 +14,7 @@
 #include "gram/node/tether.h"
 
 #include <limits.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -171,6 +172,8 @@ int main(int count, char **arguments)
         return tether_run(arguments + 2);
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
         return serve_job(read_briefing());
+    /* Each of a job's two processes would spend a millisecond on taking OpenSSL apart. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     json_t *briefing = standby_serve();
     if (!briefing)
         return 0;
