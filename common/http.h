@@ -37,7 +37,7 @@ const char *http_method(const struct channel *stream);
 const char *http_path(const struct channel *stream);
 
 /* Start the response. Output is held until this is called. */
-void http_respond(struct channel *stream, int status, const char *content_type);
+void http_respond(struct channel *channel, int status, const char *content_type);
 
 /* The response's status, or 0 before it starts; the `readable` handler is told when it does. */
 int http_status(const struct channel *stream);

@@ -8,8 +8,9 @@
 
 json_t *json_bytes(const char *bytes)
 {
-    json_t *json = bytes ? json_string(bytes) : json_null();
-
+    if (!bytes)
+        return json_null();
+    json_t *json = json_string(bytes);
     if (json)
         return json;
     char *hex = xcheck(OPENSSL_buf2hexstr((const unsigned char *)bytes, (long)strlen(bytes)));
@@ -53,8 +54,9 @@ int json_words_value(const json_t *json, struct words *words)
 
 json_t *json_text(const char *text)
 {
-    json_t *json = text ? json_string(text) : json_null();
-
+    if (!text)
+        return json_null();
+    json_t *json = json_string(text);
     if (json)
         return json;
     char *ascii = xstrdup(text);

@@ -110,8 +110,10 @@ bool spool_has_readers(const struct spool *spool)
 
 void spool_drop_readers(struct spool *spool)
 {
-    while (spool->readers)
-        channel_destroy(remove_reader(spool->readers));
+    for (struct reader *reader = spool->readers, *next; reader; reader = next) {
+        next = reader->next;
+        channel_destroy(remove_reader(reader));
+    }
 }
 
 bool spool_has_room(const struct spool *spool)

@@ -5,6 +5,7 @@ liblauncher_a_SOURCES = \
 	launcher/control.c launcher/control.h \
 	launcher/coordinator.c launcher/coordinator.h \
 	launcher/detach.c launcher/detach.h \
+	launcher/explain.c launcher/explain.h \
 	launcher/front.c launcher/front.h \
 	launcher/job_record.c launcher/job_record.h \
 	launcher/local_sites.c launcher/local_sites.h \
@@ -27,6 +28,7 @@ liblauncher_a_SOURCES = \
 	launcher/tools/table.c launcher/tools/table.h \
 	launcher/tools/tool.c launcher/tools/tool.h \
 	launcher/tools/watch.c launcher/tools/watch.h \
+	launcher/traffic_summary.c launcher/traffic_summary.h \
 	launcher/uploads.c launcher/uploads.h
 
 LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.a librsl.a \

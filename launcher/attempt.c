@@ -49,7 +49,8 @@ static void make_keys(struct run *run)
 static void create_state(struct run *run)
 {
     run->state = job_state_create(&run->plan);
-    run->report = report_create(run->options->report_path || run->options->detach);
+    run->report =
+        report_create(run->options->report_path || run->options->detach || run->options->verbose);
 }
 
 /* With no front end, we write the files that the user named. */

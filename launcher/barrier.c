@@ -16,25 +16,15 @@ bool barrier_is_complete(const struct run *run)
     return true;
 }
 
-static json_t *list_withdrawn(struct run *run)
-{
-    json_t *left_out = json_array();
-
-    for (size_t i = 0; i < run->plan.subjob_count; i++) {
-        if (!run->state->withdrawn[i])
-            continue;
-        run_say(run, "%s; going on without sub-job %zu, which is loose", run->state->withdrawn[i],
-                i);
-        json_array_append_new(left_out, json_integer((json_int_t)i));
-    }
-    return left_out;
-}
-
 void barrier_release(struct run *run)
 {
-    json_t *left_out = list_withdrawn(run);
+    json_t *left_out = job_state_list_withdrawn(run->state);
     struct ranking *ranking = ranking_create(&run->plan, left_out);
 
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        if (run->state->withdrawn[i])
+            run_say(run, "%s; going on without sub-job %zu, which is loose",
+                    run->state->withdrawn[i], i);
     run_tell_front(run, FRONT_PROGRESS, 0, "");
     if (ranking->rank_count == 0) {
         run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN,

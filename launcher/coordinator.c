@@ -7,6 +7,7 @@
 #include "launcher/attempt.h"
 #include "launcher/barrier.h"
 #include "launcher/detach.h"
+#include "launcher/explain.h"
 #include "launcher/front.h"
 #include "launcher/outage.h"
 #include "launcher/planning.h"
@@ -15,6 +16,7 @@
 #include "launcher/site.h"
 #include "launcher/status.h"
 #include "launcher/stdin_feed.h"
+#include "launcher/traffic_summary.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,7 +38,15 @@ struct coordinator {
 
 static void finish_dry_run(struct run *run)
 {
-    for (unsigned i = 0; i < run->plan.site_count; i++) {
+    bool explains = run->options->explain || run->options->draw;
+
+    if (!run->checked_in)
+        run->checked_in = time_monotonic();
+    if (explains && !explain_is_ready(run))
+        return;
+    if (explains)
+        explain_print(run);
+    for (unsigned i = 0; !explains && i < run->plan.site_count; i++) {
         const char *note = json_get_string(run->state->sites[i].ready, "note");
         if (run->state->sites[i].ready)
             run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
@@ -306,6 +316,8 @@ static void conclude(struct coordinator *coordinator)
     char *message = xstrdup(ending->message ? ending->message : "");
     status = ending->code ? ending->code : status;
     pass_notes_on(run);
+    if (run->options->verbose)
+        traffic_summary_say(run);
     run_trace(run, "the job has ended with status %d", status);
     attempt_clear(run);
     control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status, message);

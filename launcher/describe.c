@@ -139,7 +139,7 @@ static int apply_options(struct command *command, struct job *job, struct error 
         free(job->name);
         job->name = xstrdup(command->name);
     }
-    job->dry_run |= command->dry_run;
+    job->dry_run |= command->dry_run || command->options.explain || command->options.draw;
     if (command->job_file)
         request_default_directories(job, command->options.local);
     return 0;

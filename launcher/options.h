@@ -17,6 +17,8 @@ struct options {
     bool label_output;
     long stdin_rank;
     const char *output_path, *error_path, *report_path;
+    const char *overlay;
+    bool explain, draw;
     bool route_tcp, native_collectives;
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
     bool quiet, verbose;

@@ -4,6 +4,7 @@
 #include "launcher/options_command.h"
 #include "rsl/limit.h"
 #include "rsl/template.h"
+#include "transport/shape.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -117,6 +118,11 @@ static int read_unless_auto(const struct use *use, struct error *err)
     return 0;
 }
 
+static int read_shape(const struct use *use, struct error *err)
+{
+    return shape_find(use->value, 1, err) ? point_at_text(use, err) : -1;
+}
+
 #define AT(member) .offset = offsetof(struct command, member)
 #define RUN(member) AT(options.member)
 #define SEGMENT(member) AT(current.subjob.member)
@@ -182,6 +188,7 @@ const struct option_row option_rows[] = {
      RUN(route_tcp)},
     {"--collectives", "auto|native", "native leaves all collectives to MPICH", read_unless_auto,
      RUN(native_collectives)},
+    {"--overlay", "SHAPE", "which sites link directly (auto)", read_shape, RUN(overlay)},
     {"--connect-timeout", "TIME", "to reach a site (10s)", read_time, RUN(connect_timeout)},
     {"--start-timeout", "TIME", "for a site to get ready (10m)", read_time, RUN(start_timeout)},
     {"--queue-timeout", "TIME", "for a site's queue (none)", read_time, RUN(queue_timeout)},
@@ -200,6 +207,8 @@ const struct option_row option_rows[] = {
     {"--parse-tree", NULL, "print an RSL file's tree as JSON", set_number, AT(action),
      ACTION_PARSE_TREE},
     {"--dry-run", NULL, "have each site check its part", set_flag, AT(dry_run)},
+    {"--explain", NULL, "print where ranks go, routes and links", set_flag, RUN(explain)},
+    {"--dot", NULL, "print the sites and links for Graphviz", set_flag, RUN(draw)},
     {"-h, --help", NULL, "print this", set_number, AT(action), ACTION_HELP},
     {"--version", NULL, "print the version", set_number, AT(action), ACTION_VERSION},
 

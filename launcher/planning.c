@@ -36,6 +36,22 @@ static long find_site(struct run *run, struct subjob *subjob, struct error *err)
     return (long)plan->site_count - 1;
 }
 
+static void number_lans(struct run *run)
+{
+    json_t *numbers = json_object();
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        const char *id = words_get(&run->job->subjobs[i].environment, "GLOBUS_LAN_ID");
+        char *key = id ? xasprintf("id %s", id) : xasprintf("site %u", run->plan.subjobs[i].site);
+        if (!json_object_get(numbers, key))
+            json_object_set_new_nocheck(numbers, key,
+                                        json_integer((json_int_t)json_object_size(numbers)));
+        run->plan.subjobs[i].lan = (unsigned)json_integer_value(json_object_get(numbers, key));
+        free(key);
+    }
+    json_decref(numbers);
+}
+
 int planning_make(struct run *run, struct error *err)
 {
     const struct options *options = run->options;
@@ -47,6 +63,7 @@ int planning_make(struct run *run, struct error *err)
         .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN || options->detach
                           ? PLAN_NO_STDIN
                           : options->stdin_rank,
+        .overlay = xstrdup(options->overlay),
         .route_tcp = options->route_tcp,
         .native_collectives = options->native_collectives,
         .throwaway = options->local,
@@ -58,8 +75,9 @@ int planning_make(struct run *run, struct error *err)
         if (site < 0)
             return -1;
         *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
-            (unsigned)site, (uint32_t)subjob->count, subjob->start, subjob->independent};
+            (unsigned)site, (uint32_t)subjob->count, subjob->start, subjob->independent, 0};
     }
+    number_lans(run);
     return 0;
 }
 

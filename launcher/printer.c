@@ -227,7 +227,7 @@ struct printer *printer_create(const struct options *options, long rank_count, s
 {
     struct printer *printer = xcalloc(1, sizeof *printer);
 
-    printer->labels = options->label_output;
+    printer->labels = options->label_output && !options->explain && !options->draw;
     printer->one_rank = rank_count == 1;
     printer->shows_progress = !options->quiet && isatty(STDERR_FILENO);
     if (open_sink(&printer->out, options->output_path, STDOUT_FILENO, err) == 0

@@ -15,7 +15,7 @@ struct run {
     struct event_base *loop;
     struct channel *front; /* NULL once the front end has gone */
     bool wants_output, front_is_stopped;
-    double began; /* on the monotonic clock */
+    double began, checked_in; /* on the monotonic clock */
 
     struct plan plan;
     struct site_route *routes; /* by site */

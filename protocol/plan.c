@@ -61,13 +61,14 @@ json_t *plan_to_json(const struct plan *plan)
     }
     for (size_t i = 0; i < plan->subjob_count; i++) {
         const struct plan_subjob *subjob = &plan->subjobs[i];
-        json_array_append_new(subjobs, json_pack("[iiib]", subjob->site, subjob->count,
-                                                 subjob->start, subjob->independent));
+        json_array_append_new(subjobs, json_pack("[iiibi]", subjob->site, subjob->count,
+                                                 subjob->start, subjob->independent, subjob->lan));
     }
-    return json_pack("{ss so so sf sf si sb sb sb}", "id", plan->id, "sites", sites, "subjobs",
-                     subjobs, "lease", plan->lease, "timeout", plan->timeout, "stdin_rank",
-                     (int)plan->stdin_rank, "route_tcp", plan->route_tcp, "native_collectives",
-                     plan->native_collectives, "throwaway", plan->throwaway);
+    return json_pack("{ss? ss so so sf sf si sb sb sb}", "overlay", plan->overlay, "id", plan->id,
+                     "sites", sites, "subjobs", subjobs, "lease", plan->lease, "timeout",
+                     plan->timeout, "stdin_rank", (int)plan->stdin_rank, "route_tcp",
+                     plan->route_tcp, "native_collectives", plan->native_collectives, "throwaway",
+                     plan->throwaway);
 }
 
 static int read_sites(json_t *sites, struct plan *plan, struct error *err)
@@ -95,8 +96,9 @@ static int read_subjobs(json_t *subjobs, struct plan *plan, struct error *err)
     if (json_array_size(subjobs) < 1 || json_array_size(subjobs) > JOB_MAX_SUBJOBS)
         return error_set(err, "a job has from 1 to %d sub-jobs", JOB_MAX_SUBJOBS);
     for (size_t i = 0; i < json_array_size(subjobs); i++) {
-        int site, count, start, independent;
-        if (json_unpack(json_array_get(subjobs, i), "[iiib]", &site, &count, &start, &independent)
+        int site, count, start, independent, lan;
+        if (json_unpack(json_array_get(subjobs, i), "[iiibi]", &site, &count, &start, &independent,
+                        &lan)
                 < 0
             || site < 0 || site >= (int)plan->site_count || count < 1 || start < 0
             || start > START_NO_BARRIER)
@@ -104,7 +106,7 @@ static int read_subjobs(json_t *subjobs, struct plan *plan, struct error *err)
         if ((ranks += count) > JOB_MAX_RANKS)
             return error_set(err, "a job has at most %d ranks", JOB_MAX_RANKS);
         *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
-            (unsigned)site, (uint32_t)count, (enum start_type)start, independent};
+            (unsigned)site, (uint32_t)count, (enum start_type)start, independent, (unsigned)lan};
     }
     return 0;
 }
@@ -127,6 +129,7 @@ int plan_from_json(json_t *json, struct plan *plan, struct error *err)
         return error_set(err, "the plan's lease or time limit is out of range");
     memcpy(plan->id, id, sizeof plan->id);
     plan->stdin_rank = json_get_integer(json, "stdin_rank");
+    plan->overlay = xstrdup(json_get_string(json, "overlay"));
     plan->route_tcp = json_get_flag(json, "route_tcp");
     plan->native_collectives = json_get_flag(json, "native_collectives");
     plan->throwaway = json_get_flag(json, "throwaway");
@@ -139,6 +142,7 @@ void plan_clear(struct plan *plan)
         free(plan->sites[i].contact);
         free(plan->sites[i].host);
     }
+    free(plan->overlay);
     free(plan->sites);
     free(plan->subjobs);
     *plan = (struct plan){0};

@@ -17,6 +17,7 @@ struct plan_subjob {
     uint32_t count;
     enum start_type start;
     bool independent;
+    unsigned lan; /* equal for sub-jobs with one GLOBUS_LAN_ID, or with none and at one site */
 };
 
 struct plan {
@@ -27,6 +28,7 @@ struct plan {
     size_t subjob_count;
     double lease, timeout; /* seconds; a timeout of 0 is none */
     long stdin_rank;
+    char *overlay; /* the name of a shape (transport/shape.h), or NULL for "auto" */
     bool route_tcp, native_collectives;
     bool throwaway; /* the sites are the launcher's own, and of no use without it */
 };

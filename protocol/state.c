@@ -253,6 +253,16 @@ bool job_state_uses_mpi(const struct job_state *state, long world)
     return false;
 }
 
+json_t *job_state_list_withdrawn(const struct job_state *state)
+{
+    json_t *withdrawn = json_array();
+
+    for (size_t i = 0; i < state->plan->subjob_count; i++)
+        if (state->withdrawn[i])
+            json_array_append_new(withdrawn, json_integer((json_int_t)i));
+    return withdrawn;
+}
+
 const char *job_state_site_name(const struct job_state *state, unsigned site)
 {
     return text_or(state->sites[site].ready, "name", state->plan->sites[site].contact);

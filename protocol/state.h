@@ -65,6 +65,9 @@ bool job_state_is_over(const struct job_state *state);
 
 bool job_state_uses_mpi(const struct job_state *state, long world);
 
+/* An array of the numbers of those sub-jobs. */
+json_t *job_state_list_withdrawn(const struct job_state *state);
+
 /* The name that the site checked in with, or else its contact. */
 const char *job_state_site_name(const struct job_state *state, unsigned site);
 

@@ -97,7 +97,7 @@ test_expect_success 'a missing or old gridrun, a refused login and a failed setu
     printf "#!/bin/sh\necho \"gridagent: \$1 is unknown\" >&2\n" >"$agent" && chmod 755 "$agent" &&
     test_expect_code 125 submit gridrun -hosts dept -n 1 true 2>err && test_grep "too old.*make install" err &&
     mv kept "$agent" &&
-    test_expect_code 125 submit gridrun -hosts ssh://nobody@s1 -n 1 true 2>err && test_grep "Permission denied" err &&
+    test_expect_code 125 submit gridrun -hosts ssh://unknown@s1 -n 1 true 2>err && test_grep "Permission denied" err &&
     test_expect_code 125 submit gridrun -hosts dept --setup "nothing-such" -n 1 true 2>err &&
     test_grep "setup failed.*nothing-such" err && no_process_left
 '

@@ -180,8 +180,13 @@ void circuit_destroy(struct circuit *circuit)
 {
     if (!circuit)
         return;
-    while (circuit->early)
-        forget_early(circuit, circuit->early);
+    struct early_packet *early = circuit->early;
+    HASH_CLEAR(hh, circuit->early);
+    for (struct early_packet *next; early; early = next) {
+        next = early->hh.next;
+        packet_release(early->packet);
+        free(early);
+    }
     packet_queue_clear(&circuit->unacknowledged);
     task_destroy(circuit->repeater);
     task_destroy(circuit->acknowledger);

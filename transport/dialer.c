@@ -2,8 +2,6 @@
 
 #include "common/memory.h"
 
-/* One stream is held to its window per round trip; eight fill a fast WAN. */
-enum { WIDE_STREAMS = 8 };
 /* No rank can use a link this soon, and both sites are busy getting ready to check in. */
 static const double FIRST_DIAL_SECONDS = 0.01;
 static const double HEAD_START_SECONDS = 0.25, PAUSE_MIN_SECONDS = 0.05, PAUSE_MAX_SECONDS = 2;
@@ -18,8 +16,8 @@ struct dialer {
     struct call_target target;
     struct link *link;
     struct task *dial;
-    struct line lines[WIDE_STREAMS];
-    size_t busy_lines;
+    struct line *lines;
+    size_t line_count, busy_lines;
     bool eager, got_through;
     double pause;
 };
@@ -49,7 +47,7 @@ static void dial_missing_streams(void *context)
     bool widen = streams && dialer->got_through && link_wants_streams(dialer->link);
 
     for (struct line *line = dialer->lines;
-         streams + dialer->busy_lines < (widen ? WIDE_STREAMS : 1); line++) {
+         streams + dialer->busy_lines < (widen ? dialer->line_count : 1); line++) {
         if (line->call)
             continue;
         *line = (struct line){dialer, call_start(dialer->loop, &dialer->target, call_ended, line)};
@@ -68,12 +66,14 @@ void dialer_review(struct dialer *dialer)
 }
 
 struct dialer *dialer_create(struct event_base *loop, const struct call_target *target,
-                             struct link *link, bool eager)
+                             struct link *link, bool eager, unsigned streams_max)
 {
     struct dialer *dialer = xcalloc(1, sizeof *dialer);
 
     *dialer = (struct dialer){
         .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
+    dialer->line_count = streams_max;
+    dialer->lines = xcalloc(streams_max, sizeof *dialer->lines);
     dialer->target.host = xstrdup(target->host);
     dialer->dial = task_create(loop, dial_missing_streams, dialer);
     task_after(dialer->dial, eager ? FIRST_DIAL_SECONDS : HEAD_START_SECONDS);
@@ -84,9 +84,10 @@ void dialer_destroy(struct dialer *dialer)
 {
     if (!dialer)
         return;
-    for (size_t i = 0; i < WIDE_STREAMS; i++)
+    for (size_t i = 0; i < dialer->line_count; i++)
         call_cancel(dialer->lines[i].call);
     task_destroy(dialer->dial);
     free((char *)dialer->target.host);
+    free(dialer->lines);
     free(dialer);
 }

@@ -8,7 +8,7 @@
 /* Both sites can dial, since either may be the one that can be reached; the one that is not `eager`
  * gives the other a head start. The key and the link must outlive the dialer. */
 struct dialer *dialer_create(struct event_base *loop, const struct call_target *target,
-                             struct link *link, bool eager);
+                             struct link *link, bool eager, unsigned streams_max);
 
 /* Call when the link has changed. */
 void dialer_review(struct dialer *dialer);

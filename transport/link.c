@@ -41,6 +41,14 @@ static void remove_stream(struct stream *stream)
     free(stream);
 }
 
+static void remove_streams(struct link *link)
+{
+    struct stream *stream, *following;
+
+    LL_FOREACH_SAFE (link->streams, stream, following)
+        remove_stream(stream);
+}
+
 static void lose_stream(void *context)
 {
     struct stream *stream = context;
@@ -141,8 +149,7 @@ void link_replace_streams(struct link *link, struct channel *stream)
 {
     bool lost = link->streams;
 
-    while (link->streams)
-        remove_stream(link->streams);
+    remove_streams(link);
     packet_queue_clear(&link->bulk);
     add_stream(link, stream, true, lost);
 }
@@ -216,8 +223,7 @@ void link_destroy(struct link *link)
 {
     if (!link)
         return;
-    while (link->streams)
-        remove_stream(link->streams);
+    remove_streams(link);
     packet_queue_clear(&link->bulk);
     task_destroy(link->warmer);
     free(link);

@@ -1,9 +1,10 @@
 #include "transport/overlay.h"
 
 #include "common/memory.h"
-#include "transport/topology.h"
 
+#include <arpa/inet.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A broadcast's frame number is its origin, and a routed packet's its destination. */
 enum { BEAT_INCARNATION, BEAT_SAID, BEAT_PULSE, BEAT_FIELDS };
@@ -39,7 +40,7 @@ static void find_routes(struct overlay *overlay, int lossy_hop)
 {
     int *first_hop = xcalloc(overlay->count, sizeof *first_hop);
 
-    topology_find_paths(overlay->topology, overlay->self, overlay->self, first_hop);
+    topology_find_routes(overlay->topology, overlay->self, first_hop);
     for (unsigned i = 0; i < overlay->count; i++) {
         bool changed = first_hop[i] != overlay->members[i].first_hop || first_hop[i] == lossy_hop;
         overlay->members[i].first_hop = first_hop[i];
@@ -54,12 +55,14 @@ static void update_routes(void *context)
     find_routes(context, TOPOLOGY_NO_PATH);
 }
 
-static void learn_links(struct overlay *overlay, unsigned origin, const char *linked, size_t size)
+static void learn_links(struct overlay *overlay, unsigned origin, const struct packet *packet)
 {
-    if (origin == overlay->self || size != overlay->count)
+    if (origin == overlay->self
+        || packet->size != PACKET_FIELD_OFFSET(BROADCAST_FIELDS + (size_t)overlay->count))
         return;
     for (unsigned i = 0; i < overlay->count; i++)
-        topology_set(overlay->topology, origin, i, linked[i]);
+        topology_set(overlay->topology, origin, i,
+                     packet_field(packet, BROADCAST_FIELDS + (size_t)i));
     task_soon(overlay->router);
 }
 
@@ -99,7 +102,7 @@ static void accept_broadcast(struct overlay *overlay, unsigned sender, struct pa
     packet_queue_push(&overlay->members[origin].said, packet);
     overlay->members[origin].silence = 0;
     if (packet_field(packet, FIELD_SUBJECT) == ABOUT_LINKS) {
-        learn_links(overlay, origin, data, packet->size - offset);
+        learn_links(overlay, origin, packet);
         pass_on(overlay, origin, sender, packet);
         return;
     }
@@ -128,12 +131,13 @@ void overlay_broadcast(struct overlay *overlay, const char *data, size_t size)
 static void announce_links(void *context)
 {
     struct overlay *overlay = context;
-    char *linked = xcalloc(overlay->count, 1);
+    uint32_t *round_trips = xcalloc(overlay->count, sizeof *round_trips);
 
     for (unsigned i = 0; i < overlay->count; i++)
-        linked[i] = topology_is_linked(overlay->topology, overlay->self, i);
-    broadcast(overlay, ABOUT_LINKS, linked, overlay->count);
-    free(linked);
+        round_trips[i] = htonl(topology_round_trip(overlay->topology, overlay->self, i));
+    broadcast(overlay, ABOUT_LINKS, (const char *)round_trips,
+              overlay->count * sizeof *round_trips);
+    free(round_trips);
 }
 
 static void repeat_broadcasts(const struct member *origin, size_t from, struct link *link)
@@ -231,7 +235,9 @@ static void link_changed(void *context, unsigned peer, bool lost)
     bool linked = link_stream_count(member->link) > 0;
     bool flipped = linked != topology_is_linked(overlay->topology, overlay->self, peer);
 
-    topology_set(overlay->topology, overlay->self, peer, linked);
+    topology_set(overlay->topology, overlay->self, peer,
+                 linked ? MAX(link_round_trip(member->link), TOPOLOGY_UNMEASURED)
+                        : TOPOLOGY_UNLINKED);
     if (linked && (flipped || lost))
         greet(overlay, member->link, member->pulse == 0);
     if (flipped && !task_is_pending(overlay->announcer))
@@ -317,6 +323,11 @@ unsigned overlay_silence(const struct overlay *overlay, unsigned member)
     return overlay->members[member].silence;
 }
 
+const struct topology *overlay_topology(const struct overlay *overlay)
+{
+    return overlay->topology;
+}
+
 bool overlay_has_heard_from(const struct overlay *overlay, unsigned member)
 {
     return overlay->members[member].incarnation != 0;
@@ -326,7 +337,7 @@ bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, 
 {
     int *first_hop = xcalloc(overlay->count, sizeof *first_hop);
 
-    topology_find_paths(overlay->topology, from, overlay->self, first_hop);
+    topology_find_paths(overlay->topology, from, overlay->count - 1, first_hop);
     bool connected = first_hop[to] != TOPOLOGY_NO_PATH;
     free(first_hop);
     return connected;

@@ -6,6 +6,7 @@
 #define TRANSPORT_OVERLAY_H
 
 #include "transport/link.h"
+#include "transport/topology.h"
 
 struct overlay_handlers {
     /* A broadcast, our own included. */
@@ -37,7 +38,9 @@ unsigned overlay_silence(const struct overlay *overlay, unsigned member);
 
 bool overlay_has_heard_from(const struct overlay *overlay, unsigned member);
 
-/* Whether two other members have a path that does not pass through us. */
+const struct topology *overlay_topology(const struct overlay *overlay);
+
+/* Whether two sites have a path that does not pass through the launcher. */
 bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, unsigned to);
 
 /* The longest round trip among our own links, in microseconds. */

@@ -12,6 +12,7 @@
 #include "gram/manager/nodes.h"
 #include "gram/record.h"
 #include "transport/dialer.h"
+#include "transport/shape.h"
 
 #include <signal.h>
 #include <string.h>
@@ -206,10 +207,18 @@ static struct dialer *dial_site(struct manager *manager, unsigned peer, const ch
                                  port,
                                  {.role = PSK_SITE, .index = manager->site},
                                  manager->start.submission->link_key};
+    struct error unknown;
+    const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
+    /* Under a shape that only a newer launcher knows, we wait to be called. */
+    unsigned streams =
+        shape ? shape_streams(shape, manager->site, peer, (unsigned)plan->site_count) : 0;
 
+    if (!streams)
+        return NULL;
     snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
     return dialer_create(manager->loop, &target, overlay_link(manager->overlay, peer),
-                         we_have_agent == it_has_agent ? manager->site < peer : it_has_agent);
+                         we_have_agent == it_has_agent ? manager->site < peer : it_has_agent,
+                         streams);
 }
 
 int door_port(const struct door *door)
@@ -276,10 +285,14 @@ void door_destroy(struct door *door)
 
     unlink(api_path);
     free(api_path);
-    while (door->callers)
-        drop_caller(door->callers);
-    while (door->clients)
-        drop_client(door->clients, NULL);
+    for (struct caller *caller = door->callers, *next; caller; caller = next) {
+        next = caller->next;
+        drop_caller(caller);
+    }
+    for (struct client *client = door->clients, *next; client; client = next) {
+        next = client->next;
+        drop_client(client, NULL);
+    }
     for (size_t peer = 0; peer < door->manager->plan->site_count; peer++)
         dialer_destroy(door->dialers[peer]);
     task_destroy(door->registry_watch);

@@ -35,8 +35,8 @@ bool nodes_are_released(const struct nodes *nodes);
 json_t *nodes_describe(const struct nodes *nodes);
 
 /* Take a helper's requests, and the gateway's end of a slot's socket. */
-void nodes_connect_control(struct nodes *nodes, size_t node, struct channel *stream);
-void nodes_connect_output(struct nodes *nodes, size_t node, struct channel *stream);
+void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream);
+void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream);
 void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket);
 
 /* Send a message to the listed nodes. Takes the reference. */

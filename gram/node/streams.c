@@ -153,8 +153,10 @@ void streams_destroy(struct streams *streams)
 {
     if (!streams)
         return;
-    while (streams->outlets)
-        free_outlet(streams->outlets);
+    for (struct outlet *outlet = streams->outlets, *next; outlet; outlet = next) {
+        next = outlet->next;
+        free_outlet(outlet);
+    }
     close_stdin(streams);
     free(streams);
 }

@@ -201,9 +201,10 @@ static void close_managers(void *context)
 {
     struct jobs *jobs = context;
 
-    while (jobs->known) {
-        http_close(jobs->known->manager);
-        forget_job(jobs->known);
+    for (struct known_job *job = jobs->known, *next; job; job = next) {
+        next = job->next;
+        http_close(job->manager);
+        forget_job(job);
     }
 }
 

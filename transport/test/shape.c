@@ -1,0 +1,129 @@
+#include "transport/shape.h"
+
+#include "common/test/unit.h"
+#include "transport/measures.h"
+
+static const char *const names[] = {"full",     "star",  "line", "ring", "tree",
+                                    "fat-tree", "torus", "cube", "pm2i", "shuffle"};
+
+static const struct shape *find(const char *name, unsigned count)
+{
+    struct error err;
+    const struct shape *shape = shape_find(name, count, &err);
+
+    assert_non_null(shape);
+    return shape;
+}
+
+/* With the launcher, which is linked to every site. */
+static struct topology *build(const char *name, unsigned count)
+{
+    struct topology *topology = topology_create(count + 1);
+
+    for (unsigned a = 0; a <= count; a++)
+        for (unsigned b = 0; b <= count; b++)
+            if (a == count || b == count ? a != b : shape_streams(find(name, count), a, b, count) > 0)
+                topology_set(topology, a, b, TOPOLOGY_UNMEASURED);
+    return topology;
+}
+
+static struct measures measure(const char *name, unsigned count)
+{
+    struct topology *topology = build(name, count);
+    struct measures measures = measures_take(topology, count);
+
+    topology_destroy(topology);
+    return measures;
+}
+
+static void expect(const char *name, unsigned count, unsigned degree, unsigned diameter, unsigned bisection)
+{
+    struct measures got = measure(name, count);
+
+    if (got.degree != degree || got.diameter != diameter || got.bisection != bisection)
+        fail_msg("%s of %u has degree %u, diameter %u and bisection %u", name, count, got.degree,
+                 got.diameter, got.bisection);
+}
+
+TEST(the_measures_are_those_of_the_textbook)
+{
+    for (unsigned n = 4; n <= 16; n++) {
+        expect("full", n, n - 1, 1, n / 2 * ((n + 1) / 2));
+        expect("star", n, n - 1, 2, n / 2);
+        expect("line", n, 2, n - 1, 1);
+        expect("ring", n, 2, n / 2, 2);
+    }
+    for (unsigned k = 3; k <= 4; k++) {
+        expect("tree", (1U << k) - 1, 3, 2 * (k - 1), 1);
+        expect("fat-tree", (1U << k) - 1, 3, 2 * (k - 1), 1);
+        expect("cube", 1U << k, k, k, 1U << (k - 1));
+    }
+    expect("torus", 16, 4, 4, 8);
+    for (unsigned k = 3; k <= 6; k++) {
+        struct measures pm2i = measure("pm2i", 1U << k), shuffle = measure("shuffle", 1U << k);
+        assert_int_equal(pm2i.degree, 2 * k - 1);
+        assert_int_equal(pm2i.diameter, (k + 1) / 2);
+        assert_int_equal(shuffle.degree, 3);
+        assert_int_equal(shuffle.diameter, 2 * k - 1);
+    }
+}
+
+TEST(a_large_graph_gets_an_estimate_that_is_never_too_low)
+{
+    struct measures torus = measure("torus", 64);
+
+    assert_false(torus.bisection_is_exact);
+    assert_in_range(torus.bisection, 16, 20);
+    expect("ring", 50, 2, 25, 2);
+    expect("cube", 64, 6, 6, 32);
+    expect("full", 30, 29, 1, 225);
+}
+
+TEST(every_shape_joins_any_number_of_sites)
+{
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (unsigned count = 1; count <= 70; count += count == 14 ? 7 : 1)
+            assert_true(measure(names[i], count).connected);
+}
+
+TEST(auto_is_the_mesh_for_few_sites_and_of_logarithmic_degree_for_many)
+{
+    assert_int_equal(measure("auto", SHAPE_MESH_MAX).diameter, 1);
+    assert_in_range(measure("auto", 100).degree, 1, 2 * 7);
+}
+
+TEST(a_fat_tree_has_more_streams_toward_the_root)
+{
+    assert_int_equal(shape_streams(find("fat-tree", 15), 3, 7, 15), SHAPE_STREAMS);
+    assert_int_equal(shape_streams(find("fat-tree", 15), 3, 1, 15), 2 * SHAPE_STREAMS);
+    assert_int_equal(shape_streams(find("fat-tree", 15), 0, 1, 15), 4 * SHAPE_STREAMS);
+    assert_int_equal(shape_streams(find("tree", 15), 0, 1, 15), SHAPE_STREAMS);
+}
+
+TEST(the_launcher_relays_only_where_sites_cannot)
+{
+    struct topology *topology = build("line", 6);
+    int first_hop[7];
+
+    topology_find_routes(topology, 0, first_hop);
+    assert_int_equal(first_hop[5], 1);
+    topology_set(topology, 2, 3, TOPOLOGY_UNLINKED);
+    topology_find_routes(topology, 0, first_hop);
+    assert_int_equal(first_hop[2], 1);
+    assert_int_equal(first_hop[5], 6);
+    topology_destroy(topology);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_measures_are_those_of_the_textbook),
+        cmocka_unit_test(a_large_graph_gets_an_estimate_that_is_never_too_low),
+        cmocka_unit_test(every_shape_joins_any_number_of_sites),
+        cmocka_unit_test(auto_is_the_mesh_for_few_sites_and_of_logarithmic_degree_for_many),
+        cmocka_unit_test(a_fat_tree_has_more_streams_toward_the_root),
+        cmocka_unit_test(the_launcher_relays_only_where_sites_cannot),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
