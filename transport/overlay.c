@@ -14,7 +14,9 @@ enum subject { ABOUT_JOB, ABOUT_LINKS };
 
 /* Past this, a relay drops packets; their senders repeat them. */
 enum { RELAY_BACKLOG_MAX = 48 << 20 };
-static const double ANNOUNCE_DELAY_SECONDS = 0.01;
+/* For each member: an announcement goes to all, so in a large job it must speak for many changes.
+ */
+static const double ANNOUNCE_DELAY_SECONDS = 0.005;
 
 struct member {
     struct link *link;
@@ -241,7 +243,7 @@ static void link_changed(void *context, unsigned peer, bool lost)
     if (linked && (flipped || lost))
         greet(overlay, member->link, member->pulse == 0);
     if (flipped && !task_is_pending(overlay->announcer))
-        task_after(overlay->announcer, ANNOUNCE_DELAY_SECONDS);
+        task_after(overlay->announcer, ANNOUNCE_DELAY_SECONDS * overlay->count);
     if (flipped || lost)
         find_routes(overlay, lost ? (int)peer : TOPOLOGY_NO_PATH);
     if (overlay->handlers->link_changed)
