@@ -104,4 +104,5 @@ bool context_owns(const void *code)
 void context_end(void)
 {
     mpi_context.handle = NULL;
+    mpi_context.one_thread = false;
 }

@@ -16,6 +16,7 @@ struct context {
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
     bool has_own_shared_memory;         /* MPICH was built to serve a node's ranks without UCX */
     bool hides_traffic;                 /* and this rank has such neighbours */
+    bool one_thread;                    /* known to be below MPI_THREAD_MULTIPLE */
     bool paced;                         /* ranks give up their cores while they wait */
 };
 

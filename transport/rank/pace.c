@@ -94,7 +94,7 @@ static void read_gap(int64_t now)
 {
     if (mpi_context.hides_traffic && gaps_show_traffic()) {
         pace_note(PACE_VENDOR);
-    } else if (pace.gap > 2 * pace.usual_gap + GAP_OF_WAKING) {
+    } else if (!mpi_context.one_thread && pace.gap > 2 * pace.usual_gap + GAP_OF_WAKING) {
         /* MPICH's lock is not fair: it changes hands only if it is often free. */
         pace.sparing_until = now + WAKING_TIME;
     }

@@ -1,4 +1,5 @@
 /* The start of MPI: refuse an MPI that cannot run this job, and prepare the collectives. */
+#include "transport/rank/context.h"
 #include "transport/rank/mpi/collective.h"
 #include "transport/rank/mpi/entry.h"
 #include "transport/rank/mpi/library.h"
@@ -132,6 +133,14 @@ static void check_size(const struct rank_layout *layout)
                  size, layout->size);
 }
 
+static void note_thread_level(void)
+{
+    int level;
+
+    mpi_context.one_thread =
+        REAL(Query_thread)(&level) == MPI_SUCCESS && level < MPI_THREAD_MULTIPLE;
+}
+
 static int after_start(int result)
 {
     const struct rank_layout *layout = process_layout();
@@ -139,6 +148,7 @@ static int after_start(int result)
     if (!layout || result != MPI_SUCCESS)
         return result;
     check_size(layout);
+    note_thread_level();
     if (needs_routing(layout) && !(process_page()->flags & RANK_ROUTED))
         refuse_device("not what it reports");
     if (layout->site_count > 1 && !layout->native_collectives)
