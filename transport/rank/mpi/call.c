@@ -7,11 +7,13 @@ static bool aliases_refused; /* MPIR_CVAR_COLL_ALIAS_CHECK can allow them */
 
 void call_start(void)
 {
-    int value = 0;
+    int zero = 0;
 
     mpi.Comm_dup(MPI_COMM_SELF, &trial_comm);
     mpi.Comm_set_errhandler(trial_comm, MPI_ERRORS_RETURN);
-    aliases_refused = mpi.Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, trial_comm) != MPI_SUCCESS;
+    aliases_refused =
+        mpi.Alltoallv(&zero, &zero, &zero, MPI_INT, &zero, &zero, &zero, MPI_INT, trial_comm)
+        != MPI_SUCCESS;
 }
 
 MPI_Count blocks_count(const struct blocks *blocks, int rank)

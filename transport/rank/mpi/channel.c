@@ -24,19 +24,9 @@ void channel_start(void)
     mpi.Group_free(&world);
 }
 
-static bool is_remote(const struct channel *channel, int peer)
-{
-    return channel->topology->site_rank[peer] == MPI_UNDEFINED;
-}
-
-bool channel_reports_errors(const struct channel *channel, int peer)
-{
-    return is_remote(channel, peer);
-}
-
 static struct address begin_transfer(const struct channel *channel, int peer, int lane)
 {
-    if (!is_remote(channel, peer))
+    if (channel->topology->site_rank[peer] != MPI_UNDEFINED)
         return (struct address){site_comm, channel->topology->site_rank[peer],
                                 channel->context * CHANNEL_LANES + lane};
     mark.wanted = true;

@@ -20,9 +20,6 @@ void channel_start(void);
 
 struct channel channel_open(MPI_Comm comm, const struct topology *topology);
 
-/* Whether MPICH reports the failure of a message to or from `peer` to the user's error handler. */
-bool channel_reports_errors(const struct channel *channel, int peer);
-
 /* Start a transfer, as MPI_Isend and MPI_Irecv do. */
 int channel_send(const struct channel *channel, int peer, int lane, struct data data,
                  MPI_Request *request);

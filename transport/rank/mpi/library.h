@@ -15,6 +15,7 @@ void *library_require(const char *symbol);
     X(Add_error_code)                                                                              \
     X(Add_error_string)                                                                            \
     X(Allreduce)                                                                                   \
+    X(Alltoallv)                                                                                   \
     X(Cancel)                                                                                      \
     X(Comm_call_errhandler)                                                                        \
     X(Comm_create_group)                                                                           \

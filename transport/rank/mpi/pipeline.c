@@ -40,13 +40,6 @@ static void fail(struct pipeline *pipeline, int error)
         pipeline->error = error;
 }
 
-static void check_transfer(struct pipeline *pipeline, const struct step *step, int result)
-{
-    fail(pipeline, result);
-    if (result != MPI_SUCCESS && channel_reports_errors(&pipeline->channel, step->peer))
-        pipeline->reported = true;
-}
-
 static void start_step(struct pipeline *pipeline, struct step *step, int lane)
 {
     const struct channel *channel = &pipeline->channel;
@@ -54,11 +47,9 @@ static void start_step(struct pipeline *pipeline, struct step *step, int lane)
 
     if (step->action == SEND) {
         struct data data = failed ? data_bytes(NULL, 0) : step->data;
-        check_transfer(pipeline, step,
-                       channel_send(channel, step->peer, lane, data, &step->request));
+        fail(pipeline, channel_send(channel, step->peer, lane, data, &step->request));
     } else if (step->action == RECEIVE || step->action == RECEIVE_UP_TO) {
-        check_transfer(pipeline, step,
-                       channel_receive(channel, step->peer, lane, step->data, &step->request));
+        fail(pipeline, channel_receive(channel, step->peer, lane, step->data, &step->request));
     } else if (step->action == COPY && !failed) {
         data_copy(step->data, step->source);
     } else if (step->action == WRITE && !failed) {
@@ -76,7 +67,7 @@ static void end_transfer(struct pipeline *pipeline, struct step *step, int resul
     MPI_Count size;
 
     step->request = MPI_REQUEST_NULL;
-    check_transfer(pipeline, step, result);
+    fail(pipeline, result);
     if (step->action == SEND || result != MPI_SUCCESS)
         return;
     mpi.Get_count_c(status, MPI_BYTE, &size);
@@ -157,7 +148,7 @@ static void advance(struct pipeline *pipeline)
             count++;
         }
     }
-    /* MPI_Wait gives an error to the request's communicator, and MPI_Waitany to MPI_COMM_WORLD. */
+    /* MPI_Waitany gives every error to MPI_COMM_WORLD. Of MPI_Wait, only MPICH 4.0's does. */
     int result =
         count == 1 ? mpi.Wait(requests, &status) : mpi.Waitany(count, requests, &index, &status);
     end_transfer(pipeline, steps[index], result, &status);
@@ -203,7 +194,7 @@ int pipeline_finish(struct pipeline *pipeline)
     pipeline_start(pipeline);
     while (pipeline->retired < pipeline->opened)
         advance(pipeline);
-    if (pipeline->error != MPI_SUCCESS && !pipeline->reported)
+    if (pipeline->error != MPI_SUCCESS)
         mpi.Comm_call_errhandler(pipeline->channel.comm, pipeline->error);
     return pipeline->error;
 }

@@ -23,8 +23,7 @@ struct pipeline {
     struct channel channel;
     struct segment window[CHANNEL_LANES];
     size_t opened, retired;
-    int error;     /* the first; after it sends are empty, which tells the ranks downstream */
-    bool reported; /* the user's error handler has been called */
+    int error; /* the first; after it sends are empty, which tells the ranks downstream */
 };
 
 /* Set the earlier segments going, wait until there is room, and return an empty segment, to be

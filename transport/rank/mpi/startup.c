@@ -10,10 +10,6 @@
 #include <string.h>
 #include <strings.h>
 
-#define REAL(name) ((__typeof__(&PMPI_##name))library_require("PMPI_" #name))
-
-enum { NETMOD_MAX = 512 };
-
 static bool needs_routing(const struct rank_layout *layout)
 {
     return layout->site_count > 1 || layout->route_tcp;
@@ -42,21 +38,19 @@ static void check_abi(const char *version)
                  (int)strcspn(version, ",\n"), version);
 }
 
-/* MPICH takes this setting from several variables and files, so ask it for the outcome. */
-static void read_chosen_netmod(char netmod[NETMOD_MAX])
+/* The variables are in MPICH's order of precedence. If a file chooses another module, the node
+ * helper stops the exchange of addresses. */
+static const char *chosen_netmod(void)
 {
-    MPI_T_cvar_handle handle;
-    int provided, index, length;
+    static const char *const variables[] = {"MPIR_CVAR_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD",
+                                            "MPICH_CH4_NETMOD"};
 
-    if (REAL(T_init_thread)(MPI_THREAD_SINGLE, &provided) != MPI_SUCCESS)
-        return;
-    if (REAL(T_cvar_get_index)("MPIR_CVAR_CH4_NETMOD", &index) == MPI_SUCCESS
-        && REAL(T_cvar_handle_alloc)(index, NULL, &handle, &length) == MPI_SUCCESS) {
-        if (length <= NETMOD_MAX)
-            REAL(T_cvar_read)(handle, netmod);
-        REAL(T_cvar_handle_free)(&handle);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *netmod = getenv(variables[i]);
+        if (netmod)
+            return netmod;
     }
-    REAL(T_finalize)();
+    return "";
 }
 
 static _Noreturn void refuse_device(const char *device)
@@ -72,17 +66,14 @@ static void check_device(const char *version)
 {
     static const char label[] = "Device:";
     const char *line = strstr(version, label);
-    char device[64] = "unknown", netmod[NETMOD_MAX] = "";
+    char device[64] = "unknown", first[64] = "ucx";
+    const char *netmod = *chosen_netmod() ? chosen_netmod() : first;
 
     if (line)
         sscanf(line + strlen(label), " %63[^\n]", device);
     if (!strstr(device, "ucx") || !process_find("ucp_init_version", "libucp.so.0"))
         refuse_device(device);
-    if (strcmp(device, "ch4:ucx") == 0)
-        return;
-    read_chosen_netmod(netmod);
-    if (!*netmod)
-        sscanf(device, "ch4:%63[a-z]", netmod); /* the first is the default */
+    sscanf(device, "ch4:%63[a-z]", first);
     if (strcasecmp(netmod, "ucx") != 0)
         process_fail("MPICH is set to use its %s network module, whose messages cannot be routed; "
                      "set MPIR_CVAR_CH4_NETMOD=ucx",
@@ -119,9 +110,10 @@ static void before_start(void)
 
 static void check_size(const struct rank_layout *layout)
 {
+    __typeof__(&PMPI_Comm_size) get_size = library_require("PMPI_Comm_size");
     int size;
 
-    REAL(Comm_size)(MPI_COMM_WORLD, &size);
+    get_size(MPI_COMM_WORLD, &size);
     if (size == (int)layout->size)
         return;
     if (size == 1)

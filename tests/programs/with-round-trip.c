@@ -1,0 +1,27 @@
+/* with-round-trip MICROSECONDS PROGRAM [ARG...]: run a rank with a copy of its job's layout in
+ * which the sites are that far apart, as they cannot be on one machine. */
+#include "../../transport/rank_contract.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    static union {
+        struct rank_layout layout;
+        char bytes[4096];
+    } copy;
+    const char *variable = getenv(RANK_LAYOUT_VARIABLE);
+
+    if (argc < 3 || !variable)
+        return 2;
+    int inherited = atoi(variable), fd = memfd_create("layout", 0);
+    ssize_t size = pread(inherited, &copy, sizeof copy, 0);
+    copy.layout.round_trip_us = (uint32_t)atoi(argv[1]);
+    if (size > 0 && write(fd, &copy, size) == size && dup2(fd, inherited) >= 0)
+        execv(argv[2], argv + 2);
+    perror("with-round-trip");
+    return 1;
+}
