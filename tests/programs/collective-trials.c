@@ -14,7 +14,8 @@ enum { UNIT = 6, MAX_RANKS = 64, MARGIN = 16 };
 
 #define OPERATIONS(X)                                                                              \
     X(Barrier)                                                                                     \
-    X(Bcast) X(Gather) X(Gatherv) X(Scatter) X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall)    \
+    X(Bcast)                                                                                       \
+    X(Gather) X(Gatherv) X(Scatter) X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall)             \
         X(Alltoallv) X(Reduce) X(Allreduce) X(Scan) X(Exscan) X(Reduce_scatter)                    \
             X(Reduce_scatter_block)
 #define AS_CONSTANT(name) name,
@@ -27,11 +28,14 @@ struct type {
     MPI_Datatype handle;
     int values, extent; /* of an element, in ints */
     int offsets[UNIT];
+    bool shifted; /* the lowest offset is not 0 */
 };
 
 static struct type types[] = {
-    {0, 1, 1, {0}},     {0, 6, 6, {0, 1, 2, 3, 4, 5}}, {0, 2, 2, {1, 0}}, {0, 3, 5, {-1, 1, 2}},
-    {0, 2, -3, {0, 2}}, {0, 6, 9, {7, 0, 1, 4, 3, 8}}, {0, 1, 2, {1}},
+    {0, 1, 1, {0}, false},     {0, 6, 6, {0, 1, 2, 3, 4, 5}, false},
+    {0, 2, 2, {1, 0}, false},  {0, 3, 5, {-1, 1, 2}, true},
+    {0, 2, -3, {0, 2}, false}, {0, 6, 9, {7, 0, 1, 4, 3, 8}, false},
+    {0, 1, 2, {1}, true},
 };
 enum { TYPE_COUNT = sizeof types / sizeof *types };
 
@@ -193,10 +197,11 @@ static void choose_types(struct trial *t)
         return;
     }
     t->op = (MPI_Op[]){compose_op, compose_op, add_op, MPI_SUM, MPI_BXOR}[agree(5)];
-    /* MPICH's own reductions cannot take a negative extent. */
+    /* MPICH's own reductions overrun their buffers if the extent is negative, and its
+     * Reduce_scatter if the lowest value is not at offset 0. */
     do
         t->in.type = &types[t->op == compose_op || t->op == add_op ? agree(TYPE_COUNT) : 0];
-    while (t->in.type->extent < 0);
+    while (t->in.type->extent < 0 || (t->operation >= Reduce_scatter && t->in.type->shifted));
     t->out.type = t->in.type;
 }
 

@@ -133,8 +133,7 @@ static MPI_Comm counting_errors(void)
 }
 
 #define CHECK_REFUSED(call, class)                                                                 \
-    (handler_calls = 0,                                                                            \
-     (call), CHECK(handler_calls == 1 && handled_class == (class)))
+    (handler_calls = 0, (call), CHECK(handler_calls == 1 && handled_class == (class)))
 
 static void invalid_arguments(void)
 {
@@ -165,12 +164,12 @@ static void unequal_lengths(void)
     MPI_Comm comm = counting_errors();
     int values[2] = {0};
 
+    handler_calls = 0;
+    MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, comm);
+    CHECK(handler_calls == (rank != 0));
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    for (int root_count = 1; root_count <= 2; root_count++) {
-        handler_calls = 0;
-        int result = MPI_Bcast(values, rank == 0 ? root_count : 3 - root_count, MPI_INT, 0, comm);
-        CHECK((result != MPI_SUCCESS) == (rank != 0) && (handler_calls > 0) == (rank != 0));
-    }
+    int result = MPI_Bcast(values, rank == 0 ? 2 : 1, MPI_INT, 0, WORLD);
+    CHECK((result == MPI_SUCCESS) == (rank == 0));
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     CHECK(sum_over(comm, 1) == size);
     MPI_Comm_free(&comm);
