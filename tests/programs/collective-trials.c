@@ -341,6 +341,8 @@ int main(int argc, char **argv)
     MPI_Comm comm = MPI_COMM_WORLD;
     int fixed = 0;
 
+    /* MPICH's ring cuts blocks by element, and hangs if the ranks' types differ. */
+    setenv("MPIR_CVAR_IALLGATHERV_INTRA_ALGORITHM", "sched_brucks", 1);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world_size);
