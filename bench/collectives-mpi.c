@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { WARM_UPS = 2, REPEATS_MAX = 100 };
+enum { WARM_UPS = 2, REPEATS_MAX = 100, FINALIZE_LIMIT_S = 3 };
 
 /* Time for the instant to reach every rank, in nanoseconds. */
 static const long long NOTICE = 60000000;
@@ -101,5 +102,6 @@ int main(int argc, char **argv)
         char *bytes = argv[i], *name = strsep(&bytes, ",");
         measure(name, bytes ? atoi(bytes) / (int)sizeof(double) : 0, repeats);
     }
+    alarm(FINALIZE_LIMIT_S); /* MPICH 4.0 over TCP often hangs here */
     return MPI_Finalize();
 }
