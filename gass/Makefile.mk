@@ -1,8 +1,23 @@
 noinst_LIBRARIES += libgass.a
 libgass_a_SOURCES = \
+	gass/archive.c gass/archive.h \
 	gass/cache.c gass/cache.h \
+	gass/courier.c gass/courier.h \
 	gass/digest.c gass/digest.h \
-	gass/manifest.c gass/manifest.h \
+	gass/landing.c gass/landing.h \
+	gass/libraries.c gass/libraries.h \
 	gass/output.h \
+	gass/piece.c gass/piece.h \
+	gass/slice.h \
 	gass/spool.c gass/spool.h \
-	gass/transfer.c gass/transfer.h
+	gass/tidy.c gass/tidy.h \
+	gass/transfer.c gass/transfer.h \
+	gass/unpacker.c gass/unpacker.h \
+	gass/urls.c gass/urls.h
+
+pkglibexec_PROGRAMS += gridrun-url
+gridrun_url_SOURCES = \
+	gass/url/client.c gass/url/client.h \
+	gass/url/gridrun-url.c
+gridrun_url_CPPFLAGS = $(AM_CPPFLAGS) $(CURL_CFLAGS)
+gridrun_url_LDADD = libgass.a $(COMMON_LIBS) $(CURL_LIBS)

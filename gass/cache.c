@@ -1,31 +1,87 @@
 #include "gass/cache.h"
 
 #include "common/file.h"
+#include "common/hex.h"
+#include "common/memory.h"
 
-#include <stdlib.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool cache_link(const char *folder, const struct digest *digest, uint64_t size, const char *path)
+struct entry {
+    char name[2 * PIECE_DIGEST_SIZE + 1];
+    struct timespec used;
+    uint64_t size;
+};
+
+char *cache_path(const char *folder, const struct piece_name *name)
 {
-    char *entry = path_join(folder, digest->text);
-    struct stat status;
-    bool found =
-        stat(entry, &status) == 0 && (uint64_t)status.st_size == size && link(entry, path) == 0;
+    char text[2 * PIECE_DIGEST_SIZE + 1];
+
+    hex_encode(name->digest, sizeof name->digest, text);
+    return path_join(folder, text);
+}
+
+bool cache_has(const char *folder, const struct piece_name *name)
+{
+    char *entry = cache_path(folder, name);
+    bool found = utimensat(AT_FDCWD, entry, NULL, 0) == 0;
 
     free(entry);
     return found;
 }
 
-void cache_add(const char *folder, const struct digest *digest, const char *path)
+void cache_adopt(const char *folder, const struct piece_name *name, const char *path)
 {
-    char *entry = path_join(folder, digest->text);
+    char *entry = cache_path(folder, name);
     struct error ignored;
 
-    /* An entry that is there now is one that cache_link() found wanting, or a twin. */
-    if (folder_create(folder, S_IRWXU, &ignored) == 0) {
-        unlink(entry);
-        (void)!link(path, entry);
-    }
+    if (rename(path, entry) < 0
+        && (folder_create(folder, S_IRWXU, &ignored) < 0 || rename(path, entry) < 0))
+        unlink(path);
     free(entry);
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+    struct timespec first = ((const struct entry *)a)->used;
+    struct timespec second = ((const struct entry *)b)->used;
+
+    if (first.tv_sec != second.tv_sec)
+        return first.tv_sec < second.tv_sec ? -1 : 1;
+    return (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
+}
+
+void cache_trim(const char *folder, uint64_t limit)
+{
+    DIR *listing = opendir(folder);
+    struct entry *entries = NULL;
+    size_t count = 0;
+    uint64_t total = 0;
+    struct stat status;
+
+    if (!listing)
+        return;
+    for (struct dirent *found; (found = readdir(listing));) {
+        if (!hex_is_valid(found->d_name, PIECE_DIGEST_SIZE)
+            || fstatat(dirfd(listing), found->d_name, &status, 0) < 0)
+            continue;
+        struct entry *entry = ARRAY_APPEND(entries, count);
+        memcpy(entry->name, found->d_name, sizeof entry->name);
+        entry->used = status.st_mtim;
+        entry->size = (uint64_t)MAX(status.st_size, status.st_blocks * S_BLKSIZE);
+        total += entry->size;
+    }
+    if (count && total > limit)
+        qsort(entries, count, sizeof *entries, by_last_use);
+    for (size_t i = 0; i < count && total > limit; i++) {
+        unlinkat(dirfd(listing), entries[i].name, 0);
+        total -= entries[i].size;
+    }
+    free(entries);
+    closedir(listing);
 }

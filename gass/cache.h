@@ -1,16 +1,22 @@
-/* An account's store of staged files, each named by its content. Jobs use hard links to them, so an
- * entry can be removed at any time. */
+/* An account's store of pieces (gass/piece.h), as they were sent, each under its digest.
+ *
+ * Jobs get copies and never see the entries, and a reader verifies what it reads. So there are no
+ * locks: any entry may be removed or damaged at any time, at the cost of sending it again. */
 #ifndef GASS_CACHE_H
 #define GASS_CACHE_H
 
-#include "gass/digest.h"
+#include "gass/piece.h"
 
-#include <stdbool.h>
+/* Whether it has the piece, which then counts as just used. */
+bool cache_has(const char *folder, const struct piece_name *name);
 
-/* If the cache in `folder` has this content, make `path` a link to it and return true. */
-bool cache_link(const char *folder, const struct digest *digest, uint64_t size, const char *path);
+/* Where the entry is or would be. To free. */
+char *cache_path(const char *folder, const struct piece_name *name);
 
-/* Remember the verified file at `path`. Best effort: a job does not depend on it. */
-void cache_add(const char *folder, const struct digest *digest, const char *path);
+/* Move the verified file at `path` in. If that fails, it is removed. */
+void cache_adopt(const char *folder, const struct piece_name *name, const char *path);
+
+/* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. */
+void cache_trim(const char *folder, uint64_t limit);
 
 #endif

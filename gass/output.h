@@ -7,6 +7,9 @@ enum output_record {
     OUTPUT_STDOUT = 1, /* bytes as the rank wrote them; an empty record is the stream's end */
     OUTPUT_STDERR = 2,
     OUTPUT_TRAFFIC = 3, /* JSON: what the rank sent, as [destination, messages, bytes] each */
+    /* Plus a position in protocol/files.h: whole lines to append to that file of the submit host.
+     */
+    OUTPUT_TO_FILE = 1 << 16,
 };
 
 #endif

@@ -25,6 +25,8 @@ libgram_a_SOURCES = \
 	gram/keeper.c gram/keeper.h \
 	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
+	gram/manager/assembly.c gram/manager/assembly.h \
+	gram/manager/collection.c gram/manager/collection.h \
 	gram/manager/context.c gram/manager/context.h \
 	gram/manager/door.c gram/manager/door.h \
 	gram/manager/fences.c gram/manager/fences.h \
@@ -35,16 +37,23 @@ libgram_a_SOURCES = \
 	gram/manager/manager.c gram/manager/manager.h \
 	gram/manager/nodes.c gram/manager/nodes.h \
 	gram/manager/programs.c gram/manager/programs.h \
+	gram/manager/redirects.c gram/manager/redirects.h \
 	gram/manager/slots.c gram/manager/slots.h \
+	gram/manager/stage_out.c gram/manager/stage_out.h \
+	gram/manager/staged_paths.c gram/manager/staged_paths.h \
 	gram/manager/staging.c gram/manager/staging.h \
+	gram/manager/staging_context.h \
+	gram/manager/supply.c gram/manager/supply.h \
 	gram/manager/variables.c gram/manager/variables.h \
 	gram/manager/worlds.c gram/manager/worlds.h \
 	gram/node/binding.c gram/node/binding.h \
 	gram/node/context.c gram/node/context.h \
 	gram/node/environment.c gram/node/environment.h \
 	gram/node/executable.c gram/node/executable.h \
+	gram/node/files.c gram/node/files.h \
 	gram/node/head.c gram/node/head.h \
 	gram/node/helper.c gram/node/helper.h \
+	gram/node/linkage.c gram/node/linkage.h \
 	gram/node/pages.c gram/node/pages.h \
 	gram/node/pmi.c gram/node/pmi.h \
 	gram/node/program.c gram/node/program.h \
@@ -59,6 +68,7 @@ libgram_a_SOURCES = \
 	gram/node_protocol.h \
 	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
+	gram/results.c gram/results.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/plain_job.c gram/session/plain_job.h \
 	gram/session/plain_output.c gram/session/plain_output.h \

@@ -81,6 +81,11 @@ static int read_limit(const struct setting *setting, struct error *err)
     return number_parse(setting->value, 1, LIMIT_MAX, setting->field, err);
 }
 
+static int read_size(const struct setting *setting, struct error *err)
+{
+    return size_parse(setting->value, 1, setting->field, err);
+}
+
 static int read_request_size(const struct setting *setting, struct error *err)
 {
     uint64_t *size = setting->field;
@@ -180,6 +185,7 @@ static const struct key site_keys[] = {
     {"workdir", read_workdir, SITE(workdir), "~/gridrun"},
     {"keep", read_time, SITE(keep), "14d"},
     {"keep_unfetched", read_time, SITE(keep_unfetched), NULL},
+    {"cache_size", read_size, SITE(cache_size), "10G"},
     {"accounts", read_accounts, SITE(mapped), NULL},
     {"service_account", read_text, SITE(service_account), "gridrun"},
     {"lan_address", read_text, SITE(lan_address), NULL},

@@ -32,6 +32,7 @@ struct agent_config {
     char *certificate, *key, *trust, *gridmap, *spool; /* absolute paths */
     char *workdir;                                     /* absolute, or starting with "~" */
     double keep, keep_unfetched;
+    uint64_t cache_size; /* for each account */
     bool mapped;
     char *service_account;
     char *lan_address; /* NULL to let nodes find it */

@@ -9,7 +9,14 @@
  *   POST /nodes/N/control   messages in both directions, each a frame of JSON with a "type"
  *   POST /nodes/N/output    its ranks' output records (gass/output.h)
  *   GET  /stdin             if it has the rank that reads stdin
- *   GET  /files/K           a staged file, if it cannot see the manager's folder
+ *
+ * For files that it does not share with its head, each as gass/courier.h sends it:
+ *
+ *   GET  /files?file=K          an input, by its position in protocol/files.h
+ *   POST /files/library         the library "name" for the program of "subjob"
+ *   PUT  /files?node=N&file=K   an output
+ *   GET  /files/turn?node=N     answered when no node is at work: before outputs are sent, and
+ *                               again before they are removed, which "keep" forbids
  *
  * Ranks are numbered within the site, as slots, until the release gives them their ranks. In a job
  * that routes, the helper also connects each slot to the gateway. */
@@ -24,7 +31,8 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 /* To a helper. */
 
 /* "job_id", "site", "site_index", "delegates", "routes", "route_tcp", "native_collectives",
- * "environment"; "programs" (gram/manager/programs.h); "runs", as [sub-job, first slot, count]. */
+ * "environment", "stamp" (gass/tidy.h); "programs" (gram/manager/programs.h); "runs", as [sub-job,
+ * first slot, count]. */
 #define NODE_PREPARE "prepare"
 /* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;
  * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as
@@ -39,8 +47,10 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 
 /* From a helper. It has finished when it has ended both its streams. */
 
-/* "host"; "problems", each with "subjob", "code" and "message". */
+/* "host"; "problems", each with "subjob", "code" and "message"; "mpis", as in the job's event. */
 #define NODE_READY "ready"
+/* "message": for the user, when the job ends. */
+#define NODE_NOTE "note"
 /* "reason", "code", "message". */
 #define NODE_FAIL "fail"
 /* These two have the members of the job's events of the same name. */

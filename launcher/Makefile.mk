@@ -1,14 +1,18 @@
 noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
+	launcher/appends.c launcher/appends.h \
 	launcher/attempt.c launcher/attempt.h \
 	launcher/barrier.c launcher/barrier.h \
 	launcher/control.c launcher/control.h \
 	launcher/coordinator.c launcher/coordinator.h \
 	launcher/detach.c launcher/detach.h \
+	launcher/downloads.c launcher/downloads.h \
 	launcher/explain.c launcher/explain.h \
 	launcher/front.c launcher/front.h \
 	launcher/job_record.c launcher/job_record.h \
+	launcher/local_files.c launcher/local_files.h \
 	launcher/local_sites.c launcher/local_sites.h \
+	launcher/offers.c launcher/offers.h \
 	launcher/outage.c launcher/outage.h \
 	launcher/output_file.c launcher/output_file.h \
 	launcher/planning.c launcher/planning.h \
@@ -21,6 +25,7 @@ liblauncher_a_SOURCES = \
 	launcher/site_connection.c launcher/site_connection.h \
 	launcher/site_output.c launcher/site_output.h \
 	launcher/sites_conf.c launcher/sites_conf.h \
+	launcher/sources.c launcher/sources.h \
 	launcher/ssh.c launcher/ssh.h \
 	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \

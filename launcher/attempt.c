@@ -2,12 +2,14 @@
 
 #include "common/hex.h"
 #include "common/memory.h"
+#include "launcher/downloads.h"
 #include "launcher/local_sites.h"
 #include "launcher/planning.h"
 #include "launcher/printer.h"
 #include "launcher/proxy_advice.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
+#include "launcher/sources.h"
 #include "launcher/status.h"
 #include "protocol/journal.h"
 #include "proxy/gsi.h"
@@ -75,6 +77,7 @@ static void create_overlay(struct run *run, const struct overlay_handlers *handl
 
 static void create_sites(struct run *run)
 {
+    run->sources = sources_create(run->loop, !run->plan.throwaway);
     run->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
     for (unsigned i = 0; i < run->plan.site_count; i++)
         run->sites[i] = site_create(run, i);
@@ -133,9 +136,11 @@ bool attempt_resume(struct run *run, const struct saved_job *saved,
 
 void attempt_clear(struct run *run)
 {
+    downloads_destroy(run->downloads);
     for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
         site_destroy(run->sites[i]);
     free(run->sites);
+    sources_destroy(run->sources);
     overlay_destroy(run->overlay);
     if (run->printer)
         printer_destroy(run->printer);
@@ -152,6 +157,8 @@ void attempt_clear(struct run *run)
     run->local_sites = NULL;
     run->printer = NULL;
     run->sites = NULL;
+    run->sources = NULL;
+    run->downloads = NULL;
     run->overlay = NULL;
     run->tls = NULL;
     run->credential = NULL;

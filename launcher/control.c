@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/wire.h"
+#include "launcher/downloads.h"
 #include "launcher/job_record.h"
 #include "launcher/site.h"
 
@@ -29,6 +30,7 @@ static void cancel(struct control *control, int signal, const char *message, jso
         json_object_update_missing(event, manner);
         run_emit(run, event);
     }
+    downloads_abandon(run->downloads);
     control->cancelled = true;
 }
 

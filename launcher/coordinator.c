@@ -7,6 +7,7 @@
 #include "launcher/attempt.h"
 #include "launcher/barrier.h"
 #include "launcher/detach.h"
+#include "launcher/downloads.h"
 #include "launcher/explain.h"
 #include "launcher/front.h"
 #include "launcher/outage.h"
@@ -51,6 +52,9 @@ static void finish_dry_run(struct run *run)
         if (run->state->sites[i].ready)
             run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
                     note ? note : "");
+        json_t *mpis = json_object_get(run->state->sites[i].ready, "mpis");
+        for (void *mpi = json_object_iter(mpis); mpi; mpi = json_object_iter_next(mpis, mpi))
+            run_say(run, "site %s: %s", site_name(run->sites[i]), json_object_iter_key(mpi));
     }
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
@@ -115,7 +119,7 @@ static void advance(void *context)
         site_review(run->sites[i]);
         finished = finished && site_has_finished(run->sites[i]);
     }
-    if (finished) {
+    if (finished && downloads_advance(run)) {
         event_base_loopbreak(run->loop);
         return;
     }

@@ -1,5 +1,6 @@
 #include "launcher/outage.h"
 
+#include "launcher/downloads.h"
 #include "launcher/site.h"
 
 enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24 * 3600 };
@@ -10,7 +11,7 @@ const struct site *outage_find(const struct run *run, double seconds)
 
     for (unsigned i = 0; i < run->plan.site_count; i++) {
         const struct site *site = run->sites[i];
-        if (site_has_finished(site))
+        if (site_has_finished(site) && !downloads_await(run->downloads, i))
             continue;
         /* One that is heard through the others is running, and may be reached before it ends. */
         if (site_seconds_unreached(site) <= seconds

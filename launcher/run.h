@@ -35,6 +35,8 @@ struct run {
     struct overlay *overlay;
     struct job_state *state;
     struct site **sites;
+    struct sources *sources;
+    struct downloads *downloads; /* NULL until every site has finished */
     struct stdin_feed *stdin_feed;
     struct report *report;
     struct task *advancer, *publisher;

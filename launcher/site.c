@@ -13,7 +13,6 @@
 #include "protocol/submission.h"
 #include "proxy/delegation.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* Once the job has failed, a site that is this silent is not waited for. */
@@ -33,9 +32,8 @@ struct site {
     /* Requests on the present connection. The link is the overlay's once it is accepted. */
     struct channel *status, *link, *proxy;
     struct site_output *output;
-    bool accepted, linked, reads_stdin, has_status;
+    bool accepted, linked, reads_stdin, has_status, staging_moves;
     struct error trouble; /* empty while it is linked */
-    uint64_t staged_at_tick;
     unsigned submissions, seconds_preparing, seconds_queued, seconds_unlinked;
 };
 
@@ -212,9 +210,6 @@ static void supply(struct site *site, const json_t *status)
         return;
     if (public_key && !json_get_string(status, "started") && site->run->credential)
         delegate(site, public_key);
-    if (site->uploads)
-        uploads_send(site->uploads, site_connection_http(site->connection),
-                     json_object_get(status, "missing"));
 }
 
 static void status_answered(void *context)
@@ -248,12 +243,9 @@ static json_t *write_submission(struct site *site)
         .workdir = (char *)run->routes[site->index].defaults.workdir,
         .link_key = run->link_key,
         .launcher_key = (char *)site->key,
-        .files = uploads_manifest(site->uploads),
     };
-    json_t *submission = submission_to_json(&header, run->job);
 
-    json_decref(header.files);
-    return submission;
+    return submission_to_json(&header, run->job);
 }
 
 /* All in one flight: waiting for the site to accept would cost a round trip. */
@@ -272,6 +264,8 @@ static void connection_opened(void *context, struct http *http)
     rest_send(site->status, site->accepted ? NULL : write_submission(site));
     site->link = request(site, "POST", site->accepted ? "/link" : "/link?early=1", &on_link);
     site_output_request(site->output, http, !site->accepted);
+    if (site->uploads && !site->run->state->sites[site->index].ready && !site->run->state->fatal)
+        uploads_connect(site->uploads, http, !site->accepted);
     if (site->reads_stdin)
         stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
 }
@@ -322,6 +316,7 @@ struct site *site_create(struct run *run, unsigned index)
     static const struct site_connection_handlers handlers = {connection_opened, connection_broke};
     struct site *site = xcalloc(1, sizeof *site);
     struct error err;
+    int code;
 
     *site = (struct site){.run = run, .index = index, .job = plan_name_at(&run->plan, index)};
     site->key = json_string_value(json_array_get(run->keys, index));
@@ -329,10 +324,10 @@ struct site *site_create(struct run *run, unsigned index)
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
     /* A site that has started its ranks needs no files, which may be gone from here by now. */
     bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
-    if (!supplied && !(site->uploads = uploads_create(run, index, upload_failed, site, &err))) {
-        run_emit(run, event_failure(REASON_STAGING,
-                                    errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE,
-                                    "%s; check the program's path", err.text));
+    if (!supplied
+        && !(site->uploads =
+                 uploads_create(run, index, site->key, upload_failed, site, &code, &err))) {
+        run_emit(run, event_failure(REASON_STAGING, code, "%s", err.text));
         return site;
     }
     site->connection = site_connection_open(run, index, &handlers, site);
@@ -370,7 +365,7 @@ void site_review(struct site *site)
 
     if (site_has_finished(site))
         return;
-    if (unwanted && site->uploads)
+    if ((unwanted || known->ready) && site->uploads)
         uploads_stop(site->uploads);
     /* Until TLS is established the site has been told nothing. */
     if ((known->lost && !site->linked)
@@ -378,6 +373,16 @@ void site_review(struct site *site)
             && site_connection_reach(site->connection) != SITE_AUTHENTICATED)
         || (unwanted && !owed_cancel && site->seconds_unlinked >= WIND_UP_SILENCE_SECONDS))
         give_up(site);
+}
+
+bool site_is_given_up(const struct site *site)
+{
+    return !site->connection;
+}
+
+struct http *site_linked_connection(const struct site *site)
+{
+    return site->linked ? site_connection_http(site->connection) : NULL;
 }
 
 bool site_has_accepted(const struct site *site)
@@ -442,11 +447,9 @@ static void check_queue_time(struct site *site)
 static void check_start_time(struct site *site)
 {
     double limit = site->run->options->start_timeout;
-    uint64_t staged = uploads_bytes_sent(site->uploads, UPLOADS_ALL);
     struct error why;
 
-    site->seconds_preparing += staged == site->staged_at_tick;
-    site->staged_at_tick = staged;
+    site->seconds_preparing += !site->staging_moves;
     if (!limit || site->seconds_preparing <= limit)
         return;
     error_format(&why, "it was not ready within %s; look at its log, or raise --start-timeout",
@@ -465,6 +468,7 @@ void site_tick(struct site *site)
         return;
     site_connection_tick(site->connection);
     site->seconds_unlinked += !site->linked;
+    site->staging_moves = site->uploads && uploads_tick(site->uploads);
     if (run->front_is_stopped)
         site_output_stop(site->output);
     else if (site->linked)

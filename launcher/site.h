@@ -4,6 +4,7 @@
 #ifndef LAUNCHER_SITE_H
 #define LAUNCHER_SITE_H
 
+#include "common/http.h"
 #include "launcher/run.h"
 
 /* Connects and submits, from the loop. */
@@ -23,6 +24,10 @@ void site_review(struct site *site);
 bool site_has_accepted(const struct site *site);
 bool site_is_staging(const struct site *site);
 bool site_has_finished(const struct site *site);
+
+/* Whether we have stopped trying to reach it; the connection to it, or NULL while none works. */
+bool site_is_given_up(const struct site *site);
+struct http *site_linked_connection(const struct site *site);
 
 /* For a run that was taken up: whether it has said how the job stands, or an attempt has failed. */
 bool site_has_answered(const struct site *site);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/rest.h"
+#include "launcher/appends.h"
 #include "launcher/output_file.h"
 #include "launcher/printer.h"
 #include "launcher/report.h"
@@ -15,6 +16,7 @@ struct site_output {
     task_function *broke;
     void *context;
     struct channel *stream;
+    struct appends *appends;
     uint64_t offset;
     int copy; /* -1 if there is none */
     bool ended;
@@ -51,6 +53,8 @@ static void take_record(struct site_output *output, struct frame record)
     struct error err;
 
     output->offset += size;
+    if (record.type >= OUTPUT_TO_FILE)
+        appends_take(output->appends, &record, evbuffer_pullup(input, (ssize_t)size));
     if (run->wants_output && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR)) {
         evbuffer_remove_buffer(input, run->front->output, size);
         return;
@@ -151,6 +155,7 @@ struct site_output *site_output_create(struct run *run, unsigned site, task_func
 
     *output = (struct site_output){
         .run = run, .site = site, .broke = broke, .context = context, .copy = -1};
+    output->appends = appends_create(run, site);
     if (run->options->detach && run->record)
         open_copy(output);
     return output;
@@ -161,5 +166,6 @@ void site_output_destroy(struct site_output *output)
     site_output_stop(output);
     if (output->copy >= 0)
         close(output->copy);
+    appends_destroy(output->appends);
     free(output);
 }

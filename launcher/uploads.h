@@ -1,28 +1,29 @@
-/* The files that one site gets from the submit host. It can ask only for these, by position. */
+/* Sending one site the pieces that its cache lacks (gass/piece.h). After a break, it carries on
+ * with those that have not arrived. */
 #ifndef LAUNCHER_UPLOADS_H
 #define LAUNCHER_UPLOADS_H
 
 #include "common/http.h"
 #include "launcher/run.h"
 
-/* Read the files of the site's sub-jobs for their digests. `failed` is called, from the loop, if
- * one cannot be sent. Returns NULL with `err` and errno set on failure. */
-struct uploads *uploads_create(struct run *run, unsigned site,
+/* `key` is the site's launcher key, and must outlive them. `failed` is called, from the loop, if a
+ * file cannot be sent. Returns NULL with `err` and gridrun's exit status set on failure. */
+struct uploads *uploads_create(struct run *run, unsigned site, const char *key,
                                void (*failed)(void *context, const char *why), void *context,
-                               struct error *err);
+                               int *code, struct error *err);
 
-/* For the submission. */
-json_t *uploads_manifest(const struct uploads *uploads);
+/* Start, or go on, over this connection. `early` if the submission is still on its way. */
+void uploads_connect(struct uploads *uploads, struct http *http, bool early);
 
-/* Send those whose positions the site has listed, in place of any that are under way. */
-void uploads_send(struct uploads *uploads, struct http *http, const json_t *missing);
+/* Call once a second. Returns whether the site's staging has got any further. */
+bool uploads_tick(struct uploads *uploads);
 
-/* The bytes sent so far for one sub-job, or for all; and those still to send. */
-#define UPLOADS_ALL SIZE_MAX
+/* Files' content that was sent for a sub-job; and the bytes that are asked for and not yet there.
+ */
 uint64_t uploads_bytes_sent(const struct uploads *uploads, size_t subjob);
 uint64_t uploads_bytes_left(const struct uploads *uploads);
 
-/* Give up those that are under way. */
+/* Give up what is under way. */
 void uploads_stop(struct uploads *uploads);
 
 /* Accepts NULL. */

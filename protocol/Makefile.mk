@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libprotocol.a
 libprotocol_a_SOURCES = \
 	protocol/event.c protocol/event.h \
+	protocol/files.c protocol/files.h \
 	protocol/journal.c protocol/journal.h \
 	protocol/plan.c protocol/plan.h \
 	protocol/ranking.c protocol/ranking.h \

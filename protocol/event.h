@@ -17,8 +17,8 @@ enum { PROTOCOL_VERSION = 1 };
 /* From a site that was reached through ssh: others can try to link to it at "host" and "port". */
 #define EVENT_ADDRESS "address"
 /* From a site: it can start. "name"; "nodes", their names; "placement", runs of ranks as
- * [sub-job, node, count], in rank order within each sub-job; "workdirs", by sub-job; perhaps a
- * "note" on a dry run. */
+ * [sub-job, node, count], in rank order within each sub-job; in a dry run "mpis", whose keys say
+ * which MPI each program would use; "workdirs", by sub-job; perhaps a "note" on a dry run. */
 #define EVENT_READY "ready"
 /* From a site: its scheduler has the job as "scheduler_id". While that is queued, "waiting_for"
  * says what for. The one with the highest "serial" holds. */
@@ -37,11 +37,12 @@ enum { PROTOCOL_VERSION = 1 };
 #define EVENT_EXIT "exit"
 /* From anyone: the job has failed, with "reason", "message" and "code"; perhaps because of another
  * "site", or because the site "lost" is out of reach. A cancellation may give the ranks a "signal"
- * and a "grace" time. */
+ * and a "grace" time. After a "gentle" one the ranks run on. */
 #define EVENT_FAIL "fail"
 /* From the launcher: pass the signal "name" on to every rank. */
 #define EVENT_SIGNAL "signal"
-/* From a site: nothing of the job runs there any more. "notes" are for the user. */
+/* From a site: nothing of the job runs there any more. "notes" are for the user. "results" gives
+ * the path of each file that waits for the launcher, by its position in protocol/files.h. */
 #define EVENT_DONE "done"
 /* From the launcher: it has all that it wants of the sites. */
 #define EVENT_COLLECTED "collected"

@@ -137,14 +137,16 @@ static void fold_fail(struct job_state *state, unsigned origin, json_t *event)
     json_t *lost = json_object_get(event, "lost");
     json_t *site = lost ? lost : json_object_get(event, "site");
 
-    fail_job(state, &(struct failure){
-                        .clock = json_get_integer(event, "clock"),
-                        .rank = -1,
-                        .member = site ? (unsigned)json_integer_value(site) : origin,
-                        .reason = failure_reason_parse(json_get_string(event, "reason")),
-                        .code = (int)json_get_integer(event, "code"),
-                        .message = (char *)text_or(event, "message", "the job failed"),
-                    });
+    keep_earlier(&state->first,
+                 &(struct failure){
+                     .clock = json_get_integer(event, "clock"),
+                     .rank = -1,
+                     .member = site ? (unsigned)json_integer_value(site) : origin,
+                     .reason = failure_reason_parse(json_get_string(event, "reason")),
+                     .code = (int)json_get_integer(event, "code"),
+                     .message = (char *)text_or(event, "message", "the job failed"),
+                 });
+    state->fatal |= !json_get_flag(event, "gentle");
     if (lost && (size_t)json_integer_value(lost) < state->plan->site_count)
         state->sites[json_integer_value(lost)].lost = true;
 }

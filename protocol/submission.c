@@ -14,12 +14,12 @@ json_t *submission_to_json(const struct submission *header, const struct job *jo
     for (size_t i = 0; i < job->subjob_count; i++)
         if (header->plan.subjobs[i].site == header->site)
             json_array_append_new(subjobs, subjob_to_json(&job->subjobs[i]));
-    return json_pack("{so si ss so si so so ss ss sb so sO}", "workdir",
-                     json_bytes(header->workdir), "protocol", PROTOCOL_VERSION, "version",
-                     PACKAGE_VERSION, "plan", plan_to_json(&header->plan), "site", header->site,
-                     "service", json_text(header->service), "name", json_text(job->name),
-                     "link_key", header->link_key, "launcher_key", header->launcher_key, "dry_run",
-                     job->dry_run, "subjobs", subjobs, "files", header->files);
+    return json_pack("{so si ss so si so so ss ss sb so}", "workdir", json_bytes(header->workdir),
+                     "protocol", PROTOCOL_VERSION, "version", PACKAGE_VERSION, "plan",
+                     plan_to_json(&header->plan), "site", header->site, "service",
+                     json_text(header->service), "name", json_text(job->name), "link_key",
+                     header->link_key, "launcher_key", header->launcher_key, "dry_run",
+                     job->dry_run, "subjobs", subjobs);
 }
 
 static int check_version(const json_t *json, struct error *err)
@@ -47,7 +47,6 @@ static int read_header(json_t *json, struct submission *submission, struct error
     submission->launcher_key = xstrdup(json_get_string(json, "launcher_key"));
     submission->dry_run = json_get_flag(json, "dry_run");
     submission->unattended = json_get_flag(json, "unattended");
-    submission->files = json_incref(json_object_get(json, "files"));
     submission->site = (unsigned)site;
     if (!submission->service || site < 0 || site >= (long)submission->plan.site_count)
         return error_set(err, "the submission names no service, or no site of its plan");
@@ -110,6 +109,5 @@ void submission_destroy(struct submission *submission)
     free(submission->workdir);
     free_key(submission->link_key);
     free_key(submission->launcher_key);
-    json_decref(submission->files);
     free(submission);
 }

@@ -19,14 +19,13 @@ struct submission {
     bool unattended; /* it has no launcher, and so no release and no proxy */
     /* As many as the plan has; those of other sites are empty. */
     struct subjob *subjobs;
-    json_t *files; /* what is staged: see gass/manifest.h */
 };
 
 /* The launcher's side. `header` gives everything but the sub-jobs, which are the job's; nothing of
  * it is kept or freed. */
 json_t *submission_to_json(const struct submission *header, const struct job *job);
 
-/* The site's side. Checks everything but `files`. Returns NULL with `err` set on failure. */
+/* The site's side. Checks everything. Returns NULL with `err` set on failure. */
 struct submission *submission_from_json(json_t *json, struct error *err);
 
 /* Accepts NULL. */

@@ -7,6 +7,7 @@
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/nodes.h"
 #include "gram/manager/staging.h"
+#include "gram/results.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -26,10 +27,8 @@ static void show_job(void *context, const struct rest_request *request)
     json_t *status = json_copy(manager->start.record);
 
     json_object_set_new(status, "site", json_text(manager->config->name));
-    if (!manager->start.revival) {
-        json_object_set_new(status, "missing", staging_list_missing(manager->staging));
+    if (!manager->start.revival)
         json_object_set_new(status, "delegation", json_text(job_proxy_request(manager->proxy)));
-    }
     rest_answer(request->stream, 200, status);
 }
 
@@ -86,30 +85,37 @@ static void receive_proxy(void *context, const struct rest_request *request)
         rest_answer(request->stream, 200, json_object());
 }
 
-static void receive_file(void *context, const struct rest_request *request)
+/* What follows `prefix` in `path`, or NULL if that does not start so. */
+static const char *below(const char *path, const char *prefix)
 {
-    staging_receive(((struct manager *)context)->staging, index_in(request), request->stream);
+    return path && strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
 }
 
 void api_serve_owner(struct manager *manager, struct channel *stream)
 {
-    static const char prefix[] = "/v1/jobs/";
     /* A revived manager serves all but the first few. */
-    enum { ROUTES_TO_RUN = 3 };
+    enum { ROUTES_TO_RUN = 2 };
     static const struct rest_route routes[] = {
-        {"PUT", "/stdin", false, receive_stdin},  {"PUT", "/proxy", true, receive_proxy},
-        {"PUT", "/files/*", false, receive_file}, [ROUTES_TO_RUN] = {"GET", "", false, show_job},
-        {"DELETE", "", false, cancel_job},        {"POST", "/link", false, open_link},
-        {"GET", "/output", false, send_output},   {0},
+        {"PUT", "/stdin", false, receive_stdin},
+        {"PUT", "/proxy", true, receive_proxy},
+        [ROUTES_TO_RUN] = {"GET", "", false, show_job},
+        {"DELETE", "", false, cancel_job},
+        {"POST", "/link", false, open_link},
+        {"GET", "/output", false, send_output},
+        {0},
     };
-    const char *path = http_path(stream), *name = manager->name.text;
+    const char *name = manager->name.text;
+    const char *path = below(below(http_path(stream), "/v1/jobs/"), name);
 
-    if (strncmp(path, prefix, strlen(prefix)) == 0
-        && strncmp(path + strlen(prefix), name, strlen(name)) == 0)
-        rest_dispatch(stream, path + strlen(prefix) + strlen(name),
-                      manager->start.revival ? routes + ROUTES_TO_RUN : routes, manager);
-    else
+    if (!path)
         rest_refuse(stream, 404, "this connection serves only the job %s", name);
+    else if (below(path, "/inputs"))
+        staging_serve_owner(manager->staging, stream, below(path, "/inputs"));
+    else if (below(path, "/results"))
+        results_serve(manager->start.folder, stream, below(path, "/results"));
+    else
+        rest_dispatch(stream, path, manager->start.revival ? routes + ROUTES_TO_RUN : routes,
+                      manager);
 }
 
 static void open_control(void *context, const struct rest_request *request)
@@ -127,20 +133,18 @@ static void send_stdin(void *context, const struct rest_request *request)
     input_set_sink(((struct manager *)context)->input, request->stream);
 }
 
-static void send_file(void *context, const struct rest_request *request)
-{
-    staging_send(((struct manager *)context)->staging, index_in(request), request->stream);
-}
-
 void api_serve_helper(struct manager *manager, struct channel *stream)
 {
     static const struct rest_route routes[] = {
         {"POST", "/nodes/*/control", false, open_control},
         {"POST", "/nodes/*/output", false, receive_output},
         {"GET", "/stdin", false, send_stdin},
-        {"GET", "/files/*", false, send_file},
         {0},
     };
+    const char *path = http_path(stream);
 
-    rest_dispatch(stream, http_path(stream), routes, manager);
+    if (below(path, "/files"))
+        staging_serve_helper(manager->staging, stream, below(path, "/files"));
+    else
+        rest_dispatch(stream, path, routes, manager);
 }

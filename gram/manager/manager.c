@@ -62,7 +62,7 @@ static enum phase finish_staging(struct life *life)
 
     if (must_stop(manager))
         return STOPPING;
-    if (!staging_is_complete(manager->staging))
+    if (!staging_bring_in(manager->staging))
         return STAGING;
     nodes_prepare(manager->nodes);
     return PREPARING;
@@ -79,6 +79,7 @@ static enum phase check_in(struct life *life)
     json_t *ready = nodes_describe(manager->nodes);
     json_object_set_new(ready, "name", json_text(manager->config->name));
     json_object_set_new(ready, "workdirs", programs_list_directories(manager->programs));
+    staging_check_in(manager->staging, ready);
     manager_emit(manager, event_create(EVENT_READY, ready));
     task_after(life->deadline, manager->start.service->max_idle);
     return AT_BARRIER;
@@ -119,13 +120,12 @@ static enum phase wind_up(struct life *life)
     task_cancel(life->deadline);
     spool_pace_writers(manager->output, false);
     nodes_stop(manager->nodes);
-    if (!nodes_have_finished(manager->nodes))
+    if (!nodes_have_finished(manager->nodes) || !staging_wind_up(manager->staging))
         return STOPPING;
     spool_end(manager->output);
     job_proxy_wipe(manager->proxy);
     file_remove_tree(manager->run_folder);
-    manager_emit(manager, event_create(EVENT_DONE, json_pack("{so}", "notes",
-                                                             programs_tidy(manager->programs))));
+    manager_emit(manager, event_create(EVENT_DONE, staging_conclude(manager->staging)));
     return DONE;
 }
 
@@ -185,6 +185,7 @@ static void advance(void *context)
     };
     struct life *life = context;
 
+    staging_review(life->manager.staging);
     for (enum phase next; (next = steps[life->phase](life)) != life->phase;)
         life->phase = next;
 }

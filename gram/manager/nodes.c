@@ -9,6 +9,7 @@
 #include "gram/manager/fences.h"
 #include "gram/manager/launch.h"
 #include "gram/manager/slots.h"
+#include "gram/manager/staging.h"
 #include "gram/node_protocol.h"
 
 #include <signal.h>
@@ -149,6 +150,7 @@ static void take_message(struct node *node, json_t *message)
 {
     struct manager *manager = node->nodes->manager;
 
+    staging_hear_node(manager->staging, node_name(node), message);
     if (event_is(message, NODE_FENCE)) {
         fences_enter(manager->fences, message);
     } else if (event_is(message, NODE_READY)) {
@@ -204,6 +206,7 @@ static void output_readable(void *context)
         do
             evbuffer_remove_buffer(node->output->input, records, FRAME_HEADER_SIZE + frame.size);
         while (evbuffer_get_length(records) < SPOOL_LEAD / 8 && frame_peek(node->output, &frame));
+        staging_divert_output(manager->staging, records);
         if (spool_append(manager->output, records, evbuffer_get_length(records), &err) < 0)
             manager_fail(manager, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
     }
@@ -278,12 +281,13 @@ void nodes_lose(struct nodes *nodes, long index, const char *why)
 static void reap_commands(void *context)
 {
     struct nodes *nodes = context;
+    bool had_commands = nodes->allocation.commands_running;
     int status;
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         allocation_reap(&nodes->allocation, pid, status);
     /* With both its processes gone, the local helper's ranks have come to us. */
-    if (!nodes->allocation.commands_running && nodes->count
+    if (had_commands && !nodes->allocation.commands_running && nodes->count
         && nodes->allocation.service->backend->is_local)
         process_kill_descendants();
     manager_wake(nodes->manager);
@@ -355,7 +359,8 @@ static void enforce_stop(void *context)
     if (nodes_have_finished(nodes))
         allocation_signal(&nodes->allocation, ALLOCATION_ALL_NODES, SIGKILL);
     for (size_t i = 0; i < nodes->count; i++)
-        abandon_node(&nodes->list[i]);
+        if (!staging_has_node(nodes->manager->staging, i))
+            abandon_node(&nodes->list[i]);
     task_after(nodes->enforcer, STOP_SECONDS);
 }
 
@@ -390,6 +395,21 @@ void nodes_stop(struct nodes *nodes)
 bool nodes_have_finished(const struct nodes *nodes)
 {
     return nodes->finished_count == nodes->count;
+}
+
+size_t nodes_count(const struct nodes *nodes)
+{
+    return nodes->count;
+}
+
+const char *nodes_name(const struct nodes *nodes, size_t node)
+{
+    return node_name(&nodes->list[node]);
+}
+
+bool nodes_one_has_finished(const struct nodes *nodes, size_t node)
+{
+    return nodes->list[node].finished;
 }
 
 bool nodes_are_released(const struct nodes *nodes)

@@ -27,6 +27,10 @@ void nodes_lose(struct nodes *nodes, long index, const char *why);
 
 /* No rank runs any more, and all output is in the spool. */
 bool nodes_have_finished(const struct nodes *nodes);
+bool nodes_one_has_finished(const struct nodes *nodes, size_t node);
+
+size_t nodes_count(const struct nodes *nodes);
+const char *nodes_name(const struct nodes *nodes, size_t node);
 
 /* The back end's commands have ended too. */
 bool nodes_are_released(const struct nodes *nodes);

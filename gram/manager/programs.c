@@ -3,11 +3,11 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "gass/tidy.h"
 #include "gram/manager/staging.h"
 #include "gram/manager/variables.h"
 #include "rsl/template.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -58,7 +58,8 @@ static char *expand_folder(const struct programs *programs, const char *template
     return folder;
 }
 
-static int make_scratch(struct programs *programs, const struct subjob *subjob, struct error *err)
+static int make_scratch(struct programs *programs, const struct subjob *subjob, json_t *program,
+                        struct error *err)
 {
     words_unset(&programs->variables, "SCRATCH_DIRECTORY");
     if (!subjob->scratch_parent)
@@ -76,6 +77,7 @@ static int make_scratch(struct programs *programs, const struct subjob *subjob, 
     if (!scratch)
         return -1;
     words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
+    json_object_set_new(program, "scratch", json_bytes(scratch));
     words_take(&programs->scratch_folders, scratch);
     return 0;
 }
@@ -88,11 +90,10 @@ static int choose_directory(struct programs *programs, const struct subjob *subj
 
     if (!directory)
         return -1;
-    const char *scratch = words_get(&programs->variables, "SCRATCH_DIRECTORY");
     bool own = strcmp(directory, programs->own_directory) == 0;
     json_object_set_new(program, "directory", json_bytes(directory));
-    json_object_set_new(program, "own_directory",
-                        json_boolean(own || (scratch && strcmp(directory, scratch) == 0)));
+    if (own)
+        json_object_set_new(program, "own_folder", json_bytes(directory));
     free(directory);
     programs->made_own_directory |= own;
     return own ? folder_create(programs->own_directory, S_IRWXU, err) : 0;
@@ -109,25 +110,19 @@ static int check_account(const struct programs *programs, const struct subjob *s
     return 0;
 }
 
-static int check_supported(const struct subjob *subjob, struct error *err)
-{
-    if (subjob->executable.place == PLACE_URL || subjob->input.place != PLACE_NONE
-        || subjob->stdout_count || subjob->stderr_count || subjob->input_count
-        || subjob->output_count || subjob->clean_up.count || subjob->stage_libraries)
-        return error_set(err, "it stages only the program itself; drop the job's other files");
-    return 0;
-}
-
 static int finish(struct programs *programs, const struct subjob *subjob, json_t *program,
                   struct error *err)
 {
-    if (check_account(programs, subjob, err) < 0 || check_supported(subjob, err) < 0
-        || make_scratch(programs, subjob, err) < 0
+    if (check_account(programs, subjob, err) < 0 || make_scratch(programs, subjob, program, err) < 0
         || choose_directory(programs, subjob, program, err) < 0
         || set_expanded_list(programs, program, "arguments", &subjob->arguments, err) < 0
         || set_expanded_list(programs, program, "environment", &subjob->environment, err) < 0
         || set_expanded_list(programs, program, "library_path", &subjob->library_path, err) < 0)
         return -1;
+    if (subjob->input.place == PLACE_SITE
+        && set_expanded(programs, program, "stdin", subjob->input.path, err) < 0)
+        return -1;
+    json_object_set_new(program, "stage_libraries", json_boolean(subjob->stage_libraries));
     if (subjob->executable.place != PLACE_SITE)
         return 0;
     json_object_set_new(program, "directory_first", json_boolean(subjob->directory_first));
@@ -171,14 +166,34 @@ struct programs *programs_create(struct manager *manager)
     return programs;
 }
 
-json_t *programs_describe(const struct programs *programs, size_t subjob)
+json_t *programs_describe(const struct programs *programs, size_t subjob, bool has_first_rank)
 {
     json_t *program = json_copy(programs->finished[subjob]);
-    json_t *staged = program ? staging_describe_program(programs->manager->staging, subjob) : NULL;
 
-    if (staged)
-        json_object_set_new(program, "staged", staged);
+    if (!program)
+        return NULL;
+    json_object_set_new(program, "files",
+                        staging_describe(programs->manager->staging, subjob, has_first_rank));
+    if (!has_first_rank)
+        json_object_del(program, "stdin");
     return program;
+}
+
+char *programs_directory(const struct programs *programs, size_t subjob)
+{
+    return json_get_bytes(programs->finished[subjob], "directory");
+}
+
+char *programs_expand(struct programs *programs, size_t subjob, const char *template,
+                      struct error *err)
+{
+    char *scratch = json_get_bytes(programs->finished[subjob], "scratch");
+
+    words_unset(&programs->variables, "SCRATCH_DIRECTORY");
+    if (scratch)
+        words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
+    free(scratch);
+    return template_expand(template, &programs->variables, err);
 }
 
 json_t *programs_list_directories(const struct programs *programs)
@@ -195,18 +210,14 @@ json_t *programs_list_directories(const struct programs *programs)
     return directories;
 }
 
-json_t *programs_tidy(struct programs *programs)
+json_t *programs_plan_tidying(const struct programs *programs, time_t stamp)
 {
-    json_t *notes = json_array();
-    struct error note;
+    json_t *plan =
+        tidy_plan_create(programs->made_own_directory ? programs->own_directory : NULL, stamp);
 
     for (size_t i = 0; i < programs->scratch_folders.count; i++)
-        file_remove_tree(programs->scratch_folders.items[i]);
-    if (programs->made_own_directory && rmdir(programs->own_directory) < 0 && errno == ENOTEMPTY) {
-        error_format(&note, "the job left files in %s", programs->own_directory);
-        json_array_append_new(notes, json_text(note.text));
-    }
-    return notes;
+        tidy_plan_remove(plan, programs->scratch_folders.items[i]);
+    return plan;
 }
 
 void programs_destroy(struct programs *programs)

@@ -6,6 +6,7 @@
 #include "gram/manager/fences.h"
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/programs.h"
+#include "gram/manager/staging.h"
 #include "gram/manager/worlds.h"
 #include "gram/node_protocol.h"
 #include "transport/gateway.h"
@@ -91,9 +92,11 @@ json_t *slots_prepare_message(const struct slots *slots, size_t node)
         json_array_append_new(
             runs, json_pack("[iii]", (int)run->subjob, slots->positions[i].first_slot, run->count));
         if (!contains(programs, "subjob", (long)run->subjob, &unused))
-            json_array_append_new(programs, programs_describe(manager->programs, run->subjob));
+            json_array_append_new(programs, programs_describe(manager->programs, run->subjob,
+                                                              slots->positions[i].offset == 0));
     }
-    return json_pack("{ss sb ss so si sb sb sb so so so}", "type", NODE_PREPARE, "delegates",
+    return json_pack("{ss sI sb ss so si sb sb sb so so so}", "type", NODE_PREPARE, "stamp",
+                     (json_int_t)staging_stamp(manager->staging), "delegates",
                      !manager->start.login->by_ssh, "job_id", plan->id, "site",
                      json_text(manager->config->name), "site_index", manager->site, "routes",
                      slots->socket_count > 0, "route_tcp", plan->route_tcp, "native_collectives",

@@ -1,211 +1,316 @@
 #include "gram/manager/staging.h"
 
-#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
-#include "common/rest.h"
-#include "gass/cache.h"
-#include "gass/manifest.h"
-#include "gass/transfer.h"
+#include "gass/courier.h"
+#include "gram/manager/assembly.h"
+#include "gram/manager/collection.h"
+#include "gram/manager/job_proxy.h"
+#include "gram/manager/redirects.h"
+#include "gram/manager/stage_out.h"
+#include "gram/manager/staged_paths.h"
+#include "gram/node_protocol.h"
 
-#include <fcntl.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct staged_file {
-    struct staging *staging;
-    struct manifest_entry entry;
-    char *path;
-    bool present;
-    struct channel *upload;
-    struct incoming *incoming;
-};
-
-struct staging {
-    struct manager *manager;
-    char *cache;
-    struct staged_file *files;
-    size_t count;
-};
-
-static void take_from_cache(struct staging *staging)
+void staging_refuse(const struct staged_file *file, const char *why)
 {
-    for (size_t i = 0; i < staging->count; i++) {
-        struct staged_file *file = &staging->files[i];
-        file->present =
-            file->present
-            || cache_link(staging->cache, &file->entry.digest, file->entry.size, file->path);
-    }
+    struct manager *manager = file->staging->manager;
+
+    if (manager->plan->subjobs[file->job.subjob].start == START_LOOSE_BARRIER)
+        manager_refuse_subjob(manager, file->job.subjob, EXIT_GRIDRUN, why);
+    else
+        manager_fail(manager, REASON_STAGING, EXIT_GRIDRUN, "%s", why);
 }
 
-static int add_file(struct staging *staging, json_t *json, struct error *err)
+void staging_settle(struct staged_file *file, const char *why)
 {
-    const struct manager *manager = staging->manager;
-    struct manifest_entry entry;
+    if (file->settled)
+        return;
+    file->settled = true;
+    file->staging->unsettled--;
+    if (why)
+        staging_refuse(file, why);
+    else if (file->job.role == FILE_PROGRAM)
+        chmod(file->held, S_IRWXU);
+    manager_wake(file->staging->manager);
+}
 
-    if (manifest_entry_from_json(json, &entry, err) < 0)
-        return -1;
-    const struct location *program =
-        entry.subjob < manager->plan->subjob_count
-            ? &manager->start.submission->subjobs[entry.subjob].executable
-            : NULL;
-    if (!program || program->place != PLACE_SUBMIT || !program->path)
-        return error_set(err, "the list of files has one that no sub-job uses");
-    /* A folder each, so that a program keeps its own name. */
-    char *folder = xasprintf("%s/%zu", manager->run_folder, staging->count);
-    *ARRAY_APPEND(staging->files, staging->count) = (struct staged_file){
-        .staging = staging, .entry = entry, .path = path_join(folder, basename(program->path))};
-    int result = folder_create(folder, S_IRWXU, err);
-    free(folder);
-    return result;
+void staging_fail_out(struct staging *staging, const char *format, ...)
+{
+    struct manager *manager = staging->manager;
+    struct error why;
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(why.text, sizeof why.text, format, args);
+    va_end(args);
+    /* Only the job's first failure is shown as such. */
+    if (staging->has_failed_out || manager->state->first.message) {
+        json_array_append_new(staging->notes, json_text(why.text));
+    } else {
+        json_t *event = event_failure(REASON_STAGING, EXIT_GRIDRUN, "site %s: %s",
+                                      manager->config->name, why.text);
+        json_object_set_new(event, "gentle", json_true());
+        manager_emit(manager, event);
+    }
+    staging->has_failed_out = true;
+}
+
+void staging_start_urls(const struct staging *staging, struct urls *urls)
+{
+    const struct agent_config *config = staging->manager->config;
+    struct words environment = {0};
+
+    words_add_all(&environment, environ);
+    for (size_t i = 0; i < config->environment.count; i++)
+        words_put(&environment, config->environment.items[i]);
+    urls_start(urls, &(struct url_settings){job_proxy_text(staging->manager->proxy), config->trust,
+                                            staging->stamp, environment.items});
+    words_clear(&environment);
+}
+
+static void copy_ended(void *context, enum delivery outcome, const char *why)
+{
+    staging_settle(context, outcome == DELIVERY_DONE ? NULL : why);
+}
+
+static void begin_file(struct staged_file *file)
+{
+    struct staging *staging = file->staging;
+    struct error err;
+
+    if (staged_paths_choose(file, &err) < 0)
+        staging_refuse(file, err.text);
+    file->settled = !file->held || !job_file_is_incoming(&file->job);
+    staging->unsettled += !file->settled;
+    if (file->settled || file->job.far.place != PLACE_SITE)
+        return;
+    if (staged_paths_are_one(file->far, file->held)) {
+        staging_settle(file, NULL);
+        return;
+    }
+    file->copy = receiver_create(
+        staging->manager->loop,
+        &(struct destination){file->held, staging->stamp, staging->claims, "an input"}, copy_ended,
+        file);
+    receiver_copy(file->copy, file->far);
 }
 
 struct staging *staging_create(struct manager *manager)
 {
     struct staging *staging = xcalloc(1, sizeof *staging);
-    const json_t *files = manager->start.submission->files;
-    struct error err;
+    struct job_file *list = job_files_list(manager->plan, manager->start.submission->subjobs,
+                                           manager->site, &staging->count);
 
     staging->manager = manager;
-    staging->cache = path_join(manager->start.login->folder, "cache");
-    for (size_t i = 0; i < json_array_size(files) && !manager->state->fatal; i++)
-        if (add_file(staging, json_array_get(files, i), &err) < 0)
-            manager_fail(manager, REASON_STAGING, EXIT_GRIDRUN, "%s", err.text);
-    take_from_cache(staging);
+    /* Far enough back that no write by the job gets the same time, however coarse the clock. */
+    staging->stamp = (time(NULL) - 2) & ~(time_t)1;
+    staging->claims = claims_create(0);
+    staging->notes = json_array();
+    staging->mpis = json_object();
+    staging->files = xcalloc(staging->count, sizeof *staging->files);
+    for (size_t i = 0; i < staging->count; i++) {
+        staging->files[i] = (struct staged_file){.staging = staging, .job = list[i]};
+        begin_file(&staging->files[i]);
+    }
+    free(list);
+    staging->assembly = assembly_create(staging);
+    staging->collection = collection_create(staging);
+    staging->redirects = redirects_create(staging);
     return staging;
 }
 
-static bool has_earlier_twin(const struct staging *staging, size_t index)
+static void fetch_moving(void *context)
 {
-    for (size_t i = 0; i < index; i++)
-        if (!strcmp(staging->files[i].entry.digest.text, staging->files[index].entry.digest.text))
-            return true;
-    return false;
+    assembly_say_busy(((struct staging *)context)->assembly);
 }
 
-json_t *staging_list_missing(const struct staging *staging)
+static void fetch_ended(void *context, size_t index, const char *why)
 {
-    json_t *missing = json_array();
-
-    for (size_t i = 0; i < staging->count; i++)
-        if (!staging->files[i].present && !has_earlier_twin(staging, i))
-            json_array_append_new(missing, json_integer((json_int_t)i));
-    return missing;
+    staging_settle(&((struct staging *)context)->files[index], why);
 }
 
-bool staging_is_complete(const struct staging *staging)
+static void start_fetches(struct staging *staging)
 {
+    static const struct url_handlers handlers = {fetch_moving, fetch_ended};
+
+    staging->fetches = urls_create(staging->manager->loop, &handlers, staging);
     for (size_t i = 0; i < staging->count; i++)
-        if (!staging->files[i].present)
-            return false;
+        if (!staging->files[i].settled && staging->files[i].job.far.place == PLACE_URL)
+            urls_add(staging->fetches, i, staging->files[i].far, staging->files[i].held, false);
+    staging_start_urls(staging, staging->fetches);
+}
+
+bool staging_bring_in(struct staging *staging)
+{
+    if (staging->unsettled && !staging->fetches && job_proxy_text(staging->manager->proxy))
+        start_fetches(staging);
+    if (staging->unsettled)
+        return false;
+    staged_paths_mark(staging);
     return true;
 }
 
-static void end_upload(struct staged_file *file)
+void staging_check_in(struct staging *staging, json_t *ready)
 {
-    incoming_destroy(file->incoming);
-    file->incoming = NULL;
-    channel_drop(&file->upload);
+    staged_paths_unmark(staging);
+    collection_begin(staging->collection);
+    if (staging->manager->start.submission->dry_run)
+        json_object_set(ready, "mpis", staging->mpis);
 }
 
-static void refuse_upload(struct staged_file *file, const struct error *err)
+static void stop_bringing_in(struct staging *staging)
 {
-    manager_fail(file->staging->manager, REASON_STAGING, EXIT_GRIDRUN, "cannot stage %s: %s",
-                 basename(file->path), err->text);
-    rest_refuse(file->upload, 507, "%s", err->text);
-    file->upload = NULL;
-    end_upload(file);
-}
-
-static void share_with_twins(struct staging *staging, const struct staged_file *file)
-{
+    assembly_destroy(staging->assembly);
+    urls_destroy(staging->fetches);
+    staging->assembly = NULL;
+    staging->fetches = NULL;
     for (size_t i = 0; i < staging->count; i++) {
-        struct staged_file *twin = &staging->files[i];
-        if (twin->present || strcmp(twin->entry.digest.text, file->entry.digest.text) != 0)
-            continue;
-        twin->present = link(file->path, twin->path) == 0;
-        if (!twin->present)
-            manager_fail(staging->manager, REASON_STAGING, EXIT_GRIDRUN, "cannot write %s: %m",
-                         twin->path);
+        receiver_destroy(staging->files[i].copy);
+        staging->files[i].copy = NULL;
+    }
+    staged_paths_unmark(staging);
+}
+
+bool staging_wind_up(struct staging *staging)
+{
+    if (!staging->stage_out) {
+        stop_bringing_in(staging);
+        redirects_flush(staging->redirects);
+        staging->stage_out = stage_out_create(staging);
+    }
+    return stage_out_advance(staging->stage_out);
+}
+
+json_t *staging_conclude(struct staging *staging)
+{
+    json_t *results = stage_out_conclude(staging->stage_out);
+
+    return json_pack("{sO so*}", "notes", staging->notes, "results", results);
+}
+
+void staging_review(struct staging *staging)
+{
+    if (staging)
+        collection_review(staging->collection);
+}
+
+json_t *staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank)
+{
+    json_t *files = json_array();
+
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct staged_file *file = &staging->files[i];
+        if (file->job.subjob == subjob && file->path
+            && (has_first_rank || file->job.role != FILE_STDIN))
+            json_array_append_new(files, json_pack("{sI si so so}", "index", (json_int_t)i, "role",
+                                                   file->job.role, "path", json_bytes(file->path),
+                                                   "marker", json_bytes(file->marker)));
+    }
+    return files;
+}
+
+time_t staging_stamp(const struct staging *staging)
+{
+    return staging->stamp;
+}
+
+void staging_hear_node(struct staging *staging, const char *node, const json_t *message)
+{
+    struct error note;
+
+    if (event_is(message, NODE_READY)) {
+        json_object_update(staging->mpis, json_object_get(message, "mpis"));
+    } else if (event_is(message, NODE_NOTE)) {
+        error_format(&note, "node %s: %s", node, json_get_string(message, "message"));
+        json_array_append_new(staging->notes, json_text(note.text));
     }
 }
 
-static void continue_upload(void *context)
+bool staging_has_node(const struct staging *staging, size_t node)
 {
-    struct staged_file *file = context;
-    struct error err;
-    int result = incoming_take(file->incoming, file->upload, &err);
-
-    if (result < 0 && file->upload->failure) {
-        end_upload(file); /* the launcher will come back */
-    } else if (result < 0) {
-        refuse_upload(file, &err);
-    } else if (result > 0) {
-        file->present = true;
-        cache_add(file->staging->cache, &file->entry.digest, file->path);
-        share_with_twins(file->staging, file);
-        rest_answer(file->upload, 200, json_object());
-        file->upload = NULL;
-        end_upload(file);
-        manager_wake(file->staging->manager);
-    }
+    return collection_has_node(staging->collection, node);
 }
 
-void staging_receive(struct staging *staging, size_t index, struct channel *stream)
+void staging_divert_output(struct staging *staging, struct evbuffer *records)
 {
-    static const struct channel_handlers handlers = {continue_upload, NULL, continue_upload};
-    struct error err;
+    redirects_divert(staging->redirects, records);
+}
 
-    if (index >= staging->count) {
-        rest_refuse(stream, 404, "the job has no such file");
-        return;
-    }
-    struct staged_file *file = &staging->files[index];
-    end_upload(file);
-    file->upload = stream;
-    file->incoming =
-        incoming_create(file->path, S_IRUSR | S_IXUSR, &file->entry.digest, file->entry.size, &err);
-    if (file->incoming)
-        channel_watch(stream, &handlers, file);
+void staging_serve_owner(struct staging *staging, struct channel *stream, const char *path)
+{
+    if (staging && staging->assembly)
+        assembly_serve(staging->assembly, stream, path);
     else
-        refuse_upload(file, &err);
+        rest_refuse(stream, 410, "the job has ended");
 }
 
-void staging_send(struct staging *staging, size_t index, struct channel *stream)
+static void send_to_node(void *context, const struct rest_request *request)
 {
-    int fd = index < staging->count ? open(staging->files[index].path, O_RDONLY | O_CLOEXEC) : -1;
+    const struct staging *staging = context;
+    uint64_t index = rest_query_number(request->stream, "file");
 
-    if (fd < 0) {
-        rest_refuse(stream, 404, "the job has no such file");
+    if (index >= staging->count || !staging->files[index].held) {
+        rest_refuse(request->stream, 404, "the job has no such file");
         return;
     }
-    rest_accept(stream);
-    transfer_serve(stream, fd, staging->files[index].entry.size);
+    rest_accept(request->stream);
+    courier_send(request->stream, staging->files[index].held, 0, (struct courier_position){0});
 }
 
-json_t *staging_describe_program(const struct staging *staging, size_t subjob)
+static void send_library(void *context, const struct rest_request *request)
 {
-    for (size_t i = 0; i < staging->count; i++) {
-        if (staging->files[i].entry.subjob != subjob)
-            continue;
-        json_t *description = manifest_entry_to_json(&staging->files[i].entry);
-        json_object_set_new(description, "index", json_integer((json_int_t)i));
-        json_object_set_new(description, "path", json_bytes(staging->files[i].path));
-        return description;
-    }
-    return NULL;
+    const struct staging *staging = context;
+
+    if (staging->assembly)
+        assembly_send_library(staging->assembly, request->stream, request->body);
+    else
+        rest_refuse(request->stream, 410, "the job has ended");
+}
+
+static void receive_from_node(void *context, const struct rest_request *request)
+{
+    collection_receive(((struct staging *)context)->collection, request->stream);
+}
+
+static void await_other_nodes(void *context, const struct rest_request *request)
+{
+    collection_hold(((struct staging *)context)->collection, request->stream);
+}
+
+void staging_serve_helper(struct staging *staging, struct channel *stream, const char *path)
+{
+    static const struct rest_route routes[] = {
+        {"GET", "", false, send_to_node},
+        {"POST", "/library", true, send_library},
+        {"PUT", "", false, receive_from_node},
+        {"GET", "/turn", false, await_other_nodes},
+        {0},
+    };
+
+    rest_dispatch(stream, path, routes, staging);
 }
 
 void staging_destroy(struct staging *staging)
 {
     if (!staging)
         return;
+    stop_bringing_in(staging);
+    stage_out_destroy(staging->stage_out);
+    redirects_destroy(staging->redirects);
+    collection_destroy(staging->collection);
     for (size_t i = 0; i < staging->count; i++) {
-        end_upload(&staging->files[i]);
+        free(staging->files[i].far);
         free(staging->files[i].path);
+        free(staging->files[i].held);
     }
+    claims_destroy(staging->claims);
+    json_decref(staging->notes);
+    json_decref(staging->mpis);
     free(staging->files);
-    free(staging->cache);
     free(staging);
 }

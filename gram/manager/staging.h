@@ -1,25 +1,42 @@
-/* The files that a job brings from the submit host: from the cache or by upload, into the job's run
- * folder, and from there to nodes that cannot see it. */
+/* The job's files at the site: in before the barrier, and out after the ranks have ended. */
 #ifndef GRAM_MANAGER_STAGING_H
 #define GRAM_MANAGER_STAGING_H
 
+#include "common/rest.h"
 #include "gram/manager/context.h"
 
-/* Takes what the cache has. Fails the job if the submission's list of files is wrong. */
+/* Needs the manager's programs. Refuses each sub-job whose files cannot be staged. */
 struct staging *staging_create(struct manager *manager);
 
-/* The positions of the files that must be uploaded. */
-json_t *staging_list_missing(const struct staging *staging);
+/* The steps of a job, in order. Those that return a truth value are repeated, whenever the manager
+ * is woken, until it is true. Winding up, once the nodes have finished, may follow any step. */
+bool staging_bring_in(struct staging *staging);
+void staging_check_in(struct staging *staging, json_t *ready);
+bool staging_wind_up(struct staging *staging);
 
-bool staging_is_complete(const struct staging *staging);
+/* Tidy up as far as is safe, and return the members of the done event. */
+json_t *staging_conclude(struct staging *staging);
 
-/* Take a request that brings the file at this position, or one that asks for it. */
-void staging_receive(struct staging *staging, size_t index, struct channel *stream);
-void staging_send(struct staging *staging, size_t index, struct channel *stream);
+/* Call whenever the manager is woken. */
+void staging_review(struct staging *staging);
 
-/* For a node: the sub-job's staged program, as a manifest entry with its "index" and its "path" on
- * the head. NULL if it has none. */
-json_t *staging_describe_program(const struct staging *staging, size_t subjob);
+/* For a node: the sub-job's "files", each with "index", "role", "path" and perhaps "marker". */
+json_t *staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank);
+time_t staging_stamp(const struct staging *staging);
+
+/* Any message from a node. */
+void staging_hear_node(struct staging *staging, const char *node, const json_t *message);
+
+/* Whether the node has no ranks any more, and is busy with their files. */
+bool staging_has_node(const struct staging *staging, size_t node);
+
+/* Output records on their way to the spool: divert those that the job sends to files. */
+void staging_divert_output(struct staging *staging, struct evbuffer *records);
+
+/* The launcher's requests below ".../inputs" (gass/piece.h), and a helper's below "/files"
+ * (gram/node_protocol.h). `path` is what follows that. Both take the stream. */
+void staging_serve_owner(struct staging *staging, struct channel *stream, const char *path);
+void staging_serve_helper(struct staging *staging, struct channel *stream, const char *path);
 
 /* Accepts NULL. */
 void staging_destroy(struct staging *staging);

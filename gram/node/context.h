@@ -16,6 +16,7 @@ struct node {
     struct event_base *loop;
     struct http *manager;
     struct channel *control, *output;
+    struct files *files; /* NULL until it has its orders */
     struct task *advancer;
 };
 

@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/rest.h"
+#include "gram/node/files.h"
 #include "gram/node/head.h"
 #include "gram/node/program.h"
 #include "gram/node/ranks.h"
@@ -41,14 +42,16 @@ static void quit(struct helper *helper, const char *why)
 
 static void report_ready(struct helper *helper)
 {
-    json_t *problems = json_array();
+    json_t *problems = json_array(), *mpis = json_object();
     char host[HOST_NAME_MAX + 1] = "";
 
-    for (size_t i = 0; i < helper->program_count; i++)
+    for (size_t i = 0; i < helper->program_count; i++) {
         json_array_append_new(problems, program_problem(helper->programs[i]));
+        program_add_mpi(helper->programs[i], mpis);
+    }
     gethostname(host, sizeof host);
-    node_tell(helper->node, json_pack("{ss so so}", "type", NODE_READY, "host", json_text(host),
-                                      "problems", problems));
+    node_tell(helper->node, json_pack("{ss so so so}", "type", NODE_READY, "host", json_text(host),
+                                      "problems", problems, "mpis", mpis));
     helper->phase = READY;
 }
 
@@ -57,7 +60,7 @@ static bool is_prepared(const struct helper *helper)
     for (size_t i = 0; i < helper->program_count; i++)
         if (!program_is_settled(helper->programs[i]))
             return false;
-    return head_has_gateway_sockets(helper->head);
+    return files_have_arrived(helper->node->files) && head_has_gateway_sockets(helper->head);
 }
 
 /* The manager takes the end of our streams to mean that nothing of the job is left here. */
@@ -69,27 +72,35 @@ static void finish(struct helper *helper)
     helper->phase = FINISHED;
 }
 
+static void create_programs(struct helper *helper)
+{
+    json_t *programs = json_object_get(helper->node->orders, "programs");
+
+    for (size_t i = helper->program_count; i < json_array_size(programs); i++)
+        *ARRAY_APPEND(helper->programs, helper->program_count) =
+            program_create(helper->node, json_array_get(programs, i));
+}
+
 static void advance(void *context)
 {
     struct helper *helper = context;
 
+    if (helper->phase == PREPARING && files_have_arrived(helper->node->files))
+        create_programs(helper);
     if (helper->phase == PREPARING && is_prepared(helper))
         report_ready(helper);
-    if (helper->phase == STOPPED
-        || (helper->phase == RUNNING && ranks_have_finished(helper->ranks)))
+    if (helper->phase == RUNNING && ranks_have_finished(helper->ranks))
+        helper->phase = STOPPED;
+    if (helper->phase == STOPPED && files_finish(helper->node->files, helper->ranks))
         finish(helper);
 }
 
 static void prepare(struct helper *helper, json_t *orders)
 {
-    json_t *programs = json_object_get(orders, "programs");
-
     helper->node->orders = json_incref(orders);
     helper->phase = PREPARING;
     head_connect_slots(helper->head);
-    for (size_t i = 0; i < json_array_size(programs); i++)
-        *ARRAY_APPEND(helper->programs, helper->program_count) =
-            program_create(helper->node, json_array_get(programs, i));
+    helper->node->files = files_create(helper->node);
 }
 
 static void take_message(struct helper *helper, json_t *message)
@@ -196,6 +207,7 @@ static void clear(struct helper *helper)
     for (size_t i = 0; i < helper->program_count; i++)
         program_destroy(helper->programs[i]);
     free(helper->programs);
+    files_destroy(node->files);
     head_destroy(helper->head);
     channel_destroy(node->control);
     channel_destroy(node->output);

@@ -3,14 +3,14 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
-#include "common/rest.h"
-#include "gass/manifest.h"
-#include "gass/transfer.h"
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
+#include "gram/node/files.h"
+#include "gram/node/linkage.h"
 #include "gram/node/setup.h"
 #include "gram/node/shares.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,13 +20,12 @@ struct program {
     json_t *description;
     struct command_line line;
     char *name; /* as the job gives it, or the path of the staged file */
-    bool made_directory, settled;
+    bool settled;
     int problem_code; /* 0 if there is none */
     struct error problem;
 
-    struct channel *download;
-    struct incoming *incoming;
     struct setup *setup;
+    struct linkage *linkage;
 };
 
 static void settle(struct program *program, int problem_code)
@@ -34,6 +33,25 @@ static void settle(struct program *program, int problem_code)
     program->settled = true;
     program->problem_code = problem_code;
     node_wake(program->node);
+}
+
+static void linkage_checked(void *context, int code, const char *why)
+{
+    struct program *program = context;
+
+    error_format(&program->problem, "%s", why);
+    settle(program, code);
+}
+
+static int check_input(const char *path, struct error *err)
+{
+    struct stat status;
+
+    if (!path || (access(path, R_OK) == 0 && stat(path, &status) == 0 && !S_ISDIR(status.st_mode)))
+        return 0;
+    error_format(err, "cannot read the job's stdin from %s: %s; correct the path", path,
+                 access(path, R_OK) == 0 ? "it is a folder" : strerror(errno));
+    return EXIT_GRIDRUN;
 }
 
 static void check(struct program *program)
@@ -52,9 +70,16 @@ static void check(struct program *program)
                                 &program->problem);
     if (code == 0 && shares_check(program->node, line, &program->problem) < 0)
         code = EXIT_GRIDRUN;
+    if (code == 0)
+        code = check_input(line->input, &program->problem);
     words_add(&line->arguments, program->name);
     json_words_value(json_object_get(program->description, "arguments"), &line->arguments);
-    settle(program, code);
+    if (code == 0)
+        program->linkage = linkage_check(program->node, line,
+                                         json_get_flag(program->description, "stage_libraries"),
+                                         linkage_checked, program);
+    else
+        settle(program, code);
 }
 
 static void set_up(struct program *program)
@@ -80,77 +105,24 @@ void program_reap(struct program *program, pid_t pid, int status)
         check(program);
 }
 
-static void continue_download(void *context)
+/* A staged file, or else one that the description gives under `key`. To free. */
+static char *locate(const struct program *program, enum file_role role, const char *key)
 {
-    struct program *program = context;
-    int result = rest_check_start(program->download, &program->problem);
+    char *staged = files_locate(program->node->files, program->description, role);
 
-    if (result > 0)
-        result = incoming_take(program->incoming, program->download, &program->problem);
-    if (result == 0)
-        return;
-    channel_drop(&program->download);
-    if (result > 0) {
-        set_up(program);
-        return;
-    }
-    error_prefix(&program->problem, "cannot fetch the program from the head");
-    settle(program, EXIT_GRIDRUN);
-}
-
-static int start_download(struct program *program, json_t *staged, struct error *err)
-{
-    static const struct channel_handlers handlers = {continue_download, NULL, continue_download};
-    char *folder = xasprintf("%s/%ld", program->node->folder, program->line.subjob);
-    char *on_head = program->name;
-    struct manifest_entry entry;
-
-    program->name = path_join(folder, basename(on_head));
-    free(on_head);
-    if (manifest_entry_from_json(staged, &entry, err) == 0
-        && folder_create(folder, S_IRWXU, err) == 0)
-        program->incoming = incoming_create(program->name, S_IRWXU, &entry.digest, entry.size, err);
-    free(folder);
-    if (!program->incoming)
-        return -1;
-    program->download =
-        rest_open(program->node->manager, "GET", "/files/%ld", json_get_integer(staged, "index"));
-    channel_end(program->download);
-    channel_watch(program->download, &handlers, program);
-    return 0;
-}
-
-/* A node that shares no files with its head makes the job's own folder for itself. */
-static int enter_directory(struct program *program, struct error *err)
-{
-    struct command_line *line = &program->line;
-
-    if (json_get_flag(program->description, "own_directory") && access(line->directory, F_OK) < 0) {
-        if (folder_create(line->directory, S_IRWXU, err) < 0)
-            return error_set(err, "%s; give -wdir a folder that the nodes have", err->text);
-        program->made_directory = true;
-    }
-    char *inside = path_join(line->directory, ".");
-    int result = access(inside, X_OK);
-    if (result < 0)
-        error_format(err, "cannot work in %s: %m; create it there, or name another directory",
-                     line->directory);
-    free(inside);
-    return result;
+    return staged ? staged : json_get_bytes(program->description, key);
 }
 
 static int begin(struct program *program, struct error *err)
 {
-    json_t *staged = json_object_get(program->description, "staged");
+    const char *problem = files_problem(program->node->files, program->line.subjob);
 
-    program->name = staged ? json_get_bytes(staged, "path")
-                           : json_get_bytes(program->description, "executable");
-    if (!program->name || !program->line.directory)
-        return error_set(err, "the job's program was not sent");
-    if (enter_directory(program, err) < 0)
-        return -1;
-    if (staged && !program->node->sees_spool)
-        return start_download(program, staged, err);
+    program->name = locate(program, FILE_PROGRAM, "executable");
+    if (problem || !program->name)
+        return error_set(err, "%s", problem ? problem : "the job's program was not sent");
+    char *input = locate(program, FILE_STDIN, "stdin");
+    program->line.input = input ? path_join(program->line.directory, input) : NULL;
+    free(input);
     set_up(program);
     return 0;
 }
@@ -186,6 +158,15 @@ json_t *program_problem(const struct program *program)
                      program->problem_code, "message", json_text(program->problem.text));
 }
 
+void program_add_mpi(const struct program *program, json_t *mpis)
+{
+    json_t *text = program->linkage ? json_text(linkage_describe_mpi(program->linkage)) : NULL;
+
+    if (text && !program->problem_code)
+        json_object_set_new(mpis, json_string_value(text), json_true());
+    json_decref(text);
+}
+
 const struct command_line *program_command_line(const struct program *program)
 {
     return &program->line;
@@ -193,16 +174,13 @@ const struct command_line *program_command_line(const struct program *program)
 
 void program_destroy(struct program *program)
 {
-    /* Only if it is empty: results are never thrown away. */
-    if (program->made_directory)
-        rmdir(program->line.directory);
     setup_destroy(program->setup);
-    incoming_destroy(program->incoming);
-    channel_destroy(program->download);
+    linkage_destroy(program->linkage);
     words_clear(&program->line.arguments);
     words_clear(&program->line.environment);
     free(program->line.directory);
     free(program->line.path);
+    free(program->line.input);
     free(program->name);
     free(program);
 }

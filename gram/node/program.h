@@ -1,4 +1,4 @@
-/* One sub-job's program on this node: fetched if need be, set up, found and checked, all before the
+/* One sub-job's program on this node: set up, found and checked, all before the
  * barrier. */
 #ifndef GRAM_NODE_PROGRAM_H
 #define GRAM_NODE_PROGRAM_H
@@ -13,11 +13,12 @@ struct command_line {
     long subjob, appnum, cpus_per_rank;
     const char *bind_to;
     char *path, *directory;
+    char *input; /* stdin of the first rank that it starts; may be NULL */
     struct words arguments, environment;
 };
 
-/* Starts the work, and wakes the node when it has settled. `description` is as
- * gram/manager/programs.h gives it, and must outlive the program. */
+/* Needs the node's files to have arrived. Starts the work, and wakes the node when it has settled.
+ * `description` is as gram/manager/programs.h gives it, and must outlive the program. */
 struct program *program_create(struct node *node, json_t *description);
 
 /* A child has ended, which may be this program's. */
@@ -27,6 +28,9 @@ bool program_is_settled(const struct program *program);
 
 /* Once settled: why it cannot run, for the ready message, or NULL if it can. */
 json_t *program_problem(const struct program *program);
+
+/* Once settled: add a key that says which MPI it would use. */
+void program_add_mpi(const struct program *program, json_t *mpis);
 
 const struct command_line *program_command_line(const struct program *program);
 

@@ -170,6 +170,15 @@ static int open_pmi(struct rank *rank)
     return pair[1];
 }
 
+static bool is_first_of_line(const struct rank *rank)
+{
+    const struct rank *first = rank->ranks->list;
+
+    while (first->line != rank->line)
+        first++;
+    return first == rank;
+}
+
 static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spawn *spawn)
 {
     struct streams *streams = rank->ranks->streams;
@@ -179,6 +188,8 @@ static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spa
         || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
         || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
         return -1;
+    if (rank->line->input && is_first_of_line(rank))
+        return (spawn->input = streams_open_file(rank->line->input)) < 0 ? -1 : 0;
     return reads_stdin && (spawn->input = streams_open_stdin(streams)) < 0 ? -1 : 0;
 }
 

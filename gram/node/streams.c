@@ -124,6 +124,16 @@ int streams_open_stdin(struct streams *streams)
     return ends[0];
 }
 
+/* Opening a named pipe would otherwise make the helper wait for its writer. */
+int streams_open_file(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, 0);
+    return fd;
+}
+
 bool streams_have_ended(const struct streams *streams)
 {
     return !streams->outlets;

@@ -12,6 +12,9 @@ struct streams *streams_create(struct node *node);
 int streams_open_output(struct streams *streams, uint32_t rank, enum output_record kind);
 int streams_open_stdin(struct streams *streams);
 
+/* The same for a stdin that is a file. */
+int streams_open_file(const char *path);
+
 /* Whether every output pipe was read to its end. The node is woken when that comes true. */
 bool streams_have_ended(const struct streams *streams);
 

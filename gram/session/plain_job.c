@@ -81,10 +81,8 @@ static json_t *write_submission(struct submission *header, const struct job *job
     struct submission whole = *header;
     whole.link_key = link_key;
     whole.launcher_key = launcher_key;
-    whole.files = json_array();
     json_t *submission = submission_to_json(&whole, job);
     json_object_set_new(submission, "unattended", json_true());
-    json_decref(whole.files);
     return submission;
 }
 

@@ -1,0 +1,61 @@
+/* A file or folder as one run of bytes that can be read from any offset.
+ *
+ * The run is a list of entries, parents first and names in order, so equal trees give equal bytes.
+ * Each is a header, a name of one part, and `size` bytes of content or of a link's target. The
+ * first has no name, and the last is ARCHIVE_END.
+ *
+ * A link that stays within the folder is kept as a link; any other is followed. Sockets, pipes,
+ * devices, links that lead out to nothing, and gridrun's own temporary files are left out. */
+#ifndef GASS_ARCHIVE_H
+#define GASS_ARCHIVE_H
+
+#include "common/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define ARCHIVE_PRIVATE_PREFIX ".gridrun-"
+
+enum archive_kind { ARCHIVE_FILE = 1, ARCHIVE_FOLDER, ARCHIVE_LINK, ARCHIVE_END };
+
+struct archive_header {
+    uint8_t kind, depth;
+    uint16_t mode, name_size;
+    uint64_t size;
+};
+
+enum { ARCHIVE_HEADER_SIZE = 14, ARCHIVE_DEPTH_MAX = 200, ARCHIVE_CUT_MAX = 1 << 20 };
+
+void archive_header_encode(struct archive_header header, unsigned char *bytes);
+struct archive_header archive_header_decode(const unsigned char *bytes);
+
+/* Whether a link that lies `depth` levels down, 1 being the top folder's own, stays within it. */
+bool archive_link_stays_inside(const char *target, unsigned depth);
+
+/* Files within a folder that were last changed at exactly `skipped_time` are left out, unless that
+ * is 0. Returns NULL with `err` and errno set if `path` is no file or folder that can be read. */
+struct archive *archive_open(const char *path, time_t skipped_time, struct error *err);
+
+/* List more entries, for a few milliseconds. Returns 1 once all are listed, which everything below
+ * needs; 0 if there are more; -1 with `err` set. */
+int archive_scan(struct archive *archive, struct error *err);
+
+bool archive_is_folder(const struct archive *archive);
+uint64_t archive_size(const struct archive *archive);
+
+/* Differs between two archives of one path if a name, size, mode or time does. */
+uint64_t archive_fingerprint(const struct archive *archive);
+
+/* Where a piece that starts at `offset` should end, at most ARCHIVE_CUT_MAX further on. A change to
+ * one file moves few of these cuts. */
+uint64_t archive_cut(const struct archive *archive, uint64_t offset);
+
+/* Read exactly `size` bytes. Returns how many of them are files' content, or -1 with `err` set. */
+ssize_t archive_read(const struct archive *archive, uint64_t offset, void *into, size_t size,
+                     struct error *err);
+
+/* Accepts NULL. */
+void archive_destroy(struct archive *archive);
+
+#endif

@@ -1,0 +1,46 @@
+/* A file or folder on its way over a channel, as an archive. It can be resumed on another. */
+#ifndef GASS_COURIER_H
+#define GASS_COURIER_H
+
+#include "common/channel.h"
+#include "gass/unpacker.h"
+
+/* Where a receiver stands. All zeros is the start. */
+struct courier_position {
+    uint64_t fingerprint, offset;
+};
+
+/* Take over `channel`, send what is at `path`, and close it. Sending starts `from` there if nothing
+ * at the path has changed since. `skipped_time` is as for archive_open(). The receiver is told if
+ * nothing is there, and of any error. */
+void courier_send(struct channel *channel, const char *path, time_t skipped_time,
+                  struct courier_position from);
+
+enum delivery {
+    DELIVERY_DONE,
+    DELIVERY_CONFLICT, /* done, but see gass/landing.h */
+    DELIVERY_ABSENT,   /* the sender has nothing at that path */
+    DELIVERY_BROKEN,   /* the channel failed; another may carry on from receiver_position() */
+    DELIVERY_EARLIER,  /* the answer was status 409: it was delivered to an earlier process */
+    DELIVERY_FAILED,
+};
+
+/* Called from the loop, with the channel gone. It may destroy the receiver, and `why` with it. */
+typedef void delivery_handler(void *context, enum delivery outcome, const char *why);
+
+struct receiver *receiver_create(struct event_base *loop, const struct destination *destination,
+                                 delivery_handler *handler, void *context);
+
+/* Take over a channel that a sender writes to; or a request whose answer is such a stream. */
+void receiver_read(struct receiver *receiver, struct channel *channel);
+void receiver_read_answer(struct receiver *receiver, struct channel *request);
+
+/* Receive what is at a path of this machine. */
+void receiver_copy(struct receiver *receiver, const char *path);
+
+struct courier_position receiver_position(const struct receiver *receiver);
+
+/* Removes whatever has not landed. Accepts NULL. */
+void receiver_destroy(struct receiver *receiver);
+
+#endif

@@ -1,0 +1,132 @@
+#include "gass/libraries.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/process.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LISTING_MAX = 4 << 20 };
+
+struct loader {
+    char path[256];
+};
+
+/* Empty if the file names none. */
+static struct loader read_loader(const char *program)
+{
+    int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct loader loader = {""};
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+
+    if (fd < 0)
+        return loader;
+    bool is_elf = read(fd, &header, sizeof header) == sizeof header
+                  && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+    for (size_t i = 0; is_elf && i < header.e_phnum && !loader.path[0]; i++) {
+        if (pread(fd, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment))
+            != sizeof segment)
+            break;
+        if (segment.p_type == PT_INTERP)
+            (void)!pread(fd, loader.path, sizeof loader.path - 1, (off_t)segment.p_offset);
+    }
+    close(fd);
+    return loader;
+}
+
+/* "\tNAME => PATH (ADDRESS)", "\tNAME => not found", or
+ * "PROGRAM: PATH: version `VERSION' not found (required by ...)". */
+static void read_line(char *line, struct libraries *libraries)
+{
+    static const char arrow[] = " => ", version_mark[] = ": version `";
+    char *path = line[0] == '\t' ? strstr(line, arrow) : NULL;
+    char *version = strstr(line, version_mark);
+
+    if (path) {
+        *path = '\0';
+        path += strlen(arrow);
+        char *address = strrchr(path, '(');
+        if (address && address > path) {
+            address[-1] = '\0';
+            words_set(&libraries->found, line + 1, path);
+            return;
+        }
+        for (size_t i = 0; i < libraries->missing.count; i++)
+            if (strcmp(libraries->missing.items[i], line + 1) == 0)
+                return;
+        words_add(&libraries->missing, line + 1);
+    } else if (version) {
+        *version = '\0';
+        version += strlen(version_mark);
+        version[strcspn(version, "'")] = '\0';
+        words_set(&libraries->outdated, basename(line), version);
+    }
+}
+
+static char *ask_loader(char *loader, char *program, const char *directory, char **environment)
+{
+    struct error ignored;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    const int fds[] = {PROCESS_NULL, ends[1], ends[1]};
+    pid_t pid = process_spawn(&(struct process_spec){NULL, (char *[]){loader, program, NULL},
+                                                     environment, directory, fds, COUNT_OF(fds)},
+                              &ignored);
+    close(ends[1]);
+    char *listing = file_read_fd(ends[0], LISTING_MAX, NULL, &ignored);
+    close(ends[0]);
+    if (pid > 0)
+        waitpid(pid, NULL, 0);
+    return listing;
+}
+
+void libraries_list(const char *program, const char *directory, char *const *environment,
+                    struct libraries *libraries)
+{
+    /* Any other loader might be the user's own code, or run the program when asked to list. */
+    struct loader loader = read_loader(program);
+    if (!loader.path[0] || strcmp(loader.path, read_loader("/proc/self/exe").path) != 0)
+        return;
+
+    char *real = realpath(program, NULL); /* as $ORIGIN is taken when it runs */
+    struct words asking = {0}, lines = {0};
+    words_add_all(&asking, environment);
+    words_unset(&asking, "LD_AUDIT");
+    words_unset(&asking, "LD_PRELOAD");
+    words_unset(&asking, "LD_WARN");
+    words_set(&asking, "LD_TRACE_LOADED_OBJECTS", "1");
+    char *listing = real ? ask_loader(loader.path, real, directory, asking.items) : NULL;
+    words_split(&lines, listing ? listing : "", "\n");
+    for (size_t i = 0; i < lines.count; i++)
+        read_line(lines.items[i], libraries);
+    words_clear(&lines);
+    words_clear(&asking);
+    free(listing);
+    free(real);
+}
+
+bool library_is_of_the_system(const char *name)
+{
+    static const char *const parts[] = {"ld-",        "libc.",    "libdl.",
+                                        "libm.",      "libmvec.", "libpthread.",
+                                        "libresolv.", "librt.",   "libutil."};
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strncmp(name, parts[i], strlen(parts[i])) == 0)
+            return true;
+    return false;
+}
+
+void libraries_clear(struct libraries *libraries)
+{
+    words_clear(&libraries->found);
+    words_clear(&libraries->missing);
+    words_clear(&libraries->outdated);
+}

@@ -1,0 +1,27 @@
+/* The shared libraries that a program needs, as this machine's loader finds them. The loader only
+ * lists them: no code of the program or its libraries runs. */
+#ifndef GASS_LIBRARIES_H
+#define GASS_LIBRARIES_H
+
+#include "common/words.h"
+
+#include <stdbool.h>
+
+/* All zeros is none. */
+struct libraries {
+    struct words found;    /* "NAME=PATH" */
+    struct words missing;  /* names */
+    struct words outdated; /* "NAME=VERSION" for each that lacks a version which is needed */
+};
+
+/* `directory` may be NULL. The lists stay empty for a script, a static program, and one that has
+ * another loader than gridrun's own. */
+void libraries_list(const char *program, const char *directory, char *const *environment,
+                    struct libraries *libraries);
+
+/* Whether it is a part of the C library, and so works only with its own machine's loader. */
+bool library_is_of_the_system(const char *name);
+
+void libraries_clear(struct libraries *libraries);
+
+#endif

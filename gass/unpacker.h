@@ -1,0 +1,33 @@
+/* Turns an archive (gass/archive.h), which anyone may have written, back into files.
+ *
+ * They are written under a hidden name beside their target, and then take its place. Nothing is
+ * ever written outside the target, no link is followed, and none that leads out is made. */
+#ifndef GASS_UNPACKER_H
+#define GASS_UNPACKER_H
+
+#include "gass/landing.h"
+
+#include <sys/types.h>
+
+struct destination {
+    const char *path;      /* folders on the way are made; a folder that is there is added to */
+    time_t stamp;          /* every file's time of change; 0 for now */
+    struct claims *claims; /* see gass/landing.h; may be NULL, and must outlive the unpacker */
+    const char *sender;    /* with `claims`: who sends it, fit for a file's name */
+};
+
+struct unpacker *unpacker_create(const struct destination *destination);
+
+/* Returns how many bytes it took, which is fewer if its slice ran out; or -1 with `err` set. */
+ssize_t unpacker_feed(struct unpacker *unpacker, const void *data, size_t size, struct error *err);
+
+/* Whether it has had the archive's last entry. */
+bool unpacker_has_all(const struct unpacker *unpacker);
+
+/* Put the files in place, as landing_step() does. */
+enum landing_result unpacker_land(struct unpacker *unpacker, struct error *err);
+
+/* Removes whatever has not landed. Accepts NULL. */
+void unpacker_destroy(struct unpacker *unpacker);
+
+#endif

@@ -1,0 +1,338 @@
+#include "gass/url/client.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "common/units.h"
+#include "gass/landing.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Pauses double, so this many tries in a row that get no further take about 8 seconds. */
+enum { TRIES = 6, FIRST_PAUSE_MS = 250, STALL_SECONDS = 60, CONNECT_SECONDS = 20, REDIRECTS = 10 };
+
+struct client {
+    const struct url_settings *settings;
+    client_watcher *watcher;
+    CURL *curl;
+    char reason[CURL_ERROR_SIZE];
+    double watched_at;
+    curl_off_t watched_bytes;
+
+    /* The transfer at hand. */
+    int fd, file_errno;
+    curl_off_t size, furthest;
+    struct curl_slist *if_unchanged;
+};
+
+static int watch(void *context, UNUSED curl_off_t down_total, curl_off_t down,
+                 UNUSED curl_off_t up_total, curl_off_t up)
+{
+    struct client *client = context;
+
+    if (time_monotonic() < client->watched_at + 0.5)
+        return 0;
+    bool moved = down + up != client->watched_bytes && down + up > 0;
+    client->watched_at = time_monotonic();
+    client->watched_bytes = down + up;
+    return !client->watcher(moved);
+}
+
+static size_t write_body(char *data, UNUSED size_t one, size_t size, void *context)
+{
+    struct client *client = context;
+
+    if (file_write_all(client->fd, data, size) < 0) {
+        client->file_errno = errno;
+        return 0;
+    }
+    client->size += (curl_off_t)size;
+    return size;
+}
+
+static size_t ignore_body(UNUSED char *data, UNUSED size_t one, size_t size, UNUSED void *context)
+{
+    return size;
+}
+
+static bool has_scheme(const char *url, const char *scheme)
+{
+    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+}
+
+static void set_up(struct client *client, const char *url)
+{
+    const struct url_settings *settings = client->settings;
+    CURL *curl = client->curl;
+
+    curl_easy_reset(curl);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https,http,ftp");
+    /* What was asked for over TLS is never fetched or sent without it. */
+    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR,
+                     has_scheme(url, "https:") ? "https" : "https,http");
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, (long)REDIRECTS);
+    curl_easy_setopt(curl, CURLOPT_FAILONERROR, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "gridrun/" PACKAGE_VERSION);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->reason);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_CAPATH, settings->trust);
+    if (settings->proxy && *settings->proxy) {
+        struct curl_blob proxy = {(char *)settings->proxy, strlen(settings->proxy), CURL_BLOB_COPY};
+        curl_easy_setopt(curl, CURLOPT_SSLCERT_BLOB, &proxy);
+        curl_easy_setopt(curl, CURLOPT_SSLKEY_BLOB, &proxy);
+    }
+    client->size = client->furthest = 0;
+    client->file_errno = 0;
+}
+
+static long response_code(const struct client *client)
+{
+    long code = 0;
+
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &code);
+    return code;
+}
+
+static bool may_pass(const struct client *client, const char *url, CURLcode result)
+{
+    long code = response_code(client);
+
+    switch (result) {
+    case CURLE_HTTP_RETURNED_ERROR:
+        return code == 408 || code == 429 || code == 500 || (code >= 502 && code <= 504);
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_OPERATION_TIMEDOUT:
+    case CURLE_PARTIAL_FILE:
+    case CURLE_GOT_NOTHING:
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_HTTP2:
+    case CURLE_HTTP2_STREAM:
+        return true;
+    default:
+        return has_scheme(url, "ftp:") && code / 100 == 4;
+    }
+}
+
+/* A URL may hold a password or a signed query, and messages end up in logs. */
+static int explain(const char *verb, const char *url, const char *why, struct error *err)
+{
+    const char *host = strstr(url, "://");
+
+    host = host ? host + strlen("://") : url;
+    const char *at = memrchr(host, '@', strcspn(host, "/?")), *shown = at ? at + 1 : host;
+    return error_set(err, "cannot %s %.*s%.*s: %s", verb, (int)(host - url), url,
+                     (int)strcspn(shown, "?"), shown, why);
+}
+
+static int keep_trying(struct client *client, const char *verb, const char *url,
+                       CURLcode (*try)(struct client *), struct error *err)
+{
+    CURLcode result;
+
+    for (unsigned failures = 0; (result = try(client)) != CURLE_OK;) {
+        failures = client->size > client->furthest ? 1 : failures + 1;
+        client->furthest = client->size > client->furthest ? client->size : client->furthest;
+        if (client->file_errno)
+            return explain(verb, url, strerror(client->file_errno), err);
+        if (failures == TRIES || !may_pass(client, url, result) || !client->watcher(false))
+            return explain(verb, url,
+                           client->reason[0] ? client->reason : curl_easy_strerror(result), err);
+        usleep(FIRST_PAUSE_MS * 1000 << (failures - 1));
+    }
+    /* libcurl takes a redirection that names no place for a success. */
+    if (!has_scheme(url, "ftp:") && response_code(client) / 100 != 2)
+        return explain(verb, url, "the server's answer was neither the file nor an error", err);
+    return 0;
+}
+
+/* With this, a server whose file has changed sends all of it, which libcurl calls a range error. */
+static void note_version(struct client *client)
+{
+    struct curl_header *header;
+
+    if ((curl_easy_header(client->curl, "ETag", 0, CURLH_HEADER, -1, &header) != CURLHE_OK
+         || header->value[0] != '"')
+        && curl_easy_header(client->curl, "Last-Modified", 0, CURLH_HEADER, -1, &header)
+               != CURLHE_OK)
+        return;
+    char *line = xasprintf("If-Range: %s", header->value);
+    client->if_unchanged = curl_slist_append(NULL, line);
+    free(line);
+}
+
+static void forget_version(struct client *client)
+{
+    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, NULL);
+    curl_slist_free_all(client->if_unchanged);
+    client->if_unchanged = NULL;
+}
+
+static CURLcode try_fetching(struct client *client)
+{
+    if (client->size) {
+        curl_easy_setopt(client->curl, CURLOPT_RESUME_FROM_LARGE, client->size);
+        curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, client->if_unchanged);
+        CURLcode result = curl_easy_perform(client->curl);
+        if (result != CURLE_RANGE_ERROR && result != CURLE_FTP_COULDNT_USE_REST
+            && response_code(client) != 416 && response_code(client) != 200)
+            return result;
+        if (ftruncate(client->fd, 0) < 0)
+            return CURLE_WRITE_ERROR;
+        client->size = 0;
+    }
+    forget_version(client);
+    curl_easy_setopt(client->curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)0);
+    CURLcode result = curl_easy_perform(client->curl);
+    if (client->size)
+        note_version(client);
+    return result;
+}
+
+static int fetch_into(struct client *client, const char *url, const char *hidden, const char *path,
+                      struct error *err)
+{
+    const struct timespec times[] = {{client->settings->stamp, 0}, {client->settings->stamp, 0}};
+
+    client->fd = open(hidden, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, DEFFILEMODE);
+    if (client->fd < 0)
+        return error_set(err, "cannot write %s: %m", path);
+    set_up(client, url);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, write_body);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEDATA, client);
+    int result = keep_trying(client, "fetch", url, try_fetching, err);
+    forget_version(client);
+    futimens(client->fd, times);
+    if (close(client->fd) < 0 ? result == 0 : result == 0 && rename(hidden, path) < 0)
+        result = error_set(err, "cannot write %s: %m", path);
+    if (result < 0)
+        unlink(hidden);
+    return result;
+}
+
+int client_fetch(struct client *client, const char *url, const char *path, struct error *err)
+{
+    char *target = xstrdup(path), *hidden = landing_prepare(&target, false, err);
+    int result = hidden ? fetch_into(client, url, hidden, target, err) : -1;
+
+    free(hidden);
+    free(target);
+    return result;
+}
+
+static size_t read_body(char *into, UNUSED size_t one, size_t room, void *context)
+{
+    struct client *client = context;
+    ssize_t got = read(client->fd, into, room);
+
+    if (got >= 0)
+        return (size_t)got;
+    client->file_errno = errno;
+    return CURL_READFUNC_ABORT;
+}
+
+static int rewind_body(void *context, curl_off_t offset, int origin)
+{
+    return lseek(((struct client *)context)->fd, offset, origin) < 0 ? CURL_SEEKFUNC_FAIL
+                                                                     : CURL_SEEKFUNC_OK;
+}
+
+/* Neither HTTP nor FTP can tell that what the server has is the start of this file. */
+static CURLcode try_storing(struct client *client)
+{
+    rewind_body(client, 0, SEEK_SET);
+    CURLcode result = curl_easy_perform(client->curl);
+    char *method = NULL;
+
+    curl_easy_getinfo(client->curl, CURLINFO_EFFECTIVE_METHOD, &method);
+    if (result != CURLE_OK || !method || strcmp(method, "GET") != 0)
+        return result;
+    snprintf(client->reason, sizeof client->reason, "the server sent us to a page instead");
+    return CURLE_UPLOAD_FAILED;
+}
+
+static int store_file(struct client *client, const char *url, const char *path, struct error *err)
+{
+    struct stat status;
+
+    client->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (client->fd < 0)
+        return error_set(err, "cannot read %s: %m", path);
+    fstat(client->fd, &status);
+    set_up(client, url);
+    curl_easy_setopt(client->curl, CURLOPT_UPLOAD, 1L);
+    curl_easy_setopt(client->curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)status.st_size);
+    curl_easy_setopt(client->curl, CURLOPT_FTP_CREATE_MISSING_DIRS, (long)CURLFTP_CREATE_DIR_RETRY);
+    curl_easy_setopt(client->curl, CURLOPT_READFUNCTION, read_body);
+    curl_easy_setopt(client->curl, CURLOPT_READDATA, client);
+    curl_easy_setopt(client->curl, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(client->curl, CURLOPT_SEEKDATA, client);
+    curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, ignore_body);
+    int result = keep_trying(client, "store", url, try_storing, err);
+    close(client->fd);
+    return result;
+}
+
+/* `url` with the names from the top of the walk down to `entry` added to its path. To free. */
+static char *extend_url(struct client *client, const char *url, const FTSENT *entry)
+{
+    if (entry->fts_level == FTS_ROOTLEVEL)
+        return xstrdup(url);
+    char *parent = extend_url(client, url, entry->fts_parent);
+    char *name = xcheck(curl_easy_escape(client->curl, entry->fts_name, 0));
+    int length = (int)strcspn(parent, "?");
+    char *extended = xasprintf("%.*s%s%s%s", length, parent, parent[length - 1] == '/' ? "" : "/",
+                               name, parent + length);
+    curl_free(name);
+    free(parent);
+    return extended;
+}
+
+int client_store(struct client *client, const char *url, const char *path, struct error *err)
+{
+    FTS *walk = xcheck(fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL));
+    int result = 0;
+
+    for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
+            result =
+                error_set(err, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
+        } else if (entry->fts_info == FTS_F) {
+            char *full = extend_url(client, url, entry);
+            result = store_file(client, full, entry->fts_path, err);
+            free(full);
+        }
+    }
+    fts_close(walk);
+    return result;
+}
+
+struct client *client_create(const struct url_settings *settings, client_watcher *watcher)
+{
+    struct client *client = xcalloc(1, sizeof *client);
+
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    *client =
+        (struct client){.settings = settings, .watcher = watcher, .curl = xcheck(curl_easy_init())};
+    return client;
+}
+
+void client_destroy(struct client *client)
+{
+    curl_easy_cleanup(client->curl);
+    curl_global_cleanup();
+    free(client);
+}

@@ -1,0 +1,22 @@
+/* Transfers with libcurl. Each is tried again while its failures look passing. Both functions
+ * block, and return 0, or -1 with `err` set. */
+#ifndef GASS_URL_CLIENT_H
+#define GASS_URL_CLIENT_H
+
+#include "gass/urls.h"
+
+/* Called about once a second, saying whether bytes have moved. Returns false to give up. */
+typedef bool client_watcher(bool moved);
+
+/* `settings` must outlive it. */
+struct client *client_create(const struct url_settings *settings, client_watcher *watcher);
+
+/* The file appears whole or not at all. A broken transfer is resumed if the server allows that. */
+int client_fetch(struct client *client, const char *url, const char *path, struct error *err);
+
+/* A folder's files are stored one by one, below the URL. */
+int client_store(struct client *client, const char *url, const char *path, struct error *err);
+
+void client_destroy(struct client *client);
+
+#endif

@@ -1,0 +1,72 @@
+/* gridrun-url: fetches and stores URLs for a job's manager. See gass/urls.h. */
+#include "common/file.h"
+#include "common/frame.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "gass/url/client.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ORDERS_MAX = 256 << 20 };
+
+static bool tell_manager(enum url_frame type, const char *text)
+{
+    char header[FRAME_HEADER_SIZE];
+
+    frame_encode((struct frame){type, 0, (uint32_t)strlen(text)}, header);
+    return file_write_all(STDOUT_FILENO, header, sizeof header) == 0
+           && file_write_all(STDOUT_FILENO, text, strlen(text)) == 0;
+}
+
+/* The manager stops us by hanging up, so we can remove a partial file first. */
+static bool manager_still_listens(bool moved)
+{
+    return moved ? tell_manager(URL_MOVING, "")
+                 : poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0;
+}
+
+static bool carry_out(struct client *client, const json_t *transfer)
+{
+    char *url = json_get_bytes(transfer, "url"), *path = json_get_bytes(transfer, "path");
+    struct error err = {"a transfer lacks its URL or its path"};
+    bool done =
+        url && path
+        && (json_get_flag(transfer, "store") ? client_store : client_fetch)(client, url, path, &err)
+               == 0;
+
+    free(url);
+    free(path);
+    return done ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
+}
+
+int main(void)
+{
+    struct error err;
+    char *text = isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, ORDERS_MAX, NULL, &err);
+    json_t *orders = text ? json_loads(text, 0, NULL) : NULL;
+    const json_t *transfers = json_object_get(orders, "transfers");
+
+    free(text);
+    if (!orders) {
+        log_line("this program is started by gridagent, not by hand");
+        return EXIT_FAILURE;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    char *trust = json_get_bytes(orders, "trust");
+    struct url_settings settings = {.proxy = json_get_string(orders, "proxy"),
+                                    .trust = trust,
+                                    .stamp = json_get_integer(orders, "stamp")};
+    struct client *client = client_create(&settings, manager_still_listens);
+    for (size_t i = 0; i < json_array_size(transfers); i++)
+        if (!carry_out(client, json_array_get(transfers, i)))
+            break;
+    client_destroy(client);
+    json_decref(orders);
+    free(trust);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,43 @@
+/* Fetching and storing URLs. That is done by a program of its own, so that no other loads libcurl.
+ *
+ * It reads JSON on stdin: "proxy", "trust", "stamp" and "transfers", each with "url", "path" and
+ * "store". It takes them in order and reports in frames (common/frame.h). */
+#ifndef GASS_URLS_H
+#define GASS_URLS_H
+
+#include "common/error.h"
+#include "common/loop.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <time.h>
+
+#define URL_PROGRAM "gridrun-url"
+
+enum url_frame { URL_MOVING = 1, URL_DONE, URL_FAILED /* with the reason */ };
+
+struct url_settings {
+    const char *proxy; /* the text of the credential that is offered to https servers */
+    const char *trust; /* a folder of CAs, which are trusted beside the system's */
+    time_t stamp;      /* the time of change for fetched files */
+    char *const *environment;
+};
+
+struct url_handlers {
+    task_function *moving;
+    /* Once for each transfer, with its `tag`. `why` is NULL if it went well. */
+    void (*ended)(void *context, size_t tag, const char *why);
+};
+
+/* Handlers are called from the loop, and must not destroy the batch. */
+struct urls *urls_create(struct event_base *loop, const struct url_handlers *handlers,
+                         void *context);
+void urls_add(struct urls *urls, size_t tag, const char *url, const char *path, bool store);
+
+/* Start those that were added, if any. The process is the caller's to reap. */
+void urls_start(struct urls *urls, const struct url_settings *settings);
+
+/* Stops what is under way. Accepts NULL. */
+void urls_destroy(struct urls *urls);
+
+#endif

@@ -1,0 +1,93 @@
+#include "gram/results.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/rest.h"
+#include "gass/courier.h"
+#include "gass/tidy.h"
+#include "gram/record.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static int write_list(const char *folder, json_t *list, struct error *err)
+{
+    char *path = path_join(folder, RECORD_RESULTS_FILE);
+    int result = json_write_file(path, list, S_IRUSR | S_IWUSR, err);
+
+    json_decref(list);
+    free(path);
+    return result;
+}
+
+static json_t *read_list(const char *folder, struct error *err)
+{
+    char *path = path_join(folder, RECORD_RESULTS_FILE);
+    json_t *list = json_read_file(path, err);
+
+    free(path);
+    return list;
+}
+
+int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err)
+{
+    return write_list(folder, json_pack("{sO sO*}", "paths", paths, "tidy", plan), err);
+}
+
+void results_tidy(const json_t *plan, json_t *notes)
+{
+    struct error note;
+
+    if (!plan || !tidy_carry_out(plan))
+        return;
+    char *folder = json_get_bytes(plan, "folder");
+    error_format(&note, "the job left files in %s", folder);
+    json_array_append_new(notes, json_text(note.text));
+    free(folder);
+}
+
+static void send_result(void *context, const struct rest_request *request)
+{
+    struct channel *stream = request->stream;
+    struct error err = {"the job has no such result"};
+    json_t *list = read_list(context, &err);
+    char *path = json_get_bytes(json_object_get(list, "paths"), request->part);
+
+    if (json_get_flag(list, "fetched")) {
+        rest_refuse(stream, 409, "the job's results were fetched before");
+    } else if (!path) {
+        rest_refuse(stream, 404, "%s", err.text);
+    } else {
+        rest_accept(stream);
+        courier_send(stream, path, 0,
+                     (struct courier_position){rest_query_number(stream, "fingerprint"),
+                                               rest_query_number(stream, "offset")});
+    }
+    json_decref(list);
+    free(path);
+}
+
+/* The record comes first: a launcher must never take a half-removed folder for the result. */
+static void release_results(void *context, const struct rest_request *request)
+{
+    struct error err;
+    json_t *list = read_list(context, &err), *notes = json_array();
+
+    if (list && write_list(context, json_pack("{sb}", "fetched", true), &err) == 0)
+        results_tidy(json_object_get(list, "tidy"), notes);
+    else
+        json_array_append_new(notes, json_text(err.text));
+    rest_answer(request->stream, 200, json_pack("{so}", "notes", notes));
+    json_decref(list);
+}
+
+void results_serve(const char *folder, struct channel *stream, const char *path)
+{
+    static const struct rest_route routes[] = {
+        {"GET", "/*", false, send_result},
+        {"DELETE", "", false, release_results},
+        {0},
+    };
+
+    rest_dispatch(stream, path, routes, (char *)folder);
+}

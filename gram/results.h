@@ -1,0 +1,26 @@
+/* The outputs that wait at the site for the submit host. All that is needed to serve them is in the
+ * job's folder, so any later process can. Requests are below /v1/jobs/NAME/results:
+ *
+ *   GET /K?fingerprint=F&offset=N   the file at position K, as gass/courier.h sends it
+ *   DELETE                          all are safely home: tidy up, and answer with "notes"
+ *
+ * After that a GET is refused with status 409, which tells a later launcher that it has the file.
+ */
+#ifndef GRAM_RESULTS_H
+#define GRAM_RESULTS_H
+
+#include "common/channel.h"
+#include "common/error.h"
+
+#include <jansson.h>
+
+/* `paths` gives each file by its position. `plan` is as in gass/tidy.h; NULL keeps everything. */
+int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err);
+
+/* Carry out a plan, if it is not NULL, adding to `notes` what the user should know. */
+void results_tidy(const json_t *plan, json_t *notes);
+
+/* Takes the stream. `path` is what follows "/results". */
+void results_serve(const char *folder, struct channel *stream, const char *path);
+
+#endif

@@ -1,0 +1,348 @@
+#include "launcher/downloads.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/rest.h"
+#include "gass/courier.h"
+#include "launcher/local_files.h"
+#include "launcher/site.h"
+
+#include <string.h>
+
+/* Each request may have a window's worth of data waiting in memory. */
+enum { AT_ONCE = 4, BREAKS_MAX = 10 };
+static const double RETRY_SECONDS = 0.2;
+
+struct download {
+    struct downloads *downloads;
+    unsigned site;
+    size_t file;
+    char *wish;          /* what the job asked for: alike for all sites that one --out covers */
+    char *name, *origin; /* as the job has it; its path at the site */
+    char *target;
+    enum { WAITING, UNDER_WAY, ENDED } state;
+    bool is_absent;
+    struct receiver *receiver;
+    uint64_t offset_at_break;
+    unsigned breaks;
+};
+
+struct origin {
+    bool has_results, must_keep;
+    struct channel *release;
+    struct downloads *downloads;
+};
+
+struct downloads {
+    struct run *run;
+    struct claims *claims;
+    struct download **list;
+    size_t count, first_open, under_way;
+    struct origin *sites;
+    size_t releases;
+    bool has_failed, has_concluded;
+    struct task *retry;
+};
+
+static void report(struct downloads *downloads, const char *message)
+{
+    struct run *run = downloads->run;
+
+    /* Only the job's first failure is shown as such. */
+    if (downloads->has_failed || run->state->first.message)
+        run_say(run, "%s", message);
+    else
+        run_emit(run, event_failure(REASON_STAGING, EXIT_GRIDRUN, "%s", message));
+    downloads->has_failed = true;
+}
+
+static void end_download(struct download *download, const char *why)
+{
+    struct downloads *downloads = download->downloads;
+    struct error message;
+
+    if (why) {
+        error_format(&message, "site %s: cannot bring back %s: %s; it is kept at the site, in %s",
+                     job_state_site_name(downloads->run->state, download->site), download->name,
+                     why, download->origin);
+        report(downloads, message.text);
+        downloads->sites[download->site].must_keep = true;
+    }
+    downloads->under_way -= download->state == UNDER_WAY;
+    download->state = ENDED;
+    receiver_destroy(download->receiver);
+    download->receiver = NULL;
+    run_wake(downloads->run);
+}
+
+static void pause_download(struct download *download, const char *why)
+{
+    uint64_t offset = receiver_position(download->receiver).offset;
+
+    download->breaks = offset > download->offset_at_break ? 1 : download->breaks + 1;
+    download->offset_at_break = offset;
+    if (download->breaks == BREAKS_MAX) {
+        end_download(download, why);
+        return;
+    }
+    download->state = WAITING;
+    download->downloads->under_way--;
+    task_after(download->downloads->retry, RETRY_SECONDS);
+}
+
+static void delivered(void *context, enum delivery outcome, const char *why)
+{
+    struct download *download = context;
+    struct error message;
+
+    if (outcome == DELIVERY_BROKEN) {
+        pause_download(download, why);
+        return;
+    }
+    if (outcome == DELIVERY_CONFLICT) {
+        error_format(&message, "sites %s; put %%s in the name to tell them apart", why);
+        report(download->downloads, message.text);
+    }
+    download->is_absent = outcome == DELIVERY_ABSENT;
+    end_download(download, outcome == DELIVERY_FAILED ? why : NULL);
+}
+
+static void start_download(struct download *download, struct http *http)
+{
+    struct downloads *downloads = download->downloads;
+    struct run *run = downloads->run;
+
+    if (!download->receiver) {
+        char *sender = landing_safe_name(job_state_site_name(run->state, download->site));
+        download->receiver = receiver_create(
+            run->loop, &(struct destination){download->target, 0, downloads->claims, sender},
+            delivered, download);
+        free(sender);
+    }
+    struct courier_position position = receiver_position(download->receiver);
+    receiver_read_answer(download->receiver,
+                         rest_open(http, "GET",
+                                   "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju",
+                                   plan_name_at(&run->plan, download->site).text, download->file,
+                                   (uintmax_t)position.fingerprint, (uintmax_t)position.offset));
+    download->state = UNDER_WAY;
+    downloads->under_way++;
+}
+
+static char *fill_pattern(const struct run *run, unsigned site, const char *pattern)
+{
+    char *name = landing_safe_name(job_state_site_name(run->state, site)), *path = xstrdup("");
+
+    while (*pattern) {
+        size_t plain = strcspn(pattern, "%");
+        int letter = pattern[plain] ? pattern[plain + 1] : 0;
+        char *longer = xasprintf("%s%.*s%s", path, (int)plain, pattern,
+                                 letter == 's'   ? name
+                                 : letter == 'j' ? run->plan.id
+                                 : letter        ? "%"
+                                                 : "");
+        free(path);
+        path = longer;
+        pattern += letter ? plain + 2 : strlen(pattern);
+    }
+    free(name);
+    return path;
+}
+
+static void add_download(struct downloads *downloads, unsigned site, const struct job_file *file,
+                         size_t index, json_t *seen)
+{
+    const struct run *run = downloads->run;
+    char key[24];
+
+    snprintf(key, sizeof key, "%zu", index);
+    char *origin = json_get_bytes(json_object_get(run->state->sites[site].done, "results"), key);
+    if (!origin)
+        return;
+    struct download *download = xcalloc(1, sizeof *download);
+    *download = (struct download){
+        .downloads = downloads,
+        .site = site,
+        .file = index,
+        .wish = xasprintf("%s\n%s", file->near, file->far.path),
+        .name = xstrdup(file->near),
+        .origin = origin,
+        .target =
+            file->patterned ? fill_pattern(run, site, file->far.path) : xstrdup(file->far.path),
+    };
+    *ARRAY_APPEND(downloads->list, downloads->count) = download;
+    downloads->sites[site].has_results = true;
+
+    char *route = xasprintf("%s\n%s", origin, download->target);
+    download->is_absent = json_object_get(seen, route); /* the first of them will tell */
+    if (download->is_absent || local_file_is_in_place(run, file, download->target)
+        || strcmp(download->target, "/dev/null") == 0)
+        download->state = ENDED;
+    json_object_set_new_nocheck(seen, route, json_true());
+    free(route);
+}
+
+static void add_site(struct downloads *downloads, unsigned site)
+{
+    const struct run *run = downloads->run;
+    size_t count;
+    struct job_file *files = job_files_list(&run->plan, run->job->subjobs, site, &count);
+    json_t *seen = json_object();
+
+    downloads->sites[site] = (struct origin){.downloads = downloads};
+    for (size_t i = 0; i < count; i++)
+        if (files[i].role == FILE_OUTPUT && files[i].far.place == PLACE_SUBMIT)
+            add_download(downloads, site, &files[i], i, seen);
+    json_decref(seen);
+    free(files);
+}
+
+static void wake(void *context)
+{
+    run_wake(context);
+}
+
+static struct downloads *create(struct run *run)
+{
+    struct downloads *downloads = xcalloc(1, sizeof *downloads);
+
+    *downloads = (struct downloads){.run = run,
+                                    .claims = claims_create(0),
+                                    .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
+                                    .retry = task_create(run->loop, wake, run)};
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        add_site(downloads, site);
+    return downloads;
+}
+
+static void advance_download(struct download *download)
+{
+    struct downloads *downloads = download->downloads;
+    struct run *run = downloads->run;
+    struct http *http = site_linked_connection(run->sites[download->site]);
+
+    if (download->state != WAITING)
+        return;
+    if (site_is_given_up(run->sites[download->site]))
+        end_download(download, "the site is out of reach");
+    else if (http && downloads->under_way < AT_ONCE && !task_is_pending(downloads->retry))
+        start_download(download, http);
+}
+
+/* Often only one rank writes a file, so it is enough that one site has it. */
+static void report_absences(struct downloads *downloads)
+{
+    json_t *granted = json_object();
+    struct error message;
+
+    for (size_t i = 0; i < downloads->count; i++)
+        if (!downloads->list[i]->is_absent)
+            json_object_set_new_nocheck(granted, downloads->list[i]->wish, json_true());
+    bool has_failed = downloads->run->state->first.message;
+    for (size_t i = 0; i < downloads->count && !has_failed; i++) {
+        const struct download *download = downloads->list[i];
+        if (json_object_get(granted, download->wish))
+            continue;
+        json_object_set_new_nocheck(granted, download->wish, json_true());
+        error_format(&message,
+                     "site %s: cannot bring back %s: the job wrote no %s; check the name against "
+                     "what the program writes",
+                     job_state_site_name(downloads->run->state, download->site), download->name,
+                     download->origin);
+        report(downloads, message.text);
+    }
+    json_decref(granted);
+}
+
+static void release_answered(void *context)
+{
+    struct origin *origin = context;
+    struct downloads *downloads = origin->downloads;
+    struct run *run = downloads->run;
+    json_t *answer = NULL;
+    struct error ignored;
+
+    if (rest_take_answer(origin->release, &answer, &ignored) == 0)
+        return;
+    /* They are shown, and recorded, with those that the site gave when it was done. */
+    json_array_extend(json_object_get(run->state->sites[origin - downloads->sites].done, "notes"),
+                      json_object_get(answer, "notes"));
+    json_decref(answer);
+    channel_drop(&origin->release);
+    downloads->releases--;
+    run_wake(run);
+}
+
+/* A site that does not hear this merely keeps its copies. */
+static void release_sites(struct downloads *downloads)
+{
+    static const struct channel_handlers handlers = {release_answered, NULL, release_answered};
+    struct run *run = downloads->run;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
+        struct origin *origin = &downloads->sites[site];
+        struct http *http = site_linked_connection(run->sites[site]);
+        if (!origin->has_results || origin->must_keep || !http)
+            continue;
+        origin->release =
+            rest_open(http, "DELETE", "/v1/jobs/%s/results", plan_name_at(&run->plan, site).text);
+        channel_end(origin->release);
+        channel_watch(origin->release, &handlers, origin);
+        downloads->releases++;
+    }
+}
+
+bool downloads_advance(struct run *run)
+{
+    struct downloads *downloads = run->downloads ? run->downloads : (run->downloads = create(run));
+
+    for (size_t i = downloads->first_open; i < downloads->count; i++) {
+        advance_download(downloads->list[i]);
+        downloads->first_open += i == downloads->first_open && downloads->list[i]->state == ENDED;
+    }
+    if (downloads->first_open < downloads->count)
+        return false;
+    if (!downloads->has_concluded) {
+        downloads->has_concluded = true;
+        report_absences(downloads);
+        release_sites(downloads);
+    }
+    return downloads->releases == 0;
+}
+
+bool downloads_await(const struct downloads *downloads, unsigned site)
+{
+    for (size_t i = 0; downloads && i < downloads->count; i++)
+        if (downloads->list[i]->site == site && downloads->list[i]->state != ENDED)
+            return true;
+    return false;
+}
+
+void downloads_abandon(struct downloads *downloads)
+{
+    for (size_t i = 0; downloads && i < downloads->count; i++)
+        if (downloads->list[i]->state != ENDED)
+            end_download(downloads->list[i], "gridrun was told to stop");
+}
+
+void downloads_destroy(struct downloads *downloads)
+{
+    if (!downloads)
+        return;
+    for (size_t i = 0; i < downloads->count; i++) {
+        struct download *download = downloads->list[i];
+        receiver_destroy(download->receiver);
+        free(download->wish);
+        free(download->name);
+        free(download->origin);
+        free(download->target);
+        free(download);
+    }
+    for (size_t i = 0; i < downloads->run->plan.site_count; i++)
+        channel_destroy(downloads->sites[i].release);
+    claims_destroy(downloads->claims);
+    task_destroy(downloads->retry);
+    free(downloads->sites);
+    free(downloads->list);
+    free(downloads);
+}

@@ -1,0 +1,21 @@
+/* Bringing a job's outputs home (gram/results.h). It needs only the job, the sites' done events and
+ * their connections, and the sites keep everything until it is all here, so a later coordinator can
+ * do it again. Targets come from the job alone: a site has no say in them but its name for %s. */
+#ifndef LAUNCHER_DOWNLOADS_H
+#define LAUNCHER_DOWNLOADS_H
+
+#include "launcher/run.h"
+
+/* Call once every site has finished, since sites may share a disk, and then whenever the run is
+ * woken, until it returns true. What cannot be brought home fails the job. */
+bool downloads_advance(struct run *run);
+
+/* Whether any of the site's files has yet to come. This and the rest accept NULL. */
+bool downloads_await(const struct downloads *downloads, unsigned site);
+
+/* Stop what is under way, leaving the files at the sites. */
+void downloads_abandon(struct downloads *downloads);
+
+void downloads_destroy(struct downloads *downloads);
+
+#endif
