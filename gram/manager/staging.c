@@ -147,7 +147,7 @@ static void start_fetches(struct staging *staging)
 
 bool staging_bring_in(struct staging *staging)
 {
-    if (staging->unsettled && !staging->fetches && job_proxy_text(staging->manager->proxy))
+    if (staging->unsettled && !staging->fetches && !job_proxy_is_awaited(staging->manager->proxy))
         start_fetches(staging);
     if (staging->unsettled)
         return false;

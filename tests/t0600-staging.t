@@ -1,0 +1,172 @@
+#!/bin/bash
+test_description='files and folders go to two sites and come back'
+. "$(dirname "$0")/lib/harness.sh"
+
+both() {
+    gridrun -f "$TRASH/machines" -n 2 "$@"
+}
+
+north() {
+    gridrun -hosts "$(contact north)" -n 1 "$@"
+}
+
+# describe FOLDER: each entry's name, type, mode and link, and each file's content.
+describe() {
+    (cd "$1" && find . -mindepth 1 -printf '%p %y %m %l\n' | sort &&
+        find . -type f -print0 | sort -z | xargs -0 sha256sum)
+}
+
+# kill_holder_of FOLDER: the process of this script's that has a job's journal open below it.
+kill_holder_of() {
+    local pid
+    for pid in $(list_descendants | cut -d ' ' -f 1); do
+        [ -n "$(find "/proc/$pid/fd" -lname "$(realpath "$1")*/events" 2>/dev/null)" ] || continue
+        kill -KILL "$pid" && wait_until is_gone "$pid"
+        return
+    done
+    return 1
+}
+
+sites_are_tidy() {
+    test -z "$(find north/work south/work -mindepth 1 | tee /dev/stderr)"
+}
+
+test_expect_success 'set up two sites and a folder' '
+    make_identity && start_site north && start_site south &&
+    machine_file 1 north south >machines &&
+    mkdir -p tree/{empty,"a b"/deep} && echo text >"tree/a b/deep/$(printf "odd\n\377")" &&
+    : >tree/nothing && head -c 3000000 /dev/urandom >tree/random && seq 500000 >tree/numbers &&
+    printf "#!/bin/sh\necho ran\n" >tree/script && chmod 751 tree/script && chmod 400 tree/numbers &&
+    ln -s ../../script "tree/a b/deep/link" && chmod 750 "tree/a b"
+'
+
+test_expect_success 'a folder goes and comes back with its modes, links and odd names' '
+    both --in tree --out tree=back/%s sh -c tree/script >out 2>err &&
+    test_lines out ran ran && test_must_be_empty err &&
+    describe tree >expected &&
+    describe back/north | diff expected - && describe back/south | diff expected - &&
+    sites_are_tidy
+'
+
+test_expect_success 'a link that leads out of a folder brings its content' '
+    mkdir linked && echo far >far && ln -s ../far linked/up && ln -s "$PWD/far" linked/absolute &&
+    north --in linked sh -c "cat linked/up linked/absolute; find . -type l" >out &&
+    test_lines out far far
+'
+
+test_expect_success 'a link that leads round in a circle is refused' '
+    mkdir circle && ln -s "$PWD/circle" circle/again &&
+    test_expect_code 125 north --in circle true 2>err && test_grep "circle/again leads back" err
+'
+
+test_expect_success 'inputs can be renamed, and are copies that the job may change' '
+    echo one >one &&
+    north --in one=sub/two --in "$PWD/one=put/" sh -c "echo more >>sub/two; cat sub/two put/one" \
+        >out 2>err &&
+    test_lines out one more one && test_lines one one
+'
+
+test_expect_success 'what the job changed and nobody fetched is kept, and gridrun says where' '
+    folder=$(sed -n "s/.*site north: the job left files in //p" err) &&
+    test_lines "$folder/sub/two" one more && ! test -e "$folder/put" && rm -r "$folder"
+'
+
+test_expect_success 'an input that is missing is named before anything runs' '
+    test_expect_code 125 both --in absent touch "$PWD/ran" 2>err &&
+    test_grep "cannot read .*/absent: No such file" err && ! test -e ran
+'
+
+test_expect_success 'two different inputs for one name are refused' '
+    test_expect_code 125 north --in one=x --in far=x true 2>err &&
+    test_grep "two different inputs go to .*/x" err && rm -r north/work/*
+'
+
+test_expect_success 'many segments can name one input and one program' '
+    north --in one ./tree/script : -n 1 --in one ./tree/script : -n 1 --in one cat one >out &&
+    test_lines out ran ran one && sites_are_tidy
+'
+
+test_expect_success 'it is enough that one site writes an output; %j is the job' '
+    both --report report --out result=result-%j sh -c "test \$PMI_RANK = 0 || echo 42 >result" &&
+    test_lines "result-$(jq -r .job report)" 42
+'
+
+test_expect_success 'an output that no site wrote fails the job, and an old file is left alone' '
+    echo old >typo &&
+    test_expect_code 125 both --report report --out typo true 2>err &&
+    test_grep "cannot bring back typo: the job wrote no" err &&
+    test_json report ".reason == \"staging\"" && test_lines typo old
+'
+
+test_expect_success 'folders from several sites are merged into what is there' '
+    mkdir merged && echo mine >merged/mine && echo old >merged/0 &&
+    both --out merged sh -c "mkdir merged; echo \$PMI_RANK >merged/\$PMI_RANK; echo = >merged/same" &&
+    cat merged/* >out && test_lines out mine 0 1 = && test "$(ls -A merged | wc -l)" = 4
+'
+
+test_expect_success 'different content for one name is an error, and both are kept' '
+    test_expect_code 125 both --out clash sh -c "echo \$GRIDRUN_SITE >clash" 2>err &&
+    test_grep "sent different content for .*/clash" err &&
+    cat clash clash.from-* >out && test_lines out north south
+'
+
+test_expect_success 'outputs come back after a rank has failed' '
+    test_expect_code 139 both --out log=log.%s \
+        sh -c "echo so far >log; touch $PWD/\$GRIDRUN_SITE.wrote
+            until test -e $PWD/north.wrote -a -e $PWD/south.wrote; do sleep 0.02; done
+            test \$PMI_RANK = 0 && kill -SEGV \$\$; sleep 60" &&
+    test_lines log.north "so far" && test_lines log.south "so far"
+'
+
+test_expect_success 'a failed stage-out fails the job, keeps the data and says where' '
+    test_expect_code 125 north --out result=one/result sh -c "echo precious >result" 2>err &&
+    kept=$(sed -n "s/.*it is kept at the site, in //p" err) &&
+    test_lines "$kept" precious && rm -r "${kept%/*}"
+'
+
+test_expect_success 'a link in an output never leads out of its folder here' '
+    echo secret >site-file && mkdir -p home/out/sub elsewhere && ln -s ../../elsewhere home/out/old &&
+    north --out out=home/out sh -c "mkdir out; ln -s $PWD/site-file out/link" &&
+    ! test -L home/out/link && test_lines home/out/link secret &&
+    test_expect_code 125 north --out out=home/out sh -c "mkdir -p out/old; touch out/old/planted" &&
+    rmdir elsewhere && rm -r north/work/*
+'
+
+test_expect_success '3,000 small files with long names' '
+    mkdir many && (cd many && for i in {1..3000}; do echo "$i" >"$(printf %0200d "$i")"; done) &&
+    north --in many --out many=many-back true && diff -r many many-back && sites_are_tidy
+'
+
+test_expect_success 'a given working directory keeps what it is sent' '
+    mkdir given && north -wdir "$PWD/given" --in one --out made=fetched cp one made &&
+    cmp one given/one && cmp one given/made && cmp one fetched
+'
+
+test_expect_success 'a local site leaves files that are in place alone' '
+    stat -c "%i %y" one >before &&
+    gridrun --local=2 -n 2 --in one --out made sh -c "cp one made" &&
+    stat -c "%i %y" one | cmp before - && cmp one made &&
+    gridrun --local=2 -n 2 --in one=copy --out copy=copy.%s true &&
+    cmp one copy.local0 && cmp one copy.local1
+'
+
+test_expect_success 'a dry run writes no input' '
+    mkdir dry && north --dry-run -wdir "$PWD/dry" --in one true && rmdir dry
+'
+
+test_expect_success 'a detached job brings its files home' '
+    job=$(both --detach --in one --out one=detached.%s true) && gridstat --wait "$job" &&
+    cmp one detached.north && cmp one detached.south
+'
+
+test_expect_success 'so does a later coordinator, from a site whose manager is gone' '
+    job=$(north --detach --out late sh -c "touch $PWD/began
+        until test -e $PWD/go; do sleep 0.02; done; echo late >late") &&
+    wait_until test -e began &&
+    kill_holder_of "$XDG_STATE_HOME" && touch go &&
+    folder=$(echo north/spool/accounts/*/jobs/"$job".0) && wait_until test -e "$folder/results.json" &&
+    kill_holder_of "$folder" &&
+    gridattach "$job" && test_lines late late && sites_are_tidy
+'
+
+test_done
