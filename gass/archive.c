@@ -168,7 +168,8 @@ static int list_entry(struct archive *archive, const char *path, unsigned link_d
     if (lstat(path, &status) < 0)
         return error_set(err, "cannot read %s: %m", path);
     if (S_ISLNK(status.st_mode)) {
-        target[MAX(readlink(path, target, sizeof target - 1), 0)] = '\0';
+        ssize_t length = readlink(path, target, sizeof target - 1);
+        target[MAX(length, 0)] = '\0';
         if (archive_link_stays_inside(target, link_depth)) {
             add_entry(archive, ARCHIVE_LINK, path, target, &status);
             return 0;

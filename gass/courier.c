@@ -192,8 +192,10 @@ static enum delivery take_frame(struct receiver *receiver, struct frame frame)
         return take_beginning(receiver) < 0 ? DELIVERY_FAILED : DELIVERY_DONE;
     *why = (struct error){"what was sent is malformed"};
     if ((frame.type == COURIER_ABSENT || frame.type == COURIER_ERROR)
-        && frame.size < sizeof why->text)
-        why->text[MAX(evbuffer_remove(receiver->channel->input, why->text, frame.size), 0)] = '\0';
+        && frame.size < sizeof why->text) {
+        evbuffer_remove(receiver->channel->input, why->text, frame.size);
+        why->text[frame.size] = '\0';
+    }
     return frame.type == COURIER_ABSENT ? DELIVERY_ABSENT : DELIVERY_FAILED;
 }
 

@@ -8,7 +8,6 @@
 #include "common/rest.h"
 #include "common/wire.h"
 
-#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -21,12 +20,22 @@ struct urls {
     struct channel *program; /* which ends when this is closed */
     struct task *mourner;
     struct error why_gone;
+    char *partial;
 };
+
+static void remove_partial(struct urls *urls)
+{
+    if (urls->partial)
+        unlink(urls->partial);
+    free(urls->partial);
+    urls->partial = NULL;
+}
 
 static void end_transfer(struct urls *urls, const char *why)
 {
     json_t *transfer = json_array_get(urls->transfers, urls->ended++);
 
+    remove_partial(urls);
     if (transfer)
         urls->handlers->ended(urls->context, (size_t)json_get_integer(transfer, "tag"), why);
 }
@@ -46,13 +55,15 @@ static void program_spoke(void *context)
     struct frame frame;
 
     while (frame_take(urls->program, &frame)) {
-        struct error why = {""};
-        evbuffer_copyout(urls->program->input, why.text, MIN(frame.size, sizeof why.text - 1));
-        evbuffer_drain(urls->program->input, frame.size);
+        char *text = xcalloc(frame.size + 1, 1);
+        evbuffer_remove(urls->program->input, text, frame.size);
         if (frame.type == URL_MOVING)
             urls->handlers->moving(urls->context);
-        else
-            end_transfer(urls, frame.type == URL_DONE ? NULL : why.text);
+        else if (frame.type != URL_PARTIAL)
+            end_transfer(urls, frame.type == URL_DONE ? NULL : text);
+        else if (!urls->partial)
+            urls->partial = xstrdup(text);
+        free(text);
     }
     if (urls->program->input_ended || urls->program->failure)
         fail_the_rest(urls);
@@ -125,6 +136,7 @@ void urls_destroy(struct urls *urls)
     if (!urls)
         return;
     channel_destroy(urls->program);
+    remove_partial(urls);
     task_destroy(urls->mourner);
     json_decref(urls->transfers);
     free(urls);

@@ -14,7 +14,12 @@
 
 #define URL_PROGRAM "gridrun-url"
 
-enum url_frame { URL_MOVING = 1, URL_DONE, URL_FAILED /* with the reason */ };
+enum url_frame {
+    URL_MOVING = 1,
+    URL_PARTIAL, /* with the path of an unfinished file, to remove if the program is killed */
+    URL_DONE,
+    URL_FAILED, /* with the reason */
+};
 
 struct url_settings {
     const char *proxy; /* the text of the credential that is offered to https servers */

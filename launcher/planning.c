@@ -74,8 +74,11 @@ int planning_make(struct run *run, struct error *err)
         long site = find_site(run, subjob, err);
         if (site < 0)
             return -1;
+        /* A loose sub-job is left out only when its last alternative fails. */
+        bool has_fallback = subjob->alternative && subjob->start == START_LOOSE_BARRIER;
         *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
-            (unsigned)site, (uint32_t)subjob->count, subjob->start, subjob->independent, 0};
+            (unsigned)site, (uint32_t)subjob->count,
+            has_fallback ? START_STRICT_BARRIER : subjob->start, subjob->independent, 0};
     }
     number_lans(run);
     return 0;

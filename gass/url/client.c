@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/units.h"
-#include "gass/landing.h"
+#include "gass/archive.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -202,8 +202,8 @@ static CURLcode try_fetching(struct client *client)
     return result;
 }
 
-static int fetch_into(struct client *client, const char *url, const char *hidden, const char *path,
-                      struct error *err)
+int client_fetch(struct client *client, const char *url, const char *hidden, const char *path,
+                 struct error *err)
 {
     const struct timespec times[] = {{client->settings->stamp, 0}, {client->settings->stamp, 0}};
 
@@ -220,16 +220,6 @@ static int fetch_into(struct client *client, const char *url, const char *hidden
         result = error_set(err, "cannot write %s: %m", path);
     if (result < 0)
         unlink(hidden);
-    return result;
-}
-
-int client_fetch(struct client *client, const char *url, const char *path, struct error *err)
-{
-    char *target = xstrdup(path), *hidden = landing_prepare(&target, false, err);
-    int result = hidden ? fetch_into(client, url, hidden, target, err) : -1;
-
-    free(hidden);
-    free(target);
     return result;
 }
 
@@ -264,6 +254,29 @@ static CURLcode try_storing(struct client *client)
     return CURLE_UPLOAD_FAILED;
 }
 
+/* FTP writes a file in place, so it is sent under a hidden name and then renamed. Returns those
+ * commands; or NULL, and changes nothing, if the URL is not FTP's or its name is unfit for one. */
+static struct curl_slist *store_under_hidden_name(struct client *client, const char *url)
+{
+    const char *name = strrchr(url, '/') + 1;
+    char *plain = has_scheme(url, "ftp:") ? curl_easy_unescape(client->curl, name, 0, NULL) : NULL;
+    struct curl_slist *commands = NULL;
+
+    if (plain && *plain && !strpbrk(plain, "\r\n")) {
+        char *hidden = xasprintf("%.*s" ARCHIVE_PRIVATE_PREFIX "%s", (int)(name - url), url, name);
+        char *from = xasprintf("RNFR " ARCHIVE_PRIVATE_PREFIX "%s", plain);
+        char *to = xasprintf("RNTO %s", plain);
+        commands = curl_slist_append(curl_slist_append(NULL, from), to);
+        curl_easy_setopt(client->curl, CURLOPT_URL, hidden);
+        curl_easy_setopt(client->curl, CURLOPT_POSTQUOTE, commands);
+        free(hidden);
+        free(from);
+        free(to);
+    }
+    curl_free(plain);
+    return commands;
+}
+
 static int store_file(struct client *client, const char *url, const char *path, struct error *err)
 {
     struct stat status;
@@ -281,7 +294,9 @@ static int store_file(struct client *client, const char *url, const char *path, 
     curl_easy_setopt(client->curl, CURLOPT_SEEKFUNCTION, rewind_body);
     curl_easy_setopt(client->curl, CURLOPT_SEEKDATA, client);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, ignore_body);
+    struct curl_slist *renaming = store_under_hidden_name(client, url);
     int result = keep_trying(client, "store", url, try_storing, err);
+    curl_slist_free_all(renaming);
     close(client->fd);
     return result;
 }

@@ -11,8 +11,10 @@ typedef bool client_watcher(bool moved);
 /* `settings` must outlive it. */
 struct client *client_create(const struct url_settings *settings, client_watcher *watcher);
 
-/* The file appears whole or not at all. A broken transfer is resumed if the server allows that. */
-int client_fetch(struct client *client, const char *url, const char *path, struct error *err);
+/* The file is written at the unused name `hidden`, and moved to `path` when it is whole. A broken
+ * transfer is resumed if the server allows that. */
+int client_fetch(struct client *client, const char *url, const char *hidden, const char *path,
+                 struct error *err);
 
 /* A folder's files are stored one by one, below the URL. */
 int client_store(struct client *client, const char *url, const char *path, struct error *err);

@@ -3,6 +3,7 @@
 #include "common/frame.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "gass/landing.h"
 #include "gass/url/client.h"
 
 #include <poll.h>
@@ -29,18 +30,29 @@ static bool manager_still_listens(bool moved)
                  : poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0;
 }
 
+static int fetch(struct client *client, const char *url, char **path, struct error *err)
+{
+    char *hidden = landing_prepare(path, false, err);
+    int result = hidden && tell_manager(URL_PARTIAL, hidden)
+                     ? client_fetch(client, url, hidden, *path, err)
+                     : -1;
+
+    free(hidden);
+    return result;
+}
+
 static bool carry_out(struct client *client, const json_t *transfer)
 {
     char *url = json_get_bytes(transfer, "url"), *path = json_get_bytes(transfer, "path");
     struct error err = {"a transfer lacks its URL or its path"};
-    bool done =
-        url && path
-        && (json_get_flag(transfer, "store") ? client_store : client_fetch)(client, url, path, &err)
-               == 0;
+    int result = -1;
 
+    if (url && path)
+        result = json_get_flag(transfer, "store") ? client_store(client, url, path, &err)
+                                                  : fetch(client, url, &path, &err);
     free(url);
     free(path);
-    return done ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
+    return result == 0 ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
 }
 
 int main(void)
