@@ -99,6 +99,21 @@ gridrun_node_LDADD = $(GRAM_LIBS)
 UNIT_TESTS += gram/test/backends
 gram_test_backends_SOURCES = gram/test/backends.c
 gram_test_backends_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+UNIT_TESTS += gram/test/config
+gram_test_config_SOURCES = gram/test/config.c
+gram_test_config_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += gram/test/fuzz_messages
+gram_test_fuzz_messages_SOURCES = gram/test/fuzz_messages.c gram/test/damage.c gram/test/damage.h
+gram_test_fuzz_messages_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += gram/test/fuzz_streams
+gram_test_fuzz_streams_SOURCES = gram/test/fuzz_streams.c gram/test/damage.c gram/test/damage.h
+gram_test_fuzz_streams_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += gram/test/strangers
+gram_test_strangers_SOURCES = gram/test/strangers.c
+gram_test_strangers_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c

@@ -228,12 +228,31 @@ static void apply_presets(const struct agent_config *config, void *owner, const 
             apply(config, owner, keys, keys->preset, &impossible);
 }
 
+/* Without the quotes around it and the "# comment" after it that other files allow. To free. */
+static char *bare_value(const char *value)
+{
+    const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
+    size_t length = closing ? (size_t)(closing - value) : 0;
+
+    while (value[length] && !(value[length] == '#' && length && isblank(value[length - 1])))
+        length++;
+    while (length && isblank(value[length - 1]))
+        length--;
+    return closing && closing + 1 == value + length ? xstrndup(value + 1, length - 2)
+                                                    : xstrndup(value, length);
+}
+
 static int apply_named(const struct agent_config *config, void *owner, const struct key *keys,
                        const char *name, const char *value, struct error *err)
 {
-    for (const struct key *key = keys; key->name; key++)
-        if (strcasecmp(key->name, name) == 0)
-            return apply(config, owner, key, value, err);
+    for (const struct key *key = keys; key->name; key++) {
+        if (strcasecmp(key->name, name) != 0)
+            continue;
+        char *bare = bare_value(value);
+        int result = apply(config, owner, key, bare, err);
+        free(bare);
+        return result;
+    }
     error_format(err, "\"%s\" is not a key of this section, which has %s", name, keys->name);
     while ((++keys)->name)
         error_format(err, "%s, %s", err->text, keys->name);
@@ -278,7 +297,9 @@ static int read_line(void *context, const char *section, const char *key, const 
                          "\"%s\" must stand under [site], [jobmanager], [jobmanager-NAME] or "
                          "[environment], not [%s]",
                          key, section);
-    words_set(&config->environment, key, value);
+    char *bare = bare_value(value);
+    words_set(&config->environment, key, bare);
+    free(bare);
     return 0;
 }
 

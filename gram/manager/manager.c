@@ -351,7 +351,8 @@ static void revive(struct life *life)
         manager_emit(manager, event_create(EVENT_DONE, NULL));
     }
     spool_end(manager->output);
-    life->phase = DONE;
+    /* The first to ask must not be told that a dead job is running. */
+    life->phase = manager->state->fatal ? record_result(life) : DONE;
     /* Whoever had us revived connects first. */
     task_cancel(manager->advancer);
 }
