@@ -40,12 +40,13 @@ on_laptop() {
 }
 
 # follow HEADING: run that section's commands. The last one's output is left in ./out.
-# The lab's names replace the guide's, and the key gets no passphrase, since nobody could type it.
+# The lab's names replace the guide's, the key gets no passphrase, since nobody could type it, and
+# scp does without SFTP, which the lab's sshd lacks.
 follow() {
     local prompt command
     sed -n "/^## $1/,/^## /p" "$SOURCE_DIR/docs/administration.md" | grep -E '^(north#|laptop\$) ' |
         sed "s/north\.example\.org/s0/g; s/n01:16 n02:16/s0n0:16 s0n1:16/; s/k3x9q2mfa1/${job:-}/
-            s/ -keyout/ -noenc&/" >commands && [ -s commands ] || return
+            s/ -keyout/ -noenc&/; s/ scp / scp -O /" >commands && [ -s commands ] || return
     while read -r -u 9 prompt command; do
         echo "$prompt $command"
         # shellcheck disable=SC2086

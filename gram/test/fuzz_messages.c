@@ -16,11 +16,6 @@ static const char plain_job[] =
     "\"wall_time\": 1,"
     "  \"stdout\": [{\"place\": \"site\", \"path\": \"o\"}]}]}";
 
-static const char plan_text[] = "{\"id\": \"abcdefghij\", \"lease\": 5, \"timeout\": 0, "
-                                "\"subjobs\": [[0,2,0,false], [1,2,1,false]],"
-                                " \"sites\": [{\"contact\": \"a\", \"host\": \"a\", \"port\": 1},"
-                                "             {\"contact\": \"b\", \"host\": \"b\", \"port\": 1}]}";
-
 static const char *const events[] = {
     "{\"type\":\"ready\",\"clock\":1,\"name\":\"a\",\"nodes\":[\"n\"],\"placement\":[[0,0,2],[1,0,"
     "2]]}",
@@ -123,11 +118,10 @@ static void check_state(const struct job_state *job)
 
 TEST(damaged_events)
 {
-    json_t *json = json_loads(plan_text, 0, NULL);
-    struct plan plan;
-    struct error err;
+    struct plan_site sites[] = {{.contact = "a"}, {.contact = "b"}};
+    struct plan_subjob subjobs[] = {{.site = 0, .count = 2}, {.site = 1, .count = 2}};
+    struct plan plan = {.sites = sites, .site_count = 2, .subjobs = subjobs, .subjob_count = 2};
 
-    assert_int_equal(plan_from_json(json, &plan, &err), 0);
     for (int round = 0; round < ROUNDS; round++) {
         struct job_state *job = job_state_create(&plan);
         for (int count = 0; count < 8; count++) {
@@ -138,8 +132,6 @@ TEST(damaged_events)
         check_state(job);
         job_state_destroy(job);
     }
-    plan_clear(&plan);
-    json_decref(json);
 }
 
 TEST(damaged_settings)
