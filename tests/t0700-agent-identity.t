@@ -121,7 +121,7 @@ test_expect_success 'a proxy that will not last the requested time is reported' 
 '
 
 test_expect_success 'a running job outlives its proxy' '
-    new_proxy brief -valid 3s &&
+    new_proxy brief -valid 4s &&
     X509_USER_PROXY=brief run sh -c "
         while openssl x509 -checkend 0 -in \$X509_USER_PROXY >/dev/null; do sleep 0.2; done
         sleep 1; echo survived" >out &&

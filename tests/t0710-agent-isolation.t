@@ -29,7 +29,7 @@ start_agent() {
         on s0 mount --bind "$WORK/s0/pam.d" /etc/pam.d &&
         on s0 mount --bind "$WORK/s0/limits.conf" /etc/security/limits.conf &&
         start_daemon "$WORK/s0/agent" exec_on s0 root setpriv --groups 4 env ADMIN_SECRET=hidden sh -c \
-            "exec gridagent --config $WORK/s0/agent.conf 7<$WORK/s0/hostkey.pem" &&
+            "umask 0; exec gridagent --config $WORK/s0/agent.conf 7<$WORK/s0/hostkey.pem" &&
         logged s0 'listening on'
 }
 
@@ -56,8 +56,8 @@ test_expect_success 'a site with two accounts and three subjects starts' '
 '
 
 test_expect_success 'a job has the groups of its account and the limits that PAM sets' '
-    submit gridrun -hosts s0 -n 1 sh -c "id -G; ulimit -Hn" >out &&
-    test_lines out "$LAB_UID $PROJECT_GID" 777
+    submit gridrun -hosts s0 -n 1 sh -c "id -G; ulimit -Hn; umask" >out &&
+    test_lines out "$LAB_UID $PROJECT_GID" 777 0022
 '
 
 test_expect_success 'PAM can keep every account out' '

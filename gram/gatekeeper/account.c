@@ -134,6 +134,8 @@ static int log_in(struct account *account, const char *address, struct error *er
 {
     pam_handle_t *pam = NULL;
 
+    /* Whatever shell started the agent, and unless PAM chooses otherwise. */
+    umask(S_IWGRP | S_IWOTH);
     if (initgroups(account->name, account->gid) < 0)
         return error_set(err, "the site cannot take on the groups of \"%s\": %m", account->name);
     int status = pam_start(pam_service, account->name, &conversation, &pam);

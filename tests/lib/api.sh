@@ -2,7 +2,7 @@
 # A site's HTTP API, through curl. Tests that need it read this after harness.sh.
 
 # Who asks, and whom. In the lab, set API_VIA=submit and API_ADDRESS=s0:2119.
-API_VIA=command
+API_VIA='command'
 API_ADDRESS=
 
 # api_curl PATH [CURL-OPTION...]
