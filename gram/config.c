@@ -231,6 +231,10 @@ static void apply_presets(const struct agent_config *config, void *owner, const 
 /* Without the quotes around it and the "# comment" after it that other files allow. To free. */
 static char *bare_value(const char *value)
 {
+    static const char no_break_space[] = "\xc2\xa0"; /* from a web page; it would start a path */
+
+    while (strncmp(value, no_break_space, strlen(no_break_space)) == 0)
+        value += strlen(no_break_space) + strspn(value + strlen(no_break_space), " \t");
     const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
     size_t length = closing ? (size_t)(closing - value) : 0;
 

@@ -30,7 +30,8 @@ TEST(a_file_reads_the_same_however_it_was_saved)
         "nodes = a:2 b\r\n",
         "[site]\rname = north\raccounts = self\rkeep = 2d\r[jobmanager]\rbackend = ssh\rnodes = "
         "a:2 b",
-        "\xef\xbb\xbf[site]\nname=north\naccounts=self\nkeep=48h\n[jobmanager]\nbackend=ssh\nnodes="
+        "\xef\xbb\xbf[site]\nname=\xc2\xa0north\naccounts=self\nkeep=48h\n[jobmanager]\nbackend="
+        "ssh\nnodes="
         "a:2,b",
         "\n\n# mine\n [ Site ] \n\tNAME\t=\tnorth \t\n  Accounts = Self\n\nKeep = 2D ; short\n"
         "[JobManager]\n  Backend = SSH\n  nodes = a:2\n  nodes = b\n\n\n",
