@@ -130,7 +130,9 @@ static void note_thread_level(void)
     int level;
 
     mpi_context.one_thread =
-        REAL(Query_thread)(&level) == MPI_SUCCESS && level < MPI_THREAD_MULTIPLE;
+        ((__typeof__(&PMPI_Query_thread))library_require("PMPI_Query_thread"))(&level)
+            == MPI_SUCCESS
+        && level < MPI_THREAD_MULTIPLE;
 }
 
 static int after_start(int result)
