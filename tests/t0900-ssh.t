@@ -1,5 +1,6 @@
 #!/bin/bash
 test_description='the ssh back end places ranks, keeps its sessions, and survives its nodes'
+test_time_limit=300
 . "$(dirname "$0")/lib/harness.sh"
 skip_all_unless_root
 

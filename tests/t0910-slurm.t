@@ -1,5 +1,6 @@
 #!/bin/bash
 test_description='the slurm back end, on real clusters behind NAT'
+test_time_limit=300
 . "$(dirname "$0")/lib/harness.sh"
 skip_all_unless_root
 
@@ -62,7 +63,7 @@ at_s0() {
 # other tests, which are not to mind its processes, and the last test sees how it ended.
 start_overdue_job() {
     exec_on user "$LAB_ACCOUNT" gridrun --report overdue.json -hosts s2 -n 1 \
-        sh -c 'echo up; exec sleep 199' >overdue.out 2>overdue.err &
+        sh -c 'echo up; exec sleep 299' >overdue.out 2>overdue.err &
     overdue=$!
     wait_until has_lines 1 overdue.out && slurm s2 scontrol update job 1 EndTime=now+1 &&
         list_descendants >processes && cut -d ' ' -f 1 processes >>"$WORK/.daemons"

@@ -11,7 +11,7 @@ int slurm_request_options(const struct allocation *allocation, struct words *com
 /* Put the ranks on the nodes that were granted, given Slurm's count of tasks on each, which reads
  * "2(x3),1". Adds to `step` the options of an srun that runs one task on each node, with all that
  * the job has there, and to the briefing what the ranks' environment must say. */
-int slurm_request_place(struct allocation *allocation, const struct words *nodes, const char *tasks,
+int slurm_request_place(struct allocation *allocation, const struct words *names, const char *tasks,
                         struct words *step, struct error *err);
 
 /* Whether the request's time is within a partition's limit, as sinfo prints that. */

@@ -254,9 +254,12 @@ static int open_session(struct tether *tether, char *const *command, struct erro
 
 static void clear(struct tether *tether)
 {
+    struct client *client, *next;
+
     retire(tether);
-    while (tether->clients)
-        drop_client(tether->clients);
+    DL_FOREACH_SAFE (tether->clients, client, next) {
+        drop_client(client);
+    }
     channel_destroy(tether->session);
     if (tether->ssh) {
         kill(-tether->ssh, SIGKILL);
