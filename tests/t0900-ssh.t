@@ -133,8 +133,8 @@ test_expect_success 'nothing is left when the standby, the tether or the manager
     test_exits $job 125 && test_grep "node s0n1" err && no_process_left &&
     start_sleepers && kill -KILL $(list_tethers) &&
     test_exits $job 125 && no_process_left &&
-    start_sleepers && kill -KILL $(pids_on s0 "gridagent --session") $job &&
-    no_process_left
+    start_sleepers && kill -KILL $(pids_on s0 "gridagent --session") &&
+    test_exits $job 125 && no_process_left
 '
 
 test_expect_success 'a login shell may print, and sessions close once they are idle' '

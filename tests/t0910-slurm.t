@@ -146,9 +146,9 @@ test_expect_success 'text stays text, and no scheduler argument becomes a comman
 '
 
 test_expect_success 'the barrier waits for a queue, says why, and does not count that as starting' '
-    queue_behind_others --start-timeout 2s &&
+    queue_behind_others --start-timeout 4s &&
     test_grep -r "\"waiting_for\": \"free nodes" "$WORK/s1/spool" &&
-    sleep 3.5 && test_must_be_empty out &&
+    sleep 5.5 && test_must_be_empty out &&
     slurm s1 scancel -n others && test_exits $job 0 && test_lines out ran ran && all_is_released
 '
 
@@ -177,8 +177,8 @@ test_expect_success 'an interrupt, or scancel of the queued part, releases every
 
 test_expect_success 'so does the death of the managers, of a queued part and of one with nodes' '
     queue_behind_others && list_descendants >processes &&
-    kill -KILL $(awk "\$2 == \"salloc\" { print \$1 }" processes | xargs ps -o ppid= -p) $job &&
-    all_is_released && slurm s1 scancel -n others
+    kill -KILL $(awk "\$2 == \"salloc\" { print \$1 }" processes | xargs ps -o ppid= -p) &&
+    test_exits $job 125 && all_is_released && slurm s1 scancel -n others
 '
 
 test_expect_success 'scancel of a running job is reported as that' '
