@@ -13,7 +13,7 @@ peak_memory() {
 # has_stalled FILE: it exists, and has not changed for a moment.
 has_stalled() {
     local before
-    before=$(cat "$1") && sleep 0.5 && test "$before" = "$(cat "$1")"
+    [ -s "$1" ] && before=$(cat "$1") && sleep 0.5 && test "$before" = "$(cat "$1")"
 }
 
 # The sanitizers hold on to freed memory.
@@ -49,7 +49,7 @@ test_expect_success 'a rank that does not read slows the sender of stdin' '
     { { for i in {1..200}; do head -c 1000000 big && echo "$i" >sent; done; } |
         gridrun --local -n 1 sh -c "until test -e go; do sleep 0.05; done; wc -c" >out & } && job=$! &&
     wait_until has_stalled sent && test "$(cat sent)" -lt 100 && peak_memory >>peak &&
-    touch go && test_exits $job 0 && test_lines out 200000000
+    touch go && wait $job && test_lines out 200000000
 '
 
 test_expect_success PLAIN_MEMORY 'and meanwhile no process took 64 MiB' '
