@@ -31,6 +31,7 @@ include gass/Makefile.mk
 include transport/Makefile.mk
 include transport/rank/Makefile.mk
 include transport/rank/mpi/Makefile.mk
+include transport/mpichx/Makefile.mk
 include gram/Makefile.mk
 include launcher/options.mk
 include launcher/Makefile.mk

@@ -36,7 +36,7 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 #define NODE_PREPARE "prepare"
 /* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;
  * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as
- * [site, count] runs. */
+ * [site, count, LAN] runs. */
 #define NODE_START "start"
 /* "proxy": it replaces the one that the ranks started with. */
 #define NODE_PROXY "proxy"

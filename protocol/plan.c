@@ -101,7 +101,7 @@ static int read_subjobs(json_t *subjobs, struct plan *plan, struct error *err)
                         &lan)
                 < 0
             || site < 0 || site >= (int)plan->site_count || count < 1 || start < 0
-            || start > START_NO_BARRIER)
+            || start > START_NO_BARRIER || (size_t)lan >= json_array_size(subjobs))
             return error_set(err, "sub-job %zu of the plan is malformed", i);
         if ((ranks += count) > JOB_MAX_RANKS)
             return error_set(err, "a job has at most %d ranks", JOB_MAX_RANKS);

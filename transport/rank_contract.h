@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define RANK_LIBRARY_NAME "libgridrun-rank.so"
+#define RANK_LIBRARY_SONAME "libmpichx.so.0" /* once preloaded, it stands in for that library */
 
 /* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
 #define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"     /* maps to a struct rank_page, writable */
@@ -22,7 +23,7 @@
  * barrier. The helper fails the job if it meets two values, or a routed rank with none. */
 #define RANK_MPI_KEY "gridrun-mpi"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720001 };
+enum { RANK_CONTRACT_MAGIC = 0x67720002, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {
@@ -32,7 +33,8 @@ struct rank_layout {
     uint32_t route_tcp;          /* every pair of different ranks goes through the gateways */
     uint32_t native_collectives; /* leave all collectives to MPICH */
     uint32_t round_trip_us;      /* the longest between two sites; equal in every rank of a job */
-    uint32_t site_of[];          /* by rank */
+    uint16_t lan_of[RANK_SITES_MAX]; /* by site: its LAN, a number below RANK_SITES_MAX */
+    uint32_t site_of[];              /* by rank */
 };
 
 enum rank_flag {

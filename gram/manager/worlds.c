@@ -108,20 +108,54 @@ static char *find_mapping(const struct job_state *state, const struct ranking *r
     return mapping;
 }
 
+static unsigned find_lan(const unsigned *joined_to, unsigned site)
+{
+    while (joined_to[site] != site)
+        site = joined_to[site];
+    return site;
+}
+
+/* By site, a site that stands for its LAN. A site's ranks all talk through its own MPI, so if its
+ * sub-jobs name several LANs, those are one. */
+static unsigned *find_lans(const struct plan *plan, const struct ranking *ranking,
+                           struct world world)
+{
+    unsigned *joined_to = xcalloc(plan->site_count, sizeof *joined_to);
+    unsigned *member = xcalloc(plan->subjob_count, sizeof *member); /* by LAN: a site, from 1 */
+
+    for (unsigned site = 0; site < plan->site_count; site++)
+        joined_to[site] = site;
+    for (size_t i = 0; i < plan->subjob_count; i++) {
+        const struct plan_subjob *subjob = &plan->subjobs[i];
+        if (!ranking->subjobs[i].included || ranking->subjobs[i].world.first != world.first)
+            continue;
+        if (!member[subjob->lan])
+            member[subjob->lan] = subjob->site + 1;
+        joined_to[find_lan(joined_to, subjob->site)] = find_lan(joined_to, member[subjob->lan] - 1);
+    }
+    for (unsigned site = 0; site < plan->site_count; site++)
+        joined_to[site] = find_lan(joined_to, site);
+    free(member);
+    return joined_to;
+}
+
 json_t *world_describe(const struct job_state *state, const struct ranking *ranking,
                        struct world world)
 {
     const uint32_t *site_of = ranking->site_of + world.first;
     char *mapping = find_mapping(state, ranking, world);
+    unsigned *lan_of = find_lans(state->plan, ranking, world);
     json_t *sites = json_array();
 
     for (uint32_t rank = 0, count; rank < world.size; rank += count) {
         count = count_equal(site_of, rank, world.size, site_of[rank]);
-        json_array_append_new(sites, json_pack("[ii]", site_of[rank], count));
+        json_array_append_new(sites,
+                              json_pack("[iii]", site_of[rank], count, lan_of[site_of[rank]]));
     }
     json_t *description = json_pack("{si si sb ss? so}", "first", world.first, "size", world.size,
                                     "routed", state->plan->route_tcp || json_array_size(sites) > 1,
                                     "mapping", mapping, "sites", sites);
+    free(lan_of);
     free(mapping);
     return description;
 }

@@ -6,6 +6,7 @@
 #include "common/rest.h"
 #include "gass/courier.h"
 #include "gass/libraries.h"
+#include "transport/rank_contract.h"
 
 #include <string.h>
 
@@ -156,6 +157,17 @@ static void fetch_lacking(struct linkage *linkage, const struct libraries *libra
     }
 }
 
+static void excuse_preloaded(struct words *missing)
+{
+    struct words others = {0};
+
+    for (size_t i = 0; i < missing->count; i++)
+        if (strcmp(missing->items[i], RANK_LIBRARY_SONAME) != 0)
+            words_add(&others, missing->items[i]);
+    words_clear(missing);
+    *missing = others;
+}
+
 /* A library that has come may need others, so this is repeated until nothing new is lacking. */
 static void check(struct linkage *linkage)
 {
@@ -164,6 +176,7 @@ static void check(struct linkage *linkage)
     struct error why = {""};
 
     libraries_list(line->path, line->directory, line->environment.items, &libraries);
+    excuse_preloaded(&libraries.missing);
     if (linkage->may_stage && !is_open_mpi(&libraries))
         fetch_lacking(linkage, &libraries);
     if (linkage->received == linkage->receiver_count) {

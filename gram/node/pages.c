@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+_Static_assert((int)PLAN_MAX_SITES <= (int)RANK_SITES_MAX, "a layout has room for every site");
+
 static size_t layout_size(uint32_t world_size)
 {
     return sizeof(struct rank_layout) + world_size * sizeof(uint32_t);
@@ -39,12 +41,13 @@ static void fill_sites(struct rank_layout *layout, const json_t *runs)
     uint32_t rank = 0;
 
     for (size_t i = 0; i < json_array_size(runs); i++) {
-        int site, count;
-        if (json_unpack(json_array_get(runs, i), "[ii]", &site, &count) < 0
-            || (size_t)site >= PLAN_MAX_SITES)
+        int site, count, lan;
+        if (json_unpack(json_array_get(runs, i), "[iii]", &site, &count, &lan) < 0
+            || (size_t)site >= PLAN_MAX_SITES || (size_t)lan >= PLAN_MAX_SITES)
             return;
         if (!numbers[site])
             numbers[site] = ++layout->site_count;
+        layout->lan_of[numbers[site] - 1] = (uint16_t)lan;
         while (count-- > 0 && rank < layout->size)
             layout->site_of[rank++] = numbers[site] - 1;
     }

@@ -33,6 +33,19 @@ static const char *first_user_of_mpi(void)
     return NULL;
 }
 
+/* A user of MPI that was linked with -lmpichx has this library ahead of its MPI. */
+static void *find_from(const char *user, const char *symbol)
+{
+    void *found = process_find(symbol, user);
+    Dl_info owner, self;
+
+    if (!found || !dladdr(found, &owner) || !dladdr(MARK_OF_MPI, &self)
+        || owner.dli_fbase != self.dli_fbase)
+        return found;
+    return dladdr(process_find(MARK_OF_MPI, user), &owner) ? process_find(symbol, owner.dli_fname)
+                                                           : NULL;
+}
+
 void *library_find(const char *symbol)
 {
     void *found = dlsym(RTLD_NEXT, symbol);
@@ -40,7 +53,7 @@ void *library_find(const char *symbol)
     if (found)
         return found;
     const char *user = first_user_of_mpi();
-    return user ? process_find(symbol, user) : NULL;
+    return user ? find_from(user, symbol) : NULL;
 }
 
 void *library_require(const char *symbol)
@@ -50,6 +63,12 @@ void *library_require(const char *symbol)
     if (!found)
         process_fail("the program's MPI library has no %s; use MPICH 4.0 or later", symbol);
     return found;
+}
+
+bool library_has_mpich_abi(void)
+{
+    /* MPI_DUP_FN stands for this symbol in MPICH's ABI, and in no other. */
+    return library_find("MPIR_Dup_fn") != NULL;
 }
 
 void library_bind(void)

@@ -3,6 +3,7 @@
 #define TRANSPORT_RANK_MPI_LIBRARY_H
 
 #include <mpi.h>
+#include <stdbool.h>
 
 /* The definition of `symbol` that this library hides, or NULL. Finds an MPI of any name, also one
  * that was opened with RTLD_LOCAL. The lookup is slow, so keep its result. */
@@ -10,6 +11,11 @@ void *library_find(const char *symbol);
 
 /* The same, but ends the process if there is none. */
 void *library_require(const char *symbol);
+
+/* The library's own PMPI_`name`, for calls too rare to keep it. */
+#define LIBRARY_CALL(name) ((__typeof__(&PMPI_##name))library_require("PMPI_" #name))
+
+bool library_has_mpich_abi(void);
 
 #define LIBRARY_FUNCTIONS(X)                                                                       \
     X(Add_error_code)                                                                              \

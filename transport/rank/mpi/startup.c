@@ -27,8 +27,7 @@ static void read_version(char version[MPI_MAX_LIBRARY_VERSION_STRING])
 
 static void check_abi(const char *version)
 {
-    /* MPI_DUP_FN stands for this symbol in MPICH's ABI, and in no other. */
-    if (library_find("MPIR_Dup_fn"))
+    if (library_has_mpich_abi())
         return;
     if (strncmp(version, "MPICH", strlen("MPICH")) == 0)
         process_fail("the program uses the standard MPI ABI (libmpi_abi), and gridrun needs "

@@ -1,0 +1,13 @@
+/* The sites of a communicator's ranks. Unlike rank/mpi/topology.h this needs nothing to have been
+ * prepared at the start of MPI, so it serves any job, and programs that use only sessions. */
+#ifndef TRANSPORT_MPICHX_SITES_H
+#define TRANSPORT_MPICHX_SITES_H
+
+#include <mpi.h>
+
+/* By rank of `comm`, the layout's number for its site; outside gridrun, 0. Takes no communication.
+ * Returns an array of `*size` to free, or NULL unless `comm` is an intracommunicator of processes.
+ * An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */
+int *sites_of_ranks(MPI_Comm comm, int *size);
+
+#endif
