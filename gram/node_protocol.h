@@ -45,7 +45,7 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 /* End every rank, with the signal "number" and after "grace" seconds SIGKILL; then finish. */
 #define NODE_STOP "stop"
 
-/* From a helper. It has finished when it has ended both its streams. */
+/* From a helper. */
 
 /* "host"; "problems", each with "subjob", "code" and "message"; "mpis", as in the job's event. */
 #define NODE_READY "ready"
@@ -56,6 +56,9 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 /* These two have the members of the job's events of the same name. */
 #define NODE_MPI "mpi"
 #define NODE_EXIT "exit"
+/* Nothing of the job is left on the node. Beats go on until the manager has taken the output too,
+ * at its reader's pace, and ends the stream. */
+#define NODE_FINISHED "finished"
 
 /* In both directions. */
 

@@ -68,6 +68,9 @@ static void pass_barrier(struct coordinator *coordinator)
     struct run *run = &coordinator->run;
     const struct job_state *state = run->state;
 
+    /* A job that was cancelled while it had no coordinator must not start. */
+    if (run->is_catching_up && !state->release && barrier_is_complete(run))
+        control_check_record(coordinator->control);
     if (!state->release && !state->fatal && !state->collected && barrier_is_complete(run))
         (run->job->dry_run ? finish_dry_run : barrier_release)(run);
     if (state->release && !coordinator->stdin_is_sent)

@@ -10,6 +10,7 @@
 #include "launcher/output_file.h"
 #include "launcher/printer.h"
 #include "protocol/event.h"
+#include "protocol/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +30,8 @@ struct front {
     struct printer *printer;
     char *buffer;
     size_t used;
-    int status; /* -1 until the coordinator has given it */
+    char job[PLAN_ID_LENGTH + 1]; /* empty unless it has a record */
+    int status;                   /* -1 until the coordinator has given it */
 };
 
 static int coordinator_socket;
@@ -135,6 +137,8 @@ static void take_frame(void *context, struct frame frame, const char *body)
     }
     if (frame.type == FRONT_DETACHED)
         dprintf(STDOUT_FILENO, "%s\n", text);
+    else if (frame.type == FRONT_RECORDED)
+        snprintf(front->job, sizeof front->job, "%s", text);
     else if (frame.type == FRONT_PROGRESS && !terminal_is_asking())
         printer_show_progress(front->printer, text);
     else if (frame.type != FRONT_PROGRESS && *text && !printer_errno(front->printer))
@@ -173,6 +177,20 @@ static void follow_coordinator(struct front *front)
     free(front->buffer);
 }
 
+/* Whoever ran us takes our exit for the job's end, so the job must not run on. */
+static void cancel_orphaned_job(const char *id)
+{
+    struct error err;
+    struct job_record *record = job_record_open(id, &err);
+    json_t *manner = json_object();
+
+    if (!record || job_record_write(record, JOB_RECORD_CANCEL, manner, &err) < 0
+        || coordinator_revive(record, &err) < 0)
+        log_line("cannot cancel job %s, which may still be running: %s", id, err.text);
+    json_decref(manner);
+    job_record_close(record);
+}
+
 static int conclude(const struct front *front, pid_t coordinator)
 {
     int status = 0;
@@ -180,9 +198,11 @@ static int conclude(const struct front *front, pid_t coordinator)
     if (front->status < 0) {
         printer_finish(front->printer);
         waitpid(coordinator, &status, 0);
-        log_line("the job's coordinator ended with %s; if the job is running, gridstat lists it",
+        log_line("the job's coordinator ended with %s, so the job is cancelled",
                  process_describe_end(status).text);
         process_kill_descendants(); /* its local sites, which have come to us */
+        if (front->job[0])
+            cancel_orphaned_job(front->job);
         return EXIT_GRIDRUN;
     }
     errno = printer_errno(front->printer);

@@ -2,7 +2,7 @@
  *
  *   job.json     all that a new coordinator needs to take the job up; written once
  *   events       what coordinators have told the sites (protocol/journal.h)
- *   report.json  the report so far; status.json is that without its ranks and pairs
+ *   report.json  the report so far; status.json is that without its ranks, pairs and relays
  *   output.N     for a detached job, a copy of site N's output
  *   cancel       made by gridcancel
  *   lock         held by the job's coordinator

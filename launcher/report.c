@@ -71,11 +71,11 @@ static json_t *describe_job(const struct report *report, const char *id, const c
 {
     json_t *started = json_time(report, "started", report->started);
     json_t *job = json_pack(
-        "{si ss? so ss sn sn sn so so so s[] s[] s[]}", "version", REPORT_VERSION, "job", id,
+        "{si ss? so ss sn sn sn so so so s[] s[] s[] s[]}", "version", REPORT_VERSION, "job", id,
         "name", json_text(name), "state", json_is_null(started) ? "pending" : "running",
         "exit_code", "reason", "error", "submitted",
         json_time(report, "submitted", report->submitted), "started", started, "ended",
-        json_time(report, "ended", ending ? time_now() : 0), "subjobs", "ranks", "pairs");
+        json_time(report, "ended", ending ? time_now() : 0), "subjobs", "ranks", "pairs", "relays");
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
@@ -182,6 +182,32 @@ static void add_pairs(json_t *list, const struct report *report, const struct ru
     }
 }
 
+static json_t *name_member(const struct run *run, json_int_t member)
+{
+    return json_text((size_t)member < run->plan.site_count
+                         ? job_state_site_name(run->state, (unsigned)member)
+                         : "submit host");
+}
+
+static void add_relays(json_t *list, const struct run *run, unsigned from)
+{
+    const json_t *relays = json_object_get(run->state->sites[from].done, "relays");
+
+    for (size_t i = 0; i < json_array_size(relays); i++) {
+        json_int_t to, bytes;
+        json_t *members;
+        if (json_unpack(json_array_get(relays, i), "[IIo]", &to, &bytes, &members) < 0)
+            continue;
+        json_t *through = json_array();
+        for (size_t k = 0; k < json_array_size(members); k++)
+            json_array_append_new(through,
+                                  name_member(run, json_integer_value(json_array_get(members, k))));
+        json_array_append_new(list,
+                              json_pack("{so so so sI}", "from", name_member(run, from), "to",
+                                        name_member(run, to), "through", through, "bytes", bytes));
+    }
+}
+
 /* Takes the reference. */
 static int save(json_t *json, const char *path, struct error *err)
 {
@@ -205,6 +231,8 @@ json_t *report_describe(const struct report *report, const struct run *run,
                               describe_subjob(report, run, ranking, i, ending));
     add_ranks(json_object_get(json, "ranks"), run, ranking);
     add_pairs(json_object_get(json, "pairs"), report, run, ranking);
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        add_relays(json_object_get(json, "relays"), run, site);
     ranking_destroy(ranking);
     return json;
 }

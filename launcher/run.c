@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/units.h"
 #include "launcher/front.h"
+#include "launcher/site.h"
 #include "protocol/journal.h"
 
 #include <stdarg.h>
@@ -79,6 +80,11 @@ json_t *run_list_notes(const struct run *run)
         for (size_t i = 0; i < json_array_size(notes); i++) {
             error_format(&line, "site %s: %s", job_state_site_name(run->state, site),
                          json_string_value(json_array_get(notes, i)));
+            json_array_append_new(all, json_text(line.text));
+        }
+        if (run->sites && site_kept_output(run->sites[site])) {
+            error_format(&line, "site %s cannot be reached, so the end of its output is missing",
+                         job_state_site_name(run->state, site));
             json_array_append_new(all, json_text(line.text));
         }
     }

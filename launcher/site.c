@@ -14,9 +14,11 @@
 #include "proxy/delegation.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-/* Once the job has failed, a site that is this silent is not waited for. */
-enum { WIND_UP_SILENCE_SECONDS = 4 };
+/* Once the job has failed, a site that is this silent is not waited for; the second is for one that
+ * may have output, and covers a few attempts to reconnect. */
+enum { WIND_UP_SILENCE_SECONDS = 4, OUTPUT_SILENCE_SECONDS = 15 };
 /* A port that answers and then hangs up this often is no agent behind a bad network. */
 enum { SUBMISSION_TRIES = 6 };
 
@@ -125,6 +127,16 @@ void site_resume_output(struct site *site)
     site_output_resume(site->output);
 }
 
+/* Time in which no site could be reached was this host's trouble, and is not held against any. */
+static void forgive_outage(struct run *run, unsigned seconds)
+{
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        if (run->sites[i]->linked)
+            return;
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        run->sites[i]->seconds_unlinked -= MIN(run->sites[i]->seconds_unlinked, seconds);
+}
+
 static void link_answered(void *context)
 {
     struct site *site = context;
@@ -137,6 +149,7 @@ static void link_answered(void *context)
     site->link = NULL;
     if (started > 0) {
         link_replace_streams(overlay_link(site->run->overlay, site->index), link);
+        forgive_outage(site->run, site->seconds_unlinked);
         site->linked = true;
         site->trouble.text[0] = '\0';
         site->seconds_unlinked = 0;
@@ -362,7 +375,9 @@ void site_review(struct site *site)
         run->state->fatal || (!known->done && job_state_site_is_over(run->state, site->index));
     /* A cancel is kept for a site that cannot be reached: nothing else may ever stop its ranks. */
     bool owed_cancel = run->state->release && run_is_cancelled(run) && !known->done;
+    bool has_output = run->state->release && job_state_site_takes_part(run->state, site->index);
 
+    site_output_check_size(site->output, (uint64_t)json_get_integer(known->done, "output_size"));
     if (site_has_finished(site))
         return;
     if ((unwanted || known->ready) && site->uploads)
@@ -371,7 +386,9 @@ void site_review(struct site *site)
     if ((known->lost && !site->linked)
         || (unwanted && !site->accepted && !site->submissions
             && site_connection_reach(site->connection) != SITE_AUTHENTICATED)
-        || (unwanted && !owed_cancel && site->seconds_unlinked >= WIND_UP_SILENCE_SECONDS))
+        || (unwanted && !owed_cancel
+            && site->seconds_unlinked
+                   >= (has_output ? OUTPUT_SILENCE_SECONDS : WIND_UP_SILENCE_SECONDS)))
         give_up(site);
 }
 
@@ -383,6 +400,14 @@ bool site_is_given_up(const struct site *site)
 struct http *site_linked_connection(const struct site *site)
 {
     return site->linked ? site_connection_http(site->connection) : NULL;
+}
+
+bool site_kept_output(const struct site *site)
+{
+    const struct job_state *state = site->run->state;
+
+    return !site->connection && !site_output_has_ended(site->output) && state->release
+           && job_state_site_takes_part(state, site->index) && !state->sites[site->index].lost;
 }
 
 bool site_has_accepted(const struct site *site)

@@ -29,6 +29,9 @@ bool site_has_finished(const struct site *site);
 bool site_is_given_up(const struct site *site);
 struct http *site_linked_connection(const struct site *site);
 
+/* Whether we stopped waiting for its output, though the job's failure does not say so. */
+bool site_kept_output(const struct site *site);
+
 /* For a run that was taken up: whether it has said how the job stands, or an attempt has failed. */
 bool site_has_answered(const struct site *site);
 

@@ -89,6 +89,9 @@ static void closed(void *context, const char *why)
         ssh_explain(&connection->ssh, connection->http, &err);
     else
         reason = site_connection_explain(connection->wire, site->host, site->port, why, &err);
+    /* After an outage the manager may have left, and a key would wait seconds for it. */
+    if (!reached)
+        connection->attempts = 0;
     site_connection_renew(connection);
     connection->handlers->broke(connection->context, reason, reached, err.text);
 }

@@ -128,6 +128,12 @@ void site_output_resume(struct site_output *output)
         channel_reread(output->stream);
 }
 
+void site_output_check_size(struct site_output *output, uint64_t size)
+{
+    if (output->ended && output->offset < size && !output->run->state->fatal)
+        give_up(output, "part of it is gone from the site's disk; run the job again");
+}
+
 bool site_output_has_ended(const struct site_output *output)
 {
     return output->ended;

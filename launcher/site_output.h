@@ -21,6 +21,9 @@ void site_output_stop(struct site_output *output);
 /* The front end has room again. */
 void site_output_resume(struct site_output *output);
 
+/* The site says that it wrote this much. If the output has ended short of that, fail the job. */
+void site_output_check_size(struct site_output *output, uint64_t size);
+
 bool site_output_has_ended(const struct site_output *output);
 
 void site_output_destroy(struct site_output *output);

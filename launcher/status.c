@@ -1,6 +1,7 @@
 #include "launcher/status.h"
 
 #include "common/json.h"
+#include "launcher/front.h"
 #include "launcher/job_record.h"
 #include "launcher/report.h"
 #include "launcher/saved_job.h"
@@ -19,6 +20,9 @@ int status_begin(struct run *run, struct error *err)
         && (run->journal = journal_open(run->record->folder, err)) >= 0) {
         status_publish(run, NULL);
         job_record_catch_up(run->record);
+        run_tell_front(run, FRONT_RECORDED, 0, run->plan.id);
+        if (run->front)
+            channel_flush(run->front);
         return 0;
     }
     status_end(run);
@@ -55,6 +59,7 @@ void status_publish(struct run *run, const struct failure *ending)
         run_trace(run, "%s", err.text);
     json_object_del(report, "ranks");
     json_object_del(report, "pairs");
+    json_object_del(report, "relays");
     json_object_set_new(report, "trouble", json_text(ending ? NULL : find_trouble(run)));
     json_object_set_new(report, "notes", run_list_notes(run));
     if (job_record_write(run->record, JOB_RECORD_STATUS, report, &err) < 0)

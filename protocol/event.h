@@ -42,7 +42,9 @@ enum { PROTOCOL_VERSION = 1 };
 /* From the launcher: pass the signal "name" on to every rank. */
 #define EVENT_SIGNAL "signal"
 /* From a site: nothing of the job runs there any more. "notes" are for the user. "results" gives
- * the path of each file that waits for the launcher, by its position in protocol/files.h. */
+ * the path of each file that waits for the launcher, by its position in protocol/files.h.
+ * "output_size" is in bytes. "relays" says what it sent to other sites by way of other members, as
+ * [site, bytes, [member...]]. */
 #define EVENT_DONE "done"
 /* From the launcher: it has all that it wants of the sites. */
 #define EVENT_COLLECTED "collected"

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { JOURNAL_LIMIT = 1 << 30 };
+enum { JOURNAL_LIMIT = 1 << 30, RESERVE_SIZE = 16 << 10 };
 
 int journal_open(const char *folder, struct error *err)
 {
@@ -35,13 +35,19 @@ uint32_t journal_begin_incarnation(int journal)
     return (uint32_t)size + 1;
 }
 
-void journal_append(int journal, unsigned origin, const char *text, size_t size)
+void journal_reserve(int journal)
+{
+    fallocate(journal, FALLOC_FL_KEEP_SIZE, 0, RESERVE_SIZE);
+}
+
+int journal_append(int journal, unsigned origin, const char *text, size_t size)
 {
     /* The newline comes first, so a line that was cut short never spoils the next. */
     char *line = xasprintf("\n%u %.*s", origin, (int)size, text);
+    int result = file_write_all(journal, line, strlen(line));
 
-    file_write_all(journal, line, strlen(line));
     free(line);
+    return result;
 }
 
 void journal_replay(int journal,

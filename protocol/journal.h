@@ -14,8 +14,11 @@ int journal_open(const char *folder, struct error *err);
 /* Note that a new process has begun. Returns a number, never 0, above that of any before it. */
 uint32_t journal_begin_incarnation(int journal);
 
-/* Best effort. */
-void journal_append(int journal, unsigned origin, const char *text, size_t size);
+/* Set disk space aside for the next few events, so that a full disk can still be told of. */
+void journal_reserve(int journal);
+
+/* Returns 0, or -1 with errno set. */
+int journal_append(int journal, unsigned origin, const char *text, size_t size);
 
 /* Call `visit` for each event, in order. */
 void journal_replay(int journal,

@@ -229,14 +229,18 @@ char *job_state_stamp(const struct job_state *state, json_t *event)
     return text;
 }
 
-bool job_state_site_is_over(const struct job_state *state, unsigned site)
+bool job_state_site_takes_part(const struct job_state *state, unsigned site)
 {
-    if (state->sites[site].done || state->sites[site].lost)
-        return true;
     for (size_t i = 0; i < state->plan->subjob_count; i++)
         if (state->plan->subjobs[i].site == site && !state->withdrawn[i])
-            return false;
-    return true;
+            return true;
+    return false;
+}
+
+bool job_state_site_is_over(const struct job_state *state, unsigned site)
+{
+    return state->sites[site].done || state->sites[site].lost
+           || !job_state_site_takes_part(state, site);
 }
 
 bool job_state_is_over(const struct job_state *state)

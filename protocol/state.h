@@ -57,6 +57,9 @@ char *job_state_stamp(const struct job_state *state, json_t *event);
 /* Fold in an event from member `origin`. What is malformed in it is ignored. */
 void job_state_fold(struct job_state *state, unsigned origin, json_t *event);
 
+/* Whether any of the site's sub-jobs has not been withdrawn. */
+bool job_state_site_takes_part(const struct job_state *state, unsigned site);
+
 /* Whether the site is expected to send nothing more: it is done, lost, or left out altogether. */
 bool job_state_site_is_over(const struct job_state *state, unsigned site);
 

@@ -26,6 +26,8 @@ struct member {
     uint32_t pulse; /* it adds one every second, and beats spread the highest known */
     unsigned silence;
     int first_hop;
+    struct overlay_detour detour;
+    bool path_is_noted;
 };
 
 struct overlay {
@@ -46,6 +48,7 @@ static void find_routes(struct overlay *overlay, int lossy_hop)
     for (unsigned i = 0; i < overlay->count; i++) {
         bool changed = first_hop[i] != overlay->members[i].first_hop || first_hop[i] == lossy_hop;
         overlay->members[i].first_hop = first_hop[i];
+        overlay->members[i].path_is_noted = false;
         if (changed && first_hop[i] != TOPOLOGY_NO_PATH && overlay->traffic)
             overlay->traffic->rerouted(overlay->traffic_context, i);
     }
@@ -306,6 +309,7 @@ void overlay_destroy(struct overlay *overlay)
     for (unsigned i = 0; i < overlay->count; i++) {
         link_destroy(overlay->members[i].link);
         packet_queue_clear(&overlay->members[i].said);
+        free(overlay->members[i].detour.through);
     }
     task_destroy(overlay->ticker);
     task_destroy(overlay->announcer);
@@ -372,10 +376,38 @@ struct packet *overlay_packet(const struct overlay *overlay, unsigned to, size_t
     return packet;
 }
 
+static void note_path(struct overlay *overlay, unsigned to)
+{
+    struct member *member = &overlay->members[to];
+    int *first_hop = xcalloc(overlay->count, sizeof *first_hop);
+
+    if (!member->detour.through)
+        member->detour.through = xcalloc(overlay->count, sizeof(bool));
+    for (int hop = member->first_hop; hop != TOPOLOGY_NO_PATH && hop != (int)to;
+         hop = first_hop[to]) {
+        member->detour.through[hop] = true;
+        topology_find_paths(overlay->topology, (unsigned)hop, overlay->self, first_hop);
+    }
+    member->path_is_noted = true;
+    free(first_hop);
+}
+
 void overlay_send(struct overlay *overlay, struct packet *packet)
 {
-    int hop = overlay->members[packet_frame(packet).number].first_hop;
+    unsigned to = packet_frame(packet).number;
+    struct member *member = &overlay->members[to];
 
-    if (hop != TOPOLOGY_NO_PATH)
-        link_send(overlay->members[hop].link, packet);
+    if (member->first_hop == TOPOLOGY_NO_PATH)
+        return;
+    if (member->first_hop != (int)to) {
+        member->detour.bytes += packet->size;
+        if (!member->path_is_noted)
+            note_path(overlay, to);
+    }
+    link_send(overlay->members[member->first_hop].link, packet);
+}
+
+const struct overlay_detour *overlay_detour(const struct overlay *overlay, unsigned to)
+{
+    return &overlay->members[to].detour;
 }

@@ -67,4 +67,12 @@ struct packet *overlay_packet(const struct overlay *overlay, unsigned to, size_t
 /* Best effort. Takes no reference away from the caller. */
 void overlay_send(struct overlay *overlay, struct packet *packet);
 
+/* What we have sent to a member by way of others. `through` is by member, and NULL with no bytes.
+ */
+struct overlay_detour {
+    uint64_t bytes;
+    bool *through;
+};
+const struct overlay_detour *overlay_detour(const struct overlay *overlay, unsigned to);
+
 #endif

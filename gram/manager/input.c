@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 struct input {
+    struct manager *manager;
     struct channel *source, *sink;
     uint64_t taken, source_offset;
 };
@@ -21,6 +22,12 @@ static void move_input(void *context)
         return;
     size_t before = evbuffer_get_length(source->input);
     evbuffer_drain(source->input, MIN(before, input->taken - input->source_offset));
+    if (channel_is_exhausted(source) && input->source_offset + before < input->taken
+        && !input->sink->output_ended) {
+        manager_fail(input->manager, REASON_NETWORK, EXIT_GRIDRUN,
+                     "the job's stdin was cut short when gridrun died; run the job again");
+        return;
+    }
     splice_move(source, input->sink);
     size_t moved = before - evbuffer_get_length(source->input);
     if (!moved)
@@ -65,9 +72,12 @@ void input_set_sink(struct input *input, struct channel *stream)
     channel_watch(stream, &handlers, input);
 }
 
-struct input *input_create(void)
+struct input *input_create(struct manager *manager)
 {
-    return xcalloc(1, sizeof(struct input));
+    struct input *input = xcalloc(1, sizeof *input);
+
+    input->manager = manager;
+    return input;
 }
 
 void input_destroy(struct input *input)

@@ -29,7 +29,7 @@ enum phase { STAGING, PREPARING, AT_BARRIER, RUNNING, STOPPING, DONE, RECORDED }
 struct life {
     struct manager manager;
     enum phase phase;
-    bool recalling;
+    bool recalling, journal_has_gap;
     struct task *recorder;
     struct task *deadline; /* of the barrier, and then of the run */
 };
@@ -112,6 +112,23 @@ static enum phase watch_ranks(struct life *life)
                                                                                  : RUNNING;
 }
 
+static json_t *list_relays(const struct manager *manager)
+{
+    json_t *relays = json_array();
+
+    for (unsigned site = 0; site < manager->plan->site_count; site++) {
+        const struct overlay_detour *detour = overlay_detour(manager->overlay, site);
+        if (!detour->bytes)
+            continue;
+        json_t *through = json_array();
+        for (unsigned member = 0; member <= PLAN_LAUNCHER(manager->plan); member++)
+            if (detour->through[member])
+                json_array_append_new(through, json_integer(member));
+        json_array_append_new(relays, json_pack("[iIo]", site, (json_int_t)detour->bytes, through));
+    }
+    return relays;
+}
+
 /* Every ending takes this path. */
 static enum phase wind_up(struct life *life)
 {
@@ -125,7 +142,10 @@ static enum phase wind_up(struct life *life)
     spool_end(manager->output);
     job_proxy_wipe(manager->proxy);
     file_remove_tree(manager->run_folder);
-    manager_emit(manager, event_create(EVENT_DONE, staging_conclude(manager->staging)));
+    json_t *done = staging_conclude(manager->staging);
+    json_object_set_new(done, "output_size", json_integer((json_int_t)spool_size(manager->output)));
+    json_object_set_new(done, "relays", list_relays(manager));
+    manager_emit(manager, event_create(EVENT_DONE, done));
     return DONE;
 }
 
@@ -215,6 +235,22 @@ static void declare_lost(struct manager *manager, unsigned site)
     manager_emit(manager, event);
 }
 
+/* A site that has done its part stays for ours, and fails the job if it loses us. So if we hear
+ * nobody at all, the job has failed without us. */
+static bool is_cut_off(const struct manager *manager)
+{
+    bool is_awaited = false;
+
+    for (unsigned site = 0; site < manager->plan->site_count; site++) {
+        if (site == manager->site)
+            continue;
+        if (overlay_silence(manager->overlay, site) <= manager->plan->lease)
+            return false;
+        is_awaited |= job_state_site_takes_part(manager->state, site);
+    }
+    return is_awaited && launcher_is_gone(manager);
+}
+
 static void tick(void *context)
 {
     struct life *life = context;
@@ -231,10 +267,26 @@ static void tick(void *context)
     if (launcher_is_gone(manager) && life->phase < DONE && !manager->start.submission->unattended
         && (!manager->state->release || plan->throwaway))
         manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
+    if (life->phase == RUNNING && is_cut_off(manager))
+        manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN,
+                     "it lost touch with gridrun and with every other site");
     if (life->phase == RUNNING)
         spool_pace_writers(manager->output,
                            overlay_silence(manager->overlay, PLAN_LAUNCHER(plan)) < DETACH_SECONDS);
     nodes_tick(manager->nodes);
+}
+
+/* What follows a gap is left out: an end without the failure before it would read as a success. */
+static void write_journal(struct life *life, unsigned origin, const char *data, size_t size)
+{
+    struct manager *manager = &life->manager;
+
+    if (life->journal_has_gap || journal_append(manager->start.journal, origin, data, size) == 0)
+        return;
+    life->journal_has_gap = true;
+    if (life->phase < DONE)
+        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
+                     "cannot write in %s: %m; ask the site to make room", manager->start.folder);
 }
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
@@ -247,7 +299,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     if (event_is(event, EVENT_FENCE))
         fences_hear(manager->fences, origin, event);
     else if (!life->recalling)
-        journal_append(manager->start.journal, origin, data, size);
+        write_journal(life, origin, data, size);
     if (event_is(event, EVENT_FAIL) && json_object_get(event, "grace"))
         nodes_allow_grace(manager->nodes, process_find_signal(json_get_string(event, "signal")),
                           json_number_value(json_object_get(event, "grace")));
@@ -300,7 +352,7 @@ static void create_parts(struct life *life)
                        journal_begin_incarnation(manager->start.journal), &handlers, life);
     manager->door = door_create(manager);
     manager->fences = fences_create(manager);
-    manager->input = input_create();
+    manager->input = input_create(manager);
     manager->nodes = nodes_create(manager);
 }
 
@@ -323,6 +375,7 @@ static void begin(struct manager *manager)
         nodes_launch(manager->nodes);
     manager->staging = staging_create(manager);
     manager->proxy = job_proxy_create(manager);
+    journal_reserve(manager->start.journal);
     save_submission(manager);
     manager_wake(manager);
 }

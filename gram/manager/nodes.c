@@ -27,7 +27,7 @@ struct node {
     struct nodes *nodes;
     size_t index;
     struct channel *control, *output;
-    bool connected, ready, output_ended, finished;
+    bool connected, ready, is_empty, output_ended, finished;
     unsigned silence;
 };
 
@@ -37,7 +37,7 @@ struct nodes {
     struct slots *slots;
     struct node *list;
     size_t count, ready_count, finished_count;
-    bool may_prepare, stopping;
+    bool may_prepare, stopping, output_has_gap;
     int stop_signal;
     double grace;
     struct evbuffer *records;
@@ -155,6 +155,8 @@ static void take_message(struct node *node, json_t *message)
         fences_enter(manager->fences, message);
     } else if (event_is(message, NODE_READY)) {
         take_ready(node, message);
+    } else if (event_is(message, NODE_FINISHED)) {
+        node->is_empty = true;
     } else if (event_is(message, NODE_FAIL)) {
         manager_fail(manager, failure_reason_parse(json_get_string(message, "reason")),
                      (int)json_get_integer(message, "code"), "node %s: %s", node_name(node),
@@ -171,7 +173,7 @@ static void take_message(struct node *node, json_t *message)
 
 static void finish_if_ended(struct node *node)
 {
-    if (!node->output_ended || !node->control || !channel_is_exhausted(node->control))
+    if (!node->output_ended || !node->is_empty)
         return;
     if (!node->nodes->manager->ranking && !node->nodes->stopping)
         manager_fail(node->nodes->manager, REASON_NODE, EXIT_GRIDRUN,
@@ -193,6 +195,22 @@ static void control_readable(void *context)
     finish_if_ended(node);
 }
 
+/* After a failure the rest is dropped, so that what the user gets has no piece missing within it.
+ */
+static void spool_records(struct nodes *nodes)
+{
+    size_t size = evbuffer_get_length(nodes->records);
+    struct error err;
+
+    if (nodes->output_has_gap) {
+        evbuffer_drain(nodes->records, size);
+    } else if (spool_append(nodes->manager->output, nodes->records, size, &err) < 0) {
+        nodes->output_has_gap = true;
+        manager_fail(nodes->manager, REASON_SITE, EXIT_GRIDRUN,
+                     "%s; the output is cut short, so ask the site to make room", err.text);
+    }
+}
+
 /* Whole records only, since all nodes write to one spool. */
 static void output_readable(void *context)
 {
@@ -200,15 +218,13 @@ static void output_readable(void *context)
     struct manager *manager = node->nodes->manager;
     struct evbuffer *records = node->nodes->records;
     struct frame frame;
-    struct error err;
 
     while (spool_has_room(manager->output) && frame_peek(node->output, &frame)) {
         do
             evbuffer_remove_buffer(node->output->input, records, FRAME_HEADER_SIZE + frame.size);
         while (evbuffer_get_length(records) < SPOOL_LEAD / 8 && frame_peek(node->output, &frame));
         staging_divert_output(manager->staging, records);
-        if (spool_append(manager->output, records, evbuffer_get_length(records), &err) < 0)
-            manager_fail(manager, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
+        spool_records(node->nodes);
     }
     node->output_ended = channel_is_exhausted(node->output);
     finish_if_ended(node);
@@ -423,7 +439,7 @@ void nodes_tick(struct nodes *nodes)
 
     for (size_t i = 0; i < nodes->count; i++) {
         struct node *node = &nodes->list[i];
-        if (!node->control || node->control->input_ended)
+        if (!node->control)
             continue;
         tell(node, event_create(NODE_BEAT, NULL));
         if (++node->silence <= lease + 1)

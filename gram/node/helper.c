@@ -63,12 +63,11 @@ static bool is_prepared(const struct helper *helper)
     return files_have_arrived(helper->node->files) && head_has_gateway_sockets(helper->head);
 }
 
-/* The manager takes the end of our streams to mean that nothing of the job is left here. */
 static void finish(struct helper *helper)
 {
     file_remove_tree(helper->node->folder);
     channel_end(helper->node->output);
-    channel_end(helper->node->control);
+    node_tell(helper->node, event_create(NODE_FINISHED, NULL));
     helper->phase = FINISHED;
 }
 
@@ -173,10 +172,7 @@ static void tick(void *context)
 
     task_after(helper->ticker, 1);
     node_tell(helper->node, event_create(NODE_BEAT, NULL));
-    /* Having finished, we wait only for the manager to take our output, at its reader's pace. */
-    if (helper->phase != FINISHED
-        && ++helper->silence
-               > json_number_value(json_object_get(helper->node->briefing, "lease")) + 1)
+    if (++helper->silence > json_number_value(json_object_get(helper->node->briefing, "lease")) + 1)
         quit(helper, "the job's manager has been silent for the whole lease");
 }
 

@@ -14,6 +14,7 @@
 #include "gram/node_protocol.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -29,7 +30,7 @@ struct rank {
     struct node_world *world;
     const struct command_line *line;
     uint32_t number;
-    int gateway;
+    int gateway, lifeline;
     pid_t pid; /* 0 unless it is running */
     struct pmi_client *pmi;
     struct rank_page *page;
@@ -179,12 +180,23 @@ static bool is_first_of_line(const struct rank *rank)
     return first == rank;
 }
 
+static int open_lifeline(struct rank *rank)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    rank->lifeline = ends[1];
+    return ends[0];
+}
+
 static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spawn *spawn)
 {
     struct streams *streams = rank->ranks->streams;
 
     rank->page = page_create((uint32_t)spawn->rank, rank->world->size, &spawn->page);
     if (!rank->page || (spawn->pmi = open_pmi(rank)) < 0
+        || (spawn->lifeline = open_lifeline(rank)) < 0
         || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
         || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
         return -1;
@@ -209,6 +221,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
         .error = -1,
         .pmi = -1,
         .page = -1,
+        .lifeline = -1,
         .layout = world->layout_fd,
         .gateway = world->routed ? rank->gateway : -1,
     };
@@ -224,7 +237,8 @@ static int start_rank(struct rank *rank, bool reads_stdin)
                   errno == EMFILE || errno == EAGAIN || errno == ENOMEM ? EXIT_GRIDRUN
                                                                         : EXIT_CANNOT_EXECUTE,
                   "cannot start rank %u: %s", rank->number, err.text);
-    const int given[] = {spawn.input, spawn.output, spawn.error, spawn.pmi, spawn.page};
+    const int given[] = {spawn.input, spawn.output, spawn.error,
+                         spawn.pmi,   spawn.page,   spawn.lifeline};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
@@ -262,6 +276,7 @@ static void list_ranks(struct ranks *ranks, const json_t *starts, struct program
                 (struct rank){.ranks = ranks,
                               .world = &ranks->worlds[world],
                               .line = line,
+                              .lifeline = -1,
                               .number = (uint32_t)(first_rank + k),
                               .gateway = head_take_gateway_socket(head, position + (size_t)k)};
             ranks->worlds[world].local_size++;
@@ -316,8 +331,11 @@ void ranks_destroy(struct ranks *ranks)
     if (!ranks)
         return;
     ranks_signal(ranks, SIGKILL);
-    for (size_t i = 0; i < ranks->count; i++)
+    for (size_t i = 0; i < ranks->count; i++) {
         page_destroy(ranks->list[i].page, ranks->list[i].world->size);
+        if (ranks->list[i].lifeline >= 0)
+            close(ranks->list[i].lifeline);
+    }
     for (size_t i = 0; i < ranks->world_count; i++)
         node_world_clear(&ranks->worlds[i]);
     shares_destroy(ranks->shares);

@@ -5,10 +5,12 @@
 #include "gram/node/environment.h"
 #include "transport/rank_contract.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* Above 9, which wrapper scripts take for their own. */
-enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, FD_COUNT };
+enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, LIFELINE_FD, FD_COUNT };
 
 static void fill_environment(const struct rank_spawn *spawn, struct words *environment)
 {
@@ -46,6 +48,12 @@ static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_sp
     return pid;
 }
 
+static void tie_lifeline(int lifeline, pid_t group)
+{
+    if (fcntl(lifeline, F_SETOWN, -group) == 0 && fcntl(lifeline, F_SETSIG, SIGKILL) == 0)
+        fcntl(lifeline, F_SETFL, O_ASYNC);
+}
+
 pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
 {
     const struct command_line *line = spawn->line;
@@ -61,12 +69,15 @@ pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
     fds[PAGE_FD] = spawn->page;
     fds[LAYOUT_FD] = spawn->layout;
     fds[GATEWAY_FD] = spawn->gateway < 0 ? PROCESS_CLOSED : spawn->gateway;
+    fds[LIFELINE_FD] = spawn->lifeline;
     fill_environment(spawn, &environment);
     pid_t pid =
         spawn_bound(spawn,
                     &(struct process_spec){line->path, line->arguments.items, environment.items,
                                            line->directory, fds, FD_COUNT},
                     err);
+    if (pid > 0)
+        tie_lifeline(spawn->lifeline, pid);
     words_clear(&environment);
     return pid;
 }

@@ -11,6 +11,9 @@ struct rank_spawn {
     size_t position;                         /* among all the node's ranks */
     int input, output, error;                /* `input` may be -1 */
     int pmi, page, layout, gateway;          /* `gateway` may be -1 */
+    /* The reading end of a pipe that nobody writes to. When its other end closes, however the
+     * caller dies, the kernel kills the rank and its process group. */
+    int lifeline;
 };
 
 /* The descriptors stay the caller's. Returns the id, or -1 with `err` and errno set. */

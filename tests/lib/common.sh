@@ -66,6 +66,11 @@ wait_until() {
     done
 }
 
+# has_lines COUNT FILE: at least that many. For wait_until.
+has_lines() {
+    [ -e "$2" ] && (($(wc -l <"$2") >= $1))
+}
+
 # compile_cached COMPILER SOURCE [FLAG...]: print the path of the result, which is kept in the
 # build folder until the command, the source or a header beside it changes.
 compile_cached() {

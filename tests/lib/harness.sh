@@ -70,11 +70,6 @@ test_lines() {
     diff -u <(printf '%s\n' "${@:2}" | sort) <(sort "$1")
 }
 
-# has_lines COUNT FILE: at least that many. For wait_until.
-has_lines() {
-    [ -e "$2" ] && (($(wc -l <"$2") >= $1))
-}
-
 # test_exits PID STATUS: a command that was started with "&" ends soon, with this status.
 test_exits() {
     wait_until is_gone "$1" && test_expect_code "$2" wait "$1"

@@ -53,7 +53,7 @@ start_daemon() {
     shift
     : >"$prefix.log"
     (
-        "$@" </dev/null >>"$prefix.log" 2>&1 3>&- 4>&- 5>&- 6>&- &
+        "$@" </dev/null >>"$prefix.log" 2>&1 3>&- 4>&- 5>&- 6>&- 8>&- &
         echo $! >"$prefix.pid"
         echo $! >>"$WORK/.daemons"
     )
