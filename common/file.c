@@ -188,6 +188,14 @@ char *path_join(const char *folder, const char *path)
     return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
 }
 
+int path_stays_inside(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "..")); at += 2)
+        if ((at == path || at[-1] == '/') && (at[2] == '\0' || at[2] == '/'))
+            return 0;
+    return path[0] && path[0] != '/';
+}
+
 char *path_parent(const char *path)
 {
     char *scratch = xstrdup(path), *parent = xstrdup(dirname(scratch));

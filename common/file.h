@@ -43,6 +43,9 @@ void file_remove_tree(const char *path);
 /* `path` if it is absolute, else `folder`/`path`. To free. */
 char *path_join(const char *folder, const char *path);
 
+/* Whether `path` is relative, not empty, and has no ".." among its parts. */
+int path_stays_inside(const char *path);
+
 /* The folder that holds `path`. To free. */
 char *path_parent(const char *path);
 

@@ -1,5 +1,6 @@
 #include "gass/courier.h"
 
+#include "common/file.h"
 #include "common/frame.h"
 #include "common/memory.h"
 #include "common/rest.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* A stream is frames: BEGIN with a position, and then DATA; or at any point one of the last two. */
 enum { COURIER_BEGIN = 1, COURIER_DATA, COURIER_ABSENT, COURIER_ERROR };
@@ -38,6 +40,7 @@ struct receiver {
     struct unpacker *unpacker;
     struct courier_position position;
     size_t data_left; /* of the frame at hand */
+    int log;          /* the fingerprint and then the archive so far; or -1 */
     struct error why;
 };
 
@@ -148,6 +151,13 @@ static void give_up(struct receiver *receiver, enum delivery outcome)
     conclude(receiver, outcome);
 }
 
+/* A log that cannot be written only makes a later start further back. */
+static void add_to_log(struct receiver *receiver, const void *data, size_t size)
+{
+    if (receiver->log >= 0 && file_write_all(receiver->log, data, size) < 0)
+        receiver->log = -1;
+}
+
 static int take_beginning(struct receiver *receiver)
 {
     uint64_t body[2];
@@ -158,6 +168,9 @@ static int take_beginning(struct receiver *receiver)
         unpacker_destroy(receiver->unpacker);
         receiver->unpacker = unpacker_create(&receiver->destination);
         receiver->position = position;
+        if (receiver->log >= 0 && ftruncate(receiver->log, 0) < 0)
+            receiver->log = -1;
+        add_to_log(receiver, &body[0], sizeof body[0]);
     }
     if (position.offset != receiver->position.offset || !receiver->unpacker)
         return error_set(&receiver->why, "it was resumed from the wrong place");
@@ -173,6 +186,7 @@ static int take_data(struct receiver *receiver)
 
     if (taken < 0)
         return -1;
+    add_to_log(receiver, evbuffer_pullup(input, taken), (size_t)taken);
     evbuffer_drain(input, (size_t)taken);
     receiver->data_left -= (size_t)taken;
     receiver->position.offset += (uint64_t)taken;
@@ -275,8 +289,11 @@ struct receiver *receiver_create(struct event_base *loop, const struct destinati
 {
     struct receiver *receiver = xcalloc(1, sizeof *receiver);
 
-    *receiver = (struct receiver){
-        .loop = loop, .destination = *destination, .handler = handler, .context = context};
+    *receiver = (struct receiver){.loop = loop,
+                                  .destination = *destination,
+                                  .handler = handler,
+                                  .context = context,
+                                  .log = -1};
     receiver->destination.path = xstrdup(destination->path);
     receiver->destination.sender = xstrdup(destination->sender);
     receiver->worker = task_create(loop, continue_receiving, receiver);
@@ -299,6 +316,38 @@ void receiver_read_answer(struct receiver *receiver, struct channel *request)
     channel_end(request);
     receiver_read(receiver, request);
     receiver->is_answer = true;
+}
+
+/* Returns whether all of it was sound, and more is to come. */
+static bool replay_log(struct receiver *receiver)
+{
+    uint64_t fingerprint, *offset = &receiver->position.offset;
+    char *block = xcalloc(BLOCK_SIZE, 1);
+    ssize_t size = pread(receiver->log, &fingerprint, sizeof fingerprint, 0);
+    bool sound = size == sizeof fingerprint;
+
+    receiver->position.fingerprint = sound ? be64toh(fingerprint) : 0;
+    while (sound
+           && (size = pread(receiver->log, block, BLOCK_SIZE,
+                            (off_t)(sizeof fingerprint + *offset)))) {
+        size =
+            size < 0 ? -1 : unpacker_feed(receiver->unpacker, block, (size_t)size, &receiver->why);
+        sound = size >= 0;
+        *offset += (uint64_t)size;
+    }
+    free(block);
+    return sound && !unpacker_has_all(receiver->unpacker);
+}
+
+void receiver_keep_log(struct receiver *receiver, int log)
+{
+    receiver->log = log;
+    receiver->unpacker = unpacker_create(&receiver->destination);
+    if (replay_log(receiver))
+        return;
+    unpacker_destroy(receiver->unpacker);
+    receiver->unpacker = NULL;
+    receiver->position = (struct courier_position){0};
 }
 
 void receiver_copy(struct receiver *receiver, const char *path)

@@ -35,6 +35,10 @@ struct receiver *receiver_create(struct event_base *loop, const struct destinati
 void receiver_read(struct receiver *receiver, struct channel *channel);
 void receiver_read_answer(struct receiver *receiver, struct channel *request);
 
+/* Before the first channel: go on from what an earlier receiver left in this file, which is open
+ * for appending, and add to it all that arrives. The file stays the caller's. */
+void receiver_keep_log(struct receiver *receiver, int log);
+
 /* Receive what is at a path of this machine. */
 void receiver_copy(struct receiver *receiver, const char *path);
 

@@ -45,6 +45,7 @@ libgram_a_SOURCES = \
 	gram/manager/staging_context.h \
 	gram/manager/supply.c gram/manager/supply.h \
 	gram/manager/variables.c gram/manager/variables.h \
+	gram/manager/workdir.c gram/manager/workdir.h \
 	gram/manager/worlds.c gram/manager/worlds.h \
 	gram/node/binding.c gram/node/binding.h \
 	gram/node/context.c gram/node/context.h \

@@ -61,3 +61,12 @@ dist_man_MANS += man/gridstat.1
 pkglibexec_PROGRAMS += gridrun-askpass
 gridrun_askpass_SOURCES = launcher/tools/gridrun-askpass.c
 gridrun_askpass_LDADD = libcommon.a
+
+pkglibexec_PROGRAMS += gridrun-renew
+gridrun_renew_SOURCES = launcher/tools/gridrun-renew.c
+gridrun_renew_LDADD = $(LAUNCHER_LIBS)
+
+bin_PROGRAMS += gridfetch
+gridfetch_SOURCES = launcher/tools/gridfetch.c launcher/tools/fetch.c launcher/tools/fetch.h
+gridfetch_LDADD = $(LAUNCHER_LIBS)
+dist_man_MANS += man/gridfetch.1

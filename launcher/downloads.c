@@ -129,16 +129,16 @@ static void start_download(struct download *download, struct http *http)
     downloads->under_way++;
 }
 
-static char *fill_pattern(const struct run *run, unsigned site, const char *pattern)
+char *downloads_fill_pattern(const char *pattern, const char *site, const char *job)
 {
-    char *name = landing_safe_name(job_state_site_name(run->state, site)), *path = xstrdup("");
+    char *name = landing_safe_name(site), *path = xstrdup("");
 
     while (*pattern) {
         size_t plain = strcspn(pattern, "%");
         int letter = pattern[plain] ? pattern[plain + 1] : 0;
         char *longer = xasprintf("%s%.*s%s", path, (int)plain, pattern,
                                  letter == 's'   ? name
-                                 : letter == 'j' ? run->plan.id
+                                 : letter == 'j' ? job
                                  : letter        ? "%"
                                                  : "");
         free(path);
@@ -167,8 +167,9 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         .wish = xasprintf("%s\n%s", file->near, file->far.path),
         .name = xstrdup(file->near),
         .origin = origin,
-        .target =
-            file->patterned ? fill_pattern(run, site, file->far.path) : xstrdup(file->far.path),
+        .target = file->patterned ? downloads_fill_pattern(
+                      file->far.path, job_state_site_name(run->state, site), run->plan.id)
+                                  : xstrdup(file->far.path),
     };
     *ARRAY_APPEND(downloads->list, downloads->count) = download;
     downloads->sites[site].has_results = true;

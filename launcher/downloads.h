@@ -10,6 +10,9 @@
  * woken, until it returns true. What cannot be brought home fails the job. */
 bool downloads_advance(struct run *run);
 
+/* `pattern` with the site's name for %s and the job's id for %j. To free. */
+char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);
+
 /* Whether any of the site's files has yet to come. This and the rest accept NULL. */
 bool downloads_await(const struct downloads *downloads, unsigned site);
 

@@ -34,7 +34,7 @@ struct site {
     /* Requests on the present connection. The link is the overlay's once it is accepted. */
     struct channel *status, *link, *proxy;
     struct site_output *output;
-    bool accepted, linked, reads_stdin, has_status, staging_moves;
+    bool accepted, linked, reads_stdin, has_status, has_proxy, staging_moves;
     struct error trouble; /* empty while it is linked */
     unsigned submissions, seconds_preparing, seconds_queued, seconds_unlinked;
 };
@@ -178,6 +178,7 @@ static void proxy_answered(void *context)
     int result = rest_take_answer(site->proxy, NULL, &err);
     bool refused = result < 0 && http_status(site->proxy) == 400;
 
+    site->has_proxy |= result > 0;
     if (result != 0)
         channel_drop(&site->proxy);
     if (refused && !site->run->state->sites[site->index].done)
@@ -221,7 +222,9 @@ static void supply(struct site *site, const json_t *status)
     run_note_change(site->run);
     if (site->run->state->fatal)
         return;
-    if (public_key && !json_get_string(status, "started") && site->run->credential)
+    /* Only once, or a reconnection would undo "gridproxy renew". */
+    if (public_key && !site->has_proxy && !json_get_string(status, "started")
+        && site->run->credential)
         delegate(site, public_key);
 }
 

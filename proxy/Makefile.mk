@@ -31,6 +31,7 @@ PROXY_TOOL_FILES = \
 bin_PROGRAMS += gridproxy
 gridproxy_SOURCES = $(PROXY_TOOL_FILES) \
 	proxy/tools/destroy.c \
+	proxy/tools/renew.c \
 	proxy/tools/gridproxy.c proxy/tools/gridproxy.h \
 	proxy/tools/info.c \
 	proxy/tools/init.c \

@@ -99,6 +99,23 @@ test_expect_success 'a job in the foreground can be listed, attached to and canc
     test_expect_code 143 gridattach "$job" >again && test_lines again "before 0" "before 1"
 '
 
+test_expect_success 'gridproxy renew gives every rank a longer proxy' '
+    new_proxy() { gridproxy init -q -cert user/usercert.pem -key user/userkey.pem -hours $1; } &&
+    new_proxy 1 &&
+    detach sh -c "! gridproxy info -exists -hours 2 || exit 9; echo short
+        until gridproxy info -exists -hours 2; do sleep 0.05; done; gridproxy info -type" &&
+    { gridattach "$job" >out & } && wait_until has_lines 2 out &&
+    new_proxy 5 && gridproxy renew "$job" >said && test_grep "valid until .* 2 of 2 sites" said &&
+    test_exits $! 0 && test "$(grep -c limited out)" = 2 &&
+    test_expect_code 1 gridproxy renew "$job" 2>err && test_grep "^gridproxy: job $job has ended" err
+'
+
+test_expect_success 'it names a site that it cannot reach, and still renews the others' '
+    detach ./gated && stop_site north && test_expect_code 1 gridproxy renew "$job" >said 2>err &&
+    start_site north && test_grep "site .*cannot connect" err && test_grep "1 of 2 sites" said &&
+    touch "go.$job" && gridstat --wait "$job"
+'
+
 test_expect_success 'a detached local job keeps its output after its sites have gone' '
     job=$(gridrun --detach --local=2 -n 2 echo hello) && gridstat --wait "$job" && no_process_left &&
     gridattach "$job" >out && test_lines out hello hello && test -z "$(ls "$TMPDIR")"

@@ -7,6 +7,7 @@
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/nodes.h"
 #include "gram/manager/staging.h"
+#include "gram/manager/workdir.h"
 #include "gram/results.h"
 
 #include <signal.h>
@@ -102,6 +103,7 @@ void api_serve_owner(struct manager *manager, struct channel *stream)
         {"DELETE", "", false, cancel_job},
         {"POST", "/link", false, open_link},
         {"GET", "/output", false, send_output},
+        {"POST", "/fetch", true, workdir_send},
         {0},
     };
     const char *name = manager->name.text;

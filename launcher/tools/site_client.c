@@ -17,6 +17,8 @@ struct site_client {
     struct http *http;
     struct channel *wire; /* belongs to `http` */
     struct task *deadline;
+    double silence_limit;
+    uint64_t received_at_check;
     struct error failure;
 };
 
@@ -40,8 +42,11 @@ static void check_answered(void *context)
 
     if (terminal_is_asking())
         task_after(client->deadline, 3 * ANSWER_SECONDS);
-    else if (!client->wire->received)
+    else if (client->wire->received == client->received_at_check)
         channel_fail(client->wire, "it did not answer");
+    else if (client->silence_limit)
+        task_after(client->deadline, client->silence_limit);
+    client->received_at_check = terminal_is_asking() ? 0 : client->wire->received;
 }
 
 static SSL *make_tls(const struct contact *contact, struct error *err)
@@ -79,6 +84,11 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
     client->deadline = task_create(loop, check_answered, client);
     task_after(client->deadline, ANSWER_SECONDS);
     return client;
+}
+
+void site_client_limit_silence(struct site_client *client, double seconds)
+{
+    client->silence_limit = seconds;
 }
 
 struct http *site_client_http(const struct site_client *client)

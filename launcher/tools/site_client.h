@@ -11,6 +11,9 @@
 struct site_client *site_client_open(struct event_base *loop, const char *contact,
                                      struct error *err);
 
+/* Also fail the connection whenever the site has sent nothing for about this long. */
+void site_client_limit_silence(struct site_client *client, double seconds);
+
 /* NULL once the connection has failed. */
 struct http *site_client_http(const struct site_client *client);
 

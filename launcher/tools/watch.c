@@ -28,6 +28,15 @@ int watch_open(struct watch *watch, const char *id, struct error *err)
     return watch->record ? read_status(watch, err) : -1;
 }
 
+int watch_read_plan(const struct watch *watch, struct plan *plan, struct error *err)
+{
+    json_t *saved = job_record_read(watch->record, JOB_RECORD_JOB, err);
+    int result = saved ? plan_from_json(json_object_get(saved, "plan"), plan, err) : -1;
+
+    json_decref(saved);
+    return result;
+}
+
 bool watch_has_ended(const struct watch *watch)
 {
     return json_get_string(watch->status, "ended");

@@ -3,6 +3,7 @@
 #define LAUNCHER_TOOLS_WATCH_H
 
 #include "launcher/job_record.h"
+#include "protocol/plan.h"
 
 struct watch {
     struct job_record *record;
@@ -12,6 +13,9 @@ struct watch {
 
 /* Read the job's status. Returns 0, or -1 with `err` set; either way call watch_clear() later. */
 int watch_open(struct watch *watch, const char *id, struct error *err);
+
+/* Returns 0, or -1 with `err` set; either way call plan_clear() later. */
+int watch_read_plan(const struct watch *watch, struct plan *plan, struct error *err);
 
 bool watch_has_ended(const struct watch *watch);
 

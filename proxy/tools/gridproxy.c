@@ -3,10 +3,7 @@
 #include <stddef.h>
 
 static const struct command *const commands[] = {
-    &init_command,
-    &info_command,
-    &destroy_command,
-    NULL,
+    &init_command, &info_command, &destroy_command, &renew_command, NULL,
 };
 
 int main(int argc, char **argv)

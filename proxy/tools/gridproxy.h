@@ -4,7 +4,7 @@
 
 #include "proxy/tools/command.h"
 
-extern const struct command init_command, info_command, destroy_command;
+extern const struct command init_command, info_command, destroy_command, renew_command;
 
 /* The time that -valid H:M or -hours H gives; leaves `seconds` alone without either. */
 int option_lifetime(const struct invocation *call, long *seconds, struct error *err);

@@ -1,0 +1,163 @@
+/* gridfetch: copy files from a job's working directories. */
+#include "common/file.h"
+#include "common/json.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "launcher/downloads.h"
+#include "launcher/tools/fetch.h"
+#include "launcher/tools/tool.h"
+#include "launcher/tools/watch.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const char usage[] =
+    "usage: gridfetch JOB [--to DIR] [PATH...]\n"
+    "Copy these files or folders, or else everything, from a job's working directories,\n"
+    "during the run or after it. Run it again to go on with a copy that was cut short.\n"
+    "\n"
+    "  --to DIR   where to put them (the current folder); %s is the site and %j the job\n"
+    "  --help     print this and exit\n"
+    "  --version  print the version and exit\n";
+
+static const double CATCH_UP_SECONDS = 8;
+static const char everything[] = ".";
+
+struct errand {
+    struct watch watch;
+    struct plan plan;
+    const char *to;
+    struct event_base *loop;
+    struct claims *claims;
+    int status;
+};
+
+static const char *subjob_text(const struct errand *errand, size_t subjob, const char *key)
+{
+    return json_get_string(json_array_get(json_object_get(errand->watch.status, "subjobs"), subjob),
+                           key);
+}
+
+/* Sub-jobs at one site often share a directory. */
+static bool has_new_directory(const struct errand *errand, size_t subjob)
+{
+    const char *directory = subjob_text(errand, subjob, "workdir");
+
+    for (size_t i = 0; directory && i < subjob; i++) {
+        const char *earlier = subjob_text(errand, i, "workdir");
+        if (errand->plan.subjobs[i].site == errand->plan.subjobs[subjob].site && earlier
+            && strcmp(earlier, directory) == 0)
+            return false;
+    }
+    return directory;
+}
+
+static enum delivery fetch_from(const struct errand *errand, size_t subjob, const char *path,
+                                struct error *err)
+{
+    unsigned site = errand->plan.subjobs[subjob].site;
+    struct plan_name job = plan_name_at(&errand->plan, site);
+    const char *name = subjob_text(errand, subjob, "site");
+    char *sender = landing_safe_name(name ? name : "");
+    char *folder = downloads_fill_pattern(errand->to, sender, errand->plan.id);
+    char *target = path == everything ? xstrdup(folder) : path_join(folder, path);
+    const struct fetch_order order = {errand->plan.sites[site].contact,
+                                      job.text,
+                                      subjob,
+                                      path,
+                                      folder,
+                                      {.path = target, .claims = errand->claims, .sender = sender}};
+    enum delivery outcome = folder_create(folder, ACCESSPERMS, err) < 0
+                                ? DELIVERY_FAILED
+                                : fetch_run(errand->loop, &order, err);
+
+    free(target);
+    free(folder);
+    free(sender);
+    return outcome;
+}
+
+static void fetch_path(struct errand *errand, const char *path)
+{
+    const char *what = path == everything ? "the job's files" : path;
+    bool is_absent = true;
+    struct error err;
+
+    for (size_t i = 0; i < errand->plan.subjob_count; i++) {
+        if (!has_new_directory(errand, i))
+            continue;
+        enum delivery outcome = fetch_from(errand, i, path, &err);
+        is_absent &= outcome == DELIVERY_ABSENT;
+        if (outcome == DELIVERY_DONE || outcome == DELIVERY_ABSENT)
+            continue;
+        if (outcome == DELIVERY_CONFLICT)
+            error_format(&err, "sites %s; put %%s in --to to tell them apart", err.text);
+        else
+            error_format(&err, "cannot fetch %s: %s%s", what, err.text,
+                         outcome == DELIVERY_BROKEN ? "; run gridfetch again to go on" : "");
+        errand->status = tool_fail(&err);
+    }
+    if (is_absent && path == everything) {
+        log_line("job %s has left no files at its sites", errand->plan.id);
+    } else if (is_absent) {
+        error_format(&err, "no working directory of the job has %s; check the name", path);
+        errand->status = tool_fail(&err);
+    }
+}
+
+static int check_directories(const struct errand *errand, bool wants_everything, struct error *err)
+{
+    const char *id = errand->plan.id, *found = NULL;
+
+    for (size_t i = 0; i < errand->plan.subjob_count; i++) {
+        const char *directory = subjob_text(errand, i, "workdir");
+        found = directory ? directory : found;
+        if (directory && errand->plan.throwaway)
+            return error_set(err, "job %s is a local one; its files are in %s", id, directory);
+        /* It may be a whole home directory. */
+        if (directory && wants_everything && !strstr(directory, id))
+            return error_set(err, "job %s works in %s, which is not its own; name what to fetch",
+                             id, directory);
+    }
+    return found ? 0 : error_set(err, "job %s has no working directory, as it has not started", id);
+}
+
+static int prepare(struct errand *errand, const char *id, bool wants_everything, struct error *err)
+{
+    if (watch_open(&errand->watch, id, err) < 0
+        || watch_read_plan(&errand->watch, &errand->plan, err) < 0)
+        return -1;
+    watch_settle(&errand->watch, 1, false, CATCH_UP_SECONDS);
+    return check_directories(errand, wants_everything, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option known[] = {{"to", required_argument, NULL, 't'}, TOOL_OPTIONS};
+    struct errand errand = {.to = "."};
+    struct error err;
+
+    while (tool_next_option(argc, argv, known, usage) != -1)
+        errand.to = optarg;
+    if (optind == argc || !*errand.to)
+        tool_refuse(optind == argc ? "name a job" : "--to needs a folder");
+    for (int i = optind + 1; i < argc; i++)
+        if (!path_stays_inside(argv[i]))
+            tool_refuse("\"%s\" is not a path within a working directory", argv[i]);
+    bool wants_everything = optind + 1 == argc;
+    if (prepare(&errand, argv[optind], wants_everything, &err) < 0) {
+        errand.status = tool_fail(&err);
+    } else {
+        errand.loop = loop_create();
+        errand.claims = claims_create(0);
+        if (wants_everything)
+            fetch_path(&errand, everything);
+        for (int i = optind + 1; i < argc; i++)
+            fetch_path(&errand, argv[i]);
+        claims_destroy(errand.claims);
+        event_base_free(errand.loop);
+    }
+    plan_clear(&errand.plan);
+    watch_clear(&errand.watch);
+    return errand.status;
+}

@@ -1,0 +1,28 @@
+/* gridproxy renew. Talking to sites is the launcher's business, so a program of its does that. */
+#include "common/file.h"
+#include "proxy/tools/gridproxy.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static int run(const struct invocation *call, struct error *err)
+{
+    char *program = path_of_component("gridrun-renew", err);
+
+    if (!program)
+        return -1;
+    execl(program, "gridproxy", call->operands[0], (char *)NULL);
+    error_format(err, "cannot run %s: %m", program);
+    free(program);
+    return -1;
+}
+
+const struct command renew_command = {
+    .name = "renew",
+    .operands = "JOB",
+    .summary = "Give a running job a new delegation from the current proxy.",
+    .min_operands = 1,
+    .max_operands = 1,
+    .options = (const struct command_option[]){{0}},
+    .run = run,
+};
