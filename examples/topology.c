@@ -22,7 +22,7 @@ static void show_colors(int size)
 int main(int argc, char **argv)
 {
     MPI_Comm site, leaders;
-    int rank, size, site_rank, site_sum, sum;
+    int rank, size, site_rank, site_sum, sum = 0;
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -128,7 +128,7 @@ static long least_cut(const struct problem *problem, int *site_at, int cell, int
 
 TEST(any_grid_is_filled_once_and_never_worse_than_in_the_given_order)
 {
-    struct problem problem;
+    struct problem problem = {0};
     int improved = 0;
 
     for (int i = 0; i < 2000; i++) {
@@ -140,11 +140,11 @@ TEST(any_grid_is_filled_once_and_never_worse_than_in_the_given_order)
 
 TEST(small_grids_come_close_to_the_best_of_all_placements)
 {
-    struct problem problem;
+    struct problem problem = {0};
     long found = 0, least = 0;
 
     for (int i = 0; i < 1000; i++) {
-        int site_at[12], left[SITES_MAX] = {0};
+        int site_at[12] = {0}, left[SITES_MAX] = {0};
         make_random(&problem, COUNT_OF(site_at), 3, 3);
         for (int rank = 0; rank < problem.size; rank++)
             left[problem.site_of[rank]]++;
