@@ -128,7 +128,7 @@ lab_start_sshd() {
 
 # Print how many ssh logins the hosts have accepted.
 lab_count_logins() {
-    cat "$WORK"/sshd/*.log | grep -c '^Accepted publickey'
+    awk '/^Accepted publickey/ { count++ } END { print count + 0 }' "$WORK"/sshd/*.log
 }
 
 # lab_start SITES NODES-PER-SITE RTT-MS open|nat: once in a script. The lab goes when it ends.
