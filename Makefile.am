@@ -35,5 +35,6 @@ include transport/mpichx/Makefile.mk
 include gram/Makefile.mk
 include launcher/options.mk
 include launcher/Makefile.mk
+include launcher/check/Makefile.mk
 include system/Makefile.mk
 include tests/Makefile.mk

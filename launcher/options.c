@@ -56,7 +56,7 @@ static int take_values(struct use *use, char ***next, struct error *err)
     return 0;
 }
 
-static int read_option(struct command *command, char ***next, struct error *err)
+int options_read_one(struct command *command, char ***next, struct error *err)
 {
     const char *word = *(*next)++, *name = word + (word[1] == '-' ? 2 : 1);
     const char *end = strchrnul(name, '=');
@@ -86,7 +86,7 @@ static int read_options(struct command *command, char ***next, struct error *err
             ++*next;
             break;
         }
-        if (read_option(command, next, err) < 0)
+        if (options_read_one(command, next, err) < 0)
             return -1;
     }
     return 0;
@@ -157,7 +157,7 @@ static void segment_clear(struct segment *segment)
     machines_clear(&segment->hosts);
 }
 
-static void command_clear(struct command *command)
+void options_clear_command(struct command *command)
 {
     for (size_t i = 0; i < command->segment_count; i++)
         segment_clear(&command->segments[i]);
@@ -210,6 +210,6 @@ int options_parse(int argc, char **argv, struct options *options, struct job **j
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         result = error_set(err, "cannot write to stdout: %m");
     *options = command.options;
-    command_clear(&command);
+    options_clear_command(&command);
     return result;
 }

@@ -52,6 +52,11 @@ struct use {
 /* Ends with a NULL `help`. */
 extern const struct option_row option_rows[];
 
+/* Read the option at `*next` into `command`, and step past its values. Returns 0, or -1 with `err`
+ * set. */
+int options_read_one(struct command *command, char ***next, struct error *err);
+void options_clear_command(struct command *command);
+
 /* Print --help on stdout. */
 void options_print_help(void);
 

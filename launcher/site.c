@@ -245,7 +245,11 @@ static void status_answered(void *context)
     if (result > 0)
         supply(site, status);
     else if (!site->accepted && code)
-        fail(site, code == 403 ? REASON_CREDENTIAL : REASON_SITE, EXIT_GRIDRUN, true, err.text);
+        fail(site,
+             code == 403   ? REASON_CREDENTIAL
+             : code == 507 ? REASON_STAGING
+                           : REASON_SITE,
+             EXIT_GRIDRUN, true, err.text);
     json_decref(status);
 }
 

@@ -24,6 +24,7 @@ struct doorman {
     int monitor;
     struct channel *client;
     struct error refusal;
+    bool is_verified; /* the chain has passed, so a refusal is about the account */
 };
 
 static _Noreturn void leave(UNUSED void *context)
@@ -55,8 +56,9 @@ static void refuse_request(void *context, struct channel *stream)
     struct doorman *doorman = context;
 
     rest_answer(stream, 403,
-                json_pack("{so so sf}", "error", json_text(doorman->refusal.text), "site",
-                          json_text(doorman->gate->config->name), "clock", time_now()));
+                json_pack("{so so sf sb}", "error", json_text(doorman->refusal.text), "site",
+                          json_text(doorman->gate->config->name), "clock", time_now(), "verified",
+                          doorman->is_verified));
 }
 
 static void refused_client_left(void *context, UNUSED const char *why)
@@ -103,6 +105,7 @@ static int ask_for_session(struct doorman *doorman, struct visitor *visitor)
                         refusal)
         < 0)
         return -1;
+    doorman->is_verified = true;
     if (local_socket_send(doorman->monitor, visitor, sizeof *visitor, -1) < 0
         || local_socket_receive(doorman->monitor, refusal, sizeof *refusal, &session)
                != sizeof *refusal)

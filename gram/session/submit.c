@@ -62,6 +62,7 @@ static int start_manager(struct manager_start *start, const char *name, struct e
         return refusal.status;
     }
     int result = create_job_folder(start->folder, err);
+    int status = result < 0 ? 507 : 503;
     if (result == 0 && (result = manager_fork(start, err)) < 0)
         file_remove_tree(start->folder);
     close(start->registry_socket);
@@ -69,7 +70,7 @@ static int start_manager(struct manager_start *start, const char *name, struct e
         return 0;
     keeper_report_end(name, EXIT_GRIDRUN, err->text);
     keeper_unregister(name);
-    return 503;
+    return status;
 }
 
 int submit_job(const struct login *login, json_t *body, struct plan_name *name, struct error *err)

@@ -20,6 +20,7 @@ struct site_client {
     double silence_limit;
     uint64_t received_at_check;
     struct error failure;
+    json_t *refusal;
 };
 
 static void closed(void *context, const char *why)
@@ -91,6 +92,11 @@ void site_client_limit_silence(struct site_client *client, double seconds)
     client->silence_limit = seconds;
 }
 
+void site_client_set_patience(struct site_client *client, double seconds)
+{
+    task_after(client->deadline, seconds);
+}
+
 struct http *site_client_http(const struct site_client *client)
 {
     return client->http;
@@ -137,10 +143,14 @@ json_t *site_client_ask(struct site_client *client, const char *method, const ch
         site_client_explain(client, err);
     task_destroy(deadline);
     channel_destroy(stream);
-    if (result > 0)
-        return answer;
-    json_decref(answer);
-    return NULL;
+    json_decref(client->refusal);
+    client->refusal = result > 0 ? NULL : answer;
+    return result > 0 ? answer : NULL;
+}
+
+const json_t *site_client_refusal(const struct site_client *client)
+{
+    return client->refusal;
 }
 
 void site_client_destroy(struct site_client *client)
@@ -151,6 +161,7 @@ void site_client_destroy(struct site_client *client)
     ssh_clear(&client->ssh);
     task_destroy(client->deadline);
     contact_clear(&client->route.contact);
+    json_decref(client->refusal);
     free(client->name);
     free(client);
 }

@@ -14,6 +14,9 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
 /* Also fail the connection whenever the site has sent nothing for about this long. */
 void site_client_limit_silence(struct site_client *client, double seconds);
 
+/* Give the site this long to answer at all, from now, instead. */
+void site_client_set_patience(struct site_client *client, double seconds);
+
 /* NULL once the connection has failed. */
 struct http *site_client_http(const struct site_client *client);
 
@@ -25,6 +28,9 @@ int site_client_explain(const struct site_client *client, struct error *err);
  * answered. Returns the answer, or NULL with `err` set. */
 json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
+
+/* The body of the answer with which the site refused the last such request, or NULL. */
+const json_t *site_client_refusal(const struct site_client *client);
 
 /* Accepts NULL. */
 void site_client_destroy(struct site_client *client);

@@ -1,0 +1,160 @@
+#include "launcher/check/check.h"
+
+#include "common/log.h"
+#include "common/memory.h"
+#include "launcher/check/trial.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* One rank alone would send nothing within its site. */
+enum { FEWEST_RANKS = 2 };
+
+/* Returns the site's number, or -1. */
+static long find_site(struct check *check, const struct subjob *subjob, struct error *err)
+{
+    struct site_defaults unused;
+    struct contact contact;
+
+    if ((check->command->options.local
+             ? contact_parse(subjob->contact, &contact, err)
+             : sites_conf_resolve(subjob->contact, &contact, &unused, err))
+        < 0)
+        return -1;
+    for (size_t i = 0; i < check->site_count; i++) {
+        if (contact_same_site(&check->sites[i].contact, &contact)) {
+            contact_clear(&contact);
+            return (long)i;
+        }
+    }
+    *ARRAY_APPEND(check->sites, check->site_count) =
+        (struct check_site){.name = xstrdup(subjob->contact), .contact = contact, .model = subjob};
+    return (long)check->site_count - 1;
+}
+
+struct check *check_create(const struct check_command *command, struct error *err)
+{
+    const struct job *job = command->job;
+    struct check *check = xcalloc(1, sizeof *check);
+
+    check->command = command;
+    check->site_of = xcalloc(job->subjob_count, sizeof *check->site_of);
+    for (size_t i = 0; i < job->subjob_count; i++) {
+        long site = find_site(check, &job->subjobs[i], err);
+        if (site < 0) {
+            check_destroy(check);
+            return NULL;
+        }
+        check->site_of[i] = (size_t)site;
+        check->sites[site].ranks += job->subjobs[i].count;
+    }
+    for (size_t i = 0; i < check->site_count; i++)
+        check->sites[i].ranks = MAX(check->sites[i].ranks, FEWEST_RANKS);
+    return check;
+}
+
+void check_say(const struct check *check, const char *format, ...)
+{
+    const struct options *options = &check->command->options;
+    struct error line;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(line.text, sizeof line.text, format, arguments);
+    va_end(arguments);
+    if (options->verbose || (!options->quiet && isatty(STDERR_FILENO)))
+        log_line("%s", line.text);
+}
+
+static __attribute__((format(printf, 4, 0))) void note(struct check_site *site, enum layer layer,
+                                                       enum result result, const char *format,
+                                                       va_list arguments)
+{
+    struct error detail;
+
+    vsnprintf(detail.text, sizeof detail.text, format, arguments);
+    free(site->layers[layer].detail);
+    site->layers[layer].detail = xstrdup(detail.text);
+    site->layers[layer].result = result;
+    site->has_failed |= result == RESULT_FAIL;
+}
+
+bool check_pass(struct check_site *site, enum layer layer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    note(site, layer, RESULT_PASS, format, arguments);
+    va_end(arguments);
+    return true;
+}
+
+bool check_fail(struct check_site *site, enum layer layer, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    note(site, layer, RESULT_FAIL, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool applies(const struct check *check, const struct check_site *site, enum layer layer)
+{
+    if (check->command->options.local)
+        return layer >= LAYER_STAGING;
+    if (site->contact.ssh)
+        return layer >= LAYER_LOGIN && layer != LAYER_CREDENTIAL;
+    return layer != LAYER_LOGIN;
+}
+
+void check_record_site(struct check *check, const struct check_site *site)
+{
+    for (enum layer layer = 0; layer < COUNT_OF(site->layers); layer++)
+        if (applies(check, site, layer) || site->layers[layer].result == RESULT_FAIL)
+            findings_add(&check->findings, layer, findings_name_sites(site->name, NULL),
+                         site->layers[layer].result, site->layers[layer].detail);
+}
+
+struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
+                                const struct location *program)
+{
+    const struct subjob *model = site->model;
+    struct subjob borrowed = {
+        .executable = *program,
+        .environment = model->environment,
+        .library_path = model->library_path,
+        .directory = model->directory,
+        .setup = model->setup,
+        .username = model->username,
+        .bind_to = model->bind_to,
+        .resources = model->resources,
+    };
+    struct subjob *subjob = ARRAY_APPEND(job->subjobs, job->subjob_count);
+
+    borrowed.resources.node_count = MIN(borrowed.resources.node_count, ranks);
+    *subjob = (struct subjob){.contact = xstrdup(model->contact), .count = ranks};
+    subjob_inherit(subjob, &borrowed);
+    return subjob;
+}
+
+void check_destroy(struct check *check)
+{
+    if (!check)
+        return;
+    for (struct check_site *site = check->sites; site < check->sites + check->site_count; site++) {
+        for (size_t i = 0; i < COUNT_OF(site->layers); i++)
+            free(site->layers[i].detail);
+        contact_clear(&site->contact);
+        free(site->name);
+        free(site->tester.path);
+        free(site->blacs);
+    }
+    trials_destroy(check->trials);
+    findings_clear(&check->findings);
+    free(check->sites);
+    free(check->site_of);
+    free(check);
+}

@@ -1,0 +1,56 @@
+/* One run of gridcheck: its sites, and what is known of them. */
+#ifndef LAUNCHER_CHECK_CHECK_H
+#define LAUNCHER_CHECK_CHECK_H
+
+#include "launcher/check/command.h"
+#include "launcher/check/findings.h"
+#include "launcher/sites_conf.h"
+
+struct check_site {
+    char *name; /* its contact, until it has told us */
+    struct contact contact;
+    const struct subjob *model; /* its first sub-job, which says how to run there */
+    long ranks;                 /* of all its sub-jobs, and at least 2 */
+    bool has_failed;
+    struct location tester; /* gridrun-tester: its own, or ours to send */
+    char *blacs;            /* the path of BLACS's tester there, or NULL */
+    /* Its own layers, which enter the findings together. */
+    struct {
+        enum result result;
+        char *detail;
+    } layers[LAYER_SITE_MPI + 1];
+};
+
+struct check {
+    const struct check_command *command;
+    struct check_site *sites;
+    size_t site_count;
+    size_t *site_of; /* by sub-job of the command's job */
+    struct trials *trials;
+    struct findings findings;
+    double longest_latency;
+};
+
+/* `command` must outlive it. Returns NULL with `err` set if a contact cannot be resolved. */
+struct check *check_create(const struct check_command *command, struct error *err);
+
+/* Tell the user what is being tried, if progress is wanted. */
+void check_say(const struct check *check, const char *format, ...) PRINTF_LIKE(2);
+
+/* Note the result of one of a site's own layers. They return true and false. */
+bool check_pass(struct check_site *site, enum layer layer, const char *format, ...) PRINTF_LIKE(3);
+bool check_fail(struct check_site *site, enum layer layer, const char *format, ...) PRINTF_LIKE(3);
+
+/* Add those results to the findings, with "skip" for each layer that applies and was not reached.
+ */
+void check_record_site(struct check *check, const struct check_site *site);
+
+/* Append a sub-job that runs `program` at the site as the user's would: with the same setup,
+ * environment and resources. */
+struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
+                                const struct location *program);
+
+/* Accepts NULL. */
+void check_destroy(struct check *check);
+
+#endif

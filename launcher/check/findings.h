@@ -1,0 +1,68 @@
+/* What gridcheck has found, and how it is printed. */
+#ifndef LAUNCHER_CHECK_FINDINGS_H
+#define LAUNCHER_CHECK_FINDINGS_H
+
+#include "common/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* From the bottom up. */
+enum layer {
+    LAYER_NAME,
+    LAYER_PORT,
+    LAYER_TLS,
+    LAYER_LOGIN, /* stands for those three at a site that is reached through ssh */
+    LAYER_MAPPING,
+    LAYER_CLOCK,
+    LAYER_CREDENTIAL,
+    LAYER_STAGING,
+    LAYER_BACKEND,
+    LAYER_SITE_MPI,
+    LAYER_CROSS_MPI,
+    LAYER_SPEED,
+    /* What the tester runs over. */
+    LAYER_VENDOR_ROUTE,
+    LAYER_TCP_ROUTE,
+    LAYER_MIXED_ROUTES,
+    LAYER_COLLECTIVES,
+    LAYER_SHARED, /* only ever a verdict */
+};
+
+enum result { RESULT_SKIP, RESULT_PASS, RESULT_FAIL };
+
+struct finding {
+    enum layer layer;
+    enum result result;
+    json_t *sites;        /* their names; empty for all of them */
+    char *detail;         /* of a failure: "what went wrong; what to do". May be NULL */
+    double latency, rate; /* for LAYER_SPEED: seconds, and bytes a second */
+};
+
+/* All zeros is the empty list. */
+struct findings {
+    struct finding *items;
+    size_t count;
+    const char *tester;     /* its name, once one has run */
+    struct finding verdict; /* on the tester's runs, if any failed; takes the place of the first */
+};
+
+/* A site's name, or two, or with NULL none: the `sites` of a finding. */
+json_t *findings_name_sites(const char *first, const char *second);
+
+/* Takes the reference to `sites`. The result is good until the next call. */
+struct finding *findings_add(struct findings *findings, enum layer layer, json_t *sites,
+                             enum result result, const char *detail);
+
+/* The verdict, or else the failure in the lowest layer; NULL if nothing has failed. */
+const struct finding *findings_fault(const struct findings *findings);
+
+const char *findings_title(enum layer layer);
+
+/* On stdout. */
+void findings_print_table(const struct findings *findings);
+void findings_print_json(const struct findings *findings);
+
+void findings_clear(struct findings *findings);
+
+#endif

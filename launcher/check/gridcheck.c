@@ -1,0 +1,67 @@
+/* gridcheck: test sites layer by layer, and name the layer at fault. */
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "common/terminal.h"
+#include "launcher/check/lower.h"
+#include "launcher/check/reach.h"
+#include "launcher/check/trial.h"
+#include "launcher/check/upper.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Returns 0, or -1 with `err` set. */
+static int walk_up(struct check *check, struct error *err)
+{
+    const struct options *options = &check->command->options;
+
+    for (size_t i = 0; !options->local && i < check->site_count; i++)
+        reach_check(check, &check->sites[i]);
+    if (!(check->trials = trials_create(options, err)))
+        return -1;
+    for (size_t i = 0; i < check->site_count; i++) {
+        if (!check->sites[i].has_failed)
+            lower_check_site(check, &check->sites[i]);
+        check_record_site(check, &check->sites[i]);
+    }
+    lower_check_pairs(check);
+    return upper_check(check, err);
+}
+
+/* Returns the exit status, or -1 with `err` set. */
+static int conclude(struct check *check, struct error *err)
+{
+    int interruption = trials_interruption(check->trials);
+
+    /* Before the output, whose reader may end us. */
+    trials_destroy(check->trials);
+    check->trials = NULL;
+    if (interruption)
+        return EXIT_BY_SIGNAL + interruption;
+    (check->command->json ? findings_print_json : findings_print_table)(&check->findings);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return error_set(err, "cannot write to stdout: %m");
+    return findings_fault(&check->findings) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(UNUSED int argc, char **argv)
+{
+    struct check_command command;
+    struct check *check = NULL;
+    struct error err;
+
+    process_fill_standard_fds();
+    terminal_find();
+    int status = check_command_parse(argv, &command, &err);
+    if (status > 0) {
+        check = check_create(&command, &err);
+        status = check && walk_up(check, &err) == 0 ? conclude(check, &err) : -1;
+    }
+    check_destroy(check);
+    check_command_clear(&command);
+    if (status >= 0)
+        return status;
+    log_error(&err);
+    return EXIT_GRIDRUN;
+}

@@ -1,0 +1,19 @@
+/* How gridcheck runs gridrun-tester, and the lines that rank 0 prints for it.
+ *
+ *   gridrun-tester survey   every rank exchanges a word with every other
+ *   gridrun-tester measure  the same, and then each pair of ranks is timed
+ *   gridrun-tester traffic  many kinds of call at once, with all data checked */
+#ifndef LAUNCHER_CHECK_TESTER_CONTRACT_H
+#define LAUNCHER_CHECK_TESTER_CONTRACT_H
+
+#define TESTER_PROGRAM "gridrun-tester"
+/* Starts the line on stderr with which a rank fails: "what went wrong; what to do". */
+#define TESTER_FAILURE TESTER_PROGRAM ": "
+
+#define TESTER_EXCHANGED "exchanged " /* the number of ranks */
+#define TESTER_MPI "mpi "             /* its name and version */
+#define TESTER_BLACS "blacs "         /* the path of BLACS's tester, if there is one for this MPI */
+/* Two ranks. Seconds for a message one way, and bytes a second, follow. */
+#define TESTER_PAIR "pair %zu %zu "
+
+#endif

@@ -1,0 +1,115 @@
+/* gridrun-tester: the MPI program that gridcheck runs. It links libc only. */
+#include "launcher/check/tester/contract.h"
+#include "launcher/check/tester/library.h"
+#include "launcher/check/tester/tester.h"
+
+#include <glob.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void tester_fail(const char *format, ...)
+{
+    struct error why;
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(why.text, sizeof why.text, format, arguments);
+    va_end(arguments);
+    dprintf(STDERR_FILENO, TESTER_FAILURE "%s\n", why.text);
+    _exit(EXIT_FAILURE);
+}
+
+void *tester_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+
+    if (!memory)
+        tester_fail("no memory is left; give the ranks more");
+    return memory;
+}
+
+char *tester_find_command(const char *name)
+{
+    for (const char *at = getenv("PATH"); at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        char *path;
+        if (asprintf(&path, "%.*s/%s", (int)strcspn(at, ":"), at, name) < 0)
+            break;
+        if (access(path, X_OK) == 0)
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static void exchange(int rank, int size)
+{
+    for (int shift = 1; shift < size; shift++) {
+        int from = (rank + size - shift) % size, got = -1;
+        mpi.Sendrecv(&rank, 1, MPI_INT, (rank + shift) % size, 0, &got, 1, MPI_INT, from, 0,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        if (got != from)
+            tester_fail("rank %d got wrong data from rank %d", rank, from);
+    }
+    mpi.Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        printf(TESTER_EXCHANGED "%d\n", size);
+}
+
+static void print_mpi(void)
+{
+    char text[MPI_MAX_LIBRARY_VERSION_STRING], version[32];
+    int length;
+
+    mpi.Get_library_version(text, &length);
+    if (sscanf(text, "MPICH Version: %31s", version) == 1)
+        printf(TESTER_MPI "MPICH %s\n", version);
+    else
+        printf(TESTER_MPI "%.*s\n", (int)strcspn(text, "\n"), text);
+}
+
+/* Debian's build of it would run on Debian's MPICH, whichever the user has chosen. */
+static void print_blacs(const char *library)
+{
+    bool is_the_systems =
+        strncmp(library, "/usr/lib/", 9) == 0 || strncmp(library, "/lib/", 5) == 0;
+    char *command = tester_find_command("xCbtest");
+    glob_t found = {0};
+
+    if (command)
+        printf(TESTER_BLACS "%s\n", command);
+    else if (is_the_systems && !glob("/usr/lib/*/scalapack/mpich-tests/xCbtest", 0, NULL, &found))
+        printf(TESTER_BLACS "%s\n", found.gl_pathv[0]);
+    globfree(&found);
+    free(command);
+}
+
+int main(int argc, char **argv)
+{
+    const char *command = argc > 1 ? argv[1] : "";
+    bool surveys = strcmp(command, "survey") == 0, measures = strcmp(command, "measure") == 0;
+    int rank, size;
+
+    if (!surveys && !measures && strcmp(command, "traffic") != 0)
+        tester_fail("this program is for gridcheck's use; see gridcheck --help");
+    setlinebuf(stdout);
+    const char *library = library_open();
+    mpi.Init(NULL, NULL);
+    mpi.Comm_rank(MPI_COMM_WORLD, &rank);
+    mpi.Comm_size(MPI_COMM_WORLD, &size);
+    if (surveys || measures)
+        exchange(rank, size);
+    else
+        traffic_run();
+    if (measures)
+        measure_pairs(rank, size);
+    if (surveys && rank == 0) {
+        print_mpi();
+        print_blacs(library);
+    }
+    mpi.Finalize();
+    return 0;
+}

@@ -1,0 +1,102 @@
+/* Latency and rate between pairs of ranks, one pair at a time. */
+#include "launcher/check/tester/contract.h"
+#include "launcher/check/tester/library.h"
+#include "launcher/check/tester/tester.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { PINGS = 21, FIRST_BYTES = 64 << 10, MOST_BYTES = 16 << 20 };
+enum { TAG_PING = 1, TAG_STOP, TAG_RESULT };
+/* A slow link gets fewer and shorter messages. */
+static const double ENOUGH_SECONDS = 0.5;
+
+struct speed {
+    double latency, rate;
+};
+
+static void echo(int peer, char *buffer)
+{
+    for (;;) {
+        MPI_Status status;
+        int bytes;
+        mpi.Recv(buffer, MOST_BYTES, MPI_BYTE, peer, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+        if (status.MPI_TAG == TAG_STOP)
+            return;
+        mpi.Get_count(&status, MPI_BYTE, &bytes);
+        mpi.Send(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD);
+    }
+}
+
+static double time_one_way(int peer, char *buffer, int bytes)
+{
+    double start = mpi.Wtime();
+
+    mpi.Send(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD);
+    mpi.Recv(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return (mpi.Wtime() - start) / 2;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const double *a = left, *b = right;
+
+    return (*a > *b) - (*a < *b);
+}
+
+static double find_latency(int peer, char *buffer)
+{
+    double times[PINGS], total = 0;
+    size_t count = 0;
+
+    for (; count < PINGS && total < ENOUGH_SECONDS; count++)
+        total += times[count] = time_one_way(peer, buffer, 8);
+    qsort(times, count, sizeof *times, compare_times);
+    return times[count / 2];
+}
+
+/* The shorter messages open TCP's window for the longer. */
+static double find_rate(int peer, char *buffer)
+{
+    double best = 0, seconds = 0;
+
+    for (int bytes = FIRST_BYTES; bytes <= MOST_BYTES && seconds < ENOUGH_SECONDS; bytes *= 2) {
+        seconds = time_one_way(peer, buffer, bytes);
+        if (bytes / seconds > best)
+            best = bytes / seconds;
+    }
+    return best;
+}
+
+/* Every rank calls this, and rank 0 gets the result. */
+static struct speed measure_pair(int rank, int first, int second)
+{
+    struct speed speed = {0};
+    char *buffer = rank == first || rank == second ? tester_allocate(MOST_BYTES, 1) : NULL;
+
+    if (rank == second)
+        echo(first, buffer);
+    if (rank == first) {
+        speed.latency = find_latency(second, buffer);
+        speed.rate = find_rate(second, buffer);
+        mpi.Send(NULL, 0, MPI_BYTE, second, TAG_STOP, MPI_COMM_WORLD);
+    }
+    if (first != 0 && rank == first)
+        mpi.Send(&speed, 2, MPI_DOUBLE, 0, TAG_RESULT, MPI_COMM_WORLD);
+    if (first != 0 && rank == 0)
+        mpi.Recv(&speed, 2, MPI_DOUBLE, first, TAG_RESULT, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    free(buffer);
+    mpi.Barrier(MPI_COMM_WORLD);
+    return speed;
+}
+
+void measure_pairs(int rank, int size)
+{
+    for (size_t a = 0; a < (size_t)size; a++) {
+        for (size_t b = a + 1; b < (size_t)size; b++) {
+            struct speed speed = measure_pair(rank, (int)a, (int)b);
+            if (rank == 0)
+                printf(TESTER_PAIR "%g %g\n", a, b, speed.latency, speed.rate);
+        }
+    }
+}

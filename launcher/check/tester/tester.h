@@ -1,0 +1,22 @@
+/* What the parts of gridrun-tester share. */
+#ifndef LAUNCHER_CHECK_TESTER_TESTER_H
+#define LAUNCHER_CHECK_TESTER_TESTER_H
+
+#include "common/error.h"
+
+#include <stddef.h>
+
+/* Say why on stderr, and exit without MPI_Finalize, which ends the job. */
+_Noreturn void tester_fail(const char *format, ...) PRINTF_LIKE(1);
+
+/* Zeroed memory, or the end of the process. */
+void *tester_allocate(size_t count, size_t size);
+
+/* Where a shell would find it, to free; or NULL. */
+char *tester_find_command(const char *name);
+
+/* The work of the "measure" and "traffic" commands. */
+void measure_pairs(int rank, int size);
+void traffic_run(void);
+
+#endif

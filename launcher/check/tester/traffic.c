@@ -1,0 +1,259 @@
+/* Combined traffic. In each round, messages of mixed sizes, modes and layouts are left in flight
+ * while collectives and one-sided calls run, and every word that arrives is checked. All ranks work
+ * out the same round from its number, so a failure repeats. */
+#include "launcher/check/tester/library.h"
+#include "launcher/check/tester/tester.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { ROUNDS = 12, MESSAGES = 6, WINDOW_EVERY = 4, WINDOW_WORDS = 3000 };
+
+/* In words: empty, and on both sides of the sizes at which UCX and the gateways change method. */
+static const int lengths[] = {0, 1, 25, 511, 2049, 8193, 20000, 66000, 300000};
+enum { LENGTH_COUNT = sizeof lengths / sizeof *lengths };
+
+struct group {
+    MPI_Comm comm;
+    int rank, size;
+};
+
+/* One transfer's data: each rank's is the same words times a factor, so sums can be foretold. */
+struct load {
+    unsigned seed;
+    int length;
+};
+
+struct flight {
+    struct load load;
+    unsigned *out, *in;
+    MPI_Request send, receive;
+};
+
+static struct group world;
+
+static unsigned mix(unsigned value)
+{
+    value = (value + 1) * 2654435761u;
+    return (value ^ value >> 15) * 2654435761u;
+}
+
+static unsigned word(struct load load, unsigned factor, int index)
+{
+    return (mix(load.seed + (unsigned)index) | 1) * factor;
+}
+
+static unsigned factor_of(int rank)
+{
+    return (unsigned)rank + 1;
+}
+
+static unsigned sum_of_factors(int ranks)
+{
+    return (unsigned)((unsigned long long)ranks * (ranks + 1) / 2);
+}
+
+/* Steps of one round take different lengths, and each step meets every length in turn. */
+static struct load load_for(int round, int step)
+{
+    return (struct load){mix(mix(round) + step), lengths[(round + 2 * step) % LENGTH_COUNT]};
+}
+
+static unsigned *make_room(int words)
+{
+    return tester_allocate((size_t)words, sizeof(unsigned));
+}
+
+static void fill(unsigned *words, struct load load, unsigned factor, int stride)
+{
+    for (int i = 0; i < load.length; i++)
+        words[i * stride] = word(load, factor, i);
+}
+
+static void expect(const char *call, const unsigned *words, struct load load, unsigned factor)
+{
+    for (int i = 0; i < load.length; i++)
+        if (words[i] != word(load, factor, i))
+            tester_fail("rank %d got wrong data from %s, at word %d of %d", world.rank, call, i,
+                        load.length);
+}
+
+static struct group join(MPI_Comm comm)
+{
+    struct group group = {.comm = comm};
+
+    mpi.Comm_rank(comm, &group.rank);
+    mpi.Comm_size(comm, &group.size);
+    return group;
+}
+
+static void run_whole_collectives(struct group group, struct load load, int root)
+{
+    unsigned *mine = make_room(load.length), *got = make_room(load.length);
+    size_t bytes = load.length * sizeof *got;
+
+    fill(mine, load, factor_of(group.rank), 1);
+    mpi.Allreduce(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, group.comm);
+    expect("MPI_Allreduce", got, load, sum_of_factors(group.size));
+    memset(got, 0, bytes);
+    mpi.Reduce(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, root, group.comm);
+    if (group.rank == root)
+        expect("MPI_Reduce", got, load, sum_of_factors(group.size));
+    memset(got, 0, bytes);
+    mpi.Scan(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, group.comm);
+    expect("MPI_Scan", got, load, sum_of_factors(group.rank + 1));
+    mpi.Bcast(mine, load.length, MPI_UNSIGNED, root, group.comm);
+    expect("MPI_Bcast", mine, load, factor_of(root));
+    free(got);
+    free(mine);
+}
+
+/* Checks a part from each rank, and wipes them for the next call. */
+static void expect_parts(const char *call, unsigned *words, struct load part, int count,
+                         unsigned offset)
+{
+    for (int i = 0; i < count; i++)
+        expect(call, words + i * part.length, part, factor_of(i) + offset);
+    memset(words, 0, (size_t)count * part.length * sizeof *words);
+}
+
+static void run_parted_collectives(struct group group, struct load load, int root)
+{
+    struct load part = {load.seed, load.length / group.size + 1};
+    const int n = part.length;
+    unsigned *mine = make_room(n * group.size), *got = make_room(n * group.size);
+
+    for (int i = 0; i < group.size; i++)
+        fill(mine + i * n, part, factor_of(group.rank) + (unsigned)i * group.size, 1);
+    mpi.Alltoall(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, group.comm);
+    expect_parts("MPI_Alltoall", got, part, group.size, (unsigned)group.rank * group.size);
+    mpi.Allgather(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, group.comm);
+    expect_parts("MPI_Allgather", got, part, group.size, 0);
+    mpi.Gather(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, root, group.comm);
+    if (group.rank == root)
+        expect_parts("MPI_Gather", got, part, group.size, 0);
+    mpi.Scatter(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, root, group.comm);
+    expect("MPI_Scatter", got, part, factor_of(root) + (unsigned)group.rank * group.size);
+    free(got);
+    free(mine);
+}
+
+/* Odd rounds use every other rank, in reverse order. */
+static void run_collectives(int round)
+{
+    struct group group = world;
+
+    if (round % 2) {
+        mpi.Comm_split(world.comm, world.rank % 2, -world.rank, &group.comm);
+        group = join(group.comm);
+    }
+    int root = (int)(mix(round) >> 8) % group.size;
+    run_whole_collectives(group, load_for(round, MESSAGES), root);
+    run_parted_collectives(group, load_for(round, MESSAGES + 1), root);
+    if (round % 2)
+        mpi.Comm_free(&group.comm);
+}
+
+static void run_window(int round, int to, int from)
+{
+    struct load load = {mix(round), WINDOW_WORDS};
+    unsigned *memory = make_room(2 * WINDOW_WORDS), *mine = make_room(WINDOW_WORDS);
+    MPI_Win window;
+
+    fill(mine, load, factor_of(world.rank), 1);
+    mpi.Win_create(memory, sizeof *memory * 2 * WINDOW_WORDS, sizeof *memory, MPI_INFO_NULL,
+                   world.comm, &window);
+    mpi.Win_fence(0, window);
+    mpi.Put(mine, WINDOW_WORDS, MPI_UNSIGNED, to, 0, WINDOW_WORDS, MPI_UNSIGNED, window);
+    mpi.Accumulate(mine, WINDOW_WORDS, MPI_UNSIGNED, 0, WINDOW_WORDS, WINDOW_WORDS, MPI_UNSIGNED,
+                   MPI_SUM, window);
+    mpi.Win_fence(0, window);
+    expect("MPI_Put", memory, load, factor_of(from));
+    if (world.rank == 0)
+        expect("MPI_Accumulate", memory + WINDOW_WORDS, load, sum_of_factors(world.size));
+    mpi.Win_free(&window);
+    free(mine);
+    free(memory);
+}
+
+/* A round's messages share its tag, so only MPI's ordering tells them apart. The first half find a
+ * wildcard receive waiting, and the rest arrive unexpected. */
+static void start_flight(struct flight *flight, int round, int index, int to)
+{
+    const struct load load = load_for(round, index);
+    const int stride = index % 3 == 2 ? 2 : 1;
+    MPI_Datatype layout;
+
+    *flight = (struct flight){load, make_room(load.length * stride), make_room(load.length),
+                              MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    if (index < MESSAGES / 2)
+        mpi.Irecv(flight->in, load.length, MPI_UNSIGNED, MPI_ANY_SOURCE, round, world.comm,
+                  &flight->receive);
+    fill(flight->out, load, factor_of(world.rank), stride);
+    mpi.Type_vector(load.length, 1, stride, MPI_UNSIGNED, &layout);
+    mpi.Type_commit(&layout);
+    (index % 2 ? mpi.Issend : mpi.Isend)(flight->out, 1, layout, to, round, world.comm,
+                                         &flight->send);
+    mpi.Type_free(&layout);
+}
+
+static void expect_envelope(const MPI_Status *status, int from, struct load load)
+{
+    int length;
+
+    mpi.Get_count(status, MPI_UNSIGNED, &length);
+    if (status->MPI_SOURCE != from || length != load.length)
+        tester_fail("rank %d expected %d words from rank %d, and got %d from rank %d", world.rank,
+                    load.length, from, length, status->MPI_SOURCE);
+}
+
+static void receive_flight(struct flight *flight, int round, int from)
+{
+    MPI_Status status;
+    bool was_posted = flight->receive != MPI_REQUEST_NULL;
+
+    if (was_posted)
+        mpi.Wait(&flight->receive, &status);
+    else
+        mpi.Probe(MPI_ANY_SOURCE, round, world.comm, &status);
+    expect_envelope(&status, from, flight->load);
+    if (!was_posted)
+        mpi.Recv(flight->in, flight->load.length, MPI_UNSIGNED, from, round, world.comm, &status);
+    expect(was_posted ? "MPI_Irecv" : "MPI_Recv", flight->in, flight->load, factor_of(from));
+}
+
+/* How far up each rank sends: every distance in a small job, and an even spread in a large one. */
+static int shift_for(int round)
+{
+    if (world.size > ROUNDS)
+        return 1 + round * (world.size - 2) / (ROUNDS - 1);
+    return world.size > 1 ? 1 + round % (world.size - 1) : 0;
+}
+
+static void run_round(int round)
+{
+    const int to = (world.rank + shift_for(round)) % world.size;
+    const int from = (world.rank + world.size - shift_for(round)) % world.size;
+    struct flight flights[MESSAGES];
+
+    for (int i = 0; i < MESSAGES; i++)
+        start_flight(&flights[i], round, i, to);
+    run_collectives(round);
+    if (round % WINDOW_EVERY == WINDOW_EVERY - 1)
+        run_window(round, to, from);
+    for (int i = 0; i < MESSAGES; i++)
+        receive_flight(&flights[i], round, from);
+    for (int i = 0; i < MESSAGES; i++) {
+        mpi.Wait(&flights[i].send, MPI_STATUS_IGNORE);
+        free(flights[i].out);
+        free(flights[i].in);
+    }
+}
+
+void traffic_run(void)
+{
+    world = join(MPI_COMM_WORLD);
+    for (int round = 0; round < ROUNDS; round++)
+        run_round(round);
+}

@@ -1,0 +1,291 @@
+#include "launcher/check/trial.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/process.h"
+#include "launcher/check/tester/contract.h"
+#include "rsl/request.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { OUTPUT_LIMIT = 16 << 20, ERRORS_READ = 64 << 10 };
+/* gridrun keeps its own limits. It gets this much more for transfers, and this long to cancel. */
+static const double SPARE_SECONDS = 120, CANCEL_SECONDS = 15;
+
+struct trials {
+    const struct options *options;
+    char *gridrun, *folder;
+    char *job, *report, *output, *errors; /* paths, used again by each trial */
+    sigset_t signals, mask_before;
+    int interruption;
+};
+
+static void hold_signals(struct trials *trials)
+{
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+
+    sigemptyset(&trials->signals);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&trials->signals, endings[i]);
+    }
+    signal(SIGCHLD, SIG_DFL);
+    sigaddset(&trials->signals, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &trials->signals, &trials->mask_before);
+}
+
+struct trials *trials_create(const struct options *options, struct error *err)
+{
+    struct trials *trials = xcalloc(1, sizeof *trials);
+    const char *given = getenv("TMPDIR");
+    char *pattern = path_join(given && *given ? given : "/tmp", "gridcheck-XXXXXX");
+
+    trials->options = options;
+    hold_signals(trials);
+    if ((trials->gridrun = path_of_component("gridrun", err))
+        && (!mkdtemp(pattern) || !(trials->folder = realpath(pattern, NULL))))
+        error_format(err, "cannot make a temporary folder: %m; set TMPDIR to a place for it");
+    free(pattern);
+    if (!trials->folder) {
+        trials_destroy(trials);
+        return NULL;
+    }
+    trials->job = path_join(trials->folder, "job.rsl");
+    trials->report = path_join(trials->folder, "report.json");
+    trials->output = path_join(trials->folder, "output");
+    trials->errors = path_join(trials->folder, "errors");
+    return trials;
+}
+
+char *trials_write(const struct trials *trials, const char *name, const char *text,
+                   struct error *err)
+{
+    char *path = path_join(trials->folder, name);
+
+    if (file_replace(path, text, strlen(text), S_IRWXU, err) == 0)
+        return path;
+    free(path);
+    return NULL;
+}
+
+static int write_job(const struct trials *trials, const struct job *job, struct error *err)
+{
+    FILE *file = fopen(trials->job, "we");
+
+    if (file)
+        request_write(job, trials->options->local, file);
+    if (!file || fclose(file) != 0)
+        return error_set(err, "cannot write %s: %m; set TMPDIR to a place with room", trials->job);
+    return 0;
+}
+
+static void write_command(const struct trials *trials, const struct trial_request *request,
+                          double seconds, struct words *command)
+{
+    const struct options *options = trials->options;
+
+    words_add_all(command,
+                  (char *[]){trials->gridrun, "--quiet", "--name=gridcheck", "--stdin=none",
+                             "--report", trials->report, "--error", trials->errors, "--output",
+                             request->discards_output ? "/dev/null" : trials->output, NULL});
+    words_take(command, xasprintf("--timeout=%f", seconds));
+    words_take(command, xasprintf("--connect-timeout=%f", options->connect_timeout));
+    words_take(command, xasprintf("--start-timeout=%f", options->start_timeout));
+    words_take(command, xasprintf("--queue-timeout=%f", options->queue_timeout));
+    words_take(command, xasprintf("--lease=%f", options->lease));
+    if (options->local)
+        words_add(command, "--local");
+    if (options->overlay)
+        words_take(command, xasprintf("--overlay=%s", options->overlay));
+    if (request->routes == ROUTES_TCP)
+        words_add(command, "--route=tcp");
+    if (request->routes != ROUTES_WITH_COLLECTIVES)
+        words_add(command, "--collectives=native");
+    words_add(command, trials->job);
+}
+
+/* Unlike process_spawn(), this keeps it in the terminal's foreground, where ssh may ask questions.
+ */
+static pid_t start(const struct trials *trials, const struct words *command, int messages)
+{
+    pid_t pid = fork();
+
+    if (pid != 0)
+        return pid;
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* which cancels its job */
+    process_keep_fds((int[]){PROCESS_NULL, PROCESS_NULL, messages}, 3, false);
+    sigprocmask(SIG_SETMASK, &trials->mask_before, NULL);
+    execv(command->items[0], command->items);
+    dprintf(STDERR_FILENO, "cannot run %s: %m; install gridrun again\n", command->items[0]);
+    _exit(EXIT_GRIDRUN);
+}
+
+/* Returns whether it has ended; if not, the time is up or we were interrupted. */
+static bool await(struct trials *trials, pid_t pid, double seconds, int *status)
+{
+    const double deadline = time_monotonic() + seconds;
+
+    while (waitpid(pid, status, WNOHANG) == 0) {
+        int number = sigtimedwait(&trials->signals, NULL, &(struct timespec){.tv_sec = 1});
+        if (number > 0 && number != SIGCHLD) {
+            trials->interruption = number;
+            return false;
+        }
+        if (time_monotonic() > deadline)
+            return false;
+    }
+    return true;
+}
+
+/* Returns its wait status, or -1 with `err` set. */
+static int run_gridrun(struct trials *trials, const struct trial_request *request, int messages,
+                       struct error *err)
+{
+    const struct options *options = trials->options;
+    const double seconds = options->timeout ? options->timeout : request->seconds;
+    const double limit = options->connect_timeout + options->start_timeout + options->queue_timeout
+                         + seconds + options->lease + SPARE_SECONDS;
+    struct words command = {0};
+    int status = 0;
+
+    write_command(trials, request, seconds, &command);
+    pid_t pid = start(trials, &command, messages);
+    words_clear(&command);
+    if (pid < 0)
+        return error_set(err, "cannot start gridrun: %m");
+    if (await(trials, pid, limit, &status))
+        return status;
+    kill(pid, SIGTERM);
+    if (!await(trials, pid, CANCEL_SECONDS, &status)) {
+        kill(pid, SIGKILL);
+        waitpid(pid, NULL, 0);
+    }
+    return error_set(err, "the job had not ended after %s", duration_format(limit).text);
+}
+
+static char *find_line(const char *text, const char *label)
+{
+    for (const char *at = text; *at; at += strcspn(at, "\n"), at += *at != '\0') {
+        if (strncmp(at, label, strlen(label)) == 0)
+            return xstrndup(at + strlen(label), strcspn(at + strlen(label), "\n"));
+    }
+    return NULL;
+}
+
+char *trial_find_line(const struct trial *trial, const char *label)
+{
+    return find_line(trial->output, label);
+}
+
+/* gridrun knows only that a rank has failed; what the ranks wrote may say why. */
+static void add_last_words(const struct trials *trials, struct error *why)
+{
+    int errors = open(trials->errors, O_RDONLY | O_CLOEXEC);
+    char *start = xcalloc(ERRORS_READ + 1, 1);
+    bool has_any = errors >= 0 && read(errors, start, ERRORS_READ) > 0;
+    char *ours = find_line(start, TESTER_FAILURE);
+    struct error last;
+
+    if (ours) {
+        error_format(why, "%s", ours);
+    } else if (has_any) {
+        process_explain_end(errors, 0, &last);
+        error_format(why, "%.*s, after \"%.200s\"", (int)strcspn(why->text, ";"), why->text,
+                     last.text);
+    }
+    if (errors >= 0)
+        close(errors);
+    free(ours);
+    free(start);
+}
+
+/* The caller names the site of a job that has only one. */
+static const char *without_site(const char *message, const json_t *subjobs)
+{
+    const char *site = json_get_string(json_array_get(subjobs, 0), "site");
+
+    for (size_t i = 1; site && i < json_array_size(subjobs); i++)
+        if (!json_equal(json_object_get(json_array_get(subjobs, i), "site"),
+                        json_object_get(json_array_get(subjobs, 0), "site")))
+            return message;
+    char *prefix = xasprintf("site %s: ", site ? site : "");
+    size_t length = strncmp(message, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
+    free(prefix);
+    return message + length;
+}
+
+static void read_outcome(const struct trials *trials, int status, int messages, struct trial *trial)
+{
+    struct error ignored;
+
+    trial->report = json_read_file(trials->report, &ignored);
+    trial->output = file_read(trials->output, OUTPUT_LIMIT, NULL, &ignored);
+    trial->passed = status == 0;
+    trial->started = json_get_string(trial->report, "started");
+    const char *message = json_get_string(trial->report, "error");
+    const char *reason = json_get_string(trial->report, "reason");
+    if (!message || !reason) {
+        process_explain_end(messages, status, &trial->why);
+        return;
+    }
+    trial->reason = failure_reason_parse(reason);
+    error_format(&trial->why, "%s",
+                 without_site(message, json_object_get(trial->report, "subjobs")));
+    if (trial->reason == REASON_EXIT || trial->reason == REASON_SIGNAL
+        || trial->reason == REASON_ABORT)
+        add_last_words(trials, &trial->why);
+}
+
+void trial_run(struct trials *trials, const struct trial_request *request, struct trial *trial)
+{
+    int messages = memfd_create("messages", MFD_CLOEXEC), status = -1;
+
+    *trial = (struct trial){.reason = REASON_SITE, .why = {"it was interrupted"}};
+    unlink(trials->report);
+    unlink(trials->output);
+    unlink(trials->errors);
+    if (!trials->interruption && write_job(trials, request->job, &trial->why) == 0)
+        status = run_gridrun(trials, request, messages, &trial->why);
+    if (status >= 0)
+        read_outcome(trials, status, messages, trial);
+    if (!trial->output)
+        trial->output = xstrdup("");
+    close(messages);
+    job_destroy(request->job);
+}
+
+void trial_clear(struct trial *trial)
+{
+    json_decref(trial->report);
+    free(trial->output);
+}
+
+int trials_interruption(const struct trials *trials)
+{
+    return trials->interruption;
+}
+
+void trials_destroy(struct trials *trials)
+{
+    if (!trials)
+        return;
+    if (trials->folder)
+        file_remove_tree(trials->folder);
+    sigprocmask(SIG_SETMASK, &trials->mask_before, NULL);
+    free(trials->gridrun);
+    free(trials->folder);
+    free(trials->job);
+    free(trials->report);
+    free(trials->output);
+    free(trials->errors);
+    free(trials);
+}

@@ -1,0 +1,46 @@
+/* Running one job through the real gridrun, within a time limit. */
+#ifndef LAUNCHER_CHECK_TRIAL_H
+#define LAUNCHER_CHECK_TRIAL_H
+
+#include "launcher/options.h"
+#include "protocol/event.h"
+
+enum trial_routes { ROUTES_NATIVE, ROUTES_TCP, ROUTES_WITH_COLLECTIVES };
+
+struct trial_request {
+    struct job *job; /* used up */
+    enum trial_routes routes;
+    double seconds; /* unless the user gave --timeout */
+    bool discards_output;
+};
+
+struct trial {
+    bool passed, started;
+    enum failure_reason reason; /* if it failed */
+    struct error why;           /* the same; it names the site only in a job of several */
+    json_t *report;             /* may be NULL */
+    char *output;               /* the ranks' stdout; never NULL */
+};
+
+/* Makes a private folder, and holds back the signals that would leave it behind. `options` must
+ * outlive the result. Returns NULL with `err` set on failure. */
+struct trials *trials_create(const struct options *options, struct error *err);
+
+/* Put a file into that folder. Returns its path, to free, or NULL with `err` set. */
+char *trials_write(const struct trials *trials, const char *name, const char *text,
+                   struct error *err);
+
+void trial_run(struct trials *trials, const struct trial_request *request, struct trial *trial);
+
+/* What follows `label` on the first line of the output that starts with it, to free; or NULL. */
+char *trial_find_line(const struct trial *trial, const char *label);
+
+void trial_clear(struct trial *trial);
+
+/* The signal that told us to stop, or 0. Every later trial fails at once. */
+int trials_interruption(const struct trials *trials);
+
+/* Remove the folder. Accepts NULL. */
+void trials_destroy(struct trials *trials);
+
+#endif

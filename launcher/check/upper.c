@@ -1,0 +1,209 @@
+#include "launcher/check/upper.h"
+
+#include "common/memory.h"
+#include "launcher/check/blacs.h"
+#include "launcher/check/verdict.h"
+#include "rsl/template.h"
+
+#include <sys/param.h>
+
+/* A tester gets this long, and on top of it the time to cross the slowest link so often. */
+static const double TESTER_SECONDS = 300, TESTER_CROSSINGS = 20000;
+
+/* The sites of one run: `count` of them from `first`, wrapping around. */
+struct span {
+    size_t first, count;
+};
+
+struct stage {
+    enum layer layer;
+    enum trial_routes routes;
+};
+
+static const struct check_site *site_at(const struct check *check, struct span span, size_t index)
+{
+    return &check->sites[(span.first + index) % check->site_count];
+}
+
+static void run_job(struct check *check, struct job *job, enum trial_routes routes,
+                    bool discards_output, struct trial *trial)
+{
+    const double seconds = TESTER_SECONDS + TESTER_CROSSINGS * check->longest_latency;
+
+    trial_run(check->trials, &(struct trial_request){job, routes, seconds, discards_output}, trial);
+}
+
+static void run_traffic(struct check *check, struct span span, enum trial_routes routes,
+                        struct trial *trial)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+
+    for (size_t i = 0; i < span.count; i++) {
+        const struct check_site *site = site_at(check, span, i);
+        words_add(&check_add_subjob(job, site, site->ranks, &site->tester)->arguments, "traffic");
+    }
+    run_job(check, job, routes, true, trial);
+}
+
+static void run_blacs(struct check *check, struct span span, enum trial_routes routes,
+                      struct trial *trial)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+
+    *trial = (struct trial){0};
+    for (size_t i = 0; i < span.count; i++) {
+        const struct check_site *site = site_at(check, span, i);
+        struct location program = {PLACE_SITE, template_quote(site->blacs)};
+        struct subjob *subjob =
+            check_add_subjob(job, site, BLACS_RANKS / (long)span.count, &program);
+        free(program.path);
+        if (blacs_prepare(check->trials, subjob, &trial->why) < 0) {
+            job_destroy(job);
+            return;
+        }
+    }
+    run_job(check, job, routes, false, trial);
+    blacs_judge(trial);
+}
+
+/* The same program and ranks, with the other site's way of running. */
+static void add_moved(struct job *job, const struct subjob *given, const struct check_site *site)
+{
+    struct subjob *subjob = check_add_subjob(job, site, given->count, &given->executable);
+    struct subjob rest = *given;
+
+    rest.setup = rest.directory = rest.username = NULL;
+    rest.library_path = (struct words){0};
+    rest.resources = (struct resources){0};
+    subjob_inherit(subjob, &rest);
+    subjob_merge_environment(subjob);
+}
+
+/* The user's job. With `site`, only that site's part; and if `whole`, the rest moved there too. */
+static struct job *copy_job(const struct check *check, const struct check_site *site, bool whole)
+{
+    const struct job *given = check->command->job;
+    struct job *job = xcalloc(1, sizeof *job);
+
+    for (size_t i = 0; i < given->subjob_count; i++) {
+        if (!site || site == &check->sites[check->site_of[i]]) {
+            struct subjob *subjob = ARRAY_APPEND(job->subjobs, job->subjob_count);
+            subjob->contact = xstrdup(given->subjobs[i].contact);
+            subjob_inherit(subjob, &given->subjobs[i]);
+        } else if (whole) {
+            add_moved(job, &given->subjobs[i], site);
+        }
+    }
+    return job;
+}
+
+/* A program may need all its ranks, so a site alone gets only its share if it cannot start more. */
+static void run_program(struct check *check, struct span span, enum trial_routes routes,
+                        struct trial *trial)
+{
+    const struct check_site *alone =
+        span.count < check->site_count ? site_at(check, span, 0) : NULL;
+
+    run_job(check, copy_job(check, alone, true), routes, true, trial);
+    if (!alone || trial->started)
+        return;
+    trial_clear(trial);
+    run_job(check, copy_job(check, alone, false), routes, true, trial);
+    if (trial->started && !trial->passed)
+        error_prefix(&trial->why, "with only its own ranks, since it could not start them all");
+}
+
+static const struct {
+    const char *title;
+    void (*run)(struct check *check, struct span span, enum trial_routes routes,
+                struct trial *trial);
+    size_t most_sites;
+} testers[] = {
+    [TESTER_USE_BLACS] = {"BLACS's tester", run_blacs, BLACS_RANKS / 2},
+    [TESTER_USE_TRAFFIC] = {"the traffic tester", run_traffic, SIZE_MAX},
+    [TESTER_USE_PROGRAM] = {"the program", run_program, SIZE_MAX},
+};
+
+static json_t *name_span(const struct check *check, struct span span, enum layer layer)
+{
+    if (span.count == check->site_count && layer != LAYER_VENDOR_ROUTE)
+        return findings_name_sites(NULL, NULL);
+    return findings_name_sites(site_at(check, span, 0)->name,
+                               span.count > 1 ? site_at(check, span, 1)->name : NULL);
+}
+
+static void run_span(struct check *check, enum tester tester, struct stage stage, struct span span)
+{
+    struct trial trial;
+    struct error detail;
+
+    check_say(check, "%s%s%s: %s over %s", span.count == 1 ? "site " : "",
+              span.count == 1 ? site_at(check, span, 0)->name : "",
+              span.count == 1 ? "" : "across sites", testers[tester].title,
+              findings_title(stage.layer));
+    testers[tester].run(check, span, stage.routes, &trial);
+    error_format(&detail, "%s on %zu ranks", testers[tester].title,
+                 json_array_size(json_object_get(trial.report, "ranks")));
+    findings_add(&check->findings, stage.layer, name_span(check, span, stage.layer),
+                 trial.passed ? RESULT_PASS : RESULT_FAIL,
+                 trial.passed ? detail.text : trial.why.text);
+    trial_clear(&trial);
+}
+
+static void run_stage(struct check *check, enum tester tester, struct stage stage)
+{
+    size_t width =
+        stage.layer == LAYER_VENDOR_ROUTE ? 1 : MIN(testers[tester].most_sites, check->site_count);
+
+    for (size_t first = 0; first < check->site_count; first += width)
+        run_span(check, tester, stage, (struct span){first, width});
+}
+
+/* Returns the tester, or -1. */
+static int choose_tester(const struct check *check, struct error *err)
+{
+    const enum tester wanted = check->command->tester;
+
+    if (wanted != TESTER_AUTO && wanted != TESTER_USE_BLACS)
+        return wanted;
+    for (size_t i = 0; i < check->site_count; i++) {
+        if (check->sites[i].blacs)
+            continue;
+        if (wanted == TESTER_AUTO)
+            return TESTER_USE_TRAFFIC;
+        return error_set(err,
+                         "site %s has no xCbtest for its MPI; put BLACS's tester in its PATH with "
+                         "--setup, or use --tester traffic",
+                         check->sites[i].name);
+    }
+    return TESTER_USE_BLACS;
+}
+
+int upper_check(struct check *check, struct error *err)
+{
+    static const struct stage stages[] = {
+        {LAYER_VENDOR_ROUTE, ROUTES_NATIVE},
+        {LAYER_TCP_ROUTE, ROUTES_TCP},
+        {LAYER_MIXED_ROUTES, ROUTES_NATIVE},
+        {LAYER_COLLECTIVES, ROUTES_WITH_COLLECTIVES},
+    };
+    /* Within one site, the last two would be the first again. */
+    const size_t count = check->site_count > 1 ? COUNT_OF(stages) : 2;
+
+    if (check->command->tester == TESTER_NONE)
+        return 0;
+    if (findings_fault(&check->findings)) {
+        for (size_t i = 0; i < count; i++)
+            findings_add(&check->findings, stages[i].layer, findings_name_sites(NULL, NULL),
+                         RESULT_SKIP, NULL);
+        return 0;
+    }
+    int tester = choose_tester(check, err);
+    if (tester < 0)
+        return -1;
+    check->findings.tester = tester_names[tester];
+    for (size_t i = 0; i < count; i++)
+        run_stage(check, tester, stages[i]);
+    verdict_reach(&check->findings);
+    return 0;
+}

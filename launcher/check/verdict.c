@@ -1,0 +1,80 @@
+#include "launcher/check/verdict.h"
+
+#include "common/memory.h"
+
+struct tally {
+    size_t runs, failures;
+};
+
+static struct tally count_runs(const struct findings *findings, enum layer from, enum layer to)
+{
+    struct tally tally = {0};
+
+    for (size_t i = 0; i < findings->count; i++) {
+        if (findings->items[i].layer < from || findings->items[i].layer > to)
+            continue;
+        tally.runs++;
+        tally.failures += findings->items[i].result == RESULT_FAIL;
+    }
+    return tally;
+}
+
+static bool has_failed(const struct findings *findings, enum layer layer)
+{
+    return count_runs(findings, layer, layer).failures > 0;
+}
+
+/* Each site whose MPI failed; for another layer, the sites of its first failure. */
+static json_t *list_sites(const struct findings *findings, const struct finding *first)
+{
+    json_t *sites = json_copy(first->sites);
+
+    for (const struct finding *other = first + 1; other < findings->items + findings->count;
+         other++)
+        if (other->layer == LAYER_VENDOR_ROUTE && other->result == RESULT_FAIL)
+            json_array_extend(sites, other->sites);
+    return sites;
+}
+
+/* Each run holds the layers of those before it, so the lowest that fails is the one to name. */
+static const char *explain(const struct findings *findings, enum layer lowest)
+{
+    switch (lowest) {
+    case LAYER_SHARED:
+        return "the tester fails over every layer, so the fault is in the program or in what they "
+               "share: MPICH, the environment or gridrun's start-up; run it under a site's own "
+               "mpiexec, and gridcheck --tester traffic, to tell which";
+    case LAYER_VENDOR_ROUTE:
+        if (has_failed(findings, LAYER_TCP_ROUTE))
+            return "the tester fails there over both routes, so the fault is in that site's MPICH, "
+                   "its nodes or its copy of the program; compare them with a site that passes";
+        return "the tester passes over the TCP route, so the fault is in the site's own MPI or "
+               "network; tell its administrator, and run with --route tcp meanwhile";
+    case LAYER_TCP_ROUTE:
+        return "the tester passes over each site's own MPI, so the fault is in the TCP route; "
+               "report "
+               "it to gridrun's maintainers, with the output of gridcheck --json";
+    case LAYER_MIXED_ROUTES:
+        return "the tester passes over each route alone, so the fault is in how they combine; run "
+               "with --route tcp --collectives native, and report it to gridrun's maintainers";
+    default:
+        return "the tester passes with MPICH's own collectives; run with --collectives native, and "
+               "report it to gridrun's maintainers";
+    }
+}
+
+void verdict_reach(struct findings *findings)
+{
+    const struct finding *first = findings_fault(findings);
+    const struct tally all = count_runs(findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES);
+
+    if (!first)
+        return;
+    const enum layer layer = all.failures == all.runs ? LAYER_SHARED : first->layer;
+    findings->verdict = (struct finding){
+        .layer = layer,
+        .result = RESULT_FAIL,
+        .sites = layer == LAYER_SHARED ? json_array() : list_sites(findings, first),
+        .detail = xasprintf("%s; %s", first->detail, explain(findings, layer)),
+    };
+}
