@@ -128,6 +128,8 @@ struct subjob *check_add_subjob(struct job *job, const struct check_site *site, 
         .library_path = model->library_path,
         .directory = model->directory,
         .setup = model->setup,
+        .inputs = model->inputs, /* which only the setup may need */
+        .input_count = model->setup ? model->input_count : 0,
         .username = model->username,
         .bind_to = model->bind_to,
         .resources = model->resources,

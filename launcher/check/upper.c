@@ -66,17 +66,20 @@ static void run_blacs(struct check *check, struct span span, enum trial_routes r
     blacs_judge(trial);
 }
 
-/* The same program and ranks, with the other site's way of running. */
+/* The same program, ranks and files, with the other site's way of running. */
 static void add_moved(struct job *job, const struct subjob *given, const struct check_site *site)
 {
-    struct subjob *subjob = check_add_subjob(job, site, given->count, &given->executable);
-    struct subjob rest = *given;
+    const struct subjob *model = site->model;
+    struct subjob *subjob = ARRAY_APPEND(job->subjobs, job->subjob_count), borrowed = *given;
 
-    rest.setup = rest.directory = rest.username = NULL;
-    rest.library_path = (struct words){0};
-    rest.resources = (struct resources){0};
-    subjob_inherit(subjob, &rest);
-    subjob_merge_environment(subjob);
+    borrowed.contact = model->contact;
+    borrowed.setup = model->setup;
+    borrowed.directory = model->directory;
+    borrowed.username = model->username;
+    borrowed.library_path = model->library_path;
+    borrowed.resources = model->resources;
+    subjob_inherit(subjob, &borrowed);
+    subjob->contact = subjob->contact ? subjob->contact : xstrdup(model->contact);
 }
 
 /* The user's job. With `site`, only that site's part; and if `whole`, the rest moved there too. */

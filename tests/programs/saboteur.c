@@ -1,7 +1,7 @@
 /* A library to preload behind the rank library. It changes one bit of long messages, in the layer
  * that $SABOTAGE names, at the site $SABOTAGE_SITE or else at all:
  *
- *   vendor       what the rank library hands on to UCX
+ *   vendor       what the rank library hands on to UCX for other ranks
  *   mixed        the same, but only in a job that also uses the gateway
  *   tcp          what is written to the gateway
  *   collectives  what gridrun's collectives send; nothing else here calls PMPI_Isend_c */
@@ -38,13 +38,35 @@ static void *spoil(const void *data, size_t size)
     return copy;
 }
 
+/* Even under --route tcp, a rank sends to itself through UCX. */
+static ucp_address_t *own_address;
+static size_t own_address_size;
+static ucp_ep_h own_endpoint;
+
+ucs_status_t ucp_worker_get_address(ucp_worker_h worker, ucp_address_t **address_p,
+                                    size_t *address_length_p)
+{
+    if (!own_address)
+        NEXT(ucp_worker_get_address)(worker, &own_address, &own_address_size);
+    return NEXT(ucp_worker_get_address)(worker, address_p, address_length_p);
+}
+
+ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_params_t *params, ucp_ep_h *ep_p)
+{
+    ucs_status_t status = NEXT(ucp_ep_create)(worker, params, ep_p);
+
+    if (own_address && memcmp(params->address, own_address, own_address_size) == 0)
+        own_endpoint = *ep_p;
+    return status;
+}
+
 ucs_status_ptr_t ucp_tag_send_nbx(ucp_ep_h ep, const void *buffer, size_t count, ucp_tag_t tag,
                                   const ucp_request_param_t *param)
 {
     bool is_bytes = !(param->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE)
                     || param->datatype == ucp_dt_make_contig(1);
 
-    if (is_bytes && count >= LONG_BYTES
+    if (is_bytes && ep != own_endpoint && count >= LONG_BYTES
         && (is_chosen("vendor") || (is_chosen("mixed") && getenv("GRIDRUN_GATEWAY_FD"))))
         buffer = spoil(buffer, count);
     return NEXT(ucp_tag_send_nbx)(ep, buffer, count, tag, param);
