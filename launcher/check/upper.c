@@ -79,7 +79,6 @@ static void add_moved(struct job *job, const struct subjob *given, const struct 
     borrowed.library_path = model->library_path;
     borrowed.resources = model->resources;
     subjob_inherit(subjob, &borrowed);
-    subjob->contact = subjob->contact ? subjob->contact : xstrdup(model->contact);
 }
 
 /* The user's job. With `site`, only that site's part; and if `whole`, the rest moved there too. */
@@ -90,9 +89,7 @@ static struct job *copy_job(const struct check *check, const struct check_site *
 
     for (size_t i = 0; i < given->subjob_count; i++) {
         if (!site || site == &check->sites[check->site_of[i]]) {
-            struct subjob *subjob = ARRAY_APPEND(job->subjobs, job->subjob_count);
-            subjob->contact = xstrdup(given->subjobs[i].contact);
-            subjob_inherit(subjob, &given->subjobs[i]);
+            subjob_inherit(ARRAY_APPEND(job->subjobs, job->subjob_count), &given->subjobs[i]);
         } else if (whole) {
             add_moved(job, &given->subjobs[i], site);
         }
