@@ -31,7 +31,7 @@ enum { SOURCE_ENDED = 2 };
 
 /* Append a named piece as a frame with this number. Returns how many bytes of files' content it
  * holds, or -1 with `err` set. */
-ssize_t source_put_piece(struct source *source, size_t piece, uint32_t number,
+ssize_t source_put_piece(struct source *source, size_t index, uint32_t number,
                          struct evbuffer *output, struct error *err);
 
 #endif

@@ -133,8 +133,10 @@ bool collection_has_node(const struct collection *collection, size_t node)
 
 void collection_destroy(struct collection *collection)
 {
-    while (collection->arrivals)
-        drop_arrival(collection->arrivals);
+    struct arrival *arrival, *following;
+
+    DL_FOREACH_SAFE (collection->arrivals, arrival, following)
+        drop_arrival(arrival);
     for (size_t i = 0; i < collection->count; i++)
         channel_destroy(collection->members[i].turn);
     claims_destroy(collection->claims);

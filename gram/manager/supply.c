@@ -175,8 +175,10 @@ void supply_take_lane(struct supply *supply, struct channel *stream)
 
 void supply_take_main(struct supply *supply, struct channel *stream)
 {
-    while (supply->lanes)
-        drop_lane(supply->lanes);
+    struct lane *lane, *following;
+
+    LL_FOREACH_SAFE (supply->lanes, lane, following)
+        drop_lane(lane);
     supply_take_lane(supply, stream);
     supply->main = supply->lanes;
     supply->handlers->connected(supply->context);

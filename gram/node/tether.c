@@ -194,13 +194,14 @@ static void session_failed(void *context)
     channel_drop(&tether->session);
 }
 
-static void fail_clients(struct tether *tether, const char *why)
+/* With no reason, they are told nothing. */
+static void drop_clients(struct tether *tether, const char *why)
 {
     struct client *client, *next;
 
     retire(tether);
     DL_FOREACH_SAFE (tether->clients, client, next) {
-        if (client->started || !client->came_later)
+        if (why && (client->started || !client->came_later))
             frame_put_json(client->channel->output, TETHER_ENDED, 0,
                            json_pack("{so}", "why", json_text(why)));
         drop_client(client);
@@ -219,7 +220,7 @@ static void ssh_ended(void *context)
     process_explain_end(tether->messages, status, &why);
     if (tether->greeted)
         error_prefix(&why, "its ssh session closed");
-    fail_clients(tether, why.text);
+    drop_clients(tether, why.text);
     leave(tether);
 }
 
@@ -254,12 +255,6 @@ static int open_session(struct tether *tether, char *const *command, struct erro
 
 static void clear(struct tether *tether)
 {
-    struct client *client, *next;
-
-    retire(tether);
-    DL_FOREACH_SAFE (tether->clients, client, next) {
-        drop_client(client);
-    }
     channel_destroy(tether->session);
     if (tether->ssh) {
         kill(-tether->ssh, SIGKILL);
@@ -295,8 +290,7 @@ int tether_run(char **arguments)
     int result = open_session(&tether, arguments + 2, &err);
     if (result == 0)
         event_base_dispatch(tether.loop);
-    else
-        fail_clients(&tether, err.text);
+    drop_clients(&tether, result == 0 ? NULL : err.text);
     clear(&tether);
     task_destroy(on_child);
     task_destroy(on_term);

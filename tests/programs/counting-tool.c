@@ -4,23 +4,24 @@
 
 static int reductions, others;
 
-int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm)
 {
     reductions++;
-    return PMPI_Allreduce(in, out, count, type, op, comm);
+    return PMPI_Allreduce(sendbuf, recvbuf, count, type, op, comm);
 }
 
-int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *copy)
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm)
 {
     others++;
-    return PMPI_Comm_dup(comm, copy);
+    return PMPI_Comm_dup(comm, newcomm);
 }
 
-int MPI_Isend_c(const void *buffer, MPI_Count count, MPI_Datatype type, int to, int tag,
+int MPI_Isend_c(const void *buffer, MPI_Count count, MPI_Datatype type, int dest, int tag,
                 MPI_Comm comm, MPI_Request *request)
 {
     others++;
-    return PMPI_Isend_c(buffer, count, type, to, tag, comm, request);
+    return PMPI_Isend_c(buffer, count, type, dest, tag, comm, request);
 }
 
 int MPI_Finalize(void)

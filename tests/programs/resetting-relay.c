@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -24,7 +25,7 @@ static void relay(int from, int to, long round)
             shutdown(to, SHUT_WR);
             _exit(0);
         }
-        long total = *passed += got;
+        long total = atomic_fetch_add(passed, got) + got;
         if (total / period != (total - got) / period)
             dprintf(STDOUT_FILENO, "reset after %ld\n", total);
     }

@@ -28,7 +28,7 @@ static long cut_of(const struct problem *problem, const int *site_at)
 
     for (int i = problem->ndims - 1, step = 1; i >= 0; step *= problem->dims[i--]) {
         int length = problem->dims[i];
-        for (int start = 0; start < cells; start++) {
+        for (int start = 0; length > 1 && step > 0 && start < cells; start++) {
             for (int k = 0; start / step % length == 0 && k < length - !problem->periods[i]; k++)
                 cut += site_at[start + k * step] != site_at[start + (k + 1) % length * step];
         }
