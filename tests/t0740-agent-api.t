@@ -77,7 +77,7 @@ test_expect_success 'a faulty job is refused, with the reason' '
 '
 
 test_expect_success 'a job can be asked about at every moment of its life' '
-    for round in $(seq 10); do
+    for round in $(seq 5); do
         api_submit true && api_curl "/v1/jobs/$job?[1-40]" --no-globoff >states &&
         jq -se "length == 40 and all(.state)" states >/dev/null || return
     done

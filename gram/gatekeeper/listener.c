@@ -129,8 +129,8 @@ static struct pollfd *await_events(struct listener *listener)
 {
     const bool throwaway = listener->options->throwaway;
     const size_t count = listener->strangers.count;
-    struct pollfd *watched = listener->watched =
-        xreallocarray(listener->watched, WATCH_STRANGERS + count, sizeof *watched);
+    struct pollfd *watched = listener->watched = xreallocarray(
+        listener->watched, WATCH_STRANGERS + listener->strangers.capacity, sizeof *watched);
     double seconds = throwaway ? -1 : housekeeper_attend(&listener->housekeeper, listener->gate);
 
     watched[WATCH_SIGNALS] = (struct pollfd){.fd = listener->signals, .events = POLLIN};
