@@ -19,11 +19,14 @@ liblauncher_a_SOURCES = \
 	launcher/printer.c launcher/printer.h \
 	launcher/proxy_advice.c launcher/proxy_advice.h \
 	launcher/report.c launcher/report.h \
+	launcher/revival.c launcher/revival.h \
 	launcher/run.c launcher/run.h \
 	launcher/saved_job.c launcher/saved_job.h \
 	launcher/site.c launcher/site.h \
 	launcher/site_connection.c launcher/site_connection.h \
+	launcher/site_context.h \
 	launcher/site_output.c launcher/site_output.h \
+	launcher/site_watch.c \
 	launcher/sites_conf.c launcher/sites_conf.h \
 	launcher/sources.c launcher/sources.h \
 	launcher/ssh.c launcher/ssh.h \

@@ -1,5 +1,8 @@
 #include "launcher/barrier.h"
 
+#include "common/json.h"
+#include "common/units.h"
+#include "launcher/explain.h"
 #include "launcher/front.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
@@ -36,6 +39,32 @@ void barrier_release(struct run *run)
     }
     ranking_destroy(ranking);
     json_decref(left_out);
+}
+
+void barrier_finish_dry_run(struct run *run)
+{
+    bool explains = run->options->explain || run->options->draw;
+
+    if (!run->checked_in)
+        run->checked_in = time_monotonic();
+    if (explains && !explain_is_ready(run))
+        return;
+    if (explains)
+        explain_print(run);
+    for (unsigned i = 0; !explains && i < run->plan.site_count; i++) {
+        const char *note = json_get_string(run->state->sites[i].ready, "note");
+        if (run->state->sites[i].ready)
+            run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
+                    note ? note : "");
+        json_t *mpis = json_object_get(run->state->sites[i].ready, "mpis");
+        for (void *mpi = json_object_iter(mpis); mpi; mpi = json_object_iter_next(mpis, mpi))
+            run_say(run, "site %s: %s", site_name(run->sites[i]), json_object_iter_key(mpi));
+    }
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        if (run->state->withdrawn[i])
+            run_say(run, "%s; sub-job %zu, which is loose, would be left out",
+                    run->state->withdrawn[i], i);
+    run_emit(run, event_create(EVENT_COLLECTED, NULL));
 }
 
 void barrier_send_stdin(struct run *run)

@@ -10,6 +10,9 @@ bool barrier_is_complete(const struct run *run);
 /* Release the sites, without the withdrawn sub-jobs; or fail the job if that leaves none. */
 void barrier_release(struct run *run);
 
+/* Instead of releasing: say what the sites found, and let them go. Call again until they are. */
+void barrier_finish_dry_run(struct run *run);
+
 /* The release has fixed which site has the rank that reads stdin. */
 void barrier_send_stdin(struct run *run);
 

@@ -17,7 +17,6 @@ static const double CHECK_SECONDS = 0.2;
 struct control {
     struct run *run;
     struct task *on_term, *checker;
-    bool cancelled;
 };
 
 /* `manner` may give a signal and a grace time. */
@@ -25,13 +24,13 @@ static void cancel(struct control *control, int signal, const char *message, jso
 {
     struct run *run = control->run;
 
-    if (run->overlay && !run->state->collected && !control->cancelled) {
+    if (run->overlay && !run->state->collected && !run->user_cancelled) {
         json_t *event = event_failure(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, "%s", message);
         json_object_update_missing(event, manner);
         run_emit(run, event);
     }
     downloads_abandon(run->downloads);
-    control->cancelled = true;
+    run->user_cancelled = true;
 }
 
 static void resume_output(void *context)
@@ -93,7 +92,7 @@ static void told_to_end(void *context)
 void control_check_record(struct control *control)
 {
     struct error ignored;
-    json_t *manner = control->run->record && !control->cancelled
+    json_t *manner = control->run->record && !control->run->user_cancelled
                          ? job_record_read(control->run->record, JOB_RECORD_CANCEL, &ignored)
                          : NULL;
 
@@ -127,11 +126,6 @@ void control_dismiss_front(struct control *control, uint32_t type, uint32_t numb
     channel_close(run->front);
     run->front = NULL;
     discard_output(control);
-}
-
-bool control_is_cancelled(const struct control *control)
-{
-    return control->cancelled;
 }
 
 static void mask_term(int how)

@@ -8,9 +8,6 @@
 /* Takes `front`, unless that is -1, and makes it the run's. */
 struct control *control_create(struct run *run, int front);
 
-/* Whether the user has cancelled the job, in any of those ways. */
-bool control_is_cancelled(const struct control *control);
-
 /* Look for gridcancel's file now, as is otherwise done a few times a second. */
 void control_check_record(struct control *control);
 

@@ -8,7 +8,6 @@
 #include "launcher/barrier.h"
 #include "launcher/detach.h"
 #include "launcher/downloads.h"
-#include "launcher/explain.h"
 #include "launcher/front.h"
 #include "launcher/outage.h"
 #include "launcher/planning.h"
@@ -20,8 +19,6 @@
 #include "launcher/traffic_summary.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 static const double PROGRESS_SECONDS = 0.4, DETACH_POLL_SECONDS = 0.02;
 /* --detach gives a job this long to stop needing this host; a cancel, to reach every site. */
@@ -37,32 +34,6 @@ struct coordinator {
     struct error outage_text;
 };
 
-static void finish_dry_run(struct run *run)
-{
-    bool explains = run->options->explain || run->options->draw;
-
-    if (!run->checked_in)
-        run->checked_in = time_monotonic();
-    if (explains && !explain_is_ready(run))
-        return;
-    if (explains)
-        explain_print(run);
-    for (unsigned i = 0; !explains && i < run->plan.site_count; i++) {
-        const char *note = json_get_string(run->state->sites[i].ready, "note");
-        if (run->state->sites[i].ready)
-            run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
-                    note ? note : "");
-        json_t *mpis = json_object_get(run->state->sites[i].ready, "mpis");
-        for (void *mpi = json_object_iter(mpis); mpi; mpi = json_object_iter_next(mpis, mpi))
-            run_say(run, "site %s: %s", site_name(run->sites[i]), json_object_iter_key(mpi));
-    }
-    for (size_t i = 0; i < run->plan.subjob_count; i++)
-        if (run->state->withdrawn[i])
-            run_say(run, "%s; sub-job %zu, which is loose, would be left out",
-                    run->state->withdrawn[i], i);
-    run_emit(run, event_create(EVENT_COLLECTED, NULL));
-}
-
 static void pass_barrier(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->run;
@@ -72,7 +43,7 @@ static void pass_barrier(struct coordinator *coordinator)
     if (run->is_catching_up && !state->release && barrier_is_complete(run))
         control_check_record(coordinator->control);
     if (!state->release && !state->fatal && !state->collected && barrier_is_complete(run))
-        (run->job->dry_run ? finish_dry_run : barrier_release)(run);
+        (run->job->dry_run ? barrier_finish_dry_run : barrier_release)(run);
     if (state->release && !coordinator->stdin_is_sent)
         barrier_send_stdin(run);
     coordinator->stdin_is_sent = state->release;
@@ -290,7 +261,7 @@ static bool turn_to_alternative(struct coordinator *coordinator)
     for (unsigned site = 0; site < run->plan.site_count; site++)
         if (plan_site_starts_early(&run->plan, site) && run->state->sites[site].ready)
             return false;
-    if (!failure->message || run->state->release || control_is_cancelled(coordinator->control)
+    if (!failure->message || run->state->release || run->user_cancelled
         || !planning_take_alternatives(run, failure->member))
         return false;
     run_say(run, "%s; trying the next alternative", failure->message);
@@ -374,46 +345,14 @@ void coordinator_run(const struct options *options, struct job *job, int front, 
     close_coordinator(&coordinator);
 }
 
-static _Noreturn void take_up(struct job_record *record, const struct saved_job *saved)
+void coordinator_resume(struct job_record *record, const struct saved_job *saved, int input)
 {
-    enum { LOCK_FD = 3 };
-    const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL, record->lock};
     struct coordinator coordinator = {
         .run = {.options = &saved->options, .job = saved->job, .record = record}};
-    int no_input[2];
 
-    setsid();
-    process_keep_fds(fds, COUNT_OF(fds), true);
-    record->lock = LOCK_FD;
-    if (pipe2(no_input, O_CLOEXEC) < 0)
-        _exit(EXIT_GRIDRUN);
-    close(no_input[1]);
-    open_coordinator(&coordinator, -1, no_input[0]);
+    open_coordinator(&coordinator, -1, input);
     see_through(&coordinator,
                 attempt_resume(&coordinator.run, saved, &overlay_handlers, &coordinator));
     conclude(&coordinator);
     close_coordinator(&coordinator);
-    _exit(0);
-}
-
-int coordinator_revive(struct job_record *record, struct error *err)
-{
-    struct saved_job *saved = NULL;
-    int result = 0;
-
-    if (job_record_claim(record)) {
-        /* Its last coordinator may have finished since the caller looked. */
-        json_t *status = job_record_read(record, JOB_RECORD_STATUS, err);
-        if (!json_get_string(status, "ended"))
-            result = (saved = saved_job_read(record, err)) ? 1 : -1;
-        json_decref(status);
-    }
-    pid_t pid = saved ? fork() : 1;
-    if (pid == 0)
-        take_up(record, saved);
-    if (pid < 0)
-        result = error_set(err, "cannot start a coordinator for the job: %m");
-    saved_job_destroy(saved);
-    job_record_leave_claim(record);
-    return result;
 }

@@ -3,16 +3,14 @@
 #ifndef LAUNCHER_COORDINATOR_H
 #define LAUNCHER_COORDINATOR_H
 
-#include "launcher/job_record.h"
-#include "launcher/options.h"
+#include "launcher/saved_job.h"
 
 /* See a new job through, taking both descriptors: `front` as launcher/front.h describes it, and
  * `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are tried.
  */
 void coordinator_run(const struct options *options, struct job *job, int front, int input);
 
-/* Unless the job has a coordinator, start one in the background that takes it up from its record.
- * Returns 1 if one was started, 0 if there was one, or -1 with `err` set. */
-int coordinator_revive(struct job_record *record, struct error *err);
+/* See a job through from its record, which is claimed; takes that and `input`. */
+void coordinator_resume(struct job_record *record, const struct saved_job *saved, int input);
 
 #endif

@@ -9,6 +9,7 @@
 #include "launcher/coordinator.h"
 #include "launcher/output_file.h"
 #include "launcher/printer.h"
+#include "launcher/revival.h"
 #include "protocol/event.h"
 #include "protocol/plan.h"
 
@@ -185,7 +186,7 @@ static void cancel_orphaned_job(const char *id)
     json_t *manner = json_object();
 
     if (!record || job_record_write(record, JOB_RECORD_CANCEL, manner, &err) < 0
-        || coordinator_revive(record, &err) < 0)
+        || revival_start(record, &err) < 0)
         log_line("cannot cancel job %s, which may still be running: %s", id, err.text);
     json_decref(manner);
     job_record_close(record);

@@ -67,7 +67,8 @@ void run_note_change(struct run *run)
 
 bool run_is_cancelled(const struct run *run)
 {
-    return run->state->first.message && run->state->first.reason == REASON_CANCELLED;
+    return run->state->first.message
+           && (run->user_cancelled || run->state->first.reason == REASON_CANCELLED);
 }
 
 json_t *run_list_notes(const struct run *run)

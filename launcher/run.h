@@ -15,6 +15,7 @@ struct run {
     struct event_base *loop;
     struct channel *front; /* NULL once the front end has gone */
     bool wants_output, front_is_stopped;
+    bool user_cancelled;      /* which need not be the job's first failure */
     double began, checked_in; /* on the monotonic clock */
 
     struct plan plan;

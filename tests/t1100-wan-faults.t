@@ -3,6 +3,7 @@ test_description='jobs across a WAN that is reset, cut and blocked'
 test_time_limit=400
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/faults.sh"
+. "$SOURCE_DIR/tests/lib/chaos.sh"
 skip_all_unless_root
 
 RANKS=3
@@ -25,6 +26,15 @@ relays_are() {
 # The resets end the sessions of clients that have gone, sooner than TCP would.
 heal() {
     lab heal "$1" && { lab_reset s0 && lab_reset s1 && lab_reset s2; } >/dev/null
+}
+
+# restart_with_clock SITE OFFSET
+restart_with_clock() {
+    stop_site "$1" &&
+        start_daemon "$WORK/$1/agent" exec_on "$1" "$LAB_ACCOUNT" env FAKETIME="$2" \
+            DONT_FAKE_MONOTONIC=1 LD_PRELOAD="$(faketime -f +0 printenv LD_PRELOAD)" \
+            gridagent --config "$WORK/$1/agent.conf" &&
+        await_log "$WORK/$1/agent" 'listening on'
 }
 
 test_expect_success 'three sites are up' '
@@ -115,6 +125,23 @@ test_expect_success 'the submit host drops off for longer than the lease, and mi
     WAIT_LIMIT=60 test_exits $job 3 &&
     for rank in 0 1 2; do echo $rank up && seq -f "$rank %g" 50000; done >expected &&
     sort -s -n -k 1,1 out | cmp - expected && heal user && nothing_is_left
+'
+
+test_expect_success 'a few runs of the chaos benchmark end as they should' '
+    for seed in 3 5 9 10 13; do
+        chaos_run $seed
+        echo "$verdict, $story" && [[ $verdict =~ succeeded|stopped ]] || return
+    done
+'
+
+test_expect_success 'a clock that is two minutes off does no harm, and one an hour off is named' '
+    submit gridproxy init -q -cert $WORK/user/usercert.pem -key $WORK/user/userkey.pem &&
+    for offset in +120 -120; do
+        restart_with_clock s1 $offset && steady_start "${ALL[@]}" && steady_finish || return
+    done &&
+    restart_with_clock s1 -3600 && steady_launch "${ALL[@]}" &&
+    steady_fails credential "site s1: .*clock skew.*(60 minutes|1 hour) behind" &&
+    test_must_be_empty out && nothing_is_left
 '
 
 test_done

@@ -4,7 +4,7 @@
 #include "common/log.h"
 #include "common/terminal.h"
 #include "common/units.h"
-#include "launcher/coordinator.h"
+#include "launcher/revival.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,7 +58,7 @@ int watch_poll(struct watch *watch, struct error *err)
     if ((watch->revivals && trouble) || watch->revivals == REVIVALS_MAX)
         return error_set(err, "job %s may still be running, but cannot be followed: %s",
                          watch->record->id, trouble ? trouble : "its coordinator keeps ending");
-    int revived = coordinator_revive(watch->record, err);
+    int revived = revival_start(watch->record, err);
     watch->revivals += revived > 0;
     return revived < 0 ? -1 : 0;
 }

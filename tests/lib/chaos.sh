@@ -59,7 +59,7 @@ chaos_output_is_sound() {
 
 chaos_judge() {
     local status
-    if ! WAIT_LIMIT=90 wait_until is_gone "$job"; then
+    if ! WAIT_LIMIT=90 wait_until is_gone "$job" 2>/dev/null; then
         verdict=hung
         kill -KILL "$job"
     fi

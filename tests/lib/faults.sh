@@ -51,7 +51,7 @@ no_job_runs() {
     local host
     for host in $(lab_hosts); do
         if [[ $host == *n* ]]; then
-            [ -z "$(lab_processes "$host" | grep -Fxf <(list_leftovers | cut -d ' ' -f 1))" ]
+            ! lab_processes "$host" | grep -qFxf <(list_leftovers | cut -d ' ' -f 1)
         else
             [ -z "$(lab_managers "$host")" ]
         fi || return
