@@ -5,6 +5,8 @@
 
 #include <openssl/crypto.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 json_t *json_bytes(const char *bytes)
 {
@@ -86,6 +88,18 @@ char *json_get_bytes(const json_t *object, const char *key)
 char *json_print(const json_t *json)
 {
     return xcheck(json_dumps(json, JSON_COMPACT));
+}
+
+int json_open_in_memory(const char *name, json_t *json)
+{
+    char *text = json_print(json);
+    int fd = memfd_create(name, MFD_CLOEXEC);
+
+    file_write_all(fd, text, strlen(text));
+    lseek(fd, 0, SEEK_SET);
+    free(text);
+    json_decref(json);
+    return fd;
 }
 
 json_t *json_read_file(const char *path, struct error *err)

@@ -30,6 +30,10 @@ char *json_get_bytes(const json_t *object, const char *key);
 /* Compact text, to free. */
 char *json_print(const json_t *json);
 
+/* A descriptor from which a child reads the compact text, which never reaches a disk. Takes the
+ * reference. It is closed on exec; -1 if there is none to be had. */
+int json_open_in_memory(const char *name, json_t *json);
+
 /* Read a file of JSON; write one all at once, indented. */
 json_t *json_read_file(const char *path, struct error *err);
 int json_write_file(const char *path, const json_t *json, unsigned mode, struct error *err);

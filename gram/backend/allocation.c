@@ -1,6 +1,5 @@
 #include "gram/backend/allocation.h"
 
-#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
@@ -47,15 +46,7 @@ json_t *allocation_brief(const struct allocation *allocation, long node)
 /* The briefing holds a key, so it goes neither on a command line nor to disk. */
 int allocation_open_briefing(const struct allocation *allocation, long node)
 {
-    json_t *briefing = allocation_brief(allocation, node);
-    char *text = json_print(briefing);
-    int fd = memfd_create("briefing", MFD_CLOEXEC);
-
-    file_write_all(fd, text, strlen(text));
-    lseek(fd, 0, SEEK_SET);
-    free(text);
-    json_decref(briefing);
-    return fd;
+    return json_open_in_memory("briefing", allocation_brief(allocation, node));
 }
 
 static struct command *start_command(struct allocation *allocation, const struct command_spec *spec,

@@ -1,6 +1,5 @@
 #include "gram/gatekeeper/monitor.h"
 
-#include "common/file.h"
 #include "common/json.h"
 #include "common/local_socket.h"
 #include "common/log.h"
@@ -15,7 +14,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -60,14 +58,8 @@ static int write_settings(const struct monitor *monitor)
         json_bytes(gate->config->text), "subject", json_text(monitor->visitor.user.subject),
         "may_act", monitor->visitor.user.may_act, "folder", json_bytes(monitor->account->folder),
         "host_subject", json_text(gate->host_subject), "port", gate->port);
-    char *text = json_print(settings);
-    int fd = memfd_create("settings", MFD_CLOEXEC);
 
-    file_write_all(fd, text, strlen(text));
-    lseek(fd, 0, SEEK_SET);
-    free(text);
-    json_decref(settings);
-    return fd;
+    return json_open_in_memory("settings", settings);
 }
 
 /* Executing the program afresh leaves the host key, and all else of ours, behind. */
