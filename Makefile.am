@@ -18,7 +18,7 @@ pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
 dist_man_MANS =
-EXTRA_DIST =
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md
 CLEANFILES =
 # cmocka programs, which stand in each folder's test/.
 UNIT_TESTS =
