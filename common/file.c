@@ -123,8 +123,25 @@ int file_read_all(int fd, void *data, size_t size)
     return 0;
 }
 
+int file_check_replaceable(const char *path, struct error *err)
+{
+    static const char descriptors[] = "/proc/self/fd/";
+    char link[sizeof descriptors] = "";
+    struct stat status;
+
+    if ((readlink(path, link, sizeof link - 1) > 0 && strcmp(link, descriptors) == 0)
+        || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return error_set(err, "cannot write %s: it is %s; name a regular file", path,
+                         stat(path, &status) == 0 && S_ISDIR(status.st_mode)
+                             ? "a folder"
+                             : "a device or a stream");
+    return 0;
+}
+
 int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *err)
 {
+    if (file_check_replaceable(path, err) < 0)
+        return -1;
     char *temporary = xasprintf("%s.XXXXXX", path);
     int fd = mkostemp(temporary, O_CLOEXEC), result = -1;
 

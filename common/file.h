@@ -27,6 +27,10 @@ char *file_read_text(const char *path, size_t limit, struct error *err);
 int file_write_all(int fd, const void *data, size_t size);
 int file_read_all(int fd, void *data, size_t size);
 
+/* Refuse a name that is not a file's to take: that of a folder, a device or a pipe, or one such as
+ * /dev/stdout, which root could otherwise replace for the whole machine. */
+int file_check_replaceable(const char *path, struct error *err);
+
 /* Give `path` this content and mode, all at once or not at all. A link at `path` is replaced, not
  * followed. It survives a kill at any instant, but is not forced to disk. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *err);

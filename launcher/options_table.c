@@ -1,4 +1,5 @@
 /* The one table of options, which also makes --help. */
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/units.h"
 #include "launcher/options_command.h"
@@ -8,6 +9,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define TARGET(type) (*(type *)use->target)
 
@@ -57,6 +59,18 @@ static int point_at_text(const struct use *use, UNUSED struct error *err)
 {
     TARGET(const char *) = use->value;
     return 0;
+}
+
+/* It is written when the job ends, which is too late to learn that it cannot be. */
+static int read_report_path(const struct use *use, struct error *err)
+{
+    char *folder = path_parent(use->value);
+    int result = file_check_replaceable(use->value, err);
+
+    if (result == 0 && access(folder, W_OK | X_OK) < 0)
+        result = error_set(err, "cannot write in %s: %m; name another place", folder);
+    free(folder);
+    return result < 0 ? -1 : point_at_text(use, err);
 }
 
 static int copy_text(const struct use *use, UNUSED struct error *err)
@@ -196,7 +210,7 @@ const struct option_row option_rows[] = {
     {"--lease", "TIME", "to wait for a site that is silent (5m)", read_time, RUN(lease)},
     {"--detach", NULL, "print the job's id, and leave it running", set_flag, RUN(detach)},
     {"--name", "NAME", "a name for the job", point_at_text, AT(name)},
-    {"--report", "FILE", "write the job's report, as JSON", point_at_text, RUN(report_path)},
+    {"--report", "FILE", "write the job's report, as JSON", read_report_path, RUN(report_path)},
     {"-q, --quiet", NULL, "no progress or notes", set_flag, RUN(quiet)},
     {"-v, --verbose", NULL, "each step, with its time", set_flag, RUN(verbose)},
 
