@@ -140,6 +140,9 @@ static int apply_options(struct command *command, struct job *job, struct error 
         job->name = xstrdup(command->name);
     }
     job->dry_run |= command->dry_run || command->options.explain || command->options.draw;
+    /* Opening them would empty what an earlier run wrote there. */
+    if (job->dry_run)
+        command->options.output_path = command->options.error_path = NULL;
     if (command->job_file)
         request_default_directories(job, command->options.local);
     return 0;

@@ -68,6 +68,10 @@ int options_read_one(struct command *command, char ***next, struct error *err)
         return refuse_unknown(word, err);
     if (!row->read)
         return error_set(err, "%.*s is not supported: %s", (int)(end - word), word, row->help);
+    if (!*end && row->values && row->values[0] == '[' && **next && ***next
+        && !(**next)[strspn(**next, "0123456789")])
+        return error_set(err, "%s: its number must follow an =; write %s=%.20s", word, word,
+                         **next);
     struct use use = {command, row, (char *)command + row->offset, *end ? end + 1 : NULL, NULL};
     if (take_values(&use, next, err) < 0 || row->read(&use, err) < 0)
         return error_prefix(err, "%.*s", (int)(end - word), word);

@@ -53,6 +53,18 @@ test_expect_success 'an ordinary user can run a job, and only its record remains
     no_process_left
 '
 
+test_expect_success 'a number after --local is not taken for the program' '
+    test_expect_code 125 gridrun --local 2 -n 2 ./hello 2>err && test_grep "write --local=2" err
+'
+
+test_expect_success 'running nothing leaves the output of an earlier run alone' '
+    echo kept >results && echo kept >errors &&
+    for option in --dry-run --explain; do
+        gridrun --local=2 $option --output results --error errors -n 2 ./hello &&
+            test_lines results kept && test_lines errors kept || return 1
+    done
+'
+
 test_expect_success 'two jobs can run at once' '
     { gridrun --local=2 -n 2 ./hello >first & } &&
     gridrun --local=2 -n 2 ./hello >second && test_exits $! 0 &&
