@@ -84,8 +84,18 @@ test_expect_success 'bad usage gives 125, and a report' '
     test_json usage.json "[.state, .exit_code, .reason] == [\"failed\", 125, \"usage\"]"
 '
 
+test_expect_success 'a report that cannot be written is refused before the job runs' '
+    mkfifo pipe && ln -s /proc/self/fd/1 stream && mkdir folder &&
+    for name in pipe stream folder nowhere/report.json; do
+        test_expect_code 125 gridrun --report $name -n 1 touch ran >out 2>err &&
+            test_grep "^gridrun: --report: cannot write .*; name" err || return 1
+    done &&
+    test -p pipe && test -L stream && test ! -e ran
+'
+
 test_expect_success 'a daemon that a rank started ends with the job' '
-    timeout 30 gridrun --local=2 -n 2 sh -c "setsid sleep 99 &" &&
+    timeout 30 gridrun --local=2 -n 2 sh -c "setsid sleep 99 &" 2>err &&
+    test_grep "left running were killed; .*wait for them" err &&
     no_process_left
 '
 

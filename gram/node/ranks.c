@@ -119,6 +119,16 @@ void ranks_signal(const struct ranks *ranks, int signal)
             kill(ranks->list[i].pid, signal);
 }
 
+/* What they had yet to write is lost, which the user must not have to find out. */
+static void note_stragglers(const struct ranks *ranks)
+{
+    if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        node_tell(ranks->node,
+                  json_pack("{ss ss}", "type", NODE_NOTE, "message",
+                            "processes that the ranks left running were killed; if their work "
+                            "matters, have the ranks wait for them"));
+}
+
 static void kill_the_rest(void *context)
 {
     struct ranks *ranks = context;
@@ -129,6 +139,7 @@ static void kill_the_rest(void *context)
         task_after(ranks->killer, 0.01);
         return;
     }
+    note_stragglers(ranks);
     process_kill_descendants();
     streams_cut_off(ranks->streams);
 }
