@@ -16,7 +16,7 @@
 /* Longer than any header, and than the messages with which MPICH sets itself up. */
 enum { LONG_BYTES = 8192 };
 
-#define NEXT(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
 
 static bool is_chosen(const char *layer)
 {
