@@ -71,21 +71,27 @@ static int read_further(struct source *source, struct error *err)
     return source->hashed == archive_size(source->archive);
 }
 
-static void read_sources(void *context)
+static void read_next(struct sources *sources)
 {
-    struct sources *sources = context;
-    struct error err;
-
-    /* A slice here would hold up the handshakes, which are a few short turns of the loop each. */
     struct source *source = sources->to_read;
+    struct error err;
     int result = read_further(source, &err);
 
-    sources->activity++;
     if (result < 0)
         source->failure = xstrdup(err.text);
     source->has_ended = result != 0;
     if (source->has_ended && !(sources->to_read = source->next_to_read))
         sources->last_to_read = &sources->to_read;
+}
+
+/* Telling the sites of each piece by itself would cost a packet each. */
+static void read_sources(void *context)
+{
+    struct sources *sources = context;
+
+    for (double until = slice_begin(); sources->to_read && slice_lasts(until);)
+        read_next(sources);
+    sources->activity++;
     if (sources->to_read)
         slice_continue(sources->reader);
     for (size_t i = 0; i < sources->listener_count; i++)

@@ -123,7 +123,7 @@ lab_start_sshd() {
     start_daemon "$WORK/sshd/$1" exec_on "$1" root /usr/sbin/sshd -D -e -f /dev/null \
         -h /run/host_key -o AuthorizedKeysFile=/run/authorized_keys -o PidFile=none \
         -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no -o MaxStartups=100 \
-        -o "SetEnv=PATH=$LAB_PATH"
+        -o "Subsystem=sftp internal-sftp" -o "SetEnv=PATH=$LAB_PATH"
 }
 
 # Print how many ssh logins the hosts have accepted.
