@@ -110,43 +110,39 @@ void process_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-/* Returns its parent, or -1; sets the letter for its state. */
-static pid_t inspect(pid_t pid, char *state)
+int process_is_stopped(pid_t pid)
 {
     char path[32], stat[512] = "";
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return -1;
+        return 0;
     ssize_t got = read(fd, stat, sizeof stat - 1);
     close(fd);
-    /* "PID (NAME) S PARENT ...", where the name may hold anything. */
+    /* "PID (NAME) STATE ...", where the name may hold anything. */
     const char *name_end = got > 0 ? strrchr(stat, ')') : NULL;
-    if (!name_end)
-        return -1;
-    *state = name_end[strlen(") ")];
-    return (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
+    return name_end && name_end[strlen(") ")] == 'T';
 }
 
-int process_is_stopped(pid_t pid)
+/* One that is not yet reaped. This costs far less than reading its entry in /proc. */
+static int is_child(pid_t pid)
 {
-    char state;
+    siginfo_t ended;
 
-    return inspect(pid, &state) >= 0 && state == 'T';
+    return waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 /* Only children: their ids cannot be reused until we reap them. */
 static void kill_children(void)
 {
     DIR *processes = opendir("/proc");
-    pid_t self = getpid();
 
     if (!processes)
         return;
     for (struct dirent *entry; (entry = readdir(processes));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && inspect(pid, &(char){0}) == self)
+        if (pid > 0 && is_child(pid))
             kill(pid, SIGKILL);
     }
     closedir(processes);
@@ -165,10 +161,9 @@ static int has_children(void)
 void process_end(pid_t pid)
 {
     const double kill_at = time_monotonic() + 0.1;
-    siginfo_t ended;
 
     /* Whoever else reaped it has also made its id free for another process. */
-    if (waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0)
+    if (!is_child(pid))
         return;
     kill(-pid, SIGTERM);
     while (waitpid(pid, NULL, WNOHANG) == 0) {
