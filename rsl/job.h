@@ -30,7 +30,7 @@ struct location {
 struct transfer {
     struct location far; /* the source of an input, the target of an output */
     char *near;          /* template: its path at the site, from the working directory */
-    bool shared;         /* an input that may be a symbolic link into the cache */
+    bool shared;         /* from file_stage_in_shared; staged like any other input */
     bool patterned;      /* an output whose `far` path has %s for the site, %j for the job, %% */
 };
 
