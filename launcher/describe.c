@@ -242,6 +242,19 @@ static void note_unsent_file(const struct command *command, const struct job *jo
     }
 }
 
+/* As under mpiexec, a program finds the libraries and files that lie beside it. */
+static void run_programs_in_place(struct job *job)
+{
+    for (size_t i = 0; i < job->subjob_count; i++) {
+        struct location *program = &job->subjobs[i].executable;
+        if (program->place != PLACE_SUBMIT)
+            continue;
+        char *path = program->path;
+        *program = (struct location){.place = PLACE_SITE, .path = template_quote(path)};
+        free(path);
+    }
+}
+
 struct job *describe_job(struct command *command, struct error *err)
 {
     bool asked_for_local = command->options.local;
@@ -249,8 +262,11 @@ struct job *describe_job(struct command *command, struct error *err)
 
     if (job && command->options.local)
         describe_name_local_sites(job);
-    if (job && command->options.local && !asked_for_local)
+    if (job && command->options.local && !asked_for_local) {
         note_shared_cores(command, job);
+        if (!command->job_file && !command->stage)
+            run_programs_in_place(job);
+    }
     if (job && !command->options.local)
         note_unsent_file(command, job);
     return job;

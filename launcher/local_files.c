@@ -3,26 +3,99 @@
 #include "common/file.h"
 #include "rsl/template.h"
 
+#include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
-bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path)
+/* Where a local site has the file; NULL if the site is not local, or only it can tell. To free. */
+static char *find_at_site(const struct run *run, const struct job_file *file)
 {
     const char *directory = run->job->subjobs[file->subjob].directory;
     struct words variables = {0};
-    struct stat near, far;
     struct error ignored;
 
     if (!run->plan.throwaway || !file->near || !directory)
-        return false;
+        return NULL;
     if (getenv("HOME"))
         words_set(&variables, "HOME", getenv("HOME"));
     char *template = path_join(directory, file->near);
     char *at_site = template_expand(template, &variables, &ignored);
-    bool same = at_site && stat(at_site, &near) == 0 && stat(path, &far) == 0
-                && near.st_dev == far.st_dev && near.st_ino == far.st_ino;
     words_clear(&variables);
-    free(at_site);
     free(template);
+    return at_site;
+}
+
+static bool are_one_file(const char *one, const char *other)
+{
+    struct stat first, second;
+
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev
+           && first.st_ino == second.st_ino;
+}
+
+bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path)
+{
+    char *at_site = find_at_site(run, file);
+    bool same = at_site && are_one_file(at_site, path);
+
+    free(at_site);
     return same;
+}
+
+static bool have_same_bytes(const char *one, const char *other)
+{
+    FILE *files[] = {fopen(one, "re"), fopen(other, "re")};
+    char blocks[2][1 << 14];
+    bool same = files[0] && files[1];
+
+    for (size_t size = 1; same && size;) {
+        size = fread(blocks[0], 1, sizeof blocks[0], files[0]);
+        same = fread(blocks[1], 1, sizeof blocks[1], files[1]) == size
+               && memcmp(blocks[0], blocks[1], size) == 0;
+    }
+    for (size_t i = 0; i < 2; i++)
+        if (files[i])
+            fclose(files[i]);
+    return same;
+}
+
+/* Fails with the name of a file whose content the copy would replace. */
+static int check_copy(const char *source, const char *target, struct error *err)
+{
+    struct stat status;
+
+    if (lstat(target, &status) < 0 || are_one_file(source, target))
+        return 0;
+    if (S_ISREG(status.st_mode))
+        return have_same_bytes(source, target) ? 0 : error_set(err, "%s", target);
+    DIR *folder = S_ISDIR(status.st_mode) ? opendir(source) : NULL;
+    int result = 0;
+    for (struct dirent *entry; folder && result == 0 && (entry = readdir(folder));) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        char *from = path_join(source, entry->d_name), *to = path_join(target, entry->d_name);
+        result = check_copy(from, to, err);
+        free(from);
+        free(to);
+    }
+    if (folder)
+        closedir(folder);
+    return result;
+}
+
+int local_file_check_input(const struct run *run, const struct job_file *file, struct error *err)
+{
+    bool keeps_its_name = file->near && strcmp(file->near, basename(file->far.path)) == 0;
+    char *at_site = keeps_its_name ? find_at_site(run, file) : NULL;
+    int result = at_site ? check_copy(file->far.path, at_site, err) : 0;
+
+    free(at_site);
+    if (result == 0)
+        return 0;
+    return error_set(err,
+                     "the input %s would replace %s, since local ranks work in your own folder; "
+                     "move that away, or name ./%s as the destination",
+                     file->far.path, err->text, file->near);
 }

@@ -74,6 +74,8 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
         return 0;
     if (!(offer.source = open_source(run, file, code, err)))
         return -1;
+    if (file->role == FILE_INPUT && local_file_check_input(run, file, err) < 0)
+        return -1;
     if (run->job->dry_run && file->role != FILE_PROGRAM)
         return 0;
     long twin = find_twin(run, file, index, seen);

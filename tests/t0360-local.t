@@ -71,4 +71,31 @@ test_expect_success 'two jobs can run at once' '
     has_lines 2 first && has_lines 2 second
 '
 
+test_expect_success 'an input does not replace a file of the caller unasked' '
+    mkdir -p far/deck near/deck && echo theirs | tee far/conf >far/deck/conf &&
+    echo mine | tee near/conf >near/deck/conf && (
+        cd near &&
+        test_expect_code 125 gridrun --local --in ../far/conf -n 1 true 2>../err &&
+        test_expect_code 125 gridrun --local --in ../far/deck -n 1 true 2>>../err &&
+        test_grep "would replace .*near/deck/conf" ../err &&
+        test_lines conf mine && test_lines deck/conf mine &&
+        gridrun --local --in ../far/conf=./conf -n 1 true && test_lines conf theirs &&
+        gridrun --local --in ../far/conf -n 1 true
+    )
+'
+
+test_expect_success 'with no sites, a program runs beside its own files' '
+    printf "#!/bin/sh\ncat \"\${0%%/*}/conf\"\n" >far/show && chmod +x far/show &&
+    gridrun -n 1 far/show >out && test_lines out theirs
+'
+
+test_expect_success 'a child that still writes when its rank ends can finish' '
+    gridrun -n 1 bash -c "exec > >(sleep 1.5; cat >late); echo data" && test_lines late data
+'
+
+test_expect_success 'the setup keeps the PATH, and must not end its shell' '
+    PATH="$PWD/far:$PATH" gridrun --local --setup true -n 1 show >out && test_lines out theirs &&
+    test_expect_code 125 gridrun --local --setup "exit 0" -n 1 true 2>err && test_grep "remove its" err
+'
+
 test_done

@@ -23,7 +23,7 @@
 #include <unistd.h>
 
 /* For the ranks' children, such as a tee, to finish writing. */
-static const double GRACE_SECONDS = 1;
+static const double GRACE_SECONDS = 5;
 
 struct rank {
     struct ranks *ranks;

@@ -26,6 +26,12 @@ static const char *choose_shell(const struct words *environment)
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
+/* A profile may set PATH afresh, so the folders of $2 that it dropped are put back in front. */
+static const char wrapper[] =
+    "_left=$2: _kept=; while [ -n \"$_left\" ]; do _one=${_left%%:*} _left=${_left#*:}; "
+    "case ::$PATH: in *:\"$_one\":*) ;; *) _kept=$_kept$_one: ;; esac; done; PATH=$_kept$PATH; "
+    "eval \"set --; $1\" 9>&- && exec /usr/bin/env -0 >&9";
+
 struct setup *setup_start(const char *script, const char *directory,
                           const struct words *environment, struct error *err)
 {
@@ -33,9 +39,10 @@ struct setup *setup_start(const char *script, const char *directory,
     char *const arguments[] = {(char *)choose_shell(environment),
                                "-l",
                                "-c",
-                               "eval \"set --; $1\" 9>&- && exec /usr/bin/env -0 >&9",
+                               (char *)wrapper,
                                "setup",
                                (char *)script,
+                               (char *)words_get(environment, "PATH"),
                                NULL};
     int fds[RESULT_FD + 1];
 
@@ -69,6 +76,8 @@ int setup_finish(struct setup *setup, int status, struct words *environment, str
     char *entries = file_read_fd(setup->result, ENVIRONMENT_LIMIT, &size, err);
     if (status != 0 || size == 0) {
         free(entries);
+        if (status == 0)
+            return error_set(err, "the setup ended its shell; remove its \"exit\" or \"exec\"");
         process_explain_end(setup->messages, status, err);
         return error_prefix(err, "the setup failed");
     }
