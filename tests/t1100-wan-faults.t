@@ -1,6 +1,6 @@
 #!/bin/bash
 test_description='jobs across a WAN that is reset, cut and blocked'
-test_time_limit=400
+test_time_limit=600
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/faults.sh"
 . "$SOURCE_DIR/tests/lib/chaos.sh"

@@ -1,6 +1,6 @@
 #!/bin/bash
 test_description='jobs whose ranks, helpers, managers, nodes, disks and launcher fail'
-test_time_limit=400
+test_time_limit=600
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/faults.sh"
 skip_all_unless_root

@@ -67,6 +67,7 @@ static int ask_to_cancel(struct watch *watch, const char *id, const json_t *mann
 
 int main(int argc, char **argv)
 {
+    const double return_by = time_monotonic() + WAIT_SECONDS;
     json_t *manner = read_manner(argc, argv);
     struct watch *watches = xcalloc((size_t)argc, sizeof *watches);
     struct error err;
@@ -81,7 +82,7 @@ int main(int argc, char **argv)
         status = tool_fail(&err);
         watch_clear(&watches[count]);
     }
-    watch_settle(watches, count, true, WAIT_SECONDS);
+    watch_settle(watches, count, true, return_by - time_monotonic());
     for (size_t i = 0; i < count; i++) {
         const char *trouble = json_get_string(watches[i].status, "trouble");
         if (trouble)
