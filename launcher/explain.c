@@ -60,14 +60,16 @@ static struct phrase format_round_trip(uint64_t microseconds)
 {
     struct phrase phrase;
 
-    snprintf(phrase.text, sizeof phrase.text, microseconds < 1000 ? "%.2f ms" : "%.1f ms", (double)microseconds / 1000);
+    snprintf(phrase.text, sizeof phrase.text, microseconds < 1000 ? "%.2f ms" : "%.1f ms",
+             (double)microseconds / 1000);
     return phrase;
 }
 
 /* The end that was dialled has seen less of the connection, and may not have measured it. */
 static uint32_t round_trip(const struct picture *picture, unsigned a, unsigned b)
 {
-    uint32_t there = topology_round_trip(picture->topology, a, b), back = topology_round_trip(picture->topology, b, a);
+    uint32_t there = topology_round_trip(picture->topology, a, b),
+             back = topology_round_trip(picture->topology, b, a);
 
     return MIN(there, back) > TOPOLOGY_UNMEASURED ? MIN(there, back) : MAX(there, back);
 }
@@ -83,7 +85,8 @@ static struct phrase format_ranks(uint32_t first, uint32_t count)
     return phrase;
 }
 
-static void print_ranks(const struct picture *picture, size_t subjob, uint32_t offset, uint32_t count, const char *node)
+static void print_ranks(const struct picture *picture, size_t subjob, uint32_t offset,
+                        uint32_t count, const char *node)
 {
     const struct plan_subjob *planned = &picture->run->plan.subjobs[subjob];
     char *plain = make_plain(node);
@@ -137,7 +140,8 @@ static void print_route(const struct picture *picture, unsigned from, unsigned t
         if (first_hop[to] == TOPOLOGY_NO_PATH)
             break;
         if (hops++)
-            fprintf(picture->out, hops == 2 ? ", relayed through %s" : ", then %s", picture->names.items[from]);
+            fprintf(picture->out, hops == 2 ? ", relayed through %s" : ", then %s",
+                    picture->names.items[from]);
         uint32_t time = round_trip(picture, from, (unsigned)first_hop[to]);
         total += time;
         measured &= time > TOPOLOGY_UNMEASURED;
@@ -157,10 +161,11 @@ static bool takes_part(const struct picture *picture, unsigned site)
 
 static void print_routes(const struct picture *picture)
 {
-    fputs(picture->run->plan.route_tcp
-              ? "\nRoutes\n  within a site: tcp, through its gateway\n"
-              : "\nRoutes\n  within a node: vendor, through shared memory\n  within a site: vendor\n",
-          picture->out);
+    fputs(
+        picture->run->plan.route_tcp
+            ? "\nRoutes\n  within a site: tcp, through its gateway\n"
+            : "\nRoutes\n  within a node: vendor, through shared memory\n  within a site: vendor\n",
+        picture->out);
     for (unsigned a = 0; a < picture->site_count; a++)
         for (unsigned b = a + 1; b < picture->site_count; b++)
             if (takes_part(picture, a) && takes_part(picture, b))
@@ -175,15 +180,18 @@ static void print_links(const struct picture *picture)
     for (unsigned a = 0; a < picture->site_count; a++)
         for (unsigned b = a + 1; b < picture->site_count; b++)
             if (round_trip(picture, a, b) || lacks_link(picture->run, a, b))
-                fprintf(picture->out, "  %s - %s: %s\n", picture->names.items[a], picture->names.items[b],
-                        round_trip(picture, a, b) ? format_round_trip(round_trip(picture, a, b)).text
-                                                  : "neither can reach the other");
+                fprintf(picture->out, "  %s - %s: %s\n", picture->names.items[a],
+                        picture->names.items[b],
+                        round_trip(picture, a, b)
+                            ? format_round_trip(round_trip(picture, a, b)).text
+                            : "neither can reach the other");
     fprintf(picture->out, "  degree %u, ", measures.degree);
     if (measures.connected)
         fprintf(picture->out, "diameter %u, ", measures.diameter);
     else
         fputs("not connected, ", picture->out);
-    fprintf(picture->out, "bisection width %u%s\n", measures.bisection, measures.bisection_is_exact ? "" : " (an estimate)");
+    fprintf(picture->out, "bisection width %u%s\n", measures.bisection,
+            measures.bisection_is_exact ? "" : " (an estimate)");
 }
 
 static void draw_site(const struct picture *picture, unsigned site)
@@ -195,7 +203,8 @@ static void draw_site(const struct picture *picture, unsigned site)
     for (size_t i = 0; i < plan->subjob_count; i++) {
         if (plan->subjobs[i].site != site || !picture->ranking->subjobs[i].included)
             continue;
-        fprintf(picture->out, "%s%s", before, format_ranks(picture->ranking->subjobs[i].first_rank, plan->subjobs[i].count).text);
+        fprintf(picture->out, "%s%s", before,
+                format_ranks(picture->ranking->subjobs[i].first_rank, plan->subjobs[i].count).text);
         before = ", ";
     }
     fputs("\"]\n", picture->out);
@@ -210,12 +219,14 @@ static void draw(const struct picture *picture)
           "  node [shape=box, style=rounded, fontname=sans]; edge [fontname=sans, fontsize=10]\n",
           picture->out);
     if (relays)
-        fprintf(picture->out, "  s%u [label=\"%s\", shape=ellipse]\n", launcher, picture->names.items[launcher]);
+        fprintf(picture->out, "  s%u [label=\"%s\", shape=ellipse]\n", launcher,
+                picture->names.items[launcher]);
     for (unsigned a = 0; a < picture->site_count; a++) {
         draw_site(picture, a);
         for (unsigned b = 0; b < a; b++)
             if (round_trip(picture, a, b))
-                fprintf(picture->out, "  s%u -- s%u [label=\"%s\"]\n", b, a, format_round_trip(round_trip(picture, a, b)).text);
+                fprintf(picture->out, "  s%u -- s%u [label=\"%s\"]\n", b, a,
+                        format_round_trip(round_trip(picture, a, b)).text);
         if (relays)
             fprintf(picture->out, "  s%u -- s%u [style=dashed]\n", a, launcher);
     }
@@ -233,8 +244,13 @@ static struct ranking *rank_without_withdrawn(const struct run *run)
 
 void explain_print(struct run *run)
 {
-    struct picture picture = {run, overlay_topology(run->overlay), shape_of(&run->plan),
-                              (unsigned)run->plan.site_count, rank_without_withdrawn(run), {0}, NULL};
+    struct picture picture = {run,
+                              overlay_topology(run->overlay),
+                              shape_of(&run->plan),
+                              (unsigned)run->plan.site_count,
+                              rank_without_withdrawn(run),
+                              {0},
+                              NULL};
     char *text = NULL;
     size_t size = 0;
 

@@ -10,7 +10,8 @@ enum { BUSIEST_PAIRS = 5 };
 
 static const char *site_of(const json_t *report, const json_t *pair, const char *end)
 {
-    const json_t *rank = json_array_get(json_object_get(report, "ranks"), (size_t)json_get_integer(pair, end));
+    const json_t *rank =
+        json_array_get(json_object_get(report, "ranks"), (size_t)json_get_integer(pair, end));
     const char *site = json_get_string(rank, "site");
 
     return site ? site : "";
@@ -29,8 +30,8 @@ static void say_total(struct run *run, const json_t *pairs, const char *route)
         bytes += (uint64_t)json_get_integer(pair, "bytes");
     }
     if (count)
-        run_say(run, "route %s: %s in %ju messages, between %ju pairs", route, size_format(bytes).text,
-                (uintmax_t)messages, (uintmax_t)count);
+        run_say(run, "route %s: %s in %ju messages, between %ju pairs", route,
+                size_format(bytes).text, (uintmax_t)messages, (uintmax_t)count);
 }
 
 /* Takes it out of the report. Returns whether there was one. */
@@ -50,8 +51,9 @@ static bool say_busiest(struct run *run, const json_t *report)
     }
     if (!best)
         return false;
-    run_say(run, "over the WAN: rank %ld at %s sent %s to rank %ld at %s", json_get_integer(best, "from"),
-            site_of(report, best, "from"), size_format((uint64_t)json_get_integer(best, "bytes")).text,
+    run_say(run, "over the WAN: rank %ld at %s sent %s to rank %ld at %s",
+            json_get_integer(best, "from"), site_of(report, best, "from"),
+            size_format((uint64_t)json_get_integer(best, "bytes")).text,
             json_get_integer(best, "to"), site_of(report, best, "to"));
     json_array_remove(pairs, position);
     return true;

@@ -76,7 +76,8 @@ static unsigned estimate_bisection(const struct topology *topology, unsigned cou
 
 struct measures measures_take(const struct topology *topology, unsigned site_count)
 {
-    struct measures measures = {.connected = true, .bisection_is_exact = site_count <= MEASURES_EXACT_MAX};
+    struct measures measures = {.connected = true,
+                                .bisection_is_exact = site_count <= MEASURES_EXACT_MAX};
     int *first_hop = xcalloc(site_count + 1, sizeof *first_hop);
 
     for (unsigned a = 0; a < site_count; a++) {
@@ -91,6 +92,7 @@ struct measures measures_take(const struct topology *topology, unsigned site_cou
     }
     free(first_hop);
     measures.links /= 2;
-    measures.bisection = (measures.bisection_is_exact ? bisect_exactly : estimate_bisection)(topology, site_count);
+    measures.bisection =
+        (measures.bisection_is_exact ? bisect_exactly : estimate_bisection)(topology, site_count);
     return measures;
 }

@@ -77,9 +77,9 @@ static bool shuffle(unsigned a, unsigned b, unsigned count)
 }
 
 static const struct shape shapes[] = {
-    {"full", full, false},   {"star", star, false}, {"line", line, false},
-    {"ring", ring, false},   {"tree", tree, false}, {"fat-tree", tree, true},
-    {"torus", torus, false}, {"cube", cube, false}, {"pm2i", pm2i, false},
+    {"full", full, false},       {"star", star, false}, {"line", line, false},
+    {"ring", ring, false},       {"tree", tree, false}, {"fat-tree", tree, true},
+    {"torus", torus, false},     {"cube", cube, false}, {"pm2i", pm2i, false},
     {"shuffle", shuffle, false},
 };
 

@@ -20,7 +20,8 @@ void topology_destroy(struct topology *topology)
     free(topology);
 }
 
-void topology_set(struct topology *topology, unsigned member, unsigned neighbour, uint32_t round_trip)
+void topology_set(struct topology *topology, unsigned member, unsigned neighbour,
+                  uint32_t round_trip)
 {
     topology->round_trips[member * topology->count + neighbour] = round_trip;
 }

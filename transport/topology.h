@@ -15,13 +15,14 @@ void topology_destroy(struct topology *topology);
 
 /* What `member` says of its link to `neighbour`: the round trip in microseconds, or one of the last
  * two values above. */
-void topology_set(struct topology *topology, unsigned member, unsigned neighbour, uint32_t round_trip);
+void topology_set(struct topology *topology, unsigned member, unsigned neighbour,
+                  uint32_t round_trip);
 uint32_t topology_round_trip(const struct topology *topology, unsigned member, unsigned neighbour);
 bool topology_is_linked(const struct topology *topology, unsigned member, unsigned neighbour);
 
 /* Fill `first_hop`, by member, with the neighbour of `from` that starts a shortest path to it, or
- * with TOPOLOGY_NO_PATH. Paths use only `from` and the first `usable` members. Among equal paths the
- * lower-numbered neighbour wins. Returns the hops of the longest. */
+ * with TOPOLOGY_NO_PATH. Paths use only `from` and the first `usable` members. Among equal paths
+ * the lower-numbered neighbour wins. Returns the hops of the longest. */
 unsigned topology_find_paths(const struct topology *topology, unsigned from, unsigned usable,
                              int *first_hop);
 

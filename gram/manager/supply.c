@@ -173,12 +173,17 @@ void supply_take_lane(struct supply *supply, struct channel *stream)
     channel_watch(stream, &handlers, lane);
 }
 
-void supply_take_main(struct supply *supply, struct channel *stream)
+static void drop_lanes(struct supply *supply)
 {
     struct lane *lane, *following;
 
     LL_FOREACH_SAFE (supply->lanes, lane, following)
         drop_lane(lane);
+}
+
+void supply_take_main(struct supply *supply, struct channel *stream)
+{
+    drop_lanes(supply);
     supply_take_lane(supply, stream);
     supply->main = supply->lanes;
     supply->handlers->connected(supply->context);
@@ -265,8 +270,7 @@ struct supply *supply_create(struct manager *manager, const struct supply_handle
 
 void supply_destroy(struct supply *supply)
 {
-    while (supply->lanes)
-        drop_lane(supply->lanes);
+    drop_lanes(supply);
     supply_trim_cache(supply);
     json_decref(supply->coming);
     free(supply->sent);

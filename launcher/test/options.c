@@ -104,7 +104,9 @@ TEST(options_fill_in_what_a_job_file_leaves_out)
 
 TEST(only_a_relative_path_is_staged_by_default)
 {
-    assert_location(&parse("./a$")->executable, PLACE_SUBMIT, "/usr/a$");
+    assert_location(&parse("-hosts h ./a$")->executable, PLACE_SUBMIT, "/usr/a$");
+    assert_location(&parse("./a$")->executable, PLACE_SITE,
+                    "/usr/a$$"); /* it has no site to go to */
     assert_location(&parse("/a$")->executable, PLACE_SITE, "/a$$");
     assert_location(&parse("a")->executable, PLACE_SITE, "a");
     assert_location(&parse("-nostage ./a")->executable, PLACE_SITE, "./a");

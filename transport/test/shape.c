@@ -22,7 +22,8 @@ static struct topology *build(const char *name, unsigned count)
 
     for (unsigned a = 0; a <= count; a++)
         for (unsigned b = 0; b <= count; b++)
-            if (a == count || b == count ? a != b : shape_streams(find(name, count), a, b, count) > 0)
+            if (a == count || b == count ? a != b
+                                         : shape_streams(find(name, count), a, b, count) > 0)
                 topology_set(topology, a, b, TOPOLOGY_UNMEASURED);
     return topology;
 }
@@ -36,7 +37,8 @@ static struct measures measure(const char *name, unsigned count)
     return measures;
 }
 
-static void expect(const char *name, unsigned count, unsigned degree, unsigned diameter, unsigned bisection)
+static void expect(const char *name, unsigned count, unsigned degree, unsigned diameter,
+                   unsigned bisection)
 {
     struct measures got = measure(name, count);
 
