@@ -213,7 +213,7 @@ struct phrase process_describe_end(int status)
     return phrase;
 }
 
-void process_explain_end(int messages, int status, struct error *why)
+void process_explain_end(const char *who, int messages, int status, struct error *why)
 {
     char tail[512];
     off_t from = MAX(lseek(messages, 0, SEEK_END) - (off_t)sizeof tail, 0);
@@ -222,7 +222,7 @@ void process_explain_end(int messages, int status, struct error *why)
     while (end > 0 && isspace((unsigned char)tail[end - 1]))
         end--;
     if (end <= 0) {
-        error_format(why, "it ended with %s", process_describe_end(status).text);
+        error_format(why, "%s ended with %s", who, process_describe_end(status).text);
         return;
     }
     const char *newline = memrchr(tail, '\n', (size_t)end), *line = newline ? newline + 1 : tail;

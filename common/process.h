@@ -56,8 +56,8 @@ struct phrase process_describe_signal(int number);
 /* From a wait status: "status 3", or the signal as above. */
 struct phrase process_describe_end(int status);
 
-/* Why a process failed: the last line in the file `messages`, which took its output, or else its
- * wait status. */
-void process_explain_end(int messages, int status, struct error *why);
+/* Why a process failed: the last line in the file `messages`, which took its output, or else how
+ * `who` ended. */
+void process_explain_end(const char *who, int messages, int status, struct error *why);
 
 #endif

@@ -89,7 +89,7 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
     const char *agent = login->agent ? login->agent : "gridagent";
     struct error said;
 
-    process_explain_end(login->messages, 0, &said);
+    process_explain_end("ssh", login->messages, 0, &said);
     if (lseek(login->messages, 0, SEEK_END) == 0)
         error_format(&said, "%s", login->wire->failure ? login->wire->failure : "it ended");
     if (http_has_begun(http))

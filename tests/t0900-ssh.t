@@ -55,7 +55,7 @@ table ip rebooted {
     chain out { type filter hook output priority 0; tcp dport $port tcp flags & rst == 0 drop; }
 }
 END
-        pids_on "$1" '^sshd: test|--standby' | xargs kill -KILL
+        pids_on "$1" '^sshd: test|--standby' | kill_all
 }
 
 test_expect_success 'ranks fill the slots in order' '

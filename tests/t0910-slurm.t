@@ -176,7 +176,7 @@ test_expect_success 'an interrupt, or scancel of the queued part, releases every
 '
 
 test_expect_success 'so does the death of the managers, of a queued part and of one with nodes' '
-    queue_behind_others && list_descendants >processes &&
+    queue_behind_others && list_leftovers >processes &&
     kill -KILL $(awk "\$2 == \"salloc\" { print \$1 }" processes | xargs ps -o ppid= -p) &&
     test_exits $job 125 && all_is_released && slurm s1 scancel -n others
 '

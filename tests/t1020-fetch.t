@@ -18,7 +18,7 @@ finish() {
 }
 
 reboot_submit_host() {
-    lab_processes user | xargs -r kill -KILL
+    lab_processes user | kill_all
 }
 
 received() {

@@ -149,7 +149,7 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status)
         command->answered(allocation, status, output);
         free(output);
     } else if (command->messages >= 0 && status != 0) {
-        process_explain_end(command->messages, status, &why);
+        process_explain_end("the helper", command->messages, status, &why);
         allocation->handlers->failed(allocation->context, command->node, why.text);
     }
     forget_command(allocation, command);

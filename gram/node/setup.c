@@ -78,7 +78,7 @@ int setup_finish(struct setup *setup, int status, struct words *environment, str
         free(entries);
         if (status == 0)
             return error_set(err, "the setup ended its shell; remove its \"exit\" or \"exec\"");
-        process_explain_end(setup->messages, status, err);
+        process_explain_end("it", setup->messages, status, err);
         return error_prefix(err, "the setup failed");
     }
     words_clear(environment);

@@ -142,7 +142,7 @@ static void reap_children(struct standby *standby)
         if (status == 0) {
             answer(TETHER_ENDED, child->number, json_object());
         } else {
-            process_explain_end(child->messages, status, &why);
+            process_explain_end("the helper", child->messages, status, &why);
             report_failure(child->number, &why);
         }
         LL_DELETE(standby->children, child);

@@ -217,7 +217,7 @@ static void ssh_ended(void *context)
     if (!tether->ssh || waitpid(tether->ssh, &status, WNOHANG) != tether->ssh)
         return;
     tether->ssh = 0;
-    process_explain_end(tether->messages, status, &why);
+    process_explain_end("ssh", tether->messages, status, &why);
     if (tether->greeted)
         error_prefix(&why, "its ssh session closed");
     drop_clients(tether, why.text);

@@ -198,7 +198,7 @@ static void add_last_words(const struct trials *trials, struct error *why)
     if (ours) {
         error_format(why, "%s", ours);
     } else if (has_any) {
-        process_explain_end(errors, 0, &last);
+        process_explain_end("it", errors, 0, &last);
         error_format(why, "%.*s, after \"%.200s\"", (int)strcspn(why->text, ";"), why->text,
                      last.text);
     }
@@ -234,7 +234,7 @@ static void read_outcome(const struct trials *trials, int status, int messages, 
     const char *message = json_get_string(trial->report, "error");
     const char *reason = json_get_string(trial->report, "reason");
     if (!message || !reason) {
-        process_explain_end(messages, status, &trial->why);
+        process_explain_end("it", messages, status, &trial->why);
         return;
     }
     trial->reason = failure_reason_parse(reason);

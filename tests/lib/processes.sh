@@ -37,12 +37,17 @@ list_descendants() {
     rm "$WORK/.descendants.$asker"
 }
 
+# Kill the processes whose ids are on stdin. One may end by itself on seeing another die.
+kill_all() {
+    xargs -r kill -KILL 2>/dev/null || true
+}
+
 kill_descendants() {
     local pids round
     for ((round = 0; round < 20; round++)); do
         pids=$(list_descendants)
         [ -n "$pids" ] || return 0
-        cut -d ' ' -f 1 <<<"$pids" | xargs kill -KILL 2>/dev/null || true
+        cut -d ' ' -f 1 <<<"$pids" | kill_all
     done
 }
 
@@ -103,6 +108,6 @@ no_process_left() {
     WAIT_LIMIT=5 wait_until has_no_leftovers && return
     left=$(list_leftovers)
     printf 'processes are left:\n%s\n' "$left" >&2
-    cut -d ' ' -f 1 <<<"$left" | xargs kill -KILL
+    cut -d ' ' -f 1 <<<"$left" | kill_all
     return 1
 }
