@@ -144,7 +144,7 @@ test_expect_success 'a given working directory keeps what it is sent' '
 
 test_expect_success 'a local site leaves files that are in place alone' '
     stat -c "%i %y" one >before &&
-    gridrun --local=2 -n 2 --in one --out made sh -c "cp one made" &&
+    gridrun --local=2 -n 2 --in one --out made sh -c "cat one >made" &&
     stat -c "%i %y" one | cmp before - && cmp one made &&
     gridrun --local=2 -n 2 --in one=copy --out copy=copy.%s true &&
     cmp one copy.local0 && cmp one copy.local1

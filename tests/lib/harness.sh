@@ -79,7 +79,8 @@ finish_script() {
     local status=$?
     trap '' HUP INT TERM
     cd / && run_exit_commands >&3 2>&4
-    if grep -rs '' "$WORK/.sanitizer" >&2; then
+    # The leak check says this when its process is killed meanwhile, as those of local sites are.
+    if grep -rsv 'Unable to get registers from thread' "$WORK/.sanitizer" >&2; then
         echo "# a sanitizer found a fault" >&5
         status=1
     fi
