@@ -17,8 +17,12 @@ enum { UNIT = 6, MAX_RANKS = 64, MARGIN = 16 };
     X(Bcast)                                                                                       \
     X(Gather)                                                                                      \
     X(Gatherv)                                                                                     \
-    X(Scatter) X(Scatterv) X(Allgather) X(Allgatherv) X(Alltoall) X(Alltoallv) X(Reduce)           \
-        X(Allreduce) X(Scan) X(Exscan) X(Reduce_scatter) X(Reduce_scatter_block)
+    X(Scatter)                                                                                     \
+    X(Scatterv)                                                                                    \
+    X(Allgather)                                                                                   \
+    X(Allgatherv)                                                                                  \
+    X(Alltoall)                                                                                    \
+    X(Alltoallv) X(Reduce) X(Allreduce) X(Scan) X(Exscan) X(Reduce_scatter) X(Reduce_scatter_block)
 #define AS_CONSTANT(name) name,
 #define AS_TEXT(name) #name,
 enum operation { OPERATIONS(AS_CONSTANT) OPERATION_COUNT };
