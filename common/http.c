@@ -68,9 +68,18 @@ static void reopen_window(struct channel *channel, size_t size)
     task_soon(stream->http->sender);
 }
 
+static void send_frames(struct http *http, bool past_room);
+
 static void release_stream(struct channel *channel)
 {
     struct stream *stream = (struct stream *)channel;
+
+    /* Its last words must not be lost just because other streams have filled the connection. */
+    if (stream->http && evbuffer_get_length(channel->output)
+        && !channel_has_room(stream->http->transport)) {
+        nghttp2_session_resume_data(stream->http->session, stream->id);
+        send_frames(stream->http, true);
+    }
     struct http *http = stream->http;
 
     if (http) {

@@ -40,6 +40,12 @@ test_expect_success 'stdin comes from the submit host, the site or a URL, to the
     run cat "(stdin=\"$http/web\")" >out && test_lines out web
 '
 
+test_expect_success 'a site lets go of a job that ends with stdin still on its way' '
+    for round in $(seq 15); do
+        run true "" </dev/zero || return
+    done && no_process_left
+'
+
 test_expect_success 'a stdin that the site lacks is named before the barrier' '
     test_expect_code 125 run "touch ran" "(stdin=absent)" 2>err &&
     test_grep "stdin from .*/site/absent: No such file" err && ! test -e site/ran
