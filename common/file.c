@@ -261,3 +261,11 @@ char *path_of_component(const char *name, struct error *err)
         error_format(err, "cannot find %s near %s; install gridrun again", name, home);
     return found;
 }
+
+bool file_is_same(const char *one, const char *other)
+{
+    struct stat first, second;
+
+    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev
+           && first.st_ino == second.st_ino;
+}

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/words.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -61,5 +62,8 @@ char *path_in_state(const char *name);
 /* The path of one of our own programs or libraries, to free: beside the running program in a
  * build tree, else under the running program's prefix. NULL with `err` set if it is nowhere. */
 char *path_of_component(const char *name, struct error *err);
+
+/* Whether both paths exist and lead to one file. */
+bool file_is_same(const char *one, const char *other);
 
 #endif

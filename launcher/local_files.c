@@ -27,18 +27,10 @@ static char *find_at_site(const struct run *run, const struct job_file *file)
     return at_site;
 }
 
-static bool are_one_file(const char *one, const char *other)
-{
-    struct stat first, second;
-
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev
-           && first.st_ino == second.st_ino;
-}
-
 bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path)
 {
     char *at_site = find_at_site(run, file);
-    bool same = at_site && are_one_file(at_site, path);
+    bool same = at_site && file_is_same(at_site, path);
 
     free(at_site);
     return same;
@@ -66,7 +58,7 @@ static int check_copy(const char *source, const char *target, struct error *err)
 {
     struct stat status;
 
-    if (lstat(target, &status) < 0 || are_one_file(source, target))
+    if (lstat(target, &status) < 0 || file_is_same(source, target))
         return 0;
     if (S_ISREG(status.st_mode))
         return have_same_bytes(source, target) ? 0 : error_set(err, "%s", target);

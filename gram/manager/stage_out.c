@@ -1,5 +1,6 @@
 #include "gram/manager/stage_out.h"
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
@@ -68,7 +69,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
         urls_add(stage_out->stores, index, file->far, file->held, true);
         stage_out->store_count++;
         stage_out->pending++;
-    } else if (!staged_paths_are_one(file->held, file->far)) {
+    } else if (!file_is_same(file->held, file->far)) {
         file->copy = receiver_create(
             staging->manager->loop,
             &(struct destination){file->far, 0, stage_out->claims, "an output"}, copy_ended, file);

@@ -7,9 +7,6 @@
 /* Fill in `far`, `path` and `held`. Returns 0, or -1 with `err` set and `held` left NULL. */
 int staged_paths_choose(struct staged_file *file, struct error *err);
 
-/* Whether both exist and are the same file or folder. */
-bool staged_paths_are_one(const char *a, const char *b);
-
 /* Put a marker beside each file that the nodes may not share with the head; take them away. */
 void staged_paths_mark(struct staging *staging);
 void staged_paths_unmark(struct staging *staging);

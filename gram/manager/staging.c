@@ -1,5 +1,6 @@
 #include "gram/manager/staging.h"
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
@@ -89,7 +90,7 @@ static void begin_file(struct staged_file *file)
     staging->unsettled += !file->settled;
     if (file->settled || file->job.far.place != PLACE_SITE)
         return;
-    if (staged_paths_are_one(file->far, file->held)) {
+    if (file_is_same(file->far, file->held)) {
         staging_settle(file, NULL);
         return;
     }
