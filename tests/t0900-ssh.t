@@ -33,9 +33,8 @@ reconfigure() {
 
 # start_sleepers: a job with a rank on each of two nodes, whose gridrun is $job.
 start_sleepers() {
-    rm -f out
-    exec_on user "$LAB_ACCOUNT" gridrun -hosts s0 -n 2 -ppn 1 --report report.json \
-        sh -c 'setsid sleep 99 & echo up; wait' >out 2>err &
+    background exec_on user "$LAB_ACCOUNT" gridrun -hosts s0 -n 2 -ppn 1 --report report.json \
+        sh -c 'setsid sleep 99 & echo up; wait' >out 2>err
     job=$!
     wait_until has_lines 2 out
 }
@@ -45,17 +44,39 @@ lan() {
     lab router ip link set "$1-eth0" "$2"
 }
 
-# reboot NODE: its session ends unbeknown to the head, whose next packet on that gets a reset.
-reboot() {
-    local port
+# power_off NODE: its session ends unbeknown to the head, whose packets on that vanish. Sets $port.
+power_off() {
     port=$(on "$1" ss -Htn state established sport = :22 | sed 's/.*://; s/ //g')
     on "$1" nft -f - <<END &&
-table ip rebooted {
-    chain in { type filter hook input priority 0; tcp sport $port reject with tcp reset; }
-    chain out { type filter hook output priority 0; tcp dport $port tcp flags & rst == 0 drop; }
+table ip power {
+    chain in { type filter hook input priority 0; tcp sport $port drop; }
+    chain out { type filter hook output priority 0; tcp dport $port drop; }
 }
 END
         pids_on "$1" '^sshd: test|--standby' | kill_all
+}
+
+# power_on NODE: the head's next packet on that session gets a reset. Any packet will do, even a
+# late acknowledgement, so from here on its ssh may end at any time.
+power_on() {
+    on "$1" nft "insert rule ip power in tcp sport $port reject with tcp reset;
+        insert rule ip power out tcp dport $port tcp flags & rst != 0 accept"
+}
+
+# logs_in COUNT: a job runs on s0n0, and that takes so many new logins.
+logs_in() {
+    local before
+    before=$(logins s0n0)
+    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = $((before + $1))
+}
+
+# has_one_session NODE
+has_one_session() {
+    [ "$(pids_on "$1" --standby | wc -l)" = 1 ]
+}
+
+open_session() {
+    test "$(placed -n 1)" = s0n0 && no_process_left && wait_until has_one_session s0n0
 }
 
 test_expect_success 'ranks fill the slots in order' '
@@ -81,17 +102,17 @@ test_expect_success 'a job that does not fit is refused, with the reason' '
 '
 
 test_expect_success 'jobs share one login, even more of them at once than sshd allows sessions' '
-    jobs=() &&
+    open_session && before=$(logins s0n0) && jobs=() &&
     for i in {1..12}; do
-        submit gridrun -hosts s0 -n 1 sh -c \
+        background submit gridrun -hosts s0 -n 1 sh -c \
             "touch ~/up.$i; until [ \$(ls ~/up.* | wc -l) = 12 ]; do sleep 0.1; done; echo $i" \
-            >out.$i &
+            >out.$i
         jobs+=($!)
     done &&
     for i in {1..12}; do
         test_exits ${jobs[i - 1]} 0 && test_lines out.$i $i || return 1
     done &&
-    test "$(logins s0n0)" = 1 && no_process_left
+    test "$(logins s0n0)" = $before && no_process_left
 '
 
 test_expect_success 'arguments and variables reach the rank as they were typed' '
@@ -102,24 +123,20 @@ test_expect_success 'arguments and variables reach the rank as they were typed' 
 '
 
 test_expect_success 'a node that has rebooted is logged in to again' '
-    reboot s0n0 && test -n "$(pids_on s0 "^ssh .* s0n0 ")" &&
-    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 2
+    open_session && power_off s0n0 && test -n "$(pids_on s0 "^ssh .* s0n0 ")" &&
+    power_on s0n0 && logs_in 1
 '
 
 test_expect_success 'a session that has gone silent is replaced' '
-    frozen=$(pids_on s0n0 "^sshd: test") && kill -STOP $frozen &&
-    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 3 &&
-    kill -CONT $frozen && no_process_left &&
-    test "$(pids_on s0n0 --standby | wc -l)" = 1
+    open_session && frozen=$(pids_on s0n0 "^sshd: test") && kill -STOP $frozen && logs_in 1 &&
+    kill -CONT $frozen && wait_until has_one_session s0n0 && no_process_left
 '
 
 test_expect_success 'gridrun can be upgraded on a node alone, and on the head' '
-    helper=$LAB_PUBLIC/gridrun/libexec/gridrun/gridrun-node &&
-    on s0n0 sh -c "cp $helper /tmp/new && mount --bind /tmp/new $helper" &&
-    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 4 &&
+    open_session && helper=$LAB_PUBLIC/gridrun/libexec/gridrun/gridrun-node &&
+    on s0n0 sh -c "cp $helper /tmp/new && mount --bind /tmp/new $helper" && logs_in 1 &&
     on s0n0 umount -l $helper &&
-    cp $helper $helper.new && mv $helper.new $helper &&
-    test "$(placed -n 1)" = s0n0 && test "$(logins s0n0)" = 5
+    cp $helper $helper.new && mv $helper.new $helper && logs_in 1
 '
 
 test_expect_success 'a node that loses its ssh session mid-run is named, and nothing is left' '
