@@ -21,7 +21,7 @@ test_expect_success 'the lines of busy ranks come whole and in order' '
 '
 
 test_expect_success 'output arrives while the job runs' '
-    { gridrun --local=2 -n 2 sh -c "echo early; until test -e go; do sleep 0.02; done" >live & } &&
+    background gridrun --local=2 -n 2 sh -c "echo early; until test -e go; do sleep 0.02; done" >live &&
     wait_until has_lines 2 live &&
     touch go && test_exits $! 0
 '

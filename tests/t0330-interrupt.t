@@ -5,8 +5,8 @@ test_description='a job ends everywhere when gridrun is stopped'
 # start_job GRIDRUN-ARGUMENT...: two ranks that each print a line, in a process group like a
 # terminal's. Sets $job.
 start_job() {
-    rm -f out report.json
-    env --default-signal setsid gridrun --report report.json -n 2 "$@" >out 2>err &
+    rm -f report.json
+    background env --default-signal setsid gridrun --report report.json -n 2 "$@" >out 2>err
     job=$!
     wait_until has_lines 2 out
 }

@@ -35,7 +35,7 @@ test_expect_success 'ranks start in the folder and the environment of the caller
 
 test_expect_success 'sites and ranks listen on loopback only' '
     build_program one-rank-ends &&
-    { env -u UCX_NET_DEVICES gridrun --local=2 -n 3 ./one-rank-ends 0 never >waiting & } &&
+    background env -u UCX_NET_DEVICES gridrun --local=2 -n 3 ./one-rank-ends 0 never >waiting &&
     job=$! &&
     wait_until has_lines 3 waiting &&
     list_listeners >listeners &&
@@ -66,7 +66,7 @@ test_expect_success 'running nothing leaves the output of an earlier run alone' 
 '
 
 test_expect_success 'two jobs can run at once' '
-    { gridrun --local=2 -n 2 ./hello >first & } &&
+    background gridrun --local=2 -n 2 ./hello >first &&
     gridrun --local=2 -n 2 ./hello >second && test_exits $! 0 &&
     has_lines 2 first && has_lines 2 second
 '

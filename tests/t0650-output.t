@@ -39,15 +39,17 @@ test_expect_success '200 MB of stdin arrive once, at a rank of another site' '
 
 test_expect_success 'a slow reader slows the writer' '
     mkfifo pipe && exec 8<>pipe &&
-    { gridrun --local -n 1 sh -c "for i in \$(seq 200); do
-        head -c 1000000 big; echo \$i >written; done" >pipe 8>&- & } && job=$! &&
+    background gridrun --local -n 1 sh -c "for i in \$(seq 200); do
+        head -c 1000000 big; echo \$i >written; done" >pipe 8>&- && job=$! &&
     wait_until has_stalled written && test "$(cat written)" -lt 100 && peak_memory >peak &&
     test "$(head -c 200000000 <&8 | wc -c)" = 200000000 && exec 8>&- && test_exits $job 0
 '
 
 test_expect_success 'a rank that does not read slows the sender of stdin' '
-    { { for i in {1..200}; do head -c 1000000 big && echo "$i" >sent; done; } |
-        gridrun --local -n 1 sh -c "until test -e go; do sleep 0.05; done; wc -c" >out & } && job=$! &&
+    send() {
+        for i in {1..200}; do head -c 1000000 big && echo "$i" >sent; done |
+            gridrun --local -n 1 sh -c "until test -e go; do sleep 0.05; done; wc -c"
+    } && background send >out && job=$! &&
     wait_until has_stalled sent && test "$(cat sent)" -lt 100 && peak_memory >>peak &&
     touch go && wait $job && test_lines out 200000000
 '
@@ -66,7 +68,7 @@ test_expect_success 'a terminal shows each site at the barrier, and a file does 
     echo "until test -e $PWD/open; do sleep 0.02; done" >gate &&
     job="gridrun -n 1 true : -n 1 --setup \". $PWD/gate\" true" &&
     { script -qefc "stty cols 200; $job" screen </dev/null >/dev/null & } && terminal=$! &&
-    { sh -c "$job" 2>err & } && plain=$! &&
+    background sh -c "$job" 2>err && plain=$! &&
     wait_until grep -qs "north: ready; south: starting nodes" screen &&
     touch open && test_exits $terminal 0 && test_exits $plain 0 && test_must_be_empty err
 '

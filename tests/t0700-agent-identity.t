@@ -78,10 +78,10 @@ test_expect_success 'an edit of the grid-mapfile applies to the next connection'
 # curl keeps one connection for its requests. The first lasts until its job ends.
 test_expect_success 'a connection that is open submits no more once its subject is unmapped' '
     test_when_finished "gridadmin map --config north/agent.conf \"$USER_SUBJECT\" $(id -un)" &&
-    api_submit "echo; until test -e $WORK/unmapped; do sleep 0.05; done; sleep 1" && {
-        api_curl /v1/jobs -N "https://$API_ADDRESS/v1/jobs/$job/stdout" --next --noproxy "*" \
-            --cert "$X509_USER_PROXY" --capath "$X509_CERT_DIR" -d "$(shell_job true)" >out &
-    } && wait_until has_lines 1 out &&
+    api_submit "echo; until test -e $WORK/unmapped; do sleep 0.05; done; sleep 1" &&
+    background api_curl /v1/jobs -N "https://$API_ADDRESS/v1/jobs/$job/stdout" --next --noproxy "*" \
+        --cert "$X509_USER_PROXY" --capath "$X509_CERT_DIR" -d "$(shell_job true)" >out &&
+    wait_until has_lines 1 out &&
     gridadmin unmap --config north/agent.conf "$USER_SUBJECT" && touch unmapped &&
     test_exits $! 0 && test_grep "has changed your account" out
 '
@@ -130,12 +130,10 @@ test_expect_success 'a running job outlives its proxy' '
 '
 
 test_expect_success 'a new proxy replaces the copy that a running job has' '
-    {
-        run sh -c "echo \$GRIDRUN_JOB.0; cp \$X509_USER_PROXY $WORK/first
-            while cmp -s \$X509_USER_PROXY $WORK/first; do sleep 0.05; done
-            gridproxy info -subject" >renewed &
-    } && launcher=$! &&
-    wait_until has_lines 1 renewed && wait_until test -s first && job=$(cat renewed) &&
+    background run sh -c "cp \$X509_USER_PROXY $WORK/first; echo \$GRIDRUN_JOB.0
+        while cmp -s \$X509_USER_PROXY $WORK/first; do sleep 0.05; done
+        gridproxy info -subject" >renewed && launcher=$! &&
+    wait_until has_lines 1 renewed && job=$(cat renewed) &&
     api 400 PUT /v1/jobs/$job/proxy "$(jq -Rs "{chain: .}" <user/usercert.pem)" &&
     delegate $job 4242 && test_exits $launcher 0 &&
     test_grep -x "$USER_SUBJECT/CN=4242" renewed

@@ -66,7 +66,7 @@ test_expect_success 'PAM can keep every account out' '
 '
 
 test_expect_success 'no process of a job has a descriptor, a variable or the key of the agent' '
-    { exec_on user $LAB_ACCOUNT gridrun -hosts s0 -n 1 sh -c "echo \$GRIDRUN_JOB.0; exec sleep 99" >held & } &&
+    background exec_on user $LAB_ACCOUNT gridrun -hosts s0 -n 1 sh -c "echo \$GRIDRUN_JOB.0; exec sleep 99" >held &&
     launcher=$! && wait_until has_lines 1 held && job=$(cat held) &&
     pids=$(ip netns pids lab-$LAB_NAME-s0 | xargs ps -o pid=,uid= -p | awk "\$2 == $LAB_UID { print \$1 }") &&
     test "$(wc -w <<<"$pids")" -ge 4 &&
@@ -125,7 +125,7 @@ test_expect_success 'without the key, nobody joins its gateway in any role' '
 test_expect_success 'on a node, the proxy is private, can be replaced, and goes with the job' '
     api 200 POST /v1/jobs "$(shell_job "echo \$X509_USER_PROXY; sleep 99" | jq ".service = \"jobmanager-ssh\"")" &&
     job=$(jq -r .id answer) && jq -r .delegation answer >public.pem &&
-    { api_curl /v1/jobs/$job/stdout -N >where & } && wait_until has_lines 1 where &&
+    background api_curl /v1/jobs/$job/stdout -N >where && wait_until has_lines 1 where &&
     openssl x509 -new -force_pubkey public.pem -subj "$USER_SUBJECT/CN=1" -days 1 \
         -CA "$WORK/user/usercert.pem" -CAkey "$WORK/user/userkey.pem" -out signed.pem &&
     api 200 PUT /v1/jobs/$job/proxy "$(jq -Rs "{chain: .}" <signed.pem)" &&

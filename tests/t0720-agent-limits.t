@@ -103,7 +103,7 @@ test_expect_success 'jobs of an account are limited, through a restart too' '
 test_expect_success 'of jobs that arrive together, no more than the limit get in' '
     limit max_jobs 3 && test_when_finished "limit max_jobs 1000" &&
     for i in $(seq 12); do
-        api_curl /v1/jobs -d "$(shell_job "sleep 99")" >together.$i &
+        background api_curl /v1/jobs -d "$(shell_job "sleep 99")" >together.$i
     done && wait &&
     jq -r ".id // empty" together.* >admitted && test "$(wc -l <admitted)" = 3 &&
     for job in $(cat admitted); do api_cancel || return; done
@@ -120,7 +120,7 @@ test_expect_success 'ranks of an account are limited' '
 test_expect_success 'connections of an account are limited, and a job alone takes none' '
     api_submit "echo; sleep 99" &&
     limit max_connections 1 &&
-    { api_curl /v1/jobs/$job/stdout -N >held & } && wait_until has_lines 1 held &&
+    background api_curl /v1/jobs/$job/stdout -N >held && wait_until has_lines 1 held &&
     api 403 GET /v1/jobs && test_grep "limit of 1 connections" answer &&
     gridproxy init -q -limited -cert user/usercert.pem -key user/userkey.pem -out limited &&
     X509_USER_PROXY=limited api 200 GET /v1/site &&

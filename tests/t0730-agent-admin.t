@@ -11,9 +11,9 @@ admin() {
 
 # start_pair: a job at both sites, whose ranks wait for ./proceed. Sets $id and $launcher.
 start_pair() {
-    rm -f proceed pair
-    gridrun -hosts "$(contact north),$(contact south)" --report report.json -n 2 sh -c \
-        "echo \$GRIDRUN_JOB; until test -e $WORK/proceed; do sleep 0.05; done" >pair 2>pair.err &
+    rm -f proceed
+    background gridrun -hosts "$(contact north),$(contact south)" --report report.json -n 2 sh -c \
+        "echo \$GRIDRUN_JOB; until test -e $WORK/proceed; do sleep 0.05; done" >pair 2>pair.err
     launcher=$!
     wait_until has_lines 2 pair && id=$(head -n 1 pair)
 }

@@ -45,7 +45,7 @@ test_expect_success 'several sub-jobs make one MPI world' '
 
 test_expect_success 'a running job can be read so far, and cancelled' '
     api_submit "echo begun; sleep 99" &&
-    { api_curl /v1/jobs/$job/stdout -N >live & } && wait_until has_lines 1 live &&
+    background api_curl /v1/jobs/$job/stdout -N >live && wait_until has_lines 1 live &&
     api 200 GET "/v1/jobs/$job/stdout?now=1" && test_lines answer begun &&
     api_cancel && test_json answer ".reason == \"cancelled\" and .exit_code == 143" &&
     test_exits $! 0 && no_process_left && api 200 DELETE /v1/jobs/$job

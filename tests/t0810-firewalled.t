@@ -14,8 +14,8 @@ nothing_ran() {
 
 # start_waiting_job: sets $job once every rank is inside MPI.
 start_waiting_job() {
-    rm -f waiting
-    exec_on user "$LAB_ACCOUNT" gridrun -hosts s0:2,s1:2 -n 4 ./one-rank-ends 0 never >waiting &
+    background exec_on user "$LAB_ACCOUNT" gridrun -hosts s0:2,s1:2 -n 4 \
+        ./one-rank-ends 0 never >waiting
     job=$!
     wait_until has_lines 4 waiting
 }

@@ -44,7 +44,7 @@ test_expect_success 'a rank cannot read the host key, and inherits no file of th
 '
 
 test_expect_success 'the service account speaks to the network, and root does not' '
-    { exec_on user $LAB_ACCOUNT gridrun -hosts s0 -n 1 sh -c "echo; sleep 99" >waiting & } &&
+    background exec_on user $LAB_ACCOUNT gridrun -hosts s0 -n 1 sh -c "echo; sleep 99" >waiting &&
     job=$! && wait_until has_lines 1 waiting &&
     owners_of_connections >owners &&
     kill $job && test_exits $job 143 &&

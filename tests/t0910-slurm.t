@@ -6,8 +6,8 @@ skip_all_unless_root
 
 # start_job OPTION...: gridrun -v, as $job.
 start_job() {
-    rm -f out err report.json
-    exec_on user "$LAB_ACCOUNT" gridrun -v --report report.json "$@" >out 2>err &
+    rm -f report.json
+    background exec_on user "$LAB_ACCOUNT" gridrun -v --report report.json "$@" >out 2>err
     job=$!
 }
 
@@ -62,8 +62,8 @@ at_s0() {
 # Slurm looks for jobs that are past their time only twice a minute. So one runs at s2 beside the
 # other tests, which are not to mind its processes, and the last test sees how it ended.
 start_overdue_job() {
-    exec_on user "$LAB_ACCOUNT" gridrun --report overdue.json -hosts s2 -n 1 \
-        sh -c 'echo up; exec sleep 299' >overdue.out 2>overdue.err &
+    background exec_on user "$LAB_ACCOUNT" gridrun --report overdue.json -hosts s2 -n 1 \
+        sh -c 'echo up; exec sleep 299' >overdue.out 2>overdue.err
     overdue=$!
     wait_until has_lines 1 overdue.out && slurm s2 scontrol update job 1 EndTime=now+1 &&
         list_descendants >processes && cut -d ' ' -f 1 processes >>"$WORK/.daemons"

@@ -51,7 +51,7 @@ test_expect_success 'a detached job runs on, and reports its end and its output'
 '
 
 test_expect_success 'gridattach follows live, and exits as the job did' '
-    detach ./gated 3 && { gridattach "$job" >out 2>err & } &&
+    detach ./gated 3 && background gridattach "$job" >out 2>err &&
     wait_until has_lines 2 out && touch "go.$job" && test_exits $! 3 &&
     test_grep "rank . on .* exited with status 3" err &&
     is failed && test_expect_code 3 gridstat --wait "$job"
@@ -87,13 +87,13 @@ test_expect_success 'a manager that is killed fails the job with that cause' '
 
 test_expect_success 'gridcancel gives a signal and time for a checkpoint' '
     detach sh -c "trap \"sleep 1.5; echo saved; exit\" USR1; echo up; while :; do sleep 0.05; done" &&
-    { gridattach "$job" >out & } && wait_until has_lines 2 out &&
+    background gridattach "$job" >out && wait_until has_lines 2 out &&
     gridcancel --signal USR1 --grace 20 "$job" && test_exits $! 143 &&
     test_lines out up up saved saved && gridcancel "$job"
 '
 
 test_expect_success 'a job in the foreground can be listed, attached to and cancelled' '
-    { gridrun -f machines -n 2 --name foreground ./gated >out 2>err & } && wait_until has_lines 2 out &&
+    background gridrun -f machines -n 2 --name foreground ./gated >out 2>err && wait_until has_lines 2 out &&
     job=$(gridstat --json | jq -r ".[] | select(.name == \"foreground\") | .job") &&
     gridcancel "$job" && test_exits $! 143 &&
     test_expect_code 143 gridattach "$job" >again && test_lines again "before 0" "before 1"
@@ -104,7 +104,7 @@ test_expect_success 'gridproxy renew gives every rank a longer proxy' '
     new_proxy 1 &&
     detach sh -c "! gridproxy info -exists -hours 2 || exit 9; echo short
         until gridproxy info -exists -hours 2; do sleep 0.05; done; gridproxy info -type" &&
-    { gridattach "$job" >out & } && wait_until has_lines 2 out &&
+    background gridattach "$job" >out && wait_until has_lines 2 out &&
     new_proxy 5 && gridproxy renew "$job" >said && test_grep "valid until .* 2 of 2 sites" said &&
     test_exits $! 0 && test "$(grep -c limited out)" = 2 &&
     test_expect_code 1 gridproxy renew "$job" 2>err && test_grep "^gridproxy: job $job has ended" err

@@ -48,7 +48,7 @@ test_expect_success 'one that fails is reported as failed' '
 '
 
 test_expect_success 'interrupting Snakemake cancels its jobs' '
-    { exec_on user $LAB_ACCOUNT "${CLUSTER[@]}" --config "sizes=[99999999999]" 2>err & } && flow=$! &&
+    background exec_on user $LAB_ACCOUNT "${CLUSTER[@]}" --config "sizes=[99999999999]" 2>err && flow=$! &&
     WAIT_LIMIT=60 wait_until grep -q "Submitted job" err && kill -INT $flow &&
     WAIT_LIMIT=60 wait_until is_gone $flow &&
     wait_until last_job_is ".reason == \"cancelled\"" && no_process_left

@@ -90,7 +90,7 @@ test_expect_success 'a directory that was not made for the job is not copied who
 
 test_expect_success 'after a reboot, gridattach brings the files of a running job home' '
     detach "echo \$GRIDRUN_SITE | tee result" --out result=results/%s && reboot_submit_host &&
-    { (cd / && exec_on user $LAB_ACCOUNT gridattach $id) >out & } && attached=$! &&
+    background exec_on user $LAB_ACCOUNT env -C / gridattach $id >out && attached=$! &&
     wait_until has_lines 2 out && finish && test_exits $attached 0 &&
     test_lines results/s0 s0 && test_lines results/s1 s1 && nothing_is_left
 '
@@ -113,8 +113,8 @@ test_expect_success 'a job is no success until its files are home, and a reboot 
 test_expect_success 'a signal during stage-out leaves no part of a file, and gridfetch still gets it' '
     for signal in INT KILL; do
         allow_bytes 8000000 &&
-        { exec_on user $LAB_ACCOUNT gridrun --lease 4 --report report.json -hosts s0 -n 1 \
-            --out big=$signal/big cp $LAB_PUBLIC/big . 2>err & } && job=$! &&
+        background exec_on user $LAB_ACCOUNT gridrun --lease 4 --report report.json -hosts s0 -n 1 \
+            --out big=$signal/big cp $LAB_PUBLIC/big . 2>err && job=$! &&
         wait_until has_hidden_bytes $signal && kill -$signal $job &&
         wait_until eval "! has_hidden_bytes $signal" && lab_unblock &&
         test_exits $job $((128 + $(kill -l $signal))) && nothing_is_left &&

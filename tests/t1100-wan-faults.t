@@ -53,9 +53,9 @@ test_expect_success 'resets, again and again, lose no message, output or stdin' 
 '
 
 test_expect_success 'nor do they in a flood of stdin and output' '
-    seq 4000000 >flood && rm -f feed out && mkfifo feed &&
-    { exec_on user $LAB_ACCOUNT gridrun -hosts s1 -n 1 cat <feed >out 2>err & } && job=$! &&
-    exec 8>feed && head -n 1 flood >&8 && wait_until has_lines 1 out &&
+    seq 4000000 >flood && open_feed &&
+    background exec_on user $LAB_ACCOUNT gridrun -hosts s1 -n 1 cat <feed >out 2>err 8>&- && job=$! &&
+    head -n 1 flood >&8 && wait_until has_lines 1 out &&
     { tail -n +2 flood >&8 & } && exec 8>&- &&
     reset_while $job && has_lines 1 resets &&
     WAIT_LIMIT=60 test_exits $job 0 && cmp flood out && test_must_be_empty err && nothing_is_left
@@ -79,9 +79,9 @@ test_expect_success 'a site that is cut off for good fails the job, and every si
 '
 
 test_expect_success 'so it does when the other sites had already finished' '
-    nothing_is_left && rm out &&
-    { exec_on user $LAB_ACCOUNT gridrun -v --lease 4 -hosts s0:1,s1:1 -n 2 \
-        sh -c "echo up; test \$PMI_RANK = 0 || sleep 999" >out 2>err & } && job=$! &&
+    nothing_is_left &&
+    background exec_on user $LAB_ACCOUNT gridrun -v --lease 4 -hosts s0:1,s1:1 -n 2 \
+        sh -c "echo up; test \$PMI_RANK = 0 || sleep 999" >out 2>err && job=$! &&
     wait_until has_lines 2 out && wait_until grep -q "site s0 is done" err && sleep 1 &&
     lab cut s1 && test_when_finished "heal s1" &&
     test_exits $job 125 && test_grep "^gridrun: site s1: nothing was heard" err &&
@@ -115,10 +115,9 @@ test_expect_success 'with no third site they are relayed by gridrun, and --detac
 '
 
 test_expect_success 'the submit host drops off for longer than the lease, and misses nothing' '
-    rm out &&
-    { exec_on user $LAB_ACCOUNT gridrun --lease 4 "${ALL[@]}" -n 3 sh -c "echo \$PMI_RANK up;
+    background exec_on user $LAB_ACCOUNT gridrun --lease 4 "${ALL[@]}" -n 3 sh -c "echo \$PMI_RANK up;
         until test -e $LAB_PUBLIC/go; do sleep 0.1; done; seq -f \"\$PMI_RANK %g\" 50000; exit 3" \
-        >out 2>err & } && job=$! &&
+        >out 2>err && job=$! &&
     wait_until has_lines 3 out && lab cut user && test_when_finished "lab heal user" &&
     touch $LAB_PUBLIC/go && wait_until grep -q "the job goes on without this host" err &&
     lab cut s2 && lab heal user && wait_until has_lines 50003 out && lab heal s2 &&

@@ -10,9 +10,9 @@ ALL=(-hosts 's0:2,s1:2')
 
 # start COMMAND: in a shell on every node. Sets $job once each has printed a line.
 start() {
-    rm -f out report.json "$LAB_PUBLIC/go"
-    exec_on user "$LAB_ACCOUNT" gridrun --report report.json "${ALL[@]}" -n 4 "${@:2}" \
-        sh -c "$1" >out 2>err &
+    rm -f report.json "$LAB_PUBLIC/go"
+    background exec_on user "$LAB_ACCOUNT" gridrun --report report.json "${ALL[@]}" -n 4 "${@:2}" \
+        sh -c "$1" >out 2>err
     job=$!
     wait_until has_lines 4 out
 }
@@ -65,9 +65,10 @@ test_expect_success 'INT, TERM, HUP and KILL leave nothing, at whichever step th
     for step in submitting accepted "is ready" releasing; do
         for again in 1 2; do
             head -c 300000 /dev/urandom | cat one-rank-ends - >fresh && chmod +x fresh &&
-            rm -f steps && mkfifo steps &&
-            { exec_on user $LAB_ACCOUNT gridrun -v "${ALL[@]}" -n 4 ./fresh 0 never >out 2>steps & } &&
-            job=$! && exec 8<steps && grep -q "$step" <&8 && kill -${signals[turn % 4]} $job &&
+            rm -f steps && mkfifo steps && exec 9<>steps 8<steps &&
+            background exec_on user $LAB_ACCOUNT gridrun -v "${ALL[@]}" -n 4 ./fresh 0 never \
+                >out 2>steps 8<&- 9>&- &&
+            job=$! && exec 9>&- && grep -q "$step" <&8 && kill -${signals[turn % 4]} $job &&
             cat <&8 >err && test_exits $job ${statuses[turn % 4]} && nothing_is_left || return
             turn=$((turn + 1 + (turn == 3)))
         done

@@ -127,8 +127,8 @@ test_expect_success 'an ssh site mixes with an agent site, which it dials' '
 test_expect_success 'questions from ssh come one at a time, and their answers reach no rank' '
     submit ssh-keygen -q -p -N sesame -f "/home/$LAB_ACCOUNT/.ssh/id_ed25519" &&
     mkfifo keys && exec 9<>keys &&
-    { exec_on user "$LAB_ACCOUNT" script -qec "gridrun --connect-timeout 2 -hosts ssh://s0,dept -n 2 \
-        sh -c \"echo up; [ \\\$PMI_RANK = 1 ] || sed -n \\\"s/^/got /p; q\\\"\"" /dev/null <keys >screen & } &&
+    background exec_on user "$LAB_ACCOUNT" script -qec "gridrun --connect-timeout 2 -hosts ssh://s0,dept -n 2 \
+        sh -c \"echo up; [ \\\$PMI_RANK = 1 ] || sed -n \\\"s/^/got /p; q\\\"\"" /dev/null <keys >screen &&
     asked() { test "$(grep -c passphrase screen)" = "$1"; } &&
     wait_until asked 1 && sleep 3 && asked 1 && echo sesame >&9 &&
     wait_until asked 2 && echo sesame >&9 &&

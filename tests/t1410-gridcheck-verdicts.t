@@ -74,7 +74,7 @@ test_expect_success BLACS 'it is judged by its output, since it always aborts' '
 '
 
 test_expect_success 'an interrupt ends the job, and leaves nothing' '
-    { gridcheck --local -- sh -c "touch $PWD/began; sleep 99" >out & } && checker=$! &&
+    background gridcheck --local -- sh -c "touch $PWD/began; sleep 99" >out && checker=$! &&
     wait_until test -e began && kill -TERM $checker && test_exits $checker 143 &&
     test_must_be_empty out && no_process_left && test -z "$(ls "$TMPDIR")"
 '

@@ -79,14 +79,18 @@ steady_output_is_whole() {
     done | cmp - <(sort -s -n -k 1,1 "$1")
 }
 
+# Descriptor 8 writes to the new FIFO ./feed, which a reader can then open without waiting.
+open_feed() {
+    rm -f feed && mkfifo feed && exec 8<>feed
+}
+
 # steady_launch GRIDRUN-ARGUMENT...: start $RANKS ranks of ./steady, with one line of input and its
 # stdin held open. Sets $job.
 steady_launch() {
-    rm -f feed out err report.json && mkfifo feed && fed=0 || return
-    exec_on user "$LAB_ACCOUNT" gridrun --report report.json -n "$RANKS" "$@" ./steady \
-        <feed >out 2>err &
+    rm -f report.json && open_feed && fed=0 || return
+    background exec_on user "$LAB_ACCOUNT" gridrun --report report.json -n "$RANKS" "$@" ./steady \
+        <feed >out 2>err 8>&-
     job=$!
-    exec 8>feed
     steady_feed 1
 }
 

@@ -10,6 +10,10 @@
 # line if the default is too short. docs/testing.md says how to run one script.
 
 . "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+if grep -HnE ' [0-9]?>[A-Za-z$"][^ ;]*( +[0-9]?[<>][^ ]+)* +&( *$| +\})' "$0" >&2; then
+    echo 'Bail out! after ">FILE &" the old file may still be read; use "background COMMAND >FILE"'
+    exit 1
+fi
 contain "${test_time_limit:-180}" "$@"
 make_work_dir "$(basename "$0" | cut -c 1-5)"
 TRASH=$WORK
@@ -70,7 +74,7 @@ test_lines() {
     diff -u <(printf '%s\n' "${@:2}" | sort) <(sort "$1")
 }
 
-# test_exits PID STATUS: a command that was started with "&" ends soon, with this status.
+# test_exits PID STATUS: a command that was started in the background ends soon, with this status.
 test_exits() {
     wait_until is_gone "$1" && test_expect_code "$2" wait "$1"
 }

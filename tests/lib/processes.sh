@@ -51,6 +51,12 @@ kill_descendants() {
     done
 }
 
+# background COMMAND... >FILE: start it as "&" does, and set $!. The caller's shell opens the files,
+# so they are empty when this returns. With "&" the child would, at some later time.
+background() {
+    "$@" <&0 &
+}
+
 # start_daemon PREFIX COMMAND...: run a server, with its output in PREFIX.log and its process id
 # in PREFIX.pid. Neither "wait" nor no_process_left minds it.
 start_daemon() {
