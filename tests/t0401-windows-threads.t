@@ -14,6 +14,12 @@ for layout in '-n 4' '-n 3' '--route tcp -n 3'; do
     '
 done
 
+test_expect_success 'a window may begin at any address, within one site too' '
+    for layout in "--local=2 -n 4" "--local=2 --route tcp -n 3" "--local -n 2" "--local -n 1"; do
+        run_cases $layout ./windows any_base || return 1
+    done
+'
+
 test_expect_success 'threads send side by side, and beside one that waits' '
     run_cases --local=2 -n 4 ./threads && passed side_by_side beside_a_sleeper
 '

@@ -21,7 +21,7 @@ test_expect_success 'a wildcard receive finds a message that came before it' '
 '
 
 test_expect_success 'windows work on mixed routes' '
-    run_cases --local=2 -n 3 ./windows5 && passed fences counter locks
+    run_cases --local=2 -n 3 ./windows5 && passed fences counter locks any_base
 '
 
 test_expect_success 'threads work with one worker and with several' '

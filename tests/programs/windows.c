@@ -85,9 +85,50 @@ static void locks(void)
     for_all_pairs(replace_in_order);
 }
 
+/* Each rank adds its number to the next rank's `*exposed`, by way of `window`, and frees that. */
+static void add_to_next(int *exposed, MPI_Win window)
+{
+    int before = -1, found, *base;
+
+    MPI_Win_get_attr(window, MPI_WIN_BASE, &base, &found);
+    CHECK(found && base == exposed);
+    *exposed = 100 * rank;
+    MPI_Win_fence(0, window);
+    MPI_Fetch_and_op(&rank, &before, MPI_INT, (rank + 1) % size, 0, MPI_SUM, window);
+    MPI_Win_fence(0, window);
+    CHECK(before == 100 * ((rank + 1) % size));
+    CHECK(*exposed == 100 * rank + (rank + size - 1) % size);
+    MPI_Win_free(&window);
+}
+
+static void add_at_each_place(int *values, int count)
+{
+    for (int *value = values; value < values + count; value++) {
+        MPI_Win window;
+
+        MPI_Win_create(value, sizeof *value, sizeof *value, MPI_INFO_NULL, WORLD, &window);
+        add_to_next(value, window);
+    }
+}
+
+/* Windows that begin at any address: alone, inside another, and beside those of a node's ranks. */
+static void any_base(void)
+{
+    int values[6], *allocated;
+    MPI_Win window;
+
+    add_at_each_place(values, COUNT_OF(values));
+    MPI_Win_create(values, sizeof values, 1, MPI_INFO_NULL, WORLD, &window);
+    add_at_each_place(values, COUNT_OF(values));
+    MPI_Win_free(&window);
+    MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &allocated, &window);
+    add_to_next(allocated, window);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(fences), CASE(counter), CASE(locks)};
+    static const struct test_case cases[] = {CASE(fences), CASE(counter), CASE(locks),
+                                             CASE(any_base)};
 
     return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));
 }

@@ -16,6 +16,8 @@
     X(ucp_get_nb)                                                                                  \
     X(ucp_get_nbi)                                                                                 \
     X(ucp_init_version)                                                                            \
+    X(ucp_mem_map)                                                                                 \
+    X(ucp_mem_query)                                                                               \
     X(ucp_put)                                                                                     \
     X(ucp_put_nb)                                                                                  \
     X(ucp_put_nbi)                                                                                 \

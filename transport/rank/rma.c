@@ -1,8 +1,45 @@
 /* One-sided calls. A rank beyond the gateway has no usable key, so MPICH reaches its windows with
  * active messages, and puts and gets come here only for ranks within the site. */
+#include "transport/rank/context.h"
 #include "transport/rank/endpoint.h"
 #include "transport/rank/pace.h"
 #include "transport/rank/process.h"
+
+/* The memory that this thread has just registered for a window, if MPI gave an address. */
+static _Thread_local struct {
+    ucp_mem_h handle;
+    void *address;
+    size_t length;
+} mapped;
+
+PROCESS_EXPORT ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params,
+                                        ucp_mem_h *memh_p)
+{
+    ucs_status_t status = real.ucp_mem_map(context, params, memh_p);
+
+    mapped.handle = NULL;
+    if (status == UCS_OK && context == mpi_context.handle
+        && params->field_mask & UCP_MEM_MAP_PARAM_FIELD_ADDRESS && params->address) {
+        mapped.handle = *memh_p;
+        mapped.address = params->address;
+        mapped.length = params->length;
+    }
+    return status;
+}
+
+/* MPICH 4.0 takes the answer for the base of its window. UCX 1.13 answers with the region in its
+ * cache, which can begin earlier, and every operation on the window would then miss its place. */
+PROCESS_EXPORT ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr)
+{
+    ucs_status_t status = real.ucp_mem_query(memh, attr);
+
+    if (status == UCS_OK && memh == mapped.handle) {
+        attr->address = mapped.address;
+        attr->length = mapped.length;
+    }
+    mapped.handle = NULL;
+    return status;
+}
 
 /* A rank that can use no key at all skips a collective step of making the window, and hangs the
  * others. That cannot happen, since a rank's endpoint to itself is never routed. */
