@@ -1,29 +1,27 @@
 #include "common/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-void error_format(struct error *err, const char *format, ...)
+void error_format_list(struct error *err, const char *format, va_list arguments)
 {
     int saved_errno = errno;
     struct error fresh;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(fresh.text, sizeof fresh.text, format, args);
-    va_end(args);
+    vsnprintf(fresh.text, sizeof fresh.text, format, arguments);
     *err = fresh;
     errno = saved_errno;
+}
+
+void error_format(struct error *err, const char *format, ...)
+{
+    error_format_rest(err, format);
 }
 
 int error_prefix(struct error *err, const char *format, ...)
 {
     struct error context;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(context.text, sizeof context.text, format, args);
-    va_end(args);
+    error_format_rest(&context, format);
     return error_set(err, "%s: %s", context.text, err->text);
 }

@@ -2,7 +2,6 @@
 
 #include "common/local_socket.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 static int ask(enum keeper_verb verb, const char *job, uint32_t number, const char *text)
@@ -43,10 +42,7 @@ void keeper_unregister(const char *job)
 void keeper_log(const char *format, ...)
 {
     struct error line;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(line.text, sizeof line.text, format, args);
-    va_end(args);
+    error_format_rest(&line, format);
     ask(KEEPER_LOG, "", 0, line.text);
 }

@@ -5,7 +5,6 @@
 #include "common/memory.h"
 #include "protocol/plan.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -24,7 +23,7 @@ static struct job_record *name_record(const char *id)
     return record;
 }
 
-char *job_record_path(const struct job_record *record, const char *name)
+static char *path_of(const struct job_record *record, const char *name)
 {
     return path_join(record->folder, name);
 }
@@ -32,7 +31,7 @@ char *job_record_path(const struct job_record *record, const char *name)
 static int use_lock(struct job_record *record, int command, struct flock *range)
 {
     if (record->lock < 0) {
-        char *path = job_record_path(record, "lock");
+        char *path = path_of(record, "lock");
         record->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
         free(path);
     }
@@ -94,7 +93,7 @@ struct job_record *job_record_create(const char *id, struct error *err)
 struct job_record *job_record_open(const char *id, struct error *err)
 {
     struct job_record *record = name_record(id);
-    char *status = job_record_path(record, JOB_RECORD_STATUS);
+    char *status = path_of(record, JOB_RECORD_STATUS);
     bool exists = plan_is_id(id) && access(status, F_OK) == 0;
 
     free(status);
@@ -118,19 +117,19 @@ void job_record_close(struct job_record *record)
 void job_record_list(struct words *ids)
 {
     char *folder = path_in_state("jobs");
-    DIR *listing = opendir(folder);
+    struct words names = {0};
 
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
-        if (plan_is_id(entry->d_name))
-            words_add(ids, entry->d_name);
-    if (listing)
-        closedir(listing);
+    folder_list(folder, &names);
+    for (size_t i = 0; i < names.count; i++)
+        if (plan_is_id(names.items[i]))
+            words_add(ids, names.items[i]);
+    words_clear(&names);
     free(folder);
 }
 
 json_t *job_record_read(const struct job_record *record, const char *name, struct error *err)
 {
-    char *path = job_record_path(record, name);
+    char *path = path_of(record, name);
     json_t *json = json_read_file(path, err);
 
     if (json_get_integer(json, "version") > JOB_RECORD_VERSION) {
@@ -146,7 +145,7 @@ json_t *job_record_read(const struct job_record *record, const char *name, struc
 int job_record_write(const struct job_record *record, const char *name, const json_t *json,
                      struct error *err)
 {
-    char *path = job_record_path(record, name);
+    char *path = path_of(record, name);
     int result = json_write_file(path, json, S_IRUSR | S_IWUSR, err);
 
     free(path);
@@ -158,7 +157,7 @@ void job_record_sync(const struct job_record *record)
     static const char *const parts[] = {JOB_RECORD_JOB, JOB_RECORD_STATUS, "events", ".", ".."};
 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        char *path = job_record_path(record, parts[i]);
+        char *path = path_of(record, parts[i]);
         int fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd >= 0) {
             fsync(fd);

@@ -6,7 +6,6 @@
 #include "launcher/site.h"
 #include "protocol/journal.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 void run_emit(struct run *run, json_t *event)
@@ -30,24 +29,18 @@ void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char 
 void run_say(struct run *run, const char *format, ...)
 {
     struct error line;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(line.text, sizeof line.text, format, args);
-    va_end(args);
+    error_format_rest(&line, format);
     run_tell_front(run, FRONT_MESSAGE, 0, line.text);
 }
 
 void run_trace(struct run *run, const char *format, ...)
 {
     struct error line;
-    va_list args;
 
     if (!run->options->verbose)
         return;
-    va_start(args, format);
-    vsnprintf(line.text, sizeof line.text, format, args);
-    va_end(args);
+    error_format_rest(&line, format);
     run_say(run, "%7.1f ms: %s", (time_monotonic() - run->began) * 1000, line.text);
 }
 

@@ -12,7 +12,6 @@
 #include "gram/manager/staged_paths.h"
 #include "gram/node_protocol.h"
 
-#include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,11 +43,8 @@ void staging_fail_out(struct staging *staging, const char *format, ...)
 {
     struct manager *manager = staging->manager;
     struct error why;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(why.text, sizeof why.text, format, args);
-    va_end(args);
+    error_format_rest(&why, format);
     /* Only the job's first failure is shown as such. */
     if (staging->has_failed_out || manager->state->first.message) {
         json_array_append_new(staging->notes, json_text(why.text));

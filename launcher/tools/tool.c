@@ -6,18 +6,14 @@
 #include "protocol/event.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 void tool_refuse(const char *format, ...)
 {
     struct error why;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(why.text, sizeof why.text, format, args);
-    va_end(args);
+    error_format_rest(&why, format);
     log_line("%s; see %s --help", why.text, program_invocation_short_name);
     exit(EXIT_GRIDRUN);
 }
