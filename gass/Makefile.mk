@@ -4,8 +4,10 @@ libgass_a_SOURCES = \
 	gass/cache.c gass/cache.h \
 	gass/courier.c gass/courier.h \
 	gass/digest.c gass/digest.h \
+	gass/flush.c gass/flush.h \
 	gass/landing.c gass/landing.h \
 	gass/libraries.c gass/libraries.h \
+	gass/likeness.c gass/likeness.h \
 	gass/output.h \
 	gass/piece.c gass/piece.h \
 	gass/slice.h \

@@ -5,19 +5,16 @@
 #include "common/memory.h"
 #include "common/words.h"
 #include "gass/archive.h"
+#include "gass/likeness.h"
 #include "gass/slice.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { COMPARE_BLOCK = 128 << 10 };
 
 struct claims {
     json_t *senders; /* by path; a folder's claim covers all that it holds */
@@ -133,43 +130,13 @@ struct landing *landing_create(const char *source, const char *target, struct cl
 
 static int queue_contents(struct landing *landing, const char *source, const char *below)
 {
-    DIR *listing = opendir(source);
+    struct words names = {0};
+    int result = folder_list(source, &names);
 
-    if (!listing)
-        return -1;
-    for (struct dirent *entry; (entry = readdir(listing));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            words_take(&landing->waiting, xasprintf("%s/%s", below, entry->d_name));
-    return closedir(listing);
-}
-
-static ssize_t read_block(const char *path, bool is_link, off_t offset, char *block)
-{
-    if (is_link)
-        return offset ? 0 : readlink(path, block, COMPARE_BLOCK);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    ssize_t got = fd < 0 ? -1 : pread(fd, block, COMPARE_BLOCK, offset);
-
-    if (fd >= 0)
-        close(fd);
-    return got;
-}
-
-enum likeness { SAME, SAME_SO_FAR, DIFFERENT };
-
-static enum likeness compare_block(struct landing *landing, const char *source, const char *target,
-                                   const struct stat *new, const struct stat *old)
-{
-    static char ours[COMPARE_BLOCK], theirs[COMPARE_BLOCK];
-
-    if ((new->st_mode &S_IFMT) != (old->st_mode & S_IFMT) || new->st_size != old->st_size)
-        return DIFFERENT;
-    ssize_t size = read_block(source, S_ISLNK(new->st_mode), landing->compared, ours);
-    if (size < 0 || read_block(target, S_ISLNK(new->st_mode), landing->compared, theirs) != size
-        || memcmp(ours, theirs, (size_t)size) != 0)
-        return DIFFERENT;
-    landing->compared += size;
-    return size && landing->compared < new->st_size ? SAME_SO_FAR : SAME;
+    for (size_t i = 0; i < names.count; i++)
+        words_take(&landing->waiting, xasprintf("%s/%s", below, names.items[i]));
+    words_clear(&names);
+    return result;
 }
 
 static int keep_both(struct landing *landing, const char *source, const char *target,
@@ -204,9 +171,9 @@ static int land_entry(struct landing *landing, const char *source, const char *t
         return queue_contents(landing, source, below);
     const char *claimant = occupied ? find_claim(landing->claims, target, &old) : NULL;
     if (claimant) {
-        enum likeness likeness = compare_block(landing, source, target, &new, &old);
-        return likeness == DIFFERENT ? keep_both(landing, source, target, claimant)
-                                     : likeness == SAME_SO_FAR;
+        enum likeness likeness = likeness_step(source, target, &landing->compared);
+        return likeness == LIKENESS_DIFFERENT ? keep_both(landing, source, target, claimant)
+                                              : likeness == LIKENESS_SAME_SO_FAR;
     }
     /* Another process, such as a node that shares the disk, may have made the folder just now. */
     if (rename(source, target) < 0)

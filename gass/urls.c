@@ -8,6 +8,7 @@
 #include "common/rest.h"
 #include "common/wire.h"
 
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,6 +23,15 @@ struct urls {
     struct error why_gone;
     char *partial;
 };
+
+void urls_show(const char *url, struct error *shown)
+{
+    const char *host = strstr(url, "://");
+
+    host = host ? host + strlen("://") : url;
+    const char *at = memrchr(host, '@', strcspn(host, "/?")), *rest = at ? at + 1 : host;
+    error_format(shown, "%.*s%.*s", (int)(host - url), url, (int)strcspn(rest, "?"), rest);
+}
 
 static void remove_partial(struct urls *urls)
 {

@@ -34,6 +34,9 @@ struct url_handlers {
     void (*ended)(void *context, size_t tag, const char *why);
 };
 
+/* For a message, which may end up in a log: the URL without any password or signed query. */
+void urls_show(const char *url, struct error *shown);
+
 /* Handlers are called from the loop, and must not destroy the batch. */
 struct urls *urls_create(struct event_base *loop, const struct url_handlers *handlers,
                          void *context);

@@ -32,6 +32,7 @@ liblauncher_a_SOURCES = \
 	launcher/ssh.c launcher/ssh.h \
 	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
+	launcher/targets.c launcher/targets.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
 	launcher/tools/table.c launcher/tools/table.h \
 	launcher/tools/tool.c launcher/tools/tool.h \

@@ -8,9 +8,13 @@
 /* Opens the files. A failure to open or to write one fails the job. */
 struct appends *appends_create(struct run *run, unsigned site);
 
-/* Append an OUTPUT_TO_FILE record, whose header and body are at `bytes`, if it names such a file of
- * the job. One for /dev/stdout or /dev/stderr is instead turned into a record of that stream. */
-void appends_take(struct appends *appends, struct frame *record, unsigned char *bytes);
+/* Turn a record for /dev/stdout or /dev/stderr, and its encoded `header`, into one of that stream.
+ */
+void appends_divert(struct appends *appends, struct frame *record, unsigned char *header);
+
+/* Give it each of the site's records, from the first. One for such a file is appended, but for what
+ * an earlier coordinator of the job has appended already. */
+void appends_take(struct appends *appends, struct frame record, const char *body);
 
 void appends_destroy(struct appends *appends);
 

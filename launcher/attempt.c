@@ -11,6 +11,7 @@
 #include "launcher/site.h"
 #include "launcher/sources.h"
 #include "launcher/status.h"
+#include "launcher/targets.h"
 #include "protocol/journal.h"
 #include "proxy/gsi.h"
 
@@ -93,6 +94,8 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
         return refuse(run, REASON_USAGE, &err);
     if (run->options->local && !(run->local_sites = local_sites_start(run, &err)))
         return refuse(run, REASON_SITE, &err);
+    if (targets_check(run, &err) < 0)
+        return refuse(run, REASON_STAGING, &err);
     if (!run->options->local && sign_on(run, &err) < 0)
         return refuse(run, REASON_CREDENTIAL, &err);
     if (run->credential && !run->options->local)

@@ -1,9 +1,11 @@
 #include "launcher/downloads.h"
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
 #include "gass/courier.h"
+#include "gass/flush.h"
 #include "launcher/local_files.h"
 #include "launcher/site.h"
 
@@ -42,6 +44,7 @@ struct downloads {
     size_t releases;
     bool has_failed, has_concluded;
     struct task *retry;
+    struct flush *flush; /* of what has come */
 };
 
 static void report(struct downloads *downloads, const char *message)
@@ -90,6 +93,17 @@ static void pause_download(struct download *download, const char *why)
     task_after(download->downloads->retry, RETRY_SECONDS);
 }
 
+/* After a conflict, the content is under another name in the target's folder. */
+static void note_for_flush(const struct download *download, enum delivery outcome)
+{
+    flush_add(download->downloads->flush, download->target);
+    if (outcome != DELIVERY_CONFLICT)
+        return;
+    char *folder = path_parent(download->target);
+    flush_add(download->downloads->flush, folder);
+    free(folder);
+}
+
 static void delivered(void *context, enum delivery outcome, const char *why)
 {
     struct download *download = context;
@@ -103,6 +117,10 @@ static void delivered(void *context, enum delivery outcome, const char *why)
         error_format(&message, "sites %s; put %%s in the name to tell them apart", why);
         report(download->downloads, message.text);
     }
+    /* A local site's own copy is on this machine, and no safer. */
+    if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
+        && !download->downloads->run->plan.throwaway)
+        note_for_flush(download, outcome);
     download->is_absent = outcome == DELIVERY_ABSENT;
     end_download(download, outcome == DELIVERY_FAILED ? why : NULL);
 }
@@ -210,7 +228,8 @@ static struct downloads *create(struct run *run)
     *downloads = (struct downloads){.run = run,
                                     .claims = claims_create(0),
                                     .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
-                                    .retry = task_create(run->loop, wake, run)};
+                                    .retry = task_create(run->loop, wake, run),
+                                    .flush = flush_create(run->loop, wake, run)};
     for (unsigned site = 0; site < run->plan.site_count; site++)
         add_site(downloads, site);
     return downloads;
@@ -293,6 +312,27 @@ static void release_sites(struct downloads *downloads)
     }
 }
 
+/* The sites drop their copies only once ours would survive a loss of power. */
+static void conclude(struct downloads *downloads)
+{
+    struct error err;
+    int flushed = flush_advance(downloads->flush, &err);
+
+    if (flushed == 0)
+        return;
+    downloads->has_concluded = true;
+    report_absences(downloads);
+    if (flushed > 0) {
+        release_sites(downloads);
+        return;
+    }
+    error_format(
+        &err,
+        "%s; the sites keep the job's outputs, so copy them with \"gridfetch %s --to FOLDER\"",
+        err.text, downloads->run->plan.id);
+    report(downloads, err.text);
+}
+
 bool downloads_advance(struct run *run)
 {
     struct downloads *downloads = run->downloads ? run->downloads : (run->downloads = create(run));
@@ -303,12 +343,9 @@ bool downloads_advance(struct run *run)
     }
     if (downloads->first_open < downloads->count)
         return false;
-    if (!downloads->has_concluded) {
-        downloads->has_concluded = true;
-        report_absences(downloads);
-        release_sites(downloads);
-    }
-    return downloads->releases == 0;
+    if (!downloads->has_concluded)
+        conclude(downloads);
+    return downloads->has_concluded && downloads->releases == 0;
 }
 
 bool downloads_await(const struct downloads *downloads, unsigned site)
@@ -343,6 +380,7 @@ void downloads_destroy(struct downloads *downloads)
         channel_destroy(downloads->sites[i].release);
     claims_destroy(downloads->claims);
     task_destroy(downloads->retry);
+    flush_destroy(downloads->flush);
     free(downloads->sites);
     free(downloads->list);
     free(downloads);

@@ -1,6 +1,7 @@
 /* Bringing a job's outputs home (gram/results.h). It needs only the job, the sites' done events and
- * their connections, and the sites keep everything until it is all here, so a later coordinator can
- * do it again. Targets come from the job alone: a site has no say in them but its name for %s. */
+ * their connections, and the sites keep everything until it is all on disk here, so a later
+ * coordinator can do it again. Targets come from the job alone: a site has no say in them but its
+ * name for %s. */
 #ifndef LAUNCHER_DOWNLOADS_H
 #define LAUNCHER_DOWNLOADS_H
 

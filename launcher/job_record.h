@@ -4,6 +4,7 @@
  *   events       what coordinators have told the sites (protocol/journal.h)
  *   report.json  the report so far; status.json is that without its ranks, pairs and relays
  *   output.N     for a detached job, a copy of site N's output
+ *   appended.N   how much of site N's output is in the job's own files (launcher/appends.h)
  *   cancel       made by gridcancel
  *   lock         held by the job's coordinator
  *
@@ -50,9 +51,6 @@ void job_record_leave_claim(struct job_record *record);
 
 bool job_record_is_catching_up(struct job_record *record);
 bool job_record_is_claimed(struct job_record *record);
-
-/* The path of one of its files, to free. */
-char *job_record_path(const struct job_record *record, const char *name);
 
 /* Reading returns NULL with `err` set on failure, also for a file of a later format. */
 json_t *job_record_read(const struct job_record *record, const char *name, struct error *err);

@@ -1,10 +1,9 @@
 #include "launcher/local_files.h"
 
 #include "common/file.h"
+#include "gass/likeness.h"
 #include "rsl/template.h"
 
-#include <dirent.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,23 +35,6 @@ bool local_file_is_in_place(const struct run *run, const struct job_file *file, 
     return same;
 }
 
-static bool have_same_bytes(const char *one, const char *other)
-{
-    FILE *files[] = {fopen(one, "re"), fopen(other, "re")};
-    char blocks[2][1 << 14];
-    bool same = files[0] && files[1];
-
-    for (size_t size = 1; same && size;) {
-        size = fread(blocks[0], 1, sizeof blocks[0], files[0]);
-        same = fread(blocks[1], 1, sizeof blocks[1], files[1]) == size
-               && memcmp(blocks[0], blocks[1], size) == 0;
-    }
-    for (size_t i = 0; i < 2; i++)
-        if (files[i])
-            fclose(files[i]);
-    return same;
-}
-
 /* Fails with the name of a file whose content the copy would replace. */
 static int check_copy(const char *source, const char *target, struct error *err)
 {
@@ -61,19 +43,18 @@ static int check_copy(const char *source, const char *target, struct error *err)
     if (lstat(target, &status) < 0 || file_is_same(source, target))
         return 0;
     if (S_ISREG(status.st_mode))
-        return have_same_bytes(source, target) ? 0 : error_set(err, "%s", target);
-    DIR *folder = S_ISDIR(status.st_mode) ? opendir(source) : NULL;
+        return likeness_is_complete(source, target) ? 0 : error_set(err, "%s", target);
+    struct words names = {0};
     int result = 0;
-    for (struct dirent *entry; folder && result == 0 && (entry = readdir(folder));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        char *from = path_join(source, entry->d_name), *to = path_join(target, entry->d_name);
+    if (S_ISDIR(status.st_mode))
+        folder_list(source, &names);
+    for (size_t i = 0; result == 0 && i < names.count; i++) {
+        char *from = path_join(source, names.items[i]), *to = path_join(target, names.items[i]);
         result = check_copy(from, to, err);
         free(from);
         free(to);
     }
-    if (folder)
-        closedir(folder);
+    words_clear(&names);
     return result;
 }
 

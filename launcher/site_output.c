@@ -24,9 +24,12 @@ struct site_output {
 
 static void use_record(void *context, struct frame record, const char *body)
 {
-    struct run *run = context;
+    struct site_output *output = context;
+    struct run *run = output->run;
 
-    if (record.type == OUTPUT_TRAFFIC) {
+    if (record.type >= OUTPUT_TO_FILE) {
+        appends_take(output->appends, record, body);
+    } else if (record.type == OUTPUT_TRAFFIC) {
         json_t *sent = json_loadb(body, record.size, 0, NULL);
         report_add_traffic(run->report, record.number, sent);
         json_decref(sent);
@@ -54,13 +57,13 @@ static void take_record(struct site_output *output, struct frame record)
 
     output->offset += size;
     if (record.type >= OUTPUT_TO_FILE)
-        appends_take(output->appends, &record, evbuffer_pullup(input, (ssize_t)size));
+        appends_divert(output->appends, &record, evbuffer_pullup(input, FRAME_HEADER_SIZE));
     if (run->wants_output && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR)) {
         evbuffer_remove_buffer(input, run->front->output, size);
         return;
     }
     const char *bytes = (const char *)evbuffer_pullup(input, (ssize_t)size);
-    use_record(run, record, bytes + FRAME_HEADER_SIZE);
+    use_record(output, record, bytes + FRAME_HEADER_SIZE);
     if (output->copy >= 0 && file_write_all(output->copy, bytes, size) < 0) {
         error_format(&err, "cannot write in %s: %m", run->record->folder);
         give_up(output, err.text);
@@ -148,7 +151,7 @@ static void open_copy(struct site_output *output)
         give_up(output, err.text);
         return;
     }
-    while (output_file_read(output->copy, &output->offset, use_record, output->run))
+    while (output_file_read(output->copy, &output->offset, use_record, output))
         continue;
     /* The last coordinator may have been killed within a record. */
     (void)!ftruncate(output->copy, (off_t)output->offset);

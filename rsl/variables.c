@@ -25,6 +25,7 @@ static const char *const site_variables[] = {
     "GLOBUS_GRAM_JOB_ID",
     VARIABLE_SCRATCH,
     VARIABLE_JOB_DIRECTORY,
+    VARIABLE_SITE,
 };
 
 struct scope {

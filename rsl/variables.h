@@ -7,6 +7,7 @@
 /* Stays in a template, where it marks a path on the submit host, until the path is read. */
 #define VARIABLE_SUBMIT_HOST "GLOBUSRUN_GASS_URL"
 #define VARIABLE_JOB_DIRECTORY "GRIDRUN_JOB_DIRECTORY"
+#define VARIABLE_SITE "GRIDRUN_SITE"
 #define VARIABLE_SCRATCH "SCRATCH_DIRECTORY"
 /* A carriage return, which a file cannot hold: it would be read as the end of a line. */
 #define VARIABLE_CARRIAGE_RETURN "GRIDRUN_CR"

@@ -119,9 +119,38 @@ test_expect_success 'outputs come back after a rank has failed' '
 '
 
 test_expect_success 'a failed stage-out fails the job, keeps the data and says where' '
-    test_expect_code 125 north --out result=one/result sh -c "echo precious >result" 2>err &&
+    test_expect_code 125 north --out result=blocked/result \
+        sh -c "echo precious >result; touch $PWD/blocked" 2>err &&
     kept=$(sed -n "s/.*it is kept at the site, in //p" err) &&
     test_lines "$kept" precious && rm -r "${kept%/*}"
+'
+
+test_expect_success 'a place that cannot take an output is refused before the job runs' '
+    for place in blocked/result blocked/deeper/%s; do
+        test_expect_code 125 north --out "result=$place" touch "$PWD/ran" 2>err &&
+            test_grep "output result cannot go to .*/blocked: Not a directory; name another" err &&
+            ! test -e ran || return
+    done
+'
+
+test_expect_success 'a site keeps a file or a folder until it is on disk here' '
+    bad_disk=$(compile_cached cc "$SOURCE_DIR/tests/programs/bad-disk.c") &&
+    for output in d/result d; do
+        test_expect_code 125 "$bad_disk" gridrun -hosts "$(contact north)" --out "$output=unsafe/$output" \
+            sh -c "mkdir d; echo precious >d/result" 2>err &&
+            test_grep "cannot force .*/unsafe/$output to disk: Input/output error" err &&
+            job=$(sed -n "s/.*gridfetch \([a-z0-9]*\).*/\1/p" err) &&
+            gridfetch "$job" --to rescued && test_lines rescued/d/result precious &&
+            rm -r north/work/* rescued || return
+    done
+'
+
+test_expect_success 'so it does until a copy at the site is' '
+    make_site frail && start_daemon "$PWD/frail/agent" "$bad_disk" gridagent --config "$PWD/frail/agent.conf" &&
+    await_log frail/agent "listening on" &&
+    test_expect_code 125 gridrun "+$(subjob "$(contact frail)" 1 touch "(arguments=result)
+        (directory=\$(GRIDRUN_JOB_DIRECTORY)) (file_stage_out=(result $PWD/archived))")" 2>err &&
+    test_grep "cannot force .*/archived to disk" err && test -e frail/work/*/result
 '
 
 test_expect_success 'a link in an output never leads out of its folder here' '
@@ -167,6 +196,27 @@ test_expect_success 'so does a later coordinator, from a site whose manager is g
     folder=$(echo north/spool/accounts/*/jobs/"$job".0) && wait_until test -e "$folder/results.json" &&
     kill_holder_of "$folder" &&
     gridattach "$job" && test_lines late late && sites_are_tidy
+'
+
+# lose_coordinator LOSS [OPTION]: both sites append to "log". Once half is there the job's processes
+# here are killed, the file loses that many bytes, and a new coordinator takes the job up.
+lose_coordinator() {
+    rm -f go log && echo before >log &&
+        { gridrun "${@:2}" --stdin none -f machines "&(count=2)(executable=sh)(stdout=\$(HERE)/log)
+            (arguments=-c 'echo \$GRIDRUN_JOB >$PWD/id; echo first; until test -e $PWD/go; do sleep 0.02; done
+                echo second')" & } &&
+        wait_until has_lines 3 log || return
+    if [ $# = 2 ]; then wait $!; else kill -STOP $! && wait_until grep -q '^State:.T' "/proc/$!/status"; fi &&
+        kill_holder_of "$XDG_STATE_HOME/gridrun/jobs/$(cat id)" || return
+    [ $# = 2 ] || kill -KILL $!
+    truncate -s "-$1" log && touch go && gridstat --wait "$(cat id)"
+}
+
+test_expect_success 'a later coordinator appends only the output that a file lacks' '
+    for loss in 0 3; do
+        lose_coordinator $loss && test_lines log before first first second second &&
+            lose_coordinator $loss --detach && test_lines log before first first second second || return
+    done
 '
 
 test_done

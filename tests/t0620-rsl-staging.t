@@ -106,6 +106,30 @@ test_expect_success 'an FTP upload gets its name only once it is whole' '
     test_grep "^RNTO r2$" ftp.log && ! grep "^STOR r2" ftp.log
 '
 
+test_expect_success 'a broken FTP upload is resumed, or begun again if it must be' '
+    cp www/data site/part &&
+    run true "(file_stage_out=(part \"$ftp/cut/resumed\"))" && cmp site/part www/resumed &&
+    run true "(file_stage_out=(part \"$ftp/cut-once/again\"))" && cmp site/part www/again
+'
+
+test_expect_success 'two sites cannot store at one URL, but each can at its own' '
+    for target in "stdout=\"$http/same?secret\"" "file_stage_out=(result $http/same/ # \$(LOGNAME))"; do
+        test_expect_code 125 gridrun --local=2 "&(count=2)(executable=touch)(arguments=$PWD/ran)($target)" 2>err &&
+            test_grep "sites local0 and local1 would both store at $http/same" err &&
+            ! grep secret err && ! test -e ran || return
+    done &&
+    gridrun --local=2 "&(count=2)(executable=printenv)(arguments=PMI_RANK)
+        (stdout=$http/from- # \$(GRIDRUN_SITE))" &&
+    test_lines www/from-local0 0 && test_lines www/from-local1 1
+'
+
+test_expect_success 'nor can one site store different content at one URL' '
+    run "mkdir p q; echo 1 >p/x; echo 1 >q/x" "(file_stage_out=(p $http/) (q $http/))" &&
+    test_expect_code 125 run "echo 2 >q/x" "(file_stage_out=(p $http/) (q $http/)) (file_clean_up=q)" 2>err &&
+    test_grep "cannot store $http/x: .*/p/x went there already" err &&
+    test_lines www/x 1 && test_lines site/q/x 2
+'
+
 test_expect_success 'a certificate from an unknown CA, or for another host, is refused' '
     for host in stranger elsewhere; do
         test_expect_code 125 fetch "$(cat "https-$host.url")/data" 2>err &&

@@ -1,9 +1,11 @@
 #include "gass/url/client.h"
 
 #include "common/file.h"
+#include "common/hex.h"
 #include "common/memory.h"
 #include "common/units.h"
 #include "gass/archive.h"
+#include "gass/likeness.h"
 
 #include <curl/curl.h>
 #include <errno.h>
@@ -23,11 +25,13 @@ struct client {
     char reason[CURL_ERROR_SIZE];
     double watched_at;
     curl_off_t watched_bytes;
+    json_t *stored; /* by URL, the path of what went there */
 
     /* The transfer at hand. */
     int fd, file_errno;
     curl_off_t size, furthest;
-    struct curl_slist *if_unchanged;
+    bool has_tried;
+    struct curl_slist *if_unchanged, *renaming;
 };
 
 static int watch(void *context, UNUSED curl_off_t down_total, curl_off_t down,
@@ -95,6 +99,7 @@ static void set_up(struct client *client, const char *url)
     }
     client->size = client->furthest = 0;
     client->file_errno = 0;
+    client->has_tried = false;
 }
 
 static long response_code(const struct client *client)
@@ -127,15 +132,12 @@ static bool may_pass(const struct client *client, const char *url, CURLcode resu
     }
 }
 
-/* A URL may hold a password or a signed query, and messages end up in logs. */
 static int explain(const char *verb, const char *url, const char *why, struct error *err)
 {
-    const char *host = strstr(url, "://");
+    struct error shown;
 
-    host = host ? host + strlen("://") : url;
-    const char *at = memrchr(host, '@', strcspn(host, "/?")), *shown = at ? at + 1 : host;
-    return error_set(err, "cannot %s %.*s%.*s: %s", verb, (int)(host - url), url,
-                     (int)strcspn(shown, "?"), shown, why);
+    urls_show(url, &shown);
+    return error_set(err, "cannot %s %s: %s", verb, shown.text, why);
 }
 
 static int keep_trying(struct client *client, const char *verb, const char *url,
@@ -234,19 +236,39 @@ static size_t read_body(char *into, UNUSED size_t one, size_t room, void *contex
     return CURL_READFUNC_ABORT;
 }
 
-static int rewind_body(void *context, curl_off_t offset, int origin)
+/* libcurl seeks forward to where the server's copy ends, which is how far the upload has got. */
+static int seek_body(void *context, curl_off_t offset, int origin)
 {
-    return lseek(((struct client *)context)->fd, offset, origin) < 0 ? CURL_SEEKFUNC_FAIL
-                                                                     : CURL_SEEKFUNC_OK;
+    struct client *client = context;
+
+    client->size = lseek(client->fd, offset, origin);
+    return client->size < 0 ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 
-/* Neither HTTP nor FTP can tell that what the server has is the start of this file. */
+/* The server holds the start of this very file only under a hidden name, which is ours alone. HTTP
+ * has no way to add to a file. */
+static CURLcode perform_upload(struct client *client)
+{
+    CURL *curl = client->curl;
+
+    if (client->renaming && client->has_tried) {
+        seek_body(client, 0, SEEK_SET);
+        curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)-1); /* from where it ends */
+        CURLcode result = curl_easy_perform(curl);
+        if (result == CURLE_OK || response_code(client) / 100 != 5)
+            return result;
+    }
+    seek_body(client, 0, SEEK_SET);
+    curl_easy_setopt(curl, CURLOPT_RESUME_FROM_LARGE, (curl_off_t)0);
+    return curl_easy_perform(curl);
+}
+
 static CURLcode try_storing(struct client *client)
 {
-    rewind_body(client, 0, SEEK_SET);
-    CURLcode result = curl_easy_perform(client->curl);
+    CURLcode result = perform_upload(client);
     char *method = NULL;
 
+    client->has_tried = true;
     curl_easy_getinfo(client->curl, CURLINFO_EFFECTIVE_METHOD, &method);
     if (result != CURLE_OK || !method || strcmp(method, "GET") != 0)
         return result;
@@ -261,10 +283,13 @@ static struct curl_slist *store_under_hidden_name(struct client *client, const c
     const char *name = strrchr(url, '/') + 1;
     char *plain = has_scheme(url, "ftp:") ? curl_easy_unescape(client->curl, name, 0, NULL) : NULL;
     struct curl_slist *commands = NULL;
+    char random[17];
 
     if (plain && *plain && !strpbrk(plain, "\r\n")) {
-        char *hidden = xasprintf("%.*s" ARCHIVE_PRIVATE_PREFIX "%s", (int)(name - url), url, name);
-        char *from = xasprintf("RNFR " ARCHIVE_PRIVATE_PREFIX "%s", plain);
+        hex_random(sizeof random / 2, random);
+        char *hidden =
+            xasprintf("%.*s" ARCHIVE_PRIVATE_PREFIX "%s", (int)(name - url), url, random);
+        char *from = xasprintf("RNFR " ARCHIVE_PRIVATE_PREFIX "%s", random);
         char *to = xasprintf("RNTO %s", plain);
         commands = curl_slist_append(curl_slist_append(NULL, from), to);
         curl_easy_setopt(client->curl, CURLOPT_URL, hidden);
@@ -291,14 +316,30 @@ static int store_file(struct client *client, const char *url, const char *path, 
     curl_easy_setopt(client->curl, CURLOPT_FTP_CREATE_MISSING_DIRS, (long)CURLFTP_CREATE_DIR_RETRY);
     curl_easy_setopt(client->curl, CURLOPT_READFUNCTION, read_body);
     curl_easy_setopt(client->curl, CURLOPT_READDATA, client);
-    curl_easy_setopt(client->curl, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(client->curl, CURLOPT_SEEKFUNCTION, seek_body);
     curl_easy_setopt(client->curl, CURLOPT_SEEKDATA, client);
     curl_easy_setopt(client->curl, CURLOPT_WRITEFUNCTION, ignore_body);
-    struct curl_slist *renaming = store_under_hidden_name(client, url);
+    client->renaming = store_under_hidden_name(client, url);
     int result = keep_trying(client, "store", url, try_storing, err);
-    curl_slist_free_all(renaming);
+    curl_slist_free_all(client->renaming);
     close(client->fd);
     return result;
+}
+
+/* One result must not replace another, since the site removes what it has stored. */
+static int store_once(struct client *client, const char *url, const char *path, struct error *err)
+{
+    const char *earlier = json_string_value(json_object_get(client->stored, url));
+
+    if (earlier && likeness_is_complete(earlier, path))
+        return 0;
+    if (earlier) {
+        error_format(err, "%s went there already, so give each output a URL of its own", earlier);
+        return explain("store", url, err->text, err);
+    }
+    if (store_file(client, url, path, err) < 0)
+        return -1;
+    return json_object_set_new_nocheck(client->stored, url, json_string_nocheck(path));
 }
 
 /* `url` with the names from the top of the walk down to `entry` added to its path. To free. */
@@ -327,7 +368,7 @@ int client_store(struct client *client, const char *url, const char *path, struc
                 error_set(err, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
         } else if (entry->fts_info == FTS_F) {
             char *full = extend_url(client, url, entry);
-            result = store_file(client, full, entry->fts_path, err);
+            result = store_once(client, full, entry->fts_path, err);
             free(full);
         }
     }
@@ -340,8 +381,10 @@ struct client *client_create(const struct url_settings *settings, client_watcher
     struct client *client = xcalloc(1, sizeof *client);
 
     curl_global_init(CURL_GLOBAL_DEFAULT);
-    *client =
-        (struct client){.settings = settings, .watcher = watcher, .curl = xcheck(curl_easy_init())};
+    *client = (struct client){.settings = settings,
+                              .watcher = watcher,
+                              .stored = json_object(),
+                              .curl = xcheck(curl_easy_init())};
     return client;
 }
 
@@ -349,5 +392,6 @@ void client_destroy(struct client *client)
 {
     curl_easy_cleanup(client->curl);
     curl_global_cleanup();
+    json_decref(client->stored);
     free(client);
 }

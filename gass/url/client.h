@@ -16,7 +16,8 @@ struct client *client_create(const struct url_settings *settings, client_watcher
 int client_fetch(struct client *client, const char *url, const char *hidden, const char *path,
                  struct error *err);
 
-/* A folder's files are stored one by one, below the URL. */
+/* A folder's files are stored one by one, below the URL. An FTP upload that breaks is resumed.
+ * Other content for a URL that this client has stored at is refused. */
 int client_store(struct client *client, const char *url, const char *path, struct error *err);
 
 void client_destroy(struct client *client);

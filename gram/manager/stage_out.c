@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
+#include "gass/flush.h"
 #include "gass/tidy.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes.h"
@@ -19,6 +20,7 @@ struct stage_out {
     struct staging *staging;
     struct claims *claims;
     struct urls *stores;
+    struct flush *flush; /* of the copies, whose originals will be removed */
     size_t store_count, pending;
     bool stores_started;
 };
@@ -44,7 +46,11 @@ static void end_delivery(const struct staged_file *file, const char *why)
 
 static void copy_ended(void *context, enum delivery outcome, const char *why)
 {
-    end_delivery(context, outcome == DELIVERY_DONE ? NULL : why);
+    const struct staged_file *file = context;
+
+    if (outcome == DELIVERY_DONE)
+        flush_add(file->staging->stage_out->flush, file->far);
+    end_delivery(file, outcome == DELIVERY_DONE ? NULL : why);
 }
 
 static void store_ended(void *context, size_t index, const char *why)
@@ -54,6 +60,11 @@ static void store_ended(void *context, size_t index, const char *why)
 
 static void store_moving(UNUSED void *context)
 {
+}
+
+static void wake(void *manager)
+{
+    manager_wake(manager);
 }
 
 static void deliver(struct stage_out *stage_out, size_t index)
@@ -86,6 +97,7 @@ struct stage_out *stage_out_create(struct staging *staging)
 
     stage_out->staging = staging;
     stage_out->claims = claims_create(0);
+    stage_out->flush = flush_create(staging->manager->loop, wake, staging->manager);
     stage_out->stores = urls_create(staging->manager->loop, &handlers, staging);
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
@@ -104,6 +116,7 @@ struct stage_out *stage_out_create(struct staging *staging)
 bool stage_out_advance(struct stage_out *stage_out)
 {
     const struct manager *manager = stage_out->staging->manager;
+    struct error err;
 
     /* When a local helper has gone, the manager kills every process that it still has. */
     if (stage_out->store_count && !stage_out->stores_started
@@ -111,7 +124,11 @@ bool stage_out_advance(struct stage_out *stage_out)
         stage_out->stores_started = true;
         staging_start_urls(stage_out->staging, stage_out->stores);
     }
-    return stage_out->pending == 0;
+    int flushed = stage_out->pending ? 0 : flush_advance(stage_out->flush, &err);
+    if (flushed < 0)
+        staging_fail_out(stage_out->staging,
+                         "%s; the job's results are kept in its working directory", err.text);
+    return flushed != 0;
 }
 
 static json_t *plan_tidying(const struct staging *staging)
@@ -175,6 +192,7 @@ void stage_out_destroy(struct stage_out *stage_out)
     if (!stage_out)
         return;
     urls_destroy(stage_out->stores);
+    flush_destroy(stage_out->flush);
     claims_destroy(stage_out->claims);
     free(stage_out);
 }

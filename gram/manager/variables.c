@@ -36,6 +36,7 @@ void variables_define(const struct manager *manager, const char *job_directory,
         {"GLOBUS_GATEKEEPER_SUBJECT", manager->start.login->host_subject},
         {"GLOBUS_GRAM_JOB_ID", manager->plan->id},
         {"GRIDRUN_JOB_DIRECTORY", job_directory},
+        {"GRIDRUN_SITE", manager->config->name},
     };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         words_set(variables, fixed[i][0], fixed[i][1] ? fixed[i][1] : "");

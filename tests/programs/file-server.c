@@ -6,7 +6,10 @@
  *   ?cut-once  the same once, on a server that knows no ranges
  *   ?swap      hang up half way, and then replace the file with FILE.new
  *   ?to=URL    redirect
- *   ?never     announce a body and send none */
+ *   ?never     announce a body and send none
+ *
+ * Over FTP, an upload into the folder "cut" is broken off after each 300,000 bytes, and one into
+ * "cut-once" once, by a server that cannot append. */
 #include <arpa/inet.h>
 #include <openssl/ssl.h>
 #include <signal.h>
@@ -125,35 +128,50 @@ static void serve_http(BIO *client, SSL *tls)
             continue;
 }
 
-static void transfer_by_ftp(BIO *client, int listener, const char *path, bool stores)
+/* `mode` is fopen()'s. A transfer that reaches `limit` is broken off. */
+static void transfer_by_ftp(BIO *client, int listener, const char *path, const char *mode,
+                            long limit)
 {
-    BIO *file = BIO_new_file(path, stores ? "w" : "r");
+    BIO *file = BIO_new_file(path, mode);
+    bool stores = *mode != 'r';
 
     BIO_puts(client, file ? "150 go on\r\n" : "550 no such file\r\n");
     if (file) {
         BIO *data = BIO_new_socket(accept(listener, NULL, NULL), BIO_CLOSE);
-        copy(stores ? data : file, stores ? file : data, LONG_MAX);
+        copy(stores ? data : file, stores ? file : data, limit);
+        bool broke = BIO_number_read(data) == (uint64_t)limit;
         BIO_free(data);
         BIO_free(file);
-        BIO_puts(client, "226 done\r\n");
+        BIO_puts(client, broke ? "426 broken\r\n" : "226 done\r\n");
     }
     close(listener);
 }
 
 static void serve_ftp(BIO *client)
 {
-    char line[4096], old_name[4096] = "";
+    static int cuts;
+    char line[4096], old_name[4096] = "", folder[4096] = "";
     int listener = -1, port;
+    struct stat status;
 
     for (BIO_puts(client, "220 ready\r\n"); read_line(client, line, sizeof line);) {
+        bool once = strcmp(folder, "cut-once") == 0;
         puts(line);
         if (strncmp(line, "USER", 4) == 0) {
             BIO_puts(client, "230 welcome\r\n");
+        } else if (sscanf(line, "CWD %4095s", folder) == 1) {
+            BIO_puts(client, "250 all folders are one\r\n");
         } else if (strcmp(line, "EPSV") == 0) {
             listener = listen_on_loopback(&port);
             BIO_printf(client, "229 passive (|||%d|)\r\n", port);
-        } else if (strncmp(line, "RETR ", 5) == 0 || strncmp(line, "STOR ", 5) == 0) {
-            transfer_by_ftp(client, listener, line + 5, line[0] == 'S');
+        } else if (strncmp(line, "SIZE ", 5) == 0 && stat(line + 5, &status) == 0) {
+            BIO_printf(client, "213 %ld\r\n", (long)status.st_size);
+        } else if (strncmp(line, "RETR ", 5) == 0) {
+            transfer_by_ftp(client, listener, line + 5, "r", LONG_MAX);
+        } else if (strncmp(line, "STOR ", 5) == 0 || (strncmp(line, "APPE ", 5) == 0 && !once)) {
+            bool cut = once ? cuts++ == 0 : strcmp(folder, "cut") == 0;
+            transfer_by_ftp(client, listener, line + 5, line[0] == 'S' ? "w" : "a",
+                            cut ? 300000 : LONG_MAX);
         } else if (sscanf(line, "RNFR %4095[^\n]", old_name) == 1) {
             BIO_puts(client, "350 go on\r\n");
         } else if (strncmp(line, "RNTO ", 5) == 0) {

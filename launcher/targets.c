@@ -1,0 +1,87 @@
+#include "launcher/targets.h"
+
+#include "common/memory.h"
+#include "gass/urls.h"
+#include "protocol/files.h"
+#include "rsl/template.h"
+#include "rsl/variables.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The URL, and whatever is sure to make the site's expansion of it differ from another's. To free.
+ */
+static char *identify_url(const struct plan *plan, unsigned index, const char *url)
+{
+    const struct plan_site *site = &plan->sites[index];
+    bool by_name = template_uses(url, VARIABLE_SITE);
+
+    return xasprintf("%s %d %u %s",
+                     by_name || template_uses(url, "GLOBUS_GATEKEEPER_HOST") ? site->host : "",
+                     by_name || template_uses(url, "GLOBUS_GATEKEEPER_PORT") ? site->port : 0,
+                     template_uses(url, "GLOBUS_GRAM_JOB_CONTACT") ? index : 0, url);
+}
+
+static int claim_url(const struct plan *plan, unsigned site, const char *url, json_t *claims,
+                     struct error *err)
+{
+    char *identity = identify_url(plan, site, url);
+    json_t *claim = json_object_get(claims, identity);
+    unsigned first = claim ? (unsigned)json_integer_value(claim) : site;
+    struct error shown;
+
+    json_object_set_new_nocheck(claims, identity, json_integer(first));
+    free(identity);
+    if (first == site)
+        return 0;
+    urls_show(url, &shown);
+    return error_set(
+        err,
+        "sites %s and %s would both store at %s, and one would replace the other; give "
+        "each a URL of its own, as with " TEMPLATE_OF(VARIABLE_SITE) " in it",
+        plan->sites[first].contact, plan->sites[site].contact, shown.text);
+}
+
+/* Folders on the way are made, so it is the nearest one that exists which must take a new name. */
+static int check_path(const struct job_file *file, struct error *err)
+{
+    char *at = xstrndup(file->far.path, file->patterned ? strcspn(file->far.path, "%") : SIZE_MAX);
+    struct stat status;
+    bool is_whole = strcmp(at, file->far.path) == 0;
+    int result = 0;
+
+    /* One that is there may be the job's own, at a local site, or a folder to add to. */
+    if (!is_whole || stat(at, &status) < 0) {
+        do {
+            *strrchr(at, '/') = '\0';
+        } while (*at && stat(at, &status) < 0);
+        char *folder = xasprintf("%s/", at);
+        if (access(folder, W_OK | X_OK) < 0)
+            result = error_set(err, "the output %s cannot go to %s: %s: %m; name another place",
+                               file->near, file->far.path, *at ? at : "/");
+        free(folder);
+    }
+    free(at);
+    return result;
+}
+
+int targets_check(const struct run *run, struct error *err)
+{
+    json_t *claims = json_object();
+    int result = 0;
+
+    for (unsigned site = 0; result == 0 && site < run->plan.site_count; site++) {
+        size_t count;
+        struct job_file *files = job_files_list(&run->plan, run->job->subjobs, site, &count);
+        for (const struct job_file *file = files; result == 0 && count--; file++) {
+            if (file->far.place == PLACE_URL && !job_file_is_incoming(file))
+                result = claim_url(&run->plan, site, file->far.path, claims, err);
+            else if (file->far.place == PLACE_SUBMIT && file->role == FILE_OUTPUT)
+                result = check_path(file, err);
+        }
+        free(files);
+    }
+    json_decref(claims);
+    return result;
+}
