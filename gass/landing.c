@@ -99,11 +99,12 @@ char *landing_prepare(char **target, bool is_folder, struct error *err)
         return NULL;
     bool exists = stat(real, &status) == 0;
     if (exists && !(is_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode))) {
-        error_format(err, "cannot put a %s at %s, which is %s; name another place",
+        error_format(err, "cannot put a %s at %s, which is %s; name another place%s",
                      is_folder ? "folder" : "file", *target,
                      S_ISDIR(status.st_mode)   ? "a folder"
                      : S_ISREG(status.st_mode) ? "a file"
-                                               : "a device or a pipe");
+                                               : "a device or a pipe",
+                     S_ISDIR(status.st_mode) ? ", such as a file in it" : "");
         free(real);
         return NULL;
     }
@@ -193,7 +194,8 @@ enum landing_result landing_step(struct landing *landing, struct error *err)
         char *target = xasprintf("%s%s", landing->target, below);
         int result = land_entry(landing, source, target, below);
         if (result < 0)
-            error_format(err, "cannot write %s: %m", target);
+            error_format(err, "cannot write %s: %m; move what is there, or name another place",
+                         target);
         free(source);
         free(target);
         if (result < 0)

@@ -48,12 +48,13 @@ static int refuse(const char *fault, struct error *err)
 
 static int cannot_write(const struct unpacker *unpacker, struct error *err)
 {
-    const char *advice = errno == ENOSPC || errno == EDQUOT ? "; free some space there" : "";
+    const char *advice =
+        errno == ENOSPC || errno == EDQUOT ? "free some space there" : "name another place";
 
     if (unpacker->name[0])
-        return error_set(err, "cannot write %s in %s: %m%s", unpacker->name, unpacker->target,
+        return error_set(err, "cannot write %s in %s: %m; %s", unpacker->name, unpacker->target,
                          advice);
-    return error_set(err, "cannot write %s: %m%s", unpacker->target, advice);
+    return error_set(err, "cannot write %s: %m; %s", unpacker->target, advice);
 }
 
 static void close_folders(struct unpacker *unpacker, unsigned depth)

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/units.h"
 #include "launcher/describe_file.h"
+#include "launcher/describe_mistakes.h"
 #include "launcher/describe_sites.h"
 #include "rsl/location.h"
 #include "rsl/request.h"
@@ -255,11 +256,35 @@ static void run_programs_in_place(struct job *job)
     }
 }
 
+/* A site may have a program that this machine lacks, so only a plain local job is refused. */
+static int doubt_program(const struct command *command, const struct job *job, struct error *err)
+{
+    const struct segment *first = &command->segments[0];
+    const struct subjob *subjob = &job->subjobs[0];
+    char *path = find_in_path(first->program);
+    bool is_here = access(path, X_OK) == 0;
+    bool stands_alone = command->segment_count == 1 && !first->subjob.count;
+
+    free(path);
+    if (is_here || location_is_url(first->program)
+        || describe_doubt_program(first->program, stands_alone, err) == 0)
+        return 0;
+    if (command->options.local && !subjob->setup && !subjob->directory
+        && !words_get(&subjob->environment, "PATH"))
+        return -1;
+    note(command, err->text);
+    return 0;
+}
+
 struct job *describe_job(struct command *command, struct error *err)
 {
     bool asked_for_local = command->options.local;
     struct job *job = build_job(command, err);
 
+    if (job && !command->job_file && doubt_program(command, job, err) < 0) {
+        job_destroy(job);
+        return NULL;
+    }
     if (job && command->options.local)
         describe_name_local_sites(job);
     if (job && command->options.local && !asked_for_local) {

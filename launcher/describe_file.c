@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "launcher/describe_mistakes.h"
 #include "rsl/request.h"
 #include "rsl/tree.h"
 
@@ -9,6 +10,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,6 +50,20 @@ static bool is_xml(const char *bytes, size_t size)
     while (i < size && memchr(before, bytes[i], sizeof before))
         i++;
     return bytes[i] == '<';
+}
+
+bool describe_holds_job(const char *path)
+{
+    struct stat status;
+    struct error ignored;
+    char *text = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                     ? file_read_text(path, SOURCE_MAX_BYTES, &ignored)
+                     : NULL;
+    bool holds =
+        text && (is_rsl_text(text) || strncmp(text, "(*", 2) == 0 || is_xml(text, strlen(text)));
+
+    free(text);
+    return holds;
 }
 
 static int run_translator(const char *name, int input, int output, int *status, struct error *err)
@@ -114,7 +130,7 @@ static int read_bytes(const char *argument, struct job_file *file, size_t *size,
     } else {
         file->source.name = argument;
         if (!(file->text = file_read(argument, SOURCE_MAX_BYTES, size, err)))
-            return -1;
+            return describe_advise_on_path(argument, "check the job file's path", err);
     }
     char *folder = path_parent(file->source.name);
     if (!(file->folder = realpath(folder, NULL)))

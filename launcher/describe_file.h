@@ -7,6 +7,9 @@
 /* Whether a word of the command line is a job file rather than a program. */
 bool describe_is_job_file(const char *argument);
 
+/* Whether the file, whatever its name, begins as a job file does. */
+bool describe_holds_job(const char *path);
+
 /* Read RSL, xRSL or XML, as request_read() does. Returns a job to destroy, or NULL with `err` set.
  */
 struct job *describe_read_file(const char *argument, struct error *err);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/units.h"
+#include "launcher/describe_mistakes.h"
 #include "rsl/contact.h"
 
 #include <string.h>
@@ -34,7 +35,8 @@ static char *default_machine_file(void)
 static int read_machine_file(const char *path, struct machines *machines, struct error *err)
 {
     char *text = file_read_text(path, SOURCE_MAX_BYTES, err);
-    int result = text ? machines_parse_file(&(struct source){path, text, NULL}, machines, err) : -1;
+    int result = text ? machines_parse_file(&(struct source){path, text, NULL}, machines, err)
+                      : describe_advise_on_path(path, "check the machine file's path", err);
 
     free(text);
     return result;

@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/libraries.h"
+#include "launcher/describe_mistakes.h"
 #include "launcher/local_files.h"
 
 #include <errno.h>
@@ -58,8 +59,9 @@ static struct source *open_source(struct run *run, const struct job_file *file, 
         return source;
     if (source)
         error_format(err, "cannot read %s: it is not a regular file", file->far.path);
-    error_format(err, "%s; check the %s path", err->text,
-                 file->role == FILE_PROGRAM ? "program's" : "input's");
+    describe_advise_on_path(
+        file->far.path,
+        file->role == FILE_PROGRAM ? "check the program's path" : "check the input's path", err);
     return NULL;
 }
 

@@ -64,6 +64,9 @@ int options_read_one(struct command *command, char ***next, struct error *err)
 
     while (row->help && !has_name(row, name, (size_t)(end - name)))
         row++;
+    size_t letters = strcspn(name, "0123456789");
+    if (!row->help && name[letters] && letters && strncmp(name, "np", letters) == 0)
+        return error_set(err, "there is no option %.100s; put a space before the number", word);
     if (!row->help)
         return refuse_unknown(word, err);
     if (!row->read)

@@ -3,6 +3,7 @@ noinst_LIBRARIES += liboptions.a
 liboptions_a_SOURCES = \
 	launcher/describe.c launcher/describe.h \
 	launcher/describe_file.c launcher/describe_file.h \
+	launcher/describe_mistakes.c launcher/describe_mistakes.h \
 	launcher/describe_sites.c launcher/describe_sites.h \
 	launcher/options.c launcher/options.h \
 	launcher/options_command.h \

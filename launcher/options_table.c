@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TARGET(type) (*(type *)use->target)
@@ -61,16 +62,36 @@ static int point_at_text(const struct use *use, UNUSED struct error *err)
     return 0;
 }
 
+static int check_folder_of(const char *path, struct error *err)
+{
+    char *folder = path_parent(path);
+    int result = access(folder, W_OK | X_OK) < 0
+                     ? error_set(err, "cannot write in %s: %m; name another place", folder)
+                     : 0;
+
+    free(folder);
+    return result;
+}
+
 /* It is written when the job ends, which is too late to learn that it cannot be. */
 static int read_report_path(const struct use *use, struct error *err)
 {
-    char *folder = path_parent(use->value);
-    int result = file_check_replaceable(use->value, err);
+    if (file_check_replaceable(use->value, err) < 0 || check_folder_of(use->value, err) < 0)
+        return -1;
+    return point_at_text(use, err);
+}
 
-    if (result == 0 && access(folder, W_OK | X_OK) < 0)
-        result = error_set(err, "cannot write in %s: %m; name another place", folder);
-    free(folder);
-    return result < 0 ? -1 : point_at_text(use, err);
+static int read_stream_path(const struct use *use, struct error *err)
+{
+    struct stat status;
+
+    if (stat(use->value, &status) < 0)
+        return check_folder_of(use->value, err) < 0 ? -1 : point_at_text(use, err);
+    if (S_ISDIR(status.st_mode))
+        return error_set(err, "%s is a folder; name a file", use->value);
+    if (access(use->value, W_OK) < 0)
+        return error_set(err, "cannot write %s: %m; name another file", use->value);
+    return point_at_text(use, err);
 }
 
 static int copy_text(const struct use *use, UNUSED struct error *err)
@@ -196,8 +217,8 @@ const struct option_row option_rows[] = {
     {"-l, -prepend-rank", NULL, "label each line with its rank", set_flag, RUN(label_output)},
     {"--stdin", "none|RANK", "who reads stdin (0)", read_stdin_rank, RUN(stdin_rank),
      JOB_MAX_RANKS},
-    {"--output", "FILE", "write stdout to a file", point_at_text, RUN(output_path)},
-    {"--error", "FILE", "write stderr to a file", point_at_text, RUN(error_path)},
+    {"--output", "FILE", "write stdout to a file", read_stream_path, RUN(output_path)},
+    {"--error", "FILE", "write stderr to a file", read_stream_path, RUN(error_path)},
     {"--route", "auto|tcp", "tcp sends every pair through the gateways", read_unless_auto,
      RUN(route_tcp)},
     {"--collectives", "auto|native", "native leaves all collectives to MPICH", read_unless_auto,

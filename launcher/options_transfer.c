@@ -97,12 +97,29 @@ static int set_output_target(struct transfer *output, const struct ends *ends, s
     return 0;
 }
 
+/* Otherwise the job would run to its end before the name turned out to match nothing. */
+static int check_output_name(const char *path, struct error *err)
+{
+    if (strpbrk(path, "*?"))
+        return error_set(err,
+                         "\"%s\" is a pattern, and none is expanded; give --out for each file, or "
+                         "have the job write them into a folder and name that",
+                         path);
+    if (strstr(path, "%s") || strstr(path, "%j"))
+        return error_set(
+            err, "%%s and %%j stand for the site and the job only after the =; write NAME=%s",
+            path);
+    return 0;
+}
+
 int option_read_output(const struct use *use, struct error *err)
 {
     struct subjob *subjob = use->target;
     struct ends ends;
     int result = split_ends(use->value, true, &ends, err);
 
+    if (result == 0)
+        result = check_output_name(ends.path, err);
     if (result == 0) {
         struct transfer *output = ARRAY_APPEND(subjob->outputs, subjob->output_count);
         output->near = template_quote(ends.path);

@@ -58,8 +58,9 @@ static int check_path(const struct job_file *file, struct error *err)
         } while (*at && stat(at, &status) < 0);
         char *folder = xasprintf("%s/", at);
         if (access(folder, W_OK | X_OK) < 0)
-            result = error_set(err, "the output %s cannot go to %s: %s: %m; name another place",
-                               file->near, file->far.path, *at ? at : "/");
+            result = error_set(
+                err, "the output %s cannot go to %s: cannot write in %s: %m; name another place",
+                file->near, file->far.path, *at ? at : "/");
         free(folder);
     }
     free(at);

@@ -128,7 +128,7 @@ test_expect_success 'a failed stage-out fails the job, keeps the data and says w
 test_expect_success 'a place that cannot take an output is refused before the job runs' '
     for place in blocked/result blocked/deeper/%s; do
         test_expect_code 125 north --out "result=$place" touch "$PWD/ran" 2>err &&
-            test_grep "output result cannot go to .*/blocked: Not a directory; name another" err &&
+            test_grep "output result cannot go to .* in .*/blocked: Not a directory; name another" err &&
             ! test -e ran || return
     done
 '
