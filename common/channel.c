@@ -115,6 +115,20 @@ void channel_expect(struct channel *channel, size_t size)
     channel->kind->consumed(channel, 0);
 }
 
+void channel_aim(struct channel *channel, void *place, size_t size)
+{
+    channel->target = (struct iovec){place, size};
+}
+
+bool channel_fill(struct channel *channel)
+{
+    struct iovec *target = &channel->target;
+    int moved = evbuffer_remove(channel->input, target->iov_base, target->iov_len);
+
+    channel_aim(channel, (char *)target->iov_base + moved, target->iov_len - (size_t)moved);
+    return target->iov_len == 0;
+}
+
 void channel_reread(struct channel *channel)
 {
     channel_notify(channel, CHANNEL_READABLE);

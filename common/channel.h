@@ -35,6 +35,7 @@ struct channel {
     struct task *notifier, *linger;
     unsigned notices;
     size_t input_limit;
+    struct iovec target; /* what is left to fill */
     bool end_sent;
 };
 
@@ -49,6 +50,11 @@ bool channel_is_exhausted(const struct channel *channel);
 /* Keep reading until `input` holds at least `size` bytes, which is at most CHANNEL_EXPECT_MAX. */
 void channel_expect(struct channel *channel, size_t size);
 enum { CHANNEL_EXPECT_MAX = 4 << 20 };
+
+/* Take the next `size` bytes of input into `place`, where a socket can put them without a copy.
+ * Until channel_fill() returns true, `place` must stay, and nothing else may take input. */
+void channel_aim(struct channel *channel, void *place, size_t size);
+bool channel_fill(struct channel *channel);
 
 /* Call the `readable` handler again: for an owner who left input and can now take it. */
 void channel_reread(struct channel *channel);

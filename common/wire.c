@@ -7,8 +7,9 @@
 #include "common/process.h"
 
 #include <errno.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <string.h>
 #include <sys/param.h>
@@ -39,6 +40,12 @@ struct wire {
     size_t records_size, records_capacity, records_written;
 };
 
+/* The loop cannot see what has been read ahead. */
+static bool has_read_ahead(const struct wire *wire)
+{
+    return wire->tls && (SSL_pending(wire->tls) || BIO_pending(SSL_get_rbio(wire->tls)));
+}
+
 static void set_reading(struct wire *wire, bool reading)
 {
     if (reading == wire->reading || !wire->read_event)
@@ -49,7 +56,7 @@ static void set_reading(struct wire *wire, bool reading)
         return;
     }
     event_add(wire->read_event, NULL);
-    if (wire->tls && SSL_has_pending(wire->tls))
+    if (has_read_ahead(wire))
         event_active(wire->read_event, EV_READ, 1);
 }
 
@@ -111,7 +118,10 @@ static bool write_records(struct wire *wire)
 
     if (left == 0)
         return true;
-    ssize_t wrote = write(wire->write_fd, wire->records + wire->records_written, left);
+    /* The end of a batch would otherwise travel as a small packet of its own. */
+    bool more = wire->established && evbuffer_get_length(wire->channel.output);
+    ssize_t wrote =
+        send(wire->write_fd, wire->records + wire->records_written, left, more ? MSG_MORE : 0);
     if (wrote != (ssize_t)left) {
         wire->records_written += wrote > 0 ? (size_t)wrote : 0;
         check_write_result(wire, wrote);
@@ -223,14 +233,32 @@ static size_t read_records(struct wire *wire, char *into, size_t room)
             return used;
         }
         used += (size_t)got;
-    } while (used < room && SSL_has_pending(wire->tls));
-    /* The loop cannot see what OpenSSL has read ahead. */
-    if (SSL_has_pending(wire->tls))
+    } while (used < room && has_read_ahead(wire));
+    if (has_read_ahead(wire))
         event_active(wire->read_event, EV_READ, 1);
     return used;
 }
 
-static void read_input(struct wire *wire)
+static size_t read_into(struct wire *wire, char *into, size_t room)
+{
+    return (wire->tls ? read_records : read_plain)(wire, into, room);
+}
+
+static void read_to_target(struct wire *wire)
+{
+    struct channel *channel = &wire->channel;
+    struct iovec target = channel->target;
+    size_t got = read_into(wire, target.iov_base, target.iov_len);
+
+    channel->received += got;
+    channel_aim(channel, (char *)target.iov_base + got, target.iov_len - got);
+    if (got == target.iov_len)
+        channel_notify(channel, CHANNEL_READABLE);
+    /* Most of the next body, too, should miss the buffer. */
+    wire->read_size = READ_MIN;
+}
+
+static void read_to_buffer(struct wire *wire)
 {
     struct evbuffer_iovec space;
 
@@ -239,13 +267,21 @@ static void read_input(struct wire *wire)
         != 1)
         xcheck(NULL);
     size_t room = space.iov_len;
-    space.iov_len = (wire->tls ? read_records : read_plain)(wire, space.iov_base, room);
+    space.iov_len = read_into(wire, space.iov_base, room);
     evbuffer_commit_space(wire->channel.input, &space, 1);
     /* Small messages get small buffers, and bulk data few system calls. */
     if (space.iov_len == room)
         wire->read_size = MIN(wire->read_size * 16, READ_MAX);
     else if (space.iov_len < wire->read_size / 16)
         wire->read_size = MAX(wire->read_size / 2, READ_MIN);
+}
+
+static void read_input(struct wire *wire)
+{
+    if (wire->channel.target.iov_len && evbuffer_get_length(wire->channel.input) == 0)
+        read_to_target(wire);
+    else
+        read_to_buffer(wire);
     update_reading(&wire->channel, 0);
 }
 
@@ -259,7 +295,7 @@ static void socket_ready(UNUSED evutil_socket_t fd, short what, void *context)
         read_input(wire);
     } else {
         shake_hands(wire);
-        if (wire->established && SSL_has_pending(wire->tls))
+        if (wire->established && has_read_ahead(wire))
             read_input(wire);
     }
 }
@@ -300,13 +336,20 @@ static BIO *create_collector(struct wire *wire)
     return collector;
 }
 
+/* OpenSSL's own read-ahead moves all that it holds to the front before each record. */
+static BIO *create_reader(int fd)
+{
+    BIO *buffer = xcheck(BIO_new(BIO_f_buffer()));
+
+    BIO_set_read_buffer_size(buffer, BATCH_SIZE);
+    return BIO_push(buffer, xcheck(BIO_new_socket(fd, BIO_NOCLOSE)));
+}
+
 static void start_tls(struct wire *wire)
 {
-    SSL_set_bio(wire->tls, xcheck(BIO_new_socket(wire->fd, BIO_NOCLOSE)), create_collector(wire));
+    SSL_set_bio(wire->tls, create_reader(wire->fd), create_collector(wire));
     /* Every protocol above marks its own end, so a bare end of file is no attack on them. */
     SSL_set_options(wire->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_set_read_ahead(wire->tls, 1);
-    SSL_set_default_read_buffer_len(wire->tls, BATCH_SIZE);
     shake_hands(wire);
 }
 
@@ -421,14 +464,34 @@ bool wire_is_established(const struct channel *channel)
     return ((const struct wire *)channel)->established;
 }
 
-unsigned wire_round_trip(const struct channel *channel)
+/* All zeros for a channel that is no TCP connection. */
+static struct tcp_info ask_tcp(const struct channel *channel)
 {
     struct tcp_info info = {0};
 
     if (channel->kind == &kind)
         getsockopt(((const struct wire *)channel)->fd, IPPROTO_TCP, TCP_INFO, &info,
                    &(socklen_t){sizeof info});
-    return info.tcpi_rtt;
+    return info;
+}
+
+unsigned wire_round_trip(const struct channel *channel)
+{
+    return ask_tcp(channel).tcpi_rtt;
+}
+
+bool wire_sends_at_once(const struct channel *channel, size_t size)
+{
+    struct tcp_info info = ask_tcp(channel);
+    uint64_t ahead = (uint64_t)info.tcpi_unacked * info.tcpi_snd_mss + info.tcpi_notsent_bytes;
+    uint64_t window = MIN((uint64_t)info.tcpi_snd_cwnd * info.tcpi_snd_mss, info.tcpi_snd_wnd);
+    uint32_t memory[SK_MEMINFO_VARS] = {0};
+
+    if (ahead + size > window)
+        return false;
+    getsockopt(((const struct wire *)channel)->fd, SOL_SOCKET, SO_MEMINFO, memory,
+               &(socklen_t){sizeof memory});
+    return memory[SK_MEMINFO_WMEM_QUEUED] + size < memory[SK_MEMINFO_SNDBUF];
 }
 
 SSL *wire_tls(const struct channel *channel)

@@ -27,6 +27,9 @@ bool wire_is_established(const struct channel *channel);
 /* The kernel's estimate, in microseconds; 0 if the channel is no TCP connection. */
 unsigned wire_round_trip(const struct channel *channel);
 
+/* Whether TCP would send `size` more bytes without waiting for an acknowledgement. */
+bool wire_sends_at_once(const struct channel *channel, size_t size);
+
 /* NULL on a plain wire. */
 SSL *wire_tls(const struct channel *channel);
 

@@ -26,7 +26,8 @@ struct port {
     struct gateway *gateway;
     struct channel *socket;
     uint32_t rank, world_first, world_size;
-    bool held; /* its next frame has nowhere to go */
+    struct packet *next; /* its next frame, from when the header has come */
+    bool held;           /* its next frame has nowhere to go */
     struct port *next_held;
 };
 
@@ -126,6 +127,7 @@ static void free_port(struct port *port)
     gateway->unread -= evbuffer_get_length(port->socket->output);
     gateway->ports[port->rank] = NULL;
     channel_destroy(port->socket);
+    packet_release(port->next);
     free(port);
 }
 
@@ -137,22 +139,41 @@ static void close_port(void *context)
     free_port(port);
 }
 
-/* Returns false if the frame must wait. */
-static bool forward_frame(struct port *port, struct rank_frame frame)
+/* Returns false if no header has come, or one that no rank's library would send. */
+static bool begin_frame(struct port *port)
 {
     struct gateway *gateway = port->gateway;
-    uint32_t to = port->world_first + frame.peer, site = gateway->site_of[to];
-    struct circuit *circuit = gateway->circuits[site];
+    struct rank_frame frame;
 
-    if (gateway->paused[to] || !circuit_has_room(circuit))
+    if (evbuffer_copyout(port->socket->input, &frame, sizeof frame) != sizeof frame)
         return false;
-    struct packet *packet = make_packet(circuit, MESSAGE, to, sizeof frame + frame.length);
-    unsigned char *body = packet->bytes + PACKET_FIELD_OFFSET(GATEWAY_FIELDS);
-    evbuffer_remove(port->socket->input, body, sizeof frame + frame.length);
+    if (frame.length > RANK_FRAME_MAX || frame.peer >= port->world_size) {
+        channel_fail(port->socket, "a malformed frame");
+        return false;
+    }
+    evbuffer_drain(port->socket->input, sizeof frame);
+    uint32_t to = port->world_first + frame.peer;
+    port->next = make_packet(gateway->circuits[gateway->site_of[to]], MESSAGE, to,
+                             sizeof frame + frame.length);
+    unsigned char *body = port->next->bytes + PACKET_FIELD_OFFSET(GATEWAY_FIELDS);
     frame.peer = port->rank - port->world_first;
     memcpy(body, &frame, sizeof frame);
+    channel_aim(port->socket, body + sizeof frame, frame.length);
+    return true;
+}
+
+/* Returns false if the frame must wait. */
+static bool forward_frame(struct port *port)
+{
+    struct gateway *gateway = port->gateway;
+    struct packet *packet = port->next;
+    uint32_t to = packet_field(packet, FIELD_RANK), site = gateway->site_of[to];
+
+    if (gateway->paused[to] || !circuit_has_room(gateway->circuits[site]))
+        return false;
+    port->next = NULL;
     if (site != gateway->self) {
-        circuit_send(circuit, packet);
+        circuit_send(gateway->circuits[site], packet);
         return true;
     }
     hand_to_rank(gateway, to, packet);
@@ -163,17 +184,9 @@ static bool forward_frame(struct port *port, struct rank_frame frame)
 static void port_readable(void *context)
 {
     struct port *port = context;
-    struct evbuffer *input = port->socket->input;
-    struct rank_frame frame;
 
-    while (!port->held && evbuffer_copyout(input, &frame, sizeof frame) == sizeof frame) {
-        if (frame.length > RANK_FRAME_MAX || frame.peer >= port->world_size) {
-            close_port(port);
-            return;
-        }
-        if (evbuffer_get_length(input) < sizeof frame + frame.length)
-            break;
-        port->held = !forward_frame(port, frame);
+    while (!port->held && (port->next || begin_frame(port)) && channel_fill(port->socket)) {
+        port->held = !forward_frame(port);
         if (port->held)
             LL_PREPEND2(port->gateway->held, port, next_held);
     }
@@ -194,7 +207,7 @@ void gateway_add_rank(struct gateway *gateway, struct channel *socket, uint32_t 
     static const struct channel_handlers handlers = {port_readable, port_writable, close_port};
     struct port *port = xcalloc(1, sizeof *port);
 
-    *port = (struct port){gateway, socket, rank, world_first, world_size, false, NULL};
+    *port = (struct port){gateway, socket, rank, world_first, world_size, NULL, false, NULL};
     gateway->ports[rank] = port;
     evbuffer_add_cb(socket->output, count_unread, gateway);
     channel_watch(socket, &handlers, port);

@@ -13,6 +13,7 @@ static const double KEEP_WARM_SECONDS = 0.1;
 struct stream {
     struct link *link;
     struct channel *channel;
+    struct packet *incoming; /* being filled */
     uint64_t received_at_tick;
     unsigned silent_ticks;
     bool may_be_silent, carried_bulk;
@@ -38,6 +39,7 @@ static void remove_stream(struct stream *stream)
 {
     LL_DELETE(stream->link->streams, stream);
     channel_destroy(stream->channel);
+    packet_release(stream->incoming);
     free(stream);
 }
 
@@ -76,18 +78,36 @@ static bool is_idle(const struct stream *stream)
 }
 
 /* Later streams get only what earlier ones cannot take, so moderate traffic keeps to the few whose
- * windows it has already opened. */
+ * windows it has already opened. A packet that waits in one stream holds up, at the far end, all
+ * that pass it in others; so it waits only if it would in any. */
+static struct stream *choose_stream(const struct link *link, size_t size)
+{
+    struct stream *stream, *first_idle = NULL;
+
+    LL_FOREACH (link->streams, stream) {
+        if (!is_idle(stream))
+            continue;
+        if (wire_sends_at_once(stream->channel, size))
+            return stream;
+        if (!first_idle)
+            first_idle = stream;
+    }
+    return first_idle;
+}
+
 static void send_bulk(struct link *link)
 {
-    for (struct stream *stream = link->streams; stream && link->bulk.count; stream = stream->next) {
-        while (link->bulk.count && is_idle(stream)) {
-            packet_append(packet_queue_at(&link->bulk, 0), 0, stream->channel->output);
-            packet_queue_shift(&link->bulk);
-            stream->carried_bulk = true;
+    while (link->streams && link->bulk.count) {
+        struct packet *packet = packet_queue_at(&link->bulk, 0);
+        struct stream *stream = choose_stream(link, packet->size);
+        if (!stream) {
+            want_streams(link);
+            return;
         }
+        packet_append(packet, 0, stream->channel->output);
+        packet_queue_shift(&link->bulk);
+        stream->carried_bulk = true;
     }
-    if (link->streams && link->bulk.count)
-        want_streams(link);
 }
 
 static void stream_writable(void *context)
@@ -98,18 +118,31 @@ static void stream_writable(void *context)
         send_bulk(stream->link);
 }
 
+/* The next whole packet, for the caller to release, or NULL. */
+static struct packet *take_packet(struct stream *stream)
+{
+    struct packet *packet = stream->incoming;
+    struct frame frame;
+
+    if (!packet && frame_take_header(stream->channel, &frame)) {
+        packet = packet_create(frame);
+        channel_aim(stream->channel, packet->bytes + FRAME_HEADER_SIZE, frame.size);
+    }
+    bool whole = packet && channel_fill(stream->channel);
+    stream->incoming = whole ? NULL : packet;
+    return whole ? packet : NULL;
+}
+
 static void stream_readable(void *context)
 {
     struct stream *stream = context;
     struct link *link = stream->link;
-    struct frame frame;
 
-    while (frame_take(stream->channel, &frame)) {
-        struct packet *packet = packet_create(frame);
-        evbuffer_remove(stream->channel->input, packet->bytes + FRAME_HEADER_SIZE, frame.size);
-        if (frame.type == LINK_WIDEN)
+    for (struct packet *packet; (packet = take_packet(stream));) {
+        uint32_t type = packet_frame(packet).type;
+        if (type == LINK_WIDEN)
             want_streams(link);
-        else if (frame.type != LINK_TICK)
+        else if (type != LINK_TICK)
             link->handlers->received(link->context, link->peer, packet);
         packet_release(packet);
     }

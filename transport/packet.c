@@ -25,7 +25,7 @@ struct packet *packet_hold(struct packet *packet)
 
 void packet_release(struct packet *packet)
 {
-    if (--packet->references == 0)
+    if (packet && --packet->references == 0)
         free(packet);
 }
 

@@ -13,6 +13,8 @@ struct packet {
 /* With its header written, room for the body, and one reference. */
 struct packet *packet_create(struct frame frame);
 struct packet *packet_hold(struct packet *packet);
+
+/* Accepts NULL. */
 void packet_release(struct packet *packet);
 
 struct frame packet_frame(const struct packet *packet);

@@ -69,6 +69,6 @@ struct rank_frame {
     uint32_t peer;   /* the destination's rank going in, the source's coming out */
 };
 
-enum { RANK_FRAME_MAX = 256 << 10, RANK_UNREAD_MAX = 32 << 20 };
+enum { RANK_FRAME_MAX = 272 << 10, RANK_UNREAD_MAX = 32 << 20 };
 
 #endif

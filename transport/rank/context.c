@@ -74,10 +74,15 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
                                              const ucp_params_t *params, const ucp_config_t *config,
                                              ucp_context_h *context_p)
 {
+    bool is_ours = !mpi_context.handle && process_layout() && is_mpich(params);
+    ucp_params_t wanted = *params;
+
+    if (is_ours && gateway_is_needed())
+        wanted.features |= UCP_FEATURE_WAKEUP;
     real_load();
     ucs_status_t status =
-        real.ucp_init_version(api_major_version, api_minor_version, params, config, context_p);
-    if (status != UCS_OK || mpi_context.handle || !process_layout() || !is_mpich(params))
+        real.ucp_init_version(api_major_version, api_minor_version, &wanted, config, context_p);
+    if (status != UCS_OK || !is_ours)
         return status;
 
     mpi_context.handle = *context_p;

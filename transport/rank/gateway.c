@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -23,6 +25,7 @@ int gateway_socket = -1;
 static struct peer *peers; /* by rank */
 static size_t credit_given;
 static atomic_bool write_fell_short;
+static _Thread_local enum { BATCH_NONE, BATCH_EMPTY, BATCH_WRITTEN } batch;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_routed(uint32_t rank)
@@ -62,13 +65,20 @@ static void create_peers(const struct rank_layout *layout)
     free(ranks_at);
 }
 
+bool gateway_is_needed(void)
+{
+    const struct rank_layout *layout = process_layout();
+
+    return layout->size > 1 && (layout->site_count > 1 || layout->route_tcp);
+}
+
 void gateway_open(void)
 {
     const struct rank_layout *layout = process_layout();
     int fd = process_descriptor(RANK_GATEWAY_VARIABLE);
     struct stat status;
 
-    if (gateway_is_open() || layout->size == 1 || (layout->site_count == 1 && !layout->route_tcp))
+    if (gateway_is_open() || !gateway_is_needed())
         return;
     if (fstat(fd, &status) < 0 || !S_ISSOCK(status.st_mode))
         process_fail("the rank's connection to its gateway was closed before MPI started; let the "
@@ -118,12 +128,28 @@ size_t gateway_read(struct iovec *parts, size_t count)
     return bytes_moved(recvmsg(gateway_socket, &message, MSG_DONTWAIT));
 }
 
+void gateway_begin_batch(void)
+{
+    batch = BATCH_EMPTY;
+}
+
+void gateway_end_batch(void)
+{
+    /* Setting this again sends what TCP has held back. */
+    if (batch == BATCH_WRITTEN)
+        setsockopt(gateway_socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    batch = BATCH_NONE;
+}
+
 size_t gateway_write(struct iovec *parts, size_t count)
 {
+    int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (batch == BATCH_NONE ? 0 : MSG_MORE);
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
-    size_t written = bytes_moved(sendmsg(gateway_socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+    size_t written = bytes_moved(sendmsg(gateway_socket, &message, flags));
     size_t offered = 0;
 
+    if (batch == BATCH_EMPTY)
+        batch = BATCH_WRITTEN;
     for (size_t i = 0; i < count; i++)
         offered += parts[i].iov_len;
     atomic_store_explicit(&write_fell_short, written < offered, memory_order_relaxed);

@@ -30,7 +30,10 @@ struct peer {
 
 extern int gateway_socket;
 
-/* Take up the inherited socket if the job routes anything. Later calls do nothing. */
+/* Whether the job routes anything. The answer is equal on all its ranks. */
+bool gateway_is_needed(void);
+
+/* Take up the inherited socket if it is needed. Later calls do nothing. */
 void gateway_open(void);
 
 static inline bool gateway_is_open(void)
@@ -52,6 +55,10 @@ void gateway_unlock(void);
 /* Neither waits: they return how many bytes moved, and end the rank if the gateway is gone. */
 size_t gateway_read(struct iovec *parts, size_t count);
 size_t gateway_write(struct iovec *parts, size_t count);
+
+/* What this thread writes between these two may share a packet. It must not wait in between. */
+void gateway_begin_batch(void);
+void gateway_end_batch(void);
 
 /* Sleep until there is something to read, or room for a write that fell short, or `other` (unless
  * it is -1) is readable, or the time is up. Needs no lock, and works without a gateway. */

@@ -26,12 +26,13 @@ enum {
     SHUN_MIN = 4000000,
     SHUN_MAX = 250000000,
     /* When stage 3 begins. A nap lasts some 50 us longer than asked, which would show in the time
-     * of a long message within the site. */
+     * of a long message within the site, unless others want the core anyway. */
     NAP_AFTER_ROUTED = 200000,
     NAP_AFTER_VENDOR = 3000000,
     NAP_DIVISOR = 32,
     NAP_MIN = 1000,
     NAP_MAX = 1000000,
+    LIGHT_NAP_MAX = 4000000,
 
     /* Turns that are shorter than this are not worth a reading of the clock each. */
     QUICK_TURN = 400,
@@ -186,18 +187,31 @@ static void yield(void)
         sched_yield();
 }
 
+/* Whether the traffic that the thread waits for would end a nap, on either route. With threads,
+ * another may be waiting for the worker, which this one holds as it naps. */
+static bool sleeps_lightly(void)
+{
+    return mpi_context.one_thread && !mpi_context.hides_traffic && pace_notes.call == PACE_WAITING
+           && worker_count == 1 && workers[0]->events >= 0;
+}
+
 /* Short messages in MPICH's own shared memory leave no trace here, so one long wait looks like
  * many calls that each end quickly, unless the call is known. */
 static bool may_nap(int64_t now)
 {
     if (mpi_context.hides_traffic && pace_notes.call != PACE_WAITING)
         return false;
+    bool patient = pace.vendor_was_last && !(pace.crowded && sleeps_lightly());
     return now < pace.shun_until
-           || now - pace.idle_since >= (pace.vendor_was_last ? NAP_AFTER_VENDOR : NAP_AFTER_ROUTED);
+           || now - pace.idle_since >= (patient ? NAP_AFTER_VENDOR : NAP_AFTER_ROUTED);
 }
 
 static void nap(int64_t waited)
 {
+    if (sleeps_lightly() && real.ucp_worker_arm(workers[0]->real) == UCS_OK) {
+        gateway_wait(workers[0]->events, MIN(MAX(waited, NAP_MAX), LIGHT_NAP_MAX));
+        return;
+    }
     gateway_wait(-1, MIN(MAX(waited / NAP_DIVISOR, NAP_MIN), NAP_MAX));
     if (worker_count > 1)
         pace.untimed_turns = TURNS_FOR_ALL_WORKERS;

@@ -42,8 +42,9 @@ struct wire_header {
 };
 
 enum {
-    /* A multiple of every common element size, since MPICH unpacks whole elements only. */
-    WIRE_PIECE_MAX = 252 << 10,
+    /* A multiple of every common element size, since MPICH unpacks whole elements only, and
+     * room for a segment of a collective operation. */
+    WIRE_PIECE_MAX = 270 << 10,
     /* What a receiver spends on keeping a piece, beyond its bytes. */
     WIRE_PIECE_OVERHEAD = 192,
     /* The most that a rank leaves unread at one peer: 1.2 GB/s at a round trip of 20 ms. */

@@ -28,6 +28,8 @@ PROCESS_EXPORT ucs_status_t ucp_worker_create(ucp_context_h context,
 
     struct worker *worker = process_allocate(sizeof *worker);
     *worker = (struct worker){.real = *worker_p, .index = (uint16_t)worker_count};
+    if (!gateway_is_open() || real.ucp_worker_get_efd(worker->real, &worker->events) != UCS_OK)
+        worker->events = -1;
     workers[worker->index] = worker;
     worker_count++;
     return UCS_OK;

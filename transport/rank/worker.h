@@ -21,6 +21,7 @@ struct worker_handler {
 struct worker {
     ucp_worker_h real;
     uint16_t index;
+    int events; /* once the worker is armed, readable at UCX's next event; or -1 */
     struct worker_handler handlers[WORKER_HANDLER_MAX];
 
     /* The holder's alone. */

@@ -37,6 +37,8 @@ libgridrun_rank_so_SOURCES += \
 	transport/rank/mpi/reduce.c \
 	transport/rank/mpi/relay.c \
 	transport/rank/mpi/relay.h \
+	transport/rank/mpi/scratch.c \
+	transport/rank/mpi/scratch.h \
 	transport/rank/mpi/signatures.h \
 	transport/rank/mpi/startup.c \
 	transport/rank/mpi/team.c \

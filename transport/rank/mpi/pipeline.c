@@ -1,6 +1,8 @@
 #include "transport/rank/mpi/pipeline.h"
 
+#include "transport/rank/gateway.h"
 #include "transport/rank/mpi/heap.h"
+#include "transport/rank/mpi/scratch.h"
 
 #include <pthread.h>
 #include <stdint.h>
@@ -18,11 +20,6 @@ struct step {
     struct data data, source;
     struct stream *stream;
     size_t *size;
-};
-
-struct scratch {
-    struct scratch *next;
-    max_align_t memory[];
 };
 
 static int mismatch_error = MPI_ERR_OTHER;
@@ -104,11 +101,7 @@ static bool has_ended(const struct segment *segment)
 
 static void clear_segment(struct segment *segment)
 {
-    while (segment->scratch) {
-        struct scratch *next = segment->scratch->next;
-        free(segment->scratch);
-        segment->scratch = next;
-    }
+    scratch_release(segment->scratch);
     free(segment->steps);
     *segment = (struct segment){0};
 }
@@ -122,6 +115,7 @@ static struct segment *segment_at(struct pipeline *pipeline, size_t index)
  * on every rank that still has a part in it, whatever the size of each rank's window. */
 void pipeline_start(struct pipeline *pipeline)
 {
+    gateway_begin_batch();
     for (size_t i = pipeline->retired; i < pipeline->opened; i++) {
         struct segment *segment = segment_at(pipeline, i);
         run_segment(pipeline, segment, i == pipeline->retired);
@@ -130,6 +124,7 @@ void pipeline_start(struct pipeline *pipeline)
             pipeline->retired++;
         }
     }
+    gateway_end_batch();
 }
 
 /* Wait until some segment's first unfinished transfer has ended, and carry on from there. */
@@ -205,12 +200,10 @@ struct data segment_scratch(struct segment *segment, struct data like)
     size_t bytes = data_footprint(like, &start);
     /* Keep the base aligned, since a user's operation reads the elements through it. */
     size_t padding = (size_t)start % _Alignof(max_align_t);
-    struct scratch *scratch = heap_resize(NULL, sizeof *scratch + padding + bytes);
+    void *memory = scratch_add(&segment->scratch, padding + bytes);
 
-    scratch->next = segment->scratch;
-    segment->scratch = scratch;
     segment->scratch_bytes += bytes;
-    like.base = (char *)((uintptr_t)scratch->memory + padding - (uintptr_t)start);
+    like.base = (char *)((uintptr_t)memory + padding - (uintptr_t)start);
     return like;
 }
 
