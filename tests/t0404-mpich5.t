@@ -45,11 +45,18 @@ test_expect_success 'MPI can be started again after it has ended' '
     test_grep "round 2 sum 6" out
 '
 
-test_expect_success 'C and Python ranks make one job' '
-    gridrun --timeout 60 --local=2 -n 1 ./relay5 : \
-        -n 2 "$MPICH5/bin/python" "$SOURCE_DIR/tests/programs/relay.py" : -n 1 ./relay5 >out &&
-    printf "%s sum 6\n" "0 C got 3" "1 Python got 0" "2 Python got 1" "3 C got 2" >wanted &&
-    sort out | test_cmp wanted -
+# Only a newer gfortran can read MPICH 5's modules. So the Fortran program is built with the
+# system's MPICH, and finds the library of MPICH 5 under that one's name.
+test_expect_success 'C, mpi_f08 and Python ranks make one job, on either route' '
+    build_program relay_f08 && mkdir lib5 &&
+    ln -s "$MPICH5"/lib/lib*.so.* lib5 && ln -s libmpifort.so.12 lib5/libmpichfort.so.12 &&
+    for route in auto tcp; do
+        set -- -n 1 ./relay5 : -n 1 -env LD_LIBRARY_PATH "$PWD/lib5" ./relay_f08 : \
+            -n 1 "$MPICH5/bin/python" "$SOURCE_DIR/tests/programs/relay.py" &&
+        gridrun --timeout 60 --local=2 --route $route "$@" : "$@" >out &&
+        test_lines out "0 C got 5 sum 15" "1 Fortran got 0 sum 15" "2 Python got 1 sum 15" \
+            "3 C got 2 sum 15" "4 Fortran got 3 sum 15" "5 Python got 4 sum 15" || return 1
+    done
 '
 
 for sites in 1 2; do
