@@ -35,7 +35,7 @@ test_expect_success 'ranks that would each be rank 0 are refused' '
         env -u PMI_FD -u PMI_RANK -u PMI_SIZE ./relay
 '
 
-for function in MPI_Comm_{spawn,spawn_multiple,connect,accept,join} MPI_Open_port; do
+for function in MPI_Comm_{spawn,spawn_multiple,connect,accept,join} MPI_{Open_port,Publish_name}; do
     test_expect_success "$function fails at once" '
         refused "called $function, but .* fixed at its start" --local=2 -n 2 ./dynamic $function
     '

@@ -20,6 +20,8 @@ int main(int argc, char **argv)
         MPI_Comm_accept(port, info, 0, MPI_COMM_WORLD, &other);
     else if (strcmp(argv[1], "MPI_Comm_join") == 0)
         MPI_Comm_join(0, &other);
+    else if (strcmp(argv[1], "MPI_Publish_name") == 0)
+        MPI_Publish_name("service", info, port);
     else
         MPI_Open_port(info, port);
     return MPI_Finalize();

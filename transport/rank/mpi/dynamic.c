@@ -37,3 +37,6 @@ REFUSED(Comm_accept, (const char *port, any_handle info, int root, any_handle co
 REFUSED(Comm_join, (int fd, void *joined), (fd, joined))
 
 REFUSED(Open_port, (any_handle info, char *port), (info, port))
+
+REFUSED(Publish_name, (const char *service, any_handle info, const char *port),
+        (service, info, port))
