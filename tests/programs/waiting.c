@@ -1,55 +1,68 @@
 /* Whether rank 0 goes to sleep while the last rank keeps it waiting. */
 #include "cases.h"
 
-#include <sys/resource.h>
+/* The system puts a thread to sleep now and then for reasons of its own, as when a page is
+ * missing. A rank that waits does so a thousand times a second. */
+enum { MANY = 100 };
 
-static long times_asleep(void)
+/* Of the process's first thread. */
+static long times_asleep(int pid)
 {
-    struct rusage usage;
+    char path[64], line[256];
+    long count = -1;
 
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *status = fopen(path, "r");
+    CHECK(status != NULL);
+    while (fgets(line, sizeof line, status))
+        sscanf(line, "voluntary_ctxt_switches: %ld", &count);
+    fclose(status);
+    CHECK(count >= 0);
+    return count;
 }
 
-static long sleeps_during(void (*await)(MPI_Request *request))
+static void await_sleeps(int pid)
 {
-    long before = times_asleep();
-    MPI_Request request;
+    long before = times_asleep(pid);
 
-    if (rank == size - 1) {
-        usleep(300000);
-        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
-    } else if (rank == 0) {
-        MPI_Irecv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
-        await(&request);
-    }
-    return times_asleep() - before;
-}
-
-static void wait_for(MPI_Request *request)
-{
-    MPI_Wait(request, MPI_STATUS_IGNORE);
-}
-
-static void poll_for(MPI_Request *request)
-{
-    for (int done = 0, found; !done;) {
-        MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &found, MPI_STATUS_IGNORE);
-        MPI_Test(request, &done, MPI_STATUS_IGNORE);
+    for (int i = 0; times_asleep(pid) - before < MANY; i++) {
+        CHECK(i < 2000);
+        usleep(10000);
     }
 }
-
-/* The system may put a thread to sleep a few times for reasons of its own. */
-enum { FEW = 10 };
 
 static void waiting_sleeps(void)
 {
-    CHECK(sleeps_during(wait_for) > FEW || rank != 0);
+    int pid = getpid();
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Send(&pid, 1, MPI_INT, size - 1, 0, WORLD);
+        MPI_Irecv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else if (rank == size - 1) {
+        MPI_Recv(&pid, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        await_sleeps(pid);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+    }
 }
 
 static void polling_does_not(void)
 {
-    CHECK(sleeps_during(poll_for) <= FEW || rank != 0);
+    long before = times_asleep(getpid());
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
+        for (int done = 0, found; !done;) {
+            MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &found, MPI_STATUS_IGNORE);
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        }
+        CHECK(times_asleep(getpid()) - before < MANY);
+    } else if (rank == size - 1) {
+        usleep(400000);
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+    }
 }
 
 int main(int argc, char **argv)
