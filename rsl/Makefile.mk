@@ -18,15 +18,18 @@ librsl_a_SOURCES = \
 	rsl/tree.c rsl/tree.h \
 	rsl/variables.c rsl/variables.h
 
-pkglibexec_PROGRAMS += gridrun-xml
-gridrun_xml_SOURCES = \
+noinst_LIBRARIES += librslxml.a
+librslxml_a_SOURCES = \
 	rsl/xml/document.c rsl/xml/document.h \
 	rsl/xml/gt4.c \
 	rsl/xml/jsdl.c \
 	rsl/xml/jsdl_amounts.c rsl/xml/jsdl_amounts.h \
-	rsl/xml/main.c
-gridrun_xml_CPPFLAGS = $(AM_CPPFLAGS) $(XML_CFLAGS)
-gridrun_xml_LDADD = librsl.a $(COMMON_LIBS) $(XML_LIBS)
+	rsl/xml/translate.c rsl/xml/translate.h
+librslxml_a_CPPFLAGS = $(AM_CPPFLAGS) $(XML_CFLAGS)
+
+pkglibexec_PROGRAMS += gridrun-xml
+gridrun_xml_SOURCES = rsl/xml/main.c
+gridrun_xml_LDADD = librslxml.a librsl.a $(COMMON_LIBS) $(XML_LIBS)
 
 UNIT_TESTS += \
 	rsl/test/contact \
@@ -34,7 +37,8 @@ UNIT_TESTS += \
 	rsl/test/machines \
 	rsl/test/request \
 	rsl/test/round_trip \
-	rsl/test/template
+	rsl/test/template \
+	rsl/test/xml
 EXTRA_DIST += common/test/unit.h
 RSL_TEST_LIBS = librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 rsl_test_contact_SOURCES = rsl/test/contact.c
@@ -49,5 +53,8 @@ rsl_test_round_trip_SOURCES = rsl/test/round_trip.c
 rsl_test_round_trip_LDADD = $(RSL_TEST_LIBS)
 rsl_test_template_SOURCES = rsl/test/template.c
 rsl_test_template_LDADD = $(RSL_TEST_LIBS)
+rsl_test_xml_SOURCES = rsl/test/xml.c
+rsl_test_xml_CPPFLAGS = $(AM_CPPFLAGS) $(XML_CFLAGS)
+rsl_test_xml_LDADD = librslxml.a $(RSL_TEST_LIBS) $(XML_LIBS)
 
 dist_man_MANS += man/gridrun-rsl.5

@@ -135,6 +135,18 @@ test_expect_success 'what cannot be honoured is refused by name' '
     echo "<html/>" >bad.xml && is_refused bad.xml "<html> is not a job"
 '
 
+test_expect_success 'a document past a limit is refused' '
+    echo "<job $(seq -f "a%g=\"\"" 300)/>" >bad.xml && is_refused bad.xml "limit of 256 attributes" &&
+    echo "<job>$(seq -f "<a%g>" 300)" >bad.xml && is_refused bad.xml "nested more than 256 deep" &&
+    printf "<multiJob><executable>a%1000000s</executable>%s</multiJob>" "" "$(printf "<job/>%.0s" {1..100})" >bad.xml &&
+    is_refused bad.xml "defaults add up to more than the limit of 64 MiB"
+'
+
+test_expect_success 'comments and CDATA change nothing' '
+    echo "<job><executable>a<!-- b --><![CDATA[<c>]]><?d?></executable></job>" >odd.xml &&
+    echo "&(executable=\"a<c>\")" | same_job odd.xml
+'
+
 test_expect_success 'a document cannot pull in another file' '
     echo hidden >other &&
     echo "<!DOCTYPE job [<!ENTITY e SYSTEM \"other\">]><job><executable>&e;</executable></job>" >entity.xml &&

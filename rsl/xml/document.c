@@ -62,13 +62,28 @@ char *element_text(const xmlNode *node)
     return text;
 }
 
+/* No rule has been applied to a child of an element that holds only text. */
+static int follow_rule(struct document *document, const xmlNode *node, const struct rule *rule)
+{
+    ((xmlNode *)node)->_private = document;
+    if (!rule->write)
+        return 0;
+    if (rule->write(document, node, rule->detail) < 0)
+        return -1;
+    FOR_EACH_ELEMENT (child, node) {
+        if (!child->_private)
+            return rules_apply(document, child, &(struct rule){0});
+    }
+    return 0;
+}
+
 int rules_apply(struct document *document, const xmlNode *node, const struct rule *rules)
 {
     struct nearest nearest = {.wrong = (const char *)node->name};
 
     for (const struct rule *rule = rules; rule->element; rule++)
         if (element_is(node, rule->element))
-            return rule->write ? rule->write(document, node, rule->detail) : 0;
+            return follow_rule(document, node, rule);
     for (const struct rule *rule = rules; rule->element; rule++)
         nearest_offer(&nearest, rule->element);
     (void)document_error(document, node, "<%.100s> is not supported in <%s>", node->name,
@@ -145,6 +160,11 @@ int rule_list(struct document *document, const xmlNode *node, const char *attrib
     }
     fputc(')', document->out);
     return 0;
+}
+
+int rule_part(struct document *document, const xmlNode *node, const char *may_repeat)
+{
+    return may_repeat ? 0 : element_check_single(document, node);
 }
 
 int rule_refuse(struct document *document, const xmlNode *node, const char *reason)

@@ -20,7 +20,7 @@ struct document {
 /* What to do with an element. Namespaces are not compared: real documents are careless of them. */
 struct rule {
     const char *element;
-    /* NULL for an element that changes nothing, or that is read elsewhere. */
+    /* NULL for an element that changes nothing, whatever it holds. */
     int (*write)(struct document *document, const xmlNode *node, const char *detail);
     const char *detail; /* the attribute to write, or the reason to refuse */
 };
@@ -47,7 +47,8 @@ int element_check_single(struct document *document, const xmlNode *node);
 /* Its text without the blanks around it. To free. */
 char *element_text(const xmlNode *node);
 
-/* Apply the rule for `node`, or for each of its children. `rules` ends with a NULL element. */
+/* Apply the rule for `node`, or for each of its children. `rules` ends with a NULL element.
+ * A child that a rule applies no rule to is refused, so nothing is dropped unseen. */
 int rules_apply(struct document *document, const xmlNode *node, const struct rule *rules);
 int rules_apply_to_children(struct document *document, const xmlNode *node,
                             const struct rule *rules);
@@ -66,6 +67,10 @@ void document_element_value(struct document *document, const xmlNode *node, bool
 int rule_text(struct document *document, const xmlNode *node, const char *attribute);
 int rule_list(struct document *document, const xmlNode *node, const char *attribute);
 int rule_refuse(struct document *document, const xmlNode *node, const char *reason);
+
+/* The rule for text that its parent's rule reads. It may stand only once, unless that is said. */
+int rule_part(struct document *document, const xmlNode *node, const char *may_repeat);
+#define RULE_MAY_REPEAT ""
 
 /* Write the request for a root element: <job> or <multiJob>; <JobDefinition>. */
 int gt4_translate(struct document *document, const xmlNode *root);

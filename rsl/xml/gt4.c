@@ -3,6 +3,7 @@
 #include "rsl/xml/document.h"
 
 #include <ctype.h>
+#include <jansson.h>
 #include <string.h>
 
 /* GT4's own port and its default scheduler stand for an agent's default port and service. */
@@ -23,12 +24,31 @@ static char *contact_of(const char *address, const char *scheduler)
     return contact;
 }
 
+static int check_reference(struct document *document, const xmlNode *node,
+                           UNUSED const char *detail)
+{
+    static const struct rule rules[] = {{"ResourceID", rule_part, NULL}, {0}};
+
+    return element_check_single(document, node) < 0
+               ? -1
+               : rules_apply_to_children(document, node, rules);
+}
+
 static int write_endpoint(struct document *document, const xmlNode *node, const char *attribute)
 {
+    static const struct rule rules[] = {
+        {"Address", rule_part, NULL},
+        {"ReferenceProperties", check_reference, NULL},
+        {"ReferenceParameters", check_reference, NULL},
+        {.element = "PortType"},
+        {.element = "ServiceName"},
+        {.element = "Metadata"},
+        {0},
+    };
     const xmlNode *address_node = element_require(document, node, "Address");
     const xmlNode *reference = element_child(node, "ReferenceProperties");
 
-    if (!address_node)
+    if (!address_node || rules_apply_to_children(document, node, rules) < 0)
         return -1;
     const xmlNode *resource = element_child(
         reference ? reference : element_child(node, "ReferenceParameters"), "ResourceID");
@@ -46,10 +66,11 @@ static int write_endpoint(struct document *document, const xmlNode *node, const 
 
 static int write_variable(struct document *document, const xmlNode *node, const char *attribute)
 {
+    static const struct rule rules[] = {{"name", rule_part, NULL}, {"value", rule_part, NULL}, {0}};
     const xmlNode *name = element_require(document, node, "name");
     const xmlNode *value = element_require(document, node, "value");
 
-    if (!name || !value)
+    if (!name || !value || rules_apply_to_children(document, node, rules) < 0)
         return -1;
     document_line(document, node, "(%s = (", attribute);
     document_element_value(document, name, false);
@@ -70,10 +91,16 @@ static void write_url(struct document *document, const xmlNode *node)
 
 static int write_transfer(struct document *document, const xmlNode *node, UNUSED const char *detail)
 {
+    static const struct rule rules[] = {
+        {"sourceUrl", rule_part, NULL},
+        {"destinationUrl", rule_part, NULL},
+        {.element = "rftOptions"}, /* they tune GridFTP */
+        {0},
+    };
     const xmlNode *source = element_require(document, node, "sourceUrl");
     const xmlNode *destination = element_require(document, node, "destinationUrl");
 
-    if (!source || !destination)
+    if (!source || !destination || rules_apply_to_children(document, node, rules) < 0)
         return -1;
     bool is_input = element_is(node->parent, "fileStageIn");
     document_line(document, is_input ? source : destination, "(file_stage_%s = (",
@@ -86,9 +113,10 @@ static int write_transfer(struct document *document, const xmlNode *node, UNUSED
 
 static int write_deletion(struct document *document, const xmlNode *node, const char *attribute)
 {
+    static const struct rule rules[] = {{"file", rule_part, NULL}, {0}};
     const xmlNode *file = element_require(document, node, "file");
 
-    if (!file)
+    if (!file || rules_apply_to_children(document, node, rules) < 0)
         return -1;
     char *url = element_text(file);
     bool is_local = strncmp(url, "file:///", strlen("file:///")) == 0;
@@ -159,26 +187,43 @@ static const struct rule job_rules[] = {
 static int write_defaults(struct document *document, const xmlNode *const *defaults, size_t count,
                           const xmlNode *job)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!element_child(job, (const char *)defaults[i]->name)
-            && rules_apply(document, defaults[i], job_rules) < 0)
-            return -1;
-    return 0;
+    json_t *own = json_object();
+    int result = 0;
+
+    FOR_EACH_ELEMENT (child, job)
+        json_object_set_new_nocheck(own, (const char *)child->name, json_true());
+    for (size_t i = 0; result == 0 && i < count; i++)
+        if (!json_object_get(own, (const char *)defaults[i]->name))
+            result = rules_apply(document, defaults[i], job_rules);
+    json_decref(own);
+    return result;
+}
+
+static size_t size_as_text(const xmlNode *node)
+{
+    xmlOutputBuffer *text = xcheck(xmlAllocOutputBuffer(NULL));
+
+    xmlNodeDumpOutput(text, node->doc, (xmlNode *)node, 0, 0, "UTF-8");
+    size_t size = xmlOutputBufferGetSize(text);
+    xmlOutputBufferClose(text);
+    return size;
 }
 
 static int write_multi_job(struct document *document, const xmlNode *root)
 {
     enum { CHILDREN_MAX = 4096 };
     const xmlNode *defaults[CHILDREN_MAX];
-    size_t count = 0;
+    size_t count = 0, size = 0, repeated = 0;
 
     if (xmlChildElementCount((xmlNode *)root) > CHILDREN_MAX)
         return document_error(document, root,
                               "<multiJob> has more than the limit of %d jobs and defaults",
                               CHILDREN_MAX);
     FOR_EACH_ELEMENT (child, root) {
-        if (!element_is(child, "job") && !element_is(child, "factoryEndpoint"))
+        if (!element_is(child, "job") && !element_is(child, "factoryEndpoint")) {
             defaults[count++] = child;
+            size += size_as_text(child);
+        }
     }
     document_line(document, root, "+");
     FOR_EACH_ELEMENT (job, root) {
@@ -191,7 +236,7 @@ static int write_multi_job(struct document *document, const xmlNode *root)
                 && !element_require(document, job, "executable")))
             return -1;
         fputc(')', document->out);
-        if (ftell(document->out) > DOCUMENT_MAX_RSL)
+        if ((repeated += size) > DOCUMENT_MAX_RSL || ftell(document->out) > DOCUMENT_MAX_RSL)
             return document_error(
                 document, job,
                 "the jobs and their defaults add up to more than the limit of %d MiB",

@@ -101,7 +101,9 @@ static int apply_beside_amounts(struct document *document, const xmlNode *parent
                                 const struct rule *rules)
 {
     FOR_EACH_ELEMENT (child, parent) {
-        if (!jsdl_is_amount(child) && rules_apply(document, child, rules) < 0)
+        if ((jsdl_is_amount(child) ? jsdl_check_amount(document, child)
+                                   : rules_apply(document, child, rules))
+            < 0)
             return -1;
     }
     return 0;
@@ -111,7 +113,7 @@ static int write_program(struct document *document, const xmlNode *node, UNUSED 
 {
     static const struct rule rules[] = {
         {"Executable", write_file, "executable"},
-        {.element = "Argument"},
+        {"Argument", rule_part, RULE_MAY_REPEAT},
         {"Input", write_file, "stdin"},
         {"Output", write_file, "stdout"},
         {"Error", write_file, "stderr"},
@@ -178,11 +180,14 @@ static int write_hosts(struct document *document, const xmlNode *node, UNUSED co
 
 static int check_file_system(struct document *document, const xmlNode *node, const char *reason)
 {
+    static const struct rule rules[] = {
+        {.element = "Description"}, {.element = "FileSystemType"}, {0}};
     const xmlNode *name = attribute_of(node, "name");
     bool is_plain_home = name && text_is(name, "HOME") && !element_child(node, "MountPoint")
                          && !element_child(node, "DiskSpace");
 
-    return is_plain_home ? 0 : rule_refuse(document, node, reason);
+    return is_plain_home ? rules_apply_to_children(document, node, rules)
+                         : rule_refuse(document, node, reason);
 }
 
 static int write_resources(struct document *document, const xmlNode *node,
@@ -221,7 +226,7 @@ static int write_uri(struct document *document, const xmlNode *node)
 
     path += is_file && strncmp(path, "///", 3) == 0 ? 2 : 0;
     if (!*path || (is_url && strncmp(uri + scheme, "://", 3) != 0)
-        || (is_file && strncmp(path, "//", 2) == 0)) {
+        || (is_file && strncmp(path, "//", 2) == 0) || (!is_url && strstr(path, "%00"))) {
         result = document_error(
             document, node,
             "gridrun cannot use \"%.100s\"; name a path, or a file:///, https, http or ftp URL",
@@ -246,10 +251,12 @@ static int write_staged_name(struct document *document, const xmlNode *staging)
 
 static int write_transfer(struct document *document, const xmlNode *node, const char *attribute)
 {
+    static const struct rule rules[] = {{"URI", rule_part, NULL}, {0}};
     const xmlNode *uri = element_require(document, node, "URI");
     bool is_input = element_is(node, "Source");
 
-    if (!uri || element_check_single(document, node) < 0)
+    if (!uri || element_check_single(document, node) < 0
+        || rules_apply_to_children(document, node, rules) < 0)
         return -1;
     document_line(document, uri, "(%s = (", attribute);
     if ((is_input && write_uri(document, uri) < 0) || write_staged_name(document, node->parent) < 0
@@ -279,8 +286,8 @@ static int check_creation(struct document *document, const xmlNode *node, const 
 static int write_staging(struct document *document, const xmlNode *node, UNUSED const char *detail)
 {
     static const struct rule rules[] = {
-        {.element = "FileName"},
-        {.element = "FilesystemName"},
+        {"FileName", rule_part, NULL},
+        {"FilesystemName", rule_part, NULL},
         {"CreationFlag", check_creation,
          "a staged file always replaces its target; write overwrite"},
         {"DeleteOnTermination", write_deletion, "file_clean_up"},

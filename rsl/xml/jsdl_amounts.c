@@ -55,6 +55,34 @@ bool jsdl_is_amount(const xmlNode *node)
     return quantity_of(node) < QUANTITY_COUNT;
 }
 
+static int check_range(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    static const struct rule rules[] = {
+        {"LowerBound", rule_part, NULL}, {"UpperBound", rule_part, NULL}, {0}};
+
+    return rules_apply_to_children(document, node, rules);
+}
+
+static int check_bounds(struct document *document, const xmlNode *node, UNUSED const char *detail)
+{
+    /* Any one of them will do, so there may be several. */
+    static const struct rule rules[] = {
+        {"Exact", rule_part, RULE_MAY_REPEAT},
+        {"Range", check_range, NULL},
+        {"LowerBoundedRange", rule_part, NULL},
+        {"UpperBoundedRange", rule_part, NULL},
+        {0},
+    };
+
+    return rules_apply_to_children(document, node, rules);
+}
+
+int jsdl_check_amount(struct document *document, const xmlNode *node)
+{
+    return rules_apply(document, node,
+                       (struct rule[]){{(const char *)node->name, check_bounds, NULL}, {0}});
+}
+
 /* Of a range, the least that will do; of one with only an upper bound, that bound. */
 static const xmlNode *bound_of(const xmlNode *node)
 {

@@ -12,4 +12,7 @@ int jsdl_write_amounts(struct document *document, const xmlNode *application,
 /* Whether that function reads the element. */
 bool jsdl_is_amount(const xmlNode *node);
 
+/* Refuse what such an element should not hold. */
+int jsdl_check_amount(struct document *document, const xmlNode *node);
+
 #endif
