@@ -10,12 +10,19 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+/* A process serves one job, and reading its list for each of many files would take quadratic time.
+ */
+static json_t *known_list;
+
+/* Takes the reference. */
 static int write_list(const char *folder, json_t *list, struct error *err)
 {
     char *path = path_join(folder, RECORD_RESULTS_FILE);
     int result = json_write_file(path, list, S_IRUSR | S_IWUSR, err);
 
     json_decref(list);
+    json_decref(known_list);
+    known_list = NULL;
     free(path);
     return result;
 }
@@ -23,10 +30,11 @@ static int write_list(const char *folder, json_t *list, struct error *err)
 static json_t *read_list(const char *folder, struct error *err)
 {
     char *path = path_join(folder, RECORD_RESULTS_FILE);
-    json_t *list = json_read_file(path, err);
 
+    if (!known_list)
+        known_list = json_read_file(path, err);
     free(path);
-    return list;
+    return json_incref(known_list);
 }
 
 int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err)

@@ -245,7 +245,7 @@ static void advance_download(struct download *download)
         return;
     if (site_is_given_up(run->sites[download->site]))
         end_download(download, "the site is out of reach");
-    else if (http && downloads->under_way < AT_ONCE && !task_is_pending(downloads->retry))
+    else if (http && !task_is_pending(downloads->retry))
         start_download(download, http);
 }
 
@@ -337,7 +337,8 @@ bool downloads_advance(struct run *run)
 {
     struct downloads *downloads = run->downloads ? run->downloads : (run->downloads = create(run));
 
-    for (size_t i = downloads->first_open; i < downloads->count; i++) {
+    for (size_t i = downloads->first_open; i < downloads->count && downloads->under_way < AT_ONCE;
+         i++) {
         advance_download(downloads->list[i]);
         downloads->first_open += i == downloads->first_open && downloads->list[i]->state == ENDED;
     }

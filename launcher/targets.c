@@ -1,6 +1,7 @@
 #include "launcher/targets.h"
 
 #include "common/memory.h"
+#include "common/units.h"
 #include "gass/urls.h"
 #include "protocol/files.h"
 #include "rsl/template.h"
@@ -9,6 +10,33 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* A site's list of files, with its own paths for them, must fit in one message. */
+enum { NAMED_FILES_MAX = 10000, NAME_BYTES_MAX = 1 << 20 };
+
+/* Sub-jobs that name one file count once, since each node is told only of its own. */
+static int check_count(const struct job_file *files, size_t count, struct error *err)
+{
+    json_t *names = json_object();
+    size_t distinct = 0, bytes = 0;
+
+    for (size_t i = 0; i < count && distinct <= NAMED_FILES_MAX; i++) {
+        char *key = files[i].near ? xasprintf("%d %s", files[i].role, files[i].near) : NULL;
+        if (key && !json_object_get(names, key)) {
+            json_object_set_new_nocheck(names, key, json_true());
+            distinct++;
+            bytes += strlen(files[i].near);
+        }
+        free(key);
+    }
+    json_decref(names);
+    if (distinct <= NAMED_FILES_MAX && bytes <= NAME_BYTES_MAX)
+        return 0;
+    return error_set(err,
+                     "the job names more than the limit of %d files, or %s of names, for one site; "
+                     "name their folder, which may hold any number",
+                     NAMED_FILES_MAX, size_format(NAME_BYTES_MAX).text);
+}
 
 /* The URL, and whatever is sure to make the site's expansion of it differ from another's. To free.
  */
@@ -75,6 +103,7 @@ int targets_check(const struct run *run, struct error *err)
     for (unsigned site = 0; result == 0 && site < run->plan.site_count; site++) {
         size_t count;
         struct job_file *files = job_files_list(&run->plan, run->job->subjobs, site, &count);
+        result = check_count(files, count, err);
         for (const struct job_file *file = files; result == 0 && count--; file++) {
             if (file->far.place == PLACE_URL && !job_file_is_incoming(file))
                 result = claim_url(&run->plan, site, file->far.path, claims, err);

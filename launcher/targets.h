@@ -4,8 +4,9 @@
 
 #include "launcher/run.h"
 
-/* Fails if two sites would store at one URL, where the later would replace the earlier unseen, or
- * if an output's place on this host cannot be written. The plan must have its sites' addresses. */
+/* Fails if two sites would store at one URL, where the later would replace the earlier unseen; if a
+ * site is to stage too many files by name; or if an output's place on this host cannot be written.
+ * The plan must have its sites' addresses. */
 int targets_check(const struct run *run, struct error *err);
 
 #endif

@@ -166,6 +166,19 @@ test_expect_success '3,000 small files with long names' '
     north --in many --out many=many-back true && diff -r many many-back && sites_are_tidy
 '
 
+# name_each COUNT: a job that stages that many files in and out, each by name.
+name_each() {
+    echo "&(executable=true)(directory=\$(GRIDRUN_JOB_DIRECTORY))"
+    seq "$1" | awk '{ printf "(file_stage_in=($(HERE)/one %d))(file_stage_out=(%d $(HERE)/each/%d))\n", $1, $1, $1 }'
+}
+
+test_expect_success 'files can be named one by one, up to a limit that is met before anything is sent' '
+    name_each 1000 >each.rsl && gridrun -hosts "$(contact north)" each.rsl &&
+    test "$(cat each/* | grep -c one)" = 1000 && sites_are_tidy &&
+    name_each 5001 >each.rsl && test_expect_code 125 gridrun -hosts "$(contact north)" each.rsl 2>err &&
+    test_grep "limit of 10000 files.*name their folder" err
+'
+
 test_expect_success 'a given working directory keeps what it is sent' '
     mkdir given && north -wdir "$PWD/given" --in one --out made=fetched cp one made &&
     cmp one given/one && cmp one given/made && cmp one fetched
@@ -192,8 +205,9 @@ test_expect_success 'so does a later coordinator, from a site whose manager is g
     job=$(north --detach --out late sh -c "touch $PWD/began
         until test -e $PWD/go; do sleep 0.02; done; echo late >late") &&
     wait_until test -e began &&
-    kill_holder_of "$XDG_STATE_HOME" && touch go &&
-    folder=$(echo north/spool/accounts/*/jobs/"$job".0) && wait_until test -e "$folder/results.json" &&
+    kill_holder_of "$XDG_STATE_HOME/gridrun/jobs/$job" && touch go &&
+    folder=$(echo north/spool/accounts/*/jobs/"$job".0) &&
+    wait_until grep -Eq "\"type\": ?\"done\"" "$folder/events" &&
     kill_holder_of "$folder" &&
     gridattach "$job" && test_lines late late && sites_are_tidy
 '
