@@ -73,7 +73,8 @@ static int anchor_directory(struct subjob *subjob, struct error *err)
 {
     struct location folder;
 
-    if (!subjob->directory || subjob->directory[0] == '/')
+    if (!subjob->directory || subjob->directory[0] == '/'
+        || template_uses(subjob->directory, "HOME"))
         return 0;
     char *path = template_unquote(subjob->directory, strlen(subjob->directory));
     int result = location_on_submit_host(path, &folder, err);

@@ -39,6 +39,10 @@ int describe_advise_on_path(const char *path, const char *otherwise, struct erro
 
     if (strchr(err->text, ';')) /* it has its advice */
         return -1;
+    if (strncmp(path, "/dev/", strlen("/dev/")) == 0
+        && strncmp(path, "/dev/shm/", strlen("/dev/shm/")) != 0)
+        return error_set(err, "%s; save a stream in a file first, or pipe it into gridrun",
+                         err->text);
     if (is_absent && strpbrk(basename(path), "*?"))
         return error_set(err, "%s; patterns are not expanded, so name each file, or their folder",
                          err->text);

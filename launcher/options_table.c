@@ -4,7 +4,7 @@
 #include "common/units.h"
 #include "launcher/options_command.h"
 #include "rsl/limit.h"
-#include "rsl/template.h"
+#include "rsl/location.h"
 #include "transport/shape.h"
 
 #include <stdio.h>
@@ -101,10 +101,10 @@ static int copy_text(const struct use *use, UNUSED struct error *err)
     return 0;
 }
 
-static int copy_template(const struct use *use, UNUSED struct error *err)
+static int read_site_path(const struct use *use, UNUSED struct error *err)
 {
     free(TARGET(char *));
-    TARGET(char *) = template_quote(use->value);
+    TARGET(char *) = location_quote_site_path(use->value);
     return 0;
 }
 
@@ -180,7 +180,7 @@ const struct option_row option_rows[] = {
     {"-nostage", NULL, "find the program at the site", set_number, AT(stage), CHOICE_NO},
     {"--stage-libs", NULL, "also send libraries that a site lacks", set_flag,
      AT(shared.stage_libraries)},
-    {"-wdir", "DIR", "working directory at the site", copy_template, SEGMENT(directory)},
+    {"-wdir", "DIR", "working directory at the site", read_site_path, SEGMENT(directory)},
     {"--in", "PATH[=DEST]", "send a file or folder", option_read_input, AT(current.subjob)},
     {"--out", "PATH[=DEST]", "fetch one; in DEST %s is the site, %j the job", option_read_output,
      AT(current.subjob)},

@@ -2,7 +2,6 @@
 #include "common/memory.h"
 #include "launcher/options_command.h"
 #include "rsl/location.h"
-#include "rsl/template.h"
 
 #include <string.h>
 
@@ -15,7 +14,7 @@ struct ends {
 static bool leaves_folder(const char *path)
 {
     char *padded = xasprintf("/%s/", path);
-    bool leaves = path[0] == '/' || strstr(padded, "/../");
+    bool leaves = path[0] == '/' || location_starts_at_home(path) || strstr(padded, "/../");
 
     free(padded);
     return leaves;
@@ -70,7 +69,7 @@ int option_read_input(const struct use *use, struct error *err)
 
     if (result == 0) {
         struct transfer *input = ARRAY_APPEND(subjob->inputs, subjob->input_count);
-        input->near = template_quote(ends.destination);
+        input->near = location_quote_site_path(ends.destination);
         result = location_on_submit_host(ends.path, &input->far, err);
     }
     free(ends.path);
@@ -122,7 +121,7 @@ int option_read_output(const struct use *use, struct error *err)
         result = check_output_name(ends.path, err);
     if (result == 0) {
         struct transfer *output = ARRAY_APPEND(subjob->outputs, subjob->output_count);
-        output->near = template_quote(ends.path);
+        output->near = location_quote_site_path(ends.path);
         result = set_output_target(output, &ends, err);
     }
     free(ends.path);

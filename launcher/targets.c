@@ -90,6 +90,11 @@ static int check_path(const struct job_file *file, struct error *err)
                 err, "the output %s cannot go to %s: cannot write in %s: %m; name another place",
                 file->near, file->far.path, *at ? at : "/");
         free(folder);
+    } else if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)
+               && strcmp(at, "/dev/null") != 0) {
+        result = error_set(
+            err, "the output %s cannot go to %s, which is a device or a pipe; name a file",
+            file->near, at);
     }
     free(at);
     return result;

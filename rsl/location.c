@@ -22,10 +22,33 @@ bool location_is_url(const char *text)
     return length > 0 && starts_with(text + length, "://");
 }
 
+bool location_starts_at_home(const char *path)
+{
+    return path[0] == '~' && (!path[1] || path[1] == '/');
+}
+
+char *location_quote_site_path(const char *path)
+{
+    bool at_home = location_starts_at_home(path);
+    char *rest = template_quote(path + at_home);
+    char *template = xasprintf("%s%s", at_home ? TEMPLATE_OF("HOME") : "", rest);
+
+    free(rest);
+    return template;
+}
+
 int location_on_submit_host(const char *path, struct location *location, struct error *err)
 {
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    const char *home = getenv("HOME");
 
+    if (location_starts_at_home(path)) {
+        if (!home || home[0] != '/')
+            return error_set(err, "cannot find %s, since HOME is not set; write the path out",
+                             path);
+        *location = (struct location){PLACE_SUBMIT, xasprintf("%s%s", home, path + 1)};
+        return 0;
+    }
+    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
     if (path[0] != '/' && !folder)
         return error_set(err, "cannot find %s, for want of a current folder: %m", path);
     while (starts_with(path, "./") && path[2] && path[2] != '/')

@@ -216,6 +216,10 @@ int variables_resolve(const struct source *source, struct node *root, const char
 
     define(&built_in, "HERE", template);
     define(&built_in, VARIABLE_SUBMIT_HOST, TEMPLATE_OF(VARIABLE_SUBMIT_HOST));
+    /* GRAM kept these for the client to ask for, as a site does with all that goes to the terminal.
+     */
+    define(&built_in, "GLOBUS_CACHED_STDOUT", TEMPLATE_OF(VARIABLE_SUBMIT_HOST) "/dev/stdout");
+    define(&built_in, "GLOBUS_CACHED_STDERR", TEMPLATE_OF(VARIABLE_SUBMIT_HOST) "/dev/stderr");
     define(&built_in, VARIABLE_CARRIAGE_RETURN, "\r");
     for (size_t i = 0; i < COUNT_OF(site_variables); i++) {
         free(template);

@@ -48,4 +48,16 @@ test_expect_success 'so is a file for output that cannot be written' '
     is_told "--error: jobs is a folder; name a file" --error jobs touch ran
 '
 
+test_expect_success 'a stream is no file to stage, in either direction' '
+    mkfifo pipe && is_told "pipe; name a file" --out result=pipe touch ran &&
+    is_told "save a stream in a file first" --in <(echo text)=input touch ran
+'
+
+test_expect_success 'a tilde that the shell has left is the home folder, and never a folder called ~' '
+    mkdir here && echo text >input &&
+    (cd here && gridrun --in=~/input=~/copy --out "input=~/back-%s" --in=~/input true &&
+        gridrun -wdir=~/bin pwd >../out) &&
+    cmp input copy && cmp input back-local0 && test_lines out "$PWD/bin" && test "$(ls here)" = input
+'
+
 test_done

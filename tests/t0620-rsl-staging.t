@@ -59,7 +59,12 @@ test_expect_success 'stdout and stderr are appended to files here and there, and
     test_lines www/log out out err err && test_lines out err err && test_must_be_empty err
 '
 
-test_expect_success 'such files get whole lines, and an unfinished last one' '
+test_expect_success 'streams that GRAM would have cached come to the terminal' '
+    run "echo out; echo err >&2" "(stdout=\$(GLOBUS_CACHED_STDOUT)) (stderr=\$(GLOBUS_CACHED_STDERR))" >out 2>err &&
+    test_lines out out && test_lines err err
+'
+
+test_expect_success 'files for streams get whole lines, and an unfinished last one' '
     rm log site/log && run "seq 200000" "(stdout=(\$(HERE)/log) (log))" 3 &&
     seq 200000 | sed "p;p" | sort >expected && sort log | cmp expected - && cmp log site/log &&
     run "printf end" "(stdout=\$(HERE)/end)" && printf end | cmp - end
