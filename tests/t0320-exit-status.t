@@ -51,7 +51,8 @@ test_expect_success 'after a rank finalizes and fails, the others run to their e
 '
 
 test_expect_success 'without MPI too, and the first failure gives the status' '
-    ends_with 9 exit sh -c "test \$PMI_RANK != 2 || exit 9; sleep 2; echo finished; exit 4" &&
+    ends_with 9 exit sh -c "test \$PMI_RANK != 2 || { touch failing; exit 9; }
+        until test -e failing; do sleep 0.02; done; sleep 2; echo finished; exit 4" &&
     test_lines out finished finished
 '
 

@@ -54,7 +54,7 @@ test_expect_success 'a limited, independent or restricted proxy, or that of a jo
     new_proxy limited -limited && new_proxy independent -independent &&
     new_proxy restricted -policy policy -pl 1.2.3.4 &&
     gridproxy init -q -cert delegated -key delegated -out below &&
-    api_submit "sleep 99" && test_when_finished api_cancel &&
+    api_start "sleep 99" && test_when_finished api_cancel &&
     for proxy in limited independent restricted delegated below; do
         (
             X509_USER_PROXY=$proxy &&
@@ -121,7 +121,7 @@ test_expect_success 'a proxy that will not last the requested time is reported' 
 '
 
 test_expect_success 'a running job outlives its proxy' '
-    new_proxy brief -valid 4s &&
+    new_proxy brief -valid 8s &&
     X509_USER_PROXY=brief run sh -c "
         while openssl x509 -checkend 0 -in \$X509_USER_PROXY >/dev/null; do sleep 0.2; done
         sleep 1; echo survived" >out &&

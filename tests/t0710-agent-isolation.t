@@ -42,6 +42,16 @@ denied() {
     ! "$@" >denied.out 2>&1 && test_grep "Permission denied" denied.out
 }
 
+# Print what each process of the account at s0 has in hand. Fails if that changes meanwhile.
+describe_processes() {
+    local pid
+    pids=$(ip netns pids "lab-$LAB_NAME-s0" | xargs ps -o pid=,uid= -p | awk "\$2 == $LAB_UID { print \$1 }")
+    for pid in $pids; do
+        ls -l "/proc/$pid/fd" && tr '\0' '\n' <"/proc/$pid/environ" &&
+            grep -E '^(Uid|CapPrm|CapAmb)' "/proc/$pid/status" | xargs || return
+    done >held.state
+}
+
 # wont_start PATTERN: neither --check nor the agent accepts the site as it is.
 wont_start() {
     test_expect_code 125 on s0 gridagent --config "$WORK/s0/agent.conf" --check 2>err &&
@@ -66,14 +76,10 @@ test_expect_success 'PAM can keep every account out' '
 '
 
 test_expect_success 'no process of a job has a descriptor, a variable or the key of the agent' '
+    no_process_left &&
     background exec_on user $LAB_ACCOUNT gridrun -hosts s0 -n 1 sh -c "echo \$GRIDRUN_JOB.0; exec sleep 99" >held &&
     launcher=$! && wait_until has_lines 1 held && job=$(cat held) &&
-    pids=$(ip netns pids lab-$LAB_NAME-s0 | xargs ps -o pid=,uid= -p | awk "\$2 == $LAB_UID { print \$1 }") &&
-    test "$(wc -w <<<"$pids")" -ge 4 &&
-    for pid in $pids; do
-        ls -l /proc/$pid/fd && tr "\0" "\n" </proc/$pid/environ &&
-        grep -E "^(Uid|CapPrm|CapAmb)" /proc/$pid/status | xargs || return
-    done >held.state &&
+    wait_until describe_processes && test "$(wc -w <<<"$pids")" -ge 4 &&
     ! grep -E "hostkey|agent\.log|ledger|ADMIN_SECRET" held.state &&
     test "$(grep ^Uid held.state | sort -u)" = \
         "Uid: $LAB_UID $LAB_UID $LAB_UID $LAB_UID CapPrm: 0000000000000000 CapAmb: 0000000000000000"
@@ -103,7 +109,7 @@ done
 
 test_expect_success 'another account cannot read its spool, cache or proxy, or reach its manager' '
     mine=$SPOOL/accounts/$LAB_ACCOUNT && cp /bin/true staged && submit gridrun -hosts s0 -n 1 ./staged &&
-    find $mine $SPOOL/registry $SPOOL/ledger >paths &&
+    find $mine $SPOOL/registry $SPOOL/ledger -ignore_readdir_race >paths &&
     test_grep /proxy$ paths && test_grep /cache/. paths && test_grep /api$ paths &&
     as_other s0 xargs -I @ sh -c "test -r @ -o -w @ -o -x @ && echo @; true" <paths >reached &&
     test_must_be_empty reached &&

@@ -11,6 +11,15 @@ run() {
     gridrun -hosts "$(contact north)" "$@"
 }
 
+has_jobs() {
+    [ "$(gridadmin jobs --config north/agent.conf --json | jq length)" = "$1" ]
+}
+
+# The site stops counting a job a moment after its user has heard of the end.
+await_jobs() {
+    wait_until has_jobs "$1"
+}
+
 # The start of a TLS record that promises 4 KiB of ClientHello.
 HELLO='\x16\x03\x01\x10\x00\x01\x00\x0f\xfc'
 
@@ -39,9 +48,10 @@ has_descriptors() {
     [ "$(agent_descriptors)" = "$1" ]
 }
 
-# is_cut_off [BYTES]: the agent closes a connection that sends no more than this.
+# is_cut_off [BYTES]: the agent closes a connection that sends no more than this. The shell's own
+# printf would send a line at a time, and could find it closed.
 is_cut_off() (
-    exec 8<>"/dev/tcp/${API_ADDRESS/://}" && printf %b "${1:-}" >&8 || exit
+    exec 8<>"/dev/tcp/${API_ADDRESS/://}" && env printf %b "${1:-}" >&8 || exit
     timeout 10 cat <&8 >/dev/null
     [ $? != 124 ]
 )
@@ -91,17 +101,17 @@ test_expect_success 'a request that nests without end' '
 '
 
 test_expect_success 'jobs of an account are limited, through a restart too' '
-    limit max_jobs 2 && test_when_finished "limit max_jobs 1000" &&
+    limit max_jobs 2 && test_when_finished "limit max_jobs 1000" && await_jobs 0 &&
     api_submit "sleep 99" && first=$job && api_submit "sleep 99" &&
     api 429 POST /v1/jobs "$(shell_job true)" &&
     stop_site north && start_site north &&
     test_expect_code 125 run -n 1 true 2>err &&
     test_grep "^gridrun: site north: .*limit of 2 jobs" err && logged north "refused .*limit of 2 jobs" &&
-    api_cancel && run -n 1 true && api_cancel $first
+    api_cancel && await_jobs 1 && run -n 1 true && api_cancel $first
 '
 
 test_expect_success 'of jobs that arrive together, no more than the limit get in' '
-    limit max_jobs 3 && test_when_finished "limit max_jobs 1000" &&
+    limit max_jobs 3 && test_when_finished "limit max_jobs 1000" && await_jobs 0 &&
     for i in $(seq 12); do
         background api_curl /v1/jobs -d "$(shell_job "sleep 99")" >together.$i
     done && wait &&
@@ -110,15 +120,15 @@ test_expect_success 'of jobs that arrive together, no more than the limit get in
 '
 
 test_expect_success 'ranks of an account are limited' '
-    limit max_ranks 4 && test_when_finished "limit max_ranks 65536" &&
+    limit max_ranks 4 && test_when_finished "limit max_ranks 65536" && await_jobs 0 &&
     test_expect_code 125 run -n 5 true 2>err && test_grep "5 ranks there, and its limit is 4" err &&
     api_submit "sleep 99" 3 &&
     api 429 POST /v1/jobs "$(shell_job true 2)" && test_grep "has 3 ranks there" answer &&
-    run -n 1 true && api_cancel && run -n 4 true
+    run -n 1 true && api_cancel && await_jobs 0 && run -n 4 true
 '
 
 test_expect_success 'connections of an account are limited, and a job alone takes none' '
-    api_submit "echo; sleep 99" &&
+    await_jobs 0 && api_submit "echo; sleep 99" &&
     limit max_connections 1 &&
     background api_curl /v1/jobs/$job/stdout -N >held && wait_until has_lines 1 held &&
     api 403 GET /v1/jobs && test_grep "limit of 1 connections" answer &&

@@ -34,7 +34,7 @@ kill_keepers() {
     local pids
     pids=$(list_leftovers | awk '$2 ~ /gridagent$/ { print $1 }')
     # shellcheck disable=SC2086
-    kill -STOP $pids && kill -KILL $pids
+    kill_together $pids
 }
 
 test_expect_success '--check passes a sound site, and changes nothing' '
@@ -88,8 +88,8 @@ test_expect_success 'a job runs on through a reload, a faulty reload and a resta
 '
 
 test_expect_success 'gridadmin jobs lists those that have not ended' '
-    start_pair && api_submit "sleep 99" 3 && wait_until job_is running &&
-    logged north "job $job started" &&
+    no_process_left && start_pair && api_start "sleep 99" 3 &&
+    logged north "job $id.0 started" && logged north "job $job started" &&
     admin jobs >table && test "$(wc -l <table)" = 3 &&
     test_grep "^$id.0 +$(id -un) +running +1  20[0-9T:-]+Z  $USER_SUBJECT$" table &&
     admin jobs --json >jobs.json &&
@@ -127,7 +127,7 @@ test_expect_success 'ended jobs are removed after "keep", and later if nobody ha
     fetched=$(gridrun -hosts "$(contact north)" -n 1 printenv GRIDRUN_JOB).0 &&
     api_submit true && unfetched=$job && api_submit true && ancient=$job &&
     api_submit true && recent=$job && no_process_left &&
-    api_submit "sleep 99" && wait_until job_is running &&
+    api_start "sleep 99" &&
     mkdir precious && touch precious/file && ln -s "$WORK/precious" $(job_folder $fetched)/link &&
     touch -d "15 days ago" $(job_folder $fetched) $(job_folder $unfetched) &&
     touch -d "57 days ago" $(job_folder $ancient) $(job_folder $job) &&

@@ -52,7 +52,7 @@ test_expect_success 'a running job can be read so far, and cancelled' '
 '
 
 test_expect_success 'a reader that hangs up leaves the job alone' '
-    api_submit "sleep 99" && test_expect_code 28 api_curl /v1/jobs/$job/stdout --max-time 0.5 &&
+    api_start "sleep 99" && test_expect_code 28 api_curl /v1/jobs/$job/stdout --max-time 0.5 &&
     job_is running && api_cancel && no_process_left
 '
 

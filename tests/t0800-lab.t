@@ -5,7 +5,15 @@ skip_all_unless_root
 
 # connects HOST ADDRESS PORT
 connects() {
-    on "$1" timeout 0.5 bash -c ": </dev/tcp/$2/$3"
+    on "$1" timeout "${patience:-20}" bash -c ": </dev/tcp/$2/$3"
+}
+
+cannot_connect() {
+    ! patience=0.5 connects "$@"
+}
+
+find_sleeper() {
+    sleeper=$(list_leftovers | sed -n 's/^\([0-9]*\) sleep 99$/\1/p') && [ -n "$sleeper" ]
 }
 
 test_expect_success 'the lab starts' '
@@ -14,12 +22,12 @@ test_expect_success 'the lab starts' '
 
 test_expect_success 'the WAN reaches heads, and no nodes' '
     connects user s0 22 && connects s0 s1 22 && connects s0 s0n0 22 && connects s0n0 s0 22 &&
-    ! connects user 198.19.0.10 22 &&
-    ! connects s0n0 198.18.2.1 22
+    cannot_connect user 198.19.0.10 22 &&
+    cannot_connect s0n0 198.18.2.1 22
 '
 
 test_expect_success 'a cut site is out of reach until it is healed' '
-    lab cut s1 && ! connects user s1 22 && connects user s0 22 &&
+    lab cut s1 && cannot_connect user s1 22 && connects user s0 22 &&
     lab heal s1 && connects user s1 22
 '
 
@@ -45,9 +53,7 @@ test_expect_success 'a host sees only its own files' '
 test_expect_success 'a process that is left on a node is found' '
     no_process_left &&
     as_user s1 ssh -o BatchMode=yes s1n0 "setsid sleep 99 </dev/null >/dev/null 2>&1 &" &&
-    list_leftovers >left &&
-    kill "$(sed -n "s/ sleep 99$//p" left)" &&
-    no_process_left
+    wait_until find_sleeper && kill $sleeper && no_process_left
 '
 
 test_done

@@ -63,9 +63,9 @@ test_expect_success 'the next job uploads nothing and logs in to no node' '
 '
 
 test_expect_success 'a connection to a node that was lost between jobs is made again' '
-    kill -KILL $(list_tethers) &&
+    before=$(lab_count_logins) && kill -KILL $(list_tethers) &&
     submit gridrun job.rsl >out && has_lines 4 out &&
-    test "$(lab_count_logins)" = 8
+    test "$(lab_count_logins)" = $((before + 4))
 '
 
 test_expect_success 'a node needs none of the files of its head' '

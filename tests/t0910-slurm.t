@@ -17,12 +17,16 @@ start_sleepers() {
     wait_until has_lines 3 out && id=$(slurm s0 squeue -h -o %i)
 }
 
-# queue_behind_others [OPTION...]: a job that waits at s1, which others fill, and is ready at s0.
-queue_behind_others() {
+# start_behind_others [OPTION...]: a job at s0 and at s1, which others fill.
+start_behind_others() {
     [ -n "$(slurm s1 squeue -h -n others -t running)" ] ||
         slurm s1 salloc --no-shell -J others -N 2 --exclusive || return
     start_job -hosts s0:1,s1:1 -n 2 "$@" echo ran
-    wait_until grep -qs 'site s1: scheduler job [0-9]* is waiting for free nodes' err &&
+}
+
+# The same, and wait until it is queued at s1 and ready at s0.
+queue_behind_others() {
+    start_behind_others "$@" && wait_until grep -qs 'site s1: scheduler job [0-9]* is waiting for free nodes' err &&
         wait_until grep -q 'site s0 is ready' err
 }
 
@@ -55,16 +59,21 @@ allocation_has() {
     done
 }
 
+# Nodes go back to Slurm after gridrun has returned, and until then a job would be placed elsewhere.
 at_s0() {
-    submit gridrun --report report.json -hosts s0 "$@"
+    wait_until slurm_is_idle s0 && submit gridrun --report report.json -hosts s0 "$@"
 }
 
 # Slurm looks for jobs that are past their time only twice a minute. So one runs at s2 beside the
 # other tests, which are not to mind its processes, and the last test sees how it ended.
+# Its status goes to a file, since by then its process id may be another's.
+run_overdue_job() {
+    submit gridrun --report overdue.json -hosts s2 -n 1 sh -c 'echo up; exec sleep 299'
+    echo $? >overdue.status
+}
+
 start_overdue_job() {
-    background exec_on user "$LAB_ACCOUNT" gridrun --report overdue.json -hosts s2 -n 1 \
-        sh -c 'echo up; exec sleep 299' >overdue.out 2>overdue.err
-    overdue=$!
+    background run_overdue_job >overdue.out 2>overdue.err
     wait_until has_lines 1 overdue.out && slurm s2 scontrol update job 1 EndTime=now+1 &&
         list_descendants >processes && cut -d ' ' -f 1 processes >>"$WORK/.daemons"
 }
@@ -101,7 +110,7 @@ test_expect_success 'each rank sees GPUs of its own' '
 '
 
 test_expect_success 'the sub-jobs of a site share one allocation' '
-    submit gridrun --report report.json \
+    wait_until slurm_is_idle s0 && submit gridrun --report report.json \
         "+ $(subjob s0 1 /bin/hostname) $(subjob s0 3 /bin/hostname "(hostCount=2)")" >out &&
     test_json report.json ".subjobs[0].scheduler_id == .subjobs[1].scheduler_id" &&
     test_lines out s0n0 s0n0 s0n1 s0n1 && allocation_has NumNodes=2 &&
@@ -146,14 +155,14 @@ test_expect_success 'text stays text, and no scheduler argument becomes a comman
 '
 
 test_expect_success 'the barrier waits for a queue, says why, and does not count that as starting' '
-    queue_behind_others --start-timeout 4s &&
-    test_grep -r "\"waiting_for\": \"free nodes" "$WORK/s1/spool" &&
-    sleep 5.5 && test_must_be_empty out &&
+    queue_behind_others --start-timeout 6s &&
+    wait_until grep -rqs "\"waiting_for\": \"free nodes" "$WORK/s1/spool" &&
+    sleep 7.5 && test_must_be_empty out &&
     slurm s1 scancel -n others && test_exits $job 0 && test_lines out ran ran && all_is_released
 '
 
 test_expect_success 'a wait past --queue-timeout releases every allocation' '
-    queue_behind_others --queue-timeout 2s &&
+    start_behind_others --queue-timeout 3s &&
     ends_as 125 timeout "site s1: .*still queued, waiting for free nodes.*--queue-timeout" &&
     test_json report.json ".subjobs[1].waiting_for == \"free nodes (Resources)\"" &&
     test_must_be_empty out
@@ -192,7 +201,7 @@ test_expect_success 'preemption is reported as that' '
 '
 
 test_expect_success 'running out of memory is reported as that' '
-    start_job -hosts s0 -n 1 --mem-per-rank 40M dd if=/dev/zero of=/dev/null bs=80M count=2000 &&
+    start_job -hosts s0 -n 1 --mem-per-rank 40M dd if=/dev/zero of=/dev/null bs=80M &&
     ends_as 137 memory "site s0: Slurm job [0-9]+ ran out of memory"
 '
 
@@ -209,7 +218,8 @@ test_expect_success 'a failed node is named' '
 '
 
 test_expect_success 'a time limit of Slurm is exit status 124' '
-    WAIT_LIMIT=45 test_exits $overdue 124 && test_json overdue.json ".reason == \"timeout\"" &&
+    WAIT_LIMIT=60 wait_until has_lines 1 overdue.status && test_lines overdue.status 124 &&
+    test_json overdue.json ".reason == \"timeout\"" &&
     test_grep "^gridrun: site s2: Slurm job 1 reached its time limit" overdue.err &&
     wait_until slurm_is_idle s2
 '

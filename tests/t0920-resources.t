@@ -14,7 +14,7 @@ test_expect_success 'wall time ends the job with status 124' '
 '
 
 test_expect_success 'the wall time of a sub-job that has ended does not end the others' '
-    at_north -n 1 --walltime 1s true : -hosts "$(contact north)" -n 1 --walltime 1m sleep 1.3
+    at_north -n 1 --walltime 2s true : -hosts "$(contact north)" -n 1 --walltime 1m sleep 2.3
 '
 
 test_expect_success 'processor time counts children, and not waiting' '

@@ -2,13 +2,18 @@
 test_description='detached jobs: gridstat, gridattach, gridcancel, and taking a job up again'
 . "$(dirname "$0")/lib/harness.sh"
 
-# detach [OPTION...] PROGRAM...: one rank at each site. Sets $job.
+# detach [OPTION...] PROGRAM...: one rank at each site. Sets $job. An earlier job's coordinator
+# would be taken for this one's.
 detach() {
-    gridrun --detach -f machines -n 2 "$@" >id && test "$(wc -l <id)" = 1 && job=$(cat id)
+    no_process_left && gridrun --detach -f machines -n 2 "$@" >id && test "$(wc -l <id)" = 1 && job=$(cat id)
 }
 
 is() {
     test "$(gridstat --brief "$job")" = "$1"
+}
+
+await_ranks() {
+    wait_until test -e "started.$job.0" -a -e "started.$job.1"
 }
 
 # As a reboot of the submit host would.
@@ -64,7 +69,7 @@ test_expect_success 'a running job is taken up after its coordinator is killed, 
 '
 
 test_expect_success 'a job ends while the submit host is away, and its result waits at the sites' '
-    detach --lease 3 ./gated 7 && kill_coordinator && touch "go.$job" &&
+    detach --lease 3 ./gated 7 && await_ranks && kill_coordinator && touch "go.$job" &&
     wait_until has_no_leftovers &&
     gridstat --site "$(contact south)" --json "$job" >json && test_json json ".[0].exit_code == 7" &&
     test_expect_code 7 gridattach "$job" >out 2>err &&
@@ -72,7 +77,7 @@ test_expect_success 'a job ends while the submit host is away, and its result wa
 '
 
 test_expect_success 'a site that cannot be reached is not a success, and a cancel waits for it' '
-    detach ./gated && kill_coordinator && stop_site north && stop_site south &&
+    detach ./gated && await_ranks && kill_coordinator && stop_site north && stop_site south &&
     is running 2>err && test_grep "site .*cannot connect" err &&
     gridcancel "$job" 2>err && test_grep "as soon as it can be reached" err &&
     start_site south && start_site north &&
@@ -80,7 +85,7 @@ test_expect_success 'a site that cannot be reached is not a success, and a cance
 '
 
 test_expect_success 'a manager that is killed fails the job with that cause' '
-    detach ./gated && wait_until test -e "started.$job.1" && kill -KILL "$(manager_of south)" &&
+    detach ./gated && await_ranks && kill -KILL "$(manager_of south)" &&
     test_expect_code 125 gridstat --wait "$job" 2>err &&
     test_grep "site south: the job.s manager was killed" err && no_process_left
 '
@@ -111,7 +116,7 @@ test_expect_success 'gridproxy renew gives every rank a longer proxy' '
 '
 
 test_expect_success 'it names a site that it cannot reach, and still renews the others' '
-    detach ./gated && stop_site north && test_expect_code 1 gridproxy renew "$job" >said 2>err &&
+    detach ./gated && await_ranks && stop_site north && test_expect_code 1 gridproxy renew "$job" >said 2>err &&
     start_site north && test_grep "site .*cannot connect" err && test_grep "1 of 2 sites" said &&
     touch "go.$job" && gridstat --wait "$job"
 '

@@ -15,7 +15,8 @@ has_sums() {
     test "$(cat sums/10.txt sums/100.txt | xargs)" = '55 5050'
 }
 
-CLUSTER=(snakemake --jobs 4 --cluster 'gridrun --detach --name {rule} -hosts s0 -n 1'
+# With CI set, Snakemake asks about its jobs every second, and not every ten.
+CLUSTER=(env CI=true snakemake --jobs 4 --cluster 'gridrun --detach --name {rule} -hosts s0 -n 1'
     --cluster-status 'gridstat --brief' --cluster-cancel gridcancel)
 
 last_job_is() {
@@ -47,9 +48,11 @@ test_expect_success 'one that fails is reported as failed' '
     test_grep "Error in rule sum" err && test ! -e sums/many.txt && last_job_is ".exit_code == 1"
 '
 
+# It logs a submission before it has noted the job, but asks about it only afterwards.
 test_expect_success 'interrupting Snakemake cancels its jobs' '
-    background exec_on user $LAB_ACCOUNT "${CLUSTER[@]}" --config "sizes=[99999999999]" 2>err && flow=$! &&
-    WAIT_LIMIT=60 wait_until grep -q "Submitted job" err && kill -INT $flow &&
+    background exec_on user $LAB_ACCOUNT "${CLUSTER[@]}" --config "sizes=[99999999999]" \
+        --cluster-status "touch $PWD/asked; gridstat --brief" 2>err && flow=$! &&
+    WAIT_LIMIT=60 wait_until test -e asked && kill -INT $flow &&
     WAIT_LIMIT=60 wait_until is_gone $flow &&
     wait_until last_job_is ".reason == \"cancelled\"" && no_process_left
 '

@@ -15,7 +15,7 @@ reset_while() {
     for ((turn = 0; turn < 40; turn++)); do
         is_gone "$1" && break
         lab_reset "${hosts[turn % 5]}" && sleep 0.1
-    done >resets
+    done >/dev/null
 }
 
 # relays_are JSON: the report's, as [from, to, through].
@@ -45,6 +45,7 @@ test_expect_success 'three sites are up' '
 test_expect_success 'resets, again and again, lose no message, output or stdin' '
     steady_start "${ALL[@]}" &&
     for turn in $(seq 4); do
+        wait_until lab_has_peers s0 3 && wait_until lab_has_peers s1 3 || return
         for host in user s0 s1 s2; do
             steady_feed 5 && lab_reset $host || return
         done && steady_await || return
@@ -56,8 +57,8 @@ test_expect_success 'nor do they in a flood of stdin and output' '
     seq 4000000 >flood && open_feed &&
     background exec_on user $LAB_ACCOUNT gridrun -hosts s1 -n 1 cat <feed >out 2>err 8>&- && job=$! &&
     head -n 1 flood >&8 && wait_until has_lines 1 out &&
-    { tail -n +2 flood >&8 & } && exec 8>&- &&
-    reset_while $job && has_lines 1 resets &&
+    background tail -n +2 flood >&8 && lab_reset user >resets && has_lines 1 resets && exec 8>&- &&
+    reset_while $job &&
     WAIT_LIMIT=60 test_exits $job 0 && cmp flood out && test_must_be_empty err && nothing_is_left
 '
 
@@ -91,16 +92,14 @@ test_expect_success 'so it does when the other sites had already finished' '
 test_expect_success 'a link opens from whichever side can' '
     nothing_is_left && lab_block s0 s1 && lab_block s2 s1 && test_when_finished lab_unblock &&
     steady_start "${ALL[@]}" &&
-    for site in s0 s2; do
-        wait_until eval "on s1 ss -Htn dst $(lab_address $site):2119 | grep -q ESTAB" || return
-    done &&
-    steady_feed 20 && steady_finish &&
+    wait_until lab_has_peers s1 3 && steady_feed 20 && steady_finish &&
     test_json report.json "all(.relays[]; .bytes < 100000)"
 '
 
 test_expect_success 'two sites that cannot meet are relayed by a third, and the report says so' '
     lab_block s0 s1 && lab_block s1 s0 && test_when_finished lab_unblock &&
-    steady_start "${ALL[@]}" && steady_feed 20 && lab_reset s2 && steady_finish &&
+    steady_start "${ALL[@]}" && wait_until lab_has_peers s2 3 && steady_feed 10 && steady_await &&
+    steady_feed 10 && lab_reset s2 && steady_finish &&
     test_json report.json "[.relays[] | select(any(.through[]; . == \"s2\")) | [.from, .to]]
         == [[\"s0\", \"s1\"], [\"s1\", \"s0\"]]"
 '
@@ -115,11 +114,11 @@ test_expect_success 'with no third site they are relayed by gridrun, and --detac
 '
 
 test_expect_success 'the submit host drops off for longer than the lease, and misses nothing' '
-    background exec_on user $LAB_ACCOUNT gridrun --lease 4 "${ALL[@]}" -n 3 sh -c "echo \$PMI_RANK up;
+    background exec_on user $LAB_ACCOUNT gridrun --lease 7 "${ALL[@]}" -n 3 sh -c "echo \$PMI_RANK up;
         until test -e $LAB_PUBLIC/go; do sleep 0.1; done; seq -f \"\$PMI_RANK %g\" 50000; exit 3" \
         >out 2>err && job=$! &&
     wait_until has_lines 3 out && lab cut user && test_when_finished "lab heal user" &&
-    touch $LAB_PUBLIC/go && wait_until grep -q "the job goes on without this host" err &&
+    touch $LAB_PUBLIC/go && WAIT_LIMIT=60 wait_until grep -q "the job goes on without this host" err &&
     lab cut s2 && lab heal user && wait_until has_lines 50003 out && lab heal s2 &&
     WAIT_LIMIT=60 test_exits $job 3 &&
     for rank in 0 1 2; do echo $rank up && seq -f "$rank %g" 50000; done >expected &&

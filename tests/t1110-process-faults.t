@@ -99,9 +99,8 @@ done
 
 # Nobody is left to remove the node's folder.
 test_expect_success 'ranks go even if every process of gridrun on their node is killed at once' '
-    start "echo up; sleep 999; :" && victims=$(lab_processes s1n0 "[^ ]*gridrun-node") &&
-    kill -STOP $victims && kill -KILL $victims &&
-    steady_fails node "site s1: node s1n0" && rm -r $WORK/tmps/s1n0/gridrun-node-* && nothing_is_left
+    start "echo up; sleep 999; :" && kill_together $(lab_processes s1n0 "[^ ]*gridrun-node" | tac) &&
+    steady_fails node "site s1: node s1n0" && rm -rf $WORK/tmps/s1n0/gridrun-node-* && nothing_is_left
 '
 
 test_expect_success 'a manager that is killed fails the job too' '
@@ -116,8 +115,7 @@ test_expect_success 'if the coordinator alone is killed, the job is cancelled' '
 '
 
 test_expect_success 'a job whose stdin was cut short with gridrun is no success' '
-    steady_start "${ALL[@]}" --name cut-short && kill -STOP $job &&
-    kill -KILL $(lab_processes user gridrun | tac) && exec 8>&- &&
+    steady_start "${ALL[@]}" --name cut-short && kill_together $(pgrep -P $job) $job && exec 8>&- &&
     id=$(grep -l cut-short $WORK/homes/user/$LAB_ACCOUNT/.local/state/gridrun/jobs/*/status.json |
         xargs jq -r .job) &&
     test_expect_code 125 submit timeout 30 gridstat --wait $id 2>err &&

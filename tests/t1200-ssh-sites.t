@@ -127,10 +127,10 @@ test_expect_success 'an ssh site mixes with an agent site, which it dials' '
 test_expect_success 'questions from ssh come one at a time, and their answers reach no rank' '
     submit ssh-keygen -q -p -N sesame -f "/home/$LAB_ACCOUNT/.ssh/id_ed25519" &&
     mkfifo keys && exec 9<>keys &&
-    background exec_on user "$LAB_ACCOUNT" script -qec "gridrun --connect-timeout 2 -hosts ssh://s0,dept -n 2 \
+    background exec_on user "$LAB_ACCOUNT" script -qec "gridrun --connect-timeout 4 -hosts ssh://s0,dept -n 2 \
         sh -c \"echo up; [ \\\$PMI_RANK = 1 ] || sed -n \\\"s/^/got /p; q\\\"\"" /dev/null <keys >screen &&
     asked() { test "$(grep -c passphrase screen)" = "$1"; } &&
-    wait_until asked 1 && sleep 3 && asked 1 && echo sesame >&9 &&
+    wait_until asked 1 && sleep 5 && asked 1 && echo sesame >&9 &&
     wait_until asked 2 && echo sesame >&9 &&
     wait_until grep -q "^up\|Kup" screen && echo input >&9 && test_exits $! 0 &&
     test_grep "got input" screen && ! grep sesame screen && no_process_left

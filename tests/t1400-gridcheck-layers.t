@@ -87,7 +87,7 @@ test_expect_success 'a proxy that is missing, limited, or too short for the job'
 
 # A file in a folder's place stops root too, which a mode would not.
 test_expect_success 'a spool that takes no files' '
-    start_site full && full=$(contact full) && gridrun -hosts "$full" -n 1 true &&
+    start_site full && full=$(contact full) && gridrun -hosts "$full" -n 1 true && no_process_left &&
     jobs=$(find full/spool -name jobs -prune) && mv "$jobs" jobs-before && touch "$jobs" &&
     blames staging full "cannot create" -hosts "$full"
 '

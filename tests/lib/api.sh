@@ -38,6 +38,11 @@ job_is() {
     api 200 GET "/v1/jobs/${2:-$job}" && [ "$(jq -r .state answer)" = "$1" ]
 }
 
+# api_start TEXT [COUNT]: submit it, and wait until it runs.
+api_start() {
+    api_submit "$@" && wait_until job_is running
+}
+
 # api_cancel [JOB]: and wait until it has ended.
 api_cancel() {
     api 200 DELETE "/v1/jobs/${1:-$job}" && wait_until job_is failed "$@"

@@ -87,8 +87,7 @@ chaos_tidy() {
             lab_reset "$host" >/dev/null
         done
     fi
-    WAIT_LIMIT=60 wait_until has_no_leftovers
-    no_process_left || [[ $verdict =~ hung|wrong ]] || verdict=orphan
+    WAIT_LIMIT=60 no_process_left || [[ $verdict =~ hung|wrong ]] || verdict=orphan
 }
 
 # chaos_run SEED: sets $story to what was done, and $verdict to one of

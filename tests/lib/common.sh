@@ -28,6 +28,7 @@ export SOURCE_DIR BUILD_DIR GRIDRUN_SHARED PATH
 # limited, and other accounts can enter it.
 make_work_dir() {
     WORK=$(mktemp -d "/tmp/gridrun-$1.XXXXXX") && chmod 755 "$WORK" || exit
+    at_exit release_ports
 }
 
 # Move to $WORK, out of reach of the caller's credentials, settings and job records.

@@ -23,13 +23,24 @@ lab_unblock() {
 }
 
 # lab_processes HOST [PATTERN]: print the ids of the script's processes there whose command line
-# matches, parents first.
+# matches, in the order of their ids.
 lab_processes() {
     local all
     all=$(list_descendants)
     awk -v pattern="^[0-9]+ +(${2:-.*})" 'FILENAME != "-" { here[$1]; next }
         $1 in here && $0 ~ pattern { print $1 }' \
         <(echo 0 && ip netns pids "lab-$LAB_NAME-$1") - <<<"$all" | sort -n
+}
+
+# lab_peers HOST: print the address of each host across the WAN with which it is past a handshake.
+lab_peers() {
+    on "$1" ss -HOtin state established dst 198.18.0.0/16 |
+        awk '/data_segs_in:([4-9]|[0-9][0-9])/ { sub(/:.*/, "", $4); print $4 }' | sort -u
+}
+
+# lab_has_peers HOST COUNT
+lab_has_peers() {
+    [ "$(lab_peers "$1" | wc -l)" = "$2" ]
 }
 
 # lab_managers SITE: they alone have a job's journal open.
@@ -60,7 +71,6 @@ no_job_runs() {
 
 # No process, credential or node's folder is left on any host.
 nothing_is_left() {
-    WAIT_LIMIT=${WAIT_LIMIT:-20} wait_until has_no_leftovers
     no_process_left &&
         ! find "$WORK"/tmps/* -maxdepth 1 -name 'gridrun-node-*' | grep . &&
         ! grep -rl "PRIVATE KEY" "$WORK"/s?/spool

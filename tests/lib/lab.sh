@@ -192,8 +192,9 @@ exec_tcpdump() {
 }
 
 # lab_capture FILE: record the WAN until lab_stop_capture. In "nat" mode that leaves out the LANs.
+# Packets reach the file up to a second late; in immediate mode the buffer would hold only 256.
 lab_capture() {
-    start_daemon "$WORK/capture" exec_tcpdump -n -i any -B 65536 --immediate-mode -U -w "$1" \
+    start_daemon "$WORK/capture" exec_tcpdump -n -i any -B 65536 -U -w "$1" \
         net 198.18.0.0/16 && await_log "$WORK/capture" 'listening on'
 }
 

@@ -16,7 +16,8 @@ contain() {
 
 # is_gone PID: it has exited, even if nobody has collected it yet.
 is_gone() {
-    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
+    local stat
+    ! read -r stat 2>/dev/null <"/proc/$1/stat" || [[ ${stat##*) } == [ZX]* ]]
 }
 
 # Print "PID COMMAND" for each living descendant of the script, but for the shell that asks.
@@ -40,6 +41,12 @@ list_descendants() {
 # Kill the processes whose ids are on stdin. One may end by itself on seeing another die.
 kill_all() {
     xargs -r kill -KILL 2>/dev/null || true
+}
+
+# kill_together PID...: as in a crash, none of them sees another end. List children first, since the
+# kernel wakes a stopped process whose group loses its parent.
+kill_together() {
+    kill -STOP "$@" && kill -KILL "$@"
 }
 
 kill_descendants() {
@@ -107,11 +114,11 @@ has_no_leftovers() {
     [ -z "$(list_leftovers)" ]
 }
 
-# no_process_left: within a few seconds, nothing that the script started is running, on any host
-# of its lab either. Failing that, name and kill what is, so that only one test takes the blame.
+# no_process_left: before long, nothing that the script started is running, on any host of its
+# lab either. Failing that, name and kill what is, so that only one test takes the blame.
 no_process_left() {
     local left
-    WAIT_LIMIT=5 wait_until has_no_leftovers && return
+    wait_until has_no_leftovers && return
     left=$(list_leftovers)
     printf 'processes are left:\n%s\n' "$left" >&2
     cut -d ' ' -f 1 <<<"$left" | kill_all

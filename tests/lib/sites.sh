@@ -40,10 +40,27 @@ make_site_for() {
         gridadmin map --config "$WORK/$2/agent.conf" "$USER_SUBJECT" "$1" >&2
 }
 
+# Print a port that is this script's until it ends. One that the kernel chose could go to any
+# program while its site is stopped, so these lie below the kernel's range.
+claim_port() {
+    local port try
+    for ((try = 0; try < 100; try++)); do
+        port=$((20000 + SRANDOM % 10000))
+        ln -sT "$WORK" "/tmp/gridrun-port.$port" 2>/dev/null &&
+            [ -z "$(ss -Htan sport = ":$port")" ] && echo "$port" && return
+    done
+    echo 'found no free port; remove /tmp/gridrun-port.*' >&2
+    return 1
+}
+
+release_ports() {
+    find /tmp -maxdepth 1 -name 'gridrun-port.*' -lname "$WORK" -delete
+}
+
 # make_site NAME [CERTIFIED-HOST]: a personal site, to adjust before start_site.
 make_site() {
     make_site_for "$(id -un)" "$1" "${2:-127.0.0.1}" --personal --backend fork &&
-        site_set "$1" site listen 127.0.0.1:0 &&
+        site_set "$1" site listen "127.0.0.1:$(claim_port)" &&
         site_set "$1" site workdir "$WORK/$1/work"
 }
 
@@ -51,8 +68,7 @@ make_site() {
 start_site() {
     { [ -e "$WORK/$1/agent.conf" ] || make_site "$1"; } &&
         start_daemon "$WORK/$1/agent" gridagent --config "$WORK/$1/agent.conf" &&
-        await_log "$WORK/$1/agent" 'listening on' &&
-        site_set "$1" site listen "$(site_address "$1")"
+        await_log "$WORK/$1/agent" 'listening on'
 }
 
 # stop_site NAME [SIGNAL]: for a site in the lab too.
