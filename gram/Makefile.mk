@@ -34,8 +34,11 @@ libgram_a_SOURCES = \
 	gram/manager/inquiry.c gram/manager/inquiry.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
 	gram/manager/launch.c gram/manager/launch.h \
+	gram/manager/lease.c gram/manager/lease.h \
+	gram/manager/life.c gram/manager/life.h \
 	gram/manager/manager.c gram/manager/manager.h \
 	gram/manager/nodes.c gram/manager/nodes.h \
+	gram/manager/nodes_streams.c gram/manager/nodes_context.h \
 	gram/manager/programs.c gram/manager/programs.h \
 	gram/manager/redirects.c gram/manager/redirects.h \
 	gram/manager/slots.c gram/manager/slots.h \

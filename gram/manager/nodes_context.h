@@ -1,0 +1,39 @@
+/* What the two files behind nodes.h share. */
+#ifndef GRAM_MANAGER_NODES_CONTEXT_H
+#define GRAM_MANAGER_NODES_CONTEXT_H
+
+#include "gram/backend/backend.h"
+#include "gram/manager/nodes.h"
+
+struct node {
+    struct nodes *nodes;
+    size_t index;
+    struct channel *control, *output;
+    bool connected, ready, is_empty, output_ended, finished;
+    unsigned silence;
+};
+
+struct nodes {
+    struct manager *manager;
+    struct allocation allocation;
+    struct slots *slots;
+    struct node *list;
+    size_t count, ready_count, finished_count;
+    bool may_prepare, stopping, output_has_gap;
+    int stop_signal;
+    double grace;
+    struct evbuffer *records;
+    struct node *vanished; /* the first whose connection broke */
+    struct task *reaper, *explainer, *enforcer;
+};
+
+const char *helper_name(const struct node *node);
+
+/* Takes the reference. */
+void helper_tell(struct node *node, json_t *message);
+
+/* Both end the node's part in the job, and may be repeated. The second also ends its helper. */
+void helper_finish(struct node *node);
+void helper_abandon(struct node *node);
+
+#endif
