@@ -50,7 +50,9 @@ static int by_submission(const void *a, const void *b)
 static json_t *find_jobs(const struct agent_config *config, const char *wanted, struct error *err)
 {
     struct listing listing = {.wanted = wanted};
-    json_t *jobs = ledger_visit(config, add_row, &listing, err) == 0 ? json_array() : NULL;
+    json_t *jobs = ledger_visit(config, wanted ? wanted : "", add_row, &listing, err) == 0
+                       ? json_array()
+                       : NULL;
 
     if (listing.count)
         qsort(listing.rows, listing.count, sizeof(json_t *), by_submission);

@@ -89,7 +89,7 @@ static void tidy(const struct gate *gate)
 
     if (flock(turn, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return; /* the last round is still at work */
-    if (ledger_visit(gate->config, forget_if_dead, gate->config, &err) < 0)
+    if (ledger_visit(gate->config, "", forget_if_dead, gate->config, &err) < 0)
         log_line("%s", err.text);
     registry_sweep(gate->registry);
     (void)!nice(NICENESS);

@@ -151,7 +151,7 @@ void ledger_remove(const struct agent_config *config, const struct ledger_entry 
 
 struct visit {
     const struct agent_config *config;
-    const char *registry;
+    const char *registry, *prefix;
     ledger_visitor *visit;
     void *context;
 };
@@ -189,14 +189,15 @@ static void visit_account(const struct visit *visit, const char *account)
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (ranks_in_name(names.items[i]))
+        if (ranks_in_name(names.items[i])
+            && strncmp(names.items[i], visit->prefix, strlen(visit->prefix)) == 0)
             visit_entry(visit, account, names.items[i]);
     words_clear(&names);
     free(folder);
 }
 
-int ledger_visit(const struct agent_config *config, ledger_visitor *visit, void *context,
-                 struct error *err)
+int ledger_visit(const struct agent_config *config, const char *prefix, ledger_visitor *visit,
+                 void *context, struct error *err)
 {
     char *folder = ledger_folder(config), *registry = registry_folder(config);
     struct words accounts = {0};
@@ -205,7 +206,7 @@ int ledger_visit(const struct agent_config *config, ledger_visitor *visit, void 
     if (folder_list(folder, &accounts) < 0 && errno != ENOENT)
         result = error_set(err, "cannot read %s: %m; run this under the agent's account", folder);
     for (size_t i = 0; i < accounts.count; i++)
-        visit_account(&(struct visit){config, registry, visit, context}, accounts.items[i]);
+        visit_account(&(struct visit){config, registry, prefix, visit, context}, accounts.items[i]);
     words_clear(&accounts);
     free(registry);
     free(folder);

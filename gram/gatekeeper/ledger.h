@@ -30,10 +30,10 @@ int ledger_add(const struct agent_config *config, const struct ledger_entry *ent
 void ledger_update(const struct agent_config *config, const struct ledger_entry *entry);
 void ledger_remove(const struct agent_config *config, const struct ledger_entry *entry);
 
-/* Call `visit` for every entry, which lasts for the call. `is_alive` is false if its manager is
- * gone. Fails if the ledger cannot be read. */
+/* Call `visit` for every entry whose job's name begins with `prefix`. The entry lasts for the
+ * call, and `is_alive` is false if its manager is gone. Fails if the ledger cannot be read. */
 typedef void ledger_visitor(void *context, const struct ledger_entry *entry, bool is_alive);
-int ledger_visit(const struct agent_config *config, ledger_visitor *visit, void *context,
-                 struct error *err);
+int ledger_visit(const struct agent_config *config, const char *prefix, ledger_visitor *visit,
+                 void *context, struct error *err);
 
 #endif
