@@ -1,6 +1,7 @@
 #!/bin/bash
 test_description='detached jobs: gridstat, gridattach, gridcancel, and taking a job up again'
 . "$(dirname "$0")/lib/harness.sh"
+. "$SOURCE_DIR/tests/lib/api.sh"
 
 # detach [OPTION...] PROGRAM...: one rank at each site. Sets $job. An earlier job's coordinator
 # would be taken for this one's.
@@ -16,11 +17,28 @@ await_ranks() {
     wait_until test -e "started.$job.0" -a -e "started.$job.1"
 }
 
+# new_proxy HOURS
+new_proxy() {
+    gridproxy init -q -cert user/usercert.pem -key user/userkey.pem -hours "$1"
+}
+
+coordinator() {
+    list_descendants | awk '$2 == "gridrun" { print $1 }'
+}
+
 # As a reboot of the submit host would.
 kill_coordinator() {
     local pid
-    pid=$(list_descendants | awk '$2 == "gridrun" || $2 == "gridstat" { print $1 }') &&
-        kill -KILL "$pid" && wait_until is_gone "$pid"
+    pid=$(coordinator) && kill -KILL "$pid" && wait_until is_gone "$pid"
+}
+
+# Kill the processes at the far end of its connections.
+cut_coordinator_off() {
+    local near far pids=()
+    while read -r _ _ near far _; do
+        pids+=("$(ss -Htnp state established src "$far" dst "$near" | grep -oP 'pid=\K[0-9]+')")
+    done < <(ss -Htnp state established | grep "pid=$(coordinator),")
+    [ ${#pids[@]} = 2 ] && kill -KILL "${pids[@]}"
 }
 
 # manager_of SITE: it alone has the job's output open.
@@ -29,6 +47,27 @@ manager_of() {
     for pid in $(list_descendants | cut -d ' ' -f 1); do
         find "/proc/$pid/fd" -lname "$WORK/$1/spool/*/$job.*/output" | grep -q . && echo "$pid"
     done 2>/dev/null | grep .
+}
+
+# kill_manager SITE
+kill_manager() {
+    local pid
+    pid=$(manager_of "$1") && kill -KILL "$pid" && wait_until is_gone "$pid"
+}
+
+# has_caller PID: a connection waits for it to accept.
+has_caller() {
+    ss -Hxlp | grep -Eq "^u_str +LISTEN +[1-9].*pid=$1,"
+}
+
+# has_checked_in SITE
+has_checked_in() {
+    grep -aqs "\"name\": *\"$1\"" "$1"/spool/accounts/*/jobs/"$job".*/events
+}
+
+# site_says STATE: of the job, at the site south.
+site_says() {
+    [ "$(gridstat --site "$(contact south)" --json "$job" | jq -r '.[0].state')" = "$1" ]
 }
 
 test_expect_success 'two sites are up' '
@@ -85,9 +124,51 @@ test_expect_success 'a site that cannot be reached is not a success, and a cance
 '
 
 test_expect_success 'a manager that is killed fails the job with that cause' '
-    detach ./gated && await_ranks && kill -KILL "$(manager_of south)" &&
+    detach ./gated && await_ranks && kill_manager south &&
     test_expect_code 125 gridstat --wait "$job" 2>err &&
     test_grep "site south: the job.s manager was killed" err && no_process_left
+'
+
+test_expect_success 'the site lists such a job as failed, even if nobody has taken it up' '
+    detach ./gated && await_ranks && kill_coordinator && kill_manager south &&
+    gridstat --site "$(contact south)" --json "$job" >json &&
+    test_json json ".[0] | .state == \"failed\" and (.error | test(\"manager was killed\"))" &&
+    test_expect_code 125 gridstat --wait "$job" && no_process_left
+'
+
+test_expect_success 'a question that a manager leaves unanswered is put to the next one' '
+    detach --output file ./gated && wait_until has_lines 2 file && kill_coordinator &&
+    manager=$(manager_of south) && kill -STOP $manager &&
+    API_ADDRESS=$(site_address south) && background api_curl /v1/jobs/$job.1/output --fail >records &&
+    wait_until has_caller $manager && kill_manager south &&
+    test_exits $! 0 && test_grep -a "before 1" records &&
+    test_expect_code 125 gridstat --wait "$job" && no_process_left
+'
+
+test_expect_success 'output that the site has lost part of is no success' '
+    no_process_left &&
+    job=$(gridrun --detach -hosts "$(contact south)" -n 1 sh -c "until test -e $WORK/print; do
+        sleep 0.05; done; seq 100000") &&
+    wait_until site_says running && kill_coordinator && touch print &&
+    wait_until site_says done && kill_manager south && truncate -s 200K south/spool/accounts/*/jobs/$job.0/output &&
+    test_expect_code 125 gridattach "$job" >out 2>err &&
+    test_grep "site south: .*gone from the site.s disk" err && is failed
+'
+
+test_expect_success 'a job that is cancelled at the barrier, with no coordinator, never starts' '
+    detach --setup "until test -e $WORK/open; do sleep 0.05; done" touch "$WORK/ran" &&
+    kill_coordinator && touch open && wait_until has_checked_in north && wait_until has_checked_in south &&
+    gridcancel "$job" && test_expect_code 143 gridstat --wait "$job" && no_process_left &&
+    gridstat --json "$job" >json && test_json json ".started == null" && test ! -e ran
+'
+
+test_expect_success 'a cancel is kept for a site that cannot be reached, even after a rank has failed' '
+    background gridrun -v -f machines -n 2 sh -c "[ \$PMI_RANK = 1 ] || exit 3; echo \$GRIDRUN_JOB; sleep 99" \
+        >out 2>err &&
+    wait_until has_lines 1 out && wait_until grep -q "site north is done" err && job=$(cat out) &&
+    manager=$(manager_of south) && kill -STOP $manager && kill -INT $! &&
+    test_exits $! 3 && test_grep "site south cannot be reached; its part will be cancelled" err &&
+    is running && kill -CONT $manager && test_expect_code 3 gridstat --wait "$job" && no_process_left
 '
 
 test_expect_success 'gridcancel gives a signal and time for a checkpoint' '
@@ -105,7 +186,6 @@ test_expect_success 'a job in the foreground can be listed, attached to and canc
 '
 
 test_expect_success 'gridproxy renew gives every rank a longer proxy' '
-    new_proxy() { gridproxy init -q -cert user/usercert.pem -key user/userkey.pem -hours $1; } &&
     new_proxy 1 &&
     detach sh -c "! gridproxy info -exists -hours 2 || exit 9; echo short
         until gridproxy info -exists -hours 2; do sleep 0.05; done; gridproxy info -type" &&
@@ -113,6 +193,16 @@ test_expect_success 'gridproxy renew gives every rank a longer proxy' '
     new_proxy 5 && gridproxy renew "$job" >said && test_grep "valid until .* 2 of 2 sites" said &&
     test_exits $! 0 && test "$(grep -c limited out)" = 2 &&
     test_expect_code 1 gridproxy renew "$job" 2>err && test_grep "^gridproxy: job $job has ended" err
+'
+
+test_expect_success 'a coordinator that connects again does not bring the old proxy back' '
+    new_proxy 1 && rm -f turn.* &&
+    detach --output file sh -c "for turn in 1 2 3; do
+        echo \$turn; until test -e $WORK/turn.\$turn; do sleep 0.05; done; done
+        gridproxy info -exists -hours 2" &&
+    wait_until has_lines 2 file && new_proxy 5 && gridproxy renew "$job" && cut_coordinator_off &&
+    touch turn.1 && wait_until has_lines 4 file && touch turn.2 && wait_until has_lines 6 file &&
+    touch turn.3 && gridstat --wait "$job"
 '
 
 test_expect_success 'it names a site that it cannot reach, and still renews the others' '

@@ -26,6 +26,15 @@ has_printed_everything() {
     done | cmp - <(sort -s -n -k 1,1 out)
 }
 
+# spool_is_held_up SITE: the running job's output is past the reader's lead, and grows no more.
+spool_is_held_up() {
+    local output before
+    output=/proc/$(lab_managers "$1")/fd
+    before=$(find -L "$output" -maxdepth 1 -type f -size +4M -printf '%s\n' 2>/dev/null)
+    [ -n "$before" ] && sleep 1 &&
+        [ "$(find -L "$output" -maxdepth 1 -type f -size +4M -printf '%s\n')" = "$before" ]
+}
+
 # Bounded, and only ever on the small file system.
 fill_spool() {
     test "$(on s1 stat -f -c %T "$WORK/s1/spool")" = tmpfs &&
@@ -127,6 +136,19 @@ test_expect_success 'a node that vanishes fails the job, and ends its own ranks'
     lab router ip link set s1n1-eth0 down && test_when_finished "lab router ip link set s1n1-eth0 up" &&
     steady_fails node "site s1: node s1n1 has been silent" &&
     WAIT_LIMIT=40 wait_until no_job_runs
+'
+
+# Rank 0 has filled the spool for a reader that does not read, so the last line of rank 1 is held up.
+test_expect_success 'so does one that vanishes after its ranks have ended, with output still to give' '
+    nothing_is_left && rm -f $LAB_PUBLIC/go && open_feed &&
+    background exec_on user $LAB_ACCOUNT gridrun --report report.json --lease 4 -hosts s0:2 -n 2 \
+        sh -c "test \$PMI_RANK = 1 || exec yes \$(seq 999); $AWAIT_GO; echo last" >feed 2>err 8>&- &&
+    job=$! && wait_until spool_is_held_up s0 && touch $LAB_PUBLIC/go &&
+    wait_until eval "! compgen -G \"$WORK/tmps/s0n1/gridrun-node-*\"" &&
+    lab router ip link set s0n1-eth0 down && test_when_finished "lab router ip link set s0n1-eth0 up" &&
+    await_log $WORK/s0/agent "ended: .*node s0n1 has been silent" &&
+    background cat <feed >/dev/null 8>&- && steady_fails node "site s0: node s0n1 has been silent" &&
+    wait_until no_job_runs
 '
 
 test_expect_success 'a full spool fails the job, and what was printed has no gap' '

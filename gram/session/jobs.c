@@ -33,9 +33,14 @@ struct jobs {
 /* A request on its way to a manager, before the answer starts. */
 struct passage {
     struct channel *client, *manager;
-    const struct login *login;
-    char *status_of; /* the job's name, if its record would do as the answer */
+    struct jobs *jobs;
+    char *name;
+    bool only_status; /* so the job's record would do as the answer */
+    bool may_repeat;
 };
+
+static void serve_from_folder(struct jobs *jobs, struct channel *stream, const char *name,
+                              bool only_status, bool may_repeat);
 
 /* A manager leaves when its job has ended, whoever is asking at that moment. */
 static void answer_without_manager(const struct login *login, struct channel *client,
@@ -64,21 +69,28 @@ static void await_answer(void *context)
         splice_channels(client, manager, NULL, NULL);
     } else if (client->failure || manager->failure) {
         channel_destroy(manager);
-        answer_without_manager(passage->login, client, passage->status_of);
+        if (passage->may_repeat && !client->failure)
+            serve_from_folder(passage->jobs, client, passage->name, passage->only_status, false);
+        else
+            answer_without_manager(passage->jobs->login, client,
+                                   passage->only_status ? passage->name : NULL);
     } else {
         return;
     }
-    free(passage->status_of);
+    free(passage->name);
     free(passage);
 }
 
-static void pass_request(const struct jobs *jobs, struct channel *client, struct channel *manager,
-                         const char *status_of)
+/* If the manager goes before it answers, a request with no body is put to the next one. */
+static void pass_request(struct jobs *jobs, struct channel *client, struct channel *manager,
+                         const char *name, bool only_status, bool may_repeat)
 {
     static const struct channel_handlers handlers = {await_answer, await_answer, await_answer};
     struct passage *passage = xcalloc(1, sizeof *passage);
 
-    *passage = (struct passage){client, manager, jobs->login, xstrdup(status_of)};
+    *passage = (struct passage){client,      manager,
+                                jobs,        xstrdup(name),
+                                only_status, may_repeat && strcmp(http_method(client), "GET") == 0};
     channel_watch(client, &handlers, passage);
     channel_watch(manager, &handlers, passage);
 }
@@ -123,7 +135,7 @@ static struct http *connect_manager(struct jobs *jobs, const char *name, const c
 }
 
 static void serve_from_folder(struct jobs *jobs, struct channel *stream, const char *name,
-                              bool only_status)
+                              bool only_status, bool may_repeat)
 {
     char *folder = login_job_folder(jobs->login, name);
     struct error err;
@@ -139,8 +151,8 @@ static void serve_from_folder(struct jobs *jobs, struct channel *stream, const c
             manager = connect_manager(jobs, name, folder);
         if (manager)
             pass_request(jobs, stream,
-                         http_request(manager, http_method(stream), http_path(stream)),
-                         only_status ? name : NULL);
+                         http_request(manager, http_method(stream), http_path(stream)), name,
+                         only_status, may_repeat);
         else
             rest_refuse(stream, refusal ? refusal : 503, "%s",
                         refusal ? err.text : "the job's manager did not start");
@@ -157,9 +169,9 @@ void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path)
 
     if (manager)
         pass_request(jobs, stream, http_request(manager, http_method(stream), http_path(stream)),
-                     only_status ? name : NULL);
+                     name, only_status, true);
     else if (psk_is_job_name(name))
-        serve_from_folder(jobs, stream, name, only_status);
+        serve_from_folder(jobs, stream, name, only_status, true);
     else
         rest_refuse(stream, 404, "that is not a job's name");
     free(name);
@@ -171,10 +183,26 @@ void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const cha
     struct http *manager = connect_manager(jobs, name, folder);
 
     if (manager)
-        pass_request(jobs, stream, rest_open(manager, "GET", "/v1/jobs/%s", name), name);
+        pass_request(jobs, stream, rest_open(manager, "GET", "/v1/jobs/%s", name), name, true,
+                     false);
     else
         answer_without_manager(jobs->login, stream, name);
     free(folder);
+}
+
+/* A manager that was killed has left its record as it was, and only a revival can tell the end. */
+static json_t *read_for_list(const char *folder, const char *subject)
+{
+    struct error ignored;
+    json_t *record = record_read(folder, subject, &ignored);
+
+    if (!record || record_has_ended(record) || local_socket_is_bound(folder, RECORD_API_SOCKET))
+        return record;
+    json_decref(record);
+    record = record_read(folder, subject, &ignored); /* it may have ended just now */
+    if (record && !record_has_ended(record))
+        json_object_set_new(record, "state", json_string("unknown"));
+    return record;
 }
 
 json_t *jobs_list(const struct jobs *jobs)
@@ -182,11 +210,10 @@ json_t *jobs_list(const struct jobs *jobs)
     char *parent = login_job_folder(jobs->login, "");
     DIR *listing = opendir(parent);
     json_t *records = json_array();
-    struct error ignored;
 
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *folder = login_job_folder(jobs->login, entry->d_name);
-        json_t *record = record_read(folder, jobs->login->subject, &ignored);
+        json_t *record = read_for_list(folder, jobs->login->subject);
         if (record)
             json_array_append_new(records, record);
         free(folder);

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 enum { REGISTRY_FD = KEEPER_FD + 1, API_FD, JOURNAL_FD };
-enum { LOCK_TRIES = 200, LOCK_PAUSE_US = 1000 };
+enum { LOCK_TRIES = 3000, LOCK_PAUSE_US = 1000 };
 
 static _Noreturn void become_manager(struct manager_start *start)
 {
@@ -28,7 +28,9 @@ static _Noreturn void become_manager(struct manager_start *start)
     start->journal = JOURNAL_FD;
     setsid();
     signal(SIGCHLD, SIG_DFL);
-    exit(manager_run(start));
+    int status = manager_run(start);
+    close(JOURNAL_FD); /* exiting can be slow, and another manager may be waiting */
+    exit(status);
 }
 
 static int listen_and_fork(struct manager_start *start, struct error *err)
@@ -50,11 +52,14 @@ static int listen_and_fork(struct manager_start *start, struct error *err)
     return pid < 0 ? -1 : 0;
 }
 
-/* A manager that has closed its socket is about to let go of the lock. */
-static int lock_journal(int journal, struct error *err)
+/* Whoever has the lock and no socket is about to give up the one, or to open the other.
+ * Returns 1 with the lock, 0 if another manager now serves the job, or -1 with `err` set. */
+static int lock_journal(const struct manager_start *start, struct error *err)
 {
     for (int tries = 0; tries < LOCK_TRIES; tries++) {
-        if (flock(journal, LOCK_EX | LOCK_NB) == 0)
+        if (flock(start->journal, LOCK_EX | LOCK_NB) == 0)
+            return 1;
+        if (local_socket_is_bound(start->folder, RECORD_API_SOCKET))
             return 0;
         usleep(LOCK_PAUSE_US);
     }
@@ -66,10 +71,10 @@ int manager_fork(struct manager_start *start, struct error *err)
     start->journal = journal_open(start->folder, err);
     if (start->journal < 0)
         return -1;
-    int result = lock_journal(start->journal, err);
-    if (result == 0 && !start->revival)
-        result = record_write(start->folder, start->record, err);
-    if (result == 0)
+    int result = lock_journal(start, err);
+    if (result > 0 && !start->revival && record_write(start->folder, start->record, err) < 0)
+        result = -1;
+    if (result > 0)
         result = listen_and_fork(start, err);
     close(start->journal);
     return result;

@@ -87,7 +87,24 @@ static bool is_asked_for(const struct request *request, const char *name, bool *
     return request->ids.count == 0;
 }
 
-static int print_site_jobs(const struct request *request, const json_t *all)
+/* The site works out how a job ended that lost its manager only when asked about that one. */
+static json_t *settle(struct site_client *client, json_t *job)
+{
+    const char *state = json_get_string(job, "state");
+    struct error ignored;
+
+    if (!state || strcmp(state, "unknown") != 0)
+        return job;
+    char *path = xasprintf("/v1/jobs/%s", json_get_string(job, "id"));
+    json_t *settled = site_client_ask(client, "GET", path, NULL, &ignored);
+    json_object_update_existing(job, settled);
+    json_decref(settled);
+    free(path);
+    return job;
+}
+
+static int print_site_jobs(const struct request *request, struct site_client *client,
+                           const json_t *all)
 {
     bool *found = xcalloc(request->ids.count, sizeof *found);
     json_t *chosen = json_array();
@@ -96,7 +113,7 @@ static int print_site_jobs(const struct request *request, const json_t *all)
 
     for (size_t i = 0; i < json_array_size(all); i++)
         if (is_asked_for(request, json_get_string(json_array_get(all, i), "id"), found))
-            json_array_append(chosen, json_array_get(all, i));
+            json_array_append(chosen, settle(client, json_array_get(all, i)));
     print_jobs(chosen, "id", request->json);
     for (size_t i = 0; i < request->ids.count; i++) {
         error_format(&err, "site %s has no job %s of yours", request->site, request->ids.items[i]);
@@ -112,8 +129,8 @@ static int ask_site(const struct request *request)
     struct error err;
     struct site_client *client = site_client_open(loop, request->site, &err);
     json_t *answer = client ? site_client_ask(client, "GET", "/v1/jobs", NULL, &err) : NULL;
-    int status =
-        answer ? print_site_jobs(request, json_object_get(answer, "jobs")) : tool_fail(&err);
+    int status = answer ? print_site_jobs(request, client, json_object_get(answer, "jobs"))
+                        : tool_fail(&err);
 
     json_decref(answer);
     site_client_destroy(client);
