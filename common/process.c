@@ -105,6 +105,17 @@ void process_raise_fd_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+int process_need_fds(size_t count, struct error *err)
+{
+    struct rlimit limit;
+
+    process_raise_fd_limit();
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= count)
+        return 0;
+    return error_set(err, "needs %zu open files, and its hard limit (ulimit -Hn) is %llu", count,
+                     (unsigned long long)limit.rlim_cur);
+}
+
 void process_adopt_orphans(void)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);

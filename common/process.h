@@ -33,6 +33,9 @@ void process_fill_standard_fds(void);
 /* Raise the limit on open descriptors as far as we may. Children of process_spawn() inherit it. */
 void process_raise_fd_limit(void);
 
+/* The same, and fail if fewer than `count` are then allowed. `err` lacks its advice. */
+int process_need_fds(size_t count, struct error *err);
+
 /* As by Ctrl-Z. */
 int process_is_stopped(pid_t pid);
 

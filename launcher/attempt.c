@@ -2,6 +2,8 @@
 
 #include "common/hex.h"
 #include "common/memory.h"
+#include "common/process.h"
+#include "launcher/coordinator.h"
 #include "launcher/downloads.h"
 #include "launcher/local_sites.h"
 #include "launcher/planning.h"
@@ -92,6 +94,11 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
     create_state(run);
     if (planned < 0)
         return refuse(run, REASON_USAGE, &err);
+    if (process_need_fds(COORDINATOR_FDS + COORDINATOR_FDS_PER_SITE * run->plan.site_count, &err)
+        < 0) {
+        error_format(&err, "this job %s; use fewer sites, or have the limit raised", err.text);
+        return refuse(run, REASON_USAGE, &err);
+    }
     if (run->options->local && !(run->local_sites = local_sites_start(run, &err)))
         return refuse(run, REASON_SITE, &err);
     if (targets_check(run, &err) < 0)

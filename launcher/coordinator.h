@@ -5,6 +5,9 @@
 
 #include "launcher/saved_job.h"
 
+/* The descriptors that it needs. Each site has a connection and a file. */
+enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
+
 /* See a new job through, taking both descriptors: `front` as launcher/front.h describes it, and
  * `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are tried.
  */

@@ -263,11 +263,13 @@ int front_run(const struct options *options, struct job *job, struct error *err)
 {
     struct front front = {.printer = printer_create(options, count_ranks(job), err), .status = -1};
     int input, status = -1;
+    pid_t coordinator;
 
     if (!front.printer)
         return -1;
-    pid_t coordinator = fork_coordinator(options, job, &input);
-    if (coordinator < 0) {
+    if (process_need_fds(COORDINATOR_FDS, err) < 0) {
+        error_format(err, "it %s; have the limit raised", err->text);
+    } else if ((coordinator = fork_coordinator(options, job, &input)) < 0) {
         error_format(err, "cannot start the job's coordinator: %m");
     } else {
         if (options->stdin_rank != OPTIONS_NO_STDIN && !job->dry_run && !options->detach)

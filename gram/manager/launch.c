@@ -119,6 +119,23 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
     return result;
 }
 
+/* With too few, the helpers' calls would go unanswered. A local helper's sockets are held at both
+ * ends, and copied once more to be handed over. */
+static int check_fd_limit(const struct launch *launch, const struct slots *slots, struct error *err)
+{
+    enum { BASE = 32, PER_NODE = 2, PER_LOCAL_SOCKET = 3 };
+    size_t sockets = slots_socket_count(slots) * (launch->backend->is_local ? PER_LOCAL_SOCKET : 1);
+
+    if (process_need_fds(BASE + sockets + PER_NODE * launch->allocation->nodes.count
+                             + launch->manager->plan->site_count,
+                         err)
+        == 0)
+        return 0;
+    return error_set(err,
+                     "the job's manager %s; ask for fewer ranks there, or have the limit raised",
+                     err->text);
+}
+
 static void refuse(struct manager *manager, const char *why)
 {
     for (size_t i = 0; i < manager->plan->subjob_count; i++)
@@ -137,7 +154,8 @@ static void start_helpers(void *context)
     if (launch->backend->is_local)
         process_adopt_orphans();
     if (slots && launch->allocation->nodes.count
-        && start_with_sockets(manager, launch->allocation, slots, &err) < 0)
+        && (check_fd_limit(launch, slots, &err) < 0
+            || start_with_sockets(manager, launch->allocation, slots, &err) < 0))
         refuse(manager, err.text);
     manager_wake(manager);
 }

@@ -151,10 +151,9 @@ static int serve_job(json_t *briefing)
     int status = EXIT_GRIDRUN;
 
     if (check_version(briefing, &err) == 0 && find_index(&node, &err) == 0
-        && (folder = make_folder(&node, &err))) {
+        && helper_need_fds(0, &err) == 0 && (folder = make_folder(&node, &err))) {
         node.folder = folder;
         correct_environment(briefing);
-        process_raise_fd_limit();
         status = run_pair(&node);
         process_kill_descendants();
         file_remove_tree(folder);

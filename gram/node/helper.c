@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/process.h"
 #include "common/rest.h"
 #include "gram/node/files.h"
 #include "gram/node/head.h"
@@ -94,8 +95,38 @@ static void advance(void *context)
         finish(helper);
 }
 
+int helper_need_fds(size_t ranks, struct error *err)
+{
+    enum { BASE = 40, PER_RANK = 4 };
+
+    if (process_need_fds(BASE + PER_RANK * ranks, err) == 0)
+        return 0;
+    return error_set(err, "the helper %s; %shave the limit raised", err->text,
+                     ranks ? "ask for fewer ranks on a node, or " : "");
+}
+
+static size_t count_ranks(const json_t *orders)
+{
+    const json_t *runs = json_object_get(orders, "runs");
+    size_t total = 0;
+
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        int subjob, slot, count = 0;
+        json_unpack(json_array_get(runs, i), "[iii]", &subjob, &slot, &count);
+        total += (size_t)count;
+    }
+    return total;
+}
+
 static void prepare(struct helper *helper, json_t *orders)
 {
+    struct error err;
+
+    /* Now, so that no rank starts if not all can. */
+    if (helper_need_fds(count_ranks(orders), &err) < 0) {
+        node_fail(helper->node, REASON_NODE, EXIT_GRIDRUN, "%s", err.text);
+        return;
+    }
     helper->node->orders = json_incref(orders);
     helper->phase = PREPARING;
     head_connect_slots(helper->head);

@@ -9,4 +9,7 @@
  * must then kill any descendants. */
 int helper_run(struct node *node);
 
+/* Raise the limit on descriptors, and fail if a helper of so many ranks would still run out. */
+int helper_need_fds(size_t ranks, struct error *err);
+
 #endif
