@@ -155,10 +155,12 @@ test_expect_success 'output that the site has lost part of is no success' '
     test_grep "site south: .*gone from the site.s disk" err && is failed
 '
 
+# The new coordinator hears through north that both are ready, while it still waits for south.
 test_expect_success 'a job that is cancelled at the barrier, with no coordinator, never starts' '
     detach --setup "until test -e $WORK/open; do sleep 0.05; done" touch "$WORK/ran" &&
     kill_coordinator && touch open && wait_until has_checked_in north && wait_until has_checked_in south &&
-    gridcancel "$job" && test_expect_code 143 gridstat --wait "$job" && no_process_left &&
+    kill -STOP $(cat south/agent.pid) && gridcancel "$job" && kill -CONT $(cat south/agent.pid) &&
+    test_expect_code 143 gridstat --wait "$job" && no_process_left &&
     gridstat --json "$job" >json && test_json json ".started == null" && test ! -e ran
 '
 
