@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
 	common/address.c common/address.h \
+	common/braid.c common/braid.h \
 	common/channel.c common/channel.h \
 	common/dial.c common/dial.h \
 	common/error.c common/error.h \
@@ -21,6 +22,9 @@ libcommon_a_SOURCES = \
 	common/units.c common/units.h \
 	common/wire.c common/wire.h \
 	common/words.c common/words.h
+
+UNIT_TESTS += common/test/braid
+common_test_braid_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += common/test/ini_file
 common_test_ini_file_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)

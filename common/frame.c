@@ -30,7 +30,7 @@ void frame_put(struct evbuffer *output, struct frame frame, const void *body)
         evbuffer_add(output, body, frame.size);
 }
 
-static bool peek_header(struct channel *channel, struct frame *frame)
+bool frame_peek_header(struct channel *channel, struct frame *frame)
 {
     char header[FRAME_HEADER_SIZE];
 
@@ -46,12 +46,13 @@ static bool peek_header(struct channel *channel, struct frame *frame)
 
 bool frame_take_header(struct channel *channel, struct frame *frame)
 {
-    return peek_header(channel, frame) && evbuffer_drain(channel->input, FRAME_HEADER_SIZE) == 0;
+    return frame_peek_header(channel, frame)
+           && evbuffer_drain(channel->input, FRAME_HEADER_SIZE) == 0;
 }
 
 bool frame_peek(struct channel *channel, struct frame *frame)
 {
-    if (!peek_header(channel, frame))
+    if (!frame_peek_header(channel, frame))
         return false;
     channel_expect(channel, FRAME_HEADER_SIZE + frame->size);
     return evbuffer_get_length(channel->input) >= FRAME_HEADER_SIZE + frame->size;

@@ -20,8 +20,9 @@ struct frame frame_decode(const void *header);
 /* Append a whole frame. With a NULL `body`, append the header alone; the caller adds the rest. */
 void frame_put(struct evbuffer *output, struct frame frame, const void *body);
 
-/* If a header is at the start of the input, take it and return true, whether or not the body has
- * come. A frame past the limit fails the channel. */
+/* If a header is at the start of the input, describe it and return true, whether or not the body
+ * has come. The second also takes it. A frame past the limit fails the channel. */
+bool frame_peek_header(struct channel *channel, struct frame *frame);
 bool frame_take_header(struct channel *channel, struct frame *frame);
 
 /* If a whole frame is at the start of the input, describe it and return true; nothing is taken.

@@ -5,11 +5,16 @@
 #include <nghttp2/nghttp2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 enum {
     /* nghttp2 reopens a window when half of it is used, so a reader can wait for half of it. */
     STREAM_WINDOW = 2 * CHANNEL_EXPECT_MAX,
+    WIDE_STREAM_WINDOW = 2 * STREAM_WINDOW,
+    /* Large, so that buffers pass from a stream to its transport whole, without a copy. */
+    DATA_MAX = 256 << 10,
+    DATA_HEADER_SIZE = 9,
     STREAM_MAX = 128,
     PATH_MAX_LENGTH = 8192,
 };
@@ -31,6 +36,7 @@ struct http {
     void *context;
     const char *marker; /* NULL once it has come */
     struct task *sender;
+    bool wrote_body;
     struct stream *streams;
     struct stream **arrived; /* requests whose headers are complete */
     size_t arrived_count;
@@ -115,25 +121,47 @@ static void retire(struct stream *stream, const char *why)
         channel_fail(&stream->channel, why);
 }
 
-static ssize_t read_body(nghttp2_session *session, int32_t id, uint8_t *into, size_t room,
-                         uint32_t *flags, UNUSED nghttp2_data_source *source, UNUSED void *context)
+static ssize_t limit_body(UNUSED nghttp2_session *session, UNUSED uint8_t type, UNUSED int32_t id,
+                          UNUSED int32_t window, UNUSED int32_t stream_window,
+                          UNUSED uint32_t frame_max, UNUSED void *context)
 {
-    struct stream *stream = nghttp2_session_get_stream_user_data(session, id);
+    return DATA_MAX; /* nghttp2 lowers it to those three */
+}
+
+static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t *into, size_t room,
+                            uint32_t *flags, UNUSED nghttp2_data_source *source,
+                            UNUSED void *context)
+{
+    const struct stream *stream = nghttp2_session_get_stream_user_data(session, id);
 
     if (!stream)
         return NGHTTP2_ERR_DEFERRED;
-    struct channel *channel = &stream->channel;
-    int size = evbuffer_remove(channel->output, into, room);
-    if (channel->output_ended && evbuffer_get_length(channel->output) == 0) {
-        *flags |= NGHTTP2_DATA_FLAG_EOF;
-        channel->end_sent = true;
-        channel_notify(channel, CHANNEL_WRITABLE);
-        return size;
-    }
-    return size > 0 ? size : NGHTTP2_ERR_DEFERRED;
+    size_t size = evbuffer_get_length(stream->channel.output);
+    bool is_last = stream->channel.output_ended && size <= room;
+    if (!size && !is_last)
+        return NGHTTP2_ERR_DEFERRED;
+    *flags |= NGHTTP2_DATA_FLAG_NO_COPY | (is_last ? NGHTTP2_DATA_FLAG_EOF : 0);
+    return (ssize_t)MIN(size, room);
 }
 
-static const nghttp2_data_provider body_provider = {.read_callback = read_body};
+/* Follows measure_body() at once. */
+static int write_body(UNUSED nghttp2_session *session, nghttp2_frame *frame, const uint8_t *header,
+                      size_t size, UNUSED nghttp2_data_source *source, void *context)
+{
+    struct http *http = context;
+    struct channel *channel = &find_stream(http, frame->hd.stream_id)->channel;
+
+    evbuffer_add(http->transport->output, header, DATA_HEADER_SIZE);
+    evbuffer_remove_buffer(channel->output, http->transport->output, size);
+    if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
+        channel->end_sent = true;
+        channel_notify(channel, CHANNEL_WRITABLE);
+    }
+    http->wrote_body = true;
+    return NGHTTP2_ERR_PAUSE; /* to look at the transport's room */
+}
+
+static const nghttp2_data_provider body_provider = {.read_callback = measure_body};
 
 static int begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *context)
 {
@@ -211,12 +239,14 @@ static void send_frames(struct http *http, bool past_room)
 {
     while (past_room || channel_has_room(http->transport)) {
         const uint8_t *data;
+        http->wrote_body = false;
         ssize_t size = nghttp2_session_mem_send(http->session, &data);
         if (size < 0)
             channel_fail(http->transport, nghttp2_strerror((int)size));
-        if (size <= 0)
+        if (size > 0)
+            evbuffer_add(http->transport->output, data, (size_t)size);
+        else if (size < 0 || !http->wrote_body)
             break;
-        evbuffer_add(http->transport->output, data, (size_t)size);
     }
 }
 
@@ -292,6 +322,7 @@ static void create_session(struct http *http)
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAM_MAX},
+        {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, DATA_MAX},
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };
     nghttp2_session_callbacks *callbacks = NULL;
@@ -304,6 +335,8 @@ static void create_session(struct http *http)
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, read_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, read_data);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, stream_closed);
+    nghttp2_session_callbacks_set_data_source_read_length_callback(callbacks, limit_body);
+    nghttp2_session_callbacks_set_send_data_callback(callbacks, write_body);
     nghttp2_option_set_no_auto_window_update(xcheck(option), 1);
     nghttp2_option_set_no_closed_streams(option, 1);
     (http->handlers->request ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
@@ -325,6 +358,14 @@ struct http *http_open(struct channel *transport, const struct http_handlers *ha
     create_session(http);
     channel_watch(transport, &watcher, http);
     return http;
+}
+
+void http_widen(struct http *http)
+{
+    const nghttp2_settings_entry window = {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE,
+                                           WIDE_STREAM_WINDOW};
+
+    nghttp2_submit_settings(http->session, 0, &window, 1);
 }
 
 /* Returns the transport. */

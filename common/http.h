@@ -16,6 +16,10 @@ struct http_handlers {
 struct http *http_open(struct channel *transport, const struct http_handlers *handlers,
                        void *context);
 
+/* Let the other side have twice as much on its way in each stream, at that cost in memory when a
+ * reader is slow. */
+void http_widen(struct http *http);
+
 /* Streams outlive it: each that had not finished fails, and is its owner's to destroy.
  * Accepts NULL. */
 void http_destroy(struct http *http);

@@ -12,4 +12,7 @@ enum output_record {
     OUTPUT_TO_FILE = 1 << 16,
 };
 
+/* A record this large shows that a rank writes faster than its node reads. */
+enum { OUTPUT_FLOOD_SIZE = 64 << 10 };
+
 #endif

@@ -1,9 +1,9 @@
 /* How files go from the submit host to a site: as archives (gass/archive.h) cut into pieces, each
- * named by its SHA-256. The piece is the unit of caching, compressing, resuming and striping.
+ * named by its SHA-256. The piece is the unit of caching, compressing and resuming.
  *
  * One request carries frames (common/frame.h) both ways. The launcher lists steps, from the first
  * on each new request, and the site takes them in order. A frame's number is a file's position in
- * protocol/files.h, or a step's position in that list. Further requests may carry PIECE_DATA. */
+ * protocol/files.h, or a step's position in that list. */
 #ifndef GASS_PIECE_H
 #define GASS_PIECE_H
 

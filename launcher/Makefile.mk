@@ -38,7 +38,8 @@ liblauncher_a_SOURCES = \
 	launcher/tools/tool.c launcher/tools/tool.h \
 	launcher/tools/watch.c launcher/tools/watch.h \
 	launcher/traffic_summary.c launcher/traffic_summary.h \
-	launcher/uploads.c launcher/uploads.h
+	launcher/uploads.c launcher/uploads.h \
+	launcher/widening.c launcher/widening.h
 
 LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.a librsl.a \
 	libproxy.a $(COMMON_LIBS)

@@ -97,6 +97,14 @@ static void output_broke(void *context)
         start_again(site);
 }
 
+static void widen(void *context)
+{
+    struct site *site = context;
+
+    if (site->connection)
+        site_connection_widen(site->connection);
+}
+
 void site_resume_output(struct site *site)
 {
     site_output_resume(site->output);
@@ -250,6 +258,7 @@ static void connection_opened(void *context, struct http *http)
     static const struct channel_handlers on_link = {link_answered, NULL, link_answered};
     struct site *site = context;
 
+    drop_requests(site);
     if (site->accepted) {
         site->status = request(site, "GET", "", &on_status);
     } else {
@@ -309,19 +318,20 @@ static void upload_failed(void *context, const char *why)
 struct site *site_create(struct run *run, unsigned index)
 {
     static const struct site_connection_handlers handlers = {connection_opened, connection_broke};
+    static const struct site_output_handlers on_output = {output_broke, widen};
+    static const struct uploads_handlers on_uploads = {upload_failed, widen};
     struct site *site = xcalloc(1, sizeof *site);
     struct error err;
     int code;
 
     *site = (struct site){.run = run, .index = index, .job = plan_name_at(&run->plan, index)};
     site->key = json_string_value(json_array_get(run->keys, index));
-    site->output = site_output_create(run, index, output_broke, site);
+    site->output = site_output_create(run, index, &on_output, site);
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
     /* A site that has started its ranks needs no files, which may be gone from here by now. */
     bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
     if (!supplied
-        && !(site->uploads =
-                 uploads_create(run, index, site->key, upload_failed, site, &code, &err))) {
+        && !(site->uploads = uploads_create(run, index, &on_uploads, site, &code, &err))) {
         run_emit(run, event_failure(REASON_STAGING, code, "%s", err.text));
         return site;
     }

@@ -4,12 +4,15 @@
 #include "common/terminal.h"
 #include "common/wire.h"
 #include "launcher/ssh.h"
+#include "launcher/widening.h"
 #include "proxy/gsi.h"
 
 #include <sys/param.h>
 
 /* A new login is slow and may need the user, so ssh gets longer to ride out a cut. */
 enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
+/* A connection that brings this much in a second is near the limit of one TCP window. */
+enum { BYTES_WORTH_WIDENING = 32 << 20 };
 static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
 
 struct site_connection {
@@ -20,8 +23,10 @@ struct site_connection {
     void *context;
     struct task *dial;
     struct http *http;
-    struct channel *wire; /* belongs to `http` */
-    struct ssh_login ssh; /* its wire is NULL unless the present connection is through ssh */
+    struct channel *wire;      /* belongs to `http` */
+    struct ssh_login ssh;      /* its wire is NULL unless the present connection is through ssh */
+    struct widening *widening; /* NULL until the present connection has had its try */
+    bool is_wide;
     unsigned attempts, failures, silent_ticks;
     uint64_t received_at_tick;
 };
@@ -42,6 +47,9 @@ void site_connection_renew(struct site_connection *connection)
         pause *= SSH_PAUSE_FACTOR;
     http_destroy(connection->http);
     ssh_clear(&connection->ssh);
+    widening_destroy(connection->widening);
+    connection->widening = NULL;
+    connection->is_wide = false;
     connection->http = NULL;
     connection->wire = NULL;
     task_after(connection->dial, pause);
@@ -52,6 +60,11 @@ static enum site_reach find_reach(const struct channel *wire)
     if (!wire || !wire_is_connected(wire))
         return SITE_UNREACHED;
     return wire_is_established(wire) ? SITE_AUTHENTICATED : SITE_PORT_OPEN;
+}
+
+static void explain_break(const char *why, struct error *err)
+{
+    error_format(err, "the connection broke: %s; check the network", why);
 }
 
 enum failure_reason site_connection_explain(const struct channel *wire, const char *host, int port,
@@ -72,7 +85,7 @@ enum failure_reason site_connection_explain(const struct channel *wire, const ch
                      "no TLS with %s, port %d: %s; check that it is gridagent that listens there",
                      host, port, why);
     else
-        error_format(err, "the connection broke: %s; check the network", why);
+        explain_break(why, err);
     return refusal ? REASON_CREDENTIAL : REASON_NETWORK;
 }
 
@@ -87,6 +100,8 @@ static void closed(void *context, const char *why)
 
     if (connection->ssh.wire)
         ssh_explain(&connection->ssh, connection->http, &err);
+    else if (connection->is_wide)
+        explain_break(why, &err);
     else
         reason = site_connection_explain(connection->wire, site->host, site->port, why, &err);
     /* After an outage the manager may have left, and a key would wait seconds for it. */
@@ -96,21 +111,58 @@ static void closed(void *context, const char *why)
     connection->handlers->broke(connection->context, reason, reached, err.text);
 }
 
+static const struct http_handlers on_http = {NULL, closed};
+
+static struct psk_caller as_launcher(const struct site_connection *connection)
+{
+    struct psk_caller caller = {.role = PSK_LAUNCHER};
+
+    snprintf(caller.job, sizeof caller.job, "%s",
+             plan_name_at(&connection->run->plan, connection->site).text);
+    return caller;
+}
+
 static SSL *make_tls(const struct site_connection *connection)
 {
     const struct run *run = connection->run;
-    struct psk_caller caller = {.role = PSK_LAUNCHER};
+    struct psk_caller caller = as_launcher(connection);
 
-    if (!uses_key(connection))
-        return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
-                                     run->routes[connection->site].contact.subject);
-    snprintf(caller.job, sizeof caller.job, "%s", plan_name_at(&run->plan, connection->site).text);
-    return psk_call(&caller, connection->key);
+    if (uses_key(connection))
+        return psk_call(&caller, connection->key);
+    return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
+                                 run->routes[connection->site].contact.subject);
+}
+
+/* Every request can resume, so they move to the new connection as they would after a break. */
+static void widened(void *context, struct channel *braid)
+{
+    struct site_connection *connection = context;
+
+    run_trace(connection->run, "site %s: the connection was widened",
+              job_state_site_name(connection->run->state, connection->site));
+    http_destroy(connection->http);
+    connection->is_wide = true;
+    connection->silent_ticks = 0;
+    connection->received_at_tick = 0;
+    connection->wire = braid;
+    connection->http = http_open(braid, &on_http, connection);
+    http_widen(connection->http);
+    connection->handlers->opened(connection->context, connection->http);
+}
+
+void site_connection_widen(struct site_connection *connection)
+{
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+
+    if (!connection->widening && connection->http && connection->key && site->port)
+        connection->widening = widening_start(
+            connection->run->loop,
+            (struct call_target){site->host, site->port, as_launcher(connection), connection->key},
+            widened, connection);
 }
 
 static void dial(void *context)
 {
-    static const struct http_handlers handlers = {NULL, closed};
     struct site_connection *connection = context;
     const struct run *run = connection->run;
     const struct plan_site *site = &run->plan.sites[connection->site];
@@ -123,11 +175,11 @@ static void dial(void *context)
         /* Once gridrun has returned, the terminal is the shell's again. */
         connection->http = ssh_open(&connection->ssh, run->loop, route,
                                     run->front || (run->is_catching_up && !connection->failures),
-                                    &handlers, connection);
+                                    &on_http, connection);
         connection->wire = connection->ssh.wire;
     } else {
         connection->wire = wire_dial(run->loop, site->host, site->port, make_tls(connection));
-        connection->http = http_open(connection->wire, &handlers, connection);
+        connection->http = http_open(connection->wire, &on_http, connection);
     }
     connection->handlers->opened(connection->context, connection->http);
 }
@@ -160,7 +212,7 @@ enum site_reach site_connection_reach(const struct site_connection *connection)
 {
     if (connection->ssh.wire)
         return http_has_begun(connection->http) ? SITE_AUTHENTICATED : SITE_LOGGING_IN;
-    return find_reach(connection->wire);
+    return connection->is_wide ? SITE_AUTHENTICATED : find_reach(connection->wire);
 }
 
 void site_connection_tick(struct site_connection *connection)
@@ -170,6 +222,8 @@ void site_connection_tick(struct site_connection *connection)
 
     if (!connection->wire || (connection->ssh.wire && terminal_is_asking()))
         return;
+    if (connection->wire->received - connection->received_at_tick > BYTES_WORTH_WIDENING)
+        site_connection_widen(connection);
     if (connection->wire->received != connection->received_at_tick) {
         connection->failures = connection->received_at_tick ? 0 : connection->failures;
         connection->received_at_tick = connection->wire->received;
@@ -189,6 +243,7 @@ void site_connection_close(struct site_connection *connection)
     else
         http_destroy(connection->http);
     ssh_clear(&connection->ssh);
+    widening_destroy(connection->widening);
     task_destroy(connection->dial);
     free(connection);
 }

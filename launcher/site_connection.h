@@ -7,7 +7,8 @@
 #include "launcher/run.h"
 
 struct site_connection_handlers {
-    /* Requests can be made. They are sent only once the site has proved who it is. */
+    /* Requests can be made. They are sent only once the site has proved who it is. After
+     * site_connection_widen() this comes with no `broke` before it, and earlier streams fail. */
     void (*opened)(void *context, struct http *http);
     /* Its streams will fail. If the site was `reached`, its port had answered. Another attempt
      * follows unless the callee closes the connection. */
@@ -22,6 +23,10 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
 /* The site has the job. Later connections take turns with `key`, its launcher key: that works when
  * the proxy has expired, and the proxy when the job's manager has gone. */
 void site_connection_use_key(struct site_connection *connection, const char *key);
+
+/* Much data is coming or going. If the site has the job and a port, try once for each connection to
+ * replace it with a wide one (launcher/widening.h). */
+void site_connection_widen(struct site_connection *connection);
 
 /* NULL while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);

@@ -13,7 +13,7 @@
 struct site_output {
     struct run *run;
     unsigned site;
-    task_function *broke;
+    const struct site_output_handlers *handlers;
     void *context;
     struct channel *stream;
     struct appends *appends;
@@ -88,12 +88,22 @@ static void take_records(struct site_output *output)
         printer_flush(run->printer);
 }
 
+/* Told by a record's header, since its body may take round trips to come on a new connection. */
+static bool is_flood(struct channel *stream)
+{
+    struct frame record;
+
+    return frame_peek_header(stream, &record) && record.size >= OUTPUT_FLOOD_SIZE;
+}
+
 static void progressed(void *context)
 {
     struct site_output *output = context;
     struct error err;
     int started = rest_check_start(output->stream, &err);
 
+    if (started > 0 && is_flood(output->stream))
+        output->handlers->flooded(output->context);
     if (started > 0)
         take_records(output);
     if (started < 0 && http_status(output->stream) == 416)
@@ -103,7 +113,7 @@ static void progressed(void *context)
         run_wake(output->run);
     } else if (started < 0 || (output->stream->failure && !output->stream->input_ended)) {
         site_output_stop(output);
-        output->broke(output->context);
+        output->handlers->broke(output->context);
     }
 }
 
@@ -157,13 +167,13 @@ static void open_copy(struct site_output *output)
     (void)!ftruncate(output->copy, (off_t)output->offset);
 }
 
-struct site_output *site_output_create(struct run *run, unsigned site, task_function *broke,
-                                       void *context)
+struct site_output *site_output_create(struct run *run, unsigned site,
+                                       const struct site_output_handlers *handlers, void *context)
 {
     struct site_output *output = xcalloc(1, sizeof *output);
 
     *output = (struct site_output){
-        .run = run, .site = site, .broke = broke, .context = context, .copy = -1};
+        .run = run, .site = site, .handlers = handlers, .context = context, .copy = -1};
     output->appends = appends_create(run, site);
     if (run->options->detach && run->record)
         open_copy(output);

@@ -6,10 +6,15 @@
 #include "common/http.h"
 #include "launcher/run.h"
 
-/* Goes on from whatever the record holds. `broke` is called, from the loop, when a request fails.
- */
-struct site_output *site_output_create(struct run *run, unsigned site, task_function *broke,
-                                       void *context);
+/* Both are called from the loop. */
+struct site_output_handlers {
+    task_function *broke;   /* a request has failed */
+    task_function *flooded; /* a rank is writing as fast as it can */
+};
+
+/* Goes on from whatever the record holds. */
+struct site_output *site_output_create(struct run *run, unsigned site,
+                                       const struct site_output_handlers *handlers, void *context);
 
 /* Ask for the rest, unless that is under way or there is none. `early` is for a request that goes
  * with the submission. */

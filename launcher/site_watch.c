@@ -9,10 +9,17 @@
  * may have output, and covers a few attempts to reconnect. */
 enum { WIND_UP_SILENCE_SECONDS = 4, OUTPUT_SILENCE_SECONDS = 15 };
 
+/* The link is about to be there, as after widening, and our last words will need it. */
+static bool is_relinking(const struct site *site)
+{
+    return site->link && site_connection_reach(site->connection) == SITE_AUTHENTICATED;
+}
+
 bool site_has_finished(const struct site *site)
 {
     return !site->connection
-           || (site->run->state->sites[site->index].done && site_output_has_ended(site->output));
+           || (site->run->state->sites[site->index].done && site_output_has_ended(site->output)
+               && !is_relinking(site));
 }
 
 void site_review(struct site *site)

@@ -6,11 +6,16 @@
 #include "common/http.h"
 #include "launcher/run.h"
 
-/* `key` is the site's launcher key, and must outlive them. `failed` is called, from the loop, if a
- * file cannot be sent. Returns NULL with `err` and gridrun's exit status set on failure. */
-struct uploads *uploads_create(struct run *run, unsigned site, const char *key,
-                               void (*failed)(void *context, const char *why), void *context,
-                               int *code, struct error *err);
+/* Both are called from the loop. */
+struct uploads_handlers {
+    void (*failed)(void *context, const char *why); /* a file cannot be sent */
+    task_function *flooded;                         /* much is waiting to be sent */
+};
+
+/* Returns NULL with `err` and gridrun's exit status set on failure. */
+struct uploads *uploads_create(struct run *run, unsigned site,
+                               const struct uploads_handlers *handlers, void *context, int *code,
+                               struct error *err);
 
 /* Start, or go on, over this connection. `early` if the submission is still on its way. */
 void uploads_connect(struct uploads *uploads, struct http *http, bool early);

@@ -73,4 +73,19 @@ test_expect_success 'a terminal shows each site at the barrier, and a file does 
     touch open && test_exits $terminal 0 && test_exits $plain 0 && test_must_be_empty err
 '
 
+test_expect_success 'a flood moves to a wide connection, and loses nothing on the way' '
+    seq 2000000 >numbers && mkfifo next && exec 8<>next &&
+    background gridrun -v -hosts "$(contact north)" -n 1 \
+        sh -c "cat $PWD/numbers; read go; cat $PWD/numbers" <next >out 2>err && job=$! &&
+    wait_until grep -q "site north: the connection was widened" err &&
+    echo go >&8 && test_exits $job 0 && cat numbers numbers | cmp - out && no_process_left
+'
+
+test_expect_success 'where no wide connection can be made, the first one goes on' '
+    background gridrun -v -hosts "$(contact north)" -n 1 \
+        sh -c "echo up; read go; cat $PWD/numbers" <next >out 2>err && job=$! &&
+    wait_until has_lines 1 out && stop_site north && echo go >&8 && test_exits $job 0 &&
+    { echo up; cat numbers; } | cmp - out && ! grep widened err && no_process_left
+'
+
 test_done

@@ -14,7 +14,7 @@ enum psk_role { PSK_SITE = 's', PSK_LAUNCHER = 'l', PSK_NODE = 'n', PSK_RANK = '
 struct psk_caller {
     char job[PSK_JOB_MAX]; /* the job's name at the called site */
     enum psk_role role;
-    unsigned index; /* which site, node or rank */
+    unsigned index; /* which site, node or rank; from the launcher, which braid, if not 0 */
 };
 
 /* Whether `name` can name a job at a site; it is then safe as a file's name. */

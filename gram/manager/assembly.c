@@ -256,21 +256,15 @@ void assembly_send_library(struct assembly *assembly, struct channel *stream, co
         answer_askers(library);
 }
 
-static void take_main(void *context, const struct rest_request *request)
+static void take_request(void *context, const struct rest_request *request)
 {
-    supply_take_main(context, request->stream);
-}
-
-static void take_lane(void *context, const struct rest_request *request)
-{
-    supply_take_lane(context, request->stream);
+    supply_take_request(context, request->stream);
 }
 
 void assembly_serve(struct assembly *assembly, struct channel *stream, const char *path)
 {
     static const struct rest_route routes[] = {
-        {"POST", "", false, take_main},
-        {"POST", "/lane", false, take_lane},
+        {"POST", "", false, take_request},
         {0},
     };
 

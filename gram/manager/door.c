@@ -1,6 +1,7 @@
 #include "gram/manager/door.h"
 
 #include "common/address.h"
+#include "common/braid.h"
 #include "common/file.h"
 #include "common/http.h"
 #include "common/json.h"
@@ -36,6 +37,8 @@ struct client {
     struct door *door;
     struct http *http;
     bool is_helper;
+    struct channel *braid; /* belongs to `http` */
+    unsigned braid_number; /* 0 if it has none */
     struct client *prev, *next;
 };
 
@@ -65,7 +68,7 @@ static void drop_client(void *context, UNUSED const char *why)
     free(client);
 }
 
-static void admit_client(struct door *door, struct channel *connection, bool is_helper)
+static struct client *admit_client(struct door *door, struct channel *connection, bool is_helper)
 {
     static const struct http_handlers handlers = {serve_request, drop_client};
     struct client *client = xcalloc(1, sizeof *client);
@@ -73,6 +76,23 @@ static void admit_client(struct door *door, struct channel *connection, bool is_
     *client = (struct client){.door = door, .is_helper = is_helper};
     client->http = http_open(connection, &handlers, client);
     DL_APPEND(door->clients, client);
+    return client;
+}
+
+static void admit_strand(struct door *door, struct channel *wire, unsigned number)
+{
+    struct client *client;
+
+    DL_SEARCH_SCALAR(door->clients, client, braid_number, number);
+    if (client) {
+        braid_add(client->braid, wire);
+        return;
+    }
+    struct channel *braid = braid_open(wire);
+    client = admit_client(door, braid, false);
+    client->braid = braid;
+    client->braid_number = number;
+    http_widen(client->http);
 }
 
 bool door_has_clients(const struct door *door)
@@ -121,6 +141,8 @@ static void admit(struct door *door, struct channel *wire, struct psk_caller who
         link_add_stream(overlay_link(manager->overlay, who.index), wire);
     else if (who.role == PSK_RANK)
         nodes_connect_slot(manager->nodes, who.index, wire_unwrap(wire));
+    else if (who.role == PSK_LAUNCHER && who.index)
+        admit_strand(door, wire, who.index);
     else
         admit_client(door, wire, who.role == PSK_NODE);
 }

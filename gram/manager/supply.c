@@ -12,7 +12,6 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utlist.h>
 
 /* When the cache has lost one piece it has probably lost more, so this many are looked at again. */
 enum { LOOK_AHEAD = 64, TRIM_EVERY = 256 << 20 };
@@ -24,19 +23,13 @@ struct listed_step {
     enum piece_state state;
 };
 
-struct lane {
-    struct supply *supply;
-    struct channel *stream;
-    size_t steps_heard;
-    struct lane *next;
-};
-
 struct supply {
     struct manager *manager;
     const struct supply_handlers *handlers;
     void *context;
     char *cache;
-    struct lane *lanes, *main;
+    struct channel *stream;
+    size_t steps_heard; /* on that request */
     struct listed_step *steps;
     size_t count, current;
     json_t *coming; /* digests that were asked for: a later twin will find them in the cache */
@@ -52,12 +45,12 @@ static char *arrival_path(const struct supply *supply, size_t number)
 
 struct evbuffer *supply_to_launcher(const struct supply *supply)
 {
-    return supply->main ? supply->main->stream->output : NULL;
+    return supply->stream ? supply->stream->output : NULL;
 }
 
 static void tell(struct supply *supply, enum piece_frame type, size_t number)
 {
-    if (supply->main)
+    if (supply->stream)
         frame_put(supply_to_launcher(supply), (struct frame){type, (uint32_t)number, 0}, NULL);
 }
 
@@ -76,14 +69,13 @@ static bool is_lacking(const struct supply *supply, size_t number)
            && !cache_has(supply->cache, &listed->step.name);
 }
 
-static int take_step(struct lane *lane, struct frame frame)
+static int take_step(struct supply *supply, struct frame frame)
 {
-    struct supply *supply = lane->supply;
     struct step step = {.type = frame.type, .file = frame.number};
     const char *digest = (const char *)step.name.digest;
-    size_t number = lane->steps_heard++;
+    size_t number = supply->steps_heard++;
 
-    if (lane != supply->main || !piece_take_name(lane->stream->input, frame.size, &step.name)
+    if (!piece_take_name(supply->stream->input, frame.size, &step.name)
         || (step.type == PIECE_OFFER && (step.name.size == 0 || step.name.size > PIECE_MAX)))
         return -1;
     if (number < supply->count) {
@@ -114,17 +106,15 @@ static int write_arrival(const char *path, struct evbuffer *input, size_t size)
     return wrote < 0 ? -1 : 0;
 }
 
-static int take_piece(struct lane *lane, struct frame frame)
+static int take_piece(struct supply *supply, struct frame frame)
 {
-    struct supply *supply = lane->supply;
-
     if (frame.number >= supply->count || frame.size > supply->steps[frame.number].step.name.size)
         return -1;
     tell(supply, PIECE_GOT, frame.number);
     if (supply->steps[frame.number].state != WANTED || frame.number < supply->current)
-        return evbuffer_drain(lane->stream->input, frame.size);
+        return evbuffer_drain(supply->stream->input, frame.size);
     char *path = arrival_path(supply, frame.number);
-    if (write_arrival(path, lane->stream->input, frame.size) == 0)
+    if (write_arrival(path, supply->stream->input, frame.size) == 0)
         supply->steps[frame.number].state = ARRIVED;
     else
         manager_fail(supply->manager, REASON_STAGING, EXIT_GRIDRUN,
@@ -134,58 +124,33 @@ static int take_piece(struct lane *lane, struct frame frame)
     return 0;
 }
 
-static void drop_lane(struct lane *lane)
+static void stream_progressed(void *context)
 {
-    if (lane == lane->supply->main)
-        lane->supply->main = NULL;
-    LL_DELETE(lane->supply->lanes, lane);
-    channel_destroy(lane->stream);
-    free(lane);
-}
-
-static void lane_progressed(void *context)
-{
-    struct lane *lane = context;
-    struct supply *supply = lane->supply;
+    struct supply *supply = context;
     struct frame frame;
     int result = 0;
 
-    while (result == 0 && frame_take(lane->stream, &frame))
-        result = frame.type == PIECE_DATA                               ? take_piece(lane, frame)
-                 : frame.type >= PIECE_OFFER && frame.type < PIECE_DATA ? take_step(lane, frame)
+    while (result == 0 && frame_take(supply->stream, &frame))
+        result = frame.type == PIECE_DATA                               ? take_piece(supply, frame)
+                 : frame.type >= PIECE_OFFER && frame.type < PIECE_DATA ? take_step(supply, frame)
                                                                         : -1;
     if (result < 0)
         manager_fail(supply->manager, REASON_STAGING, EXIT_GRIDRUN,
                      "the list of the job's files is malformed");
-    if (result < 0 || lane->stream->failure || lane->stream->input_ended)
-        drop_lane(lane);
+    if (result < 0 || supply->stream->failure || supply->stream->input_ended)
+        channel_drop(&supply->stream);
     supply->handlers->grown(supply->context);
 }
 
-void supply_take_lane(struct supply *supply, struct channel *stream)
+void supply_take_request(struct supply *supply, struct channel *stream)
 {
-    static const struct channel_handlers handlers = {lane_progressed, NULL, lane_progressed};
-    struct lane *lane = xcalloc(1, sizeof *lane);
+    static const struct channel_handlers handlers = {stream_progressed, NULL, stream_progressed};
 
-    *lane = (struct lane){.supply = supply, .stream = stream};
-    LL_PREPEND(supply->lanes, lane);
+    channel_destroy(supply->stream);
+    supply->stream = stream;
+    supply->steps_heard = 0;
     rest_accept(stream);
-    channel_watch(stream, &handlers, lane);
-}
-
-static void drop_lanes(struct supply *supply)
-{
-    struct lane *lane, *following;
-
-    LL_FOREACH_SAFE (supply->lanes, lane, following)
-        drop_lane(lane);
-}
-
-void supply_take_main(struct supply *supply, struct channel *stream)
-{
-    drop_lanes(supply);
-    supply_take_lane(supply, stream);
-    supply->main = supply->lanes;
+    channel_watch(stream, &handlers, supply);
     supply->handlers->connected(supply->context);
 }
 
@@ -270,7 +235,7 @@ struct supply *supply_create(struct manager *manager, const struct supply_handle
 
 void supply_destroy(struct supply *supply)
 {
-    drop_lanes(supply);
+    channel_destroy(supply->stream);
     supply_trim_cache(supply);
     json_decref(supply->coming);
     free(supply->sent);

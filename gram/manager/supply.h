@@ -22,9 +22,8 @@ struct supply_handlers {
 struct supply *supply_create(struct manager *manager, const struct supply_handlers *handlers,
                              void *context);
 
-/* Take the request that lists the steps, in place of any before it; or one that brings pieces. */
-void supply_take_main(struct supply *supply, struct channel *stream);
-void supply_take_lane(struct supply *supply, struct channel *stream);
+/* Take the request that lists the steps and brings the pieces, in place of any before it. */
+void supply_take_request(struct supply *supply, struct channel *stream);
 
 /* Where to write frames for the launcher; NULL while it is away. */
 struct evbuffer *supply_to_launcher(const struct supply *supply);

@@ -11,19 +11,25 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { PIPE_CAPACITY = 64 << 10 };
+/* The pipe of a rank that floods is made larger, for fewer turns between the two of us. Only a few
+ * are, since an account that holds too much in pipes gets tiny ones. */
+enum { LARGE_PIPE = 256 << 10, LARGE_PIPES_MAX = 16 };
+/* With its header and libevent's bookkeeping, a record then fits a power of two. */
+enum { RECORD_MAX = LARGE_PIPE - 256 };
 
 struct outlet {
     struct streams *streams;
     int fd;
     struct frame record;
     struct task *reader;
+    bool is_large;
     struct outlet *prev, *next, *next_paused;
 };
 
 struct streams {
     struct node *node;
     struct outlet *outlets, *paused;
+    unsigned large_pipes;
     bool cut_off;
     struct channel *stdin_source, *stdin_sink;
 };
@@ -36,9 +42,18 @@ static void free_outlet(struct outlet *outlet)
     free(outlet);
 }
 
+static void enlarge(struct outlet *outlet)
+{
+    if (outlet->is_large || outlet->streams->large_pipes == LARGE_PIPES_MAX)
+        return;
+    outlet->is_large = true;
+    outlet->streams->large_pipes++;
+    fcntl(outlet->fd, F_SETPIPE_SZ, LARGE_PIPE);
+}
+
 static void outlet_readable(void *context)
 {
-    static char block[PIPE_CAPACITY];
+    static char block[RECORD_MAX];
     struct outlet *outlet = context;
     struct streams *streams = outlet->streams;
     struct channel *output = streams->node->output;
@@ -56,6 +71,8 @@ static void outlet_readable(void *context)
         outlet->record.size = got > 0 ? (uint32_t)got : 0;
         frame_put(output->output, outlet->record, block);
     }
+    if (got >= OUTPUT_FLOOD_SIZE)
+        enlarge(outlet);
     if (got <= 0) {
         free_outlet(outlet);
         node_wake(streams->node);

@@ -1,0 +1,155 @@
+#include "common/braid.h"
+
+#include "common/test/unit.h"
+#include "common/units.h"
+#include "common/wire.h"
+
+#include <sys/param.h>
+#include <sys/socket.h>
+
+enum { STRANDS = 5, TOTAL = 6 << 20, WRITE_MAX = 900 << 10, PATIENCE_SECONDS = 60 };
+
+struct pair {
+    struct event_base *loop;
+    struct channel *near, *far;
+    struct channel *latecomer; /* the far end of a strand that `far` has not been given */
+    int near_sockets[STRANDS];
+    size_t written, read;
+    double deadline;
+};
+
+static char content[TOTAL];
+
+static struct channel *join(struct channel *braid, struct channel *strand)
+{
+    if (!braid)
+        return braid_open(strand);
+    braid_add(braid, strand);
+    return braid;
+}
+
+/* The strand that is written first is the one that joins the far braid late. */
+static struct pair open_pair(void)
+{
+    struct pair pair = {.loop = loop_create(), .deadline = time_monotonic() + PATIENCE_SECONDS};
+    int sockets[2];
+
+    for (size_t i = 0; i < TOTAL; i++)
+        content[i] = (char)random_below(256);
+    for (size_t i = 0; i < STRANDS; i++) {
+        assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+        pair.near_sockets[i] = sockets[0];
+        pair.near = join(pair.near, wire_open(pair.loop, sockets[0], NULL));
+        struct channel *far_end = wire_open(pair.loop, sockets[1], NULL);
+        if (i == 0)
+            pair.latecomer = far_end;
+        else
+            pair.far = join(pair.far, far_end);
+    }
+    return pair;
+}
+
+static void close_pair(struct pair *pair)
+{
+    channel_destroy(pair->near);
+    channel_destroy(pair->far);
+    event_base_free(pair->loop);
+}
+
+static void write_some(struct pair *pair)
+{
+    size_t size = random_below(random_below(2) ? WRITE_MAX : 100);
+
+    size = MIN(size, TOTAL - pair->written);
+    if (channel_has_room(pair->near) && !pair->near->output_ended) {
+        evbuffer_add(pair->near->output, content + pair->written, size);
+        pair->written += size;
+    }
+    if (pair->written == TOTAL)
+        channel_end(pair->near);
+    event_base_loop(pair->loop, EVLOOP_NONBLOCK);
+    assert_true(time_monotonic() < pair->deadline);
+}
+
+static void read_some(struct pair *pair)
+{
+    struct evbuffer *input = pair->far->input;
+    size_t size = random_below(evbuffer_get_length(input) + 1);
+
+    if (size)
+        assert_memory_equal(evbuffer_pullup(input, (ssize_t)size), content + pair->read, size);
+    evbuffer_drain(input, size);
+    pair->read += size;
+}
+
+static void run_to_the_end(struct pair *pair)
+{
+    while (!channel_is_exhausted(pair->far) && !pair->far->failure) {
+        write_some(pair);
+        read_some(pair);
+    }
+}
+
+TEST(bytes_arrive_in_order_though_a_strand_joins_late)
+{
+    struct pair pair = open_pair();
+
+    for (int i = 0; i < 100; i++)
+        write_some(&pair);
+    assert_int_equal(pair.far->received, 0);
+    braid_add(pair.far, pair.latecomer);
+    run_to_the_end(&pair);
+    assert_null(pair.far->failure);
+    assert_int_equal(pair.read, TOTAL);
+    close_pair(&pair);
+}
+
+TEST(a_reader_that_stops_stops_the_writer)
+{
+    struct pair pair = open_pair();
+
+    braid_add(pair.far, pair.latecomer);
+    for (int i = 0; i < 1000; i++) {
+        if (channel_has_room(pair.near))
+            evbuffer_add(pair.near->output, content, WRITE_MAX);
+        event_base_loop(pair.loop, EVLOOP_NONBLOCK);
+    }
+    assert_false(channel_has_room(pair.near));
+    assert_in_range(evbuffer_get_length(pair.far->input), 1, 2 << 20);
+    close_pair(&pair);
+}
+
+TEST(a_cut_strand_is_a_failure_and_never_an_end)
+{
+    struct pair pair = open_pair();
+
+    braid_add(pair.far, pair.latecomer);
+    while (pair.read < TOTAL / 8) {
+        write_some(&pair);
+        read_some(&pair);
+    }
+    shutdown(pair.near_sockets[2], SHUT_RDWR);
+    while (!pair.near->failure) {
+        write_some(&pair);
+        read_some(&pair);
+    }
+    channel_drop(&pair.near);
+    while (!pair.far->failure && time_monotonic() < pair.deadline) {
+        event_base_loop(pair.loop, EVLOOP_NONBLOCK);
+        read_some(&pair);
+    }
+    assert_non_null(pair.far->failure);
+    assert_false(pair.far->input_ended);
+    close_pair(&pair);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bytes_arrive_in_order_though_a_strand_joins_late),
+        cmocka_unit_test(a_reader_that_stops_stops_the_writer),
+        cmocka_unit_test(a_cut_strand_is_a_failure_and_never_an_end),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
