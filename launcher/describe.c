@@ -279,7 +279,6 @@ static int doubt_program(const struct command *command, const struct job *job, s
 
 struct job *describe_job(struct command *command, struct error *err)
 {
-    bool asked_for_local = command->options.local;
     struct job *job = build_job(command, err);
 
     if (job && !command->job_file && doubt_program(command, job, err) < 0) {
@@ -288,7 +287,7 @@ struct job *describe_job(struct command *command, struct error *err)
     }
     if (job && command->options.local)
         describe_name_local_sites(job);
-    if (job && command->options.local && !asked_for_local) {
+    if (job && command->options.local_by_default) {
         note_shared_cores(command, job);
         if (!command->job_file && !command->stage)
             run_programs_in_place(job);

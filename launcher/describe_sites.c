@@ -90,7 +90,7 @@ int describe_find_sites(struct command *command, const struct job *job, struct m
         result = error_set(err, "some ranks have a site and others have none; give each %s",
                            command->job_file ? "sub-job a resource_manager_contact, or use -hosts"
                                              : "segment -hosts");
-    command->options.local = !path;
+    command->options.local = command->options.local_by_default = !path;
     free(path);
     return result;
 }

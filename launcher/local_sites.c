@@ -17,6 +17,7 @@ static const char loopback[] = "127.0.0.1";
 
 struct local_sites {
     char *folder, *agent;
+    struct words login;
     int lifeline[2]; /* the agents' stdin: they stop when we are gone */
 };
 
@@ -26,47 +27,78 @@ static void replace(char **text, char *by)
     *text = by;
 }
 
-static int write_config(const char *path, const char *name, struct error *err)
+/* Give a site its name and its settings. Returns the path of those, to free, or NULL. */
+static char *configure(const struct local_sites *sites, struct run *run, size_t index,
+                       struct error *err)
 {
+    struct plan_site *site = &run->plan.sites[index];
+    char *name = xasprintf("local%zu", index), *path = xasprintf("%s/%s.conf", sites->folder, name);
     char *text = xasprintf("[site]\nname = %s\naccounts = self\ncertificate = hostcert.pem\n"
                            "key = hostkey.pem\ntrust = certificates\ngridmap = grid-mapfile\n"
                            "spool = %s\nworkdir = %s/work\n",
                            name, name, name);
-    int result = file_replace(path, text, strlen(text), S_IRUSR, err);
 
+    replace(&site->contact, name);
+    replace(&site->host, xstrdup(loopback));
+    replace(&run->routes[index].contact.service, xstrdup("jobmanager"));
+    replace(&run->routes[index].contact.subject, NULL);
+    if (file_replace(path, text, strlen(text), S_IRUSR, err) < 0)
+        replace(&path, NULL);
     free(text);
-    return result;
+    return path;
 }
 
 /* We make the listening socket, so we can connect without waiting for the agent to start. */
 static int start_agent(const struct local_sites *sites, struct run *run, size_t index,
                        struct error *err)
 {
-    struct plan_site *site = &run->plan.sites[index];
-    int socket = address_listen(loopback, 0, err);
+    char *config = configure(sites, run, index, err);
+    int socket = config ? address_listen(loopback, 0, err) : -1;
+    pid_t agent = -1;
 
-    if (socket < 0)
-        return -1;
-    replace(&site->contact, xasprintf("local%zu", index));
-    replace(&site->host, xstrdup(loopback));
-    site->port = address_of_socket(socket).port;
-    replace(&run->routes[index].contact.service, xstrdup("jobmanager"));
-    replace(&run->routes[index].contact.subject, NULL);
-    run->routes[index].contact.ssh = false;
-
-    char *config = xasprintf("%s/%s.conf", sites->folder, site->contact);
-    char *const arguments[] = {sites->agent, "--throwaway", "--config", config, NULL};
-    const int fds[] = {sites->lifeline[0], PROCESS_NULL,
-                       run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
-    int result = write_config(config, site->contact, err);
-    if (result == 0
-        && process_spawn(&(struct process_spec){NULL, arguments, environ, NULL, fds, COUNT_OF(fds)},
-                         err)
-               < 0)
-        result = -1;
+    if (socket >= 0) {
+        char *const arguments[] = {sites->agent, "--throwaway", "--config", config, NULL};
+        const int fds[] = {sites->lifeline[0], PROCESS_NULL,
+                           run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
+        run->plan.sites[index].port = address_of_socket(socket).port;
+        run->routes[index].contact.ssh = false;
+        agent = process_spawn(
+            &(struct process_spec){NULL, arguments, environ, NULL, fds, COUNT_OF(fds)}, err);
+        close(socket);
+    }
     free(config);
-    close(socket);
-    return result;
+    return agent < 0 ? -1 : 0;
+}
+
+static int start_agents(struct local_sites *sites, struct run *run, struct error *err)
+{
+    if (!(run->credential = throwaway_create(sites->folder, "self", err)))
+        return -1;
+    if (pipe2(sites->lifeline, O_CLOEXEC) < 0)
+        return error_set(err, "cannot make a pipe: %m");
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        if (start_agent(sites, run, i, err) < 0)
+            return -1;
+    char *trust = path_join(sites->folder, "certificates");
+    run->tls = gsi_client_context(run->credential, trust, err);
+    free(trust);
+    return run->tls ? 0 : -1;
+}
+
+/* Someone who names no site wants mpiexec's speed, and has no use for a CA, a port or TLS. So the
+ * site is a session on a socket pair, as it would be at the far end of ssh. */
+static int prepare_login(struct local_sites *sites, struct run *run, struct error *err)
+{
+    char *config = configure(sites, run, 0, err);
+
+    if (!config)
+        return -1;
+    words_add_all(&sites->login, (char *[]){sites->agent, "--stdio", "--config", config, NULL});
+    free(config);
+    run->plan.sites[0].port = 0;
+    run->routes[0].contact.ssh = true;
+    run->routes[0].local_login = sites->login.items;
+    return 0;
 }
 
 /* As under mpiexec, ranks start where the caller is. */
@@ -106,21 +138,12 @@ static int make_folder(struct local_sites *sites, struct error *err)
 static int start(struct local_sites *sites, struct run *run, struct error *err)
 {
     if (use_callers_directory(run->job, err) < 0
-        || !(sites->agent = path_of_component("gridagent", err)) || make_folder(sites, err) < 0
-        || !(run->credential = throwaway_create(sites->folder, "self", err)))
+        || !(sites->agent = path_of_component("gridagent", err)) || make_folder(sites, err) < 0)
         return -1;
-    if (pipe2(sites->lifeline, O_CLOEXEC) < 0)
-        return error_set(err, "cannot make a pipe: %m");
     /* UCX would otherwise listen on every interface. */
     setenv("UCX_NET_DEVICES", "lo", false);
     process_adopt_orphans();
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        if (start_agent(sites, run, i, err) < 0)
-            return -1;
-    char *trust = path_join(sites->folder, "certificates");
-    run->tls = gsi_client_context(run->credential, trust, err);
-    free(trust);
-    return run->tls ? 0 : -1;
+    return (run->options->local_by_default ? prepare_login : start_agents)(sites, run, err);
 }
 
 struct local_sites *local_sites_start(struct run *run, struct error *err)
@@ -145,6 +168,7 @@ void local_sites_stop(struct local_sites *sites)
     if (sites->folder)
         file_remove_tree(sites->folder);
     free(sites->folder);
+    words_clear(&sites->login);
     free(sites->agent);
     free(sites);
 }

@@ -1,12 +1,13 @@
 /* Throwaway sites on this machine: real agents with real TLS, on loopback, from a private folder.
- */
+ * The one site of a job that names none is a bare session instead. */
 #ifndef LAUNCHER_LOCAL_SITES_H
 #define LAUNCHER_LOCAL_SITES_H
 
 #include "launcher/run.h"
 
-/* Start an agent for each site of the plan, point the plan and the contacts at them, and give the
- * run its credential and TLS context. Returns NULL with `err` set, and nothing left, on failure. */
+/* Set up each site of the plan, point the plan and the routes at them, and give the run any
+ * credential and TLS context that they need. Returns NULL with `err` set, and nothing left, on
+ * failure. */
 struct local_sites *local_sites_start(struct run *run, struct error *err);
 
 /* Kill every descendant of this process, and remove the folder. Accepts NULL. */

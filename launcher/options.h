@@ -13,6 +13,7 @@ struct options {
     /* Every site is a throwaway one on this machine. Sub-jobs of one site share a contact, and
      * the sites are numbered in the order in which they first appear. */
     bool local;
+    bool local_by_default; /* no site was named, and --local was not given */
     bool detach;
     bool label_output;
     long stdin_rank;

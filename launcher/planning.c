@@ -30,7 +30,8 @@ static long find_site(struct run *run, struct subjob *subjob, struct error *err)
                    ? (long)site
                    : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
     }
-    *ARRAY_APPEND(run->routes, site) = (struct site_route){contact, defaults};
+    *ARRAY_APPEND(run->routes, site) =
+        (struct site_route){.contact = contact, .defaults = defaults};
     *ARRAY_APPEND(plan->sites, plan->site_count) =
         (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.ssh ? 0 : contact.port};
     return (long)plan->site_count - 1;

@@ -14,6 +14,8 @@ struct site_defaults {
 struct site_route {
     struct contact contact;
     struct site_defaults defaults;
+    /* Borrowed. If set, the site is on this machine, and this command stands for its ssh login. */
+    char *const *local_login;
 };
 
 /* `name` is a section's name or a contact. Fills in the contact, to clear, and the defaults of that

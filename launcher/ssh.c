@@ -63,9 +63,13 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
     int pair[2] = {-1, -1};
 
     *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC),
-                                .agent = route->defaults.agent};
-    write_command(&route->contact, &route->defaults, may_ask, &command);
-    write_environment(may_ask, &environment);
+                                .agent = route->defaults.agent,
+                                .is_local = route->local_login};
+    if (login->is_local)
+        words_add_all(&command, route->local_login);
+    else
+        write_command(&route->contact, &route->defaults, may_ask, &command);
+    write_environment(may_ask && !login->is_local, &environment);
     pid_t pid =
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
             ? error_set(&err, "cannot make a socket: %m")
@@ -89,10 +93,12 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
     const char *agent = login->agent ? login->agent : "gridagent";
     struct error said;
 
-    process_explain_end("ssh", login->messages, 0, &said);
+    process_explain_end(login->is_local ? agent : "ssh", login->messages, 0, &said);
     if (lseek(login->messages, 0, SEEK_END) == 0)
         error_format(&said, "%s", login->wire->failure ? login->wire->failure : "it ended");
-    if (http_has_begun(http))
+    if (login->is_local)
+        error_format(err, "its agent has stopped: %s; check gridrun's installation", said.text);
+    else if (http_has_begun(http))
         error_format(err, "the ssh connection broke: %s; check the network", said.text);
     else if (strstr(said.text, "--stdio"))
         error_format(err,

@@ -9,6 +9,7 @@ struct ssh_login {
     struct channel *wire; /* belongs to the connection; ssh is ended with it */
     int messages;         /* a file in memory that takes ssh's stderr */
     const char *agent;
+    bool is_local;
 };
 
 /* Start ssh, and return the HTTP/2 connection that runs over it; if ssh cannot be run, that closes.

@@ -28,6 +28,18 @@ test_expect_success 'with no site named, a job runs at one local site' '
     gridrun -n 1 ./hello >out && test_lines out "rank 0 of 1 at local0, sum 0"
 '
 
+test_expect_success 'that site routes between its ranks, keeps the environment, and leaves nothing' '
+    gridrun --route tcp --report report.json -n 2 ./hello >out && has_lines 2 out &&
+    test_json report.json "[.pairs[].route] | unique == [\"tcp\"]" &&
+    MINE=yes gridrun -n 1 sh -c "echo \$MINE \$(pwd) \$X509_USER_PROXY" >out &&
+    test_lines out "yes $PWD $X509_USER_PROXY" && no_process_left && test -z "$(ls "$TMPDIR")"
+'
+
+test_expect_success 'and nothing when gridrun is killed' '
+    background gridrun -n 2 sh -c "echo up; setsid sleep 99 & wait" >out && job=$! &&
+    wait_until has_lines 2 out && kill -KILL $job && no_process_left && test -z "$(ls "$TMPDIR")"
+'
+
 test_expect_success 'ranks start in the folder and the environment of the caller' '
     MINE=yes gridrun --local=2 -n 2 sh -c "echo \$MINE \$(pwd)" >out &&
     test_lines out "yes $PWD" "yes $PWD"
