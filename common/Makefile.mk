@@ -16,6 +16,7 @@ libcommon_a_SOURCES = \
 	common/loop.c common/loop.h \
 	common/memory.c common/memory.h \
 	common/process.c common/process.h \
+	common/records.c common/records.h \
 	common/rest.c common/rest.h \
 	common/splice.c common/splice.h \
 	common/terminal.c common/terminal.h \

@@ -5,11 +5,11 @@
 #include "common/dial.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "common/records.h"
 
 #include <errno.h>
-#include <linux/sock_diag.h>
-#include <linux/tcp.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <string.h>
 #include <sys/param.h>
@@ -18,7 +18,6 @@
 
 enum {
     RECORD_SIZE = 16 << 10,
-    BATCH_SIZE = 128 << 10,
     /* With libevent's bookkeeping, a read this much smaller fits a power of two. */
     CHAIN_OVERHEAD = 128,
     READ_MIN = 1 << 10,
@@ -36,14 +35,12 @@ struct wire {
     int write_errno; /* reported once the other side's last words are read */
 
     SSL *tls;
-    char *records; /* encrypted, and waiting to be written in one call */
-    size_t records_size, records_capacity, records_written;
+    struct records records;
 };
 
-/* The loop cannot see what has been read ahead. */
 static bool has_read_ahead(const struct wire *wire)
 {
-    return wire->tls && (SSL_pending(wire->tls) || BIO_pending(SSL_get_rbio(wire->tls)));
+    return wire->tls && records_are_unread(wire->tls);
 }
 
 static void set_reading(struct wire *wire, bool reading)
@@ -114,29 +111,19 @@ static void check_write_result(struct wire *wire, ssize_t result)
 /* Returns whether all were written. */
 static bool write_records(struct wire *wire)
 {
-    size_t left = wire->records_size - wire->records_written;
+    int result = records_write(&wire->records, wire->write_fd,
+                               wire->established && evbuffer_get_length(wire->channel.output));
 
-    if (left == 0)
-        return true;
-    /* The end of a batch would otherwise travel as a small packet of its own. */
-    bool more = wire->established && evbuffer_get_length(wire->channel.output);
-    ssize_t wrote =
-        send(wire->write_fd, wire->records + wire->records_written, left, more ? MSG_MORE : 0);
-    if (wrote != (ssize_t)left) {
-        wire->records_written += wrote > 0 ? (size_t)wrote : 0;
-        check_write_result(wire, wrote);
-        return false;
-    }
-    wire->records_size = 0;
-    wire->records_written = 0;
-    return true;
+    if (result <= 0)
+        check_write_result(wire, result);
+    return result > 0;
 }
 
 static void encrypt_batch(struct wire *wire)
 {
     struct evbuffer *output = wire->channel.output;
 
-    while (evbuffer_get_length(output) && wire->records_size < BATCH_SIZE) {
+    while (evbuffer_get_length(output) && wire->records.size < RECORDS_BATCH) {
         size_t size = MIN(evbuffer_get_length(output), RECORD_SIZE);
         size_t in_place = evbuffer_get_contiguous_space(output);
         /* A short record is cheaper than the copy that would fill it, unless it is very short. */
@@ -165,7 +152,7 @@ static bool write_output(struct wire *wire)
         return evbuffer_get_length(output) == 0;
     }
     do {
-        if (wire->established && wire->records_written == 0)
+        if (wire->established && wire->records.written == 0)
             encrypt_batch(wire);
         if (!write_records(wire) || !wire->established || wire->channel.failure)
             return false;
@@ -300,54 +287,9 @@ static void socket_ready(UNUSED evutil_socket_t fd, short what, void *context)
     }
 }
 
-static int collect_record(BIO *collector, const char *record, int size)
-{
-    struct wire *wire = BIO_get_data(collector);
-    size_t needed = wire->records_size + (size_t)size;
-
-    if (needed > wire->records_capacity) {
-        wire->records_capacity = 2 * needed;
-        wire->records = xreallocarray(wire->records, wire->records_capacity, 1);
-    }
-    memcpy(wire->records + wire->records_size, record, (size_t)size);
-    wire->records_size = needed;
-    return size;
-}
-
-static long control_collector(UNUSED BIO *collector, int command, UNUSED long number,
-                              UNUSED void *pointer)
-{
-    return command == BIO_CTRL_FLUSH;
-}
-
-/* A memory BIO would do, but it wipes its whole buffer after every batch. */
-static BIO *create_collector(struct wire *wire)
-{
-    static BIO_METHOD *method;
-
-    if (!method) {
-        method = xcheck(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "records"));
-        BIO_meth_set_write(method, collect_record);
-        BIO_meth_set_ctrl(method, control_collector);
-    }
-    BIO *collector = xcheck(BIO_new(method));
-    BIO_set_data(collector, wire);
-    BIO_set_init(collector, 1);
-    return collector;
-}
-
-/* OpenSSL's own read-ahead moves all that it holds to the front before each record. */
-static BIO *create_reader(int fd)
-{
-    BIO *buffer = xcheck(BIO_new(BIO_f_buffer()));
-
-    BIO_set_read_buffer_size(buffer, BATCH_SIZE);
-    return BIO_push(buffer, xcheck(BIO_new_socket(fd, BIO_NOCLOSE)));
-}
-
 static void start_tls(struct wire *wire)
 {
-    SSL_set_bio(wire->tls, create_reader(wire->fd), create_collector(wire));
+    records_attach(&wire->records, wire->tls, wire->fd);
     /* Every protocol above marks its own end, so a bare end of file is no attack on them. */
     SSL_set_options(wire->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
     shake_hands(wire);
@@ -362,7 +304,7 @@ static void adopt(struct wire *wire, int fd, int write_fd)
     evutil_make_socket_nonblocking(write_fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     /* What cannot be sent yet stays with us, where urgent messages can pass it. */
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * BATCH_SIZE}, sizeof(int));
+    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * RECORDS_BATCH}, sizeof(int));
     if (fd >= 0 && fd != write_fd)
         evutil_make_socket_nonblocking(fd);
     if (fd >= 0)
@@ -382,7 +324,7 @@ static void release(struct channel *channel)
 
     dial_destroy(wire->dial);
     SSL_free(wire->tls);
-    free(wire->records);
+    free(wire->records.bytes);
     close_writing(wire);
     if (wire->read_event)
         event_free(wire->read_event);
@@ -464,34 +406,9 @@ bool wire_is_established(const struct channel *channel)
     return ((const struct wire *)channel)->established;
 }
 
-/* All zeros for a channel that is no TCP connection. */
-static struct tcp_info ask_tcp(const struct channel *channel)
+int wire_socket(const struct channel *channel)
 {
-    struct tcp_info info = {0};
-
-    if (channel->kind == &kind)
-        getsockopt(((const struct wire *)channel)->fd, IPPROTO_TCP, TCP_INFO, &info,
-                   &(socklen_t){sizeof info});
-    return info;
-}
-
-unsigned wire_round_trip(const struct channel *channel)
-{
-    return ask_tcp(channel).tcpi_rtt;
-}
-
-bool wire_sends_at_once(const struct channel *channel, size_t size)
-{
-    struct tcp_info info = ask_tcp(channel);
-    uint64_t ahead = (uint64_t)info.tcpi_unacked * info.tcpi_snd_mss + info.tcpi_notsent_bytes;
-    uint64_t window = MIN((uint64_t)info.tcpi_snd_cwnd * info.tcpi_snd_mss, info.tcpi_snd_wnd);
-    uint32_t memory[SK_MEMINFO_VARS] = {0};
-
-    if (ahead + size > window)
-        return false;
-    getsockopt(((const struct wire *)channel)->fd, SOL_SOCKET, SO_MEMINFO, memory,
-               &(socklen_t){sizeof memory});
-    return memory[SK_MEMINFO_WMEM_QUEUED] + size < memory[SK_MEMINFO_SNDBUF];
+    return channel->kind == &kind ? ((const struct wire *)channel)->fd : -1;
 }
 
 SSL *wire_tls(const struct channel *channel)

@@ -24,11 +24,8 @@ struct channel *wire_open_process(struct event_base *loop, int socket, pid_t pro
 bool wire_is_connected(const struct channel *channel);
 bool wire_is_established(const struct channel *channel);
 
-/* The kernel's estimate, in microseconds; 0 if the channel is no TCP connection. */
-unsigned wire_round_trip(const struct channel *channel);
-
-/* Whether TCP would send `size` more bytes without waiting for an acknowledgement. */
-bool wire_sends_at_once(const struct channel *channel, size_t size);
+/* For questions to the kernel. -1 if the channel is no wire, or is not connected. */
+int wire_socket(const struct channel *channel);
 
 /* NULL on a plain wire. */
 SSL *wire_tls(const struct channel *channel);

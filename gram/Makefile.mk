@@ -10,6 +10,7 @@ libgram_a_SOURCES = \
 	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
 	gram/config.c gram/config.h \
+	gram/config_keys.c gram/config_keys.h \
 	gram/drain.c gram/drain.h \
 	gram/gatekeeper/account.c gram/gatekeeper/account.h \
 	gram/gatekeeper/check.c gram/gatekeeper/check.h \

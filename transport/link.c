@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "common/wire.h"
+#include "transport/tcp.h"
 
 #include <utlist.h>
 
@@ -87,7 +88,7 @@ static struct stream *choose_stream(const struct link *link, size_t size)
     LL_FOREACH (link->streams, stream) {
         if (!is_idle(stream))
             continue;
-        if (wire_sends_at_once(stream->channel, size))
+        if (tcp_sends_at_once(wire_socket(stream->channel), size))
             return stream;
         if (!first_idle)
             first_idle = stream;
@@ -233,7 +234,7 @@ bool link_wants_streams(const struct link *link)
 
 unsigned link_round_trip(const struct link *link)
 {
-    return link->streams ? wire_round_trip(link->streams->channel) : 0;
+    return link->streams ? tcp_round_trip(wire_socket(link->streams->channel)) : 0;
 }
 
 size_t link_backlog(const struct link *link)
