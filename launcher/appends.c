@@ -16,6 +16,7 @@
  * it holds `given` bytes from this site. So the file's size tells how far a killed append got. */
 struct mark {
     uint64_t given, end;
+    uint64_t size; /* of that append */
 };
 
 struct target {
@@ -61,7 +62,7 @@ static void write_mark(const struct appends *appends, const struct target *targe
     if (appends->marks < 0 || fstat(target->fd, &status) < 0)
         return;
     struct mark mark = {target->written + coming,
-                        S_ISREG(status.st_mode) ? (uint64_t)status.st_size + coming : 0};
+                        S_ISREG(status.st_mode) ? (uint64_t)status.st_size + coming : 0, coming};
     (void)!pwrite(appends->marks, &mark, sizeof mark,
                   (target - appends->targets) * (off_t)sizeof mark);
 }
@@ -81,6 +82,9 @@ static void read_mark(struct appends *appends, struct target *target, unsigned s
         || fstat(target->fd, &status) < 0)
         return;
     uint64_t missing = mark.end - MIN(mark.end, (uint64_t)status.st_size);
+    /* Half an append is taken back, or another site's line could land within its line. */
+    if (missing && missing < mark.size && ftruncate(target->fd, (off_t)(mark.end - mark.size)) == 0)
+        missing = mark.size;
     target->written = mark.given - MIN(mark.given, missing);
     write_mark(appends, target, 0); /* before another site's output makes the file longer */
 }
