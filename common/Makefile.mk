@@ -19,6 +19,7 @@ libcommon_a_SOURCES = \
 	common/records.c common/records.h \
 	common/rest.c common/rest.h \
 	common/splice.c common/splice.h \
+	common/tcp.c common/tcp.h \
 	common/terminal.c common/terminal.h \
 	common/units.c common/units.h \
 	common/wire.c common/wire.h \

@@ -5,11 +5,13 @@
 
 #include "common/frame.h"
 #include "common/memory.h"
+#include "common/tcp.h"
+#include "common/wire.h"
 
 #include <sys/param.h>
 
-/* More than an owner usually has waiting, since a cut within a buffer costs a copy. */
-enum { CHUNK_MAX = 640 << 10 };
+/* The upper one is more than an owner usually has waiting, since a cut costs a copy. */
+enum { CHUNK_MIN = 16 << 10, CHUNK_MAX = 640 << 10 };
 
 struct braid {
     struct channel channel;
@@ -31,6 +33,18 @@ static struct channel *find_free_strand(struct braid *braid)
             return strand;
     }
     return NULL;
+}
+
+/* A strand is given about a round trip's worth. On a slow link, what waits in all of them would
+ * otherwise hold up the owner's urgent messages for minutes. */
+static size_t fit_to_window(const struct channel *strand, size_t size)
+{
+    if (size <= CHUNK_MIN)
+        return size;
+    size_t window = tcp_window(wire_socket(strand));
+    size_t chunk = window ? MAX(MIN(window, CHUNK_MAX), CHUNK_MIN) : CHUNK_MAX;
+    tcp_limit_backlog(wire_socket(strand), (int)chunk / 2);
+    return MIN(size, chunk);
 }
 
 static void put_frame(struct braid *braid, struct channel *strand, size_t size)
@@ -67,7 +81,7 @@ static void send_output(struct channel *channel)
     size_t size;
 
     while ((size = evbuffer_get_length(channel->output)) && (strand = find_free_strand(braid)))
-        put_frame(braid, strand, MIN(size, CHUNK_MAX));
+        put_frame(braid, strand, fit_to_window(strand, size));
     if (!size && channel->output_ended)
         end_output(braid);
 }

@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/records.h"
+#include "common/tcp.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -304,7 +305,7 @@ static void adopt(struct wire *wire, int fd, int write_fd)
     evutil_make_socket_nonblocking(write_fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     /* What cannot be sent yet stays with us, where urgent messages can pass it. */
-    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){2 * RECORDS_BATCH}, sizeof(int));
+    tcp_limit_backlog(fd, 2 * RECORDS_BATCH);
     if (fd >= 0 && fd != write_fd)
         evutil_make_socket_nonblocking(fd);
     if (fd >= 0)

@@ -11,7 +11,6 @@ libtransport_a_SOURCES = \
 	transport/psk.c transport/psk.h \
 	transport/rank_contract.h \
 	transport/shape.c transport/shape.h \
-	transport/tcp.c transport/tcp.h \
 	transport/topology.c transport/topology.h
 
 UNIT_TESTS += transport/test/gateway

@@ -1,8 +1,8 @@
 #include "transport/link.h"
 
 #include "common/memory.h"
+#include "common/tcp.h"
 #include "common/wire.h"
-#include "transport/tcp.h"
 
 #include <utlist.h>
 

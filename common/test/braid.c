@@ -1,11 +1,15 @@
 #include "common/braid.h"
 
+#include "common/address.h"
 #include "common/test/unit.h"
 #include "common/units.h"
 #include "common/wire.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { STRANDS = 5, TOTAL = 6 << 20, WRITE_MAX = 900 << 10, PATIENCE_SECONDS = 60 };
 
@@ -143,12 +147,45 @@ TEST(a_cut_strand_is_a_failure_and_never_an_end)
     close_pair(&pair);
 }
 
+/* Nobody reads it, and its windows stay small. */
+static struct channel *open_slow_strand(struct event_base *loop, int listener)
+{
+    struct sockaddr_in address;
+    socklen_t size = sizeof address;
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    assert_int_equal(setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){1000}, sizeof(int)), 0);
+    assert_int_equal(getsockname(listener, &address, &size), 0);
+    assert_int_equal(connect(fd, &address, size), 0);
+    return wire_open(loop, fd, NULL);
+}
+
+TEST(little_waits_in_the_strands_of_a_slow_link)
+{
+    struct error err;
+    struct event_base *loop = loop_create();
+    struct channel *braid = NULL;
+    int listener = address_listen("127.0.0.1", 0, &err);
+
+    assert_int_equal(setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int)), 0);
+    for (size_t i = 0; i < STRANDS; i++)
+        braid = join(braid, open_slow_strand(loop, listener));
+    evbuffer_add(braid->output, content, TOTAL);
+    for (int i = 0; i < 1000; i++)
+        event_base_loop(loop, EVLOOP_NONBLOCK);
+    assert_in_range(TOTAL - evbuffer_get_length(braid->output), 1, STRANDS * (200 << 10));
+    channel_destroy(braid);
+    event_base_free(loop);
+    close(listener);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bytes_arrive_in_order_though_a_strand_joins_late),
         cmocka_unit_test(a_reader_that_stops_stops_the_writer),
         cmocka_unit_test(a_cut_strand_is_a_failure_and_never_an_end),
+        cmocka_unit_test(little_waits_in_the_strands_of_a_slow_link),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

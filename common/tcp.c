@@ -1,4 +1,4 @@
-#include "transport/tcp.h"
+#include "common/tcp.h"
 
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
@@ -20,14 +20,30 @@ unsigned tcp_round_trip(int socket)
     return ask_tcp(socket).tcpi_rtt;
 }
 
+static size_t window_of(const struct tcp_info *info)
+{
+    return (size_t)info->tcpi_snd_cwnd * info->tcpi_snd_mss;
+}
+
+size_t tcp_window(int socket)
+{
+    struct tcp_info info = ask_tcp(socket);
+
+    return window_of(&info);
+}
+
+void tcp_limit_backlog(int socket, int bytes)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
+}
+
 bool tcp_sends_at_once(int socket, size_t size)
 {
     struct tcp_info info = ask_tcp(socket);
     uint64_t ahead = (uint64_t)info.tcpi_unacked * info.tcpi_snd_mss + info.tcpi_notsent_bytes;
-    uint64_t window = MIN((uint64_t)info.tcpi_snd_cwnd * info.tcpi_snd_mss, info.tcpi_snd_wnd);
     uint32_t memory[SK_MEMINFO_VARS] = {0};
 
-    if (ahead + size > window)
+    if (ahead + size > MIN(window_of(&info), info.tcpi_snd_wnd))
         return false;
     getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory});
     return memory[SK_MEMINFO_WMEM_QUEUED] + size < memory[SK_MEMINFO_SNDBUF];
