@@ -28,7 +28,7 @@ kill_holder_of() {
 }
 
 sites_are_tidy() {
-    test -z "$(find north/work south/work -mindepth 1 | tee /dev/stderr)"
+    ! find north/work south/work -mindepth 1 | grep .
 }
 
 test_expect_success 'set up two sites and a folder' '

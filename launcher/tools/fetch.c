@@ -57,6 +57,8 @@ static enum delivery try_once(struct fetch *fetch)
     if (fetch->outcome == DELIVERY_BROKEN || fetch->outcome == DELIVERY_FAILED)
         site_client_explain(client, fetch->err);
     site_client_destroy(client);
+    event_base_loop(fetch->loop,
+                    EVLOOP_NONBLOCK); /* a request that is still closing frees itself */
     return fetch->outcome;
 }
 
