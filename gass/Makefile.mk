@@ -2,6 +2,7 @@ noinst_LIBRARIES += libgass.a
 libgass_a_SOURCES = \
 	gass/archive.c gass/archive.h \
 	gass/cache.c gass/cache.h \
+	gass/chore.c gass/chore.h \
 	gass/courier.c gass/courier.h \
 	gass/digest.c gass/digest.h \
 	gass/flush.c gass/flush.h \

@@ -1,12 +1,12 @@
 #include "gass/flush.h"
 
 #include "common/file.h"
+#include "common/json.h"
 #include "common/memory.h"
+#include "gass/chore.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,22 +14,18 @@
  * else's writes too. So up to this many files are forced one by one. */
 enum { ONE_BY_ONE_MAX = 32 };
 
-/* The thread's own, so that nobody has to wait for it. */
 struct batch {
     struct words paths;
     dev_t *forced; /* the file systems that are done */
     size_t forced_count;
-    int report; /* takes a struct error, which is empty if all went well */
 };
 
 struct flush {
     struct event_base *loop;
     task_function *wake;
     void *context;
-    struct words paths;
-    int report, result;
-    struct task *listener;
-    struct error failure;
+    json_t *paths;
+    struct chore *chore;
 };
 
 /* What we may not read, or its file system has no means to force, is as safe as it can be made. */
@@ -78,95 +74,51 @@ static int force_path(struct batch *batch, const char *path)
     return force(path, syncfs);
 }
 
-static void batch_destroy(struct batch *batch)
+/* Returns the failure's text, or null. */
+static json_t *force_all(const json_t *paths)
 {
-    words_clear(&batch->paths);
-    free(batch->forced);
-    free(batch);
-}
-
-static void *force_batch(void *context)
-{
-    struct batch *batch = context;
+    struct batch batch = {0};
     struct error failure = {""};
-    int report = batch->report;
 
-    for (size_t i = 0; i < batch->paths.count && !failure.text[0]; i++)
-        if (force_path(batch, batch->paths.items[i]) < 0)
-            error_format(&failure, "cannot force %s to disk: %m", batch->paths.items[i]);
-    batch_destroy(batch);
-    send(report, &failure, sizeof failure, MSG_NOSIGNAL);
-    close(report);
-    return NULL;
-}
-
-static void hear_report(void *context)
-{
-    struct flush *flush = context;
-
-    if (file_read_all(flush->report, &flush->failure, sizeof flush->failure) < 0)
-        error_format(&flush->failure, "cannot force files to disk: %m");
-    flush->result = flush->failure.text[0] ? -1 : 1;
-    task_cancel(flush->listener);
-    flush->wake(flush->context);
-}
-
-/* Returns 0, or -1 with errno set. */
-static int start(struct flush *flush)
-{
-    pthread_t thread;
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    struct batch *batch = xcalloc(1, sizeof *batch);
-    *batch = (struct batch){.paths = flush->paths, .report = pair[1]};
-    flush->paths = (struct words){0};
-    flush->report = pair[0];
-    int failure = pthread_create(&thread, NULL, force_batch, batch);
-    if (failure) {
-        batch_destroy(batch);
-        close(pair[1]);
-        errno = failure;
-        return -1;
-    }
-    pthread_detach(thread);
-    flush->listener = task_on_readable(flush->loop, flush->report, hear_report, flush);
-    return 0;
+    json_words_value(paths, &batch.paths);
+    for (size_t i = 0; i < batch.paths.count && !failure.text[0]; i++)
+        if (force_path(&batch, batch.paths.items[i]) < 0)
+            error_format(&failure, "cannot force %s to disk: %m", batch.paths.items[i]);
+    words_clear(&batch.paths);
+    free(batch.forced);
+    return failure.text[0] ? json_text(failure.text) : json_null();
 }
 
 struct flush *flush_create(struct event_base *loop, task_function *wake, void *context)
 {
     struct flush *flush = xcalloc(1, sizeof *flush);
 
-    *flush = (struct flush){.loop = loop, .wake = wake, .context = context, .report = -1};
+    *flush = (struct flush){.loop = loop, .wake = wake, .context = context, .paths = json_array()};
     return flush;
 }
 
 void flush_add(struct flush *flush, const char *path)
 {
-    words_add(&flush->paths, path);
+    json_array_append_new(flush->paths, json_bytes(path));
 }
 
 int flush_advance(struct flush *flush, struct error *err)
 {
-    if (!flush->result && !flush->listener) {
-        if (!flush->paths.count)
-            flush->result = 1;
-        else if (start(flush) < 0)
-            flush->result = error_set(&flush->failure, "cannot force files to disk: %m");
-    }
-    *err = flush->failure;
-    return flush->result;
+    if (json_array_size(flush->paths) == 0)
+        return 1;
+    if (!flush->chore)
+        flush->chore = chore_start(flush->loop, force_all, json_incref(flush->paths), flush->wake,
+                                   flush->context);
+    const json_t *result = chore_result(flush->chore);
+    return json_is_string(result) ? error_set(err, "%s", json_string_value(result))
+                                  : result != NULL;
 }
 
 void flush_destroy(struct flush *flush)
 {
     if (!flush)
         return;
-    task_destroy(flush->listener);
-    if (flush->report >= 0)
-        close(flush->report);
-    words_clear(&flush->paths);
+    chore_destroy(flush->chore);
+    json_decref(flush->paths);
     free(flush);
 }

@@ -1,5 +1,5 @@
-/* Forcing files to disk before their only other copy is removed. That is done once for all of them,
- * and by a thread, since a busy disk may take longer than the heartbeats can wait. */
+/* Forcing files to disk, all at once and beside the loop, before their only other copy is removed.
+ */
 #ifndef GASS_FLUSH_H
 #define GASS_FLUSH_H
 

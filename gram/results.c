@@ -2,7 +2,9 @@
 
 #include "common/file.h"
 #include "common/json.h"
+#include "common/memory.h"
 #include "common/rest.h"
+#include "gass/chore.h"
 #include "gass/courier.h"
 #include "gass/tidy.h"
 #include "gram/record.h"
@@ -75,18 +77,43 @@ static void send_result(void *context, const struct rest_request *request)
     free(path);
 }
 
+struct release {
+    struct channel *stream;
+    struct chore *tidying;
+};
+
+static json_t *tidy_released(const json_t *list)
+{
+    json_t *notes = json_array();
+
+    results_tidy(json_object_get(list, "tidy"), notes);
+    return notes;
+}
+
+static void answer_release(void *context)
+{
+    struct release *release = context;
+
+    rest_answer(release->stream, 200, json_pack("{sO}", "notes", chore_result(release->tidying)));
+    chore_destroy(release->tidying);
+    free(release);
+}
+
 /* The record comes first: a launcher must never take a half-removed folder for the result. */
 static void release_results(void *context, const struct rest_request *request)
 {
     struct error err;
-    json_t *list = read_list(context, &err), *notes = json_array();
+    json_t *list = read_list(context, &err);
 
-    if (list && write_list(context, json_pack("{sb}", "fetched", true), &err) == 0)
-        results_tidy(json_object_get(list, "tidy"), notes);
-    else
-        json_array_append_new(notes, json_text(err.text));
-    rest_answer(request->stream, 200, json_pack("{so}", "notes", notes));
-    json_decref(list);
+    if (!list || write_list(context, json_pack("{sb}", "fetched", true), &err) < 0) {
+        rest_answer(request->stream, 200, json_pack("{s[o]}", "notes", json_text(err.text)));
+        json_decref(list);
+        return;
+    }
+    struct release *release = xcalloc(1, sizeof *release);
+    release->stream = request->stream;
+    release->tidying =
+        chore_start(request->stream->loop, tidy_released, list, answer_release, release);
 }
 
 void results_serve(const char *folder, struct channel *stream, const char *path)

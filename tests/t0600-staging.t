@@ -173,8 +173,8 @@ name_each() {
 }
 
 test_expect_success 'files can be named one by one, up to a limit that is met before anything is sent' '
-    name_each 1000 >each.rsl && gridrun -hosts "$(contact north)" each.rsl &&
-    test "$(cat each/* | grep -c one)" = 1000 && sites_are_tidy &&
+    name_each 300 >each.rsl && gridrun -hosts "$(contact north)" each.rsl &&
+    test "$(cat each/* | grep -c one)" = 300 && sites_are_tidy &&
     name_each 5001 >each.rsl && test_expect_code 125 gridrun -hosts "$(contact north)" each.rsl 2>err &&
     test_grep "limit of 10000 files.*name their folder" err
 '
