@@ -10,6 +10,6 @@ struct channel *braid_open(struct channel *strand);
 
 /* The other side must add the other end of the strand to its braid, in any order and at any time.
  */
-void braid_add(struct channel *braid, struct channel *strand);
+void braid_add(struct channel *channel, struct channel *strand);
 
 #endif

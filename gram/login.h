@@ -4,6 +4,9 @@
 
 #include "gram/config.h"
 
+/* For an account that brings none of its own. */
+#define LOGIN_PATH "/usr/local/bin:/usr/bin:/bin"
+
 struct login {
     struct agent_config *config;
     char *subject;

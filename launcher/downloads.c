@@ -304,6 +304,7 @@ static void release_sites(struct downloads *downloads)
         struct http *http = site_linked_connection(run->sites[site]);
         if (!origin->has_results || origin->must_keep || !http)
             continue;
+        site_keep_connection(run->sites[site]);
         origin->release =
             rest_open(http, "DELETE", "/v1/jobs/%s/results", plan_name_at(&run->plan, site).text);
         channel_end(origin->release);

@@ -29,6 +29,9 @@ bool site_has_finished(const struct site *site);
 bool site_is_given_up(const struct site *site);
 struct http *site_linked_connection(const struct site *site);
 
+/* What is asked of it from now on cannot resume, so its connection must not be widened. */
+void site_keep_connection(struct site *site);
+
 /* Whether we stopped waiting for its output, though the job's failure does not say so. */
 bool site_kept_output(const struct site *site);
 

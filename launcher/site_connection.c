@@ -1,8 +1,10 @@
 #include "launcher/site_connection.h"
 
 #include "common/memory.h"
+#include "common/process.h"
 #include "common/terminal.h"
 #include "common/wire.h"
+#include "launcher/coordinator.h"
 #include "launcher/ssh.h"
 #include "launcher/widening.h"
 #include "proxy/gsi.h"
@@ -26,7 +28,7 @@ struct site_connection {
     struct channel *wire;      /* belongs to `http` */
     struct ssh_login ssh;      /* its wire is NULL unless the present connection is through ssh */
     struct widening *widening; /* NULL until the present connection has had its try */
-    bool is_wide;
+    bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
     uint64_t received_at_tick;
 };
@@ -154,11 +156,30 @@ void site_connection_widen(struct site_connection *connection)
 {
     const struct plan_site *site = &connection->run->plan.sites[connection->site];
 
-    if (!connection->widening && connection->http && connection->key && site->port)
+    if (connection->may_widen && !connection->widening && connection->http && connection->key)
         connection->widening = widening_start(
             connection->run->loop,
             (struct call_target){site->host, site->port, as_launcher(connection), connection->key},
             widened, connection);
+}
+
+void site_connection_keep(struct site_connection *connection)
+{
+    connection->may_widen = false;
+    widening_destroy(connection->widening);
+    connection->widening = NULL;
+}
+
+/* Every site may want to at once, and the job's files must still open. */
+static bool can_afford_widening(const struct run *run)
+{
+    struct error ignored;
+
+    return process_need_fds(COORDINATOR_FDS
+                                + (COORDINATOR_FDS_PER_SITE + WIDENING_STRANDS)
+                                      * run->plan.site_count,
+                            &ignored)
+           == 0;
 }
 
 static void dial(void *context)
@@ -192,6 +213,7 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
 
     *connection = (struct site_connection){
         .run = run, .site = site, .handlers = handlers, .context = context};
+    connection->may_widen = run->plan.sites[site].port && can_afford_widening(run);
     connection->dial = task_create(run->loop, dial, connection);
     task_soon(connection->dial);
     return connection;

@@ -28,6 +28,9 @@ void site_connection_use_key(struct site_connection *connection, const char *key
  * replace it with a wide one (launcher/widening.h). */
 void site_connection_widen(struct site_connection *connection);
 
+/* Give up widening, for good. */
+void site_connection_keep(struct site_connection *connection);
+
 /* NULL while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);
 

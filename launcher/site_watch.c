@@ -4,6 +4,7 @@
 #include "launcher/downloads.h"
 #include "launcher/site.h"
 #include "launcher/site_context.h"
+#include "launcher/stdin_feed.h"
 
 /* Once the job has failed, a site that is this silent is not waited for; the second is for one that
  * may have output, and covers a few attempts to reconnect. */
@@ -55,6 +56,12 @@ bool site_is_given_up(const struct site *site)
 struct http *site_linked_connection(const struct site *site)
 {
     return site->linked ? site_connection_http(site->connection) : NULL;
+}
+
+void site_keep_connection(struct site *site)
+{
+    if (site->connection)
+        site_connection_keep(site->connection);
 }
 
 bool site_kept_output(const struct site *site)
@@ -156,6 +163,9 @@ void site_tick(struct site *site)
         site_output_stop(site->output);
     else if (site->linked)
         site_output_request(site->output, site_connection_http(site->connection), false);
+    if (site->linked && site->reads_stdin && !run->state->sites[site->index].done
+        && stdin_feed_is_cut(run->stdin_feed))
+        site_send_stdin(site);
     if (site->uploads && site->linked && !run->state->sites[site->index].ready && !run->state->fatal
         && !job_state_site_is_over(run->state, site->index))
         (waiting_for(site) ? check_queue_time : check_start_time)(site);

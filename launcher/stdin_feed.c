@@ -60,6 +60,11 @@ void stdin_feed_connect(struct stdin_feed *feed, struct http *http, const char *
     channel_watch(feed->stream, &handlers, feed);
 }
 
+bool stdin_feed_is_cut(const struct stdin_feed *feed)
+{
+    return !feed->stream;
+}
+
 struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd)
 {
     static const struct channel_handlers handlers = {feed_stream, NULL, NULL};

@@ -4,8 +4,6 @@
 #include "common/memory.h"
 #include "common/units.h"
 
-enum { STRANDS = 8 };
-
 struct strand {
     struct widening *widening;
     struct call *call;
@@ -13,7 +11,7 @@ struct strand {
 };
 
 struct widening {
-    struct strand strands[STRANDS];
+    struct strand strands[WIDENING_STRANDS];
     size_t answered;
     void (*made)(void *context, struct channel *braid);
     void *context;
@@ -21,7 +19,7 @@ struct widening {
 
 static void give_up(struct widening *widening)
 {
-    for (size_t i = 0; i < STRANDS; i++) {
+    for (size_t i = 0; i < WIDENING_STRANDS; i++) {
         call_cancel(widening->strands[i].call);
         channel_destroy(widening->strands[i].wire);
         widening->strands[i] = (struct strand){0};
@@ -32,9 +30,9 @@ static void hand_over(struct widening *widening)
 {
     struct channel *braid = braid_open(widening->strands[0].wire);
 
-    for (size_t i = 1; i < STRANDS; i++)
+    for (size_t i = 1; i < WIDENING_STRANDS; i++)
         braid_add(braid, widening->strands[i].wire);
-    for (size_t i = 0; i < STRANDS; i++)
+    for (size_t i = 0; i < WIDENING_STRANDS; i++)
         widening->strands[i].wire = NULL;
     widening->made(widening->context, braid);
 }
@@ -48,7 +46,7 @@ static void answered(void *context, struct channel *wire, UNUSED const char *why
     strand->wire = wire;
     if (!wire)
         give_up(widening);
-    else if (++widening->answered == STRANDS)
+    else if (++widening->answered == WIDENING_STRANDS)
         hand_over(widening);
 }
 
@@ -60,7 +58,8 @@ struct widening *widening_start(struct event_base *loop, struct call_target targ
     *widening = (struct widening){.made = made, .context = context};
     /* Tells these calls from those of an earlier attempt, or an earlier coordinator. */
     target.caller.index = (unsigned)(uint64_t)(time_now() * 1e6) | 1;
-    for (struct strand *strand = widening->strands; strand < widening->strands + STRANDS; strand++)
+    for (struct strand *strand = widening->strands; strand < widening->strands + WIDENING_STRANDS;
+         strand++)
         *strand = (struct strand){widening, call_start(loop, &target, answered, strand), NULL};
     return widening;
 }

@@ -5,6 +5,8 @@
 
 #include "transport/call.h"
 
+enum { WIDENING_STRANDS = 8 };
+
 /* If every call gets through, `made` is given the braid. If not, nothing more happens. */
 struct widening *widening_start(struct event_base *loop, struct call_target target,
                                 void (*made)(void *context, struct channel *braid), void *context);

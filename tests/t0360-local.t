@@ -32,7 +32,9 @@ test_expect_success 'that site routes between its ranks, keeps the environment, 
     gridrun --route tcp --report report.json -n 2 ./hello >out && has_lines 2 out &&
     test_json report.json "[.pairs[].route] | unique == [\"tcp\"]" &&
     MINE=yes gridrun -n 1 sh -c "echo \$MINE \$(pwd) \$X509_USER_PROXY" >out &&
-    test_lines out "yes $PWD $X509_USER_PROXY" && no_process_left && test -z "$(ls "$TMPDIR")"
+    test_lines out "yes $PWD $X509_USER_PROXY" &&
+    env -i TMPDIR="$TMPDIR" "$BUILD_DIR/gridrun" -n 1 printenv PATH >out && test_grep /bin out &&
+    no_process_left && test -z "$(ls "$TMPDIR")"
 '
 
 test_expect_success 'and nothing when gridrun is killed' '

@@ -50,6 +50,10 @@ for sites in 1 2; do
     '
 done
 
+test_expect_success 'a job that routes keeps the transports that cannot wake a rank' '
+    gridrun --timeout 60 --local=2 -genv UCX_TLS self -n 2 ./relay
+'
+
 test_expect_success 'a rank that waits sleeps, and one that polls does not' '
     run_cases --local=2 -n 2 ./waiting && passed waiting_sleeps polling_does_not
 '

@@ -1,6 +1,7 @@
 #!/bin/bash
 test_description='output under load, slow readers, and progress on a terminal'
 . "$(dirname "$0")/lib/harness.sh"
+. "$SOURCE_DIR/tests/lib/api.sh"
 
 # Print the most memory, in KiB, that any of this script's processes has had.
 peak_memory() {
@@ -79,6 +80,16 @@ test_expect_success 'a flood moves to a wide connection, and loses nothing on th
         sh -c "cat $PWD/numbers; read go; cat $PWD/numbers" <next >out 2>err && job=$! &&
     wait_until grep -q "site north: the connection was widened" err &&
     echo go >&8 && test_exits $job 0 && cat numbers numbers | cmp - out && no_process_left
+'
+
+test_expect_success 'stdin goes on after a stale request has taken its place' '
+    background gridrun -hosts "$(contact north)" -n 1 \
+        sh -c "echo \$GRIDRUN_JOB; read a; echo \$a; read b; echo \$b" <next >out && job=$! &&
+    echo one >&8 && wait_until has_lines 2 out && API_ADDRESS=$(site_address north) &&
+    mkfifo idle && background api_curl "/v1/jobs/$(head -n 1 out).0/stdin?offset=0" -T . -v <>idle >acks 2>asked &&
+    wait_until grep -q "HTTP/2 200" asked &&
+    echo two >&8 && test_exits $job 0 && tail -n 2 out >lines && test_lines lines one two &&
+    no_process_left
 '
 
 test_expect_success 'where no wide connection can be made, the first one goes on' '

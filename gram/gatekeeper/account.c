@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "gram/gatekeeper/ledger.h"
+#include "gram/login.h"
 #include "protocol/event.h"
 #include "proxy/gridmap.h"
 
@@ -17,7 +18,6 @@
 
 /* Where Linux distributions put people's accounts, and the id of "nobody". */
 enum { FIRST_USER_ID = 1000, NOBODY_ID = 65534 };
-static const char default_path[] = "/usr/local/bin:/usr/bin:/bin";
 
 static int map_subject(const struct agent_config *config, const char *subject, char **name,
                        struct error *err)
@@ -41,7 +41,7 @@ static void describe(struct account *account, const char *name, const char *home
     words_set(&account->environment, "LOGNAME", name);
     words_set(&account->environment, "USER", name);
     words_set(&account->environment, "SHELL", shell && *shell ? shell : "/bin/sh");
-    words_set(&account->environment, "PATH", default_path);
+    words_set(&account->environment, "PATH", LOGIN_PATH);
 }
 
 /* A personal agent's jobs get its owner's home and path, and nothing else of its environment,

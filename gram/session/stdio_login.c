@@ -30,6 +30,7 @@ static int enter(struct login *login, struct error *err)
         setenv("HOME", account->pw_dir, false);
         setenv("LOGNAME", account->pw_name, false);
     }
+    setenv("PATH", LOGIN_PATH, false);
     login->folder = xstrdup(login->config->spool);
     if (folder_create(login->folder, S_IRWXU, err) < 0)
         return error_set(err, "%s; set \"spool\" under [site] in %s", err->text,

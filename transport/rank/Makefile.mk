@@ -36,6 +36,8 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/request.h \
 	transport/rank/rma.c \
 	transport/rank/send.c \
+	transport/rank/wakeup.c \
+	transport/rank/wakeup.h \
 	transport/rank/wire.h \
 	transport/rank/worker.c \
 	transport/rank/worker.h

@@ -74,23 +74,18 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
                                              const ucp_params_t *params, const ucp_config_t *config,
                                              ucp_context_h *context_p)
 {
-    bool is_ours = !mpi_context.handle && process_layout() && is_mpich(params);
-    ucp_params_t wanted = *params;
-
-    if (is_ours && gateway_is_needed())
-        wanted.features |= UCP_FEATURE_WAKEUP;
     real_load();
     ucs_status_t status =
-        real.ucp_init_version(api_major_version, api_minor_version, &wanted, config, context_p);
-    if (status != UCS_OK || !is_ours)
+        real.ucp_init_version(api_major_version, api_minor_version, params, config, context_p);
+    if (status != UCS_OK || mpi_context.handle || !process_layout() || !is_mpich(params))
         return status;
 
     mpi_context.handle = *context_p;
     mpi_context.request_size = params->request_size;
     mpi_context.request_init = params->request_init;
     identify(params->request_init);
-    mpi_context.hides_traffic =
-        mpi_context.has_own_shared_memory && ranks_on_node() > 1 && !process_layout()->route_tcp;
+    mpi_context.shares_node = ranks_on_node() > 1 && !process_layout()->route_tcp;
+    mpi_context.hides_traffic = mpi_context.has_own_shared_memory && mpi_context.shares_node;
     declare_version();
     gateway_open();
     mpi_context.paced = gateway_is_open() || ranks_on_node() > sysconf(_SC_NPROCESSORS_ONLN);

@@ -15,7 +15,8 @@ struct context {
     ucp_request_init_callback_t request_init;
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
     bool has_own_shared_memory;         /* MPICH was built to serve a node's ranks without UCX */
-    bool hides_traffic;                 /* and this rank has such neighbours */
+    bool shares_node;                   /* with ranks that it reaches through shared memory */
+    bool hides_traffic;                 /* both of those */
     bool one_thread;                    /* known to be below MPI_THREAD_MULTIPLE */
     bool paced;                         /* ranks give up their cores while they wait */
 };

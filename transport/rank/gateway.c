@@ -65,20 +65,13 @@ static void create_peers(const struct rank_layout *layout)
     free(ranks_at);
 }
 
-bool gateway_is_needed(void)
-{
-    const struct rank_layout *layout = process_layout();
-
-    return layout->size > 1 && (layout->site_count > 1 || layout->route_tcp);
-}
-
 void gateway_open(void)
 {
     const struct rank_layout *layout = process_layout();
     int fd = process_descriptor(RANK_GATEWAY_VARIABLE);
     struct stat status;
 
-    if (gateway_is_open() || !gateway_is_needed())
+    if (gateway_is_open() || layout->size == 1 || (layout->site_count == 1 && !layout->route_tcp))
         return;
     if (fstat(fd, &status) < 0 || !S_ISSOCK(status.st_mode))
         process_fail("the rank's connection to its gateway was closed before MPI started; let the "

@@ -30,10 +30,7 @@ struct peer {
 
 extern int gateway_socket;
 
-/* Whether the job routes anything. The answer is equal on all its ranks. */
-bool gateway_is_needed(void);
-
-/* Take up the inherited socket if it is needed. Later calls do nothing. */
+/* Take up the inherited socket if the job routes anything. Later calls do nothing. */
 void gateway_open(void);
 
 static inline bool gateway_is_open(void)

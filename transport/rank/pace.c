@@ -191,8 +191,8 @@ static void yield(void)
  * another may be waiting for the worker, which this one holds as it naps. */
 static bool sleeps_lightly(void)
 {
-    return mpi_context.one_thread && !mpi_context.hides_traffic && pace_notes.call == PACE_WAITING
-           && worker_count == 1 && workers[0]->events >= 0;
+    return mpi_context.one_thread && !mpi_context.shares_node && pace_notes.call == PACE_WAITING
+           && worker_count == 1 && workers[0]->wakeup.hears_nodes;
 }
 
 /* Short messages in MPICH's own shared memory leave no trace here, so one long wait looks like
@@ -208,11 +208,11 @@ static bool may_nap(int64_t now)
 
 static void nap(int64_t waited)
 {
-    if (sleeps_lightly() && real.ucp_worker_arm(workers[0]->real) == UCS_OK) {
-        gateway_wait(workers[0]->events, MIN(MAX(waited, NAP_MAX), LIGHT_NAP_MAX));
-        return;
-    }
-    gateway_wait(-1, MIN(MAX(waited / NAP_DIVISOR, NAP_MIN), NAP_MAX));
+    /* Even a light nap is bounded, since MPICH may have a step of its own to take. */
+    int64_t length =
+        sleeps_lightly() ? MIN(waited, LIGHT_NAP_MAX) : MIN(waited / NAP_DIVISOR, NAP_MAX);
+
+    gateway_wait(worker_count == 1 ? workers[0]->wakeup.fd : -1, MAX(length, NAP_MIN));
     if (worker_count > 1)
         pace.untimed_turns = TURNS_FOR_ALL_WORKERS;
     if (mpi_context.hides_traffic)

@@ -3,7 +3,7 @@
  *
  *   1. just after traffic within the site it spins, and spares the system calls;
  *   2. then it looks at the gateway socket and yields in every turn;
- *   3. then it naps on the socket, and on UCX's events where it can. Where traffic within the site
+ *   3. then it naps on the socket, and on UCX's own sockets. Where other traffic within the site
  *      cannot wake it, a nap is a small part of the time already waited. */
 #ifndef TRANSPORT_RANK_PACE_H
 #define TRANSPORT_RANK_PACE_H

@@ -1,4 +1,4 @@
-/* The UCX functions that this library takes the place of, or calls. */
+/* The UCX functions that this library takes the place of. */
 #ifndef TRANSPORT_RANK_REAL_H
 #define TRANSPORT_RANK_REAL_H
 
@@ -30,11 +30,9 @@
     X(ucp_tag_recv_nbx)                                                                            \
     X(ucp_tag_send_nbx)                                                                            \
     X(ucp_tag_send_sync_nbx)                                                                       \
-    X(ucp_worker_arm)                                                                              \
     X(ucp_worker_create)                                                                           \
     X(ucp_worker_destroy)                                                                          \
     X(ucp_worker_get_address)                                                                      \
-    X(ucp_worker_get_efd)                                                                          \
     X(ucp_worker_progress)                                                                         \
     X(ucp_worker_release_address)                                                                  \
     X(ucp_worker_set_am_handler)                                                                   \

@@ -18,18 +18,22 @@ PROCESS_EXPORT ucs_status_t ucp_worker_create(ucp_context_h context,
                                               const ucp_worker_params_t *params,
                                               ucp_worker_h *worker_p)
 {
-    ucs_status_t status = real.ucp_worker_create(context, params, worker_p);
+    struct wakeup wakeup = {.fd = -1};
 
-    if (status != UCS_OK || context != mpi_context.handle)
+    if (context == mpi_context.handle && gateway_is_open())
+        wakeup_begin(&wakeup);
+    ucs_status_t status = real.ucp_worker_create(context, params, worker_p);
+    wakeup_end();
+    if (status != UCS_OK || context != mpi_context.handle) {
+        wakeup_clear(&wakeup);
         return status;
+    }
     if (worker_count == WORKER_MAX)
         process_fail("MPI asks for more than %d UCX workers; lower MPIR_CVAR_CH4_NUM_VCIS",
                      WORKER_MAX);
 
     struct worker *worker = process_allocate(sizeof *worker);
-    *worker = (struct worker){.real = *worker_p, .index = (uint16_t)worker_count};
-    if (!gateway_is_open() || real.ucp_worker_get_efd(worker->real, &worker->events) != UCS_OK)
-        worker->events = -1;
+    *worker = (struct worker){.real = *worker_p, .index = (uint16_t)worker_count, .wakeup = wakeup};
     workers[worker->index] = worker;
     worker_count++;
     return UCS_OK;
@@ -43,6 +47,7 @@ PROCESS_EXPORT void ucp_worker_destroy(ucp_worker_h worker)
         while (worker_count > 0) {
             struct worker *ours = workers[--worker_count];
 
+            wakeup_clear(&ours->wakeup);
             free(ours->spare);
             free(ours);
         }

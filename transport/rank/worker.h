@@ -5,6 +5,7 @@
 
 #include "transport/rank/gateway.h"
 #include "transport/rank/real.h"
+#include "transport/rank/wakeup.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -21,7 +22,7 @@ struct worker_handler {
 struct worker {
     ucp_worker_h real;
     uint16_t index;
-    int events; /* once the worker is armed, readable at UCX's next event; or -1 */
+    struct wakeup wakeup;
     struct worker_handler handlers[WORKER_HANDLER_MAX];
 
     /* The holder's alone. */
