@@ -41,11 +41,8 @@ test_expect_success '...or whose program or input is missing, at a site that has
 '
 
 test_expect_success '...or that is late' '
-    for limit in 2 20; do # on a busy machine the other site may be late too
-        gridrun --start-timeout $limit "+$(part north 1 a) $(part south 1 b "$loose (setup=\"sleep 60\")")" \
-            >out 2>err && break
-        test_grep "site north: it was not ready" err || return
-    done &&
+    gridrun --start-timeout 6 "+$(part north 1 a) $(part south 1 b "$loose (setup=\"sleep 60\")")" \
+        >out 2>err &&
     test_lines out "a: rank 0 of 1, app 0" && test_grep "not ready within.*without sub-job 1" err &&
     no_process_left
 '

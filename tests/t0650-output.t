@@ -1,7 +1,6 @@
 #!/bin/bash
 test_description='output under load, slow readers, and progress on a terminal'
 . "$(dirname "$0")/lib/harness.sh"
-. "$SOURCE_DIR/tests/lib/api.sh"
 
 # Print the most memory, in KiB, that any of this script's processes has had.
 peak_memory() {
@@ -82,14 +81,17 @@ test_expect_success 'a flood moves to a wide connection, and loses nothing on th
     echo go >&8 && test_exits $job 0 && cat numbers numbers | cmp - out && no_process_left
 '
 
-test_expect_success 'stdin goes on after a stale request has taken its place' '
+# As one from the old connection can, when it arrives late. Here curl brings the second line.
+test_expect_success 'stdin goes on after another request has taken its place' '
     background gridrun -hosts "$(contact north)" -n 1 \
-        sh -c "echo \$GRIDRUN_JOB; read a; echo \$a; read b; echo \$b" <next >out && job=$! &&
-    echo one >&8 && wait_until has_lines 2 out && API_ADDRESS=$(site_address north) &&
-    mkfifo idle && background api_curl "/v1/jobs/$(head -n 1 out).0/stdin?offset=0" -T . -v <>idle >acks 2>asked &&
-    wait_until grep -q "HTTP/2 200" asked &&
-    echo two >&8 && test_exits $job 0 && tail -n 2 out >lines && test_lines lines one two &&
-    no_process_left
+        sh -c "echo \$GRIDRUN_JOB; for i in 1 2 3; do read line; echo \$line; done" <next >out &&
+    job=$! && echo one >&8 && wait_until has_lines 2 out &&
+    mkfifo stale && exec 9<>stale && printf "one\ntwo\n" >&9 &&
+    background curl -s --noproxy "*" --cert "$X509_USER_PROXY" --capath "$X509_CERT_DIR" -T . \
+        "https://$(site_address north)/v1/jobs/$(head -n 1 out).0/stdin?offset=0" <stale >/dev/null &&
+    wait_until has_lines 3 out && kill_all <<<$! &&
+    printf "two\nthree\n" >&8 && test_exits $job 0 &&
+    tail -n 3 out >lines && test_lines lines one two three && no_process_left
 '
 
 test_expect_success 'where no wide connection can be made, the first one goes on' '
