@@ -16,7 +16,8 @@
  * it holds `given` bytes from this site. So the file's size tells how far a killed append got. */
 struct mark {
     uint64_t given, end;
-    uint64_t size; /* of that append */
+    uint64_t size;  /* of that append */
+    char start[24]; /* its first bytes */
 };
 
 struct target {
@@ -55,16 +56,35 @@ static void open_target(struct run *run, struct target *target, const char *path
 }
 
 /* A mark that cannot be written only makes a later coordinator repeat some output. */
-static void write_mark(const struct appends *appends, const struct target *target, size_t coming)
+static void write_mark(const struct appends *appends, const struct target *target,
+                       const char *bytes, size_t coming)
 {
     struct stat status;
 
     if (appends->marks < 0 || fstat(target->fd, &status) < 0)
         return;
     struct mark mark = {target->written + coming,
-                        S_ISREG(status.st_mode) ? (uint64_t)status.st_size + coming : 0, coming};
+                        S_ISREG(status.st_mode) ? (uint64_t)status.st_size + coming : 0,
+                        coming,
+                        {0}};
+    memcpy(mark.start, bytes, MIN(coming, sizeof mark.start));
     (void)!pwrite(appends->marks, &mark, sizeof mark,
                   (target - appends->targets) * (off_t)sizeof mark);
+}
+
+/* Whether the file's last `size` bytes are the start of the append, and not another writer's. */
+static bool ends_with_half(const struct target *target, const struct mark *mark, size_t size)
+{
+    char found[sizeof mark->start];
+    int fd = open(target->path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    size = MIN(size, sizeof found);
+    bool is_ours = pread(fd, found, size, (off_t)(mark->end - mark->size)) == (ssize_t)size
+                   && memcmp(found, mark->start, size) == 0;
+    close(fd);
+    return is_ours;
 }
 
 static void read_mark(struct appends *appends, struct target *target, unsigned site)
@@ -83,10 +103,12 @@ static void read_mark(struct appends *appends, struct target *target, unsigned s
         return;
     uint64_t missing = mark.end - MIN(mark.end, (uint64_t)status.st_size);
     /* Half an append is taken back, or another site's line could land within its line. */
-    if (missing && missing < mark.size && ftruncate(target->fd, (off_t)(mark.end - mark.size)) == 0)
+    if (missing && missing < mark.size
+        && (!ends_with_half(target, &mark, mark.size - missing)
+            || ftruncate(target->fd, (off_t)(mark.end - mark.size)) == 0))
         missing = mark.size;
     target->written = mark.given - MIN(mark.given, missing);
-    write_mark(appends, target, 0); /* before another site's output makes the file longer */
+    write_mark(appends, target, "", 0); /* before another site's output makes the file longer */
 }
 
 struct appends *appends_create(struct run *run, unsigned site)
@@ -133,7 +155,7 @@ void appends_take(struct appends *appends, struct frame record, const char *body
     if (!target || target->fd < 0 || (target->seen += record.size) <= target->written)
         return;
     size_t fresh = target->seen - target->written;
-    write_mark(appends, target, fresh);
+    write_mark(appends, target, body + record.size - fresh, fresh);
     target->written = target->seen;
     if (file_write_all(target->fd, body + record.size - fresh, fresh) < 0) {
         fail(appends->run, target);

@@ -223,7 +223,7 @@ lose_coordinator() {
     if [ $# = 2 ]; then wait $!; else kill -STOP $! && wait_until grep -q '^State:.T' "/proc/$!/status"; fi &&
         kill_holder_of "$XDG_STATE_HOME/gridrun/jobs/$(cat id)" || return
     [ $# = 2 ] || kill -KILL $!
-    truncate -s "-$1" log && touch go && gridstat --wait "$(cat id)"
+    truncate -s "-$1" log && printf %b "${MEANWHILE:-}" >>log && touch go && gridstat --wait "$(cat id)"
 }
 
 test_expect_success 'a later coordinator appends only the output that a file lacks' '
@@ -231,6 +231,10 @@ test_expect_success 'a later coordinator appends only the output that a file lac
         lose_coordinator $loss && test_lines log before first first second second &&
             lose_coordinator $loss --detach && test_lines log before first first second second || return
     done
+'
+
+test_expect_success 'and does not take what another has appended for half of its own' '
+    MEANWHILE="mine\\n" lose_coordinator 6 && test_lines log before first first mine second second
 '
 
 test_done
