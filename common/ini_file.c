@@ -3,6 +3,7 @@
 #include "common/memory.h"
 #include "common/units.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <stdbool.h>
 #include <string.h>
@@ -82,4 +83,21 @@ int ini_file_parse(const char *path, const char *text, ini_file_handler *handler
     if (!parser.failed)
         error_format(err, "cannot understand this line; write `key = value` or `[section]`");
     return error_prefix(err, "%s:%d", path, parser.line);
+}
+
+char *ini_file_bare_value(const char *value)
+{
+    static const char no_break_space[] = "\xc2\xa0"; /* from a web page; it would start a path */
+
+    while (strncmp(value, no_break_space, strlen(no_break_space)) == 0)
+        value += strlen(no_break_space) + strspn(value + strlen(no_break_space), " \t");
+    const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
+    size_t length = closing ? (size_t)(closing - value) : 0;
+
+    while (value[length] && !(value[length] == '#' && length && isblank(value[length - 1])))
+        length++;
+    while (length && isblank(value[length - 1]))
+        length--;
+    return closing && closing + 1 == value + length ? xstrndup(value + 1, length - 2)
+                                                    : xstrndup(value, length);
 }

@@ -36,24 +36,6 @@ static struct service *open_service(struct agent_config *config, const char *nam
     return service;
 }
 
-/* Without the quotes around it and the "# comment" after it that other files allow. To free. */
-static char *bare_value(const char *value)
-{
-    static const char no_break_space[] = "\xc2\xa0"; /* from a web page; it would start a path */
-
-    while (strncmp(value, no_break_space, strlen(no_break_space)) == 0)
-        value += strlen(no_break_space) + strspn(value + strlen(no_break_space), " \t");
-    const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
-    size_t length = closing ? (size_t)(closing - value) : 0;
-
-    while (value[length] && !(value[length] == '#' && length && isblank(value[length - 1])))
-        length++;
-    while (length && isblank(value[length - 1]))
-        length--;
-    return closing && closing + 1 == value + length ? xstrndup(value + 1, length - 2)
-                                                    : xstrndup(value, length);
-}
-
 static int set(struct agent_config *config, const char *section, const char *key, const char *value,
                struct error *err)
 {
@@ -76,7 +58,7 @@ static int set(struct agent_config *config, const char *section, const char *key
 static int read_line(void *context, const char *section, const char *key, const char *value,
                      struct error *err)
 {
-    char *bare = bare_value(value);
+    char *bare = ini_file_bare_value(value);
     int result = set(context, section, key, bare, err);
 
     free(bare);

@@ -70,6 +70,12 @@ test_expect_success 'map and unmap change one subject and keep the rest' '
     test_cmp expected north/grid-mapfile && test "$(stat -c %a north/grid-mapfile)" = 640
 '
 
+test_expect_success 'map edits the file that the agent reads, if its name has quotes and a comment' '
+    mkdir quoted && printf "%s\n" "[site]" "gridmap = \"our users\" # staff" >quoted/agent.conf &&
+    gridadmin map --config quoted/agent.conf /CN=C daemon &&
+    test_grep "/CN=C" "quoted/our users"
+'
+
 test_expect_success 'concurrent edits are all kept' '
     seq 12 | xargs -P 12 -I{} gridadmin map --config south/agent.conf /CN={} daemon &&
     test "$(wc -l <south/grid-mapfile)" = 12

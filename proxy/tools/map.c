@@ -23,7 +23,7 @@ static int note_gridmap(void *context, const char *section, const char *key, con
 
     if (strcasecmp(section, "site") == 0 && strcasecmp(key, "gridmap") == 0) {
         free(*gridmap);
-        *gridmap = xstrdup(value);
+        *gridmap = ini_file_bare_value(value);
     }
     return 0;
 }
