@@ -20,6 +20,9 @@ int drain_begin(const struct agent_config *config, const char *reason, struct er
     int result =
         file_replace(path, reason, strlen(reason), S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH, err);
     free(path);
+    if (result < 0)
+        error_format(err, "%s; run this under the agent's account, once it has made its spool",
+                     err->text);
     return result;
 }
 

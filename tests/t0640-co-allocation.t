@@ -106,4 +106,12 @@ test_expect_success 'a --setup that fails stops the job with its last words' '
     test_grep "no such module" err && ! test -e ran
 '
 
+test_expect_success 'a site that has held its nodes for max_idle fails the job, and says what to do' '
+    stop_site north && site_set north jobmanager max_idle 1s && start_site north &&
+    test_expect_code 125 gridrun "+$(part north 1 a) $(part south 1 b "(setup=\"sleep 600\")")" \
+        >out 2>err &&
+    test_grep "site north: it holds nodes at the barrier.*; .*raise max_idle" err &&
+    test_must_be_empty out && no_process_left
+'
+
 test_done

@@ -96,6 +96,11 @@ test_expect_success 'gridadmin jobs lists those that have not ended' '
     test_json jobs.json "map([.id, .ranks]) == [[\"$id.0\", 1], [\"$job\", 3]]"
 '
 
+test_expect_success 'too long a reason to drain is refused with only the advice that applies' '
+    test_expect_code 1 admin drain --reason "$(printf %0600d 0)" 2>err &&
+    test_grep "; shorten it$" err
+'
+
 test_expect_success 'a drained site refuses new jobs with the reason, until it is resumed' '
     admin drain --reason "new disks until noon" && stop_site north && start_site north &&
     test_expect_code 125 gridrun -hosts "$(contact north)" -n 1 true 2>err &&

@@ -136,8 +136,7 @@ static int drain(const struct agent_config *config, const struct invocation *cal
                  struct error *err)
 {
     if (drain_begin(config, option_value(call, "reason"), err) < 0)
-        return error_set(err, "%s; run this under the agent's account, once it has made its spool",
-                         err->text);
+        return -1;
     log_line("site %s takes no new jobs until gridadmin resume; running ones go on", config->name);
     return 0;
 }

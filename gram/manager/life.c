@@ -190,7 +190,8 @@ static void deadline_passed(void *context)
                      duration_format(manager->plan->timeout).text);
     else
         manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
-                     "it holds nodes at the barrier for only %s, and the other sites took longer",
+                     "it holds nodes at the barrier for only %s, and the other sites took longer; "
+                     "run the job when they are less busy, or ask this site to raise max_idle",
                      duration_format(manager->start.service->max_idle).text);
 }
 
