@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/units.h"
 #include "gram/backend/backend.h"
+#include "proxy/gridmap.h"
 #include "rsl/contact.h"
 
 #include <stdint.h>
@@ -174,7 +175,7 @@ static const struct key site_keys[] = {
     {"certificate", read_path, SITE(certificate), "/etc/grid-security/hostcert.pem"},
     {"key", read_path, SITE(key), "/etc/grid-security/hostkey.pem"},
     {"trust", read_path, SITE(trust), "/etc/grid-security/certificates"},
-    {"gridmap", read_path, SITE(gridmap), "/etc/grid-security/grid-mapfile"},
+    {"gridmap", read_path, SITE(gridmap), GRIDMAP_DEFAULT_PATH},
     {"spool", read_path, SITE(spool), "/var/lib/gridrun"},
     {"workdir", read_workdir, SITE(workdir), "~/gridrun"},
     {"keep", read_time, SITE(keep), "14d"},

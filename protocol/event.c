@@ -3,8 +3,6 @@
 #include "common/json.h"
 #include "common/memory.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static const char *const reason_names[] = {
@@ -41,11 +39,8 @@ json_t *event_create(const char *type, json_t *members)
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...)
 {
     struct error message;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(message.text, sizeof message.text, format, args);
-    va_end(args);
+    error_format_rest(&message, format);
     return event_create(EVENT_FAIL, json_pack("{ss si so}", "reason", reason_names[reason], "code",
                                               code, "message", json_text(message.text)));
 }

@@ -11,7 +11,7 @@
 
 enum { MAX_CHAIN_TEXT = 256 * 1024 };
 
-EVP_PKEY *delegation_request(bool rsa, char **request, UNUSED struct error *err)
+EVP_PKEY *delegation_request(bool rsa, char **request)
 {
     EVP_PKEY *key = rsa ? key_create_rsa(KEY_MIN_RSA_BITS) : key_create_p256();
     BIO *writer = pem_writer();

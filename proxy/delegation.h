@@ -8,8 +8,8 @@
 #include <stdbool.h>
 
 /* At the site: a new key, P-256 or RSA-2048, to release with EVP_PKEY_free(). Its public half is
- * put in `*request` as PEM text, to free. Returns NULL with `err` set on failure. */
-EVP_PKEY *delegation_request(bool rsa, char **request, struct error *err);
+ * put in `*request` as PEM text, to free. */
+EVP_PKEY *delegation_request(bool rsa, char **request);
 
 /* At the submit host: a limited proxy for that public key, lasting as long as `signer`.
  * Returns it and its issuers as PEM text, to free, or NULL with `err` set. */

@@ -3,8 +3,6 @@
 #include "common/json.h"
 #include "gram/manager/launch.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,14 +19,11 @@ void manager_fail(struct manager *manager, enum failure_reason reason, int code,
                   ...)
 {
     struct error why;
-    va_list args;
 
     /* What goes wrong after that is a consequence, and could never be the first failure. */
     if (manager->state->fatal)
         return;
-    va_start(args, format);
-    vsnprintf(why.text, sizeof why.text, format, args);
-    va_end(args);
+    error_format_rest(&why, format);
     manager_emit(manager,
                  event_failure(reason, code, "site %s: %s", manager->config->name, why.text));
 }

@@ -4,8 +4,7 @@
 #include "gram/manager/nodes.h"
 #include "gram/node_protocol.h"
 #include "proxy/delegation.h"
-
-#include <string.h>
+#include "proxy/pem.h"
 
 struct job_proxy {
     struct manager *manager;
@@ -16,14 +15,10 @@ struct job_proxy {
 struct job_proxy *job_proxy_create(struct manager *manager)
 {
     struct job_proxy *proxy = xcalloc(1, sizeof *proxy);
-    struct error err;
 
     proxy->manager = manager;
-    if (manager->start.login->by_ssh)
-        return proxy;
-    proxy->key = delegation_request(manager->config->rsa_delegation, &proxy->request, &err);
-    if (!proxy->key)
-        manager_fail(manager, REASON_CREDENTIAL, EXIT_GRIDRUN, "%s", err.text);
+    if (!manager->start.login->by_ssh)
+        proxy->key = delegation_request(manager->config->rsa_delegation, &proxy->request);
     return proxy;
 }
 
@@ -39,9 +34,7 @@ bool job_proxy_is_awaited(const struct job_proxy *proxy)
 
 static void replace_text(struct job_proxy *proxy, char *text)
 {
-    if (proxy->text)
-        explicit_bzero(proxy->text, strlen(proxy->text));
-    free(proxy->text);
+    secret_free(proxy->text);
     proxy->text = text;
 }
 

@@ -169,8 +169,7 @@ void nodes_start(struct nodes *nodes)
 
 void nodes_signal(struct nodes *nodes, int signal)
 {
-    for (size_t i = 0; i < nodes->count; i++)
-        helper_tell(&nodes->list[i], json_pack("{ss si}", "type", NODE_SIGNAL, "number", signal));
+    nodes_tell_all(nodes, json_pack("{ss si}", "type", NODE_SIGNAL, "number", signal));
 }
 
 /* First the helpers' time is up, and then that of the commands which that told to end. */

@@ -2,9 +2,6 @@
 
 #include "common/frame.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void node_tell(struct node *node, json_t *message)
 {
     if (node->control && !node->control->output_ended)
@@ -16,11 +13,8 @@ void node_tell(struct node *node, json_t *message)
 void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)
 {
     struct error why;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(why.text, sizeof why.text, format, args);
-    va_end(args);
+    error_format_rest(&why, format);
     node_tell(node, event_failure(reason, code, "%s", why.text));
 }
 

@@ -10,7 +10,6 @@
 #include "gram/session/manager_fork.h"
 #include "transport/psk.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <utlist.h>
@@ -208,18 +207,18 @@ static json_t *read_for_list(const char *folder, const char *subject)
 json_t *jobs_list(const struct jobs *jobs)
 {
     char *parent = login_job_folder(jobs->login, "");
-    DIR *listing = opendir(parent);
+    struct words names = {0};
     json_t *records = json_array();
 
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        char *folder = login_job_folder(jobs->login, entry->d_name);
+    folder_list(parent, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *folder = login_job_folder(jobs->login, names.items[i]);
         json_t *record = read_for_list(folder, jobs->login->subject);
         if (record)
             json_array_append_new(records, record);
         free(folder);
     }
-    if (listing)
-        closedir(listing);
+    words_clear(&names);
     free(parent);
     return records;
 }

@@ -4,8 +4,6 @@
 #include "common/memory.h"
 #include "launcher/check/trial.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -59,45 +57,35 @@ void check_say(const struct check *check, const char *format, ...)
 {
     const struct options *options = &check->command->options;
     struct error line;
-    va_list arguments;
 
-    va_start(arguments, format);
-    vsnprintf(line.text, sizeof line.text, format, arguments);
-    va_end(arguments);
+    error_format_rest(&line, format);
     if (options->verbose || (!options->quiet && isatty(STDERR_FILENO)))
         log_line("%s", line.text);
 }
 
-static __attribute__((format(printf, 4, 0))) void note(struct check_site *site, enum layer layer,
-                                                       enum result result, const char *format,
-                                                       va_list arguments)
+static void note(struct check_site *site, enum layer layer, enum result result, const char *detail)
 {
-    struct error detail;
-
-    vsnprintf(detail.text, sizeof detail.text, format, arguments);
     free(site->layers[layer].detail);
-    site->layers[layer].detail = xstrdup(detail.text);
+    site->layers[layer].detail = xstrdup(detail);
     site->layers[layer].result = result;
     site->has_failed |= result == RESULT_FAIL;
 }
 
 bool check_pass(struct check_site *site, enum layer layer, const char *format, ...)
 {
-    va_list arguments;
+    struct error detail;
 
-    va_start(arguments, format);
-    note(site, layer, RESULT_PASS, format, arguments);
-    va_end(arguments);
+    error_format_rest(&detail, format);
+    note(site, layer, RESULT_PASS, detail.text);
     return true;
 }
 
 bool check_fail(struct check_site *site, enum layer layer, const char *format, ...)
 {
-    va_list arguments;
+    struct error detail;
 
-    va_start(arguments, format);
-    note(site, layer, RESULT_FAIL, format, arguments);
-    va_end(arguments);
+    error_format_rest(&detail, format);
+    note(site, layer, RESULT_FAIL, detail.text);
     return false;
 }
 

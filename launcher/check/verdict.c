@@ -52,8 +52,7 @@ static const char *explain(const struct findings *findings, enum layer lowest)
                "network; tell its administrator, and run with --route tcp meanwhile";
     case LAYER_TCP_ROUTE:
         return "the tester passes over each site's own MPI, so the fault is in the TCP route; "
-               "report "
-               "it to gridrun's maintainers, with the output of gridcheck --json";
+               "report it to gridrun's maintainers, with the output of gridcheck --json";
     case LAYER_MIXED_ROUTES:
         return "the tester passes over each route alone, so the fault is in how they combine; run "
                "with --route tcp --collectives native, and report it to gridrun's maintainers";

@@ -240,7 +240,7 @@ static void a_delegated_proxy_is_limited(UNUSED void **state)
 
     for (int rsa = 0; rsa <= 1; rsa++) {
         char *request;
-        EVP_PKEY *key = delegation_request(rsa, &request, &err);
+        EVP_PKEY *key = delegation_request(rsa, &request);
         char *chain = delegation_sign(signer, request, &err);
         char *text = delegation_accept(key, chain, &err);
         assert_null(strstr(request, "PRIVATE"));

@@ -72,13 +72,6 @@ static int choose_kind(const struct invocation *call, struct plan *plan, struct 
     return 0;
 }
 
-static bool is_file(const struct stat *file, const char *path)
-{
-    struct stat other;
-
-    return stat(path, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
-}
-
 static int check_destination(const struct plan *plan, const struct credential *user,
                              struct error *err)
 {
@@ -90,7 +83,8 @@ static int check_destination(const struct plan *plan, const struct credential *u
         return error_set(err, "%s is not a plain file; remove it, or name another with -out",
                          plan->out);
     if (proxy_kind_of(user->certificate) == PROXY_NONE
-        && (is_file(&status, plan->files.key) || is_file(&status, plan->files.certificate)))
+        && (file_is_same(plan->out, plan->files.key)
+            || file_is_same(plan->out, plan->files.certificate)))
         return error_set(err, "the proxy would overwrite your own %s; name another file with -out",
                          plan->out);
     return 0;
