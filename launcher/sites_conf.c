@@ -64,10 +64,14 @@ static int read_setting(UNUSED void *context, const char *name, const char *key,
         return error_set(err, "%s has no value; give it one, or remove the line", key);
     if (*field && field != &section->defaults.setup)
         return error_set(err, "[%s] gives %s twice; keep one", name, key);
+    /* The setup is a script, with its own quotes and comments. */
+    bool is_shell_text = field == &section->defaults.setup;
     char *before = (char *)*field;
-    *field = before ? xasprintf("%s\n%s", before, value) : xstrdup(value);
+    *field = before          ? xasprintf("%s\n%s", before, value)
+             : is_shell_text ? xstrdup(value)
+                             : ini_file_bare_value(value);
     free(before);
-    return field == &section->defaults.contact ? contact_parse(value, &section->contact, err) : 0;
+    return field == &section->defaults.contact ? contact_parse(*field, &section->contact, err) : 0;
 }
 
 static int load(struct error *err)

@@ -45,12 +45,12 @@ test_expect_success 'two sites with only port 22 open, one with Slurm' '
 	[centre]
 	contact = ssh://s0/slurm
 	setup = module load mpich
-	queue = short
+	queue = short  # for trials
 
 	[dept]
 	contact = ssh://$LAB_ACCOUNT@s1:22
 	setup = module load mpich
-	workdir = ~/runs
+	workdir = "~/runs"
 	END
     build_program hello && compile_mpi "$SOURCE_DIR/bench/pingpong-mpi.c" pingpong
 '

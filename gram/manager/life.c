@@ -186,7 +186,7 @@ static void deadline_passed(void *context)
 
     if (life->phase == RUNNING)
         manager_fail(manager, REASON_TIMEOUT, EXIT_TIME_LIMIT,
-                     "the job was still running after its time limit of %s",
+                     "the job was still running after its time limit of %s, which --timeout sets",
                      duration_format(manager->plan->timeout).text);
     else
         manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,

@@ -77,7 +77,9 @@ static void explain_loss(void *context)
     struct nodes *nodes = context;
 
     manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
-                 "node %s: the connection to its helper broke", helper_name(nodes->vanished));
+                 "node %s: the connection to its helper broke; run the job again, or ask the site "
+                 "to check that node",
+                 helper_name(nodes->vanished));
     helper_abandon(nodes->vanished);
 }
 
@@ -249,7 +251,8 @@ void nodes_tick(struct nodes *nodes)
         helper_tell(node, event_create(NODE_BEAT, NULL));
         if (++node->silence <= lease + 1)
             continue;
-        manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN, "node %s has been silent for %s",
+        manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
+                     "node %s has been silent for %s; ask the site to check that node",
                      helper_name(node), duration_format(lease).text);
         helper_abandon(node);
     }

@@ -69,7 +69,9 @@ static int make_scratch(struct programs *programs, const struct subjob *subjob, 
         return -1;
     char *scratch = xasprintf("%s/gridrun-%s-XXXXXX", parent, programs->manager->name.text);
     if (!mkdtemp(scratch)) {
-        error_format(err, "cannot make a scratch directory in %s: %m", parent);
+        error_format(err,
+                     "cannot make a scratch directory in %s: %m; name another with scratch_dir",
+                     parent);
         free(scratch);
         scratch = NULL;
     }
@@ -105,7 +107,9 @@ static int check_account(const struct programs *programs, const struct subjob *s
     const char *account = words_get(&programs->variables, "LOGNAME");
 
     if (subjob->username && strcmp(subjob->username, account) != 0)
-        return error_set(err, "the job asks for the account \"%s\", and you are mapped to \"%s\"",
+        return error_set(err,
+                         "the job asks for the account \"%s\", and you are mapped to \"%s\"; "
+                         "remove the username attribute",
                          subjob->username, account);
     return 0;
 }
