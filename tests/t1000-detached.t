@@ -197,7 +197,8 @@ test_expect_success 'gridproxy renew gives every rank a longer proxy' '
     test_expect_code 1 gridproxy renew "$job" 2>err && test_grep "^gridproxy: job $job has ended" err
 '
 
-test_expect_success 'a coordinator that connects again does not bring the old proxy back' '
+# Only root can see whose sockets an agent's processes hold.
+test_expect_success ROOT 'a coordinator that connects again does not bring the old proxy back' '
     new_proxy 1 && rm -f turn.* &&
     detach --output file sh -c "for turn in 1 2 3; do
         echo \$turn; until test -e $WORK/turn.\$turn; do sleep 0.05; done; done
