@@ -235,6 +235,13 @@ char *path_in_config(const char *name)
     return path_in_home("XDG_CONFIG_HOME", ".config", name);
 }
 
+const char *folder_for_temporaries(void)
+{
+    const char *given = getenv("TMPDIR");
+
+    return given && *given ? given : "/tmp";
+}
+
 char *path_in_state(const char *name)
 {
     return path_in_home("XDG_STATE_HOME", ".local/state", name);

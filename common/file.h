@@ -59,6 +59,9 @@ char *path_parent(const char *path);
 char *path_in_config(const char *name);
 char *path_in_state(const char *name);
 
+/* $TMPDIR, or /tmp if that is unset or empty. Not to free. */
+const char *folder_for_temporaries(void);
+
 /* The path of one of our own programs or libraries, to free: beside the running program in a
  * build tree, else under the running program's prefix. NULL with `err` set if it is nowhere. */
 char *path_of_component(const char *name, struct error *err);

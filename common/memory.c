@@ -53,3 +53,9 @@ void *array_grow(void *array, size_t count, size_t size)
     memset((char *)array + count * size, 0, size);
     return array;
 }
+
+void replace_text(char **field, char *text)
+{
+    free(*field);
+    *field = text;
+}

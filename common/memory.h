@@ -23,6 +23,9 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_n
 /* NULL gives NULL. */
 char *xstrdup(const char *text);
 
+/* Free the text in `*field`, and put `text`, from malloc or NULL, in its place. */
+void replace_text(char **field, char *text);
+
 /* Grow `array` by one zeroed element, add one to `count` (a size_t), and yield the element's
  * address. The array must start as NULL and grow only this way. Elements may move. */
 #define ARRAY_APPEND(array, count)                                                                 \

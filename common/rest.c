@@ -97,11 +97,8 @@ void rest_answer(struct channel *stream, int status, json_t *body)
 void rest_refuse(struct channel *stream, int status, const char *format, ...)
 {
     struct error reason;
-    va_list args;
 
-    va_start(args, format);
-    vsnprintf(reason.text, sizeof reason.text, format, args);
-    va_end(args);
+    error_format_rest(&reason, format);
     rest_answer(stream, status, json_pack("{so}", "error", json_text(reason.text)));
 }
 

@@ -156,8 +156,7 @@ static struct agent_config *parse(const char *path, const char *text, bool perso
     config->keep_unfetched = -1;
     config_keys_preset(config, NULL);
     if (personal) {
-        free(config->spool);
-        config->spool = path_in_state("site");
+        replace_text(&config->spool, path_in_state("site"));
         add_personal_services(config);
     }
     if (ini_file_parse(path, text, read_line, config, err) < 0 || complete(config, err) < 0) {

@@ -27,12 +27,6 @@ struct key {
     const char *preset; /* NULL if there is none, or it is not a constant */
 };
 
-static void replace_text(char **field, char *text)
-{
-    free(*field);
-    *field = text;
-}
-
 static int read_text(const struct setting *setting, UNUSED struct error *err)
 {
     replace_text(setting->field, xstrdup(setting->value));

@@ -21,12 +21,6 @@ struct local_sites {
     int lifeline[2]; /* the agents' stdin: they stop when we are gone */
 };
 
-static void replace(char **text, char *by)
-{
-    free(*text);
-    *text = by;
-}
-
 /* Give a site its name and its settings. Returns the path of those, to free, or NULL. */
 static char *configure(const struct local_sites *sites, struct run *run, size_t index,
                        struct error *err)
@@ -38,12 +32,12 @@ static char *configure(const struct local_sites *sites, struct run *run, size_t 
                            "spool = %s\nworkdir = %s/work\n",
                            name, name, name);
 
-    replace(&site->contact, name);
-    replace(&site->host, xstrdup(loopback));
-    replace(&run->routes[index].contact.service, xstrdup("jobmanager"));
-    replace(&run->routes[index].contact.subject, NULL);
+    replace_text(&site->contact, name);
+    replace_text(&site->host, xstrdup(loopback));
+    replace_text(&run->routes[index].contact.service, xstrdup("jobmanager"));
+    replace_text(&run->routes[index].contact.subject, NULL);
     if (file_replace(path, text, strlen(text), S_IRUSR, err) < 0)
-        replace(&path, NULL);
+        replace_text(&path, NULL);
     free(text);
     return path;
 }
@@ -112,7 +106,7 @@ static int use_callers_directory(struct job *job, struct error *err)
     for (size_t i = 0; i < job->subjob_count; i++) {
         char **directory = &job->subjobs[i].directory;
         if (!*directory || strncmp(*directory, "$(", 2) != 0)
-            replace(directory, *directory ? path_join(quoted, *directory) : xstrdup(quoted));
+            replace_text(directory, *directory ? path_join(quoted, *directory) : xstrdup(quoted));
     }
     free(quoted);
     free(here);
@@ -121,8 +115,7 @@ static int use_callers_directory(struct job *job, struct error *err)
 
 static int make_folder(struct local_sites *sites, struct error *err)
 {
-    const char *given = getenv("TMPDIR");
-    char *parent = realpath(given && *given ? given : "/tmp", NULL);
+    char *parent = realpath(folder_for_temporaries(), NULL);
     char *folder = parent ? path_join(parent, "gridrun-XXXXXX") : NULL;
 
     if (folder && mkdtemp(folder))

@@ -1,5 +1,6 @@
 #include "launcher/sources.h"
 
+#include "common/file.h"
 #include "common/frame.h"
 #include "common/memory.h"
 #include "gass/slice.h"
@@ -148,11 +149,9 @@ static bool has_time_to_pack(struct sources *sources)
 
 static bool spill(struct sources *sources, struct piece *piece, const char *packed, size_t size)
 {
-    const char *folder = getenv("TMPDIR");
-
     if (sources->spill < 0 && sources->listener_count > 1)
-        sources->spill = open(folder && *folder ? folder : "/tmp", O_RDWR | O_TMPFILE | O_CLOEXEC,
-                              S_IRUSR | S_IWUSR);
+        sources->spill =
+            open(folder_for_temporaries(), O_RDWR | O_TMPFILE | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (sources->spill_size + size > SPILL_MAX
         || pwrite(sources->spill, packed, size, (off_t)sources->spill_size) != (ssize_t)size)
         return false;

@@ -32,7 +32,7 @@ bool job_proxy_is_awaited(const struct job_proxy *proxy)
     return proxy->key && !proxy->text && !proxy->manager->start.submission->unattended;
 }
 
-static void replace_text(struct job_proxy *proxy, char *text)
+static void replace_secret(struct job_proxy *proxy, char *text)
 {
     secret_free(proxy->text);
     proxy->text = text;
@@ -45,7 +45,7 @@ int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *e
     char *text = delegation_accept(proxy->key, chain, err);
     if (!text)
         return -1;
-    replace_text(proxy, text);
+    replace_secret(proxy, text);
     if (proxy->manager->ranking)
         nodes_tell_all(proxy->manager->nodes,
                        json_pack("{ss ss}", "type", NODE_PROXY, "proxy", text));
@@ -60,7 +60,7 @@ const char *job_proxy_text(const struct job_proxy *proxy)
 
 void job_proxy_wipe(struct job_proxy *proxy)
 {
-    replace_text(proxy, NULL);
+    replace_secret(proxy, NULL);
     EVP_PKEY_free(proxy->key);
     free(proxy->request);
     proxy->key = NULL;

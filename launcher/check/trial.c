@@ -46,8 +46,7 @@ static void hold_signals(struct trials *trials)
 struct trials *trials_create(const struct options *options, struct error *err)
 {
     struct trials *trials = xcalloc(1, sizeof *trials);
-    const char *given = getenv("TMPDIR");
-    char *pattern = path_join(given && *given ? given : "/tmp", "gridcheck-XXXXXX");
+    char *pattern = path_join(folder_for_temporaries(), "gridcheck-XXXXXX");
 
     trials->options = options;
     hold_signals(trials);
