@@ -50,6 +50,16 @@ test_expect_success 'a host sees only its own files' '
     lab_hide s0n0 /home/$LAB_ACCOUNT && on s0n0 test ! -e /home/$LAB_ACCOUNT/shared
 '
 
+test_expect_success 'a cached folder shows old names and sizes, and keeps its locks to itself' '
+    home=/home/$LAB_ACCOUNT && lab_cache s1 /home 60 &&
+    as_user s1n0 sh -c "echo 1 >$home/grows" &&
+    test "$(as_user s1 stat -c %s $home/grows)" = 2 && as_user s1 test ! -e $home/new &&
+    as_user s1n0 sh -c "echo 2 >>$home/grows && touch $home/new" &&
+    test "$(as_user s1 stat -c %s $home/grows)" = 2 && as_user s1 test ! -e $home/new &&
+    as_user s1 flock $home/grows ssh -o BatchMode=yes s1n0 flock -n $home/grows true &&
+    test_expect_code 1 as_user s1 flock $home/grows flock -n $home/grows true
+'
+
 test_expect_success 'a process that is left on a node is found' '
     no_process_left &&
     as_user s1 ssh -o BatchMode=yes s1n0 "setsid sleep 99 </dev/null >/dev/null 2>&1 &" &&

@@ -69,6 +69,17 @@ lab_hide() {
     on "$1" mount -t tmpfs -o "mode=755,uid=$LAB_UID" tmpfs "$2"
 }
 
+# lab_cache HOST FOLDER [SECONDS]: the host sees the folder as an NFS client would. It remembers
+# names and attributes for SECONDS (3), and for 30 or more that a name was absent. Its locks and
+# sockets mean nothing to other hosts. Processes that are in the folder already keep the true view.
+lab_cache() {
+    local seconds=${3:-3}
+    start_daemon "$WORK/sshd/$1-cache" exec_on "$1" root bindfs -f \
+        -o "negative_timeout=$((seconds > 30 ? seconds : 30))" \
+        -o "entry_timeout=$seconds,attr_timeout=$seconds" "$2" "$2" &&
+        wait_until on "$1" findmnt -t fuse -M "$2" >/dev/null
+}
+
 lab_make_accounts() {
     local etc=$WORK/etc
     mkdir "$etc" || return
