@@ -158,6 +158,57 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode, s
     return result;
 }
 
+/* A FUSE file system trusts what it remembers of a name until someone tries to create that name. A
+ * hard link to a folder is such a try, and one that can never succeed. */
+static void forget_name(const char *path)
+{
+    (void)!link("/", path);
+}
+
+/* On NFS, asking the server about a folder also drops the names that were cached for it. */
+static int fetch_attributes(const char *path, int flags)
+{
+    struct statx ignored;
+
+    return statx(AT_FDCWD, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &ignored);
+}
+
+void file_refresh(const char *path)
+{
+    int saved = errno;
+    char *part = xstrdup(path);
+
+    fetch_attributes(path[0] == '/' ? "/" : ".", 0);
+    for (size_t end = strspn(path, "/"); path[end];) {
+        end += strcspn(path + end, "/");
+        part[end] = '\0';
+        forget_name(part);
+        if (fetch_attributes(part, 0) < 0)
+            break;
+        part[end] = path[end];
+        end += strspn(path + end, "/");
+    }
+    free(part);
+    errno = saved;
+}
+
+static int stat_fresh(const char *path, int flags, struct stat *status)
+{
+    if (fetch_attributes(path, flags) < 0)
+        forget_name(path);
+    return fstatat(AT_FDCWD, path, status, flags);
+}
+
+int file_stat_fresh(const char *path, struct stat *status)
+{
+    return stat_fresh(path, 0, status);
+}
+
+int file_lstat_fresh(const char *path, struct stat *status)
+{
+    return stat_fresh(path, AT_SYMLINK_NOFOLLOW, status);
+}
+
 int folder_create(const char *path, mode_t mode, struct error *err)
 {
     struct stat status;
@@ -211,6 +262,27 @@ int path_stays_inside(const char *path)
         if ((at == path || at[-1] == '/') && (at[2] == '\0' || at[2] == '/'))
             return 0;
     return path[0] && path[0] != '/';
+}
+
+bool path_lies_within(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+char *path_of_entry(const char *path)
+{
+    struct stat status;
+
+    if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
+        return realpath(path, NULL);
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *parent = path_parent(path), *real_parent = realpath(parent, NULL);
+    char *entry = real_parent ? path_join(real_parent, name) : NULL;
+    free(real_parent);
+    free(parent);
+    return entry;
 }
 
 char *path_parent(const char *path)

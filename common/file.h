@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 /* Read `fd` to its end. Returns the bytes, to free, with a NUL after them and their count in
  * `size` (which may be NULL); or NULL with `err` set, also for more than `limit` bytes. */
@@ -36,6 +36,16 @@ int file_check_replaceable(const char *path, struct error *err);
  * followed. It survives a kill at any instant, but is not forced to disk. */
 int file_replace(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
 
+/* NFS and its kin answer from a cache, for up to a minute after another host has changed a file or
+ * made one that was absent. This has every name on the way to `path` looked up afresh, so that the
+ * next call sees what the server has. It changes nothing, and leaves errno alone. */
+void file_refresh(const char *path);
+
+/* stat() and lstat(), but from the server, for a name whose folder is fresh already: one that
+ * file_refresh() or one of these has just been called on. Return 0, or -1 with errno set. */
+int file_stat_fresh(const char *path, struct stat *status);
+int file_lstat_fresh(const char *path, struct stat *status);
+
 /* Make a folder and any parents that it lacks. */
 int folder_create(const char *path, mode_t mode, struct error *err);
 
@@ -50,6 +60,13 @@ char *path_join(const char *folder, const char *path);
 
 /* Whether `path` is relative, not empty, and has no ".." among its parts. */
 int path_stays_inside(const char *path);
+
+/* Whether `path` is `folder` or lies below it, going by their text alone. */
+bool path_lies_within(const char *path, const char *folder);
+
+/* The real path of the entry itself, which is not followed if it is a link. To free; NULL with
+ * errno set if there is none. */
+char *path_of_entry(const char *path);
 
 /* The folder that holds `path`. To free. */
 char *path_parent(const char *path);
