@@ -15,6 +15,7 @@ libcommon_a_SOURCES = \
 	common/log.c common/log.h \
 	common/loop.c common/loop.h \
 	common/memory.c common/memory.h \
+	common/owner.c common/owner.h \
 	common/process.c common/process.h \
 	common/records.c common/records.h \
 	common/rest.c common/rest.h \
@@ -30,3 +31,6 @@ common_test_braid_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += common/test/ini_file
 common_test_ini_file_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += common/test/owner
+common_test_owner_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -121,19 +121,64 @@ void process_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-int process_is_stopped(pid_t pid)
+struct process_status {
+    char state; /* 0 if it cannot be read */
+    uint64_t started;
+};
+
+static struct process_status read_status(pid_t pid)
 {
-    char path[32], stat[512] = "";
+    enum { FIELDS_FROM_STATE_TO_START = 19 };
+    struct process_status status = {0};
+    char path[32], stat[1024] = "";
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return 0;
+        return status;
     ssize_t got = read(fd, stat, sizeof stat - 1);
     close(fd);
     /* "PID (NAME) STATE ...", where the name may hold anything. */
-    const char *name_end = got > 0 ? strrchr(stat, ')') : NULL;
-    return name_end && name_end[strlen(") ")] == 'T';
+    const char *field = got > 0 ? strrchr(stat, ')') : NULL;
+    if (!field)
+        return status;
+    field += strlen(") ");
+    status.state = *field;
+    for (int i = 0; field && i < FIELDS_FROM_STATE_TO_START; i++)
+        field = strchr(field + 1, ' ');
+    status.started = field ? strtoull(field, NULL, 10) : 0;
+    return status;
+}
+
+int process_is_stopped(pid_t pid)
+{
+    return read_status(pid).state == 'T';
+}
+
+uint64_t process_start_time(pid_t pid)
+{
+    return read_status(pid).started;
+}
+
+bool process_is_alive(pid_t pid, uint64_t start_time)
+{
+    struct process_status status = read_status(pid);
+
+    if (!status.state)
+        return kill(pid, 0) == 0;
+    return status.started == start_time && status.state != 'Z' && status.state != 'X';
+}
+
+int process_start_thread(pthread_t *thread, void *(*function)(void *), void *context)
+{
+    sigset_t all, usual;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int result = pthread_create(thread, NULL, function, context);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    errno = result;
+    return result ? -1 : 0;
 }
 
 /* One that is not yet reaped. This costs far less than reading its entry in /proc. */

@@ -5,6 +5,8 @@
 #include "common/error.h"
 #include "common/units.h"
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -38,6 +40,13 @@ int process_need_fds(size_t count, struct error *err);
 
 /* As by Ctrl-Z. */
 int process_is_stopped(pid_t pid);
+
+/* When it started, in ticks since the boot, or 0. That tells it from a later one with its id. */
+uint64_t process_start_time(pid_t pid);
+bool process_is_alive(pid_t pid, uint64_t start_time);
+
+/* Start a thread that takes no signals. Returns 0, or -1 with errno set. */
+int process_start_thread(pthread_t *thread, void *(*function)(void *), void *context);
 
 /* Become the parent of any orphan among our descendants. */
 void process_adopt_orphans(void);
