@@ -23,7 +23,7 @@ gridrun_url_SOURCES = \
 	gass/url/client.c gass/url/client.h \
 	gass/url/gridrun-url.c
 gridrun_url_CPPFLAGS = $(AM_CPPFLAGS) $(CURL_CFLAGS)
-gridrun_url_LDADD = libgass.a $(COMMON_LIBS) $(CURL_LIBS)
+gridrun_url_LDADD = libgass.a libproxy.a $(COMMON_LIBS) $(CURL_LIBS)
 
 UNIT_TESTS += gass/test/archive
 gass_test_archive_SOURCES = gass/test/archive.c

@@ -23,7 +23,7 @@ enum url_frame {
 
 struct url_settings {
     const char *proxy; /* the text of the credential that is offered to https servers */
-    const char *trust; /* a folder of CAs, which are trusted beside the system's */
+    const char *trust; /* the site's trust folder; see chain_verify_url_host() */
     time_t stamp;      /* the time of change for fetched files */
     char *const *environment;
 };

@@ -147,18 +147,52 @@ int chain_verify_user(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
     return result;
 }
 
-int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, bool or_system,
-                      struct error *err)
+/* Replaces the folder's refusal in `err` only with one that says more. */
+static int verify_in_system(struct verification *check, struct error *err)
+{
+    const bool folder_knows_ca = !check->ca_unknown;
+    struct error by_system;
+
+    if (build_from_system(check, &by_system) == 0)
+        return check->trust ? check_revocation(check, err) : 0;
+    if (!folder_knows_ca && !check->ca_unknown)
+        *err = by_system;
+    return -1;
+}
+
+/* A signing policy limits what the folder vouches for, and not what the system does: IGTF's bundle
+ * holds public roots with policies that cover a few of their CAs. A CRL binds both. */
+static int verify_server(struct verification *check, struct error *err)
+{
+    if (build_from_folder(check, err) == 0) {
+        if (check_revocation(check, err) < 0)
+            return -1;
+        if (check_signing_policies(check, err) == 0)
+            return 0;
+    }
+    if (verify_in_system(check, err) < 0)
+        return -1;
+    if (check->of_url || !check->trust || trust_admits_system(check->trust))
+        return 0;
+    return refusal_offer_system(check, err);
+}
+
+int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, struct error *err)
 {
     struct verification check = {.leaf = leaf, .issuers = issuers, .trust = trust, .of_host = true};
-    int result = verify_in_folder(&check, err);
+    int result = verify_server(&check, err);
 
-    if (result < 0 && check.ca_unknown && or_system) {
-        struct error by_system;
-        result = build_from_system(&check, &by_system);
-        if (result < 0 && !check.ca_unknown)
-            *err = by_system;
-    }
+    pem_free_certificates(check.chain);
+    return result;
+}
+
+int chain_verify_url_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
+                          struct error *err)
+{
+    struct verification check = {
+        .leaf = leaf, .issuers = issuers, .trust = trust, .of_host = true, .of_url = true};
+    int result = verify_server(&check, err);
+
     pem_free_certificates(check.chain);
     return result;
 }

@@ -20,9 +20,12 @@ struct chain_user {
 int chain_verify_user(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
                       struct chain_user *user, struct error *err);
 
-/* Verify a host's certificate, but not its name, against `trust`, which may be NULL. With
- * `or_system`, a CA that the folder does not vouch for may be one that the system trusts. */
-int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, bool or_system,
-                      struct error *err);
+/* Verify a site's host certificate, but not its name, against the folder `trust`. The system's CAs
+ * count too if that is NULL, or if the folder admits them; the folder's CRLs then still apply. */
+int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, struct error *err);
+
+/* The same at a site, for the server of an https URL. The system's CAs always count. */
+int chain_verify_url_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
+                          struct error *err);
 
 #endif

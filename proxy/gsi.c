@@ -14,12 +14,6 @@
 
 static const unsigned char http2[] = {2, 'h', '2'};
 
-/* Attached to a client's context. */
-struct client_trust {
-    bool or_system;
-    char folder[]; /* empty for none */
-};
-
 /* Attached to a client's connection. */
 struct expectation {
     struct error refusal;
@@ -75,17 +69,14 @@ static int check_site_name(X509 *certificate, struct expectation *expected)
                      name_of_subject(certificate).text, expected->name);
 }
 
-static int verify_site(X509_STORE_CTX *store, void *context)
+static int verify_site(X509_STORE_CTX *store, void *trust)
 {
-    const struct client_trust *trust = context;
     SSL *connection = X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx());
     struct expectation *expected = SSL_get_ex_data(connection, expectation_slot);
     X509 *leaf = X509_STORE_CTX_get0_cert(store);
 
     if (expected
-        && chain_verify_host(leaf, X509_STORE_CTX_get0_untrusted(store),
-                             *trust->folder ? trust->folder : NULL, trust->or_system,
-                             &expected->refusal)
+        && chain_verify_host(leaf, X509_STORE_CTX_get0_untrusted(store), trust, &expected->refusal)
                == 0
         && check_site_name(leaf, expected) == 0) {
         expected->refusal.text[0] = '\0';
@@ -93,19 +84,6 @@ static int verify_site(X509_STORE_CTX *store, void *context)
     }
     X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
     return 0;
-}
-
-static struct client_trust *choose_trust(const char *named)
-{
-    char *folder = named ? xstrdup(named) : place_of_trust();
-    size_t length = folder ? strlen(folder) : 0;
-    struct client_trust *trust = xcalloc(1, sizeof *trust + length + 1);
-
-    trust->or_system = !named;
-    if (folder)
-        memcpy(trust->folder, folder, length + 1);
-    free(folder);
-    return trust;
 }
 
 SSL_CTX *gsi_client_context(const struct credential *credential, const char *trust,
@@ -119,7 +97,7 @@ SSL_CTX *gsi_client_context(const struct credential *credential, const char *tru
         trust_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, free_attached);
         expectation_slot = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_attached);
     }
-    struct client_trust *chosen = choose_trust(trust);
+    char *chosen = trust ? xstrdup(trust) : place_of_trust();
     SSL_CTX_set_ex_data(context, trust_slot, chosen);
     SSL_CTX_set_cert_verify_callback(context, verify_site, chosen);
     SSL_CTX_set_alpn_protos(context, http2, sizeof http2);

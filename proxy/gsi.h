@@ -8,7 +8,7 @@
 #include <stdbool.h>
 
 /* A context that presents `credential` and trusts the CAs in the folder `trust`; if that is NULL,
- * those in $X509_CERT_DIR or the usual folders, and after them the system's. Keeps its own
+ * in $X509_CERT_DIR or the usual folders. See chain_verify_host() for the system's. Keeps its own
  * references. Returns NULL with `err` set on failure. */
 SSL_CTX *gsi_client_context(const struct credential *credential, const char *trust,
                             struct error *err);

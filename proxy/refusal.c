@@ -9,11 +9,17 @@
 
 #include <errno.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 #include <unistd.h>
+
+static bool is_at_site(const struct verification *check)
+{
+    return !check->of_host || check->of_url;
+}
 
 const char *refusal_keeper(const struct verification *check)
 {
-    return check->of_host ? "you" : "the site's administrator";
+    return is_at_site(check) ? "the site's administrator" : "you";
 }
 
 struct error refusal_describe(const struct verification *check, X509 *certificate)
@@ -35,6 +41,8 @@ const char *refusal_remedy(const struct verification *check, X509 *certificate)
         return "make a new proxy with gridproxy init";
     if (X509_check_ca(certificate))
         return "the CA must issue a new certificate of its own";
+    if (check->of_url)
+        return "ask the server's administrator to renew it";
     return check->of_host ? "ask the site's administrator to renew it"
                           : "ask your CA for a new certificate";
 }
@@ -70,7 +78,7 @@ static int explain_unknown_ca(struct verification *check, X509 *top, struct erro
                               "one with gridproxy init, and send the whole file");
     if (check->trust && check_ca_is_absent(check, top, err) < 0)
         return -1;
-    if (!check->of_host)
+    if (is_at_site(check))
         return error_set(err,
                          "the certificate comes from an unknown CA, \"%s\"; ask the site's "
                          "administrator to trust that CA, or use a certificate from another",
@@ -82,11 +90,24 @@ static int explain_unknown_ca(struct verification *check, X509 *top, struct erro
                      check->trust ? check->trust : "~/.globus/certificates or $X509_CERT_DIR");
 }
 
+int refusal_offer_system(const struct verification *check, struct error *err)
+{
+    error_format(err, "%.*s, and only the system's CAs vouch for it", (int)strcspn(err->text, ";"),
+                 err->text);
+    if (access(check->trust, W_OK) == 0)
+        return error_set(err, "%s; to accept those for hosts, run: touch %s/" TRUST_SYSTEM_FILE,
+                         err->text, check->trust);
+    return error_set(err,
+                     "%s; to accept those for hosts, copy %s to a folder of your own (cp -rs), "
+                     "name that in $X509_CERT_DIR, and touch " TRUST_SYSTEM_FILE " in it",
+                     err->text, check->trust);
+}
+
 int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct error *err)
 {
     X509 *at = X509_STORE_CTX_get_current_cert(context);
     int code = X509_STORE_CTX_get_error(context);
-    const char *clock = check->of_host ? "this machine's clock" : "the site's clock";
+    const char *clock = is_at_site(check) ? "the site's clock" : "this machine's clock";
 
     at = at ? at : check->leaf;
     struct error what = refusal_describe(check, at);
@@ -113,7 +134,7 @@ int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct 
     case X509_V_ERR_INVALID_PURPOSE:
         return error_set(err, "%s is not meant for a TLS %s; %s", what.text,
                          check->of_host ? "server" : "client",
-                         check->of_host ? "the site needs a host certificate"
+                         check->of_host ? "it needs a host certificate"
                                         : "use a user's certificate");
     default:
         return error_set(err, "%s does not verify: %s; %s", what.text,

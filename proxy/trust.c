@@ -12,12 +12,22 @@
 #include <openssl/pem.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MAX_CRL = 64 * 1024 * 1024, HASH_DIGITS = 8 };
 
 char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix)
 {
     return xasprintf("%s/%08lx.%s", folder, X509_NAME_hash_ex(ca, NULL, NULL, NULL), suffix);
+}
+
+bool trust_admits_system(const char *folder)
+{
+    char *path = path_join(folder, TRUST_SYSTEM_FILE);
+    bool admits = access(path, F_OK) == 0;
+
+    free(path);
+    return admits;
 }
 
 /* A dangling link or a file that we may not see is an error for its reader, not an absence. */

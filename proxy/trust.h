@@ -9,6 +9,11 @@
 #include <openssl/x509.h>
 #include <stdbool.h>
 
+/* A file of this name in the folder, whatever it holds, lets the system's CAs vouch for hosts. */
+#define TRUST_SYSTEM_FILE "use-system-cas"
+
+bool trust_admits_system(const char *folder);
+
 /* The path, to free, of the file HASH.`suffix` for the CA of this name. */
 char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix);
 

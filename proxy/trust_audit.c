@@ -175,7 +175,7 @@ static void check_host_chain(struct audit *audit, const struct credential *host)
             "the certificate is not meant for a TLS server; get a host's (gridadmin sign --host)");
     else if (key_check_strength(host->key, &err) < 0)
         found(audit, PROBLEM, path, 0, "%s", err.text);
-    else if (chain_verify_host(host->certificate, host->issuers, trust, true, &err) < 0)
+    else if (chain_verify_host(host->certificate, host->issuers, trust, &err) < 0)
         found(audit, WARNING, path, 0, "users who trust the same CAs as this site will be told: %s",
               err.text);
 }

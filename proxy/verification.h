@@ -12,21 +12,26 @@ struct verification {
     STACK_OF(X509) * issuers;
     const char *trust;
     bool of_host;
+    bool of_url; /* the host is a web server, and a site is checking it */
 
     STACK_OF(X509) * chain; /* from the leaf to the root, once OpenSSL has verified it */
     int first_trusted;      /* where the certificates that came from the store begin */
     bool ca_unknown;        /* refused only because nothing vouches for the CA */
 };
 
-/* The rules that GSI adds, for a chain that OpenSSL has verified against the trust folder. */
+/* The rules that GSI adds from the trust folder, for a chain that OpenSSL has verified. */
 int check_revocation(const struct verification *check, struct error *err);
 int check_signing_policies(struct verification *check, struct error *err);
 
 /* Put OpenSSL's refusal in words for the user. Returns -1. */
 int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct error *err);
 
+/* `err` is the folder's refusal of a host that the system's CAs vouch for. Replace its advice with
+ * how to admit them. Returns -1. */
+int refusal_offer_system(const struct verification *check, struct error *err);
+
 /* Parts of such words: what to call a certificate, how to replace it, and who can mend the trust
- * folder. A user's chain is checked at the site, and a host's by the user. */
+ * folder. A site's chain is checked by the user, and any other at the site. */
 struct error refusal_describe(const struct verification *check, X509 *certificate);
 const char *refusal_remedy(const struct verification *check, X509 *certificate);
 const char *refusal_keeper(const struct verification *check);

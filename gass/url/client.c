@@ -6,11 +6,13 @@
 #include "common/units.h"
 #include "gass/archive.h"
 #include "gass/likeness.h"
+#include "proxy/chain.h"
 
 #include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <openssl/ssl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,6 +25,7 @@ struct client {
     client_watcher *watcher;
     CURL *curl;
     char reason[CURL_ERROR_SIZE];
+    bool has_openssl; /* with another TLS library, libcurl would not let us check certificates */
     double watched_at;
     curl_off_t watched_bytes;
     json_t *stored; /* by URL, the path of what went there */
@@ -31,6 +34,7 @@ struct client {
     int fd, file_errno;
     curl_off_t size, furthest;
     bool has_tried;
+    struct error distrust; /* why we refused a server's certificate, or empty */
     struct curl_slist *if_unchanged, *renaming;
 };
 
@@ -69,6 +73,28 @@ static bool has_scheme(const char *url, const char *scheme)
     return strncasecmp(url, scheme, strlen(scheme)) == 0;
 }
 
+/* libcurl checks the host's name afterwards. */
+static int verify_server(X509_STORE_CTX *store, void *context)
+{
+    struct client *client = context;
+    struct error err;
+
+    if (chain_verify_url_host(X509_STORE_CTX_get0_cert(store), X509_STORE_CTX_get0_untrusted(store),
+                              client->settings->trust, &err)
+        == 0)
+        return 1;
+    client->distrust = err;
+    X509_STORE_CTX_set_error(store, X509_V_ERR_CERT_REJECTED);
+    return 0;
+}
+
+/* Called for every new connection, and so after a redirection too. */
+static CURLcode prepare_tls(UNUSED CURL *curl, void *tls, void *client)
+{
+    SSL_CTX_set_cert_verify_callback(tls, verify_server, client);
+    return CURLE_OK;
+}
+
 static void set_up(struct client *client, const char *url)
 {
     const struct url_settings *settings = client->settings;
@@ -76,7 +102,8 @@ static void set_up(struct client *client, const char *url)
 
     curl_easy_reset(curl);
     curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https,http,ftp");
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR,
+                     client->has_openssl ? "https,http,ftp" : "http,ftp");
     /* What was asked for over TLS is never fetched or sent without it. */
     curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR,
                      has_scheme(url, "https:") ? "https" : "https,http");
@@ -91,7 +118,10 @@ static void set_up(struct client *client, const char *url)
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, watch);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_CAPATH, settings->trust);
+    curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
+    curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, client);
+    /* Or libcurl would decode a bundle of CAs that nothing consults. */
+    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
     if (settings->proxy && *settings->proxy) {
         struct curl_blob proxy = {(char *)settings->proxy, strlen(settings->proxy), CURL_BLOB_COPY};
         curl_easy_setopt(curl, CURLOPT_SSLCERT_BLOB, &proxy);
@@ -100,6 +130,7 @@ static void set_up(struct client *client, const char *url)
     client->size = client->furthest = 0;
     client->file_errno = 0;
     client->has_tried = false;
+    client->distrust.text[0] = '\0';
 }
 
 static long response_code(const struct client *client)
@@ -150,6 +181,8 @@ static int keep_trying(struct client *client, const char *verb, const char *url,
         client->furthest = client->size > client->furthest ? client->size : client->furthest;
         if (client->file_errno)
             return explain(verb, url, strerror(client->file_errno), err);
+        if (client->distrust.text[0])
+            return explain(verb, url, client->distrust.text, err);
         if (failures == TRIES || !may_pass(client, url, result) || !client->watcher(false))
             return explain(verb, url,
                            client->reason[0] ? client->reason : curl_easy_strerror(result), err);
@@ -379,10 +412,12 @@ int client_store(struct client *client, const char *url, const char *path, struc
 struct client *client_create(const struct url_settings *settings, client_watcher *watcher)
 {
     struct client *client = xcalloc(1, sizeof *client);
+    bool has_openssl = curl_global_sslset(CURLSSLBACKEND_OPENSSL, NULL, NULL) == CURLSSLSET_OK;
 
     curl_global_init(CURL_GLOBAL_DEFAULT);
     *client = (struct client){.settings = settings,
                               .watcher = watcher,
+                              .has_openssl = has_openssl,
                               .stored = json_object(),
                               .curl = xcheck(curl_easy_init())};
     return client;

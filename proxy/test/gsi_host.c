@@ -3,6 +3,7 @@
 #include "proxy/test/handshake.h"
 
 #include "common/memory.h"
+#include "proxy/chain.h"
 #include "proxy/pem.h"
 #include "proxy/trust.h"
 
@@ -110,6 +111,8 @@ static void a_public_cas_chain_serves_for_hosts_only(UNUSED void **state)
                               .host_name = "a.example"};
     assert_false(meet(meeting).connected);
     assert_int_equal(credential_save(root, "system.pem", "root.key", NULL, &err), 0);
+    assert_refused(meeting.host, "a.example", "run: touch trust/use-system-cas");
+    write_text("trust/use-system-cas", "");
     assert_true(meet(meeting).admitted);
     assert_int_equal(remove("system.pem"), 0);
     assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
@@ -117,17 +120,44 @@ static void a_public_cas_chain_serves_for_hosts_only(UNUSED void **state)
     assert_refused(meeting.host, "b.example", "not for the name");
     meeting.user = make_user("/O=Test/CN=Test User", root);
     assert_false(meet(meeting).admitted);
-    meeting.client_trust = "trust";
-    assert_false(meet(meeting).connected);
+}
+
+static void the_systems_cas_serve_unasked_only_with_no_folder(UNUSED void **state)
+{
+    struct credential *root = make_ca("/O=Public/CN=Root", NULL);
+    struct credential *host = make_host("/CN=x", "127.0.0.1", root);
+
+    assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
+    assert_int_equal(chain_verify_host(host->certificate, NULL, NULL, &err), 0);
+    assert_int_equal(chain_verify_host(host->certificate, NULL, "misspelt", &err), -1);
+    assert_contains(err.text, "touch use-system-cas in it");
 }
 
 static void the_system_cannot_overrule_a_revocation(UNUSED void **state)
 {
     struct credential *host = make_host("/O=Test/CN=x", "127.0.0.1", ca);
 
+    write_text("trust/use-system-cas", "");
     assert_int_equal(trust_add("system", ca->certificate, NULL, &err), 0);
     publish_crl(ca, host, 1000);
     assert_refused(host, NULL, "was revoked");
+}
+
+static void a_crl_counts_though_only_the_system_has_the_root(UNUSED void **state)
+{
+    struct credential *root = make_ca("/O=Public/CN=Root", NULL);
+    struct credential *middle = make_ca("/O=Public/CN=R1", root);
+    struct credential *host = make_host("/CN=x", "127.0.0.1", middle);
+
+    write_text("trust/use-system-cas", "");
+    assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
+    trust(middle, "/*");
+    assert_true(dial(host, NULL).connected);
+    publish_crl(middle, host, 1000);
+    assert_refused(host, NULL, "\"/CN=x\" was revoked");
+    publish_crl(middle, NULL, 1000);
+    publish_crl(root, middle, 1000);
+    assert_refused(host, NULL, "\"/O=Public/CN=R1\" was revoked");
 }
 
 static void a_host_key_must_be_private_plain_and_its_own(UNUSED void **state)
@@ -158,7 +188,9 @@ int main(void)
         SITE_TEST(a_user_cannot_pose_as_a_site),
         SITE_TEST(refusals_say_why),
         SITE_TEST(a_public_cas_chain_serves_for_hosts_only),
+        SITE_TEST(the_systems_cas_serve_unasked_only_with_no_folder),
         SITE_TEST(the_system_cannot_overrule_a_revocation),
+        SITE_TEST(a_crl_counts_though_only_the_system_has_the_root),
         SITE_TEST(a_host_key_must_be_private_plain_and_its_own),
     };
 
