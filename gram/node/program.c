@@ -9,6 +9,7 @@
 #include "gram/node/linkage.h"
 #include "gram/node/setup.h"
 #include "gram/node/shares.h"
+#include "gram/node_protocol.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,6 +20,8 @@ struct program {
     struct node *node;
     json_t *description;
     struct command_line line;
+    char *working_directory;
+    time_t created;
     char *name; /* as the job gives it, or the path of the staged file */
     bool settled;
     int problem_code; /* 0 if there is none */
@@ -54,6 +57,26 @@ static int check_input(const char *path, struct error *err)
     return EXIT_GRIDRUN;
 }
 
+static bool has_moved(const struct program *program)
+{
+    return program->line.directory != program->working_directory;
+}
+
+static int find_executable(struct program *program)
+{
+    struct command_line *line = &program->line;
+    bool directory_first = json_get_flag(program->description, "directory_first");
+    int code = executable_find(program->name, program->working_directory, directory_first,
+                               &line->environment, &line->path, &program->problem);
+
+    if (code != EXIT_NOT_FOUND || !has_moved(program))
+        return code;
+    free(line->path);
+    line->path = NULL;
+    return executable_find(program->name, line->directory, directory_first, &line->environment,
+                           &line->path, &program->problem);
+}
+
 static void check(struct program *program)
 {
     struct command_line *line = &program->line;
@@ -62,9 +85,7 @@ static void check(struct program *program)
     if (environment_complete(program->node, program->description, &line->environment,
                              &program->problem)
         == 0)
-        code = executable_find(program->name, line->directory,
-                               json_get_flag(program->description, "directory_first"),
-                               &line->environment, &line->path, &program->problem);
+        code = find_executable(program);
     if (code == 0)
         code = executable_check(line->path, json_get_flag(program->node->orders, "routes"),
                                 &program->problem);
@@ -72,7 +93,9 @@ static void check(struct program *program)
         code = EXIT_GRIDRUN;
     if (code == 0)
         code = check_input(line->input, &program->problem);
-    words_add(&line->arguments, program->name);
+    /* A program may use its first argument to find its own file. */
+    bool name_misleads = code == 0 && has_moved(program) && strchr(program->name, '/');
+    words_add(&line->arguments, name_misleads ? line->path : program->name);
     json_words_value(json_object_get(program->description, "arguments"), &line->arguments);
     if (code == 0)
         program->linkage = linkage_check(program->node, line,
@@ -99,10 +122,15 @@ void program_reap(struct program *program, pid_t pid, int status)
 {
     if (!program->setup || !setup_is_process(program->setup, pid))
         return;
-    if (setup_finish(program->setup, status, &program->line.environment, &program->problem) < 0)
+    struct command_line *line = &program->line;
+    line->shell = setup_finish(program->setup, status, &line->environment, &program->problem);
+    if (!line->shell) {
         settle(program, EXIT_GRIDRUN);
-    else
-        check(program);
+        return;
+    }
+    if (!file_is_same(line->shell->directory, line->directory))
+        line->directory = line->shell->directory;
+    check(program);
 }
 
 /* A staged file, or else one that the description gives under `key`. To free. */
@@ -133,12 +161,14 @@ struct program *program_create(struct node *node, json_t *description)
 
     program->node = node;
     program->description = description;
+    program->working_directory = json_get_bytes(description, "directory");
+    program->created = time(NULL);
     program->line = (struct command_line){
         .subjob = json_get_integer(description, "subjob"),
         .appnum = json_get_integer(description, "appnum"),
         .cpus_per_rank = json_get_integer(description, "cpus_per_rank"),
         .bind_to = json_get_string(description, "bind_to"),
-        .directory = json_get_bytes(description, "directory"),
+        .directory = program->working_directory,
     };
     if (begin(program, &program->problem) < 0)
         settle(program, EXIT_GRIDRUN);
@@ -167,6 +197,47 @@ void program_add_mpi(const struct program *program, json_t *mpis)
     json_decref(text);
 }
 
+/* The file that has the name of `output`, but in the ranks' folder, if it is new. To free. */
+static char *find_stray(const struct program *program, const char *output)
+{
+    enum { CLOCK_SKEW_SECONDS = 60 }; /* of a file server */
+    size_t length = strlen(program->working_directory);
+    struct stat status;
+
+    if (strncmp(output, program->working_directory, length) != 0 || output[length] != '/')
+        return NULL;
+    char *stray = xasprintf("%s%s", program->line.directory, output + length);
+    if (stat(stray, &status) == 0 && !file_is_same(stray, output)
+        && (S_ISDIR(status.st_mode) || status.st_ctime >= program->created - CLOCK_SKEW_SECONDS))
+        return stray;
+    free(stray);
+    return NULL;
+}
+
+void program_note_stray_outputs(const struct program *program)
+{
+    const json_t *files = json_object_get(program->description, "files");
+
+    for (size_t i = 0; has_moved(program) && i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        if (json_get_integer(file, "role") != FILE_OUTPUT)
+            continue;
+        char *output = json_get_bytes(file, "path"), *stray = find_stray(program, output);
+        struct error note;
+        if (stray) {
+            error_format(
+                &note,
+                "%s was not fetched: the setup changed folder, and --out starts from the job's "
+                "working directory; give --out that path, or use -wdir instead of cd",
+                stray);
+            node_tell(program->node,
+                      json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
+        }
+        free(stray);
+        free(output);
+    }
+}
+
 const struct command_line *program_command_line(const struct program *program)
 {
     return &program->line;
@@ -178,7 +249,7 @@ void program_destroy(struct program *program)
     linkage_destroy(program->linkage);
     words_clear(&program->line.arguments);
     words_clear(&program->line.environment);
-    free(program->line.directory);
+    free(program->working_directory);
     free(program->line.path);
     free(program->line.input);
     free(program->name);

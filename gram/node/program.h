@@ -5,6 +5,7 @@
 
 #include "common/words.h"
 #include "gram/node/context.h"
+#include "gram/node/setup.h"
 
 #include <sys/types.h>
 
@@ -12,8 +13,10 @@
 struct command_line {
     long subjob, appnum, cpus_per_rank;
     const char *bind_to;
-    char *path, *directory;
-    char *input; /* stdin of the first rank that it starts; may be NULL */
+    char *path;
+    const char *directory;           /* the job's working directory, unless the setup left that */
+    const struct shell_state *shell; /* NULL without a setup */
+    char *input;                     /* stdin of the first rank that it starts; may be NULL */
     struct words arguments, environment;
 };
 
@@ -31,6 +34,10 @@ json_t *program_problem(const struct program *program);
 
 /* Once settled: add a key that says which MPI it would use. */
 void program_add_mpi(const struct program *program, json_t *mpis);
+
+/* Its ranks have ended. Tell the user if they wrote an output in the folder that the setup moved
+ * them to, from where it is not fetched. */
+void program_note_stray_outputs(const struct program *program);
 
 const struct command_line *program_command_line(const struct program *program);
 

@@ -39,6 +39,8 @@ struct rank {
 
 struct ranks {
     struct node *node;
+    struct program *const *programs;
+    size_t program_count;
     struct node_world *worlds;
     struct rank *list;
     size_t world_count, count, running;
@@ -158,6 +160,8 @@ bool ranks_have_finished(struct ranks *ranks)
     if (ranks->running || !streams_have_ended(ranks->streams))
         return false;
     process_kill_descendants();
+    for (size_t i = 0; i < ranks->program_count; i++)
+        program_note_stray_outputs(ranks->programs[i]);
     send_ends(ranks);
     return true;
 }
@@ -261,17 +265,15 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     return pid < 0 ? -1 : 0;
 }
 
-static const struct command_line *find_line(struct program *const *programs, size_t count,
-                                            long subjob)
+static const struct command_line *find_line(const struct ranks *ranks, long subjob)
 {
-    for (size_t i = 0; i < count; i++)
-        if (program_command_line(programs[i])->subjob == subjob)
-            return program_command_line(programs[i]);
+    for (size_t i = 0; i < ranks->program_count; i++)
+        if (program_command_line(ranks->programs[i])->subjob == subjob)
+            return program_command_line(ranks->programs[i]);
     return NULL;
 }
 
-static void list_ranks(struct ranks *ranks, const json_t *starts, struct program *const *programs,
-                       size_t program_count, struct head *head)
+static void list_ranks(struct ranks *ranks, const json_t *starts, struct head *head)
 {
     size_t i, position = 0;
     json_t *run;
@@ -279,7 +281,7 @@ static void list_ranks(struct ranks *ranks, const json_t *starts, struct program
     json_array_foreach (json_object_get(ranks->node->orders, "runs"), i, run) {
         int subjob = 0, slot, count = 0, first_rank, world;
         json_unpack(run, "[iii]", &subjob, &slot, &count);
-        const struct command_line *line = find_line(programs, program_count, subjob);
+        const struct command_line *line = find_line(ranks, subjob);
         bool included = json_unpack(json_array_get(starts, i), "[ii]", &first_rank, &world) == 0
                         && line && (size_t)world < ranks->world_count;
         for (int k = 0; included && k < count; k++) {
@@ -316,6 +318,8 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
     bool sound = ranks_write_proxy(node, json_get_string(message, "proxy")) == 0;
 
     ranks->node = node;
+    ranks->programs = programs;
+    ranks->program_count = program_count;
     ranks->shares = shares_create(node);
     ranks->streams = streams_create(node);
     ranks->ends = json_array();
@@ -327,7 +331,7 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
         node_world_init(&ranks->worlds[i], node, json_array_get(worlds, i), rank_aborted);
         sound = sound && ranks->worlds[i].layout;
     }
-    list_ranks(ranks, json_object_get(message, "runs"), programs, program_count, head);
+    list_ranks(ranks, json_object_get(message, "runs"), head);
     for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
         sound =
             sound && start_rank(rank, rank->number == json_get_integer(message, "stdin_rank")) == 0;

@@ -5,7 +5,8 @@
 #include "gram/node/head.h"
 #include "gram/node/program.h"
 
-/* Act on the start message. What cannot be started fails the job. */
+/* Act on the start message. What cannot be started fails the job. `programs` must outlive the
+ * result. */
 struct ranks *ranks_start(struct node *node, const json_t *message, struct program *const *programs,
                           size_t program_count, struct head *head);
 

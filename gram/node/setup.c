@@ -4,6 +4,7 @@
 #include "common/memory.h"
 #include "common/process.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@ enum { RESULT_FD = 9, ENVIRONMENT_LIMIT = 4 << 20 };
 struct setup {
     pid_t pid;
     int messages, result; /* files in memory */
+    struct shell_state state;
 };
 
 /* The text is written for a POSIX shell, and "module" is usually a function of the account's own.
@@ -26,23 +28,29 @@ static const char *choose_shell(const struct words *environment)
     return access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
 }
 
-/* A profile may set PATH afresh, so the folders of $2 that it dropped are put back in front. */
+/* A profile may set PATH afresh, so the folders of $2 that it dropped are put back in front. It
+ * may also leave the working directory, $3. The result is a list of NUL-terminated fields: the
+ * umask, the limits, the folder, and then the variables. */
 static const char wrapper[] =
     "_left=$2: _kept=; while [ -n \"$_left\" ]; do _one=${_left%%:*} _left=${_left#*:}; "
     "case ::$PATH: in *:\"$_one\":*) ;; *) _kept=$_kept$_one: ;; esac; done; PATH=$_kept$PATH; "
-    "eval \"set --; $1\" 9>&- && exec /usr/bin/env -0 >&9";
+    "{ [ . -ef \"$3\" ] || cd \"$3\"; } && eval \"set --; $1\" 9>&- && "
+    "{ umask && printf '\\0' && /bin/cat /proc/self/limits && printf '\\0' && "
+    "pwd -P && printf '\\0' && exec /usr/bin/env -0; } >&9";
 
 struct setup *setup_start(const char *script, const char *directory,
                           const struct words *environment, struct error *err)
 {
     struct setup *setup = xcalloc(1, sizeof *setup);
+    const char *path = words_get(environment, "PATH");
     char *const arguments[] = {(char *)choose_shell(environment),
                                "-l",
                                "-c",
                                (char *)wrapper,
                                "setup",
                                (char *)script,
-                               (char *)words_get(environment, "PATH"),
+                               (char *)(path ? path : ""),
+                               (char *)directory,
                                NULL};
     int fds[RESULT_FD + 1];
 
@@ -67,25 +75,63 @@ bool setup_is_process(const struct setup *setup, pid_t pid)
     return setup->pid == pid;
 }
 
-int setup_finish(struct setup *setup, int status, struct words *environment, struct error *err)
+static rlim_t parse_limit(const char *text)
 {
+    return strcmp(text, "unlimited") == 0 ? RLIM_INFINITY : strtoull(text, NULL, 10);
+}
+
+/* Below its heading, Linux's table has a row for each resource, in the order of their numbers. */
+static void parse_limits(const char *table, struct shell_state *state)
+{
+    char soft[24], hard[24];
+
+    for (const char *row = strchr(table, '\n');
+         row && state->limit_count < COUNT_OF(state->limits)
+         && sscanf(row + 1, "%*25c %23s %23s", soft, hard) == 2;
+         row = strchr(row + 1, '\n'))
+        state->limits[state->limit_count++] = (struct rlimit){parse_limit(soft), parse_limit(hard)};
+}
+
+static int parse_result(const struct words *fields, struct shell_state *state,
+                        struct words *environment, struct error *err)
+{
+    enum { UMASK, LIMITS, DIRECTORY, VARIABLES };
+
+    if (fields->count < VARIABLES)
+        return error_set(err, "the setup ended its shell; remove its \"exit\" or \"exec\"");
+    const char *line = fields->items[DIRECTORY];
+    if (line[0] != '/')
+        return error_set(err, "the setup ended in a folder that is gone; have it cd to another");
+    state->directory = xstrndup(line, strlen(line) - strlen("\n"));
+    state->umask = (mode_t)strtoul(fields->items[UMASK], NULL, 8);
+    parse_limits(fields->items[LIMITS], state);
+    words_clear(environment);
+    words_add_all(environment, fields->items + VARIABLES);
+    return 0;
+}
+
+const struct shell_state *setup_finish(struct setup *setup, int status, struct words *environment,
+                                       struct error *err)
+{
+    struct words fields = {0};
     size_t size = 0;
 
     setup->pid = -1;
-    lseek(setup->result, 0, SEEK_SET);
-    char *entries = file_read_fd(setup->result, ENVIRONMENT_LIMIT, &size, err);
-    if (status != 0 || size == 0) {
-        free(entries);
-        if (status == 0)
-            return error_set(err, "the setup ended its shell; remove its \"exit\" or \"exec\"");
+    if (status != 0) {
         process_explain_end("it", setup->messages, status, err);
-        return error_prefix(err, "the setup failed");
+        error_prefix(err, "the setup failed");
+        return NULL;
     }
-    words_clear(environment);
-    for (const char *entry = entries; entry < entries + size; entry += strlen(entry) + 1)
-        words_add(environment, entry);
-    free(entries);
-    return 0;
+    lseek(setup->result, 0, SEEK_SET);
+    char *text = file_read_fd(setup->result, ENVIRONMENT_LIMIT, &size, err);
+    if (!text)
+        return NULL;
+    for (const char *field = text; field < text + size; field += strlen(field) + 1)
+        words_add(&fields, field);
+    int result = parse_result(&fields, &setup->state, environment, err);
+    words_clear(&fields);
+    free(text);
+    return result < 0 ? NULL : &setup->state;
 }
 
 void setup_destroy(struct setup *setup)
@@ -94,5 +140,6 @@ void setup_destroy(struct setup *setup)
         return;
     close(setup->messages);
     close(setup->result);
+    free(setup->state.directory);
     free(setup);
 }

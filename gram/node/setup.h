@@ -1,4 +1,4 @@
-/* A sub-job's setup text, run in a login shell for the environment that it leaves. */
+/* A sub-job's setup text, run in a login shell for the state that it leaves. */
 #ifndef GRAM_NODE_SETUP_H
 #define GRAM_NODE_SETUP_H
 
@@ -6,7 +6,16 @@
 #include "common/words.h"
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+
+/* What a process inherits from the shell, beside its variables. */
+struct shell_state {
+    char *directory;
+    mode_t umask;
+    struct rlimit limits[RLIM_NLIMITS]; /* by resource */
+    size_t limit_count;
+};
 
 /* Returns NULL with `err` set on failure. */
 struct setup *setup_start(const char *script, const char *directory,
@@ -14,8 +23,10 @@ struct setup *setup_start(const char *script, const char *directory,
 
 bool setup_is_process(const struct setup *setup, pid_t pid);
 
-/* The shell has ended with this wait status. Replace `environment` with what it left. */
-int setup_finish(struct setup *setup, int status, struct words *environment, struct error *err);
+/* The shell has ended with this wait status. Replace `environment` with what it left, and return
+ * the rest, which lasts as long as `setup`; or NULL with `err` set. */
+const struct shell_state *setup_finish(struct setup *setup, int status, struct words *environment,
+                                       struct error *err);
 
 /* Accepts NULL. */
 void setup_destroy(struct setup *setup);
