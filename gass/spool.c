@@ -1,19 +1,25 @@
 #include "gass/spool.h"
 
+#include "common/frame.h"
+#include "common/json.h"
 #include "common/memory.h"
+#include "common/rest.h"
+#include "gass/output.h"
 #include "gass/transfer.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { TRIM_STEP = 64 << 20 };
+enum { TRIM_STEP = 64 << 20, STATUS_OUT_OF_RANGE = 416 };
 
 struct reader {
     struct spool *spool;
     struct channel *channel;
     uint64_t offset;
+    bool observes;
     struct reader *next;
 };
 
@@ -67,7 +73,7 @@ static void feed_reader(struct reader *reader)
         channel_fail(reader->channel, "the output cannot be read");
         return;
     }
-    if (reader->offset > spool->read) {
+    if (!reader->observes && reader->offset > spool->read) {
         spool->read = reader->offset;
         trim(spool);
     }
@@ -92,15 +98,51 @@ static void reader_writable(void *context)
     spool->room(spool->context);
 }
 
-void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t offset)
+static void add_reader(struct spool *spool, struct channel *channel, uint64_t offset, bool observes)
 {
     static const struct channel_handlers handlers = {NULL, reader_writable, drop_reader};
     struct reader *reader = xcalloc(1, sizeof *reader);
 
-    *reader = (struct reader){.spool = spool, .channel = channel, .offset = offset};
+    *reader =
+        (struct reader){.spool = spool, .channel = channel, .offset = offset, .observes = observes};
     LL_PREPEND(spool->readers, reader);
     channel_watch(channel, &handlers, reader);
     feed_reader(reader);
+}
+
+void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t offset)
+{
+    add_reader(spool, channel, offset, false);
+}
+
+void spool_serve(struct spool *spool, struct channel *request)
+{
+    uint64_t offset = rest_query_number(request, "offset");
+    struct error why;
+
+    if (offset >= spool->start && offset <= spool->size) {
+        rest_accept(request);
+        add_reader(spool, request, offset, rest_query_number(request, "observe") != 0);
+        return;
+    }
+    error_format(&why, "the site has the output from byte %ju to byte %ju", (uintmax_t)spool->start,
+                 (uintmax_t)spool->size);
+    rest_answer(request, STATUS_OUT_OF_RANGE,
+                json_pack("{ss sI}", "error", why.text, "start", (json_int_t)spool->start));
+}
+
+enum spool_answer spool_check_answer(struct channel *request, uint64_t *start, struct error *err)
+{
+    json_t *body = NULL;
+    int result = http_status(request) == STATUS_OUT_OF_RANGE ? rest_take_answer(request, &body, err)
+                                                             : rest_check_start(request, err);
+    enum spool_answer answer = body ? SPOOL_GONE : SPOOL_FAILED;
+
+    *start = (uint64_t)json_get_integer(body, "start");
+    json_decref(body);
+    if (result < 0)
+        return answer;
+    return result ? SPOOL_FLOWING : SPOOL_AWAITED;
 }
 
 bool spool_has_readers(const struct spool *spool)
@@ -110,10 +152,11 @@ bool spool_has_readers(const struct spool *spool)
 
 void spool_drop_readers(struct spool *spool)
 {
-    for (struct reader *reader = spool->readers, *next; reader; reader = next) {
-        next = reader->next;
-        channel_destroy(remove_reader(reader));
-    }
+    struct reader *reader, *following;
+
+    LL_FOREACH_SAFE (spool->readers, reader, following)
+        if (!reader->observes)
+            channel_destroy(remove_reader(reader));
 }
 
 bool spool_has_room(const struct spool *spool)
@@ -121,7 +164,7 @@ bool spool_has_room(const struct spool *spool)
     const struct reader *reader;
 
     LL_FOREACH (spool->readers, reader)
-        if (spool->paced && spool->size > reader->offset + SPOOL_LEAD)
+        if (spool->paced && !reader->observes && spool->size > reader->offset + SPOOL_LEAD)
             return false;
     return spool->size < spool->read + SPOOL_LIMIT;
 }
@@ -169,6 +212,44 @@ uint64_t spool_size(const struct spool *spool)
     return spool->size;
 }
 
+/* Whether a few records in a row, or all that are left, start at `offset`. */
+static bool is_record_boundary(const struct spool *spool, uint64_t offset)
+{
+    enum { RECORDS_CHECKED = 16 };
+    char header[FRAME_HEADER_SIZE];
+
+    for (int i = 0; i < RECORDS_CHECKED; i++) {
+        if (pread(spool->fd, header, sizeof header, (off_t)offset) != sizeof header)
+            break;
+        struct frame record = frame_decode(header);
+        if (!record.type || (record.type > OUTPUT_TRAFFIC && record.type < OUTPUT_TO_FILE)
+            || record.size > FRAME_BODY_MAX)
+            return false;
+        offset += sizeof header + record.size;
+    }
+    return true;
+}
+
+/* Trimming leaves zeros up to a record, so the first other byte is one of that record's type. */
+static uint64_t find_start(const struct spool *spool)
+{
+    static char block[64 << 10];
+    uint64_t at = (uint64_t)MAX(lseek(spool->fd, 0, SEEK_DATA), 0);
+
+    for (ssize_t got; (got = pread(spool->fd, block, sizeof block, (off_t)at)) > 0;) {
+        ssize_t zeros = 0;
+        while (zeros < got && !block[zeros])
+            zeros++;
+        at += (uint64_t)zeros;
+        if (zeros < got)
+            break;
+    }
+    for (uint64_t start = at - MIN(at, sizeof(uint32_t) - 1); start <= at; start++)
+        if (is_record_boundary(spool, start))
+            return start;
+    return spool->size;
+}
+
 struct spool *spool_open(const char *path, task_function *room, void *context, struct error *err)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
@@ -184,9 +265,8 @@ struct spool *spool_open(const char *path, task_function *room, void *context, s
                             .paced = true,
                             .room = room,
                             .context = context};
-    /* It was trimmed to within a block of here, and readers had got far past that. */
-    if (spool->size > SPOOL_LIMIT && lseek(fd, 0, SEEK_DATA) > 0)
-        spool->start = (uint64_t)lseek(fd, 0, SEEK_DATA) + TRIM_STEP;
+    if (spool->size > SPOOL_LIMIT)
+        spool->start = find_start(spool);
     return spool;
 }
 
@@ -194,7 +274,10 @@ void spool_destroy(struct spool *spool)
 {
     if (!spool)
         return;
-    spool_drop_readers(spool);
+    for (struct reader *reader = spool->readers, *next; reader; reader = next) {
+        next = reader->next;
+        channel_destroy(remove_reader(reader));
+    }
     close(spool->fd);
     free(spool->marks);
     free(spool->path);

@@ -37,9 +37,19 @@ void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t off
 uint64_t spool_start(const struct spool *spool);
 uint64_t spool_size(const struct spool *spool);
 
+/* Answer a request for the output from its "offset" on, to the end. What is more than SPOOL_LIMIT
+ * behind what was read is gone, and is refused. With "observe", the reader changes nothing: writers
+ * do not wait for it, and what it gets does not count as read. */
+void spool_serve(struct spool *spool, struct channel *request);
+
+/* For the other end of such a request. Both failures set `err`. With SPOOL_GONE the offset is not
+ * in the spool, and `*start` is that of its first record, or 0 if the site does not say. */
+enum spool_answer { SPOOL_AWAITED, SPOOL_FLOWING, SPOOL_GONE, SPOOL_FAILED };
+enum spool_answer spool_check_answer(struct channel *request, uint64_t *start, struct error *err);
+
 bool spool_has_readers(const struct spool *spool);
 
-/* Let go of every reader, as when a new connection replaces theirs. */
+/* Let go of every reader but observers, as when a new connection replaces theirs. */
 void spool_drop_readers(struct spool *spool);
 
 #endif
