@@ -12,8 +12,14 @@
 #include <unistd.h>
 
 static const double SAMPLE_SECONDS = 0.5;
-static const char *const gpu_variables[] = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
-                                            "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"};
+
+/* ROCm reads those before ROCR too, as positions in the list that ROCR gives. */
+enum gpu_variable { CUDA, HIP, ORDINAL, ROCR, LEVEL_ZERO };
+static const char *const gpu_variables[] = {
+    [CUDA] = "CUDA_VISIBLE_DEVICES",   [HIP] = "HIP_VISIBLE_DEVICES",
+    [ORDINAL] = "GPU_DEVICE_ORDINAL",  [ROCR] = "ROCR_VISIBLE_DEVICES",
+    [LEVEL_ZERO] = "ZE_AFFINITY_MASK",
+};
 
 /* Fields of /proc/PID/stat, counted from the one after the state; and of /proc/PID/statm. */
 enum { STAT_GROUP = 1, STAT_FIRST_TIME = 10, STAT_LAST_TIME = 13 };
@@ -56,22 +62,6 @@ static uint64_t total_on_node(const struct node *node, const char *what)
     return total;
 }
 
-/* The variable that lists the most GPUs says how many there are. SIZE_MAX if none is set. */
-static size_t count_listed_gpus(const struct words *environment)
-{
-    size_t most = SIZE_MAX;
-
-    for (size_t i = 0; i < COUNT_OF(gpu_variables); i++) {
-        const char *list = words_get(environment, gpu_variables[i]);
-        struct words gpus = {0};
-        words_split(&gpus, list ? list : "", ",");
-        if (list && (most == SIZE_MAX || gpus.count > most))
-            most = gpus.count;
-        words_clear(&gpus);
-    }
-    return most;
-}
-
 static size_t count_gpu_devices(void)
 {
     glob_t found = {0};
@@ -79,6 +69,46 @@ static size_t count_gpu_devices(void)
 
     globfree(&found);
     return count;
+}
+
+/* Whether the variable has ROCR's very list, on a node without NVIDIA's GPUs. A scheduler that does
+ * not know the vendor sets them all alike. */
+static bool repeats_rocr(const struct words *environment, enum gpu_variable variable)
+{
+    const char *rocr = words_get(environment, gpu_variables[ROCR]);
+    const char *list = words_get(environment, gpu_variables[variable]);
+
+    return variable < ROCR && rocr && list && strcmp(rocr, list) == 0 && !count_gpu_devices();
+}
+
+/* The variable's list, or NULL if it has none to deal out. ROCR's stays whole if another chooses
+ * from it, since the positions would change. */
+static const char *list_to_deal(const struct words *environment, enum gpu_variable variable)
+{
+    const char *list = words_get(environment, gpu_variables[variable]);
+
+    for (enum gpu_variable inner = CUDA; list && variable == ROCR && inner < ROCR; inner++) {
+        const char *choice = words_get(environment, gpu_variables[inner]);
+        if (choice && strcmp(choice, list) != 0)
+            return NULL;
+    }
+    return list;
+}
+
+/* The variable that lists the most GPUs says how many there are. SIZE_MAX if none is set. */
+static size_t count_listed_gpus(const struct words *environment)
+{
+    size_t most = SIZE_MAX;
+
+    for (size_t i = 0; i < COUNT_OF(gpu_variables); i++) {
+        const char *list = list_to_deal(environment, i);
+        struct words gpus = {0};
+        words_split(&gpus, list ? list : "", ",");
+        if (list && (most == SIZE_MAX || gpus.count > most))
+            most = gpus.count;
+        words_clear(&gpus);
+    }
+    return most;
 }
 
 int shares_check(const struct node *node, const struct command_line *line, struct error *err)
@@ -133,12 +163,14 @@ void shares_take_gpus(struct shares *shares, const struct command_line *line,
     size_t count = (size_t)json_get_integer(share_of(shares->node, line->subjob), "gpus");
 
     for (size_t i = 0; count && i < COUNT_OF(gpu_variables); i++) {
-        const char *list = words_get(&line->environment, gpu_variables[i]);
-        if (list)
+        const char *list = list_to_deal(&line->environment, i);
+        if (repeats_rocr(&line->environment, i) && list_to_deal(&line->environment, ROCR))
+            set_slice(variables, gpu_variables[i], NULL, 0, count);
+        else if (list)
             set_slice(variables, gpu_variables[i], list, shares->gpus_taken, count);
     }
     if (count && !variables->count && !json_get_flag(shares->node->briefing, "scheduled"))
-        set_slice(variables, gpu_variables[0], NULL, shares->gpus_taken, count);
+        set_slice(variables, gpu_variables[CUDA], NULL, shares->gpus_taken, count);
     shares->gpus_taken += count;
 }
 
