@@ -15,6 +15,15 @@
     "GRIDRUN_GATEWAY_FD" /* a stream socket; unset if nothing is routed                            \
                           */
 
+/* The inode number of the socket that the helper gave as PMI_FD. A process whose PMI_FD is another
+ * socket was started by a launcher that a rank ran, and is no part of the job. */
+#define RANK_PMI_INODE_VARIABLE "GRIDRUN_PMI_INODE"
+
+/* The start of a path in /dev/shm, of the length of RANK_MPICH_TEMPORARY. When the ranks have
+ * ended, the helper removes each file that starts so and, for a link, also its target. */
+#define RANK_LEFTOVERS_VARIABLE "GRIDRUN_LEFTOVERS"
+#define RANK_MPICH_TEMPORARY "/dev/shm/mpich_shar_tmp"
+
 /* The PMI request with which the library enters the barrier that ends MPI. It is answered by
  * "cmd=barrier_out" like any other. The helper keeps every later barrier within the site. */
 #define RANK_LAST_BARRIER "cmd=barrier_in last=1\n"
@@ -23,7 +32,10 @@
  * barrier. The helper fails the job if it meets two values, or a routed rank with none. */
 #define RANK_MPI_KEY "gridrun-mpi"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720002, RANK_SITES_MAX = 1000 };
+/* The same for the bits of a long double's significand, which tell its formats apart. */
+#define RANK_LONG_DOUBLE_KEY "gridrun-long-double"
+
+enum { RANK_CONTRACT_MAGIC = 0x67720003, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {
@@ -40,6 +52,9 @@ struct rank_layout {
 enum rank_flag {
     RANK_ROUTED = 1,    /* this rank's MPI reaches the network through the library */
     RANK_FINALIZED = 2, /* MPI_Finalize has passed its barrier */
+    RANK_TAKEN = 4,     /* a process has started MPI as this rank, and has not ended it */
+    RANK_USED = 8,      /* a process has started MPI as this rank */
+    RANK_CROWDED = 16,  /* from the helper: its ranks outnumber the processors that it may use */
 };
 
 struct rank_traffic {
@@ -47,14 +62,16 @@ struct rank_traffic {
 };
 
 /* One rank's state, which the helper reads even if the rank was killed. It starts as zeros, but
- * for `magic` and `rank`. */
+ * for `magic`, `rank` and RANK_CROWDED. */
 struct rank_page {
     uint32_t magic;
     uint32_t rank;
     uint32_t flags; /* enum rank_flag */
+    int32_t pid;    /* of the process that started MPI last */
     /* If the library cannot go on it explains here, as "what went wrong; what to do", and exits.
      * The job then fails with this message and status 125. */
-    char failure[1012];
+    char failure[1008];
+    char note[512];             /* for the user, when the job has ended, however it did */
     struct rank_traffic sent[]; /* by destination rank */
 };
 

@@ -5,6 +5,7 @@
 
 #include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Linux lists the processors that share a unit as "0-3,8-11". */
 static void add_listed(const char *path, cpu_set_t *set)
@@ -61,4 +62,14 @@ cpu_set_t binding_choose(const cpu_set_t *allowed, const char *unit, size_t posi
     CPU_AND(&chosen, &chosen, allowed);
     free(units);
     return chosen;
+}
+
+size_t binding_count_processors(void)
+{
+    cpu_set_t allowed;
+
+    /* This fails on a machine with more processors than a set holds. */
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    return (size_t)CPU_COUNT(&allowed);
 }

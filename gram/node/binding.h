@@ -9,4 +9,7 @@
  * "core", "socket" or "numa". Ranks take `width` units each, in order, and wrap around. */
 cpu_set_t binding_choose(const cpu_set_t *allowed, const char *unit, size_t position, size_t width);
 
+/* How many processors this process may use, which a cpuset or taskset can make fewer than all. */
+size_t binding_count_processors(void);
+
 #endif

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "gram/node/pages.h"
 #include "transport/rank_contract.h"
 
 #include <string.h>
@@ -97,6 +98,7 @@ int environment_complete(const struct node *node, const json_t *program, struct 
                          struct error *err)
 {
     char *proxy = environment_proxy_path(node);
+    char *leftovers = leftovers_prefix(node->folder);
     long threads = json_get_integer(program, "cpus_per_rank");
 
     put_all(environment, json_object_get(program, "environment"));
@@ -110,6 +112,8 @@ int environment_complete(const struct node *node, const json_t *program, struct 
                            json_get_integer(program, "subjob"));
     if (json_get_flag(node->orders, "delegates"))
         words_set(environment, "X509_USER_PROXY", proxy);
+    words_set(environment, RANK_LEFTOVERS_VARIABLE, leftovers);
+    free(leftovers);
     free(proxy);
     return preload_rank_library(environment, err);
 }

@@ -122,18 +122,30 @@ static void serve_name(struct pmi_client *client, UNUSED const char *request)
     answer(client, "cmd=my_kvsname kvsname=%s", client->server->name);
 }
 
+/* Why ranks that put these different values cannot make one job, to free; or NULL if they can. */
+static char *explain_conflict(const char *key, const char *one, const char *other)
+{
+    if (strcmp(key, RANK_MPI_KEY) == 0)
+        return xasprintf("some ranks use MPICH %s and others %s; use one version and byte order at "
+                         "all sites",
+                         one, other);
+    if (strcmp(key, RANK_LONG_DOUBLE_KEY) == 0)
+        return xasprintf("long double has a precision of %s bits at some ranks and %s at others, "
+                         "and MPI would not convert it; use sites of one architecture",
+                         one, other);
+    return NULL;
+}
+
 static int store(struct pmi_server *server, const char *key, json_t *value)
 {
     const char *known = key ? json_get_string(server->values, key) : NULL;
     const char *text = json_string_value(value);
+    char *why =
+        known && text && strcmp(known, text) != 0 ? explain_conflict(key, known, text) : NULL;
 
-    if (known && text && strcmp(key, RANK_MPI_KEY) == 0 && strcmp(known, text) != 0) {
-        char *why = xasprintf("some ranks use MPICH %s and others %s; use one version and byte "
-                              "order at all sites",
-                              known, text);
+    if (why)
         server->handlers->refused(server->context, why);
-        free(why);
-    }
+    free(why);
     return json_object_set(server->values, key, value);
 }
 

@@ -5,6 +5,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "gram/node/pages.h"
 #include "gram/node/shares.h"
@@ -48,7 +49,8 @@ struct ranks {
     struct streams *streams;
     json_t *ends; /* not yet sent */
     struct task *reporter, *killer;
-    bool stopping;
+    time_t started;
+    bool crowded, stopping;
 };
 
 static void send_ends(void *context)
@@ -90,6 +92,11 @@ static void read_page(struct rank *rank)
     if (page->failure[0])
         node_fail(node, REASON_SITE, EXIT_GRIDRUN, "rank %u: %.*s", rank->number,
                   (int)sizeof page->failure, page->failure);
+    if (page->note[0]) {
+        struct error note;
+        error_format(&note, "rank %u: %.*s", rank->number, (int)sizeof page->note, page->note);
+        node_tell(node, json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
+    }
     if (traffic)
         frame_put_json(node->output->output, OUTPUT_TRAFFIC, rank->number, traffic);
 }
@@ -155,11 +162,19 @@ void ranks_stop(struct ranks *ranks, int signal, double grace)
     task_after(ranks->killer, grace);
 }
 
+static void leave_nothing(const struct ranks *ranks)
+{
+    process_kill_descendants();
+    leftovers_remove_files(ranks->node->folder);
+    for (size_t i = 0; i < ranks->count; i++)
+        leftovers_remove_segments(ranks->list[i].page, ranks->started);
+}
+
 bool ranks_have_finished(struct ranks *ranks)
 {
     if (ranks->running || !streams_have_ended(ranks->streams))
         return false;
-    process_kill_descendants();
+    leave_nothing(ranks);
     for (size_t i = 0; i < ranks->program_count; i++)
         program_note_stray_outputs(ranks->programs[i]);
     send_ends(ranks);
@@ -215,6 +230,8 @@ static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spa
         || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
         || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
         return -1;
+    if (rank->ranks->crowded)
+        rank->page->flags |= RANK_CROWDED;
     if (rank->line->input && is_first_of_line(rank))
         return (spawn->input = streams_open_file(rank->line->input)) < 0 ? -1 : 0;
     return reads_stdin && (spawn->input = streams_open_stdin(streams)) < 0 ? -1 : 0;
@@ -332,6 +349,8 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
         sound = sound && ranks->worlds[i].layout;
     }
     list_ranks(ranks, json_object_get(message, "runs"), head);
+    ranks->started = time(NULL);
+    ranks->crowded = ranks->count > binding_count_processors();
     for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
         sound =
             sound && start_rank(rank, rank->number == json_get_integer(message, "stdin_rank")) == 0;
@@ -346,6 +365,7 @@ void ranks_destroy(struct ranks *ranks)
     if (!ranks)
         return;
     ranks_signal(ranks, SIGKILL);
+    leave_nothing(ranks);
     for (size_t i = 0; i < ranks->count; i++) {
         page_destroy(ranks->list[i].page, ranks->list[i].world->size);
         if (ranks->list[i].lifeline >= 0)

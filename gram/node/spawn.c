@@ -19,12 +19,16 @@ enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, LIFELINE_FD, FD_COUNT };
 
 static void fill_environment(const struct rank_spawn *spawn, struct words *environment)
 {
+    struct stat pmi = {0};
+
+    fstat(spawn->pmi, &pmi);
     words_add_all(environment, spawn->line->environment.items);
     for (size_t i = 0; i < spawn->variables.count; i++)
         words_put(environment, spawn->variables.items[i]);
     environment_set_number(environment, "PMI_RANK", spawn->rank);
     environment_set_number(environment, "PMI_SIZE", spawn->size);
     environment_set_number(environment, "PMI_FD", PMI_FD);
+    environment_set_number(environment, RANK_PMI_INODE_VARIABLE, (long)pmi.st_ino);
     environment_set_number(environment, "MPI_LOCALRANKID", spawn->local_rank);
     environment_set_number(environment, "MPI_LOCALNRANKS", spawn->local_size);
     environment_set_number(environment, RANK_PAGE_VARIABLE, PAGE_FD);

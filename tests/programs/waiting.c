@@ -47,6 +47,17 @@ static void waiting_sleeps(void)
     }
 }
 
+/* Only where it has a processor of its own, so it runs only when it is named. */
+static void waiting_spins(void)
+{
+    long before = times_asleep(getpid());
+
+    if (rank == size - 1)
+        usleep(400000);
+    MPI_Barrier(WORLD);
+    CHECK(times_asleep(getpid()) - before < MANY);
+}
+
 static void polling_does_not(void)
 {
     long before = times_asleep(getpid());
@@ -67,7 +78,8 @@ static void polling_does_not(void)
 
 int main(int argc, char **argv)
 {
-    static const struct test_case cases[] = {CASE(waiting_sleeps), CASE(polling_does_not)};
+    static const struct test_case cases[] = {CASE(waiting_sleeps), CASE(polling_does_not),
+                                             CASE(waiting_spins)};
 
-    return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));
+    return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases) - (argc == 1 ? 1 : 0));
 }

@@ -20,6 +20,8 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/gateway.h \
 	transport/rank/inbound.c \
 	transport/rank/inbound.h \
+	transport/rank/leftovers.c \
+	transport/rank/leftovers.h \
 	transport/rank/match.c \
 	transport/rank/match.h \
 	transport/rank/outbound.c \

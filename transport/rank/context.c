@@ -6,12 +6,11 @@
 
 #include <dlfcn.h>
 #include <endian.h>
+#include <float.h>
 #include <mpi.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct context mpi_context;
 
@@ -59,15 +58,26 @@ static void identify(void *inside)
     free(text);
 }
 
-/* Versions of MPICH differ even in how they exchange addresses, so the server compares them. */
-static void declare_version(void)
+/* Versions of MPICH differ even in how they exchange addresses, and none converts numbers, so the
+ * server compares these. */
+static void declare_formats(void)
 {
-    char request[128];
+    char value[64];
 
-    snprintf(request, sizeof request, "cmd=put key=%s value=%s(%s-endian)\n", RANK_MPI_KEY,
-             mpi_context.version, BYTE_ORDER == LITTLE_ENDIAN ? "little" : "big");
-    for (int pmi = pmi_ask(request); !pmi_answered(pmi);)
-        poll(&(struct pollfd){.fd = pmi, .events = POLLIN}, 1, -1);
+    snprintf(value, sizeof value, "%s(%s-endian)", mpi_context.version,
+             BYTE_ORDER == LITTLE_ENDIAN ? "little" : "big");
+    pmi_put(RANK_MPI_KEY, value);
+    snprintf(value, sizeof value, "%d", LDBL_MANT_DIG);
+    pmi_put(RANK_LONG_DOUBLE_KEY, value);
+}
+
+/* The other ranks must not wait for this one in steps that it will not take. */
+static void declare_start(void)
+{
+    if (mpi_context.start != START_INIT)
+        pmi_put(CONTEXT_NO_INIT_KEY, "1");
+    if (mpi_context.start == START_UNSEEN)
+        pmi_put(CONTEXT_UNSEEN_KEY, "1");
 }
 
 PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_version,
@@ -86,9 +96,11 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
     identify(params->request_init);
     mpi_context.shares_node = ranks_on_node() > 1 && !process_layout()->route_tcp;
     mpi_context.hides_traffic = mpi_context.has_own_shared_memory && mpi_context.shares_node;
-    declare_version();
+    declare_formats();
+    if (process_layout()->site_count > 1)
+        declare_start();
     gateway_open();
-    mpi_context.paced = gateway_is_open() || ranks_on_node() > sysconf(_SC_NPROCESSORS_ONLN);
+    mpi_context.paced = gateway_is_open() || (process_page()->flags & RANK_CROWDED);
     process_page()->flags = (process_page()->flags & ~RANK_FINALIZED) | RANK_ROUTED;
     return UCS_OK;
 }

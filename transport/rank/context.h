@@ -9,6 +9,14 @@
 
 enum { CONTEXT_VERSION_SIZE = 24 };
 
+/* How a rank started MPI. One that looks functions up in MPI's own library, as Python's ctypes
+ * does, passes all of this library's MPI functions by. */
+enum context_start { START_UNSEEN, START_SESSION, START_INIT };
+
+/* PMI keys, which ranks of a job with several sites put if they started so. */
+#define CONTEXT_NO_INIT_KEY "gridrun-no-init"
+#define CONTEXT_UNSEEN_KEY "gridrun-unseen"
+
 struct context {
     ucp_context_h handle; /* NULL unless MPI is running under gridrun */
     size_t request_size;  /* of the part of a request that MPI uses */
@@ -19,6 +27,8 @@ struct context {
     bool hides_traffic;                 /* both of those */
     bool one_thread;                    /* known to be below MPI_THREAD_MULTIPLE */
     bool paced;                         /* ranks give up their cores while they wait */
+    enum context_start start;
+    bool some_are_unseen; /* in the job; known after MPI_Init */
 };
 
 extern struct context mpi_context;

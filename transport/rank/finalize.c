@@ -9,6 +9,7 @@
 #include "transport/rank/worker.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* UCX's own arrivals wake nobody, so it is asked again after this long. */
 enum { NAP_NS = 1000000 };
@@ -59,5 +60,18 @@ ENTRY(Finalize, (void), ())
         if (create(MPI_COMM_NULL_COPY_FN, meet_on_deletion, &key, NULL) == MPI_SUCCESS)
             set(MPI_COMM_WORLD, key, NULL);
     }
-    return ENTRY_REAL(Finalize)();
+    int result = ENTRY_REAL(Finalize)();
+    if (process_page())
+        process_page()->flags &= ~RANK_TAKEN;
+    return result;
+}
+
+/* MPICH 5 returns as soon as it has told the helper, which has yet to stop the ranks. */
+ENTRY(Abort, (any_handle comm, int code), (comm, code))
+{
+    int result = ENTRY_REAL(Abort)(comm, code);
+
+    while (result == MPI_SUCCESS && process_page())
+        pause();
+    return result;
 }

@@ -27,6 +27,20 @@ int process_descriptor(const char *name)
     return *end || number < 0 || number > INT_MAX ? -1 : (int)number;
 }
 
+/* The helper passes on no PMI_PORT or PMIX_ variable. */
+bool process_has_other_launcher(void)
+{
+    const char *inode = getenv(RANK_PMI_INODE_VARIABLE);
+    struct stat status;
+
+    if (!inode)
+        return false;
+    if (getenv("PMI_PORT") || getenv("PMIX_NAMESPACE"))
+        return true;
+    return fstat(process_descriptor("PMI_FD"), &status) == 0 && S_ISSOCK(status.st_mode)
+           && status.st_ino != strtoull(inode, NULL, 10);
+}
+
 /* A wrapper may have closed the descriptor and the number may name another file by now, so nothing
  * is mapped before its first word has been seen. */
 static void *map_inherited(const char *variable, int protection, size_t *size)
@@ -46,6 +60,9 @@ static void *map_inherited(const char *variable, int protection, size_t *size)
 static void map_both(void)
 {
     size_t layout_size = 0, page_size = 0;
+
+    if (process_has_other_launcher())
+        return;
     struct rank_layout *new_layout = map_inherited(RANK_LAYOUT_VARIABLE, PROT_READ, &layout_size);
     struct rank_page *new_page =
         map_inherited(RANK_PAGE_VARIABLE, PROT_READ | PROT_WRITE, &page_size);

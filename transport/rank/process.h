@@ -5,15 +5,20 @@
 
 #include "transport/rank_contract.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Marks a function that takes the place of another library's. All else is hidden. */
 #define PROCESS_EXPORT __attribute__((visibility("default")))
 
 /* The job's layout and this rank's page, mapped at the first call. Both are NULL when the process
- * is not under gridrun, or the inherited descriptors are not what they should be. */
+ * is not under gridrun or has another launcher, or the inherited descriptors are not what they
+ * should be. */
 const struct rank_layout *process_layout(void);
 struct rank_page *process_page(void);
+
+/* Whether a launcher that a rank ran, such as mpiexec, started this process or an ancestor. */
+bool process_has_other_launcher(void);
 
 /* The descriptor whose number is in the environment variable `name`, or -1. */
 int process_descriptor(const char *name);

@@ -1,5 +1,6 @@
 /* MPI_Cart_create and MPI_Cart_map, which may renumber ranks to keep neighbours at one site. */
 #include "transport/mpichx/sites.h"
+#include "transport/rank/context.h"
 #include "transport/rank/mpi/entry.h"
 #include "transport/rank/mpi/heap.h"
 #include "transport/rank/mpi/library.h"
@@ -14,7 +15,8 @@ static bool find_better_rank(any_handle comm, int ndims, const int *dims, const 
     struct grid grid;
     int size, rank, *site_of;
 
-    if (!layout || layout->site_count == 1 || !(site_of = sites_of_ranks((MPI_Comm)comm, &size)))
+    if (!layout || layout->site_count == 1 || mpi_context.some_are_unseen
+        || !(site_of = sites_of_ranks((MPI_Comm)comm, &size)))
         return false;
     int *cell_of = grid_describe(&grid, ndims, dims, periods, size)
                        ? placement_find(&grid, site_of, size)

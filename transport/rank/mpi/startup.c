@@ -3,12 +3,15 @@
 #include "transport/rank/mpi/collective.h"
 #include "transport/rank/mpi/entry.h"
 #include "transport/rank/mpi/library.h"
+#include "transport/rank/pmi.h"
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 static bool needs_routing(const struct rank_layout *layout)
 {
@@ -89,17 +92,39 @@ static void avoid_wrong_reduce(const char *version)
         setenv("MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE", "0", 0);
 }
 
-static void before_start(void)
+/* A program can follow another that has ended MPI, but the gateways cannot start afresh. */
+static void take_rank(const struct rank_layout *layout)
 {
-    const struct rank_layout *layout = process_layout();
+    struct rank_page *page = process_page();
+    uint32_t before = __atomic_fetch_or(&page->flags, RANK_TAKEN | RANK_USED, __ATOMIC_SEQ_CST);
+
+    if (before & RANK_TAKEN || (before & RANK_USED && (needs_routing(layout) || !pmi_is_open())))
+        process_fail("a second program, %s, started MPI, but a rank can start MPI only once; run "
+                     "each program as a job of its own, or have the rank start it with mpiexec",
+                     program_invocation_short_name);
+    page->pid = getpid();
+}
+
+static void before_start(enum context_start start)
+{
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
 
+    if (process_has_other_launcher()) {
+        /* MPICH would prefer the descriptor, which is still the outer rank's. */
+        if (getenv("PMI_PORT"))
+            unsetenv("PMI_FD");
+        return;
+    }
+    const struct rank_layout *layout = process_layout();
     if (!layout && getenv(RANK_LAYOUT_VARIABLE))
         process_fail("a wrapper closed the descriptors that this rank inherited; make it pass them "
-                     "on (close_fds=False in Python), or unset " RANK_LAYOUT_VARIABLE
-                     " for an MPI program that is no part of the job");
+                     "on (close_fds=False in Python), or use mpiexec for an MPI program that is no "
+                     "part of the job");
     if (!layout)
         return;
+    if (mpi_context.start == START_UNSEEN)
+        take_rank(layout);
+    mpi_context.start = start;
     read_version(version);
     check_abi(version);
     avoid_wrong_reduce(version);
@@ -119,8 +144,8 @@ static void check_size(const struct rank_layout *layout)
         process_fail("MPI started on its own, and not as one of the job's %u ranks; use an MPICH "
                      "that speaks PMI-1, and keep PMI_FD, PMI_RANK and PMI_SIZE in its environment",
                      layout->size);
-    process_fail("MPI started with %d ranks in a job of %u; give gridrun the program itself, "
-                 "without mpiexec or srun",
+    process_fail("MPI started with %d ranks in a job of %u; keep PMI_FD, PMI_RANK and PMI_SIZE as "
+                 "gridrun sets them",
                  size, layout->size);
 }
 
@@ -144,27 +169,31 @@ static int after_start(int result)
     note_thread_level();
     if (needs_routing(layout) && !(process_page()->flags & RANK_ROUTED))
         refuse_device("not what it reports");
-    if (layout->site_count > 1 && !layout->native_collectives)
+    if (layout->site_count == 1)
+        return result;
+    if (pmi_has(CONTEXT_NO_INIT_KEY))
+        mpi_context.some_are_unseen = pmi_has(CONTEXT_UNSEEN_KEY);
+    else if (!layout->native_collectives)
         collective_start();
     return result;
 }
 
 ENTRY(Init, (int *argc, char ***argv), (argc, argv))
 {
-    before_start();
+    before_start(START_INIT);
     return after_start(ENTRY_REAL(Init)(argc, argv));
 }
 
 ENTRY(Init_thread, (int *argc, char ***argv, int required, int *provided),
       (argc, argv, required, provided))
 {
-    before_start();
+    before_start(START_INIT);
     return after_start(ENTRY_REAL(Init_thread)(argc, argv, required, provided));
 }
 
 /* Sessions alone give no MPI_COMM_WORLD, so such a program's collectives are left to MPICH. */
 ENTRY(Session_init, (any_handle info, any_handle handler, void *session), (info, handler, session))
 {
-    before_start();
+    before_start(START_SESSION);
     return ENTRY_REAL(Session_init)(info, handler, session);
 }
