@@ -1,6 +1,7 @@
 #include "proxy/chain.h"
 
 #include "common/memory.h"
+#include "proxy/certificate.h"
 #include "proxy/name.h"
 #include "proxy/pem.h"
 #include "proxy/proxy.h"
@@ -9,6 +10,7 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <sys/param.h>
 
 /* OpenSSL's level for 112 bits: no RSA below 2048 bits, and no SHA-1 signature. */
 enum { SECURITY_LEVEL = 2 };
@@ -116,6 +118,15 @@ static int check_presented(X509 *leaf, STACK_OF(X509) * issuers, struct error *e
     return proxy_check_format(leaf, err);
 }
 
+static time_t earliest_expiry(STACK_OF(X509) * chain)
+{
+    time_t earliest = certificate_expiry(sk_X509_value(chain, 0));
+
+    for (int i = 1; i < sk_X509_num(chain); i++)
+        earliest = MIN(earliest, certificate_expiry(sk_X509_value(chain, i)));
+    return earliest;
+}
+
 static int find_user(const struct verification *check, struct chain_user *user, struct error *err)
 {
     bool may_act = true;
@@ -129,7 +140,9 @@ static int find_user(const struct verification *check, struct chain_user *user, 
         }
         if (name_check(X509_get_subject_name(certificate), err) < 0)
             return -1;
-        *user = (struct chain_user){.certificate = certificate, .may_act = may_act};
+        *user = (struct chain_user){.certificate = certificate,
+                                    .may_act = may_act,
+                                    .expiry = earliest_expiry(check->chain)};
         return 0;
     }
     return error_set(err, "that is a CA's own certificate; use one that it issued to a user");

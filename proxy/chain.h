@@ -13,6 +13,7 @@ enum { CHAIN_MAX_LENGTH = 32 };
 struct chain_user {
     X509 *certificate; /* the user's own: one of those that were passed in */
     bool may_act;      /* every proxy in the chain is a full one */
+    time_t expiry;     /* the earliest in the chain, the CA's included */
 };
 
 /* Verify a user's certificate or proxy, which came with `issuers` (NULL for none), against the

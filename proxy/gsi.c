@@ -199,7 +199,7 @@ int gsi_verify_user(SSL *connection, const char *trust, struct gsi_user *user, s
     snprintf(user->subject, sizeof user->subject, "%s",
              name_of_subject(result == 0 ? verified.certificate : claimant(leaf, issuers)).text);
     user->may_act = result == 0 && verified.may_act;
-    user->expiry = certificate_expiry(leaf);
+    user->expiry = result == 0 ? verified.expiry : 0;
     ERR_clear_error();
     return result;
 }

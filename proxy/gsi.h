@@ -27,7 +27,7 @@ SSL_CTX *gsi_server_context(const struct credential *host, struct error *err);
 struct gsi_user {
     char subject[1024]; /* the identity, as /O=.../CN=... */
     bool may_act;       /* false for a limited, independent or restricted proxy */
-    time_t expiry;      /* of the certificate that it connected with */
+    time_t expiry;      /* the earliest in its chain, the CA's included */
 };
 
 /* Verify the chain that the client presented against the folder `trust`, as it is now.

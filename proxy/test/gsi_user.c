@@ -65,6 +65,18 @@ static void the_cheapest_terms_are_agreed(UNUSED void **state)
     assert_string_equal(present(user).terms, "TLSv1.3 TLS_AES_128_GCM_SHA256 X25519 h2 once");
 }
 
+static void a_credential_expires_with_the_earliest_of_its_chain(UNUSED void **state)
+{
+    redate(user, ca, -100, 600);
+    struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
+    redate(proxy, user, -100, 6000);
+    assert_int_equal(present(proxy).user.expiry, certificate_expiry(user->certificate));
+    assert_int_equal(credential_expiry(proxy), certificate_expiry(user->certificate));
+    redate(ca, ca, -100, 300);
+    trust(ca, "/O=Test/*");
+    assert_int_equal(present(proxy).user.expiry, certificate_expiry(ca->certificate));
+}
+
 static void full_proxies_act_as_the_user(UNUSED void **state)
 {
     struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
@@ -332,6 +344,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(the_cheapest_terms_are_agreed),
+        SITE_TEST(a_credential_expires_with_the_earliest_of_its_chain),
         SITE_TEST(full_proxies_act_as_the_user),
         SITE_TEST(other_proxies_and_their_children_may_not_act),
         SITE_TEST(path_length_is_enforced),

@@ -148,6 +148,9 @@ static int verify(const struct invocation *call, X509 *proxy, const struct crede
     int result = chain_verify_user(proxy, issuers, trust, &verified, err);
     if (result < 0)
         error_prefix(err, "a site that trusts %s would refuse the proxy", trust);
+    else if (verified.expiry < certificate_expiry(proxy))
+        log_line("warning: sites will take the proxy for only %s, because its CA expires then",
+                 duration_format(difftime(verified.expiry, time(NULL))).text);
     sk_X509_free(issuers);
     free(trust);
     return result;
