@@ -34,6 +34,7 @@ struct agent_config {
     double keep, keep_unfetched;
     uint64_t cache_size; /* for each account */
     bool mapped;
+    long min_uid; /* never 0 */
     char *service_account;
     char *lan_address; /* NULL to let nodes find it */
     bool rsa_delegation;

@@ -70,6 +70,15 @@ static int read_limit(const struct setting *setting, struct error *err)
     return number_parse(setting->value, 1, LIMIT_MAX, setting->field, err);
 }
 
+static int read_min_uid(const struct setting *setting, struct error *err)
+{
+    long *uid = setting->field;
+
+    if (number_parse(setting->value, 0, INT32_MAX, uid, err) < 0)
+        return -1;
+    return *uid ? 0 : error_set(err, "jobs never run as root; give the lowest id of a person");
+}
+
 static int read_size(const struct setting *setting, struct error *err)
 {
     return size_parse(setting->value, 1, setting->field, err);
@@ -176,6 +185,7 @@ static const struct key site_keys[] = {
     {"keep_unfetched", read_time, SITE(keep_unfetched), NULL},
     {"cache_size", read_size, SITE(cache_size), "10G"},
     {"accounts", read_accounts, SITE(mapped), NULL},
+    {"min_uid", read_min_uid, SITE(min_uid), "1000"},
     {"service_account", read_text, SITE(service_account), "gridrun"},
     {"lan_address", read_text, SITE(lan_address), NULL},
     {"delegation_key", read_key_type, SITE(rsa_delegation), "p-256"},

@@ -34,6 +34,7 @@ struct audit {
     void *context;
     int problems;
     bool several_cas;
+    int expired_cas, current_cas;
     struct mapped_subject *mapped;
 };
 
@@ -119,6 +120,24 @@ static void check_crl(struct audit *audit, const X509 *ca)
     free(path);
 }
 
+/* Bundles keep CAs after their end. Such a CA vouches for nobody, and harms no other's users. */
+static void check_named_ca(struct audit *audit, const char *path, X509 *ca)
+{
+    static const char fix[] = "install its successor, or remove it";
+    double overdue = difftime(time(NULL), certificate_expiry(ca));
+
+    if (overdue >= 0) {
+        audit->expired_cas++;
+        found(audit, WARNING, path, 0, "the CA \"%s\" expired %s ago, so its users are refused; %s",
+              name_of_subject(ca).text, duration_format(overdue).text, fix);
+        return;
+    }
+    audit->current_cas++;
+    check_expiry(audit, path, "the CA's certificate", certificate_expiry(ca), notice, fix);
+    check_policy(audit, ca);
+    check_crl(audit, ca);
+}
+
 static void check_ca(struct audit *audit, const char *path, X509 *ca)
 {
     char *proper = trust_path(audit->files->trust, X509_get_subject_name(ca), "");
@@ -129,10 +148,7 @@ static void check_ca(struct audit *audit, const char *path, X509 *ca)
               name_of_subject(ca).text, first);
     } else if (strncmp(path, proper, strlen(proper)) == 0) {
         /* Any other is a second name, under the hash that old versions of OpenSSL used. */
-        check_expiry(audit, path, "the CA's certificate", certificate_expiry(ca), notice,
-                     "install its successor, or remove it");
-        check_policy(audit, ca);
-        check_crl(audit, ca);
+        check_named_ca(audit, path, ca);
     }
     free(first);
     free(proper);
@@ -159,25 +175,23 @@ static void check_trust(struct audit *audit)
             check_ca(audit, paths.items[i], sk_X509_value(cas, at));
         pem_free_certificates(cas);
     }
+    if (audit->expired_cas && !audit->current_cas)
+        found(audit, PROBLEM, trust, 0,
+              "every CA in the trust folder has expired, so every user is refused; install a "
+              "current one");
     words_clear(&paths);
 }
 
 /* Users may trust other CAs than the site does, so a chain that fails here is only a warning. */
-static void check_host_chain(struct audit *audit, const struct credential *host)
+static void check_host_chain(struct audit *audit)
 {
-    const char *path = audit->files->certificate;
-    const char *trust = audit->files->trust ? audit->files->trust : audit->files->host_trust;
+    const struct trust_audit_files *files = audit->files;
+    X509 *leaf = sk_X509_value(files->host_chain, 0);
     struct error err;
 
-    if (X509_check_purpose(host->certificate, X509_PURPOSE_SSL_SERVER, 0) != 1)
-        found(
-            audit, PROBLEM, path, 0,
-            "the certificate is not meant for a TLS server; get a host's (gridadmin sign --host)");
-    else if (key_check_strength(host->key, &err) < 0)
-        found(audit, PROBLEM, path, 0, "%s", err.text);
-    else if (chain_verify_host(host->certificate, host->issuers, trust, &err) < 0)
-        found(audit, WARNING, path, 0, "users who trust the same CAs as this site will be told: %s",
-              err.text);
+    if (chain_verify_host(leaf, files->host_chain, files->trust, &err) < 0)
+        found(audit, WARNING, files->certificate, 0,
+              "users who trust the same CAs as this site will be told: %s", err.text);
 }
 
 static void check_host(struct audit *audit)
@@ -193,8 +207,12 @@ static void check_host(struct audit *audit)
     }
     check_expiry(audit, files->certificate, "the host certificate", credential_expiry(host), notice,
                  "renew it (gridadmin sign --host) and reload the agent");
-    if (credential_expiry(host) > time(NULL))
-        check_host_chain(audit, host);
+    if (X509_check_purpose(host->certificate, X509_PURPOSE_SSL_SERVER, 0) != 1)
+        found(
+            audit, PROBLEM, files->certificate, 0,
+            "the certificate is not meant for a TLS server; get a host's (gridadmin sign --host)");
+    else if (key_check_strength(host->key, &err) < 0)
+        found(audit, PROBLEM, files->certificate, 0, "%s", err.text);
     credential_destroy(host);
 }
 
@@ -251,6 +269,8 @@ int trust_audit(const struct trust_audit_files *files, trust_audit_reporter *rep
 
     if (files->trust)
         check_trust(&audit);
+    if (files->trust && files->host_chain)
+        check_host_chain(&audit);
     if (files->certificate && files->key)
         check_host(&audit);
     if (files->gridmap)

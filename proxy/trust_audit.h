@@ -2,6 +2,7 @@
 #ifndef PROXY_TRUST_AUDIT_H
 #define PROXY_TRUST_AUDIT_H
 
+#include <openssl/x509.h>
 #include <stdbool.h>
 
 /* Expiry counts as near from this many days before it. A CRL that is renewed more often than that
@@ -10,7 +11,7 @@ enum { TRUST_AUDIT_NOTICE_DAYS = 30 };
 
 /* The strings last for the call. */
 struct trust_finding {
-    bool is_warning; /* nobody is refused yet */
+    bool is_warning; /* the site still works */
     const char *path;
     int line; /* 0 if it concerns the whole file */
     const char *problem, *fix;
@@ -18,10 +19,10 @@ struct trust_finding {
 
 typedef void trust_audit_reporter(void *context, const struct trust_finding *finding);
 
-/* Paths. Whatever is NULL is not looked at. */
+/* Whatever is NULL is not looked at. No CRL is read unless `trust` is given. */
 struct trust_audit_files {
     const char *trust, *certificate, *key, *gridmap;
-    const char *host_trust; /* to verify the certificate with, if `trust` is NULL */
+    STACK_OF(X509) * host_chain; /* what `certificate` holds, to verify against `trust` */
 };
 
 /* Call `report` for each finding. Returns how many were not warnings. */

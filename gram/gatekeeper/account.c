@@ -16,8 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Where Linux distributions put people's accounts, and the id of "nobody". */
-enum { FIRST_USER_ID = 1000, NOBODY_ID = 65534 };
+enum { NOBODY_ID = 65534 };
 
 static int map_subject(const struct agent_config *config, const char *subject, char **name,
                        struct error *err)
@@ -67,7 +66,7 @@ static void describe_self(struct account *account, bool inherit_all)
 
 bool account_may_run_jobs(const struct gate *gate, uid_t uid)
 {
-    return uid >= FIRST_USER_ID && uid != NOBODY_ID && uid != gate->service_uid;
+    return uid >= (uid_t)gate->config->min_uid && uid != NOBODY_ID && uid != gate->service_uid;
 }
 
 static int describe_mapped(struct account *account, const struct gate *gate, const char *name,
@@ -83,7 +82,7 @@ static int describe_mapped(struct account *account, const struct gate *gate, con
     if (!account_may_run_jobs(gate, entry->pw_uid))
         return error_set(err,
                          "your subject is mapped to \"%s\", but jobs never run as root or as a "
-                         "system account; ask the site to map it to your own",
+                         "system account; ask the site to map it to your own, or to lower min_uid",
                          name);
     account->uid = entry->pw_uid;
     account->gid = entry->pw_gid;
@@ -114,7 +113,6 @@ static void take_pam_environment(struct account *account)
 }
 
 static const struct pam_conv conversation = {converse, NULL};
-static const char pam_service[] = "gridrun";
 
 void account_preload(const struct gate *gate)
 {
@@ -126,7 +124,7 @@ void account_preload(const struct gate *gate)
     holder = NULL;
     if (!gate->config->mapped)
         return;
-    pam_start(pam_service, NULL, &conversation, &holder);
+    pam_start(ACCOUNT_PAM_SERVICE, NULL, &conversation, &holder);
     getgrouplist(gate->config->service_account, gate->service_gid, &group, &(int){1});
 }
 
@@ -138,7 +136,7 @@ static int log_in(struct account *account, const char *address, struct error *er
     umask(S_IWGRP | S_IWOTH);
     if (initgroups(account->name, account->gid) < 0)
         return error_set(err, "the site cannot take on the groups of \"%s\": %m", account->name);
-    int status = pam_start(pam_service, account->name, &conversation, &pam);
+    int status = pam_start(ACCOUNT_PAM_SERVICE, account->name, &conversation, &pam);
     if (status == PAM_SUCCESS)
         status = pam_set_item(pam, PAM_RHOST, address);
     if (status == PAM_SUCCESS)

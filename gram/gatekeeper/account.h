@@ -7,6 +7,8 @@
 
 #include <sys/types.h>
 
+#define ACCOUNT_PAM_SERVICE "gridrun"
+
 struct account {
     char *name;
     uid_t uid;
@@ -37,7 +39,7 @@ void account_become(uid_t uid, gid_t gid);
 /* The same with no supplementary groups, and with no way to gain rights by executing a program. */
 void account_become_alone(uid_t uid, gid_t gid);
 
-/* False for root, nobody, system accounts and the service account. */
+/* False for root, nobody, ids below min_uid and the service account. */
 bool account_may_run_jobs(const struct gate *gate, uid_t uid);
 
 #endif

@@ -5,7 +5,9 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "gram/gatekeeper/account.h"
+#include "gram/gatekeeper/ledger.h"
 #include "proxy/gridmap.h"
+#include "proxy/pem.h"
 #include "proxy/trust_audit.h"
 
 #include <errno.h>
@@ -49,11 +51,12 @@ static bool check_spool_access(const struct agent_config *config, int mode, cons
     return result == 0 || complain(config, "spool", &err);
 }
 
-static bool check_as_service(const struct gate *gate)
+static bool check_as_service(const struct gate *gate, STACK_OF(X509) * host_chain)
 {
     const struct agent_config *config = gate->config;
-    bool sound =
-        trust_audit(&(struct trust_audit_files){.trust = config->trust}, report, NULL) == 0;
+    const struct trust_audit_files public = {
+        .trust = config->trust, .certificate = config->certificate, .host_chain = host_chain};
+    bool sound = trust_audit(&public, report, NULL) == 0;
 
     if (!config->mapped)
         return sound;
@@ -73,9 +76,12 @@ static bool check_unprivileged(const struct gate *gate)
     pid_t pid = fork();
 
     if (pid == 0) {
+        /* Perhaps only root can read it. If nobody can, the parent says so. */
+        struct error unreadable;
+        STACK_OF(X509) *host_chain = pem_load_certificates(gate->config->certificate, &unreadable);
         if (gate->config->mapped)
             account_become_alone(gate->service_uid, gate->service_gid);
-        _exit(!check_as_service(gate));
+        _exit(!check_as_service(gate, host_chain));
     }
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
@@ -90,7 +96,7 @@ static void check_mapping(void *context, const struct gridmap_entry *entry)
                &(struct trust_finding){
                    true, gate->config->gridmap, entry->line,
                    "jobs never run as root or as a system account, so this subject is refused",
-                   "map it to a user's account"});
+                   "map it to a user's account, or lower min_uid if people's ids start below it"});
 }
 
 static void check_accounts(const struct gate *gate)
@@ -105,6 +111,39 @@ static void check_accounts(const struct gate *gate)
         agent_config_blame(gate->config, "site", "accounts", &err);
         log_line("warning: %s", err.text);
     }
+}
+
+/* Without its own file, PAM would use the rules for "other", which let nobody in or set no limits.
+ */
+static bool check_pam(const struct agent_config *config)
+{
+    static const char *const places[] = {"/etc/pam.d/" ACCOUNT_PAM_SERVICE,
+                                         "/usr/lib/pam.d/" ACCOUNT_PAM_SERVICE,
+                                         "/usr/etc/pam.d/" ACCOUNT_PAM_SERVICE};
+
+    if (!config->mapped)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], R_OK) == 0)
+            return true;
+    report(NULL,
+           &(struct trust_finding){
+               false, places[0], 0, "it is missing, so PAM's rules for \"other\" apply to jobs",
+               "copy etc/pam.d/" ACCOUNT_PAM_SERVICE " there from gridrun's installation"});
+    return false;
+}
+
+static void check_locks(const struct agent_config *config)
+{
+    struct error err = {
+        "its file system has no locks, so max_connections does not apply, and jobs "
+        "that come together can pass max_jobs and max_ranks; put it on a local disk"};
+
+    if (!ledger_lacks_locks(config))
+        return;
+    error_prefix(&err, "spool");
+    agent_config_blame(config, "site", "spool", &err);
+    log_line("warning: %s", err.text);
 }
 
 /* On a spare port, since the agent may be running. */
@@ -122,14 +161,14 @@ static bool check_address(const struct agent_config *config)
 bool check_site(const struct gate *gate)
 {
     const struct agent_config *config = gate->config;
-    const struct trust_audit_files own = {.host_trust = config->trust,
-                                          .certificate = config->certificate,
-                                          .key = config->key,
-                                          .gridmap = config->gridmap};
+    const struct trust_audit_files own = {
+        .certificate = config->certificate, .key = config->key, .gridmap = config->gridmap};
     bool sound = check_unprivileged(gate);
 
     sound = trust_audit(&own, report, NULL) == 0 && sound;
     check_accounts(gate);
+    check_locks(config);
+    sound = check_pam(config) && sound;
     sound = check_spool_access(config, W_OK | X_OK, "the agent") && sound;
     return (gate->port || check_address(config)) && sound;
 }

@@ -42,6 +42,23 @@ static uint32_t ranks_in_name(const char *name)
     return end && !*end ? (uint32_t)ranks : 0;
 }
 
+/* As on Lustre without its "flock" option, or NFS without a lock service. */
+static bool means_no_locks(int code)
+{
+    return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP;
+}
+
+bool ledger_lacks_locks(const struct agent_config *config)
+{
+    int fd = open(config->spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    bool lacks = flock(fd, LOCK_SH | LOCK_NB) < 0 && means_no_locks(errno);
+    close(fd);
+    return lacks;
+}
+
 static int open_seats(const struct agent_config *config, const char *account, struct error *err)
 {
     char *path = account_path(config, account, "seats"), *folder = path_parent(path);
@@ -67,7 +84,7 @@ int ledger_take_seat(const struct agent_config *config, const char *account, boo
         return -1;
     for (long i = 0; i < count; i++) {
         struct flock seat = {.l_type = F_WRLCK, .l_start = first + (start + i) % count, .l_len = 1};
-        if (fcntl(fd, F_SETLK, &seat) == 0)
+        if (fcntl(fd, F_SETLK, &seat) == 0 || means_no_locks(errno))
             return fd;
     }
     close(fd);
@@ -124,7 +141,7 @@ int ledger_add(const struct agent_config *config, const struct ledger_entry *ent
     DIR *listing = opendir(folder);
     int result = -1;
 
-    if (!listing || flock(dirfd(listing), LOCK_EX) < 0)
+    if (!listing || (flock(dirfd(listing), LOCK_EX) < 0 && !means_no_locks(errno)))
         error_format(err, "cannot open %s: %m", folder);
     else if (check_limits(config, listing, entry, err) == 0)
         result = write_entry(config, entry, err);

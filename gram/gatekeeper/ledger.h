@@ -17,6 +17,10 @@ struct ledger_entry {
 /* To free. */
 char *ledger_folder(const struct agent_config *config);
 
+/* Whether the spool exists, on a file system that has no locks. Connections are then not counted,
+ * and jobs that are added at the same moment do not count against each other. */
+bool ledger_lacks_locks(const struct agent_config *config);
+
 /* Count one more connection of the account, until the returned descriptor is closed or this process
  * ends. Returns -1 with `err` set for the user if it has too many. Those that may not act, which
  * other sites can make, are counted apart. */

@@ -81,6 +81,22 @@ static void expiry_is_announced(UNUSED void **state)
     assert_contains(findings, "problem: the host certificate expired 4 days ago");
 }
 
+static void an_expired_ca_is_a_problem_only_if_no_other_is_left(UNUSED void **state)
+{
+    struct credential *old = make_ca("/O=Old/CN=CA", NULL);
+
+    redate(old, old, -900000, -4L * SECONDS_PER_DAY);
+    trust(old, NULL);
+    publish_crl(old, NULL, -5L * SECONDS_PER_DAY);
+    trust(ca, "/O=Test/*");
+    assert_int_equal(audit(), 0);
+    assert_contains(findings, "warning: the CA \"/O=Old/CN=CA\" expired 4 days ago");
+    redate(ca, ca, -900000, -100);
+    trust(ca, "/O=Test/*");
+    assert_int_equal(audit(), 1);
+    assert_contains(findings, "problem: every CA in the trust folder has expired");
+}
+
 static void map_lines_are_named(UNUSED void **state)
 {
     write_text("map",
@@ -118,9 +134,12 @@ static void unusable_files_are_named(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SITE_TEST(a_sound_site_has_no_findings), SITE_TEST(several_cas_each_need_a_policy),
-        SITE_TEST(expiry_is_announced),          SITE_TEST(map_lines_are_named),
+        SITE_TEST(a_sound_site_has_no_findings),
+        SITE_TEST(several_cas_each_need_a_policy),
+        SITE_TEST(expiry_is_announced),
+        SITE_TEST(map_lines_are_named),
         SITE_TEST(unusable_files_are_named),
+        SITE_TEST(an_expired_ca_is_a_problem_only_if_no_other_is_left),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
