@@ -1,5 +1,6 @@
 noinst_LIBRARIES += libproxy.a
 libproxy_a_SOURCES = \
+	common/tls_groups.h \
 	proxy/authority.c proxy/authority.h \
 	proxy/authority_crl.c \
 	proxy/ca_rules.c \

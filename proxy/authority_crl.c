@@ -103,10 +103,10 @@ int authority_publish_crl(const struct authority *authority, X509 *revoked, time
                           struct error *err)
 {
     X509_CRL *previous = NULL;
-    int lock;
+    struct folder_lock *lock;
 
     if ((revoked && check_ours(authority, revoked, err) < 0)
-        || (lock = folder_lock(authority->folder, err)) < 0)
+        || !(lock = folder_lock(authority->folder, err)))
         return -1;
     char *record = path_join(authority->folder, "crl.pem");
     int result = read_previous(authority, record, &previous, err);
@@ -119,6 +119,6 @@ int authority_publish_crl(const struct authority *authority, X509 *revoked, time
     }
     X509_CRL_free(previous);
     free(record);
-    close(lock);
+    folder_unlock(lock);
     return result;
 }

@@ -1,27 +1,65 @@
 #include "proxy/folder_lock.h"
 
+#include "common/file.h"
+#include "common/memory.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
+#include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { ATTEMPTS = 1000, PAUSE_MICROSECONDS = 10000 };
 
-int folder_lock(const char *folder, struct error *err)
-{
-    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+struct folder_lock {
+    char *path;
+    sigset_t mask_before;
+};
 
-    if (fd < 0)
-        return error_set(err, "cannot open %s: %m", folder);
-    /* Anyone who can read the folder can hold its lock, so the wait has an end. */
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (flock(fd, LOCK_EX | LOCK_NB) == 0)
-            return fd;
-        if (errno != EWOULDBLOCK)
-            break;
-        usleep(PAUSE_MICROSECONDS);
+/* Returns 0, or why not as an errno. */
+static int try_lock(struct folder_lock *lock)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &lock->mask_before);
+    int fd = open(lock->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd >= 0) {
+        close(fd);
+        return 0;
     }
-    error_format(err, "cannot lock %s: %m; if another process holds the lock, end it", folder);
-    close(fd);
-    return -1;
+    int cause = errno;
+    sigprocmask(SIG_SETMASK, &lock->mask_before, NULL);
+    return cause;
+}
+
+struct folder_lock *folder_lock(const char *folder, struct error *err)
+{
+    struct folder_lock *lock = xcalloc(1, sizeof *lock);
+    int cause;
+
+    lock->path = path_join(folder, ".gridadmin.lock");
+    for (int attempt = 1; (cause = try_lock(lock)) == EEXIST && attempt < ATTEMPTS; attempt++)
+        usleep(PAUSE_MICROSECONDS);
+    if (!cause)
+        return lock;
+    errno = cause;
+    if (cause == EEXIST)
+        error_format(err, "%s is locked; if no other gridadmin is at work, remove %s", folder,
+                     lock->path);
+    else
+        error_format(err, "cannot write in %s: %m; run this under its owner's account", folder);
+    free(lock->path);
+    free(lock);
+    return NULL;
+}
+
+void folder_unlock(struct folder_lock *lock)
+{
+    if (!lock)
+        return;
+    unlink(lock->path);
+    sigprocmask(SIG_SETMASK, &lock->mask_before, NULL);
+    free(lock->path);
+    free(lock);
 }

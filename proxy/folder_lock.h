@@ -4,8 +4,12 @@
 
 #include "common/error.h"
 
-/* Wait up to ten seconds for the folder's lock. Returns a descriptor, whose closing releases the
- * lock, or -1 with `err` set. */
-int folder_lock(const char *folder, struct error *err);
+/* Wait up to ten seconds for the folder's lock, which is a file in it. That works between hosts,
+ * and where the file system has no locks. Signals are held back until folder_unlock(), so that none
+ * leaves the file behind. Returns NULL with `err` set on failure. */
+struct folder_lock *folder_lock(const char *folder, struct error *err);
+
+/* Accepts NULL. */
+void folder_unlock(struct folder_lock *lock);
 
 #endif

@@ -194,11 +194,9 @@ int gridmap_edit(const char *path, const char *subject, const char *account, str
     if (!real)
         return error_set(err, "cannot read %s: %m", path);
     char *folder = path_parent(real), *line = account ? gridmap_format(subject, account) : NULL;
-    int lock = folder_lock(folder, err), result = -1;
-    if (lock >= 0) {
-        result = edit_locked(real, subject, line ? line : "", err);
-        close(lock);
-    }
+    struct folder_lock *lock = folder_lock(folder, err);
+    int result = lock ? edit_locked(real, subject, line ? line : "", err) : -1;
+    folder_unlock(lock);
     free(line);
     free(folder);
     free(real);

@@ -1,6 +1,7 @@
 #include "proxy/gsi.h"
 
 #include "common/memory.h"
+#include "common/tls_groups.h"
 #include "proxy/certificate.h"
 #include "proxy/chain.h"
 #include "proxy/host_name.h"
@@ -36,7 +37,7 @@ static SSL_CTX *create_context(const struct credential *credential, struct error
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION)
         || !SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
                                               "TLS_CHACHA20_POLY1305_SHA256")
-        || !SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384")
+        || !tls_groups_set(context)
         || !SSL_CTX_use_cert_and_key(context, credential->certificate, credential->key,
                                      credential->issuers, 1)) {
         error_format(err, "cannot use \"%s\" for TLS: %s",

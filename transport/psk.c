@@ -1,6 +1,7 @@
 #include "transport/psk.h"
 
 #include "common/memory.h"
+#include "common/tls_groups.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -109,7 +110,7 @@ void psk_prepare(void)
     SSL_CTX_set_min_proto_version(shared_context, TLS1_3_VERSION);
     /* OpenSSL ties such keys to SHA-256, and ignores them under any other suite. */
     SSL_CTX_set_ciphersuites(shared_context, "TLS_AES_128_GCM_SHA256");
-    SSL_CTX_set1_groups_list(shared_context, "X25519");
+    tls_groups_set(shared_context);
     SSL_CTX_set_num_tickets(shared_context, 0);
     SSL_CTX_set_session_cache_mode(shared_context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(shared_context, SSL_OP_NO_TICKET);

@@ -1,5 +1,6 @@
 #include "transport/psk.h"
 
+#include "common/memory.h"
 #include "common/test/unit.h"
 
 static const struct psk_caller caller = {"k3x9q2mfa1.0", PSK_SITE, 7};
@@ -9,10 +10,9 @@ static const char *find_key(UNUSED void *context, const struct psk_caller *who)
     return who->role == PSK_SITE ? "the right key" : NULL;
 }
 
-/* Returns whether both ends accepted the other. Takes the client. */
-static bool shake_hands(SSL *client)
+/* Returns whether both ends accepted the other. Takes both. */
+static bool meet(SSL *client, SSL *server)
 {
-    SSL *server = psk_answer(find_key, NULL);
     BIO *near, *far;
 
     BIO_new_bio_pair(&near, 0, &far, 0);
@@ -28,6 +28,28 @@ static bool shake_hands(SSL *client)
     SSL_free(client);
     SSL_free(server);
     return accepted;
+}
+
+static bool shake_hands(SSL *client)
+{
+    return meet(client, psk_answer(find_key, NULL));
+}
+
+static SSL *limited_to(const char *groups, SSL *connection)
+{
+    assert_true(SSL_set1_groups_list(connection, groups));
+    return connection;
+}
+
+TEST(either_end_may_have_only_one_of_the_groups)
+{
+    static const char *const groups[] = {"P-256", "X25519"};
+
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        assert_true(shake_hands(limited_to(groups[i], psk_call(&caller, "the right key"))));
+        assert_true(meet(psk_call(&caller, "the right key"),
+                         limited_to(groups[i], psk_answer(find_key, NULL))));
+    }
 }
 
 static SSL *ordinary_client(void)
@@ -80,6 +102,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_key_for_the_role_is_accepted),
+        cmocka_unit_test(either_end_may_have_only_one_of_the_groups),
         cmocka_unit_test(the_job_is_read_from_the_hello),
     };
 

@@ -1,0 +1,16 @@
+/* A library to preload. Like OpenSSL in FIPS mode, it refuses a list of groups that has X25519,
+ * and a context that is given no list goes without that one. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <openssl/ssl.h>
+#include <string.h>
+
+long SSL_CTX_ctrl(SSL_CTX *context, int command, long number, void *pointer)
+{
+    __typeof__(&SSL_CTX_ctrl) next = dlsym(RTLD_NEXT, "SSL_CTX_ctrl");
+
+    if (command != SSL_CTRL_SET_GROUPS_LIST || !strstr(pointer, "X25519"))
+        return next(context, command, number, pointer);
+    next(context, command, number, "P-256:P-384:P-521");
+    return 0;
+}
