@@ -43,6 +43,13 @@ test_expect_success '-v sums the traffic by route, and names the busiest pair on
     grep -m 1 "over the WAN" err >first && test_grep "rank . at local. sent 2 MiB to rank . at local." first
 '
 
+test_expect_success 'the report names every site that relayed, in both directions' '
+    build_program tell-everyone &&
+    gridrun --local=5 --overlay line --report report.json -x MESSAGE=m -x OUTPUT=o -n 5 ./tell-everyone &&
+    test_json report.json "[.relays[] | select([.from, .to] | sort == [\"local0\", \"local4\"])
+        | .through - [\"submit host\"] | join(\" \")] == [\"local1 local2 local3\", \"local1 local2 local3\"]"
+'
+
 test_expect_success 'an unknown shape is refused with the list' '
     test_expect_code 125 gridrun --overlay donut -n 1 true 2>err && test_grep "donut.*torus, cube" err
 '

@@ -386,7 +386,7 @@ static void note_path(struct overlay *overlay, unsigned to)
     for (int hop = member->first_hop; hop != TOPOLOGY_NO_PATH && hop != (int)to;
          hop = first_hop[to]) {
         member->detour.through[hop] = true;
-        topology_find_paths(overlay->topology, (unsigned)hop, overlay->self, first_hop);
+        topology_find_routes(overlay->topology, (unsigned)hop, first_hop);
     }
     member->path_is_noted = true;
     free(first_hop);
