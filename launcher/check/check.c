@@ -7,9 +7,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* One rank alone would send nothing within its site. */
-enum { FEWEST_RANKS = 2 };
-
 /* Returns the site's number, or -1. */
 static long find_site(struct check *check, const struct subjob *subjob, struct error *err)
 {
@@ -48,8 +45,6 @@ struct check *check_create(const struct check_command *command, struct error *er
         check->site_of[i] = (size_t)site;
         check->sites[site].ranks += job->subjobs[i].count;
     }
-    for (size_t i = 0; i < check->site_count; i++)
-        check->sites[i].ranks = MAX(check->sites[i].ranks, FEWEST_RANKS);
     return check;
 }
 
@@ -106,10 +101,9 @@ void check_record_site(struct check *check, const struct check_site *site)
                          site->layers[layer].result, site->layers[layer].detail);
 }
 
-struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
-                                const struct location *program)
+static struct subjob *add_subjob(struct job *job, const struct subjob *model, long ranks,
+                                 const struct resources *resources, const struct location *program)
 {
-    const struct subjob *model = site->model;
     struct subjob borrowed = {
         .executable = *program,
         .environment = model->environment,
@@ -120,7 +114,7 @@ struct subjob *check_add_subjob(struct job *job, const struct check_site *site, 
         .input_count = model->setup ? model->input_count : 0,
         .username = model->username,
         .bind_to = model->bind_to,
-        .resources = model->resources,
+        .resources = *resources,
     };
     struct subjob *subjob = ARRAY_APPEND(job->subjobs, job->subjob_count);
 
@@ -128,6 +122,27 @@ struct subjob *check_add_subjob(struct job *job, const struct check_site *site, 
     *subjob = (struct subjob){.contact = xstrdup(model->contact), .count = ranks};
     subjob_inherit(subjob, &borrowed);
     return subjob;
+}
+
+struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
+                                const struct location *program)
+{
+    return add_subjob(job, site->model, ranks, &site->model->resources, program);
+}
+
+void check_add_site(const struct check *check, struct job *job, const struct check_site *site,
+                    const struct location *program, const char *argument)
+{
+    const struct job *given = check->command->job;
+
+    for (size_t i = 0; i < given->subjob_count; i++) {
+        if (site != &check->sites[check->site_of[i]])
+            continue;
+        const struct subjob *part = &given->subjobs[i];
+        long ranks = site->has_spare_rank ? site->ranks : part->count;
+        words_add(&add_subjob(job, site->model, ranks, &part->resources, program)->arguments,
+                  argument);
+    }
 }
 
 void check_destroy(struct check *check)

@@ -10,7 +10,9 @@ struct check_site {
     char *name; /* its contact, until it has told us */
     struct contact contact;
     const struct subjob *model; /* its first sub-job, which says how to run there */
-    long ranks;                 /* of all its sub-jobs, and at least 2 */
+    long ranks;                 /* of all its sub-jobs */
+    bool has_spare_rank;        /* that is 2, where only 1 was asked for */
+    long most_started;          /* the most ranks like `model`'s that it has been seen to start */
     bool has_failed;
     struct location tester; /* gridrun-tester: its own, or ours to send */
     char *blacs;            /* the path of BLACS's tester there, or NULL */
@@ -49,6 +51,10 @@ void check_record_site(struct check *check, const struct check_site *site);
  * environment and resources. */
 struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
                                 const struct location *program);
+
+/* The same for all the site's ranks, each with the resources of its own sub-job. */
+void check_add_site(const struct check *check, struct job *job, const struct check_site *site,
+                    const struct location *program, const char *argument);
 
 /* Accepts NULL. */
 void check_destroy(struct check *check);

@@ -63,6 +63,19 @@ struct finding *findings_add(struct findings *findings, enum layer layer, json_t
     return finding;
 }
 
+size_t findings_count(const struct findings *findings, enum layer from, enum layer to,
+                      enum result result)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->items[i];
+        if (finding->layer >= from && finding->layer <= to && finding->result == result)
+            count++;
+    }
+    return count;
+}
+
 const struct finding *findings_fault(const struct findings *findings)
 {
     const struct finding *lowest = NULL;
@@ -197,10 +210,15 @@ static void finding_clear(struct finding *finding)
     free(finding->detail);
 }
 
+void findings_truncate(struct findings *findings, size_t count)
+{
+    while (findings->count > count)
+        finding_clear(&findings->items[--findings->count]);
+}
+
 void findings_clear(struct findings *findings)
 {
-    for (size_t i = 0; i < findings->count; i++)
-        finding_clear(&findings->items[i]);
+    findings_truncate(findings, 0);
     free(findings->items);
     finding_clear(&findings->verdict);
     *findings = (struct findings){0};

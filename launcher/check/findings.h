@@ -54,6 +54,13 @@ json_t *findings_name_sites(const char *first, const char *second);
 struct finding *findings_add(struct findings *findings, enum layer layer, json_t *sites,
                              enum result result, const char *detail);
 
+/* How many have this result in the layers from `from` to `to`. */
+size_t findings_count(const struct findings *findings, enum layer from, enum layer to,
+                      enum result result);
+
+/* Drop all but the first `count`. */
+void findings_truncate(struct findings *findings, size_t count);
+
 /* The verdict, or else the failure in the lowest layer; NULL if nothing has failed. */
 const struct finding *findings_fault(const struct findings *findings);
 

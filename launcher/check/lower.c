@@ -66,8 +66,8 @@ static bool judge_probe(struct check_site *site, const struct trial *trial, cons
     if (answers != site->ranks)
         return check_fail(site, LAYER_BACKEND, "the output of %ld ranks came back, out of %ld",
                           answers, site->ranks);
-    return check_pass(site, LAYER_BACKEND, "%ld ranks on %zu node%s", site->ranks, nodes,
-                      nodes == 1 ? "" : "s");
+    return check_pass(site, LAYER_BACKEND, "%ld rank%s on %zu node%s", site->ranks,
+                      site->ranks == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s");
 }
 
 static bool choose_tester(struct check_site *site, const struct trial *probe)
@@ -81,6 +81,30 @@ static bool choose_tester(struct check_site *site, const struct trial *probe)
     return site->tester.path || check_fail(site, LAYER_SITE_MPI, "%s", err.text);
 }
 
+static void run_probe(struct check *check, const struct check_site *site,
+                      const struct location *probe, struct trial *trial)
+{
+    struct job *job = xcalloc(1, sizeof *job);
+
+    check_add_site(check, job, site, probe, own_tester);
+    trial_run(check->trials, &(struct trial_request){.job = job, .seconds = STEP_SECONDS}, trial);
+}
+
+/* One rank alone would send nothing within its site. But a site need not have room for a second. */
+static void probe_with_spare_rank(struct check *check, struct check_site *site,
+                                  const struct location *probe, struct trial *trial)
+{
+    site->has_spare_rank = true;
+    site->ranks = 2;
+    run_probe(check, site, probe, trial);
+    if (trial->started || trial->reason == REASON_STAGING)
+        return;
+    trial_clear(trial);
+    site->has_spare_rank = false;
+    site->ranks = 1;
+    run_probe(check, site, probe, trial);
+}
+
 static bool check_staging_and_backend(struct check *check, struct check_site *site)
 {
     char nonce[2 * NONCE_BYTES + 1];
@@ -92,9 +116,11 @@ static bool check_staging_and_backend(struct check *check, struct check_site *si
     struct location probe = {PLACE_SUBMIT, write_probe(check, nonce, &err)};
     if (!probe.path)
         return check_fail(site, LAYER_STAGING, "%s; set TMPDIR to a place with room", err.text);
-    struct job *job = xcalloc(1, sizeof *job);
-    words_add(&check_add_subjob(job, site, site->ranks, &probe)->arguments, own_tester);
-    trial_run(check->trials, &(struct trial_request){.job = job, .seconds = STEP_SECONDS}, &trial);
+    if (site->ranks == 1)
+        probe_with_spare_rank(check, site, &probe, &trial);
+    else
+        run_probe(check, site, &probe, &trial);
+    site->most_started = site->has_spare_rank ? site->ranks : site->model->count;
     bool passed = judge_probe(site, &trial, nonce) && choose_tester(site, &trial);
     trial_clear(&trial);
     free(probe.path);
@@ -107,7 +133,7 @@ static void check_site_mpi(struct check *check, struct check_site *site)
     struct trial trial;
 
     check_say(check, "site %s: %s", site->name, findings_title(LAYER_SITE_MPI));
-    words_add(&check_add_subjob(job, site, site->ranks, &site->tester)->arguments, "survey");
+    check_add_site(check, job, site, &site->tester, "survey");
     trial_run(check->trials, &(struct trial_request){.job = job, .seconds = STEP_SECONDS}, &trial);
     char *mpi = trial_find_line(&trial, TESTER_MPI);
     if (trial.passed && mpi)

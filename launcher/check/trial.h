@@ -16,6 +16,7 @@ struct trial_request {
 
 struct trial {
     bool passed, started;
+    bool lacked_room;           /* for the caller to set: it may have failed for want of slots */
     enum failure_reason reason; /* if it failed */
     struct error why;           /* the same; it names the site only in a job of several */
     json_t *report;             /* may be NULL */

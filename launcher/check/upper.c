@@ -5,6 +5,7 @@
 #include "launcher/check/verdict.h"
 #include "rsl/template.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* A tester gets this long, and on top of it the time to cross the slowest link so often. */
@@ -20,7 +21,7 @@ struct stage {
     enum trial_routes routes;
 };
 
-static const struct check_site *site_at(const struct check *check, struct span span, size_t index)
+static struct check_site *site_at(const struct check *check, struct span span, size_t index)
 {
     return &check->sites[(span.first + index) % check->site_count];
 }
@@ -40,22 +41,36 @@ static void run_traffic(struct check *check, struct span span, enum trial_routes
 
     for (size_t i = 0; i < span.count; i++) {
         const struct check_site *site = site_at(check, span, i);
-        words_add(&check_add_subjob(job, site, site->ranks, &site->tester)->arguments, "traffic");
+        check_add_site(check, job, site, &site->tester, "traffic");
     }
     run_job(check, job, routes, true, trial);
+}
+
+/* A site owes room only to the ranks that the user asked of it, or that it has started before. */
+static void note_room(struct check *check, struct span span, long ranks, struct trial *trial)
+{
+    for (size_t i = 0; i < span.count; i++) {
+        struct check_site *site = site_at(check, span, i);
+        if (trial->started)
+            site->most_started = MAX(site->most_started, ranks);
+        else if (ranks > site->most_started)
+            trial->lacked_room = true;
+    }
+    if (trial->lacked_room)
+        error_prefix(&trial->why, "BLACS's tester could not start its %d ranks", BLACS_RANKS);
 }
 
 static void run_blacs(struct check *check, struct span span, enum trial_routes routes,
                       struct trial *trial)
 {
     struct job *job = xcalloc(1, sizeof *job);
+    const long ranks = BLACS_RANKS / (long)span.count;
 
     *trial = (struct trial){0};
     for (size_t i = 0; i < span.count; i++) {
         const struct check_site *site = site_at(check, span, i);
         struct location program = {PLACE_SITE, template_quote(site->blacs)};
-        struct subjob *subjob =
-            check_add_subjob(job, site, BLACS_RANKS / (long)span.count, &program);
+        struct subjob *subjob = check_add_subjob(job, site, ranks, &program);
         free(program.path);
         if (blacs_prepare(check->trials, subjob, &trial->why) < 0) {
             job_destroy(job);
@@ -64,6 +79,7 @@ static void run_blacs(struct check *check, struct span span, enum trial_routes r
     }
     run_job(check, job, routes, false, trial);
     blacs_judge(trial);
+    note_room(check, span, ranks, trial);
 }
 
 /* The same program, ranks and files, with the other site's way of running. */
@@ -109,8 +125,9 @@ static void run_program(struct check *check, struct span span, enum trial_routes
         return;
     trial_clear(trial);
     run_job(check, copy_job(check, alone, false), routes, true, trial);
-    if (trial->started && !trial->passed)
-        error_prefix(&trial->why, "with only its own ranks, since it could not start them all");
+    trial->lacked_room = trial->started && !trial->passed;
+    if (trial->lacked_room)
+        error_prefix(&trial->why, "it could not start all the ranks, and with only its own");
 }
 
 static const struct {
@@ -132,21 +149,34 @@ static json_t *name_span(const struct check *check, struct span span, enum layer
                                span.count > 1 ? site_at(check, span, 1)->name : NULL);
 }
 
+static void record_run(struct check *check, enum tester tester, enum layer layer, struct span span,
+                       const struct trial *trial)
+{
+    const size_t ranks = json_array_size(json_object_get(trial->report, "ranks"));
+    struct error detail = trial->why;
+    enum result result = RESULT_FAIL;
+
+    if (trial->passed) {
+        result = RESULT_PASS;
+        error_format(&detail, "%s on %zu rank%s", testers[tester].title, ranks,
+                     ranks == 1 ? "" : "s");
+    } else if (trial->lacked_room) {
+        result = RESULT_SKIP;
+        detail.text[strcspn(detail.text, ";")] = '\0'; /* the advice is not for this user */
+    }
+    findings_add(&check->findings, layer, name_span(check, span, layer), result, detail.text);
+}
+
 static void run_span(struct check *check, enum tester tester, struct stage stage, struct span span)
 {
     struct trial trial;
-    struct error detail;
 
     check_say(check, "%s%s%s: %s over %s", span.count == 1 ? "site " : "",
               span.count == 1 ? site_at(check, span, 0)->name : "",
               span.count == 1 ? "" : "across sites", testers[tester].title,
               findings_title(stage.layer));
     testers[tester].run(check, span, stage.routes, &trial);
-    error_format(&detail, "%s on %zu ranks", testers[tester].title,
-                 json_array_size(json_object_get(trial.report, "ranks")));
-    findings_add(&check->findings, stage.layer, name_span(check, span, stage.layer),
-                 trial.passed ? RESULT_PASS : RESULT_FAIL,
-                 trial.passed ? detail.text : trial.why.text);
+    record_run(check, tester, stage.layer, span, &trial);
     trial_clear(&trial);
 }
 
@@ -179,6 +209,22 @@ static int choose_tester(const struct check *check, struct error *err)
     return TESTER_USE_BLACS;
 }
 
+/* Returns the tester to go on with. A verdict compares runs, so all must be of the same one. */
+static enum tester run_first_stage(struct check *check, enum tester tester, struct stage stage)
+{
+    struct findings *findings = &check->findings;
+    const size_t before = findings->count;
+
+    run_stage(check, tester, stage);
+    if (tester != TESTER_USE_BLACS || check->command->tester != TESTER_AUTO
+        || findings_fault(findings)
+        || !findings_count(findings, stage.layer, stage.layer, RESULT_SKIP))
+        return tester;
+    findings_truncate(findings, before);
+    run_stage(check, TESTER_USE_TRAFFIC, stage);
+    return TESTER_USE_TRAFFIC;
+}
+
 int upper_check(struct check *check, struct error *err)
 {
     static const struct stage stages[] = {
@@ -201,9 +247,14 @@ int upper_check(struct check *check, struct error *err)
     int tester = choose_tester(check, err);
     if (tester < 0)
         return -1;
+    const size_t first = check->findings.count;
+    tester = run_first_stage(check, tester, stages[0]);
     check->findings.tester = tester_names[tester];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 1; i < count; i++)
         run_stage(check, tester, stages[i]);
+    if (findings_count(&check->findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES, RESULT_SKIP)
+        == check->findings.count - first)
+        return error_set(err, "%s; use --tester traffic", check->findings.items[first].detail);
     verdict_reach(&check->findings);
     return 0;
 }

@@ -2,26 +2,9 @@
 
 #include "common/memory.h"
 
-struct tally {
-    size_t runs, failures;
-};
-
-static struct tally count_runs(const struct findings *findings, enum layer from, enum layer to)
-{
-    struct tally tally = {0};
-
-    for (size_t i = 0; i < findings->count; i++) {
-        if (findings->items[i].layer < from || findings->items[i].layer > to)
-            continue;
-        tally.runs++;
-        tally.failures += findings->items[i].result == RESULT_FAIL;
-    }
-    return tally;
-}
-
 static bool has_failed(const struct findings *findings, enum layer layer)
 {
-    return count_runs(findings, layer, layer).failures > 0;
+    return findings_count(findings, layer, layer, RESULT_FAIL) > 0;
 }
 
 /* Each site whose MPI failed; for another layer, the sites of its first failure. */
@@ -39,6 +22,11 @@ static json_t *list_sites(const struct findings *findings, const struct finding 
 /* Each run holds the layers of those before it, so the lowest that fails is the one to name. */
 static const char *explain(const struct findings *findings, enum layer lowest)
 {
+    if ((lowest == LAYER_TCP_ROUTE || lowest == LAYER_MIXED_ROUTES)
+        && has_failed(findings, LAYER_MIXED_ROUTES)
+        && findings_count(findings, LAYER_VENDOR_ROUTE, LAYER_VENDOR_ROUTE, RESULT_SKIP))
+        return "a site had no room to run the tester alone, so the fault may also be in that "
+               "site's MPI; run gridcheck --tester traffic, which fits every site, to tell which";
     switch (lowest) {
     case LAYER_SHARED:
         return "the tester fails over every layer, so the fault is in the program or in what they "
@@ -65,11 +53,12 @@ static const char *explain(const struct findings *findings, enum layer lowest)
 void verdict_reach(struct findings *findings)
 {
     const struct finding *first = findings_fault(findings);
-    const struct tally all = count_runs(findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES);
+    const size_t passes =
+        findings_count(findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES, RESULT_PASS);
 
     if (!first)
         return;
-    const enum layer layer = all.failures == all.runs ? LAYER_SHARED : first->layer;
+    const enum layer layer = passes ? first->layer : LAYER_SHARED;
     findings->verdict = (struct finding){
         .layer = layer,
         .result = RESULT_FAIL,
