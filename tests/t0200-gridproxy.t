@@ -96,4 +96,13 @@ test_expect_success 'destroy overwrites the proxy and removes it' '
     refuses "no proxy at" info
 '
 
+test_expect_success '-verify warns if the CA expires before the proxy' '
+    gridadmin ca brief --subject "/O=Brief/CN=Brief CA" && make_user holder brief /O=Brief/CN=User &&
+    verify=(gridproxy init -verify -hours 48 -cert holder/usercert.pem -key holder/userkey.pem
+        -certdir brief/certificates -out holder/proxy.pem) &&
+    "${verify[@]}" 2>err && test_must_be_empty err && root=$(echo brief/certificates/*.0) &&
+    openssl x509 -in "$root" -key brief/cakey.pem -days 1 -out shortened && mv shortened "$root" &&
+    "${verify[@]}" 2>err && test_grep "warning: .*because its CA expires" err
+'
+
 test_done
