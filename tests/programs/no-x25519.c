@@ -5,12 +5,12 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
-long SSL_CTX_ctrl(SSL_CTX *context, int command, long number, void *pointer)
+long SSL_CTX_ctrl(SSL_CTX *ctx, int cmd, long larg, void *parg)
 {
     __typeof__(&SSL_CTX_ctrl) next = dlsym(RTLD_NEXT, "SSL_CTX_ctrl");
 
-    if (command != SSL_CTRL_SET_GROUPS_LIST || !strstr(pointer, "X25519"))
-        return next(context, command, number, pointer);
-    next(context, command, number, "P-256:P-384:P-521");
+    if (cmd != SSL_CTRL_SET_GROUPS_LIST || !strstr(parg, "X25519"))
+        return next(ctx, cmd, larg, parg);
+    next(ctx, cmd, larg, "P-256:P-384:P-521");
     return 0;
 }
