@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* After a failed read or write: wait if that helps, and say whether to try again. */
@@ -165,25 +166,43 @@ static void forget_name(const char *path)
     (void)!link("/", path);
 }
 
-/* On NFS, asking the server about a folder also drops the names that were cached for it. */
-static int fetch_attributes(const char *path, int flags)
+static struct timespec to_timespec(struct statx_timestamp time)
 {
-    struct statx ignored;
+    return (struct timespec){time.tv_sec, time.tv_nsec};
+}
 
-    return statx(AT_FDCWD, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &ignored);
+/* On NFS, asking the server about a folder also drops the names that were cached for it. */
+static int ask_server(const char *path, int flags, struct stat *status)
+{
+    struct statx found;
+
+    if (statx(AT_FDCWD, path, flags | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &found) < 0)
+        return -1;
+    *status = (struct stat){.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor),
+                            .st_ino = found.stx_ino,
+                            .st_mode = found.stx_mode,
+                            .st_nlink = found.stx_nlink,
+                            .st_uid = found.stx_uid,
+                            .st_gid = found.stx_gid,
+                            .st_size = (off_t)found.stx_size,
+                            .st_atim = to_timespec(found.stx_atime),
+                            .st_mtim = to_timespec(found.stx_mtime),
+                            .st_ctim = to_timespec(found.stx_ctime)};
+    return 0;
 }
 
 void file_refresh(const char *path)
 {
     int saved = errno;
     char *part = xstrdup(path);
+    struct stat ignored;
 
-    fetch_attributes(path[0] == '/' ? "/" : ".", 0);
+    ask_server(path[0] == '/' ? "/" : ".", 0, &ignored);
     for (size_t end = strspn(path, "/"); path[end];) {
         end += strcspn(path + end, "/");
         part[end] = '\0';
         forget_name(part);
-        if (fetch_attributes(part, 0) < 0)
+        if (ask_server(part, 0, &ignored) < 0)
             break;
         part[end] = path[end];
         end += strspn(path + end, "/");
@@ -194,9 +213,10 @@ void file_refresh(const char *path)
 
 static int stat_fresh(const char *path, int flags, struct stat *status)
 {
-    if (fetch_attributes(path, flags) < 0)
-        forget_name(path);
-    return fstatat(AT_FDCWD, path, status, flags);
+    if (ask_server(path, flags, status) == 0)
+        return 0;
+    forget_name(path);
+    return ask_server(path, flags, status);
 }
 
 int file_stat_fresh(const char *path, struct stat *status)

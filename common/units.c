@@ -120,6 +120,14 @@ static double read_clock(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+double time_parse(const char *text)
+{
+    struct tm fields = {0};
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
+
+    return rest ? (double)timegm(&fields) + strtod(rest, NULL) : 0;
+}
+
 double time_now(void)
 {
     return read_clock(CLOCK_REALTIME);

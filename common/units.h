@@ -30,6 +30,9 @@ struct phrase size_format(uint64_t bytes);
 /* RFC 3339, in UTC, to the millisecond. */
 struct phrase time_format(double since_epoch);
 
+/* The reverse; 0 for NULL or any other text. */
+double time_parse(const char *text);
+
 /* Seconds since the epoch, and on a clock that never steps. */
 double time_now(void);
 double time_monotonic(void);

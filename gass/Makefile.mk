@@ -12,6 +12,7 @@ libgass_a_SOURCES = \
 	gass/output.h \
 	gass/piece.c gass/piece.h \
 	gass/slice.h \
+	gass/snapshot.c gass/snapshot.h \
 	gass/spool.c gass/spool.h \
 	gass/tidy.c gass/tidy.h \
 	gass/transfer.c gass/transfer.h \

@@ -3,12 +3,14 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/units.h"
+#include "gass/digest.h"
 #include "gass/slice.h"
 
 #include <dirent.h>
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -16,7 +18,6 @@
 
 /* A file of this size is cut apart from its neighbours, and one in so many smaller ones is. */
 enum { LARGE_FILE = 256 << 10, SMALL_FILES_PER_CUT = 256 };
-static const uint64_t FNV_START = 0xcbf29ce484222325, FNV_PRIME = 0x100000001b3;
 
 struct entry {
     struct archive_header header;
@@ -32,13 +33,15 @@ struct level {
     unsigned link_depth; /* of its entries, from the top or from the last link that was followed */
     dev_t device;
     ino_t inode;
+    bool has_inputs, has_changes; /* so far */
 };
 
 struct archive {
     struct entry *entries;
     size_t count;
-    uint64_t size, fingerprint;
-    time_t skipped_time;
+    uint64_t size;
+    struct snapshot *listed, *inputs;
+    bool omits_inputs, is_omitted;
     struct level *levels; /* NULL for a file, and once all is listed */
     unsigned depth;
 };
@@ -81,13 +84,6 @@ bool archive_link_stays_inside(const char *target, unsigned depth)
     return true;
 }
 
-static uint64_t mix(uint64_t hash, const void *data, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)data)[i]) * FNV_PRIME;
-    return hash;
-}
-
 static const char *name_of(const struct entry *entry)
 {
     return entry->path ? strchr(entry->path, '\0') - entry->header.name_size : "";
@@ -111,16 +107,66 @@ static void add_entry(struct archive *archive, enum archive_kind kind, const cha
                             xstrdup(path),
                             xstrdup(target)};
     archive->size = content_offset(entry) + size;
-    const uint64_t facts[] = {archive->size, status->st_mode, status->st_mtim.tv_sec,
-                              status->st_mtim.tv_nsec};
-    archive->fingerprint = mix(mix(archive->fingerprint, facts, sizeof facts), name_of(entry),
-                               entry->header.name_size);
+}
+
+static void drop_entries(struct archive *archive, size_t first)
+{
+    if (first < archive->count)
+        archive->size = archive->entries[first].offset;
+    while (archive->count > first) {
+        struct entry *entry = &archive->entries[--archive->count];
+        free(entry->path);
+        free(entry->target);
+    }
+}
+
+/* All that the entry holds has been listed. */
+static void judge_entry(struct archive *archive, size_t index, bool is_unchanged)
+{
+    struct level *parent = archive->depth ? &archive->levels[archive->depth - 1] : NULL;
+
+    if (parent) {
+        parent->has_inputs |= is_unchanged;
+        parent->has_changes |= !is_unchanged;
+    }
+    if (!is_unchanged)
+        return;
+    if (!archive->omits_inputs)
+        archive->entries[index].header.mode |= ARCHIVE_UNCHANGED;
+    else if (parent)
+        drop_entries(archive, index);
+    else
+        archive->is_omitted = true;
+}
+
+/* A file, or with `target` a link. */
+static void add_leaf(struct archive *archive, const char *path, const char *target,
+                     const struct stat *status)
+{
+    add_entry(archive, target ? ARCHIVE_LINK : ARCHIVE_FILE, path, target, status);
+    snapshot_add(archive->listed, path, status);
+    judge_entry(archive, archive->count - 1, snapshot_has(archive->inputs, path, status));
+}
+
+/* A program's own file may well have our prefix, so the rest must fit too. */
+static bool is_private(const char *name)
+{
+    static const char *const forms[] = {"+([0-9a-f])", "?(fetch-)+([0-9a-z]).+([0-9])?(-*)"};
+    enum { SHORTEST = 12 };
+
+    if (strncmp(name, ARCHIVE_PRIVATE_PREFIX, strlen(ARCHIVE_PRIVATE_PREFIX)) != 0)
+        return false;
+    name += strlen(ARCHIVE_PRIVATE_PREFIX);
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (strlen(name) >= SHORTEST && fnmatch(forms[i], name, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
 }
 
 static int is_listed(const struct dirent *entry)
 {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0
-           && strncmp(entry->d_name, ARCHIVE_PRIVATE_PREFIX, strlen(ARCHIVE_PRIVATE_PREFIX)) != 0;
+           && !is_private(entry->d_name);
 }
 
 static int by_name(const struct dirent **a, const struct dirent **b)
@@ -134,7 +180,8 @@ static int enter_folder(struct archive *archive, const char *path, const struct 
     struct level level = {.entry = archive->count,
                           .link_depth = link_depth,
                           .device = status->st_dev,
-                          .inode = status->st_ino};
+                          .inode = status->st_ino,
+                          .has_inputs = snapshot_has(archive->inputs, path, status)};
 
     for (unsigned i = 0; i < archive->depth; i++)
         if (archive->levels[i].device == level.device && archive->levels[i].inode == level.inode)
@@ -146,6 +193,7 @@ static int enter_folder(struct archive *archive, const char *path, const struct 
     if ((level.count = scandir(path, &level.names, is_listed, by_name)) < 0)
         return error_set(err, "cannot read %s: %m", path);
     add_entry(archive, ARCHIVE_FOLDER, path, NULL, status);
+    snapshot_add(archive->listed, path, status);
     archive->levels[archive->depth++] = level;
     return 0;
 }
@@ -157,6 +205,19 @@ static void leave_folder(struct archive *archive)
     for (int i = 0; i < level->count; i++)
         free(level->names[i]);
     free(level->names);
+    judge_entry(archive, level->entry, level->has_inputs && !level->has_changes);
+}
+
+/* `status` is the link's, and becomes that of what it leads to. Returns -1 with errno set. */
+static int follow_link(struct archive *archive, const char *path, struct stat *status)
+{
+    const struct stat link = *status;
+
+    file_refresh(path);
+    if (file_stat_fresh(path, status) < 0)
+        return -1;
+    snapshot_add(archive->listed, path, &link);
+    return 0;
 }
 
 static int list_entry(struct archive *archive, const char *path, unsigned link_depth,
@@ -165,25 +226,23 @@ static int list_entry(struct archive *archive, const char *path, unsigned link_d
     struct stat status;
     char target[PATH_MAX];
 
-    if (lstat(path, &status) < 0)
+    if (file_lstat_fresh(path, &status) < 0)
         return error_set(err, "cannot read %s: %m", path);
     if (S_ISLNK(status.st_mode)) {
         ssize_t length = readlink(path, target, sizeof target - 1);
         target[MAX(length, 0)] = '\0';
         if (archive_link_stays_inside(target, link_depth)) {
-            add_entry(archive, ARCHIVE_LINK, path, target, &status);
+            add_leaf(archive, path, target, &status);
             return 0;
         }
-        if (stat(path, &status) < 0)
+        if (follow_link(archive, path, &status) < 0)
             return errno == ENOENT ? 0 : error_set(err, "cannot follow the link %s: %m", path);
         link_depth = 0;
     }
     if (S_ISDIR(status.st_mode))
         return enter_folder(archive, path, &status, link_depth + 1, err);
-    bool skipped = archive->skipped_time && status.st_mtim.tv_sec == archive->skipped_time
-                   && status.st_mtim.tv_nsec == 0;
-    if (S_ISREG(status.st_mode) && !skipped)
-        add_entry(archive, ARCHIVE_FILE, path, NULL, &status);
+    if (S_ISREG(status.st_mode))
+        add_leaf(archive, path, NULL, &status);
     return 0;
 }
 
@@ -214,31 +273,52 @@ int archive_scan(struct archive *archive, struct error *err)
     return !archive->levels;
 }
 
-struct archive *archive_open(const char *path, time_t skipped_time, struct error *err)
+static int list_top(struct archive *archive, const char *path, struct error *err)
 {
     struct stat status;
 
-    if (stat(path, &status) < 0 || access(path, R_OK) < 0) {
-        error_format(err, "cannot read %s: %m", path);
-        return NULL;
+    if (file_lstat_fresh(path, &status) < 0
+        || (S_ISLNK(status.st_mode) && follow_link(archive, path, &status) < 0)
+        || access(path, R_OK) < 0)
+        return error_set(err, "cannot read %s: %m", path);
+    if (S_ISDIR(status.st_mode)) {
+        archive->levels = xcalloc(ARCHIVE_DEPTH_MAX, sizeof *archive->levels);
+        return enter_folder(archive, path, &status, 1, err);
     }
-    if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+    if (!S_ISREG(status.st_mode)) {
         errno = EINVAL;
-        error_format(err, "cannot read %s: it is neither a regular file nor a folder", path);
-        return NULL;
+        return error_set(err, "cannot read %s: it is neither a regular file nor a folder", path);
     }
+    add_leaf(archive, path, NULL, &status);
+    end_listing(archive);
+    return 0;
+}
+
+struct archive *archive_open(const char *path, struct snapshot *inputs, bool omits_inputs,
+                             struct error *err)
+{
     struct archive *archive = xcalloc(1, sizeof *archive);
-    *archive = (struct archive){.fingerprint = FNV_START, .skipped_time = skipped_time};
-    if (S_ISREG(status.st_mode)) {
-        add_entry(archive, ARCHIVE_FILE, path, NULL, &status);
-        end_listing(archive);
-        return archive;
-    }
-    archive->levels = xcalloc(ARCHIVE_DEPTH_MAX, sizeof *archive->levels);
-    if (enter_folder(archive, path, &status, 1, err) == 0)
+
+    *archive = (struct archive){
+        .listed = snapshot_create(), .inputs = snapshot_hold(inputs), .omits_inputs = omits_inputs};
+    file_refresh(path);
+    char *top = path_of_entry(path);
+    int result = list_top(archive, top ? top : path, err);
+    free(top);
+    if (result == 0)
         return archive;
     archive_destroy(archive);
     return NULL;
+}
+
+bool archive_is_omitted(const struct archive *archive)
+{
+    return archive->is_omitted;
+}
+
+const struct snapshot *archive_snapshot(const struct archive *archive)
+{
+    return archive->listed;
 }
 
 bool archive_is_folder(const struct archive *archive)
@@ -253,7 +333,7 @@ uint64_t archive_size(const struct archive *archive)
 
 uint64_t archive_fingerprint(const struct archive *archive)
 {
-    return archive->fingerprint;
+    return digest_mix(snapshot_sum(archive->listed), &archive->size, sizeof archive->size);
 }
 
 static const struct entry *entry_at(const struct archive *archive, uint64_t offset)
@@ -277,7 +357,9 @@ uint64_t archive_cut(const struct archive *archive, uint64_t offset)
         if (large && content_offset(entry) > offset)
             return MIN(content_offset(entry), limit);
         if (large
-            || mix(FNV_START, name_of(entry), entry->header.name_size) % SMALL_FILES_PER_CUT == 0)
+            || digest_mix(DIGEST_MIX_START, name_of(entry), entry->header.name_size)
+                       % SMALL_FILES_PER_CUT
+                   == 0)
             return MIN(entry[1].offset, limit);
     }
     return limit;
@@ -344,10 +426,9 @@ void archive_destroy(struct archive *archive)
         return;
     while (archive->depth)
         leave_folder(archive);
-    for (size_t i = 0; i < archive->count; i++) {
-        free(archive->entries[i].path);
-        free(archive->entries[i].target);
-    }
+    drop_entries(archive, 0);
+    snapshot_release(archive->listed);
+    snapshot_release(archive->inputs);
     free(archive->levels);
     free(archive->entries);
     free(archive);

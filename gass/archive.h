@@ -5,16 +5,18 @@
  * first has no name, and the last is ARCHIVE_END.
  *
  * A link that stays within the folder is kept as a link; any other is followed. Sockets, pipes,
- * devices, links that lead out to nothing, and gridrun's own temporary files are left out. */
+ * devices, links that lead out to nothing, and gridrun's own temporary files are left out. What is
+ * listed is what the file server has, whatever this host had cached. */
 #ifndef GASS_ARCHIVE_H
 #define GASS_ARCHIVE_H
 
-#include "common/error.h"
+#include "gass/snapshot.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Our temporary files have this before 16 hex digits, or before a site's name for a job. */
 #define ARCHIVE_PRIVATE_PREFIX ".gridrun-"
 
 enum archive_kind { ARCHIVE_FILE = 1, ARCHIVE_FOLDER, ARCHIVE_LINK, ARCHIVE_END };
@@ -25,6 +27,9 @@ struct archive_header {
     uint64_t size;
 };
 
+/* In `mode`: the entry, with all that it holds, is an input that the job left as it was. */
+enum { ARCHIVE_UNCHANGED = 0x8000 };
+
 enum { ARCHIVE_HEADER_SIZE = 14, ARCHIVE_DEPTH_MAX = 200, ARCHIVE_CUT_MAX = 1 << 20 };
 
 void archive_header_encode(struct archive_header header, unsigned char *bytes);
@@ -33,9 +38,11 @@ struct archive_header archive_header_decode(const unsigned char *bytes);
 /* Whether a link that lies `depth` levels down, 1 being the top folder's own, stays within it. */
 bool archive_link_stays_inside(const char *target, unsigned depth);
 
-/* Files within a folder that were last changed at exactly `skipped_time` are left out, unless that
- * is 0. Returns NULL with `err` and errno set if `path` is no file or folder that can be read. */
-struct archive *archive_open(const char *path, time_t skipped_time, struct error *err);
+/* Entries that are in `inputs`, which may be NULL, are marked as ARCHIVE_UNCHANGED or else, with
+ * `omits_inputs`, left out. Returns NULL with `err` and errno set if `path` is no file or folder
+ * that can be read. */
+struct archive *archive_open(const char *path, struct snapshot *inputs, bool omits_inputs,
+                             struct error *err);
 
 /* List more entries, for a few milliseconds. Returns 1 once all are listed, which everything below
  * needs; 0 if there are more; -1 with `err` set. */
@@ -44,7 +51,13 @@ int archive_scan(struct archive *archive, struct error *err);
 bool archive_is_folder(const struct archive *archive);
 uint64_t archive_size(const struct archive *archive);
 
-/* Differs between two archives of one path if a name, size, mode or time does. */
+/* Whether all of it was left out as unchanged, so that there is nothing to read. */
+bool archive_is_omitted(const struct archive *archive);
+
+/* The files that it holds, as they were when they were listed. It stays the archive's. */
+const struct snapshot *archive_snapshot(const struct archive *archive);
+
+/* Differs between two archives of one path if anything there has changed. */
 uint64_t archive_fingerprint(const struct archive *archive);
 
 /* Where a piece that starts at `offset` should end, at most ARCHIVE_CUT_MAX further on. A change to

@@ -15,8 +15,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* A stream is frames: BEGIN with a position, and then DATA; or at any point one of the last two. */
-enum { COURIER_BEGIN = 1, COURIER_DATA, COURIER_ABSENT, COURIER_ERROR };
+/* A stream is frames: BEGIN with a position, and then DATA; or at any point one of the others. */
+enum { COURIER_BEGIN = 1, COURIER_DATA, COURIER_ABSENT, COURIER_ERROR, COURIER_OMITTED };
 
 /* Just under a power of two, which is what libevent allocates. */
 enum { BLOCK_SIZE = (256 << 10) - 256 };
@@ -25,6 +25,7 @@ struct sender {
     struct channel *channel;
     struct task *scanner;
     struct archive *archive;
+    struct snapshot *sent;
     struct courier_position position;
     bool begun;
 };
@@ -87,6 +88,10 @@ static int send_some(struct sender *sender, struct error *err)
         slice_continue(sender->scanner);
     if (scanned <= 0)
         return scanned;
+    if (archive_is_omitted(sender->archive)) {
+        put_text(sender->channel, COURIER_OMITTED, "");
+        return 1;
+    }
     if (!sender->begun)
         begin_sending(sender);
     while (sender->position.offset < archive_size(sender->archive)) {
@@ -95,6 +100,8 @@ static int send_some(struct sender *sender, struct error *err)
         if (send_block(sender, err) < 0)
             return -1;
     }
+    if (sender->sent)
+        snapshot_add_all(sender->sent, archive_snapshot(sender->archive));
     return 1;
 }
 
@@ -110,17 +117,18 @@ static void continue_sending(void *context)
         put_text(sender->channel, COURIER_ERROR, err.text);
     channel_close(sender->channel);
     archive_destroy(sender->archive);
+    snapshot_release(sender->sent);
     task_destroy(sender->scanner);
     free(sender);
 }
 
-void courier_send(struct channel *channel, const char *path, time_t skipped_time,
-                  struct courier_position from)
+void courier_send(struct channel *channel, const struct shipment *shipment)
 {
     static const struct channel_handlers handlers = {continue_sending, continue_sending,
                                                      continue_sending};
     struct error err;
-    struct archive *archive = archive_open(path, skipped_time, &err);
+    struct archive *archive =
+        archive_open(shipment->path, shipment->inputs, shipment->omits_inputs, &err);
 
     if (!archive) {
         put_text(channel, errno == ENOENT ? COURIER_ABSENT : COURIER_ERROR, err.text);
@@ -128,7 +136,10 @@ void courier_send(struct channel *channel, const char *path, time_t skipped_time
         return;
     }
     struct sender *sender = xcalloc(1, sizeof *sender);
-    *sender = (struct sender){.channel = channel, .archive = archive, .position = from};
+    *sender = (struct sender){.channel = channel,
+                              .archive = archive,
+                              .sent = snapshot_hold(shipment->sent),
+                              .position = shipment->from};
     sender->scanner = task_create(channel->loop, continue_sending, sender);
     channel_watch(channel, &handlers, sender);
 }
@@ -204,6 +215,8 @@ static enum delivery take_frame(struct receiver *receiver, struct frame frame)
     }
     if (frame.type == COURIER_BEGIN && frame.size == 2 * sizeof(uint64_t))
         return take_beginning(receiver) < 0 ? DELIVERY_FAILED : DELIVERY_DONE;
+    if (frame.type == COURIER_OMITTED)
+        return DELIVERY_OMITTED;
     *why = (struct error){"what was sent is malformed"};
     if ((frame.type == COURIER_ABSENT || frame.type == COURIER_ERROR)
         && frame.size < sizeof why->text) {
@@ -296,6 +309,7 @@ struct receiver *receiver_create(struct event_base *loop, const struct destinati
                                   .log = -1};
     receiver->destination.path = xstrdup(destination->path);
     receiver->destination.sender = xstrdup(destination->sender);
+    receiver->destination.key = xstrdup(destination->key);
     receiver->worker = task_create(loop, continue_receiving, receiver);
     return receiver;
 }
@@ -350,16 +364,16 @@ void receiver_keep_log(struct receiver *receiver, int log)
     receiver->position = (struct courier_position){0};
 }
 
-void receiver_copy(struct receiver *receiver, const char *path)
+void receiver_copy(struct receiver *receiver, const struct shipment *shipment)
 {
     int pair[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
-        error_format(&receiver->why, "cannot copy %s: %m", path);
+        error_format(&receiver->why, "cannot copy %s: %m", shipment->path);
         task_soon(receiver->worker);
         return;
     }
-    courier_send(wire_open(receiver->loop, pair[0], NULL), path, 0, (struct courier_position){0});
+    courier_send(wire_open(receiver->loop, pair[0], NULL), shipment);
     receiver_read(receiver, wire_open(receiver->loop, pair[1], NULL));
 }
 
@@ -377,5 +391,6 @@ void receiver_destroy(struct receiver *receiver)
     task_destroy(receiver->worker);
     free((char *)receiver->destination.path);
     free((char *)receiver->destination.sender);
+    free((char *)receiver->destination.key);
     free(receiver);
 }

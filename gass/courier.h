@@ -10,16 +10,23 @@ struct courier_position {
     uint64_t fingerprint, offset;
 };
 
-/* Take over `channel`, send what is at `path`, and close it. Sending starts `from` there if nothing
- * at the path has changed since. `skipped_time` is as for archive_open(). The receiver is told if
- * nothing is there, and of any error. */
-void courier_send(struct channel *channel, const char *path, time_t skipped_time,
-                  struct courier_position from);
+struct shipment {
+    const char *path;
+    struct snapshot *inputs; /* these two are as for archive_open() */
+    bool omits_inputs;
+    struct snapshot *sent;        /* unless NULL, it gains the files once all have been sent */
+    struct courier_position from; /* where to start, if nothing at the path has changed since */
+};
+
+/* Take over `channel`, send what is at the path, and close it. The receiver is told if nothing is
+ * there, and of any error. */
+void courier_send(struct channel *channel, const struct shipment *shipment);
 
 enum delivery {
     DELIVERY_DONE,
     DELIVERY_CONFLICT, /* done, but see gass/landing.h */
     DELIVERY_ABSENT,   /* the sender has nothing at that path */
+    DELIVERY_OMITTED,  /* the sender has only inputs there, as they came, and omits those */
     DELIVERY_BROKEN,   /* the channel failed; another may carry on from receiver_position() */
     DELIVERY_EARLIER,  /* the answer was status 409: it was delivered to an earlier process */
     DELIVERY_FAILED,
@@ -40,7 +47,7 @@ void receiver_read_answer(struct receiver *receiver, struct channel *request);
 void receiver_keep_log(struct receiver *receiver, int log);
 
 /* Receive what is at a path of this machine. */
-void receiver_copy(struct receiver *receiver, const char *path);
+void receiver_copy(struct receiver *receiver, const struct shipment *shipment);
 
 struct courier_position receiver_position(const struct receiver *receiver);
 

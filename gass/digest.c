@@ -20,3 +20,12 @@ struct digest digest_finish(EVP_MD_CTX *hasher)
     hex_encode(bytes, sizeof bytes, digest.text);
     return digest;
 }
+
+uint64_t digest_mix(uint64_t hash, const void *data, size_t size)
+{
+    static const uint64_t prime = 0x100000001b3;
+
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)data)[i]) * prime;
+    return hash;
+}

@@ -107,7 +107,7 @@ int flush_advance(struct flush *flush, struct error *err)
     if (json_array_size(flush->paths) == 0)
         return 1;
     if (!flush->chore)
-        flush->chore = chore_start(flush->loop, force_all, json_incref(flush->paths), flush->wake,
+        flush->chore = chore_start(flush->loop, force_all, json_copy(flush->paths), flush->wake,
                                    flush->context);
     const json_t *result = chore_result(flush->chore);
     return json_is_string(result) ? error_set(err, "%s", json_string_value(result))

@@ -9,7 +9,7 @@
 /* `wake` is called when flush_advance() has its answer. */
 struct flush *flush_create(struct event_base *loop, task_function *wake, void *context);
 
-/* A file or folder. All are added before the first flush_advance(). */
+/* A file or folder. Only those that are added before the first flush_advance() count. */
 void flush_add(struct flush *flush, const char *path);
 
 /* Returns 0 while it is under way; then 1 if all are on disk, or -1 with `err` set. */

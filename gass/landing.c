@@ -5,11 +5,13 @@
 #include "common/memory.h"
 #include "common/words.h"
 #include "gass/archive.h"
+#include "gass/digest.h"
 #include "gass/likeness.h"
 #include "gass/slice.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
 #include <string.h>
@@ -17,9 +19,16 @@
 #include <unistd.h>
 
 struct claims {
-    json_t *senders; /* by path; a folder's claim covers all that it holds */
-    double since;
+    const char *senders, *advice;
+    /* By target, [sender, source, time of landing]. A folder's claim covers all that it holds. */
+    json_t *held;
+    json_t *unchanged; /* its keys are sources */
+    double since;      /* 0 if nothing is protected */
+    struct snapshot *ours;
+    struct words landed;
 };
+
+enum { CLAIM_SENDER, CLAIM_SOURCE, CLAIM_TIME };
 
 struct landing {
     const char *source, *target, *sender;
@@ -27,39 +36,77 @@ struct landing {
     struct words waiting; /* paths below both, each "" or starting with a slash */
     size_t next;
     off_t compared; /* of the next */
+    double since;   /* that of the claims, on the file server's clock; 0 until it is needed */
     size_t conflicts;
     struct error first_conflict;
+    const char *advice; /* for that one */
 };
 
-struct claims *claims_create(double since)
+/* One name that is to be filled, and what is there. */
+struct move {
+    const char *source, *target;
+    struct stat new, old;
+    bool is_unchanged;
+};
+
+/* What the functions that deal with one name return; -1 is a failure, with errno set. */
+enum { MOVE_DONE, MOVE_UNFINISHED };
+
+struct claims *claims_create(const char *senders, const char *advice)
 {
     struct claims *claims = xcalloc(1, sizeof *claims);
 
-    *claims = (struct claims){json_object(), since};
+    *claims = (struct claims){
+        .senders = senders, .advice = advice, .held = json_object(), .unchanged = json_object()};
     return claims;
+}
+
+void claims_protect(struct claims *claims, double since, struct snapshot *ours)
+{
+    claims->since = since;
+    claims->ours = snapshot_hold(ours);
+}
+
+void claims_mark_unchanged(struct claims *claims, const char *source)
+{
+    json_object_set_new_nocheck(claims->unchanged, source, json_true());
+}
+
+void claims_take_landed(struct claims *claims, struct snapshot *into)
+{
+    for (size_t i = 0; i < claims->landed.count; i++)
+        snapshot_add_tree(into, claims->landed.items[i], 0);
+    words_clear(&claims->landed);
 }
 
 void claims_destroy(struct claims *claims)
 {
-    if (claims)
-        json_decref(claims->senders);
+    if (!claims)
+        return;
+    json_decref(claims->held);
+    json_decref(claims->unchanged);
+    snapshot_release(claims->ours);
+    words_clear(&claims->landed);
     free(claims);
 }
 
-/* Who has filled the name, or NULL. */
-static const char *find_claim(const struct claims *claims, const char *path,
-                              const struct stat *status)
+/* The claim that covers the path, or NULL. `*below` is the part of the path past the claim's. */
+static const json_t *find_claim(const struct claims *claims, const char *path, const char **below)
 {
-    if (!claims)
-        return NULL;
     for (const char *end = strchr(path, '\0'); end && end > path;
          end = memrchr(path, '/', (size_t)(end - path))) {
-        json_t *sender = json_object_getn(claims->senders, path, (size_t)(end - path));
-        if (sender)
-            return json_string_value(sender);
+        const json_t *claim = json_object_getn(claims->held, path, (size_t)(end - path));
+        *below = end;
+        if (claim)
+            return claim;
     }
-    double changed = (double)status->st_mtim.tv_sec + (double)status->st_mtim.tv_nsec / 1e9;
-    return claims->since > 0 && changed > claims->since ? "another" : NULL;
+    return NULL;
+}
+
+/* Unlike the time of the last write, this cannot be set back, and a rename moves it too. */
+static double change_time(const struct stat *status)
+{
+    return (double)status->st_ctim.tv_sec + (double)status->st_ctim.tv_nsec / 1e9;
 }
 
 char *landing_safe_name(const char *name)
@@ -74,6 +121,7 @@ char *landing_safe_name(const char *name)
 
 static char *find_real_path(const char *path, struct error *err)
 {
+    file_refresh(path);
     char *real = realpath(path, NULL), *parent = path_parent(path), *real_parent = NULL;
     char *name = xstrdup(path);
 
@@ -90,9 +138,21 @@ static char *find_real_path(const char *path, struct error *err)
     return real;
 }
 
-char *landing_prepare(char **target, bool is_folder, struct error *err)
+static char *choose_hidden_name(const char *folder, const char *key)
 {
-    char *real = find_real_path(*target, err), random[17];
+    uint64_t hash = key ? digest_mix(DIGEST_MIX_START, key, strlen(key)) : 0;
+    char digits[2 * sizeof hash + 1];
+
+    if (key)
+        hex_encode((const unsigned char *)&hash, sizeof hash, digits);
+    else
+        hex_random(sizeof hash, digits);
+    return xasprintf("%s/" ARCHIVE_PRIVATE_PREFIX "%s", folder, digits);
+}
+
+char *landing_prepare(char **target, bool is_folder, const char *key, struct error *err)
+{
+    char *real = find_real_path(*target, err);
     struct stat status;
 
     if (!real)
@@ -112,8 +172,9 @@ char *landing_prepare(char **target, bool is_folder, struct error *err)
     *target = real;
     /* A folder that exists may be a mount point, or lie in one that we may not write. */
     char *folder = exists && is_folder ? xstrdup(real) : path_parent(real);
-    hex_random(sizeof random / 2, random);
-    char *hidden = xasprintf("%s/" ARCHIVE_PRIVATE_PREFIX "%s", folder, random);
+    char *hidden = choose_hidden_name(folder, key);
+    if (key)
+        file_remove_tree(hidden);
     free(folder);
     return hidden;
 }
@@ -140,48 +201,164 @@ static int queue_contents(struct landing *landing, const char *source, const cha
     return result;
 }
 
-static int keep_both(struct landing *landing, const char *source, const char *target,
-                     const char *claimant)
+/* How far the file server's clock is ahead of ours, at most; 0 if they may well agree. Touching a
+ * file shows the server's time, in whole seconds on some file systems and in ticks on the rest. */
+static double measure_skew(const char *path)
 {
-    char *aside = xasprintf("%s.from-%s", target, landing->sender);
+    static const struct timespec times[] = {{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}};
+    static const double TICK_SECONDS = 0.01;
+    double before = time_now();
     struct stat status;
 
-    for (unsigned number = 2; lstat(aside, &status) == 0; number++) {
-        free(aside);
-        aside = xasprintf("%s.from-%s-%u", target, landing->sender, number);
+    if (utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0
+        || file_lstat_fresh(path, &status) < 0)
+        return 0;
+    double least = change_time(&status) - time_now();
+    double most = change_time(&status) + (status.st_ctim.tv_nsec ? TICK_SECONDS : 1) - before;
+    return least <= 0 && most >= 0 ? 0 : most;
+}
+
+static bool has_changed_meanwhile(struct landing *landing, const struct move *move)
+{
+    if (!landing->claims->since)
+        return false;
+    if (!landing->since)
+        landing->since = landing->claims->since + measure_skew(move->source);
+    return change_time(&move->old) > landing->since;
+}
+
+static void claim(struct landing *landing, const struct move *move)
+{
+    struct stat status = {0};
+
+    if (json_object_size(landing->claims->unchanged))
+        lstat(move->target, &status);
+    json_object_set_new_nocheck(landing->claims->held, move->target,
+                                json_pack("[sof]", landing->sender,
+                                          json_string_nocheck(move->source), change_time(&status)));
+}
+
+static int put_in_place(struct landing *landing, const struct move *move)
+{
+    if (rename(move->source, move->target) < 0)
+        return -1;
+    if (landing->claims) {
+        claim(landing, move);
+        words_add(&landing->claims->landed, move->target);
     }
-    int result = rename(source, aside);
-    if (landing->conflicts++ == 0)
-        error_format(&landing->first_conflict,
-                     "%s and %s sent different content for %s, so the second is kept as %s",
-                     claimant, landing->sender, target, basename(aside));
+    return MOVE_DONE;
+}
+
+/* `cause` and `advice` make the message, if this is the first conflict. */
+static int keep_both(struct landing *landing, const struct move *move, const char *cause,
+                     const char *advice)
+{
+    char *aside = xasprintf("%s.from-%s", move->target, landing->sender);
+    struct stat status;
+
+    for (unsigned number = 2; file_lstat_fresh(aside, &status) == 0; number++)
+        replace_text(&aside, xasprintf("%s.from-%s-%u", move->target, landing->sender, number));
+    int result = rename(move->source, aside);
+    if (landing->conflicts++ == 0) {
+        error_format(&landing->first_conflict, "%s is kept as %s", cause, basename(aside));
+        landing->advice = advice;
+    }
     free(aside);
     return result;
 }
 
-/* Returns 0 when it has dealt with the entry, 1 if it has not finished, -1 with errno set. */
+static enum likeness compare(struct landing *landing, const struct move *move)
+{
+    return likeness_step(move->source, move->target, &landing->compared);
+}
+
+/* Over a file that has no say: one from before the job, or of our own. A link or a folder of the
+ * user's may be what an input was read through, so such an input does not take its place. */
+static int replace(struct landing *landing, const struct move *move)
+{
+    struct error cause;
+
+    if (move->is_unchanged && (move->new.st_mode &S_IFMT) != (move->old.st_mode & S_IFMT))
+        return MOVE_DONE;
+    if (!landing->claims->since || S_ISDIR(move->new.st_mode) == S_ISDIR(move->old.st_mode))
+        return put_in_place(landing, move);
+    const char *kind = S_ISLNK(move->old.st_mode) ? "link" : "file";
+    error_format(&cause, "%s is a %s, so the %s that %s sent", move->target,
+                 S_ISDIR(move->old.st_mode) ? "folder" : kind,
+                 S_ISDIR(move->new.st_mode) ? "folder" : "file", landing->sender);
+    return keep_both(landing, move, cause.text, "move it where you want it");
+}
+
+/* `below` is as find_claim() gave it. */
+static int meet_claim(struct landing *landing, const struct move *move, const json_t *held,
+                      const char *below)
+{
+    const struct claims *claims = landing->claims;
+    char *source = xasprintf("%s%s", json_string_value(json_array_get(held, CLAIM_SOURCE)), below);
+    bool holds_input =
+        json_object_get(claims->unchanged, source)
+        && change_time(&move->old) <= json_real_value(json_array_get(held, CLAIM_TIME));
+    struct error cause;
+
+    free(source);
+    if (holds_input != move->is_unchanged)
+        return holds_input ? replace(landing, move) : MOVE_DONE;
+    enum likeness likeness = compare(landing, move);
+    if (likeness != LIKENESS_DIFFERENT)
+        return likeness == LIKENESS_SAME ? MOVE_DONE : MOVE_UNFINISHED;
+    const char *holder = json_string_value(json_array_get(held, CLAIM_SENDER));
+    if (strcmp(holder, landing->sender) == 0)
+        error_format(&cause, "two different files go to %s, so the second", move->target);
+    else
+        error_format(&cause, "%s %s and %s sent different content for %s, so the second",
+                     claims->senders, holder, landing->sender, move->target);
+    return keep_both(landing, move, cause.text, claims->advice);
+}
+
+static int meet_unclaimed(struct landing *landing, const struct move *move)
+{
+    bool is_ours = snapshot_has(landing->claims->ours, move->target, &move->old);
+    struct error cause;
+
+    if (!is_ours && !has_changed_meanwhile(landing, move))
+        return replace(landing, move);
+    if (!is_ours && move->is_unchanged)
+        return MOVE_DONE;
+    enum likeness likeness = compare(landing, move);
+    if (likeness == LIKENESS_SAME_SO_FAR)
+        return MOVE_UNFINISHED;
+    if (likeness == LIKENESS_SAME) {
+        claim(landing, move);
+        return MOVE_DONE;
+    }
+    if (is_ours)
+        return replace(landing, move);
+    error_format(&cause, "%s has changed since the job began and stays as it is, so what %s sent",
+                 move->target, landing->sender);
+    return keep_both(landing, move, cause.text, "keep the one that you want");
+}
+
 static int land_entry(struct landing *landing, const char *source, const char *target,
                       const char *below)
 {
-    struct stat new, old;
-    bool occupied = lstat(target, &old) == 0;
+    struct move move = {.source = source, .target = target};
+    const char *past_claim = NULL;
 
-    if (lstat(source, &new) < 0)
+    if (lstat(source, &move.new) < 0)
         return -1;
-    if (occupied && S_ISDIR(new.st_mode) && S_ISDIR(old.st_mode))
-        return queue_contents(landing, source, below);
-    const char *claimant = occupied ? find_claim(landing->claims, target, &old) : NULL;
-    if (claimant) {
-        enum likeness likeness = likeness_step(source, target, &landing->compared);
-        return likeness == LIKENESS_DIFFERENT ? keep_both(landing, source, target, claimant)
-                                              : likeness == LIKENESS_SAME_SO_FAR;
+    if (file_lstat_fresh(target, &move.old) < 0) {
+        int result = put_in_place(landing, &move);
+        /* Another process, such as a node that shares the disk, may have made the folder just now.
+         */
+        return result < 0 && errno == ENOTEMPTY ? queue_contents(landing, source, below) : result;
     }
-    /* Another process, such as a node that shares the disk, may have made the folder just now. */
-    if (rename(source, target) < 0)
-        return !occupied && errno == ENOTEMPTY ? queue_contents(landing, source, below) : -1;
-    if (landing->claims)
-        json_object_set_new_nocheck(landing->claims->senders, target, json_string(landing->sender));
-    return 0;
+    if (S_ISDIR(move.new.st_mode) && S_ISDIR(move.old.st_mode))
+        return queue_contents(landing, source, below);
+    if (!landing->claims)
+        return put_in_place(landing, &move);
+    move.is_unchanged = json_object_get(landing->claims->unchanged, source);
+    const json_t *held = find_claim(landing->claims, target, &past_claim);
+    return held ? meet_claim(landing, &move, held, past_claim) : meet_unclaimed(landing, &move);
 }
 
 enum landing_result landing_step(struct landing *landing, struct error *err)
@@ -200,16 +377,16 @@ enum landing_result landing_step(struct landing *landing, struct error *err)
         free(target);
         if (result < 0)
             return LANDING_FAILED;
-        if (result == 0) {
+        if (result == MOVE_DONE) {
             landing->next++;
             landing->compared = 0;
         }
     }
     if (landing->conflicts > 1)
-        error_format(err, "%s, and likewise for %zu more", landing->first_conflict.text,
-                     landing->conflicts - 1);
+        error_format(err, "%s, and likewise for %zu more; %s", landing->first_conflict.text,
+                     landing->conflicts - 1, landing->advice);
     else if (landing->conflicts)
-        *err = landing->first_conflict;
+        error_format(err, "%s; %s", landing->first_conflict.text, landing->advice);
     return landing->conflicts ? LANDING_CONFLICT : LANDING_DONE;
 }
 

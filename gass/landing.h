@@ -1,18 +1,27 @@
 /* Moving a file or folder that has arrived whole from its hidden name to its real one.
  *
  * A folder is merged into one that is there, and a file replaces one from before the job. But a
- * name that another sender of the same job has claimed stays as it is: if the content differs, the
- * later is kept as NAME.from-SENDER, and that is a conflict. */
+ * name stays as it is if another sender of the same job has claimed it, or if it has changed since
+ * the job began: if the content differs, the new file is kept as NAME.from-SENDER, and that is a
+ * conflict. An input that comes back unchanged gives way to both, without a conflict. */
 #ifndef GASS_LANDING_H
 #define GASS_LANDING_H
 
-#include "common/error.h"
+#include "gass/snapshot.h"
 
-#include <stdbool.h>
+/* The names that a job's senders have filled so far. The two texts must outlive it. They go into
+ * the message about two senders that differ: what they are, such as "sites", and what to do. */
+struct claims *claims_create(const char *senders, const char *advice);
 
-/* The names that a job's senders have filled so far. Unless `since` is 0, a file that was changed
- * after that time counts as one too. */
-struct claims *claims_create(double since);
+/* Keep every file that has changed since this time, on our clock, unless it is one of `ours`. Those
+ * may be replaced, and are left alone if their content is the same. */
+void claims_protect(struct claims *claims, double since, struct snapshot *ours);
+
+/* What is at this hidden path is an input that comes back unchanged. */
+void claims_mark_unchanged(struct claims *claims, const char *source);
+
+/* Add all that has landed since the last call, as it is now. */
+void claims_take_landed(struct claims *claims, struct snapshot *into);
 
 /* Accepts NULL. */
 void claims_destroy(struct claims *claims);
@@ -21,8 +30,9 @@ void claims_destroy(struct claims *claims);
 char *landing_safe_name(const char *name);
 
 /* Make the folders that lead to `*target`, and replace it with its real path. Returns an unused
- * hidden name on the same file system, to free; or NULL with `err` set. */
-char *landing_prepare(char **target, bool is_folder, struct error *err);
+ * hidden name on the same file system, to free; or NULL with `err` set. One `key` always gives the
+ * same name, and what is left there is removed; NULL gives a random one. */
+char *landing_prepare(char **target, bool is_folder, const char *key, struct error *err);
 
 enum landing_result {
     LANDING_FAILED = -1, /* `err` says why */

@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-json_t *tidy_plan_create(const char *folder, time_t stamp)
+json_t *tidy_plan_create(const char *folder)
 {
-    return json_pack("{so sI s[] s[] s[]}", "folder", json_bytes(folder), "stamp",
-                     (json_int_t)stamp, "remove", "inputs", "outputs");
+    return json_pack("{so s[] s[] s[]}", "folder", json_bytes(folder), "remove", "inputs",
+                     "outputs");
 }
 
 void tidy_plan_remove(json_t *plan, const char *path)
@@ -31,85 +31,80 @@ void tidy_plan_output(json_t *plan, const char *path)
     json_array_append_new(json_object_get(plan, "outputs"), json_bytes(path));
 }
 
-static bool lies_within(const char *path, const char *folder)
+void tidy_plan_recall_inputs(const json_t *plan, struct snapshot *inputs)
 {
-    size_t length = strlen(folder);
+    time_t stamp = json_get_integer(plan, "stamp");
+    struct words paths = {0};
 
-    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+    json_words_value(json_object_get(plan, "inputs"), &paths);
+    for (size_t i = 0; stamp && i < paths.count; i++)
+        snapshot_add_tree(inputs, paths.items[i], stamp);
+    words_clear(&paths);
 }
 
-/* The real path of the entry itself, even if it is a link. NULL unless it lies within `folder`. */
-static char *locate_within(const char *path, const char *folder)
+/* Removing one of a file's names changes the file, so those with several are only listed in
+ * `files`, to go once all have been judged. */
+static void remove_copied(char *path, struct snapshot *copied, struct words *files,
+                          struct words *folders)
 {
+    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     struct stat status;
-    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-    char *resolved = is_link ? path_parent(path) : xstrdup(path), *real = realpath(resolved, NULL);
-    char *found = NULL;
-
-    if (real && lies_within(real, folder))
-        found = is_link ? path_join(real, basename(path)) : xstrdup(real);
-    free(real);
-    free(resolved);
-    return found;
-}
-
-/* Links and empty folders hold no results, so they go too. */
-static void remove_unchanged(char *path, time_t stamp)
-{
-    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
 
     for (FTSENT *entry; walk && (entry = fts_read(walk));) {
-        const struct timespec *changed = &entry->fts_statp->st_mtim;
-        if (entry->fts_info == FTS_DP)
-            rmdir(entry->fts_path);
-        else if (entry->fts_info == FTS_SL
-                 || (entry->fts_info == FTS_F && changed->tv_sec == stamp && !changed->tv_nsec))
-            unlink(entry->fts_path);
+        if (entry->fts_info == FTS_DP) {
+            words_add(folders, entry->fts_path);
+        } else if (file_lstat_fresh(entry->fts_path, &status) == 0 && !S_ISDIR(status.st_mode)
+                   && snapshot_has(copied, entry->fts_path, &status)) {
+            if (status.st_nlink > 1)
+                words_add(files, entry->fts_path);
+            else
+                unlink(entry->fts_path);
+        }
     }
     if (walk)
         fts_close(walk);
 }
 
-static void remove_empty_parents(char *path, const char *folder)
+static void remove_staged(const json_t *plan, const char *folder, struct snapshot *copied)
 {
-    for (char *slash; (slash = strrchr(path, '/')) > path + strlen(folder);) {
-        *slash = '\0';
-        if (rmdir(path) < 0)
-            return;
-    }
-}
+    struct words paths = {0}, files = {0}, folders = {0};
 
-static void clear_own(const json_t *plan, const char *key, const char *folder, bool all)
-{
-    struct words paths = {0};
-
-    json_words_value(json_object_get(plan, key), &paths);
+    json_words_value(json_object_get(plan, "outputs"), &paths);
+    json_words_value(json_object_get(plan, "inputs"), &paths);
     for (size_t i = 0; i < paths.count; i++) {
-        char *path = locate_within(paths.items[i], folder);
-        if (!path)
-            continue;
-        if (all)
-            file_remove_tree(path);
-        else
-            remove_unchanged(path, json_get_integer(plan, "stamp"));
-        remove_empty_parents(path, folder);
+        file_refresh(paths.items[i]);
+        char *path = path_of_entry(paths.items[i]);
+        if (path && path_lies_within(path, folder)) {
+            remove_copied(path, copied, &files, &folders);
+            for (char *slash; (slash = strrchr(path, '/')) > path + strlen(folder);) {
+                *slash = '\0';
+                words_add(&folders, path);
+            }
+        }
         free(path);
     }
+    for (size_t i = 0; i < files.count; i++)
+        unlink(files.items[i]);
+    /* A folder that is empty holds no results. */
+    for (size_t i = 0; i < folders.count; i++)
+        rmdir(folders.items[i]);
+    words_clear(&folders);
+    words_clear(&files);
     words_clear(&paths);
 }
 
-bool tidy_carry_out(const json_t *plan)
+bool tidy_carry_out(const json_t *plan, struct snapshot *copied)
 {
     char *given = json_get_bytes(plan, "folder"), *folder = given ? realpath(given, NULL) : NULL;
     struct words paths = {0};
 
     json_words_value(json_object_get(plan, "remove"), &paths);
-    for (size_t i = 0; i < paths.count; i++)
+    for (size_t i = 0; i < paths.count; i++) {
+        file_refresh(paths.items[i]);
         file_remove_tree(paths.items[i]);
-    if (folder) {
-        clear_own(plan, "outputs", folder, true);
-        clear_own(plan, "inputs", folder, false);
     }
+    if (folder)
+        remove_staged(plan, folder, copied);
     bool left = folder && rmdir(folder) < 0 && errno == ENOTEMPTY;
     words_clear(&paths);
     free(folder);

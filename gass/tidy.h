@@ -3,22 +3,23 @@
 #ifndef GASS_TIDY_H
 #define GASS_TIDY_H
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <time.h>
+#include "gass/snapshot.h"
 
-/* `stamp` is the time of change that the job's inputs were given. `folder`, which may be NULL, is
- * the job's own: it goes if it ends up empty. */
-json_t *tidy_plan_create(const char *folder, time_t stamp);
+/* `folder`, which may be NULL, is the job's own: it goes if it ends up empty. */
+json_t *tidy_plan_create(const char *folder);
 
 /* Remove this, whatever it holds. */
 void tidy_plan_remove(json_t *plan, const char *path);
 
-/* These two act only within the job's own folder. Of an input, only what is unchanged goes. */
+/* These two act only within the job's own folder. */
 void tidy_plan_input(json_t *plan, const char *path);
 void tidy_plan_output(json_t *plan, const char *path);
 
-/* Returns whether files are left in the job's own folder. */
-bool tidy_carry_out(const json_t *plan);
+/* Add the inputs that a plan with a "stamp" lists: it knows them by that time of change. */
+void tidy_plan_recall_inputs(const json_t *plan, struct snapshot *inputs);
+
+/* Of the inputs and outputs, only the files in `copied` go: those that are safe elsewhere, just as
+ * they are here. Returns whether files are left in the job's own folder. */
+bool tidy_carry_out(const json_t *plan, struct snapshot *copied);
 
 #endif

@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 struct unpacker {
-    char *target, *sender, *temporary;
+    char *target, *sender, *key, *temporary;
     time_t stamp;
+    bool stamps_unchanged;
     struct claims *claims;
     struct landing *landing;
     bool has_all;
@@ -24,8 +25,10 @@ struct unpacker {
     size_t label_size;
     char name[NAME_MAX + 1];
     int file;
+    bool gets_stamp;
     uint64_t content_left;
     int folders[ARCHIVE_DEPTH_MAX]; /* open, from the top down */
+    char *folder_paths[ARCHIVE_DEPTH_MAX];
     unsigned depth;
 };
 
@@ -36,6 +39,8 @@ struct unpacker *unpacker_create(const struct destination *destination)
     unpacker->target = xstrdup(destination->path);
     unpacker->sender = xstrdup(destination->sender);
     unpacker->stamp = destination->stamp;
+    unpacker->stamps_unchanged = destination->stamps_unchanged;
+    unpacker->key = xstrdup(destination->key);
     unpacker->claims = destination->claims;
     unpacker->file = -1;
     return unpacker;
@@ -59,8 +64,10 @@ static int cannot_write(const struct unpacker *unpacker, struct error *err)
 
 static void close_folders(struct unpacker *unpacker, unsigned depth)
 {
-    while (unpacker->depth > depth)
+    while (unpacker->depth > depth) {
         close(unpacker->folders[--unpacker->depth]);
+        free(unpacker->folder_paths[unpacker->depth]);
+    }
 }
 
 static int end_file(struct unpacker *unpacker)
@@ -68,10 +75,29 @@ static int end_file(struct unpacker *unpacker)
     const struct timespec times[] = {{unpacker->stamp, 0}, {unpacker->stamp, 0}};
     int file = unpacker->file;
 
-    if (unpacker->stamp)
+    if (unpacker->gets_stamp)
         futimens(file, times);
     unpacker->file = -1;
     return close(file);
+}
+
+/* Where the entry at hand is written. To free. */
+static char *temporary_path(const struct unpacker *unpacker)
+{
+    return unpacker->depth ? path_join(unpacker->folder_paths[unpacker->depth - 1], unpacker->name)
+                           : xstrdup(unpacker->temporary);
+}
+
+static int create_link(const struct unpacker *unpacker, int parent, const char *name,
+                       const char *link_target)
+{
+    const struct timespec times[] = {{unpacker->stamp, 0}, {unpacker->stamp, 0}};
+
+    if (symlinkat(link_target, parent, name) < 0)
+        return -1;
+    if (unpacker->gets_stamp)
+        utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW);
+    return 0;
 }
 
 /* Not every file system has modes, so failing to set one is no error. */
@@ -79,9 +105,16 @@ static int create_entry(struct unpacker *unpacker, struct archive_header header,
                         const char *name, const char *link_target)
 {
     mode_t mode = header.mode & ACCESSPERMS;
+    bool is_unchanged = header.mode & ARCHIVE_UNCHANGED;
 
+    unpacker->gets_stamp = unpacker->stamp && (is_unchanged || !unpacker->stamps_unchanged);
+    if (is_unchanged && unpacker->claims) {
+        char *path = temporary_path(unpacker);
+        claims_mark_unchanged(unpacker->claims, path);
+        free(path);
+    }
     if (header.kind == ARCHIVE_LINK)
-        return symlinkat(link_target, parent, name);
+        return create_link(unpacker, parent, name, link_target);
     if (header.kind == ARCHIVE_FILE) {
         unpacker->file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (unpacker->file < 0)
@@ -96,6 +129,7 @@ static int create_entry(struct unpacker *unpacker, struct archive_header header,
     if (folder < 0)
         return -1;
     fchmod(folder, mode | S_IRWXU);
+    unpacker->folder_paths[unpacker->depth] = temporary_path(unpacker);
     unpacker->folders[unpacker->depth++] = folder;
     return 0;
 }
@@ -104,7 +138,8 @@ static int begin_top(struct unpacker *unpacker, struct archive_header header, st
 {
     if (unpacker->temporary || header.name_size || header.kind == ARCHIVE_LINK)
         return refuse("more than the one file or folder that the job names", err);
-    unpacker->temporary = landing_prepare(&unpacker->target, header.kind == ARCHIVE_FOLDER, err);
+    unpacker->temporary =
+        landing_prepare(&unpacker->target, header.kind == ARCHIVE_FOLDER, unpacker->key, err);
     if (!unpacker->temporary)
         return -1;
     if (create_entry(unpacker, header, AT_FDCWD, unpacker->temporary, "") < 0)
@@ -227,6 +262,7 @@ void unpacker_destroy(struct unpacker *unpacker)
     if (unpacker->temporary)
         file_remove_tree(unpacker->temporary);
     free(unpacker->temporary);
+    free(unpacker->key);
     free(unpacker->sender);
     free(unpacker->target);
     free(unpacker);

@@ -12,8 +12,12 @@
 struct destination {
     const char *path;      /* folders on the way are made; a folder that is there is added to */
     time_t stamp;          /* every file's time of change; 0 for now */
+    bool stamps_unchanged; /* only what is marked as ARCHIVE_UNCHANGED gets `stamp` */
     struct claims *claims; /* see gass/landing.h; may be NULL, and must outlive the unpacker */
     const char *sender;    /* with `claims`: who sends it, fit for a file's name */
+    /* Unless NULL, it tells this transfer from any other that may be under way, and what an earlier
+     * one with the same key left under its hidden name is removed. */
+    const char *key;
 };
 
 struct unpacker *unpacker_create(const struct destination *destination);

@@ -31,8 +31,8 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 /* To a helper. */
 
 /* "job_id", "site", "site_index", "delegates", "routes", "route_tcp", "native_collectives",
- * "environment", "stamp" (gass/tidy.h); "programs" (gram/manager/programs.h); "runs", as [sub-job,
- * first slot, count]. */
+ * "environment", "stamp" (gass/unpacker.h); "programs" (gram/manager/programs.h); "runs", as
+ * [sub-job, first slot, count]. */
 #define NODE_PREPARE "prepare"
 /* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;
  * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as
@@ -47,12 +47,16 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 
 /* From a helper. */
 
-/* "host"; "problems", each with "subjob", "code" and "message"; "mpis", as in the job's event. */
+/* "host"; "problems", each with "subjob", "code" and "message"; "mpis", as in the job's event;
+ * "outputs", the positions of those that it will send. */
 #define NODE_READY "ready"
 /* "message": for the user, when the job ends. */
 #define NODE_NOTE "note"
 /* "reason", "code", "message". */
 #define NODE_FAIL "fail"
+/* It was told to end, as by a scheduler that is taking the node back. It gives its ranks "grace"
+ * seconds, and then finishes as usual if it is let. */
+#define NODE_ENDING "ending"
 /* These two have the members of the job's events of the same name. */
 #define NODE_MPI "mpi"
 #define NODE_EXIT "exit"

@@ -15,6 +15,7 @@
 /* A process serves one job, and reading its list for each of many files would take quadratic time.
  */
 static json_t *known_list;
+static struct snapshot *inputs, *delivered;
 
 /* Takes the reference. */
 static int write_list(const char *folder, json_t *list, struct error *err)
@@ -33,8 +34,10 @@ static json_t *read_list(const char *folder, struct error *err)
 {
     char *path = path_join(folder, RECORD_RESULTS_FILE);
 
-    if (!known_list)
+    if (!known_list) {
+        file_refresh(path);
         known_list = json_read_file(path, err);
+    }
     free(path);
     return json_incref(known_list);
 }
@@ -44,16 +47,70 @@ int results_record(const char *folder, json_t *paths, json_t *plan, struct error
     return write_list(folder, json_pack("{sO sO*}", "paths", paths, "tidy", plan), err);
 }
 
-void results_tidy(const json_t *plan, json_t *notes)
+struct snapshot *results_inputs(const char *folder)
 {
+    struct error ignored;
+
+    if (inputs)
+        return inputs;
+    char *path = path_join(folder, RECORD_INPUTS_FILE);
+    json_t *list = read_list(folder, &ignored);
+    inputs = snapshot_load(path);
+    tidy_plan_recall_inputs(json_object_get(list, "tidy"), inputs);
+    json_decref(list);
+    free(path);
+    return inputs;
+}
+
+struct snapshot *results_delivered(void)
+{
+    if (!delivered)
+        delivered = snapshot_create();
+    return delivered;
+}
+
+int results_save_inputs(const char *folder, struct error *err)
+{
+    char *path = path_join(folder, RECORD_INPUTS_FILE);
+    int result = snapshot_append(results_inputs(folder), path, err);
+
+    free(path);
+    return result;
+}
+
+/* Orders for tidy_and_report(). */
+static json_t *order_tidying(const char *folder, const json_t *plan)
+{
+    snapshot_add_all(results_delivered(), results_inputs(folder));
+    return json_pack("{so* so}", "plan", json_deep_copy(plan), "copied",
+                     snapshot_to_json(results_delivered()));
+}
+
+/* Returns the notes for the user. */
+static json_t *tidy_and_report(const json_t *orders)
+{
+    const json_t *plan = json_object_get(orders, "plan");
+    struct snapshot *copied = snapshot_from_json(json_object_get(orders, "copied"));
+    char *folder = json_get_bytes(plan, "folder");
+    json_t *notes = json_array();
     struct error note;
 
-    if (!plan || !tidy_carry_out(plan))
-        return;
-    char *folder = json_get_bytes(plan, "folder");
-    error_format(&note, "the job left files in %s", folder);
-    json_array_append_new(notes, json_text(note.text));
+    if (plan && tidy_carry_out(plan, copied)) {
+        error_format(&note, "the job left files in %s", folder);
+        json_array_append_new(notes, json_text(note.text));
+    }
+    snapshot_release(copied);
     free(folder);
+    return notes;
+}
+
+void results_tidy(const char *folder, const json_t *plan, json_t *notes)
+{
+    json_t *orders = order_tidying(folder, plan), *more = tidy_and_report(orders);
+
+    json_array_extend(notes, more);
+    json_decref(more);
+    json_decref(orders);
 }
 
 static void send_result(void *context, const struct rest_request *request)
@@ -69,9 +126,14 @@ static void send_result(void *context, const struct rest_request *request)
         rest_refuse(stream, 404, "%s", err.text);
     } else {
         rest_accept(stream);
-        courier_send(stream, path, 0,
-                     (struct courier_position){rest_query_number(stream, "fingerprint"),
-                                               rest_query_number(stream, "offset")});
+        courier_send(stream, &(struct shipment){
+                                 .path = path,
+                                 .inputs = results_inputs(context),
+                                 .omits_inputs = rest_query_number(stream, "omit_inputs"),
+                                 .sent = results_delivered(),
+                                 .from = {rest_query_number(stream, "fingerprint"),
+                                          rest_query_number(stream, "offset")},
+                             });
     }
     json_decref(list);
     free(path);
@@ -81,14 +143,6 @@ struct release {
     struct channel *stream;
     struct chore *tidying;
 };
-
-static json_t *tidy_released(const json_t *list)
-{
-    json_t *notes = json_array();
-
-    results_tidy(json_object_get(list, "tidy"), notes);
-    return notes;
-}
 
 static void answer_release(void *context)
 {
@@ -104,16 +158,18 @@ static void release_results(void *context, const struct rest_request *request)
 {
     struct error err;
     json_t *list = read_list(context, &err);
+    json_t *orders = list ? order_tidying(context, json_object_get(list, "tidy")) : NULL;
 
-    if (!list || write_list(context, json_pack("{sb}", "fetched", true), &err) < 0) {
+    json_decref(list);
+    if (!orders || write_list(context, json_pack("{sb}", "fetched", true), &err) < 0) {
         rest_answer(request->stream, 200, json_pack("{s[o]}", "notes", json_text(err.text)));
-        json_decref(list);
+        json_decref(orders);
         return;
     }
     struct release *release = xcalloc(1, sizeof *release);
     release->stream = request->stream;
     release->tidying =
-        chore_start(request->stream->loop, tidy_released, list, answer_release, release);
+        chore_start(request->stream->loop, tidy_and_report, orders, answer_release, release);
 }
 
 void results_serve(const char *folder, struct channel *stream, const char *path)

@@ -235,8 +235,8 @@ static void note_unsent_file(const struct command *command, const struct job *jo
                 || is_sent(subjob, argument))
                 continue;
             char *text = xasprintf("%s is a file here, and is not sent to the sites; if the "
-                                   "program reads it, add --in %s",
-                                   argument, argument);
+                                   "program reads it, add --in %s%s",
+                                   argument, argument, strchr(argument, '=') ? "=./" : "");
             note(command, text);
             free(text);
             return;

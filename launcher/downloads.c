@@ -6,7 +6,9 @@
 #include "common/rest.h"
 #include "gass/courier.h"
 #include "gass/flush.h"
+#include "launcher/job_record.h"
 #include "launcher/local_files.h"
+#include "launcher/report.h"
 #include "launcher/site.h"
 
 #include <string.h>
@@ -23,7 +25,9 @@ struct download {
     char *name, *origin; /* as the job has it; its path at the site */
     char *target;
     enum { WAITING, UNDER_WAY, ENDED } state;
-    bool is_absent;
+    bool copies_input;
+    bool is_sites_own; /* the target has the site's name in it */
+    bool is_absent, is_repeat;
     struct receiver *receiver;
     uint64_t offset_at_break;
     unsigned breaks;
@@ -107,16 +111,13 @@ static void note_for_flush(const struct download *download, enum delivery outcom
 static void delivered(void *context, enum delivery outcome, const char *why)
 {
     struct download *download = context;
-    struct error message;
 
     if (outcome == DELIVERY_BROKEN) {
         pause_download(download, why);
         return;
     }
-    if (outcome == DELIVERY_CONFLICT) {
-        error_format(&message, "sites %s; put %%s in the name to tell them apart", why);
-        report(download->downloads, message.text);
-    }
+    if (outcome == DELIVERY_CONFLICT)
+        report(download->downloads, why);
     /* A local site's own copy is on this machine, and no safer. */
     if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
         && !download->downloads->run->plan.throwaway)
@@ -132,19 +133,38 @@ static void start_download(struct download *download, struct http *http)
 
     if (!download->receiver) {
         char *sender = landing_safe_name(job_state_site_name(run->state, download->site));
-        download->receiver = receiver_create(
-            run->loop, &(struct destination){download->target, 0, downloads->claims, sender},
-            delivered, download);
+        char *key = xasprintf("%s %u %zu", run->plan.id, download->site, download->file);
+        download->receiver = receiver_create(run->loop,
+                                             &(struct destination){.path = download->target,
+                                                                   .claims = downloads->claims,
+                                                                   .sender = sender,
+                                                                   .key = key},
+                                             delivered, download);
+        free(key);
         free(sender);
     }
     struct courier_position position = receiver_position(download->receiver);
-    receiver_read_answer(download->receiver,
-                         rest_open(http, "GET",
-                                   "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju",
-                                   plan_name_at(&run->plan, download->site).text, download->file,
-                                   (uintmax_t)position.fingerprint, (uintmax_t)position.offset));
+    receiver_read_answer(
+        download->receiver,
+        rest_open(http, "GET", "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju&omit_inputs=%d",
+                  plan_name_at(&run->plan, download->site).text, download->file,
+                  (uintmax_t)position.fingerprint, (uintmax_t)position.offset,
+                  !download->copies_input));
     download->state = UNDER_WAY;
     downloads->under_way++;
+}
+
+struct claims *downloads_create_claims(const struct job_record *record, double submitted,
+                                       const char *advice)
+{
+    struct claims *claims = claims_create("sites", advice);
+    char *path = record ? path_join(record->folder, JOB_RECORD_FETCHED) : NULL;
+    struct snapshot *fetched = path ? snapshot_load(path) : NULL;
+
+    claims_protect(claims, submitted, fetched);
+    snapshot_release(fetched);
+    free(path);
+    return claims;
 }
 
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job)
@@ -185,6 +205,8 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         .wish = xasprintf("%s\n%s", file->near, file->far.path),
         .name = xstrdup(file->near),
         .origin = origin,
+        .copies_input = file->copies_input,
+        .is_sites_own = file->patterned && strstr(file->far.path, "%s"),
         .target = file->patterned ? downloads_fill_pattern(
                       file->far.path, job_state_site_name(run->state, site), run->plan.id)
                                   : xstrdup(file->far.path),
@@ -193,8 +215,8 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
     downloads->sites[site].has_results = true;
 
     char *route = xasprintf("%s\n%s", origin, download->target);
-    download->is_absent = json_object_get(seen, route); /* the first of them will tell */
-    if (download->is_absent || local_file_is_in_place(run, file, download->target)
+    download->is_repeat = json_object_get(seen, route); /* the first of them will tell */
+    if (download->is_repeat || local_file_is_in_place(run, file, download->target)
         || strcmp(download->target, "/dev/null") == 0)
         download->state = ENDED;
     json_object_set_new_nocheck(seen, route, json_true());
@@ -225,11 +247,13 @@ static struct downloads *create(struct run *run)
 {
     struct downloads *downloads = xcalloc(1, sizeof *downloads);
 
-    *downloads = (struct downloads){.run = run,
-                                    .claims = claims_create(0),
-                                    .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
-                                    .retry = task_create(run->loop, wake, run),
-                                    .flush = flush_create(run->loop, wake, run)};
+    *downloads = (struct downloads){
+        .run = run,
+        .claims = downloads_create_claims(run->record, report_submitted(run->report),
+                                          "put %s in the name to tell them apart"),
+        .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
+        .retry = task_create(run->loop, wake, run),
+        .flush = flush_create(run->loop, wake, run)};
     for (unsigned site = 0; site < run->plan.site_count; site++)
         add_site(downloads, site);
     return downloads;
@@ -256,14 +280,19 @@ static void report_absences(struct downloads *downloads)
     struct error message;
 
     for (size_t i = 0; i < downloads->count; i++)
-        if (!downloads->list[i]->is_absent)
+        if (!downloads->list[i]->is_absent && !downloads->list[i]->is_repeat)
             json_object_set_new_nocheck(granted, downloads->list[i]->wish, json_true());
     bool has_failed = downloads->run->state->first.message;
     for (size_t i = 0; i < downloads->count && !has_failed; i++) {
         const struct download *download = downloads->list[i];
+        if (json_is_true(json_object_get(granted, download->wish)) && download->is_absent
+            && download->is_sites_own)
+            run_say(downloads->run, "site %s wrote no %s, so %s has not come",
+                    job_state_site_name(downloads->run->state, download->site), download->name,
+                    download->target);
         if (json_object_get(granted, download->wish))
             continue;
-        json_object_set_new_nocheck(granted, download->wish, json_true());
+        json_object_set_new_nocheck(granted, download->wish, json_false());
         error_format(&message,
                      "site %s: cannot bring back %s: the job wrote no %s; check the name against "
                      "what the program writes",

@@ -5,11 +5,17 @@
 #ifndef LAUNCHER_DOWNLOADS_H
 #define LAUNCHER_DOWNLOADS_H
 
+#include "gass/landing.h"
 #include "launcher/run.h"
 
 /* Call once every site has finished, since sites may share a disk, and then whenever the run is
  * woken, until it returns true. What cannot be brought home fails the job. */
 bool downloads_advance(struct run *run);
+
+/* Claims that keep every file which has changed here since the job was `submitted`, unless
+ * gridfetch wrote it. `record` may be NULL. `advice` is as for claims_create(). */
+struct claims *downloads_create_claims(const struct job_record *record, double submitted,
+                                       const char *advice);
 
 /* `pattern` with the site's name for %s and the job's id for %j. To free. */
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);

@@ -5,6 +5,7 @@
  *   report.json  the report so far; status.json is that without its ranks, pairs and relays
  *   output.N     for a detached job, a copy of site N's output
  *   appended.N   how much of site N's output is in the job's own files (launcher/appends.h)
+ *   fetched      the files that gridfetch has written, as it left them (gass/snapshot.h)
  *   cancel       made by gridcancel
  *   lock         held by the job's coordinator
  *
@@ -23,6 +24,7 @@ enum { JOB_RECORD_VERSION = 1 };
 #define JOB_RECORD_JOB "job.json"
 #define JOB_RECORD_REPORT "report.json"
 #define JOB_RECORD_STATUS "status.json"
+#define JOB_RECORD_FETCHED "fetched"
 #define JOB_RECORD_CANCEL "cancel"
 
 struct job_record {

@@ -4,6 +4,7 @@
 #include "rsl/location.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* PATH[=DEST], with DEST filled in. */
 struct ends {
@@ -33,10 +34,12 @@ static char *double_percents(const char *text)
 }
 
 /* A path below the current folder keeps its name on the other side; any other keeps its last part,
- * as it does after a DEST that ends in a slash. `patterned` says that % is special in DEST. */
-static int split_ends(const char *text, bool patterned, struct ends *ends, struct error *err)
+ * as it does after a DEST that ends in a slash. `equals` points into `text`, or is NULL if there is
+ * no DEST. `patterned` says that % is special in DEST. */
+static int split_ends(const char *text, const char *equals, bool patterned, struct ends *ends,
+                      struct error *err)
 {
-    const char *equals = strrchr(text, '='), *given = equals ? equals + 1 : NULL;
+    const char *given = equals ? equals + 1 : NULL;
     size_t length = equals ? (size_t)(equals - text) : strlen(text);
 
     while (length > 1 && text[length - 1] == '/')
@@ -61,11 +64,22 @@ static int split_ends(const char *text, bool patterned, struct ends *ends, struc
     return 0;
 }
 
+/* A file may have "=" in its name. It is meant if the text names it, and no PATH of a PATH=DEST. */
+static const char *find_input_separator(const char *text)
+{
+    const char *equals = strrchr(text, '=');
+    char *path = equals ? xstrndup(text, (size_t)(equals - text)) : NULL;
+    bool is_name = path && access(path, F_OK) < 0 && access(text, F_OK) == 0;
+
+    free(path);
+    return is_name ? NULL : equals;
+}
+
 int option_read_input(const struct use *use, struct error *err)
 {
     struct subjob *subjob = use->target;
     struct ends ends;
-    int result = split_ends(use->value, false, &ends, err);
+    int result = split_ends(use->value, find_input_separator(use->value), false, &ends, err);
 
     if (result == 0) {
         struct transfer *input = ARRAY_APPEND(subjob->inputs, subjob->input_count);
@@ -115,7 +129,7 @@ int option_read_output(const struct use *use, struct error *err)
 {
     struct subjob *subjob = use->target;
     struct ends ends;
-    int result = split_ends(use->value, true, &ends, err);
+    int result = split_ends(use->value, strrchr(use->value, '='), true, &ends, err);
 
     if (result == 0)
         result = check_output_name(ends.path, err);

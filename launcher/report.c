@@ -35,6 +35,13 @@ struct report *report_create(bool wanted)
     return report;
 }
 
+double report_submitted(const struct report *report)
+{
+    double earlier = time_parse(json_get_string(report->earlier, "submitted"));
+
+    return earlier ? earlier : report->submitted;
+}
+
 void report_note_start(struct report *report)
 {
     report->started = time_now();

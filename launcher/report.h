@@ -9,6 +9,9 @@ enum { REPORT_VERSION = 1 };
 /* Notes the time of submission. Traffic is kept only if the report is `wanted`. */
 struct report *report_create(bool wanted);
 
+/* When the job was first submitted, in seconds since the epoch. */
+double report_submitted(const struct report *report);
+
 void report_note_start(struct report *report);
 
 /* The body of a traffic record of this rank's. */

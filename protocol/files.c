@@ -2,6 +2,8 @@
 
 #include "common/memory.h"
 
+#include <string.h>
+
 struct list {
     struct job_file *files;
     size_t count, subjob;
@@ -9,8 +11,8 @@ struct list {
 
 static void add(struct list *list, enum file_role role, struct transfer transfer)
 {
-    *ARRAY_APPEND(list->files, list->count) =
-        (struct job_file){list->subjob, role, transfer.far, transfer.near, transfer.patterned};
+    *ARRAY_APPEND(list->files, list->count) = (struct job_file){
+        list->subjob, role, transfer.far, transfer.near, transfer.patterned, false};
 }
 
 static void add_if_staged(struct list *list, enum file_role role, struct location location)
@@ -35,6 +37,67 @@ static void add_subjob(struct list *list, const struct subjob *subjob)
         add(list, FILE_CLEAN_UP, (struct transfer){.near = subjob->clean_up.items[i]});
 }
 
+/* The parts of both, each after one slash, without those that are empty or ".". To free. */
+static char *plain_path(const char *path, const char *rest)
+{
+    char *joined = xasprintf("%s/%s", path, rest), *plain = xcalloc(strlen(joined) + 2, 1);
+    char *cursor = joined, *end = plain;
+
+    for (const char *part; (part = strsep(&cursor, "/"));)
+        if (*part && strcmp(part, ".") != 0)
+            end = stpcpy(stpcpy(end, "/"), part);
+    free(joined);
+    return plain;
+}
+
+/* Whether `target` is `below` within `source`. A site is not told the submit host's paths. */
+static bool is_same_place(const struct location *source, const char *below,
+                          const struct location *target)
+{
+    if (source->place != target->place || !source->path || !target->path)
+        return false;
+    char *one = plain_path(source->path, below), *other = plain_path(target->path, "");
+    bool same = strcmp(one, other) == 0;
+    free(one);
+    free(other);
+    return same;
+}
+
+/* `inputs` has the position of each in the list, by its plain path at the site. */
+static bool copies_input(const struct list *list, const struct job_file *output,
+                         const json_t *inputs)
+{
+    char *near = plain_path(output->near, "");
+    const char *end = strchr(near, '\0');
+    const json_t *position;
+
+    while (!(position = json_object_getn(inputs, near, (size_t)(end - near))) && end > near)
+        end = memrchr(near, '/', (size_t)(end - near));
+    bool copies =
+        position
+        && !is_same_place(&list->files[json_integer_value(position)].far, end, &output->far);
+    free(near);
+    return copies;
+}
+
+static void find_copies(const struct list *list)
+{
+    json_t *inputs = json_object();
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct job_file *file = &list->files[i];
+        if (file->role != FILE_INPUT)
+            continue;
+        char *near = plain_path(file->near, "");
+        json_object_set_new_nocheck(inputs, near, json_integer((json_int_t)i));
+        free(near);
+    }
+    for (size_t i = 0; i < list->count; i++)
+        if (list->files[i].role == FILE_OUTPUT)
+            list->files[i].copies_input = copies_input(list, &list->files[i], inputs);
+    json_decref(inputs);
+}
+
 struct job_file *job_files_list(const struct plan *plan, const struct subjob *subjobs,
                                 unsigned site, size_t *count)
 {
@@ -43,6 +106,7 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
     for (; list.subjob < plan->subjob_count; list.subjob++)
         if (plan->subjobs[list.subjob].site == site)
             add_subjob(&list, &subjobs[list.subjob]);
+    find_copies(&list);
     *count = list.count;
     return list.files;
 }

@@ -22,6 +22,9 @@ struct job_file {
     struct location far; /* the source or the target; PLACE_NONE for FILE_CLEAN_UP */
     const char *near;    /* template, for inputs, outputs and FILE_CLEAN_UP; else NULL */
     bool patterned;
+    /* An output that names an input, or part of one, and another place for it than where it came
+     * from. The user wants a copy there, so it includes what the job did not change. */
+    bool copies_input;
 };
 
 /* `subjobs` has as many as the plan. Returns the list, to free. */

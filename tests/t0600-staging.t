@@ -158,7 +158,7 @@ test_expect_success 'a link in an output never leads out of its folder here' '
     north --out out=home/out sh -c "mkdir out; ln -s $PWD/site-file out/link" &&
     ! test -L home/out/link && test_lines home/out/link secret &&
     test_expect_code 125 north --out out=home/out sh -c "mkdir -p out/old; touch out/old/planted" &&
-    rmdir elsewhere && rm -r north/work/*
+    rmdir elsewhere && test -e home/out/old.from-north/planted && sites_are_tidy
 '
 
 test_expect_success '3,000 small files with long names' '

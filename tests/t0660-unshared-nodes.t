@@ -30,6 +30,10 @@ test_expect_success 'a file that one node changed wins over the copies that nobo
     test_lines changed/sub/file data more && cmp in/big changed/big
 '
 
+test_expect_success 'a copy of an input that kept its time is a result' '
+    nodes --in in --out in=copied cp -p in/sub/file in/twin && test_lines copied/twin data
+'
+
 test_expect_success 'outputs come back after a rank has crashed' '
     test_expect_code 139 nodes --out last sh -c "test \$PMI_RANK = 0 && exec sleep 60
         echo words >last; kill -SEGV \$\$" &&
@@ -52,6 +56,25 @@ test_expect_success 'the working directory may exist on the nodes alone' '
     as_user s0n0 mkdir /tmp/local && as_user s0n1 mkdir /tmp/local && rm -r out &&
     nodes -wdir /tmp/local --in in --out out ./app </dev/null &&
     test_lines out/s0n1 data && ! as_user s0 test -e /tmp/local
+'
+
+test_expect_success 'there too an input that the job left alone is no result' '
+    submit sh -c "mkdir state; echo 0 | tee state/ck >state/deck" && stat -c "%i %y" state/deck >before &&
+    nodes -wdir /tmp/local --in state --out state sh -c "test \$PMI_RANK = 0 || echo 1 >state/ck" &&
+    test_lines state/ck 1 && stat -c "%i %y" state/deck | cmp before -
+'
+
+test_expect_success 'a helper that is told to end sends its outputs first' '
+    background nodes --out saved sh -c "echo \$PPID; test \$PMI_RANK = 0 || echo so far >saved; echo up; exec sleep 99" \
+        >said 2>err && job=$! && wait_until has_lines 4 said && kill $(grep -v up said) &&
+    test_exits $job 125 && test_grep "helper was told to end" err && test_lines saved "so far"
+'
+
+test_expect_success 'the outputs of a node that is lost are named, and those of the others come' '
+    background nodes --out part sh -c "mkdir part; touch part/\$(hostname); echo \$(hostname) \$PPID; exec sleep 99" \
+        >said 2>err && job=$! && wait_until has_lines 2 said && kill -KILL $(sed -n "s/^s0n1 //p" said) &&
+    test_exits $job 125 && test_grep "cannot bring /home/.*/part from node s0n1, " err &&
+    test "$(ls part)" = s0n0 && left_on s0n1 | grep part/s0n1
 '
 
 test_expect_success 'stdin from the submit host reaches a node' '

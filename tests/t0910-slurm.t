@@ -64,11 +64,15 @@ at_s0() {
     wait_until slurm_is_idle s0 && submit gridrun --report report.json -hosts s0 "$@"
 }
 
+# A rank that takes longer over its checkpoint than gridrun's own SIGTERM would let it.
+SAVE_ON_TERM='trap "sleep 2; mkdir saved; hostname >saved/$(hostname); exit" TERM; echo up; sleep 299 & wait'
+
 # Slurm looks for jobs that are past their time only twice a minute. So one runs at s2 beside the
 # other tests, which are not to mind its processes, and the last test sees how it ended.
 # Its status goes to a file, since by then its process id may be another's.
 run_overdue_job() {
-    submit gridrun --report overdue.json -hosts s2 -n 1 sh -c 'echo up; exec sleep 299'
+    submit gridrun --report overdue.json -hosts s2 -n 1 -wdir /tmp --out saved=overdue.saved \
+        sh -c "$SAVE_ON_TERM"
     echo $? >overdue.status
 }
 
@@ -195,6 +199,20 @@ test_expect_success 'scancel of a running job is reported as that' '
     ends_as 143 cancelled "site s0: Slurm job $id was cancelled at the site"
 '
 
+test_expect_success 'outputs on the disks of the nodes still come home, with what the ranks then save' '
+    start_job -hosts s0 -n 2 -ppn 1 -wdir /tmp --out saved sh -c "$SAVE_ON_TERM" &&
+    wait_until has_lines 2 out && slurm s0 scancel -u $LAB_UID &&
+    ends_as 143 cancelled "site s0: Slurm job [0-9]+ was cancelled at the site" &&
+    cat saved/* >all && test_lines all s0n0 s0n1
+'
+
+test_expect_success 'if the helpers are killed outright, what they held is named with its place' '
+    start_job -hosts s0 -n 2 -ppn 1 -wdir /tmp --out held sh -c "touch held; echo up; exec sleep 99" &&
+    wait_until has_lines 2 out && slurm s0 scancel -s KILL $(slurm s0 squeue -h -s -o %i) &&
+    ends_as 125 node "site s0: node s0n[01]" &&
+    test_grep "cannot bring /tmp/held from nodes s0n0, s0n1, " err && as_user s0n1 test -e /tmp/held
+'
+
 test_expect_success 'preemption is reported as that' '
     start_sleepers && slurm s0 srun -p urgent -N 2 --exclusive true &&
     ends_as 143 preempted "site s0: Slurm job $id was preempted"
@@ -217,10 +235,11 @@ test_expect_success 'a failed node is named' '
     ends_as 125 node "site s0: Slurm job $id lost a node, s0n1"
 '
 
-test_expect_success 'a time limit of Slurm is exit status 124' '
+test_expect_success 'a time limit of Slurm is exit status 124, and outputs come from the node' '
     WAIT_LIMIT=60 wait_until has_lines 1 overdue.status && test_lines overdue.status 124 &&
     test_json overdue.json ".reason == \"timeout\"" &&
     test_grep "^gridrun: site s2: Slurm job 1 reached its time limit" overdue.err &&
+    cat overdue.saved/* >all && test_grep -x "s2n[01]" all &&
     wait_until slurm_is_idle s2
 '
 

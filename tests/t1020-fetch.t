@@ -107,7 +107,8 @@ test_expect_success 'a job is no success until its files are home, and a reboot 
     wait_until has_hidden_bytes halfway && test $(submit gridstat --brief $id) = running &&
     reboot_submit_host && lab_reset s0 >resets && lab_reset s1 >resets && lab_unblock &&
     submit gridstat --wait $id &&
-    cmp halfway/s0 $LAB_PUBLIC/big && cmp halfway/s1 $LAB_PUBLIC/big && nothing_is_left
+    cmp halfway/s0 $LAB_PUBLIC/big && cmp halfway/s1 $LAB_PUBLIC/big &&
+    test "$(ls -A halfway | xargs)" = "s0 s1" && nothing_is_left
 '
 
 test_expect_success 'a signal during stage-out leaves no part of a file, and gridfetch still gets it' '

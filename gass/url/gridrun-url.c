@@ -32,7 +32,7 @@ static bool manager_still_listens(bool moved)
 
 static int fetch(struct client *client, const char *url, char **path, struct error *err)
 {
-    char *hidden = landing_prepare(path, false, err);
+    char *hidden = landing_prepare(path, false, NULL, err);
     int result = hidden && tell_manager(URL_PARTIAL, hidden)
                      ? client_fetch(client, url, hidden, *path, err)
                      : -1;

@@ -58,7 +58,7 @@ static void answer_askers(struct library *library)
 {
     for (size_t i = 0; i < library->asker_count; i++) {
         rest_accept(library->askers[i]);
-        courier_send(library->askers[i], library->path, 0, (struct courier_position){0});
+        courier_send(library->askers[i], &(struct shipment){.path = library->path});
     }
     free(library->askers);
     library->askers = NULL;
@@ -95,8 +95,10 @@ static struct unpacker *unpacker_for(struct assembly *assembly, uint32_t file)
     const struct staging *staging = assembly->staging;
 
     if (!assembly->unpacker)
-        assembly->unpacker = unpacker_create(&(struct destination){
-            path_of(assembly, file), staging->stamp, staging->claims, "an input"});
+        assembly->unpacker = unpacker_create(&(struct destination){.path = path_of(assembly, file),
+                                                                   .stamp = staging->stamp,
+                                                                   .claims = staging->claims,
+                                                                   .sender = "an input"});
     return assembly->unpacker;
 }
 

@@ -316,11 +316,16 @@ bool launch_holds_back(struct launch *launch, json_t *event)
     return launch->inquiry && inquiry_takes(launch->inquiry, event);
 }
 
+bool launch_is_inquiring(const struct launch *launch)
+{
+    return launch->inquiry && inquiry_is_open(launch->inquiry);
+}
+
 void launch_release(struct launch *launch)
 {
     task_cancel(launch->timekeeper);
     /* A scheduler can no longer tell what happened once we have ended the job ourselves. */
-    if (launch->released || (launch->inquiry && inquiry_is_open(launch->inquiry)))
+    if (launch->released || launch_is_inquiring(launch))
         return;
     launch->released = true;
     if (launch->backend && launch->backend->release)

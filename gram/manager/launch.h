@@ -21,6 +21,9 @@ void launch_note_start(struct launch *launch);
  * does, and returns true. They are emitted once the back end has said what it knows. */
 bool launch_holds_back(struct launch *launch, json_t *event);
 
+/* Whether a failure is being held back in that way. */
+bool launch_is_inquiring(const struct launch *launch);
+
 /* No rank runs any more. May be repeated. */
 void launch_release(struct launch *launch);
 

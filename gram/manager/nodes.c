@@ -12,6 +12,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 /* How long a helper that was told to stop, or a command that was, may take. */
@@ -98,7 +99,9 @@ void nodes_lose(struct nodes *nodes, long index, const char *why)
         if (!nodes->stopping)
             manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN, "node %s %s: %s",
                          helper_name(node), node->connected ? "was lost" : "cannot be used", why);
-        helper_abandon(node);
+        /* A scheduler that ends the job leaves the helpers some time, in which outputs can come. */
+        if (index != ALLOCATION_ALL_NODES || !node->control)
+            helper_abandon(node);
     }
 }
 
@@ -191,6 +194,20 @@ void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
 {
     nodes->stop_signal = signal ? signal : SIGTERM;
     nodes->grace = seconds;
+}
+
+void helper_note_ending(struct node *node, double grace)
+{
+    struct nodes *nodes = node->nodes;
+
+    nodes->grace = MAX(nodes->grace, grace);
+    if (nodes->stopping)
+        task_after(nodes->enforcer, nodes->grace + STOP_SECONDS);
+    else
+        manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
+                     "node %s: its helper was told to end; run the job again, or ask the site "
+                     "what happened to that node",
+                     helper_name(node));
 }
 
 static void begin_stopping(struct nodes *nodes)

@@ -56,13 +56,15 @@ static void take_message(struct node *node, json_t *message)
 {
     struct manager *manager = node->nodes->manager;
 
-    staging_hear_node(manager->staging, helper_name(node), message);
+    staging_hear_node(manager->staging, node->index, message);
     if (event_is(message, NODE_FENCE)) {
         fences_enter(manager->fences, message);
     } else if (event_is(message, NODE_READY)) {
         take_ready(node, message);
     } else if (event_is(message, NODE_FINISHED)) {
         node->is_empty = true;
+    } else if (event_is(message, NODE_ENDING)) {
+        helper_note_ending(node, json_number_value(json_object_get(message, "grace")));
     } else if (event_is(message, NODE_FAIL)) {
         manager_fail(manager, failure_reason_parse(json_get_string(message, "reason")),
                      (int)json_get_integer(message, "code"), "node %s: %s", helper_name(node),

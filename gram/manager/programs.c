@@ -214,10 +214,9 @@ json_t *programs_list_directories(const struct programs *programs)
     return directories;
 }
 
-json_t *programs_plan_tidying(const struct programs *programs, time_t stamp)
+json_t *programs_plan_tidying(const struct programs *programs)
 {
-    json_t *plan =
-        tidy_plan_create(programs->made_own_directory ? programs->own_directory : NULL, stamp);
+    json_t *plan = tidy_plan_create(programs->made_own_directory ? programs->own_directory : NULL);
 
     for (size_t i = 0; i < programs->scratch_folders.count; i++)
         tidy_plan_remove(plan, programs->scratch_folders.items[i]);

@@ -24,7 +24,7 @@ char *programs_expand(struct programs *programs, size_t subjob, const char *temp
 json_t *programs_list_directories(const struct programs *programs);
 
 /* A plan (gass/tidy.h) for the folders that were made for the job. */
-json_t *programs_plan_tidying(const struct programs *programs, time_t stamp);
+json_t *programs_plan_tidying(const struct programs *programs);
 
 /* Accepts NULL. */
 void programs_destroy(struct programs *programs);

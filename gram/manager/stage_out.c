@@ -7,6 +7,7 @@
 #include "gass/flush.h"
 #include "gass/tidy.h"
 #include "gram/backend/backend.h"
+#include "gram/manager/launch.h"
 #include "gram/manager/nodes.h"
 #include "gram/manager/programs.h"
 #include "gram/manager/staged_paths.h"
@@ -21,7 +22,9 @@ struct stage_out {
     struct claims *claims;
     struct urls *stores;
     struct flush *flush; /* of the copies, whose originals will be removed */
-    size_t store_count, pending;
+    struct words stored;
+    struct snapshot_scan *scan; /* of those, as they were before they were stored */
+    size_t pending;
     bool stores_started;
 };
 
@@ -50,7 +53,7 @@ static void copy_ended(void *context, enum delivery outcome, const char *why)
 
     if (outcome == DELIVERY_DONE)
         flush_add(file->staging->stage_out->flush, file->far);
-    end_delivery(file, outcome == DELIVERY_DONE ? NULL : why);
+    end_delivery(file, outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
 }
 
 static void store_ended(void *context, size_t index, const char *why)
@@ -62,9 +65,19 @@ static void store_moving(UNUSED void *context)
 {
 }
 
-static void wake(void *manager)
+static void start_copy(struct stage_out *stage_out, struct staged_file *file)
 {
-    manager_wake(manager);
+    const struct manager *manager = stage_out->staging->manager;
+
+    file->copy = receiver_create(
+        manager->loop,
+        &(struct destination){.path = file->far, .claims = stage_out->claims, .sender = "job"},
+        copy_ended, file);
+    receiver_copy(file->copy, &(struct shipment){.path = file->held,
+                                                 .inputs = results_inputs(manager->start.folder),
+                                                 .omits_inputs = !file->job.copies_input,
+                                                 .sent = results_delivered()});
+    stage_out->pending++;
 }
 
 static void deliver(struct stage_out *stage_out, size_t index)
@@ -72,20 +85,18 @@ static void deliver(struct stage_out *stage_out, size_t index)
     struct staging *staging = stage_out->staging;
     struct staged_file *file = &staging->files[index];
 
+    file_refresh(file->held);
     if (access(file->held, F_OK) < 0) {
         /* After a failure that is only to be expected. */
-        if (!staging->manager->state->first.message)
+        if (!staging->manager->state->first.message
+            && !launch_is_inquiring(staging->manager->launch))
             staging_fail_out(staging, "cannot stage out %s: %m; have the job write it", file->path);
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held, true);
-        stage_out->store_count++;
+        words_add(&stage_out->stored, file->held);
         stage_out->pending++;
     } else if (!file_is_same(file->held, file->far)) {
-        file->copy = receiver_create(
-            staging->manager->loop,
-            &(struct destination){file->far, 0, stage_out->claims, "an output"}, copy_ended, file);
-        receiver_copy(file->copy, file->held);
-        stage_out->pending++;
+        start_copy(stage_out, file);
     }
 }
 
@@ -96,8 +107,8 @@ struct stage_out *stage_out_create(struct staging *staging)
     json_t *begun = json_object();
 
     stage_out->staging = staging;
-    stage_out->claims = claims_create(0);
-    stage_out->flush = flush_create(staging->manager->loop, wake, staging->manager);
+    stage_out->claims = claims_create("outputs", "give each a place of its own");
+    stage_out->flush = flush_create(staging->manager->loop, staging_wake, staging);
     stage_out->stores = urls_create(staging->manager->loop, &handlers, staging);
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
@@ -110,6 +121,8 @@ struct stage_out *stage_out_create(struct staging *staging)
         free(route);
     }
     json_decref(begun);
+    stage_out->scan = snapshot_scan_start(staging->manager->loop, results_delivered(),
+                                          &stage_out->stored, 0, staging_wake, staging);
     return stage_out;
 }
 
@@ -119,7 +132,8 @@ bool stage_out_advance(struct stage_out *stage_out)
     struct error err;
 
     /* When a local helper has gone, the manager kills every process that it still has. */
-    if (stage_out->store_count && !stage_out->stores_started
+    if (stage_out->stored.count && !stage_out->stores_started
+        && snapshot_scan_has_ended(stage_out->scan)
         && (nodes_are_released(manager->nodes) || !manager->start.service->backend->is_local)) {
         stage_out->stores_started = true;
         staging_start_urls(stage_out->staging, stage_out->stores);
@@ -134,7 +148,7 @@ bool stage_out_advance(struct stage_out *stage_out)
 static json_t *plan_tidying(const struct staging *staging)
 {
     const struct manager *manager = staging->manager;
-    json_t *plan = programs_plan_tidying(manager->programs, staging->stamp);
+    json_t *plan = programs_plan_tidying(manager->programs);
 
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
@@ -176,7 +190,7 @@ json_t *stage_out_conclude(struct stage_out *stage_out)
     struct error err;
 
     if (!json_object_size(paths))
-        results_tidy(plan, staging->notes);
+        results_tidy(staging->manager->start.folder, plan, staging->notes);
     else if (results_record(staging->manager->start.folder, paths, plan, &err) < 0)
         staging_fail_out(staging, "%s; the job's results are kept in its working directory",
                          err.text);
@@ -192,6 +206,8 @@ void stage_out_destroy(struct stage_out *stage_out)
     if (!stage_out)
         return;
     urls_destroy(stage_out->stores);
+    snapshot_scan_destroy(stage_out->scan);
+    words_clear(&stage_out->stored);
     flush_destroy(stage_out->flush);
     claims_destroy(stage_out->claims);
     free(stage_out);

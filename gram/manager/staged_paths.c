@@ -78,9 +78,7 @@ static char *place_for_stream(const struct staged_file *file)
 static bool holds(const char *folder, const char *path)
 {
     char *outer = realpath(folder, NULL), *inner = realpath(path, NULL);
-    size_t length = outer && outer[1] ? strlen(outer) : 0;
-    bool found = outer && inner && strncmp(outer, inner, length) == 0
-                 && (!inner[length] || inner[length] == '/');
+    bool found = outer && inner && path_lies_within(inner, outer);
 
     free(outer);
     free(inner);
@@ -89,6 +87,8 @@ static bool holds(const char *folder, const char *path)
 
 static int place_in_directory(struct staged_file *file, const char *directory, struct error *err)
 {
+    if (!is_folder(directory))
+        file_refresh(directory);
     bool head_has_it = is_folder(directory);
 
     if (!head_has_it && !has_own_nodes(file->staging))

@@ -4,13 +4,17 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
+#include "gram/keeper.h"
 #include "gram/manager/assembly.h"
 #include "gram/manager/collection.h"
 #include "gram/manager/job_proxy.h"
+#include "gram/manager/launch.h"
+#include "gram/manager/nodes.h"
 #include "gram/manager/redirects.h"
 #include "gram/manager/stage_out.h"
 #include "gram/manager/staged_paths.h"
 #include "gram/node_protocol.h"
+#include "gram/results.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -46,7 +50,8 @@ void staging_fail_out(struct staging *staging, const char *format, ...)
 
     error_format_rest(&why, format);
     /* Only the job's first failure is shown as such. */
-    if (staging->has_failed_out || manager->state->first.message) {
+    if (staging->has_failed_out || manager->state->first.message
+        || launch_is_inquiring(manager->launch)) {
         json_array_append_new(staging->notes, json_text(why.text));
     } else {
         json_t *event = event_failure(REASON_STAGING, EXIT_GRIDRUN, "site %s: %s",
@@ -90,11 +95,13 @@ static void begin_file(struct staged_file *file)
         staging_settle(file, NULL);
         return;
     }
-    file->copy = receiver_create(
-        staging->manager->loop,
-        &(struct destination){file->held, staging->stamp, staging->claims, "an input"}, copy_ended,
-        file);
-    receiver_copy(file->copy, file->far);
+    file->copy = receiver_create(staging->manager->loop,
+                                 &(struct destination){.path = file->held,
+                                                       .stamp = staging->stamp,
+                                                       .claims = staging->claims,
+                                                       .sender = "an input"},
+                                 copy_ended, file);
+    receiver_copy(file->copy, &(struct shipment){.path = file->far});
 }
 
 struct staging *staging_create(struct manager *manager)
@@ -106,7 +113,7 @@ struct staging *staging_create(struct manager *manager)
     staging->manager = manager;
     /* Far enough back that no write by the job gets the same time, however coarse the clock. */
     staging->stamp = (time(NULL) - 2) & ~(time_t)1;
-    staging->claims = claims_create(0);
+    staging->claims = claims_create("inputs", "give one another name");
     staging->notes = json_array();
     staging->mpis = json_object();
     staging->files = xcalloc(staging->count, sizeof *staging->files);
@@ -142,12 +149,46 @@ static void start_fetches(struct staging *staging)
     staging_start_urls(staging, staging->fetches);
 }
 
+void staging_wake(void *staging)
+{
+    manager_wake(((struct staging *)staging)->manager);
+}
+
+/* Add to the inputs' snapshot whatever has our stamp in the wanted files. Repeat until it is true.
+ */
+static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct staged_file *))
+{
+    const char *folder = staging->manager->start.folder;
+    struct words paths = {0};
+    struct error err;
+
+    for (size_t i = 0; !staging->scan && i < staging->count; i++)
+        if (staging->files[i].held && is_wanted(&staging->files[i]))
+            words_add(&paths, staging->files[i].held);
+    if (paths.count)
+        staging->scan = snapshot_scan_start(staging->manager->loop, results_inputs(folder), &paths,
+                                            staging->stamp, staging_wake, staging);
+    words_clear(&paths);
+    if (staging->scan && !snapshot_scan_has_ended(staging->scan))
+        return false;
+    /* Without it a later process takes the inputs for results, which loses nothing. */
+    if (staging->scan && results_save_inputs(folder, &err) < 0)
+        keeper_log("job %s: %s", staging->manager->name.text, err.text);
+    return true;
+}
+
+static bool is_input(const struct staged_file *file)
+{
+    return file->job.role == FILE_INPUT;
+}
+
 bool staging_bring_in(struct staging *staging)
 {
     if (staging->unsettled && !staging->fetches && !job_proxy_is_awaited(staging->manager->proxy))
         start_fetches(staging);
-    if (staging->unsettled)
+    if (staging->unsettled || !note_inputs(staging, is_input))
         return false;
+    staging->knows_inputs = true;
     staged_paths_mark(staging);
     return true;
 }
@@ -166,6 +207,8 @@ static void stop_bringing_in(struct staging *staging)
     urls_destroy(staging->fetches);
     staging->assembly = NULL;
     staging->fetches = NULL;
+    snapshot_scan_destroy(staging->scan);
+    staging->scan = NULL;
     for (size_t i = 0; i < staging->count; i++) {
         receiver_destroy(staging->files[i].copy);
         staging->files[i].copy = NULL;
@@ -173,14 +216,25 @@ static void stop_bringing_in(struct staging *staging)
     staged_paths_unmark(staging);
 }
 
+/* Inputs of a job that was stopped as they came; and outputs that nodes sent to a place of their
+ * own, where the head had no inputs to compare them with. */
+static bool may_hold_unknown_inputs(const struct staged_file *file)
+{
+    if (!file->staging->knows_inputs)
+        return is_input(file);
+    return file->job.role == FILE_OUTPUT && strcmp(file->held, file->path) != 0;
+}
+
 bool staging_wind_up(struct staging *staging)
 {
-    if (!staging->stage_out) {
+    if (staging->assembly) {
         stop_bringing_in(staging);
         redirects_flush(staging->redirects);
-        staging->stage_out = stage_out_create(staging);
+        collection_end(staging->collection);
     }
-    return stage_out_advance(staging->stage_out);
+    if (!staging->stage_out && note_inputs(staging, may_hold_unknown_inputs))
+        staging->stage_out = stage_out_create(staging);
+    return staging->stage_out && stage_out_advance(staging->stage_out);
 }
 
 json_t *staging_conclude(struct staging *staging)
@@ -216,14 +270,16 @@ time_t staging_stamp(const struct staging *staging)
     return staging->stamp;
 }
 
-void staging_hear_node(struct staging *staging, const char *node, const json_t *message)
+void staging_hear_node(struct staging *staging, size_t node, const json_t *message)
 {
     struct error note;
 
     if (event_is(message, NODE_READY)) {
         json_object_update(staging->mpis, json_object_get(message, "mpis"));
+        collection_expect(staging->collection, node, json_object_get(message, "outputs"));
     } else if (event_is(message, NODE_NOTE)) {
-        error_format(&note, "node %s: %s", node, json_get_string(message, "message"));
+        error_format(&note, "node %s: %s", nodes_name(staging->manager->nodes, node),
+                     json_get_string(message, "message"));
         json_array_append_new(staging->notes, json_text(note.text));
     }
 }
@@ -256,7 +312,7 @@ static void send_to_node(void *context, const struct rest_request *request)
         return;
     }
     rest_accept(request->stream);
-    courier_send(request->stream, staging->files[index].held, 0, (struct courier_position){0});
+    courier_send(request->stream, &(struct shipment){.path = staging->files[index].held});
 }
 
 static void send_library(void *context, const struct rest_request *request)

@@ -25,7 +25,7 @@ json_t *staging_describe(const struct staging *staging, size_t subjob, bool has_
 time_t staging_stamp(const struct staging *staging);
 
 /* Any message from a node. */
-void staging_hear_node(struct staging *staging, const char *node, const json_t *message);
+void staging_hear_node(struct staging *staging, size_t node, const json_t *message);
 
 /* Whether the node has no ranks any more, and is busy with their files. */
 bool staging_has_node(const struct staging *staging, size_t node);

@@ -2,6 +2,7 @@
 #ifndef GRAM_MANAGER_STAGING_CONTEXT_H
 #define GRAM_MANAGER_STAGING_CONTEXT_H
 
+#include "gass/snapshot.h"
 #include "gass/urls.h"
 #include "gram/manager/context.h"
 #include "protocol/files.h"
@@ -23,10 +24,11 @@ struct staging {
     struct manager *manager;
     struct staged_file *files; /* as in protocol/files.h */
     size_t count, unsettled;
-    time_t stamp;          /* the inputs' time of change, which shows what the job left alone */
+    time_t stamp;          /* the inputs' time of change, which tells them from what was there */
     struct claims *claims; /* of the inputs */
     json_t *notes;         /* for the user, at the end */
     json_t *mpis;          /* what the nodes' programs would use */
+    bool knows_inputs;     /* they have arrived, and are in the snapshot */
     bool has_failed_out;   /* so the results must stay */
 
     struct assembly *assembly;
@@ -34,6 +36,7 @@ struct staging {
     struct redirects *redirects;
     struct stage_out *stage_out;
     struct urls *fetches;
+    struct snapshot_scan *scan; /* for inputs: once they have arrived, and again at the end */
 };
 
 /* An incoming file has arrived; or with `why`, it cannot, which refuses its sub-job. */
@@ -44,6 +47,9 @@ void staging_refuse(const struct staged_file *file, const char *why);
 
 /* A result cannot be delivered. The job fails, but ranks elsewhere run on. */
 void staging_fail_out(struct staging *staging, const char *format, ...) PRINTF_LIKE(2);
+
+/* For callbacks: `staging` has its manager woken. */
+void staging_wake(void *staging);
 
 /* Start a batch with the job's proxy and the site's settings. */
 void staging_start_urls(const struct staging *staging, struct urls *urls);

@@ -3,6 +3,7 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "gass/courier.h"
+#include "gram/results.h"
 
 #include <stdlib.h>
 
@@ -23,9 +24,12 @@ void workdir_send(void *context, const struct rest_request *request)
     } else {
         char *path = path_join(folder, name);
         rest_accept(stream);
-        courier_send(stream, path, 0,
-                     (struct courier_position){rest_query_number(stream, "fingerprint"),
-                                               rest_query_number(stream, "offset")});
+        courier_send(stream, &(struct shipment){
+                                 .path = path,
+                                 .inputs = results_inputs(manager->start.folder),
+                                 .from = {rest_query_number(stream, "fingerprint"),
+                                          rest_query_number(stream, "offset")},
+                             });
         free(path);
     }
     free(name);

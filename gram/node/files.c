@@ -23,10 +23,12 @@ enum ending { RANKS_RUN, AWAITING_TURN, SENDING, TIDY };
 struct files {
     struct node *node;
     time_t stamp;
-    json_t *problems;   /* by sub-job */
-    json_t *seen;       /* "ROLE PATH", since many sub-jobs may name one file */
-    json_t *outputs;    /* those that we must send */
-    json_t *tidy;       /* see gass/tidy.h */
+    json_t *problems; /* by sub-job */
+    json_t *seen;     /* "ROLE PATH", since many sub-jobs may name one file */
+    json_t *outputs;  /* those that we must send */
+    json_t *tidy;     /* see gass/tidy.h */
+    struct words fetched;
+    struct snapshot *inputs, *sent;
     bool has_own_files; /* so the plan has something to do */
     struct fetch **fetches;
     size_t fetch_count, arrived;
@@ -117,6 +119,8 @@ static void take_on(struct files *files, long subjob, json_t *file)
         json_object_set_new_nocheck(files->seen, key, json_true());
         start_fetch(files, subjob, file, path);
         tidy_plan_input(files->tidy, path);
+        if (role == FILE_INPUT)
+            words_add(&files->fetched, path);
     }
     files->has_own_files |= !is_in_spool(file);
     free(key);
@@ -130,6 +134,8 @@ static int make_own_folder(struct files *files, const json_t *program, const cha
     char *folder = json_get_bytes(program, key);
     int result = 0;
 
+    if (folder && access(folder, F_OK) < 0)
+        file_refresh(folder);
     if (folder && access(folder, F_OK) < 0) {
         result = folder_create(folder, S_IRWXU, err);
         files->has_own_files = true;
@@ -146,14 +152,31 @@ static int make_own_folder(struct files *files, const json_t *program, const cha
 static int check_directory(const json_t *program, struct error *err)
 {
     char *directory = json_get_bytes(program, "directory"), *inside = path_join(directory, ".");
-    int result = access(inside, X_OK);
 
+    if (access(inside, X_OK) < 0)
+        file_refresh(directory);
+    int result = access(inside, X_OK);
     if (result < 0)
         error_format(err, "cannot work in %s: %m; create it there, or name another directory",
                      directory);
     free(inside);
     free(directory);
     return result;
+}
+
+/* This node may remember what was at the path before the head put the input there, unless that is
+ * in a folder which is new for this job. Looking at each file makes it ask the server. */
+static void refresh_input(const struct node *node, const json_t *program, const json_t *file)
+{
+    char *path = json_get_bytes(file, "path"), *own = json_get_bytes(program, "own_folder");
+
+    if (!json_get_flag(node->briefing, "local") && !(own && path_lies_within(path, own))) {
+        struct snapshot *seen = snapshot_create();
+        snapshot_add_tree(seen, path, 0);
+        snapshot_release(seen);
+    }
+    free(own);
+    free(path);
 }
 
 static void begin_program(struct files *files, const json_t *program)
@@ -169,9 +192,12 @@ static void begin_program(struct files *files, const json_t *program)
         note_problem(files, subjob, err.text);
         return;
     }
-    json_array_foreach (json_object_get(program, "files"), i, file)
+    json_array_foreach (json_object_get(program, "files"), i, file) {
         if (!is_shared(files->node, file))
             take_on(files, subjob, file);
+        else if (json_get_integer(file, "role") == FILE_INPUT)
+            refresh_input(files->node, program, file);
+    }
 }
 
 struct files *files_create(struct node *node)
@@ -186,7 +212,9 @@ struct files *files_create(struct node *node)
                             .problems = json_object(),
                             .seen = json_object(),
                             .outputs = json_array(),
-                            .tidy = tidy_plan_create(NULL, stamp)};
+                            .tidy = tidy_plan_create(NULL),
+                            .inputs = snapshot_create(),
+                            .sent = snapshot_create()};
     json_array_foreach (json_object_get(node->orders, "programs"), i, program)
         begin_program(files, program);
     return files;
@@ -208,6 +236,21 @@ char *files_locate(const struct files *files, const json_t *program, enum file_r
     return NULL;
 }
 
+json_t *files_list_outputs(const struct files *files)
+{
+    json_t *positions = json_array();
+
+    for (size_t i = 0; i < json_array_size(files->outputs); i++)
+        json_array_append(positions, json_object_get(json_array_get(files->outputs, i), "index"));
+    return positions;
+}
+
+void files_note_inputs(struct files *files)
+{
+    for (size_t i = 0; i < files->fetched.count; i++)
+        snapshot_add_tree(files->inputs, files->fetched.items[i], files->stamp);
+}
+
 static void stop_fetching(struct files *files)
 {
     while (files->fetch_count) {
@@ -222,7 +265,8 @@ static void tidy_up(struct files *files)
     struct error note;
     char *folder = json_get_bytes(files->tidy, "folder");
 
-    if (tidy_carry_out(files->tidy)) {
+    snapshot_add_all(files->sent, files->inputs);
+    if (tidy_carry_out(files->tidy, files->sent)) {
         error_format(&note, "the job left files in %s", folder);
         node_tell(files->node,
                   json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
@@ -235,14 +279,13 @@ static void send_output(struct files *files, const json_t *file)
 {
     struct node *node = files->node;
     char *path = local_path(node, file);
-    time_t skipped = json_is_null(json_object_get(file, "marker")) ? 0 : files->stamp;
-    struct stat status;
 
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_mtim.tv_sec != skipped
-        || status.st_mtim.tv_nsec != 0 || !skipped)
-        courier_send(rest_open(node->manager, "PUT", "/files?node=%ld&file=%ld", node->index,
-                               json_get_integer(file, "index")),
-                     path, skipped, (struct courier_position){0});
+    courier_send(rest_open(node->manager, "PUT", "/files?node=%ld&file=%ld", node->index,
+                           json_get_integer(file, "index")),
+                 &(struct shipment){.path = path,
+                                    .inputs = files->inputs,
+                                    .omits_inputs = !json_is_null(json_object_get(file, "marker")),
+                                    .sent = files->sent});
     free(path);
 }
 
@@ -290,8 +333,8 @@ bool files_finish(struct files *files, bool ranks_ran)
         await_turn(files, AWAITING_TURN);
     } else if (files->ending == RANKS_RUN) {
         stop_fetching(files);
-        json_array_clear(json_object_get(files->tidy, "outputs"));
-        tidy_carry_out(files->tidy);
+        files_note_inputs(files);
+        tidy_carry_out(files->tidy, files->inputs);
         files->ending = TIDY;
     }
     return files->ending == TIDY;
@@ -307,6 +350,9 @@ void files_destroy(struct files *files)
     json_decref(files->seen);
     json_decref(files->outputs);
     json_decref(files->tidy);
+    words_clear(&files->fetched);
+    snapshot_release(files->inputs);
+    snapshot_release(files->sent);
     free(files->fetches);
     free(files);
 }

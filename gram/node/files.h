@@ -18,6 +18,12 @@ const char *files_problem(const struct files *files, long subjob);
  * orders' "programs". To free; NULL if none was. */
 char *files_locate(const struct files *files, const json_t *program, enum file_role role);
 
+/* An array of the positions of the outputs that it will send. */
+json_t *files_list_outputs(const struct files *files);
+
+/* The ranks are about to start, so no node is still fetching into a disk that this one shares. */
+void files_note_inputs(struct files *files);
+
 /* No rank runs here, nor will. Send the outputs if any has run, and tidy up. Call it until it
  * returns true. */
 bool files_finish(struct files *files, bool ranks_ran);

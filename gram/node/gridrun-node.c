@@ -81,6 +81,8 @@ static char *make_folder(struct node *node, struct error *err)
     char *temporary = json_get_bytes(node->briefing, "temporary_folder");
     const char *parent = temporary ? temporary : getenv("TMPDIR");
 
+    if (run_folder && access(run_folder, W_OK) < 0)
+        file_refresh(run_folder);
     node->sees_spool = run_folder && access(run_folder, W_OK) == 0;
     if (node->sees_spool)
         parent = run_folder;

@@ -18,6 +18,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Slurm leaves 30 seconds between SIGTERM and SIGKILL unless the site has changed that. The ranks
+ * get part of it, and the rest is for their outputs. */
+static const double SCHEDULER_GRACE_SECONDS = 10, GRACE_SECONDS = 1;
+/* Once told to end, we wait no longer than this for a manager that is silent. */
+static const double LAST_PATIENCE_SECONDS = 5;
+
 enum phase { CONNECTING, PREPARING, READY, RUNNING, STOPPED, FINISHED };
 
 struct helper {
@@ -29,6 +35,8 @@ struct helper {
     struct ranks *ranks;
     struct task *ticker;
     unsigned silence;
+    pid_t parent;
+    bool is_ending;
     int status;
 };
 
@@ -51,8 +59,9 @@ static void report_ready(struct helper *helper)
         program_add_mpi(helper->programs[i], mpis);
     }
     gethostname(host, sizeof host);
-    node_tell(helper->node, json_pack("{ss so so so}", "type", NODE_READY, "host", json_text(host),
-                                      "problems", problems, "mpis", mpis));
+    node_tell(helper->node, json_pack("{ss so so so so}", "type", NODE_READY, "host",
+                                      json_text(host), "problems", problems, "mpis", mpis,
+                                      "outputs", files_list_outputs(helper->node->files)));
     helper->phase = READY;
 }
 
@@ -139,6 +148,7 @@ static void take_message(struct helper *helper, json_t *message)
         prepare(helper, message);
     } else if (event_is(message, NODE_START) && helper->phase == READY) {
         helper->phase = RUNNING;
+        files_note_inputs(helper->node->files);
         helper->ranks = ranks_start(helper->node, message, helper->programs, helper->program_count,
                                     helper->head);
     } else if (event_is(message, NODE_STOP) && helper->phase < RUNNING) {
@@ -205,6 +215,8 @@ static void tick(void *context)
     node_tell(helper->node, event_create(NODE_BEAT, NULL));
     if (++helper->silence > json_number_value(json_object_get(helper->node->briefing, "lease")) + 1)
         quit(helper, "the job's manager has been silent for the whole lease");
+    else if (helper->is_ending && helper->silence > LAST_PATIENCE_SECONDS)
+        quit(helper, "the helper was told to end");
 }
 
 static void reap_children(void *context)
@@ -221,9 +233,21 @@ static void reap_children(void *context)
     node_wake(helper->node);
 }
 
+/* A scheduler signals the ranks itself, and a second SIGTERM could cut their handlers short. */
 static void told_to_end(void *context)
 {
-    quit(context, "the helper was told to end, or its parent was killed");
+    struct helper *helper = context;
+    bool is_scheduled = json_get_flag(helper->node->briefing, "scheduled");
+    double grace = is_scheduled ? SCHEDULER_GRACE_SECONDS : GRACE_SECONDS;
+
+    if (getppid() != helper->parent || !helper->ranks || helper->phase == FINISHED) {
+        quit(helper, "the helper was told to end, or its parent was killed");
+    } else if (!helper->is_ending) {
+        helper->is_ending = true;
+        node_tell(helper->node, json_pack("{ss sf}", "type", NODE_ENDING, "grace", grace));
+        if (helper->phase == RUNNING)
+            ranks_stop(helper->ranks, is_scheduled ? 0 : SIGTERM, grace);
+    }
 }
 
 static void clear(struct helper *helper)
@@ -246,7 +270,7 @@ static void clear(struct helper *helper)
 
 int helper_run(struct node *node)
 {
-    struct helper helper = {.node = node};
+    struct helper helper = {.node = node, .parent = getppid()};
     sigset_t handled;
 
     node->loop = loop_create();

@@ -118,7 +118,9 @@ enum delivery fetch_run(struct event_base *loop, const struct fetch_order *order
         free(hidden);
         return DELIVERY_FAILED;
     }
-    fetch.receiver = receiver_create(loop, &order->destination, delivered, &fetch);
+    struct destination destination = order->destination;
+    destination.key = basename(hidden);
+    fetch.receiver = receiver_create(loop, &destination, delivered, &fetch);
     struct task *on_interrupt = task_on_signal(loop, SIGINT, interrupted, &fetch);
     struct task *on_term = task_on_signal(loop, SIGTERM, terminated, &fetch);
     receiver_keep_log(fetch.receiver, log);

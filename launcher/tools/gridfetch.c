@@ -3,6 +3,7 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/units.h"
 #include "launcher/downloads.h"
 #include "launcher/tools/fetch.h"
 #include "launcher/tools/tool.h"
@@ -77,6 +78,19 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     return outcome;
 }
 
+/* So that a later copy may replace these files. If that cannot be noted, it will keep both. */
+static void remember_landed(const struct errand *errand)
+{
+    struct snapshot *landed = snapshot_create();
+    char *path = path_join(errand->watch.record->folder, JOB_RECORD_FETCHED);
+    struct error ignored;
+
+    claims_take_landed(errand->claims, landed);
+    snapshot_append(landed, path, &ignored);
+    snapshot_release(landed);
+    free(path);
+}
+
 static void fetch_path(struct errand *errand, const char *path)
 {
     const char *what = path == everything ? "the job's files" : path;
@@ -87,12 +101,11 @@ static void fetch_path(struct errand *errand, const char *path)
         if (!has_new_directory(errand, i))
             continue;
         enum delivery outcome = fetch_from(errand, i, path, &err);
+        remember_landed(errand);
         is_absent &= outcome == DELIVERY_ABSENT;
         if (outcome == DELIVERY_DONE || outcome == DELIVERY_ABSENT)
             continue;
-        if (outcome == DELIVERY_CONFLICT)
-            error_format(&err, "sites %s; put %%s in --to to tell them apart", err.text);
-        else
+        if (outcome != DELIVERY_CONFLICT)
             error_format(&err, "cannot fetch %s: %s%s", what, err.text,
                          outcome == DELIVERY_BROKEN ? "; run gridfetch again to go on" : "");
         errand->status = tool_fail(&err);
@@ -149,7 +162,9 @@ int main(int argc, char **argv)
         errand.status = tool_fail(&err);
     } else {
         errand.loop = loop_create();
-        errand.claims = claims_create(0);
+        errand.claims = downloads_create_claims(
+            errand.watch.record, time_parse(json_get_string(errand.watch.status, "submitted")),
+            "put %s in --to to tell them apart");
         if (wants_everything)
             fetch_path(&errand, everything);
         for (int i = optind + 1; i < argc; i++)
