@@ -93,11 +93,13 @@ struct urls *urls_create(struct event_base *loop, const struct url_handlers *han
     return urls;
 }
 
-void urls_add(struct urls *urls, size_t tag, const char *url, const char *path, bool store)
+void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
+              enum url_action action)
 {
-    json_array_append_new(urls->transfers,
-                          json_pack("{sI so so sb}", "tag", (json_int_t)tag, "url", json_bytes(url),
-                                    "path", json_bytes(path), "store", store));
+    json_array_append_new(urls->transfers, json_pack("{sI so so sb sb}", "tag", (json_int_t)tag,
+                                                     "url", json_bytes(url), "path",
+                                                     json_bytes(path), "store", action != URL_FETCH,
+                                                     "omits_inputs", action == URL_STORE_CHANGES));
 }
 
 /* Returns our end of its stdin and stdout, or -1. */
@@ -135,9 +137,10 @@ void urls_start(struct urls *urls, const struct url_settings *settings)
         return;
     }
     urls->program = wire_open(urls->loop, socket, NULL);
-    rest_send(urls->program, json_pack("{ss? so sI sO}", "proxy", settings->proxy, "trust",
-                                       json_bytes(settings->trust), "stamp",
-                                       (json_int_t)settings->stamp, "transfers", urls->transfers));
+    rest_send(urls->program,
+              json_pack("{ss? so so sI sO}", "proxy", settings->proxy, "inputs",
+                        json_bytes(settings->inputs), "trust", json_bytes(settings->trust), "stamp",
+                        (json_int_t)settings->stamp, "transfers", urls->transfers));
     channel_watch(urls->program, &handlers, urls);
 }
 

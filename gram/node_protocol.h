@@ -52,11 +52,9 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 #define NODE_READY "ready"
 /* "message": for the user, when the job ends. */
 #define NODE_NOTE "note"
-/* "reason", "code", "message". */
+/* "reason", "code", "message". With "grace", the helper was told to end, as by a scheduler: it
+ * gives its ranks that many seconds, and then finishes as usual if it is let. */
 #define NODE_FAIL "fail"
-/* It was told to end, as by a scheduler that is taking the node back. It gives its ranks "grace"
- * seconds, and then finishes as usual if it is let. */
-#define NODE_ENDING "ending"
 /* These two have the members of the job's events of the same name. */
 #define NODE_MPI "mpi"
 #define NODE_EXIT "exit"

@@ -107,6 +107,13 @@ test_expect_success 'outputs go to each kind of URL, a folder file by file' '
     cmp www/data www/r1 && cmp www/data www/r2 && cmp www/data www/r3 && test_lines www/folder/one 1
 '
 
+test_expect_success 'an input that the job left alone is not stored, unless it is named' '
+    echo first >deck && mkdir www/changes &&
+    run "echo 1 >case/made" "(file_stage_in=(\$(HERE)/deck case/deck))
+        (file_stage_out=(case \"$http/changes\") (case/deck \"$http/named\"))" &&
+    test "$(ls www/changes)" = made && test_lines www/named first
+'
+
 test_expect_success 'an FTP upload gets its name only once it is whole' '
     test_grep "^RNTO r2$" ftp.log && ! grep "^STOR r2" ftp.log
 '

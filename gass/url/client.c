@@ -390,22 +390,27 @@ static char *extend_url(struct client *client, const char *url, const FTSENT *en
     return extended;
 }
 
-int client_store(struct client *client, const char *url, const char *path, struct error *err)
+int client_store(struct client *client, const char *url, const char *path, struct snapshot *omitted,
+                 struct error *err)
 {
-    FTS *walk = xcheck(fts_open((char *[]){(char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL));
+    char *top = path_of_entry(path);
+    FTS *walk = xcheck(
+        fts_open((char *[]){top ? top : (char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL));
     int result = 0;
 
     for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
         if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
             result =
                 error_set(err, "cannot read %s: %s", entry->fts_path, strerror(entry->fts_errno));
-        } else if (entry->fts_info == FTS_F) {
+        } else if (entry->fts_info == FTS_F
+                   && !snapshot_has(omitted, entry->fts_path, entry->fts_statp)) {
             char *full = extend_url(client, url, entry);
             result = store_once(client, full, entry->fts_path, err);
             free(full);
         }
     }
     fts_close(walk);
+    free(top);
     return result;
 }
 

@@ -3,6 +3,7 @@
 #ifndef GASS_URL_CLIENT_H
 #define GASS_URL_CLIENT_H
 
+#include "gass/snapshot.h"
 #include "gass/urls.h"
 
 /* Called about once a second, saying whether bytes have moved. Returns false to give up. */
@@ -17,8 +18,10 @@ int client_fetch(struct client *client, const char *url, const char *hidden, con
                  struct error *err);
 
 /* A folder's files are stored one by one, below the URL. An FTP upload that breaks is resumed.
- * Other content for a URL that this client has stored at is refused. */
-int client_store(struct client *client, const char *url, const char *path, struct error *err);
+ * Other content for a URL that this client has stored at is refused. Files in `omitted`, which may
+ * be NULL, are left out. */
+int client_store(struct client *client, const char *url, const char *path, struct snapshot *omitted,
+                 struct error *err);
 
 void client_destroy(struct client *client);
 

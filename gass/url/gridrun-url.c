@@ -41,15 +41,17 @@ static int fetch(struct client *client, const char *url, char **path, struct err
     return result;
 }
 
-static bool carry_out(struct client *client, const json_t *transfer)
+static bool carry_out(struct client *client, const json_t *transfer, struct snapshot *inputs)
 {
     char *url = json_get_bytes(transfer, "url"), *path = json_get_bytes(transfer, "path");
     struct error err = {"a transfer lacks its URL or its path"};
     int result = -1;
 
-    if (url && path)
-        result = json_get_flag(transfer, "store") ? client_store(client, url, path, &err)
-                                                  : fetch(client, url, &path, &err);
+    if (url && path && !json_get_flag(transfer, "store"))
+        result = fetch(client, url, &path, &err);
+    else if (url && path)
+        result = client_store(client, url, path,
+                              json_get_flag(transfer, "omits_inputs") ? inputs : NULL, &err);
     free(url);
     free(path);
     return result == 0 ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
@@ -73,12 +75,16 @@ int main(void)
     struct url_settings settings = {.proxy = json_get_string(orders, "proxy"),
                                     .trust = trust,
                                     .stamp = json_get_integer(orders, "stamp")};
+    char *inputs_path = json_get_bytes(orders, "inputs");
+    struct snapshot *inputs = inputs_path ? snapshot_load(inputs_path) : NULL;
     struct client *client = client_create(&settings, manager_still_listens);
     for (size_t i = 0; i < json_array_size(transfers); i++)
-        if (!carry_out(client, json_array_get(transfers, i)))
+        if (!carry_out(client, json_array_get(transfers, i), inputs))
             break;
     client_destroy(client);
     json_decref(orders);
+    snapshot_release(inputs);
+    free(inputs_path);
     free(trust);
     return EXIT_SUCCESS;
 }

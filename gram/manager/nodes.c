@@ -12,7 +12,6 @@
 
 #include <signal.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/wait.h>
 
 /* How long a helper that was told to stop, or a command that was, may take. */
@@ -196,18 +195,13 @@ void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
     nodes->grace = seconds;
 }
 
-void helper_note_ending(struct node *node, double grace)
+void nodes_extend_grace(struct nodes *nodes, double seconds)
 {
-    struct nodes *nodes = node->nodes;
-
-    nodes->grace = MAX(nodes->grace, grace);
+    if (seconds <= nodes->grace)
+        return;
+    nodes->grace = seconds;
     if (nodes->stopping)
-        task_after(nodes->enforcer, nodes->grace + STOP_SECONDS);
-    else
-        manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
-                     "node %s: its helper was told to end; run the job again, or ask the site "
-                     "what happened to that node",
-                     helper_name(node));
+        task_after(nodes->enforcer, seconds + STOP_SECONDS);
 }
 
 static void begin_stopping(struct nodes *nodes)

@@ -36,7 +36,7 @@ void helper_tell(struct node *node, json_t *message);
 void helper_finish(struct node *node);
 void helper_abandon(struct node *node);
 
-/* It was told to end, and gives its ranks this long. That fails the job. */
-void helper_note_ending(struct node *node, double grace);
+/* A helper gives its ranks this long to end, so the others do too. */
+void nodes_extend_grace(struct nodes *nodes, double seconds);
 
 #endif

@@ -63,9 +63,8 @@ static void take_message(struct node *node, json_t *message)
         take_ready(node, message);
     } else if (event_is(message, NODE_FINISHED)) {
         node->is_empty = true;
-    } else if (event_is(message, NODE_ENDING)) {
-        helper_note_ending(node, json_number_value(json_object_get(message, "grace")));
     } else if (event_is(message, NODE_FAIL)) {
+        nodes_extend_grace(node->nodes, json_number_value(json_object_get(message, "grace")));
         manager_fail(manager, failure_reason_parse(json_get_string(message, "reason")),
                      (int)json_get_integer(message, "code"), "node %s: %s", helper_name(node),
                      json_get_string(message, "message"));

@@ -92,7 +92,8 @@ static void deliver(struct stage_out *stage_out, size_t index)
             && !launch_is_inquiring(staging->manager->launch))
             staging_fail_out(staging, "cannot stage out %s: %m; have the job write it", file->path);
     } else if (file->job.far.place == PLACE_URL) {
-        urls_add(stage_out->stores, index, file->far, file->held, true);
+        urls_add(stage_out->stores, index, file->far, file->held,
+                 file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
         words_add(&stage_out->stored, file->held);
         stage_out->pending++;
     } else if (!file_is_same(file->held, file->far)) {

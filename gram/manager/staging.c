@@ -14,6 +14,7 @@
 #include "gram/manager/stage_out.h"
 #include "gram/manager/staged_paths.h"
 #include "gram/node_protocol.h"
+#include "gram/record.h"
 #include "gram/results.h"
 
 #include <string.h>
@@ -65,13 +66,15 @@ void staging_fail_out(struct staging *staging, const char *format, ...)
 void staging_start_urls(const struct staging *staging, struct urls *urls)
 {
     const struct agent_config *config = staging->manager->config;
+    char *inputs = path_join(staging->manager->start.folder, RECORD_INPUTS_FILE);
     struct words environment = {0};
 
     words_add_all(&environment, environ);
     for (size_t i = 0; i < config->environment.count; i++)
         words_put(&environment, config->environment.items[i]);
     urls_start(urls, &(struct url_settings){job_proxy_text(staging->manager->proxy), config->trust,
-                                            staging->stamp, environment.items});
+                                            staging->stamp, environment.items, inputs});
+    free(inputs);
     words_clear(&environment);
 }
 
@@ -145,7 +148,7 @@ static void start_fetches(struct staging *staging)
     staging->fetches = urls_create(staging->manager->loop, &handlers, staging);
     for (size_t i = 0; i < staging->count; i++)
         if (!staging->files[i].settled && staging->files[i].job.far.place == PLACE_URL)
-            urls_add(staging->fetches, i, staging->files[i].far, staging->files[i].held, false);
+            urls_add(staging->fetches, i, staging->files[i].far, staging->files[i].held, URL_FETCH);
     staging_start_urls(staging, staging->fetches);
 }
 

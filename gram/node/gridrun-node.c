@@ -10,6 +10,7 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/node/helper.h"
+#include "gram/node/pages.h"
 #include "gram/node/standby.h"
 #include "gram/node/tether.h"
 
@@ -158,6 +159,7 @@ static int serve_job(json_t *briefing)
         correct_environment(briefing);
         status = run_pair(&node);
         process_kill_descendants();
+        leftovers_remove_files(folder);
         file_remove_tree(folder);
     } else {
         log_line("%s", err.text);

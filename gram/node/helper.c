@@ -244,7 +244,12 @@ static void told_to_end(void *context)
         quit(helper, "the helper was told to end, or its parent was killed");
     } else if (!helper->is_ending) {
         helper->is_ending = true;
-        node_tell(helper->node, json_pack("{ss sf}", "type", NODE_ENDING, "grace", grace));
+        node_tell(helper->node,
+                  json_pack("{ss ss si ss sf}", "type", NODE_FAIL, "reason",
+                            failure_reason_name(REASON_NODE), "code", EXIT_GRIDRUN, "message",
+                            "its helper was told to end; run the job again, or ask the site what "
+                            "happened to that node",
+                            "grace", grace));
         if (helper->phase == RUNNING)
             ranks_stop(helper->ranks, is_scheduled ? 0 : SIGTERM, grace);
     }
