@@ -39,6 +39,14 @@ static void look_up(MPI_Group group, int size, const struct rank_layout *layout,
         LIBRARY_CALL(Session_finalize)(&session);
 }
 
+int *sites_of_group(MPI_Group group, int *size)
+{
+    LIBRARY_CALL(Group_size)(group, size);
+    int *sites = heap_zeroed(*size, sizeof *sites);
+    look_up(group, *size, process_layout(), sites);
+    return sites;
+}
+
 int *sites_of_ranks(MPI_Comm comm, int *size)
 {
     const struct rank_layout *layout = process_layout();

@@ -10,4 +10,7 @@
  * An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */
 int *sites_of_ranks(MPI_Comm comm, int *size);
 
+/* The same for a group, of a process that is under gridrun. */
+int *sites_of_group(MPI_Group group, int *size);
+
 #endif

@@ -12,6 +12,8 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/calls.c \
 	transport/rank/context.c \
 	transport/rank/context.h \
+	transport/rank/device.c \
+	transport/rank/device.h \
 	transport/rank/endpoint.c \
 	transport/rank/endpoint.h \
 	transport/rank/finalize.c \

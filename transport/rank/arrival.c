@@ -139,6 +139,8 @@ void arrival_match(struct arrival *arrival, struct request *receive)
 {
     struct wire_header matched = {.kind = WIRE_MATCHED, .id = arrival->id};
 
+    if (arrival->length > 0)
+        buffer_require_host(&receive->buffer);
     arrival->receive = receive;
     receive->received.sender_tag = arrival->tag;
     receive->received.length = arrival->length;

@@ -1,5 +1,6 @@
 #include "transport/rank/buffer.h"
 
+#include "transport/rank/device.h"
 #include "transport/rank/process.h"
 
 #include <pthread.h>
@@ -116,11 +117,17 @@ static void open_generic(struct buffer *buffer, enum buffer_direction direction,
                         : type->operations.start_unpack(type->context, memory, count);
     buffer->length = type->operations.packed_size(buffer->state);
     buffer->carried = 0;
+    /* MPICH's context is its record of the type, which begins with the handle. */
+    buffer->sample_type = type->context;
 }
 
 void buffer_open(struct buffer *buffer, enum buffer_direction direction, const void *memory,
                  size_t count, ucp_datatype_t datatype)
 {
+    static const MPI_Datatype bytes = MPI_BYTE;
+
+    buffer->sample = memory;
+    buffer->sample_type = &bytes;
     buffer->kind = datatype & UCP_DATATYPE_CLASS_MASK;
     buffer->offset = 0;
     if (buffer->kind == UCP_DATATYPE_GENERIC) {
@@ -133,7 +140,15 @@ void buffer_open(struct buffer *buffer, enum buffer_direction direction, const v
     } else {
         buffer->part = memory;
         buffer->part_offset = 0;
+        buffer->sample =
+            count && buffer->part[count - 1].length ? buffer->part[count - 1].buffer : NULL;
     }
+}
+
+void buffer_require_host(const struct buffer *buffer)
+{
+    if (buffer->length > 0 && device_holds(buffer->sample, *buffer->sample_type))
+        device_refuse();
 }
 
 void buffer_close(struct buffer *buffer)

@@ -5,6 +5,7 @@
 
 #include "transport/rank/real.h"
 
+#include <mpi.h>
 #include <stdbool.h>
 
 enum buffer_direction { BUFFER_SEND, BUFFER_RECEIVE };
@@ -16,6 +17,9 @@ struct buffer {
     enum ucp_dt_type kind;
     size_t length;
     size_t offset; /* how far the stream has come */
+    /* For device_holds(): the data, or the last part of it. */
+    const void *sample;
+    const MPI_Datatype *sample_type;
     union {
         char *bytes;
         struct {
@@ -40,6 +44,9 @@ size_t buffer_length_sent(const void *memory, size_t count, ucp_datatype_t datat
 /* `memory`, and for an iov the memory that it lists, must last until buffer_close(). */
 void buffer_open(struct buffer *buffer, enum buffer_direction direction, const void *memory,
                  size_t count, ucp_datatype_t datatype);
+
+/* End the rank if the memory is a GPU's. Call it once the message is known to be routed. */
+void buffer_require_host(const struct buffer *buffer);
 
 /* May call into MPI, so call it only from the thread that holds the buffer's worker. */
 void buffer_close(struct buffer *buffer);

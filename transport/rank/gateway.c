@@ -109,7 +109,7 @@ static size_t bytes_moved(ssize_t result)
         return 0;
     if (result < 0 && errno == EFAULT)
         process_fail("a buffer given to MPI is not the program's memory; check the address and "
-                     "count of its messages");
+                     "count of its messages, and that none is on a GPU");
     process_fail("the rank lost its connection to the site's gateway (%s); see the site's log",
                  result == 0 ? "closed" : strerror(errno));
 }

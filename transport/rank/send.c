@@ -33,6 +33,7 @@ static struct request *create_send(const struct endpoint *endpoint, struct wire_
 /* As in UCX, a send that is over at once returns NULL and has no callback. */
 static ucs_status_ptr_t route(const struct endpoint *endpoint, struct request *send)
 {
+    buffer_require_host(&send->buffer);
     endpoint_count(endpoint, send->buffer.length);
     gateway_lock();
     outbound_send(endpoint->peer, send);

@@ -44,7 +44,8 @@ libgridrun_rank_so_SOURCES += \
 	transport/rank/mpi/team.c \
 	transport/rank/mpi/team.h \
 	transport/rank/mpi/topology.c \
-	transport/rank/mpi/topology.h
+	transport/rank/mpi/topology.h \
+	transport/rank/mpi/window.c
 
 UNIT_TESTS += transport/rank/mpi/test/cost
 transport_rank_mpi_test_cost_SOURCES = transport/rank/mpi/test/cost.c transport/rank/mpi/cost.c

@@ -1,5 +1,7 @@
 #include "transport/rank/mpi/call.h"
 
+#include "transport/rank/device.h"
+
 /* MPICH judges types, buffers and operations itself, in calls on this communicator that move no
  * data and return their errors. */
 static MPI_Comm trial_comm;
@@ -67,6 +69,21 @@ static bool is_valid_start(const struct blocks *blocks, MPI_Count count)
            || mpi.Send_c(NULL, count, blocks->type, MPI_PROC_NULL, 0, trial_comm) == MPI_SUCCESS;
 }
 
+/* The operations copy and combine data themselves, before any of it reaches the gateway. */
+static void require_host(const struct blocks *blocks, enum use use, int size)
+{
+    struct data data = blocks_whole(blocks);
+
+    if (use == USE_EACH) {
+        int rank = 0;
+        while (rank < size - 1 && blocks_count(blocks, rank) == 0)
+            rank++;
+        data = blocks_at(blocks, rank);
+    }
+    if (data_size(data) > 0 && device_holds(data.base, blocks->type))
+        device_refuse();
+}
+
 static bool check_blocks(struct blocks *blocks, enum use use, const struct topology *topology)
 {
     MPI_Count sum = 0, at_start = 0;
@@ -89,6 +106,7 @@ static bool check_blocks(struct blocks *blocks, enum use use, const struct topol
         || (sum && blocks_in_place(blocks)))
         return false;
     blocks->element = data_element(blocks->type);
+    require_host(blocks, use, topology->size);
     return true;
 }
 
