@@ -162,10 +162,12 @@ static void invalid_arguments(void)
 static void unequal_lengths(void)
 {
     MPI_Comm comm = counting_errors();
-    int values[2] = {0};
+    char text[MPI_MAX_ERROR_STRING];
+    int values[2] = {0}, length;
 
     handler_calls = 0;
-    MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, comm);
+    MPI_Error_string(MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, comm), text, &length);
+    CHECK(rank == 0 || strstr(text, "different amounts of data"));
     CHECK(handler_calls == (rank != 0));
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     int result = MPI_Bcast(values, rank == 0 ? 2 : 1, MPI_INT, 0, WORLD);

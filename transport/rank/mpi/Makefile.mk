@@ -16,9 +16,12 @@ libgridrun_rank_so_SOURCES += \
 	transport/rank/mpi/cost.h \
 	transport/rank/mpi/data.c \
 	transport/rank/mpi/data.h \
+	transport/rank/mpi/digest.c \
+	transport/rank/mpi/digest.h \
 	transport/rank/mpi/dynamic.c \
 	transport/rank/mpi/entry.c \
 	transport/rank/mpi/entry.h \
+	transport/rank/mpi/file.c \
 	transport/rank/mpi/grid.c \
 	transport/rank/mpi/grid.h \
 	transport/rank/mpi/heap.c \
@@ -39,6 +42,8 @@ libgridrun_rank_so_SOURCES += \
 	transport/rank/mpi/relay.h \
 	transport/rank/mpi/scratch.c \
 	transport/rank/mpi/scratch.h \
+	transport/rank/mpi/sharing.c \
+	transport/rank/mpi/sharing.h \
 	transport/rank/mpi/signatures.h \
 	transport/rank/mpi/startup.c \
 	transport/rank/mpi/team.c \

@@ -71,6 +71,18 @@ bool library_has_mpich_abi(void)
     return library_find("MPIR_Dup_fn") != NULL;
 }
 
+/* As MPICH's Fortran library makes them. MPICH 4.0 loses the string of a code that
+ * MPI_Add_error_code adds to one of the standard's classes. */
+int library_make_error(int class, const char *function, const char *text)
+{
+    int (*create)(int cause, int fatal, const char *function, int line, int class,
+                  const char *generic, const char *format, ...) =
+        library_require("MPIR_Err_create_code");
+
+    return create(MPI_SUCCESS, false, function, 0, class, class == MPI_ERR_IO ? "**io" : "**other",
+                  "%s", text);
+}
+
 void library_bind(void)
 {
 #define BIND(name) mpi.name = library_require("PMPI_" #name);

@@ -17,9 +17,11 @@ void *library_require(const char *symbol);
 
 bool library_has_mpich_abi(void);
 
+/* An error code of `class`, MPI_ERR_IO or MPI_ERR_OTHER, whose string holds up to some 240 bytes of
+ * `text`. */
+int library_make_error(int class, const char *function, const char *text);
+
 #define LIBRARY_FUNCTIONS(X)                                                                       \
-    X(Add_error_code)                                                                              \
-    X(Add_error_string)                                                                            \
     X(Allreduce)                                                                                   \
     X(Alltoallv)                                                                                   \
     X(Cancel)                                                                                      \

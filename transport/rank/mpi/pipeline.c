@@ -4,7 +4,6 @@
 #include "transport/rank/mpi/heap.h"
 #include "transport/rank/mpi/scratch.h"
 
-#include <pthread.h>
 #include <stdint.h>
 
 /* No segment opens while the running ones hold more than this. */
@@ -21,15 +20,6 @@ struct step {
     struct stream *stream;
     size_t *size;
 };
-
-static int mismatch_error = MPI_ERR_OTHER;
-
-static void register_mismatch_error(void)
-{
-    if (mpi.Add_error_code(MPI_ERR_OTHER, &mismatch_error) == MPI_SUCCESS)
-        mpi.Add_error_string(mismatch_error, "the ranks of a collective operation gave different "
-                                             "amounts of data; check their counts and types");
-}
 
 static void fail(struct pipeline *pipeline, int error)
 {
@@ -60,7 +50,6 @@ static void start_step(struct pipeline *pipeline, struct step *step, int lane)
 static void end_transfer(struct pipeline *pipeline, struct step *step, int result,
                          const MPI_Status *status)
 {
-    static pthread_once_t registered = PTHREAD_ONCE_INIT;
     MPI_Count size;
 
     step->request = MPI_REQUEST_NULL;
@@ -70,10 +59,11 @@ static void end_transfer(struct pipeline *pipeline, struct step *step, int resul
     mpi.Get_count_c(status, MPI_BYTE, &size);
     if (step->size)
         *step->size = (size_t)size;
-    if (step->action == RECEIVE && (size_t)size != data_size(step->data)) {
-        pthread_once(&registered, register_mismatch_error);
-        fail(pipeline, mismatch_error);
-    }
+    if (step->action == RECEIVE && (size_t)size != data_size(step->data)
+        && pipeline->error == MPI_SUCCESS)
+        fail(pipeline, library_make_error(MPI_ERR_OTHER, "gridrun",
+                                          "the ranks of a collective operation gave different "
+                                          "amounts of data; check their counts and types"));
 }
 
 /* Start every step that can start. */

@@ -1,0 +1,89 @@
+/* parallel-file ACTION NAME: use a file through MPI-IO. Each rank prints "RANK RESULT".
+ *
+ *   create, update   each rank writes its digit at its place; the second needs the file to exist
+ *   read, ordered    each rank prints the byte at its place; the second by the shared file pointer
+ *   by-site          as create, but on a communicator for each site
+ *   session          as create, on a session's communicator; MPICH opens no file without MPI_Init
+ *   fatal            as create, with errors fatal
+ *
+ * If the file does not open, RESULT is "io" or "other", for the error's class, and its text. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *action;
+
+static int is(const char *name)
+{
+    return strcmp(action, name) == 0;
+}
+
+static void print_error(int rank, int error, MPI_File file)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int class, length;
+
+    MPI_Error_class(error, &class);
+    MPI_Error_string(error, text, &length);
+    for (char *newline; (newline = strchr(text, '\n'));)
+        *newline = ' ';
+    printf("%d %s %s\n", rank, class == MPI_ERR_IO && file == MPI_FILE_NULL ? "io" : "other", text);
+}
+
+static void use_file(MPI_Comm comm, const char *name)
+{
+    int reads = is("read") || is("ordered"), rank;
+    int mode = reads ? MPI_MODE_RDONLY : MPI_MODE_RDWR | (is("update") ? 0 : MPI_MODE_CREATE);
+    MPI_File file;
+
+    MPI_Comm_rank(comm, &rank);
+    int error = MPI_File_open(comm, name, mode, MPI_INFO_NULL, &file);
+    if (error != MPI_SUCCESS) {
+        print_error(rank, error, file);
+        return;
+    }
+    char byte = reads ? '?' : '0' + rank;
+    if (is("ordered"))
+        MPI_File_read_ordered(file, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    else if (reads)
+        MPI_File_read_at_all(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    else
+        MPI_File_write_at(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+    printf("%d %c\n", rank, byte);
+}
+
+static int use_session(const char *name)
+{
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Init(NULL, NULL);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    use_file(comm, name);
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&group);
+    MPI_Session_finalize(&session);
+    return MPI_Finalize();
+}
+
+int main(int argc, char **argv)
+{
+    const char *site = getenv("GRIDRUN_SITE");
+    MPI_Comm comm = MPI_COMM_WORLD;
+
+    action = argv[1];
+    if (is("session"))
+        return use_session(argv[2]);
+    MPI_Init(&argc, &argv);
+    if (is("by-site"))
+        MPI_Comm_split(MPI_COMM_WORLD, site[strlen(site) - 1], 0, &comm);
+    if (is("fatal"))
+        MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    use_file(comm, argv[2]);
+    return MPI_Finalize();
+}
