@@ -9,6 +9,7 @@ libgram_a_SOURCES = \
 	gram/backend/slurm_outcome.c gram/backend/slurm_outcome.h \
 	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
+	gram/claim.c gram/claim.h \
 	gram/config.c gram/config.h \
 	gram/config_keys.c gram/config_keys.h \
 	gram/drain.c gram/drain.h \
@@ -77,11 +78,13 @@ libgram_a_SOURCES = \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/plain_job.c gram/session/plain_job.h \
 	gram/session/plain_output.c gram/session/plain_output.h \
+	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/stdio_login.c gram/session/stdio_login.h \
 	gram/session/submit.c gram/session/submit.h \
-	gram/tidy.c gram/tidy.h
+	gram/tidy.c gram/tidy.h \
+	gram/tunnel.c gram/tunnel.h
 
 GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
 

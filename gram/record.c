@@ -57,6 +57,8 @@ int record_write(const char *folder, const json_t *record, struct error *err)
 json_t *record_read(const char *folder, const char *subject, struct error *err)
 {
     char *path = path_join(folder, RECORD_FILE);
+
+    file_refresh(path); /* its manager may be on another host */
     json_t *record = json_read_file(path, err);
     const char *owner = json_get_string(record, "subject");
 

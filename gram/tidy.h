@@ -2,6 +2,11 @@
 #ifndef GRAM_TIDY_H
 #define GRAM_TIDY_H
 
+#include <stdbool.h>
+
+/* Whether it was last done a while ago. */
+bool tidy_is_due(const char *folder);
+
 /* Remove each job in the account's `folder` that has no manager and ended more than `keep` seconds
  * ago, or `keep_unfetched` if nobody has collected its result. */
 void tidy_jobs(const char *folder, double keep, double keep_unfetched);

@@ -4,6 +4,9 @@
 #include "launcher/site.h"
 
 enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24 * 3600 };
+/* Another login node waits a lease of its own, from our first login there, before it says that the
+ * job's node is gone. */
+enum { SSH_VERDICT_SECONDS = 30 };
 
 const struct site *outage_find(const struct run *run, double seconds)
 {
@@ -22,13 +25,21 @@ const struct site *outage_find(const struct run *run, double seconds)
     return found;
 }
 
+static double verdict_seconds(const struct run *run)
+{
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        if (!run->plan.sites[i].port && site_seconds_unreached(run->sites[i]))
+            return SSH_VERDICT_SECONDS;
+    return VERDICT_SECONDS;
+}
+
 double outage_patience(const struct run *run)
 {
     if (run_is_cancelled(run))
         return CANCEL_PATIENCE_SECONDS;
     for (size_t i = 0; i < run->plan.site_count; i++)
         if (run->plan.site_count == 1 || site_seconds_unreached(run->sites[i]) == 0)
-            return run->plan.lease + VERDICT_SECONDS;
+            return run->plan.lease + verdict_seconds(run);
     /* Several sites rarely fail at once, so it is most likely this host that is off the network. */
     return LEASES_WHEN_ALONE * run->plan.lease;
 }

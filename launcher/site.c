@@ -328,10 +328,11 @@ struct site *site_create(struct run *run, unsigned index)
     site->key = json_string_value(json_array_get(run->keys, index));
     site->output = site_output_create(run, index, &on_output, site);
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
-    /* A site that has started its ranks needs no files, which may be gone from here by now. */
+    /* A site that has started its ranks needs no files, which may be gone from here by now. One
+     * that is taken up in the queue most likely has them. */
     bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
-    if (!supplied
-        && !(site->uploads = uploads_create(run, index, &on_uploads, site, &code, &err))) {
+    if (!supplied && !(site->uploads = uploads_create(run, index, &on_uploads, site, &code, &err))
+        && !run->is_resumed) {
         run_emit(run, event_failure(REASON_STAGING, code, "%s", err.text));
         return site;
     }

@@ -166,7 +166,8 @@ void site_tick(struct site *site)
     if (site->linked && site->reads_stdin && !run->state->sites[site->index].done
         && stdin_feed_is_cut(run->stdin_feed))
         site_send_stdin(site);
-    if (site->uploads && site->linked && !run->state->sites[site->index].ready && !run->state->fatal
+    if ((site->uploads || !run->state->release) && site->linked
+        && !run->state->sites[site->index].ready && !run->state->fatal
         && !job_state_site_is_over(run->state, site->index))
         (waiting_for(site) ? check_queue_time : check_start_time)(site);
     if (!run->state->release && site->seconds_unlinked > run->plan.lease)

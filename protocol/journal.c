@@ -14,7 +14,7 @@ enum { JOURNAL_LIMIT = 1 << 30, RESERVE_SIZE = 16 << 10 };
 
 int journal_open(const char *folder, struct error *err)
 {
-    char *path = path_join(folder, "events");
+    char *path = path_join(folder, JOURNAL_FILE);
     int journal = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     if (journal < 0)

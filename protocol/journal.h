@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define JOURNAL_FILE "events"
+
 /* Open or create the journal in `folder`. Returns its descriptor, or -1 with `err` set. */
 int journal_open(const char *folder, struct error *err);
 

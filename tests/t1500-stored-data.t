@@ -3,7 +3,7 @@ test_description='what an earlier release stored, and the jobs that it still run
 test_time_limit=600
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/releases.sh"
-skip_all_without_history
+has_history || skip_all_tests 'earlier releases are built from the git history, which is not here'
 
 top=$WORK
 plain_path=$PATH

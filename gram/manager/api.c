@@ -27,7 +27,7 @@ static void show_job(void *context, const struct rest_request *request)
     struct manager *manager = context;
     json_t *status = json_copy(manager->start.record);
 
-    json_object_set_new(status, "site", json_text(manager->config->name));
+    json_object_set_new(status, "site", json_text(manager_site_name(manager)));
     if (!manager->start.revival)
         json_object_set_new(status, "delegation", json_text(job_proxy_request(manager->proxy)));
     rest_answer(request->stream, 200, status);
@@ -55,17 +55,7 @@ static void open_link(void *context, const struct rest_request *request)
 
 static void send_output(void *context, const struct rest_request *request)
 {
-    struct manager *manager = context;
-    uint64_t offset = rest_query_number(request->stream, "offset");
-
-    if (offset < spool_start(manager->output) || offset > spool_size(manager->output)) {
-        rest_refuse(request->stream, 416, "the site has the output from byte %ju to byte %ju",
-                    (uintmax_t)spool_start(manager->output),
-                    (uintmax_t)spool_size(manager->output));
-        return;
-    }
-    rest_accept(request->stream);
-    spool_add_reader(manager->output, request->stream, offset);
+    spool_serve(((struct manager *)context)->output, request->stream);
 }
 
 static void receive_stdin(void *context, const struct rest_request *request)

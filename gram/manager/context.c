@@ -6,6 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *manager_site_name(const struct manager *manager)
+{
+    const char *announced = json_get_string(manager->state->sites[manager->site].ready, "name");
+
+    return announced ? announced : manager->config->name;
+}
+
 void manager_emit(struct manager *manager, json_t *event)
 {
     if (launch_holds_back(manager->launch, event))
@@ -25,7 +32,7 @@ void manager_fail(struct manager *manager, enum failure_reason reason, int code,
         return;
     error_format_rest(&why, format);
     manager_emit(manager,
-                 event_failure(reason, code, "site %s: %s", manager->config->name, why.text));
+                 event_failure(reason, code, "site %s: %s", manager_site_name(manager), why.text));
 }
 
 void manager_refuse_subjob(struct manager *manager, size_t subjob, int code, const char *why)

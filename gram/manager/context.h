@@ -34,6 +34,9 @@ struct manager {
     struct task *advancer;
 };
 
+/* An ssh site is named after the login node on which the job began, wherever it is revived. */
+const char *manager_site_name(const struct manager *manager);
+
 /* Tell every member, ourselves included. Takes the reference. */
 void manager_emit(struct manager *manager, json_t *event);
 

@@ -28,6 +28,9 @@ static void tick(void *context)
     struct life *life = context;
     struct manager *manager = &life->manager;
 
+    /* Another host has recorded that we were killed. The helpers end the ranks when we go. */
+    if (owner_is_replaced(manager->start.owner))
+        _exit(EXIT_GRIDRUN);
     manager_wake(manager);
     if (manager->start.revival)
         return;

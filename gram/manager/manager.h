@@ -3,6 +3,7 @@
 #ifndef GRAM_MANAGER_MANAGER_H
 #define GRAM_MANAGER_MANAGER_H
 
+#include "common/owner.h"
 #include "gram/login.h"
 #include "protocol/submission.h"
 
@@ -14,7 +15,8 @@ struct manager_start {
     const json_t *submitted; /* the submission as it came, to be saved for a revival */
     const char *folder;
     json_t *record;
-    int journal;                     /* locked: whoever holds it is the job's one manager */
+    struct owner *owner; /* of the folder: whoever has it is the job's one manager */
+    int journal;
     int registry_socket, api_socket; /* listening; the first is -1 for a revival */
     /* An earlier manager has exited or been killed. This one starts nothing, and only serves what
      * that one left, for as long as anyone asks. */

@@ -6,12 +6,13 @@
 #include "common/rest.h"
 #include "common/splice.h"
 #include "common/wire.h"
+#include "gram/claim.h"
 #include "gram/record.h"
-#include "gram/session/manager_fork.h"
+#include "gram/session/manager_call.h"
 #include "transport/psk.h"
 
 #include <string.h>
-#include <sys/socket.h>
+#include <unistd.h>
 #include <utlist.h>
 
 /* A job whose manager this session is connected to. */
@@ -27,6 +28,8 @@ struct jobs {
     const struct login *login;
     struct known_job *known;
     struct task *closer;
+    struct tunnel **tunnels; /* each outlasts its connection, to send the last bytes */
+    size_t tunnel_count;
 };
 
 /* A request on its way to a manager, before the answer starts. */
@@ -52,7 +55,7 @@ static void answer_without_manager(const struct login *login, struct channel *cl
     if (record_has_ended(record))
         rest_answer(client, 200, json_incref(record));
     else
-        rest_refuse(client, 502, "the job's manager has ended");
+        rest_refuse(client, 502, "the connection to the job's manager broke; try again");
     json_decref(record);
     free(folder);
 }
@@ -119,16 +122,27 @@ static struct http *find_manager(const struct jobs *jobs, const char *name)
     return NULL;
 }
 
-static struct http *connect_manager(struct jobs *jobs, const char *name, const char *folder)
+/* Returns NULL if it had to refuse the request. */
+static struct http *connect_manager(struct jobs *jobs, struct channel *stream, const char *name,
+                                    const char *folder)
 {
     static const struct http_handlers handlers = {NULL, manager_left};
-    int socket = local_socket_connect(folder, RECORD_API_SOCKET, SOCK_STREAM);
+    struct manager_call call;
+    struct error err;
+    int refusal = manager_call(jobs->login, folder, &call, &err);
 
-    if (socket < 0)
+    if (refusal) {
+        rest_refuse(stream, refusal, "%s", err.text);
         return NULL;
+    }
+    if (call.tunnel) {
+        jobs->tunnels =
+            xreallocarray(jobs->tunnels, jobs->tunnel_count + 1, sizeof(struct tunnel *));
+        jobs->tunnels[jobs->tunnel_count++] = call.tunnel;
+    }
     struct known_job *job = xcalloc(1, sizeof *job);
     *job = (struct known_job){.jobs = jobs, .name = xstrdup(name)};
-    job->manager = http_open(wire_open(jobs->loop, socket, NULL), &handlers, job);
+    job->manager = http_open(wire_open(jobs->loop, call.socket, NULL), &handlers, job);
     LL_PREPEND(jobs->known, job);
     return job->manager;
 }
@@ -139,23 +153,16 @@ static void serve_from_folder(struct jobs *jobs, struct channel *stream, const c
     char *folder = login_job_folder(jobs->login, name);
     struct error err;
     json_t *record = record_read(folder, jobs->login->subject, &err);
-    struct http *manager = record ? connect_manager(jobs, name, folder) : NULL;
-    int refusal = record ? 0 : 404;
+    struct http *manager;
 
-    if (!manager && record_has_ended(record) && only_status) {
+    if (!record)
+        rest_refuse(stream, 404, "%s", err.text);
+    else if (only_status && record_has_ended(record)
+             && !local_socket_is_bound(folder, RECORD_API_SOCKET))
         rest_answer(stream, 200, json_incref(record));
-    } else {
-        if (!manager && record
-            && (refusal = manager_fork_revival(jobs->login, folder, record, &err)) == 0)
-            manager = connect_manager(jobs, name, folder);
-        if (manager)
-            pass_request(jobs, stream,
-                         http_request(manager, http_method(stream), http_path(stream)), name,
-                         only_status, may_repeat);
-        else
-            rest_refuse(stream, refusal ? refusal : 503, "%s",
-                        refusal ? err.text : "the job's manager did not start");
-    }
+    else if ((manager = connect_manager(jobs, stream, name, folder)))
+        pass_request(jobs, stream, http_request(manager, http_method(stream), http_path(stream)),
+                     name, only_status, may_repeat);
     json_decref(record);
     free(folder);
 }
@@ -179,24 +186,30 @@ void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path)
 void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const char *name)
 {
     char *folder = login_job_folder(jobs->login, name);
-    struct http *manager = connect_manager(jobs, name, folder);
+    struct http *manager = connect_manager(jobs, stream, name, folder);
 
     if (manager)
         pass_request(jobs, stream, rest_open(manager, "GET", "/v1/jobs/%s", name), name, true,
                      false);
-    else
-        answer_without_manager(jobs->login, stream, name);
     free(folder);
 }
 
-/* A manager that was killed has left its record as it was, and only a revival can tell the end. */
-static json_t *read_for_list(const char *folder, const char *subject)
+/* A manager that was killed has left its record as it was, and only a revival can tell the end.
+ * Sets `is_in_doubt` if a manager on another host may yet prove to be silent. */
+static json_t *read_for_list(const char *folder, const char *subject, bool *is_in_doubt)
 {
     struct error ignored;
     json_t *record = record_read(folder, subject, &ignored);
 
-    if (!record || record_has_ended(record) || local_socket_is_bound(folder, RECORD_API_SOCKET))
+    if (!record || record_has_ended(record))
         return record;
+    struct claim_status status = claim_look(folder);
+    if (status.owner.state != OWNER_GONE && status.owner.silence < OWNER_LATE_SECONDS
+        && !status.is_old_version) {
+        if (status.owner.state == OWNER_ELSEWHERE && !status.owner.seems_recent)
+            *is_in_doubt = true;
+        return record;
+    }
     json_decref(record);
     record = record_read(folder, subject, &ignored); /* it may have ended just now */
     if (record && !record_has_ended(record))
@@ -204,16 +217,17 @@ static json_t *read_for_list(const char *folder, const char *subject)
     return record;
 }
 
-json_t *jobs_list(const struct jobs *jobs)
+static json_t *list_records(const struct login *login, bool *is_in_doubt)
 {
-    char *parent = login_job_folder(jobs->login, "");
+    char *parent = login_job_folder(login, "");
     struct words names = {0};
     json_t *records = json_array();
 
+    file_refresh(parent);
     folder_list(parent, &names);
     for (size_t i = 0; i < names.count; i++) {
-        char *folder = login_job_folder(jobs->login, names.items[i]);
-        json_t *record = read_for_list(folder, jobs->login->subject);
+        char *folder = login_job_folder(login, names.items[i]);
+        json_t *record = read_for_list(folder, login->subject, is_in_doubt);
         if (record)
             json_array_append_new(records, record);
         free(folder);
@@ -221,6 +235,18 @@ json_t *jobs_list(const struct jobs *jobs)
     words_clear(&names);
     free(parent);
     return records;
+}
+
+json_t *jobs_list(const struct jobs *jobs)
+{
+    bool is_in_doubt = false;
+    json_t *records = list_records(jobs->login, &is_in_doubt);
+
+    if (!is_in_doubt)
+        return records;
+    json_decref(records);
+    sleep(OWNER_LATE_SECONDS);
+    return list_records(jobs->login, &is_in_doubt);
 }
 
 static void close_managers(void *context)
@@ -243,12 +269,16 @@ struct jobs *jobs_create(struct event_base *loop, const struct login *login)
 {
     struct jobs *jobs = xcalloc(1, sizeof *jobs);
 
-    *jobs = (struct jobs){loop, login, NULL, task_create(loop, close_managers, jobs)};
+    *jobs = (struct jobs){
+        .loop = loop, .login = login, .closer = task_create(loop, close_managers, jobs)};
     return jobs;
 }
 
 void jobs_destroy(struct jobs *jobs)
 {
+    for (size_t i = 0; i < jobs->tunnel_count; i++)
+        tunnel_destroy(jobs->tunnels[i]);
+    free(jobs->tunnels);
     task_destroy(jobs->closer);
     free(jobs);
 }

@@ -5,8 +5,10 @@
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "gram/claim.h"
 #include "gram/keeper.h"
 #include "gram/record.h"
+#include "gram/tunnel.h"
 #include "protocol/journal.h"
 
 #include <signal.h>
@@ -15,7 +17,6 @@
 #include <unistd.h>
 
 enum { REGISTRY_FD = KEEPER_FD + 1, API_FD, JOURNAL_FD };
-enum { LOCK_TRIES = 3000, LOCK_PAUSE_US = 1000 };
 
 static _Noreturn void become_manager(struct manager_start *start)
 {
@@ -28,8 +29,14 @@ static _Noreturn void become_manager(struct manager_start *start)
     start->journal = JOURNAL_FD;
     setsid();
     signal(SIGCHLD, SIG_DFL);
+    owner_start_heartbeat(start->owner);
+    struct tunnel_server *tunnels =
+        start->login->by_ssh ? tunnel_server_start(start->folder, RECORD_API_SOCKET) : NULL;
     int status = manager_run(start);
-    close(JOURNAL_FD); /* exiting can be slow, and another manager may be waiting */
+    close(API_FD);
+    close(JOURNAL_FD);
+    owner_release(start->owner); /* exiting can be slow, and another manager may be waiting */
+    tunnel_server_stop(tunnels);
     exit(status);
 }
 
@@ -44,64 +51,87 @@ static int listen_and_fork(struct manager_start *start, struct error *err)
     if (start->api_socket < 0)
         return error_set(err, "cannot make a socket in %s: %m", start->folder);
     pid_t pid = fork();
-    if (pid == 0)
-        become_manager(start);
     if (pid < 0)
         error_format(err, "the site cannot start the job's manager: %m; try again later");
+    else
+        owner_pass_to_child(start->owner, pid);
+    if (pid == 0)
+        become_manager(start);
+    if (pid > 0)
+        start->owner = NULL;
     close(start->api_socket);
     return pid < 0 ? -1 : 0;
 }
 
-/* Whoever has the lock and no socket is about to give up the one, or to open the other.
- * Returns 1 with the lock, 0 if another manager now serves the job, or -1 with `err` set. */
-static int lock_journal(const struct manager_start *start, struct error *err)
-{
-    for (int tries = 0; tries < LOCK_TRIES; tries++) {
-        if (flock(start->journal, LOCK_EX | LOCK_NB) == 0)
-            return 1;
-        if (local_socket_is_bound(start->folder, RECORD_API_SOCKET))
-            return 0;
-        usleep(LOCK_PAUSE_US);
-    }
-    return error_set(err, "the job's manager is busy starting or ending; try again");
-}
-
-int manager_fork(struct manager_start *start, struct error *err)
+static int start_manager(struct manager_start *start, struct error *err)
 {
     start->journal = journal_open(start->folder, err);
     if (start->journal < 0)
         return -1;
-    int result = lock_journal(start, err);
-    if (result > 0 && !start->revival && record_write(start->folder, start->record, err) < 0)
-        result = -1;
-    if (result > 0)
-        result = listen_and_fork(start, err);
+    /* Without this, a session that has outlasted an upgrade would take the job for dead. */
+    flock(start->journal, LOCK_EX | LOCK_NB);
+    int result = listen_and_fork(start, err);
     close(start->journal);
     return result;
 }
 
-int manager_fork_revival(const struct login *login, const char *folder, json_t *record,
-                         struct error *err)
+int manager_fork(struct manager_start *start, struct error *err)
 {
-    char *path = path_join(folder, RECORD_SUBMISSION_FILE);
+    int claimed = claim_take(start->folder, &start->owner, err), result = -1;
+
+    if (claimed == 0)
+        error_format(err, "the job's folder %s is in use; submit the job again", start->folder);
+    if (claimed > 0 && record_write(start->folder, start->record, err) == 0)
+        result = start_manager(start, err);
+    owner_release(start->owner);
+    return result;
+}
+
+/* The last manager may have written them on another host. */
+static void refresh_files(const char *folder)
+{
+    static const char *const names[] = {JOURNAL_FILE, RECORD_SUBMISSION_FILE, RECORD_OUTPUT_FILE,
+                                        RECORD_RESULTS_FILE, RECORD_API_SOCKET};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char *path = path_join(folder, names[i]);
+        file_refresh(path);
+        free(path);
+    }
+}
+
+static int revive(struct manager_start *start, struct error *err)
+{
+    char *path = path_join(start->folder, RECORD_SUBMISSION_FILE);
     json_t *submitted = json_read_file(path, err);
     struct submission *submission = submitted ? submission_from_json(submitted, err) : NULL;
-    struct manager_start start = {.login = login,
-                                  .submission = submission,
-                                  .folder = folder,
-                                  .record = record,
-                                  .registry_socket = PROCESS_NULL,
-                                  .revival = true};
     int status = 0;
 
+    start->submission = submission;
     if (!submission) {
         error_prefix(err, "the job's manager has gone, and left too little to go on");
         status = 410;
-    } else if (manager_fork(&start, err) < 0) {
+    } else if (start_manager(start, err) < 0) {
         status = 503;
     }
     submission_destroy(submission);
     json_decref(submitted);
     free(path);
+    return status;
+}
+
+int manager_fork_revival(const struct login *login, const char *folder, struct error *err)
+{
+    struct manager_start start = {
+        .login = login, .folder = folder, .registry_socket = PROCESS_NULL, .revival = true};
+    int claimed = claim_take(folder, &start.owner, err);
+
+    if (claimed <= 0)
+        return claimed < 0 ? 503 : 0;
+    refresh_files(folder);
+    start.record = record_read(folder, login->subject, err);
+    int status = start.record ? revive(&start, err) : 404;
+    json_decref(start.record);
+    owner_release(start.owner);
     return status;
 }

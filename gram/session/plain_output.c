@@ -2,9 +2,9 @@
 
 #include "common/file.h"
 #include "common/frame.h"
-#include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/rest.h"
+#include "gram/claim.h"
 #include "gram/record.h"
 #include "transport/psk.h"
 
@@ -44,8 +44,7 @@ static bool job_is_over(const struct follower *follower)
 {
     struct error ignored;
     json_t *record = record_read(follower->folder, follower->login->subject, &ignored);
-    bool over =
-        record_has_ended(record) || !local_socket_is_bound(follower->folder, RECORD_API_SOCKET);
+    bool over = record_has_ended(record) || claim_look(follower->folder).owner.state == OWNER_GONE;
 
     json_decref(record);
     return over;

@@ -11,8 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { TIDY_EVERY_SECONDS = 3600 };
-
 /* The keeper's descriptor takes whatever a session would tell a monitor. Managers inherit stderr,
  * and ssh would wait for them to close it. */
 static void leave_descriptors(void)
@@ -58,12 +56,6 @@ struct login *stdio_login_open(const char *config_path, struct error *err)
 
 void stdio_login_tidy(const struct login *login)
 {
-    char *stamp = path_join(login->folder, "tidied");
-    struct stat status;
-    struct error ignored;
-
-    if ((stat(stamp, &status) < 0 || time_now() > (double)status.st_mtime + TIDY_EVERY_SECONDS)
-        && file_replace(stamp, "", 0, S_IRUSR, &ignored) == 0)
+    if (tidy_is_due(login->folder))
         tidy_jobs(login->folder, login->config->keep, login->config->keep_unfetched);
-    free(stamp);
 }

@@ -9,10 +9,8 @@ source_git() {
     git -c safe.directory="$SOURCE_DIR" -C "$SOURCE_DIR" "$@"
 }
 
-skip_all_without_history() {
-    if [ ! -e "$SOURCE_DIR/.git" ] || [ "$(source_git rev-parse --is-shallow-repository)" = true ]; then
-        skip_all_tests 'earlier releases are built from the git history, which is not here'
-    fi
+has_history() {
+    [ -e "$SOURCE_DIR/.git" ] && [ "$(source_git rev-parse --is-shallow-repository)" != true ]
 }
 
 # build_release RELEASE PREFIX

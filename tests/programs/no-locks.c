@@ -1,0 +1,30 @@
+/* To preload: locks fail as on Lustre without "flock", and on NFS without its lock daemon. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int flock(int fd, int operation)
+{
+    (void)fd;
+    (void)operation;
+    errno = ENOSYS;
+    return -1;
+}
+
+int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    if (command == F_GETLK || command == F_SETLK || command == F_SETLKW || command == F_OFD_GETLK
+        || command == F_OFD_SETLK || command == F_OFD_SETLKW) {
+        errno = ENOLCK;
+        return -1;
+    }
+    return (int)syscall(SYS_fcntl, fd, command, argument);
+}
