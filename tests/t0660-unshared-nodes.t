@@ -7,6 +7,10 @@ nodes() {
     submit gridrun -hosts s0 -n 2 "$@"
 }
 
+at_first_node() {
+    submit gridrun -hosts s0 -n 1 "$@"
+}
+
 left_on() {
     as_user "$1" find "/home/$LAB_ACCOUNT/gridrun" -mindepth 1
 }
@@ -75,6 +79,17 @@ test_expect_success 'the outputs of a node that is lost are named, and those of 
         >said 2>err && job=$! && wait_until has_lines 2 said && kill -KILL $(sed -n "s/^s0n1 //p" said) &&
     test_exits $job 125 && test_grep "cannot bring /home/.*/part from node s0n1, " err &&
     test "$(ls part)" = s0n0 && left_on s0n1 | grep part/s0n1
+'
+
+test_expect_success 'the proxy of a job whose processes were all killed goes with the next job' '
+    background at_first_node sh -c "echo \$X509_USER_PROXY; exec sleep 99" >kept && other=$! &&
+    wait_until has_lines 1 kept &&
+    background at_first_node sh -c "echo \$X509_USER_PROXY \$PPID \$(ps -o ppid= \$PPID); exec sleep 99" >said &&
+    job=$! && wait_until has_lines 1 said && read -r proxy helpers <said &&
+    kill_together $helpers && test_exits $job 125 && as_user s0n0 test -e $proxy &&
+    at_first_node true && wait_until as_user s0n0 test ! -e $proxy && as_user s0n0 test -e $(cat kept) &&
+    submit gridcancel $(submit gridstat --json | jq -r ".[] | select(.state == \"running\").job") &&
+    test_exits $other 143
 '
 
 test_expect_success 'stdin from the submit host reaches a node' '

@@ -8,6 +8,7 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/owner.h"
 #include "common/process.h"
 #include "gram/node/helper.h"
 #include "gram/node/pages.h"
@@ -15,12 +16,15 @@
 #include "gram/node/tether.h"
 
 #include <limits.h>
+#include <math.h>
 #include <openssl/crypto.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define FOLDER_NAME "gridrun-node-"
 
 enum { BRIEFING_LIMIT = 1 << 20 };
 
@@ -87,7 +91,7 @@ static char *make_folder(struct node *node, struct error *err)
     node->sees_spool = run_folder && access(run_folder, W_OK) == 0;
     if (node->sees_spool)
         parent = run_folder;
-    char *folder = xasprintf("%s/gridrun-node-XXXXXX", parent ? parent : "/tmp");
+    char *folder = xasprintf("%s/" FOLDER_NAME "XXXXXX", parent ? parent : "/tmp");
     if (!mkdtemp(folder)) {
         error_format(err, "cannot create %s: %m; set TMPDIR under [environment]", folder);
         free(folder);
@@ -96,6 +100,33 @@ static char *make_folder(struct node *node, struct error *err)
     free(temporary);
     free(run_folder);
     return folder;
+}
+
+static void remove_folder(const char *folder)
+{
+    leftovers_remove_files(folder);
+    file_remove_tree(folder);
+}
+
+/* A scheduler's SIGKILL takes both our processes at once, and leaves the folder, with the job's
+ * proxy in it. So each job removes those of the account's earlier ones. */
+static void remove_orphaned_folders(const char *own)
+{
+    char *parent = path_parent(own);
+    struct words names = {0};
+    struct stat status;
+
+    folder_list(parent, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        char *folder = path_join(parent, names.items[i]);
+        if (strncmp(names.items[i], FOLDER_NAME, strlen(FOLDER_NAME)) == 0
+            && lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == getuid()
+            && owner_look(folder, INFINITY).state == OWNER_GONE)
+            remove_folder(folder);
+        free(folder);
+    }
+    words_clear(&names);
+    free(parent);
 }
 
 static int watch_helper(pid_t helper, const sigset_t *signals)
@@ -138,7 +169,13 @@ static int run_pair(struct node *node)
     }
     if (helper > 0) {
         closefrom(STDERR_FILENO + 1);
-        return watch_helper(helper, &signals);
+        struct owner *owner = NULL;
+        struct error ignored;
+        if (!node->sees_spool && owner_claim(node->folder, INFINITY, &owner, &ignored) > 0)
+            remove_orphaned_folders(node->folder);
+        int status = watch_helper(helper, &signals);
+        owner_release(owner);
+        return status;
     }
     process_adopt_orphans();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -159,8 +196,7 @@ static int serve_job(json_t *briefing)
         correct_environment(briefing);
         status = run_pair(&node);
         process_kill_descendants();
-        leftovers_remove_files(folder);
-        file_remove_tree(folder);
+        remove_folder(folder);
     } else {
         log_line("%s", err.text);
     }
