@@ -46,4 +46,9 @@ test_expect_success 'a cancelled job takes its own memory, and not that of anoth
     kill -TERM $first && test_exits $first 143 && only_kept_is_left
 '
 
+test_expect_success 'a job whose helper is killed leaves no file' '
+    start_waiting third && kill -KILL "$(awk "{ print \$2; exit }" third)" &&
+    test_exits $job 125 && no_process_left && on s0n0 ls /dev/shm >left && test_lines left kept
+'
+
 test_done

@@ -5,7 +5,6 @@ test_description='ranks that differ in their numbers, processors, GPUs or way of
 
 [ "$(uname -m)" != x86_64 ] || test_set_prereq X86_64
 [ "$(nproc)" -lt 2 ] || test_set_prereq TWO_PROCESSORS
-compgen -G '/dev/nvidia[0-9]*' >/dev/null || test_set_prereq NO_NVIDIA
 
 # The rank library as a machine would build it whose long double has 16 bytes too, but 113 bits.
 build_quad_library() {
@@ -42,27 +41,18 @@ test_expect_success TWO_PROCESSORS 'ranks that are each bound to a processor of 
     run_cases --local -n 2 --bind-to hwthread ./waiting waiting_spins
 '
 
-test_expect_success NO_NVIDIA 'AMD GPUs are numbered within those that ROCm is given' '
+test_expect_success 'AMD GPUs are numbered within those that ROCm is given, and those of NVIDIA are not' '
     show_gpus {ROCR,CUDA}_VISIBLE_DEVICES=4,5,6,7 GPU_DEVICE_ORDINAL=4,5,6,7 &&
-    test_lines out "[0] 4,5 0,1 0,1" "[1] 6,7 0,1 0,1" &&
+    test_lines out "[0] 4,5 0,1 4,5 0,1" "[1] 6,7 0,1 6,7 0,1" &&
     show_gpus ROCR_VISIBLE_DEVICES=1,3,5,7 && test_lines out "[0] 1,3" "[1] 5,7" &&
     show_gpus HIP_VISIBLE_DEVICES=1,3,5,7 && test_lines out "[0] 1,3" "[1] 5,7"
 '
 
-test_expect_success NO_NVIDIA 'a choice among those is dealt out, and counted' '
+test_expect_success 'a choice among those is dealt out, and counted' '
     show_gpus ROCR_VISIBLE_DEVICES=3,4,5,6,7 HIP_VISIBLE_DEVICES=0,2,3,4 &&
     test_lines out "[0] 3,4,5,6,7 0,2" "[1] 3,4,5,6,7 3,4" &&
     test_expect_code 125 show_gpus ROCR_VISIBLE_DEVICES=3,4,5,6,7 HIP_VISIBLE_DEVICES=0,2 2>err &&
     test_grep "ask for 4 GPUs, and it has 2" err
-'
-
-test_expect_success ROOT 'on a node with NVIDIA devices every variable names the GPUs themselves' '
-    mkdir dev && unshare -m sh -ec "
-        mount --rbind /dev dev; mount -t tmpfs tmpfs /dev; ln -s \"\$PWD\"/dev/* /dev
-        touch /dev/nvidia0
-        ROCR_VISIBLE_DEVICES=4,5 CUDA_VISIBLE_DEVICES=4,5 gridrun -n 2 -l --gpus-per-rank 1 \
-            printenv CUDA_VISIBLE_DEVICES" >out &&
-    test_lines out "[0] 4" "[1] 5"
 '
 
 test_expect_success MPICH5 'a rank that calls MPI through ctypes shares a collective with others' '

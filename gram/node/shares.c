@@ -71,16 +71,6 @@ static size_t count_gpu_devices(void)
     return count;
 }
 
-/* Whether the variable has ROCR's very list, on a node without NVIDIA's GPUs. A scheduler that does
- * not know the vendor sets them all alike. */
-static bool repeats_rocr(const struct words *environment, enum gpu_variable variable)
-{
-    const char *rocr = words_get(environment, gpu_variables[ROCR]);
-    const char *list = words_get(environment, gpu_variables[variable]);
-
-    return variable < ROCR && rocr && list && strcmp(rocr, list) == 0 && !count_gpu_devices();
-}
-
 /* The variable's list, or NULL if it has none to deal out. ROCR's stays whole if another chooses
  * from it, since the positions would change. */
 static const char *list_to_deal(const struct words *environment, enum gpu_variable variable)
@@ -157,6 +147,18 @@ static void set_slice(struct words *variables, const char *name, const char *lis
     words_clear(&gpus);
 }
 
+/* A scheduler that does not know the GPUs' vendor sets all variables alike. CUDA's must then name
+ * the rank's GPUs, for NVIDIA. ROCm would seek those among ROCR's few, unless it has HIP's. */
+static void number_within_rocr(struct words *variables, size_t count)
+{
+    if (!words_get(variables, gpu_variables[ROCR]))
+        return;
+    if (words_get(variables, gpu_variables[CUDA]) || words_get(variables, gpu_variables[HIP]))
+        set_slice(variables, gpu_variables[HIP], NULL, 0, count);
+    if (words_get(variables, gpu_variables[ORDINAL]))
+        set_slice(variables, gpu_variables[ORDINAL], NULL, 0, count);
+}
+
 void shares_take_gpus(struct shares *shares, const struct command_line *line,
                       struct words *variables)
 {
@@ -164,11 +166,10 @@ void shares_take_gpus(struct shares *shares, const struct command_line *line,
 
     for (size_t i = 0; count && i < COUNT_OF(gpu_variables); i++) {
         const char *list = list_to_deal(&line->environment, i);
-        if (repeats_rocr(&line->environment, i) && list_to_deal(&line->environment, ROCR))
-            set_slice(variables, gpu_variables[i], NULL, 0, count);
-        else if (list)
+        if (list)
             set_slice(variables, gpu_variables[i], list, shares->gpus_taken, count);
     }
+    number_within_rocr(variables, count);
     if (count && !variables->count && !json_get_flag(shares->node->briefing, "scheduled"))
         set_slice(variables, gpu_variables[CUDA], NULL, shares->gpus_taken, count);
     shares->gpus_taken += count;
