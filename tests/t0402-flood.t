@@ -35,4 +35,8 @@ test_expect_success PLAIN_BUILD 'no process of gridrun passes 128 MiB meanwhile'
     awk "\$1 != \"flood\" && \$2 > 128 * 1024" peaks >large && test_must_be_empty large
 '
 
+test_expect_success 'ranks that all send more short messages than the credit, and then receive, end' '
+    run_cases --local=2 -n 2 ./flood send_before_receiving
+'
+
 test_done

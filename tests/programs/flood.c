@@ -100,10 +100,29 @@ static void isend_to_asleep(void)
     flood(64 * KIB, 0, 1);
 }
 
+/* Unsafe by the standard, but MPICH alone lets it pass. It takes more memory than the other cases
+ * allow, so it runs only when it is named. */
+static void send_before_receiving(void)
+{
+    enum { LENGTH = 4 * KIB, COUNT = 32 * MIB / LENGTH };
+    unsigned char *out = patterned(LENGTH, rank), *in = zeroed(LENGTH);
+    int other = size - 1 - rank;
+
+    for (int i = 0; i < COUNT; i++)
+        MPI_Send(out, LENGTH, MPI_BYTE, other, FLOOD, WORLD);
+    for (int i = 0; i < COUNT; i++) {
+        MPI_Recv(in, LENGTH, MPI_BYTE, other, FLOOD, WORLD, MPI_STATUS_IGNORE);
+        CHECK(has_pattern(in, LENGTH, other));
+    }
+    free(out);
+    free(in);
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {CASE(send_to_busy), CASE(send_to_asleep),
-                                             CASE(isend_to_busy), CASE(isend_to_asleep)};
+                                             CASE(isend_to_busy), CASE(isend_to_asleep),
+                                             CASE(send_before_receiving)};
 
-    return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));
+    return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases) - (argc == 1 ? 1 : 0));
 }

@@ -17,6 +17,8 @@ struct peer {
     uint32_t next_id;
     int64_t window, credit; /* what is left of each */
     int64_t credit_limit;
+    unsigned stalled_seconds;  /* for which a short message has lacked credit, with no word */
+    unsigned doublings;        /* of the credit, after such stalls */
     struct request *queued;    /* not yet announced, in the order of sending */
     struct request *unmatched; /* announced; the rest of the body needs credit or a match */
     struct request *matched;   /* the rest of the body needs only window */

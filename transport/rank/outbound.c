@@ -3,6 +3,7 @@
 #include "transport/rank/process.h"
 
 #include <stdlib.h>
+#include <time.h>
 #include <utlist.h>
 
 enum {
@@ -12,6 +13,10 @@ enum {
     RESERVE_DIVISOR = 4,
     /* After this many frames, reading has its turn. */
     FRAMES_PER_TURN = 64,
+    /* When a short message has waited this long, the receiver may be waiting for a later one, which
+     * UCX would have let through. So the sender takes more credit, a few times. */
+    STALL_SECONDS = 10,
+    DOUBLINGS_MAX = 4,
 };
 
 struct signal {
@@ -22,6 +27,7 @@ struct signal {
 
 static struct signal *signals;
 static struct peer *active_peers; /* served in turn, a frame each */
+static bool short_one_waits;      /* for credit, perhaps */
 
 /* The frame that the socket has yet to take all of. */
 static struct {
@@ -77,6 +83,7 @@ void outbound_matched(struct peer *peer, uint32_t id)
 {
     struct request *send;
 
+    peer->stalled_seconds = 0;
     if ((send = take_by_id(&peer->written, id))) {
         request_drop_hold(send);
     } else if (!is_before_all(id, peer->unmatched) && (send = take_by_id(&peer->unmatched, id))) {
@@ -87,6 +94,7 @@ void outbound_matched(struct peer *peer, uint32_t id)
 
 void outbound_returned(struct peer *peer, uint64_t window, uint64_t credit)
 {
+    peer->stalled_seconds = 0;
     peer->window += (int64_t)window;
     peer->credit += (int64_t)credit;
     activate(peer);
@@ -163,6 +171,8 @@ static void load_envelope(struct peer *peer, struct request *send)
     /* With no body to hold back, only waiting for the match keeps empty messages from piling up. */
     if (terms == NO_PIECE && send->buffer.length == 0)
         send->envelope.kind = WIRE_SYNCHRONOUS;
+    if (terms == NO_PIECE && send->buffer.length <= SHORT_MAX)
+        short_one_waits = true;
     DL_DELETE(peer->queued, send);
     if (load_piece(peer, send, send->envelope.kind, terms))
         end_unmatched(peer, send);
@@ -247,10 +257,43 @@ static void skip_written(size_t written)
     }
 }
 
+static bool lacks_credit_for_short(const struct peer *peer)
+{
+    const struct request *send;
+
+    DL_FOREACH (peer->unmatched, send)
+        if (send->buffer.length <= SHORT_MAX)
+            return true;
+    return false;
+}
+
+/* Does its work once a second. Without window, the receiver is merely not reading. */
+static void relieve_stalls(void)
+{
+    static time_t last;
+    time_t now = time(NULL);
+
+    if (now == last)
+        return;
+    last = now;
+    short_one_waits = false;
+    for (uint32_t rank = 0; rank < process_layout()->size; rank++) {
+        struct peer *peer = gateway_peer(rank);
+
+        if (!peer || peer->doublings == DOUBLINGS_MAX || !lacks_credit_for_short(peer))
+            continue;
+        short_one_waits = true;
+        if (peer->window > 0 && ++peer->stalled_seconds > STALL_SECONDS)
+            outbound_returned(peer, 0, (uint64_t)peer->credit_limit << peer->doublings++);
+    }
+}
+
 bool outbound_write(void)
 {
     bool moved = false;
 
+    if (short_one_waits)
+        relieve_stalls();
     for (int i = 0; i < FRAMES_PER_TURN && (frame_is_pending() || load_next()); i++) {
         size_t written = gateway_write(frame.parts, 2);
 
