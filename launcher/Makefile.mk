@@ -1,5 +1,6 @@
 noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
+	launcher/append_mark.c launcher/append_mark.h \
 	launcher/appends.c launcher/appends.h \
 	launcher/attempt.c launcher/attempt.h \
 	launcher/barrier.c launcher/barrier.h \
@@ -14,7 +15,7 @@ liblauncher_a_SOURCES = \
 	launcher/local_sites.c launcher/local_sites.h \
 	launcher/offers.c launcher/offers.h \
 	launcher/outage.c launcher/outage.h \
-	launcher/output_file.c launcher/output_file.h \
+	launcher/output_copy.c launcher/output_copy.h \
 	launcher/planning.c launcher/planning.h \
 	launcher/printer.c launcher/printer.h \
 	launcher/proxy_advice.c launcher/proxy_advice.h \
@@ -34,6 +35,7 @@ liblauncher_a_SOURCES = \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
 	launcher/targets.c launcher/targets.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
+	launcher/tools/site_verdict.c launcher/tools/site_verdict.h \
 	launcher/tools/table.c launcher/tools/table.h \
 	launcher/tools/tool.c launcher/tools/tool.h \
 	launcher/tools/watch.c launcher/tools/watch.h \
@@ -49,7 +51,8 @@ gridrun_SOURCES = launcher/gridrun.c
 gridrun_LDADD = $(LAUNCHER_LIBS)
 
 bin_PROGRAMS += gridattach
-gridattach_SOURCES = launcher/tools/gridattach.c
+gridattach_SOURCES = launcher/tools/gridattach.c \
+	launcher/tools/site_reading.c launcher/tools/site_reading.h
 gridattach_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridattach.1
 

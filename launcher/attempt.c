@@ -1,18 +1,19 @@
 #include "launcher/attempt.h"
 
 #include "common/hex.h"
+#include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
 #include "launcher/coordinator.h"
 #include "launcher/downloads.h"
 #include "launcher/local_sites.h"
 #include "launcher/planning.h"
-#include "launcher/printer.h"
 #include "launcher/proxy_advice.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
 #include "launcher/sources.h"
 #include "launcher/status.h"
+#include "launcher/stdin_feed.h"
 #include "launcher/targets.h"
 #include "protocol/journal.h"
 #include "proxy/gsi.h"
@@ -54,19 +55,10 @@ static void make_keys(struct run *run)
 static void create_state(struct run *run)
 {
     run->state = job_state_create(&run->plan);
+    run->missing = json_object();
+    run->lost = json_object();
     run->report =
         report_create(run->options->report_path || run->options->detach || run->options->verbose);
-}
-
-/* With no front end, we write the files that the user named. */
-static int open_printer(struct run *run, struct error *err)
-{
-    const struct options *options = run->options;
-
-    if (!options->detach || (!options->output_path && !options->error_path))
-        return 0;
-    run->printer = printer_create(options, (long)run->state->rank_limit, err);
-    return run->printer ? 0 : -1;
 }
 
 static void create_overlay(struct run *run, const struct overlay_handlers *handlers, void *context)
@@ -108,7 +100,7 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
     if (run->credential && !run->options->local)
         proxy_advice_check_lifetime(run);
     make_keys(run);
-    if (open_printer(run, &err) < 0 || status_begin(run, &err) < 0)
+    if (status_begin(run, &err) < 0)
         return refuse(run, REASON_USAGE, &err);
     run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
     create_overlay(run, handlers, context);
@@ -116,9 +108,33 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
     return true;
 }
 
-static void repeat_event(void *context, UNUSED unsigned origin, const char *text, size_t size)
+static void recall_event(void *context, unsigned origin, const char *text, size_t size)
 {
-    overlay_broadcast(((struct run *)context)->overlay, text, size);
+    struct run *run = context;
+
+    if (origin != RUN_ORIGIN_PRIVATE) {
+        overlay_broadcast(run->overlay, text, size);
+        return;
+    }
+    json_t *event = json_loadb(text, size, 0, NULL);
+    if (event_is(event, RUN_EVENT_STDIN))
+        stdin_feed_resume(run->stdin_feed, (uint64_t)json_get_integer(event, "size"));
+    json_decref(event);
+}
+
+/* The keys reach a job that is running; only one that has ended needs a proxy. To another user's
+ * proxy, a site would say that there is no such job. */
+static void sign_on_again(struct run *run, const char *identity)
+{
+    if (sign_on(run, &run->sign_on_failure) < 0 || !run->credential || !identity
+        || name_equal(saved_job_identify(run->credential).text, identity))
+        return;
+    error_format(&run->sign_on_failure, "the job belongs to \"%s\"; make a proxy of that subject",
+                 identity);
+    SSL_CTX_free(run->tls);
+    credential_destroy(run->credential);
+    run->tls = NULL;
+    run->credential = NULL;
 }
 
 bool attempt_resume(struct run *run, const struct saved_job *saved,
@@ -130,16 +146,21 @@ bool attempt_resume(struct run *run, const struct saved_job *saved,
     create_state(run);
     run->keys = json_incref(saved->keys);
     run->is_resumed = run->is_catching_up = true;
-    if (planned < 0 || status_resume(run, &err) < 0 || open_printer(run, &err) < 0)
-        return refuse(run, REASON_USAGE, &err);
+    run->has_old_record = saved->version < JOB_RECORD_VERSION;
+    status_resume(run);
     if (run->options->local) {
         error_format(&err, "the job's local sites ended with its coordinator; run it again");
         return refuse(run, REASON_SITE, &err);
     }
-    /* The keys reach a job that is running; only one that has ended needs a proxy. */
-    sign_on(run, &run->sign_on_failure);
+    if (planned < 0 || (run->journal = journal_open(run->record->folder, &err)) < 0) {
+        status_publish_trouble(run, err.text);
+        return false;
+    }
+    sign_on_again(run, saved->identity);
     create_overlay(run, handlers, context);
-    journal_replay(run->journal, repeat_event, run);
+    if (run->options->detach)
+        stdin_feed_resume(run->stdin_feed, 0);
+    journal_replay(run->journal, recall_event, run);
     create_sites(run);
     return true;
 }
@@ -152,8 +173,9 @@ void attempt_clear(struct run *run)
     free(run->sites);
     sources_destroy(run->sources);
     overlay_destroy(run->overlay);
-    if (run->printer)
-        printer_destroy(run->printer);
+    json_decref(run->missing);
+    json_decref(run->lost);
+    json_decref(run->earlier);
     report_destroy(run->report);
     job_state_destroy(run->state);
     SSL_CTX_free(run->tls);
@@ -165,7 +187,7 @@ void attempt_clear(struct run *run)
     task_cancel(run->advancer);
     task_cancel(run->publisher);
     run->local_sites = NULL;
-    run->printer = NULL;
+    run->missing = run->lost = run->earlier = NULL;
     run->sites = NULL;
     run->sources = NULL;
     run->downloads = NULL;

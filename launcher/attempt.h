@@ -6,7 +6,8 @@
 #include "launcher/saved_job.h"
 
 /* Each gives the run its plan, state and report. They return true if it has sites too, and the loop
- * is to be run; otherwise the state already holds the job's failure. */
+ * is to be run; otherwise the state already holds the job's failure. But if it is this host that
+ * cannot take the job up, there is no failure, and the record says why. */
 bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, void *context);
 bool attempt_resume(struct run *run, const struct saved_job *saved,
                     const struct overlay_handlers *handlers, void *context);

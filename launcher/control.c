@@ -54,8 +54,7 @@ static void take_signal(struct control *control, int signal)
             run_emit(control->run,
                      event_create(EVENT_SIGNAL, json_pack("{ss}", "name", sigabbrev_np(signal))));
     } else if (signal == SIGPIPE) {
-        cancel(control, SIGPIPE, "the job was cancelled, since its output could not be written",
-               NULL);
+        cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
         discard_output(control);
     } else if (signal == SIGINT) {
         cancel(control, SIGINT, "the job was interrupted", NULL);
@@ -84,16 +83,18 @@ static void told_to_end(void *context)
 {
     struct control *control = context;
 
-    if (!control->run->front && !control->run->options->local)
+    if (!control->run->front && !control->run->options->local) {
+        job_record_close(control->run->record);
         _exit(EXIT_BY_SIGNAL + SIGTERM);
+    }
     take_signal(control, SIGTERM);
 }
 
 void control_check_record(struct control *control)
 {
-    struct error ignored;
-    json_t *manner = control->run->record && !control->run->user_cancelled
-                         ? job_record_read(control->run->record, JOB_RECORD_CANCEL, &ignored)
+    const struct run *run = control->run;
+    json_t *manner = run->record && !run->user_cancelled && !run->is_completing
+                         ? job_record_read_cancel(run->record)
                          : NULL;
 
     /* A job that has ended keeps its result, even if we have yet to hear of it. */

@@ -11,25 +11,24 @@
 #include "launcher/front.h"
 #include "launcher/outage.h"
 #include "launcher/planning.h"
-#include "launcher/printer.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
 #include "launcher/status.h"
 #include "launcher/stdin_feed.h"
 #include "launcher/traffic_summary.h"
 
-#include <errno.h>
-
 static const double PROGRESS_SECONDS = 0.4, DETACH_POLL_SECONDS = 0.02;
 /* --detach gives a job this long to stop needing this host; a cancel, to reach every site. */
 static const double SETTLE_SECONDS = 2, CANCEL_SECONDS = 4;
+
+static const char REPORT_KEY[] = "report";
 
 struct coordinator {
     struct run run;
     struct control *control;
     struct task *progress;
     double detach_by; /* 0 until the job can be detached */
-    bool stdin_is_sent, outage_is_told;
+    bool stdin_is_sent, stdin_is_noted, outage_is_told;
     struct failure outage; /* set if we stopped waiting for a job that may be running */
     struct error outage_text;
 };
@@ -44,9 +43,24 @@ static void pass_barrier(struct coordinator *coordinator)
         control_check_record(coordinator->control);
     if (!state->release && !state->fatal && !state->collected && barrier_is_complete(run))
         (run->job->dry_run ? barrier_finish_dry_run : barrier_release)(run);
-    if (state->release && !coordinator->stdin_is_sent)
+    if (state->release && !coordinator->stdin_is_sent) {
+        run_tell_front(run, FRONT_RELEASED, 0, "");
         barrier_send_stdin(run);
+    }
     coordinator->stdin_is_sent = state->release;
+}
+
+/* So that a later coordinator knows that it may end the job's stdin. */
+static void note_stdin(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    uint64_t size;
+
+    if (coordinator->stdin_is_noted || run->is_resumed
+        || !stdin_feed_is_delivered(run->stdin_feed, &size))
+        return;
+    run_remember(run, event_create(RUN_EVENT_STDIN, json_pack("{sI}", "size", (json_int_t)size)));
+    coordinator->stdin_is_noted = true;
 }
 
 static void consider_detaching(struct coordinator *coordinator)
@@ -82,18 +96,44 @@ static void catch_up(struct coordinator *coordinator)
     }
 }
 
-static void advance(void *context)
+/* Returns whether all have finished. */
+static bool review_sites(struct run *run)
 {
-    struct coordinator *coordinator = context;
-    struct run *run = &coordinator->run;
     bool finished = true;
 
-    pass_barrier(coordinator);
     for (size_t i = 0; i < run->plan.site_count; i++) {
         site_review(run->sites[i]);
         finished = finished && site_has_finished(run->sites[i]);
     }
-    if (finished && downloads_advance(run)) {
+    return finished;
+}
+
+/* The user is waiting, and can ask again, so a site that is out of reach gets no second try. */
+static void advance_completion(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    const char *trouble = status_find_trouble(run);
+
+    if (trouble) {
+        error_format(&coordinator->outage_text, "%s", trouble);
+        coordinator->outage.message = coordinator->outage_text.text;
+    }
+    if (trouble || review_sites(run))
+        event_base_loopbreak(run->loop);
+}
+
+static void advance(void *context)
+{
+    struct coordinator *coordinator = context;
+    struct run *run = &coordinator->run;
+
+    if (run->is_completing) {
+        advance_completion(coordinator);
+        return;
+    }
+    pass_barrier(coordinator);
+    note_stdin(coordinator);
+    if (review_sites(run) && downloads_advance(run)) {
         event_base_loopbreak(run->loop);
         return;
     }
@@ -134,26 +174,28 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     json_decref(event);
 }
 
-static void write_report(struct run *run, const struct failure *ending, int *status)
+static void write_report(struct run *run, const struct failure *ending)
 {
     struct error err;
 
     if (!run->options->report_path
-        || report_write(run->report, run, ending, run->options->report_path, &err) == 0)
+        || (run->is_completing
+            && !json_object_get(json_object_get(run->earlier, "missing"), REPORT_KEY)))
         return;
-    run_say(run, "%s", err.text);
-    *status = *status ? *status : EXIT_GRIDRUN;
+    if (report_write(run->report, run, ending, run->options->report_path, &err) < 0)
+        run_report_missing(run, REPORT_KEY, err.text);
+    else
+        run_clear_missing(run, REPORT_KEY);
 }
 
 static void leave_cancel_pending(struct coordinator *coordinator, const struct site *site)
 {
     struct run *run = &coordinator->run;
-    int status = run->state->first.code;
 
     run_say(run, "site %s cannot be reached; its part will be cancelled as soon as it can",
             site_name(site));
-    write_report(run, &run->state->first, &status);
-    control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status,
+    write_report(run, &run->state->first);
+    control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)run->state->first.code,
                           run->state->first.message);
 }
 
@@ -192,6 +234,7 @@ static void tick(void *context)
     struct coordinator *coordinator = context;
     struct run *run = &coordinator->run;
 
+    status_tick(run);
     for (size_t i = 0; i < run->plan.site_count; i++)
         site_tick(run->sites[i]);
     if (run->state->release)
@@ -226,6 +269,7 @@ static void see_through(struct coordinator *coordinator, bool has_sites)
     struct run *run = &coordinator->run;
 
     coordinator->detach_by = 0;
+    coordinator->stdin_is_noted = false;
     if (!has_sites)
         return;
     task_after(coordinator->progress,
@@ -235,20 +279,14 @@ static void see_through(struct coordinator *coordinator, bool has_sites)
     task_cancel(coordinator->progress);
 }
 
-/* Only once the result is in the record may the sites forget that nobody has it. */
-static void record_result(struct coordinator *coordinator)
+/* Only once all is stored here may the sites forget that nobody has it. */
+static void record_result(struct coordinator *coordinator, const struct failure *ending)
 {
     struct run *run = &coordinator->run;
 
-    if (run->printer) {
-        printer_finish(run->printer);
-        errno = printer_errno(run->printer);
-        if (errno && run->overlay)
-            run_emit(run, event_failure(REASON_STAGING, EXIT_GRIDRUN,
-                                        "cannot write the job's output: %m"));
-    }
-    status_publish(run, coordinator->outage.message ? NULL : &run->state->first);
-    if (run->overlay && !coordinator->outage.message && !run->state->collected)
+    status_publish(run, coordinator->outage.message ? NULL : ending);
+    if (run->overlay && !coordinator->outage.message && !run->state->collected
+        && (!json_object_size(run->missing) || run->plan.throwaway))
         run_emit(run, event_create(EVENT_COLLECTED, NULL));
 }
 
@@ -265,17 +303,24 @@ static bool turn_to_alternative(struct coordinator *coordinator)
         || !planning_take_alternatives(run, failure->member))
         return false;
     run_say(run, "%s; trying the next alternative", failure->message);
-    record_result(coordinator);
+    record_result(coordinator, failure);
     return true;
 }
 
-static void pass_notes_on(struct run *run)
+/* Takes the reference. */
+static void say_each(struct run *run, json_t *lines)
 {
-    json_t *notes = run_list_notes(run);
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        run_say(run, "%s", json_string_value(json_array_get(lines, i)));
+    json_decref(lines);
+}
 
-    for (size_t i = 0; !run->options->quiet && i < json_array_size(notes); i++)
-        run_say(run, "%s", json_string_value(json_array_get(notes, i)));
-    json_decref(notes);
+/* A job's success is gridrun's too, unless what the user asked to be given is nowhere to be had. */
+static int choose_status(const struct run *run, const struct failure *ending)
+{
+    if (!ending->code && json_object_size(run->missing) && !run_can_be_completed(run))
+        return EXIT_GRIDRUN;
+    return ending->code;
 }
 
 static void conclude(struct coordinator *coordinator)
@@ -283,23 +328,43 @@ static void conclude(struct coordinator *coordinator)
     struct run *run = &coordinator->run;
     const struct failure *ending =
         coordinator->outage.message ? &coordinator->outage : &run->state->first;
-    int status = ending->code;
 
     /* Whoever learns from the record that the job has ended must find its report. */
     if (run->front || !coordinator->outage.message)
-        write_report(run, ending, &status);
-    record_result(coordinator);
+        write_report(run, ending);
+    record_result(coordinator, ending);
     if (detach_is_possible(run))
         detach_now(run, coordinator->control);
     char *message = xstrdup(ending->message ? ending->message : "");
-    status = ending->code ? ending->code : status;
-    pass_notes_on(run);
+    int status = choose_status(run, ending);
+    if (!run->options->quiet)
+        say_each(run, run_list_notes(run));
+    say_each(run, status_list_missing(run, true));
     if (run->options->verbose)
         traffic_summary_say(run);
     run_trace(run, "the job has ended with status %d", status);
     attempt_clear(run);
     control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status, message);
     free(message);
+}
+
+/* Whatever the sites say now, the job keeps the result that it has. */
+static void conclude_completion(struct coordinator *coordinator)
+{
+    struct run *run = &coordinator->run;
+    struct failure ending = status_recall_ending(run);
+
+    if (coordinator->outage.message) {
+        status_publish_trouble(run, coordinator->outage.message);
+        return;
+    }
+    for (unsigned i = 0; i < run->plan.site_count; i++)
+        if (run->state->sites[i].lost && !ending.message)
+            run_report_loss(
+                run, "site",
+                "a site no longer has the job, so any output that waited there is lost");
+    write_report(run, &ending);
+    record_result(coordinator, &ending);
 }
 
 static void open_coordinator(struct coordinator *coordinator, int front, int input)
@@ -310,8 +375,8 @@ static void open_coordinator(struct coordinator *coordinator, int front, int inp
     run->began = time_monotonic();
     run->journal = -1;
     run->loop = loop_create();
-    run->stdin_feed = stdin_feed_create(run->loop, input);
     run->advancer = task_create(run->loop, advance, coordinator);
+    run->stdin_feed = stdin_feed_create(run->loop, input, run->advancer);
     run->publisher = task_create(run->loop, publish, run);
     coordinator->control = control_create(run, front);
     coordinator->progress = task_create(run->loop, show_progress, coordinator);
@@ -345,14 +410,20 @@ void coordinator_run(const struct options *options, struct job *job, int front, 
     close_coordinator(&coordinator);
 }
 
-void coordinator_resume(struct job_record *record, const struct saved_job *saved, int input)
+void coordinator_resume(struct job_record *record, const struct saved_job *saved)
 {
     struct coordinator coordinator = {
         .run = {.options = &saved->options, .job = saved->job, .record = record}};
+    struct run *run = &coordinator.run;
 
-    open_coordinator(&coordinator, -1, input);
-    see_through(&coordinator,
-                attempt_resume(&coordinator.run, saved, &overlay_handlers, &coordinator));
-    conclude(&coordinator);
+    open_coordinator(&coordinator, -1, -1);
+    bool has_sites = attempt_resume(run, saved, &overlay_handlers, &coordinator);
+    see_through(&coordinator, has_sites);
+    if (has_sites && run->is_completing)
+        conclude_completion(&coordinator);
+    else if (has_sites || run->state->fatal)
+        conclude(&coordinator);
+    if (run->record)
+        attempt_clear(run);
     close_coordinator(&coordinator);
 }

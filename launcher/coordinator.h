@@ -13,7 +13,7 @@ enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
  */
 void coordinator_run(const struct options *options, struct job *job, int front, int input);
 
-/* See a job through from its record, which is claimed; takes that and `input`. */
-void coordinator_resume(struct job_record *record, const struct saved_job *saved, int input);
+/* See a job through from its record, which is claimed, and which it takes. */
+void coordinator_resume(struct job_record *record, const struct saved_job *saved);
 
 #endif

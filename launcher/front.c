@@ -7,7 +7,6 @@
 #include "common/process.h"
 #include "common/terminal.h"
 #include "launcher/coordinator.h"
-#include "launcher/output_file.h"
 #include "launcher/printer.h"
 #include "launcher/revival.h"
 #include "protocol/event.h"
@@ -24,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 256 << 10, CANCEL_SECONDS = 15, PROMPT_MS = 100 };
+enum { READ_SIZE = 256 << 10, CANCEL_SECONDS = 15, PROMPT_MS = 100, RETRY_MS = 1000 };
 enum { COORDINATOR_SOCKET = 3, COORDINATOR_STDIN };
 
 struct front {
@@ -33,6 +32,7 @@ struct front {
     size_t used;
     char job[PLAN_ID_LENGTH + 1]; /* empty unless it has a record */
     int status;                   /* -1 until the coordinator has given it */
+    bool is_local, is_released, failure_is_told;
 };
 
 static int coordinator_socket;
@@ -123,10 +123,8 @@ static void start_copying_stdin(int sink)
         close(sink);
 }
 
-static void take_frame(void *context, struct frame frame, const char *body)
+static void take_frame(struct front *front, struct frame frame, const char *body)
 {
-    struct front *front = context;
-
     if (frame.type < FRONT_MESSAGE) {
         printer_take(front->printer, frame.type, frame.number, body, frame.size);
         return;
@@ -140,25 +138,51 @@ static void take_frame(void *context, struct frame frame, const char *body)
         dprintf(STDOUT_FILENO, "%s\n", text);
     else if (frame.type == FRONT_RECORDED)
         snprintf(front->job, sizeof front->job, "%s", text);
+    else if (frame.type == FRONT_RELEASED)
+        front->is_released = true;
     else if (frame.type == FRONT_PROGRESS && !terminal_is_asking())
         printer_show_progress(front->printer, text);
-    else if (frame.type != FRONT_PROGRESS && *text && !printer_errno(front->printer))
+    else if (frame.type != FRONT_PROGRESS && *text && printer_errno(front->printer) != EPIPE)
         printer_say(front->printer, text);
     free(text);
 }
 
 static void take_frames(struct front *front)
 {
-    size_t at = output_visit_records(front->buffer, front->used, take_frame, front);
+    size_t at = 0;
 
+    while (front->used - at >= FRAME_HEADER_SIZE) {
+        struct frame frame = frame_decode(front->buffer + at);
+        if (front->used - at - FRAME_HEADER_SIZE < frame.size)
+            break;
+        take_frame(front, frame, front->buffer + at + FRAME_HEADER_SIZE);
+        at += FRAME_HEADER_SIZE + frame.size;
+    }
     front->used -= at;
     memmove(front->buffer, front->buffer + at, front->used);
     printer_flush(front->printer);
 }
 
+static bool coordinator_speaks_within(int milliseconds)
+{
+    return poll(&(struct pollfd){.fd = coordinator_socket, .events = POLLIN}, 1, milliseconds) != 0;
+}
+
+/* A reader that has left wants no more. Any other failure may pass, as a full disk does. */
+static void mind_failure(struct front *front)
+{
+    int failure = printer_errno(front->printer);
+
+    if (failure == EPIPE && !front->failure_is_told)
+        tell_coordinator(SIGPIPE);
+    front->failure_is_told = failure == EPIPE;
+    while (front->status < 0 && failure != EPIPE && printer_errno(front->printer)
+           && !coordinator_speaks_within(RETRY_MS))
+        printer_flush(front->printer);
+}
+
 static void follow_coordinator(struct front *front)
 {
-    bool told = false;
     ssize_t got;
 
     front->buffer = xcheck(malloc(CHANNEL_EXPECT_MAX + READ_SIZE));
@@ -166,52 +190,66 @@ static void follow_coordinator(struct front *front)
            && (got = read(coordinator_socket, front->buffer + front->used, READ_SIZE)) > 0) {
         front->used += (size_t)got;
         take_frames(front);
-        if (front->status < 0
-            && poll(&(struct pollfd){.fd = coordinator_socket, .events = POLLIN}, 1, PROMPT_MS)
-                   == 0)
+        if (front->status < 0 && !coordinator_speaks_within(PROMPT_MS))
             printer_show_prompt(front->printer);
-        if (printer_errno(front->printer) && !told) {
-            tell_coordinator(SIGPIPE);
-            told = true;
-        }
+        mind_failure(front);
     }
     free(front->buffer);
 }
 
-/* Whoever ran us takes our exit for the job's end, so the job must not run on. */
-static void cancel_orphaned_job(const char *id)
+/* A coordinator that cannot be started here will be by the next command that looks. */
+static void hand_job_over(const char *id, bool cancel)
 {
     struct error err;
     struct job_record *record = job_record_open(id, &err);
     json_t *manner = json_object();
 
-    if (!record || job_record_write(record, JOB_RECORD_CANCEL, manner, &err) < 0
+    if (!record || (cancel && job_record_request_cancel(record, manner, &err) < 0)
         || revival_start(record, &err) < 0)
-        log_line("cannot cancel job %s, which may still be running: %s", id, err.text);
+        log_line("job %s may still be running, with nothing here to follow it: %s", id, err.text);
     json_decref(manner);
     job_record_close(record);
 }
 
-static int conclude(const struct front *front, pid_t coordinator)
+static void outlive_coordinator(const struct front *front, pid_t coordinator)
 {
+    bool goes_on = front->is_released && front->job[0] && !front->is_local && !cancelled_by
+                   && printer_errno(front->printer) != EPIPE;
     int status = 0;
 
-    if (front->status < 0) {
-        printer_finish(front->printer);
-        waitpid(coordinator, &status, 0);
+    printer_finish(front->printer);
+    waitpid(coordinator, &status, 0);
+    if (goes_on)
+        log_line("the job's coordinator ended with %s, but the job goes on; follow it with "
+                 "\"gridattach %s\", or end it with gridcancel",
+                 process_describe_end(status).text, front->job);
+    else
         log_line("the job's coordinator ended with %s, so the job is cancelled",
                  process_describe_end(status).text);
-        process_kill_descendants(); /* its local sites, which have come to us */
-        if (front->job[0])
-            cancel_orphaned_job(front->job);
+    process_kill_descendants(); /* its local sites, which have come to us */
+    if (front->job[0])
+        hand_job_over(front->job, !goes_on);
+}
+
+static int conclude(const struct front *front, pid_t coordinator)
+{
+    int failure = printer_errno(front->printer);
+
+    if (front->status < 0) {
+        outlive_coordinator(front, coordinator);
         return EXIT_GRIDRUN;
     }
-    errno = printer_errno(front->printer);
-    if (errno == EPIPE)
+    if (!failure)
+        return front->status;
+    if (failure == EPIPE)
         return EXIT_BY_SIGNAL + SIGPIPE;
-    if (errno)
-        log_line("cannot write the job's output: %m");
-    return errno ? EXIT_GRIDRUN : front->status;
+    if (front->job[0] && !front->is_local)
+        log_line("cannot write the job's output: %s; the job ended with status %d, and "
+                 "\"gridattach %s\" prints its output from the sites",
+                 strerror(failure), front->status, front->job);
+    else
+        log_line("cannot write the job's output: %s", strerror(failure));
+    return front->status ? front->status : EXIT_GRIDRUN;
 }
 
 static _Noreturn void become_coordinator(const struct options *options, struct job *job, int socket,
@@ -261,7 +299,9 @@ static long count_ranks(const struct job *job)
 
 int front_run(const struct options *options, struct job *job, struct error *err)
 {
-    struct front front = {.printer = printer_create(options, count_ranks(job), err), .status = -1};
+    struct front front = {.printer = printer_create(options, count_ranks(job), err),
+                          .status = -1,
+                          .is_local = options->local};
     int input, status = -1;
     pid_t coordinator;
 

@@ -14,6 +14,7 @@ enum front_frame {
     FRONT_MESSAGE = 16, /* a line for the user */
     FRONT_PROGRESS,     /* a line to show until the next, or nothing */
     FRONT_RECORDED,     /* the id of a job whose record has been made */
+    FRONT_RELEASED,     /* its ranks have been started */
     FRONT_EXIT,         /* the last: its number is the exit status, and its body any message */
     FRONT_DETACHED,     /* the last instead: its body is the job's id */
 };

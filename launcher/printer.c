@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,8 +18,10 @@
 enum { HELD_MAX = 8 * PRINTER_LINE_MAX, BATCH_SIZE = 128 << 10 };
 
 struct sink {
-    int fd;
-    bool is_terminal;
+    int fd; /* -1 for one in memory */
+    struct evbuffer *backlog;
+    int failure;
+    bool is_terminal, has_gap;
     struct source *open_line; /* whose line was begun here and not finished */
 };
 
@@ -28,12 +31,13 @@ struct source {
     uint32_t rank;
     struct sink *sink;
     struct evbuffer *held; /* the start of its unfinished line */
+    uint64_t held_from;
     UT_hash_handle hh;
 };
 
 struct printer {
     struct sink out, err;
-    bool labels, one_rank, shows_progress, progress_shown;
+    bool is_in_memory, labels, one_rank, shows_progress, progress_shown;
     struct source *sources;
     size_t held;
     struct source *latest;
@@ -41,7 +45,7 @@ struct printer {
     struct sink *batch_sink;
     char batch[BATCH_SIZE];
     size_t batch_size;
-    int failure;
+    uint64_t offset;
 };
 
 static void clear_progress(struct printer *printer)
@@ -53,13 +57,49 @@ static void clear_progress(struct printer *printer)
     printer->progress_shown = false;
 }
 
+/* Returns how much was written. */
+static size_t write_some(struct sink *sink, const char *data, size_t size)
+{
+    size_t done = 0;
+
+    sink->failure = 0;
+    while (done < size && !sink->failure) {
+        ssize_t wrote = write(sink->fd, data + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            sink->failure = errno;
+    }
+    return done;
+}
+
+static void write_backlog(struct sink *sink)
+{
+    while (sink->failure && !sink->has_gap) {
+        int failure = sink->failure;
+        size_t size = evbuffer_get_contiguous_space(sink->backlog);
+        const char *data = (const char *)evbuffer_pullup(sink->backlog, (ssize_t)size);
+        evbuffer_drain(sink->backlog, write_some(sink, data, size));
+        if (sink->failure)
+            return;
+        if (evbuffer_get_length(sink->backlog))
+            sink->failure = failure;
+    }
+}
+
 static void write_now(struct printer *printer, const char *data, size_t size)
 {
-    if (!size || printer->failure)
+    struct sink *sink = printer->batch_sink;
+
+    if (!size || sink->has_gap)
         return;
     clear_progress(printer);
-    if (file_write_all(printer->batch_sink->fd, data, size) < 0)
-        printer->failure = errno;
+    write_backlog(sink);
+    size_t done = sink->failure ? 0 : write_some(sink, data, size);
+    evbuffer_add(sink->backlog, data + done, size - done);
+    sink->has_gap = evbuffer_get_length(sink->backlog) > PRINTER_BACKLOG_MAX;
 }
 
 static void write_batch(struct printer *printer)
@@ -72,6 +112,10 @@ static void write_bytes(struct printer *printer, struct sink *sink, const char *
 {
     bool large = size >= BATCH_SIZE / 4;
 
+    if (sink->fd < 0) {
+        evbuffer_add(sink->backlog, data, size);
+        return;
+    }
     if (sink != printer->batch_sink || large || printer->batch_size + size > BATCH_SIZE)
         write_batch(printer);
     printer->batch_sink = sink;
@@ -149,6 +193,8 @@ void printer_take(struct printer *printer, enum output_record kind, uint32_t ran
     if (whole || !size)
         release_held(printer, source);
     write_text(printer, source, data, whole);
+    if (!evbuffer_get_length(source->held))
+        source->held_from = printer->offset;
     evbuffer_add(source->held, data + whole, size - whole);
     printer->held += size - whole;
     printer->latest = source;
@@ -156,9 +202,48 @@ void printer_take(struct printer *printer, enum output_record kind, uint32_t ran
         release_held(printer, source);
 }
 
+void printer_copy(struct printer *printer, enum output_record kind, const char *text, size_t size)
+{
+    write_bytes(printer, kind == OUTPUT_STDERR ? &printer->err : &printer->out, text, size);
+}
+
+void printer_set_offset(struct printer *printer, uint64_t offset)
+{
+    printer->offset = offset;
+}
+
+uint64_t printer_first_held(const struct printer *printer)
+{
+    uint64_t first = UINT64_MAX;
+
+    for (const struct source *source = printer->sources; source; source = source->hh.next)
+        if (evbuffer_get_length(source->held) && source->held_from < first)
+            first = source->held_from;
+    return first;
+}
+
+static void close_line(struct printer *printer, struct sink *sink)
+{
+    if (sink->open_line)
+        write_bytes(printer, sink, "\n", 1);
+    sink->open_line = NULL;
+}
+
+void printer_close_lines(struct printer *printer, bool all)
+{
+    if (all)
+        printer_finish(printer);
+    if (!printer->labels || printer->one_rank)
+        return;
+    close_line(printer, &printer->out);
+    close_line(printer, &printer->err);
+}
+
 void printer_flush(struct printer *printer)
 {
     write_batch(printer);
+    write_backlog(&printer->out);
+    write_backlog(&printer->err);
 }
 
 void printer_show_prompt(struct printer *printer)
@@ -174,16 +259,14 @@ void printer_finish(struct printer *printer)
 {
     for (struct source *source = printer->sources; source; source = source->hh.next)
         release_held(printer, source);
-    write_batch(printer);
+    printer_flush(printer);
     clear_progress(printer);
 }
 
 void printer_say(struct printer *printer, const char *message)
 {
-    if (printer->err.open_line && printer->err.fd == STDERR_FILENO) {
-        write_bytes(printer, &printer->err, "\n", 1);
-        printer->err.open_line = NULL;
-    }
+    if (printer->err.fd == STDERR_FILENO)
+        close_line(printer, &printer->err);
     write_batch(printer);
     clear_progress(printer);
     log_line("%s", message);
@@ -209,12 +292,15 @@ void printer_show_progress(struct printer *printer, const char *text)
 
 int printer_errno(const struct printer *printer)
 {
-    return printer->failure;
+    if (printer->err.failure == EPIPE || !printer->out.failure)
+        return printer->err.failure;
+    return printer->out.failure;
 }
 
 /* Appending lets both streams go to one file. */
 static int open_sink(struct sink *sink, const char *path, int otherwise, struct error *err)
 {
+    sink->backlog = xcheck(evbuffer_new());
     sink->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, DEFFILEMODE)
                     : otherwise;
     if (sink->fd < 0)
@@ -237,19 +323,38 @@ struct printer *printer_create(const struct options *options, long rank_count, s
     return NULL;
 }
 
+struct printer *printer_create_in_memory(const struct options *options, long rank_count,
+                                         struct evbuffer *text)
+{
+    struct printer *printer = xcalloc(1, sizeof *printer);
+
+    printer->labels = options->label_output;
+    printer->one_rank = rank_count == 1;
+    printer->out = printer->err = (struct sink){.fd = -1, .backlog = text};
+    printer->is_in_memory = true;
+    return printer;
+}
+
+static void close_sink(const struct printer *printer, struct sink *sink)
+{
+    if (sink->fd > STDERR_FILENO)
+        close(sink->fd);
+    if (sink->backlog && !printer->is_in_memory)
+        evbuffer_free(sink->backlog);
+}
+
 void printer_destroy(struct printer *printer)
 {
+    if (!printer)
+        return;
     struct source *source = printer->sources;
-
     HASH_CLEAR(hh, printer->sources);
     for (struct source *following; source; source = following) {
         following = source->hh.next;
         evbuffer_free(source->held);
         free(source);
     }
-    if (printer->out.fd > STDERR_FILENO)
-        close(printer->out.fd);
-    if (printer->err.fd > STDERR_FILENO)
-        close(printer->err.fd);
+    close_sink(printer, &printer->out);
+    close_sink(printer, &printer->err);
     free(printer);
 }

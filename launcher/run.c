@@ -20,6 +20,45 @@ void run_emit(struct run *run, json_t *event)
     free(text);
 }
 
+void run_remember(struct run *run, json_t *event)
+{
+    char *text = json_print(event);
+
+    if (run->record)
+        journal_append(run->journal, RUN_ORIGIN_PRIVATE, text, strlen(text));
+    free(text);
+    json_decref(event);
+}
+
+void run_report_missing(struct run *run, const char *key, const char *why)
+{
+    if (json_object_get(run->missing, key))
+        return;
+    json_object_set_new(run->missing, key, json_text(why));
+    if (!job_state_is_over(run->state))
+        run_say(run, "%s; the job goes on, and this is tried again", why);
+    run_note_change(run);
+}
+
+void run_clear_missing(struct run *run, const char *key)
+{
+    if (json_object_del(run->missing, key) == 0)
+        run_note_change(run);
+}
+
+void run_report_loss(struct run *run, const char *key, const char *why)
+{
+    if (json_object_get(run->lost, key))
+        return;
+    json_object_set_new(run->lost, key, json_text(why));
+    run_note_change(run);
+}
+
+bool run_can_be_completed(const struct run *run)
+{
+    return run->record && !run->plan.throwaway;
+}
+
 void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char *text)
 {
     if (run->front)

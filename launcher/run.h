@@ -31,7 +31,11 @@ struct run {
     int journal;
     /* Taken up from the record; and some site has not yet said what happened meanwhile. */
     bool is_resumed, is_catching_up;
-    struct printer *printer; /* for a detached job's --output and --error */
+    bool has_old_record; /* of format 1 */
+    /* The record has the job's result already, and we are here for what is missing. */
+    bool is_completing;
+    json_t *earlier;        /* the status that the last coordinator left, or NULL */
+    json_t *missing, *lost; /* messages, by key */
 
     struct overlay *overlay;
     struct job_state *state;
@@ -49,6 +53,24 @@ void run_emit(struct run *run, json_t *event);
 /* A line for the user; one that only -v shows, with the time so far. */
 void run_say(struct run *run, const char *format, ...) PRINTF_LIKE(2);
 void run_trace(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+
+/* Trouble on this host, which never fails a job. Something could not be stored, but can be had
+ * again from the sites; that is mended; something is gone for good. The user hears once of each
+ * `key`. */
+void run_report_missing(struct run *run, const char *key, const char *why);
+void run_clear_missing(struct run *run, const char *key);
+void run_report_loss(struct run *run, const char *key, const char *why);
+
+/* Whether a later coordinator could get what is missing. */
+bool run_can_be_completed(const struct run *run);
+
+/* Keep a fact for later coordinators, but tell no member. Takes the reference. */
+void run_remember(struct run *run, json_t *event);
+enum { RUN_ORIGIN_PRIVATE = 1 << 30 };
+
+/* Such a fact: the site has all of stdin, which was "size" bytes, or has yet to be sent an empty
+ * one. */
+#define RUN_EVENT_STDIN "stdin"
 
 /* Send the front end a frame of text. */
 void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char *text);

@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "rsl/request.h"
 
+#include <openssl/x509v3.h>
 #include <unistd.h>
 
 static json_t *absolute_path(const char *path)
@@ -32,6 +33,16 @@ static json_t *job_as_rsl(const struct run *run)
     return json;
 }
 
+struct name_text saved_job_identify(const struct credential *credential)
+{
+    int user = 0;
+
+    while (user + 1 < credential_length(credential)
+           && X509_get_extension_flags(credential_at(credential, user)) & EXFLAG_PROXY)
+        user++;
+    return name_of_subject(credential_at(credential, user));
+}
+
 int saved_job_write(const struct run *run, struct error *err)
 {
     const struct options *options = run->options;
@@ -41,8 +52,10 @@ int saved_job_write(const struct run *run, struct error *err)
         "label_output", options->label_output, "output", absolute_path(options->output_path),
         "error", absolute_path(options->error_path), "report", absolute_path(options->report_path),
         "start_timeout", options->start_timeout, "queue_timeout", options->queue_timeout);
-    int result = job_record_write(run->record, JOB_RECORD_JOB, saved, err);
 
+    if (run->credential)
+        json_object_set_new(saved, "identity", json_text(saved_job_identify(run->credential).text));
+    int result = job_record_write(run->record, JOB_RECORD_JOB, saved, err);
     json_decref(saved);
     return result;
 }
@@ -71,6 +84,8 @@ struct saved_job *saved_job_read(const struct job_record *record, struct error *
     char *rsl = json_get_bytes(json, "rsl");
     saved->plan = json_incref(json_object_get(json, "plan"));
     saved->keys = json_incref(json_object_get(json, "keys"));
+    saved->version = json_get_integer(json, "version");
+    saved->identity = json_get_bytes(json, "identity");
     read_options(json, saved);
     saved->job =
         request_read(&(struct source){JOB_RECORD_JOB, rsl ? rsl : "", NULL}, "/", false, err);
@@ -90,6 +105,7 @@ void saved_job_destroy(struct saved_job *saved)
         return;
     for (size_t i = 0; i < COUNT_OF(saved->paths); i++)
         free(saved->paths[i]);
+    free(saved->identity);
     job_destroy(saved->job);
     json_decref(saved->plan);
     json_decref(saved->keys);

@@ -4,16 +4,22 @@
 
 #include "launcher/job_record.h"
 #include "launcher/run.h"
+#include "proxy/name.h"
 
 struct saved_job {
     struct options options;
     struct job *job;
     json_t *plan, *keys;
+    long version;
+    char *identity; /* of the proxy that submitted it; may be NULL */
     char *paths[3]; /* what the options point at */
 };
 
 /* Write the run's job, plan, keys and options into its record. */
 int saved_job_write(const struct run *run, struct error *err);
+
+/* The subject of the user whom a proxy stands for. */
+struct name_text saved_job_identify(const struct credential *credential);
 
 /* Returns NULL with `err` set on failure. */
 struct saved_job *saved_job_read(const struct job_record *record, struct error *err);

@@ -10,7 +10,10 @@
 enum { UNACKNOWLEDGED_MAX = 4 << 20 };
 
 struct stdin_feed {
-    struct channel *source, *stream;
+    struct channel *source; /* may be NULL */
+    struct channel *stream;
+    struct task *delivered;
+    bool is_resumed;
     struct evbuffer *unacknowledged;
     uint64_t acknowledged;
 };
@@ -23,25 +26,44 @@ static void copy_to_stream(struct stdin_feed *feed, struct evbuffer *from)
         evbuffer_add(feed->stream->output, evbuffer_pullup(from, -1), size);
 }
 
-static void feed_stream(void *context)
+static bool has_ended(const struct stdin_feed *feed)
 {
-    struct stdin_feed *feed = context;
+    return feed->source ? channel_is_exhausted(feed->source) : feed->is_resumed;
+}
+
+bool stdin_feed_is_delivered(const struct stdin_feed *feed, uint64_t *size)
+{
+    *size = feed->acknowledged;
+    return has_ended(feed) && !evbuffer_get_length(feed->unacknowledged);
+}
+
+static void take_acknowledgements(struct stdin_feed *feed)
+{
     struct frame acknowledgement;
 
-    if (!feed->stream)
-        return;
     while (http_status(feed->stream) == 200 && frame_take(feed->stream, &acknowledgement)) {
         size_t gained = MIN(acknowledgement.number - (uint32_t)feed->acknowledged,
                             evbuffer_get_length(feed->unacknowledged));
         evbuffer_drain(feed->unacknowledged, gained);
         feed->acknowledged += gained;
     }
-    if (evbuffer_get_length(feed->unacknowledged) < UNACKNOWLEDGED_MAX) {
+}
+
+static void feed_stream(void *context)
+{
+    struct stdin_feed *feed = context;
+
+    if (!feed->stream)
+        return;
+    take_acknowledgements(feed);
+    if (feed->source && evbuffer_get_length(feed->unacknowledged) < UNACKNOWLEDGED_MAX) {
         copy_to_stream(feed, feed->source->input);
         evbuffer_add_buffer(feed->unacknowledged, feed->source->input);
     }
-    if (channel_is_exhausted(feed->source))
-        channel_end(feed->stream);
+    if (!has_ended(feed))
+        return;
+    channel_end(feed->stream);
+    task_soon(feed->delivered);
 }
 
 static void stream_failed(void *context)
@@ -53,11 +75,20 @@ void stdin_feed_connect(struct stdin_feed *feed, struct http *http, const char *
 {
     static const struct channel_handlers handlers = {feed_stream, NULL, stream_failed};
 
+    if (!feed->source && !feed->is_resumed)
+        return;
     channel_destroy(feed->stream);
     feed->stream =
         rest_open(http, "PUT", "/v1/jobs/%s/stdin?offset=%ju", job, (uintmax_t)feed->acknowledged);
     copy_to_stream(feed, feed->unacknowledged);
     channel_watch(feed->stream, &handlers, feed);
+    feed_stream(feed);
+}
+
+void stdin_feed_resume(struct stdin_feed *feed, uint64_t size)
+{
+    feed->is_resumed = true;
+    feed->acknowledged = size;
 }
 
 bool stdin_feed_is_cut(const struct stdin_feed *feed)
@@ -65,14 +96,17 @@ bool stdin_feed_is_cut(const struct stdin_feed *feed)
     return !feed->stream;
 }
 
-struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd)
+struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd, struct task *delivered)
 {
     static const struct channel_handlers handlers = {feed_stream, NULL, NULL};
     struct stdin_feed *feed = xcalloc(1, sizeof *feed);
 
-    feed->source = wire_open(loop, fd, NULL);
     feed->unacknowledged = xcheck(evbuffer_new());
-    channel_watch(feed->source, &handlers, feed);
+    feed->delivered = delivered;
+    if (fd >= 0) {
+        feed->source = wire_open(loop, fd, NULL);
+        channel_watch(feed->source, &handlers, feed);
+    }
     return feed;
 }
 

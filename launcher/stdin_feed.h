@@ -5,8 +5,15 @@
 
 #include "common/http.h"
 
-/* Takes `fd`. */
-struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd);
+/* Takes `fd`. With -1 there is nothing to send, not even an end, before stdin_feed_resume().
+ * `delivered` is woken when stdin_feed_is_delivered() may have become true. */
+struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd, struct task *delivered);
+
+/* An earlier coordinator sent all of stdin, this many bytes, but perhaps not its end. */
+void stdin_feed_resume(struct stdin_feed *feed, uint64_t size);
+
+/* Whether stdin has ended and the site has all of it; if so, sets `*size`. */
+bool stdin_feed_is_delivered(const struct stdin_feed *feed, uint64_t *size);
 
 /* Send it to the job of this name on this connection, in place of any earlier one. */
 void stdin_feed_connect(struct stdin_feed *feed, struct http *http, const char *job);

@@ -59,7 +59,7 @@ test_expect_success '--output and --error write to files' '
     test_must_be_empty out && test_lines o out out && test_lines e err err
 '
 
-test_expect_success 'output that cannot be written fails the job' '
+test_expect_success 'output that cannot be written, and that no site keeps, is an error' '
     test_expect_code 125 gridrun --local -n 1 echo lost >/dev/full 2>err &&
     test_grep "No space left" err
 '

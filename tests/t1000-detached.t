@@ -145,14 +145,14 @@ test_expect_success 'a question that a manager leaves unanswered is put to the n
     test_expect_code 125 gridstat --wait "$job" && no_process_left
 '
 
-test_expect_success 'output that the site has lost part of is no success' '
+test_expect_success 'output that the site has lost part of is named, and the job keeps its result' '
     no_process_left &&
     job=$(gridrun --detach -hosts "$(contact south)" -n 1 sh -c "until test -e $WORK/print; do
         sleep 0.05; done; seq 100000") &&
     wait_until site_says running && kill_coordinator && touch print &&
     wait_until site_says done && kill_manager south && truncate -s 200K south/spool/accounts/*/jobs/$job.0/output &&
-    test_expect_code 125 gridattach "$job" >out 2>err &&
-    test_grep "site south: .*gone from the site.s disk" err && is failed
+    gridattach "$job" >out 2>err &&
+    test_grep "site south: .*gone from the site.s disk" err && is success
 '
 
 # The new coordinator hears through north that both are ready, while it still waits for south.

@@ -118,19 +118,6 @@ test_expect_success 'a manager that is killed fails the job too' '
     steady_output_is_whole out $RANKS 1 && nothing_is_left
 '
 
-test_expect_success 'if the coordinator alone is killed, the job is cancelled' '
-    steady_start "${ALL[@]}" && kill -KILL $(pgrep -P $job) && test_exits $job 125 && exec 8>&- &&
-    test_grep "coordinator ended with SIGKILL" err && nothing_is_left
-'
-
-test_expect_success 'a job whose stdin was cut short with gridrun is no success' '
-    steady_start "${ALL[@]}" --name cut-short && kill_together $(pgrep -P $job) $job && exec 8>&- &&
-    id=$(grep -l cut-short $WORK/homes/user/$LAB_ACCOUNT/.local/state/gridrun/jobs/*/status.json |
-        xargs jq -r .job) &&
-    test_expect_code 125 submit timeout 30 gridstat --wait $id 2>err &&
-    test_grep "stdin was cut short" err && nothing_is_left
-'
-
 test_expect_success 'a node that vanishes fails the job, and ends its own ranks' '
     steady_start "${ALL[@]}" --lease 4 &&
     lab router ip link set s1n1-eth0 down && test_when_finished "lab router ip link set s1n1-eth0 up" &&

@@ -2,8 +2,8 @@
  * answer to its request acknowledges it: a frame whose number is the count of bytes taken, modulo
  * 2^32. So after a reconnection every byte still arrives once.
  *
- * A coordinator that takes the job up has no stdin, and sends none from byte 0. If the job had had
- * some but not its end, that fails the job: its rank must not take a part for the whole. */
+ * A stdin that ends before what the job has had already fails the job: its rank must not take a
+ * part for the whole. */
 #ifndef GRAM_MANAGER_INPUT_H
 #define GRAM_MANAGER_INPUT_H
 

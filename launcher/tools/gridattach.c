@@ -1,16 +1,19 @@
 /* gridattach: a job's output from its start, then live, and then its result. */
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
-#include "launcher/output_file.h"
+#include "common/units.h"
+#include "launcher/appends.h"
+#include "launcher/output_copy.h"
 #include "launcher/printer.h"
-#include "launcher/tools/site_client.h"
+#include "launcher/tools/site_reading.h"
 #include "launcher/tools/tool.h"
 #include "launcher/tools/watch.h"
-#include "protocol/event.h"
-#include "protocol/plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -22,48 +25,125 @@ static const char usage[] =
     "  --help              print this and exit\n"
     "  --version           print the version and exit\n";
 
+/* The file of a detached job's --output or --error, which its record has no copy of. */
+struct named_file {
+    char *path; /* NULL if there is none */
+    off_t printed;
+    bool is_read;
+};
+
 struct attachment {
     struct watch watch;
     struct plan plan;
     struct printer *printer;
-    struct event_base *loop;
-    size_t reading;
-    struct error failure; /* empty if there is none */
+    struct named_file output, error;
+    struct output_cursor *copies; /* by site; NULL unless the job is detached */
 };
 
-/* One site's output: the copy that a detached job's coordinator keeps, or else the site's own. */
-struct source {
-    struct attachment *attachment;
-    int copy;
-    uint64_t offset;
-    struct site_client *client;
-    struct channel *stream;
-};
+static void say(struct attachment *attachment, const char *format, ...) PRINTF_LIKE(2);
 
-static void print_record(void *printer, struct frame record, const char *body)
+static void say(struct attachment *attachment, const char *format, ...)
 {
-    if (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR)
-        printer_take(printer, record.type, record.number, body, record.size);
+    struct error line;
+
+    error_format_rest(&line, format);
+    printer_say(attachment->printer, line.text);
 }
 
-static bool print_copies(struct attachment *attachment, struct source *sources)
+static void print_record(void *context, struct frame record, const char *body)
 {
-    bool printed = false;
+    struct attachment *attachment = context;
 
-    for (size_t i = 0; i < attachment->plan.site_count; i++)
-        printed |= output_file_read(sources[i].copy, &sources[i].offset, print_record,
-                                    attachment->printer);
+    if ((record.type == OUTPUT_STDOUT && !attachment->output.path)
+        || (record.type == OUTPUT_STDERR && !attachment->error.path))
+        printer_take(attachment->printer, record.type, record.number, body, record.size);
+}
+
+static void print_copied_record(void *context, UNUSED uint64_t offset, struct frame record,
+                                const char *body)
+{
+    print_record(context, record, body);
+}
+
+static bool flush(void *context)
+{
+    struct attachment *attachment = context;
+
     printer_flush(attachment->printer);
+    return !printer_errno(attachment->printer);
+}
+
+static void say_dropped(void *context, unsigned site, uint64_t size)
+{
+    struct attachment *attachment = context;
+
+    printer_finish(attachment->printer);
+    say(attachment, "site %s: %s of output were dropped here; --output FILE keeps all of a job's",
+        attachment->plan.sites[site].contact, size_format(size).text);
+}
+
+static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped};
+
+/* The site keeps more than the copy does. */
+static void fill_gap(struct attachment *attachment, struct site_range gap)
+{
+    struct error err;
+
+    if (!attachment->plan.throwaway
+        && site_reading_run(&attachment->plan, &gap, 1, &on_reading, attachment, &err) < 0)
+        say(attachment, "cannot read what the job's record has dropped: %s", err.text);
+    if (gap.from < gap.to && !printer_errno(attachment->printer))
+        say_dropped(attachment, gap.site, gap.to - gap.from);
+}
+
+static bool print_copy(struct attachment *attachment, struct output_cursor *copy)
+{
+    uint64_t reached = copy->offset;
+    enum output_step step = output_copy_read(copy, print_copied_record, attachment);
+
+    if (step == OUTPUT_DROPPED)
+        fill_gap(attachment, (struct site_range){copy->site, reached, copy->offset, false});
+    return step != OUTPUT_AT_END;
+}
+
+/* It is opened each time, so that NFS shows what another host has added. */
+static bool print_file(struct attachment *attachment, struct named_file *file,
+                       enum output_record kind)
+{
+    static char block[1 << 20];
+    struct stat status;
+    int fd = file->is_read && file_stat_fresh(file->path, &status) == 0
+                 ? open(file->path, O_RDONLY | O_CLOEXEC)
+                 : -1;
+
+    if (fd < 0)
+        return false;
+    ssize_t got = pread(fd, block, sizeof block, file->printed);
+    close(fd);
+    if (got <= 0)
+        return false;
+    printer_copy(attachment->printer, kind, block, (size_t)got);
+    file->printed += got;
+    return true;
+}
+
+static bool print_what_is_here(struct attachment *attachment)
+{
+    bool printed = print_file(attachment, &attachment->output, OUTPUT_STDOUT);
+
+    printed |= print_file(attachment, &attachment->error, OUTPUT_STDERR);
+    for (size_t i = 0; attachment->copies && i < attachment->plan.site_count; i++)
+        printed |= print_copy(attachment, &attachment->copies[i]);
     return printed;
 }
 
-static int follow_job(struct attachment *attachment, struct source *sources, struct error *err)
+static int follow_job(struct attachment *attachment, struct error *err)
 {
     for (;;) {
         /* The copies are whole before the status says that the job has ended. */
         int ended = watch_poll(&attachment->watch, err);
-        bool printed = print_copies(attachment, sources);
-        if (printer_errno(attachment->printer))
+        bool printed = print_what_is_here(attachment);
+        if (!flush(attachment))
             return 0;
         if (printed) {
             attachment->watch.polls = 0;
@@ -76,109 +156,94 @@ static int follow_job(struct attachment *attachment, struct source *sources, str
     }
 }
 
-static void stream_progressed(void *context)
+/* From where the copies end, if there are any. */
+static int read_from_sites(struct attachment *attachment, struct error *err)
 {
-    struct source *source = context;
-    struct attachment *attachment = source->attachment;
-    struct channel *stream = source->stream;
-    struct frame record;
-    struct error err;
-    int started = rest_check_start(stream, &err);
+    size_t count = attachment->plan.site_count;
+    struct site_range *ranges = xcalloc(count, sizeof *ranges);
+    bool has_started = json_get_string(attachment->watch.status, "started");
 
-    while (started > 0 && frame_peek(stream, &record)) {
-        const char *bytes =
-            (const char *)evbuffer_pullup(stream->input, FRAME_HEADER_SIZE + record.size);
-        print_record(attachment->printer, record, bytes + FRAME_HEADER_SIZE);
-        evbuffer_drain(stream->input, FRAME_HEADER_SIZE + record.size);
-    }
-    printer_flush(attachment->printer);
-    if (started >= 0 && !stream->input_ended && !stream->failure
-        && !printer_errno(attachment->printer))
-        return;
-    if (started > 0 && stream->failure)
-        error_format(&err, "%s", stream->failure);
-    /* A site that never had the job has no output to miss. */
-    if (started < 0
-            ? http_status(stream) != 404 || json_get_string(attachment->watch.status, "started")
-            : stream->failure && !stream->input_ended) {
-        site_client_explain(source->client, &err);
-        error_format(&attachment->failure, "cannot read the job's output: %s", err.text);
-    }
-    channel_drop(&source->stream);
-    if (--attachment->reading == 0)
-        event_base_loopbreak(attachment->loop);
+    for (unsigned i = 0; i < count; i++)
+        ranges[i] = (struct site_range){i, attachment->copies ? attachment->copies[i].offset : 0,
+                                        UINT64_MAX, !has_started};
+    int result = site_reading_run(&attachment->plan, ranges, count, &on_reading, attachment, err);
+    free(ranges);
+    return result < 0 ? error_prefix(err, "cannot read the job's output") : 0;
 }
 
-static int read_from_sites(struct attachment *attachment, struct source *sources, struct error *err)
+static int attach(struct attachment *attachment, struct error *err)
 {
-    static const struct channel_handlers handlers = {stream_progressed, NULL, stream_progressed};
-
-    attachment->loop = loop_create();
-    for (unsigned i = 0; i < attachment->plan.site_count; i++) {
-        struct source *source = &sources[i];
-        if (!(source->client =
-                  site_client_open(attachment->loop, attachment->plan.sites[i].contact, err)))
-            return -1;
-        source->stream = rest_open(site_client_http(source->client), "GET", "/v1/jobs/%s/output",
-                                   plan_name_at(&attachment->plan, i).text);
-        channel_end(source->stream);
-        channel_watch(source->stream, &handlers, source);
-        attachment->reading++;
-    }
-    event_base_dispatch(attachment->loop);
-    *err = attachment->failure;
-    return err->text[0] ? -1 : 0;
-}
-
-static int attach(struct attachment *attachment, bool has_copies, struct error *err)
-{
-    struct source *sources = xcalloc(attachment->plan.site_count, sizeof *sources);
     int result = watch_poll(&attachment->watch, err);
 
-    for (unsigned i = 0; i < attachment->plan.site_count; i++) {
-        sources[i] = (struct source){.attachment = attachment, .copy = -1};
-        if (has_copies
-            && (sources[i].copy = output_file_open(attachment->watch.record, i, err)) < 0)
-            result = -1;
-    }
-    if (result >= 0 && !has_copies)
-        result = read_from_sites(attachment, sources, err);
-    if (result >= 0)
-        result = follow_job(attachment, sources, err);
+    if (result >= 0 && !attachment->copies)
+        result = read_from_sites(attachment, err);
+    if (result >= 0 || attachment->copies)
+        result = follow_job(attachment, err);
+    if (result > 0 && attachment->copies && json_get_flag(attachment->watch.status, "incomplete"))
+        result = read_from_sites(attachment, err);
     printer_finish(attachment->printer);
-    for (size_t i = 0; i < attachment->plan.site_count; i++) {
-        channel_destroy(sources[i].stream);
-        site_client_destroy(sources[i].client);
-        if (sources[i].copy >= 0)
-            close(sources[i].copy);
+    return result;
+}
+
+static void find_file(struct attachment *attachment, struct named_file *file, const json_t *saved,
+                      const char *key)
+{
+    struct stat status;
+
+    file->path = json_get_bytes(saved, key);
+    if (!appends_serve_option(&(struct options){.detach = true}, file->path)) {
+        replace_text(&file->path, NULL);
+        return;
     }
-    free(sources);
+    file_refresh(file->path);
+    file->is_read = stat(file->path, &status) == 0 && S_ISREG(status.st_mode);
+    if (!file->is_read)
+        say(attachment, "the job's --%s went to %s, which cannot be read", key, file->path);
+}
+
+static void find_copies(struct attachment *attachment, const json_t *saved)
+{
+    attachment->copies = xcalloc(attachment->plan.site_count, sizeof *attachment->copies);
+    for (unsigned i = 0; i < attachment->plan.site_count; i++)
+        attachment->copies[i] =
+            (struct output_cursor){.record = attachment->watch.record, .site = i};
+    /* Format 1 has a copy of those too. */
+    if (json_get_integer(saved, "version") < JOB_RECORD_VERSION)
+        return;
+    find_file(attachment, &attachment->output, saved, "output");
+    find_file(attachment, &attachment->error, saved, "error");
+    if (attachment->output.is_read && attachment->error.is_read)
+        attachment->error.is_read = !file_is_same(attachment->output.path, attachment->error.path);
+}
+
+static int prepare(struct attachment *attachment, struct options *options, struct error *err)
+{
+    json_t *saved = job_record_read(attachment->watch.record, JOB_RECORD_JOB, err);
+    int result =
+        saved ? plan_from_json(json_object_get(saved, "plan"), &attachment->plan, err) : -1;
+    long ranks = 0;
+
+    options->label_output |= json_get_flag(saved, "label_output");
+    for (size_t i = 0; i < attachment->plan.subjob_count; i++)
+        ranks += attachment->plan.subjobs[i].count;
+    if (result == 0 && !(attachment->printer = printer_create(options, ranks, err)))
+        result = -1;
+    if (result == 0 && json_get_flag(saved, "detach"))
+        find_copies(attachment, saved);
+    json_decref(saved);
     return result;
 }
 
 static int open_and_attach(struct attachment *attachment, struct options *options,
                            struct error *err)
 {
-    json_t *saved = job_record_read(attachment->watch.record, JOB_RECORD_JOB, err);
-    int result =
-        saved ? plan_from_json(json_object_get(saved, "plan"), &attachment->plan, err) : -1;
-    bool has_copies = json_get_flag(saved, "detach");
-    long ranks = 0;
-
-    options->label_output |= json_get_flag(saved, "label_output");
-    json_decref(saved);
-    for (size_t i = 0; i < attachment->plan.subjob_count; i++)
-        ranks += attachment->plan.subjobs[i].count;
-    if (result < 0 || !(attachment->printer = printer_create(options, ranks, err)))
+    if (prepare(attachment, options, err) < 0)
         return -1;
-    result = attach(attachment, has_copies, err);
+    int result = attach(attachment, err);
     errno = printer_errno(attachment->printer);
     if (errno == EPIPE)
         exit(EXIT_BY_SIGNAL + SIGPIPE);
-    if (errno)
-        result = error_set(err, "cannot write the job's output: %m");
-    printer_destroy(attachment->printer);
-    return result;
+    return errno ? error_set(err, "cannot write the job's output: %m") : result;
 }
 
 int main(int argc, char **argv)
@@ -197,8 +262,10 @@ int main(int argc, char **argv)
                          || open_and_attach(&attachment, &options, &err) < 0
                      ? tool_fail(&err)
                      : watch_conclude(&attachment.watch);
-    if (attachment.loop)
-        event_base_free(attachment.loop);
+    printer_destroy(attachment.printer);
+    free(attachment.copies);
+    free(attachment.output.path);
+    free(attachment.error.path);
     plan_clear(&attachment.plan);
     watch_clear(&attachment.watch);
     return status;

@@ -62,7 +62,7 @@ static int ask_to_cancel(struct watch *watch, const char *id, const json_t *mann
     if (watch_open(watch, id, err) < 0)
         return -1;
     return watch_has_ended(watch) ? 0
-                                  : job_record_write(watch->record, JOB_RECORD_CANCEL, manner, err);
+                                  : job_record_request_cancel(watch->record, manner, err);
 }
 
 int main(int argc, char **argv)

@@ -163,6 +163,8 @@ static int print_report(const struct watch *watch)
 
     if (!report)
         return tool_fail(&err);
+    /* On a full disk the status is the newer. */
+    json_object_update_existing(report, watch->status);
     print_json(report);
     json_decref(report);
     return 0;
@@ -211,13 +213,14 @@ static int follow(const struct request *request, struct watch *watches, size_t c
     if (!request->wait)
         watch_settle(watches, count, false, CATCH_UP_SECONDS);
     for (size_t i = 0; i < count; i++) {
-        const char *trouble = json_get_string(watches[i].status, "trouble");
         int own = request->wait ? wait_for(&watches[i]) : 0;
         status = status ? status : own;
-        if (!request->wait && trouble)
-            log_line("job %s: %s", watches[i].record->id, trouble);
-        else if (!request->wait && named && !request->json)
+        if (request->wait)
+            continue;
+        if (named && !request->json)
             watch_conclude(&watches[i]);
+        else if (named || !job_record_status_is_final(watches[i].status))
+            watch_warn(&watches[i]);
     }
     if (!named)
         print_all(request, watches, count);

@@ -5,15 +5,17 @@
 #include "common/terminal.h"
 #include "common/units.h"
 #include "launcher/revival.h"
+#include "launcher/tools/site_verdict.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { PAUSE_STEP_US = 2000, PAUSE_MAX_US = 100000, REVIVALS_MAX = 5 };
+static const double ASKING_SECONDS = 10;
 
 static int read_status(struct watch *watch, struct error *err)
 {
-    json_t *status = job_record_read(watch->record, JOB_RECORD_STATUS, err);
+    json_t *status = job_record_read_status(watch->record, err);
 
     if (!status)
         return -1;
@@ -42,25 +44,80 @@ bool watch_has_ended(const struct watch *watch)
     return json_get_string(watch->status, "ended");
 }
 
-int watch_poll(struct watch *watch, struct error *err)
+static void note_silence(struct watch *watch, const struct owner_status *coordinator)
 {
-    if (watch_has_ended(watch))
-        return 1;
-    /* In this order, a coordinator that has gone has written all that it ever will. */
-    bool claimed = job_record_is_claimed(watch->record);
-    if (read_status(watch, err) < 0)
-        return -1;
-    if (claimed || watch_has_ended(watch))
-        return watch_has_ended(watch);
+    struct error why;
+
+    if (coordinator->silence <= OWNER_LATE_SECONDS)
+        return;
+    error_format(&why,
+                 "its coordinator on %s is silent, so this may be out of date; it is taken up here "
+                 "after %s of that",
+                 coordinator->host, duration_format(watch->record->patience).text);
+    json_object_set_new(watch->status, "trouble", json_text(why.text));
+}
+
+/* For a job that cannot have a coordinator, as when its record cannot be written at all. */
+static int ask_sites(struct watch *watch, struct error *err)
+{
+    struct error cause = *err, warning;
+    struct plan plan = {0};
+    int ended =
+        watch_read_plan(watch, &plan, err) < 0 ? -1 : site_verdict_ask(&plan, watch->status, err);
+
+    plan_clear(&plan);
+    watch->asked_at = time_monotonic();
+    if (ended < 0)
+        return error_set(err, "job %s may still be running, but cannot be followed: %s; and %s",
+                         watch->record->id, cause.text, err->text);
+    error_format(
+        &warning,
+        "%s; the sites keep the job's output and files, so mend that and run \"gridstat %s\"",
+        cause.text, watch->record->id);
+    json_object_update_new(watch->status, json_pack("{sn s[o] sb}", "trouble", "warnings",
+                                                    json_text(warning.text), "incomplete", true));
+    return ended;
+}
+
+static int revive(struct watch *watch, struct error *err)
+{
+    const char *trouble = json_get_string(watch->status, "trouble");
+
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    const char *trouble = json_get_string(watch->status, "trouble");
-    if ((watch->revivals && trouble) || watch->revivals == REVIVALS_MAX)
+    if (watch->revivals && watch_has_ended(watch))
+        return 1;
+    if (watch->revivals && trouble)
         return error_set(err, "job %s may still be running, but cannot be followed: %s",
-                         watch->record->id, trouble ? trouble : "its coordinator keeps ending");
-    int revived = revival_start(watch->record, err);
-    watch->revivals += revived > 0;
-    return revived < 0 ? -1 : 0;
+                         watch->record->id, trouble);
+    int revived = watch->revivals < REVIVALS_MAX ? revival_start(watch->record, err)
+                                                 : error_set(err, "its coordinator keeps ending");
+    if (revived < 0)
+        return watch_has_ended(watch) ? 1 : ask_sites(watch, err);
+    if (revived)
+        watch->revivals++;
+    return 0;
+}
+
+int watch_poll(struct watch *watch, struct error *err)
+{
+    if (watch->is_concluded || job_record_status_is_final(watch->status))
+        return 1;
+    if (watch->asked_at && time_monotonic() < watch->asked_at + ASKING_SECONDS)
+        return 0;
+    /* In this order, a coordinator that has gone has written all that it ever will. */
+    struct owner_status coordinator = job_record_find_coordinator(watch->record);
+    if (read_status(watch, err) < 0)
+        return -1;
+    if (job_record_status_is_final(watch->status))
+        return 1;
+    if (coordinator.state != OWNER_GONE) {
+        note_silence(watch, &coordinator);
+        return 0;
+    }
+    int result = revive(watch, err);
+    watch->is_concluded = result > 0;
+    return result;
 }
 
 void watch_pause(struct watch *watch)
@@ -97,6 +154,17 @@ void watch_settle(struct watch *watches, size_t count, bool until_end, double se
     }
 }
 
+void watch_warn(const struct watch *watch)
+{
+    const json_t *warnings = json_object_get(watch->status, "warnings");
+    const char *trouble = json_get_string(watch->status, "trouble");
+
+    for (size_t i = 0; i < json_array_size(warnings); i++)
+        log_line("job %s: %s", watch->record->id, json_string_value(json_array_get(warnings, i)));
+    if (trouble)
+        log_line("job %s: %s", watch->record->id, trouble);
+}
+
 int watch_conclude(const struct watch *watch)
 {
     const json_t *notes = json_object_get(watch->status, "notes");
@@ -104,6 +172,7 @@ int watch_conclude(const struct watch *watch)
 
     for (size_t i = 0; i < json_array_size(notes); i++)
         log_line("%s", json_string_value(json_array_get(notes, i)));
+    watch_warn(watch);
     if (error)
         log_line("job %s: %s", watch->record->id, error);
     return (int)json_get_integer(watch->status, "exit_code");

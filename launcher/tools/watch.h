@@ -9,6 +9,8 @@ struct watch {
     struct job_record *record;
     json_t *status; /* as last read */
     unsigned revivals, polls;
+    bool is_concluded; /* nothing more is to be had of it for now */
+    double asked_at;   /* when the sites last were, for a job that cannot have a coordinator */
 };
 
 /* Read the job's status. Returns 0, or -1 with `err` set; either way call watch_clear() later. */
@@ -19,9 +21,9 @@ int watch_read_plan(const struct watch *watch, struct plan *plan, struct error *
 
 bool watch_has_ended(const struct watch *watch);
 
-/* Read the status again, and revive the coordinator of a job that needs one. Returns 1 if the job
- * has ended, 0 if it has not, or -1 with `err` set if a coordinator of ours gave up on its sites.
- */
+/* Read the status again, and revive the coordinator of a job that needs one. A job that has ended
+ * with something missing gets one try at that. Returns 1 if the job has ended, 0 if it has not, or
+ * -1 with `err` set if there is no way to learn more. */
 int watch_poll(struct watch *watch, struct error *err);
 
 /* Sleep between polls, for longer as they add up. */
@@ -31,7 +33,11 @@ void watch_pause(struct watch *watch);
  * all have ended; but for at most `seconds`. */
 void watch_settle(struct watch *watches, size_t count, bool until_end, double seconds);
 
-/* Say what gridrun would have said at the job's end. Returns the status it would have exited with.
+/* Say what is missing or lost, and what keeps the job from being followed. */
+void watch_warn(const struct watch *watch);
+
+/* Say that, and the rest of what gridrun would have said at the job's end. Returns the status it
+ * would have exited with.
  */
 int watch_conclude(const struct watch *watch);
 

@@ -1,0 +1,30 @@
+/* Reading a job's output from its sites as an observer (gass/spool.h), which the job never notices.
+ */
+#ifndef LAUNCHER_TOOLS_SITE_READING_H
+#define LAUNCHER_TOOLS_SITE_READING_H
+
+#include "common/frame.h"
+#include "protocol/plan.h"
+
+struct site_reading_handlers {
+    void (*record)(void *context, struct frame record, const char *body);
+    /* No more has come for now. Returns whether to go on. */
+    bool (*pause)(void *context);
+    /* The site no longer has this many bytes, which would have come next. */
+    void (*gap)(void *context, unsigned site, uint64_t size);
+};
+
+/* Offsets in one site's output. With UINT64_MAX for `to`, it is followed until it ends. */
+struct site_range {
+    unsigned site;
+    uint64_t from, to;
+    bool may_be_unknown; /* it is no failure if the site never had the job */
+};
+
+/* Read all the ranges at once, advancing each one's `from`. Returns 0, or -1 with `err` set if any
+ * could not be read. */
+int site_reading_run(const struct plan *plan, struct site_range *ranges, size_t count,
+                     const struct site_reading_handlers *handlers, void *context,
+                     struct error *err);
+
+#endif
