@@ -214,17 +214,18 @@ static int has_children(void)
     return pid == 0;
 }
 
-void process_end(pid_t pid)
+void process_end(pid_t pid, bool with_group)
 {
     const double kill_at = time_monotonic() + 0.1;
+    const pid_t target = with_group ? -pid : pid;
 
     /* Whoever else reaped it has also made its id free for another process. */
-    if (!is_child(pid))
+    if (waitpid(pid, NULL, WNOHANG) != 0)
         return;
-    kill(-pid, SIGTERM);
+    kill(target, SIGTERM);
     while (waitpid(pid, NULL, WNOHANG) == 0) {
         if (time_monotonic() > kill_at)
-            kill(-pid, SIGKILL);
+            kill(target, SIGKILL);
         usleep(200);
     }
 }

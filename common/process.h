@@ -51,9 +51,9 @@ int process_start_thread(pthread_t *thread, void *(*function)(void *), void *con
 /* Become the parent of any orphan among our descendants. */
 void process_adopt_orphans(void);
 
-/* End a child of process_spawn(), with its process group, and reap it. It gets SIGTERM and a
- * moment. */
-void process_end(pid_t pid);
+/* End a child of process_spawn() and reap it. It gets SIGTERM and a moment. So does its process
+ * group if `with_group` is set, unless the child has ended by itself. */
+void process_end(pid_t pid, bool with_group);
 
 /* Kill and reap every child, and then those whom that orphans, until none is left. Gives up after
  * a few seconds on one that the kernel will not let go. */

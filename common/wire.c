@@ -332,7 +332,7 @@ static void release(struct channel *channel)
     if (wire->fd >= 0)
         close(wire->fd);
     if (wire->process > 0)
-        process_end(wire->process);
+        process_end(wire->process, !channel->received && !channel->input_ended);
 }
 
 static const struct channel_kind kind = {send_output, update_reading, release};

@@ -17,7 +17,9 @@ struct channel *wire_dial(struct event_base *loop, const char *host, int port, S
 struct channel *wire_open_pipes(struct event_base *loop, int input, int output);
 
 /* Takes a socket to a child of process_spawn(), which is ended and reaped when the channel is
- * destroyed. Either may be -1, for a child that did not start. */
+ * destroyed. Its own children are ended only if it has not yet sent anything: an ssh that has
+ * logged in may have left a connection that others share, with a ProxyJump in its process group.
+ * Either may be -1, for a child that did not start. */
 struct channel *wire_open_process(struct event_base *loop, int socket, pid_t process);
 
 /* Whether the socket is connected; whether the handshake, if there is one, has finished too. */

@@ -97,12 +97,11 @@ static struct claim_status look_for_old_manager(const char *folder)
     free(path);
     if (journal < 0)
         return status;
-    if (local_socket_is_bound(folder, RECORD_API_SOCKET)) {
-        status.owner.state = OWNER_HERE;
-    } else if (!has_ended(folder) && began_elsewhere(folder, journal, &status.owner)) {
+    bool is_bound = local_socket_is_bound(folder, RECORD_API_SOCKET);
+    if (!is_bound && !has_ended(folder) && began_elsewhere(folder, journal, &status.owner)) {
         status.owner.state = OWNER_ELSEWHERE;
         status.is_old_version = true;
-    } else if (flock(journal, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+    } else if (is_bound || (flock(journal, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK)) {
         status.owner.state = OWNER_HERE;
     }
     close(journal);

@@ -31,6 +31,7 @@ liblauncher_a_SOURCES = \
 	launcher/sites_conf.c launcher/sites_conf.h \
 	launcher/sources.c launcher/sources.h \
 	launcher/ssh.c launcher/ssh.h \
+	launcher/ssh_refusals.c launcher/ssh_refusals.h \
 	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
 	launcher/targets.c launcher/targets.h \

@@ -35,6 +35,12 @@ static double verdict_seconds(const struct run *run)
 
 double outage_patience(const struct run *run)
 {
+    const struct site *unreached = outage_find(run, 0);
+
+    /* Only the user can mend that, and the next command brings the user's terminal and ssh agent.
+     */
+    if (!run->front && unreached && site_refuses_login(unreached))
+        return 0;
     if (run_is_cancelled(run))
         return CANCEL_PATIENCE_SECONDS;
     for (size_t i = 0; i < run->plan.site_count; i++)

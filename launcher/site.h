@@ -42,6 +42,9 @@ bool site_has_answered(const struct site *site);
 const char *site_trouble(const struct site *site);
 unsigned site_seconds_unreached(const struct site *site);
 
+/* Whether that is because it refused our ssh login. */
+bool site_refuses_login(const struct site *site);
+
 /* For the report: "network", "staging", "nodes", "barrier", a scheduler's reason, or NULL. */
 const char *site_waiting_for(const struct site *site);
 

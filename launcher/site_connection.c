@@ -3,9 +3,11 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/terminal.h"
+#include "common/units.h"
 #include "common/wire.h"
 #include "launcher/coordinator.h"
 #include "launcher/ssh.h"
+#include "launcher/ssh_refusals.h"
 #include "launcher/widening.h"
 #include "proxy/gsi.h"
 
@@ -16,6 +18,9 @@ enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
 /* A connection that brings this much in a second is near the limit of one TCP window. */
 enum { BYTES_WORTH_WIDENING = 32 << 20 };
 static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
+/* A refusal may pass, as when the site's directory service was down. The pause doubles each time.
+ */
+static const double REFUSAL_PAUSE_SECONDS = 120;
 
 struct site_connection {
     struct run *run;
@@ -30,6 +35,7 @@ struct site_connection {
     struct widening *widening; /* NULL until the present connection has had its try */
     bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
+    double refusal_pause; /* 0 unless the last ssh login was refused */
     uint64_t received_at_tick;
 };
 
@@ -47,14 +53,17 @@ void site_connection_renew(struct site_connection *connection)
     /* Servers ban those who keep trying. */
     if (connection->ssh.wire)
         pause *= SSH_PAUSE_FACTOR;
+    connection->refusal_pause = ssh_is_refused(&connection->ssh, connection->http)
+                                    ? MAX(2 * connection->refusal_pause, REFUSAL_PAUSE_SECONDS)
+                                    : 0;
+    ssh_clear(&connection->ssh, connection->http);
     http_destroy(connection->http);
-    ssh_clear(&connection->ssh);
     widening_destroy(connection->widening);
     connection->widening = NULL;
     connection->is_wide = false;
     connection->http = NULL;
     connection->wire = NULL;
-    task_after(connection->dial, pause);
+    task_after(connection->dial, MAX(pause, connection->refusal_pause));
 }
 
 static enum site_reach find_reach(const struct channel *wire)
@@ -182,6 +191,32 @@ static bool can_afford_widening(const struct run *run)
            == 0;
 }
 
+/* Once gridrun has returned, the terminal is the shell's again. */
+static bool may_ask_user(const struct site_connection *connection)
+{
+    return connection->run->front || (connection->run->is_catching_up && !connection->failures);
+}
+
+/* A new job's first login is always tried, as is one that the user is there to answer. */
+static bool postpone_login(struct site_connection *connection, const struct contact *contact)
+{
+    bool is_attended = may_ask_user(connection) && terminal_path();
+    double pause = connection->key && !is_attended ? ssh_refusals_pause(contact) : 0;
+    struct error why;
+
+    if (!pause)
+        return false;
+    connection->refusal_pause = MAX(connection->refusal_pause, REFUSAL_PAUSE_SECONDS);
+    task_after(connection->dial, REFUSAL_PAUSE_SECONDS);
+    error_format(&why,
+                 "it refused several ssh logins, so to avoid a ban none is tried for %s; mend the "
+                 "login, and then run \"gridstat --site %s\"",
+                 duration_format(pause).text,
+                 connection->run->plan.sites[connection->site].contact);
+    connection->handlers->broke(connection->context, REASON_NETWORK, false, why.text);
+    return true;
+}
+
 static void dial(void *context)
 {
     struct site_connection *connection = context;
@@ -189,13 +224,13 @@ static void dial(void *context)
     const struct plan_site *site = &run->plan.sites[connection->site];
     const struct site_route *route = &run->routes[connection->site];
 
+    if (route->contact.ssh && postpone_login(connection, &route->contact))
+        return;
     connection->attempts++;
     connection->silent_ticks = 0;
     connection->received_at_tick = 0;
     if (route->contact.ssh) {
-        /* Once gridrun has returned, the terminal is the shell's again. */
-        connection->http = ssh_open(&connection->ssh, run->loop, route,
-                                    run->front || (run->is_catching_up && !connection->failures),
+        connection->http = ssh_open(&connection->ssh, run->loop, route, may_ask_user(connection),
                                     &on_http, connection);
         connection->wire = connection->ssh.wire;
     } else {
@@ -237,6 +272,11 @@ enum site_reach site_connection_reach(const struct site_connection *connection)
     return connection->is_wide ? SITE_AUTHENTICATED : find_reach(connection->wire);
 }
 
+bool site_connection_is_refused(const struct site_connection *connection)
+{
+    return connection->refusal_pause && !connection->http;
+}
+
 void site_connection_tick(struct site_connection *connection)
 {
     double patience =
@@ -260,11 +300,12 @@ void site_connection_close(struct site_connection *connection)
 {
     if (!connection)
         return;
-    if (site_connection_reach(connection) == SITE_AUTHENTICATED)
+    enum site_reach reach = site_connection_reach(connection);
+    ssh_clear(&connection->ssh, connection->http);
+    if (reach == SITE_AUTHENTICATED)
         http_close(connection->http);
     else
         http_destroy(connection->http);
-    ssh_clear(&connection->ssh);
     widening_destroy(connection->widening);
     task_destroy(connection->dial);
     free(connection);

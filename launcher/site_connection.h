@@ -39,6 +39,9 @@ struct http *site_connection_http(const struct site_connection *connection);
 enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_LOGGING_IN, SITE_AUTHENTICATED };
 enum site_reach site_connection_reach(const struct site_connection *connection);
 
+/* Whether the site refused our ssh login, so that the next is minutes away. */
+bool site_connection_is_refused(const struct site_connection *connection);
+
 /* Put into the user's words why a wire to a site failed. */
 enum failure_reason site_connection_explain(const struct channel *wire, const char *host, int port,
                                             const char *why, struct error *err);

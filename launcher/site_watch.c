@@ -103,6 +103,11 @@ unsigned site_seconds_unreached(const struct site *site)
     return site->seconds_unlinked;
 }
 
+bool site_refuses_login(const struct site *site)
+{
+    return site->connection && site_connection_is_refused(site->connection);
+}
+
 /* NULL unless the site's part is in a scheduler's queue. */
 static const char *waiting_for(const struct site *site)
 {

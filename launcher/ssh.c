@@ -5,11 +5,13 @@
 #include "common/process.h"
 #include "common/terminal.h"
 #include "common/wire.h"
+#include "launcher/ssh_refusals.h"
 #include "protocol/event.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -62,14 +64,12 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
     struct error err;
     int pair[2] = {-1, -1};
 
-    *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC),
-                                .agent = route->defaults.agent,
-                                .is_local = route->local_login};
-    if (login->is_local)
+    *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC), .route = route};
+    if (route->local_login)
         words_add_all(&command, route->local_login);
     else
         write_command(&route->contact, &route->defaults, may_ask, &command);
-    write_environment(may_ask && !login->is_local, &environment);
+    write_environment(may_ask && !route->local_login, &environment);
     pid_t pid =
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
             ? error_set(&err, "cannot make a socket: %m")
@@ -90,13 +90,14 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
 
 void ssh_explain(const struct ssh_login *login, const struct http *http, struct error *err)
 {
-    const char *agent = login->agent ? login->agent : "gridagent";
+    const struct site_route *route = login->route;
+    const char *agent = route->defaults.agent ? route->defaults.agent : "gridagent";
     struct error said;
 
-    process_explain_end(login->is_local ? agent : "ssh", login->messages, 0, &said);
+    process_explain_end(route->local_login ? agent : "ssh", login->messages, 0, &said);
     if (lseek(login->messages, 0, SEEK_END) == 0)
         error_format(&said, "%s", login->wire->failure ? login->wire->failure : "it ended");
-    if (login->is_local)
+    if (route->local_login)
         error_format(err, "its agent has stopped: %s; check gridrun's installation", said.text);
     else if (http_has_begun(http))
         error_format(err, "the ssh connection broke: %s; check the network", said.text);
@@ -117,9 +118,32 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
         error_format(err, "cannot log in: %s; check that plain ssh to the site works", said.text);
 }
 
-void ssh_clear(struct ssh_login *login)
+bool ssh_is_refused(const struct ssh_login *login, const struct http *http)
 {
-    if (login->wire)
-        close(login->messages);
+    static const char *const signs[] = {"Permission denied (", "Too many authentication failures",
+                                        "Host key verification failed"};
+    char said[4096] = "";
+
+    if (!login->wire || http_has_begun(http))
+        return false;
+    /* After a jump host's refusal, ssh goes on to say more. */
+    off_t from = MAX(lseek(login->messages, 0, SEEK_END) - (off_t)sizeof said + 1, 0);
+    if (pread(login->messages, said, sizeof said - 1, from) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(said, signs[i]))
+            return true;
+    return false;
+}
+
+void ssh_clear(struct ssh_login *login, const struct http *http)
+{
+    if (!login->wire)
+        return;
+    if (ssh_is_refused(login, http))
+        ssh_refusals_add(&login->route->contact);
+    else if (http_has_begun(http) && !login->route->local_login)
+        ssh_refusals_clear(&login->route->contact);
+    close(login->messages);
     login->wire = NULL;
 }

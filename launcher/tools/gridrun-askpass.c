@@ -28,6 +28,18 @@ static void hide_typing(void)
     tcsetattr(terminal, TCSANOW, &mode);
 }
 
+/* A banner, or where to approve the login, is on ssh's stderr. gridrun gave it a file for that. */
+static void show_messages(void)
+{
+    char text[4096];
+    ssize_t size;
+
+    for (off_t at = 0; (size = pread(STDERR_FILENO, text, sizeof text, at)) > 0; at += size)
+        file_write_all(terminal, text, (size_t)size);
+    if (ftruncate(STDERR_FILENO, 0) == 0)
+        lseek(STDERR_FILENO, 0, SEEK_SET);
+}
+
 int main(int argc, char **argv)
 {
     const char *path = getenv(TERMINAL_VARIABLE), *kind = getenv("SSH_ASKPASS_PROMPT");
@@ -43,7 +55,9 @@ int main(int argc, char **argv)
     if (!kind && !strstr(argv[1], "(yes/no"))
         hide_typing();
     /* The line may hold gridrun's progress. */
-    dprintf(terminal, "\r\033[K%s%s", argv[1], notice ? "\n" : choice ? " (yes/no) " : "");
+    dprintf(terminal, "\r\033[K");
+    show_messages();
+    dprintf(terminal, "%s%s", argv[1], notice ? "\n" : choice ? " (yes/no) " : "");
     if (notice)
         return EXIT_SUCCESS;
     ssize_t size = read(terminal, answer, sizeof answer);

@@ -7,6 +7,8 @@
 #include "launcher/ssh.h"
 #include "proxy/gsi.h"
 
+#include <string.h>
+
 static const double ANSWER_SECONDS = 10;
 
 struct site_client {
@@ -23,6 +25,12 @@ struct site_client {
     json_t *refusal;
 };
 
+/* A command that tries again after a break must not do so after a refused ssh login. */
+static struct {
+    char *contact;
+    struct error why;
+} last_refusal;
+
 static void closed(void *context, const char *why)
 {
     struct site_client *client = context;
@@ -32,7 +40,12 @@ static void closed(void *context, const char *why)
     else
         site_connection_explain(client->wire, client->route.contact.host,
                                 client->route.contact.port, why, &client->failure);
+    if (ssh_is_refused(&client->ssh, client->http)) {
+        replace_text(&last_refusal.contact, xstrdup(client->name));
+        last_refusal.why = client->failure;
+    }
     task_cancel(client->deadline);
+    ssh_clear(&client->ssh, client->http);
     http_destroy(client->http);
     client->http = NULL;
 }
@@ -65,9 +78,13 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
                                      struct error *err)
 {
     static const struct http_handlers handlers = {NULL, closed};
-    struct site_client *client = xcalloc(1, sizeof *client);
     SSL *tls = NULL;
 
+    if (last_refusal.contact && strcmp(last_refusal.contact, contact) == 0) {
+        error_format(err, "site %s: %s", contact, last_refusal.why.text);
+        return NULL;
+    }
+    struct site_client *client = xcalloc(1, sizeof *client);
     if (sites_conf_resolve(contact, &client->route.contact, &client->route.defaults, err) < 0
         || (!client->route.contact.ssh && !(tls = make_tls(&client->route.contact, err)))) {
         site_client_destroy(client);
@@ -157,8 +174,8 @@ void site_client_destroy(struct site_client *client)
 {
     if (!client)
         return;
+    ssh_clear(&client->ssh, client->http);
     http_destroy(client->http);
-    ssh_clear(&client->ssh);
     task_destroy(client->deadline);
     contact_clear(&client->route.contact);
     json_decref(client->refusal);

@@ -7,7 +7,7 @@
 
 /* Starts to connect; requests can be made at once. If the site does not answer within ten seconds,
  * or the connection breaks, they fail. Returns NULL with `err` set if the contact or the proxy is
- * at fault. */
+ * at fault, or if the site has refused this process's ssh login before. */
 struct site_client *site_client_open(struct event_base *loop, const char *contact,
                                      struct error *err);
 

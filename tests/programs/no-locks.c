@@ -14,17 +14,17 @@ int flock(int fd, int operation)
     return -1;
 }
 
-int fcntl(int fd, int command, ...)
+int fcntl(int fd, int cmd, ...)
 {
     va_list rest;
 
-    va_start(rest, command);
+    va_start(rest, cmd);
     void *argument = va_arg(rest, void *);
     va_end(rest);
-    if (command == F_GETLK || command == F_SETLK || command == F_SETLKW || command == F_OFD_GETLK
-        || command == F_OFD_SETLK || command == F_OFD_SETLKW) {
+    if (cmd == F_GETLK || cmd == F_SETLK || cmd == F_SETLKW || cmd == F_OFD_GETLK
+        || cmd == F_OFD_SETLK || cmd == F_OFD_SETLKW) {
         errno = ENOLCK;
         return -1;
     }
-    return (int)syscall(SYS_fcntl, fd, command, argument);
+    return (int)syscall(SYS_fcntl, fd, cmd, argument);
 }
