@@ -54,7 +54,9 @@ static bool find_file_of_mpi(const char *name, char path[static NAME_MAX])
 /* Before version 2.34, glibc has these in librt. */
 static void *find_hidden(void *_Atomic *kept, const char *symbol)
 {
-    if (!*kept && !(*kept = process_find(symbol, "librt.so.1")))
+    if (!*kept)
+        *kept = process_find(symbol, "librt.so.1");
+    if (!*kept)
         process_fail("the C library here has no %s; link the program with -lrt", symbol);
     return *kept;
 }
