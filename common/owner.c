@@ -320,6 +320,11 @@ void owner_pass_to_child(struct owner *owner, pid_t forked)
         free_owner(owner);
 }
 
+unsigned long owner_number(const struct owner *owner)
+{
+    return owner->number;
+}
+
 static void *beat(void *context)
 {
     struct owner *owner = context;

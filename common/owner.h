@@ -53,6 +53,9 @@ int owner_claim(const char *folder, double patience, struct owner **owner, struc
  * In the parent, `owner` is freed. There must be no heartbeat yet. */
 void owner_pass_to_child(struct owner *owner, pid_t forked);
 
+/* Above that of every earlier owner of the folder. */
+unsigned long owner_number(const struct owner *owner);
+
 /* Beat once a second from now on, on a thread. Whoever keeps the folder for long must. */
 void owner_start_heartbeat(struct owner *owner);
 

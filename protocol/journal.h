@@ -16,6 +16,10 @@ int journal_open(const char *folder, struct error *err);
 /* Note that a new process has begun. Returns a number, never 0, above that of any before it. */
 uint32_t journal_begin_incarnation(int journal);
 
+/* The same from the number of the folder's owner (common/owner.h), which needs no room on the disk.
+ * Earlier versions counted the journal's bytes, so this starts above any that they reached. */
+#define JOURNAL_INCARNATION(owner_number) ((uint32_t)(1 << 24) + (uint32_t)(owner_number))
+
 /* Set disk space aside for the next few events, so that a full disk can still be told of. */
 void journal_reserve(int journal);
 

@@ -91,7 +91,9 @@ static void a_folder_has_one_owner_until_that_lets_go(void **state)
     assert_int_equal(owner_claim(*state, 0, &second, &err), 0);
     owner_release(first);
     assert_int_equal(owner_look(*state, LONG).state, OWNER_GONE);
-    owner_release(claim(*state, LONG));
+    second = claim(*state, LONG);
+    assert_int_equal(owner_number(second), 2);
+    owner_release(second);
 }
 
 static void a_child_owns_it_until_it_is_killed(void **state)

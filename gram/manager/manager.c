@@ -109,7 +109,7 @@ static void create_parts(struct life *life)
     manager->state = job_state_create(manager->plan);
     manager->overlay =
         overlay_create(manager->loop, manager->site, PLAN_LAUNCHER(manager->plan) + 1,
-                       journal_begin_incarnation(manager->start.journal), &handlers, life);
+                       JOURNAL_INCARNATION(owner_number(manager->start.owner)), &handlers, life);
     manager->door = door_create(manager);
     manager->fences = fences_create(manager);
     manager->input = input_create(manager);
