@@ -24,7 +24,8 @@ struct claims {
     json_t *held;
     json_t *unchanged; /* its keys are sources */
     double since;      /* 0 if nothing is protected */
-    struct snapshot *ours;
+    struct snapshot *ours, *spared;
+    bool spares_equal;
     struct words landed;
 };
 
@@ -46,6 +47,7 @@ struct landing {
 struct move {
     const char *source, *target;
     struct stat new, old;
+    char *behind_link; /* if not NULL, `old` is this file, to which the target leads */
     bool is_unchanged;
 };
 
@@ -67,9 +69,18 @@ void claims_protect(struct claims *claims, double since, struct snapshot *ours)
     claims->ours = snapshot_hold(ours);
 }
 
-void claims_mark_unchanged(struct claims *claims, const char *source)
+void claims_spare_equal(struct claims *claims, struct snapshot *spared)
 {
-    json_object_set_new_nocheck(claims->unchanged, source, json_true());
+    claims->spares_equal = true;
+    claims->spared = snapshot_hold(spared);
+}
+
+void claims_mark_unchanged(struct claims *claims, const char *source, bool is_unchanged)
+{
+    if (is_unchanged)
+        json_object_set_new_nocheck(claims->unchanged, source, json_true());
+    else
+        json_object_del(claims->unchanged, source);
 }
 
 void claims_take_landed(struct claims *claims, struct snapshot *into)
@@ -86,6 +97,7 @@ void claims_destroy(struct claims *claims)
     json_decref(claims->held);
     json_decref(claims->unchanged);
     snapshot_release(claims->ours);
+    snapshot_release(claims->spared);
     words_clear(&claims->landed);
     free(claims);
 }
@@ -269,7 +281,8 @@ static int keep_both(struct landing *landing, const struct move *move, const cha
 
 static enum likeness compare(struct landing *landing, const struct move *move)
 {
-    return likeness_step(move->source, move->target, &landing->compared);
+    return likeness_step(move->source, move->behind_link ? move->behind_link : move->target,
+                         &landing->compared);
 }
 
 /* Over a file that has no say: one from before the job, or of our own. A link or a folder of the
@@ -315,27 +328,57 @@ static int meet_claim(struct landing *landing, const struct move *move, const js
     return keep_both(landing, move, cause.text, claims->advice);
 }
 
+/* Where times are whole seconds, a write to a file that is this new might not show in them. */
+static bool may_spare(const struct claims *claims, const struct move *move)
+{
+    enum { COARSEST_SECONDS = 2 };
+
+    return claims->spares_equal && move->new.st_mode == move->old.st_mode
+           && (move->old.st_mtim.tv_nsec
+               || move->old.st_mtim.tv_sec <= time(NULL) - COARSEST_SECONDS);
+}
+
 static int meet_unclaimed(struct landing *landing, const struct move *move)
 {
-    bool is_ours = snapshot_has(landing->claims->ours, move->target, &move->old);
+    const struct claims *claims = landing->claims;
+    bool is_protected = !snapshot_has(claims->ours, move->target, &move->old)
+                        && has_changed_meanwhile(landing, move);
     struct error cause;
 
-    if (!is_ours && !has_changed_meanwhile(landing, move))
-        return replace(landing, move);
-    if (!is_ours && move->is_unchanged)
+    if (is_protected && move->is_unchanged)
         return MOVE_DONE;
+    if (!is_protected && !may_spare(claims, move))
+        return replace(landing, move);
     enum likeness likeness = compare(landing, move);
     if (likeness == LIKENESS_SAME_SO_FAR)
         return MOVE_UNFINISHED;
     if (likeness == LIKENESS_SAME) {
         claim(landing, move);
+        if (claims->spared)
+            snapshot_add(claims->spared, move->target, &move->old);
         return MOVE_DONE;
     }
-    if (is_ours)
+    if (!is_protected)
         return replace(landing, move);
     error_format(&cause, "%s has changed since the job began and stays as it is, so what %s sent",
                  move->target, landing->sender);
     return keep_both(landing, move, cause.text, "keep the one that you want");
+}
+
+/* A link that leads out of a folder is sent as the file behind it, so that file is its equal. */
+static void look_behind_link(struct move *move, const char *below)
+{
+    char text[PATH_MAX] = "";
+    unsigned depth = 0;
+    struct stat status;
+
+    for (const char *slash = below; (slash = strchr(slash, '/')); slash++)
+        depth++;
+    if (readlink(move->target, text, sizeof text - 1) < 0 || archive_link_stays_inside(text, depth)
+        || file_stat_fresh(move->target, &status) < 0 || !S_ISREG(status.st_mode))
+        return;
+    move->behind_link = realpath(move->target, NULL);
+    move->old = status;
 }
 
 static int land_entry(struct landing *landing, const char *source, const char *target,
@@ -357,8 +400,13 @@ static int land_entry(struct landing *landing, const char *source, const char *t
     if (!landing->claims)
         return put_in_place(landing, &move);
     move.is_unchanged = json_object_get(landing->claims->unchanged, source);
+    if (landing->claims->spared && S_ISREG(move.new.st_mode) && S_ISLNK(move.old.st_mode))
+        look_behind_link(&move, below);
     const json_t *held = find_claim(landing->claims, target, &past_claim);
-    return held ? meet_claim(landing, &move, held, past_claim) : meet_unclaimed(landing, &move);
+    int result =
+        held ? meet_claim(landing, &move, held, past_claim) : meet_unclaimed(landing, &move);
+    free(move.behind_link);
+    return result;
 }
 
 enum landing_result landing_step(struct landing *landing, struct error *err)

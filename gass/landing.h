@@ -13,12 +13,16 @@
  * the message about two senders that differ: what they are, such as "sites", and what to do. */
 struct claims *claims_create(const char *senders, const char *advice);
 
-/* Keep every file that has changed since this time, on our clock, unless it is one of `ours`. Those
- * may be replaced, and are left alone if their content is the same. */
+/* Keep every file that has changed since this time, on our clock, unless it is one of `ours`. */
 void claims_protect(struct claims *claims, double since, struct snapshot *ours);
 
-/* What is at this hidden path is an input that comes back unchanged. */
-void claims_mark_unchanged(struct claims *claims, const char *source);
+/* Leave a file as it is if it has the content and mode of the one that would replace it. Unless
+ * `spared` is NULL, add each such file to that, and spare a link out to such a file too. */
+void claims_spare_equal(struct claims *claims, struct snapshot *spared);
+
+/* Whether what is at this hidden path is an input that comes back unchanged. A transfer that starts
+ * again uses the same paths, so the last word counts. */
+void claims_mark_unchanged(struct claims *claims, const char *source, bool is_unchanged);
 
 /* Add all that has landed since the last call, as it is now. */
 void claims_take_landed(struct claims *claims, struct snapshot *into);

@@ -108,9 +108,9 @@ static int create_entry(struct unpacker *unpacker, struct archive_header header,
     bool is_unchanged = header.mode & ARCHIVE_UNCHANGED;
 
     unpacker->gets_stamp = unpacker->stamp && (is_unchanged || !unpacker->stamps_unchanged);
-    if (is_unchanged && unpacker->claims) {
+    if (unpacker->claims) {
         char *path = temporary_path(unpacker);
-        claims_mark_unchanged(unpacker->claims, path);
+        claims_mark_unchanged(unpacker->claims, path, is_unchanged);
         free(path);
     }
     if (header.kind == ARCHIVE_LINK)

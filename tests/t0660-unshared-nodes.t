@@ -38,6 +38,11 @@ test_expect_success 'a copy of an input that kept its time is a result' '
     nodes --in in --out in=copied cp -p in/sub/file in/twin && test_lines copied/twin data
 '
 
+test_expect_success 'so is an input that a node wrote again alike, or gave another mode' '
+    nodes --in in --out .=again sh -c "echo data >in/sub/file; chmod +x in/big" &&
+    test_lines again/in/sub/file data && test -x again/in/big
+'
+
 test_expect_success 'outputs come back after a rank has crashed' '
     test_expect_code 139 nodes --out last sh -c "test \$PMI_RANK = 0 && exec sleep 60
         echo words >last; kill -SEGV \$\$" &&

@@ -146,6 +146,39 @@ test_expect_success 'so does --out, after gridfetch' '
     echo 3 >>$there/log && touch ../go && gridstat --wait $job && test_lines log 1 2 3
 '
 
+test_expect_success 'gridfetch does not write an input over its own original' '
+    enter original && echo first >deck && stat -c "%i %y" deck >../before &&
+    job=$(north --detach --in deck sh -c "$PAUSE") && wait_until test -e ../began &&
+    gridfetch $job && touch ../go && gridstat --wait $job && stat -c "%i %y" deck | cmp ../before -
+'
+
+test_expect_success 'a gridfetch that goes on sees that an input has changed since it was cut short' '
+    enter resumed && echo first >a && job=$(north --detach --in a sh -c "head -c 2000000 /dev/zero >z; $PAUSE") &&
+    wait_until test -e ../began && (trap "" XFSZ && ulimit -f 1000 && test_expect_code 125 gridfetch $job) &&
+    echo job | tee "$TRASH"/north/work/*/a && echo mine >a && test_expect_code 125 gridfetch $job &&
+    touch ../go && gridstat --wait $job && test_lines a mine && test_lines a.from-north job
+'
+
+test_expect_success 'a site that works in the submit folder leaves the inputs there as they are' '
+    enter shared && mkdir d && echo far >far && echo first | tee d/deck >d/ck && ln -s ../far d/far &&
+    stat -c "%i %y %F" far d/{deck,far} >../before &&
+    north -wdir "$PWD" --in d --out d sh -c "cat d/far >>d/ck" : \
+        -hosts "$(contact north)" -n 1 -wdir "$PWD" --in d --out d true &&
+    stat -c "%i %y %F" far d/{deck,far} | cmp ../before - && test_lines d/ck first far
+'
+
+test_expect_success 'so the update from another site is no conflict' '
+    north -wdir "$PWD" --in d --out d true : -hosts "$(contact south)" -n 1 --in d --out d sh -c "echo south >d/ck" &&
+    test_lines d/ck south && test "$(ls -A d | xargs)" = "ck deck far"
+'
+
+test_expect_success 'an input that the site had already is no result, and gets a new mode' '
+    enter again && mkdir ../fixed && echo first | tee deck >tool && north -wdir "$TRASH/fixed" --in . true &&
+    touch -d 2001-01-01 ../fixed/deck && chmod +x tool &&
+    meanwhile "echo edited >deck" north -wdir "$TRASH/fixed" --in . --out . sh -c "$PAUSE; test -x tool" &&
+    test_lines deck edited
+'
+
 test_expect_success 'a copy at the site leaves out what the job did not change' '
     enter site && mkdir store && echo first | tee store/deck >store/ck &&
     meanwhile "echo edited >store/deck" gridrun "+$(subjob "$(contact north)" 1 sh "(arguments=-c \"$PAUSE; echo job >d/ck\")

@@ -117,6 +117,8 @@ struct staging *staging_create(struct manager *manager)
     /* Far enough back that no write by the job gets the same time, however coarse the clock. */
     staging->stamp = (time(NULL) - 2) & ~(time_t)1;
     staging->claims = claims_create("inputs", "give one another name");
+    /* The job may work in the very folder that its inputs come from. */
+    claims_spare_equal(staging->claims, results_inputs(manager->start.folder));
     staging->notes = json_array();
     staging->mpis = json_object();
     staging->files = xcalloc(staging->count, sizeof *staging->files);

@@ -165,6 +165,7 @@ int main(int argc, char **argv)
         errand.claims = downloads_create_claims(
             errand.watch.record, time_parse(json_get_string(errand.watch.status, "submitted")),
             "put %s in --to to tell them apart");
+        claims_spare_equal(errand.claims, NULL);
         if (wants_everything)
             fetch_path(&errand, everything);
         for (int i = optind + 1; i < argc; i++)
