@@ -25,6 +25,7 @@ libgram_a_SOURCES = \
 	gram/gatekeeper/registry.c gram/gatekeeper/registry.h \
 	gram/gatekeeper/strangers.c gram/gatekeeper/strangers.h \
 	gram/keeper.c gram/keeper.h \
+	gram/local_results.c gram/local_results.h \
 	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/assembly.c gram/manager/assembly.h \

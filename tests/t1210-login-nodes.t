@@ -185,6 +185,23 @@ test_expect_success 'the results of a job that ended on a node that is gone come
     wait_until grep -q "\"done\"" "$folder/job.json" && crash $one && land_on $two && ends_well
 '
 
+test_expect_success 'results on a disk of one node wait for a login that lands there' '
+    submit sh -c "echo workdir = /tmp/runs >>~/.config/gridrun/sites.conf" &&
+    land_on $one && detach --lease 1h && kill_coordinators && finish &&
+    wait_until grep -q "\"done\"" "$folder/job.json" && crash $one &&
+    land_on $two && WAIT_LIMIT=60 wait_until is_troubled "result is on the login node $one" && land_on $one && ends_well &&
+    test ! -e "$folder/local-results.json"
+'
+
+test_expect_success 'if none does, the job fails with their place, and takes no namesake for them' '
+    land_on $one && detach --lease 3 && kill_coordinators && finish && wait_until has_no_manager $one &&
+    as_user $two sh -c "mkdir -p /tmp/runs/$job.0 && echo other >/tmp/runs/$job.0/result" && land_on $two &&
+    test_expect_code 125 submit gridattach "$job" >out 2>err && test_lines out before after &&
+    test_grep "/tmp/runs/$job.0/result is on the login node $one" err && test ! -e "result-$job-$one" &&
+    no_process_left && land_on $one && submit gridfetch "$job" --to kept result && test_lines kept/result "made on $one" &&
+    submit sed -i /workdir/d "/home/$LAB_ACCOUNT/.config/gridrun/sites.conf"
+'
+
 test_expect_success HISTORY 'a job that the last release runs on one node is left alone by the other' '
     install_release "${RELEASES[0]}" "$LAB_PUBLIC/old" && land_on $one "PATH=$LAB_PUBLIC/old/gridrun/sbin:/usr/bin:/bin" &&
     job=$(submit "$LAB_PUBLIC/old/gridrun/bin/gridrun" --detach -hosts centre -n 1 --out result=result-%j-%s ./gated) &&

@@ -1,8 +1,10 @@
 #include "gram/manager/api.h"
 
 #include "common/json.h"
+#include "common/memory.h"
 #include "common/rest.h"
 #include "gass/spool.h"
+#include "gram/local_results.h"
 #include "gram/manager/input.h"
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/nodes.h"
@@ -82,6 +84,21 @@ static const char *below(const char *path, const char *prefix)
     return path && strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
 }
 
+static void serve_results(const struct manager *manager, struct channel *stream, const char *path)
+{
+    const char *folder = manager->start.folder, *rest = below(path, "/");
+    char *position = manager->start.revival && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
+    struct error err;
+
+    if (strcmp(http_method(stream), "DELETE") == 0)
+        local_results_forget(folder);
+    if (position && local_results_check(folder, position, &err) < 0)
+        rest_refuse(stream, 404, "%s", err.text);
+    else
+        results_serve(folder, stream, path);
+    free(position);
+}
+
 void api_serve_owner(struct manager *manager, struct channel *stream)
 {
     /* A revived manager serves all but the first few. */
@@ -104,7 +121,7 @@ void api_serve_owner(struct manager *manager, struct channel *stream)
     else if (below(path, "/inputs"))
         staging_serve_owner(manager->staging, stream, below(path, "/inputs"));
     else if (below(path, "/results"))
-        results_serve(manager->start.folder, stream, below(path, "/results"));
+        serve_results(manager, stream, below(path, "/results"));
     else
         rest_dispatch(stream, path, manager->start.revival ? routes + ROUTES_TO_RUN : routes,
                       manager);

@@ -7,6 +7,7 @@
 #include "common/process.h"
 #include "gass/spool.h"
 #include "gram/keeper.h"
+#include "gram/local_results.h"
 #include "gram/manager/door.h"
 #include "gram/manager/fences.h"
 #include "gram/manager/input.h"
@@ -58,6 +59,9 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     json_t *event = json_loadb(data, size, 0, NULL);
 
     job_state_fold(manager->state, origin, event);
+    if (event_is(event, EVENT_DONE) && origin == manager->site && manager->start.login->by_ssh
+        && !manager->start.revival)
+        local_results_note(manager->start.folder, json_object_get(event, "results"));
     if (event_is(event, EVENT_FENCE))
         fences_hear(manager->fences, origin, event);
     else if (!life->recalling)

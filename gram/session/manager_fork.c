@@ -7,6 +7,7 @@
 #include "common/process.h"
 #include "gram/claim.h"
 #include "gram/keeper.h"
+#include "gram/local_results.h"
 #include "gram/record.h"
 #include "gram/tunnel.h"
 #include "protocol/journal.h"
@@ -100,6 +101,14 @@ static void refresh_files(const char *folder)
     }
 }
 
+/* The launcher logs in again when it is refused, and may land on the node that has the results. */
+static int await_better_host(const struct manager_start *start, struct error *err)
+{
+    return json_get_flag(start->record, "collected")
+               ? 0
+               : local_results_await_host(start->folder, start->submission->plan.lease, err);
+}
+
 static int revive(struct manager_start *start, struct error *err)
 {
     char *path = path_join(start->folder, RECORD_SUBMISSION_FILE);
@@ -111,7 +120,7 @@ static int revive(struct manager_start *start, struct error *err)
     if (!submission) {
         error_prefix(err, "the job's manager has gone, and left too little to go on");
         status = 410;
-    } else if (start_manager(start, err) < 0) {
+    } else if (await_better_host(start, err) < 0 || start_manager(start, err) < 0) {
         status = 503;
     }
     submission_destroy(submission);
