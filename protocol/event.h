@@ -46,7 +46,8 @@ enum { PROTOCOL_VERSION = 1 };
  * "output_size" is in bytes. "relays" says what it sent to other sites by way of other members, as
  * [site, bytes, [member...]]. */
 #define EVENT_DONE "done"
-/* From the launcher: it has all that it wants of the sites. */
+/* From the launcher: it has all that it wants of the sites. With "keep", it could not store all,
+ * and a later one will ask again. */
 #define EVENT_COLLECTED "collected"
 
 enum failure_reason {

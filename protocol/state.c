@@ -197,9 +197,10 @@ static void fold_release(struct job_state *state, UNUSED unsigned origin, json_t
     keep_event(&state->release, event);
 }
 
-static void fold_collected(struct job_state *state, UNUSED unsigned origin, UNUSED json_t *event)
+static void fold_collected(struct job_state *state, UNUSED unsigned origin, json_t *event)
 {
     state->collected = true;
+    state->stored |= !json_get_flag(event, "keep");
 }
 
 void job_state_fold(struct job_state *state, unsigned origin, json_t *event)

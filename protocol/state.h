@@ -35,7 +35,7 @@ struct job_state {
     struct site_state *sites;
     char **withdrawn; /* by sub-job: why, or NULL */
     json_t *release;
-    bool collected;
+    bool collected, stored; /* the second unless the launcher said to keep its part */
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
     bool fatal;
     struct failure first;
