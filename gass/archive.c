@@ -21,7 +21,7 @@ enum { LARGE_FILE = 256 << 10, SMALL_FILES_PER_CUT = 256 };
 
 struct entry {
     struct archive_header header;
-    uint64_t offset;
+    uint64_t offset, nanoseconds;
     char *path, *target; /* the path ends in the entry's name */
 };
 
@@ -40,8 +40,9 @@ struct archive {
     struct entry *entries;
     size_t count;
     uint64_t size;
-    struct snapshot *listed, *inputs;
-    bool omits_inputs, is_omitted;
+    struct snapshot *listed;
+    struct baseline baseline;
+    bool is_omitted;
     struct level *levels; /* NULL for a file, and once all is listed */
     unsigned depth;
 };
@@ -63,6 +64,12 @@ struct archive_header archive_header_decode(const unsigned char *bytes)
     memcpy(&size, bytes + 6, sizeof size);
     return (struct archive_header){bytes[0], bytes[1], be16toh(pair[0]), be16toh(pair[1]),
                                    be64toh(size)};
+}
+
+size_t archive_label_size(struct archive_header header)
+{
+    return ARCHIVE_HEADER_SIZE + header.name_size
+           + (header.mode & ARCHIVE_DATED ? sizeof(uint64_t) : 0);
 }
 
 /* A ".." after a name could climb out of wherever that name, perhaps a link itself, had led. */
@@ -91,7 +98,7 @@ static const char *name_of(const struct entry *entry)
 
 static uint64_t content_offset(const struct entry *entry)
 {
-    return entry->offset + ARCHIVE_HEADER_SIZE + entry->header.name_size;
+    return entry->offset + archive_label_size(entry->header);
 }
 
 /* Copies `path` and `target`. */
@@ -104,6 +111,7 @@ static void add_entry(struct archive *archive, enum archive_kind kind, const cha
     *entry = (struct entry){{kind, archive->depth, status->st_mode & ACCESSPERMS,
                              archive->depth ? strlen(basename(path)) : 0, size},
                             archive->size,
+                            (uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec,
                             xstrdup(path),
                             xstrdup(target)};
     archive->size = content_offset(entry) + size;
@@ -131,7 +139,7 @@ static void judge_entry(struct archive *archive, size_t index, bool is_unchanged
     }
     if (!is_unchanged)
         return;
-    if (!archive->omits_inputs)
+    if (!archive->baseline.omits_inputs)
         archive->entries[index].header.mode |= ARCHIVE_UNCHANGED;
     else if (parent)
         drop_entries(archive, index);
@@ -143,9 +151,15 @@ static void judge_entry(struct archive *archive, size_t index, bool is_unchanged
 static void add_leaf(struct archive *archive, const char *path, const char *target,
                      const struct stat *status)
 {
+    bool is_input = snapshot_has(archive->baseline.inputs, path, status);
+
     add_entry(archive, target ? ARCHIVE_LINK : ARCHIVE_FILE, path, target, status);
+    if (!is_input && !target && snapshot_has(archive->baseline.earlier, path, status)) {
+        archive->entries[archive->count - 1].header.mode |= ARCHIVE_UNCHANGED | ARCHIVE_DATED;
+        archive->size += sizeof(uint64_t);
+    }
     snapshot_add(archive->listed, path, status);
-    judge_entry(archive, archive->count - 1, snapshot_has(archive->inputs, path, status));
+    judge_entry(archive, archive->count - 1, is_input);
 }
 
 /* A program's own file may well have our prefix, so the rest must fit too. */
@@ -181,7 +195,7 @@ static int enter_folder(struct archive *archive, const char *path, const struct 
                           .link_depth = link_depth,
                           .device = status->st_dev,
                           .inode = status->st_ino,
-                          .has_inputs = snapshot_has(archive->inputs, path, status)};
+                          .has_inputs = snapshot_has(archive->baseline.inputs, path, status)};
 
     for (unsigned i = 0; i < archive->depth; i++)
         if (archive->levels[i].device == level.device && archive->levels[i].inode == level.inode)
@@ -294,13 +308,13 @@ static int list_top(struct archive *archive, const char *path, struct error *err
     return 0;
 }
 
-struct archive *archive_open(const char *path, struct snapshot *inputs, bool omits_inputs,
-                             struct error *err)
+struct archive *archive_open(const char *path, struct baseline baseline, struct error *err)
 {
     struct archive *archive = xcalloc(1, sizeof *archive);
 
-    *archive = (struct archive){
-        .listed = snapshot_create(), .inputs = snapshot_hold(inputs), .omits_inputs = omits_inputs};
+    *archive = (struct archive){.listed = snapshot_create(), .baseline = baseline};
+    snapshot_hold(baseline.inputs);
+    snapshot_hold(baseline.earlier);
     file_refresh(path);
     char *top = path_of_entry(path);
     int result = list_top(archive, top ? top : path, err);
@@ -393,6 +407,8 @@ static void read_label(const struct entry *entry, size_t offset, char *into, siz
 
     archive_header_encode(entry->header, label);
     memcpy(label + ARCHIVE_HEADER_SIZE, name_of(entry), entry->header.name_size);
+    memcpy(label + ARCHIVE_HEADER_SIZE + entry->header.name_size,
+           &(uint64_t){htobe64(entry->nanoseconds)}, sizeof(uint64_t));
     memcpy(into, label + offset, size);
 }
 
@@ -428,7 +444,8 @@ void archive_destroy(struct archive *archive)
         leave_folder(archive);
     drop_entries(archive, 0);
     snapshot_release(archive->listed);
-    snapshot_release(archive->inputs);
+    snapshot_release(archive->baseline.earlier);
+    snapshot_release(archive->baseline.inputs);
     free(archive->levels);
     free(archive->entries);
     free(archive);

@@ -27,8 +27,24 @@ struct archive_header {
     uint64_t size;
 };
 
-/* In `mode`: the entry, with all that it holds, is an input that the job left as it was. */
-enum { ARCHIVE_UNCHANGED = 0x8000 };
+/* In `mode`. */
+enum {
+    /* The job left the entry, with all that it holds, as it was. */
+    ARCHIVE_UNCHANGED = 0x8000,
+    /* An unchanged file that is no input. Its name is followed by its time of change, in 8 bytes of
+     * nanoseconds. */
+    ARCHIVE_DATED = 0x4000,
+};
+
+/* The length of an entry's header, name and any time. */
+size_t archive_label_size(struct archive_header header);
+
+/* What a job found in its folders as it began. Either may be NULL. */
+struct baseline {
+    struct snapshot *inputs;  /* these are marked as unchanged or, with `omits_inputs`, left out */
+    struct snapshot *earlier; /* the files among these are marked as unchanged, and dated */
+    bool omits_inputs;
+};
 
 enum { ARCHIVE_HEADER_SIZE = 14, ARCHIVE_DEPTH_MAX = 200, ARCHIVE_CUT_MAX = 1 << 20 };
 
@@ -38,11 +54,8 @@ struct archive_header archive_header_decode(const unsigned char *bytes);
 /* Whether a link that lies `depth` levels down, 1 being the top folder's own, stays within it. */
 bool archive_link_stays_inside(const char *target, unsigned depth);
 
-/* Entries that are in `inputs`, which may be NULL, are marked as ARCHIVE_UNCHANGED or else, with
- * `omits_inputs`, left out. Returns NULL with `err` and errno set if `path` is no file or folder
- * that can be read. */
-struct archive *archive_open(const char *path, struct snapshot *inputs, bool omits_inputs,
-                             struct error *err);
+/* Returns NULL with `err` and errno set if `path` is no file or folder that can be read. */
+struct archive *archive_open(const char *path, struct baseline baseline, struct error *err);
 
 /* List more entries, for a few milliseconds. Returns 1 once all are listed, which everything below
  * needs; 0 if there are more; -1 with `err` set. */

@@ -127,8 +127,7 @@ void courier_send(struct channel *channel, const struct shipment *shipment)
     static const struct channel_handlers handlers = {continue_sending, continue_sending,
                                                      continue_sending};
     struct error err;
-    struct archive *archive =
-        archive_open(shipment->path, shipment->inputs, shipment->omits_inputs, &err);
+    struct archive *archive = archive_open(shipment->path, shipment->baseline, &err);
 
     if (!archive) {
         put_text(channel, errno == ENOENT ? COURIER_ABSENT : COURIER_ERROR, err.text);

@@ -3,6 +3,7 @@
 #define GASS_COURIER_H
 
 #include "common/channel.h"
+#include "gass/archive.h"
 #include "gass/unpacker.h"
 
 /* Where a receiver stands. All zeros is the start. */
@@ -12,8 +13,7 @@ struct courier_position {
 
 struct shipment {
     const char *path;
-    struct snapshot *inputs; /* these two are as for archive_open() */
-    bool omits_inputs;
+    struct baseline baseline;
     struct snapshot *sent;        /* unless NULL, it gains the files once all have been sent */
     struct courier_position from; /* where to start, if nothing at the path has changed since */
 };

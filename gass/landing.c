@@ -22,9 +22,9 @@ struct claims {
     const char *senders, *advice;
     /* By target, [sender, source, time of landing]. A folder's claim covers all that it holds. */
     json_t *held;
-    json_t *unchanged; /* its keys are sources */
+    json_t *unchanged; /* by source, whether it is dated */
     double since;      /* 0 if nothing is protected */
-    struct snapshot *ours, *spared;
+    struct snapshot *ours, *listed, *spared;
     bool spares_equal;
     struct words landed;
 };
@@ -75,10 +75,15 @@ void claims_spare_equal(struct claims *claims, struct snapshot *spared)
     claims->spared = snapshot_hold(spared);
 }
 
-void claims_mark_unchanged(struct claims *claims, const char *source, bool is_unchanged)
+void claims_protect_unlisted(struct claims *claims, struct snapshot *listed)
 {
-    if (is_unchanged)
-        json_object_set_new_nocheck(claims->unchanged, source, json_true());
+    claims->listed = snapshot_hold(listed);
+}
+
+void claims_mark(struct claims *claims, const char *source, unsigned mode)
+{
+    if (mode & ARCHIVE_UNCHANGED)
+        json_object_set_new_nocheck(claims->unchanged, source, json_boolean(mode & ARCHIVE_DATED));
     else
         json_object_del(claims->unchanged, source);
 }
@@ -97,6 +102,7 @@ void claims_destroy(struct claims *claims)
     json_decref(claims->held);
     json_decref(claims->unchanged);
     snapshot_release(claims->ours);
+    snapshot_release(claims->listed);
     snapshot_release(claims->spared);
     words_clear(&claims->landed);
     free(claims);
@@ -234,6 +240,8 @@ static bool has_changed_meanwhile(struct landing *landing, const struct move *mo
 {
     if (!landing->claims->since)
         return false;
+    if (landing->claims->listed && !snapshot_has(landing->claims->listed, move->target, &move->old))
+        return true;
     if (!landing->since)
         landing->since = landing->claims->since + measure_skew(move->source);
     return change_time(&move->old) > landing->since;
@@ -338,6 +346,15 @@ static bool may_spare(const struct claims *claims, const struct move *move)
                || move->old.st_mtim.tv_sec <= time(NULL) - COARSEST_SECONDS);
 }
 
+static bool is_outdated(const struct claims *claims, const struct move *move)
+{
+    const struct timespec *new = &move->new.st_mtim, *old = &move->old.st_mtim;
+
+    return json_is_true(json_object_get(claims->unchanged, move->source))
+           && (new->tv_sec == old->tv_sec ? new->tv_nsec <= old->tv_nsec
+                                          : new->tv_sec < old->tv_sec);
+}
+
 static int meet_unclaimed(struct landing *landing, const struct move *move)
 {
     const struct claims *claims = landing->claims;
@@ -345,7 +362,7 @@ static int meet_unclaimed(struct landing *landing, const struct move *move)
                         && has_changed_meanwhile(landing, move);
     struct error cause;
 
-    if (is_protected && move->is_unchanged)
+    if ((is_protected && move->is_unchanged) || is_outdated(claims, move))
         return MOVE_DONE;
     if (!is_protected && !may_spare(claims, move))
         return replace(landing, move);

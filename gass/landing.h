@@ -3,7 +3,8 @@
  * A folder is merged into one that is there, and a file replaces one from before the job. But a
  * name stays as it is if another sender of the same job has claimed it, or if it has changed since
  * the job began: if the content differs, the new file is kept as NAME.from-SENDER, and that is a
- * conflict. An input that comes back unchanged gives way to both, without a conflict. */
+ * conflict. A file that the job did not change gives way to both, without a conflict; and if it is
+ * dated, also to one that is no older. */
 #ifndef GASS_LANDING_H
 #define GASS_LANDING_H
 
@@ -16,13 +17,17 @@ struct claims *claims_create(const char *senders, const char *advice);
 /* Keep every file that has changed since this time, on our clock, unless it is one of `ours`. */
 void claims_protect(struct claims *claims, double since, struct snapshot *ours);
 
+/* Keep also every file that is not in this snapshot, which was taken at that time. A file can be
+ * moved into a place along with its folder, and its own times do not show that. */
+void claims_protect_unlisted(struct claims *claims, struct snapshot *listed);
+
 /* Leave a file as it is if it has the content and mode of the one that would replace it. Unless
  * `spared` is NULL, add each such file to that, and spare a link out to such a file too. */
 void claims_spare_equal(struct claims *claims, struct snapshot *spared);
 
-/* Whether what is at this hidden path is an input that comes back unchanged. A transfer that starts
- * again uses the same paths, so the last word counts. */
-void claims_mark_unchanged(struct claims *claims, const char *source, bool is_unchanged);
+/* The archive's `mode` (gass/archive.h) for what is at this hidden path, which says whether the job
+ * changed it. A transfer that starts again uses the same paths, so the last word counts. */
+void claims_mark(struct claims *claims, const char *source, unsigned mode);
 
 /* Add all that has landed since the last call, as it is now. */
 void claims_take_landed(struct claims *claims, struct snapshot *into);

@@ -5,6 +5,7 @@
 #include "gass/archive.h"
 #include "gass/slice.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -21,11 +22,11 @@ struct unpacker {
     bool has_all;
 
     /* The entry at hand: its header, name and any link's target, and then its content. */
-    unsigned char label[ARCHIVE_HEADER_SIZE + NAME_MAX + PATH_MAX];
+    unsigned char label[ARCHIVE_HEADER_SIZE + NAME_MAX + sizeof(uint64_t) + PATH_MAX];
     size_t label_size;
     char name[NAME_MAX + 1];
     int file;
-    bool gets_stamp;
+    struct timespec time; /* of change, to give it; all zeros for now */
     uint64_t content_left;
     int folders[ARCHIVE_DEPTH_MAX]; /* open, from the top down */
     char *folder_paths[ARCHIVE_DEPTH_MAX];
@@ -72,10 +73,10 @@ static void close_folders(struct unpacker *unpacker, unsigned depth)
 
 static int end_file(struct unpacker *unpacker)
 {
-    const struct timespec times[] = {{unpacker->stamp, 0}, {unpacker->stamp, 0}};
+    const struct timespec times[] = {unpacker->time, unpacker->time};
     int file = unpacker->file;
 
-    if (unpacker->gets_stamp)
+    if (unpacker->time.tv_sec)
         futimens(file, times);
     unpacker->file = -1;
     return close(file);
@@ -91,13 +92,27 @@ static char *temporary_path(const struct unpacker *unpacker)
 static int create_link(const struct unpacker *unpacker, int parent, const char *name,
                        const char *link_target)
 {
-    const struct timespec times[] = {{unpacker->stamp, 0}, {unpacker->stamp, 0}};
+    const struct timespec times[] = {unpacker->time, unpacker->time};
 
     if (symlinkat(link_target, parent, name) < 0)
         return -1;
-    if (unpacker->gets_stamp)
+    if (unpacker->time.tv_sec)
         utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW);
     return 0;
+}
+
+static struct timespec choose_time(const struct unpacker *unpacker, struct archive_header header)
+{
+    enum { NANOSECONDS = 1000000000 };
+    uint64_t date;
+
+    if (header.mode & ARCHIVE_DATED) {
+        memcpy(&date, unpacker->label + ARCHIVE_HEADER_SIZE + header.name_size, sizeof date);
+        return (struct timespec){(time_t)(be64toh(date) / NANOSECONDS),
+                                 (long)(be64toh(date) % NANOSECONDS)};
+    }
+    bool gets_stamp = (header.mode & ARCHIVE_UNCHANGED) || !unpacker->stamps_unchanged;
+    return (struct timespec){gets_stamp ? unpacker->stamp : 0, 0};
 }
 
 /* Not every file system has modes, so failing to set one is no error. */
@@ -105,12 +120,11 @@ static int create_entry(struct unpacker *unpacker, struct archive_header header,
                         const char *name, const char *link_target)
 {
     mode_t mode = header.mode & ACCESSPERMS;
-    bool is_unchanged = header.mode & ARCHIVE_UNCHANGED;
 
-    unpacker->gets_stamp = unpacker->stamp && (is_unchanged || !unpacker->stamps_unchanged);
+    unpacker->time = choose_time(unpacker, header);
     if (unpacker->claims) {
         char *path = temporary_path(unpacker);
-        claims_mark_unchanged(unpacker->claims, path, is_unchanged);
+        claims_mark(unpacker->claims, path, header.mode);
         free(path);
     }
     if (header.kind == ARCHIVE_LINK)
@@ -153,8 +167,7 @@ static int begin_entry(struct unpacker *unpacker, struct archive_header header, 
     size_t link_size = header.kind == ARCHIVE_LINK ? header.size : 0;
 
     *(char *)mempcpy(name, unpacker->label + ARCHIVE_HEADER_SIZE, header.name_size) = '\0';
-    *(char *)mempcpy(link_target, unpacker->label + ARCHIVE_HEADER_SIZE + header.name_size,
-                     link_size) = '\0';
+    *(char *)mempcpy(link_target, unpacker->label + archive_label_size(header), link_size) = '\0';
     unpacker->label_size = 0;
     if (header.kind == ARCHIVE_END) {
         close_folders(unpacker, 0);
@@ -187,7 +200,7 @@ static size_t label_size_needed(const struct unpacker *unpacker)
         || (header.kind != ARCHIVE_FILE
             && header.size > (header.kind == ARCHIVE_LINK ? PATH_MAX - 1 : 0)))
         return 0;
-    return ARCHIVE_HEADER_SIZE + header.name_size + (header.kind == ARCHIVE_LINK ? header.size : 0);
+    return archive_label_size(header) + (header.kind == ARCHIVE_LINK ? header.size : 0);
 }
 
 static ssize_t take_label(struct unpacker *unpacker, const char *data, size_t size,

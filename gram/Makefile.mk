@@ -1,5 +1,18 @@
 noinst_LIBRARIES += libgram.a
 libgram_a_SOURCES = \
+	gram/claim.c gram/claim.h \
+	gram/config.c gram/config.h \
+	gram/config_keys.c gram/config_keys.h \
+	gram/drain.c gram/drain.h \
+	gram/keeper.c gram/keeper.h \
+	gram/local_results.c gram/local_results.h \
+	gram/login.c gram/login.h \
+	gram/node_protocol.h \
+	gram/puts.c gram/puts.h \
+	gram/record.c gram/record.h \
+	gram/results.c gram/results.h \
+	gram/tidy.c gram/tidy.h \
+	gram/tunnel.c gram/tunnel.h \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/fork.c \
@@ -9,10 +22,6 @@ libgram_a_SOURCES = \
 	gram/backend/slurm_outcome.c gram/backend/slurm_outcome.h \
 	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
-	gram/claim.c gram/claim.h \
-	gram/config.c gram/config.h \
-	gram/config_keys.c gram/config_keys.h \
-	gram/drain.c gram/drain.h \
 	gram/gatekeeper/account.c gram/gatekeeper/account.h \
 	gram/gatekeeper/check.c gram/gatekeeper/check.h \
 	gram/gatekeeper/clerk.c gram/gatekeeper/clerk.h \
@@ -24,9 +33,6 @@ libgram_a_SOURCES = \
 	gram/gatekeeper/monitor.c gram/gatekeeper/monitor.h \
 	gram/gatekeeper/registry.c gram/gatekeeper/registry.h \
 	gram/gatekeeper/strangers.c gram/gatekeeper/strangers.h \
-	gram/keeper.c gram/keeper.h \
-	gram/local_results.c gram/local_results.h \
-	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/assembly.c gram/manager/assembly.h \
 	gram/manager/collection.c gram/manager/collection.h \
@@ -72,20 +78,14 @@ libgram_a_SOURCES = \
 	gram/node/streams.c gram/node/streams.h \
 	gram/node/tether.c gram/node/tether.h \
 	gram/node/world.c gram/node/world.h \
-	gram/node_protocol.h \
-	gram/puts.c gram/puts.h \
-	gram/record.c gram/record.h \
-	gram/results.c gram/results.h \
 	gram/session/jobs.c gram/session/jobs.h \
-	gram/session/plain_job.c gram/session/plain_job.h \
-	gram/session/plain_output.c gram/session/plain_output.h \
 	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
+	gram/session/plain_job.c gram/session/plain_job.h \
+	gram/session/plain_output.c gram/session/plain_output.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/stdio_login.c gram/session/stdio_login.h \
-	gram/session/submit.c gram/session/submit.h \
-	gram/tidy.c gram/tidy.h \
-	gram/tunnel.c gram/tunnel.h
+	gram/session/submit.c gram/session/submit.h
 
 GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
 

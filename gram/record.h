@@ -19,7 +19,8 @@ enum { RECORD_VERSION = 1 };
 #define RECORD_RESULTS_FILE "results.json"
 #define RECORD_INPUTS_FILE "inputs" /* as they were staged: see gass/snapshot.h */
 #define RECORD_LOCAL_RESULTS_FILE "local-results.json"
-#define RECORD_FILES_FOLDER "files" /* inputs and outputs that have no other place on the head */
+#define RECORD_EARLIER_FILE "earlier" /* the same of what was in the outputs' places */
+#define RECORD_FILES_FOLDER "files"   /* inputs and outputs that have no other place on the head */
 #define RECORD_API_SOCKET "api"
 #define RECORD_RUN_FOLDER "run" /* what is needed only while the job runs */
 

@@ -15,7 +15,7 @@
 /* A process serves one job, and reading its list for each of many files would take quadratic time.
  */
 static json_t *known_list;
-static struct snapshot *inputs, *delivered;
+static struct snapshot *inputs, *earlier, *delivered;
 
 /* Takes the reference. */
 static int write_list(const char *folder, json_t *list, struct error *err)
@@ -69,13 +69,31 @@ struct snapshot *results_delivered(void)
     return delivered;
 }
 
-int results_save_inputs(const char *folder, struct error *err)
+struct snapshot *results_earlier(const char *folder)
 {
-    char *path = path_join(folder, RECORD_INPUTS_FILE);
-    int result = snapshot_append(results_inputs(folder), path, err);
+    char *path = path_join(folder, RECORD_EARLIER_FILE);
+
+    if (!earlier)
+        earlier = snapshot_load(path);
+    free(path);
+    return earlier;
+}
+
+static int save(const struct snapshot *snapshot, const char *folder, const char *name,
+                struct error *err)
+{
+    char *path = path_join(folder, name);
+    int result = snapshot ? snapshot_append(snapshot, path, err) : 0;
 
     free(path);
     return result;
+}
+
+int results_save_baseline(const char *folder, struct error *err)
+{
+    if (save(inputs, folder, RECORD_INPUTS_FILE, err) < 0)
+        return -1;
+    return save(earlier, folder, RECORD_EARLIER_FILE, err);
 }
 
 /* Orders for tidy_and_report(). */
@@ -126,14 +144,17 @@ static void send_result(void *context, const struct rest_request *request)
         rest_refuse(stream, 404, "%s", err.text);
     } else {
         rest_accept(stream);
-        courier_send(stream, &(struct shipment){
-                                 .path = path,
-                                 .inputs = results_inputs(context),
-                                 .omits_inputs = rest_query_number(stream, "omit_inputs"),
-                                 .sent = results_delivered(),
-                                 .from = {rest_query_number(stream, "fingerprint"),
-                                          rest_query_number(stream, "offset")},
-                             });
+        courier_send(stream,
+                     &(struct shipment){
+                         .path = path,
+                         .baseline.inputs = results_inputs(context),
+                         .baseline.earlier =
+                             rest_query_number(stream, "dates") ? results_earlier(context) : NULL,
+                         .baseline.omits_inputs = rest_query_number(stream, "omit_inputs"),
+                         .sent = results_delivered(),
+                         .from = {rest_query_number(stream, "fingerprint"),
+                                  rest_query_number(stream, "offset")},
+                     });
     }
     json_decref(list);
     free(path);

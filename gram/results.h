@@ -2,7 +2,8 @@
  * job's folder, so any later process can. Requests are below /v1/jobs/NAME/results:
  *
  *   GET /K?fingerprint=F&offset=N   the file at position K, as gass/courier.h sends it; with
- *                                   omit_inputs=1, without the inputs that the job left alone
+ *                                   omit_inputs=1, without the inputs that the job left alone;
+ *                                   with dates=1, the client can read ARCHIVE_DATED
  *   DELETE                          all are safely home: tidy up, and answer with "notes"
  *
  * After that a GET is refused with status 409, which tells a later launcher that it has the file.
@@ -13,13 +14,15 @@
 #include "common/channel.h"
 #include "gass/snapshot.h"
 
-/* The job's inputs as they were staged, and the files that this process has delivered. They stay
- * the module's, and may be added to. Tidying removes nothing else. */
+/* The job's inputs as they were staged, what was at its outputs' paths then, and the files that
+ * this process has delivered. They stay the module's, and may be added to. Tidying removes nothing
+ * else. */
 struct snapshot *results_inputs(const char *folder);
+struct snapshot *results_earlier(const char *folder);
 struct snapshot *results_delivered(void);
 
-/* Store the inputs for later processes. */
-int results_save_inputs(const char *folder, struct error *err);
+/* Store the first two for later processes. */
+int results_save_baseline(const char *folder, struct error *err);
 
 /* `paths` gives each file by its position. `plan` is as in gass/tidy.h; NULL keeps everything. */
 int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err);

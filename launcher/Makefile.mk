@@ -35,14 +35,14 @@ liblauncher_a_SOURCES = \
 	launcher/status.c launcher/status.h \
 	launcher/stdin_feed.c launcher/stdin_feed.h \
 	launcher/targets.c launcher/targets.h \
+	launcher/traffic_summary.c launcher/traffic_summary.h \
+	launcher/uploads.c launcher/uploads.h \
+	launcher/widening.c launcher/widening.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
 	launcher/tools/site_verdict.c launcher/tools/site_verdict.h \
 	launcher/tools/table.c launcher/tools/table.h \
 	launcher/tools/tool.c launcher/tools/tool.h \
-	launcher/tools/watch.c launcher/tools/watch.h \
-	launcher/traffic_summary.c launcher/traffic_summary.h \
-	launcher/uploads.c launcher/uploads.h \
-	launcher/widening.c launcher/widening.h
+	launcher/tools/watch.c launcher/tools/watch.h
 
 LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.a librsl.a \
 	libproxy.a $(COMMON_LIBS)

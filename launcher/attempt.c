@@ -102,6 +102,7 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
     make_keys(run);
     if (status_begin(run, &err) < 0)
         return refuse(run, REASON_USAGE, &err);
+    run->targets = target_list_start(run);
     run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
     create_overlay(run, handlers, context);
     create_sites(run);
@@ -171,6 +172,7 @@ void attempt_clear(struct run *run)
     for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
         site_destroy(run->sites[i]);
     free(run->sites);
+    target_list_destroy(run->targets);
     sources_destroy(run->sources);
     overlay_destroy(run->overlay);
     json_decref(run->missing);
@@ -190,6 +192,7 @@ void attempt_clear(struct run *run)
     run->missing = run->lost = run->earlier = NULL;
     run->sites = NULL;
     run->sources = NULL;
+    run->targets = NULL;
     run->downloads = NULL;
     run->overlay = NULL;
     run->tls = NULL;

@@ -10,6 +10,7 @@
 #include "launcher/local_files.h"
 #include "launcher/report.h"
 #include "launcher/site.h"
+#include "launcher/targets.h"
 
 #include <string.h>
 
@@ -146,7 +147,8 @@ static void start_download(struct download *download, struct http *http)
     struct courier_position position = receiver_position(download->receiver);
     receiver_read_answer(
         download->receiver,
-        rest_open(http, "GET", "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju&omit_inputs=%d",
+        rest_open(http, "GET",
+                  "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju&dates=1&omit_inputs=%d",
                   plan_name_at(&run->plan, download->site).text, download->file,
                   (uintmax_t)position.fingerprint, (uintmax_t)position.offset,
                   !download->copies_input));
@@ -254,6 +256,7 @@ static struct downloads *create(struct run *run)
         .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
         .retry = task_create(run->loop, wake, run),
         .flush = flush_create(run->loop, wake, run)};
+    target_list_protect(run->targets, run, downloads->claims);
     for (unsigned site = 0; site < run->plan.site_count; site++)
         add_site(downloads, site);
     return downloads;

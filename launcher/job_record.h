@@ -3,6 +3,7 @@
  *   job.json     all that a new coordinator needs to take the job up; written once
  *   events       what coordinators have told the sites (protocol/journal.h)
  *   report.json  the report so far; status.json is that without its ranks, pairs and relays
+ *   targets      the files that were where its outputs go, at submission (gass/snapshot.h)
  *   fetched      the files that gridfetch has written, as it left them (gass/snapshot.h)
  *   spare        of fixed size: the status, while a full disk keeps status.json from being replaced
  *   cancel       of fixed size: blank until gridcancel writes in it
@@ -31,6 +32,7 @@ enum { JOB_RECORD_VERSION = 2 };
 #define JOB_RECORD_JOB "job.json"
 #define JOB_RECORD_REPORT "report.json"
 #define JOB_RECORD_STATUS "status.json"
+#define JOB_RECORD_TARGETS "targets"
 #define JOB_RECORD_FETCHED "fetched"
 #define JOB_RECORD_CANCEL "cancel"
 

@@ -41,6 +41,7 @@ struct run {
     struct job_state *state;
     struct site **sites;
     struct sources *sources;
+    struct target_list *targets; /* NULL if the job was taken up */
     struct downloads *downloads; /* NULL until every site has finished */
     struct stdin_feed *stdin_feed;
     struct report *report;

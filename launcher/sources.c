@@ -106,7 +106,7 @@ struct source *sources_open(struct sources *sources, const char *path, struct er
     HASH_FIND_STR(sources->by_path, path, source);
     if (source)
         return source;
-    struct archive *archive = archive_open(path, NULL, false, err);
+    struct archive *archive = archive_open(path, (struct baseline){0}, err);
     if (!archive)
         return NULL;
     source = xcalloc(1, sizeof *source);

@@ -1,18 +1,28 @@
 #include "launcher/targets.h"
 
+#include "common/file.h"
 #include "common/memory.h"
 #include "common/units.h"
 #include "gass/urls.h"
+#include "launcher/job_record.h"
+#include "launcher/local_files.h"
 #include "protocol/files.h"
 #include "rsl/template.h"
 #include "rsl/variables.h"
 
+#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* A site's list of files, with its own paths for them, must fit in one message. */
 enum { NAMED_FILES_MAX = 10000, NAME_BYTES_MAX = 1 << 20 };
+
+struct target_list {
+    struct snapshot *files;
+    struct snapshot_scan *scan;
+    char *saved_at; /* NULL if the job has no record */
+};
 
 /* Sub-jobs that name one file count once, since each node is told only of its own. */
 static int check_count(const struct job_file *files, size_t count, struct error *err)
@@ -119,4 +129,95 @@ int targets_check(const struct run *run, struct error *err)
     }
     json_decref(claims);
     return result;
+}
+
+/* Sites have not yet said their names, so %s and %j match anything. */
+static void add_matches(const struct job_file *output, json_t *real_paths)
+{
+    char *pattern = xcalloc(strlen(output->far.path) + 1, 2), *end = pattern;
+    glob_t found = {0};
+
+    for (const char *at = output->far.path; *at; at++) {
+        bool is_wild = output->patterned && at[0] == '%' && at[1] && *++at != '%';
+        if (!is_wild && strchr("*?[\\", *at))
+            *end++ = '\\';
+        *end++ = (char)(is_wild ? '*' : *at);
+    }
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *real = realpath(found.gl_pathv[i], NULL);
+        if (real)
+            json_object_set_new_nocheck(real_paths, real, json_true());
+        free(real);
+    }
+    globfree(&found);
+    free(pattern);
+}
+
+static void save_list(void *context)
+{
+    const struct target_list *list = context;
+    struct error ignored;
+
+    if (list->saved_at && snapshot_append(list->files, list->saved_at, &ignored) < 0)
+        unlink(list->saved_at);
+}
+
+static void find_targets(const struct run *run, struct words *paths)
+{
+    json_t *real_paths = json_object(), *unused;
+    const char *path;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
+        size_t count;
+        struct job_file *files = job_files_list(&run->plan, run->job->subjobs, site, &count);
+        for (const struct job_file *file = files; count--; file++)
+            if (file->role == FILE_OUTPUT && file->far.place == PLACE_SUBMIT
+                && !local_file_is_in_place(run, file, file->far.path))
+                add_matches(file, real_paths);
+        free(files);
+    }
+    json_object_foreach (real_paths, path, unused)
+        words_add(paths, path);
+    json_decref(real_paths);
+}
+
+struct target_list *target_list_start(const struct run *run)
+{
+    struct target_list *list = xcalloc(1, sizeof *list);
+    struct words paths = {0};
+
+    find_targets(run, &paths);
+    list->files = snapshot_create();
+    if (run->record && paths.count)
+        list->saved_at = path_join(run->record->folder, JOB_RECORD_TARGETS);
+    list->scan = snapshot_scan_start(run->loop, list->files, &paths, 0, save_list, list);
+    if (snapshot_scan_has_ended(list->scan))
+        save_list(list);
+    words_clear(&paths);
+    return list;
+}
+
+void target_list_protect(const struct target_list *list, const struct run *run,
+                         struct claims *claims)
+{
+    char *path = !list && run->record ? path_join(run->record->folder, JOB_RECORD_TARGETS) : NULL;
+    struct snapshot *saved = path ? snapshot_load(path) : NULL;
+
+    if (list && snapshot_scan_has_ended(list->scan))
+        claims_protect_unlisted(claims, list->files);
+    else if (saved && snapshot_sum(saved))
+        claims_protect_unlisted(claims, saved);
+    snapshot_release(saved);
+    free(path);
+}
+
+void target_list_destroy(struct target_list *list)
+{
+    if (!list)
+        return;
+    snapshot_scan_destroy(list->scan);
+    snapshot_release(list->files);
+    free(list->saved_at);
+    free(list);
 }

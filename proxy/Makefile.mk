@@ -32,11 +32,11 @@ PROXY_TOOL_FILES = \
 bin_PROGRAMS += gridproxy
 gridproxy_SOURCES = $(PROXY_TOOL_FILES) \
 	proxy/tools/destroy.c \
-	proxy/tools/renew.c \
 	proxy/tools/gridproxy.c proxy/tools/gridproxy.h \
 	proxy/tools/info.c \
 	proxy/tools/init.c \
-	proxy/tools/lifetime.c
+	proxy/tools/lifetime.c \
+	proxy/tools/renew.c
 gridproxy_LDADD = libproxy.a $(COMMON_LIBS)
 
 # The program itself is made in gram/, which adds the commands for a running site.

@@ -186,6 +186,29 @@ test_expect_success 'a copy at the site leaves out what the job did not change' 
     test_lines store/deck edited && test_lines store/ck job && sites_are_tidy
 '
 
+test_expect_success 'what an earlier job left in a -wdir folder replaces only older files' '
+    enter reused && mkdir "$TRASH/kept" && echo first >deck && echo old >result && touch -d "1 hour ago" result &&
+    north -wdir "$TRASH/kept" --in deck sh -c "echo new | tee result >extra" && echo edited >deck &&
+    north -wdir "$TRASH/kept" --out . touch made &&
+    cat deck result extra made >../all && test_lines ../all edited new new && test "$(ls | wc -l)" = 4
+'
+
+test_expect_success 'and gives way to what another site has just written' '
+    mkdir "$TRASH/kept2" && for rank in 0 1 0 1; do
+        update="test \$PMI_RANK != $rank || echo $((++round)) >ck" &&
+            north -wdir "$TRASH/kept" --out ck sh -c "$update" \
+                : -hosts "$(contact south)" -n 1 -wdir "$TRASH/kept2" --out ck sh -c "$update" &&
+            test_lines ck $round || return
+    done
+'
+
+test_expect_success 'files that came into an output folder with a move or a link are kept' '
+    enter swapped && mkdir -p good a b res/sub && echo good | tee good/r >b/r && ln -s a latest &&
+    test_expect_code 125 meanwhile "rmdir res/sub; mv good res/sub; ln -sfn b latest" \
+        north --out res --out d=latest sh -c "$PAUSE; mkdir -p res/sub d; echo job | tee res/sub/r >d/r" &&
+    cat res/sub/r b/r >../all && test_lines ../all good good && test_lines res/sub/r.from-north job
+'
+
 test_expect_success 'a name that starts as ours do comes home' '
     enter names && north --out d sh -c "mkdir d; echo notes >d/.gridrun-notes" &&
     test_lines d/.gridrun-notes notes && sites_are_tidy

@@ -210,7 +210,7 @@ static struct evbuffer *read_by_cuts(const char *path)
     static char piece[ARCHIVE_CUT_MAX];
     struct evbuffer *bytes = evbuffer_new();
     struct error err;
-    struct archive *archive = archive_open(path, NULL, false, &err);
+    struct archive *archive = archive_open(path, (struct baseline){0}, &err);
 
     assert_non_null(archive);
     while (archive_scan(archive, &err) == 0)

@@ -200,6 +200,11 @@ char *programs_expand(struct programs *programs, size_t subjob, const char *temp
     return template_expand(template, &programs->variables, err);
 }
 
+bool programs_owns(const struct programs *programs, const char *path)
+{
+    return path_lies_within(path, programs->own_directory);
+}
+
 json_t *programs_list_directories(const struct programs *programs)
 {
     json_t *directories = json_object();

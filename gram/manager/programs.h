@@ -29,4 +29,7 @@ json_t *programs_plan_tidying(const struct programs *programs);
 /* Accepts NULL. */
 void programs_destroy(struct programs *programs);
 
+/* Whether the path lies in the folder that is made for this job. */
+bool programs_owns(const struct programs *programs, const char *path);
+
 #endif

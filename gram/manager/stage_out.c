@@ -73,10 +73,12 @@ static void start_copy(struct stage_out *stage_out, struct staged_file *file)
         manager->loop,
         &(struct destination){.path = file->far, .claims = stage_out->claims, .sender = "job"},
         copy_ended, file);
-    receiver_copy(file->copy, &(struct shipment){.path = file->held,
-                                                 .inputs = results_inputs(manager->start.folder),
-                                                 .omits_inputs = !file->job.copies_input,
-                                                 .sent = results_delivered()});
+    receiver_copy(file->copy,
+                  &(struct shipment){.path = file->held,
+                                     .baseline.inputs = results_inputs(manager->start.folder),
+                                     .baseline.earlier = results_earlier(manager->start.folder),
+                                     .baseline.omits_inputs = !file->job.copies_input,
+                                     .sent = results_delivered()});
     stage_out->pending++;
 }
 

@@ -10,6 +10,7 @@
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/launch.h"
 #include "gram/manager/nodes.h"
+#include "gram/manager/programs.h"
 #include "gram/manager/redirects.h"
 #include "gram/manager/stage_out.h"
 #include "gram/manager/staged_paths.h"
@@ -177,9 +178,29 @@ static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct 
     if (staging->scan && !snapshot_scan_has_ended(staging->scan))
         return false;
     /* Without it a later process takes the inputs for results, which loses nothing. */
-    if (staging->scan && results_save_inputs(folder, &err) < 0)
+    if ((staging->scan || staging->earlier_scan) && results_save_baseline(folder, &err) < 0)
         keeper_log("job %s: %s", staging->manager->name.text, err.text);
     return true;
+}
+
+/* A folder that is not the job's own may hold what earlier jobs left. */
+static bool note_earlier_files(struct staging *staging)
+{
+    const struct manager *manager = staging->manager;
+    struct words paths = {0};
+
+    for (size_t i = 0; !staging->earlier_scan && i < staging->count; i++) {
+        const struct staged_file *file = &staging->files[i];
+        if (file->job.role == FILE_OUTPUT && file->held
+            && !programs_owns(manager->programs, file->held))
+            words_add(&paths, file->held);
+    }
+    if (paths.count)
+        staging->earlier_scan =
+            snapshot_scan_start(manager->loop, results_earlier(manager->start.folder), &paths, 0,
+                                staging_wake, staging);
+    words_clear(&paths);
+    return !staging->earlier_scan || snapshot_scan_has_ended(staging->earlier_scan);
 }
 
 static bool is_input(const struct staged_file *file)
@@ -191,7 +212,7 @@ bool staging_bring_in(struct staging *staging)
 {
     if (staging->unsettled && !staging->fetches && !job_proxy_is_awaited(staging->manager->proxy))
         start_fetches(staging);
-    if (staging->unsettled || !note_inputs(staging, is_input))
+    if (staging->unsettled || !note_earlier_files(staging) || !note_inputs(staging, is_input))
         return false;
     staging->knows_inputs = true;
     staged_paths_mark(staging);
@@ -213,7 +234,8 @@ static void stop_bringing_in(struct staging *staging)
     staging->assembly = NULL;
     staging->fetches = NULL;
     snapshot_scan_destroy(staging->scan);
-    staging->scan = NULL;
+    snapshot_scan_destroy(staging->earlier_scan);
+    staging->scan = staging->earlier_scan = NULL;
     for (size_t i = 0; i < staging->count; i++) {
         receiver_destroy(staging->files[i].copy);
         staging->files[i].copy = NULL;

@@ -37,6 +37,7 @@ struct staging {
     struct stage_out *stage_out;
     struct urls *fetches;
     struct snapshot_scan *scan; /* for inputs: once they have arrived, and again at the end */
+    struct snapshot_scan *earlier_scan;
 };
 
 /* An incoming file has arrived; or with `why`, it cannot, which refuses its sub-job. */

@@ -26,7 +26,7 @@ void workdir_send(void *context, const struct rest_request *request)
         rest_accept(stream);
         courier_send(stream, &(struct shipment){
                                  .path = path,
-                                 .inputs = results_inputs(manager->start.folder),
+                                 .baseline.inputs = results_inputs(manager->start.folder),
                                  .from = {rest_query_number(stream, "fingerprint"),
                                           rest_query_number(stream, "offset")},
                              });

@@ -280,12 +280,13 @@ static void send_output(struct files *files, const json_t *file)
     struct node *node = files->node;
     char *path = local_path(node, file);
 
-    courier_send(rest_open(node->manager, "PUT", "/files?node=%ld&file=%ld", node->index,
-                           json_get_integer(file, "index")),
-                 &(struct shipment){.path = path,
-                                    .inputs = files->inputs,
-                                    .omits_inputs = !json_is_null(json_object_get(file, "marker")),
-                                    .sent = files->sent});
+    courier_send(
+        rest_open(node->manager, "PUT", "/files?node=%ld&file=%ld", node->index,
+                  json_get_integer(file, "index")),
+        &(struct shipment){.path = path,
+                           .baseline.inputs = files->inputs,
+                           .baseline.omits_inputs = !json_is_null(json_object_get(file, "marker")),
+                           .sent = files->sent});
     free(path);
 }
 

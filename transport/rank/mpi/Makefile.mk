@@ -58,10 +58,10 @@ transport_rank_mpi_test_cost_LDADD = $(CMOCKA_LIBS)
 
 UNIT_TESTS += transport/rank/mpi/test/placement
 transport_rank_mpi_test_placement_SOURCES = \
+	transport/rank/process.c \
 	transport/rank/mpi/bisection.c \
 	transport/rank/mpi/grid.c \
 	transport/rank/mpi/heap.c \
 	transport/rank/mpi/placement.c \
-	transport/rank/mpi/test/placement.c \
-	transport/rank/process.c
+	transport/rank/mpi/test/placement.c
 transport_rank_mpi_test_placement_LDADD = $(CMOCKA_LIBS)
