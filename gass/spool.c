@@ -110,11 +110,6 @@ static void add_reader(struct spool *spool, struct channel *channel, uint64_t of
     feed_reader(reader);
 }
 
-void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t offset)
-{
-    add_reader(spool, channel, offset, false);
-}
-
 void spool_serve(struct spool *spool, struct channel *request)
 {
     uint64_t offset = rest_query_number(request, "offset");
@@ -200,11 +195,6 @@ void spool_end(struct spool *spool)
 {
     spool->ended = true;
     feed_readers(spool);
-}
-
-uint64_t spool_start(const struct spool *spool)
-{
-    return spool->start;
 }
 
 uint64_t spool_size(const struct spool *spool)

@@ -30,11 +30,6 @@ int spool_append(struct spool *spool, struct evbuffer *source, size_t size, stru
 /* Nothing more will be appended. */
 void spool_end(struct spool *spool);
 
-/* Take over `channel`, send it everything from `offset` on, and end it when the spool has ended.
- * Output more than SPOOL_LIMIT behind what was read is gone from the file; spool_start() is the
- * first offset that is still there. */
-void spool_add_reader(struct spool *spool, struct channel *channel, uint64_t offset);
-uint64_t spool_start(const struct spool *spool);
 uint64_t spool_size(const struct spool *spool);
 
 /* Answer a request for the output from its "offset" on, to the end. What is more than SPOOL_LIMIT

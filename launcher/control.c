@@ -17,6 +17,7 @@ static const double CHECK_SECONDS = 0.2;
 struct control {
     struct run *run;
     struct task *on_term, *checker;
+    json_t *last_request; /* the latest of gridcancel that is not to stop a transfer */
 };
 
 /* `manner` may give a signal and a grace time. */
@@ -90,17 +91,33 @@ static void told_to_end(void *context)
     take_signal(control, SIGTERM);
 }
 
+static bool files_are_coming(const struct run *run)
+{
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        if (downloads_await(run->downloads, site))
+            return true;
+    return false;
+}
+
+/* A job that has ended keeps its result, even if we have yet to hear of it, and its files come home
+ * however it ended. Only a request that is made after that stops them. */
 void control_check_record(struct control *control)
 {
     const struct run *run = control->run;
-    json_t *manner = run->record && !run->user_cancelled && !run->is_completing
-                         ? job_record_read_cancel(run->record)
-                         : NULL;
+    json_t *manner = run->record ? job_record_read_cancel(run->record) : NULL;
 
-    /* A job that has ended keeps its result, even if we have yet to hear of it. */
-    if (manner && !job_state_is_over(control->run->state))
+    if (!manner)
+        return;
+    if (run->is_completing || job_state_is_over(run->state)) {
+        if (files_are_coming(run) && !json_equal(manner, control->last_request))
+            cancel(control, SIGTERM, "the job was cancelled", manner);
+        json_decref(manner);
+        return;
+    }
+    if (!run->user_cancelled)
         cancel(control, SIGTERM, "the job was cancelled", manner);
-    json_decref(manner);
+    json_decref(control->last_request);
+    control->last_request = manner;
 }
 
 static void check(void *context)
@@ -109,7 +126,7 @@ static void check(void *context)
     struct run *run = control->run;
 
     task_after(control->checker, CHECK_SECONDS);
-    if (!run->is_catching_up)
+    if (!run->is_catching_up || run->downloads)
         control_check_record(control);
     /* A slow reader slows the ranks, but Ctrl-Z should not. */
     run->front_is_stopped =
@@ -144,6 +161,7 @@ struct control *control_create(struct run *run, int front)
     struct control *control = xcalloc(1, sizeof *control);
 
     control->run = run;
+    control->last_request = run->record ? job_record_read_cancel(run->record) : NULL;
     control->on_term = task_on_signal(run->loop, SIGTERM, told_to_end, control);
     mask_term(SIG_UNBLOCK);
     control->checker = task_create(run->loop, check, control);
@@ -161,5 +179,6 @@ void control_destroy(struct control *control)
     mask_term(SIG_BLOCK);
     task_destroy(control->on_term);
     task_destroy(control->checker);
+    json_decref(control->last_request);
     free(control);
 }

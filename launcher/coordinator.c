@@ -28,7 +28,7 @@ struct coordinator {
     struct control *control;
     struct task *progress;
     double detach_by; /* 0 until the job can be detached */
-    bool stdin_is_sent, stdin_is_noted, outage_is_told;
+    bool stdin_is_sent, stdin_is_noted, outage_is_told, is_leaving;
     struct failure outage; /* set if we stopped waiting for a job that may be running */
     struct error outage_text;
 };
@@ -108,18 +108,39 @@ static bool review_sites(struct run *run)
     return finished;
 }
 
-/* The user is waiting, and can ask again, so a site that is out of reach gets no second try. */
+/* Leave the job to a later coordinator. */
+static void put_off(struct coordinator *coordinator, const char *why)
+{
+    error_format(&coordinator->outage_text, "%s", why);
+    coordinator->outage = (struct failure){
+        .reason = REASON_NETWORK, .code = EXIT_GRIDRUN, .message = coordinator->outage_text.text};
+    event_base_loopbreak(coordinator->run.loop);
+}
+
+/* The user is waiting, and can ask again, so a site gets only a moment: its last manager may just
+ * be leaving. */
 static void advance_completion(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->run;
-    const char *trouble = status_find_trouble(run);
+    const char *trouble = NULL;
 
-    if (trouble) {
-        error_format(&coordinator->outage_text, "%s", trouble);
-        coordinator->outage.message = coordinator->outage_text.text;
-    }
-    if (trouble || review_sites(run))
+    for (size_t i = 0; !trouble && i < run->plan.site_count; i++)
+        if (site_seconds_unreached(run->sites[i]) > 1)
+            trouble = site_trouble(run->sites[i]);
+    if (trouble)
+        put_off(coordinator, trouble);
+    else if (review_sites(run)
+             && (!json_get_flag(run->earlier, "lacks_files") || downloads_advance(run)))
         event_base_loopbreak(run->loop);
+}
+
+/* A failed job does not wait for silent sites. But with a valid proxy, these would answer. */
+static bool lacks_only_proxy(const struct run *run)
+{
+    for (size_t i = 0; run->sign_on_failure.text[0] && i < run->plan.site_count; i++)
+        if (site_kept_output(run->sites[i]) && !run->routes[i].contact.ssh)
+            return true;
+    return false;
 }
 
 static void advance(void *context)
@@ -127,13 +148,21 @@ static void advance(void *context)
     struct coordinator *coordinator = context;
     struct run *run = &coordinator->run;
 
+    if (coordinator->is_leaving)
+        return;
+    run_check_claim(run);
     if (run->is_completing) {
         advance_completion(coordinator);
         return;
     }
     pass_barrier(coordinator);
     note_stdin(coordinator);
-    if (review_sites(run) && downloads_advance(run)) {
+    bool finished = review_sites(run);
+    if (finished && lacks_only_proxy(run)) {
+        put_off(coordinator, run->sign_on_failure.text);
+        return;
+    }
+    if (finished && downloads_advance(run)) {
         event_base_loopbreak(run->loop);
         return;
     }
@@ -174,26 +203,40 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     json_decref(event);
 }
 
+/* By now the name may be another job's. */
+static bool report_is_ours(const struct run *run)
+{
+    struct error ignored;
+
+    if (json_object_get(json_object_get(run->earlier, "to_retry"), REPORT_KEY))
+        return true;
+    json_t *report = json_read_file(run->options->report_path, &ignored);
+    bool is_ours = json_equal(json_object_get(report, "job"), json_object_get(run->earlier, "job"));
+    json_decref(report);
+    return is_ours;
+}
+
 static void write_report(struct run *run, const struct failure *ending)
 {
     struct error err;
 
-    if (!run->options->report_path
-        || (run->is_completing
-            && !json_object_get(json_object_get(run->earlier, "missing"), REPORT_KEY)))
+    if (!run->options->report_path || (run->is_completing && !report_is_ours(run)))
         return;
+    run_clear_missing(run, REPORT_KEY);
     if (report_write(run->report, run, ending, run->options->report_path, &err) < 0)
         run_report_missing(run, REPORT_KEY, err.text);
-    else
-        run_clear_missing(run, REPORT_KEY);
 }
 
 static void leave_cancel_pending(struct coordinator *coordinator, const struct site *site)
 {
     struct run *run = &coordinator->run;
 
-    run_say(run, "site %s cannot be reached; its part will be cancelled as soon as it can",
-            site_name(site));
+    if (site_refuses_login(site))
+        run_say(run, "site %s refuses the ssh login; mend that, and run \"gridcancel %s\" again",
+                site_name(site), run->plan.id);
+    else
+        run_say(run, "site %s cannot be reached; its part will be cancelled as soon as it can",
+                site_name(site));
     write_report(run, &run->state->first);
     control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)run->state->first.code,
                           run->state->first.message);
@@ -202,15 +245,14 @@ static void leave_cancel_pending(struct coordinator *coordinator, const struct s
 static void stop_waiting(struct coordinator *coordinator, const struct site *site)
 {
     struct run *run = &coordinator->run;
+    struct error why;
 
     error_format(
-        &coordinator->outage_text,
+        &why,
         "site %s has been out of reach for %s, and the job may still run there; take it up "
         "with \"gridattach %s\", or end it with gridcancel",
         site_name(site), duration_format(site_seconds_unreached(site)).text, run->plan.id);
-    coordinator->outage = (struct failure){
-        .reason = REASON_NETWORK, .code = EXIT_GRIDRUN, .message = coordinator->outage_text.text};
-    event_base_loopbreak(run->loop);
+    put_off(coordinator, why.text);
 }
 
 static void watch_for_outage(struct coordinator *coordinator)
@@ -237,7 +279,7 @@ static void tick(void *context)
     status_tick(run);
     for (size_t i = 0; i < run->plan.site_count; i++)
         site_tick(run->sites[i]);
-    if (run->state->release)
+    if (run->state->release && !coordinator->is_leaving)
         watch_for_outage(coordinator);
     run_wake(run);
 }
@@ -285,9 +327,24 @@ static void record_result(struct coordinator *coordinator, const struct failure 
     struct run *run = &coordinator->run;
 
     status_publish(run, coordinator->outage.message ? NULL : ending);
-    if (run->overlay && !coordinator->outage.message && !run->state->collected
-        && (!json_object_size(run->missing) || run->plan.throwaway))
-        run_emit(run, event_create(EVENT_COLLECTED, NULL));
+    if (run->overlay && !coordinator->outage.message && !run->state->collected)
+        run_emit(run, event_create(EVENT_COLLECTED,
+                                   json_pack("{sb}", "keep", json_object_size(run->missing) > 0)));
+}
+
+/* A site that was first heard through another takes our events only once we have answered its
+ * greeting. Nobody waits for a coordinator that has taken a job up, so it can stay for that. */
+static void await_greetings(struct coordinator *coordinator)
+{
+    static const struct timeval grace = {.tv_usec = 300000};
+    struct run *run = &coordinator->run;
+
+    if (!run->is_resumed || !run->state->collected || run->plan.site_count == 1)
+        return;
+    coordinator->is_leaving = true;
+    status_end(run);
+    event_base_loopexit(run->loop, &grace);
+    event_base_dispatch(run->loop);
 }
 
 /* Only while no rank can have run. */
@@ -315,12 +372,14 @@ static void say_each(struct run *run, json_t *lines)
     json_decref(lines);
 }
 
-/* A job's success is gridrun's too, unless what the user asked to be given is nowhere to be had. */
+/* A job's success is gridrun's too, unless its files are not home, its own stdout or stderr is
+ * incomplete, or no record can bring what is missing. */
 static int choose_status(const struct run *run, const struct failure *ending)
 {
-    if (!ending->code && json_object_size(run->missing) && !run_can_be_completed(run))
-        return EXIT_GRIDRUN;
-    return ending->code;
+    bool falls_short = downloads_are_missing(run->downloads) || run->front_lacks_output
+                       || (json_object_size(run->missing) && !run_can_be_completed(run));
+
+    return !ending->code && falls_short ? EXIT_GRIDRUN : ending->code;
 }
 
 static void conclude(struct coordinator *coordinator)
@@ -343,12 +402,13 @@ static void conclude(struct coordinator *coordinator)
     if (run->options->verbose)
         traffic_summary_say(run);
     run_trace(run, "the job has ended with status %d", status);
+    await_greetings(coordinator);
     attempt_clear(run);
     control_dismiss_front(coordinator->control, FRONT_EXIT, (uint32_t)status, message);
     free(message);
 }
 
-/* Whatever the sites say now, the job keeps the result that it has. */
+/* The job keeps its result, unless files that it lacked turn out to be gone or in conflict. */
 static void conclude_completion(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->run;
@@ -363,8 +423,11 @@ static void conclude_completion(struct coordinator *coordinator)
             run_report_loss(
                 run, "site",
                 "a site no longer has the job, so any output that waited there is lost");
+    if (!ending.message && json_get_flag(run->earlier, "lacks_files"))
+        ending = run->state->first;
     write_report(run, &ending);
     record_result(coordinator, &ending);
+    await_greetings(coordinator);
 }
 
 static void open_coordinator(struct coordinator *coordinator, int front, int input)
@@ -419,11 +482,12 @@ void coordinator_resume(struct job_record *record, const struct saved_job *saved
     open_coordinator(&coordinator, -1, -1);
     bool has_sites = attempt_resume(run, saved, &overlay_handlers, &coordinator);
     see_through(&coordinator, has_sites);
-    if (has_sites && run->is_completing)
-        conclude_completion(&coordinator);
-    else if (has_sites || run->state->fatal)
+    if (!run->is_completing && (has_sites || run->state->fatal)) {
         conclude(&coordinator);
-    if (run->record)
+    } else {
+        if (has_sites)
+            conclude_completion(&coordinator);
         attempt_clear(run);
+    }
     close_coordinator(&coordinator);
 }

@@ -4,6 +4,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
+#include "common/units.h"
 #include "gass/courier.h"
 #include "gass/flush.h"
 #include "launcher/job_record.h"
@@ -17,6 +18,8 @@
 /* Each request may have a window's worth of data waiting in memory. */
 enum { AT_ONCE = 4, BREAKS_MAX = 10 };
 static const double RETRY_SECONDS = 0.2;
+
+static const char FLUSH_KEY[] = "results";
 
 struct download {
     struct downloads *downloads;
@@ -47,10 +50,18 @@ struct downloads {
     size_t count, first_open, under_way;
     struct origin *sites;
     size_t releases;
-    bool has_failed, has_concluded;
+    bool has_failed, has_missing, has_concluded;
     struct task *retry;
     struct flush *flush; /* of what has come */
 };
+
+static struct phrase key_of(const struct download *download)
+{
+    struct phrase key;
+
+    snprintf(key.text, sizeof key.text, "result %u.%zu", download->site, download->file);
+    return key;
+}
 
 static void report(struct downloads *downloads, const char *message)
 {
@@ -58,29 +69,48 @@ static void report(struct downloads *downloads, const char *message)
 
     /* Only the job's first failure is shown as such. */
     if (downloads->has_failed || run->state->first.message)
-        run_say(run, "%s", message);
+        run_report_loss(run, message, message);
     else
         run_emit(run, event_failure(REASON_STAGING, EXIT_GRIDRUN, "%s", message));
     downloads->has_failed = true;
 }
 
-static void end_download(struct download *download, const char *why)
+static void report_missing(struct downloads *downloads, const char *key, const char *message)
+{
+    if (!run_can_be_completed(downloads->run)) {
+        report(downloads, message);
+        return;
+    }
+    run_report_missing(downloads->run, key, message);
+    downloads->has_missing = true;
+}
+
+static void end_download(struct download *download)
+{
+    download->downloads->under_way -= download->state == UNDER_WAY;
+    download->state = ENDED;
+    receiver_destroy(download->receiver);
+    download->receiver = NULL;
+    run_wake(download->downloads->run);
+}
+
+/* Returns what to tell the user. */
+static struct error leave_at_site(struct download *download, const char *why)
 {
     struct downloads *downloads = download->downloads;
     struct error message;
 
-    if (why) {
-        error_format(&message, "site %s: cannot bring back %s: %s; it is kept at the site, in %s",
-                     job_state_site_name(downloads->run->state, download->site), download->name,
-                     why, download->origin);
-        report(downloads, message.text);
-        downloads->sites[download->site].must_keep = true;
-    }
-    downloads->under_way -= download->state == UNDER_WAY;
-    download->state = ENDED;
-    receiver_destroy(download->receiver);
-    download->receiver = NULL;
-    run_wake(downloads->run);
+    error_format(&message, "site %s: cannot bring back %s: %s; it is kept at the site, in %s",
+                 job_state_site_name(downloads->run->state, download->site), download->name, why,
+                 download->origin);
+    downloads->sites[download->site].must_keep = true;
+    end_download(download);
+    return message;
+}
+
+static void postpone(struct download *download, const char *why)
+{
+    report_missing(download->downloads, key_of(download).text, leave_at_site(download, why).text);
 }
 
 static void pause_download(struct download *download, const char *why)
@@ -90,7 +120,7 @@ static void pause_download(struct download *download, const char *why)
     download->breaks = offset > download->offset_at_break ? 1 : download->breaks + 1;
     download->offset_at_break = offset;
     if (download->breaks == BREAKS_MAX) {
-        end_download(download, why);
+        postpone(download, why);
         return;
     }
     download->state = WAITING;
@@ -124,7 +154,10 @@ static void delivered(void *context, enum delivery outcome, const char *why)
         && !download->downloads->run->plan.throwaway)
         note_for_flush(download, outcome);
     download->is_absent = outcome == DELIVERY_ABSENT;
-    end_download(download, outcome == DELIVERY_FAILED ? why : NULL);
+    if (outcome == DELIVERY_FAILED)
+        postpone(download, why);
+    else
+        end_download(download);
 }
 
 static void start_download(struct download *download, struct http *http)
@@ -189,6 +222,16 @@ char *downloads_fill_pattern(const char *pattern, const char *site, const char *
     return path;
 }
 
+/* What an earlier coordinator brought home may have been changed or removed since, on purpose. */
+static bool was_dealt_with(const struct download *download)
+{
+    const struct run *run = download->downloads->run;
+    const json_t *to_retry = json_object_get(run->earlier, "to_retry");
+
+    return run->is_completing && to_retry && !json_object_get(to_retry, key_of(download).text)
+           && !json_object_get(to_retry, FLUSH_KEY);
+}
+
 static void add_download(struct downloads *downloads, unsigned site, const struct job_file *file,
                          size_t index, json_t *seen)
 {
@@ -218,7 +261,8 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
 
     char *route = xasprintf("%s\n%s", origin, download->target);
     download->is_repeat = json_object_get(seen, route); /* the first of them will tell */
-    if (download->is_repeat || local_file_is_in_place(run, file, download->target)
+    if (download->is_repeat || was_dealt_with(download)
+        || local_file_is_in_place(run, file, download->target)
         || strcmp(download->target, "/dev/null") == 0)
         download->state = ENDED;
     json_object_set_new_nocheck(seen, route, json_true());
@@ -271,7 +315,7 @@ static void advance_download(struct download *download)
     if (download->state != WAITING)
         return;
     if (site_is_given_up(run->sites[download->site]))
-        end_download(download, "the site is out of reach");
+        report(downloads, leave_at_site(download, "the site is out of reach").text);
     else if (http && !task_is_pending(downloads->retry))
         start_download(download, http);
 }
@@ -289,10 +333,12 @@ static void report_absences(struct downloads *downloads)
     for (size_t i = 0; i < downloads->count && !has_failed; i++) {
         const struct download *download = downloads->list[i];
         if (json_is_true(json_object_get(granted, download->wish)) && download->is_absent
-            && download->is_sites_own)
-            run_say(downloads->run, "site %s wrote no %s, so %s has not come",
-                    job_state_site_name(downloads->run->state, download->site), download->name,
-                    download->target);
+            && download->is_sites_own) {
+            error_format(&message, "site %s wrote no %s, so %s has not come",
+                         job_state_site_name(downloads->run->state, download->site), download->name,
+                         download->target);
+            run_report_loss(downloads->run, key_of(download).text, message.text);
+        }
         if (json_object_get(granted, download->wish))
             continue;
         json_object_set_new_nocheck(granted, download->wish, json_false());
@@ -359,11 +405,8 @@ static void conclude(struct downloads *downloads)
         release_sites(downloads);
         return;
     }
-    error_format(
-        &err,
-        "%s; the sites keep the job's outputs, so copy them with \"gridfetch %s --to FOLDER\"",
-        err.text, downloads->run->plan.id);
-    report(downloads, err.text);
+    error_prefix(&err, "the job's outputs may not be on disk here");
+    report_missing(downloads, FLUSH_KEY, err.text);
 }
 
 bool downloads_advance(struct run *run)
@@ -382,6 +425,11 @@ bool downloads_advance(struct run *run)
     return downloads->has_concluded && downloads->releases == 0;
 }
 
+bool downloads_are_missing(const struct downloads *downloads)
+{
+    return downloads && downloads->has_missing;
+}
+
 bool downloads_await(const struct downloads *downloads, unsigned site)
 {
     for (size_t i = 0; downloads && i < downloads->count; i++)
@@ -394,7 +442,7 @@ void downloads_abandon(struct downloads *downloads)
 {
     for (size_t i = 0; downloads && i < downloads->count; i++)
         if (downloads->list[i]->state != ENDED)
-            end_download(downloads->list[i], "gridrun was told to stop");
+            report(downloads, leave_at_site(downloads->list[i], "gridrun was told to stop").text);
 }
 
 void downloads_destroy(struct downloads *downloads)

@@ -9,7 +9,9 @@
 #include "launcher/run.h"
 
 /* Call once every site has finished, since sites may share a disk, and then whenever the run is
- * woken, until it returns true. What cannot be brought home fails the job. */
+ * woken, until it returns true. A file that cannot be stored is reported as missing
+ * (launcher/run.h), and a run that is completing brings only those. Anything else that does not
+ * come fails the job. */
 bool downloads_advance(struct run *run);
 
 /* Claims that keep every file which has changed here since the job was `submitted`, unless
@@ -20,7 +22,10 @@ struct claims *downloads_create_claims(const struct job_record *record, double s
 /* `pattern` with the site's name for %s and the job's id for %j. To free. */
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);
 
-/* Whether any of the site's files has yet to come. This and the rest accept NULL. */
+/* Whether a file is among what is missing. This and the rest accept NULL. */
+bool downloads_are_missing(const struct downloads *downloads);
+
+/* Whether any of the site's files has yet to come. */
 bool downloads_await(const struct downloads *downloads, unsigned site);
 
 /* Stop what is under way, leaving the files at the sites. */

@@ -3,10 +3,12 @@
 #include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
+#include "common/units.h"
 #include "protocol/plan.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -182,9 +184,25 @@ void job_record_leave_claim(struct job_record *record)
     record->claim = NULL;
 }
 
-bool job_record_is_taken_over(const struct job_record *record)
+/* After this process or its host has stood still, the heartbeat would find out too late. */
+bool job_record_is_taken_over(struct job_record *record)
 {
-    return owner_is_replaced(record->claim);
+    bool has_paused = time_now() > record->checked_at + OWNER_LATE_SECONDS;
+    char successor[32];
+
+    record->checked_at = time_now();
+    if (!has_paused)
+        return owner_is_replaced(record->claim);
+    snprintf(successor, sizeof successor, "owner.%lu", owner_number(record->claim) + 1);
+    return has_part(record, successor);
+}
+
+uint32_t job_record_incarnation(const struct job_record *record)
+{
+    /* Those of format 1 went by the size of the journal. */
+    enum { ABOVE_FORMAT_1 = 1 << 24 };
+
+    return ABOVE_FORMAT_1 + (uint32_t)owner_number(record->claim);
 }
 
 static int furnish(struct job_record *record, struct error *err)
@@ -331,7 +349,8 @@ int job_record_write_status(struct job_record *record, const json_t *status, str
 
 void job_record_write_spare(struct job_record *record, const json_t *status)
 {
-    static const char *const dispensable[] = {"subjobs", "notes", "missing", "lost", "warnings"};
+    static const char *const dispensable[] = {"subjobs",  "notes", "missing",
+                                              "to_retry", "lost",  "warnings"};
     json_t *shorter = json_deep_copy(status);
 
     for (size_t i = 0; write_spare(record, shorter) < 0 && i < COUNT_OF(dispensable); i++)

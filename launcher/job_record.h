@@ -26,6 +26,7 @@
 
 #include <jansson.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { JOB_RECORD_VERSION = 2 };
 
@@ -41,7 +42,8 @@ struct job_record {
     struct owner *claim; /* NULL unless it is ours */
     int spare;           /* -1 unless it is ours to write */
     bool spare_is_used;
-    double patience; /* 0 until it is needed */
+    double checked_at; /* when the claim last was */
+    double patience;   /* 0 until it is needed */
 };
 
 /* A new record, claimed by the caller; an existing one. Both return NULL with `err` set on failure.
@@ -68,7 +70,10 @@ void job_record_keep_claim(struct job_record *record);
 void job_record_leave_claim(struct job_record *record);
 
 /* Whether another host found us silent for a lease, and gave the job a new coordinator. */
-bool job_record_is_taken_over(const struct job_record *record);
+bool job_record_is_taken_over(struct job_record *record);
+
+/* For the overlay: above that of every earlier coordinator, even if the disk is full. */
+uint32_t job_record_incarnation(const struct job_record *record);
 
 /* Who the job's coordinator is. The state is never OWNER_NEVER. */
 struct owner_status job_record_find_coordinator(struct job_record *record);

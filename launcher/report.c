@@ -77,12 +77,13 @@ static json_t *describe_job(const struct report *report, const char *id, const c
                             const struct failure *ending)
 {
     json_t *started = json_time(report, "started", report->started);
-    json_t *job = json_pack(
-        "{si ss? so ss sn sn sn so so so s[] s[] s[] s[]}", "version", REPORT_VERSION, "job", id,
-        "name", json_text(name), "state", json_is_null(started) ? "pending" : "running",
-        "exit_code", "reason", "error", "submitted",
-        json_time(report, "submitted", report->submitted), "started", started, "ended",
-        json_time(report, "ended", ending ? time_now() : 0), "subjobs", "ranks", "pairs", "relays");
+    json_t *job =
+        json_pack("{si ss? so ss sn sn sn so so so s[] s[] s[] s[] s[]}", "version", REPORT_VERSION,
+                  "job", id, "name", json_text(name), "state",
+                  json_is_null(started) ? "pending" : "running", "exit_code", "reason", "error",
+                  "submitted", json_time(report, "submitted", report->submitted), "started",
+                  started, "ended", json_time(report, "ended", ending ? time_now() : 0), "subjobs",
+                  "ranks", "pairs", "relays", "missing");
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
@@ -137,6 +138,31 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
         site && !ended ? site_waiting_for(site) : json_get_string(waiting, "waiting_for"),
         "scheduler_id", json_get_string(waiting, "scheduler_id"), "workdir",
         json_get_string(workdirs, key), "staged_bytes", staged_bytes(report, site, index));
+}
+
+/* Until its site has been heard, an earlier coordinator knew more of a sub-job than we do. */
+static void recall_subjob(const struct report *report, const struct run *run, size_t index,
+                          json_t *subjob)
+{
+    static const char *const keys[] = {"site", "scheduler_id", "workdir"};
+    const json_t *earlier = json_array_get(json_object_get(report->earlier, "subjobs"), index);
+
+    if (!earlier || run->state->sites[run->plan.subjobs[index].site].ready)
+        return;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (json_get_string(earlier, keys[i]))
+            json_object_set(subjob, keys[i], json_object_get(earlier, keys[i]));
+    if (run->is_completing)
+        json_object_set(subjob, "state", json_object_get(earlier, "state"));
+}
+
+static void add_missing(json_t *list, json_t *messages)
+{
+    const char *key;
+    json_t *message;
+
+    json_object_foreach (messages, key, message)
+        json_array_append(list, message);
 }
 
 static void note_nodes(void *context, const struct placement_run *placed)
@@ -233,9 +259,13 @@ json_t *report_describe(const struct report *report, const struct run *run,
         ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
     json_t *json = describe_job(report, run->plan.id, run->job->name, ending);
 
-    for (size_t i = 0; i < run->plan.subjob_count; i++)
-        json_array_append_new(json_object_get(json, "subjobs"),
-                              describe_subjob(report, run, ranking, i, ending));
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        json_t *subjob = describe_subjob(report, run, ranking, i, ending);
+        recall_subjob(report, run, i, subjob);
+        json_array_append_new(json_object_get(json, "subjobs"), subjob);
+    }
+    add_missing(json_object_get(json, "missing"), run->missing);
+    add_missing(json_object_get(json, "missing"), run->lost);
     add_ranks(json_object_get(json, "ranks"), run, ranking);
     add_pairs(json_object_get(json, "pairs"), report, run, ranking);
     for (unsigned site = 0; site < run->plan.site_count; site++)

@@ -3,10 +3,12 @@
 #include "common/json.h"
 #include "common/units.h"
 #include "launcher/front.h"
+#include "launcher/job_record.h"
 #include "launcher/site.h"
 #include "protocol/journal.h"
 
 #include <string.h>
+#include <unistd.h>
 
 void run_emit(struct run *run, json_t *event)
 {
@@ -52,6 +54,12 @@ void run_report_loss(struct run *run, const char *key, const char *why)
         return;
     json_object_set_new(run->lost, key, json_text(why));
     run_note_change(run);
+}
+
+void run_check_claim(const struct run *run)
+{
+    if (run->record && job_record_is_taken_over(run->record))
+        _exit(EXIT_GRIDRUN);
 }
 
 bool run_can_be_completed(const struct run *run)

@@ -15,6 +15,7 @@ struct run {
     struct event_base *loop;
     struct channel *front; /* NULL once the front end has gone */
     bool wants_output, front_is_stopped;
+    bool front_lacks_output;  /* some of what it was to print */
     bool user_cancelled;      /* which need not be the job's first failure */
     double began, checked_in; /* on the monotonic clock */
 
@@ -61,6 +62,9 @@ void run_trace(struct run *run, const char *format, ...) PRINTF_LIKE(2);
 void run_report_missing(struct run *run, const char *key, const char *why);
 void run_clear_missing(struct run *run, const char *key);
 void run_report_loss(struct run *run, const char *key, const char *why);
+
+/* Exit if another coordinator has taken the job over. Call it before writing what that one does. */
+void run_check_claim(const struct run *run);
 
 /* Whether a later coordinator could get what is missing. */
 bool run_can_be_completed(const struct run *run);

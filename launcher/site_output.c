@@ -210,6 +210,7 @@ static void report_loss(struct site_output *output, const char *why)
     error_format(&text, "site %s: part of its output is missing: %s",
                  job_state_site_name(output->run->state, output->site), why);
     run_report_loss(output->run, make_key(output, "output").text, text.text);
+    output->run->front_lacks_output |= output->run->wants_output;
 }
 
 /* gridattach says what the copy lacks, and what it cannot get from the site. */
@@ -247,6 +248,7 @@ static void progressed(void *context)
     uint64_t start;
     enum spool_answer answer = spool_check_answer(output->stream, &start, &err);
 
+    run_check_claim(output->run);
     if (answer == SPOOL_FLOWING && is_flood(output->stream))
         output->handlers->flooded(output->context);
     if (answer == SPOOL_GONE) {

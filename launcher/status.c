@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/json.h"
+#include "launcher/downloads.h"
 #include "launcher/front.h"
 #include "launcher/job_record.h"
 #include "launcher/report.h"
@@ -15,11 +16,14 @@
 
 static const char RECORD_KEY[] = "record";
 
-const char *status_find_trouble(const struct run *run)
+static const char *find_trouble(const struct run *run)
 {
     for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
         if (site_trouble(run->sites[i]))
             return site_trouble(run->sites[i]);
+    for (size_t i = 0; run->sites && run->sign_on_failure.text[0] && i < run->plan.site_count; i++)
+        if (site_kept_output(run->sites[i]))
+            return run->sign_on_failure.text;
     return NULL;
 }
 
@@ -40,7 +44,7 @@ static struct error describe_missing(const struct run *run, const char *why, boo
         error_format(&line, "%s; the job goes on, and this is tried again", why);
     else if (run_can_be_completed(run))
         error_format(&line,
-                     "%s; the sites keep what is missing, so mend that and run \"gridstat %s\"",
+                     "%s; mend the cause, and \"gridstat %s\" gets what is missing from the sites",
                      why, run->plan.id);
     else if (!run->plan.throwaway)
         error_format(&line, "%s; job %s has no record here, so only its sites have its output", why,
@@ -81,12 +85,12 @@ static void turn_into_status(const struct run *run, json_t *report, bool has_end
     json_object_del(report, "relays");
     json_object_update_new(
         report,
-        json_pack("{so so so sO sO sb}", "trouble",
-                  json_text(has_ended ? NULL : status_find_trouble(run)), "notes",
+        json_pack("{so so so sO sO sb sb}", "trouble",
+                  json_text(has_ended ? NULL : find_trouble(run)), "notes",
                   run->is_completing ? json_incref(json_object_get(run->earlier, "notes"))
                                      : run_list_notes(run),
-                  "warnings", status_list_missing(run, has_ended), "missing", run->missing, "lost",
-                  run->lost, "incomplete",
+                  "warnings", status_list_missing(run, has_ended), "to_retry", run->missing, "lost",
+                  run->lost, "lacks_files", downloads_are_missing(run->downloads), "incomplete",
                   has_ended && json_object_size(run->missing) && run_can_be_completed(run)));
 }
 
@@ -107,6 +111,9 @@ static int write_first_files(struct run *run, struct error *err)
     if (saved_job_write(run, err) < 0
         || (run->journal = journal_open(run->record->folder, err)) < 0)
         return -1;
+    /* Its first block has room for a job's few events, should the disk fill later. */
+    if (file_write_all(run->journal, "\n", 1) < 0)
+        return error_set(err, "cannot write in %s: %m", run->record->folder);
     return publish(run, NULL, err);
 }
 
@@ -156,6 +163,7 @@ void status_publish(struct run *run, const struct failure *ending)
 
     if (!run->record || (run->is_completing && !ending))
         return;
+    run_check_claim(run);
     json_object_del(run->missing, RECORD_KEY);
     if (publish(run, ending, &err) == 0)
         return;
@@ -180,8 +188,7 @@ void status_publish_trouble(struct run *run, const char *trouble)
 
 void status_tick(struct run *run)
 {
-    if (run->record && job_record_is_taken_over(run->record))
-        _exit(EXIT_GRIDRUN);
+    run_check_claim(run);
     if (json_object_get(run->missing, RECORD_KEY))
         run_note_change(run);
 }

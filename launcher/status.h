@@ -20,13 +20,10 @@ void status_publish(struct run *run, const struct failure *ending);
 /* Leave the earlier status as it is, but for saying why we got no further. */
 void status_publish_trouble(struct run *run, const char *trouble);
 
-/* Why some site cannot be reached, or NULL. */
-const char *status_find_trouble(const struct run *run);
-
 /* An array of messages on what is missing or lost, with the next step. */
 json_t *status_list_missing(const struct run *run, bool has_ended);
 
-/* Call once a second. Exits if another coordinator has taken the record over. */
+/* Call once a second. */
 void status_tick(struct run *run);
 
 void status_end(struct run *run);

@@ -118,10 +118,10 @@ test_expect_success 'outputs come back after a rank has failed' '
     test_lines log.north "so far" && test_lines log.south "so far"
 '
 
-test_expect_success 'a failed stage-out fails the job, keeps the data and says where' '
+test_expect_success 'a failed stage-out is an error, keeps the data and says where' '
     test_expect_code 125 north --out result=blocked/result \
         sh -c "echo precious >result; touch $PWD/blocked" 2>err &&
-    kept=$(sed -n "s/.*it is kept at the site, in //p" err) &&
+    kept=$(sed -n "s/.*it is kept at the site, in \([^;]*\).*/\1/p" err) &&
     test_lines "$kept" precious && rm -r "${kept%/*}"
 '
 
@@ -139,7 +139,7 @@ test_expect_success 'a site keeps a file or a folder until it is on disk here' '
         test_expect_code 125 "$bad_disk" gridrun -hosts "$(contact north)" --out "$output=unsafe/$output" \
             sh -c "mkdir d; echo precious >d/result" 2>err &&
             test_grep "cannot force .*/unsafe/$output to disk: Input/output error" err &&
-            job=$(sed -n "s/.*gridfetch \([a-z0-9]*\).*/\1/p" err) &&
+            job=$(sed -n "s/.*gridstat \([a-z0-9]*\).*/\1/p" err) &&
             gridfetch "$job" --to rescued && test_lines rescued/d/result precious &&
             rm -r north/work/* rescued || return
     done

@@ -116,8 +116,10 @@ test_expect_success 'a job ends while the submit host is away, and its result wa
 '
 
 test_expect_success 'a site that cannot be reached is not a success, and a cancel waits for it' '
-    detach ./gated && await_ranks && kill_coordinator && stop_site north && stop_site south &&
+    detach ./gated && await_ranks && wait_until eval "gridstat $job | grep -q south/work" &&
+    kill_coordinator && stop_site north && stop_site south &&
     is running 2>err && test_grep "site .*cannot connect" err &&
+    gridstat "$job" >table && test_grep " south .*/south/work/" table &&
     gridcancel "$job" 2>err && test_grep "as soon as it can be reached" err &&
     start_site south && start_site north &&
     test_expect_code 143 gridstat --wait "$job" && no_process_left
@@ -178,6 +180,21 @@ test_expect_success 'gridcancel gives a signal and time for a checkpoint' '
     background gridattach "$job" >out && wait_until has_lines 2 out &&
     gridcancel --signal USR1 --grace 20 "$job" && test_exits $! 143 &&
     test_lines out up up saved saved && gridcancel "$job"
+'
+
+# The file is sparse at the site, and far too large to come before the cancel.
+test_expect_success 'gridcancel stops files that are coming home, and says where they are' '
+    mkdir coming && no_process_left &&
+    job=$(gridrun --detach -hosts "$(contact south)" -n 1 --out huge=coming/huge truncate -s 20G huge) &&
+    wait_until eval "ls -A coming | grep -q ." && gridcancel "$job" &&
+    test_expect_code 143 gridstat --wait "$job" 2>err && test -z "$(ls -A coming)" &&
+    rm "$(sed -n "s/.*told to stop; it is kept at the site, in //p" err)" && no_process_left
+'
+
+test_expect_success 'the files of a job that was cancelled earlier still come' '
+    detach --out "made=made-%s" sh -c "seq 3000000 >made; exec $WORK/gated" && await_ranks &&
+    gridcancel "$job" && test_expect_code 143 gridstat --wait "$job" &&
+    has_lines 3000000 made-north && has_lines 3000000 made-south
 '
 
 test_expect_success 'a job in the foreground can be listed, attached to and cancelled' '

@@ -25,9 +25,9 @@ test_expect_success 'two sites are up, and the records and "small" are on small 
 
 test_expect_success 'a job succeeds while the disk of its record is full, and its output waits' '
     detach ./gated "seq 50000" && fill "$XDG_STATE_HOME" && touch go &&
-    gridstat --wait "$job" 2>err && test_grep "No space left.*the sites keep.*gridstat $job" err &&
+    gridstat --wait "$job" 2>err && test_grep "No space left.*gridstat $job" err &&
     is success && gridstat --json "$job" >json && test_json json ".state == \"done\"" &&
-    gridattach "$job" >out && is_whole out && site_says north ".collected | not"
+    gridattach "$job" >out && is_whole out
 '
 
 test_expect_success 'and comes home once there is room' '
@@ -61,10 +61,29 @@ test_expect_success 'in the foreground, --output and --report are completed late
 
 test_expect_success 'so is a file that the job names, even after the managers have left' '
     new_job && gridrun --detach --lease 3 -f machines "&(count=2)(executable=\$(HERE)/gated)
-        (arguments=\"seq 50000\")(stdout=\$(HERE)/small/log)" && await_ranks &&
+        (arguments=\"seq 50000\")(stdout=\$(HERE)/small/log)" && await_ranks 2 &&
     fill small && touch go && gridstat --wait "$job" && no_process_left && rm small/filler &&
-    X509_USER_PROXY=none is success 2>err && test_grep "the sites keep" err &&
+    X509_USER_PROXY=none is success 2>err && test_grep "small/log: No space left" err &&
     is success && is_whole small/log && no_process_left
+'
+
+test_expect_success 'an output file that finds no room is no success until it has come' '
+    detach --report report --out "made=small/made-%s" --out "note=note-%s" \
+        ./gated "seq 50000 >made; echo text >note" && fill small && touch go &&
+    test_expect_code 125 gridstat --wait "$job" 2>err && test_grep "No space left.*kept at the site" err &&
+    is failed && test_json report ".state == \"done\" and (.missing | length) == 2" &&
+    echo mine >note-north && rm note-south small/filler &&
+    gridstat --wait "$job" 2>err && test_must_be_empty err && is success &&
+    seq 50000 | cmp - small/made-north && cmp small/made-{north,south} &&
+    test_lines note-north mine && test ! -e note-south && test_json report ".missing == []" &&
+    no_process_left && test -z "$(find {north,south}/work -name made)"
+'
+
+test_expect_success 'and fails the job if its name has been taken meanwhile' '
+    rm small/made-* && foreground --out "made=small/made-%s" ./gated "seq 50000 >made" >out 2>err &&
+    fill small && touch go && test_exits $front 125 && rm small/filler && echo mine >small/made-north &&
+    test_expect_code 125 gridstat --wait "$job" && is failed &&
+    test_lines small/made-north mine && cmp small/made-north.from-north small/made-south
 '
 
 test_expect_success 'stdout that fills its disk for a time loses nothing' '
@@ -96,7 +115,7 @@ test_expect_success 'with no coordinator either, the sites are asked' '
 
 test_expect_success 'a job whose record is removed runs on, and its sites keep the result' '
     detach --lease 3 --output out ./gated && rm -r "$record" && touch go && no_process_left &&
-    test_lines out {before,after}\ {0,1} && site_says north ".state == \"done\" and (.collected | not)" &&
+    test_lines out {before,after}\ {0,1} && site_says north ".state == \"done\"" &&
     test_expect_code 125 gridstat "$job" 2>err && test_grep "gridstat --site" err
 '
 

@@ -63,6 +63,24 @@ test_expect_success 'taking a job up goes on with --output, and splits no line' 
     done
 '
 
+# As after a loss of power: the record says more than the file has.
+test_expect_success 'a file that has lost its end gets it again' '
+    rm -f end && detach --output file ./gated "for i in 1 2 3; do echo line \$i; sleep 0.1; done
+        until test -e $WORK/end; do sleep 0.05; done" && touch go && wait_until has_lines 8 file &&
+    crash && truncate -s 18 file && touch end && gridstat --wait "$job" &&
+    sort -u file >lines && test_lines lines {before,after}\ {0,1} line\ {1,2,3} &&
+    test "$(grep -c line file)" = 6
+'
+
+test_expect_success 'a file that cannot be written is not left behind by a flood' '
+    rm -f file end && new_job && background gridrun -hosts "$(contact north)" -n 1 --error file \
+        ./gated "echo precious >&2; head -c 1200M /dev/zero" >/dev/null 2>err && front=$! &&
+    await_ranks 1 && prlimit --pid $(coordinators) --fsize=4: && touch go &&
+    test_exits $front 125 && test_grep "file: File too large" err && test_grep "gridattach prints" err &&
+    gridstat --wait "$job" && test_lines file precious &&
+    no_process_left && rm north/spool/accounts/*/jobs/$job.0/output
+'
+
 test_expect_success 'a job whose stdin was cut short goes on' '
     mkfifo feed && exec 8<>feed && echo one >&8 &&
     foreground sh -c "test \$PMI_RANK = 1 || read line; exec $WORK/gated" <feed >out &&
@@ -93,6 +111,15 @@ test_expect_success "another user's proxy does no harm" '
     gridadmin map --config north/agent.conf "/O=Test/CN=Other User" "$(id -un)" &&
     detach ./gated && crash && X509_USER_PROXY=$WORK/other/proxy.pem is running &&
     touch go && gridstat --wait "$job"
+'
+
+# The coordinator hears of the failure from south, whose manager stays, and cannot reach north.
+test_expect_success 'nor does a missing proxy close a failed job without its output' '
+    detach ./gated "kill -KILL \$\$" && crash && touch go && wait_until site_says north .ended &&
+    wait_until site_says south .ended && stop_site north &&
+    test_expect_code 125 env X509_USER_PROXY=none gridstat --wait "$job" 2>err &&
+    test_grep "cannot be followed.*proxy" err && start_site north &&
+    test_expect_code 137 gridstat --wait "$job" 2>err && ! grep missing err
 '
 
 test_expect_success 'nor does a broken sites.conf' '

@@ -17,7 +17,7 @@ mount_view() {
 }
 
 detach_at_one() {
-    new_job && at one gridrun --detach -f machines -n 2 "$@" && await_ranks
+    new_job && at one gridrun --detach -f machines -n 2 "$@" && await_ranks 2
 }
 
 two_says() {
@@ -45,7 +45,7 @@ test_expect_success 'it fetches files, and cancels' '
 '
 
 test_expect_success 'a local job is not taken for dead' '
-    new_job && at one gridrun --detach --local=2 -n 2 ./gated && await_ranks &&
+    new_job && at one gridrun --detach --local=2 -n 2 ./gated && await_ranks 2 &&
     test "$(at two gridstat --brief "$job")" = running && touch go && at two gridstat --wait "$job"
 '
 

@@ -173,8 +173,8 @@ static int read_from_sites(struct attachment *attachment, struct error *err)
 
 static int attach(struct attachment *attachment, struct error *err)
 {
+    attachment->watch.completes = true;
     int result = watch_poll(&attachment->watch, err);
-
     if (result >= 0 && !attachment->copies)
         result = read_from_sites(attachment, err);
     if (result >= 0 || attachment->copies)

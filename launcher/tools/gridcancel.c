@@ -61,8 +61,9 @@ static int ask_to_cancel(struct watch *watch, const char *id, const json_t *mann
 {
     if (watch_open(watch, id, err) < 0)
         return -1;
-    return watch_has_ended(watch) ? 0
-                                  : job_record_request_cancel(watch->record, manner, err);
+    if (job_record_status_is_final(watch->status))
+        return 0;
+    return job_record_request_cancel(watch->record, manner, err);
 }
 
 int main(int argc, char **argv)
@@ -74,6 +75,8 @@ int main(int argc, char **argv)
     size_t count = 0;
     int status = 0;
 
+    /* It tells this request from an earlier one. */
+    json_object_set_new(manner, "requested", json_real(time_now()));
     for (int i = optind; i < argc; i++) {
         if (ask_to_cancel(&watches[count], argv[i], manner, &err) == 0) {
             count++;
@@ -85,7 +88,9 @@ int main(int argc, char **argv)
     watch_settle(watches, count, true, return_by - time_monotonic());
     for (size_t i = 0; i < count; i++) {
         const char *trouble = json_get_string(watches[i].status, "trouble");
-        if (trouble)
+        if (watch_has_ended(&watches[i]))
+            watch_warn(&watches[i]);
+        else if (trouble)
             log_line("job %s will be cancelled as soon as it can be reached: %s",
                      watches[i].record->id, trouble);
         watch_clear(&watches[i]);

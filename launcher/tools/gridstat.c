@@ -170,15 +170,22 @@ static int print_report(const struct watch *watch)
     return 0;
 }
 
+static const char *brief_state(const struct watch *watch)
+{
+    bool files_are_coming = json_get_flag(watch->status, "lacks_files") && !watch->is_concluded;
+
+    if (!watch_has_ended(watch) || files_are_coming)
+        return "running";
+    return watch_exit_status(watch) ? "failed" : "success";
+}
+
 static int print_named(const struct request *request, const struct watch *watches, size_t count)
 {
     int status = 0;
 
     for (size_t i = 0; i < count; i++) {
         if (request->brief)
-            puts(!watch_has_ended(&watches[i])                      ? "running"
-                 : json_get_integer(watches[i].status, "exit_code") ? "failed"
-                                                                    : "success");
+            puts(brief_state(&watches[i]));
         else if (request->json)
             status |= print_report(&watches[i]);
     }
@@ -240,7 +247,7 @@ static int read_records(struct request *request)
     struct watch *watches = xcalloc(request->ids.count, sizeof *watches);
     for (size_t i = 0; i < request->ids.count; i++) {
         if (watch_open(&watches[count], request->ids.items[i], &err) == 0) {
-            count++;
+            watches[count++].completes = true;
             continue;
         }
         /* A folder with no status is a job that is being submitted, or never was. */

@@ -5,7 +5,10 @@
 #include "common/terminal.h"
 #include "common/units.h"
 #include "launcher/revival.h"
+#include "launcher/saved_job.h"
 #include "launcher/tools/site_verdict.h"
+#include "protocol/event.h"
+#include "protocol/files.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -57,6 +60,25 @@ static void note_silence(struct watch *watch, const struct owner_status *coordin
     json_object_set_new(watch->status, "trouble", json_text(why.text));
 }
 
+static bool expects_files(const struct watch *watch)
+{
+    struct error ignored;
+    struct saved_job *saved = saved_job_read(watch->record, &ignored);
+    struct plan plan = {0};
+    bool expects = !saved || plan_from_json(saved->plan, &plan, &ignored) < 0;
+
+    for (unsigned site = 0; !expects && site < plan.site_count; site++) {
+        size_t count;
+        struct job_file *files = job_files_list(&plan, saved->job->subjobs, site, &count);
+        for (size_t i = 0; i < count; i++)
+            expects |= files[i].role == FILE_OUTPUT && files[i].far.place == PLACE_SUBMIT;
+        free(files);
+    }
+    plan_clear(&plan);
+    saved_job_destroy(saved);
+    return expects;
+}
+
 /* For a job that cannot have a coordinator, as when its record cannot be written at all. */
 static int ask_sites(struct watch *watch, struct error *err)
 {
@@ -74,8 +96,9 @@ static int ask_sites(struct watch *watch, struct error *err)
         &warning,
         "%s; the sites keep the job's output and files, so mend that and run \"gridstat %s\"",
         cause.text, watch->record->id);
-    json_object_update_new(watch->status, json_pack("{sn s[o] sb}", "trouble", "warnings",
-                                                    json_text(warning.text), "incomplete", true));
+    json_object_update_new(watch->status, json_pack("{sn s[o] sb sb}", "trouble", "warnings",
+                                                    json_text(warning.text), "incomplete", true,
+                                                    "lacks_files", expects_files(watch)));
     return ended;
 }
 
@@ -99,9 +122,14 @@ static int revive(struct watch *watch, struct error *err)
     return 0;
 }
 
+static bool is_over(const struct watch *watch)
+{
+    return watch->completes ? job_record_status_is_final(watch->status) : watch_has_ended(watch);
+}
+
 int watch_poll(struct watch *watch, struct error *err)
 {
-    if (watch->is_concluded || job_record_status_is_final(watch->status))
+    if (watch->is_concluded || is_over(watch))
         return 1;
     if (watch->asked_at && time_monotonic() < watch->asked_at + ASKING_SECONDS)
         return 0;
@@ -109,7 +137,7 @@ int watch_poll(struct watch *watch, struct error *err)
     struct owner_status coordinator = job_record_find_coordinator(watch->record);
     if (read_status(watch, err) < 0)
         return -1;
-    if (job_record_status_is_final(watch->status))
+    if (is_over(watch))
         return 1;
     if (coordinator.state != OWNER_GONE) {
         note_silence(watch, &coordinator);
@@ -154,6 +182,13 @@ void watch_settle(struct watch *watches, size_t count, bool until_end, double se
     }
 }
 
+int watch_exit_status(const struct watch *watch)
+{
+    int code = (int)json_get_integer(watch->status, "exit_code");
+
+    return !code && json_get_flag(watch->status, "lacks_files") ? EXIT_GRIDRUN : code;
+}
+
 void watch_warn(const struct watch *watch)
 {
     const json_t *warnings = json_object_get(watch->status, "warnings");
@@ -175,7 +210,7 @@ int watch_conclude(const struct watch *watch)
     watch_warn(watch);
     if (error)
         log_line("job %s: %s", watch->record->id, error);
-    return (int)json_get_integer(watch->status, "exit_code");
+    return watch_exit_status(watch);
 }
 
 void watch_clear(struct watch *watch)

@@ -5,7 +5,7 @@
 if [ "$(id -u)" = 0 ] && [ "${GRIDRUN_OWN_MOUNTS:-}" != "$0" ]; then
     GRIDRUN_OWN_MOUNTS=$0 exec unshare --mount bash "$0" "$@"
 fi
-. "$(dirname "$0")/lib/harness.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/harness.sh"
 
 # Two sites in "machines", and ./gated [COMMAND]: it prints "before RANK", waits for "go", runs the
 # command, and prints "after RANK".
@@ -21,9 +21,9 @@ start_sites() {
 	END
 }
 
-# await_ranks [COUNT]: sets $job and $record.
+# await_ranks COUNT: sets $job and $record.
 await_ranks() {
-    wait_until test -s "$WORK/started.0" -a -s "$WORK/started.$((${1:-2} - 1))" &&
+    wait_until test -s "$WORK/started.0" -a -s "$WORK/started.$(($1 - 1))" &&
         job=$(cat "$WORK/started.0") && record=$XDG_STATE_HOME/gridrun/jobs/$job &&
         wait_until grep -q '"started": "' "$record/status.json"
 }
@@ -34,12 +34,12 @@ new_job() {
 
 # detach [OPTION...] PROGRAM...: one rank at each site.
 detach() {
-    new_job && gridrun --detach -f machines -n 2 "$@" >/dev/null && await_ranks
+    new_job && gridrun --detach -f machines -n 2 "$@" >/dev/null && await_ranks 2
 }
 
 # foreground [OPTION...] PROGRAM...: the same, and sets $front.
 foreground() {
-    new_job && background gridrun -f machines -n 2 "$@" && front=$! && await_ranks
+    new_job && background gridrun -f machines -n 2 "$@" && front=$! && await_ranks 2
 }
 
 is() {
