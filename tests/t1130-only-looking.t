@@ -2,6 +2,8 @@
 test_description='gridstat and gridattach change no job, and the copy of the output has a bound'
 test_time_limit=400
 . "$(dirname "$0")/lib/submit_host.sh"
+. "$SOURCE_DIR/tests/lib/releases.sh"
+has_history && test_set_prereq HISTORY
 WAIT_LIMIT=120
 
 # at_north [OPTION...] PROGRAM...: one rank, with gridrun in the background as $front.
@@ -70,6 +72,19 @@ test_expect_success 'a file that has lost its end gets it again' '
     crash && truncate -s 18 file && touch end && gridstat --wait "$job" &&
     sort -u file >lines && test_lines lines {before,after}\ {0,1} line\ {1,2,3} &&
     test "$(grep -c line file)" = 6
+'
+
+test_expect_success HISTORY 'a file that a record of format 1 left within an append goes on too' '
+    install_release 6088a20 "$WORK/old" &&
+    for option in --detach --quiet; do
+        new_job && echo mine >log &&
+        PATH=$WORK/old/gridrun/bin:$PATH background gridrun $option --stdin none -f machines \
+            "&(count=2)(executable=\$(HERE)/gated)(stdout=\$(HERE)/log)" && front=$! &&
+        await_ranks 2 && wait_until has_lines 3 log &&
+        if test $option = --detach; then wait $front && crash; else crash $front; fi &&
+        truncate -s -3 log && touch go && gridstat --wait "$job" &&
+        test_lines log mine {before,after}\ {0,1} || return
+    done
 '
 
 test_expect_success 'a file that cannot be written is not left behind by a flood' '
