@@ -65,9 +65,9 @@ static void create_overlay(struct run *run, const struct overlay_handlers *handl
 {
     unsigned self = PLAN_LAUNCHER(&run->plan);
 
-    run->overlay =
-        overlay_create(run->loop, self, self + 1,
-                       run->record ? job_record_incarnation(run->record) : 1, handlers, context);
+    run->overlay = overlay_create(
+        run->loop, self, self + 1,
+        run->record ? JOURNAL_INCARNATION(owner_number(run->record->claim)) : 1, handlers, context);
 }
 
 static void create_sites(struct run *run)

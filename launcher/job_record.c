@@ -197,14 +197,6 @@ bool job_record_is_taken_over(struct job_record *record)
     return has_part(record, successor);
 }
 
-uint32_t job_record_incarnation(const struct job_record *record)
-{
-    /* Those of format 1 went by the size of the journal. */
-    enum { ABOVE_FORMAT_1 = 1 << 24 };
-
-    return ABOVE_FORMAT_1 + (uint32_t)owner_number(record->claim);
-}
-
 static int furnish(struct job_record *record, struct error *err)
 {
     int claimed = owner_claim(record->folder, PATIENCE_MIN_SECONDS, &record->claim, err);

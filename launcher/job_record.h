@@ -26,7 +26,6 @@
 
 #include <jansson.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 enum { JOB_RECORD_VERSION = 2 };
 
@@ -71,9 +70,6 @@ void job_record_leave_claim(struct job_record *record);
 
 /* Whether another host found us silent for a lease, and gave the job a new coordinator. */
 bool job_record_is_taken_over(struct job_record *record);
-
-/* For the overlay: above that of every earlier coordinator, even if the disk is full. */
-uint32_t job_record_incarnation(const struct job_record *record);
 
 /* Who the job's coordinator is. The state is never OWNER_NEVER. */
 struct owner_status job_record_find_coordinator(struct job_record *record);

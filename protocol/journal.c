@@ -7,7 +7,6 @@
 #include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { JOURNAL_LIMIT = 1 << 30, RESERVE_SIZE = 16 << 10 };
@@ -21,18 +20,6 @@ int journal_open(const char *folder, struct error *err)
         error_format(err, "cannot open %s: %m", path);
     free(path);
     return journal;
-}
-
-/* The file only grows, so its size will do. On a full disk the clock must. */
-uint32_t journal_begin_incarnation(int journal)
-{
-    off_t size = lseek(journal, 0, SEEK_END);
-
-    if (write(journal, "\n", 1) != 1)
-        return (uint32_t)time(NULL);
-    if (size > 0)
-        fdatasync(journal);
-    return (uint32_t)size + 1;
 }
 
 void journal_reserve(int journal)

@@ -13,10 +13,7 @@
 /* Open or create the journal in `folder`. Returns its descriptor, or -1 with `err` set. */
 int journal_open(const char *folder, struct error *err);
 
-/* Note that a new process has begun. Returns a number, never 0, above that of any before it. */
-uint32_t journal_begin_incarnation(int journal);
-
-/* The same from the number of the folder's owner (common/owner.h), which needs no room on the disk.
+/* A number above that of any earlier process, from that of the folder's owner (common/owner.h).
  * Earlier versions counted the journal's bytes, so this starts above any that they reached. */
 #define JOURNAL_INCARNATION(owner_number) ((uint32_t)(1 << 24) + (uint32_t)(owner_number))
 
