@@ -27,7 +27,7 @@ test_expect_success 'a job succeeds while the disk of its record is full, and it
     detach ./gated "seq 50000" && fill "$XDG_STATE_HOME" && touch go &&
     gridstat --wait "$job" 2>err && test_grep "No space left.*gridstat $job" err &&
     is success && gridstat --json "$job" >json && test_json json ".state == \"done\"" &&
-    gridattach "$job" >out && is_whole out
+    gridattach "$job" >out && is_whole out && site_says north ".collected | not"
 '
 
 test_expect_success 'and comes home once there is room' '
@@ -115,7 +115,7 @@ test_expect_success 'with no coordinator either, the sites are asked' '
 
 test_expect_success 'a job whose record is removed runs on, and its sites keep the result' '
     detach --lease 3 --output out ./gated && rm -r "$record" && touch go && no_process_left &&
-    test_lines out {before,after}\ {0,1} && site_says north ".state == \"done\"" &&
+    test_lines out {before,after}\ {0,1} && site_says north ".state == \"done\" and (.collected | not)" &&
     test_expect_code 125 gridstat "$job" 2>err && test_grep "gridstat --site" err
 '
 

@@ -156,7 +156,7 @@ static enum phase leave(struct life *life)
                       ? is_wanted(manager)
                       : !manager->state->collected && !lease_launcher_is_gone(manager);
 
-    if (manager->state->collected && !json_get_flag(manager->start.record, "collected")) {
+    if (manager->state->stored && !json_get_flag(manager->start.record, "collected")) {
         json_object_set_new(manager->start.record, "collected", json_true());
         save_record(life);
     }
