@@ -74,6 +74,7 @@ static void one_sided(void)
 
 static void open_device(int signal)
 {
+    // NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a bare system call
     mprotect(device, bytes, PROT_READ | PROT_WRITE);
 }
 

@@ -80,7 +80,7 @@ int main(int argc, char **argv)
     if (is("session"))
         return use_session(argv[2]);
     MPI_Init(&argc, &argv);
-    if (is("by-site"))
+    if (site && is("by-site"))
         MPI_Comm_split(MPI_COMM_WORLD, site[strlen(site) - 1], 0, &comm);
     if (is("fatal"))
         MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);

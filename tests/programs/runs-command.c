@@ -10,8 +10,10 @@ static int failed;
 
 static void run_if(const char *now, char **argv)
 {
-    if (strcmp(argv[1], now) == 0 && strcmp(getenv("PMI_RANK"), "0") == 0)
-        failed = system(argv[2]) != 0;
+    const char *rank = getenv("PMI_RANK");
+
+    if (strcmp(argv[1], now) == 0 && rank && strcmp(rank, "0") == 0)
+        failed = system(argv[2]) != 0; // NOLINT(cert-env33-c): as users' programs do
 }
 
 int main(int argc, char **argv)
