@@ -13,6 +13,7 @@ libgram_a_SOURCES = \
 	gram/results.c gram/results.h \
 	gram/tidy.c gram/tidy.h \
 	gram/tunnel.c gram/tunnel.h \
+	gram/monitor_client.c gram/monitor_client.h \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/fork.c \
@@ -22,17 +23,6 @@ libgram_a_SOURCES = \
 	gram/backend/slurm_outcome.c gram/backend/slurm_outcome.h \
 	gram/backend/slurm_request.c gram/backend/slurm_request.h \
 	gram/backend/ssh.c \
-	gram/gatekeeper/account.c gram/gatekeeper/account.h \
-	gram/gatekeeper/check.c gram/gatekeeper/check.h \
-	gram/gatekeeper/clerk.c gram/gatekeeper/clerk.h \
-	gram/gatekeeper/doorman.c gram/gatekeeper/doorman.h \
-	gram/gatekeeper/gate.c gram/gatekeeper/gate.h \
-	gram/gatekeeper/housekeeper.c gram/gatekeeper/housekeeper.h \
-	gram/gatekeeper/ledger.c gram/gatekeeper/ledger.h \
-	gram/gatekeeper/listener.c gram/gatekeeper/listener.h \
-	gram/gatekeeper/monitor.c gram/gatekeeper/monitor.h \
-	gram/gatekeeper/registry.c gram/gatekeeper/registry.h \
-	gram/gatekeeper/strangers.c gram/gatekeeper/strangers.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/assembly.c gram/manager/assembly.h \
 	gram/manager/collection.c gram/manager/collection.h \
@@ -78,6 +68,17 @@ libgram_a_SOURCES = \
 	gram/node/streams.c gram/node/streams.h \
 	gram/node/tether.c gram/node/tether.h \
 	gram/node/world.c gram/node/world.h \
+	gram/preauth/preauth.c gram/preauth/preauth.h \
+	gram/root/account.c gram/root/account.h \
+	gram/root/agent_state.c gram/root/agent_state.h \
+	gram/root/listener.c gram/root/listener.h \
+	gram/root/maintenance.c gram/root/maintenance.h \
+	gram/root/monitor.c gram/root/monitor.h \
+	gram/root/monitor_server.c gram/root/monitor_server.h \
+	gram/root/quota.c gram/root/quota.h \
+	gram/root/registry.c gram/root/registry.h \
+	gram/root/site_check.c gram/root/site_check.h \
+	gram/root/unauthenticated.c gram/root/unauthenticated.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
@@ -90,7 +91,7 @@ libgram_a_SOURCES = \
 GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
 
 sbin_PROGRAMS += gridagent
-gridagent_SOURCES = gram/gridagent.c
+gridagent_SOURCES = gram/root/gridagent.c
 gridagent_LDADD = $(GRAM_LIBS) $(PAM_LIBS)
 
 bin_PROGRAMS += gridadmin
@@ -120,9 +121,9 @@ UNIT_TESTS += gram/test/fuzz_streams
 gram_test_fuzz_streams_SOURCES = gram/test/fuzz_streams.c gram/test/damage.c gram/test/damage.h
 gram_test_fuzz_streams_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
-UNIT_TESTS += gram/test/strangers
-gram_test_strangers_SOURCES = gram/test/strangers.c
-gram_test_strangers_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+UNIT_TESTS += gram/test/unauthenticated
+gram_test_unauthenticated_SOURCES = gram/test/unauthenticated.c
+gram_test_unauthenticated_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c

@@ -5,8 +5,8 @@
 #include "common/memory.h"
 #include "common/units.h"
 #include "gram/drain.h"
-#include "gram/gatekeeper/ledger.h"
-#include "gram/gatekeeper/registry.h"
+#include "gram/root/quota.h"
+#include "gram/root/registry.h"
 #include "proxy/tools/gridadmin.h"
 
 #include <stdio.h>
@@ -28,7 +28,7 @@ static bool is_called(const char *name, const char *wanted)
     return strncmp(name, wanted, length) == 0 && (!name[length] || name[length] == '.');
 }
 
-static void add_row(void *context, const struct ledger_entry *entry, bool is_alive)
+static void add_row(void *context, const struct quota_entry *entry, bool is_alive)
 {
     struct listing *listing = context;
 
@@ -50,7 +50,7 @@ static int by_submission(const void *a, const void *b)
 static json_t *find_jobs(const struct agent_config *config, const char *wanted, struct error *err)
 {
     struct listing listing = {.wanted = wanted};
-    json_t *jobs = ledger_visit(config, wanted ? wanted : "", add_row, &listing, err) == 0
+    json_t *jobs = quota_visit(config, wanted ? wanted : "", add_row, &listing, err) == 0
                        ? json_array()
                        : NULL;
 

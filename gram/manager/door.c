@@ -8,9 +8,9 @@
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/wire.h"
-#include "gram/keeper.h"
 #include "gram/manager/api.h"
 #include "gram/manager/nodes.h"
+#include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "transport/dialer.h"
 #include "transport/shape.h"
@@ -179,7 +179,7 @@ static void take_delivery(void *context)
 
     task_cancel(caller->delivered);
     if (local_socket_receive(caller->delivery, &kind, 1, &socket) <= 0 || socket < 0) {
-        if (kind == KEEPER_CANCEL)
+        if (kind == MONITOR_CANCEL)
             raise(SIGTERM);
         drop_caller(caller);
         return;

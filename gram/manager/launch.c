@@ -6,11 +6,11 @@
 #include "common/process.h"
 #include "common/wire.h"
 #include "gram/backend/backend.h"
-#include "gram/keeper.h"
 #include "gram/manager/door.h"
 #include "gram/manager/inquiry.h"
 #include "gram/manager/nodes.h"
 #include "gram/manager/slots.h"
+#include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
 #include "gram/record.h"
 
@@ -170,7 +170,7 @@ static void note_waiting(void *context, const char *reason, const char *schedule
 
     json_object_update(manager->start.record, news);
     if (record_write(manager->start.folder, manager->start.record, &err) < 0)
-        keeper_log("job %s: %s", manager->name.text, err.text);
+        monitor_log("job %s: %s", manager->name.text, err.text);
     json_object_set_new(news, "serial", json_integer(++launch->waiting_serial));
     manager_emit(manager, event_create(EVENT_WAITING, news));
 }

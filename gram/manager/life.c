@@ -4,13 +4,13 @@
 #include "common/json.h"
 #include "common/units.h"
 #include "gass/spool.h"
-#include "gram/keeper.h"
 #include "gram/manager/door.h"
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/lease.h"
 #include "gram/manager/nodes.h"
 #include "gram/manager/programs.h"
 #include "gram/manager/staging.h"
+#include "gram/monitor_client.h"
 #include "gram/record.h"
 
 bool life_must_stop(const struct manager *manager)
@@ -26,7 +26,7 @@ static void write_record(void *context)
     struct error err;
 
     if (record_write(manager->start.folder, manager->start.record, &err) < 0)
-        keeper_log("job %s: %s", manager->name.text, err.text);
+        monitor_log("job %s: %s", manager->name.text, err.text);
 }
 
 /* After the messages of the same step have gone out. The journal has the facts already. */
@@ -81,7 +81,7 @@ static enum phase pass_barrier(struct life *life)
         task_after(life->deadline, manager->plan->timeout);
     record_note_start(manager->start.record);
     save_record(life);
-    keeper_report_start(manager->name.text);
+    monitor_report_start(manager->name.text);
     return RUNNING;
 }
 
@@ -144,7 +144,7 @@ static enum phase record_result(struct life *life)
         return is_wanted(manager) ? DONE : RECORDED;
     record_note_end(manager->start.record, &state->first);
     save_record(life);
-    keeper_report_end(manager->name.text, state->first.code, state->first.message);
+    monitor_report_end(manager->name.text, state->first.code, state->first.message);
     return RECORDED;
 }
 

@@ -6,7 +6,6 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "gass/spool.h"
-#include "gram/keeper.h"
 #include "gram/local_results.h"
 #include "gram/manager/door.h"
 #include "gram/manager/fences.h"
@@ -17,6 +16,7 @@
 #include "gram/manager/nodes.h"
 #include "gram/manager/programs.h"
 #include "gram/manager/staging.h"
+#include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "protocol/journal.h"
 
@@ -176,7 +176,7 @@ static void destroy_parts(struct life *life)
     struct manager *manager = &life->manager;
 
     life_flush(life);
-    keeper_unregister(manager->name.text);
+    monitor_unregister(manager->name.text);
     door_destroy(manager->door);
     nodes_destroy(manager->nodes);
     job_proxy_destroy(manager->proxy);
@@ -217,7 +217,7 @@ int manager_run(const struct manager_start *start)
             begin(manager);
         event_base_dispatch(manager->loop);
     } else {
-        keeper_log("job %s: %s", manager->name.text, err.text);
+        monitor_log("job %s: %s", manager->name.text, err.text);
     }
     task_destroy(on_term);
     destroy_parts(&life);

@@ -4,7 +4,6 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
-#include "gram/keeper.h"
 #include "gram/manager/assembly.h"
 #include "gram/manager/collection.h"
 #include "gram/manager/job_proxy.h"
@@ -14,6 +13,7 @@
 #include "gram/manager/redirects.h"
 #include "gram/manager/stage_out.h"
 #include "gram/manager/staged_paths.h"
+#include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
 #include "gram/record.h"
 #include "gram/results.h"
@@ -179,7 +179,7 @@ static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct 
         return false;
     /* Without it a later process takes the inputs for results, which loses nothing. */
     if ((staging->scan || staging->earlier_scan) && results_save_baseline(folder, &err) < 0)
-        keeper_log("job %s: %s", staging->manager->name.text, err.text);
+        monitor_log("job %s: %s", staging->manager->name.text, err.text);
     return true;
 }
 

@@ -6,8 +6,8 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/claim.h"
-#include "gram/keeper.h"
 #include "gram/local_results.h"
+#include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "gram/tunnel.h"
 #include "protocol/journal.h"
@@ -17,11 +17,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { REGISTRY_FD = KEEPER_FD + 1, API_FD, JOURNAL_FD };
+enum { REGISTRY_FD = MONITOR_FD + 1, API_FD, JOURNAL_FD };
 
 static _Noreturn void become_manager(struct manager_start *start)
 {
-    const int fds[] = {PROCESS_NULL,           PROCESS_NULL,      STDERR_FILENO, KEEPER_FD,
+    const int fds[] = {PROCESS_NULL,           PROCESS_NULL,      STDERR_FILENO, MONITOR_FD,
                        start->registry_socket, start->api_socket, start->journal};
 
     process_keep_fds(fds, COUNT_OF(fds), true);

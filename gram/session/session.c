@@ -7,7 +7,7 @@
 #include "common/units.h"
 #include "common/wire.h"
 #include "gram/drain.h"
-#include "gram/keeper.h"
+#include "gram/monitor_client.h"
 #include "gram/session/jobs.h"
 #include "gram/session/plain_job.h"
 #include "gram/session/plain_output.h"
@@ -86,7 +86,7 @@ static void serve_job_request(struct session *session, struct channel *stream)
 static void refuse(const struct session *session, struct channel *stream, int status,
                    const char *why)
 {
-    keeper_log("refused %s %.80s: %s", http_method(stream), http_path(stream), why);
+    monitor_log("refused %s %.80s: %s", http_method(stream), http_path(stream), why);
     rest_answer(stream, status,
                 json_pack("{so so}", "error", json_text(why), "site",
                           json_text(session->login->config->name)));
@@ -169,7 +169,7 @@ int session_run(void)
 
     if (!login) {
         log_line("%s", err.text);
-        keeper_log("%s", err.text);
+        monitor_log("%s", err.text);
         return EXIT_GRIDRUN;
     }
     close(SESSION_SETTINGS_FD);

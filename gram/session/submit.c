@@ -5,7 +5,7 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "gram/backend/backend.h"
-#include "gram/keeper.h"
+#include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "gram/session/manager_fork.h"
 
@@ -39,7 +39,7 @@ static int create_job_folder(const char *folder, struct error *err)
 }
 
 /* Beyond loopback only if another site or a node may call. */
-static int open_own_port(const struct manager_start *start, struct keeper_refusal *refusal)
+static int open_own_port(const struct manager_start *start, struct monitor_refusal *refusal)
 {
     bool alone = start->submission->plan.site_count == 1 && start->service->backend->is_local;
 
@@ -51,12 +51,12 @@ static int open_own_port(const struct manager_start *start, struct keeper_refusa
 /* Returns 0, or the status to refuse with. */
 static int start_manager(struct manager_start *start, const char *name, struct error *err)
 {
-    struct keeper_refusal refusal;
+    struct monitor_refusal refusal;
 
     start->registry_socket =
         start->login->by_ssh
             ? open_own_port(start, &refusal)
-            : keeper_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
+            : monitor_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
     if (start->registry_socket < 0) {
         *err = refusal.why;
         return refusal.status;
@@ -68,8 +68,8 @@ static int start_manager(struct manager_start *start, const char *name, struct e
     close(start->registry_socket);
     if (result == 0)
         return 0;
-    keeper_report_end(name, EXIT_GRIDRUN, err->text);
-    keeper_unregister(name);
+    monitor_report_end(name, EXIT_GRIDRUN, err->text);
+    monitor_unregister(name);
     return status;
 }
 

@@ -1,13 +1,13 @@
 /* What the gatekeeper loads at start and on SIGHUP, and each connection's processes inherit. */
-#ifndef GRAM_GATEKEEPER_GATE_H
-#define GRAM_GATEKEEPER_GATE_H
+#ifndef GRAM_ROOT_AGENT_STATE_H
+#define GRAM_ROOT_AGENT_STATE_H
 
 #include "gram/config.h"
 
 #include <openssl/ssl.h>
 #include <sys/types.h>
 
-struct gate {
+struct agent_state {
     struct agent_config *config;
     SSL_CTX *tls;
     char *host_subject;
@@ -21,12 +21,12 @@ struct gate {
 
 /* Read and check the settings, the host credential and the accounts. Changes nothing.
  * Returns NULL with `err` set on failure. */
-struct gate *gate_load(const char *config_path, struct error *err);
+struct agent_state *agent_state_load(const char *config_path, struct error *err);
 
 /* Make the spool's folders, and check that nobody else can change them. */
-int gate_prepare_spool(const struct gate *gate, struct error *err);
+int agent_state_prepare_spool(const struct agent_state *agent, struct error *err);
 
 /* Accepts NULL. */
-void gate_destroy(struct gate *gate);
+void agent_state_destroy(struct agent_state *agent);
 
 #endif

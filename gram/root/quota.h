@@ -1,13 +1,13 @@
 /* The jobs that have not ended, by account, in files that only the agent can write. The limits on
  * an account are kept here, so they hold across connections and restarts. */
-#ifndef GRAM_GATEKEEPER_LEDGER_H
-#define GRAM_GATEKEEPER_LEDGER_H
+#ifndef GRAM_ROOT_QUOTA_H
+#define GRAM_ROOT_QUOTA_H
 
 #include "gram/config.h"
 
 #include <stdint.h>
 
-struct ledger_entry {
+struct quota_entry {
     const char *account, *job, *subject;
     uint32_t ranks;
     double submitted;
@@ -15,29 +15,29 @@ struct ledger_entry {
 };
 
 /* To free. */
-char *ledger_folder(const struct agent_config *config);
+char *quota_folder(const struct agent_config *config);
 
 /* Whether the spool exists, on a file system that has no locks. Connections are then not counted,
  * and jobs that are added at the same moment do not count against each other. */
-bool ledger_lacks_locks(const struct agent_config *config);
+bool quota_lacks_locks(const struct agent_config *config);
 
 /* Count one more connection of the account, until the returned descriptor is closed or this process
  * ends. Returns -1 with `err` set for the user if it has too many. Those that may not act, which
  * other sites can make, are counted apart. */
-int ledger_take_seat(const struct agent_config *config, const char *account, bool may_act,
-                     struct error *err);
+int quota_take_connection(const struct agent_config *config, const char *account, bool may_act,
+                          struct error *err);
 
 /* Enter a job, unless its account would then be over a limit. `err` is for the user. */
-int ledger_add(const struct agent_config *config, const struct ledger_entry *entry,
-               struct error *err);
+int quota_add(const struct agent_config *config, const struct quota_entry *entry,
+              struct error *err);
 
-void ledger_update(const struct agent_config *config, const struct ledger_entry *entry);
-void ledger_remove(const struct agent_config *config, const struct ledger_entry *entry);
+void quota_update(const struct agent_config *config, const struct quota_entry *entry);
+void quota_remove(const struct agent_config *config, const struct quota_entry *entry);
 
 /* Call `visit` for every entry whose job's name begins with `prefix`. The entry lasts for the
  * call, and `is_alive` is false if its manager is gone. Fails if the ledger cannot be read. */
-typedef void ledger_visitor(void *context, const struct ledger_entry *entry, bool is_alive);
-int ledger_visit(const struct agent_config *config, const char *prefix, ledger_visitor *visit,
-                 void *context, struct error *err);
+typedef void quota_visitor(void *context, const struct quota_entry *entry, bool is_alive);
+int quota_visit(const struct agent_config *config, const char *prefix, quota_visitor *visit,
+                void *context, struct error *err);
 
 #endif

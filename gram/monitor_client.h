@@ -1,6 +1,6 @@
 /* What a session and its job managers ask of the monitor that started them. */
-#ifndef GRAM_KEEPER_H
-#define GRAM_KEEPER_H
+#ifndef GRAM_MONITOR_CLIENT_H
+#define GRAM_MONITOR_CLIENT_H
 
 #include "common/error.h"
 #include "transport/psk.h"
@@ -8,41 +8,47 @@
 #include <stdint.h>
 
 /* A session starts with its client on 0, the monitor on 3, and its settings, as JSON, on 4. */
-enum { KEEPER_FD = 3, SESSION_SETTINGS_FD = 4 };
+enum { MONITOR_FD = 3, SESSION_SETTINGS_FD = 4 };
 
-enum keeper_verb { KEEPER_REGISTER, KEEPER_STARTED, KEEPER_ENDED, KEEPER_UNREGISTER, KEEPER_LOG };
+enum monitor_verb {
+    MONITOR_REGISTER,
+    MONITOR_STARTED,
+    MONITOR_ENDED,
+    MONITOR_UNREGISTER,
+    MONITOR_LOG
+};
 
-struct keeper_request {
+struct monitor_request {
     uint32_t verb;
     uint32_t number; /* the job's ranks when it is registered, and its status when it has ended */
     char job[PSK_JOB_MAX];
     char text[1024];
 };
 
-/* Only KEEPER_REGISTER is answered. The job's socket comes with the answer, or else this. */
-struct keeper_refusal {
+/* Only MONITOR_REGISTER is answered. The job's socket comes with the answer, or else this. */
+struct monitor_refusal {
     int status; /* of HTTP */
     struct error why;
 };
 
 /* Each connection to a job's socket carries a message of one of these bytes. */
-enum keeper_delivery {
-    KEEPER_CALL = 'c',   /* with a TCP connection that has asked the agent for this job */
-    KEEPER_CANCEL = 'x', /* from the site's administrator */
+enum monitor_delivery {
+    MONITOR_CALL = 'c',   /* with a TCP connection that has asked the agent for this job */
+    MONITOR_CANCEL = 'x', /* from the site's administrator */
 };
 
 /* Ask for room for a job. Returns its listening socket, or -1 with `refusal` set.
  * For the session alone. */
-int keeper_register(const char *job, uint32_t ranks, struct keeper_refusal *refusal);
+int monitor_register(const char *job, uint32_t ranks, struct monitor_refusal *refusal);
 
 /* For the site's log and its list of jobs. An ended job no longer counts against any limit.
  * `why` may be NULL. */
-void keeper_report_start(const char *job);
-void keeper_report_end(const char *job, int status, const char *why);
+void monitor_report_start(const char *job);
+void monitor_report_end(const char *job, int status, const char *why);
 
-void keeper_unregister(const char *job);
+void monitor_unregister(const char *job);
 
 /* Add a line to the site's log. The monitor says whose it is. */
-void keeper_log(const char *format, ...) PRINTF_LIKE(1);
+void monitor_log(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

@@ -1,14 +1,14 @@
-#include "gram/gatekeeper/listener.h"
+#include "gram/root/listener.h"
 
 #include "common/address.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "gram/gatekeeper/account.h"
-#include "gram/gatekeeper/check.h"
-#include "gram/gatekeeper/housekeeper.h"
-#include "gram/gatekeeper/monitor.h"
-#include "gram/gatekeeper/strangers.h"
+#include "gram/root/account.h"
+#include "gram/root/maintenance.h"
+#include "gram/root/monitor.h"
+#include "gram/root/site_check.h"
+#include "gram/root/unauthenticated.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,35 +19,35 @@
 #include <unistd.h>
 
 enum { THROWAWAY_SOCKET = 3, COMPLAINT_SECONDS = 10, FAREWELL_SECONDS = 1 };
-enum { WATCH_SIGNALS, WATCH_SOCKET, WATCH_STDIN, WATCH_STRANGERS };
+enum { WATCH_SIGNALS, WATCH_SOCKET, WATCH_STDIN, WATCH_CONNECTIONS };
 
 struct listener {
     const struct listener_options *options;
-    struct gate *gate;
+    struct agent_state *agent;
     int socket, signals;
-    struct strangers strangers;
+    struct unauthenticated unauthenticated;
     struct pollfd *watched;
-    struct housekeeper housekeeper;
+    struct maintenance maintenance;
     double quiet_until;
     bool stopping;
 };
 
 /* Its processes, if it has any, then see the connection end and exit. */
-static void expel_stranger(struct listener *listener, size_t index, const char *limit)
+static void drop_connection(struct listener *listener, size_t index, const char *limit)
 {
-    const struct stranger *stranger = &listener->strangers.list[index];
+    const struct pending_connection *connection = &listener->unauthenticated.list[index];
 
     /* A flood must not fill the log. */
     if (time_monotonic() >= listener->quiet_until) {
         log_line("dropped %s, which has %zu more unauthenticated connections: %s was reached",
-                 stranger->address.host, stranger->fellows, limit);
+                 connection->address.host, connection->same_origin, limit);
         listener->quiet_until = time_monotonic() + COMPLAINT_SECONDS;
     }
-    shutdown(stranger->socket, SHUT_RDWR);
-    strangers_remove(&listener->strangers, index);
+    shutdown(connection->socket, SHUT_RDWR);
+    unauthenticated_remove(&listener->unauthenticated, index);
 }
 
-static void accept_stranger(struct listener *listener)
+static void accept_connection(struct listener *listener)
 {
     int socket = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
 
@@ -56,26 +56,27 @@ static void accept_stranger(struct listener *listener)
             usleep(10000); /* the connection stays queued, and would wake us again at once */
         return;
     }
-    while (listener->strangers.count >= (size_t)listener->gate->config->max_strangers)
-        expel_stranger(listener, strangers_choose_victim(&listener->strangers), "max_strangers");
-    strangers_add(&listener->strangers, socket, address_of_peer(socket));
+    while (listener->unauthenticated.count >= (size_t)listener->agent->config->max_strangers)
+        drop_connection(listener, unauthenticated_choose_victim(&listener->unauthenticated),
+                        "max_strangers");
+    unauthenticated_add(&listener->unauthenticated, socket, address_of_peer(socket));
 }
 
 static void fork_monitor(struct listener *listener, size_t index)
 {
-    struct stranger *stranger = &listener->strangers.list[index];
+    struct pending_connection *connection = &listener->unauthenticated.list[index];
     int notice[2] = {-1, -1};
     pid_t pid = pipe2(notice, O_CLOEXEC) < 0 ? -1 : fork();
 
     if (pid == 0)
-        monitor_run(listener->gate, stranger->socket, notice[1], stranger->address.host);
+        monitor_run(listener->agent, connection->socket, notice[1], connection->address.host);
     if (pid < 0)
-        log_line("cannot serve %s: %m", stranger->address.host);
+        log_line("cannot serve %s: %m", connection->address.host);
     if (notice[1] >= 0)
         close(notice[1]);
-    stranger->monitor = notice[0];
+    connection->monitor = notice[0];
     if (pid < 0)
-        strangers_remove(&listener->strangers, index);
+        unauthenticated_remove(&listener->unauthenticated, index);
 }
 
 /* Running jobs are found through the spool, and their nodes call the port. */
@@ -96,20 +97,20 @@ static int check_same_place(const struct agent_config *old, const struct agent_c
 static void reload(struct listener *listener)
 {
     struct error err;
-    struct gate *fresh = gate_load(listener->gate->config->path, &err);
+    struct agent_state *fresh = agent_state_load(listener->agent->config->path, &err);
 
-    if (!fresh || check_same_place(listener->gate->config, fresh->config, &err) < 0
-        || gate_prepare_spool(fresh, &err) < 0) {
+    if (!fresh || check_same_place(listener->agent->config, fresh->config, &err) < 0
+        || agent_state_prepare_spool(fresh, &err) < 0) {
         log_line("%s; the old settings stay in force", err.text);
-        gate_destroy(fresh);
+        agent_state_destroy(fresh);
         return;
     }
-    fresh->port = listener->gate->port;
+    fresh->port = listener->agent->port;
     fresh->config->throwaway = listener->options->throwaway;
-    gate_destroy(listener->gate);
-    listener->gate = fresh;
+    agent_state_destroy(listener->agent);
+    listener->agent = fresh;
     account_preload(fresh);
-    listener->housekeeper = (struct housekeeper){0};
+    listener->maintenance = (struct maintenance){0};
     log_line("reloaded %s", fresh->config->path);
 }
 
@@ -128,57 +129,58 @@ static void take_signal(struct listener *listener)
 static struct pollfd *await_events(struct listener *listener)
 {
     const bool throwaway = listener->options->throwaway;
-    const size_t count = listener->strangers.count;
+    const size_t count = listener->unauthenticated.count;
     struct pollfd *watched = listener->watched = xreallocarray(
-        listener->watched, WATCH_STRANGERS + listener->strangers.capacity, sizeof *watched);
-    double seconds = throwaway ? -1 : housekeeper_attend(&listener->housekeeper, listener->gate);
+        listener->watched, WATCH_CONNECTIONS + listener->unauthenticated.capacity, sizeof *watched);
+    double seconds = throwaway ? -1 : maintenance_run_due(&listener->maintenance, listener->agent);
 
     watched[WATCH_SIGNALS] = (struct pollfd){.fd = listener->signals, .events = POLLIN};
     watched[WATCH_SOCKET] = (struct pollfd){.fd = listener->socket, .events = POLLIN};
     watched[WATCH_STDIN] = (struct pollfd){.fd = throwaway ? STDIN_FILENO : -1, .events = POLLIN};
     for (size_t i = 0; i < count; i++) {
-        const struct stranger *stranger = &listener->strangers.list[i];
-        watched[WATCH_STRANGERS + i] = (struct pollfd){
-            .fd = stranger->monitor >= 0 ? stranger->monitor : stranger->socket, .events = POLLIN};
+        const struct pending_connection *connection = &listener->unauthenticated.list[i];
+        watched[WATCH_CONNECTIONS + i] = (struct pollfd){
+            .fd = connection->monitor >= 0 ? connection->monitor : connection->socket,
+            .events = POLLIN};
     }
-    poll(watched, WATCH_STRANGERS + count, count ? 1000 : (int)(1000 * seconds) + 1);
+    poll(watched, WATCH_CONNECTIONS + count, count ? 1000 : (int)(1000 * seconds) + 1);
     return watched;
 }
 
 static void serve_once(struct listener *listener)
 {
     const struct pollfd *watched = await_events(listener);
-    const double too_old = time_monotonic() - listener->gate->config->handshake_timeout;
+    const double too_old = time_monotonic() - listener->agent->config->handshake_timeout;
 
     /* Backwards, since removing one moves those after it. */
-    for (size_t i = listener->strangers.count; i-- > 0;) {
-        const struct stranger *stranger = &listener->strangers.list[i];
-        if (watched[WATCH_STRANGERS + i].revents && stranger->monitor < 0)
+    for (size_t i = listener->unauthenticated.count; i-- > 0;) {
+        const struct pending_connection *connection = &listener->unauthenticated.list[i];
+        if (watched[WATCH_CONNECTIONS + i].revents && connection->monitor < 0)
             fork_monitor(listener, i);
-        else if (watched[WATCH_STRANGERS + i].revents)
-            strangers_remove(&listener->strangers, i);
-        else if (stranger->since < too_old)
-            expel_stranger(listener, i, "handshake_timeout");
+        else if (watched[WATCH_CONNECTIONS + i].revents)
+            unauthenticated_remove(&listener->unauthenticated, i);
+        else if (connection->since < too_old)
+            drop_connection(listener, i, "handshake_timeout");
     }
     if (watched[WATCH_SOCKET].revents)
-        accept_stranger(listener);
+        accept_connection(listener);
     if (watched[WATCH_SIGNALS].revents)
         take_signal(listener);
     listener->stopping |= watched[WATCH_STDIN].revents != 0;
 }
 
 /* Handshakes under way get a moment. After us, nobody would end those that never finish. */
-static void see_strangers_off(struct listener *listener)
+static void finish_handshakes(struct listener *listener)
 {
     const double give_up_at = time_monotonic() + FAREWELL_SECONDS;
 
     close(listener->socket);
-    for (size_t i = 0; i < listener->strangers.count; i++) {
-        const struct stranger *stranger = &listener->strangers.list[i];
-        struct pollfd notice = {.fd = stranger->monitor, .events = POLLIN};
+    for (size_t i = 0; i < listener->unauthenticated.count; i++) {
+        const struct pending_connection *connection = &listener->unauthenticated.list[i];
+        struct pollfd notice = {.fd = connection->monitor, .events = POLLIN};
         double left = give_up_at - time_monotonic();
         if (notice.fd >= 0 && poll(&notice, 1, left > 0 ? (int)(1000 * left) : 0) != 1)
-            shutdown(stranger->socket, SHUT_RDWR);
+            shutdown(connection->socket, SHUT_RDWR);
     }
 }
 
@@ -198,9 +200,9 @@ static int watch_signals(void)
 
 static int serve(struct listener *listener, struct error *err)
 {
-    const struct agent_config *config = listener->gate->config;
+    const struct agent_config *config = listener->agent->config;
 
-    if (gate_prepare_spool(listener->gate, err) < 0)
+    if (agent_state_prepare_spool(listener->agent, err) < 0)
         return -1;
     listener->socket = listener->options->throwaway
                            ? THROWAWAY_SOCKET
@@ -212,27 +214,27 @@ static int serve(struct listener *listener, struct error *err)
     if ((listener->signals = watch_signals()) < 0)
         return error_set(err, "cannot watch for signals: %m");
     struct address address = address_of_socket(listener->socket);
-    listener->gate->port = address.port;
-    listener->gate->config->throwaway = listener->options->throwaway;
-    account_preload(listener->gate);
+    listener->agent->port = address.port;
+    listener->agent->config->throwaway = listener->options->throwaway;
+    account_preload(listener->agent);
     log_with_times();
     log_line(strchr(address.host, ':') ? "site %s listening on [%s]:%d"
                                        : "site %s listening on %s:%d",
              config->name, address.host, address.port);
     while (!listener->stopping)
         serve_once(listener);
-    see_strangers_off(listener);
-    strangers_clear(&listener->strangers);
+    finish_handshakes(listener);
+    unauthenticated_clear(&listener->unauthenticated);
     log_line("stopped; running jobs go on");
     return 0;
 }
 
-static int check(const struct gate *gate, struct error *err)
+static int check(const struct agent_state *agent, struct error *err)
 {
-    if (!check_site(gate))
+    if (!site_check(agent))
         return error_set(err, "%s is not in order; put right what is listed above",
-                         gate->config->path);
-    log_line("%s is in order", gate->config->path);
+                         agent->config->path);
+    log_line("%s is in order", agent->config->path);
     return 0;
 }
 
@@ -243,11 +245,11 @@ int listener_run(const struct listener_options *options, struct error *err)
 
     process_raise_fd_limit();
     listener->options = options;
-    listener->gate = gate_load(options->config_path, err);
-    if (listener->gate)
-        result = options->check_only ? check(listener->gate, err) : serve(listener, err);
+    listener->agent = agent_state_load(options->config_path, err);
+    if (listener->agent)
+        result = options->check_only ? check(listener->agent, err) : serve(listener, err);
     free(listener->watched);
-    gate_destroy(listener->gate);
+    agent_state_destroy(listener->agent);
     free(listener);
     return result;
 }

@@ -1,12 +1,13 @@
 /* The privileged process of one connection. It reads only fixed-size messages from its own
  * descendants, and does four things for them: passes a link to a job's manager, starts a session
  * under a mapped account, registers that session's jobs, and writes their lines to the log. */
-#ifndef GRAM_GATEKEEPER_MONITOR_H
-#define GRAM_GATEKEEPER_MONITOR_H
+#ifndef GRAM_ROOT_MONITOR_H
+#define GRAM_ROOT_MONITOR_H
 
-#include "gram/gatekeeper/gate.h"
+#include "gram/root/agent_state.h"
 
 /* Run in a fresh fork of the listener. Closes `notice` once the connection is no stranger's. */
-_Noreturn void monitor_run(const struct gate *gate, int socket, int notice, const char *address);
+_Noreturn void monitor_run(const struct agent_state *agent, int socket, int notice,
+                           const char *address);
 
 #endif

@@ -1,7 +1,7 @@
 /* gridagent: the daemon that takes a site's part of each job. */
 #include "common/log.h"
 #include "common/process.h"
-#include "gram/gatekeeper/listener.h"
+#include "gram/root/listener.h"
 #include "gram/session/session.h"
 #include "gram/tidy.h"
 #include "protocol/event.h"

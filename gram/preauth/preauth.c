@@ -1,4 +1,4 @@
-#include "gram/gatekeeper/doorman.h"
+#include "gram/preauth/preauth.h"
 
 #include "common/json.h"
 #include "common/local_socket.h"
@@ -18,8 +18,8 @@
 enum { HELLO_MAX = 16 << 10, KEEPALIVE_SECONDS = 60 };
 static const double REFUSAL_SECONDS = 5;
 
-struct doorman {
-    const struct gate *gate;
+struct preauth {
+    const struct agent_state *agent;
     const char *address;
     int monitor;
     struct channel *client;
@@ -53,12 +53,12 @@ static enum psk_hello inspect_hello(int socket, struct psk_caller *caller)
 
 static void refuse_request(void *context, struct channel *stream)
 {
-    struct doorman *doorman = context;
+    struct preauth *preauth = context;
 
     rest_answer(stream, 403,
-                json_pack("{so so sf sb}", "error", json_text(doorman->refusal.text), "site",
-                          json_text(doorman->gate->config->name), "clock", time_now(), "verified",
-                          doorman->is_verified));
+                json_pack("{so so sf sb}", "error", json_text(preauth->refusal.text), "site",
+                          json_text(preauth->agent->config->name), "clock", time_now(), "verified",
+                          preauth->is_verified));
 }
 
 static void refused_client_left(void *context, UNUSED const char *why)
@@ -76,38 +76,38 @@ static bool speaks_http2(const struct channel *client)
 }
 
 /* A TLS alert would tell the user nothing, so the reason is the answer to whatever they ask. */
-static void refuse(struct doorman *doorman, const char *subject)
+static void refuse(struct preauth *preauth, const char *subject)
 {
     static const struct http_handlers handlers = {refuse_request, refused_client_left};
 
-    log_line("refused %s: subject \"%s\": %s", doorman->address, subject, doorman->refusal.text);
-    task_after(task_create(doorman->client->loop, leave, NULL), REFUSAL_SECONDS);
-    if (speaks_http2(doorman->client)) {
-        http_open(doorman->client, &handlers, doorman);
+    log_line("refused %s: subject \"%s\": %s", preauth->address, subject, preauth->refusal.text);
+    task_after(task_create(preauth->client->loop, leave, NULL), REFUSAL_SECONDS);
+    if (speaks_http2(preauth->client)) {
+        http_open(preauth->client, &handlers, preauth);
         return;
     }
-    evbuffer_add_printf(doorman->client->output,
+    evbuffer_add_printf(preauth->client->output,
                         "HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n"
                         "Content-Type: application/json\r\n\r\n"
                         "{\"error\": \"gridagent speaks only HTTP/2\"}\n");
-    channel_close(doorman->client);
+    channel_close(preauth->client);
 }
 
 /* Returns the session's socket, or -1 with the refusal set. */
-static int ask_for_session(struct doorman *doorman, struct visitor *visitor)
+static int ask_for_session(struct preauth *preauth, struct preauth_result *result)
 {
-    struct error *refusal = &doorman->refusal;
+    struct error *refusal = &preauth->refusal;
     int session = -1;
 
-    if (!speaks_http2(doorman->client))
+    if (!speaks_http2(preauth->client))
         return error_set(refusal, "the client does not speak HTTP/2");
-    if (gsi_verify_user(wire_tls(doorman->client), doorman->gate->config->trust, &visitor->user,
+    if (gsi_verify_user(wire_tls(preauth->client), preauth->agent->config->trust, &result->user,
                         refusal)
         < 0)
         return -1;
-    doorman->is_verified = true;
-    if (local_socket_send(doorman->monitor, visitor, sizeof *visitor, -1) < 0
-        || local_socket_receive(doorman->monitor, refusal, sizeof *refusal, &session)
+    preauth->is_verified = true;
+    if (local_socket_send(preauth->monitor, result, sizeof *result, -1) < 0
+        || local_socket_receive(preauth->monitor, refusal, sizeof *refusal, &session)
                != sizeof *refusal)
         return error_set(refusal, "the agent could not start a session; its log may say why");
     return session;
@@ -115,47 +115,47 @@ static int ask_for_session(struct doorman *doorman, struct visitor *visitor)
 
 static void handshake_progressed(void *context)
 {
-    struct doorman *doorman = context;
-    struct visitor visitor = {0};
+    struct preauth *preauth = context;
+    struct preauth_result result = {0};
 
-    if (!wire_is_established(doorman->client))
+    if (!wire_is_established(preauth->client))
         return;
-    int session = ask_for_session(doorman, &visitor);
+    int session = ask_for_session(preauth, &result);
     if (session < 0)
-        refuse(doorman, visitor.user.subject);
+        refuse(preauth, result.user.subject);
     else
-        splice_channels(doorman->client, wire_open(doorman->client->loop, session, NULL), leave,
+        splice_channels(preauth->client, wire_open(preauth->client->loop, session, NULL), leave,
                         NULL);
 }
 
 static void handshake_failed(void *context)
 {
-    struct doorman *doorman = context;
+    struct preauth *preauth = context;
 
-    log_line("no TLS with %s: %s", doorman->address, doorman->client->failure);
+    log_line("no TLS with %s: %s", preauth->address, preauth->client->failure);
     leave(NULL);
 }
 
-void doorman_run(const struct gate *gate, int socket, int monitor, const char *address)
+void preauth_run(const struct agent_state *agent, int socket, int monitor, const char *address)
 {
     static const struct channel_handlers handlers = {handshake_progressed, NULL, handshake_failed};
-    struct doorman doorman = {.gate = gate, .address = address, .monitor = monitor};
-    struct visitor visitor = {0};
+    struct preauth preauth = {.agent = agent, .address = address, .monitor = monitor};
+    struct preauth_result result = {0};
     struct psk_caller caller;
 
     if (inspect_hello(socket, &caller) == PSK_HELLO_CALL) {
-        memcpy(visitor.job, caller.job, sizeof visitor.job);
-        local_socket_send(monitor, &visitor, sizeof visitor, -1);
+        memcpy(result.job, caller.job, sizeof result.job);
+        local_socket_send(monitor, &result, sizeof result, -1);
         leave(NULL);
     }
     /* A client that vanishes must not keep its session for ever. */
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     struct event_base *loop = loop_create();
-    SSL *tls = xcheck(SSL_new(gate->tls));
+    SSL *tls = xcheck(SSL_new(agent->tls));
     SSL_set_accept_state(tls);
-    doorman.client = wire_open(loop, socket, tls);
-    channel_watch(doorman.client, &handlers, &doorman);
+    preauth.client = wire_open(loop, socket, tls);
+    channel_watch(preauth.client, &handlers, &preauth);
     event_base_dispatch(loop);
     leave(NULL);
 }

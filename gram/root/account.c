@@ -1,10 +1,10 @@
-#include "gram/gatekeeper/account.h"
+#include "gram/root/account.h"
 
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "gram/gatekeeper/ledger.h"
 #include "gram/login.h"
+#include "gram/root/quota.h"
 #include "protocol/event.h"
 #include "proxy/gridmap.h"
 
@@ -64,13 +64,13 @@ static void describe_self(struct account *account, bool inherit_all)
         words_put(&account->environment, *variable);
 }
 
-bool account_may_run_jobs(const struct gate *gate, uid_t uid)
+bool account_may_run_jobs(const struct agent_state *agent, uid_t uid)
 {
-    return uid >= (uid_t)gate->config->min_uid && uid != NOBODY_ID && uid != gate->service_uid;
+    return uid >= (uid_t)agent->config->min_uid && uid != NOBODY_ID && uid != agent->service_uid;
 }
 
-static int describe_mapped(struct account *account, const struct gate *gate, const char *name,
-                           struct error *err)
+static int describe_mapped(struct account *account, const struct agent_state *agent,
+                           const char *name, struct error *err)
 {
     const struct passwd *entry = strchr(name, '/') ? NULL : getpwnam(name);
 
@@ -79,7 +79,7 @@ static int describe_mapped(struct account *account, const struct gate *gate, con
                          "your subject is mapped to \"%s\", an account that does not exist "
                          "there; tell the site's administrator",
                          name);
-    if (!account_may_run_jobs(gate, entry->pw_uid))
+    if (!account_may_run_jobs(agent, entry->pw_uid))
         return error_set(err,
                          "your subject is mapped to \"%s\", but jobs never run as root or as a "
                          "system account; ask the site to map it to your own, or to lower min_uid",
@@ -114,7 +114,7 @@ static void take_pam_environment(struct account *account)
 
 static const struct pam_conv conversation = {converse, NULL};
 
-void account_preload(const struct gate *gate)
+void account_preload(const struct agent_state *agent)
 {
     static pam_handle_t *holder;
     gid_t group;
@@ -122,10 +122,10 @@ void account_preload(const struct gate *gate)
     if (holder)
         pam_end(holder, PAM_SUCCESS);
     holder = NULL;
-    if (!gate->config->mapped)
+    if (!agent->config->mapped)
         return;
     pam_start(ACCOUNT_PAM_SERVICE, NULL, &conversation, &holder);
-    getgrouplist(gate->config->service_account, gate->service_gid, &group, &(int){1});
+    getgrouplist(agent->config->service_account, agent->service_gid, &group, &(int){1});
 }
 
 static int log_in(struct account *account, const char *address, struct error *err)
@@ -155,39 +155,40 @@ static int log_in(struct account *account, const char *address, struct error *er
 }
 
 /* Its parent is the agent's alone, so nobody can have put a link in its place. */
-static int create_folder(struct account *account, const struct gate *gate, struct error *err)
+static int create_folder(struct account *account, const struct agent_state *agent,
+                         struct error *err)
 {
-    account->folder = path_join(gate->accounts, account->name);
+    account->folder = path_join(agent->accounts, account->name);
     if (folder_create(account->folder, S_IRWXU, err) < 0)
         return -1;
-    if (gate->config->mapped && lchown(account->folder, account->uid, account->gid) < 0)
+    if (agent->config->mapped && lchown(account->folder, account->uid, account->gid) < 0)
         return error_set(err, "the site cannot hand %s over: %m", account->folder);
     return 0;
 }
 
-static int enter(struct account *account, const struct gate *gate, const char *name, bool may_act,
-                 const char *address, struct error *err)
+static int enter(struct account *account, const struct agent_state *agent, const char *name,
+                 bool may_act, const char *address, struct error *err)
 {
-    const struct agent_config *config = gate->config;
+    const struct agent_config *config = agent->config;
 
     if (!config->mapped)
         describe_self(account, config->throwaway);
-    else if (describe_mapped(account, gate, name, err) < 0)
+    else if (describe_mapped(account, agent, name, err) < 0)
         return -1;
-    account->seat = ledger_take_seat(config, account->name, may_act, err);
-    if (account->seat < 0 || (config->mapped && log_in(account, address, err) < 0))
+    account->connection_slot = quota_take_connection(config, account->name, may_act, err);
+    if (account->connection_slot < 0 || (config->mapped && log_in(account, address, err) < 0))
         return -1;
-    return create_folder(account, gate, err);
+    return create_folder(account, agent, err);
 }
 
-struct account *account_open(const struct gate *gate, const struct gsi_user *user,
+struct account *account_open(const struct agent_state *agent, const struct gsi_user *user,
                              const char *address, struct error *err)
 {
     struct account *account = xcalloc(1, sizeof *account);
     char *name = NULL;
 
-    if (map_subject(gate->config, user->subject, &name, err) < 0
-        || enter(account, gate, name, user->may_act, address, err) < 0) {
+    if (map_subject(agent->config, user->subject, &name, err) < 0
+        || enter(account, agent, name, user->may_act, address, err) < 0) {
         account_close(account);
         account = NULL;
     }

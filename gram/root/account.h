@@ -1,8 +1,8 @@
 /* The local account that a subject's jobs run under, and the way into it. */
-#ifndef GRAM_GATEKEEPER_ACCOUNT_H
-#define GRAM_GATEKEEPER_ACCOUNT_H
+#ifndef GRAM_ROOT_ACCOUNT_H
+#define GRAM_ROOT_ACCOUNT_H
 
-#include "gram/gatekeeper/gate.h"
+#include "gram/root/agent_state.h"
 #include "proxy/gsi.h"
 
 #include <sys/types.h>
@@ -16,19 +16,19 @@ struct account {
     char *folder;             /* its own part of the spool */
     struct words environment; /* all that its processes start with */
     struct pam_handle *pam;
-    int seat; /* see ledger_take_seat(); the caller's to close */
+    int connection_slot; /* see quota_take_connection(); the caller's to close */
 };
 
 /* Map the subject, make the account's folder and, for accounts = mapped, pass PAM's account and
  * session stages, which change this process's groups and limits to the account's.
  * Returns NULL with `err` set to a reason that is fit for the user. */
-struct account *account_open(const struct gate *gate, const struct gsi_user *user,
+struct account *account_open(const struct agent_state *agent, const struct gsi_user *user,
                              const char *address, struct error *err);
 
 /* Load PAM's and the name service's modules into this process, in place of PAM's from an earlier
  * call. Its children then save the milliseconds that this takes; each still reads the rules afresh.
  */
-void account_preload(const struct gate *gate);
+void account_preload(const struct agent_state *agent);
 
 /* End the PAM session and free. Accepts NULL. */
 void account_close(struct account *account);
@@ -40,6 +40,6 @@ void account_become(uid_t uid, gid_t gid);
 void account_become_alone(uid_t uid, gid_t gid);
 
 /* False for root, nobody, ids below min_uid and the service account. */
-bool account_may_run_jobs(const struct gate *gate, uid_t uid);
+bool account_may_run_jobs(const struct agent_state *agent, uid_t uid);
 
 #endif

@@ -1,10 +1,10 @@
-#include "gram/gatekeeper/ledger.h"
+#include "gram/root/quota.h"
 
 #include "common/file.h"
 #include "common/json.h"
 #include "common/local_socket.h"
 #include "common/memory.h"
-#include "gram/gatekeeper/registry.h"
+#include "gram/root/registry.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,7 +16,7 @@
 
 enum { SEATS_OF_ONLOOKERS = 32 };
 
-char *ledger_folder(const struct agent_config *config)
+char *quota_folder(const struct agent_config *config)
 {
     return path_join(config->spool, "ledger");
 }
@@ -27,7 +27,7 @@ static char *account_path(const struct agent_config *config, const char *account
 }
 
 /* The ranks are in the name, so that adding them up opens no file. */
-static char *entry_path(const struct agent_config *config, const struct ledger_entry *entry)
+static char *entry_path(const struct agent_config *config, const struct quota_entry *entry)
 {
     return xasprintf("%s/ledger/%s/%s,%u", config->spool, entry->account, entry->job, entry->ranks);
 }
@@ -48,7 +48,7 @@ static bool means_no_locks(int code)
     return code == ENOSYS || code == ENOLCK || code == EOPNOTSUPP;
 }
 
-bool ledger_lacks_locks(const struct agent_config *config)
+bool quota_lacks_locks(const struct agent_config *config)
 {
     int fd = open(config->spool, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -73,8 +73,8 @@ static int open_seats(const struct agent_config *config, const char *account, st
 }
 
 /* A seat is a lock on one byte, which the kernel gives back however its holder ends. */
-int ledger_take_seat(const struct agent_config *config, const char *account, bool may_act,
-                     struct error *err)
+int quota_take_connection(const struct agent_config *config, const char *account, bool may_act,
+                          struct error *err)
 {
     const long first = may_act ? SEATS_OF_ONLOOKERS : 0;
     const long count = may_act ? config->max_connections : SEATS_OF_ONLOOKERS, start = getpid();
@@ -83,8 +83,9 @@ int ledger_take_seat(const struct agent_config *config, const char *account, boo
     if (fd < 0)
         return -1;
     for (long i = 0; i < count; i++) {
-        struct flock seat = {.l_type = F_WRLCK, .l_start = first + (start + i) % count, .l_len = 1};
-        if (fcntl(fd, F_SETLK, &seat) == 0 || means_no_locks(errno))
+        struct flock connection_slot = {
+            .l_type = F_WRLCK, .l_start = first + (start + i) % count, .l_len = 1};
+        if (fcntl(fd, F_SETLK, &connection_slot) == 0 || means_no_locks(errno))
             return fd;
     }
     close(fd);
@@ -94,7 +95,7 @@ int ledger_take_seat(const struct agent_config *config, const char *account, boo
                      account, count);
 }
 
-static int write_entry(const struct agent_config *config, const struct ledger_entry *entry,
+static int write_entry(const struct agent_config *config, const struct quota_entry *entry,
                        struct error *err)
 {
     char *path = entry_path(config, entry);
@@ -109,7 +110,7 @@ static int write_entry(const struct agent_config *config, const struct ledger_en
 }
 
 static int check_limits(const struct agent_config *config, DIR *listing,
-                        const struct ledger_entry *entry, struct error *err)
+                        const struct quota_entry *entry, struct error *err)
 {
     long jobs = 0, ranks = 0;
 
@@ -134,8 +135,7 @@ static int check_limits(const struct agent_config *config, DIR *listing,
     return 0;
 }
 
-int ledger_add(const struct agent_config *config, const struct ledger_entry *entry,
-               struct error *err)
+int quota_add(const struct agent_config *config, const struct quota_entry *entry, struct error *err)
 {
     char *folder = account_path(config, entry->account, "");
     DIR *listing = opendir(folder);
@@ -151,14 +151,14 @@ int ledger_add(const struct agent_config *config, const struct ledger_entry *ent
     return result;
 }
 
-void ledger_update(const struct agent_config *config, const struct ledger_entry *entry)
+void quota_update(const struct agent_config *config, const struct quota_entry *entry)
 {
     struct error ignored; /* the entry then only shows an older state */
 
     write_entry(config, entry, &ignored);
 }
 
-void ledger_remove(const struct agent_config *config, const struct ledger_entry *entry)
+void quota_remove(const struct agent_config *config, const struct quota_entry *entry)
 {
     char *path = entry_path(config, entry);
 
@@ -169,7 +169,7 @@ void ledger_remove(const struct agent_config *config, const struct ledger_entry 
 struct visit {
     const struct agent_config *config;
     const char *registry, *prefix;
-    ledger_visitor *visit;
+    quota_visitor *visit;
     void *context;
 };
 
@@ -182,7 +182,7 @@ static void visit_entry(const struct visit *visit, const char *account, const ch
     struct error ignored;
     json_t *json = json_read_file(path, &ignored);
     const char *subject = json_get_string(json, "subject");
-    const struct ledger_entry entry = {
+    const struct quota_entry entry = {
         .account = account,
         .job = job,
         .subject = subject ? subject : "",
@@ -213,10 +213,10 @@ static void visit_account(const struct visit *visit, const char *account)
     free(folder);
 }
 
-int ledger_visit(const struct agent_config *config, const char *prefix, ledger_visitor *visit,
-                 void *context, struct error *err)
+int quota_visit(const struct agent_config *config, const char *prefix, quota_visitor *visit,
+                void *context, struct error *err)
 {
-    char *folder = ledger_folder(config), *registry = registry_folder(config);
+    char *folder = quota_folder(config), *registry = registry_folder(config);
     struct words accounts = {0};
     int result = 0;
 

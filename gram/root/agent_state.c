@@ -1,9 +1,9 @@
-#include "gram/gatekeeper/gate.h"
+#include "gram/root/agent_state.h"
 
 #include "common/file.h"
 #include "common/memory.h"
-#include "gram/gatekeeper/ledger.h"
-#include "gram/gatekeeper/registry.h"
+#include "gram/root/quota.h"
+#include "gram/root/registry.h"
 #include "proxy/gsi.h"
 #include "transport/psk.h"
 
@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int find_service_account(struct gate *gate, struct error *err)
+static int find_service_account(struct agent_state *agent, struct error *err)
 {
-    const char *name = gate->config->service_account;
+    const char *name = agent->config->service_account;
 
     const struct passwd *account = getpwnam(name);
     if (!account)
@@ -24,20 +24,20 @@ static int find_service_account(struct gate *gate, struct error *err)
                          name, name);
     if (account->pw_uid == 0)
         return error_set(err, "the service account \"%s\" is root; name an unprivileged one", name);
-    gate->service_uid = account->pw_uid;
-    gate->service_gid = account->pw_gid;
+    agent->service_uid = account->pw_uid;
+    agent->service_gid = account->pw_gid;
     return 0;
 }
 
-static int load_host_credential(struct gate *gate, struct error *err)
+static int load_host_credential(struct agent_state *agent, struct error *err)
 {
     struct credential *host =
-        credential_load_host(gate->config->certificate, gate->config->key, err);
+        credential_load_host(agent->config->certificate, agent->config->key, err);
 
-    if (host && (gate->tls = gsi_server_context(host, err)))
-        gate->host_subject = X509_NAME_oneline(X509_get_subject_name(host->certificate), NULL, 0);
+    if (host && (agent->tls = gsi_server_context(host, err)))
+        agent->host_subject = X509_NAME_oneline(X509_get_subject_name(host->certificate), NULL, 0);
     credential_destroy(host);
-    return gate->tls ? 0 : -1;
+    return agent->tls ? 0 : -1;
 }
 
 static int check_readable(const char *path, struct error *err)
@@ -100,38 +100,38 @@ static int check_paths(const struct agent_config *config, struct error *err)
     return 0;
 }
 
-static int load(struct gate *gate, struct error *err)
+static int load(struct agent_state *agent, struct error *err)
 {
-    const struct agent_config *config = gate->config;
+    const struct agent_config *config = agent->config;
 
     if (config->mapped && geteuid() != 0) {
         error_format(err, "accounts = mapped needs root; start the agent as root, or set "
                           "accounts = self");
         return agent_config_blame(config, "site", "accounts", err);
     }
-    if (config->mapped && find_service_account(gate, err) < 0)
+    if (config->mapped && find_service_account(agent, err) < 0)
         return agent_config_blame(config, "site", "service_account", err);
     if (check_paths(config, err) < 0)
         return -1;
-    if (load_host_credential(gate, err) < 0)
+    if (load_host_credential(agent, err) < 0)
         return agent_config_blame(config, "site",
                                   strstr(err->text, config->key) ? "key" : "certificate", err);
-    gate->registry = registry_folder(config);
-    gate->accounts = path_join(config->spool, "accounts");
-    gate->program = path_of_component("gridagent", err);
-    return gate->program ? 0 : -1;
+    agent->registry = registry_folder(config);
+    agent->accounts = path_join(config->spool, "accounts");
+    agent->program = path_of_component("gridagent", err);
+    return agent->program ? 0 : -1;
 }
 
-struct gate *gate_load(const char *config_path, struct error *err)
+struct agent_state *agent_state_load(const char *config_path, struct error *err)
 {
-    struct gate *gate = xcalloc(1, sizeof *gate);
+    struct agent_state *agent = xcalloc(1, sizeof *agent);
 
-    if (!(gate->config = agent_config_load(config_path, err)) || load(gate, err) < 0) {
-        gate_destroy(gate);
+    if (!(agent->config = agent_config_load(config_path, err)) || load(agent, err) < 0) {
+        agent_state_destroy(agent);
         return NULL;
     }
     psk_prepare();
-    return gate;
+    return agent;
 }
 
 static int create_own_folder(const char *path, mode_t mode, struct error *err)
@@ -149,30 +149,30 @@ static int create_own_folder(const char *path, mode_t mode, struct error *err)
     return 0;
 }
 
-int gate_prepare_spool(const struct gate *gate, struct error *err)
+int agent_state_prepare_spool(const struct agent_state *agent, struct error *err)
 {
     const mode_t passable = S_IRWXU | S_IXGRP | S_IXOTH;
-    char *ledger = ledger_folder(gate->config);
+    char *ledger = quota_folder(agent->config);
     mode_t old_mask = umask(0);
-    bool ready = create_own_folder(gate->config->spool, passable, err) == 0
-                 && create_own_folder(gate->accounts, passable, err) == 0
+    bool ready = create_own_folder(agent->config->spool, passable, err) == 0
+                 && create_own_folder(agent->accounts, passable, err) == 0
                  && create_own_folder(ledger, S_IRWXU, err) == 0
-                 && create_own_folder(gate->registry, S_IRWXU, err) == 0;
+                 && create_own_folder(agent->registry, S_IRWXU, err) == 0;
 
     umask(old_mask);
     free(ledger);
-    return ready ? 0 : agent_config_blame(gate->config, "site", "spool", err);
+    return ready ? 0 : agent_config_blame(agent->config, "site", "spool", err);
 }
 
-void gate_destroy(struct gate *gate)
+void agent_state_destroy(struct agent_state *agent)
 {
-    if (!gate)
+    if (!agent)
         return;
-    agent_config_destroy(gate->config);
-    SSL_CTX_free(gate->tls);
-    OPENSSL_free(gate->host_subject);
-    free(gate->registry);
-    free(gate->accounts);
-    free(gate->program);
-    free(gate);
+    agent_config_destroy(agent->config);
+    SSL_CTX_free(agent->tls);
+    OPENSSL_free(agent->host_subject);
+    free(agent->registry);
+    free(agent->accounts);
+    free(agent->program);
+    free(agent);
 }

@@ -1,11 +1,11 @@
-#include "gram/gatekeeper/check.h"
+#include "gram/root/site_check.h"
 
 #include "common/address.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "gram/gatekeeper/account.h"
-#include "gram/gatekeeper/ledger.h"
+#include "gram/root/account.h"
+#include "gram/root/quota.h"
 #include "proxy/gridmap.h"
 #include "proxy/pem.h"
 #include "proxy/trust_audit.h"
@@ -51,18 +51,18 @@ static bool check_spool_access(const struct agent_config *config, int mode, cons
     return result == 0 || complain(config, "spool", &err);
 }
 
-static bool check_as_service(const struct gate *gate, STACK_OF(X509) * host_chain)
+static bool check_as_service(const struct agent_state *agent, STACK_OF(X509) * host_chain)
 {
-    const struct agent_config *config = gate->config;
+    const struct agent_config *config = agent->config;
     const struct trust_audit_files public = {
         .trust = config->trust, .certificate = config->certificate, .host_chain = host_chain};
     bool sound = trust_audit(&public, report, NULL) == 0;
 
     if (!config->mapped)
         return sound;
-    if (access(gate->program, X_OK) < 0) {
+    if (access(agent->program, X_OK) < 0) {
         log_line("%s: other accounts cannot run it: %m; install gridrun where they can",
-                 gate->program);
+                 agent->program);
         sound = false;
     }
     return check_spool_access(config, X_OK, "other accounts") && sound;
@@ -70,7 +70,7 @@ static bool check_as_service(const struct gate *gate, STACK_OF(X509) * host_chai
 
 /* With the doorman's rights, it finds what the doorman could not read. Revocation lists come from
  * the network, which is another reason to keep root away from them. */
-static bool check_unprivileged(const struct gate *gate)
+static bool check_unprivileged(const struct agent_state *agent)
 {
     int status;
     pid_t pid = fork();
@@ -78,37 +78,37 @@ static bool check_unprivileged(const struct gate *gate)
     if (pid == 0) {
         /* Perhaps only root can read it. If nobody can, the parent says so. */
         struct error unreadable;
-        STACK_OF(X509) *host_chain = pem_load_certificates(gate->config->certificate, &unreadable);
-        if (gate->config->mapped)
-            account_become_alone(gate->service_uid, gate->service_gid);
-        _exit(!check_as_service(gate, host_chain));
+        STACK_OF(X509) *host_chain = pem_load_certificates(agent->config->certificate, &unreadable);
+        if (agent->config->mapped)
+            account_become_alone(agent->service_uid, agent->service_gid);
+        _exit(!check_as_service(agent, host_chain));
     }
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
 
 static void check_mapping(void *context, const struct gridmap_entry *entry)
 {
-    const struct gate *gate = context;
+    const struct agent_state *agent = context;
     const struct passwd *account = entry->problem ? NULL : getpwnam(entry->account);
 
-    if (account && !account_may_run_jobs(gate, account->pw_uid))
+    if (account && !account_may_run_jobs(agent, account->pw_uid))
         report(NULL,
                &(struct trust_finding){
-                   true, gate->config->gridmap, entry->line,
+                   true, agent->config->gridmap, entry->line,
                    "jobs never run as root or as a system account, so this subject is refused",
                    "map it to a user's account, or lower min_uid if people's ids start below it"});
 }
 
-static void check_accounts(const struct gate *gate)
+static void check_accounts(const struct agent_state *agent)
 {
     struct error err;
 
-    if (gate->config->mapped) {
-        gridmap_visit(gate->config->gridmap, check_mapping, (void *)gate, &err);
+    if (agent->config->mapped) {
+        gridmap_visit(agent->config->gridmap, check_mapping, (void *)agent, &err);
     } else if (geteuid() == 0) {
         error_format(&err, "every job runs as root; set accounts = mapped, or start the agent "
                            "under another account");
-        agent_config_blame(gate->config, "site", "accounts", &err);
+        agent_config_blame(agent->config, "site", "accounts", &err);
         log_line("warning: %s", err.text);
     }
 }
@@ -139,7 +139,7 @@ static void check_locks(const struct agent_config *config)
         "its file system has no locks, so max_connections does not apply, and jobs "
         "that come together can pass max_jobs and max_ranks; put it on a local disk"};
 
-    if (!ledger_lacks_locks(config))
+    if (!quota_lacks_locks(config))
         return;
     error_prefix(&err, "spool");
     agent_config_blame(config, "site", "spool", &err);
@@ -158,17 +158,17 @@ static bool check_address(const struct agent_config *config)
     return complain(config, "listen", &err);
 }
 
-bool check_site(const struct gate *gate)
+bool site_check(const struct agent_state *agent)
 {
-    const struct agent_config *config = gate->config;
+    const struct agent_config *config = agent->config;
     const struct trust_audit_files own = {
         .certificate = config->certificate, .key = config->key, .gridmap = config->gridmap};
-    bool sound = check_unprivileged(gate);
+    bool sound = check_unprivileged(agent);
 
     sound = trust_audit(&own, report, NULL) == 0 && sound;
-    check_accounts(gate);
+    check_accounts(agent);
     check_locks(config);
     sound = check_pam(config) && sound;
     sound = check_spool_access(config, W_OK | X_OK, "the agent") && sound;
-    return (gate->port || check_address(config)) && sound;
+    return (agent->port || check_address(config)) && sound;
 }

@@ -1,15 +1,15 @@
-#include "gram/gatekeeper/monitor.h"
+#include "gram/root/monitor.h"
 
 #include "common/json.h"
 #include "common/local_socket.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "gram/gatekeeper/account.h"
-#include "gram/gatekeeper/clerk.h"
-#include "gram/gatekeeper/doorman.h"
-#include "gram/gatekeeper/registry.h"
-#include "gram/keeper.h"
+#include "gram/monitor_client.h"
+#include "gram/preauth/preauth.h"
+#include "gram/root/account.h"
+#include "gram/root/monitor_server.h"
+#include "gram/root/registry.h"
 #include "protocol/event.h"
 
 #include <signal.h>
@@ -22,17 +22,17 @@
 enum { CLIENT_FD = 3, NOTICE_FD = 4 };
 
 struct monitor {
-    const struct gate *gate;
+    const struct agent_state *agent;
     const char *address;
-    struct visitor visitor;
+    struct preauth_result result;
     struct account *account;
-    int keeper;
+    int requests;
 };
 
 /* Returns our end of a socket to it. */
-static int start_doorman(const struct monitor *monitor)
+static int start_preauth(const struct monitor *monitor)
 {
-    const struct gate *gate = monitor->gate;
+    const struct agent_state *agent = monitor->agent;
     int pair[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -40,11 +40,11 @@ static int start_doorman(const struct monitor *monitor)
     if (fork() == 0) {
         close(pair[0]);
         close(NOTICE_FD);
-        if (gate->config->mapped)
-            account_become_alone(gate->service_uid, gate->service_gid);
+        if (agent->config->mapped)
+            account_become_alone(agent->service_uid, agent->service_gid);
         /* It holds the host key, which others of its account must not read. */
         prctl(PR_SET_DUMPABLE, 0);
-        doorman_run(gate, CLIENT_FD, pair[1], monitor->address);
+        preauth_run(agent, CLIENT_FD, pair[1], monitor->address);
     }
     close(pair[1]);
     return pair[0];
@@ -52,72 +52,74 @@ static int start_doorman(const struct monitor *monitor)
 
 static int write_settings(const struct monitor *monitor)
 {
-    const struct gate *gate = monitor->gate;
+    const struct agent_state *agent = monitor->agent;
     json_t *settings = json_pack(
-        "{so so so sb so so si}", "config_path", json_bytes(gate->config->path), "config_text",
-        json_bytes(gate->config->text), "subject", json_text(monitor->visitor.user.subject),
-        "may_act", monitor->visitor.user.may_act, "folder", json_bytes(monitor->account->folder),
-        "host_subject", json_text(gate->host_subject), "port", gate->port);
+        "{so so so sb so so si}", "config_path", json_bytes(agent->config->path), "config_text",
+        json_bytes(agent->config->text), "subject", json_text(monitor->result.user.subject),
+        "may_act", monitor->result.user.may_act, "folder", json_bytes(monitor->account->folder),
+        "host_subject", json_text(agent->host_subject), "port", agent->port);
 
     return json_open_in_memory("settings", settings);
 }
 
 /* Executing the program afresh leaves the host key, and all else of ours, behind. */
-static _Noreturn void become_session(const struct monitor *monitor, int client, int keeper)
+static _Noreturn void become_session(const struct monitor *monitor, int client, int requests)
 {
-    const struct gate *gate = monitor->gate;
-    bool mapped = gate->config->mapped;
+    const struct agent_state *agent = monitor->agent;
+    bool mapped = agent->config->mapped;
     /* Other accounts reach the log only through us. */
-    const int fds[] = {client, PROCESS_NULL, mapped ? PROCESS_NULL : STDERR_FILENO, keeper,
+    const int fds[] = {client, PROCESS_NULL, mapped ? PROCESS_NULL : STDERR_FILENO, requests,
                        write_settings(monitor)};
 
     if (mapped)
         account_become(monitor->account->uid, monitor->account->gid);
     process_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
-        execve(gate->program, (char *[]){"gridagent", "--session", NULL},
+        execve(agent->program, (char *[]){"gridagent", "--session", NULL},
                monitor->account->environment.items);
-    keeper_log("cannot run %s: %m; make it executable by every account", gate->program);
+    monitor_log("cannot run %s: %m; make it executable by every account", agent->program);
     _exit(EXIT_GRIDRUN);
 }
 
 /* Returns the socket on which the session serves HTTP/2, or -1 with `err` set. */
 static int start_session(struct monitor *monitor, struct error *err)
 {
-    int client[2], keeper[2];
+    int client[2], requests[2];
     pid_t pid;
 
-    monitor->account = account_open(monitor->gate, &monitor->visitor.user, monitor->address, err);
+    monitor->account = account_open(monitor->agent, &monitor->result.user, monitor->address, err);
     if (!monitor->account)
         return -1;
     signal(SIGCHLD, SIG_IGN); /* our children may end days before the jobs do */
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, client) < 0
-        || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, keeper) < 0 || (pid = fork()) < 0)
+        || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, requests) < 0
+        || (pid = fork()) < 0)
         return error_set(err, "the site cannot start a session: %m; try again later");
     if (pid == 0)
-        become_session(monitor, client[1], keeper[1]);
+        become_session(monitor, client[1], requests[1]);
     close(client[1]);
-    close(keeper[1]);
-    monitor->keeper = keeper[0];
+    close(requests[1]);
+    monitor->requests = requests[0];
     return client[0];
 }
 
-static void admit_user(struct monitor *monitor, int doorman)
+static void admit_user(struct monitor *monitor, int preauth)
 {
-    const struct gsi_user *user = &monitor->visitor.user;
+    const struct gsi_user *user = &monitor->result.user;
     struct error answer = {""};
     int session = start_session(monitor, &answer);
 
-    local_socket_send(doorman, &answer, sizeof answer, session);
+    local_socket_send(preauth, &answer, sizeof answer, session);
     if (session >= 0) {
         const struct account *account = monitor->account;
         close(session);
         close(NOTICE_FD);
         log_line("authenticated %s: account %s, %s proxy, subject \"%s\"", monitor->address,
                  account->name, user->may_act ? "full" : "limited", user->subject);
-        clerk_run(&(struct clerk_start){monitor->gate, user, account->name, monitor->keeper,
-                                        doorman, account->seat});
-        close(monitor->keeper);
+        monitor_server_run(&(struct monitor_server_start){monitor->agent, user, account->name,
+                                                          monitor->requests, preauth,
+                                                          account->connection_slot});
+        close(monitor->requests);
     }
     signal(SIGCHLD, SIG_DFL);
     account_close(monitor->account);
@@ -137,22 +139,22 @@ static void leave_listener(int socket, int notice)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-void monitor_run(const struct gate *gate, int socket, int notice, const char *address)
+void monitor_run(const struct agent_state *agent, int socket, int notice, const char *address)
 {
-    struct monitor monitor = {.gate = gate, .address = address};
-    struct visitor *visitor = &monitor.visitor;
+    struct monitor monitor = {.agent = agent, .address = address};
+    struct preauth_result *result = &monitor.result;
 
     leave_listener(socket, notice);
-    int doorman = start_doorman(&monitor);
-    if (local_socket_receive(doorman, visitor, sizeof *visitor, NULL) != sizeof *visitor)
+    int preauth = start_preauth(&monitor);
+    if (local_socket_receive(preauth, result, sizeof *result, NULL) != sizeof *result)
         _exit(0);
-    visitor->job[sizeof visitor->job - 1] = '\0';
-    visitor->user.subject[sizeof visitor->user.subject - 1] = '\0';
-    if (visitor->job[0]) {
-        registry_pass(gate->registry, visitor->job, CLIENT_FD);
+    result->job[sizeof result->job - 1] = '\0';
+    result->user.subject[sizeof result->user.subject - 1] = '\0';
+    if (result->job[0]) {
+        registry_pass(agent->registry, result->job, CLIENT_FD);
     } else {
         close(CLIENT_FD);
-        admit_user(&monitor, doorman);
+        admit_user(&monitor, preauth);
     }
     while (wait(NULL) > 0)
         continue;

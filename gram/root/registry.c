@@ -1,9 +1,9 @@
-#include "gram/gatekeeper/registry.h"
+#include "gram/root/registry.h"
 
 #include "common/file.h"
 #include "common/local_socket.h"
 #include "common/units.h"
-#include "gram/keeper.h"
+#include "gram/monitor_client.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -51,14 +51,14 @@ void registry_pass(const char *folder, const char *job, int connection)
     struct pollfd hang_up = {.fd = connection, .events = POLLRDHUP};
 
     for (int pause = 1; psk_is_job_name(job); pause += pause < PAUSE_MAX_MS)
-        if (deliver(folder, job, KEEPER_CALL, connection) == 0 || errno == ECONNREFUSED
+        if (deliver(folder, job, MONITOR_CALL, connection) == 0 || errno == ECONNREFUSED
             || time_monotonic() > give_up_at || poll(&hang_up, 1, pause) != 0)
             return;
 }
 
 int registry_cancel(const char *folder, const char *job)
 {
-    return deliver(folder, job, KEEPER_CANCEL, -1);
+    return deliver(folder, job, MONITOR_CANCEL, -1);
 }
 
 void registry_sweep(const char *folder)

@@ -1,7 +1,7 @@
 /* The agent's main process. It accepts connections and forks, and reads nothing from the network.
  */
-#ifndef GRAM_GATEKEEPER_LISTENER_H
-#define GRAM_GATEKEEPER_LISTENER_H
+#ifndef GRAM_ROOT_LISTENER_H
+#define GRAM_ROOT_LISTENER_H
 
 #include "common/error.h"
 

@@ -1,7 +1,7 @@
 /* How a connection finds its job's manager: a folder of sockets that only the agent can reach.
  * It is on disk, so it outlives a restart of the listener. */
-#ifndef GRAM_GATEKEEPER_REGISTRY_H
-#define GRAM_GATEKEEPER_REGISTRY_H
+#ifndef GRAM_ROOT_REGISTRY_H
+#define GRAM_ROOT_REGISTRY_H
 
 #include "gram/config.h"
 
