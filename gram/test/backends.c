@@ -1,7 +1,7 @@
 #include "common/test/unit.h"
-#include "gram/backend/placement.h"
-#include "gram/backend/slurm_outcome.h"
-#include "gram/backend/slurm_request.h"
+#include "gram/backend/allocate/placement.h"
+#include "gram/backend/allocate/slurm_outcome.h"
+#include "gram/backend/allocate/slurm_request.h"
 
 enum { NODE_MAX = 6, SUBJOB_MAX = 3 };
 

@@ -1,6 +1,6 @@
 /* Dealing a site's ranks to nodes of known sizes. */
-#ifndef GRAM_BACKEND_PLACEMENT_H
-#define GRAM_BACKEND_PLACEMENT_H
+#ifndef GRAM_BACKEND_ALLOCATE_PLACEMENT_H
+#define GRAM_BACKEND_ALLOCATE_PLACEMENT_H
 
 #include "gram/backend/allocation.h"
 

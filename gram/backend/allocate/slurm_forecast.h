@@ -1,6 +1,6 @@
 /* A dry run under Slurm: asking whether and when the job would start, and submitting nothing. */
-#ifndef GRAM_BACKEND_SLURM_FORECAST_H
-#define GRAM_BACKEND_SLURM_FORECAST_H
+#ifndef GRAM_BACKEND_ALLOCATE_SLURM_FORECAST_H
+#define GRAM_BACKEND_ALLOCATE_SLURM_FORECAST_H
 
 #include "gram/backend/allocation.h"
 

@@ -8,8 +8,8 @@
 #include "common/process.h"
 #include "common/wire.h"
 #include "gass/digest.h"
+#include "gram/backend/allocate/placement.h"
 #include "gram/backend/backend.h"
-#include "gram/backend/placement.h"
 #include "gram/node/tether.h"
 
 #include <string.h>

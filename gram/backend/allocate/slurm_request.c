@@ -1,9 +1,9 @@
-#include "gram/backend/slurm_request.h"
+#include "gram/backend/allocate/slurm_request.h"
 
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/units.h"
-#include "gram/backend/placement.h"
+#include "gram/backend/allocate/placement.h"
 
 #include <string.h>
 #include <sys/param.h>

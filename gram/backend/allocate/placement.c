@@ -1,4 +1,4 @@
-#include "gram/backend/placement.h"
+#include "gram/backend/allocate/placement.h"
 
 #include "common/memory.h"
 

@@ -1,6 +1,6 @@
 /* What to ask Slurm for: one allocation that has room for all of a site's sub-jobs. */
-#ifndef GRAM_BACKEND_SLURM_REQUEST_H
-#define GRAM_BACKEND_SLURM_REQUEST_H
+#ifndef GRAM_BACKEND_ALLOCATE_SLURM_REQUEST_H
+#define GRAM_BACKEND_ALLOCATE_SLURM_REQUEST_H
 
 #include "gram/backend/allocation.h"
 

@@ -5,10 +5,10 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/wire.h"
+#include "gram/backend/allocate/slurm_forecast.h"
+#include "gram/backend/allocate/slurm_outcome.h"
+#include "gram/backend/allocate/slurm_request.h"
 #include "gram/backend/backend.h"
-#include "gram/backend/slurm_forecast.h"
-#include "gram/backend/slurm_outcome.h"
-#include "gram/backend/slurm_request.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "gram/backend/slurm_outcome.h"
+#include "gram/backend/allocate/slurm_outcome.h"
 
 #include "common/memory.h"
 

@@ -1,8 +1,8 @@
-#include "gram/backend/slurm_forecast.h"
+#include "gram/backend/allocate/slurm_forecast.h"
 
 #include "common/memory.h"
-#include "gram/backend/slurm_outcome.h"
-#include "gram/backend/slurm_request.h"
+#include "gram/backend/allocate/slurm_outcome.h"
+#include "gram/backend/allocate/slurm_request.h"
 
 #include <string.h>
 

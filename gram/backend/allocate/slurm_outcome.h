@@ -1,6 +1,6 @@
 /* Putting what Slurm says of a job into a user's terms. */
-#ifndef GRAM_BACKEND_SLURM_OUTCOME_H
-#define GRAM_BACKEND_SLURM_OUTCOME_H
+#ifndef GRAM_BACKEND_ALLOCATE_SLURM_OUTCOME_H
+#define GRAM_BACKEND_ALLOCATE_SLURM_OUTCOME_H
 
 #include "gram/backend/allocation.h"
 
