@@ -16,12 +16,17 @@ libgram_a_SOURCES = \
 	gram/monitor_client.c gram/monitor_client.h \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
+	gram/backend/allocate/allocator.h \
+	gram/backend/allocate/node_list.c \
 	gram/backend/allocate/placement.c gram/backend/allocate/placement.h \
 	gram/backend/allocate/slurm.c \
 	gram/backend/allocate/slurm_forecast.c gram/backend/allocate/slurm_forecast.h \
 	gram/backend/allocate/slurm_outcome.c gram/backend/allocate/slurm_outcome.h \
 	gram/backend/allocate/slurm_request.c gram/backend/allocate/slurm_request.h \
 	gram/backend/allocate/this_host.c \
+	gram/backend/launch/direct.c \
+	gram/backend/launch/launcher.h \
+	gram/backend/launch/srun.c \
 	gram/backend/launch/ssh.c \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/assembly.c gram/manager/assembly.h \

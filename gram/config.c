@@ -108,7 +108,10 @@ static int complete_service(const struct agent_config *config, struct service *s
                               "in \"backend = ssh\"");
     if (!service->backend)
         service->backend = backend_find("fork", err);
-    return service->backend->check ? service->backend->check(service, err) : 0;
+    if (service->backend->allocator == ALLOCATOR_NODE_LIST && !service->node_count)
+        return error_set(err, "backend = %s needs nodes; add \"nodes = n01:16 n02:16\"",
+                         service->backend->name);
+    return 0;
 }
 
 static int complete(struct agent_config *config, struct error *err)

@@ -3,6 +3,9 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "gram/backend/allocate/allocator.h"
+#include "gram/backend/backend.h"
+#include "gram/backend/launch/launcher.h"
 
 #include <signal.h>
 #include <string.h>
@@ -22,6 +25,23 @@ struct command {
     int messages; /* a file in memory that takes its stdout and stderr; -1 for other commands */
     struct command *prev, *next;
 };
+
+void allocation_choose_parts(struct allocation *allocation)
+{
+    static const struct allocator *const allocators[] = {
+        [ALLOCATOR_THIS_HOST] = &this_host_allocator,
+        [ALLOCATOR_NODE_LIST] = &node_list_allocator,
+        [ALLOCATOR_SLURM] = &slurm_allocator,
+    };
+    static const struct launcher *const launchers[] = {
+        [LAUNCHER_DIRECT] = &direct_launcher,
+        [LAUNCHER_SSH] = &ssh_launcher,
+        [LAUNCHER_SRUN] = &srun_launcher,
+    };
+
+    allocation->allocator = allocators[allocation->service->backend->allocator];
+    allocation->launcher = launchers[allocation->service->backend->launcher];
+}
 
 size_t allocation_add_node(struct allocation *allocation, const char *name)
 {
@@ -163,8 +183,21 @@ void allocation_signal(const struct allocation *allocation, long node, int signa
             kill(command->pid, signal);
 }
 
+void allocation_release(struct allocation *allocation)
+{
+    if (allocation->launcher->release)
+        allocation->launcher->release(allocation);
+    if (allocation->allocator->release)
+        allocation->allocator->release(allocation);
+}
+
 void allocation_clear(struct allocation *allocation)
 {
+    if (allocation->launcher_state)
+        allocation->launcher->clear(allocation);
+    if (allocation->allocator_state)
+        allocation->allocator->clear(allocation);
+    words_clear(&allocation->step.options);
     while (allocation->commands)
         forget_command(allocation, allocation->commands);
     free(allocation->runs);

@@ -37,6 +37,13 @@ struct allocation_handlers {
     void (*explained)(void *context, const struct verdict *verdict);
 };
 
+/* What an allocator shares with a launcher that belongs to the same scheduler. */
+struct scheduler_step {
+    struct words options; /* that make the launcher's command run in this job */
+    int messages;         /* a file in memory, with what the scheduler's commands have said */
+    pid_t pid;            /* of the launcher's command; 0 unless it is running */
+};
+
 struct allocation {
     /* Given by the manager, which keeps all of it alive. */
     struct event_base *loop;
@@ -44,6 +51,8 @@ struct allocation {
     void *context;
     const struct agent_config *config;
     const struct service *service;
+    const struct allocator *allocator;
+    const struct launcher *launcher;
     const char *job_name;
     bool dry_run, throwaway;
     const struct subjob *subjobs; /* those of other sites have a count of 0 */
@@ -56,7 +65,8 @@ struct allocation {
     size_t local_socket_count;
 
     /* The back end's. */
-    void *state;
+    void *allocator_state, *launcher_state;
+    struct scheduler_step step;
     char *note; /* what a dry run found, for the user; freed with the allocation */
 
     /* Filled in by the functions below. */
@@ -66,6 +76,9 @@ struct allocation {
     struct command *commands;
     size_t commands_running;
 };
+
+/* Find the allocator and the launcher of the service's back end. */
+void allocation_choose_parts(struct allocation *allocation);
 
 /* Returns the node's number. */
 size_t allocation_add_node(struct allocation *allocation, const char *name);
@@ -112,6 +125,9 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status);
 
 /* Signal the commands of allocation_run() for `node`; or all those, and allocation_ask()'s too. */
 void allocation_signal(const struct allocation *allocation, long node, int signal);
+
+/* No rank runs any more: stop launching, and give the nodes back. */
+void allocation_release(struct allocation *allocation);
 
 void allocation_clear(struct allocation *allocation);
 

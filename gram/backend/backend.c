@@ -4,21 +4,24 @@
 
 #include <strings.h>
 
-extern const struct backend fork_backend, slurm_backend, ssh_backend;
-
-static const struct backend *const backends[] = {
-    &fork_backend,
-    &ssh_backend,
-    &slurm_backend,
+static const struct backend backends[] = {
+    {"fork", ALLOCATOR_THIS_HOST, LAUNCHER_DIRECT},
+    {"ssh", ALLOCATOR_NODE_LIST, LAUNCHER_SSH},
+    {"slurm", ALLOCATOR_SLURM, LAUNCHER_SRUN},
 };
+
+bool backend_is_local(const struct backend *backend)
+{
+    return backend->launcher == LAUNCHER_DIRECT;
+}
 
 const struct backend *backend_find(const char *name, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(backends); i++)
-        if (strcasecmp(backends[i]->name, name) == 0)
-            return backends[i];
+        if (strcasecmp(backends[i].name, name) == 0)
+            return &backends[i];
     error_format(err, "\"%s\" is not a back end; choose one of:", name);
     for (size_t i = 0; i < COUNT_OF(backends); i++)
-        error_format(err, "%s %s", err->text, backends[i]->name);
+        error_format(err, "%s %s", err->text, backends[i].name);
     return NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "common/json.h"
 #include "common/memory.h"
-#include "gram/backend/backend.h"
+#include "gram/backend/allocate/allocator.h"
 #include "gram/manager/nodes.h"
 
 #include <signal.h>
@@ -49,7 +49,7 @@ static void open_inquiry(void *context)
 
     if (thoroughly)
         nodes_stop(inquiry->manager->nodes);
-    inquiry->allocation->service->backend->explain(inquiry->allocation, thoroughly);
+    inquiry->allocation->allocator->explain(inquiry->allocation, thoroughly);
 }
 
 bool inquiry_takes(struct inquiry *inquiry, json_t *event)

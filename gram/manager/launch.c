@@ -5,7 +5,9 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/wire.h"
+#include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
+#include "gram/backend/launch/launcher.h"
 #include "gram/manager/door.h"
 #include "gram/manager/inquiry.h"
 #include "gram/manager/nodes.h"
@@ -49,7 +51,7 @@ static json_t *describe_shares(const struct launch *launch)
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct resources *asked = &allocation->subjobs[i].resources;
-        uint64_t memory = launch->backend->has_scheduler ? 0 : asked->memory_per_rank;
+        uint64_t memory = allocation->allocator->has_scheduler ? 0 : asked->memory_per_rank;
         char key[24];
         snprintf(key, sizeof key, "%zu", i);
         if (memory || asked->gpus_per_rank || asked->cpu_time)
@@ -64,16 +66,16 @@ static json_t *describe_shares(const struct launch *launch)
 static json_t *write_briefing(const struct launch *launch)
 {
     const struct manager *manager = launch->manager;
-    const struct backend *backend = launch->backend;
+    const struct launcher *launcher = launch->allocation->launcher;
 
     return json_pack(
         "{ss ss ss so so sf sb si so ss? ss? sb so}", "version", PACKAGE_VERSION, "job",
         manager->name.text, "key", manager->node_key, "run_folder", json_bytes(manager->run_folder),
         "temporary_folder", json_bytes(words_get(&manager->config->environment, "TMPDIR")), "lease",
-        manager->plan->lease, "local", backend->is_local, "port", door_port(manager->door), "head",
-        json_text(head_address(manager->config)), "head_variable", backend->head_variable,
-        "node_variable", backend->node_variable, "scheduled", backend->has_scheduler, "shares",
-        describe_shares(launch));
+        manager->plan->lease, "local", backend_is_local(launch->backend), "port",
+        door_port(manager->door), "head", json_text(head_address(manager->config)), "head_variable",
+        launcher->head_variable, "node_variable", launcher->node_variable, "scheduled",
+        launch->allocation->allocator->has_scheduler, "shares", describe_shares(launch));
 }
 
 /* Our ends go to the door and the slots, and the helper's to `theirs`. Returns how many were made.
@@ -101,7 +103,7 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
                               struct slots *slots, struct error *err)
 {
     const struct backend *backend = allocation->service->backend;
-    size_t wanted = backend->is_local ? 1 + slots_socket_count(slots) : 0;
+    size_t wanted = backend_is_local(backend) ? 1 + slots_socket_count(slots) : 0;
     int *sockets = xcalloc(wanted, sizeof *sockets);
     size_t made = make_local_sockets(manager, slots, sockets, wanted);
 
@@ -111,7 +113,7 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
                                            "cannot make sockets for %zu ranks: %m; ask for "
                                            "fewer, or have the site raise its limit",
                                            wanted - 1)
-                               : backend->start(allocation, err);
+                               : allocation->launcher->start(allocation, err);
     for (size_t i = 0; i < made; i++)
         close(sockets[i]);
     allocation->local_socket_count = 0;
@@ -124,7 +126,8 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
 static int check_fd_limit(const struct launch *launch, const struct slots *slots, struct error *err)
 {
     enum { BASE = 32, PER_NODE = 2, PER_LOCAL_SOCKET = 3 };
-    size_t sockets = slots_socket_count(slots) * (launch->backend->is_local ? PER_LOCAL_SOCKET : 1);
+    size_t sockets =
+        slots_socket_count(slots) * (backend_is_local(launch->backend) ? PER_LOCAL_SOCKET : 1);
 
     if (process_need_fds(BASE + sockets + PER_NODE * launch->allocation->nodes.count
                              + launch->manager->plan->site_count,
@@ -151,7 +154,7 @@ static void start_helpers(void *context)
     struct error err;
 
     launch->placed = true;
-    if (launch->backend->is_local)
+    if (backend_is_local(launch->backend))
         process_adopt_orphans();
     if (slots && launch->allocation->nodes.count
         && (check_fd_limit(launch, slots, &err) < 0
@@ -233,6 +236,7 @@ static void describe_job(struct launch *launch)
         .helper = launch->helper,
         .environment = launch->environment.items,
     };
+    allocation_choose_parts(launch->allocation);
     launch->allocation->briefing = write_briefing(launch);
 }
 
@@ -242,7 +246,7 @@ static int check_scheduler_arguments(const struct launch *launch, struct error *
 {
     const struct allocation *allocation = launch->allocation;
 
-    if (launch->backend->has_scheduler || allocation->throwaway)
+    if (allocation->allocator->has_scheduler || allocation->throwaway)
         return 0;
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct words *arguments = &allocation->subjobs[i].resources.scheduler_arguments;
@@ -263,10 +267,10 @@ void launch_begin(struct launch *launch)
     if ((launch->helper = path_of_component(NODE_PROGRAM, &err))) {
         launch->backend = launch->manager->start.service->backend;
         describe_job(launch);
-        if (launch->backend->explain)
+        if (launch->allocation->allocator->explain)
             launch->inquiry = inquiry_create(launch->manager, launch->allocation);
         if (check_scheduler_arguments(launch, &err) == 0)
-            result = launch->backend->place(launch->allocation, &err);
+            result = launch->allocation->allocator->place(launch->allocation, &err);
     }
     if (result < 0)
         refuse(launch->manager, err.text);
@@ -328,8 +332,8 @@ void launch_release(struct launch *launch)
     if (launch->released || launch_is_inquiring(launch))
         return;
     launch->released = true;
-    if (launch->backend && launch->backend->release)
-        launch->backend->release(launch->allocation);
+    if (launch->backend)
+        allocation_release(launch->allocation);
 }
 
 struct launch *launch_create(struct manager *manager, struct allocation *allocation)
@@ -343,8 +347,6 @@ struct launch *launch_create(struct manager *manager, struct allocation *allocat
 
 void launch_destroy(struct launch *launch)
 {
-    if (launch->allocation->state)
-        launch->backend->clear(launch->allocation);
     json_decref(launch->allocation->briefing);
     inquiry_destroy(launch->inquiry);
     task_destroy(launch->timekeeper);

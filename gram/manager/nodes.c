@@ -114,7 +114,7 @@ static void reap_commands(void *context)
         allocation_reap(&nodes->allocation, pid, status);
     /* With both its processes gone, the local helper's ranks have come to us. */
     if (had_commands && !nodes->allocation.commands_running && nodes->count
-        && nodes->allocation.service->backend->is_local)
+        && backend_is_local(nodes->allocation.service->backend))
         process_kill_descendants();
     manager_wake(nodes->manager);
 }

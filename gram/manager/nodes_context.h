@@ -2,6 +2,7 @@
 #ifndef GRAM_MANAGER_NODES_CONTEXT_H
 #define GRAM_MANAGER_NODES_CONTEXT_H
 
+#include "gram/backend/allocation.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes.h"
 

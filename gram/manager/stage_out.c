@@ -137,7 +137,8 @@ bool stage_out_advance(struct stage_out *stage_out)
     /* When a local helper has gone, the manager kills every process that it still has. */
     if (stage_out->stored.count && !stage_out->stores_started
         && snapshot_scan_has_ended(stage_out->scan)
-        && (nodes_are_released(manager->nodes) || !manager->start.service->backend->is_local)) {
+        && (nodes_are_released(manager->nodes)
+            || !backend_is_local(manager->start.service->backend))) {
         stage_out->stores_started = true;
         staging_start_urls(stage_out->staging, stage_out->stores);
     }

@@ -33,7 +33,7 @@ static char *in_job_folder(const struct staged_file *file)
 
 static bool has_own_nodes(const struct staging *staging)
 {
-    return !staging->manager->start.service->backend->is_local;
+    return !backend_is_local(staging->manager->start.service->backend);
 }
 
 /* With a `directory`, the template is a path from there. To free. */

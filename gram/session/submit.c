@@ -41,7 +41,8 @@ static int create_job_folder(const char *folder, struct error *err)
 /* Beyond loopback only if another site or a node may call. */
 static int open_own_port(const struct manager_start *start, struct monitor_refusal *refusal)
 {
-    bool alone = start->submission->plan.site_count == 1 && start->service->backend->is_local;
+    bool alone =
+        start->submission->plan.site_count == 1 && backend_is_local(start->service->backend);
 
     refusal->status = 503;
     return address_listen(alone ? "127.0.0.1" : start->login->config->listen_host, 0,

@@ -1,14 +1,14 @@
 /* Nodes come from Slurm. salloc holds them for as long as its stdin is open, which ends with the
- * manager at the latest, and one srun starts a helper on each. Unlike a batch script, that needs no
+ * manager at the latest. Unlike a batch script, that needs no
  * key on disk and no wait for Slurm's next round of batch jobs. */
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/process.h"
 #include "common/wire.h"
+#include "gram/backend/allocate/allocator.h"
 #include "gram/backend/allocate/slurm_forecast.h"
 #include "gram/backend/allocate/slurm_outcome.h"
 #include "gram/backend/allocate/slurm_request.h"
-#include "gram/backend/backend.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -36,12 +36,11 @@ static char guard_script[] = "read -r _ && exit; for _ in 1 2 3 4 5 6 7 8 9 10; 
 struct slurm {
     struct allocation *allocation;
     char *id;               /* NULL until Slurm has the job */
-    pid_t salloc, srun;     /* 0 unless running */
+    pid_t salloc;           /* 0 unless running */
     struct channel *holder; /* salloc's stdin, stdout and stderr */
     struct evbuffer *unread;
-    int guard;    /* its stdin, or -1 */
-    int messages; /* a file in memory, with what salloc and srun have said */
-    struct words nodes, step;
+    int guard; /* its stdin, or -1 */
+    struct words nodes;
     struct error waiting_for;
     bool granted, asking, explaining, thoroughly, released;
     double pause;
@@ -51,7 +50,7 @@ struct slurm {
 static void fail(struct slurm *slurm, const char *what)
 {
     struct allocation *allocation = slurm->allocation;
-    char *messages = allocation_read_output(slurm->messages);
+    char *messages = allocation_read_output(allocation->step.messages);
     struct error why;
 
     slurm_explain_failure(messages, &why);
@@ -86,13 +85,13 @@ static void review_wait(struct slurm *slurm, const struct slurm_status *status)
 static void review_end(struct slurm *slurm, const struct slurm_status *status, bool last_chance)
 {
     struct allocation *allocation = slurm->allocation;
-    char *messages = allocation_read_output(slurm->messages);
+    char *messages = allocation_read_output(allocation->step.messages);
     struct verdict verdict;
     bool found = slurm->id && slurm_judge(slurm->id, status, messages, &verdict);
 
     free(messages);
     if (!found && !last_chance
-        && (!strcmp(status->state, "COMPLETING") || (slurm->thoroughly && slurm->srun))) {
+        && (!strcmp(status->state, "COMPLETING") || (slurm->thoroughly && allocation->step.pid))) {
         poll_later(slurm);
         return;
     }
@@ -104,7 +103,7 @@ static void review_end(struct slurm *slurm, const struct slurm_status *status, b
 
 static void take_status(struct allocation *allocation, UNUSED int exit_status, const char *output)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
     const struct slurm_status status = slurm_status_parse(output);
 
     slurm->asking = false;
@@ -130,7 +129,7 @@ static void poll_status(void *context)
 
 static void explain(struct allocation *allocation, bool thoroughly)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
 
     if (!slurm || !slurm->id || slurm->released) {
         allocation->handlers->explained(allocation->context, NULL);
@@ -159,7 +158,9 @@ static void take_grant(struct slurm *slurm, const char *id_and_tasks)
     slurm->granted = true;
     task_cancel(slurm->poller);
     allocation->handlers->waiting(allocation->context, NULL, slurm->id);
-    if (slurm_request_place(allocation, &slurm->nodes, tasks + (*tasks == ' '), &slurm->step, &err)
+    words_take(&allocation->step.options, xasprintf("--jobid=%s", slurm->id));
+    if (slurm_request_place(allocation, &slurm->nodes, tasks + (*tasks == ' '),
+                            &allocation->step.options, &err)
         < 0)
         allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, err.text);
     else
@@ -188,7 +189,7 @@ static void take_line(struct slurm *slurm, const char *line)
         take_id(slurm, rest);
         task_after(slurm->poller, 1); /* the nodes may yet have to boot */
     } else {
-        dprintf(slurm->messages, "%s\n", line);
+        dprintf(slurm->allocation->step.messages, "%s\n", line);
     }
 }
 
@@ -215,7 +216,7 @@ static void end_guard(struct slurm *slurm)
 
 static void salloc_ended(struct allocation *allocation, int status)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
 
     slurm->salloc = 0;
     if (slurm->guard >= 0 && slurm->released && slurm->granted && status == 0)
@@ -281,8 +282,8 @@ static int start_salloc(struct slurm *slurm, struct words *command, struct error
 static void let_go(struct slurm *slurm)
 {
     task_cancel(slurm->deadline);
-    if (slurm->srun)
-        kill(slurm->srun, SIGKILL);
+    if (slurm->allocation->step.pid)
+        kill(slurm->allocation->step.pid, SIGKILL);
     if (slurm->holder)
         channel_end(slurm->holder);
     if (slurm->salloc && !slurm->granted)
@@ -310,13 +311,13 @@ static int ask_for_nodes(struct allocation *allocation, struct error *err)
         .allocation = allocation,
         .unread = xcheck(evbuffer_new()),
         .guard = -1,
-        .messages = memfd_create("messages", MFD_CLOEXEC),
         .pause = FIRST_PAUSE_SECONDS,
         .poller = task_create(allocation->loop, poll_status, slurm),
         .deadline = task_create(allocation->loop, deadline_passed, slurm),
     };
-    allocation->state = slurm;
-    fcntl(slurm->messages, F_SETFL, O_APPEND);
+    allocation->allocator_state = slurm;
+    allocation->step.messages = memfd_create("messages", MFD_CLOEXEC);
+    fcntl(allocation->step.messages, F_SETFL, O_APPEND);
     words_add(&command, "salloc");
     int result = slurm_request_options(allocation, &command, err);
     if (result == 0)
@@ -327,16 +328,16 @@ static int ask_for_nodes(struct allocation *allocation, struct error *err)
 
 static int place(struct allocation *allocation, struct error *err)
 {
-    int result = (allocation->dry_run ? slurm_forecast : ask_for_nodes)(allocation, err);
+    int result =
+        allocation->dry_run ? slurm_forecast(allocation, err) : ask_for_nodes(allocation, err);
 
     return result < 0 ? -1 : ALLOCATION_LATER;
 }
 
-static void srun_ended(struct allocation *allocation, int status)
+static void step_ended(struct allocation *allocation, int status)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
 
-    slurm->srun = 0;
     if (slurm->released)
         let_go(slurm);
     else if (slurm->explaining)
@@ -345,66 +346,38 @@ static void srun_ended(struct allocation *allocation, int status)
         fail(slurm, "srun");
 }
 
-/* With no count of CPUs, the step has all of the job's. The agent's own limits, such as that on
- * locked memory, are no guide to what ranks need. */
-static int start(struct allocation *allocation, struct error *err)
-{
-    struct slurm *slurm = allocation->state;
-    int briefing = allocation_open_briefing(allocation, ALLOCATION_ALL_NODES);
-    struct words command = {0};
-
-    words_split(&command,
-                "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",
-                " ");
-    words_take(&command, xasprintf("--jobid=%s", slurm->id));
-    words_add_all(&command, slurm->step.items);
-    words_add(&command, allocation->helper);
-    pid_t pid = allocation_spawn(allocation,
-                                 &(struct command_spec){command.items, briefing, slurm->messages,
-                                                        slurm->messages, srun_ended},
-                                 err);
-    slurm->srun = MAX(pid, 0);
-    words_clear(&command);
-    close(briefing);
-    return pid < 0 ? -1 : 0;
-}
-
 /* A step that is about to end is let do so, or Slurm would record it as cancelled. */
 static void release(struct allocation *allocation)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
 
     allocation_signal(allocation, ALLOCATION_ALL_NODES, SIGKILL);
     if (!slurm)
         return;
     slurm->released = true;
     task_cancel(slurm->poller);
-    task_after(slurm->deadline, slurm->srun ? STEP_END_SECONDS : 0);
+    task_after(slurm->deadline, allocation->step.pid ? STEP_END_SECONDS : 0);
 }
 
 static void clear(struct allocation *allocation)
 {
-    struct slurm *slurm = allocation->state;
+    struct slurm *slurm = allocation->allocator_state;
 
     end_guard(slurm);
-    close(slurm->messages);
+    close(allocation->step.messages);
     channel_destroy(slurm->holder);
     evbuffer_free(slurm->unread);
     task_destroy(slurm->poller);
     task_destroy(slurm->deadline);
     words_clear(&slurm->nodes);
-    words_clear(&slurm->step);
     free(slurm->id);
     free(slurm);
 }
 
-const struct backend slurm_backend = {
-    .name = "slurm",
+const struct allocator slurm_allocator = {
     .has_scheduler = true,
-    .head_variable = "SLURM_LAUNCH_NODE_IPADDR",
-    .node_variable = "SLURM_NODEID",
     .place = place,
-    .start = start,
+    .step_ended = step_ended,
     .explain = explain,
     .release = release,
     .clear = clear,

@@ -1,5 +1,5 @@
 /* Every rank runs on the agent's own host. */
-#include "gram/backend/backend.h"
+#include "gram/backend/allocate/allocator.h"
 
 static int check_layout(const struct subjob *subjob, struct error *err)
 {
@@ -33,10 +33,4 @@ static int place(struct allocation *allocation, struct error *err)
     return 0;
 }
 
-static int start(struct allocation *allocation, struct error *err)
-{
-    return allocation_run(allocation, 0, (char *[]){(char *)allocation->helper, NULL}, err);
-}
-
-const struct backend fork_backend = {
-    .name = "fork", .is_local = true, .place = place, .start = start};
+const struct allocator this_host_allocator = {.place = place};

@@ -1,4 +1,4 @@
-/* Ranks fill a fixed list of nodes. Each is reached through a tether, which keeps an OpenSSH
+/* Each node is reached through a tether, which keeps an OpenSSH
  * session open between the account's jobs: see gram/node/tether.h. */
 #include "common/file.h"
 #include "common/frame.h"
@@ -8,8 +8,7 @@
 #include "common/process.h"
 #include "common/wire.h"
 #include "gass/digest.h"
-#include "gram/backend/allocate/placement.h"
-#include "gram/backend/backend.h"
+#include "gram/backend/launch/launcher.h"
 #include "gram/node/tether.h"
 
 #include <string.h>
@@ -42,20 +41,6 @@ struct ssh_node {
     unsigned attempts;
     bool started;
 };
-
-static int check(const struct service *service, struct error *err)
-{
-    if (!service->node_count)
-        return error_set(err, "backend = ssh needs nodes; add \"nodes = n01:16 n02:16\"");
-    return 0;
-}
-
-static int place(struct allocation *allocation, struct error *err)
-{
-    const struct service *service = allocation->service;
-
-    return placement_fill(allocation, service->nodes, service->node_count, SLOT_IS_CPU, err);
-}
 
 /* ssh gives the node's shell one line of text. */
 static char *standby_command(const char *program)
@@ -202,7 +187,7 @@ static int start(struct allocation *allocation, struct error *err)
 {
     struct ssh_node *nodes = xcalloc(allocation->nodes.count, sizeof *nodes);
 
-    allocation->state = nodes;
+    allocation->launcher_state = nodes;
     for (size_t i = 0; i < allocation->nodes.count; i++) {
         nodes[i] = (struct ssh_node){
             .allocation = allocation,
@@ -219,7 +204,7 @@ static int start(struct allocation *allocation, struct error *err)
 /* A helper that still runs is then told to end. */
 static void release(struct allocation *allocation)
 {
-    struct ssh_node *nodes = allocation->state;
+    struct ssh_node *nodes = allocation->launcher_state;
 
     for (size_t i = 0; nodes && i < allocation->nodes.count; i++)
         channel_drop(&nodes[i].tether);
@@ -227,7 +212,7 @@ static void release(struct allocation *allocation)
 
 static void clear(struct allocation *allocation)
 {
-    struct ssh_node *nodes = allocation->state;
+    struct ssh_node *nodes = allocation->launcher_state;
 
     release(allocation);
     for (size_t i = 0; i < allocation->nodes.count; i++) {
@@ -237,11 +222,8 @@ static void clear(struct allocation *allocation)
     free(nodes);
 }
 
-const struct backend ssh_backend = {
-    .name = "ssh",
+const struct launcher ssh_launcher = {
     .head_variable = "SSH_CONNECTION",
-    .check = check,
-    .place = place,
     .start = start,
     .release = release,
     .clear = clear,

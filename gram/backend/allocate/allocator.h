@@ -1,0 +1,35 @@
+/* The half of a back end that gets a job's nodes, and gives them back.
+ *
+ * Its functions run in the job manager's event loop, and must not wait for anything. */
+#ifndef GRAM_BACKEND_ALLOCATE_ALLOCATOR_H
+#define GRAM_BACKEND_ALLOCATE_ALLOCATOR_H
+
+#include "gram/backend/allocation.h"
+
+enum { ALLOCATION_LATER = 1 };
+
+/* Only `place` is required. */
+struct allocator {
+    /* It takes scheduler arguments, and sees to memory and GPUs. Otherwise the helpers do that. */
+    bool has_scheduler;
+
+    /* Choose nodes and put every rank on one, as placement_fill() does. Returns 0; -1 with `err`
+     * set; or ALLOCATION_LATER, and then calls the `placed` or the `failed` handler. A dry run may
+     * end with no nodes. */
+    int (*place)(struct allocation *allocation, struct error *err);
+    /* The scheduler's own command for starting helpers, such as srun, has ended. */
+    void (*step_ended)(struct allocation *allocation, int status);
+    /* A rank or a node has failed: find out within seconds whether the scheduler is the cause, and
+     * call the `explained` handler. With `thoroughly`, the helpers have been told to stop, so what
+     * a scheduler says only once they have can be waited for. */
+    void (*explain)(struct allocation *allocation, bool thoroughly);
+    /* Give the nodes back, or leave the queue. Called once after place(), however the job ends.
+     * The same must happen if the manager is killed. */
+    void (*release)(struct allocation *allocation);
+    /* Free the allocation's `allocator_state`, which is not NULL. */
+    void (*clear)(struct allocation *allocation);
+};
+
+extern const struct allocator this_host_allocator, node_list_allocator, slurm_allocator;
+
+#endif

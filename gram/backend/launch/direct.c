@@ -1,0 +1,9 @@
+/* The one helper is a child of the manager. */
+#include "gram/backend/launch/launcher.h"
+
+static int start(struct allocation *allocation, struct error *err)
+{
+    return allocation_run(allocation, 0, (char *[]){(char *)allocation->helper, NULL}, err);
+}
+
+const struct launcher direct_launcher = {.start = start};
