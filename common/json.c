@@ -3,11 +3,14 @@
 #include "common/file.h"
 #include "common/memory.h"
 
-#include <openssl/crypto.h>
+#include <ctype.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+enum { JSON_FILE_LIMIT = 1 << 30 };
+
+/* Bytes that are not UTF-8 are spelt "6F:FF". */
 json_t *json_bytes(const char *bytes)
 {
     if (!bytes)
@@ -15,22 +18,26 @@ json_t *json_bytes(const char *bytes)
     json_t *json = json_string(bytes);
     if (json)
         return json;
-    char *hex = xcheck(OPENSSL_buf2hexstr((const unsigned char *)bytes, (long)strlen(bytes)));
+    char *hex = xcalloc(strlen(bytes) + 1, 3), *end = hex;
+    for (; *bytes; bytes++)
+        end += sprintf(end, "%s%02X", end == hex ? "" : ":", (unsigned char)*bytes);
     json = json_pack("{ss}", "hex", hex);
-    OPENSSL_free(hex);
+    free(hex);
     return json;
 }
 
 char *json_bytes_value(const json_t *json)
 {
     const char *hex = json_get_string(json, "hex");
-    long size = 0;
 
     if (!hex)
         return xstrdup(json_string_value(json));
-    char *raw = (char *)OPENSSL_hexstr2buf(hex, &size);
-    char *bytes = raw && !memchr(raw, '\0', (size_t)size) ? xstrndup(raw, (size_t)size) : NULL;
-    OPENSSL_free(raw);
+    char *bytes = xcalloc(strlen(hex) / 2 + 1, 1);
+    for (char *end = bytes; isxdigit((unsigned char)hex[0]) && isxdigit((unsigned char)hex[1])
+                            && (*end++ = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16));)
+        hex += hex[2] == ':' ? 3 : 2;
+    if (*hex)
+        replace_text(&bytes, NULL);
     return bytes;
 }
 
@@ -102,12 +109,21 @@ int json_open_in_memory(const char *name, json_t *json)
     return fd;
 }
 
+json_t *json_read_fd(int fd)
+{
+    struct error ignored;
+    char *text = isatty(fd) ? NULL : file_read_fd(fd, JSON_FILE_LIMIT, NULL, &ignored);
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+
+    secret_free(text);
+    return json;
+}
+
 json_t *json_read_file(const char *path, struct error *err)
 {
-    const size_t limit = 1UL << 30;
     json_error_t why;
     size_t size;
-    char *text = file_read(path, limit, &size, err);
+    char *text = file_read(path, JSON_FILE_LIMIT, &size, err);
 
     if (!text)
         return NULL;

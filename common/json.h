@@ -34,6 +34,9 @@ char *json_print(const json_t *json);
  * reference. It is closed on exec; -1 if there is none to be had. */
 int json_open_in_memory(const char *name, json_t *json);
 
+/* The reverse, at the child. Wipes the text, which may hold a key. NULL if it is no JSON. */
+json_t *json_read_fd(int fd);
+
 /* Read a file of JSON; write one all at once, indented. */
 json_t *json_read_file(const char *path, struct error *err);
 int json_write_file(const char *path, const json_t *json, unsigned mode, struct error *err);

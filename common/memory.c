@@ -54,6 +54,13 @@ void *array_grow(void *array, size_t count, size_t size)
     return array;
 }
 
+void secret_free(char *text)
+{
+    if (text)
+        explicit_bzero(text, strlen(text));
+    free(text);
+}
+
 void replace_text(char **field, char *text)
 {
     free(*field);

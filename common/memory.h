@@ -23,6 +23,9 @@ char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_n
 /* NULL gives NULL. */
 char *xstrdup(const char *text);
 
+/* Wipe and free text that may hold a key or a passphrase. Accepts NULL. */
+void secret_free(char *text);
+
 /* Free the text in `*field`, and put `text`, from malloc or NULL, in its place. */
 void replace_text(char **field, char *text);
 

@@ -95,6 +95,21 @@ void process_fill_standard_fds(void)
             _exit(125);
 }
 
+void process_reset_signals(void)
+{
+    sigset_t none;
+
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+void process_set_name(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+    program_invocation_short_name = (char *)name;
+}
+
 void process_raise_fd_limit(void)
 {
     struct rlimit limit;

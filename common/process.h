@@ -29,6 +29,9 @@ pid_t process_spawn(const struct process_spec *spec, struct error *err);
  * exec only if `private` is set. */
 void process_keep_fds(const int *fds, size_t count, int private);
 
+/* After a fork: block no signal, and take note of children that end. */
+void process_reset_signals(void);
+
 /* Open /dev/null on whichever of 0, 1 and 2 is closed, so that no socket lands there. */
 void process_fill_standard_fds(void);
 
@@ -37,6 +40,9 @@ void process_raise_fd_limit(void);
 
 /* The same, and fail if fewer than `count` are then allowed. `err` lacks its advice. */
 int process_need_fds(size_t count, struct error *err);
+
+/* The name that ps and our log give us, for a program that is one part of a command. */
+void process_set_name(const char *name);
 
 /* As by Ctrl-Z. */
 int process_is_stopped(pid_t pid);

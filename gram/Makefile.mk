@@ -8,9 +8,11 @@ libgram_a_SOURCES = \
 	gram/local_results.c gram/local_results.h \
 	gram/login.c gram/login.h \
 	gram/node_protocol.h \
+	gram/preauth_protocol.c gram/preauth_protocol.h \
 	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
 	gram/results.c gram/results.h \
+	gram/session_protocol.c gram/session_protocol.h \
 	gram/tidy.c gram/tidy.h \
 	gram/tunnel.c gram/tunnel.h \
 	gram/monitor_client.c gram/monitor_client.h \
@@ -73,17 +75,6 @@ libgram_a_SOURCES = \
 	gram/node/streams.c gram/node/streams.h \
 	gram/node/tether.c gram/node/tether.h \
 	gram/node/world.c gram/node/world.h \
-	gram/preauth/preauth.c gram/preauth/preauth.h \
-	gram/root/account.c gram/root/account.h \
-	gram/root/agent_state.c gram/root/agent_state.h \
-	gram/root/listener.c gram/root/listener.h \
-	gram/root/maintenance.c gram/root/maintenance.h \
-	gram/root/monitor.c gram/root/monitor.h \
-	gram/root/monitor_server.c gram/root/monitor_server.h \
-	gram/root/quota.c gram/root/quota.h \
-	gram/root/registry.c gram/root/registry.h \
-	gram/root/site_check.c gram/root/site_check.h \
-	gram/root/unauthenticated.c gram/root/unauthenticated.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
@@ -93,17 +84,45 @@ libgram_a_SOURCES = \
 	gram/session/stdio_login.c gram/session/stdio_login.h \
 	gram/session/submit.c gram/session/submit.h
 
+noinst_LIBRARIES += libroot.a
+libroot_a_SOURCES = \
+	gram/root/account.c gram/root/account.h \
+	gram/root/agent_state.c gram/root/agent_state.h \
+	gram/root/listener.c gram/root/listener.h \
+	gram/root/maintenance.c gram/root/maintenance.h \
+	gram/root/monitor.c gram/root/monitor.h \
+	gram/root/monitor_server.c gram/root/monitor_server.h \
+	gram/root/preauth_client.c gram/root/preauth_client.h \
+	gram/root/quota.c gram/root/quota.h \
+	gram/root/registry.c gram/root/registry.h \
+	gram/root/site_check.c gram/root/site_check.h \
+	gram/root/unauthenticated.c gram/root/unauthenticated.h
+
 GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a $(COMMON_LIBS)
 
 sbin_PROGRAMS += gridagent
 gridagent_SOURCES = gram/root/gridagent.c
-gridagent_LDADD = $(GRAM_LIBS) $(PAM_LIBS)
+# It runs as root, so it gets no library that reads the network.
+gridagent_LDADD = libroot.a libgram.a librsl.a libproxy.a libcommon.a $(JANSSON_LIBS) $(INIH_LIBS) \
+	$(PAM_LIBS)
+
+pkglibexec_PROGRAMS += gridrun-preauth
+gridrun_preauth_SOURCES = \
+	gram/preauth/gridrun-preauth.c \
+	gram/preauth/preauth.c gram/preauth/preauth.h
+# Symbols are bound once, and not again in each process that it forks.
+gridrun_preauth_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
+gridrun_preauth_LDADD = $(GRAM_LIBS)
+
+pkglibexec_PROGRAMS += gridrun-session
+gridrun_session_SOURCES = gram/session/gridrun-session.c
+gridrun_session_LDADD = $(GRAM_LIBS)
 
 bin_PROGRAMS += gridadmin
 gridadmin_SOURCES = $(GRIDADMIN_FILES) \
 	gram/admin/commands.c gram/admin/commands.h \
 	gram/admin/gridadmin.c
-gridadmin_LDADD = $(GRAM_LIBS)
+gridadmin_LDADD = libroot.a $(GRAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-node
 gridrun_node_SOURCES = gram/node/gridrun-node.c
@@ -128,7 +147,7 @@ gram_test_fuzz_streams_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/unauthenticated
 gram_test_unauthenticated_SOURCES = gram/test/unauthenticated.c
-gram_test_unauthenticated_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+gram_test_unauthenticated_LDADD = libroot.a $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c

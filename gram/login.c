@@ -1,39 +1,27 @@
 #include "gram/login.h"
 
-#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
-
-enum { SETTINGS_LIMIT = 8 << 20 };
-
-static json_t *read_settings(int fd, struct error *err)
-{
-    char *text = file_read_fd(fd, SETTINGS_LIMIT, NULL, err);
-    json_t *settings = text ? json_loads(text, 0, NULL) : NULL;
-
-    free(text);
-    return settings;
-}
 
 struct login *login_read(int fd, struct error *err)
 {
     struct login *login = xcalloc(1, sizeof *login);
-    json_t *settings = read_settings(fd, err);
-    char *path = json_get_bytes(settings, "config_path");
-    char *text = json_get_bytes(settings, "config_text");
+    json_t *json = json_read_fd(fd);
+    struct session_settings settings;
 
-    login->subject = json_get_bytes(settings, "subject");
-    login->may_act = json_get_flag(settings, "may_act");
-    login->folder = json_get_bytes(settings, "folder");
-    login->host_subject = json_get_bytes(settings, "host_subject");
-    login->port = (int)json_get_integer(settings, "port");
-    if (path && text && login->subject && login->folder)
-        login->config = agent_config_parse(path, text, err);
-    else
+    if (DECODE(session_settings, json, &settings, err) < 0)
         error_format(err, "--session is for the agent's own use; see gridagent --help");
-    free(text);
-    free(path);
-    json_decref(settings);
+    else
+        *login = (struct login){
+            .config = agent_config_parse(settings.config_path, settings.config_text, err),
+            .subject = xstrdup(settings.subject),
+            .may_act = settings.may_act,
+            .folder = xstrdup(settings.folder),
+            .host_subject = xstrdup(settings.host_subject),
+            .port = settings.port,
+        };
+    CLEAR(session_settings, &settings);
+    json_decref(json);
     if (login->config)
         return login;
     login_destroy(login);

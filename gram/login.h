@@ -3,9 +3,7 @@
 #define GRAM_LOGIN_H
 
 #include "gram/config.h"
-
-/* For an account that brings none of its own. */
-#define LOGIN_PATH "/usr/local/bin:/usr/bin:/bin"
+#include "gram/session_protocol.h"
 
 struct login {
     struct agent_config *config;

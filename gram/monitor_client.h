@@ -3,12 +3,12 @@
 #define GRAM_MONITOR_CLIENT_H
 
 #include "common/error.h"
-#include "transport/psk.h"
+#include "common/job_name.h"
 
 #include <stdint.h>
 
-/* A session starts with its client on 0, the monitor on 3, and its settings, as JSON, on 4. */
-enum { MONITOR_FD = 3, SESSION_SETTINGS_FD = 4 };
+/* The socket that a session starts with. */
+enum { MONITOR_FD = 3 };
 
 enum monitor_verb {
     MONITOR_REGISTER,
@@ -21,7 +21,7 @@ enum monitor_verb {
 struct monitor_request {
     uint32_t verb;
     uint32_t number; /* the job's ranks when it is registered, and its status when it has ended */
-    char job[PSK_JOB_MAX];
+    char job[JOB_NAME_MAX];
     char text[1024];
 };
 

@@ -87,7 +87,7 @@ static int prepare_login(struct local_sites *sites, struct run *run, struct erro
 
     if (!config)
         return -1;
-    words_add_all(&sites->login, (char *[]){sites->agent, "--stdio", "--config", config, NULL});
+    words_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, NULL});
     free(config);
     run->plan.sites[0].port = 0;
     run->routes[0].contact.ssh = true;
@@ -131,7 +131,9 @@ static int make_folder(struct local_sites *sites, struct error *err)
 static int start(struct local_sites *sites, struct run *run, struct error *err)
 {
     if (use_callers_directory(run->job, err) < 0
-        || !(sites->agent = path_of_component("gridagent", err)) || make_folder(sites, err) < 0)
+        || !(sites->agent = path_of_component(
+                 run->options->local_by_default ? "gridrun-session" : "gridagent", err))
+        || make_folder(sites, err) < 0)
         return -1;
     /* UCX would otherwise listen on every interface. */
     setenv("UCX_NET_DEVICES", "lo", false);

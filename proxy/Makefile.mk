@@ -1,6 +1,6 @@
 noinst_LIBRARIES += libproxy.a
 libproxy_a_SOURCES = \
-	common/tls_groups.h \
+	proxy/audit.c proxy/audit.h \
 	proxy/authority.c proxy/authority.h \
 	proxy/authority_crl.c \
 	proxy/ca_rules.c \
@@ -10,15 +10,19 @@ libproxy_a_SOURCES = \
 	proxy/delegation.c proxy/delegation.h \
 	proxy/folder_lock.c proxy/folder_lock.h \
 	proxy/gridmap.c proxy/gridmap.h \
+	proxy/gridmap_audit.c proxy/gridmap_audit.h \
 	proxy/gsi.c proxy/gsi.h \
+	proxy/gsi_user.h \
 	proxy/host_name.c proxy/host_name.h \
 	proxy/key.c proxy/key.h \
+	proxy/key_file.c proxy/key_file.h \
 	proxy/name.c proxy/name.h \
 	proxy/pem.c proxy/pem.h \
 	proxy/places.c proxy/places.h \
 	proxy/proxy.c proxy/proxy.h \
 	proxy/refusal.c \
 	proxy/signing_policy.c proxy/signing_policy.h \
+	proxy/subject.c proxy/subject.h \
 	proxy/throwaway.c proxy/throwaway.h \
 	proxy/trust.c proxy/trust.h \
 	proxy/trust_audit.c proxy/trust_audit.h \

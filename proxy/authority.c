@@ -6,6 +6,7 @@
 #include "proxy/name.h"
 #include "proxy/pem.h"
 #include "proxy/signing_policy.h"
+#include "proxy/subject.h"
 #include "proxy/trust.h"
 
 #include <errno.h>
@@ -131,7 +132,7 @@ static int check_order(const struct authority *authority, const struct certifica
         return error_set(err, "the CA has expired; make a new one with gridadmin ca");
     if (name_check(order->subject, err) < 0 || key_check_strength(order->key, err) < 0)
         return -1;
-    if (name_equal(subject.text, name_of_subject(authority->credential->certificate).text))
+    if (subject_equal(subject.text, name_of_subject(authority->credential->certificate).text))
         return error_set(err, "\"%s\" is the CA's own subject; choose another", subject.text);
     if (signing_policy_allows(&authority->patterns, subject.text))
         return 0;

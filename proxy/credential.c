@@ -16,50 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int check_private(int fd, struct error *err)
-{
-    struct stat status;
-
-    if (fstat(fd, &status) < 0)
-        return error_set(err, "%m");
-    if (!S_ISREG(status.st_mode))
-        return error_set(err, "it is not a plain file; name the file that holds the key");
-    if (status.st_uid != geteuid())
-        return error_set(err, "it belongs to another account (uid %u); use a file of your own",
-                         (unsigned)status.st_uid);
-    if (status.st_mode & (S_IRWXG | S_IRWXO))
-        return error_set(err, "its mode, %04o, opens it to other accounts; run chmod 600 on it",
-                         (unsigned)status.st_mode & ALLPERMS);
-    return 0;
-}
-
-char *credential_read_private_file(const char *path, size_t *size, struct error *err)
-{
-    /* Anyone can leave a FIFO in /tmp, and opening one would wait for ever. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-
-    if (fd < 0) {
-        error_format(err, "%m");
-        return NULL;
-    }
-    char *data = check_private(fd, err) == 0 ? file_read_fd(fd, PEM_MAX_FILE, size, err) : NULL;
-    close(fd);
-    return data;
-}
-
-static char *read_private_text(const char *path, struct error *err)
-{
-    size_t size;
-    char *text = credential_read_private_file(path, &size, err);
-
-    if (text && file_clean_text(text, size, err) < 0) {
-        explicit_bzero(text, size);
-        free(text);
-        return NULL;
-    }
-    return text;
-}
-
 struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
                                      struct error *err)
 {
@@ -88,7 +44,7 @@ struct credential *credential_read_proxy(const char *path, struct error *err)
         error_format(err, "there is no proxy at %s; make one with gridproxy init", path);
         return NULL;
     }
-    if ((text = read_private_text(path, err)) && (certificates = pem_read_certificates(text, err))
+    if ((text = key_file_read_text(path, err)) && (certificates = pem_read_certificates(text, err))
         && (key = pem_read_key(text, NULL, err)))
         proxy = credential_create(certificates, key, err);
     else
@@ -125,23 +81,24 @@ struct credential *credential_load_proxy(const char *path, struct error *err)
     return proxy;
 }
 
-struct credential *credential_load_host(const char *certificate_path, const char *key_path,
-                                        struct error *err)
+struct credential *credential_parse_host(const struct host_files *files, const char **faulty_path,
+                                         struct error *err)
 {
-    STACK_OF(X509) *certificates = pem_load_certificates(certificate_path, err);
+    STACK_OF(X509) *certificates = pem_read_certificates(files->certificate, err);
     struct credential *host = NULL;
 
-    if (!certificates)
+    *faulty_path = certificates ? files->key_path : files->certificate_path;
+    if (!certificates) {
+        error_prefix(err, "cannot use %s", files->certificate_path);
         return NULL;
-    char *text = read_private_text(key_path, err);
-    EVP_PKEY *key = text ? pem_read_key(text, NULL, err) : NULL;
+    }
+    EVP_PKEY *key = pem_read_key(files->key, NULL, err);
     if (key)
         host = credential_create(certificates, key, err);
     else
         pem_free_certificates(certificates);
     if (!host)
-        error_prefix(err, "cannot use key %s", key_path);
-    secret_free(text);
+        error_prefix(err, "cannot use key %s", files->key_path);
     return host;
 }
 

@@ -2,7 +2,7 @@
 #ifndef PROXY_CREDENTIAL_H
 #define PROXY_CREDENTIAL_H
 
-#include "common/error.h"
+#include "proxy/key_file.h"
 
 #include <openssl/x509.h>
 #include <stdbool.h>
@@ -19,10 +19,10 @@ struct credential {
  * the signatures: trust is the peer's decision. Returns NULL with `err` set on failure. */
 struct credential *credential_load_proxy(const char *path, struct error *err);
 
-/* Load a host's certificate, with any chain that follows it in the file, and its plain key.
- * Checks the key's file mode and that the two belong together. Never prompts. */
-struct credential *credential_load_host(const char *certificate_path, const char *key_path,
-                                        struct error *err);
+/* A host's certificate, with any chain that follows it in the file, and its plain key, which must
+ * belong together. Never prompts. On failure `*faulty_path` is one of the two paths. */
+struct credential *credential_parse_host(const struct host_files *files, const char **faulty_path,
+                                         struct error *err);
 
 /* The first step of credential_load_proxy(): a proxy that may be expired, weak or of any format. */
 struct credential *credential_read_proxy(const char *path, struct error *err);
@@ -31,10 +31,6 @@ struct credential *credential_read_proxy(const char *path, struct error *err);
  * because they do not belong together. */
 struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
                                      struct error *err);
-
-/* The bytes of a file that holds a key, as from file_read(). It must belong to the caller and be
- * closed to everyone else. Errors do not name it. */
-char *credential_read_private_file(const char *path, size_t *size, struct error *err);
 
 /* Write its certificates to one file and its key, encrypted unless `passphrase` is NULL, to
  * another that only the caller can read. */

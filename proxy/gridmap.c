@@ -3,10 +3,11 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "proxy/folder_lock.h"
-#include "proxy/name.h"
+#include "proxy/subject.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -109,7 +110,7 @@ static void keep_first_match(void *context, const struct gridmap_entry *entry)
 
     if (search->account || entry->problem)
         return;
-    char *subject = name_normalize(entry->subject);
+    char *subject = subject_normalize(entry->subject);
     if (strcmp(subject, search->subject) == 0)
         search->account = xstrdup(entry->account);
     free(subject);
@@ -117,7 +118,7 @@ static void keep_first_match(void *context, const struct gridmap_entry *entry)
 
 int gridmap_lookup(const char *path, const char *subject, char **account, struct error *err)
 {
-    struct search search = {.subject = name_normalize(subject)};
+    struct search search = {.subject = subject_normalize(subject)};
     int result = gridmap_visit(path, keep_first_match, &search, err);
 
     free(search.subject);
@@ -152,7 +153,8 @@ static int rewrite(char *text, const char *subject, const char *replacement, FIL
         const char *line = strsep(&text, "\n");
         char *scratch = xstrdup(line);
         struct gridmap_entry entry;
-        if (!parse_line(scratch, 0, &entry) || entry.problem || !name_equal(entry.subject, subject))
+        if (!parse_line(scratch, 0, &entry) || entry.problem
+            || !subject_equal(entry.subject, subject))
             fprintf(out, "%s\n", line);
         else if (found++ == 0)
             fputs(replacement, out);

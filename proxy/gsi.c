@@ -9,6 +9,7 @@
 #include "proxy/pem.h"
 #include "proxy/places.h"
 #include "proxy/proxy.h"
+#include "proxy/subject.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -62,7 +63,7 @@ static int check_site_name(X509 *certificate, struct expectation *expected)
         return host_name_verify(certificate, expected->name, err);
     if (name_check(X509_get_subject_name(certificate), err) < 0)
         return -1;
-    if (name_equal(name_of_subject(certificate).text, expected->name))
+    if (subject_equal(name_of_subject(certificate).text, expected->name))
         return 0;
     return error_set(err,
                      "the host certificate is for \"%s\", not for the subject \"%s\"; check the "

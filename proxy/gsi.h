@@ -3,6 +3,7 @@
 #define PROXY_GSI_H
 
 #include "proxy/credential.h"
+#include "proxy/gsi_user.h"
 
 #include <openssl/ssl.h>
 #include <stdbool.h>
@@ -23,12 +24,6 @@ const char *gsi_client_refusal(const SSL *connection);
 /* A context that asks for the user's chain but lets every handshake finish, so that a refusal can
  * be explained. Nothing is authenticated until gsi_verify_user() says so. */
 SSL_CTX *gsi_server_context(const struct credential *host, struct error *err);
-
-struct gsi_user {
-    char subject[1024]; /* the identity, as /O=.../CN=... */
-    bool may_act;       /* false for a limited, independent or restricted proxy */
-    time_t expiry;      /* the earliest in its chain, the CA's included */
-};
 
 /* Verify the chain that the client presented against the folder `trust`, as it is now.
  * Returns 0, or -1 with `err` saying why in words for that user; `user->subject` is then the

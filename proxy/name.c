@@ -1,14 +1,11 @@
 #include "proxy/name.h"
 
 #include "common/memory.h"
+#include "proxy/subject.h"
 
 #include <ctype.h>
 #include <openssl/err.h>
 #include <string.h>
-
-static const struct {
-    const char *alias, *usual;
-} aliases[] = {{"Email", "emailAddress"}, {"E", "emailAddress"}, {"USERID", "UID"}};
 
 struct name_text name_format(const X509_NAME *name)
 {
@@ -49,30 +46,10 @@ int name_check(const X509_NAME *name, struct error *err)
     return 0;
 }
 
-/* The length of TYPE if `text` begins "TYPE=", else 0. */
-static size_t type_length(const char *text)
-{
-    size_t length = 0;
-
-    while (isalnum((unsigned char)text[length]) || (length && strchr(".-_", text[length])))
-        if (!text[length++])
-            return 0;
-    return text[length] == '=' ? length : 0;
-}
-
-/* The usual spelling of the `length` bytes at `type`, or NULL if they are no alias. */
-static const char *usual_type(const char *type, size_t length)
-{
-    for (size_t i = 0; i < COUNT_OF(aliases); i++)
-        if (strlen(aliases[i].alias) == length && !strncasecmp(type, aliases[i].alias, length))
-            return aliases[i].usual;
-    return NULL;
-}
-
 /* Copy one value without its escapes. Returns where the next part of the name begins. */
 static const char *read_value(const char *text, char *value)
 {
-    while (*text && !(*text == '/' && type_length(text + 1))) {
+    while (*text && !(*text == '/' && subject_type_length(text + 1))) {
         if (text[0] == '\\' && text[1] == 'x' && isxdigit((unsigned char)text[2])
             && isxdigit((unsigned char)text[3]) && strncmp(text + 2, "00", 2) != 0) {
             *value++ = (char)(OPENSSL_hexchar2int((unsigned char)text[2]) * 16
@@ -90,7 +67,7 @@ static const char *read_value(const char *text, char *value)
 
 static int add_part(X509_NAME *name, const char *type, const char *value, struct error *err)
 {
-    const char *usual = usual_type(type, strlen(type));
+    const char *usual = subject_usual_type(type, strlen(type));
 
     if (*value
         && X509_NAME_add_entry_by_txt(name, usual ? usual : type, MBSTRING_UTF8,
@@ -105,7 +82,7 @@ static int add_part(X509_NAME *name, const char *type, const char *value, struct
 
 X509_NAME *name_parse(const char *text, struct error *err)
 {
-    if (text[0] != '/' || !type_length(text + 1)) {
+    if (text[0] != '/' || !subject_type_length(text + 1)) {
         error_format(err, "\"%s\" is not a subject; write it as /O=Example/CN=Name", text);
         return NULL;
     }
@@ -114,7 +91,7 @@ X509_NAME *name_parse(const char *text, struct error *err)
     int result = 0;
 
     while (*text && result == 0) {
-        char *type = xstrndup(text + 1, type_length(text + 1));
+        char *type = xstrndup(text + 1, subject_type_length(text + 1));
         text = read_value(text + strlen(type) + 2, value);
         result = add_part(name, type, value, err);
         free(type);
@@ -124,39 +101,4 @@ X509_NAME *name_parse(const char *text, struct error *err)
         return name;
     X509_NAME_free(name);
     return NULL;
-}
-
-char *name_normalize(const char *text)
-{
-    /* At worst, "/E=" becomes "/emailAddress=". */
-    char *normal = xcalloc(strlen(text) + 1, 5), *end = normal;
-
-    while (*text) {
-        unsigned char byte = (unsigned char)*text++;
-        /* An escape matters only where the bare character would begin another part. */
-        if (byte == '\\' && (*text == '/' || *text == '+') && !type_length(text + 1))
-            continue;
-        if (byte < ' ' || byte > '~')
-            end += sprintf(end, "\\x%02x", byte);
-        else
-            *end++ = (char)byte;
-        const char *usual = byte == '/' ? usual_type(text, type_length(text)) : NULL;
-        if (usual) {
-            end = stpcpy(end, usual);
-            text += type_length(text);
-        }
-    }
-    for (char *at = normal; at < end; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return normal;
-}
-
-bool name_equal(const char *one, const char *other)
-{
-    char *first = name_normalize(one), *second = name_normalize(other);
-    bool equal = strcmp(first, second) == 0;
-
-    free(first);
-    free(second);
-    return equal;
 }

@@ -24,10 +24,4 @@ int name_check(const X509_NAME *name, struct error *err);
 /* The name that `text` spells, to release with X509_NAME_free(), or NULL with `err` set. */
 X509_NAME *name_parse(const char *text, struct error *err);
 
-/* One spelling, to free, for all that GSI takes as the same name: letter case, Email and E for
- * emailAddress, USERID for UID, raw or escaped non-ASCII bytes, and host/NAME for host\/NAME. */
-char *name_normalize(const char *text);
-
-bool name_equal(const char *one, const char *other);
-
 #endif

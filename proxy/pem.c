@@ -182,10 +182,3 @@ int pem_save(BIO *writer, const char *path, mode_t mode, struct error *err)
     secret_free(text);
     return result;
 }
-
-void secret_free(char *text)
-{
-    if (text)
-        explicit_bzero(text, strlen(text));
-    free(text);
-}

@@ -45,7 +45,4 @@ char *pem_finish(BIO *writer);
 /* Release the writer and put its text in a file, as file_replace() does. */
 int pem_save(BIO *writer, const char *path, mode_t mode, struct error *err);
 
-/* Wipe and free text that holds a key or a passphrase. Accepts NULL. */
-void secret_free(char *text);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "proxy/name.h"
+#include "proxy/subject.h"
 
 #include <string.h>
 
@@ -84,7 +85,7 @@ struct reading {
 static int apply(struct reading *reading, const char *keyword, const char *value, struct error *err)
 {
     if (strcasecmp(keyword, "access_id_CA") == 0) {
-        reading->about_ca = name_equal(value, reading->ca);
+        reading->about_ca = subject_equal(value, reading->ca);
         reading->may_sign = false;
     } else if (strcasecmp(keyword, "pos_rights") == 0) {
         reading->may_sign |= strcasecmp(value, "CA:sign") == 0;
@@ -153,11 +154,11 @@ static bool matches(const char *pattern, const char *text)
 
 bool signing_policy_allows(const struct words *patterns, const char *subject)
 {
-    char *normal = name_normalize(subject);
+    char *normal = subject_normalize(subject);
     bool allowed = false;
 
     for (size_t i = 0; !allowed && i < patterns->count; i++) {
-        char *pattern = name_normalize(patterns->items[i]);
+        char *pattern = subject_normalize(patterns->items[i]);
         allowed = matches(pattern, normal);
         free(pattern);
     }

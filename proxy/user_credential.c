@@ -124,7 +124,7 @@ struct credential *user_credential_load(const struct user_files *files, passphra
 
     if (!is_pkcs12(files->key) && !(certificates = pem_load_certificates(files->certificate, err)))
         return NULL;
-    char *data = credential_read_private_file(files->key, &size, err);
+    char *data = key_file_read(files->key, &size, err);
     if (!data)
         pem_free_certificates(certificates);
     else if (certificates)

@@ -50,6 +50,16 @@ test_expect_success 'nor at the start, on a reload or for a connection' '
     submit gridrun -hosts s0 -n 1 true && decoded_without_root "$WORK/s0/agent.log"
 '
 
+test_expect_success 'root has no library of TLS or HTTP loaded' '
+    maps=/proc/$(cat "$WORK/s0/agent.pid")/maps && test_grep libpam $maps &&
+    ! grep -E "libssl|libnghttp2|libevent" $maps
+'
+
+test_expect_success 'the server that speaks TLS is started again if it is killed' '
+    list_descendants | awk "/ --preauth-server\$/ { print \$1 }" >servers && test -s servers &&
+    kill_all <servers && wait_until is_gone $(tail -n 1 servers) && submit gridrun -hosts s0 -n 1 true
+'
+
 # The hosts have these very files mounted, so they are written in place.
 test_expect_success 'min_uid admits people whose ids are below 1000' '
     echo "veteran:x:501:$LAB_UID::/tmp:/bin/sh" >>"$WORK/etc/passwd" &&

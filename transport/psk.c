@@ -8,7 +8,6 @@
 
 /* An identity reads "gridrun JOB ROLE+INDEX", as in "gridrun k3x9q2mfa1.0 s1". */
 static const char identity_prefix[] = "gridrun ";
-static const char name_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789.";
 enum { IDENTITY_MAX = 96 };
 
 struct handshake {
@@ -21,24 +20,17 @@ struct handshake {
 static SSL_CTX *shared_context;
 static int handshake_slot;
 
-bool psk_is_job_name(const char *name)
-{
-    size_t length = strspn(name, name_characters);
-
-    return length > 0 && length < PSK_JOB_MAX && !name[length] && name[0] != '.';
-}
-
 static bool parse_identity(const char *identity, struct psk_caller *caller)
 {
     if (!identity || strncmp(identity, identity_prefix, strlen(identity_prefix)) != 0)
         return false;
     const char *job = identity + strlen(identity_prefix), *role = strchr(job, ' ');
-    if (!role || role - job >= PSK_JOB_MAX || !role[1])
+    if (!role || role - job >= JOB_NAME_MAX || !role[1])
         return false;
     *caller = (struct psk_caller){.role = (enum psk_role)role[1],
                                   .index = (unsigned)strtoul(role + 2, NULL, 10)};
     memcpy(caller->job, job, (size_t)(role - job));
-    return psk_is_job_name(caller->job);
+    return job_name_is_valid(caller->job);
 }
 
 static unsigned copy_key(const char *key, unsigned char *into, unsigned room)

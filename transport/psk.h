@@ -3,22 +3,21 @@
 #ifndef TRANSPORT_PSK_H
 #define TRANSPORT_PSK_H
 
+#include "common/job_name.h"
+
 #include <openssl/ssl.h>
 #include <stdbool.h>
 
 /* Keys are text: this many random bytes, in hexadecimal. */
-enum { PSK_KEY_BYTES = 32, PSK_KEY_TEXT = 2 * PSK_KEY_BYTES + 1, PSK_JOB_MAX = 40 };
+enum { PSK_KEY_BYTES = 32, PSK_KEY_TEXT = 2 * PSK_KEY_BYTES + 1 };
 
 enum psk_role { PSK_SITE = 's', PSK_LAUNCHER = 'l', PSK_NODE = 'n', PSK_RANK = 'r' };
 
 struct psk_caller {
-    char job[PSK_JOB_MAX]; /* the job's name at the called site */
+    char job[JOB_NAME_MAX]; /* the job's name at the called site */
     enum psk_role role;
     unsigned index; /* which site, node or rank; from the launcher, which braid, if not 0 */
 };
-
-/* Whether `name` can name a job at a site; it is then safe as a file's name. */
-bool psk_is_job_name(const char *name);
 
 /* A connection in the connect state. */
 SSL *psk_call(const struct psk_caller *caller, const char *key);

@@ -1,5 +1,6 @@
 #include "gram/preauth/preauth.h"
 
+#include "common/address.h"
 #include "common/json.h"
 #include "common/local_socket.h"
 #include "common/log.h"
@@ -8,6 +9,8 @@
 #include "common/splice.h"
 #include "common/units.h"
 #include "common/wire.h"
+#include "proxy/gsi.h"
+#include "transport/psk.h"
 
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -19,7 +22,7 @@ enum { HELLO_MAX = 16 << 10, KEEPALIVE_SECONDS = 60 };
 static const double REFUSAL_SECONDS = 5;
 
 struct preauth {
-    const struct agent_state *agent;
+    const struct preauth_settings *settings;
     const char *address;
     int monitor;
     struct channel *client;
@@ -57,7 +60,7 @@ static void refuse_request(void *context, struct channel *stream)
 
     rest_answer(stream, 403,
                 json_pack("{so so sf sb}", "error", json_text(preauth->refusal.text), "site",
-                          json_text(preauth->agent->config->name), "clock", time_now(), "verified",
+                          json_text(preauth->settings->site), "clock", time_now(), "verified",
                           preauth->is_verified));
 }
 
@@ -101,8 +104,7 @@ static int ask_for_session(struct preauth *preauth, struct preauth_result *resul
 
     if (!speaks_http2(preauth->client))
         return error_set(refusal, "the client does not speak HTTP/2");
-    if (gsi_verify_user(wire_tls(preauth->client), preauth->agent->config->trust, &result->user,
-                        refusal)
+    if (gsi_verify_user(wire_tls(preauth->client), preauth->settings->trust, &result->user, refusal)
         < 0)
         return -1;
     preauth->is_verified = true;
@@ -136,13 +138,17 @@ static void handshake_failed(void *context)
     leave(NULL);
 }
 
-void preauth_run(const struct agent_state *agent, int socket, int monitor, const char *address)
+void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int monitor)
 {
     static const struct channel_handlers handlers = {handshake_progressed, NULL, handshake_failed};
-    struct preauth preauth = {.agent = agent, .address = address, .monitor = monitor};
+    struct address address;
+    struct preauth preauth = {.settings = settings, .address = address.host, .monitor = monitor};
     struct preauth_result result = {0};
     struct psk_caller caller;
+    int socket = -1;
 
+    if (local_socket_receive(monitor, &address, sizeof address, &socket) != sizeof address)
+        leave(NULL);
     if (inspect_hello(socket, &caller) == PSK_HELLO_CALL) {
         memcpy(result.job, caller.job, sizeof result.job);
         local_socket_send(monitor, &result, sizeof result, -1);
@@ -152,9 +158,9 @@ void preauth_run(const struct agent_state *agent, int socket, int monitor, const
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     struct event_base *loop = loop_create();
-    SSL *tls = xcheck(SSL_new(agent->tls));
-    SSL_set_accept_state(tls);
-    preauth.client = wire_open(loop, socket, tls);
+    SSL *connection = xcheck(SSL_new(tls));
+    SSL_set_accept_state(connection);
+    preauth.client = wire_open(loop, socket, connection);
     channel_watch(preauth.client, &handlers, &preauth);
     event_base_dispatch(loop);
     leave(NULL);

@@ -3,8 +3,8 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "gram/login.h"
 #include "gram/root/quota.h"
+#include "gram/session_protocol.h"
 #include "protocol/event.h"
 #include "proxy/gridmap.h"
 
@@ -214,7 +214,7 @@ void account_become(uid_t uid, gid_t gid)
         log_line("cannot give up root for user id %u", (unsigned)uid);
         _exit(EXIT_GRIDRUN);
     }
-    /* Until it executes a program, the process holds the host key. */
+    /* Until it executes a program, the process holds what root has read. */
     prctl(PR_SET_DUMPABLE, 0);
 }
 

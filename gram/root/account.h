@@ -3,7 +3,7 @@
 #define GRAM_ROOT_ACCOUNT_H
 
 #include "gram/root/agent_state.h"
-#include "proxy/gsi.h"
+#include "proxy/gsi_user.h"
 
 #include <sys/types.h>
 

@@ -2,10 +2,10 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
-#include "proxy/gsi.h"
-#include "transport/psk.h"
+#include "gram/session_protocol.h"
 
 #include <pwd.h>
 #include <string.h>
@@ -27,17 +27,6 @@ static int find_service_account(struct agent_state *agent, struct error *err)
     agent->service_uid = account->pw_uid;
     agent->service_gid = account->pw_gid;
     return 0;
-}
-
-static int load_host_credential(struct agent_state *agent, struct error *err)
-{
-    struct credential *host =
-        credential_load_host(agent->config->certificate, agent->config->key, err);
-
-    if (host && (agent->tls = gsi_server_context(host, err)))
-        agent->host_subject = X509_NAME_oneline(X509_get_subject_name(host->certificate), NULL, 0);
-    credential_destroy(host);
-    return agent->tls ? 0 : -1;
 }
 
 static int check_readable(const char *path, struct error *err)
@@ -113,24 +102,23 @@ static int load(struct agent_state *agent, struct error *err)
         return agent_config_blame(config, "site", "service_account", err);
     if (check_paths(config, err) < 0)
         return -1;
-    if (load_host_credential(agent, err) < 0)
-        return agent_config_blame(config, "site",
-                                  strstr(err->text, config->key) ? "key" : "certificate", err);
     agent->registry = registry_folder(config);
     agent->accounts = path_join(config->spool, "accounts");
-    agent->program = path_of_component("gridagent", err);
-    return agent->program ? 0 : -1;
+    if (!(agent->preauth_program = path_of_component(PREAUTH_PROGRAM, err))
+        || !(agent->session_program = path_of_component(SESSION_PROGRAM, err)))
+        return -1;
+    return preauth_client_start(agent, err);
 }
 
-struct agent_state *agent_state_load(const char *config_path, struct error *err)
+struct agent_state *agent_state_load(const char *config_path, bool logs_times, struct error *err)
 {
     struct agent_state *agent = xcalloc(1, sizeof *agent);
 
+    *agent = (struct agent_state){.preauth = -1, .logs_times = logs_times};
     if (!(agent->config = agent_config_load(config_path, err)) || load(agent, err) < 0) {
         agent_state_destroy(agent);
         return NULL;
     }
-    psk_prepare();
     return agent;
 }
 
@@ -169,10 +157,12 @@ void agent_state_destroy(struct agent_state *agent)
     if (!agent)
         return;
     agent_config_destroy(agent->config);
-    SSL_CTX_free(agent->tls);
-    OPENSSL_free(agent->host_subject);
+    if (agent->preauth >= 0)
+        close(agent->preauth);
+    free(agent->host_subject);
     free(agent->registry);
     free(agent->accounts);
-    free(agent->program);
+    free(agent->preauth_program);
+    free(agent->session_program);
     free(agent);
 }

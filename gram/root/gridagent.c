@@ -1,13 +1,15 @@
 /* gridagent: the daemon that takes a site's part of each job. */
+#include "common/file.h"
 #include "common/log.h"
 #include "common/process.h"
 #include "gram/root/listener.h"
-#include "gram/session/session.h"
-#include "gram/tidy.h"
+#include "gram/session_protocol.h"
 #include "protocol/event.h"
 
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static const char usage[] =
     "usage: gridagent [--config FILE] [--check]\n"
@@ -28,17 +30,16 @@ static int refuse_argument(const char *argument)
     return EXIT_GRIDRUN;
 }
 
-/* For the agent's own use: FOLDER KEEP KEEP-UNFETCHED. */
-static int run_tidier(int count, char **operands)
+static int become_session_program(char *const *arguments)
 {
     struct error err;
-    double keep, keep_unfetched;
+    char *program = path_of_component(SESSION_PROGRAM, &err);
 
-    if (count != 3 || duration_parse(operands[1], &keep, &err) < 0
-        || duration_parse(operands[2], &keep_unfetched, &err) < 0)
-        return EXIT_GRIDRUN;
-    tidy_jobs(operands[0], keep, keep_unfetched);
-    return 0;
+    if (program && execv(program, arguments) < 0)
+        error_format(&err, "cannot run %s: %m; install gridrun again", program);
+    log_line("%s", err.text);
+    free(program);
+    return EXIT_GRIDRUN;
 }
 
 int main(int argc, char **argv)
@@ -63,10 +64,9 @@ int main(int argc, char **argv)
     for (int option; (option = getopt_long_only(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'h' || option == 'V')
             return fputs(option == 'h' ? usage : "gridagent " PACKAGE_VERSION "\n", stdout) < 0;
-        if (option == 's')
-            return session_run();
-        if (option == 'y')
-            return run_tidier(argc - optind, argv + optind);
+        /* A listener that was started before an upgrade runs us for these. */
+        if (option == 's' || option == 'y')
+            return become_session_program(argv);
         if (option == 'c')
             options.config_path = optarg;
         else if (option == 'k')
@@ -81,7 +81,8 @@ int main(int argc, char **argv)
     if (optind != argc)
         return refuse_argument(argv[optind]);
     if (stdio)
-        return session_run_stdio(options.config_path);
+        return become_session_program(
+            (char *[]){argv[0], "--stdio", (char *)options.config_path, NULL});
     if (!options.config_path)
         options.config_path = AGENT_DEFAULT_CONFIG;
     if (listener_run(&options, &err) < 0) {

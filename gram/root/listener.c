@@ -7,6 +7,7 @@
 #include "gram/root/account.h"
 #include "gram/root/maintenance.h"
 #include "gram/root/monitor.h"
+#include "gram/root/preauth_client.h"
 #include "gram/root/site_check.h"
 #include "gram/root/unauthenticated.h"
 
@@ -66,10 +67,11 @@ static void fork_monitor(struct listener *listener, size_t index)
 {
     struct pending_connection *connection = &listener->unauthenticated.list[index];
     int notice[2] = {-1, -1};
-    pid_t pid = pipe2(notice, O_CLOEXEC) < 0 ? -1 : fork();
 
+    preauth_client_revive(listener->agent);
+    pid_t pid = pipe2(notice, O_CLOEXEC) < 0 ? -1 : fork();
     if (pid == 0)
-        monitor_run(listener->agent, connection->socket, notice[1], connection->address.host);
+        monitor_run(listener->agent, connection->socket, notice[1], &connection->address);
     if (pid < 0)
         log_line("cannot serve %s: %m", connection->address.host);
     if (notice[1] >= 0)
@@ -97,7 +99,7 @@ static int check_same_place(const struct agent_config *old, const struct agent_c
 static void reload(struct listener *listener)
 {
     struct error err;
-    struct agent_state *fresh = agent_state_load(listener->agent->config->path, &err);
+    struct agent_state *fresh = agent_state_load(listener->agent->config->path, true, &err);
 
     if (!fresh || check_same_place(listener->agent->config, fresh->config, &err) < 0
         || agent_state_prepare_spool(fresh, &err) < 0) {
@@ -245,7 +247,7 @@ int listener_run(const struct listener_options *options, struct error *err)
 
     process_raise_fd_limit();
     listener->options = options;
-    listener->agent = agent_state_load(options->config_path, err);
+    listener->agent = agent_state_load(options->config_path, !options->check_only, err);
     if (listener->agent)
         result = options->check_only ? check(listener->agent, err) : serve(listener, err);
     free(listener->watched);

@@ -48,7 +48,7 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
         account_become_alone(owner->st_uid, owner->st_gid);
     process_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
-        execve(agent->program, arguments, (char *[]){NULL});
+        execve(agent->session_program, arguments, (char *[]){NULL});
     _exit(EXIT_GRIDRUN);
 }
 
@@ -106,12 +106,9 @@ static void collect_spool(const struct agent_state *agent)
 static _Noreturn void run_maintenance(const struct agent_state *agent, bool with_check)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO};
-    sigset_t none;
 
     process_keep_fds(fds, COUNT_OF(fds), true);
-    signal(SIGCHLD, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    process_reset_signals();
     if (with_check)
         site_check(agent);
     collect_spool(agent);

@@ -6,20 +6,21 @@
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/monitor_client.h"
-#include "gram/preauth/preauth.h"
 #include "gram/root/account.h"
 #include "gram/root/monitor_server.h"
+#include "gram/root/preauth_client.h"
 #include "gram/root/registry.h"
+#include "gram/session_protocol.h"
 #include "protocol/event.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLIENT_FD = 3, NOTICE_FD = 4 };
+enum { CLIENT_FD = 3, NOTICE_FD, PREAUTH_SERVER_FD };
 
 struct monitor {
     const struct agent_state *agent;
@@ -29,40 +30,23 @@ struct monitor {
     int requests;
 };
 
-/* Returns our end of a socket to it. */
-static int start_preauth(const struct monitor *monitor)
-{
-    const struct agent_state *agent = monitor->agent;
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    if (fork() == 0) {
-        close(pair[0]);
-        close(NOTICE_FD);
-        if (agent->config->mapped)
-            account_become_alone(agent->service_uid, agent->service_gid);
-        /* It holds the host key, which others of its account must not read. */
-        prctl(PR_SET_DUMPABLE, 0);
-        preauth_run(agent, CLIENT_FD, pair[1], monitor->address);
-    }
-    close(pair[1]);
-    return pair[0];
-}
-
 static int write_settings(const struct monitor *monitor)
 {
     const struct agent_state *agent = monitor->agent;
-    json_t *settings = json_pack(
-        "{so so so sb so so si}", "config_path", json_bytes(agent->config->path), "config_text",
-        json_bytes(agent->config->text), "subject", json_text(monitor->result.user.subject),
-        "may_act", monitor->result.user.may_act, "folder", json_bytes(monitor->account->folder),
-        "host_subject", json_text(agent->host_subject), "port", agent->port);
+    const struct session_settings settings = {
+        .config_path = agent->config->path,
+        .config_text = agent->config->text,
+        .subject = monitor->result.user.subject,
+        .may_act = monitor->result.user.may_act,
+        .folder = monitor->account->folder,
+        .host_subject = agent->host_subject,
+        .port = agent->port,
+    };
 
-    return json_open_in_memory("settings", settings);
+    return json_open_in_memory("settings", ENCODE(session_settings, &settings));
 }
 
-/* Executing the program afresh leaves the host key, and all else of ours, behind. */
+/* Executing a program leaves all that is ours behind. */
 static _Noreturn void become_session(const struct monitor *monitor, int client, int requests)
 {
     const struct agent_state *agent = monitor->agent;
@@ -75,9 +59,9 @@ static _Noreturn void become_session(const struct monitor *monitor, int client, 
         account_become(monitor->account->uid, monitor->account->gid);
     process_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
-        execve(agent->program, (char *[]){"gridagent", "--session", NULL},
+        execve(agent->session_program, (char *[]){"gridagent", "--session", NULL},
                monitor->account->environment.items);
-    monitor_log("cannot run %s: %m; make it executable by every account", agent->program);
+    monitor_log("cannot run %s: %m; make it executable by every account", agent->session_program);
     _exit(EXIT_GRIDRUN);
 }
 
@@ -127,25 +111,24 @@ static void admit_user(struct monitor *monitor, int preauth)
 
 /* A session of our own: stopping the listener, even by Ctrl-C, leaves connections and jobs alone.
  */
-static void leave_listener(int socket, int notice)
+static void leave_listener(int socket, int notice, int preauth_server)
 {
-    const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, notice};
-    sigset_t none;
+    const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, notice, preauth_server};
 
     process_keep_fds(fds, COUNT_OF(fds), true);
     setsid();
-    signal(SIGCHLD, SIG_DFL); /* PAM modules wait for their children */
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    process_reset_signals(); /* PAM modules wait for their children */
 }
 
-void monitor_run(const struct agent_state *agent, int socket, int notice, const char *address)
+void monitor_run(const struct agent_state *agent, int socket, int notice,
+                 const struct address *address)
 {
-    struct monitor monitor = {.agent = agent, .address = address};
+    struct monitor monitor = {.agent = agent, .address = address->host};
     struct preauth_result *result = &monitor.result;
 
-    leave_listener(socket, notice);
-    int preauth = start_preauth(&monitor);
+    leave_listener(socket, notice, agent->preauth);
+    int preauth = preauth_client_pass(PREAUTH_SERVER_FD, CLIENT_FD, address);
+    close(PREAUTH_SERVER_FD);
     if (local_socket_receive(preauth, result, sizeof *result, NULL) != sizeof *result)
         _exit(0);
     result->job[sizeof result->job - 1] = '\0';
@@ -156,6 +139,8 @@ void monitor_run(const struct agent_state *agent, int socket, int notice, const 
         close(CLIENT_FD);
         admit_user(&monitor, preauth);
     }
+    /* A client that was refused counts as unauthenticated until its connection has ended. */
+    poll(&(struct pollfd){.fd = preauth}, 1, -1);
     while (wait(NULL) > 0)
         continue;
     _exit(0);

@@ -4,10 +4,11 @@
 #ifndef GRAM_ROOT_MONITOR_H
 #define GRAM_ROOT_MONITOR_H
 
+#include "common/address.h"
 #include "gram/root/agent_state.h"
 
 /* Run in a fresh fork of the listener. Closes `notice` once the connection is no stranger's. */
 _Noreturn void monitor_run(const struct agent_state *agent, int socket, int notice,
-                           const char *address);
+                           const struct address *address);
 
 #endif

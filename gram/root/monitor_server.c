@@ -20,7 +20,7 @@
 enum { LINE_ALLOWANCE = 20 };
 
 struct monitored_job {
-    char name[PSK_JOB_MAX];
+    char name[JOB_NAME_MAX];
     struct quota_entry entry;
     bool ended;
     struct monitored_job *next;

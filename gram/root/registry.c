@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@ char *registry_folder(const struct agent_config *config)
 
 int registry_add(const char *folder, const char *job, struct error *err)
 {
-    if (!psk_is_job_name(job))
+    if (!job_name_is_valid(job))
         return error_set(err, "that is not a job's name");
     int listening = local_socket_listen(folder, job, SOCK_SEQPACKET | SOCK_NONBLOCK);
     if (listening < 0 && errno == EADDRINUSE)
@@ -50,7 +51,7 @@ void registry_pass(const char *folder, const char *job, int connection)
     const double give_up_at = time_monotonic() + PATIENCE_SECONDS;
     struct pollfd hang_up = {.fd = connection, .events = POLLRDHUP};
 
-    for (int pause = 1; psk_is_job_name(job); pause += pause < PAUSE_MAX_MS)
+    for (int pause = 1; job_name_is_valid(job); pause += pause < PAUSE_MAX_MS)
         if (deliver(folder, job, MONITOR_CALL, connection) == 0 || errno == ECONNREFUSED
             || time_monotonic() > give_up_at || poll(&hang_up, 1, pause) != 0)
             return;

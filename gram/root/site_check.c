@@ -5,26 +5,15 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "gram/root/account.h"
+#include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"
 #include "proxy/gridmap.h"
-#include "proxy/pem.h"
-#include "proxy/trust_audit.h"
+#include "proxy/gridmap_audit.h"
 
 #include <errno.h>
 #include <pwd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static void report(UNUSED void *context, const struct trust_finding *finding)
-{
-    const char *severity = finding->is_warning ? "warning: " : "";
-
-    if (finding->line)
-        log_line("%s%s:%d: %s; %s", severity, finding->path, finding->line, finding->problem,
-                 finding->fix);
-    else
-        log_line("%s%s: %s; %s", severity, finding->path, finding->problem, finding->fix);
-}
 
 static bool complain(const struct agent_config *config, const char *key, struct error *err)
 {
@@ -51,37 +40,24 @@ static bool check_spool_access(const struct agent_config *config, int mode, cons
     return result == 0 || complain(config, "spool", &err);
 }
 
-static bool check_as_service(const struct agent_state *agent, STACK_OF(X509) * host_chain)
+static bool check_as_service(const struct agent_state *agent)
 {
-    const struct agent_config *config = agent->config;
-    const struct trust_audit_files public = {
-        .trust = config->trust, .certificate = config->certificate, .host_chain = host_chain};
-    bool sound = trust_audit(&public, report, NULL) == 0;
+    bool sound = access(agent->session_program, X_OK) == 0;
 
-    if (!config->mapped)
-        return sound;
-    if (access(agent->program, X_OK) < 0) {
+    if (!sound)
         log_line("%s: other accounts cannot run it: %m; install gridrun where they can",
-                 agent->program);
-        sound = false;
-    }
-    return check_spool_access(config, X_OK, "other accounts") && sound;
+                 agent->session_program);
+    return check_spool_access(agent->config, X_OK, "other accounts") && sound;
 }
 
-/* With the doorman's rights, it finds what the doorman could not read. Revocation lists come from
- * the network, which is another reason to keep root away from them. */
-static bool check_unprivileged(const struct agent_state *agent)
+static bool check_other_accounts(const struct agent_state *agent)
 {
     int status;
     pid_t pid = fork();
 
     if (pid == 0) {
-        /* Perhaps only root can read it. If nobody can, the parent says so. */
-        struct error unreadable;
-        STACK_OF(X509) *host_chain = pem_load_certificates(agent->config->certificate, &unreadable);
-        if (agent->config->mapped)
-            account_become_alone(agent->service_uid, agent->service_gid);
-        _exit(!check_as_service(agent, host_chain));
+        account_become_alone(agent->service_uid, agent->service_gid);
+        _exit(check_as_service(agent) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
 }
@@ -92,11 +68,12 @@ static void check_mapping(void *context, const struct gridmap_entry *entry)
     const struct passwd *account = entry->problem ? NULL : getpwnam(entry->account);
 
     if (account && !account_may_run_jobs(agent, account->pw_uid))
-        report(NULL,
-               &(struct trust_finding){
-                   true, agent->config->gridmap, entry->line,
-                   "jobs never run as root or as a system account, so this subject is refused",
-                   "map it to a user's account, or lower min_uid if people's ids start below it"});
+        audit_log(
+            NULL,
+            &(struct audit_finding){
+                true, agent->config->gridmap, entry->line,
+                "jobs never run as root or as a system account, so this subject is refused",
+                "map it to a user's account, or lower min_uid if people's ids start below it"});
 }
 
 static void check_accounts(const struct agent_state *agent)
@@ -126,10 +103,10 @@ static bool check_pam(const struct agent_config *config)
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (access(places[i], R_OK) == 0)
             return true;
-    report(NULL,
-           &(struct trust_finding){
-               false, places[0], 0, "it is missing, so PAM's rules for \"other\" apply to jobs",
-               "copy etc/pam.d/" ACCOUNT_PAM_SERVICE " there from gridrun's installation"});
+    audit_log(NULL,
+              &(struct audit_finding){
+                  false, places[0], 0, "it is missing, so PAM's rules for \"other\" apply to jobs",
+                  "copy etc/pam.d/" ACCOUNT_PAM_SERVICE " there from gridrun's installation"});
     return false;
 }
 
@@ -161,11 +138,11 @@ static bool check_address(const struct agent_config *config)
 bool site_check(const struct agent_state *agent)
 {
     const struct agent_config *config = agent->config;
-    const struct trust_audit_files own = {
-        .certificate = config->certificate, .key = config->key, .gridmap = config->gridmap};
-    bool sound = check_unprivileged(agent);
+    struct audit audit = {.report = audit_log};
 
-    sound = trust_audit(&own, report, NULL) == 0 && sound;
+    preauth_client_audit(agent, &audit);
+    gridmap_audit(&audit, config->gridmap);
+    bool sound = (!config->mapped || check_other_accounts(agent)) && !audit.problems;
     check_accounts(agent);
     check_locks(config);
     sound = check_pam(config) && sound;

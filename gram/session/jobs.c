@@ -176,7 +176,7 @@ void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path)
     if (manager)
         pass_request(jobs, stream, http_request(manager, http_method(stream), http_path(stream)),
                      name, only_status, true);
-    else if (psk_is_job_name(name))
+    else if (job_name_is_valid(name))
         serve_from_folder(jobs, stream, name, only_status, true);
     else
         rest_refuse(stream, 404, "that is not a job's name");

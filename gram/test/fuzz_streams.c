@@ -191,7 +191,7 @@ TEST(damaged_hellos_and_identities)
             hello[size - 1 - random_below(TAIL)] = RANDOM_OF("/. \n\xffs");
         if (psk_inspect_hello(hello, size, &caller) == PSK_HELLO_CALL) {
             assert_true(caller.job[0] != '.' && !strpbrk(caller.job, "/ \n\xff"));
-            assert_in_range(strlen(caller.job), 1, PSK_JOB_MAX - 1);
+            assert_in_range(strlen(caller.job), 1, JOB_NAME_MAX - 1);
             accepted++;
         }
         free(hello);

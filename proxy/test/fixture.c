@@ -154,3 +154,16 @@ void write_trust_file(const struct credential *ca, const char *suffix, const cha
     write_text(path, text);
     free(path);
 }
+
+struct credential *credential_load_host(const char *certificate_path, const char *key_path,
+                                        struct error *why)
+{
+    struct host_files files;
+    const char *faulty;
+    struct credential *host = host_files_read(&files, certificate_path, key_path, why) == 0
+                                  ? credential_parse_host(&files, &faulty, why)
+                                  : NULL;
+
+    host_files_clear(&files);
+    return host;
+}

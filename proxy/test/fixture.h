@@ -53,4 +53,8 @@ void write_text(const char *path, const char *text);
 /* Replace the CA's file with this suffix in "trust". */
 void write_trust_file(const struct credential *ca, const char *suffix, const char *text);
 
+/* Read and parse a host's files, as the agent's two programs do between them. */
+struct credential *credential_load_host(const char *certificate_path, const char *key_path,
+                                        struct error *why);
+
 #endif

@@ -6,6 +6,7 @@
 #include "proxy/key.h"
 #include "proxy/name.h"
 #include "proxy/signing_policy.h"
+#include "proxy/subject.h"
 
 #include <fnmatch.h>
 #include <openssl/err.h>
@@ -101,7 +102,7 @@ static void any_name_that_parses_survives_printing(UNUSED void **state)
         if (name && (!again || X509_NAME_cmp(name, again) != 0))
             fail_msg("%s", text);
         parsed += name != NULL;
-        free(name_normalize(text));
+        free(subject_normalize(text));
         X509_NAME_free(again);
         X509_NAME_free(name);
         free(text);

@@ -2,6 +2,7 @@
 
 #include "common/file.h"
 #include "common/memory.h"
+#include "proxy/gridmap_audit.h"
 #include "proxy/test/fixture.h"
 #include "proxy/trust.h"
 
@@ -28,7 +29,7 @@ static int begin(void **state)
     return result;
 }
 
-static void collect(UNUSED void *context, const struct trust_finding *finding)
+static void collect(UNUSED void *context, const struct audit_finding *finding)
 {
     size_t used = strlen(findings);
 
@@ -39,9 +40,14 @@ static void collect(UNUSED void *context, const struct trust_finding *finding)
 
 static int audit(void)
 {
+    struct audit result = {.report = collect};
+    struct host_files files;
+
     findings[0] = '\0';
-    return trust_audit(&(struct trust_audit_files){"trust", "cert.pem", "key.pem", "map", NULL},
-                       collect, NULL);
+    trust_audit(&result, "trust", host_files_audit(&result, &files, "cert.pem", "key.pem"));
+    gridmap_audit(&result, "map");
+    host_files_clear(&files);
+    return result.problems;
 }
 
 static void a_sound_site_has_no_findings(UNUSED void **state)

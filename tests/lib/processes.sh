@@ -101,13 +101,13 @@ list_tethers() {
     awk '$2 ~ /gridrun-node$/ && $3 == "--tether" { print $1 }' <<<"$all"
 }
 
-# Leaves out the daemons, and both ends of the ssh connections that are kept open between jobs.
+# Leaves out the daemons, the agents' preauth servers, and both ends of the ssh connections that are kept open between jobs.
 list_leftovers() {
     local all
     touch "$WORK/.daemons"
     all=$(list_descendants)
     awk 'FILENAME != "-" { daemon[$1]; next }
-        NF && !($1 in daemon) && !/^[0-9]+ (sshd: |ssh: .*\[mux\])| --standby$/' "$WORK/.daemons" - <<<"$all"
+        NF && !($1 in daemon) && !/^[0-9]+ (sshd: |ssh: .*\[mux\])| --(standby|preauth-server)$/' "$WORK/.daemons" - <<<"$all"
 }
 
 has_no_leftovers() {

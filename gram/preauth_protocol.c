@@ -1,0 +1,4 @@
+#include "gram/preauth_protocol.h"
+
+SCHEMA(preauth_settings, FIELD(preauth_settings, site), FIELD(preauth_settings, trust),
+       FIELD(preauth_settings, logs_times), NESTED(preauth_settings, host, host_files));
