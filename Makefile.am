@@ -30,7 +30,6 @@ include protocol/Makefile.mk
 include gass/Makefile.mk
 include transport/Makefile.mk
 include transport/rank/Makefile.mk
-include transport/rank/mpi/Makefile.mk
 include transport/mpichx/Makefile.mk
 include gram/Makefile.mk
 include launcher/options.mk

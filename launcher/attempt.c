@@ -17,6 +17,7 @@
 #include "launcher/targets.h"
 #include "protocol/journal.h"
 #include "proxy/gsi.h"
+#include "proxy/subject.h"
 
 static bool refuse(struct run *run, enum failure_reason reason, const struct error *err)
 {
@@ -128,7 +129,7 @@ static void recall_event(void *context, unsigned origin, const char *text, size_
 static void sign_on_again(struct run *run, const char *identity)
 {
     if (sign_on(run, &run->sign_on_failure) < 0 || !run->credential || !identity
-        || name_equal(saved_job_identify(run->credential).text, identity))
+        || subject_equal(saved_job_identify(run->credential).text, identity))
         return;
     error_format(&run->sign_on_failure, "the job belongs to \"%s\"; make a proxy of that subject",
                  identity);

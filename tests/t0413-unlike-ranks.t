@@ -10,9 +10,9 @@ test_description='ranks that differ in their numbers, processors, GPUs or way of
 build_quad_library() {
     local objects
     mapfile -t objects < <(find "$BUILD_DIR/transport" -name 'libgridrun_rank_so-*.o' \
-        ! -name '*-context.o')
+        ! -name '*-mpi_context.o')
     mpicc.mpich -c -fPIC -fvisibility=hidden -mlong-double-128 -D_GNU_SOURCE -I"$SOURCE_DIR" \
-        "$SOURCE_DIR/transport/rank/context.c" && gcc -shared -o quad.so context.o "${objects[@]}"
+        "$SOURCE_DIR/transport/rank/ucx/mpi_context.c" && gcc -shared -o quad.so mpi_context.o "${objects[@]}"
 }
 
 # show_gpus VARIABLE=LIST...: two ranks print what they get of those variables.

@@ -17,10 +17,10 @@ libmpichx_so_0_CFLAGS = $(libgridrun_rank_so_CFLAGS)
 libmpichx_so_0_LDFLAGS = $(libgridrun_rank_so_LDFLAGS)
 libmpichx_so_0_SOURCES = \
 	$(MPICHX_SOURCE_FILES) \
-	transport/rank/mpi/entry.c \
-	transport/rank/mpi/heap.c \
-	transport/rank/mpi/library.c \
-	transport/rank/process.c
+	transport/rank/front/entry.c \
+	transport/rank/heap.c \
+	transport/rank/front/mpi_library.c \
+	transport/rank/rank_process.c
 
 include_HEADERS = transport/mpichx/mpichx.h
 dist_man_MANS += man/mpichx.3

@@ -1,9 +1,9 @@
 /* MPICHX_TOPOLOGY_DEPTHS and MPICHX_TOPOLOGY_COLORS, worked out when a program first reads them. */
 #include "transport/mpichx/mpichx.h"
 #include "transport/mpichx/sites.h"
-#include "transport/rank/mpi/entry.h"
-#include "transport/rank/mpi/heap.h"
-#include "transport/rank/mpi/library.h"
+#include "transport/rank/front/entry.h"
+#include "transport/rank/front/mpi_library.h"
+#include "transport/rank/heap.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 #include "transport/mpichx/sites.h"
 
-#include "transport/rank/mpi/heap.h"
-#include "transport/rank/mpi/library.h"
-#include "transport/rank/process.h"
+#include "transport/rank/front/mpi_library.h"
+#include "transport/rank/heap.h"
+#include "transport/rank/rank_process.h"
 
 /* A program that uses only sessions has no MPI_COMM_WORLD. One more session beside its own is
  * opened and closed without communication. */

@@ -1,7 +1,7 @@
 /* MPI_Comm_split_type by site. */
 #include "transport/mpichx/mpichx.h"
-#include "transport/rank/mpi/entry.h"
-#include "transport/rank/mpi/library.h"
+#include "transport/rank/front/entry.h"
+#include "transport/rank/front/mpi_library.h"
 
 #include <stdbool.h>
 #include <string.h>

@@ -1,0 +1,73 @@
+#include "transport/rank/collectives/collective.h"
+
+#include "transport/rank/collectives/operations.h"
+#include "transport/rank/front/entry.h"
+#include "transport/rank/ucx/pace.h"
+
+static _Atomic bool started;
+
+void collective_start(void)
+{
+    library_bind();
+    site_map_start();
+    private_comm_start();
+    call_start();
+    started = true;
+}
+
+/* Returns false to leave the call to MPICH. That includes a call with invalid arguments, which
+ * MPICH then refuses in its own words, before it sends anything. */
+static bool serve(const struct operation *operation, MPI_Comm comm, struct collective_call *call,
+                  int *result)
+{
+    int is_inter;
+
+    if (comm == MPI_COMM_NULL)
+        return false;
+    *result = mpi.Comm_test_inter(comm, &is_inter);
+    if (*result != MPI_SUCCESS)
+        return true;
+    if (is_inter || !(call->topology = site_map_of(comm)) || !call_check(call, operation))
+        return false;
+    struct pipeline pipeline = {.channel = private_comm_open(comm, call->topology)};
+    *result = operation->run(call, &pipeline);
+    return true;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define COLLECTIVE(name, operation, parameters, arguments, ...)                                    \
+    ENTRY(name, parameters, arguments)                                                             \
+    {                                                                                              \
+        enum pace_call outer = pace_begin_call(PACE_WAITING);                                      \
+        int result;                                                                                \
+        if (!started                                                                               \
+            || !serve(&operation, (MPI_Comm)comm, &(struct collective_call){__VA_ARGS__},          \
+                      &result))                                                                    \
+            result = ENTRY_REAL(name) arguments;                                                   \
+        pace_end_call(outer);                                                                      \
+        return result;                                                                             \
+    }
+
+#define EQUAL(buffer_, count_, type_)                                                              \
+    {                                                                                              \
+        .buffer = buffer_, .count = count_, .type = (MPI_Datatype)type_                            \
+    }
+
+#define VARYING(buffer_, counts_, displacements_, type_)                                           \
+    {                                                                                              \
+        .buffer = buffer_, .counts = counts_, .displacements = displacements_,                     \
+        .type = (MPI_Datatype)type_, .varies = true, .wide = sizeof *counts_ > sizeof(int)         \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+COLLECTIVE(Barrier, operation_barrier, (any_handle comm), (comm), .root = 0)
+
+#define NAME(name) name
+#define COUNT int
+#define OFFSET int
+#include "transport/rank/collectives/signatures.h"
+
+#define NAME(name) name##_c
+#define COUNT MPI_Count
+#define OFFSET MPI_Aint
+#include "transport/rank/collectives/signatures.h" /* NOLINT(readability-duplicate-include) */

@@ -1,0 +1,38 @@
+/* The cost model. Callers pass only values that are equal on all ranks, so all choose alike. */
+#ifndef TRANSPORT_RANK_COLLECTIVES_COST_H
+#define TRANSPORT_RANK_COLLECTIVES_COST_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Large buffers travel in segments of this size. */
+enum { COST_SEGMENT_BYTES = 256 << 10 };
+
+enum shape {
+    SHAPE_DIRECT,        /* every member talks to all that it has business with, in one step */
+    SHAPE_DOUBLING,      /* the cube: neighbouring blocks of 1, 2, 4... members swap */
+    SHAPE_DISSEMINATION, /* PM2I: each member sends to the one 1, 2, 4... places on */
+    SHAPE_TREE,          /* binomial */
+    SHAPE_RING,          /* each member passes segments on to its neighbour */
+    SHAPE_SLICED,        /* members take turns to collect a segment and spread it, directly */
+};
+
+enum task {
+    TASK_SPREAD,    /* direct, tree or ring */
+    TASK_REDUCE,    /* the same */
+    TASK_ALLREDUCE, /* direct, doubling or sliced */
+    TASK_ALLGATHER, /* direct, doubling or dissemination; `bytes` is one member's share */
+    TASK_PREFIX,    /* direct or doubling */
+};
+
+/* The fastest shape among sites, and among the ranks of one site. All shapes but the ring combine
+ * values in the same order, and whether a reduction uses the ring does not depend on the round
+ * trip, which changes from run to run. */
+enum shape cost_among_sites(enum task task, int sites, size_t bytes, uint32_t round_trip_us);
+enum shape cost_within_site(enum task task, int ranks, size_t bytes);
+
+/* Whether sparing a gateway this many small messages is worth a further hop within a site. */
+bool cost_favours_relay(int64_t messages_saved);
+
+#endif

@@ -1,0 +1,187 @@
+#include "transport/rank/core/arrival.h"
+
+#include "transport/rank/core/outbound.h"
+#include "transport/rank/rank_process.h"
+
+#include <stdlib.h>
+#include <utlist.h>
+
+/* Window and credit go back in lots of at least this part of the whole, to save frames. */
+enum { RETURN_DIVISOR = 16 };
+
+/* A piece that could not be read straight into the receive's buffer. */
+struct early_piece {
+    struct early_piece *prev, *next;
+    uint32_t length;
+    bool on_credit;
+    char scratch[BUFFER_CARRY_MAX];
+    char bytes[];
+};
+
+_Static_assert(sizeof(struct arrival) + sizeof(struct early_piece) + 32 <= WIRE_PIECE_OVERHEAD,
+               "credit pays for the records and for malloc's");
+
+static struct early_piece *piece_being_read;
+
+struct arrival *arrival_create(struct peer *peer, const struct wire_header *envelope)
+{
+    struct arrival *arrival = process_allocate(sizeof *arrival);
+
+    *arrival = (struct arrival){
+        .peer = peer,
+        .tag = envelope->tag,
+        .length = envelope->length,
+        .announced = wire_piece_length(envelope),
+        .id = envelope->id,
+        .synchronous = envelope->kind == WIRE_SYNCHRONOUS,
+        .incomplete = true,
+    };
+    DL_APPEND2(peer->incomplete, arrival, prev_incomplete, next_incomplete);
+    return arrival;
+}
+
+struct arrival *arrival_find(struct peer *peer, uint32_t id)
+{
+    struct arrival *arrival;
+
+    DL_SEARCH_SCALAR2(peer->incomplete, arrival, id, id, next_incomplete);
+    /* The next piece is most likely of the same message. */
+    if (arrival && arrival != peer->incomplete) {
+        DL_DELETE2(peer->incomplete, arrival, prev_incomplete, next_incomplete);
+        DL_PREPEND2(peer->incomplete, arrival, prev_incomplete, next_incomplete);
+    }
+    return arrival;
+}
+
+static void return_allowances(struct peer *peer)
+{
+    if (peer->window_owed < WIRE_WINDOW / RETURN_DIVISOR
+        && peer->credit_owed < gateway_credit_given() / RETURN_DIVISOR)
+        return;
+
+    struct wire_header header = {
+        .kind = WIRE_RETURN, .window = peer->window_owed, .credit = peer->credit_owed};
+    outbound_signal(peer, header, NULL);
+    peer->window_owed = peer->credit_owed = 0;
+}
+
+/* The rest of a message that does not fit its receive is read and dropped. */
+static void deliver_pieces(struct arrival *arrival)
+{
+    struct request *receive = arrival->receive;
+    struct early_piece *piece, *next;
+
+    DL_FOREACH_SAFE (arrival->pieces, piece, next) {
+        if (receive->status == UCS_OK && !buffer_put(&receive->buffer, piece->bytes, piece->length))
+            receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+        if (piece->on_credit)
+            arrival->peer->credit_owed += wire_cost(piece->length);
+        free(piece);
+    }
+    arrival->pieces = NULL;
+}
+
+/* Take the step that a new piece or a match allows. May free the arrival. */
+static void settle(struct arrival *arrival)
+{
+    struct request *receive = arrival->receive;
+
+    if (receive)
+        deliver_pieces(arrival);
+    return_allowances(arrival->peer);
+    if (!receive || arrival->incomplete)
+        return;
+    if (receive->buffer.offset != arrival->length)
+        receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+    request_drop_hold(receive);
+    free(arrival);
+}
+
+char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *header)
+{
+    struct request *receive = arrival->receive;
+    size_t length = wire_piece_length(header);
+    char *place = NULL;
+
+    if (header->kind == WIRE_PIECE)
+        arrival->announced += length;
+    if (receive && receive->status == UCS_OK)
+        place = buffer_claim(&receive->buffer, length);
+    /* An empty piece is kept only for the credit that it holds until the match. */
+    if (place || (length == 0 && (receive || !header->on_credit)))
+        return place;
+    piece_being_read = process_allocate(sizeof *piece_being_read + length);
+    piece_being_read->length = (uint32_t)length;
+    piece_being_read->on_credit = header->on_credit;
+    return piece_being_read->bytes;
+}
+
+void arrival_end_frame(struct arrival *arrival, const struct wire_header *header)
+{
+    struct peer *peer = arrival->peer;
+    size_t length = wire_piece_length(header);
+
+    peer->window_owed += wire_cost(length);
+    if (piece_being_read)
+        DL_APPEND(arrival->pieces, piece_being_read);
+    else if (header->on_credit)
+        peer->credit_owed += wire_cost(length);
+    piece_being_read = NULL;
+
+    if (arrival->announced == arrival->length) {
+        arrival->incomplete = false;
+        DL_DELETE2(peer->incomplete, arrival, prev_incomplete, next_incomplete);
+    }
+    settle(arrival);
+}
+
+void arrival_match(struct arrival *arrival, struct request *receive)
+{
+    struct wire_header matched = {.kind = WIRE_MATCHED, .id = arrival->id};
+
+    if (arrival->length > 0)
+        buffer_require_host(&receive->buffer);
+    arrival->receive = receive;
+    receive->received.sender_tag = arrival->tag;
+    receive->received.length = arrival->length;
+    if (arrival->length > receive->buffer.length)
+        receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+
+    /* Were the receive to finish first, the program could go off to compute with the sender still
+     * waiting for word. */
+    if (arrival->synchronous) {
+        receive->holds++;
+        outbound_signal(arrival->peer, matched, receive);
+    } else if (arrival->announced < arrival->length) {
+        outbound_signal(arrival->peer, matched, NULL);
+    }
+    settle(arrival);
+}
+
+static void call_handler(struct request *request)
+{
+    const struct worker_handler *handler = &request->worker->handlers[request->envelope.handler];
+    size_t header_length = request->envelope.header_length;
+    char *body = request->buffer.bytes;
+
+    if (handler->whole)
+        handler->whole(handler->argument, body, request->buffer.length, NULL, 0);
+    else
+        handler->split(handler->argument, body, header_length, body + header_length,
+                       request->buffer.length - header_length, &(ucp_am_recv_param_t){0});
+    free(body);
+}
+
+void arrival_match_active(struct arrival *arrival, struct worker *worker,
+                          const struct wire_header *envelope)
+{
+    struct request *request = request_create(worker, false);
+
+    request->envelope = *envelope;
+    request->notify = call_handler;
+    request->starting = false;
+    request->released = true;
+    buffer_open(&request->buffer, BUFFER_RECEIVE, process_allocate(arrival->length),
+                arrival->length, ucp_dt_make_contig(1));
+    arrival->receive = request;
+}

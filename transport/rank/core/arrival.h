@@ -1,0 +1,41 @@
+/* A routed message at its receiver, from its envelope until its last byte is in the receive's
+ * buffer. Everything here is called under the gateway lock. */
+#ifndef TRANSPORT_RANK_CORE_ARRIVAL_H
+#define TRANSPORT_RANK_CORE_ARRIVAL_H
+
+#include "transport/rank/core/gateway_socket.h"
+#include "transport/rank/core/request.h"
+
+struct arrival {
+    struct arrival *prev, *next; /* in a worker's list, until it is matched */
+    struct arrival *prev_incomplete, *next_incomplete;
+    struct peer *peer;
+    struct request *receive;    /* NULL until it is matched */
+    struct early_piece *pieces; /* what came before that */
+    uint64_t tag, length;
+    uint64_t announced; /* bytes of the body in the frames whose headers have been read */
+    uint32_t id;
+    bool synchronous;
+    bool incomplete; /* a frame of it has not been read to its end */
+};
+
+/* Begin the message that `envelope` announces. It is freed once it is both complete and matched. */
+struct arrival *arrival_create(struct peer *peer, const struct wire_header *envelope);
+
+/* The incomplete message that a piece belongs to, or NULL. */
+struct arrival *arrival_find(struct peer *peer, uint32_t id);
+
+/* Each frame of a message, its envelope too, takes these two calls, with no other frame between.
+ * The first says where the frame's piece is to be read to; the second follows once it has been. */
+char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *header);
+void arrival_end_frame(struct arrival *arrival, const struct wire_header *header);
+
+/* Give the message, which is in no worker's list, to `receive`, which loses a hold when it has all
+ * of it and a synchronous sender has been told. */
+void arrival_match(struct arrival *arrival, struct request *receive);
+
+/* Prepare an active message to be put together and handed to the worker's handler. */
+void arrival_match_active(struct arrival *arrival, struct worker *worker,
+                          const struct wire_header *envelope);
+
+#endif

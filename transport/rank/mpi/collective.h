@@ -1,9 +1,0 @@
-/* The collective operations, for communicators that span sites. */
-#ifndef TRANSPORT_RANK_MPI_COLLECTIVE_H
-#define TRANSPORT_RANK_MPI_COLLECTIVE_H
-
-/* Called by every rank once MPI has started. Until then all collectives are left to the MPI
- * library, whichever it is, and none of their arguments is read. */
-void collective_start(void);
-
-#endif

@@ -1,0 +1,30 @@
+/* Addresses and endpoints. In a job that routes anything, MPI's addresses get a prefix that names
+ * the rank, and its endpoints are the library's, so that each send knows where it is going. */
+#ifndef TRANSPORT_RANK_UCX_ENDPOINT_H
+#define TRANSPORT_RANK_UCX_ENDPOINT_H
+
+#include "transport/rank/core/gateway_socket.h"
+#include "transport/rank/ucx/worker.h"
+
+struct endpoint {
+    ucp_ep_h real;     /* NULL if the rank is reached through the gateway */
+    struct peer *peer; /* NULL if it is not */
+    struct worker *worker;
+    uint16_t remote_worker;
+    struct rank_traffic *traffic; /* NULL for the rank itself */
+};
+
+/* Set in the handles of the library's endpoints; UCX's are aligned. */
+enum { ENDPOINT_MARK = 1 };
+
+/* Returns NULL for one of UCX's endpoints. */
+static inline struct endpoint *endpoint_find(ucp_ep_h handle)
+{
+    return (uintptr_t)handle & ENDPOINT_MARK ? (struct endpoint *)((char *)handle - ENDPOINT_MARK)
+                                             : NULL;
+}
+
+/* Count one message for the job's report. */
+void endpoint_count(const struct endpoint *endpoint, size_t bytes);
+
+#endif

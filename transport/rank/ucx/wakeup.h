@@ -1,0 +1,19 @@
+/* Being woken by traffic within the site. UCX offers that, but a context that asks for it loses
+ * every transport that cannot signal. So this only notes the sockets of UCX's TCP transport. */
+#ifndef TRANSPORT_RANK_UCX_WAKEUP_H
+#define TRANSPORT_RANK_UCX_WAKEUP_H
+
+#include <stdbool.h>
+
+struct wakeup {
+    int fd;           /* readable while a socket needs the worker; -1 if there is none */
+    bool hears_nodes; /* the worker has no other way to other nodes */
+};
+
+/* Put these around the creation of a worker, on its thread. */
+void wakeup_begin(struct wakeup *wakeup);
+void wakeup_end(void);
+
+void wakeup_clear(struct wakeup *wakeup);
+
+#endif
