@@ -11,9 +11,8 @@
 /* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
 #define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"     /* maps to a struct rank_page, writable */
 #define RANK_LAYOUT_VARIABLE "GRIDRUN_LAYOUT_FD" /* maps to a struct rank_layout, read-only */
-#define RANK_GATEWAY_VARIABLE                                                                      \
-    "GRIDRUN_GATEWAY_FD" /* a stream socket; unset if nothing is routed                            \
-                          */
+/* A stream socket; unset if nothing is routed. */
+#define RANK_GATEWAY_VARIABLE "GRIDRUN_GATEWAY_FD"
 
 /* The inode number of the socket that the helper gave as PMI_FD. A process whose PMI_FD is another
  * socket was started by a launcher that a rank ran, and is no part of the job. */
@@ -24,9 +23,20 @@
 #define RANK_LEFTOVERS_VARIABLE "GRIDRUN_LEFTOVERS"
 #define RANK_MPICH_TEMPORARY "/dev/shm/mpich_shar_tmp"
 
-/* The PMI request with which the library enters the barrier that ends MPI. It is answered by
- * "cmd=barrier_out" like any other. The helper keeps every later barrier within the site. */
-#define RANK_LAST_BARRIER "cmd=barrier_in last=1\n"
+/* What the library asks of its helper, on MPI's PMI socket and between MPI's own requests. The
+ * answer is one byte, which is 1 for success. */
+enum rank_verb {
+    RANK_PUT,
+    RANK_HAS,
+    RANK_BARRIER,
+    RANK_LAST_BARRIER, /* it ends MPI, so the helper keeps every later one within the site */
+};
+
+struct rank_request {
+    char zero; /* no request of MPI's starts so */
+    char verb;
+    char key[30], value[64];
+};
 
 /* The PMI key under which each rank puts its MPICH's version and byte order, before the first
  * barrier. The helper fails the job if it meets two values, or a routed rank with none. */
@@ -35,7 +45,7 @@
 /* The same for the bits of a long double's significand, which tell its formats apart. */
 #define RANK_LONG_DOUBLE_KEY "gridrun-long-double"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720003, RANK_SITES_MAX = 1000 };
+enum { RANK_CONTRACT_MAGIC = 0x67720004, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {

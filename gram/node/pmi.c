@@ -23,6 +23,7 @@ struct pmi_client {
     char *place;
     void *context;
     bool declared, in_barrier, in_spawn, finalized;
+    bool library_waits; /* the barrier was entered by a struct rank_request */
     long spawns_left;
     size_t used;
     char line[LINE_MAX_LENGTH];
@@ -160,26 +161,31 @@ static bool may_exchange(const struct pmi_server *server)
 
 static const char host_key[] = "hostname[";
 
-static void serve_put(struct pmi_client *client, const char *request)
+static bool put(struct pmi_client *client, const char *key, const char *value)
 {
     static const char address_key[] = "-allgather";
-    char *key = find_field(request, "key"), *value = find_field(request, "value");
-    bool fits = key && value && strlen(key) <= KEY_MAX && strlen(value) <= VALUE_MAX;
-    /* Without a mapping, MPICH shares memory by host name, and those repeat from site to site. */
-    json_t *stored =
-        !fits ? NULL
-              : json_string(strncmp(key, host_key, strlen(host_key)) ? value : client->place);
 
-    if (stored && store(client->server, key, stored) == 0) {
+    if (!key || !value || strlen(key) > KEY_MAX || strlen(value) > VALUE_MAX)
+        return false;
+    /* Without a mapping, MPICH shares memory by host name, and those repeat from site to site. */
+    json_t *stored = json_string(strncmp(key, host_key, strlen(host_key)) ? value : client->place);
+    bool is_stored = stored && store(client->server, key, stored) == 0;
+    if (is_stored) {
         json_array_append_new(client->server->puts, json_string(key));
         json_array_append(client->server->puts, stored);
         client->declared |= strcmp(key, RANK_MPI_KEY) == 0;
         client->server->has_addresses |= strncmp(key, address_key, strlen(address_key)) == 0;
-        answer(client, "cmd=put_result rc=0");
-    } else {
-        answer(client, "cmd=put_result rc=-1 msg=bad_key_or_value");
     }
     json_decref(stored);
+    return is_stored;
+}
+
+static void serve_put(struct pmi_client *client, const char *request)
+{
+    char *key = find_field(request, "key"), *value = find_field(request, "value");
+
+    answer(client, "cmd=put_result %s",
+           put(client, key, value) ? "rc=0" : "rc=-1 msg=bad_key_or_value");
     free(value);
     free(key);
 }
@@ -201,7 +207,7 @@ static void serve_get(struct pmi_client *client, const char *request)
     free(key);
 }
 
-static void serve_barrier(struct pmi_client *client, const char *request)
+static void enter_barrier(struct pmi_client *client, bool is_last)
 {
     struct pmi_server *server = client->server;
 
@@ -211,12 +217,17 @@ static void serve_barrier(struct pmi_client *client, const char *request)
     if (++server->in_barrier != server->client_count)
         return;
     if (may_exchange(server))
-        server->handlers->fence(server->context, server->puts, find_number(request, "last"));
+        server->handlers->fence(server->context, server->puts, is_last);
     else
         server->handlers->refused(
             server->context,
             "a rank's MPI started without gridrun's library, so its messages cannot be routed; "
             "keep LD_PRELOAD in scripts that start the program, and use MPICH with a shared UCX");
+}
+
+static void serve_barrier(struct pmi_client *client, UNUSED const char *request)
+{
+    enter_barrier(client, false);
 }
 
 static void serve_finalize(struct pmi_client *client, UNUSED const char *request)
@@ -293,6 +304,41 @@ static void serve_line(struct pmi_client *client, const char *line)
         answer(client, "cmd=error rc=-1 msg=unknown_command");
 }
 
+static void answer_library(const struct pmi_client *client, bool success)
+{
+    send(client->socket, success ? "\1" : "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void serve_library(struct pmi_client *client, struct rank_request *request)
+{
+    request->key[sizeof request->key - 1] = request->value[sizeof request->value - 1] = '\0';
+    if (request->verb == RANK_PUT) {
+        answer_library(client, put(client, request->key, request->value));
+    } else if (request->verb == RANK_HAS) {
+        answer_library(client, json_object_get(client->server->values, request->key));
+    } else {
+        client->library_waits = true;
+        enter_barrier(client, request->verb == RANK_LAST_BARRIER);
+    }
+}
+
+/* Returns the length of the request that it has served, or 0 if there is no whole one. */
+static size_t serve_next(struct pmi_client *client, char *start, size_t size)
+{
+    if (size && !*start) {
+        if (size < sizeof(struct rank_request))
+            return 0;
+        serve_library(client, (struct rank_request *)start);
+        return sizeof(struct rank_request);
+    }
+    char *newline = memchr(start, '\n', size);
+    if (!newline)
+        return 0;
+    *newline = '\0';
+    serve_line(client, start);
+    return (size_t)(newline + 1 - start);
+}
+
 /* Returns whether there may be more to read. */
 static bool read_requests(struct pmi_client *client)
 {
@@ -305,11 +351,8 @@ static bool read_requests(struct pmi_client *client)
     if (got <= 0)
         return false;
     char *end = client->line + client->used + got;
-    for (char *newline; (newline = memchr(start, '\n', (size_t)(end - start)));
-         start = newline + 1) {
-        *newline = '\0';
-        serve_line(client, start);
-    }
+    for (size_t served; (served = serve_next(client, start, (size_t)(end - start)));)
+        start += served;
     client->used = (size_t)(end - start);
     memmove(client->line, start, client->used);
     if (client->used == sizeof client->line)
@@ -356,8 +399,12 @@ void pmi_server_hear(struct pmi_server *server, const json_t *puts, bool complet
         return;
     server->in_barrier = 0;
     for (size_t i = 0; i < server->client_count; i++) {
-        server->clients[i]->in_barrier = false;
-        answer(server->clients[i], "cmd=barrier_out");
+        struct pmi_client *client = server->clients[i];
+        if (client->library_waits)
+            answer_library(client, true);
+        else
+            answer(client, "cmd=barrier_out");
+        client->in_barrier = client->library_waits = false;
     }
 }
 

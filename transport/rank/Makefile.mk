@@ -37,6 +37,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/core/match.c transport/rank/core/match.h \
 	transport/rank/core/outbound.c transport/rank/core/outbound.h \
 	transport/rank/core/request.c transport/rank/core/request.h \
+	transport/rank/core/vendor.h \
 	transport/rank/core/wire.h \
 	transport/rank/front/dynamic.c \
 	transport/rank/front/entry.c transport/rank/front/entry.h \
@@ -49,11 +50,14 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/front/startup.c \
 	transport/rank/front/waits.c \
 	transport/rank/front/window.c \
+	transport/rank/ucx/datatype.c transport/rank/ucx/datatype.h \
 	transport/rank/ucx/endpoint.c transport/rank/ucx/endpoint.h \
 	transport/rank/ucx/mpi_context.c transport/rank/ucx/mpi_context.h \
+	transport/rank/ucx/operation.c transport/rank/ucx/operation.h \
 	transport/rank/ucx/pace.c transport/rank/ucx/pace.h \
 	transport/rank/ucx/private_tag.h \
 	transport/rank/ucx/real.c transport/rank/ucx/real.h \
+	transport/rank/ucx/receive.c \
 	transport/rank/ucx/rma.c \
 	transport/rank/ucx/send.c \
 	transport/rank/ucx/wakeup.c transport/rank/ucx/wakeup.h \
@@ -72,3 +76,15 @@ transport_rank_test_grid_placement_SOURCES = \
 	transport/rank/cartesian/grid_placement.c \
 	transport/rank/test/grid_placement.c
 transport_rank_test_grid_placement_LDADD = $(CMOCKA_LIBS)
+
+UNIT_TESTS += transport/rank/test/core
+transport_rank_test_core_SOURCES = \
+	transport/rank/core/arrival.c \
+	transport/rank/core/buffer.c \
+	transport/rank/core/gateway_socket.c \
+	transport/rank/core/inbound.c \
+	transport/rank/core/match.c \
+	transport/rank/core/outbound.c \
+	transport/rank/core/request.c \
+	transport/rank/test/core.c
+transport_rank_test_core_LDADD = $(CMOCKA_LIBS)

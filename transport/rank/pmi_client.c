@@ -13,57 +13,56 @@ static _Noreturn void fail_lost(void)
                  "the descriptors that it inherits");
 }
 
-int pmi_ask(const char *request)
+static int ask(enum rank_verb verb, const char *key, const char *value)
 {
     int socket = process_descriptor("PMI_FD");
+    struct rank_request request = {.verb = (char)verb};
 
-    if (send(socket, request, strlen(request), MSG_NOSIGNAL) != (ssize_t)strlen(request))
+    snprintf(request.key, sizeof request.key, "%s", key);
+    snprintf(request.value, sizeof request.value, "%s", value);
+    if (send(socket, &request, sizeof request, MSG_NOSIGNAL) != sizeof request)
         fail_lost();
     return socket;
 }
 
-/* The server sends nothing but the one line. */
-bool pmi_answered(int socket)
+/* Returns the answer, or -1 if it has not come. */
+static int take_answer(int socket, int flags)
 {
-    char reply[64];
-    ssize_t length = recv(socket, reply, sizeof reply, MSG_DONTWAIT);
+    char answer;
+    ssize_t length = recv(socket, &answer, 1, flags);
 
     if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
         fail_lost();
-    return length > 0 && reply[length - 1] == '\n';
+    return length > 0 ? answer : -1;
 }
 
-/* Returns whether the reply, which must be short, reports success. */
-static bool exchange(const char *request)
+static bool exchange(enum rank_verb verb, const char *key, const char *value)
 {
-    int socket = pmi_ask(request);
-    char reply[128] = "";
+    int socket = ask(verb, key, value), answer;
 
-    for (size_t used = 0; !strchr(reply, '\n');) {
-        ssize_t length = recv(socket, reply + used, sizeof reply - 1 - used, 0);
+    while ((answer = take_answer(socket, 0)) < 0)
+        continue;
+    return answer == 1;
+}
 
-        if (length == 0 || (length < 0 && errno != EINTR))
-            fail_lost();
-        if (length > 0)
-            used += (size_t)length;
-    }
-    return strstr(reply, " rc=0") != NULL;
+int pmi_enter_barrier(bool is_last)
+{
+    return ask(is_last ? RANK_LAST_BARRIER : RANK_BARRIER, "", "");
+}
+
+bool pmi_barrier_has_ended(int socket)
+{
+    return take_answer(socket, MSG_DONTWAIT) >= 0;
 }
 
 void pmi_put(const char *key, const char *value)
 {
-    char request[160];
-
-    snprintf(request, sizeof request, "cmd=put key=%s value=%s\n", key, value);
-    exchange(request);
+    exchange(RANK_PUT, key, value);
 }
 
 bool pmi_has(const char *key)
 {
-    char request[96];
-
-    snprintf(request, sizeof request, "cmd=get key=%s\n", key);
-    return exchange(request);
+    return exchange(RANK_HAS, key, "");
 }
 
 bool pmi_is_open(void)

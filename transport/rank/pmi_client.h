@@ -1,15 +1,13 @@
-/* The library's own words with the PMI server, on MPICH's socket and between MPICH's requests.
+/* The library's own requests to the node helper: see struct rank_request.
  * These calls end the rank if the server is gone. */
 #ifndef TRANSPORT_RANK_PMI_CLIENT_H
 #define TRANSPORT_RANK_PMI_CLIENT_H
 
 #include <stdbool.h>
 
-/* Send a whole line. Returns the socket, to wait on. */
-int pmi_ask(const char *request);
-
-/* Read what has come of the reply, without waiting. Returns true at its end. */
-bool pmi_answered(int socket);
+/* Returns the socket, to wait on. The second does not wait. */
+int pmi_enter_barrier(bool is_last);
+bool pmi_barrier_has_ended(int socket);
 
 /* Other ranks see the value after the next barrier. Neither string may hold a blank. */
 void pmi_put(const char *key, const char *value);

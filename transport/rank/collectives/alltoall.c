@@ -141,9 +141,9 @@ static int run_alltoall(const struct collective_call *call, struct pipeline *pip
     return (in_place ? run_flow_in_place : run_flow)(&flow, pipeline, relayed);
 }
 
-const struct operation operation_gather = {
+const struct collective operation_gather = {
     .send = USE_ONE, .receive = USE_EACH_AT_ROOT, .rooted = true, .run = run_gather};
-const struct operation operation_scatter = {
+const struct collective operation_scatter = {
     .send = USE_EACH_AT_ROOT, .receive = USE_ONE, .rooted = true, .run = run_scatter};
-const struct operation operation_alltoall = {
+const struct collective operation_alltoall = {
     .send = USE_EACH, .receive = USE_EACH, .run = run_alltoall};

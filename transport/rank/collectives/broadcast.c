@@ -198,7 +198,7 @@ static int run_allgather(const struct collective_call *call, struct pipeline *pi
     return broadcast_large_blocks(call, pipeline, gather_small_blocks(call, pipeline));
 }
 
-const struct operation operation_barrier = {.run = run_barrier};
-const struct operation operation_bcast = {.receive = USE_ONE, .rooted = true, .run = run_bcast};
-const struct operation operation_allgather = {
+const struct collective operation_barrier = {.run = run_barrier};
+const struct collective operation_bcast = {.receive = USE_ONE, .rooted = true, .run = run_bcast};
+const struct collective operation_allgather = {
     .send = USE_ONE, .receive = USE_EACH, .run = run_allgather};

@@ -17,7 +17,7 @@ void collective_start(void)
 
 /* Returns false to leave the call to MPICH. That includes a call with invalid arguments, which
  * MPICH then refuses in its own words, before it sends anything. */
-static bool serve(const struct operation *operation, MPI_Comm comm, struct collective_call *call,
+static bool serve(const struct collective *operation, MPI_Comm comm, struct collective_call *call,
                   int *result)
 {
     int is_inter;

@@ -138,7 +138,7 @@ static bool is_valid_op(const struct collective_call *call)
            == MPI_SUCCESS;
 }
 
-bool call_check(struct collective_call *call, const struct operation *operation)
+bool call_check(struct collective_call *call, const struct collective *operation)
 {
     const struct site_map *topology = call->topology;
     enum use send_use = use_here(call, operation->send);

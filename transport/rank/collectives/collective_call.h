@@ -32,7 +32,7 @@ enum use {
     USE_EACH_AT_ROOT, /* the same, at the root alone */
 };
 
-struct operation {
+struct collective {
     enum use send, receive;
     bool rooted, reduces;
     /* Adds the segments, and returns what pipeline_finish() does. */
@@ -44,7 +44,7 @@ void call_start(void);
 
 /* Describe the types. Returns false if MPICH would refuse the arguments; no error handler is
  * called. */
-bool call_check(struct collective_call *call, const struct operation *operation);
+bool call_check(struct collective_call *call, const struct collective *operation);
 
 static inline bool blocks_in_place(const struct blocks *blocks)
 {

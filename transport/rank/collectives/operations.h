@@ -5,13 +5,13 @@
 #include "transport/rank/collectives/collective_call.h"
 
 /* Every rank ends with the same data: broadcast.c */
-extern const struct operation operation_barrier, operation_bcast, operation_allgather;
+extern const struct collective operation_barrier, operation_bcast, operation_allgather;
 
 /* Data is combined: reduce.c */
-extern const struct operation operation_reduce, operation_allreduce, operation_reduce_scatter,
+extern const struct collective operation_reduce, operation_allreduce, operation_reduce_scatter,
     operation_scan, operation_exscan;
 
 /* Each block has one destination: personal.c */
-extern const struct operation operation_gather, operation_scatter, operation_alltoall;
+extern const struct collective operation_gather, operation_scatter, operation_alltoall;
 
 #endif

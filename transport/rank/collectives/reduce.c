@@ -274,16 +274,16 @@ static int run_reduce_scatter(const struct collective_call *call, struct pipelin
     return pipeline_finish(pipeline);
 }
 
-const struct operation operation_reduce = {.send = USE_ONE,
-                                           .receive = USE_ONE_AT_ROOT,
-                                           .rooted = true,
-                                           .reduces = true,
-                                           .run = run_reduce};
-const struct operation operation_allreduce = {
+const struct collective operation_reduce = {.send = USE_ONE,
+                                            .receive = USE_ONE_AT_ROOT,
+                                            .rooted = true,
+                                            .reduces = true,
+                                            .run = run_reduce};
+const struct collective operation_allreduce = {
     .send = USE_ONE, .receive = USE_ONE, .reduces = true, .run = run_allreduce};
-const struct operation operation_reduce_scatter = {
+const struct collective operation_reduce_scatter = {
     .send = USE_SUM, .receive = USE_OWN, .reduces = true, .run = run_reduce_scatter};
-const struct operation operation_scan = {
+const struct collective operation_scan = {
     .send = USE_ONE, .receive = USE_ONE, .reduces = true, .run = run_scan};
-const struct operation operation_exscan = {
+const struct collective operation_exscan = {
     .send = USE_ONE, .receive = USE_ONE, .reduces = true, .run = run_exscan};

@@ -1,6 +1,7 @@
 #include "transport/rank/core/arrival.h"
 
 #include "transport/rank/core/outbound.h"
+#include "transport/rank/core/vendor.h"
 #include "transport/rank/rank_process.h"
 
 #include <stdlib.h>
@@ -72,8 +73,8 @@ static void deliver_pieces(struct arrival *arrival)
     struct early_piece *piece, *next;
 
     DL_FOREACH_SAFE (arrival->pieces, piece, next) {
-        if (receive->status == UCS_OK && !buffer_put(&receive->buffer, piece->bytes, piece->length))
-            receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+        if (!receive->truncated && !buffer_put(&receive->buffer, piece->bytes, piece->length))
+            receive->truncated = true;
         if (piece->on_credit)
             arrival->peer->credit_owed += wire_cost(piece->length);
         free(piece);
@@ -92,7 +93,7 @@ static void settle(struct arrival *arrival)
     if (!receive || arrival->incomplete)
         return;
     if (receive->buffer.offset != arrival->length)
-        receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+        receive->truncated = true;
     request_drop_hold(receive);
     free(arrival);
 }
@@ -105,7 +106,7 @@ char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *hea
 
     if (header->kind == WIRE_PIECE)
         arrival->announced += length;
-    if (receive && receive->status == UCS_OK)
+    if (receive && !receive->truncated)
         place = buffer_claim(&receive->buffer, length);
     /* An empty piece is kept only for the credit that it holds until the match. */
     if (place || (length == 0 && (receive || !header->on_credit)))
@@ -140,12 +141,12 @@ void arrival_match(struct arrival *arrival, struct request *receive)
     struct wire_header matched = {.kind = WIRE_MATCHED, .id = arrival->id};
 
     if (arrival->length > 0)
-        buffer_require_host(&receive->buffer);
+        vendor_require_host(&receive->buffer);
     arrival->receive = receive;
-    receive->received.sender_tag = arrival->tag;
-    receive->received.length = arrival->length;
+    receive->sent_tag = arrival->tag;
+    receive->sent_length = arrival->length;
     if (arrival->length > receive->buffer.length)
-        receive->status = UCS_ERR_MESSAGE_TRUNCATED;
+        receive->truncated = true;
 
     /* Were the receive to finish first, the program could go off to compute with the sender still
      * waiting for word. */
@@ -156,32 +157,4 @@ void arrival_match(struct arrival *arrival, struct request *receive)
         outbound_signal(arrival->peer, matched, NULL);
     }
     settle(arrival);
-}
-
-static void call_handler(struct request *request)
-{
-    const struct worker_handler *handler = &request->worker->handlers[request->envelope.handler];
-    size_t header_length = request->envelope.header_length;
-    char *body = request->buffer.bytes;
-
-    if (handler->whole)
-        handler->whole(handler->argument, body, request->buffer.length, NULL, 0);
-    else
-        handler->split(handler->argument, body, header_length, body + header_length,
-                       request->buffer.length - header_length, &(ucp_am_recv_param_t){0});
-    free(body);
-}
-
-void arrival_match_active(struct arrival *arrival, struct worker *worker,
-                          const struct wire_header *envelope)
-{
-    struct request *request = request_create(worker, false);
-
-    request->envelope = *envelope;
-    request->notify = call_handler;
-    request->starting = false;
-    request->released = true;
-    buffer_open(&request->buffer, BUFFER_RECEIVE, process_allocate(arrival->length),
-                arrival->length, ucp_dt_make_contig(1));
-    arrival->receive = request;
 }

@@ -7,7 +7,7 @@
 #include "transport/rank/core/request.h"
 
 struct arrival {
-    struct arrival *prev, *next; /* in a worker's list, until it is matched */
+    struct arrival *prev, *next; /* in a mailbox's list, until it is matched */
     struct arrival *prev_incomplete, *next_incomplete;
     struct peer *peer;
     struct request *receive;    /* NULL until it is matched */
@@ -30,12 +30,8 @@ struct arrival *arrival_find(struct peer *peer, uint32_t id);
 char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *header);
 void arrival_end_frame(struct arrival *arrival, const struct wire_header *header);
 
-/* Give the message, which is in no worker's list, to `receive`, which loses a hold when it has all
+/* Give the message, which is in no mailbox's list, to `receive`, which loses a hold when it has all
  * of it and a synchronous sender has been told. */
 void arrival_match(struct arrival *arrival, struct request *receive);
-
-/* Prepare an active message to be put together and handed to the worker's handler. */
-void arrival_match_active(struct arrival *arrival, struct worker *worker,
-                          const struct wire_header *envelope);
 
 #endif

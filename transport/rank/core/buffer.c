@@ -1,184 +1,31 @@
 #include "transport/rank/core/buffer.h"
 
-#include "transport/rank/gpu_memory.h"
-#include "transport/rank/rank_process.h"
+#include "transport/rank/core/vendor.h"
 
-#include <pthread.h>
 #include <string.h>
 
-#define uthash_malloc(size) process_allocate(size)
-#include <uthash.h>
-
-/* UCX has no call that gives a generic datatype's operations back, so they are noted here. */
-struct generic_type {
-    ucp_datatype_t handle;
-    ucp_generic_dt_ops_t operations;
-    void *context;
-    UT_hash_handle hh;
-};
-
-static struct generic_type *generic_types;
-static pthread_mutex_t generic_types_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static _Thread_local size_t last_packed_length;
-
-/* MPICH lets a send's datatype be opened only once, so its length is noted as UCX opens it. */
-static void *start_pack_and_measure(void *context, const void *memory, size_t count)
-{
-    const struct generic_type *type = context;
-    void *state = type->operations.start_pack(type->context, memory, count);
-
-    last_packed_length = type->operations.packed_size(state);
-    return state;
-}
-
-static void *start_unpack(void *context, void *memory, size_t count)
-{
-    const struct generic_type *type = context;
-
-    return type->operations.start_unpack(type->context, memory, count);
-}
-
-PROCESS_EXPORT ucs_status_t ucp_dt_create_generic(const ucp_generic_dt_ops_t *ops, void *context,
-                                                  ucp_datatype_t *datatype_p)
-{
-    struct generic_type *type = process_allocate(sizeof *type);
-    ucp_generic_dt_ops_t measuring = *ops;
-
-    real_load();
-    measuring.start_pack = start_pack_and_measure;
-    measuring.start_unpack = start_unpack;
-    ucs_status_t status = real.ucp_dt_create_generic(&measuring, type, datatype_p);
-    if (status != UCS_OK) {
-        free(type);
-        return status;
-    }
-    *type = (struct generic_type){.handle = *datatype_p, .operations = *ops, .context = context};
-    pthread_mutex_lock(&generic_types_lock);
-    HASH_ADD(hh, generic_types, handle, sizeof type->handle, type);
-    pthread_mutex_unlock(&generic_types_lock);
-    return UCS_OK;
-}
-
-static struct generic_type *find_generic_type(ucp_datatype_t handle, bool forget)
-{
-    struct generic_type *type;
-
-    pthread_mutex_lock(&generic_types_lock);
-    HASH_FIND(hh, generic_types, &handle, sizeof handle, type);
-    if (type && forget)
-        HASH_DELETE(hh, generic_types, type);
-    pthread_mutex_unlock(&generic_types_lock);
-    return type;
-}
-
-PROCESS_EXPORT void ucp_dt_destroy(ucp_datatype_t datatype)
-{
-    real_load();
-    free(find_generic_type(datatype, true));
-    real.ucp_dt_destroy(datatype);
-}
-
-ucp_datatype_t buffer_datatype(const ucp_request_param_t *parameters)
-{
-    return parameters->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE ? parameters->datatype
-                                                                 : ucp_dt_make_contig(1);
-}
-
-static size_t plain_length(const void *memory, size_t count, ucp_datatype_t datatype)
-{
-    const ucp_dt_iov_t *parts = memory;
-    size_t length = 0;
-
-    if ((datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG)
-        return count * (datatype >> UCP_DATATYPE_SHIFT);
-    for (size_t i = 0; i < count; i++)
-        length += parts[i].length;
-    return length;
-}
-
-size_t buffer_length_sent(const void *memory, size_t count, ucp_datatype_t datatype)
-{
-    return (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_GENERIC
-               ? last_packed_length
-               : plain_length(memory, count, datatype);
-}
-
-static void open_generic(struct buffer *buffer, enum buffer_direction direction, void *memory,
-                         size_t count, ucp_datatype_t datatype)
-{
-    const struct generic_type *type = find_generic_type(datatype, false);
-
-    if (!type)
-        process_fail("MPI used a UCX datatype that gridrun does not know; use MPICH 4 or 5");
-    buffer->operations = &type->operations;
-    buffer->state = direction == BUFFER_SEND
-                        ? type->operations.start_pack(type->context, memory, count)
-                        : type->operations.start_unpack(type->context, memory, count);
-    buffer->length = type->operations.packed_size(buffer->state);
-    buffer->carried = 0;
-    /* MPICH's context is its record of the type, which begins with the handle. */
-    buffer->sample_type = type->context;
-}
-
-void buffer_open(struct buffer *buffer, enum buffer_direction direction, const void *memory,
-                 size_t count, ucp_datatype_t datatype)
-{
-    static const MPI_Datatype bytes = MPI_BYTE;
-
-    buffer->sample = memory;
-    buffer->sample_type = &bytes;
-    buffer->kind = datatype & UCP_DATATYPE_CLASS_MASK;
-    buffer->offset = 0;
-    if (buffer->kind == UCP_DATATYPE_GENERIC) {
-        open_generic(buffer, direction, (void *)memory, count, datatype);
-        return;
-    }
-    buffer->length = plain_length(memory, count, datatype);
-    if (buffer->kind == UCP_DATATYPE_CONTIG) {
-        buffer->bytes = (char *)memory;
-    } else {
-        buffer->part = memory;
-        buffer->part_offset = 0;
-        buffer->sample =
-            count && buffer->part[count - 1].length ? buffer->part[count - 1].buffer : NULL;
-    }
-}
-
-void buffer_require_host(const struct buffer *buffer)
-{
-    if (buffer->length > 0 && device_holds(buffer->sample, *buffer->sample_type))
-        device_refuse();
-}
-
-void buffer_close(struct buffer *buffer)
-{
-    if (buffer->kind == UCP_DATATYPE_GENERIC)
-        buffer->operations->finish(buffer->state);
-}
-
-/* How many bytes lie together at the stream's place in an iov, which must not be at its end. */
+/* How many bytes lie together at the stream's place in its parts, which must not be at its end. */
 static size_t left_in_part(struct buffer *buffer)
 {
-    while (buffer->part_offset == buffer->part->length) {
+    while (buffer->part_offset == buffer->part->iov_len) {
         buffer->part++;
         buffer->part_offset = 0;
     }
-    return buffer->part->length - buffer->part_offset;
+    return buffer->part->iov_len - buffer->part_offset;
 }
 
 char *buffer_claim(struct buffer *buffer, size_t length)
 {
     char *place;
 
-    if (length == 0 || buffer->kind == UCP_DATATYPE_GENERIC)
+    if (length == 0 || buffer->kind == BUFFER_PACKED)
         return NULL;
-    if (buffer->kind == UCP_DATATYPE_CONTIG) {
+    if (buffer->kind == BUFFER_CONTIGUOUS) {
         place = buffer->bytes + buffer->offset;
     } else {
         if (left_in_part(buffer) < length)
             return NULL;
-        place = (char *)buffer->part->buffer + buffer->part_offset;
+        place = (char *)buffer->part->iov_base + buffer->part_offset;
         buffer->part_offset += length;
     }
     buffer->offset += length;
@@ -189,7 +36,7 @@ static void copy_parts(struct buffer *buffer, enum buffer_direction direction, c
                        size_t length)
 {
     while (length > 0) {
-        size_t together = buffer->kind == UCP_DATATYPE_IOV ? left_in_part(buffer) : length;
+        size_t together = buffer->kind == BUFFER_PARTS ? left_in_part(buffer) : length;
         size_t step = together < length ? together : length;
         char *inside = buffer_claim(buffer, step);
 
@@ -204,10 +51,10 @@ static void copy_parts(struct buffer *buffer, enum buffer_direction direction, c
 
 size_t buffer_take(struct buffer *buffer, char *destination, size_t length)
 {
-    if (buffer->kind != UCP_DATATYPE_GENERIC) {
+    if (buffer->kind != BUFFER_PACKED) {
         copy_parts(buffer, BUFFER_SEND, destination, length);
     } else if (length > 0) {
-        length = buffer->operations->pack(buffer->state, buffer->offset, destination, length);
+        length = vendor_pack(buffer, destination, length);
         buffer->offset += length;
     }
     return length;
@@ -221,9 +68,7 @@ static bool unpack_whole_elements(struct buffer *buffer, char *source, size_t le
     length += buffer->carried;
     memcpy(source, buffer->carry, buffer->carried);
     for (size_t rest = 0; rest <= BUFFER_CARRY_MAX; rest++) {
-        if (rest == length
-            || buffer->operations->unpack(buffer->state, buffer->offset, source, length - rest)
-                   == UCS_OK) {
+        if (rest == length || vendor_unpack(buffer, source, length - rest)) {
             buffer->offset += length - rest;
             buffer->carried = rest;
             memcpy(buffer->carry, source + length - rest, rest);
@@ -235,57 +80,8 @@ static bool unpack_whole_elements(struct buffer *buffer, char *source, size_t le
 
 bool buffer_put(struct buffer *buffer, char *source, size_t length)
 {
-    if (buffer->kind == UCP_DATATYPE_GENERIC)
+    if (buffer->kind == BUFFER_PACKED)
         return unpack_whole_elements(buffer, source, length);
     copy_parts(buffer, BUFFER_RECEIVE, source, length);
     return true;
-}
-
-static void *proxy_start(void *context, void *buffer, size_t count)
-{
-    (void)context;
-    (void)count;
-    return buffer;
-}
-
-static size_t proxy_size(void *state)
-{
-    const struct buffer *buffer = state;
-
-    return buffer->length;
-}
-
-static ucs_status_t proxy_unpack(void *state, size_t offset, const void *source, size_t length)
-{
-    const struct buffer *buffer = state;
-
-    return buffer->operations->unpack(buffer->state, offset, source, length);
-}
-
-static void proxy_finish(void *state)
-{
-    (void)state;
-}
-
-static ucp_datatype_t proxy_datatype;
-
-static void create_proxy_datatype(void)
-{
-    const ucp_generic_dt_ops_t operations = {
-        .start_unpack = proxy_start,
-        .packed_size = proxy_size,
-        .unpack = proxy_unpack,
-        .finish = proxy_finish,
-    };
-
-    if (real.ucp_dt_create_generic(&operations, NULL, &proxy_datatype) != UCS_OK)
-        process_fail("UCX has no memory for a datatype; give the ranks more");
-}
-
-ucp_datatype_t buffer_proxy_datatype(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    pthread_once(&once, create_proxy_datatype);
-    return proxy_datatype;
 }

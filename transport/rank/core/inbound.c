@@ -3,6 +3,7 @@
 #include "transport/rank/core/arrival.h"
 #include "transport/rank/core/match.h"
 #include "transport/rank/core/outbound.h"
+#include "transport/rank/core/vendor.h"
 #include "transport/rank/rank_process.h"
 
 #include <string.h>
@@ -39,21 +40,18 @@ static void expect_header(void)
     missing = sizeof header;
 }
 
-static struct arrival *begin_message(struct peer *peer, struct worker *held)
+static struct arrival *begin_message(struct peer *peer, struct mailbox *held)
 {
-    if (header.worker >= worker_count || wire_piece_length(&header) > header.length)
-        fail_malformed();
+    struct mailbox *mailbox = vendor_mailbox(header.mailbox);
 
-    struct worker *worker = workers[header.worker];
-    struct arrival *message = arrival_create(peer, &header);
-    if (header.kind != WIRE_ACTIVE) {
-        match_arrival(worker, message, worker == held);
-        return message;
-    }
-    if (header.handler >= WORKER_HANDLER_MAX || header.header_length > header.length
-        || !(worker->handlers[header.handler].whole || worker->handlers[header.handler].split))
+    if (!mailbox || wire_piece_length(&header) > header.length)
         fail_malformed();
-    arrival_match_active(message, worker, &header);
+    struct arrival *message = arrival_create(peer, &header);
+    if (header.kind != WIRE_ACTIVE)
+        match_arrival(mailbox, message, mailbox == held);
+    else if (header.header_length > header.length
+             || !(message->receive = vendor_receive_active(mailbox, &header)))
+        fail_malformed();
     return message;
 }
 
@@ -66,7 +64,7 @@ static struct arrival *continue_message(struct peer *peer)
     return message;
 }
 
-static void take_header(struct worker *held)
+static void take_header(struct mailbox *held)
 {
     struct peer *peer = gateway_peer(header.frame.peer);
 
@@ -86,7 +84,7 @@ static void take_header(struct worker *held)
 }
 
 /* `length` more bytes are at `place`. */
-static void advance(size_t length, struct worker *held)
+static void advance(size_t length, struct mailbox *held)
 {
     place += length;
     missing -= length;
@@ -98,7 +96,7 @@ static void advance(size_t length, struct worker *held)
     }
 }
 
-static void take_staged(size_t length, struct worker *held)
+static void take_staged(size_t length, struct mailbox *held)
 {
     for (size_t offset = 0; offset < length;) {
         size_t step = length - offset < missing ? length - offset : missing;
@@ -109,7 +107,7 @@ static void take_staged(size_t length, struct worker *held)
     }
 }
 
-bool inbound_read(struct worker *held)
+bool inbound_read(struct mailbox *held)
 {
     bool moved = false;
 

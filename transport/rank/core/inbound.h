@@ -2,10 +2,10 @@
 #ifndef TRANSPORT_RANK_CORE_INBOUND_H
 #define TRANSPORT_RANK_CORE_INBOUND_H
 
-#include "transport/rank/ucx/worker.h"
+#include "transport/rank/core/request.h"
 
-/* Read until the socket is empty or something of `held`'s has finished. For that worker's holder,
+/* Read until the socket is empty or something of `held`'s has finished. For that mailbox's holder,
  * under the gateway lock. Returns whether anything was read. */
-bool inbound_read(struct worker *held);
+bool inbound_read(struct mailbox *held);
 
 #endif

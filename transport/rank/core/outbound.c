@@ -14,7 +14,7 @@ enum {
     /* After this many frames, reading has its turn. */
     FRAMES_PER_TURN = 64,
     /* When a short message has waited this long, the receiver may be waiting for a later one, which
-     * UCX would have let through. So the sender takes more credit, a few times. */
+     * its own MPI would have let through. So the sender takes more credit, a few times. */
     STALL_SECONDS = 10,
     DOUBLINGS_MAX = 4,
 };

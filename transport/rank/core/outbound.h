@@ -6,7 +6,7 @@
 #include "transport/rank/core/gateway_socket.h"
 #include "transport/rank/core/request.h"
 
-/* Queue a send whose envelope has its kind, worker, and tag or handler. Its hold is dropped when
+/* Queue a send whose envelope has its kind, mailbox, and tag or handler. Its hold is dropped when
  * the kernel has its last byte and, if it is synchronous, it has been matched. */
 void outbound_send(struct peer *peer, struct request *send);
 

@@ -22,7 +22,7 @@ struct wire_header {
     struct rank_frame frame;
     uint8_t kind;
     uint8_t on_credit; /* the sender spent wire_cost() of its credit on this frame */
-    uint16_t worker;   /* the receiver's, by index */
+    uint16_t mailbox;  /* the receiver's, by index */
     uint32_t id;       /* counts the messages of one pair in one direction */
     union {
         struct {

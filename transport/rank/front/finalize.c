@@ -28,8 +28,8 @@ void finalize_meet(void)
         return;
 
     /* A barrier after the last one need not cross the WAN. */
-    int pmi = pmi_ask(is_recent() ? "cmd=barrier_in\n" : RANK_LAST_BARRIER);
-    while (!pmi_answered(pmi)) {
+    int pmi = pmi_enter_barrier(!is_recent());
+    while (!pmi_barrier_has_ended(pmi)) {
         bool moved = false;
 
         for (unsigned i = 0; i < worker_count; i++)

@@ -1,27 +1,29 @@
 /* Tagged and active messages: to UCX within the site, and to the gateway beyond it. */
 #include "transport/rank/core/outbound.h"
+#include "transport/rank/core/vendor.h"
 #include "transport/rank/rank_process.h"
 #include "transport/rank/ucx/endpoint.h"
+#include "transport/rank/ucx/operation.h"
 #include "transport/rank/ucx/pace.h"
 #include "transport/rank/ucx/private_tag.h"
 
-static void notify_sent(struct request *send)
+static void notify_sent(struct operation *send)
 {
-    send->callback.send(request_handle(send), send->status, send->user_data);
+    send->callback.send(operation_handle(send), send->status, send->user_data);
 }
 
-static void notify_sent_plainly(struct request *send)
+static void notify_sent_plainly(struct operation *send)
 {
-    send->callback.plain(request_handle(send), send->status);
+    send->callback.plain(operation_handle(send), send->status);
 }
 
-static struct request *create_send(const struct endpoint *endpoint, struct wire_header envelope,
-                                   const ucp_request_param_t *parameters)
+static struct operation *create_send(const struct endpoint *endpoint, struct wire_header envelope,
+                                     const ucp_request_param_t *parameters)
 {
-    struct request *send = request_create(endpoint->worker, true);
+    struct operation *send = operation_create(endpoint->worker, true);
 
-    send->envelope = envelope;
-    send->envelope.worker = endpoint->remote_worker;
+    send->request.envelope = envelope;
+    send->request.envelope.mailbox = endpoint->remote_worker;
     if (parameters && parameters->op_attr_mask & UCP_OP_ATTR_FIELD_CALLBACK) {
         send->notify = notify_sent;
         send->callback.send = parameters->cb.send;
@@ -31,20 +33,20 @@ static struct request *create_send(const struct endpoint *endpoint, struct wire_
 }
 
 /* As in UCX, a send that is over at once returns NULL and has no callback. */
-static ucs_status_ptr_t route(const struct endpoint *endpoint, struct request *send)
+static ucs_status_ptr_t route(const struct endpoint *endpoint, struct operation *send)
 {
-    buffer_require_host(&send->buffer);
-    endpoint_count(endpoint, send->buffer.length);
+    vendor_require_host(&send->request.buffer);
+    endpoint_count(endpoint, send->request.buffer.length);
     gateway_lock();
-    outbound_send(endpoint->peer, send);
+    outbound_send(endpoint->peer, &send->request);
     outbound_write();
-    send->starting = false;
-    bool finished = send->holds == 0;
+    send->request.starting = false;
+    bool finished = send->request.holds == 0;
     gateway_unlock();
     pace_note(PACE_ROUTED);
     if (!finished)
-        return request_handle(send);
-    request_discard(send);
+        return operation_handle(send);
+    operation_discard(send);
     return NULL;
 }
 
@@ -52,10 +54,10 @@ static ucs_status_ptr_t route_tagged(const struct endpoint *endpoint, enum wire_
                                      const void *memory, size_t count, ucp_tag_t tag,
                                      const ucp_request_param_t *parameters)
 {
-    struct request *send =
+    struct operation *send =
         create_send(endpoint, (struct wire_header){.kind = kind, .tag = tag}, parameters);
 
-    buffer_open(&send->buffer, BUFFER_SEND, memory, count, buffer_datatype(parameters));
+    operation_open(send, BUFFER_SEND, memory, count, datatype_of(parameters));
     return route(endpoint, send);
 }
 
@@ -72,7 +74,7 @@ static ucs_status_ptr_t send_tagged(__typeof__(&ucp_tag_send_nbx) vendor_send, e
         return route_tagged(endpoint, kind, memory, count, tag, parameters);
 
     ucs_status_ptr_t result = vendor_send(endpoint->real, memory, count, tag, parameters);
-    endpoint_count(endpoint, buffer_length_sent(memory, count, buffer_datatype(parameters)));
+    endpoint_count(endpoint, datatype_length_sent(memory, count, datatype_of(parameters)));
     return result;
 }
 
@@ -103,15 +105,15 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const v
         ucs_status_ptr_t result =
             real.ucp_am_send_nb(endpoint->real, id, buffer, count, datatype, cb, flags);
 
-        endpoint_count(endpoint, buffer_length_sent(buffer, count, datatype));
+        endpoint_count(endpoint, datatype_length_sent(buffer, count, datatype));
         return result;
     }
 
-    struct request *send =
+    struct operation *send =
         create_send(endpoint, (struct wire_header){.kind = WIRE_ACTIVE, .handler = id}, NULL);
     send->notify = notify_sent_plainly;
     send->callback.plain = cb;
-    buffer_open(&send->buffer, BUFFER_SEND, buffer, count, datatype);
+    operation_open(send, BUFFER_SEND, buffer, count, datatype);
     return route(endpoint, send);
 }
 
@@ -130,14 +132,14 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const 
         return real.ucp_am_send_nbx(endpoint->real, id, header, header_length, buffer, count,
                                     param);
     }
-    if (buffer_datatype(param) != ucp_dt_make_contig(1))
+    if (datatype_of(param) != ucp_dt_make_contig(1))
         return UCS_STATUS_PTR(UCS_ERR_UNSUPPORTED);
 
     struct wire_header envelope = {
         .kind = WIRE_ACTIVE, .handler = id, .header_length = (uint32_t)header_length};
-    struct request *send = create_send(endpoint, envelope, param);
+    struct operation *send = create_send(endpoint, envelope, param);
     send->parts[0] = (ucp_dt_iov_t){(void *)header, header_length};
     send->parts[1] = (ucp_dt_iov_t){(void *)buffer, count};
-    buffer_open(&send->buffer, BUFFER_SEND, send->parts, 2, ucp_dt_make_iov());
+    operation_open(send, BUFFER_SEND, send->parts, 2, ucp_dt_make_iov());
     return route(endpoint, send);
 }

@@ -4,9 +4,10 @@
 #include "transport/rank/core/inbound.h"
 #include "transport/rank/core/match.h"
 #include "transport/rank/core/outbound.h"
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/vendor.h"
 #include "transport/rank/rank_process.h"
 #include "transport/rank/ucx/mpi_context.h"
+#include "transport/rank/ucx/operation.h"
 #include "transport/rank/ucx/pace.h"
 
 #include <stdlib.h>
@@ -55,6 +56,11 @@ PROCESS_EXPORT void ucp_worker_destroy(ucp_worker_h worker)
     real.ucp_worker_destroy(worker);
 }
 
+struct mailbox *vendor_mailbox(unsigned index)
+{
+    return index < worker_count ? &workers[index]->mailbox : NULL;
+}
+
 static void note_handler(ucp_worker_h handle, unsigned id, struct worker_handler handler)
 {
     struct worker *worker = worker_find(handle);
@@ -86,9 +92,9 @@ static bool advance_routed(struct worker *worker)
     if (!gateway_is_open())
         return false;
     gateway_lock();
-    bool moved = worker->has_unseen;
-    match_unseen(worker);
-    moved |= inbound_read(worker);
+    bool moved = worker->mailbox.has_unseen;
+    match_unseen(&worker->mailbox);
+    moved |= inbound_read(&worker->mailbox);
     moved |= outbound_write();
     gateway_unlock();
     return moved;
@@ -99,7 +105,7 @@ bool worker_advance(struct worker *worker)
     bool moved = real.ucp_worker_progress(worker->real) > 0;
 
     moved |= advance_routed(worker);
-    return request_finish_all(worker) || moved;
+    return operation_finish_all(worker) || moved;
 }
 
 PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
@@ -113,11 +119,11 @@ PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
     unsigned events = real.ucp_worker_progress(worker);
     if (events > 0)
         pace_note(PACE_VENDOR);
-    if ((look || ours->has_unseen) && advance_routed(ours)) {
+    if ((look || ours->mailbox.has_unseen) && advance_routed(ours)) {
         pace_note(PACE_ROUTED);
         events++;
     }
-    if (request_finish_all(ours)) {
+    if (operation_finish_all(ours)) {
         pace_note(PACE_CALL);
         events++;
     }

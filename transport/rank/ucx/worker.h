@@ -4,6 +4,7 @@
 #define TRANSPORT_RANK_UCX_WORKER_H
 
 #include "transport/rank/core/gateway_socket.h"
+#include "transport/rank/core/request.h"
 #include "transport/rank/ucx/real.h"
 #include "transport/rank/ucx/wakeup.h"
 
@@ -20,25 +21,22 @@ struct worker_handler {
 };
 
 struct worker {
+    struct mailbox mailbox; /* first, so that the one is found from the other */
     ucp_worker_h real;
     uint16_t index;
     struct wakeup wakeup;
     struct worker_handler handlers[WORKER_HANDLER_MAX];
-
-    /* The holder's alone. */
-    struct request *posted;     /* receives that wait for a message, oldest first */
-    struct request *spare;      /* memory for the next request */
-    struct arrival *unexpected; /* routed messages that wait for a receive, oldest first */
-
-    /* Under the gateway lock, since any thread may read the socket. */
-    struct arrival *unseen;               /* routed messages that the holder has yet to match */
-    struct request *finished;             /* requests whose callbacks are due */
-    atomic_bool has_unseen, has_finished; /* to ask without the lock */
+    struct operation *spare; /* the holder's: memory for the next one */
 };
 
 /* In the order of creation, which is the same in all ranks. */
 extern struct worker *workers[WORKER_MAX];
 extern atomic_uint worker_count;
+
+static inline struct worker *worker_of(struct mailbox *mailbox)
+{
+    return (struct worker *)mailbox;
+}
 
 /* Returns NULL for a worker that is not MPI's. */
 static inline struct worker *worker_find(ucp_worker_h handle)
