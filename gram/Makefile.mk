@@ -4,18 +4,18 @@ libgram_a_SOURCES = \
 	gram/config.c gram/config.h \
 	gram/config_keys.c gram/config_keys.h \
 	gram/drain.c gram/drain.h \
+	gram/fence_puts.c gram/fence_puts.h \
 	gram/keeper.c gram/keeper.h \
 	gram/local_results.c gram/local_results.h \
 	gram/login.c gram/login.h \
+	gram/monitor_client.c gram/monitor_client.h \
 	gram/node_protocol.h \
 	gram/preauth_protocol.c gram/preauth_protocol.h \
-	gram/puts.c gram/puts.h \
 	gram/record.c gram/record.h \
 	gram/results.c gram/results.h \
 	gram/session_protocol.c gram/session_protocol.h \
-	gram/tidy.c gram/tidy.h \
+	gram/spool_gc.c gram/spool_gc.h \
 	gram/tunnel.c gram/tunnel.h \
-	gram/monitor_client.c gram/monitor_client.h \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/allocate/allocator.h \
@@ -31,50 +31,50 @@ libgram_a_SOURCES = \
 	gram/backend/launch/srun.c \
 	gram/backend/launch/ssh.c \
 	gram/manager/api.c gram/manager/api.h \
-	gram/manager/assembly.c gram/manager/assembly.h \
-	gram/manager/collection.c gram/manager/collection.h \
-	gram/manager/context.c gram/manager/context.h \
-	gram/manager/door.c gram/manager/door.h \
-	gram/manager/fences.c gram/manager/fences.h \
-	gram/manager/input.c gram/manager/input.h \
-	gram/manager/inquiry.c gram/manager/inquiry.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
-	gram/manager/launch.c gram/manager/launch.h \
-	gram/manager/lease.c gram/manager/lease.h \
 	gram/manager/life.c gram/manager/life.h \
 	gram/manager/manager.c gram/manager/manager.h \
-	gram/manager/nodes.c gram/manager/nodes.h \
-	gram/manager/nodes_streams.c gram/manager/nodes_context.h \
-	gram/manager/programs.c gram/manager/programs.h \
-	gram/manager/redirects.c gram/manager/redirects.h \
-	gram/manager/slots.c gram/manager/slots.h \
-	gram/manager/stage_out.c gram/manager/stage_out.h \
-	gram/manager/staged_paths.c gram/manager/staged_paths.h \
-	gram/manager/staging.c gram/manager/staging.h \
-	gram/manager/staging_context.h \
-	gram/manager/supply.c gram/manager/supply.h \
-	gram/manager/variables.c gram/manager/variables.h \
+	gram/manager/site_job.c gram/manager/site_job.h \
 	gram/manager/workdir.c gram/manager/workdir.h \
-	gram/manager/worlds.c gram/manager/worlds.h \
+	gram/manager/network/connections.c gram/manager/network/connections.h \
+	gram/manager/network/lease.c gram/manager/network/lease.h \
+	gram/manager/nodes/backend_driver.c gram/manager/nodes/backend_driver.h \
+	gram/manager/nodes/failure_cause.c gram/manager/nodes/failure_cause.h \
+	gram/manager/nodes/fences.c gram/manager/nodes/fences.h \
+	gram/manager/nodes/nodes.c gram/manager/nodes/nodes.h \
+	gram/manager/nodes/nodes_streams.c gram/manager/nodes/nodes_context.h \
+	gram/manager/nodes/slots.c gram/manager/nodes/slots.h \
+	gram/manager/nodes/stdin_relay.c gram/manager/nodes/stdin_relay.h \
+	gram/manager/nodes/world_layout.c gram/manager/nodes/world_layout.h \
+	gram/manager/staging/node_outputs.c gram/manager/staging/node_outputs.h \
+	gram/manager/staging/piece_receiver.c gram/manager/staging/piece_receiver.h \
+	gram/manager/staging/redirects.c gram/manager/staging/redirects.h \
+	gram/manager/staging/site_subjobs.c gram/manager/staging/site_subjobs.h \
+	gram/manager/staging/site_variables.c gram/manager/staging/site_variables.h \
+	gram/manager/staging/stage_in.c gram/manager/staging/stage_in.h \
+	gram/manager/staging/stage_out.c gram/manager/staging/stage_out.h \
+	gram/manager/staging/staged_files.h \
+	gram/manager/staging/staged_paths.c gram/manager/staging/staged_paths.h \
+	gram/manager/staging/staging.c gram/manager/staging/staging.h \
 	gram/node/binding.c gram/node/binding.h \
-	gram/node/context.c gram/node/context.h \
 	gram/node/environment.c gram/node/environment.h \
 	gram/node/executable.c gram/node/executable.h \
-	gram/node/files.c gram/node/files.h \
-	gram/node/head.c gram/node/head.h \
+	gram/node/head_connection.c gram/node/head_connection.h \
 	gram/node/helper.c gram/node/helper.h \
+	gram/node/limits.c gram/node/limits.h \
 	gram/node/linkage.c gram/node/linkage.h \
+	gram/node/node.c gram/node/node.h \
+	gram/node/node_files.c gram/node/node_files.h \
 	gram/node/pages.c gram/node/pages.h \
-	gram/node/pmi.c gram/node/pmi.h \
 	gram/node/program.c gram/node/program.h \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
-	gram/node/shares.c gram/node/shares.h \
 	gram/node/spawn.c gram/node/spawn.h \
 	gram/node/standby.c gram/node/standby.h \
 	gram/node/streams.c gram/node/streams.h \
 	gram/node/tether.c gram/node/tether.h \
-	gram/node/world.c gram/node/world.h \
+	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
+	gram/node/pmi/world.c gram/node/pmi/world.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \

@@ -31,8 +31,8 @@ enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 /* To a helper. */
 
 /* "job_id", "site", "site_index", "delegates", "routes", "route_tcp", "native_collectives",
- * "environment", "stamp" (gass/unpacker.h); "programs" (gram/manager/programs.h); "runs", as
- * [sub-job, first slot, count]. */
+ * "environment", "stamp" (gass/unpacker.h); "programs" (gram/manager/staging/site_subjobs.h);
+ * "runs", as [sub-job, first slot, count]. */
 #define NODE_PREPARE "prepare"
 /* "proxy", "stdin_rank"; "runs", each now [first rank, world], or null if it is left out;
  * "worlds", each with "first", "size", "routed", "mapping" if it is known, and "sites" as

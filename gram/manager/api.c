@@ -5,10 +5,10 @@
 #include "common/rest.h"
 #include "gass/spool.h"
 #include "gram/local_results.h"
-#include "gram/manager/input.h"
 #include "gram/manager/job_proxy.h"
-#include "gram/manager/nodes.h"
-#include "gram/manager/staging.h"
+#include "gram/manager/nodes/nodes.h"
+#include "gram/manager/nodes/stdin_relay.h"
+#include "gram/manager/staging/staging.h"
 #include "gram/manager/workdir.h"
 #include "gram/results.h"
 
@@ -62,8 +62,8 @@ static void send_output(void *context, const struct rest_request *request)
 
 static void receive_stdin(void *context, const struct rest_request *request)
 {
-    input_set_source(((struct manager *)context)->input, request->stream,
-                     rest_query_number(request->stream, "offset"));
+    stdin_relay_set_source(((struct manager *)context)->input, request->stream,
+                           rest_query_number(request->stream, "offset"));
 }
 
 static void receive_proxy(void *context, const struct rest_request *request)
@@ -139,7 +139,7 @@ static void receive_output(void *context, const struct rest_request *request)
 
 static void send_stdin(void *context, const struct rest_request *request)
 {
-    input_set_sink(((struct manager *)context)->input, request->stream);
+    stdin_relay_set_sink(((struct manager *)context)->input, request->stream);
 }
 
 void api_serve_helper(struct manager *manager, struct channel *stream)

@@ -2,7 +2,7 @@
 #ifndef GRAM_MANAGER_API_H
 #define GRAM_MANAGER_API_H
 
-#include "gram/manager/context.h"
+#include "gram/manager/site_job.h"
 
 /* /v1/jobs/NAME and below: from the job's owner, through a session or with the launcher's key. */
 void api_serve_owner(struct manager *manager, struct channel *stream);

@@ -1,7 +1,7 @@
 #include "gram/manager/job_proxy.h"
 
 #include "common/memory.h"
-#include "gram/manager/nodes.h"
+#include "gram/manager/nodes/nodes.h"
 #include "gram/node_protocol.h"
 #include "proxy/delegation.h"
 #include "proxy/pem.h"

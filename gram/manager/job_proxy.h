@@ -2,7 +2,7 @@
 #ifndef GRAM_MANAGER_JOB_PROXY_H
 #define GRAM_MANAGER_JOB_PROXY_H
 
-#include "gram/manager/context.h"
+#include "gram/manager/site_job.h"
 
 /* Makes the key, or fails the job. A user who came through ssh delegates nothing. */
 struct job_proxy *job_proxy_create(struct manager *manager);

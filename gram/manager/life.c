@@ -4,12 +4,12 @@
 #include "common/json.h"
 #include "common/units.h"
 #include "gass/spool.h"
-#include "gram/manager/door.h"
 #include "gram/manager/job_proxy.h"
-#include "gram/manager/lease.h"
-#include "gram/manager/nodes.h"
-#include "gram/manager/programs.h"
-#include "gram/manager/staging.h"
+#include "gram/manager/network/connections.h"
+#include "gram/manager/network/lease.h"
+#include "gram/manager/nodes/nodes.h"
+#include "gram/manager/staging/site_subjobs.h"
+#include "gram/manager/staging/staging.h"
 #include "gram/monitor_client.h"
 #include "gram/record.h"
 
@@ -57,7 +57,7 @@ static enum phase check_in(struct life *life)
         return PREPARING;
     json_t *ready = nodes_describe(manager->nodes);
     json_object_set_new(ready, "name", json_text(manager->config->name));
-    json_object_set_new(ready, "workdirs", programs_list_directories(manager->programs));
+    json_object_set_new(ready, "workdirs", site_subjobs_list_directories(manager->programs));
     staging_check_in(manager->staging, ready);
     manager_emit(manager, event_create(EVENT_READY, ready));
     task_after(life->deadline, manager->start.service->max_idle);
@@ -130,7 +130,7 @@ static enum phase wind_up(struct life *life)
 
 static bool is_wanted(const struct manager *manager)
 {
-    return !manager->start.revival || door_has_clients(manager->door);
+    return !manager->start.revival || connections_has_clients(manager->connections);
 }
 
 static enum phase record_result(struct life *life)

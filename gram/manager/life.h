@@ -3,7 +3,7 @@
 #ifndef GRAM_MANAGER_LIFE_H
 #define GRAM_MANAGER_LIFE_H
 
-#include "gram/manager/context.h"
+#include "gram/manager/site_job.h"
 
 enum phase { STAGING, PREPARING, AT_BARRIER, RUNNING, STOPPING, DONE, RECORDED };
 

@@ -7,15 +7,15 @@
 #include "common/process.h"
 #include "gass/spool.h"
 #include "gram/local_results.h"
-#include "gram/manager/door.h"
-#include "gram/manager/fences.h"
-#include "gram/manager/input.h"
 #include "gram/manager/job_proxy.h"
-#include "gram/manager/lease.h"
 #include "gram/manager/life.h"
-#include "gram/manager/nodes.h"
-#include "gram/manager/programs.h"
-#include "gram/manager/staging.h"
+#include "gram/manager/network/connections.h"
+#include "gram/manager/network/lease.h"
+#include "gram/manager/nodes/fences.h"
+#include "gram/manager/nodes/nodes.h"
+#include "gram/manager/nodes/stdin_relay.h"
+#include "gram/manager/staging/site_subjobs.h"
+#include "gram/manager/staging/staging.h"
 #include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "protocol/journal.h"
@@ -70,7 +70,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
         nodes_allow_grace(manager->nodes, process_find_signal(json_get_string(event, "signal")),
                           json_number_value(json_object_get(event, "grace")));
     if (event_is(event, EVENT_ADDRESS))
-        door_hear_address(manager->door, origin, event);
+        connections_hear_address(manager->connections, origin, event);
     if (event_is(event, EVENT_SIGNAL))
         nodes_signal(manager->nodes, process_find_signal(json_get_string(event, "name")));
     json_decref(event);
@@ -79,7 +79,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
 
 static void link_changed(void *context, unsigned peer)
 {
-    door_review_link(((struct life *)context)->manager.door, peer);
+    connections_review_link(((struct life *)context)->manager.connections, peer);
 }
 
 static void output_has_room(void *context)
@@ -114,9 +114,9 @@ static void create_parts(struct life *life)
     manager->overlay =
         overlay_create(manager->loop, manager->site, PLAN_LAUNCHER(manager->plan) + 1,
                        JOURNAL_INCARNATION(owner_number(manager->start.owner)), &handlers, life);
-    manager->door = door_create(manager);
+    manager->connections = connections_create(manager);
     manager->fences = fences_create(manager);
-    manager->input = input_create(manager);
+    manager->input = stdin_relay_create(manager);
     manager->nodes = nodes_create(manager);
 }
 
@@ -133,8 +133,8 @@ static void save_submission(struct manager *manager)
 /* The nodes take longest, so they are started before the files and the key are seen to. */
 static void begin(struct manager *manager)
 {
-    door_announce(manager->door);
-    manager->programs = programs_create(manager);
+    connections_announce(manager->connections);
+    manager->programs = site_subjobs_create(manager);
     if (!life_must_stop(manager))
         nodes_launch(manager->nodes);
     manager->staging = staging_create(manager);
@@ -177,12 +177,12 @@ static void destroy_parts(struct life *life)
 
     life_flush(life);
     monitor_unregister(manager->name.text);
-    door_destroy(manager->door);
+    connections_destroy(manager->connections);
     nodes_destroy(manager->nodes);
     job_proxy_destroy(manager->proxy);
     staging_destroy(manager->staging);
-    programs_destroy(manager->programs);
-    input_destroy(manager->input);
+    site_subjobs_destroy(manager->programs);
+    stdin_relay_destroy(manager->input);
     fences_destroy(manager->fences);
     spool_destroy(manager->output);
     overlay_destroy(manager->overlay);

@@ -3,7 +3,7 @@
 #define GRAM_MANAGER_WORKDIR_H
 
 #include "common/rest.h"
-#include "gram/manager/context.h"
+#include "gram/manager/site_job.h"
 
 /* For POST /v1/jobs/NAME/fetch?subjob=K&fingerprint=F&offset=N, whose body has a "path" within that
  * sub-job's directory. The answer is as gass/courier.h sends it. `context` is the manager. */

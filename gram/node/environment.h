@@ -4,7 +4,7 @@
 #define GRAM_NODE_ENVIRONMENT_H
 
 #include "common/words.h"
-#include "gram/node/context.h"
+#include "gram/node/node.h"
 
 /* The layers below the setup. */
 void environment_begin(const struct node *node, const char *directory, struct words *environment);

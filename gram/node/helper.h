@@ -3,7 +3,7 @@
 #ifndef GRAM_NODE_HELPER_H
 #define GRAM_NODE_HELPER_H
 
-#include "gram/node/context.h"
+#include "gram/node/node.h"
 
 /* `node` has its briefing and folder. Signals may be blocked. Returns the exit status; the caller
  * must then kill any descendants. */

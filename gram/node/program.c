@@ -5,10 +5,10 @@
 #include "common/memory.h"
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
-#include "gram/node/files.h"
+#include "gram/node/limits.h"
 #include "gram/node/linkage.h"
+#include "gram/node/node_files.h"
 #include "gram/node/setup.h"
-#include "gram/node/shares.h"
 #include "gram/node_protocol.h"
 
 #include <errno.h>
@@ -89,7 +89,7 @@ static void check(struct program *program)
     if (code == 0)
         code = executable_check(line->path, json_get_flag(program->node->orders, "routes"),
                                 &program->problem);
-    if (code == 0 && shares_check(program->node, line, &program->problem) < 0)
+    if (code == 0 && limits_check(program->node, line, &program->problem) < 0)
         code = EXIT_GRIDRUN;
     if (code == 0)
         code = check_input(line->input, &program->problem);

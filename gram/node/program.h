@@ -4,7 +4,7 @@
 #define GRAM_NODE_PROGRAM_H
 
 #include "common/words.h"
-#include "gram/node/context.h"
+#include "gram/node/node.h"
 #include "gram/node/setup.h"
 
 #include <sys/types.h>
@@ -21,7 +21,8 @@ struct command_line {
 };
 
 /* Needs the node's files to have arrived. Starts the work, and wakes the node when it has settled.
- * `description` is as gram/manager/programs.h gives it, and must outlive the program. */
+ * `description` is as gram/manager/staging/site_subjobs.h gives it, and must outlive the program.
+ */
 struct program *program_create(struct node *node, json_t *description);
 
 /* A child has ended, which may be this program's. */

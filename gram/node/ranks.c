@@ -7,11 +7,11 @@
 #include "common/process.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
+#include "gram/node/limits.h"
 #include "gram/node/pages.h"
-#include "gram/node/shares.h"
+#include "gram/node/pmi/world.h"
 #include "gram/node/spawn.h"
 #include "gram/node/streams.h"
-#include "gram/node/world.h"
 #include "gram/node_protocol.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ struct ranks {
     struct node_world *worlds;
     struct rank *list;
     size_t world_count, count, running;
-    struct shares *shares;
+    struct limits *limits;
     struct streams *streams;
     json_t *ends; /* not yet sent */
     struct task *reporter, *killer;
@@ -259,7 +259,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     };
     struct error err;
 
-    shares_take_gpus(ranks->shares, rank->line, &spawn.variables);
+    limits_take_gpus(ranks->limits, rank->line, &spawn.variables);
     pid_t pid = open_descriptors(rank, reads_stdin, &spawn) < 0
                     ? error_set(&err, "%m; ask for fewer ranks on a node")
                     : spawn_rank(&spawn, &err);
@@ -276,7 +276,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
             close(given[i]);
     words_clear(&spawn.variables);
     if (pid > 0)
-        shares_watch(ranks->shares, rank->line, rank->number, pid);
+        limits_watch(ranks->limits, rank->line, rank->number, pid);
     rank->pid = pid < 0 ? 0 : pid;
     ranks->running += pid > 0;
     return pid < 0 ? -1 : 0;
@@ -337,7 +337,7 @@ struct ranks *ranks_start(struct node *node, const json_t *message, struct progr
     ranks->node = node;
     ranks->programs = programs;
     ranks->program_count = program_count;
-    ranks->shares = shares_create(node);
+    ranks->limits = limits_create(node);
     ranks->streams = streams_create(node);
     ranks->ends = json_array();
     ranks->reporter = task_create(node->loop, send_ends, ranks);
@@ -373,7 +373,7 @@ void ranks_destroy(struct ranks *ranks)
     }
     for (size_t i = 0; i < ranks->world_count; i++)
         node_world_clear(&ranks->worlds[i]);
-    shares_destroy(ranks->shares);
+    limits_destroy(ranks->limits);
     streams_destroy(ranks->streams);
     json_decref(ranks->ends);
     task_destroy(ranks->reporter);

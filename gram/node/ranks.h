@@ -2,7 +2,7 @@
 #ifndef GRAM_NODE_RANKS_H
 #define GRAM_NODE_RANKS_H
 
-#include "gram/node/head.h"
+#include "gram/node/head_connection.h"
 #include "gram/node/program.h"
 
 /* Act on the start message. What cannot be started fails the job. `programs` must outlive the

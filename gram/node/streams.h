@@ -4,7 +4,7 @@
 #define GRAM_NODE_STREAMS_H
 
 #include "gass/output.h"
-#include "gram/node/context.h"
+#include "gram/node/node.h"
 
 struct streams *streams_create(struct node *node);
 

@@ -2,16 +2,16 @@
  *
  *   --session                           see gram/session_protocol.h
  *   --stdio [CONFIG]                    see gram/session/stdio_login.h
- *   --tidy FOLDER KEEP KEEP-UNFETCHED   see gram/tidy.h */
+ *   --tidy FOLDER KEEP KEEP-UNFETCHED   see gram/spool_gc.h */
 #include "common/log.h"
 #include "common/process.h"
 #include "gram/session/session.h"
-#include "gram/tidy.h"
+#include "gram/spool_gc.h"
 #include "protocol/event.h"
 
 #include <string.h>
 
-static int run_tidier(int count, char **operands)
+static int run_spool_gc(int count, char **operands)
 {
     struct error err;
     double keep, keep_unfetched;
@@ -19,7 +19,7 @@ static int run_tidier(int count, char **operands)
     if (count != 3 || duration_parse(operands[1], &keep, &err) < 0
         || duration_parse(operands[2], &keep_unfetched, &err) < 0)
         return EXIT_GRIDRUN;
-    tidy_jobs(operands[0], keep, keep_unfetched);
+    spool_gc_run(operands[0], keep, keep_unfetched);
     return 0;
 }
 
@@ -34,7 +34,7 @@ int main(int argc, char **argv)
     if (strcmp(mode, "--stdio") == 0)
         return session_run_stdio(argv[2]);
     if (strcmp(mode, "--tidy") == 0)
-        return run_tidier(argc - 2, argv + 2);
+        return run_spool_gc(argc - 2, argv + 2);
     log_line("this program is started by gridagent, not by hand");
     return EXIT_GRIDRUN;
 }

@@ -3,7 +3,7 @@
 #include "common/file.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "gram/tidy.h"
+#include "gram/spool_gc.h"
 #include "protocol/event.h"
 
 #include <pwd.h>
@@ -56,6 +56,6 @@ struct login *stdio_login_open(const char *config_path, struct error *err)
 
 void stdio_login_tidy(const struct login *login)
 {
-    if (tidy_is_due(login->folder))
-        tidy_jobs(login->folder, login->config->keep, login->config->keep_unfetched);
+    if (spool_gc_is_due(login->folder))
+        spool_gc_run(login->folder, login->config->keep, login->config->keep_unfetched);
 }

@@ -2,7 +2,7 @@
 #include "common/json.h"
 #include "common/test/unit.h"
 #include "gram/config.h"
-#include "gram/manager/worlds.h"
+#include "gram/manager/nodes/world_layout.h"
 #include "gram/session/plain_job.h"
 #include "gram/test/damage.h"
 #include "protocol/submission.h"

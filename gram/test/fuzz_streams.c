@@ -2,7 +2,7 @@
 #include "common/test/unit.h"
 #include "common/units.h"
 #include "common/wire.h"
-#include "gram/node/pmi.h"
+#include "gram/node/pmi/pmi1.h"
 #include "gram/test/damage.h"
 #include "transport/gateway.h"
 #include "transport/psk.h"

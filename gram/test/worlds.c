@@ -1,4 +1,4 @@
-#include "gram/manager/worlds.h"
+#include "gram/manager/nodes/world_layout.h"
 
 #include "common/test/unit.h"
 

@@ -1,0 +1,326 @@
+#include "gram/manager/network/connections.h"
+
+#include "common/address.h"
+#include "common/braid.h"
+#include "common/file.h"
+#include "common/http.h"
+#include "common/json.h"
+#include "common/local_socket.h"
+#include "common/memory.h"
+#include "common/wire.h"
+#include "gram/manager/api.h"
+#include "gram/manager/nodes/nodes.h"
+#include "gram/monitor_client.h"
+#include "gram/record.h"
+#include "transport/dialer.h"
+#include "transport/shape.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { CALLER_MAX = 512 };
+static const double HANDSHAKE_SECONDS = 10;
+
+/* A connection that has not proved its role. An agent first sends it over a socket of its own. */
+struct caller {
+    struct connections *connections;
+    int delivery;
+    struct task *delivered, *deadline;
+    struct channel *wire;
+    struct caller *prev, *next;
+};
+
+struct api_client {
+    struct connections *connections;
+    struct http *http;
+    bool is_helper;
+    struct channel *braid; /* belongs to `http` */
+    unsigned braid_number; /* 0 if it has none */
+    struct api_client *prev, *next;
+};
+
+struct connections {
+    struct manager *manager;
+    struct task *registry_watch, *api_watch;
+    struct caller *callers;
+    size_t caller_count;
+    struct api_client *clients;
+    struct dialer **dialers; /* by site */
+};
+
+static void serve_request(void *context, struct channel *stream)
+{
+    struct api_client *client = context;
+
+    (client->is_helper ? api_serve_helper : api_serve_owner)(client->connections->manager, stream);
+}
+
+static void drop_client(void *context, UNUSED const char *why)
+{
+    struct api_client *client = context;
+
+    DL_DELETE(client->connections->clients, client);
+    manager_wake(client->connections->manager);
+    http_destroy(client->http);
+    free(client);
+}
+
+static struct api_client *admit_client(struct connections *connections, struct channel *connection,
+                                       bool is_helper)
+{
+    static const struct http_handlers handlers = {serve_request, drop_client};
+    struct api_client *client = xcalloc(1, sizeof *client);
+
+    *client = (struct api_client){.connections = connections, .is_helper = is_helper};
+    client->http = http_open(connection, &handlers, client);
+    DL_APPEND(connections->clients, client);
+    return client;
+}
+
+static void admit_strand(struct connections *connections, struct channel *wire, unsigned number)
+{
+    struct api_client *client;
+
+    DL_SEARCH_SCALAR(connections->clients, client, braid_number, number);
+    if (client) {
+        braid_add(client->braid, wire);
+        return;
+    }
+    struct channel *braid = braid_open(wire);
+    client = admit_client(connections, braid, false);
+    client->braid = braid;
+    client->braid_number = number;
+    http_widen(client->http);
+}
+
+bool connections_has_clients(const struct connections *connections)
+{
+    return connections->clients;
+}
+
+void connections_admit_helper(struct connections *connections, struct channel *connection)
+{
+    admit_client(connections, connection, true);
+}
+
+static void drop_caller(void *context)
+{
+    struct caller *caller = context;
+
+    DL_DELETE(caller->connections->callers, caller);
+    caller->connections->caller_count--;
+    channel_destroy(caller->wire);
+    task_destroy(caller->delivered);
+    task_destroy(caller->deadline);
+    if (caller->delivery >= 0)
+        close(caller->delivery);
+    free(caller);
+}
+
+static const char *find_key(void *context, const struct psk_caller *who)
+{
+    const struct manager *manager = context;
+
+    if (strcmp(who->job, manager->name.text) != 0)
+        return NULL;
+    if (who->role == PSK_SITE && who->index < manager->plan->site_count
+        && who->index != manager->site)
+        return manager->start.submission->link_key;
+    if (who->role == PSK_LAUNCHER)
+        return manager->start.submission->launcher_key;
+    return who->role == PSK_NODE || who->role == PSK_RANK ? manager->node_key : NULL;
+}
+
+static void admit(struct connections *connections, struct channel *wire, struct psk_caller who)
+{
+    struct manager *manager = connections->manager;
+
+    if (who.role == PSK_SITE)
+        link_add_stream(overlay_link(manager->overlay, who.index), wire);
+    else if (who.role == PSK_RANK)
+        nodes_connect_slot(manager->nodes, who.index, wire_unwrap(wire));
+    else if (who.role == PSK_LAUNCHER && who.index)
+        admit_strand(connections, wire, who.index);
+    else
+        admit_client(connections, wire, who.role == PSK_NODE);
+}
+
+static void handshake_progressed(void *context)
+{
+    struct caller *caller = context;
+    struct channel *wire = caller->wire;
+
+    if (!wire_is_established(wire))
+        return;
+    const struct psk_caller *who = psk_authenticated(wire_tls(wire));
+    if (who) {
+        caller->wire = NULL;
+        admit(caller->connections, wire, *who);
+    }
+    drop_caller(caller);
+}
+
+static void answer_call(struct caller *caller, int socket)
+{
+    static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
+    struct manager *manager = caller->connections->manager;
+
+    caller->wire = wire_open(manager->loop, socket, psk_answer(find_key, manager));
+    channel_watch(caller->wire, &handlers, caller);
+}
+
+static void take_delivery(void *context)
+{
+    struct caller *caller = context;
+    int socket;
+    char kind = 0;
+
+    task_cancel(caller->delivered);
+    if (local_socket_receive(caller->delivery, &kind, 1, &socket) <= 0 || socket < 0) {
+        if (kind == MONITOR_CANCEL)
+            raise(SIGTERM);
+        drop_caller(caller);
+        return;
+    }
+    answer_call(caller, socket);
+}
+
+static void accept_caller(void *context)
+{
+    struct connections *connections = context;
+    struct event_base *loop = connections->manager->loop;
+    int delivery = accept4(connections->manager->start.registry_socket, NULL, NULL, SOCK_CLOEXEC);
+
+    if (delivery < 0)
+        return;
+    if (connections->caller_count == CALLER_MAX)
+        drop_caller(connections->callers);
+    struct caller *caller = xcalloc(1, sizeof *caller);
+    bool direct = connections->manager->start.login->by_ssh;
+    *caller = (struct caller){.connections = connections, .delivery = direct ? -1 : delivery};
+    if (direct)
+        answer_call(caller, delivery);
+    else
+        caller->delivered = task_on_readable(loop, delivery, take_delivery, caller);
+    caller->deadline = task_create(loop, drop_caller, caller);
+    task_after(caller->deadline, HANDSHAKE_SECONDS);
+    DL_APPEND(connections->callers, caller);
+    connections->caller_count++;
+}
+
+/* The socket is in the job's folder, which only the account can enter. */
+static void accept_session(void *context)
+{
+    struct connections *connections = context;
+    int socket = accept4(connections->manager->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
+
+    if (socket >= 0)
+        admit_client(connections, wire_open(connections->manager->loop, socket, NULL), false);
+}
+
+/* A site behind an agent is sure to have an open port, so the other side dials first. */
+static struct dialer *dial_site(struct manager *manager, unsigned peer, const char *host, int port)
+{
+    const struct plan *plan = manager->plan;
+    bool we_have_agent = plan->sites[manager->site].port, it_has_agent = plan->sites[peer].port;
+    struct call_target target = {host,
+                                 port,
+                                 {.role = PSK_SITE, .index = manager->site},
+                                 manager->start.submission->link_key};
+    struct error unknown;
+    const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
+    /* Under a shape that only a newer launcher knows, we wait to be called. */
+    unsigned streams =
+        shape ? shape_streams(shape, manager->site, peer, (unsigned)plan->site_count) : 0;
+
+    if (!streams)
+        return NULL;
+    snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
+    return dialer_create(manager->loop, &target, overlay_link(manager->overlay, peer),
+                         we_have_agent == it_has_agent ? manager->site < peer : it_has_agent,
+                         streams);
+}
+
+int connections_port(const struct connections *connections)
+{
+    const struct manager_start *start = &connections->manager->start;
+
+    return start->login->by_ssh ? address_of_socket(start->registry_socket).port
+                                : start->login->port;
+}
+
+/* SSH_CONNECTION reads "CLIENT PORT SERVER PORT". */
+void connections_announce(const struct connections *connections)
+{
+    const char *connection = getenv("SSH_CONNECTION");
+    struct words parts = {0};
+
+    words_split(&parts, connection ? connection : "", " ");
+    if (connections->manager->start.login->by_ssh && parts.count == 4)
+        manager_emit(
+            connections->manager,
+            event_create(EVENT_ADDRESS, json_pack("{so si}", "host", json_text(parts.items[2]),
+                                                  "port", connections_port(connections))));
+    words_clear(&parts);
+}
+
+void connections_hear_address(struct connections *connections, unsigned peer, const json_t *event)
+{
+    struct manager *manager = connections->manager;
+    const char *host = json_get_string(event, "host");
+
+    if (host && peer < manager->plan->site_count && peer != manager->site
+        && !connections->dialers[peer] && !manager->start.revival)
+        connections->dialers[peer] =
+            dial_site(manager, peer, host, (int)json_get_integer(event, "port"));
+}
+
+void connections_review_link(struct connections *connections, unsigned peer)
+{
+    if (peer < connections->manager->plan->site_count && connections->dialers[peer])
+        dialer_review(connections->dialers[peer]);
+}
+
+struct connections *connections_create(struct manager *manager)
+{
+    struct connections *connections = xcalloc(1, sizeof *connections);
+
+    connections->manager = manager;
+    connections->api_watch =
+        task_on_readable(manager->loop, manager->start.api_socket, accept_session, connections);
+    connections->dialers = xcalloc(manager->plan->site_count, sizeof(struct dialer *));
+    if (manager->start.revival)
+        return connections;
+    connections->registry_watch =
+        task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, connections);
+    for (unsigned peer = 0; peer < manager->plan->site_count; peer++)
+        if (peer != manager->site && manager->plan->sites[peer].port)
+            connections->dialers[peer] = dial_site(manager, peer, manager->plan->sites[peer].host,
+                                                   manager->plan->sites[peer].port);
+    return connections;
+}
+
+void connections_destroy(struct connections *connections)
+{
+    char *api_path = path_join(connections->manager->start.folder, RECORD_API_SOCKET);
+
+    unlink(api_path);
+    free(api_path);
+    for (struct caller *caller = connections->callers, *next; caller; caller = next) {
+        next = caller->next;
+        drop_caller(caller);
+    }
+    for (struct api_client *client = connections->clients, *next; client; client = next) {
+        next = client->next;
+        drop_client(client, NULL);
+    }
+    for (size_t peer = 0; peer < connections->manager->plan->site_count; peer++)
+        dialer_destroy(connections->dialers[peer]);
+    task_destroy(connections->registry_watch);
+    task_destroy(connections->api_watch);
+    free(connections->dialers);
+    free(connections);
+}

@@ -1,0 +1,29 @@
+/* A manager's connections: those that the agent passes on, those from sessions, and the links that
+ * it opens to other sites. Each goes to the part that serves its role. */
+#ifndef GRAM_MANAGER_NETWORK_CONNECTIONS_H
+#define GRAM_MANAGER_NETWORK_CONNECTIONS_H
+
+#include "gram/manager/site_job.h"
+
+struct connections *connections_create(struct manager *manager);
+
+/* Take a connection from a node helper that needs no authentication. */
+void connections_admit_helper(struct connections *connections, struct channel *connection);
+
+/* The TCP port through which callers reach this manager. */
+int connections_port(const struct connections *connections);
+
+/* A site that has no agent tells the others where to call it, and they take note. */
+void connections_announce(const struct connections *connections);
+void connections_hear_address(struct connections *connections, unsigned peer, const json_t *event);
+
+/* Whether any HTTP/2 connection is open. The manager is woken when one closes. */
+bool connections_has_clients(const struct connections *connections);
+
+/* The link to this member has changed. */
+void connections_review_link(struct connections *connections, unsigned peer);
+
+/* Drops every connection. */
+void connections_destroy(struct connections *connections);
+
+#endif

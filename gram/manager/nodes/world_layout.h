@@ -1,0 +1,17 @@
+/* Describing an MPI_COMM_WORLD to the nodes that have ranks in it. */
+#ifndef GRAM_MANAGER_NODES_WORLD_LAYOUT_H
+#define GRAM_MANAGER_NODES_WORLD_LAYOUT_H
+
+#include "protocol/ranking.h"
+#include "protocol/state.h"
+
+/* An entry for "worlds" in the start message of gram/node_protocol.h. Every site gives the same
+ * description of the same world. */
+json_t *world_describe(const struct job_state *state, const struct ranking *ranking,
+                       struct world world);
+
+/* MPICH's PMI_process_mapping for ranks on these nodes, which are numbered in the order of their
+ * first ranks. To free; NULL if it would be longer than MPICH reads. */
+char *world_format_mapping(const uint32_t *node_of, uint32_t size);
+
+#endif

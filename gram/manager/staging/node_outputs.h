@@ -1,0 +1,33 @@
+/* Bringing outputs to the head from nodes that do not share its files.
+ *
+ * Such nodes may share files with each other, so they go in step: none sends while another's ranks
+ * may still write, and none tidies up while another may still read. */
+#ifndef GRAM_MANAGER_STAGING_NODE_OUTPUTS_H
+#define GRAM_MANAGER_STAGING_NODE_OUTPUTS_H
+
+#include "gram/manager/staging/staged_files.h"
+
+struct node_outputs *node_outputs_create(struct staging *staging);
+
+/* Files that change on the head from now on are the job's, and no node's file may replace them. */
+void node_outputs_begin(struct node_outputs *node_outputs);
+
+/* The node will send these `outputs`, an array of their positions, which may be NULL. */
+void node_outputs_expect(struct node_outputs *node_outputs, size_t node, const json_t *outputs);
+
+/* Take a node's request for its turn, or one that brings a file. */
+void node_outputs_hold(struct node_outputs *node_outputs, struct channel *stream);
+void node_outputs_receive(struct node_outputs *node_outputs, struct channel *stream);
+
+/* Let the waiting nodes go on, if no other is still at work. */
+void node_outputs_review(struct node_outputs *node_outputs);
+
+/* Whether the node has ever asked for its turn. */
+bool node_outputs_has_node(const struct node_outputs *node_outputs, size_t node);
+
+/* The nodes have finished: name each output that one of them did not send. */
+void node_outputs_end(struct node_outputs *node_outputs);
+
+void node_outputs_destroy(struct node_outputs *node_outputs);
+
+#endif

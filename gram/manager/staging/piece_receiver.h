@@ -1,0 +1,46 @@
+/* The steps that the launcher lists (gass/piece.h), and the content of their pieces: from the cache
+ * if it has them, and otherwise asked for. Each is verified as it is read. */
+#ifndef GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
+#define GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
+
+#include "gass/piece.h"
+#include "gram/manager/site_job.h"
+
+struct step {
+    enum piece_frame type;
+    uint32_t file;
+    struct piece_name name;
+};
+
+struct piece_receiver_handlers {
+    bool (*is_needed)(void *context, uint32_t file);
+    task_function *connected; /* what was told the launcher before may be lost */
+    task_function *grown;     /* a step or a piece has come */
+};
+
+/* What goes wrong with the launcher's requests or the spool fails the job. */
+struct piece_receiver *piece_receiver_create(struct manager *manager,
+                                             const struct piece_receiver_handlers *handlers,
+                                             void *context);
+
+/* Take the request that lists the steps and brings the pieces, in place of any before it. */
+void piece_receiver_take_request(struct piece_receiver *pieces, struct channel *stream);
+
+/* Where to write frames for the launcher; NULL while it is away. */
+struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces);
+
+/* The step at hand, or NULL if it has not been listed yet. */
+const struct step *piece_receiver_step(const struct piece_receiver *pieces);
+
+/* Its piece. Returns 1 with `*content` set until the next step; 0 if it is yet to come; -1 if the
+ * launcher sent something other than it had named. */
+int piece_receiver_open_piece(struct piece_receiver *pieces, const char **content);
+
+void piece_receiver_next_step(struct piece_receiver *pieces);
+
+/* Bring the cache back within its limit, if we have added to it. */
+void piece_receiver_trim_cache(struct piece_receiver *pieces);
+
+void piece_receiver_destroy(struct piece_receiver *pieces);
+
+#endif

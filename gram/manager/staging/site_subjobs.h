@@ -1,0 +1,36 @@
+/* The site's sub-jobs, finished: variables filled in and working directories chosen. */
+#ifndef GRAM_MANAGER_STAGING_SITE_SUBJOBS_H
+#define GRAM_MANAGER_STAGING_SITE_SUBJOBS_H
+
+#include "gram/manager/site_job.h"
+
+/* Refuses, through the manager, each sub-job that cannot be finished. */
+struct site_subjobs *site_subjobs_create(struct manager *manager);
+
+/* For a node: "subjob", "appnum", "executable" unless that is among its "files", "arguments",
+ * "environment", "library_path", "stage_libraries", "directory", "directory_first", "setup",
+ * "bind_to" and "cpus_per_rank"; "own_folder" and "scratch", which a node that lacks them makes;
+ * and for the node with the sub-job's first rank, "stdin". NULL for a sub-job that was refused. */
+json_t *site_subjobs_describe(const struct site_subjobs *programs, size_t subjob,
+                              bool has_first_rank);
+
+/* The sub-job's working directory, to free; NULL if it was refused. */
+char *site_subjobs_directory(const struct site_subjobs *programs, size_t subjob);
+
+/* As template_expand(), with the sub-job's variables. */
+char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const char *template,
+                          struct error *err);
+
+/* An object that gives each sub-job's working directory, by its number. */
+json_t *site_subjobs_list_directories(const struct site_subjobs *programs);
+
+/* A plan (gass/tidy.h) for the folders that were made for the job. */
+json_t *site_subjobs_plan_tidying(const struct site_subjobs *programs);
+
+/* Accepts NULL. */
+void site_subjobs_destroy(struct site_subjobs *programs);
+
+/* Whether the path lies in the folder that is made for this job. */
+bool site_subjobs_owns(const struct site_subjobs *programs, const char *path);
+
+#endif

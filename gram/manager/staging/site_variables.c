@@ -1,0 +1,47 @@
+#include "gram/manager/staging/site_variables.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+
+#include <sys/utsname.h>
+
+static void define_location(struct words *variables)
+{
+    struct error ignored;
+    char *agent = path_of_component("gridagent", &ignored);
+    char *folder = path_parent(agent ? agent : "/"), *prefix = path_parent(folder);
+
+    words_set(variables, "GLOBUS_LOCATION", prefix);
+    free(prefix);
+    free(folder);
+    free(agent);
+}
+
+void variables_define(const struct manager *manager, const char *job_directory,
+                      struct words *variables)
+{
+    const struct plan_site *site = &manager->plan->sites[manager->site];
+    struct utsname system = {0};
+
+    uname(&system);
+    const char *const fixed[][2] = {
+        {"HOME", getenv("HOME")},
+        {"LOGNAME", getenv("LOGNAME")},
+        {"GLOBUS_ID", manager->start.login->subject},
+        {"GLOBUS_HOST_MANUFACTURER", "unknown"},
+        {"GLOBUS_HOST_CPUTYPE", system.machine},
+        {"GLOBUS_HOST_OSNAME", system.sysname},
+        {"GLOBUS_HOST_OSVERSION", system.release},
+        {"GLOBUS_GATEKEEPER_HOST", site->host},
+        {"GLOBUS_GATEKEEPER_SUBJECT", manager->start.login->host_subject},
+        {"GLOBUS_GRAM_JOB_ID", manager->plan->id},
+        {"GRIDRUN_JOB_DIRECTORY", job_directory},
+        {"GRIDRUN_SITE", manager->config->name},
+    };
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        words_set(variables, fixed[i][0], fixed[i][1] ? fixed[i][1] : "");
+    words_take(variables, xasprintf("GLOBUS_GATEKEEPER_PORT=%d", site->port));
+    words_take(variables, xasprintf("GLOBUS_GRAM_JOB_CONTACT=https://%s:%d/v1/jobs/%s", site->host,
+                                    site->port, manager->name.text));
+    define_location(variables);
+}

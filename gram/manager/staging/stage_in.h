@@ -1,0 +1,21 @@
+/* Putting the submit host's files together from pieces (gass/piece.h), cached or uploaded. */
+#ifndef GRAM_MANAGER_STAGING_STAGE_IN_H
+#define GRAM_MANAGER_STAGING_STAGE_IN_H
+
+#include "gram/manager/staging/staged_files.h"
+
+struct stage_in *stage_in_create(struct staging *staging);
+
+/* Take a request of the launcher's: "" lists the steps, and "/lane" only brings pieces. */
+void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const char *path);
+
+/* Take a node's request for the library "name" of "subjob", and answer as gass/courier.h does. */
+void stage_in_send_library(struct stage_in *stage_in, struct channel *stream, const json_t *which);
+
+/* Tell the launcher that staging is getting on, so that it does not lose patience. */
+void stage_in_say_busy(struct stage_in *stage_in);
+
+/* Accepts NULL. */
+void stage_in_destroy(struct stage_in *stage_in);
+
+#endif

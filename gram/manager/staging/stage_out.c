@@ -1,0 +1,218 @@
+#include "gram/manager/staging/stage_out.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "gass/courier.h"
+#include "gass/flush.h"
+#include "gass/tidy.h"
+#include "gram/backend/backend.h"
+#include "gram/manager/nodes/backend_driver.h"
+#include "gram/manager/nodes/nodes.h"
+#include "gram/manager/staging/site_subjobs.h"
+#include "gram/manager/staging/staged_paths.h"
+#include "gram/record.h"
+#include "gram/results.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct stage_out {
+    struct staging *staging;
+    struct claims *claims;
+    struct urls *stores;
+    struct flush *flush; /* of the copies, whose originals will be removed */
+    struct words stored;
+    struct snapshot_scan *scan; /* of those, as they were before they were stored */
+    size_t pending;
+    bool stores_started;
+};
+
+/* Files from before a job that never ran are not its results. */
+static bool is_result(const struct staged_file *file)
+{
+    const struct ranking *ranking = file->staging->manager->ranking;
+
+    if (!file->held || !ranking || !ranking->subjobs[file->job.subjob].included)
+        return false;
+    return file->job.role == FILE_OUTPUT
+           || (file->job.far.place == PLACE_URL && !job_file_is_incoming(&file->job));
+}
+
+static void end_delivery(const struct staged_file *file, const char *why)
+{
+    if (why)
+        staging_fail_out(file->staging, "%s; the data is kept at the site, in %s", why, file->held);
+    file->staging->stage_out->pending--;
+    manager_wake(file->staging->manager);
+}
+
+static void copy_ended(void *context, enum delivery outcome, const char *why)
+{
+    const struct staged_file *file = context;
+
+    if (outcome == DELIVERY_DONE)
+        flush_add(file->staging->stage_out->flush, file->far);
+    end_delivery(file, outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
+}
+
+static void store_ended(void *context, size_t index, const char *why)
+{
+    end_delivery(&((struct staging *)context)->files[index], why);
+}
+
+static void store_moving(UNUSED void *context)
+{
+}
+
+static void start_copy(struct stage_out *stage_out, struct staged_file *file)
+{
+    const struct manager *manager = stage_out->staging->manager;
+
+    file->copy = receiver_create(
+        manager->loop,
+        &(struct destination){.path = file->far, .claims = stage_out->claims, .sender = "job"},
+        copy_ended, file);
+    receiver_copy(file->copy,
+                  &(struct shipment){.path = file->held,
+                                     .baseline.inputs = results_inputs(manager->start.folder),
+                                     .baseline.earlier = results_earlier(manager->start.folder),
+                                     .baseline.omits_inputs = !file->job.copies_input,
+                                     .sent = results_delivered()});
+    stage_out->pending++;
+}
+
+static void deliver(struct stage_out *stage_out, size_t index)
+{
+    struct staging *staging = stage_out->staging;
+    struct staged_file *file = &staging->files[index];
+
+    file_refresh(file->held);
+    if (access(file->held, F_OK) < 0) {
+        /* After a failure that is only to be expected. */
+        if (!staging->manager->state->first.message
+            && !driver_is_inquiring(staging->manager->driver))
+            staging_fail_out(staging, "cannot stage out %s: %m; have the job write it", file->path);
+    } else if (file->job.far.place == PLACE_URL) {
+        urls_add(stage_out->stores, index, file->far, file->held,
+                 file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
+        words_add(&stage_out->stored, file->held);
+        stage_out->pending++;
+    } else if (!file_is_same(file->held, file->far)) {
+        start_copy(stage_out, file);
+    }
+}
+
+struct stage_out *stage_out_create(struct staging *staging)
+{
+    static const struct url_handlers handlers = {store_moving, store_ended};
+    struct stage_out *stage_out = xcalloc(1, sizeof *stage_out);
+    json_t *begun = json_object();
+
+    stage_out->staging = staging;
+    stage_out->claims = claims_create("outputs", "give each a place of its own");
+    stage_out->flush = flush_create(staging->manager->loop, staging_wake, staging);
+    stage_out->stores = urls_create(staging->manager->loop, &handlers, staging);
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct staged_file *file = &staging->files[i];
+        if (!is_result(file) || !file->far)
+            continue;
+        char *route = xasprintf("%s\n%s", file->held, file->far);
+        if (!json_object_get(begun, route))
+            deliver(stage_out, i);
+        json_object_set_new_nocheck(begun, route, json_true());
+        free(route);
+    }
+    json_decref(begun);
+    stage_out->scan = snapshot_scan_start(staging->manager->loop, results_delivered(),
+                                          &stage_out->stored, 0, staging_wake, staging);
+    return stage_out;
+}
+
+bool stage_out_advance(struct stage_out *stage_out)
+{
+    const struct manager *manager = stage_out->staging->manager;
+    struct error err;
+
+    /* When a local helper has gone, the manager kills every process that it still has. */
+    if (stage_out->stored.count && !stage_out->stores_started
+        && snapshot_scan_has_ended(stage_out->scan)
+        && (nodes_are_released(manager->nodes)
+            || !backend_is_local(manager->start.service->backend))) {
+        stage_out->stores_started = true;
+        staging_start_urls(stage_out->staging, stage_out->stores);
+    }
+    int flushed = stage_out->pending ? 0 : flush_advance(stage_out->flush, &err);
+    if (flushed < 0)
+        staging_fail_out(stage_out->staging,
+                         "%s; the job's results are kept in its working directory", err.text);
+    return flushed != 0;
+}
+
+static json_t *plan_tidying(const struct staging *staging)
+{
+    const struct manager *manager = staging->manager;
+    json_t *plan = site_subjobs_plan_tidying(manager->programs);
+
+    for (size_t i = 0; i < staging->count; i++) {
+        const struct staged_file *file = &staging->files[i];
+        if (!file->held)
+            continue;
+        if (file->job.role == FILE_CLEAN_UP)
+            tidy_plan_remove(plan, file->held);
+        else if (file->job.role == FILE_INPUT)
+            tidy_plan_input(plan, file->held);
+        else if (is_result(file))
+            tidy_plan_output(plan, file->held);
+    }
+    if (staging->count) {
+        char *held = xasprintf("%s/" RECORD_FILES_FOLDER, manager->start.folder);
+        tidy_plan_remove(plan, held);
+        free(held);
+    }
+    return plan;
+}
+
+static json_t *list_for_launcher(const struct staging *staging)
+{
+    json_t *paths = json_object();
+
+    for (size_t i = 0; i < staging->count; i++) {
+        char key[24];
+        snprintf(key, sizeof key, "%zu", i);
+        if (is_result(&staging->files[i]) && staging->files[i].job.far.place == PLACE_SUBMIT)
+            json_object_set_new(paths, key, json_bytes(staging->files[i].held));
+    }
+    return paths;
+}
+
+json_t *stage_out_conclude(struct stage_out *stage_out)
+{
+    struct staging *staging = stage_out->staging;
+    json_t *paths = list_for_launcher(staging), *offered = NULL;
+    json_t *plan = staging->has_failed_out ? NULL : plan_tidying(staging);
+    struct error err;
+
+    if (!json_object_size(paths))
+        results_tidy(staging->manager->start.folder, plan, staging->notes);
+    else if (results_record(staging->manager->start.folder, paths, plan, &err) < 0)
+        staging_fail_out(staging, "%s; the job's results are kept in its working directory",
+                         err.text);
+    else
+        offered = json_incref(paths);
+    json_decref(paths);
+    json_decref(plan);
+    return offered;
+}
+
+void stage_out_destroy(struct stage_out *stage_out)
+{
+    if (!stage_out)
+        return;
+    urls_destroy(stage_out->stores);
+    snapshot_scan_destroy(stage_out->scan);
+    words_clear(&stage_out->stored);
+    flush_destroy(stage_out->flush);
+    claims_destroy(stage_out->claims);
+    free(stage_out);
+}

@@ -1,0 +1,20 @@
+/* What becomes of a job's files once its nodes have finished. The site itself delivers those for
+ * URLs and for its own disks, and leaves the rest for the launcher: see gram/results.h. */
+#ifndef GRAM_MANAGER_STAGING_STAGE_OUT_H
+#define GRAM_MANAGER_STAGING_STAGE_OUT_H
+
+#include "gram/manager/staging/staged_files.h"
+
+struct stage_out *stage_out_create(struct staging *staging);
+
+/* Returns whether the site's own deliveries have ended. Wakes the manager when they may have. */
+bool stage_out_advance(struct stage_out *stage_out);
+
+/* Tidy up, or leave that until the launcher has fetched its files. Returns where each of those is,
+ * by its position; NULL if there are none. */
+json_t *stage_out_conclude(struct stage_out *stage_out);
+
+/* Accepts NULL. */
+void stage_out_destroy(struct stage_out *stage_out);
+
+#endif

@@ -1,0 +1,183 @@
+#include "gram/manager/staging/staged_paths.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "gass/archive.h"
+#include "gram/backend/backend.h"
+#include "gram/manager/staging/site_subjobs.h"
+#include "gram/record.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static size_t index_of(const struct staged_file *file)
+{
+    return (size_t)(file - file->staging->files);
+}
+
+/* Unlike the run folder, this outlasts the job. */
+static char *in_job_folder(const struct staged_file *file)
+{
+    return xasprintf("%s/" RECORD_FILES_FOLDER "/%zu", file->staging->manager->start.folder,
+                     index_of(file));
+}
+
+static bool has_own_nodes(const struct staging *staging)
+{
+    return !backend_is_local(staging->manager->start.service->backend);
+}
+
+/* With a `directory`, the template is a path from there. To free. */
+static char *expand(const struct staged_file *file, const char *template, const char *directory,
+                    struct error *err)
+{
+    char *text =
+        site_subjobs_expand(file->staging->manager->programs, file->job.subjob, template, err);
+
+    if (!text || !directory)
+        return text;
+    char *path = path_join(directory, text);
+    free(text);
+    return path;
+}
+
+/* A folder each, so that a program keeps its own name. */
+static char *in_run_folder(const struct staged_file *file)
+{
+    const char *source = file->far ? file->far : file->job.far.path;
+    char *given = xstrndup(source ? source : "", file->far ? strcspn(source, "?#") : SIZE_MAX);
+    const char *name = basename(given);
+    char *path = xasprintf("%s/%zu/%s", file->staging->manager->run_folder, index_of(file),
+                           name[strspn(name, ".")] ? name : "file");
+
+    free(given);
+    return path;
+}
+
+/* Streams that go to one URL are gathered in one file. */
+static char *place_for_stream(const struct staged_file *file)
+{
+    const struct staged_file *first = file->staging->files;
+
+    if (file->job.far.place != PLACE_URL)
+        return xstrdup(file->far ? file->far : "");
+    while (first < file
+           && (first->path || !first->held || !first->far || strcmp(first->far, file->far) != 0))
+        first++;
+    return in_job_folder(first);
+}
+
+static bool holds(const char *folder, const char *path)
+{
+    char *outer = realpath(folder, NULL), *inner = realpath(path, NULL);
+    bool found = outer && inner && path_lies_within(inner, outer);
+
+    free(outer);
+    free(inner);
+    return found;
+}
+
+static int place_in_directory(struct staged_file *file, const char *directory, struct error *err)
+{
+    if (!is_folder(directory))
+        file_refresh(directory);
+    bool head_has_it = is_folder(directory);
+
+    if (!head_has_it && !has_own_nodes(file->staging))
+        return 0; /* the node will say so */
+    if (!(file->path = expand(file, file->job.near, directory, err)))
+        return -1;
+    if (file->job.role == FILE_CLEAN_UP
+        && (holds(file->path, directory) || (getenv("HOME") && holds(file->path, getenv("HOME")))))
+        return error_set(err,
+                         "file_clean_up would remove %s, which is or holds the working or the home "
+                         "directory; name the files to remove",
+                         file->path);
+    file->held = head_has_it ? xstrdup(file->path) : in_job_folder(file);
+    return 0;
+}
+
+static int place(struct staged_file *file, const char *directory, struct error *err)
+{
+    const struct location *far = &file->job.far;
+
+    if ((far->place == PLACE_SITE || far->place == PLACE_URL)
+        && !(file->far = expand(file, far->path, far->place == PLACE_SITE ? directory : NULL, err)))
+        return -1;
+    if (file->job.near)
+        return place_in_directory(file, directory, err);
+    if (job_file_is_incoming(&file->job)) {
+        file->path = in_run_folder(file);
+        file->held = xstrdup(file->path);
+    } else {
+        file->held = place_for_stream(file);
+    }
+    return 0;
+}
+
+int staged_paths_choose(struct staged_file *file, struct error *err)
+{
+    const struct manager *manager = file->staging->manager;
+    char *directory = site_subjobs_directory(manager->programs, file->job.subjob);
+    bool takes_part =
+        directory && (!manager->start.submission->dry_run || file->job.role == FILE_PROGRAM);
+    int result = takes_part ? place(file, directory, err) : 0;
+
+    free(directory);
+    return result;
+}
+
+/* In the nearest folder that exists. NULL if none can be made there. */
+static char *make_marker(const struct staged_file *file)
+{
+    char *folder = xstrdup(file->path);
+
+    while (!is_folder(folder) && folder[1]) {
+        char *parent = path_parent(folder);
+        free(folder);
+        folder = parent;
+    }
+    char *marker =
+        xasprintf("%s/" ARCHIVE_PRIVATE_PREFIX "%s", folder, file->staging->manager->name.text);
+    int fd = open(marker, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    free(folder);
+    if (fd < 0) {
+        free(marker);
+        return NULL;
+    }
+    close(fd);
+    return marker;
+}
+
+void staged_paths_mark(struct staging *staging)
+{
+    for (size_t i = 0; has_own_nodes(staging) && i < staging->count; i++) {
+        struct staged_file *file = &staging->files[i];
+        if (!file->job.near || !file->held || strcmp(file->held, file->path) != 0)
+            continue;
+        file->marker = make_marker(file);
+        if (!file->marker && file->job.role == FILE_OUTPUT) {
+            free(file->held);
+            file->held = in_job_folder(file);
+        }
+    }
+}
+
+void staged_paths_unmark(struct staging *staging)
+{
+    for (size_t i = 0; i < staging->count; i++) {
+        if (staging->files[i].marker)
+            unlink(staging->files[i].marker);
+        free(staging->files[i].marker);
+        staging->files[i].marker = NULL;
+    }
+}

@@ -1,0 +1,14 @@
+/* Where each of a job's files lies at the site, and whether the nodes see it there. */
+#ifndef GRAM_MANAGER_STAGING_STAGED_PATHS_H
+#define GRAM_MANAGER_STAGING_STAGED_PATHS_H
+
+#include "gram/manager/staging/staged_files.h"
+
+/* Fill in `far`, `path` and `held`. Returns 0, or -1 with `err` set and `held` left NULL. */
+int staged_paths_choose(struct staged_file *file, struct error *err);
+
+/* Put a marker beside each file that the nodes may not share with the head; take them away. */
+void staged_paths_mark(struct staging *staging);
+void staged_paths_unmark(struct staging *staging);
+
+#endif

@@ -1,0 +1,186 @@
+#include "gram/node/head_connection.h"
+
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/units.h"
+#include "common/wire.h"
+#include "gram/node_protocol.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* The agent may be restarting, or turning callers away while very many nodes call at once. */
+static const double PATIENCE_SECONDS = 8, PAUSE_SECONDS = 0.2;
+
+/* Calls for slots overlap, so that a node of many ranks does not wait for each in turn; but only a
+ * few, since the agent has them from every node at once. */
+enum { LINE_COUNT = 4 };
+
+struct slot {
+    unsigned number;
+    int socket;
+};
+
+/* Makes one call at a time, until it is answered. */
+struct line {
+    struct head *head;
+    struct slot *slot; /* NULL in the call to the manager */
+    struct task *dial;
+    struct call *call;
+    double give_up_at;
+};
+
+struct head {
+    struct node *node;
+    call_handler *handler;
+    void *context;
+    char *address;
+    struct line lines[LINE_COUNT];
+    struct slot *slots;
+    size_t slot_count, dialled, connected;
+};
+
+static void begin_call(struct line *line, struct slot *slot)
+{
+    line->slot = slot;
+    line->give_up_at = time_monotonic() + PATIENCE_SECONDS;
+    task_soon(line->dial);
+}
+
+static void call_for_next_slot(struct line *line)
+{
+    struct head *head = line->head;
+
+    if (head->dialled < head->slot_count)
+        begin_call(line, &head->slots[head->dialled++]);
+}
+
+static void answer(struct line *line, struct channel *wire, const char *why)
+{
+    struct head *head = line->head;
+
+    if (!line->slot) {
+        head->handler(head->context, wire, why);
+    } else if (!wire) {
+        node_fail(head->node, REASON_NODE, EXIT_GRIDRUN, "%s", why);
+    } else {
+        line->slot->socket = wire_unwrap(wire);
+        head->connected++;
+        call_for_next_slot(line);
+        node_wake(head->node);
+    }
+}
+
+static void call_ended(void *context, struct channel *wire, const char *why)
+{
+    struct line *line = context;
+    const struct head *head = line->head;
+    struct error err;
+
+    line->call = NULL;
+    if (wire) {
+        answer(line, wire, NULL);
+    } else if (time_monotonic() < line->give_up_at) {
+        task_after(line->dial, PAUSE_SECONDS);
+    } else {
+        error_format(&err,
+                     "it cannot reach its head at %s, port %ld: %s; the site may need to set "
+                     "lan_address",
+                     head->address, json_get_integer(head->node->briefing, "port"), why);
+        answer(line, NULL, err.text);
+    }
+}
+
+static void dial(void *context)
+{
+    struct line *line = context;
+    const struct head *head = line->head;
+    const struct node *node = head->node;
+    struct call_target target = {
+        .host = head->address,
+        .port = (int)json_get_integer(node->briefing, "port"),
+        .caller = {.role = line->slot ? PSK_RANK : PSK_NODE,
+                   .index = line->slot ? line->slot->number : (unsigned)node->index},
+        .key = json_get_string(node->briefing, "key"),
+    };
+
+    snprintf(target.caller.job, sizeof target.caller.job, "%s",
+             json_get_string(node->briefing, "job"));
+    if (json_get_flag(node->briefing, "local"))
+        answer(line, wire_open(node->loop, NODE_MANAGER_FD, NULL), NULL);
+    else if (!head->address)
+        answer(line, NULL, "it cannot tell its head's address; the site must set lan_address");
+    else
+        line->call = call_start(node->loop, &target, call_ended, line);
+}
+
+static char *find_address(const json_t *briefing)
+{
+    const char *given = json_get_string(briefing, "head");
+    const char *variable = json_get_string(briefing, "head_variable");
+    const char *value = variable ? getenv(variable) : NULL;
+
+    return given || !value ? xstrdup(given) : xstrndup(value, strcspn(value, " "));
+}
+
+struct head *head_connect(struct node *node, call_handler *handler, void *context)
+{
+    struct head *head = xcalloc(1, sizeof *head);
+
+    *head = (struct head){.node = node, .handler = handler, .context = context};
+    head->address = find_address(node->briefing);
+    for (struct line *line = head->lines; line < head->lines + LINE_COUNT; line++)
+        *line = (struct line){.head = head, .dial = task_create(node->loop, dial, line)};
+    begin_call(head->lines, NULL);
+    return head;
+}
+
+void head_connect_slots(struct head *head)
+{
+    const struct node *node = head->node;
+    bool local = json_get_flag(node->briefing, "local");
+    json_t *run;
+    size_t i;
+
+    if (!json_get_flag(node->orders, "routes"))
+        return;
+    json_array_foreach (json_object_get(node->orders, "runs"), i, run) {
+        int subjob, first = 0, count = 0;
+        json_unpack(run, "[iii]", &subjob, &first, &count);
+        for (int number = first; number < first + count; number++)
+            *ARRAY_APPEND(head->slots, head->slot_count) =
+                (struct slot){(unsigned)number, local ? NODE_FIRST_GATEWAY_FD + number : -1};
+    }
+    if (local)
+        head->connected = head->dialled = head->slot_count;
+    for (size_t k = 0; k < LINE_COUNT; k++)
+        call_for_next_slot(&head->lines[k]);
+}
+
+bool head_has_gateway_sockets(const struct head *head)
+{
+    return head->connected == head->slot_count;
+}
+
+int head_take_gateway_socket(struct head *head, size_t position)
+{
+    if (position >= head->slot_count)
+        return -1;
+    int socket = head->slots[position].socket;
+    head->slots[position].socket = -1;
+    return socket;
+}
+
+void head_destroy(struct head *head)
+{
+    for (size_t i = 0; i < head->slot_count; i++)
+        if (head->slots[i].socket >= 0)
+            close(head->slots[i].socket);
+    for (size_t i = 0; i < LINE_COUNT; i++) {
+        call_cancel(head->lines[i].call);
+        task_destroy(head->lines[i].dial);
+    }
+    free(head->slots);
+    free(head->address);
+    free(head);
+}

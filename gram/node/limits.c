@@ -1,0 +1,273 @@
+#include "gram/node/limits.h"
+
+#include "common/file.h"
+#include "common/json.h"
+#include "common/memory.h"
+#include "common/units.h"
+
+#include <dirent.h>
+#include <glob.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double SAMPLE_SECONDS = 0.5;
+
+/* ROCm reads those before ROCR too, as positions in the list that ROCR gives. */
+enum gpu_variable { CUDA, HIP, ORDINAL, ROCR, LEVEL_ZERO };
+static const char *const gpu_variables[] = {
+    [CUDA] = "CUDA_VISIBLE_DEVICES",   [HIP] = "HIP_VISIBLE_DEVICES",
+    [ORDINAL] = "GPU_DEVICE_ORDINAL",  [ROCR] = "ROCR_VISIBLE_DEVICES",
+    [LEVEL_ZERO] = "ZE_AFFINITY_MASK",
+};
+
+/* Fields of /proc/PID/stat, counted from the one after the state; and of /proc/PID/statm. */
+enum { STAT_GROUP = 1, STAT_FIRST_TIME = 10, STAT_LAST_TIME = 13 };
+enum { STATM_RESIDENT = 1, STATM_SHARED };
+
+struct watched {
+    uint32_t rank;
+    pid_t group;
+    const json_t *limits;
+    uint64_t pages, ticks; /* in the present sample */
+};
+
+struct limits {
+    struct node *node;
+    size_t gpus_taken;
+    struct watched *ranks;
+    size_t rank_count;
+    struct task *sampler;
+};
+
+static const json_t *share_of(const struct node *node, long subjob)
+{
+    char key[24];
+
+    snprintf(key, sizeof key, "%ld", subjob);
+    return json_object_get(json_object_get(node->briefing, "shares"), key);
+}
+
+static uint64_t total_on_node(const struct node *node, const char *what)
+{
+    uint64_t total = 0;
+    json_t *run;
+    size_t i;
+
+    json_array_foreach (json_object_get(node->orders, "runs"), i, run) {
+        int subjob = 0, slot, count = 0;
+        json_unpack(run, "[iii]", &subjob, &slot, &count);
+        total += (uint64_t)json_get_integer(share_of(node, subjob), what) * (uint64_t)count;
+    }
+    return total;
+}
+
+static size_t count_gpu_devices(void)
+{
+    glob_t found = {0};
+    size_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+
+    globfree(&found);
+    return count;
+}
+
+/* The variable's list, or NULL if it has none to deal out. ROCR's stays whole if another chooses
+ * from it, since the positions would change. */
+static const char *list_to_deal(const struct words *environment, enum gpu_variable variable)
+{
+    const char *list = words_get(environment, gpu_variables[variable]);
+
+    for (enum gpu_variable inner = CUDA; list && variable == ROCR && inner < ROCR; inner++) {
+        const char *choice = words_get(environment, gpu_variables[inner]);
+        if (choice && strcmp(choice, list) != 0)
+            return NULL;
+    }
+    return list;
+}
+
+/* The variable that lists the most GPUs says how many there are. SIZE_MAX if none is set. */
+static size_t count_listed_gpus(const struct words *environment)
+{
+    size_t most = SIZE_MAX;
+
+    for (size_t i = 0; i < COUNT_OF(gpu_variables); i++) {
+        const char *list = list_to_deal(environment, i);
+        struct words gpus = {0};
+        words_split(&gpus, list ? list : "", ",");
+        if (list && (most == SIZE_MAX || gpus.count > most))
+            most = gpus.count;
+        words_clear(&gpus);
+    }
+    return most;
+}
+
+int limits_check(const struct node *node, const struct command_line *line, struct error *err)
+{
+    const json_t *share = share_of(node, line->subjob);
+
+    if (json_get_integer(share, "gpus")) {
+        size_t wanted = total_on_node(node, "gpus"), gpus = count_listed_gpus(&line->environment);
+        if (gpus == SIZE_MAX && !json_get_flag(node->briefing, "scheduled"))
+            gpus = count_gpu_devices();
+        if (wanted > gpus)
+            return error_set(err,
+                             "its ranks ask for %zu GPUs, and it has %zu; lower --gpus-per-rank "
+                             "or -ppn",
+                             wanted, gpus);
+    }
+    if (json_get_integer(share, "memory")) {
+        uint64_t wanted = total_on_node(node, "memory");
+        uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
+        if (wanted > memory)
+            return error_set(err,
+                             "its ranks ask for %s of memory, and it has %s; lower --mem-per-rank "
+                             "or -ppn",
+                             size_format(wanted).text, size_format(memory).text);
+    }
+    return 0;
+}
+
+/* With no `list`, GPUs are named by number. */
+static void set_slice(struct words *variables, const char *name, const char *list, size_t first,
+                      size_t count)
+{
+    struct words gpus = {0};
+    char *slice = xstrdup("");
+
+    words_split(&gpus, list ? list : "", ",");
+    for (size_t i = first; i < first + count && (!list || i < gpus.count); i++) {
+        const char *comma = i > first ? "," : "";
+        char *longer = list ? xasprintf("%s%s%s", slice, comma, gpus.items[i])
+                            : xasprintf("%s%s%zu", slice, comma, i);
+        free(slice);
+        slice = longer;
+    }
+    words_set(variables, name, slice);
+    free(slice);
+    words_clear(&gpus);
+}
+
+/* A scheduler that does not know the GPUs' vendor sets all variables alike. CUDA's must then name
+ * the rank's GPUs, for NVIDIA. ROCm would seek those among ROCR's few, unless it has HIP's. */
+static void number_within_rocr(struct words *variables, size_t count)
+{
+    if (!words_get(variables, gpu_variables[ROCR]))
+        return;
+    if (words_get(variables, gpu_variables[CUDA]) || words_get(variables, gpu_variables[HIP]))
+        set_slice(variables, gpu_variables[HIP], NULL, 0, count);
+    if (words_get(variables, gpu_variables[ORDINAL]))
+        set_slice(variables, gpu_variables[ORDINAL], NULL, 0, count);
+}
+
+void limits_take_gpus(struct limits *limits, const struct command_line *line,
+                      struct words *variables)
+{
+    size_t count = (size_t)json_get_integer(share_of(limits->node, line->subjob), "gpus");
+
+    for (size_t i = 0; count && i < COUNT_OF(gpu_variables); i++) {
+        const char *list = list_to_deal(&line->environment, i);
+        if (list)
+            set_slice(variables, gpu_variables[i], list, limits->gpus_taken, count);
+    }
+    number_within_rocr(variables, count);
+    if (count && !variables->count && !json_get_flag(limits->node->briefing, "scheduled"))
+        set_slice(variables, gpu_variables[CUDA], NULL, limits->gpus_taken, count);
+    limits->gpus_taken += count;
+}
+
+/* The first numbers in one of a process's files, after its name and state if it has those. */
+static void read_numbers(const char *pid, const char *file, uint64_t *numbers, size_t count)
+{
+    char *path = xasprintf("/proc/%s/%s", pid, file);
+    struct error gone;
+    char *text = file_read(path, 1 << 12, NULL, &gone), *at = text ? strrchr(text, ')') : NULL;
+
+    at = at && strlen(at) > strlen(") S") ? at + strlen(") S") : text;
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = at ? strtoull(at, &at, 10) : 0;
+    free(text);
+    free(path);
+}
+
+static void charge_process(struct limits *limits, const char *pid)
+{
+    uint64_t stat[STAT_LAST_TIME + 1], statm[STATM_SHARED + 1];
+
+    read_numbers(pid, "stat", stat, COUNT_OF(stat));
+    for (struct watched *rank = limits->ranks; rank < limits->ranks + limits->rank_count; rank++) {
+        if ((uint64_t)rank->group != stat[STAT_GROUP])
+            continue;
+        for (size_t i = STAT_FIRST_TIME; i <= STAT_LAST_TIME; i++)
+            rank->ticks += stat[i];
+        read_numbers(pid, "statm", statm, COUNT_OF(statm));
+        rank->pages += statm[STATM_RESIDENT] - statm[STATM_SHARED];
+    }
+}
+
+static int judge(struct node *node, const struct watched *rank)
+{
+    uint64_t memory = (uint64_t)json_get_integer(rank->limits, "memory");
+    uint64_t used = rank->pages * (uint64_t)getpagesize();
+    double cpu_time = json_number_value(json_object_get(rank->limits, "cpu_time"));
+
+    if (memory && used > memory)
+        node_fail(node, REASON_MEMORY, EXIT_BY_SIGNAL + SIGKILL,
+                  "rank %u used %s of memory, and may use %s; ask for more with --mem-per-rank",
+                  rank->rank, size_format(used).text, size_format(memory).text);
+    else if (cpu_time && (double)rank->ticks > cpu_time * (double)sysconf(_SC_CLK_TCK))
+        node_fail(node, REASON_TIMEOUT, EXIT_TIME_LIMIT,
+                  "rank %u used up its processor time of %s; ask for more with maxCpuTime",
+                  rank->rank, duration_format(cpu_time).text);
+    else
+        return 0;
+    return -1;
+}
+
+static void sample(void *context)
+{
+    struct limits *limits = context;
+    DIR *processes = opendir("/proc");
+
+    for (struct dirent *entry; processes && (entry = readdir(processes));)
+        if (entry->d_name[0] >= '1' && entry->d_name[0] <= '9')
+            charge_process(limits, entry->d_name);
+    if (processes)
+        closedir(processes);
+    for (struct watched *rank = limits->ranks; rank < limits->ranks + limits->rank_count; rank++) {
+        if (judge(limits->node, rank) < 0)
+            return;
+        /* A group that has ended stays empty, and its number may go to another. */
+        if (kill(-rank->group, 0) < 0)
+            rank->limits = NULL;
+        rank->pages = rank->ticks = 0;
+    }
+    task_after(limits->sampler, SAMPLE_SECONDS);
+}
+
+void limits_watch(struct limits *limits, const struct command_line *line, uint32_t rank, pid_t pid)
+{
+    const json_t *share = share_of(limits->node, line->subjob);
+
+    if (!json_get_integer(share, "memory")
+        && !json_number_value(json_object_get(share, "cpu_time")))
+        return;
+    *ARRAY_APPEND(limits->ranks, limits->rank_count) =
+        (struct watched){.rank = rank, .group = pid, .limits = share};
+    task_after(limits->sampler, SAMPLE_SECONDS);
+}
+
+struct limits *limits_create(struct node *node)
+{
+    struct limits *limits = xcalloc(1, sizeof *limits);
+
+    limits->node = node;
+    limits->sampler = task_create(node->loop, sample, limits);
+    return limits;
+}
+
+void limits_destroy(struct limits *limits)
+{
+    task_destroy(limits->sampler);
+    free(limits->ranks);
+    free(limits);
+}

@@ -1,0 +1,26 @@
+/* Each rank's share of its node: GPUs of its own, and limits on memory and processor time.
+ *
+ * The briefing's "shares" has, under the number of each sub-job that asks for any, its "gpus",
+ * "memory" in bytes and "cpu_time" in seconds, for one rank; 0 is not asked for. A rank is charged
+ * for its whole process group. Use is sampled, since a limit on address space would break MPI and
+ * GPU libraries, which map far more than they use. */
+#ifndef GRAM_NODE_LIMITS_H
+#define GRAM_NODE_LIMITS_H
+
+#include "gram/node/program.h"
+
+/* Whether the node has what all its ranks ask for, if this program's ranks ask for any of it. */
+int limits_check(const struct node *node, const struct command_line *line, struct error *err);
+
+struct limits *limits_create(struct node *node);
+
+/* Add the variables that give a rank of this program the next GPUs. */
+void limits_take_gpus(struct limits *limits, const struct command_line *line,
+                      struct words *variables);
+
+/* From now on, fail the job if this rank goes past a limit. */
+void limits_watch(struct limits *limits, const struct command_line *line, uint32_t rank, pid_t pid);
+
+void limits_destroy(struct limits *limits);
+
+#endif

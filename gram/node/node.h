@@ -1,0 +1,33 @@
+/* What the parts of a node helper share. Each part keeps the rest of its state to itself. */
+#ifndef GRAM_NODE_NODE_H
+#define GRAM_NODE_NODE_H
+
+#include "common/http.h"
+#include "protocol/event.h"
+
+struct node {
+    const json_t *briefing;
+    long index;
+    /* Ours alone, and removed at the end: in the job's run folder if this node can see that. */
+    const char *folder;
+    bool sees_spool;
+    json_t *orders; /* the prepare message; NULL until it comes */
+
+    struct event_base *loop;
+    struct http *manager;
+    struct channel *control, *output;
+    struct files *files; /* NULL until it has its orders */
+    struct task *advancer;
+};
+
+/* Send the manager a message. Takes the reference. */
+void node_tell(struct node *node, json_t *message);
+
+/* Fail the whole job. */
+void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)
+    PRINTF_LIKE(4);
+
+/* Something has changed, so the helper may be able to take its next step. */
+void node_wake(struct node *node);
+
+#endif

@@ -1,0 +1,46 @@
+/* A PMI-1.1 server for the ranks of one MPI_COMM_WORLD on this node. */
+#ifndef GRAM_NODE_PMI_PMI1_H
+#define GRAM_NODE_PMI_PMI1_H
+
+#include "common/loop.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+struct pmi_settings {
+    const char *name;    /* of the key-value space */
+    const char *mapping; /* PMI_process_mapping; if NULL, MPICH compares the clients' places */
+    long size;
+    bool routed; /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
+};
+
+/* They must not destroy the server or a client. */
+struct pmi_handlers {
+    /* With the server's context: the first client has begun. */
+    void (*began)(void *context);
+    /* With the server's: all its clients are in a barrier. Takes what it wants out of `puts`. */
+    void (*fence)(void *context, json_t *puts, bool last);
+    /* With the server's: the ranks' MPIs cannot make one job. */
+    void (*refused)(void *context, const char *why);
+    /* With a client's. */
+    void (*aborted)(void *context, int code);
+};
+
+struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_settings *settings,
+                                     const struct pmi_handlers *handlers, void *context);
+
+/* Publish what other ranks put; with `complete`, also let the clients out of their barrier. */
+void pmi_server_hear(struct pmi_server *server, const json_t *puts, bool complete);
+
+/* Destroys its clients too. Accepts NULL. */
+void pmi_server_destroy(struct pmi_server *server);
+
+/* Take our end of a rank's socket. `place` names its node uniquely within the job, and is copied.
+ * Add all clients before the loop runs again. */
+struct pmi_client *pmi_client_create(struct pmi_server *server, int socket, long appnum,
+                                     const char *place, void *context);
+
+/* The rank has ended: serve what it had still sent, and close. Returns whether it finalized. */
+bool pmi_client_end(struct pmi_client *client);
+
+#endif
