@@ -92,6 +92,22 @@ char *json_get_bytes(const json_t *object, const char *key)
     return json_bytes_value(json_object_get(object, key));
 }
 
+void json_set_bytes_at(json_t *object, size_t index, const char *bytes)
+{
+    char key[24];
+
+    snprintf(key, sizeof key, "%zu", index);
+    json_object_set_new(object, key, json_bytes(bytes));
+}
+
+char *json_get_bytes_at(const json_t *object, size_t index)
+{
+    char key[24];
+
+    snprintf(key, sizeof key, "%zu", index);
+    return json_get_bytes(object, key);
+}
+
 char *json_print(const json_t *json)
 {
     return xcheck(json_dumps(json, JSON_COMPACT));

@@ -27,6 +27,10 @@ long json_get_integer(const json_t *object, const char *key);
 char *json_get_bytes(const json_t *object, const char *key);
 #define json_get_flag(object, key) json_is_true(json_object_get(object, key))
 
+/* For an object that serves as a sparse array of json_bytes(). Getting is as json_get_bytes(). */
+void json_set_bytes_at(json_t *object, size_t index, const char *bytes);
+char *json_get_bytes_at(const json_t *object, size_t index);
+
 /* Compact text, to free. */
 char *json_print(const json_t *json);
 

@@ -8,6 +8,8 @@
 
 #define MEMBER(type, message, offset) (*(type *)((char *)(message) + (offset)))
 
+TUPLE(index, FIELD(index, value));
+
 static bool is_integer(enum field_type type)
 {
     return type >= FIELD_INT && type <= FIELD_UNSIGNED_LONG;
@@ -104,6 +106,26 @@ json_t *schema_encode(const struct schema *schema, const void *message)
     return json;
 }
 
+static const char *type_of(const struct schema *schema)
+{
+    return strchr(schema->name, '_') + 1;
+}
+
+json_t *schema_encode_typed(const struct schema *schema, const void *message)
+{
+    json_t *json = schema_encode(schema, message);
+
+    json_object_set_new_nocheck(json, "type", json_string(type_of(schema)));
+    return json;
+}
+
+bool schema_is_type(const struct schema *schema, const json_t *json)
+{
+    const char *type = json_get_string(json, "type");
+
+    return type && strcmp(type, type_of(schema)) == 0;
+}
+
 static int decode_array(const struct field *field, const json_t *array, void *message,
                         struct error *err)
 {
@@ -182,6 +204,15 @@ int schema_decode(const struct schema *schema, const json_t *json, void *message
     return 0;
 }
 
+int schema_decode_any(const struct schema *const *known, const json_t *json,
+                      const struct schema **type, void *message, struct error *err)
+{
+    while (*known && !schema_is_type(*known, json))
+        known++;
+    *type = *known;
+    return *type ? schema_decode(*type, json, message, err) : 0;
+}
+
 static void clear_field(const struct field *field, void *message)
 {
     if (field->type == FIELD_STRING || field->type == FIELD_TEXT) {
@@ -202,6 +233,8 @@ static void clear_field(const struct field *field, void *message)
 
 void schema_clear(const struct schema *schema, void *message)
 {
+    if (!schema)
+        return;
     for (const struct field *field = schema->fields; field->key; field++)
         clear_field(field, message);
     memset(message, 0, schema->size);

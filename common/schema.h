@@ -79,18 +79,36 @@ struct schema {
 /* The functions below, with a check that the pointer is to that struct. */
 #define ENCODE(tag, pointer) schema_encode(&tag##_schema, (const struct tag *){pointer})
 #define DECODE(tag, json, pointer, err) schema_decode(&tag##_schema, json, (struct tag *){pointer}, err)
+/* The struct `tag`, made from these initialisers, with a "type": the tag's part after its first
+ * underscore. */
+#define MESSAGE(tag, ...) schema_encode_typed(&tag##_schema, &(const struct tag){__VA_ARGS__})
+#define MESSAGE_OF(tag, pointer) schema_encode_typed(&tag##_schema, (const struct tag *){pointer})
+#define MESSAGE_IS(tag, json) schema_is_type(&tag##_schema, json)
 #define CLEAR(tag, pointer) schema_clear(&tag##_schema, (struct tag *){pointer})
 // clang-format on
 
 /* A new reference. */
 json_t *schema_encode(const struct schema *schema, const void *message);
+json_t *schema_encode_typed(const struct schema *schema, const void *message);
+bool schema_is_type(const struct schema *schema, const json_t *json);
 
 /* Fill in `message` with copies, for schema_clear(). Returns 0, or -1 with `message` all zeros and
  * `err` naming the field that is missing, of another type, or out of its type's range. */
 int schema_decode(const struct schema *schema, const json_t *json, void *message,
                   struct error *err);
 
-/* Free what the message holds, and zero it. */
+/* The same for a message of any of the `known` types, a list that ends in NULL. `message` has room
+ * for each. `*type` says which it is, and is NULL for one of another type, which is no error. */
+int schema_decode_any(const struct schema *const *known, const json_t *json,
+                      const struct schema **type, void *message, struct error *err);
+
+/* Free what the message holds, and zero it. Does nothing with a NULL `schema`. */
 void schema_clear(const struct schema *schema, void *message);
+
+/* For an ARRAY of plain numbers. */
+struct index {
+    size_t value;
+};
+extern const struct schema index_schema;
 
 #endif

@@ -9,7 +9,7 @@ libgass_a_SOURCES = \
 	gass/landing.c gass/landing.h \
 	gass/libraries.c gass/libraries.h \
 	gass/likeness.c gass/likeness.h \
-	gass/output.h \
+	gass/output.c gass/output.h \
 	gass/piece.c gass/piece.h \
 	gass/slice.h \
 	gass/snapshot.c gass/snapshot.h \

@@ -3,6 +3,8 @@
 #ifndef GASS_OUTPUT_H
 #define GASS_OUTPUT_H
 
+#include "common/schema.h"
+
 enum output_record {
     OUTPUT_STDOUT = 1, /* bytes as the rank wrote them; an empty record is the stream's end */
     OUTPUT_STDERR = 2,
@@ -14,5 +16,18 @@ enum output_record {
 
 /* A record this large shows that a rank writes faster than its node reads. */
 enum { OUTPUT_FLOOD_SIZE = 64 << 10 };
+
+/* What a rank sent to one other. */
+struct traffic_pair {
+    uint32_t to;
+    uint64_t messages, bytes;
+};
+
+/* The body of OUTPUT_TRAFFIC. */
+struct traffic {
+    struct traffic_pair *sent;
+    size_t count;
+};
+extern const struct schema traffic_schema;
 
 #endif

@@ -74,3 +74,5 @@ const void *piece_open(const struct piece_name *name, const void *sent, size_t s
     struct piece_name found = piece_name_of(sent, name->size);
     return memcmp(found.digest, name->digest, sizeof found.digest) == 0 ? sent : NULL;
 }
+
+SCHEMA(library_request, FIELD(library_request, subjob), FIELD(library_request, name));

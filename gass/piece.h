@@ -7,6 +7,7 @@
 #ifndef GASS_PIECE_H
 #define GASS_PIECE_H
 
+#include "common/schema.h"
 #include "gass/archive.h"
 
 #include <event2/buffer.h>
@@ -49,5 +50,12 @@ size_t piece_pack(const void *data, size_t size, void *packed);
 /* Given a piece as it was sent, return its content, which is `sent` itself or is put in `room`; or
  * NULL if it is not what `name` says. */
 const void *piece_open(const struct piece_name *name, const void *sent, size_t size, void *room);
+
+/* The body of PIECE_LIBRARY, and of a node's request for one. */
+struct library_request {
+    size_t subjob;
+    const char *name;
+};
+extern const struct schema library_request_schema;
 
 #endif

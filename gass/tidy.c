@@ -16,6 +16,11 @@ json_t *tidy_plan_create(const char *folder)
                      "outputs");
 }
 
+void tidy_plan_folder(json_t *plan, const char *folder)
+{
+    json_object_set_new(plan, "folder", json_bytes(folder));
+}
+
 void tidy_plan_remove(json_t *plan, const char *path)
 {
     json_array_append_new(json_object_get(plan, "remove"), json_bytes(path));

@@ -7,6 +7,7 @@
 
 /* `folder`, which may be NULL, is the job's own: it goes if it ends up empty. */
 json_t *tidy_plan_create(const char *folder);
+void tidy_plan_folder(json_t *plan, const char *folder);
 
 /* Remove this, whatever it holds. */
 void tidy_plan_remove(json_t *plan, const char *path);

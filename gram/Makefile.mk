@@ -5,11 +5,10 @@ libgram_a_SOURCES = \
 	gram/config_keys.c gram/config_keys.h \
 	gram/drain.c gram/drain.h \
 	gram/fence_puts.c gram/fence_puts.h \
-	gram/keeper.c gram/keeper.h \
 	gram/local_results.c gram/local_results.h \
 	gram/login.c gram/login.h \
 	gram/monitor_client.c gram/monitor_client.h \
-	gram/node_protocol.h \
+	gram/node_protocol.c gram/node_protocol.h \
 	gram/preauth_protocol.c gram/preauth_protocol.h \
 	gram/record.c gram/record.h \
 	gram/results.c gram/results.h \
@@ -32,17 +31,14 @@ libgram_a_SOURCES = \
 	gram/backend/launch/ssh.c \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
-	gram/manager/life.c gram/manager/life.h \
 	gram/manager/manager.c gram/manager/manager.h \
 	gram/manager/site_job.c gram/manager/site_job.h \
-	gram/manager/workdir.c gram/manager/workdir.h \
 	gram/manager/network/connections.c gram/manager/network/connections.h \
 	gram/manager/network/lease.c gram/manager/network/lease.h \
 	gram/manager/nodes/backend_driver.c gram/manager/nodes/backend_driver.h \
 	gram/manager/nodes/failure_cause.c gram/manager/nodes/failure_cause.h \
 	gram/manager/nodes/fences.c gram/manager/nodes/fences.h \
 	gram/manager/nodes/nodes.c gram/manager/nodes/nodes.h \
-	gram/manager/nodes/nodes_streams.c gram/manager/nodes/nodes_context.h \
 	gram/manager/nodes/slots.c gram/manager/nodes/slots.h \
 	gram/manager/nodes/stdin_relay.c gram/manager/nodes/stdin_relay.h \
 	gram/manager/nodes/world_layout.c gram/manager/nodes/world_layout.h \
@@ -53,7 +49,7 @@ libgram_a_SOURCES = \
 	gram/manager/staging/site_variables.c gram/manager/staging/site_variables.h \
 	gram/manager/staging/stage_in.c gram/manager/staging/stage_in.h \
 	gram/manager/staging/stage_out.c gram/manager/staging/stage_out.h \
-	gram/manager/staging/staged_files.h \
+	gram/manager/staging/staged_files.c gram/manager/staging/staged_files.h \
 	gram/manager/staging/staged_paths.c gram/manager/staging/staged_paths.h \
 	gram/manager/staging/staging.c gram/manager/staging/staging.h \
 	gram/node/binding.c gram/node/binding.h \

@@ -63,10 +63,12 @@ static void note_address(void *context, unsigned origin, const char *text, size_
 {
     struct address_search *search = context;
     json_t *event = json_loadb(text, size, 0, NULL);
-    const char *host = json_get_string(event, "host");
+    struct event_address address;
 
-    if (origin == search->site && event_is(event, EVENT_ADDRESS) && host)
-        snprintf(search->owner->host, sizeof search->owner->host, "%s", host);
+    if (origin == search->site && EVENT_READ(event_address, event, &address)) {
+        snprintf(search->owner->host, sizeof search->owner->host, "%s", address.host);
+        CLEAR(event_address, &address);
+    }
     json_decref(event);
 }
 

@@ -3,8 +3,7 @@
 /* Keeps a message below the limit of a frame, even if every byte must be escaped. */
 enum { STRINGS_PER_MESSAGE = 2 * 512 };
 
-void puts_send(json_t *puts, json_t *common, void (*send)(void *context, json_t *message),
-               void *context)
+void puts_send(json_t *puts, void (*send)(void *context, json_t *part, bool is_last), void *context)
 {
     /* `send` may come back here, for the next fence. */
     json_t *all = json_copy(puts);
@@ -12,13 +11,11 @@ void puts_send(json_t *puts, json_t *common, void (*send)(void *context, json_t 
 
     json_array_clear(puts);
     do {
-        json_t *message = json_copy(common), *piece = json_array();
+        json_t *piece = json_array();
         while (sent < total && json_array_size(piece) < STRINGS_PER_MESSAGE)
             json_array_append(piece, json_array_get(all, sent++));
-        json_object_set_new(message, "puts", piece);
-        json_object_set_new(message, "complete", json_boolean(sent == total));
-        send(context, message);
+        send(context, piece, sent == total);
+        json_decref(piece);
     } while (sent < total);
     json_decref(all);
-    json_decref(common);
 }

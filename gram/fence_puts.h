@@ -4,11 +4,10 @@
 #define GRAM_FENCE_PUTS_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
-/* Pass them to `send` in one or more messages, each with the members of `common` and some "puts",
- * and the last with "complete". `send` takes the reference; so does this, to `common`. Leaves
- * `puts` empty. */
-void puts_send(json_t *puts, json_t *common, void (*send)(void *context, json_t *message),
+/* Pass them to `send` in one or more parts that each fit a message. Leaves `puts` empty. */
+void puts_send(json_t *puts, void (*send)(void *context, json_t *part, bool is_last),
                void *context);
 
 #endif

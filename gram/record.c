@@ -28,6 +28,12 @@ json_t *record_create(const struct submission *submission, const char *subject)
     return record;
 }
 
+void record_note_waiting(json_t *record, const char *reason, const char *scheduler_id)
+{
+    json_object_set_new(record, "waiting_for", json_text(reason));
+    json_object_set_new(record, "scheduler_id", json_text(scheduler_id));
+}
+
 void record_note_start(json_t *record)
 {
     json_object_set_new(record, "state", json_string("running"));

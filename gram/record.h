@@ -25,6 +25,7 @@ enum { RECORD_VERSION = 1 };
 #define RECORD_RUN_FOLDER "run" /* what is needed only while the job runs */
 
 json_t *record_create(const struct submission *submission, const char *subject);
+void record_note_waiting(json_t *record, const char *reason, const char *scheduler_id);
 void record_note_start(json_t *record);
 
 /* `failure->message` is NULL for a success. */

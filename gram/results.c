@@ -122,11 +122,11 @@ static json_t *tidy_and_report(const json_t *orders)
     return notes;
 }
 
-void results_tidy(const char *folder, const json_t *plan, json_t *notes)
+void results_tidy(const char *folder, const json_t *plan, struct words *notes)
 {
     json_t *orders = order_tidying(folder, plan), *more = tidy_and_report(orders);
 
-    json_array_extend(notes, more);
+    json_words_value(more, notes);
     json_decref(more);
     json_decref(orders);
 }

@@ -28,7 +28,7 @@ int results_save_baseline(const char *folder, struct error *err);
 int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err);
 
 /* Carry out a plan, if it is not NULL, adding to `notes` what the user should know. */
-void results_tidy(const char *folder, const json_t *plan, json_t *notes);
+void results_tidy(const char *folder, const json_t *plan, struct words *notes);
 
 /* Takes the stream. `path` is what follows "/results". */
 void results_serve(const char *folder, struct channel *stream, const char *path);

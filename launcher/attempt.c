@@ -119,8 +119,9 @@ static void recall_event(void *context, unsigned origin, const char *text, size_
         return;
     }
     json_t *event = json_loadb(text, size, 0, NULL);
-    if (event_is(event, RUN_EVENT_STDIN))
-        stdin_feed_resume(run->stdin_feed, (uint64_t)json_get_integer(event, "size"));
+    struct private_stdin input;
+    if (EVENT_READ(private_stdin, event, &input))
+        stdin_feed_resume(run->stdin_feed, input.size);
     json_decref(event);
 }
 

@@ -21,8 +21,8 @@ bool barrier_is_complete(const struct run *run)
 
 void barrier_release(struct run *run)
 {
-    json_t *left_out = job_state_list_withdrawn(run->state);
-    struct ranking *ranking = ranking_create(&run->plan, left_out);
+    struct event_release release = job_state_list_withdrawn(run->state);
+    struct ranking *ranking = ranking_create(&run->plan, &release);
 
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
@@ -35,10 +35,24 @@ void barrier_release(struct run *run)
     } else {
         run_trace(run, "releasing %u ranks", ranking->rank_count);
         report_note_start(run->report);
-        run_emit(run, event_create(EVENT_RELEASE, json_pack("{sO}", "left_out", left_out)));
+        run_emit(run, MESSAGE_OF(event_release, &release));
     }
     ranking_destroy(ranking);
-    json_decref(left_out);
+    CLEAR(event_release, &release);
+}
+
+static void describe_site(struct run *run, unsigned site)
+{
+    const struct event_ready *ready = run->state->sites[site].ready;
+    const char *name = site_name(run->sites[site]), *mpi;
+    json_t *unused;
+
+    if (!ready)
+        return;
+    run_say(run, "site %s can run its part%s%s", name, ready->note ? "; " : "",
+            ready->note ? ready->note : "");
+    json_object_foreach (ready->mpis, mpi, unused)
+        run_say(run, "site %s: %s", name, mpi);
 }
 
 void barrier_finish_dry_run(struct run *run)
@@ -51,26 +65,18 @@ void barrier_finish_dry_run(struct run *run)
         return;
     if (explains)
         explain_print(run);
-    for (unsigned i = 0; !explains && i < run->plan.site_count; i++) {
-        const char *note = json_get_string(run->state->sites[i].ready, "note");
-        if (run->state->sites[i].ready)
-            run_say(run, "site %s can run its part%s%s", site_name(run->sites[i]), note ? "; " : "",
-                    note ? note : "");
-        json_t *mpis = json_object_get(run->state->sites[i].ready, "mpis");
-        for (void *mpi = json_object_iter(mpis); mpi; mpi = json_object_iter_next(mpis, mpi))
-            run_say(run, "site %s: %s", site_name(run->sites[i]), json_object_iter_key(mpi));
-    }
+    for (unsigned i = 0; !explains && i < run->plan.site_count; i++)
+        describe_site(run, i);
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
             run_say(run, "%s; sub-job %zu, which is loose, would be left out",
                     run->state->withdrawn[i], i);
-    run_emit(run, event_create(EVENT_COLLECTED, NULL));
+    run_emit(run, MESSAGE(event_collected, .keep = false));
 }
 
 void barrier_send_stdin(struct run *run)
 {
-    struct ranking *ranking =
-        ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
+    struct ranking *ranking = ranking_create(&run->plan, run->state->release);
 
     if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
         site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);

@@ -20,15 +20,21 @@ struct control {
     json_t *last_request; /* the latest of gridcancel that is not to stop a transfer */
 };
 
-/* `manner` may give a signal and a grace time. */
+/* `manner` is a struct cancel_request, or NULL. */
 static void cancel(struct control *control, int signal, const char *message, json_t *manner)
 {
     struct run *run = control->run;
 
     if (run->overlay && !run->state->collected && !run->user_cancelled) {
-        json_t *event = event_failure(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, "%s", message);
-        json_object_update_missing(event, manner);
-        run_emit(run, event);
+        struct event_fail failure =
+            event_fail_of(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, message);
+        struct cancel_request request;
+        if (DECODE(cancel_request, manner, &request, &(struct error){""}) == 0) {
+            failure.signal = request.signal;
+            failure.grace = request.grace;
+        }
+        run_emit(run, MESSAGE_OF(event_fail, &failure));
+        CLEAR(cancel_request, &request);
     }
     downloads_abandon(run->downloads);
     run->user_cancelled = true;
@@ -52,8 +58,7 @@ static void take_signal(struct control *control, int signal)
 {
     if (signal == SIGUSR1 || signal == SIGUSR2) {
         if (control->run->overlay)
-            run_emit(control->run,
-                     event_create(EVENT_SIGNAL, json_pack("{ss}", "name", sigabbrev_np(signal))));
+            run_emit(control->run, MESSAGE(event_signal, sigabbrev_np(signal)));
     } else if (signal == SIGPIPE) {
         cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
         discard_output(control);

@@ -59,7 +59,7 @@ static void note_stdin(struct coordinator *coordinator)
     if (coordinator->stdin_is_noted || run->is_resumed
         || !stdin_feed_is_delivered(run->stdin_feed, &size))
         return;
-    run_remember(run, event_create(RUN_EVENT_STDIN, json_pack("{sI}", "size", (json_int_t)size)));
+    run_remember(run, MESSAGE(private_stdin, size));
     coordinator->stdin_is_noted = true;
 }
 
@@ -176,13 +176,20 @@ static void publish(void *context)
     status_publish(context, NULL);
 }
 
-static void trace_waiting(struct run *run, unsigned site, const json_t *event)
+static void trace_event(struct run *run, unsigned site, const json_t *event)
 {
-    const char *reason = json_get_string(event, "waiting_for");
-    const char *id = json_get_string(event, "scheduler_id");
+    struct event_waiting waiting;
 
+    if (MESSAGE_IS(event_ready, event))
+        run_trace(run, "site %s is ready", job_state_site_name(run->state, site));
+    if (MESSAGE_IS(event_done, event))
+        run_trace(run, "site %s is done", job_state_site_name(run->state, site));
+    if (!EVENT_READ(event_waiting, event, &waiting))
+        return;
+    const char *id = waiting.scheduler_id, *reason = waiting.waiting_for;
     run_trace(run, "site %s: scheduler job %s %s%s", site_name(run->sites[site]), id ? id : "?",
               reason ? "is waiting for " : "has its nodes", reason ? reason : "");
+    CLEAR(event_waiting, &waiting);
 }
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
@@ -192,13 +199,9 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     json_t *event = json_loadb(data, size, 0, NULL);
 
     job_state_fold(run->state, origin, event);
-    if (origin < run->plan.site_count
-        && (event_is(event, EVENT_READY) || event_is(event, EVENT_DONE)))
-        run_trace(run, "site %s is %s", job_state_site_name(run->state, origin),
-                  json_get_string(event, "type"));
-    if (origin < run->plan.site_count && event_is(event, EVENT_WAITING))
-        trace_waiting(run, origin, event);
-    if (!event_is(event, EVENT_FENCE))
+    if (origin < run->plan.site_count)
+        trace_event(run, origin, event);
+    if (!MESSAGE_IS(event_fence, event))
         run_note_change(run);
     json_decref(event);
 }
@@ -328,8 +331,7 @@ static void record_result(struct coordinator *coordinator, const struct failure 
 
     status_publish(run, coordinator->outage.message ? NULL : ending);
     if (run->overlay && !coordinator->outage.message && !run->state->collected)
-        run_emit(run, event_create(EVENT_COLLECTED,
-                                   json_pack("{sb}", "keep", json_object_size(run->missing) > 0)));
+        run_emit(run, MESSAGE(event_collected, .keep = json_object_size(run->missing) > 0));
 }
 
 /* A site that was first heard through another takes our events only once we have answered its

@@ -236,10 +236,9 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
                          size_t index, json_t *seen)
 {
     const struct run *run = downloads->run;
-    char key[24];
+    const struct event_done *done = run->state->sites[site].done;
+    char *origin = done ? json_get_bytes_at(done->results, index) : NULL;
 
-    snprintf(key, sizeof key, "%zu", index);
-    char *origin = json_get_bytes(json_object_get(run->state->sites[site].done, "results"), key);
     if (!origin)
         return;
     struct download *download = xcalloc(1, sizeof *download);
@@ -363,8 +362,8 @@ static void release_answered(void *context)
     if (rest_take_answer(origin->release, &answer, &ignored) == 0)
         return;
     /* They are shown, and recorded, with those that the site gave when it was done. */
-    json_array_extend(json_object_get(run->state->sites[origin - downloads->sites].done, "notes"),
-                      json_object_get(answer, "notes"));
+    json_words_value(json_object_get(answer, "notes"),
+                     &run->state->sites[origin - downloads->sites].done->notes);
     json_decref(answer);
     channel_drop(&origin->release);
     downloads->releases--;

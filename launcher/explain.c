@@ -235,10 +235,10 @@ static void draw(const struct picture *picture)
 
 static struct ranking *rank_without_withdrawn(const struct run *run)
 {
-    json_t *left_out = job_state_list_withdrawn(run->state);
-    struct ranking *ranking = ranking_create(&run->plan, left_out);
+    struct event_release release = job_state_list_withdrawn(run->state);
+    struct ranking *ranking = ranking_create(&run->plan, &release);
 
-    json_decref(left_out);
+    CLEAR(event_release, &release);
     return ranking;
 }
 

@@ -88,6 +88,9 @@ static json_t *read_overwritten(const struct job_record *record, const char *nam
     return json;
 }
 
+SCHEMA(cancel_request, OPTIONAL(cancel_request, signal),
+       OPTIONAL_NUMBER(cancel_request, grace, -1));
+
 int job_record_request_cancel(const struct job_record *record, const json_t *manner,
                               struct error *err)
 {

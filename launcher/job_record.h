@@ -22,6 +22,7 @@
 
 #include "common/error.h"
 #include "common/owner.h"
+#include "common/schema.h"
 #include "common/words.h"
 
 #include <jansson.h>
@@ -90,7 +91,14 @@ void job_record_write_spare(struct job_record *record, const json_t *status);
 /* Whether the job has ended, and nothing of it waits at the sites. */
 bool job_record_status_is_final(const json_t *status);
 
-/* `manner` is an object, as for the event (protocol/event.h). Reading gives NULL if there is none.
+/* How gridcancel wants the ranks stopped. */
+struct cancel_request {
+    const char *signal; /* or NULL */
+    double grace;       /* or -1 */
+};
+extern const struct schema cancel_request_schema;
+
+/* `manner` is such a request, encoded. Reading gives NULL if there is none.
  */
 int job_record_request_cancel(const struct job_record *record, const json_t *manner,
                               struct error *err);

@@ -152,9 +152,9 @@ static const char *find_library(struct offers *offers, size_t index, const char 
     return strchr(name, '=') ? NULL : words_get(&offers->libraries.found, name);
 }
 
-void offers_add_library(struct offers *offers, uint32_t file, const json_t *which)
+void offers_add_library(struct offers *offers, uint32_t file, const struct library_request *request)
 {
-    size_t subjob = (size_t)json_get_integer(which, "subjob");
+    size_t subjob = request->subjob;
     struct error ignored;
 
     /* Sites number them in order, so any other number is a repeat. */
@@ -162,15 +162,13 @@ void offers_add_library(struct offers *offers, uint32_t file, const json_t *whic
         || offers->library_count == PIECE_LIBRARIES_MAX)
         return;
     offers->library_count++;
-    char *name = json_get_bytes(which, "name");
-    const char *path = find_library(offers, subjob, name);
+    const char *path = find_library(offers, subjob, request->name);
     struct source *source = path ? sources_open(offers->run->sources, path, &ignored) : NULL;
     *ARRAY_APPEND(offers->files, offers->count) =
         (struct offer){.type = source ? PIECE_OFFER : PIECE_LACKING,
                        .file = file,
                        .subjob = subjob,
                        .source = source};
-    free(name);
 }
 
 void offers_destroy(struct offers *offers)

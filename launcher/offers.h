@@ -25,7 +25,8 @@ bool offers_are_awaited(const struct offers *offers);
 int offers_next(struct offers *offers, struct offer *offer, struct error *err);
 
 /* The site's request for a library as this file. */
-void offers_add_library(struct offers *offers, uint32_t file, const json_t *which);
+void offers_add_library(struct offers *offers, uint32_t file,
+                        const struct library_request *request);
 
 /* Accepts NULL. */
 void offers_destroy(struct offers *offers);

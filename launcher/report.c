@@ -52,15 +52,12 @@ void report_resume(struct report *report, json_t *earlier)
     report->earlier = json_incref(earlier);
 }
 
-void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent)
+void report_add_traffic(struct report *report, uint32_t rank, const struct traffic *traffic)
 {
-    for (size_t i = 0; report->wanted && i < json_array_size(sent); i++) {
-        struct pair pair = {.from = rank};
-        int to;
-        if (json_unpack(json_array_get(sent, i), "[iII]", &to, &pair.messages, &pair.bytes) < 0)
-            continue;
-        pair.to = (uint32_t)to;
-        *ARRAY_APPEND(report->pairs, report->pair_count) = pair;
+    for (size_t i = 0; report->wanted && i < traffic->count; i++) {
+        const struct traffic_pair *sent = &traffic->sent[i];
+        *ARRAY_APPEND(report->pairs, report->pair_count) =
+            (struct pair){rank, sent->to, (json_int_t)sent->messages, (json_int_t)sent->bytes};
     }
 }
 
@@ -125,19 +122,21 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
     const struct ranked_subjob *ranked = &ranking->subjobs[index];
     const struct site *site = run->sites ? run->sites[subjob->site] : NULL;
     const char *contact = run->plan.sites[subjob->site].contact;
-    char key[24];
+    const struct site_state *known = &run->state->sites[subjob->site];
+    const struct event_waiting waiting =
+        known->waiting ? *known->waiting : (struct event_waiting){0};
+    char *workdir = known->ready ? json_get_bytes_at(known->ready->workdirs, index) : NULL;
+    json_t *json =
+        json_pack("{sI so so so si ss ss? ss? so sI}", "index", (json_int_t)index, "site",
+                  json_text(site ? site_name(site) : contact), "contact", json_text(contact),
+                  "first_rank", ranked->included ? json_integer(ranked->first_rank) : json_null(),
+                  "count", subjob->count, "state", subjob_state(run, ranking, index, ended),
+                  "waiting_for", site && !ended ? site_waiting_for(site) : waiting.waiting_for,
+                  "scheduler_id", waiting.scheduler_id, "workdir", json_text(workdir),
+                  "staged_bytes", staged_bytes(report, site, index));
 
-    snprintf(key, sizeof key, "%zu", index);
-    const json_t *waiting = run->state->sites[subjob->site].waiting;
-    const json_t *workdirs = json_object_get(run->state->sites[subjob->site].ready, "workdirs");
-    return json_pack(
-        "{sI so so so si ss ss? ss? ss? sI}", "index", (json_int_t)index, "site",
-        json_text(site ? site_name(site) : contact), "contact", json_text(contact), "first_rank",
-        ranked->included ? json_integer(ranked->first_rank) : json_null(), "count", subjob->count,
-        "state", subjob_state(run, ranking, index, ended), "waiting_for",
-        site && !ended ? site_waiting_for(site) : json_get_string(waiting, "waiting_for"),
-        "scheduler_id", json_get_string(waiting, "scheduler_id"), "workdir",
-        json_get_string(workdirs, key), "staged_bytes", staged_bytes(report, site, index));
+    free(workdir);
+    return json;
 }
 
 /* Until its site has been heard, an earlier coordinator knew more of a sub-job than we do. */
@@ -215,29 +214,25 @@ static void add_pairs(json_t *list, const struct report *report, const struct ru
     }
 }
 
-static json_t *name_member(const struct run *run, json_int_t member)
+static json_t *name_member(const struct run *run, size_t member)
 {
-    return json_text((size_t)member < run->plan.site_count
+    return json_text(member < run->plan.site_count
                          ? job_state_site_name(run->state, (unsigned)member)
                          : "submit host");
 }
 
 static void add_relays(json_t *list, const struct run *run, unsigned from)
 {
-    const json_t *relays = json_object_get(run->state->sites[from].done, "relays");
+    const struct event_done *done = run->state->sites[from].done;
 
-    for (size_t i = 0; i < json_array_size(relays); i++) {
-        json_int_t to, bytes;
-        json_t *members;
-        if (json_unpack(json_array_get(relays, i), "[IIo]", &to, &bytes, &members) < 0)
-            continue;
+    for (size_t i = 0; done && i < done->relay_count; i++) {
+        const struct relayed *relayed = &done->relays[i];
         json_t *through = json_array();
-        for (size_t k = 0; k < json_array_size(members); k++)
-            json_array_append_new(through,
-                                  name_member(run, json_integer_value(json_array_get(members, k))));
-        json_array_append_new(list,
-                              json_pack("{so so so sI}", "from", name_member(run, from), "to",
-                                        name_member(run, to), "through", through, "bytes", bytes));
+        for (size_t k = 0; k < relayed->through_count; k++)
+            json_array_append_new(through, name_member(run, relayed->through[k].value));
+        json_array_append_new(list, json_pack("{so so so sI}", "from", name_member(run, from), "to",
+                                              name_member(run, relayed->site), "through", through,
+                                              "bytes", (json_int_t)relayed->bytes));
     }
 }
 
@@ -255,8 +250,7 @@ static int save(json_t *json, const char *path, struct error *err)
 json_t *report_describe(const struct report *report, const struct run *run,
                         const struct failure *ending)
 {
-    struct ranking *ranking =
-        ranking_create(&run->plan, json_object_get(run->state->release, "left_out"));
+    struct ranking *ranking = ranking_create(&run->plan, run->state->release);
     json_t *json = describe_job(report, run->plan.id, run->job->name, ending);
 
     for (size_t i = 0; i < run->plan.subjob_count; i++) {

@@ -2,6 +2,7 @@
 #ifndef LAUNCHER_REPORT_H
 #define LAUNCHER_REPORT_H
 
+#include "gass/output.h"
 #include "launcher/run.h"
 
 enum { REPORT_VERSION = 1 };
@@ -15,7 +16,7 @@ double report_submitted(const struct report *report);
 void report_note_start(struct report *report);
 
 /* The body of a traffic record of this rank's. */
-void report_add_traffic(struct report *report, uint32_t rank, const json_t *sent);
+void report_add_traffic(struct report *report, uint32_t rank, const struct traffic *traffic);
 
 /* Carry over what only an earlier coordinator knew, from the report that it left. Accepts NULL. */
 void report_resume(struct report *report, json_t *earlier);

@@ -10,9 +10,11 @@
 #include <string.h>
 #include <unistd.h>
 
+SCHEMA(private_stdin, FIELD(private_stdin, size));
+
 void run_emit(struct run *run, json_t *event)
 {
-    bool lasting = !event_is(event, EVENT_SIGNAL) && !event_is(event, EVENT_COLLECTED);
+    bool lasting = !MESSAGE_IS(event_signal, event) && !MESSAGE_IS(event_collected, event);
     char *text = job_state_stamp(run->state, event);
 
     /* A coordinator that takes over repeats these, so it must not find what is meant only once. */
@@ -117,10 +119,10 @@ json_t *run_list_notes(const struct run *run)
     struct error line;
 
     for (unsigned site = 0; site < run->plan.site_count; site++) {
-        const json_t *notes = json_object_get(run->state->sites[site].done, "notes");
-        for (size_t i = 0; i < json_array_size(notes); i++) {
+        const struct event_done *done = run->state->sites[site].done;
+        for (size_t i = 0; done && i < done->notes.count; i++) {
             error_format(&line, "site %s: %s", job_state_site_name(run->state, site),
-                         json_string_value(json_array_get(notes, i)));
+                         done->notes.items[i]);
             json_array_append_new(all, json_text(line.text));
         }
         if (run->sites && site_kept_output(run->sites[site])) {

@@ -73,9 +73,11 @@ bool run_can_be_completed(const struct run *run);
 void run_remember(struct run *run, json_t *event);
 enum { RUN_ORIGIN_PRIVATE = 1 << 30 };
 
-/* Such a fact: the site has all of stdin, which was "size" bytes, or has yet to be sent an empty
- * one. */
-#define RUN_EVENT_STDIN "stdin"
+/* Such a fact: the site has all of stdin, or has yet to be sent an empty one. */
+struct private_stdin {
+    uint64_t size;
+};
+extern const struct schema private_stdin_schema;
 
 /* Send the front end a frame of text. */
 void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char *text);

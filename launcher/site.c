@@ -51,7 +51,7 @@ static bool withdraw(struct site *site, const char *message)
         return false;
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->plan.subjobs[i].site == site->index)
-            run_emit(run, event_withdrawal(i, message));
+            run_emit(run, MESSAGE(event_withdraw, i, message));
     return true;
 }
 
@@ -61,9 +61,12 @@ void site_fail(struct site *site, enum failure_reason reason, int code, bool los
 
     error_format(&message, "site %s: %s", site_name(site), why);
     if (!withdraw(site, message.text)) {
-        json_t *event = event_failure(reason, code, "%s", message.text);
-        json_object_set_new(event, lost ? "lost" : "site", json_integer(site->index));
-        run_emit(site->run, event);
+        struct event_fail failure = event_fail_of(reason, code, message.text);
+        if (lost)
+            failure.lost = site->index;
+        else
+            failure.site = site->index;
+        run_emit(site->run, MESSAGE_OF(event_fail, &failure));
     }
     if (lost)
         site_give_up(site);

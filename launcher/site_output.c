@@ -73,10 +73,13 @@ static bool must_wait(const struct site_output *output)
 
 static void note_traffic(struct site_output *output, struct frame record, const char *body)
 {
-    json_t *sent = json_loadb(body, record.size, 0, NULL);
+    json_t *json = json_loadb(body, record.size, 0, NULL);
+    struct traffic traffic;
 
-    report_add_traffic(output->run->report, record.number, sent);
-    json_decref(sent);
+    if (DECODE(traffic, json, &traffic, &(struct error){""}) == 0)
+        report_add_traffic(output->run->report, record.number, &traffic);
+    CLEAR(traffic, &traffic);
+    json_decref(json);
 }
 
 static void take_record(struct site_output *output, struct frame record)

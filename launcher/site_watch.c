@@ -33,7 +33,7 @@ void site_review(struct site *site)
     bool owed_cancel = run->state->release && run_is_cancelled(run) && !known->done;
     bool has_output = run->state->release && job_state_site_takes_part(run->state, site->index);
 
-    site_output_check_size(site->output, (uint64_t)json_get_integer(known->done, "output_size"));
+    site_output_check_size(site->output, known->done ? known->done->output_size : 0);
     if (site_has_finished(site))
         return;
     if ((unwanted || known->ready) && site->uploads)
@@ -111,7 +111,9 @@ bool site_refuses_login(const struct site *site)
 /* NULL unless the site's part is in a scheduler's queue. */
 static const char *waiting_for(const struct site *site)
 {
-    return json_get_string(site->run->state->sites[site->index].waiting, "waiting_for");
+    const struct event_waiting *waiting = site->run->state->sites[site->index].waiting;
+
+    return waiting ? waiting->waiting_for : NULL;
 }
 
 const char *site_waiting_for(const struct site *site)

@@ -91,7 +91,11 @@ static void take_frame(struct uploads *uploads, struct frame frame)
         frame.number < uploads->told ? &uploads->list[frame.number] : NULL;
 
     if (frame.type == PIECE_LIBRARY) {
-        offers_add_library(uploads->offers, frame.number, body);
+        struct library_request request;
+        /* One that is malformed has no name, and is answered as lacking. */
+        DECODE(library_request, body, &request, &(struct error){""});
+        offers_add_library(uploads->offers, frame.number, &request);
+        CLEAR(library_request, &request);
     } else if (frame.type == PIECE_WANT && listed && listed->offer.type == PIECE_OFFER
                && listed->state == UNWANTED) {
         uploads->bytes_left += listed->offer.name.size;

@@ -1,9 +1,36 @@
 #include "protocol/event.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 
 #include <string.h>
+
+SCHEMA(event_address, TEXT(event_address, host), FIELD(event_address, port));
+static TUPLE(rank_run, FIELD(rank_run, subjob), FIELD(rank_run, node), FIELD(rank_run, count));
+SCHEMA(event_ready, TEXT(event_ready, name), OPTIONAL(event_ready, nodes),
+       OPTIONAL_ARRAY(event_ready, placement, run_count, rank_run), OPTIONAL(event_ready, workdirs),
+       OPTIONAL(event_ready, mpis), OPTIONAL_TEXT(event_ready, note));
+SCHEMA(event_waiting, FIELD(event_waiting, serial), OPTIONAL_TEXT(event_waiting, scheduler_id),
+       OPTIONAL_TEXT(event_waiting, waiting_for));
+SCHEMA(event_withdraw, FIELD(event_withdraw, subjob), TEXT(event_withdraw, why));
+SCHEMA(event_release, OPTIONAL_ARRAY(event_release, left_out, left_out_count, index));
+SCHEMA(event_mpi, FIELD(event_mpi, world));
+SCHEMA(event_fence, FIELD(event_fence, puts), FIELD(event_fence, complete),
+       FIELD(event_fence, round_trip));
+SCHEMA(rank_end, FIELD(rank_end, rank), FIELD(rank_end, world), FIELD(rank_end, code),
+       OPTIONAL(rank_end, signal), OPTIONAL(rank_end, alone), OPTIONAL(rank_end, aborted),
+       OPTIONAL(rank_end, finalized), OPTIONAL(rank_end, stopped));
+SCHEMA(event_exit, TEXT(event_exit, site), TEXT(event_exit, node),
+       ARRAY(event_exit, ranks, rank_count, rank_end));
+SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message), FIELD(event_fail, code),
+       OPTIONAL_NUMBER(event_fail, site, EVENT_NONE), OPTIONAL_NUMBER(event_fail, lost, EVENT_NONE),
+       OPTIONAL(event_fail, signal), OPTIONAL_NUMBER(event_fail, grace, EVENT_NONE),
+       OPTIONAL(event_fail, gentle));
+SCHEMA(event_signal, FIELD(event_signal, name));
+static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
+             ARRAY(relayed, through, through_count, index));
+SCHEMA(event_done, OPTIONAL(event_done, notes), OPTIONAL(event_done, results),
+       OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed));
+SCHEMA(event_collected, OPTIONAL(event_collected, keep));
 
 static const char *const reason_names[] = {
     [REASON_EXIT] = "exit",           [REASON_SIGNAL] = "signal",
@@ -28,12 +55,14 @@ enum failure_reason failure_reason_parse(const char *name)
     return REASON_SITE;
 }
 
-json_t *event_create(const char *type, json_t *members)
+struct event_fail event_fail_of(enum failure_reason reason, int code, const char *message)
 {
-    json_t *event = members ? members : json_object();
-
-    json_object_set_new(event, "type", json_string(type));
-    return event;
+    return (struct event_fail){.reason = reason_names[reason],
+                               .message = message,
+                               .code = code,
+                               .site = EVENT_NONE,
+                               .lost = EVENT_NONE,
+                               .grace = EVENT_NONE};
 }
 
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...)
@@ -41,19 +70,6 @@ json_t *event_failure(enum failure_reason reason, int code, const char *format, 
     struct error message;
 
     error_format_rest(&message, format);
-    return event_create(EVENT_FAIL, json_pack("{ss si so}", "reason", reason_names[reason], "code",
-                                              code, "message", json_text(message.text)));
-}
-
-json_t *event_withdrawal(size_t subjob, const char *why)
-{
-    return event_create(EVENT_WITHDRAW,
-                        json_pack("{sI so}", "subjob", (json_int_t)subjob, "why", json_text(why)));
-}
-
-bool event_is(const json_t *event, const char *type)
-{
-    const char *actual = json_get_string(event, "type");
-
-    return actual && strcmp(actual, type) == 0;
+    struct event_fail failure = event_fail_of(reason, code, message.text);
+    return MESSAGE_OF(event_fail, &failure);
 }

@@ -1,12 +1,10 @@
-/* What members of a job tell each other. An event is a JSON object with a "type", a Lamport
- * "clock", and the members listed here. Types that a member does not know are ignored. */
+/* What members of a job tell each other. An event is one of these structs, as MESSAGE() encodes it
+ * (common/schema.h), with a Lamport "clock". Events are stored in journals, so a field that is
+ * added must be optional. Those that a member does not know, or cannot decode, are ignored. */
 #ifndef PROTOCOL_EVENT_H
 #define PROTOCOL_EVENT_H
 
-#include "common/error.h"
-
-#include <jansson.h>
-#include <stdbool.h>
+#include "common/schema.h"
 
 /* Of submissions, and so of all that follows one. Both ends must have the same. */
 enum { PROTOCOL_VERSION = 1 };
@@ -14,41 +12,119 @@ enum { PROTOCOL_VERSION = 1 };
 /* What a site that was reached through ssh writes before it speaks HTTP/2. */
 #define PROTOCOL_GREETING "\ngridagent is here\n"
 
-/* From a site that was reached through ssh: others can try to link to it at "host" and "port". */
-#define EVENT_ADDRESS "address"
-/* From a site: it can start. "name"; "nodes", their names; "placement", runs of ranks as
- * [sub-job, node, count], in rank order within each sub-job; in a dry run "mpis", whose keys say
- * which MPI each program would use; "workdirs", by sub-job; perhaps a "note" on a dry run. */
-#define EVENT_READY "ready"
-/* From a site: its scheduler has the job as "scheduler_id". While that is queued, "waiting_for"
- * says what for. The one with the highest "serial" holds. */
-#define EVENT_WAITING "waiting"
-/* From anyone: the loose "subjob" cannot take part, because "why". */
-#define EVENT_WITHDRAW "withdraw"
-/* From the launcher: start. "left_out" lists sub-jobs. */
-#define EVENT_RELEASE "release"
-/* From a site: a rank of the world that starts at rank "world" has begun MPI. */
-#define EVENT_MPI "mpi"
-/* From a site: "puts", as key, value, key, value. With "complete", all its ranks of the shared
- * world are in their next fence, and its slowest link takes "round_trip" microseconds. */
-#define EVENT_FENCE "fence"
-/* From a site: "ranks" have ended on "node" of "site". Each has "rank", "world", "alone" (in its
- * world), "code", and where they apply "signal", "aborted", "finalized" and "stopped" (by us). */
-#define EVENT_EXIT "exit"
-/* From anyone: the job has failed, with "reason", "message" and "code"; perhaps because of another
- * "site", or because the site "lost" is out of reach. A cancellation may give the ranks a "signal"
- * and a "grace" time. After a "gentle" one the ranks run on. */
-#define EVENT_FAIL "fail"
-/* From the launcher: pass the signal "name" on to every rank. */
-#define EVENT_SIGNAL "signal"
-/* From a site: nothing of the job runs there any more. "notes" are for the user. "results" gives
- * the path of each file that waits for the launcher, by its position in protocol/files.h.
- * "output_size" is in bytes. "relays" says what it sent to other sites by way of other members, as
- * [site, bytes, [member...]]. */
-#define EVENT_DONE "done"
-/* From the launcher: it has all that it wants of the sites. With "keep", it could not store all,
- * and a later one will ask again. */
-#define EVENT_COLLECTED "collected"
+/* From a site that was reached through ssh: others can try to link to it there. */
+struct event_address {
+    const char *host;
+    int port;
+};
+
+/* Consecutive ranks of one sub-job on one node. */
+struct rank_run {
+    size_t subjob, node;
+    uint32_t count;
+};
+
+/* From a site: it can start. */
+struct event_ready {
+    const char *name;
+    struct words nodes;
+    struct rank_run *placement; /* in rank order within each sub-job */
+    size_t run_count;
+    json_t *workdirs; /* by sub-job: see json_get_bytes_at() */
+    json_t *mpis;     /* in a dry run, its keys say which MPI each program would use */
+    const char *note; /* on a dry run */
+};
+
+/* From a site: its scheduler has the job. The one with the highest serial holds. */
+struct event_waiting {
+    long serial;
+    const char *scheduler_id;
+    const char *waiting_for; /* NULL unless it is queued */
+};
+
+/* From anyone: this loose sub-job cannot take part. */
+struct event_withdraw {
+    size_t subjob;
+    const char *why;
+};
+
+/* From the launcher: start, without these sub-jobs. */
+struct event_release {
+    struct index *left_out;
+    size_t left_out_count;
+};
+
+/* From a site: a rank of the world that starts at this rank has begun MPI. */
+struct event_mpi {
+    long world;
+};
+
+/* From a site: see gram/fence_puts.h. With `complete`, all its ranks of the shared world are in
+ * their next fence. */
+struct event_fence {
+    json_t *puts;
+    bool complete;
+    long round_trip; /* of its slowest link, in microseconds */
+};
+
+struct rank_end {
+    long rank, world;
+    int code, signal;
+    bool alone; /* in its world */
+    bool aborted, finalized;
+    bool stopped; /* by us */
+};
+
+/* From a site: ranks have ended. */
+struct event_exit {
+    const char *site, *node;
+    struct rank_end *ranks;
+    size_t rank_count;
+};
+
+enum { EVENT_NONE = -1 };
+
+/* From anyone: the job has failed. Start from event_fail_of(). */
+struct event_fail {
+    const char *reason, *message;
+    int code;
+    long site, lost;    /* another site that is the cause, or is out of reach; or EVENT_NONE */
+    const char *signal; /* a cancellation may give the ranks a signal and a time of grace */
+    double grace;       /* or EVENT_NONE */
+    bool gentle;        /* the ranks run on */
+};
+
+/* From the launcher: pass this signal on to every rank. */
+struct event_signal {
+    const char *name;
+};
+
+/* What one site sent to another by way of other members. */
+struct relayed {
+    unsigned site;
+    uint64_t bytes;
+    struct index *through;
+    size_t through_count;
+};
+
+/* From a site: nothing of the job runs there any more. */
+struct event_done {
+    struct words notes; /* for the user */
+    json_t *results;    /* the path of each file that waits, by its position in protocol/files.h */
+    uint64_t output_size;
+    struct relayed *relays;
+    size_t relay_count;
+};
+
+/* From the launcher: it has all that it wants of the sites. */
+struct event_collected {
+    bool keep; /* it could not store all, and a later one will ask again */
+};
+
+extern const struct schema event_address_schema, event_ready_schema, event_waiting_schema,
+    event_withdraw_schema, event_release_schema, event_mpi_schema, event_fence_schema,
+    rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema, event_done_schema,
+    event_collected_schema;
 
 enum failure_reason {
     REASON_EXIT,
@@ -79,13 +155,14 @@ const char *failure_reason_name(enum failure_reason reason);
 /* An unknown name is REASON_SITE. */
 enum failure_reason failure_reason_parse(const char *name);
 
-/* An event of `type`, with the members of `members` if that is not NULL; takes the reference. */
-json_t *event_create(const char *type, json_t *members);
+/* Its message stays the caller's. */
+struct event_fail event_fail_of(enum failure_reason reason, int code, const char *message);
 
+/* The same, encoded. */
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...) PRINTF_LIKE(3);
 
-json_t *event_withdrawal(size_t subjob, const char *why);
-
-bool event_is(const json_t *event, const char *type);
+/* Whether `json` is a sound event of this type. If so, `pointer` has it, for CLEAR(). */
+#define EVENT_READ(tag, json, pointer)                                                             \
+    (MESSAGE_IS(tag, json) && DECODE(tag, json, pointer, &(struct error){""}) == 0)
 
 #endif

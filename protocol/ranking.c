@@ -12,15 +12,15 @@ static void deal_ranks(struct ranking *ranking, const struct plan *plan, bool in
     }
 }
 
-struct ranking *ranking_create(const struct plan *plan, const json_t *left_out)
+struct ranking *ranking_create(const struct plan *plan, const struct event_release *release)
 {
     struct ranking *ranking = xcalloc(1, sizeof *ranking);
 
     ranking->subjobs = xcalloc(plan->subjob_count, sizeof *ranking->subjobs);
     for (size_t i = 0; i < plan->subjob_count; i++)
         ranking->subjobs[i].included = true;
-    for (size_t i = 0; i < json_array_size(left_out); i++) {
-        size_t index = (size_t)json_integer_value(json_array_get(left_out, i));
+    for (size_t i = 0; release && i < release->left_out_count; i++) {
+        size_t index = release->left_out[i].value;
         if (index < plan->subjob_count)
             ranking->subjobs[index].included = false;
     }

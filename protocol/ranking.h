@@ -5,6 +5,7 @@
 #ifndef PROTOCOL_RANKING_H
 #define PROTOCOL_RANKING_H
 
+#include "protocol/event.h"
 #include "protocol/plan.h"
 
 struct world {
@@ -23,8 +24,8 @@ struct ranking {
     uint32_t *site_of; /* by rank */
 };
 
-/* `left_out` is a JSON array of the sub-jobs that take no part, or NULL. */
-struct ranking *ranking_create(const struct plan *plan, const json_t *left_out);
+/* With a NULL `release`, all sub-jobs take part. */
+struct ranking *ranking_create(const struct plan *plan, const struct event_release *release);
 
 /* Accepts NULL. */
 void ranking_destroy(struct ranking *ranking);

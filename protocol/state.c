@@ -63,20 +63,19 @@ static void judge_world(struct job_state *state, const struct world_state *world
 
 /* `who` reads "site north: rank 3 on n01". */
 static void fold_rank_end(struct job_state *state, struct failure failure, const char *who,
-                          const json_t *end)
+                          const struct rank_end *end)
 {
-    int signal = (int)json_get_integer(end, "signal");
     struct error text;
 
     failure.message = text.text;
-    if (json_get_flag(end, "aborted")) {
+    if (end->aborted) {
         error_format(&text, "%s aborted the job with code %d", who, failure.code);
         failure.reason = REASON_ABORT;
         fail_job(state, &failure);
         return;
     }
-    if (signal) {
-        error_format(&text, "%s was killed by %s", who, process_describe_signal(signal).text);
+    if (end->signal) {
+        error_format(&text, "%s was killed by %s", who, process_describe_signal(end->signal).text);
         failure.reason = REASON_SIGNAL;
         fail_job(state, &failure);
         return;
@@ -84,142 +83,180 @@ static void fold_rank_end(struct job_state *state, struct failure failure, const
     error_format(&text, "%s exited with status %d", who, failure.code);
     if (failure.code)
         keep_earlier(&state->first, &failure);
-    if (json_get_flag(end, "finalized") || json_get_flag(end, "alone"))
+    if (end->finalized || end->alone)
         return;
     if (!failure.code)
         error_format(&text, "%s without calling MPI_Finalize, while other ranks use MPI",
                      text.text);
-    struct world_state *world = find_world(state, json_get_integer(end, "world"));
+    struct world_state *world = find_world(state, end->world);
     keep_earlier(&world->deserter, &failure);
     judge_world(state, world);
 }
 
-static const char *text_or(const json_t *event, const char *key, const char *otherwise)
+/* One event, decoded, on its way into the state. */
+struct folding {
+    struct job_state *state;
+    unsigned origin;
+    long clock;
+    union {
+        struct event_waiting waiting;
+        struct event_ready ready;
+        struct event_withdraw withdraw;
+        struct event_release release;
+        struct event_mpi mpi;
+        struct event_exit exit;
+        struct event_fail fail;
+        struct event_done done;
+        struct event_collected collected;
+    } event;
+};
+
+static void fold_exit(struct folding *folding)
 {
-    const char *text = json_get_string(event, key);
+    const struct event_exit *event = &folding->event.exit;
 
-    return text ? text : otherwise;
-}
-
-static void fold_exit(struct job_state *state, unsigned origin, json_t *event)
-{
-    size_t i;
-    json_t *end;
-
-    json_array_foreach (json_object_get(event, "ranks"), i, end) {
-        struct failure failure = {.clock = json_get_integer(event, "clock"),
-                                  .rank = json_get_integer(end, "rank"),
-                                  .member = origin,
-                                  .reason = REASON_EXIT,
-                                  .code = (int)(json_get_integer(end, "code") & STATUS_MAX)};
+    for (size_t i = 0; i < event->rank_count; i++) {
+        const struct rank_end *end = &event->ranks[i];
+        struct failure failure = {folding->clock,         end->rank, folding->origin, REASON_EXIT,
+                                  end->code & STATUS_MAX, NULL};
         struct error who;
-        if ((size_t)failure.rank >= state->rank_limit)
+        if ((size_t)end->rank >= folding->state->rank_limit)
             continue;
-        state->exit_codes[failure.rank] = failure.code;
-        if (json_get_flag(end, "stopped"))
-            continue;
-        error_format(&who, "site %s: rank %ld on %s", text_or(event, "site", "?"), failure.rank,
-                     text_or(event, "node", "?"));
-        fold_rank_end(state, failure, who.text, end);
+        folding->state->exit_codes[end->rank] = failure.code;
+        error_format(&who, "site %s: rank %ld on %s", event->site, end->rank, event->node);
+        if (!end->stopped)
+            fold_rank_end(folding->state, failure, who.text, end);
     }
 }
 
-static void fold_mpi(struct job_state *state, UNUSED unsigned origin, json_t *event)
+static void fold_mpi(struct folding *folding)
 {
-    struct world_state *world = find_world(state, json_get_integer(event, "world"));
+    struct world_state *world = find_world(folding->state, folding->event.mpi.world);
 
     world->uses_mpi = true;
-    judge_world(state, world);
+    judge_world(folding->state, world);
 }
 
-static void fold_fail(struct job_state *state, unsigned origin, json_t *event)
+static void fold_fail(struct folding *folding)
 {
-    json_t *lost = json_object_get(event, "lost");
-    json_t *site = lost ? lost : json_object_get(event, "site");
+    struct job_state *state = folding->state;
+    const struct event_fail *event = &folding->event.fail;
+    long site = event->lost != EVENT_NONE ? event->lost : event->site;
 
-    keep_earlier(&state->first,
-                 &(struct failure){
-                     .clock = json_get_integer(event, "clock"),
-                     .rank = -1,
-                     .member = site ? (unsigned)json_integer_value(site) : origin,
-                     .reason = failure_reason_parse(json_get_string(event, "reason")),
-                     .code = (int)json_get_integer(event, "code"),
-                     .message = (char *)text_or(event, "message", "the job failed"),
-                 });
-    state->fatal |= !json_get_flag(event, "gentle");
-    if (lost && (size_t)json_integer_value(lost) < state->plan->site_count)
-        state->sites[json_integer_value(lost)].lost = true;
+    keep_earlier(&state->first, &(struct failure){
+                                    .clock = folding->clock,
+                                    .rank = -1,
+                                    .member = site != EVENT_NONE ? (unsigned)site : folding->origin,
+                                    .reason = failure_reason_parse(event->reason),
+                                    .code = event->code,
+                                    .message = (char *)event->message,
+                                });
+    state->fatal |= !event->gentle;
+    if ((size_t)event->lost < state->plan->site_count)
+        state->sites[event->lost].lost = true;
 }
 
-static void fold_withdraw(struct job_state *state, UNUSED unsigned origin, json_t *event)
+static void fold_withdraw(struct folding *folding)
 {
-    size_t subjob = (size_t)json_get_integer(event, "subjob");
-    const char *why = text_or(event, "why", "");
+    const struct event_withdraw *event = &folding->event.withdraw;
+    char **withdrawn = folding->state->withdrawn;
 
-    if (subjob >= state->plan->subjob_count
-        || (state->withdrawn[subjob] && strcmp(state->withdrawn[subjob], why) <= 0))
+    if (event->subjob < folding->state->plan->subjob_count
+        && (!withdrawn[event->subjob] || strcmp(withdrawn[event->subjob], event->why) > 0))
+        replace_text(&withdrawn[event->subjob], xstrdup(event->why));
+}
+
+/* Returns a copy on the heap, and leaves nothing in the original to clear. */
+static void *move_event(struct folding *folding)
+{
+    void *kept = memcpy(xcalloc(1, sizeof folding->event), &folding->event, sizeof folding->event);
+
+    memset(&folding->event, 0, sizeof folding->event);
+    return kept;
+}
+
+static void drop_event(const struct schema *schema, void *kept)
+{
+    if (kept)
+        schema_clear(schema, kept);
+    free(kept);
+}
+
+/* NULL if the event is the launcher's. */
+static struct site_state *origin_of(const struct folding *folding)
+{
+    const struct job_state *state = folding->state;
+
+    return folding->origin < state->plan->site_count ? &state->sites[folding->origin] : NULL;
+}
+
+static void fold_ready(struct folding *folding)
+{
+    struct site_state *site = origin_of(folding);
+
+    if (site && !site->ready)
+        site->ready = move_event(folding);
+}
+
+static void fold_waiting(struct folding *folding)
+{
+    struct site_state *site = origin_of(folding);
+
+    if (!site || (site->waiting && site->waiting->serial >= folding->event.waiting.serial))
         return;
-    free(state->withdrawn[subjob]);
-    state->withdrawn[subjob] = xstrdup(why);
+    drop_event(&event_waiting_schema, site->waiting);
+    site->waiting = move_event(folding);
 }
 
-static void keep_event(json_t **kept, json_t *event)
+static void fold_done(struct folding *folding)
 {
-    if (!*kept)
-        *kept = json_incref(event);
+    struct site_state *site = origin_of(folding);
+
+    if (site && !site->done)
+        site->done = move_event(folding);
 }
 
-static void fold_ready(struct job_state *state, unsigned origin, json_t *event)
+static void fold_release(struct folding *folding)
 {
-    if (origin < state->plan->site_count)
-        keep_event(&state->sites[origin].ready, event);
+    if (!folding->state->release)
+        folding->state->release = move_event(folding);
 }
 
-static void fold_waiting(struct job_state *state, unsigned origin, json_t *event)
+static void fold_collected(struct folding *folding)
 {
-    if (origin >= state->plan->site_count)
-        return;
-    json_t **kept = &state->sites[origin].waiting;
-    if (json_get_integer(event, "serial") <= json_get_integer(*kept, "serial"))
-        return;
-    json_decref(*kept);
-    *kept = json_incref(event);
-}
-
-static void fold_done(struct job_state *state, unsigned origin, json_t *event)
-{
-    if (origin < state->plan->site_count)
-        keep_event(&state->sites[origin].done, event);
-}
-
-static void fold_release(struct job_state *state, UNUSED unsigned origin, json_t *event)
-{
-    keep_event(&state->release, event);
-}
-
-static void fold_collected(struct job_state *state, UNUSED unsigned origin, json_t *event)
-{
-    state->collected = true;
-    state->stored |= !json_get_flag(event, "keep");
+    folding->state->collected = true;
+    folding->state->stored |= !folding->event.collected.keep;
 }
 
 void job_state_fold(struct job_state *state, unsigned origin, json_t *event)
 {
     static const struct {
-        const char *type;
-        void (*fold)(struct job_state *state, unsigned origin, json_t *event);
+        const struct schema *schema;
+        void (*fold)(struct folding *folding);
     } folds[] = {
-        {EVENT_WAITING, fold_waiting}, {EVENT_READY, fold_ready}, {EVENT_WITHDRAW, fold_withdraw},
-        {EVENT_RELEASE, fold_release}, {EVENT_MPI, fold_mpi},     {EVENT_EXIT, fold_exit},
-        {EVENT_FAIL, fold_fail},       {EVENT_DONE, fold_done},   {EVENT_COLLECTED, fold_collected},
+        {&event_waiting_schema, fold_waiting},
+        {&event_ready_schema, fold_ready},
+        {&event_withdraw_schema, fold_withdraw},
+        {&event_release_schema, fold_release},
+        {&event_mpi_schema, fold_mpi},
+        {&event_exit_schema, fold_exit},
+        {&event_fail_schema, fold_fail},
+        {&event_done_schema, fold_done},
+        {&event_collected_schema, fold_collected},
     };
-    long clock = json_get_integer(event, "clock");
+    struct folding folding = {
+        .state = state, .origin = origin, .clock = json_get_integer(event, "clock")};
+    struct error ignored;
 
-    if (clock > state->clock && clock < INT64_MAX / 2)
-        state->clock = clock;
-    for (size_t i = 0; i < COUNT_OF(folds); i++)
-        if (event_is(event, folds[i].type))
-            folds[i].fold(state, origin, event);
+    if (folding.clock > state->clock && folding.clock < INT64_MAX / 2)
+        state->clock = folding.clock;
+    for (size_t i = 0; i < COUNT_OF(folds); i++) {
+        if (!schema_is_type(folds[i].schema, event)
+            || schema_decode(folds[i].schema, event, &folding.event, &ignored) < 0)
+            continue;
+        folds[i].fold(&folding);
+        schema_clear(folds[i].schema, &folding.event);
+    }
 }
 
 char *job_state_stamp(const struct job_state *state, json_t *event)
@@ -260,19 +297,21 @@ bool job_state_uses_mpi(const struct job_state *state, long world)
     return false;
 }
 
-json_t *job_state_list_withdrawn(const struct job_state *state)
+struct event_release job_state_list_withdrawn(const struct job_state *state)
 {
-    json_t *withdrawn = json_array();
+    struct event_release release = {0};
 
     for (size_t i = 0; i < state->plan->subjob_count; i++)
         if (state->withdrawn[i])
-            json_array_append_new(withdrawn, json_integer((json_int_t)i));
-    return withdrawn;
+            ARRAY_APPEND(release.left_out, release.left_out_count)->value = i;
+    return release;
 }
 
 const char *job_state_site_name(const struct job_state *state, unsigned site)
 {
-    return text_or(state->sites[site].ready, "name", state->plan->sites[site].contact);
+    const struct event_ready *ready = state->sites[site].ready;
+
+    return ready ? ready->name : state->plan->sites[site].contact;
 }
 
 void job_state_visit_placement(const struct job_state *state,
@@ -283,19 +322,17 @@ void job_state_visit_placement(const struct job_state *state,
     uint32_t *placed = xcalloc(plan->subjob_count, sizeof *placed);
 
     for (unsigned site = 0; site < plan->site_count; site++) {
-        json_t *ready = state->sites[site].ready, *entry;
-        size_t i;
-        json_array_foreach (json_object_get(ready, "placement"), i, entry) {
-            int subjob, node, count;
-            if (json_unpack(entry, "[iii]", &subjob, &node, &count) < 0
-                || (size_t)subjob >= plan->subjob_count || plan->subjobs[subjob].site != site
-                || (uint32_t)count > plan->subjobs[subjob].count - placed[subjob])
+        const struct event_ready *ready = state->sites[site].ready;
+        for (size_t i = 0; ready && i < ready->run_count; i++) {
+            const struct rank_run *run = &ready->placement[i];
+            if (run->subjob >= plan->subjob_count || plan->subjobs[run->subjob].site != site
+                || run->count > plan->subjobs[run->subjob].count - placed[run->subjob])
                 continue;
-            const json_t *name = json_array_get(json_object_get(ready, "nodes"), (size_t)node);
-            visit(context,
-                  &(struct placement_run){site, (unsigned)node, (size_t)subjob, placed[subjob],
-                                          (uint32_t)count, json_string_value(name)});
-            placed[subjob] += (uint32_t)count;
+            const char *name =
+                run->node < ready->nodes.count ? ready->nodes.items[run->node] : NULL;
+            visit(context, &(struct placement_run){site, (unsigned)run->node, run->subjob,
+                                                   placed[run->subjob], run->count, name});
+            placed[run->subjob] += run->count;
         }
     }
     free(placed);
@@ -331,15 +368,15 @@ void job_state_destroy(struct job_state *state)
     if (!state)
         return;
     for (size_t i = 0; i < state->plan->site_count; i++) {
-        json_decref(state->sites[i].waiting);
-        json_decref(state->sites[i].ready);
-        json_decref(state->sites[i].done);
+        drop_event(&event_waiting_schema, state->sites[i].waiting);
+        drop_event(&event_ready_schema, state->sites[i].ready);
+        drop_event(&event_done_schema, state->sites[i].done);
     }
     for (size_t i = 0; i < state->plan->subjob_count; i++)
         free(state->withdrawn[i]);
     for (size_t i = 0; i < state->world_count; i++)
         free(state->worlds[i].deserter.message);
-    json_decref(state->release);
+    drop_event(&event_release_schema, state->release);
     free(state->first.message);
     free(state->worlds);
     free(state->exit_codes);

@@ -18,7 +18,10 @@ struct failure {
 json_t *failure_to_json(const struct failure *failure);
 
 struct site_state {
-    json_t *waiting, *ready, *done; /* those events, or NULL */
+    /* NULL until the site has sent one. */
+    struct event_waiting *waiting;
+    struct event_ready *ready;
+    struct event_done *done;
     bool lost;
 };
 
@@ -34,7 +37,7 @@ struct job_state {
     long clock;
     struct site_state *sites;
     char **withdrawn; /* by sub-job: why, or NULL */
-    json_t *release;
+    struct event_release *release;
     bool collected, stored; /* the second unless the launcher said to keep its part */
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
     bool fatal;
@@ -54,7 +57,7 @@ void job_state_destroy(struct job_state *state);
 /* Give an event of ours the next clock and turn it into text, to free. Takes the reference. */
 char *job_state_stamp(const struct job_state *state, json_t *event);
 
-/* Fold in an event from member `origin`. What is malformed in it is ignored. */
+/* Fold in an event from member `origin`. One that is malformed is ignored. */
 void job_state_fold(struct job_state *state, unsigned origin, json_t *event);
 
 /* Whether any of the site's sub-jobs has not been withdrawn. */
@@ -68,8 +71,8 @@ bool job_state_is_over(const struct job_state *state);
 
 bool job_state_uses_mpi(const struct job_state *state, long world);
 
-/* An array of the numbers of those sub-jobs. */
-json_t *job_state_list_withdrawn(const struct job_state *state);
+/* A release that leaves those sub-jobs out, for CLEAR(). */
+struct event_release job_state_list_withdrawn(const struct job_state *state);
 
 /* The name that the site checked in with, or else its contact. */
 const char *job_state_site_name(const struct job_state *state, unsigned site);

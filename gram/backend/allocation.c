@@ -56,11 +56,10 @@ void allocation_place(struct allocation *allocation, size_t subjob, size_t node,
 
 json_t *allocation_brief(const struct allocation *allocation, long node)
 {
-    json_t *briefing = json_copy(allocation->briefing);
+    struct node_config config = allocation->helper_config;
 
-    if (node != ALLOCATION_ALL_NODES)
-        json_object_set_new(briefing, "node", json_integer(node));
-    return briefing;
+    config.node = node;
+    return ENCODE(node_config, &config);
 }
 
 /* The briefing holds a key, so it goes neither on a command line nor to disk. */
@@ -198,6 +197,7 @@ void allocation_clear(struct allocation *allocation)
     if (allocation->allocator_state)
         allocation->allocator->clear(allocation);
     words_clear(&allocation->step.options);
+    words_clear(&allocation->helper_config.environment);
     while (allocation->commands)
         forget_command(allocation, allocation->commands);
     free(allocation->runs);

@@ -4,18 +4,12 @@
 
 #include "common/loop.h"
 #include "gram/config.h"
-#include "protocol/event.h"
+#include "gram/node_protocol.h"
 #include "rsl/job.h"
 
 #include <sys/types.h>
 
 enum { ALLOCATION_ALL_NODES = -1 };
-
-/* Consecutive ranks of one sub-job on one node. */
-struct rank_run {
-    size_t subjob, node;
-    uint32_t count;
-};
 
 /* How a scheduler ended the job. */
 struct verdict {
@@ -60,8 +54,9 @@ struct allocation {
     const char *account_folder; /* a back end may keep things here between jobs */
     const char *helper;         /* the node helper's path, which is the same on every node */
     char *const *environment;   /* for the back end's commands */
-    json_t *briefing;           /* what a helper must read on its stdin; a back end may add to it */
-    const int *local_sockets;   /* for a local back end: the helper's descriptors from 3 on */
+    /* What a helper must read on its stdin. A back end may add to its environment. */
+    struct node_config helper_config;
+    const int *local_sockets; /* for a local back end: the helper's descriptors from 3 on */
     size_t local_socket_count;
 
     /* The back end's. */

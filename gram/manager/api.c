@@ -1,15 +1,11 @@
 #include "gram/manager/api.h"
 
+#include "common/file.h"
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
-#include "gass/spool.h"
+#include "gass/courier.h"
 #include "gram/local_results.h"
-#include "gram/manager/job_proxy.h"
-#include "gram/manager/nodes/nodes.h"
-#include "gram/manager/nodes/stdin_relay.h"
-#include "gram/manager/staging/staging.h"
-#include "gram/manager/workdir.h"
 #include "gram/results.h"
 
 #include <signal.h>
@@ -26,56 +22,93 @@ static size_t index_in(const struct rest_request *request)
 
 static void show_job(void *context, const struct rest_request *request)
 {
-    struct manager *manager = context;
-    json_t *status = json_copy(manager->start.record);
+    const struct api *api = context;
+    struct site_job *job = api->job;
+    json_t *status = json_copy(job->start.record);
 
-    json_object_set_new(status, "site", json_text(manager_site_name(manager)));
-    if (!manager->start.revival)
-        json_object_set_new(status, "delegation", json_text(job_proxy_request(manager->proxy)));
+    json_object_set_new(status, "site", json_text(site_job_site_name(job)));
+    if (!job->start.revival)
+        json_object_set_new(status, "delegation", json_text(job_proxy_request(api->proxy)));
     rest_answer(request->stream, 200, status);
 }
 
 static void cancel_job(void *context, const struct rest_request *request)
 {
-    struct manager *manager = context;
+    const struct api *api = context;
+    struct site_job *job = api->job;
 
-    if (!job_state_is_over(manager->state))
-        manager_fail(manager, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM, "the job was cancelled");
+    if (!job_state_is_over(job->state))
+        site_job_fail(job, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM, "the job was cancelled");
     show_job(context, request);
 }
 
 /* A new link means a new connection, so whatever the old one was reading has no reader. */
 static void open_link(void *context, const struct rest_request *request)
 {
-    struct manager *manager = context;
+    const struct api *api = context;
+    struct site_job *job = api->job;
 
-    spool_drop_readers(manager->output);
+    spool_drop_readers(api->output);
     rest_accept(request->stream);
-    link_replace_streams(overlay_link(manager->overlay, PLAN_LAUNCHER(manager->plan)),
-                         request->stream);
+    link_replace_streams(overlay_link(api->overlay, PLAN_LAUNCHER(job->plan)), request->stream);
 }
 
 static void send_output(void *context, const struct rest_request *request)
 {
-    spool_serve(((struct manager *)context)->output, request->stream);
+    spool_serve(((struct api *)context)->output, request->stream);
 }
 
 static void receive_stdin(void *context, const struct rest_request *request)
 {
-    stdin_relay_set_source(((struct manager *)context)->input, request->stream,
+    stdin_relay_set_source(((struct api *)context)->input, request->stream,
                            rest_query_number(request->stream, "offset"));
 }
 
 static void receive_proxy(void *context, const struct rest_request *request)
 {
-    struct manager *manager = context;
+    const struct api *api = context;
+    struct site_job *job = api->job;
     const char *chain = json_get_string(request->body, "chain");
     struct error err;
 
-    if (job_proxy_accept(manager->proxy, chain ? chain : "", &err) < 0)
+    if (job_proxy_accept(api->proxy, chain ? chain : "", &err) < 0) {
         rest_refuse(request->stream, 400, "%s", err.text);
-    else
-        rest_answer(request->stream, 200, json_object());
+        return;
+    }
+    if (job->ranking)
+        nodes_renew_proxy(api->nodes, job_proxy_text(api->proxy));
+    site_job_wake(job);
+    rest_answer(request->stream, 200, json_object());
+}
+
+/* POST /fetch?subjob=K&fingerprint=F&offset=N, whose body has a "path" within that sub-job's
+ * directory. The answer is as gass/courier.h sends it. */
+static void send_workdir(void *context, const struct rest_request *request)
+{
+    const struct api *api = context;
+    struct site_job *job = api->job;
+    struct channel *stream = request->stream;
+    size_t subjob = rest_query_number(stream, "subjob");
+    const struct event_ready *ready = job->state->sites[job->site].ready;
+    char *folder = ready ? json_get_bytes_at(ready->workdirs, subjob) : NULL;
+    char *name = json_get_bytes(request->body, "path");
+    if (!folder) {
+        rest_refuse(stream, 404, "sub-job %zu has no working directory here", subjob);
+    } else if (!name || !path_stays_inside(name)) {
+        rest_refuse(stream, 400, "give a \"path\" within the working directory");
+    } else {
+        char *path = path_join(folder, name);
+        rest_accept(stream);
+        courier_send(stream, &(struct shipment){
+                                 .path = path,
+                                 .baseline.inputs = results_inputs(job->start.folder),
+                                 .from = {rest_query_number(stream, "fingerprint"),
+                                          rest_query_number(stream, "offset")},
+                             });
+        free(path);
+    }
+    free(name);
+    free(folder);
 }
 
 /* What follows `prefix` in `path`, or NULL if that does not start so. */
@@ -84,10 +117,10 @@ static const char *below(const char *path, const char *prefix)
     return path && strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
 }
 
-static void serve_results(const struct manager *manager, struct channel *stream, const char *path)
+static void serve_results(const struct site_job *job, struct channel *stream, const char *path)
 {
-    const char *folder = manager->start.folder, *rest = below(path, "/");
-    char *position = manager->start.revival && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
+    const char *folder = job->start.folder, *rest = below(path, "/");
+    char *position = job->start.revival && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
     struct error err;
 
     if (strcmp(http_method(stream), "DELETE") == 0)
@@ -99,7 +132,7 @@ static void serve_results(const struct manager *manager, struct channel *stream,
     free(position);
 }
 
-void api_serve_owner(struct manager *manager, struct channel *stream)
+void api_serve_owner(struct api *api, struct channel *stream)
 {
     /* A revived manager serves all but the first few. */
     enum { ROUTES_TO_RUN = 2 };
@@ -110,39 +143,38 @@ void api_serve_owner(struct manager *manager, struct channel *stream)
         {"DELETE", "", false, cancel_job},
         {"POST", "/link", false, open_link},
         {"GET", "/output", false, send_output},
-        {"POST", "/fetch", true, workdir_send},
+        {"POST", "/fetch", true, send_workdir},
         {0},
     };
-    const char *name = manager->name.text;
+    const char *name = api->job->name.text;
     const char *path = below(below(http_path(stream), "/v1/jobs/"), name);
 
     if (!path)
         rest_refuse(stream, 404, "this connection serves only the job %s", name);
     else if (below(path, "/inputs"))
-        staging_serve_owner(manager->staging, stream, below(path, "/inputs"));
+        staging_serve_owner(api->staging, stream, below(path, "/inputs"));
     else if (below(path, "/results"))
-        serve_results(manager, stream, below(path, "/results"));
+        serve_results(api->job, stream, below(path, "/results"));
     else
-        rest_dispatch(stream, path, manager->start.revival ? routes + ROUTES_TO_RUN : routes,
-                      manager);
+        rest_dispatch(stream, path, api->job->start.revival ? routes + ROUTES_TO_RUN : routes, api);
 }
 
 static void open_control(void *context, const struct rest_request *request)
 {
-    nodes_connect_control(((struct manager *)context)->nodes, index_in(request), request->stream);
+    nodes_connect_control(((struct api *)context)->nodes, index_in(request), request->stream);
 }
 
 static void receive_output(void *context, const struct rest_request *request)
 {
-    nodes_connect_output(((struct manager *)context)->nodes, index_in(request), request->stream);
+    nodes_connect_output(((struct api *)context)->nodes, index_in(request), request->stream);
 }
 
 static void send_stdin(void *context, const struct rest_request *request)
 {
-    stdin_relay_set_sink(((struct manager *)context)->input, request->stream);
+    stdin_relay_set_sink(((struct api *)context)->input, request->stream);
 }
 
-void api_serve_helper(struct manager *manager, struct channel *stream)
+void api_serve_helper(struct api *api, struct channel *stream)
 {
     static const struct rest_route routes[] = {
         {"POST", "/nodes/*/control", false, open_control},
@@ -153,7 +185,7 @@ void api_serve_helper(struct manager *manager, struct channel *stream)
     const char *path = http_path(stream);
 
     if (below(path, "/files"))
-        staging_serve_helper(manager->staging, stream, below(path, "/files"));
+        staging_serve_helper(api->staging, stream, below(path, "/files"));
     else
-        rest_dispatch(stream, path, routes, manager);
+        rest_dispatch(stream, path, routes, api);
 }

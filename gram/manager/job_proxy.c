@@ -1,24 +1,22 @@
 #include "gram/manager/job_proxy.h"
 
 #include "common/memory.h"
-#include "gram/manager/nodes/nodes.h"
-#include "gram/node_protocol.h"
 #include "proxy/delegation.h"
 #include "proxy/pem.h"
 
 struct job_proxy {
-    struct manager *manager;
+    struct site_job *job;
     EVP_PKEY *key;
     char *request, *text;
 };
 
-struct job_proxy *job_proxy_create(struct manager *manager)
+struct job_proxy *job_proxy_create(struct site_job *job)
 {
     struct job_proxy *proxy = xcalloc(1, sizeof *proxy);
 
-    proxy->manager = manager;
-    if (!manager->start.login->by_ssh)
-        proxy->key = delegation_request(manager->config->rsa_delegation, &proxy->request);
+    proxy->job = job;
+    if (!job->start.login->by_ssh)
+        proxy->key = delegation_request(job->config->rsa_delegation, &proxy->request);
     return proxy;
 }
 
@@ -29,7 +27,7 @@ const char *job_proxy_request(const struct job_proxy *proxy)
 
 bool job_proxy_is_awaited(const struct job_proxy *proxy)
 {
-    return proxy->key && !proxy->text && !proxy->manager->start.submission->unattended;
+    return proxy->key && !proxy->text && !proxy->job->start.submission->unattended;
 }
 
 static void replace_secret(struct job_proxy *proxy, char *text)
@@ -46,10 +44,6 @@ int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *e
     if (!text)
         return -1;
     replace_secret(proxy, text);
-    if (proxy->manager->ranking)
-        nodes_tell_all(proxy->manager->nodes,
-                       json_pack("{ss ss}", "type", NODE_PROXY, "proxy", text));
-    manager_wake(proxy->manager);
     return 0;
 }
 

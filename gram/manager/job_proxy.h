@@ -5,7 +5,7 @@
 #include "gram/manager/site_job.h"
 
 /* Makes the key, or fails the job. A user who came through ssh delegates nothing. */
-struct job_proxy *job_proxy_create(struct manager *manager);
+struct job_proxy *job_proxy_create(struct site_job *job);
 
 /* The public key for the user to sign; NULL once the key is wiped. */
 const char *job_proxy_request(const struct job_proxy *proxy);
@@ -13,7 +13,7 @@ const char *job_proxy_request(const struct job_proxy *proxy);
 /* Whether the ranks must wait for it. */
 bool job_proxy_is_awaited(const struct job_proxy *proxy);
 
-/* Take the signed chain. If the ranks are running, it replaces the copy on each node. */
+/* Take the signed chain. */
 int job_proxy_accept(struct job_proxy *proxy, const char *chain, struct error *err);
 
 /* The text of a proxy file; NULL until the user has signed, and once it is wiped. */

@@ -1,3 +1,5 @@
+/* The one place that knows all the parts of a manager: it wires them together, passes the job's
+ * events to them, and takes the job through its phases. */
 #include "gram/manager/manager.h"
 
 #include "common/file.h"
@@ -5,221 +7,541 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "gass/spool.h"
 #include "gram/local_results.h"
-#include "gram/manager/job_proxy.h"
-#include "gram/manager/life.h"
+#include "gram/manager/api.h"
 #include "gram/manager/network/connections.h"
 #include "gram/manager/network/lease.h"
-#include "gram/manager/nodes/fences.h"
-#include "gram/manager/nodes/nodes.h"
-#include "gram/manager/nodes/stdin_relay.h"
-#include "gram/manager/staging/site_subjobs.h"
-#include "gram/manager/staging/staging.h"
 #include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "protocol/journal.h"
 
 #include <signal.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
-static void tick(void *context)
-{
-    struct life *life = context;
-    struct manager *manager = &life->manager;
+enum phase { STAGING, PREPARING, AT_BARRIER, RUNNING, STOPPING, DONE, RECORDED };
 
-    /* Another host has recorded that we were killed. The helpers end the ranks when we go. */
-    if (owner_is_replaced(manager->start.owner))
-        _exit(EXIT_GRIDRUN);
-    manager_wake(manager);
-    if (manager->start.revival)
+struct manager {
+    struct site_job job;
+    struct job_state *state;
+    struct ranking *ranking;
+    struct api parts;
+    struct site_subjobs *subjobs;
+    struct connections *connections;
+
+    enum phase phase;
+    bool recalling, journal_has_gap;
+    struct task *recorder;
+    struct task *deadline; /* of the barrier, and then of the run */
+};
+
+/* The phases. Each function returns the next, or its own while that must wait. */
+
+/* The job has no more use for this site's ranks. */
+static bool must_stop(const struct manager *manager)
+{
+    const struct job_state *state = manager->state;
+
+    return state->fatal || state->collected || job_state_site_is_over(state, manager->job.site);
+}
+
+static void write_record(void *job)
+{
+    site_job_save_record(job);
+}
+
+/* After the messages of the same step have gone out. The journal has the facts already. */
+static void save_record_soon(struct manager *manager)
+{
+    task_after(manager->recorder, 0.001);
+}
+
+static enum phase finish_staging(struct manager *manager)
+{
+    if (must_stop(manager))
+        return STOPPING;
+    if (!staging_bring_in(manager->parts.staging))
+        return STAGING;
+    nodes_prepare(manager->parts.nodes, staging_stamp(manager->parts.staging));
+    return PREPARING;
+}
+
+static enum phase check_in(struct manager *manager)
+{
+    if (must_stop(manager))
+        return STOPPING;
+    if (!nodes_are_ready(manager->parts.nodes))
+        return PREPARING;
+    struct event_ready ready = {.name = manager->job.config->name,
+                                .workdirs = site_subjobs_list_directories(manager->subjobs)};
+    nodes_describe(manager->parts.nodes, &ready);
+    staging_check_in(manager->parts.staging, &ready);
+    site_job_emit(&manager->job, MESSAGE_OF(event_ready, &ready));
+    json_decref(ready.workdirs);
+    task_after(manager->deadline, manager->job.start.service->max_idle);
+    return AT_BARRIER;
+}
+
+static enum phase pass_barrier(struct manager *manager)
+{
+    struct site_job *job = &manager->job;
+
+    if (must_stop(manager))
+        return STOPPING;
+    if ((!job->state->release && !plan_site_starts_early(job->plan, job->site))
+        || job_proxy_is_awaited(manager->parts.proxy) || job->start.submission->dry_run)
+        return AT_BARRIER;
+    job->ranking = manager->ranking = ranking_create(job->plan, job->state->release);
+    nodes_start(manager->parts.nodes, job_proxy_text(manager->parts.proxy));
+    task_cancel(manager->deadline);
+    if (job->plan->timeout)
+        task_after(manager->deadline, job->plan->timeout);
+    record_note_start(job->start.record);
+    save_record_soon(manager);
+    monitor_report_start(job->name.text);
+    return RUNNING;
+}
+
+static enum phase watch_ranks(struct manager *manager)
+{
+    return must_stop(manager) || nodes_have_finished(manager->parts.nodes) ? STOPPING : RUNNING;
+}
+
+static void list_relays(const struct manager *manager, struct event_done *done)
+{
+    const struct plan *plan = manager->job.plan;
+
+    for (unsigned site = 0; site < plan->site_count; site++) {
+        const struct overlay_detour *detour = overlay_detour(manager->parts.overlay, site);
+        if (!detour->bytes)
+            continue;
+        struct relayed *relayed = ARRAY_APPEND(done->relays, done->relay_count);
+        *relayed = (struct relayed){.site = site, .bytes = detour->bytes};
+        for (unsigned member = 0; member <= PLAN_LAUNCHER(plan); member++)
+            if (detour->through[member])
+                ARRAY_APPEND(relayed->through, relayed->through_count)->value = member;
+    }
+}
+
+/* Every ending takes this path. */
+static enum phase wind_up(struct manager *manager)
+{
+    struct api *parts = &manager->parts;
+    struct event_done done = {0};
+
+    task_cancel(manager->deadline);
+    spool_pace_writers(parts->output, false);
+    nodes_stop(parts->nodes);
+    if (!nodes_have_finished(parts->nodes) || !staging_wind_up(parts->staging))
+        return STOPPING;
+    spool_end(parts->output);
+    job_proxy_wipe(parts->proxy);
+    file_remove_tree(manager->job.run_folder);
+    staging_conclude(parts->staging, &done);
+    done.output_size = spool_size(parts->output);
+    list_relays(manager, &done);
+    if (manager->job.start.login->by_ssh)
+        local_results_note(manager->job.start.folder, done.results);
+    site_job_emit(&manager->job, MESSAGE_OF(event_done, &done));
+    CLEAR(event_done, &done);
+    return DONE;
+}
+
+static bool is_wanted(const struct manager *manager)
+{
+    return !manager->job.start.revival || connections_has_clients(manager->connections);
+}
+
+static enum phase record_result(struct manager *manager)
+{
+    const struct site_job *job = &manager->job;
+    const struct job_state *state = manager->state;
+
+    if (record_has_ended(job->start.record))
+        return RECORDED;
+    if (!state->fatal && !state->collected && !job_state_is_over(state))
+        return is_wanted(manager) ? DONE : RECORDED;
+    record_note_end(job->start.record, &state->first);
+    save_record_soon(manager);
+    monitor_report_end(job->name.text, state->first.code, state->first.message);
+    return RECORDED;
+}
+
+/* Until then we relay for the others, and the launcher may come back for the output. */
+static enum phase leave(struct manager *manager)
+{
+    const struct site_job *job = &manager->job;
+    bool needed = job->start.revival ? is_wanted(manager)
+                                     : !job->state->collected
+                                           && !lease_launcher_is_gone(job, manager->parts.overlay);
+
+    if (job->state->stored && !json_get_flag(job->start.record, "collected")) {
+        json_object_set_new(job->start.record, "collected", json_true());
+        save_record_soon(manager);
+    }
+    if (!needed && !spool_has_readers(manager->parts.output)
+        && nodes_are_released(manager->parts.nodes))
+        event_base_loopexit(job->loop, NULL);
+    return RECORDED;
+}
+
+static void advance(void *context)
+{
+    static enum phase (*const steps[])(struct manager *) = {
+        [STAGING] = finish_staging, [PREPARING] = check_in, [AT_BARRIER] = pass_barrier,
+        [RUNNING] = watch_ranks,    [STOPPING] = wind_up,   [DONE] = record_result,
+        [RECORDED] = leave,
+    };
+    struct manager *manager = context;
+
+    staging_review(manager->parts.staging);
+    for (enum phase next; (next = steps[manager->phase](manager)) != manager->phase;)
+        manager->phase = next;
+}
+
+static void deadline_passed(void *context)
+{
+    const struct manager *manager = context;
+    const struct site_job *job = &manager->job;
+
+    if (manager->phase == RUNNING)
+        site_job_fail(job, REASON_TIMEOUT, EXIT_TIME_LIMIT,
+                      "the job was still running after its time limit of %s, which --timeout sets",
+                      duration_format(job->plan->timeout).text);
+    else
+        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
+                      "it holds nodes at the barrier for only %s, and the other sites took longer; "
+                      "run the job when they are less busy, or ask this site to raise max_idle",
+                      duration_format(job->start.service->max_idle).text);
+}
+
+/* The job's events. */
+
+static void emit(void *context, json_t *event)
+{
+    struct manager *manager = context;
+
+    if (nodes_hold_back(manager->parts.nodes, event))
         return;
-    lease_tick(manager, life->phase);
-    nodes_tick(manager->nodes);
+    char *text = job_state_stamp(manager->state, event);
+    overlay_broadcast(manager->parts.overlay, text, strlen(text));
+    free(text);
 }
 
 /* What follows a gap is left out: an end without the failure before it would read as a success. */
-static void write_journal(struct life *life, unsigned origin, const char *data, size_t size)
+static void write_journal(struct manager *manager, unsigned origin, const char *data, size_t size)
 {
-    struct manager *manager = &life->manager;
+    const struct site_job *job = &manager->job;
 
-    if (life->journal_has_gap || journal_append(manager->start.journal, origin, data, size) == 0)
+    if (manager->journal_has_gap || journal_append(job->start.journal, origin, data, size) == 0)
         return;
-    life->journal_has_gap = true;
-    if (life->phase < DONE)
-        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
-                     "cannot write in %s: %m; ask the site to make room", manager->start.folder);
+    manager->journal_has_gap = true;
+    if (manager->phase < DONE)
+        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
+                      "cannot write in %s: %m; ask the site to make room", job->start.folder);
+}
+
+static void pass_to_parts(struct manager *manager, unsigned origin, const json_t *json)
+{
+    static const struct schema *const known[] = {&event_fence_schema, &event_fail_schema,
+                                                 &event_address_schema, &event_signal_schema, NULL};
+    union {
+        struct event_fence fence;
+        struct event_fail fail;
+        struct event_address address;
+        struct event_signal signal;
+    } event;
+    struct nodes *nodes = manager->parts.nodes;
+    const struct schema *type;
+    struct error ignored;
+
+    if (schema_decode_any(known, json, &type, &event, &ignored) < 0)
+        return;
+    if (type == &event_fence_schema)
+        nodes_hear_fence(nodes, origin, &event.fence);
+    else if (type == &event_fail_schema && event.fail.grace != EVENT_NONE)
+        nodes_allow_grace(nodes, process_find_signal(event.fail.signal), event.fail.grace);
+    else if (type == &event_address_schema)
+        connections_hear_address(manager->connections, origin, &event.address);
+    else if (type == &event_signal_schema)
+        nodes_signal(nodes, process_find_signal(event.signal.name));
+    schema_clear(type, &event);
 }
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
-    struct life *life = context;
-    struct manager *manager = &life->manager;
+    struct manager *manager = context;
     json_t *event = json_loadb(data, size, 0, NULL);
 
     job_state_fold(manager->state, origin, event);
-    if (event_is(event, EVENT_DONE) && origin == manager->site && manager->start.login->by_ssh
-        && !manager->start.revival)
-        local_results_note(manager->start.folder, json_object_get(event, "results"));
-    if (event_is(event, EVENT_FENCE))
-        fences_hear(manager->fences, origin, event);
-    else if (!life->recalling)
-        write_journal(life, origin, data, size);
-    if (event_is(event, EVENT_FAIL) && json_object_get(event, "grace"))
-        nodes_allow_grace(manager->nodes, process_find_signal(json_get_string(event, "signal")),
-                          json_number_value(json_object_get(event, "grace")));
-    if (event_is(event, EVENT_ADDRESS))
-        connections_hear_address(manager->connections, origin, event);
-    if (event_is(event, EVENT_SIGNAL))
-        nodes_signal(manager->nodes, process_find_signal(json_get_string(event, "name")));
+    if (!MESSAGE_IS(event_fence, event) && !manager->recalling)
+        write_journal(manager, origin, data, size);
+    pass_to_parts(manager, origin, event);
     json_decref(event);
-    manager_wake(manager);
+    site_job_wake(&manager->job);
 }
 
-static void link_changed(void *context, unsigned peer)
+static void tick(void *context)
 {
-    connections_review_link(((struct life *)context)->manager.connections, peer);
+    struct manager *manager = context;
+    const struct site_job *job = &manager->job;
+
+    /* Another host has recorded that we were killed. The helpers end the ranks when we go. */
+    if (owner_is_replaced(job->start.owner))
+        _exit(EXIT_GRIDRUN);
+    site_job_wake(job);
+    if (job->start.revival)
+        return;
+    lease_tick(job, manager->parts.overlay, manager->phase == RUNNING);
+    if (manager->phase == RUNNING)
+        spool_pace_writers(manager->parts.output,
+                           lease_launcher_is_near(job, manager->parts.overlay));
+    nodes_tick(manager->parts.nodes);
 }
 
-static void output_has_room(void *context)
+static void told_to_end(void *job)
 {
-    nodes_resume_output(((struct manager *)context)->nodes);
+    site_job_fail(job, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM,
+                  "the job was cancelled at the site");
 }
 
-static void told_to_end(void *context)
+/* The wiring: what each part asks of the others. */
+
+static struct api *parts_of(void *manager)
 {
-    manager_fail(context, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM,
-                 "the job was cancelled at the site");
+    return &((struct manager *)manager)->parts;
 }
 
-static int open_output(struct manager *manager, struct error *err)
+static void link_changed(void *manager, unsigned peer)
 {
-    char *path = path_join(manager->start.folder, RECORD_OUTPUT_FILE);
-
-    if (manager->start.revival || folder_create(manager->run_folder, S_IRWXU, err) == 0)
-        manager->output = spool_open(path, output_has_room, manager, err);
-    free(path);
-    return manager->output ? 0 : -1;
+    connections_review_link(((struct manager *)manager)->connections, peer);
 }
 
-static void create_parts(struct life *life)
+static void output_has_room(void *manager)
 {
-    static const struct overlay_handlers handlers = {heard, tick, link_changed};
-    struct manager *manager = &life->manager;
-
-    manager->loop = loop_create();
-    life_begin(life);
-    manager->state = job_state_create(manager->plan);
-    manager->overlay =
-        overlay_create(manager->loop, manager->site, PLAN_LAUNCHER(manager->plan) + 1,
-                       JOURNAL_INCARNATION(owner_number(manager->start.owner)), &handlers, life);
-    manager->connections = connections_create(manager);
-    manager->fences = fences_create(manager);
-    manager->input = stdin_relay_create(manager);
-    manager->nodes = nodes_create(manager);
+    nodes_resume_output(parts_of(manager)->nodes);
 }
 
-static void save_submission(struct manager *manager)
+static void serve_owner(void *api, struct channel *stream)
 {
-    char *path = path_join(manager->start.folder, RECORD_SUBMISSION_FILE);
+    api_serve_owner(api, stream);
+}
+
+static void serve_helper(void *api, struct channel *stream)
+{
+    api_serve_helper(api, stream);
+}
+
+static void connect_slot(void *api, size_t slot, int socket)
+{
+    nodes_connect_slot(((struct api *)api)->nodes, slot, socket);
+}
+
+static bool describe_program(void *manager, size_t subjob, bool has_first_rank,
+                             struct node_program *program)
+{
+    return staging_describe(parts_of(manager)->staging, subjob, has_first_rank, program);
+}
+
+static void node_ready(void *manager, size_t node, const struct node_ready *message)
+{
+    staging_hear_ready(parts_of(manager)->staging, node, message);
+}
+
+static void node_note(void *manager, const char *node, const char *text)
+{
+    staging_add_note(parts_of(manager)->staging, node, text);
+}
+
+static bool is_sending_files(void *manager, size_t node)
+{
+    return staging_has_node(parts_of(manager)->staging, node);
+}
+
+static void divert_output(void *manager, struct evbuffer *records)
+{
+    staging_divert_output(parts_of(manager)->staging, records);
+}
+
+static void admit_local_helper(void *manager, struct channel *connection)
+{
+    connections_admit_helper(((struct manager *)manager)->connections, connection);
+}
+
+static size_t count_nodes(void *nodes)
+{
+    return nodes_count(nodes);
+}
+
+static const char *name_node(void *nodes, size_t node)
+{
+    return nodes_name(nodes, node);
+}
+
+static bool node_has_finished(void *nodes, size_t node)
+{
+    return nodes_one_has_finished(nodes, node);
+}
+
+static bool are_released(void *nodes)
+{
+    return nodes_are_released(nodes);
+}
+
+static bool hold_a_failure(void *nodes)
+{
+    return nodes_hold_a_failure(nodes);
+}
+
+static void create_parts(struct manager *manager)
+{
+    static const struct overlay_handlers for_overlay = {heard, tick, link_changed};
+    static const struct connections_handlers for_connections = {serve_owner, serve_helper,
+                                                                connect_slot};
+    static const struct nodes_handlers for_nodes = {describe_program, node_ready,
+                                                    node_note,        is_sending_files,
+                                                    divert_output,    admit_local_helper};
+    struct site_job *job = &manager->job;
+    struct api *parts = &manager->parts;
+
+    job->loop = loop_create();
+    job->state = manager->state = job_state_create(job->plan);
+    job->advancer = task_create(job->loop, advance, manager);
+    manager->deadline = task_create(job->loop, deadline_passed, manager);
+    manager->recorder = task_create(job->loop, write_record, job);
+    parts->job = job;
+    parts->overlay =
+        overlay_create(job->loop, job->site, PLAN_LAUNCHER(job->plan) + 1,
+                       JOURNAL_INCARNATION(owner_number(job->start.owner)), &for_overlay, manager);
+    manager->connections = connections_create(job, parts->overlay, &for_connections, parts);
+    parts->input = stdin_relay_create(job);
+    parts->nodes = nodes_create(job, parts->overlay, parts->output, &for_nodes, manager);
+}
+
+static void save_submission(const struct site_job *job)
+{
+    char *path = path_join(job->start.folder, RECORD_SUBMISSION_FILE);
     struct error err;
 
-    if (json_write_file(path, manager->start.submitted, S_IRUSR | S_IWUSR, &err) < 0)
-        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
+    if (json_write_file(path, job->start.submitted, S_IRUSR | S_IWUSR, &err) < 0)
+        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
     free(path);
 }
 
 /* The nodes take longest, so they are started before the files and the key are seen to. */
 static void begin(struct manager *manager)
 {
+    static const struct staging_handlers for_staging = {count_nodes, name_node, node_has_finished,
+                                                        are_released, hold_a_failure};
+    struct site_job *job = &manager->job;
+    struct api *parts = &manager->parts;
+
     connections_announce(manager->connections);
-    manager->programs = site_subjobs_create(manager);
-    if (!life_must_stop(manager))
-        nodes_launch(manager->nodes);
-    manager->staging = staging_create(manager);
-    manager->proxy = job_proxy_create(manager);
-    journal_reserve(manager->start.journal);
-    save_submission(manager);
-    manager_wake(manager);
+    manager->subjobs = site_subjobs_create(job);
+    if (!must_stop(manager))
+        nodes_launch(parts->nodes, connections_port(manager->connections));
+    parts->proxy = job_proxy_create(job);
+    parts->staging = staging_create(job, manager->subjobs, parts->proxy, parts->output,
+                                    &for_staging, parts->nodes);
+    journal_reserve(job->start.journal);
+    save_submission(job);
+    site_job_wake(job);
 }
 
 static void recall(void *context, unsigned origin, const char *text, size_t size)
 {
-    struct manager *manager = &((struct life *)context)->manager;
+    struct manager *manager = context;
 
-    if (origin == manager->site)
-        overlay_broadcast(manager->overlay, text, size);
+    if (origin == manager->job.site)
+        overlay_broadcast(manager->parts.overlay, text, size);
     else
         heard(context, origin, text, size);
 }
 
-static void revive(struct life *life)
+static void revive(struct manager *manager)
 {
-    struct manager *manager = &life->manager;
+    const struct site_job *job = &manager->job;
 
-    life->recalling = true;
-    journal_replay(manager->start.journal, recall, life);
-    life->recalling = false;
-    if (!manager->state->sites[manager->site].done) {
-        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN,
-                     "the job's manager was killed, or its host went down; run the job again");
-        file_remove_tree(manager->run_folder);
-        manager_emit(manager, event_create(EVENT_DONE, NULL));
+    manager->recalling = true;
+    journal_replay(job->start.journal, recall, manager);
+    manager->recalling = false;
+    if (!job->state->sites[job->site].done) {
+        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
+                      "the job's manager was killed, or its host went down; run the job again");
+        file_remove_tree(job->run_folder);
+        site_job_emit(job, MESSAGE(event_done, .output_size = 0));
     }
-    spool_end(manager->output);
-    life_skip_to_end(life);
+    spool_end(manager->parts.output);
+    /* The first to ask must not be told that a dead job is running. */
+    manager->phase = job->state->fatal ? record_result(manager) : DONE;
+    /* Whoever had us revived connects first. */
+    task_cancel(job->advancer);
 }
 
-static void destroy_parts(struct life *life)
+static void destroy_parts(struct manager *manager)
 {
-    struct manager *manager = &life->manager;
+    struct api *parts = &manager->parts;
 
-    life_flush(life);
-    monitor_unregister(manager->name.text);
     connections_destroy(manager->connections);
-    nodes_destroy(manager->nodes);
-    job_proxy_destroy(manager->proxy);
-    staging_destroy(manager->staging);
-    site_subjobs_destroy(manager->programs);
-    stdin_relay_destroy(manager->input);
-    fences_destroy(manager->fences);
-    spool_destroy(manager->output);
-    overlay_destroy(manager->overlay);
+    nodes_destroy(parts->nodes);
+    staging_destroy(parts->staging);
+    job_proxy_destroy(parts->proxy);
+    site_subjobs_destroy(manager->subjobs);
+    stdin_relay_destroy(parts->input);
+    spool_destroy(parts->output);
+    overlay_destroy(parts->overlay);
     ranking_destroy(manager->ranking);
     job_state_destroy(manager->state);
-    life_clear(life);
-    free(manager->run_folder);
+    task_destroy(manager->recorder);
+    task_destroy(manager->job.advancer);
+    task_destroy(manager->deadline);
+}
+
+static int open_output(struct manager *manager, struct error *err)
+{
+    const struct site_job *job = &manager->job;
+    char *path = path_join(job->start.folder, RECORD_OUTPUT_FILE);
+
+    if (job->start.revival || folder_create(job->run_folder, S_IRWXU, err) == 0)
+        manager->parts.output = spool_open(path, output_has_room, manager, err);
+    free(path);
+    return manager->parts.output ? 0 : -1;
 }
 
 int manager_run(const struct manager_start *start)
 {
     const struct submission *submission = start->submission;
-    struct life life = {.manager = {
-                            .start = *start,
-                            .config = start->login->config,
-                            .plan = &submission->plan,
-                            .site = submission->site,
-                            .name = plan_name_at(&submission->plan, submission->site),
-                            .run_folder = path_join(start->folder, RECORD_RUN_FOLDER),
-                        }};
-    struct manager *manager = &life.manager;
+    struct manager manager = {.job = {
+                                  .start = *start,
+                                  .config = start->login->config,
+                                  .plan = &submission->plan,
+                                  .site = submission->site,
+                                  .name = plan_name_at(&submission->plan, submission->site),
+                                  .run_folder = path_join(start->folder, RECORD_RUN_FOLDER),
+                                  .emit = emit,
+                                  .context = &manager,
+                              }};
+    struct site_job *job = &manager.job;
     struct error err;
 
     process_raise_fd_limit();
-    hex_random(SUBMISSION_KEY_BYTES, manager->node_key);
-    create_parts(&life);
-    struct task *on_term = task_on_signal(manager->loop, SIGTERM, told_to_end, manager);
-    if (open_output(manager, &err) == 0) {
-        if (start->revival)
-            revive(&life);
-        else
-            begin(manager);
-        event_base_dispatch(manager->loop);
-    } else {
-        monitor_log("job %s: %s", manager->name.text, err.text);
-    }
+    hex_random(SUBMISSION_KEY_BYTES, job->node_key);
+    int opened = open_output(&manager, &err);
+    create_parts(&manager);
+    struct task *on_term = task_on_signal(job->loop, SIGTERM, told_to_end, job);
+    if (opened < 0)
+        monitor_log("job %s: %s", job->name.text, err.text);
+    else if (start->revival)
+        revive(&manager);
+    else
+        begin(&manager);
+    if (opened == 0)
+        event_base_dispatch(job->loop);
     task_destroy(on_term);
-    destroy_parts(&life);
+    if (task_is_pending(manager.recorder))
+        site_job_save_record(job);
+    monitor_unregister(job->name.text);
+    destroy_parts(&manager);
+    free(job->run_folder);
     return 0;
 }

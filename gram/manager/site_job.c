@@ -1,53 +1,54 @@
 #include "gram/manager/site_job.h"
 
-#include "common/json.h"
-#include "gram/manager/nodes/backend_driver.h"
+#include "gram/monitor_client.h"
+#include "gram/record.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-const char *manager_site_name(const struct manager *manager)
+const char *site_job_site_name(const struct site_job *job)
 {
-    const char *announced = json_get_string(manager->state->sites[manager->site].ready, "name");
+    const struct event_ready *ready = job->state->sites[job->site].ready;
 
-    return announced ? announced : manager->config->name;
+    return ready ? ready->name : job->config->name;
 }
 
-void manager_emit(struct manager *manager, json_t *event)
+void site_job_emit(const struct site_job *job, json_t *event)
 {
-    if (driver_holds_back(manager->driver, event))
-        return;
-    char *text = job_state_stamp(manager->state, event);
-    overlay_broadcast(manager->overlay, text, strlen(text));
-    free(text);
+    job->emit(job->context, event);
 }
 
-void manager_fail(struct manager *manager, enum failure_reason reason, int code, const char *format,
-                  ...)
+void site_job_fail(const struct site_job *job, enum failure_reason reason, int code,
+                   const char *format, ...)
 {
     struct error why;
 
     /* What goes wrong after that is a consequence, and could never be the first failure. */
-    if (manager->state->fatal)
+    if (job->state->fatal)
         return;
     error_format_rest(&why, format);
-    manager_emit(manager,
-                 event_failure(reason, code, "site %s: %s", manager_site_name(manager), why.text));
+    site_job_emit(job,
+                  event_failure(reason, code, "site %s: %s", site_job_site_name(job), why.text));
 }
 
-void manager_refuse_subjob(struct manager *manager, size_t subjob, int code, const char *why)
+void site_job_refuse_subjob(const struct site_job *job, size_t subjob, int code, const char *why)
 {
     struct error full;
 
-    if (manager->plan->subjobs[subjob].start != START_LOOSE_BARRIER) {
-        manager_fail(manager, REASON_SITE, code, "%s", why);
+    if (job->plan->subjobs[subjob].start != START_LOOSE_BARRIER) {
+        site_job_fail(job, REASON_SITE, code, "%s", why);
         return;
     }
-    error_format(&full, "site %s: %s", manager->config->name, why);
-    manager_emit(manager, event_withdrawal(subjob, full.text));
+    error_format(&full, "site %s: %s", job->config->name, why);
+    site_job_emit(job, MESSAGE(event_withdraw, subjob, full.text));
 }
 
-void manager_wake(struct manager *manager)
+void site_job_wake(const struct site_job *job)
 {
-    task_soon(manager->advancer);
+    task_soon(job->advancer);
+}
+
+void site_job_save_record(const struct site_job *job)
+{
+    struct error err;
+
+    if (record_write(job->start.folder, job->start.record, &err) < 0)
+        monitor_log("job %s: %s", job->name.text, err.text);
 }

@@ -1,7 +1,6 @@
 #include "gram/node/environment.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "gram/node/pages.h"
 #include "transport/rank_contract.h"
@@ -22,20 +21,16 @@ char *environment_proxy_path(const struct node *node)
     return path_join(node->folder, "proxy");
 }
 
-static void put_all(struct words *environment, const json_t *entries)
+static void put_all(struct words *environment, const struct words *entries)
 {
-    struct words list = {0};
-
-    json_words_value(entries, &list);
-    for (size_t i = 0; i < list.count; i++)
-        words_put(environment, list.items[i]);
-    words_clear(&list);
+    for (size_t i = 0; i < entries->count; i++)
+        words_put(environment, entries->items[i]);
 }
 
 void environment_begin(const struct node *node, const char *directory, struct words *environment)
 {
     words_add_all(environment, environ);
-    put_all(environment, json_object_get(node->orders, "environment"));
+    put_all(environment, &node->orders->environment);
     words_set(environment, "PWD", directory);
 }
 
@@ -84,33 +79,23 @@ static int preload_rank_library(struct words *environment, struct error *err)
     return 0;
 }
 
-static void add_library_path(struct words *environment, const json_t *program)
-{
-    struct words folders = {0};
-
-    json_words_value(json_object_get(program, "library_path"), &folders);
-    for (size_t i = 0; i < folders.count; i++)
-        append_to_list(environment, "LD_LIBRARY_PATH", folders.items[i]);
-    words_clear(&folders);
-}
-
-int environment_complete(const struct node *node, const json_t *program, struct words *environment,
-                         struct error *err)
+int environment_complete(const struct node *node, const struct node_program *program,
+                         struct words *environment, struct error *err)
 {
     char *proxy = environment_proxy_path(node);
     char *leftovers = leftovers_prefix(node->folder);
-    long threads = json_get_integer(program, "cpus_per_rank");
+    long threads = program->cpus_per_rank;
 
-    put_all(environment, json_object_get(program, "environment"));
+    put_all(environment, &program->environment);
     forget_other_launchers(environment);
-    add_library_path(environment, program);
+    for (size_t i = 0; i < program->library_path.count; i++)
+        append_to_list(environment, "LD_LIBRARY_PATH", program->library_path.items[i]);
     if (threads && !words_get(environment, "OMP_NUM_THREADS"))
         environment_set_number(environment, "OMP_NUM_THREADS", threads);
-    words_set(environment, "GRIDRUN_JOB", json_get_string(node->orders, "job_id"));
-    words_set(environment, "GRIDRUN_SITE", json_get_string(node->orders, "site"));
-    environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX",
-                           json_get_integer(program, "subjob"));
-    if (json_get_flag(node->orders, "delegates"))
+    words_set(environment, "GRIDRUN_JOB", node->orders->job_id);
+    words_set(environment, "GRIDRUN_SITE", node->orders->site);
+    environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX", (long)program->subjob);
+    if (node->orders->delegates)
         words_set(environment, "X509_USER_PROXY", proxy);
     words_set(environment, RANK_LEFTOVERS_VARIABLE, leftovers);
     free(leftovers);

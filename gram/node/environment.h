@@ -10,8 +10,8 @@
 void environment_begin(const struct node *node, const char *directory, struct words *environment);
 
 /* Those above it, but for what differs from rank to rank. */
-int environment_complete(const struct node *node, const json_t *program, struct words *environment,
-                         struct error *err);
+int environment_complete(const struct node *node, const struct node_program *program,
+                         struct words *environment, struct error *err);
 
 /* Where the job's proxy is on this node. To free. */
 char *environment_proxy_path(const struct node *node);

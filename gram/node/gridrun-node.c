@@ -26,22 +26,9 @@
 
 #define FOLDER_NAME "gridrun-node-"
 
-enum { BRIEFING_LIMIT = 1 << 20 };
-
-static json_t *read_briefing(void)
+static int read_config(const json_t *json, struct node_config *config, struct error *err)
 {
-    struct error ignored;
-    char *text =
-        isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, BRIEFING_LIMIT, NULL, &ignored);
-    json_t *briefing = text ? json_loads(text, 0, NULL) : NULL;
-
-    free(text);
-    return briefing;
-}
-
-static int check_version(const json_t *briefing, struct error *err)
-{
-    const char *version = json_get_string(briefing, "version");
+    const char *version = json_get_string(json, "version");
 
     if (!version)
         return error_set(err, "this program is started by gridagent, not by hand");
@@ -49,46 +36,42 @@ static int check_version(const json_t *briefing, struct error *err)
         return error_set(err,
                          "the node has gridrun %s and its head has %s; install the same on both",
                          PACKAGE_VERSION, version);
+    if (DECODE(node_config, json, config, err) < 0)
+        return error_set(err, "%s; install the same gridrun on the node and its head", err->text);
     return 0;
 }
 
 static int find_index(struct node *node, struct error *err)
 {
-    const char *variable = json_get_string(node->briefing, "node_variable");
+    const char *variable = node->config->node_variable;
     const char *value = variable ? getenv(variable) : NULL;
 
-    node->index = json_get_integer(node->briefing, "node");
+    node->index = node->config->node;
     if (variable && number_parse(value ? value : "", 0, INT_MAX, &node->index, err) < 0)
         return error_prefix(err, "%s", variable);
     return 0;
 }
 
-/* The briefing may list variables to set, as "NAME=value", and to unset, as "NAME". */
-static void correct_environment(const json_t *briefing)
+static void correct_environment(const struct words *changes)
 {
-    struct words changes = {0};
-
-    json_words_value(json_object_get(briefing, "environment"), &changes);
-    for (size_t i = 0; i < changes.count; i++) {
-        char *value = changes.items[i], *name = strsep(&value, "=");
+    for (size_t i = 0; i < changes->count; i++) {
+        char *value = changes->items[i], *name = strsep(&value, "=");
         if (value)
             setenv(name, value, true);
         else
             unsetenv(name);
     }
-    words_clear(&changes);
 }
 
 /* The run folder's path holds the job's random id, so if it exists here it is the head's. */
 static char *make_folder(struct node *node, struct error *err)
 {
-    char *run_folder = json_get_bytes(node->briefing, "run_folder");
-    char *temporary = json_get_bytes(node->briefing, "temporary_folder");
+    const char *run_folder = node->config->run_folder, *temporary = node->config->temporary_folder;
     const char *parent = temporary ? temporary : getenv("TMPDIR");
 
-    if (run_folder && access(run_folder, W_OK) < 0)
+    if (access(run_folder, W_OK) < 0)
         file_refresh(run_folder);
-    node->sees_spool = run_folder && access(run_folder, W_OK) == 0;
+    node->sees_spool = access(run_folder, W_OK) == 0;
     if (node->sees_spool)
         parent = run_folder;
     char *folder = xasprintf("%s/" FOLDER_NAME "XXXXXX", parent ? parent : "/tmp");
@@ -97,8 +80,6 @@ static char *make_folder(struct node *node, struct error *err)
         free(folder);
         folder = NULL;
     }
-    free(temporary);
-    free(run_folder);
     return folder;
 }
 
@@ -183,17 +164,18 @@ static int run_pair(struct node *node)
 }
 
 /* Takes the reference. */
-static int serve_job(json_t *briefing)
+static int serve_job(json_t *json)
 {
-    struct node node = {.briefing = briefing};
+    struct node_config config = {0};
+    struct node node = {.config = &config};
     struct error err;
     char *folder = NULL;
     int status = EXIT_GRIDRUN;
 
-    if (check_version(briefing, &err) == 0 && find_index(&node, &err) == 0
+    if (read_config(json, &config, &err) == 0 && find_index(&node, &err) == 0
         && helper_need_fds(0, &err) == 0 && (folder = make_folder(&node, &err))) {
         node.folder = folder;
-        correct_environment(briefing);
+        correct_environment(&config.environment);
         status = run_pair(&node);
         process_kill_descendants();
         remove_folder(folder);
@@ -201,7 +183,8 @@ static int serve_job(json_t *briefing)
         log_line("%s", err.text);
     }
     free(folder);
-    json_decref(briefing);
+    CLEAR(node_config, &config);
+    json_decref(json);
     return status;
 }
 
@@ -210,13 +193,13 @@ int main(int count, char **arguments)
     if (count > 4 && strcmp(arguments[1], TETHER_OPTION) == 0)
         return tether_run(arguments + 2);
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
-        return serve_job(read_briefing());
+        return serve_job(json_read_fd(STDIN_FILENO));
     /* Each of a job's two processes would spend a millisecond on taking OpenSSL apart. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
-    json_t *briefing = standby_serve();
-    if (!briefing)
+    json_t *config = standby_serve();
+    if (!config)
         return 0;
     /* So that ps tells a job's processes from the one that waits for jobs. */
     memset(arguments[1], 0, strlen(arguments[1]));
-    return serve_job(briefing);
+    return serve_job(config);
 }

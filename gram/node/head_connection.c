@@ -1,6 +1,5 @@
 #include "gram/node/head_connection.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/units.h"
 #include "common/wire.h"
@@ -84,9 +83,9 @@ static void call_ended(void *context, struct channel *wire, const char *why)
         task_after(line->dial, PAUSE_SECONDS);
     } else {
         error_format(&err,
-                     "it cannot reach its head at %s, port %ld: %s; the site may need to set "
+                     "it cannot reach its head at %s, port %d: %s; the site may need to set "
                      "lan_address",
-                     head->address, json_get_integer(head->node->briefing, "port"), why);
+                     head->address, head->node->config->port, why);
         answer(line, NULL, err.text);
     }
 }
@@ -98,15 +97,14 @@ static void dial(void *context)
     const struct node *node = head->node;
     struct call_target target = {
         .host = head->address,
-        .port = (int)json_get_integer(node->briefing, "port"),
+        .port = node->config->port,
         .caller = {.role = line->slot ? PSK_RANK : PSK_NODE,
                    .index = line->slot ? line->slot->number : (unsigned)node->index},
-        .key = json_get_string(node->briefing, "key"),
+        .key = node->config->key,
     };
 
-    snprintf(target.caller.job, sizeof target.caller.job, "%s",
-             json_get_string(node->briefing, "job"));
-    if (json_get_flag(node->briefing, "local"))
+    snprintf(target.caller.job, sizeof target.caller.job, "%s", node->config->job);
+    if (node->config->local)
         answer(line, wire_open(node->loop, NODE_MANAGER_FD, NULL), NULL);
     else if (!head->address)
         answer(line, NULL, "it cannot tell its head's address; the site must set lan_address");
@@ -114,10 +112,10 @@ static void dial(void *context)
         line->call = call_start(node->loop, &target, call_ended, line);
 }
 
-static char *find_address(const json_t *briefing)
+static char *find_address(const struct node_config *config)
 {
-    const char *given = json_get_string(briefing, "head");
-    const char *variable = json_get_string(briefing, "head_variable");
+    const char *given = config->head;
+    const char *variable = config->head_variable;
     const char *value = variable ? getenv(variable) : NULL;
 
     return given || !value ? xstrdup(given) : xstrndup(value, strcspn(value, " "));
@@ -128,7 +126,7 @@ struct head *head_connect(struct node *node, call_handler *handler, void *contex
     struct head *head = xcalloc(1, sizeof *head);
 
     *head = (struct head){.node = node, .handler = handler, .context = context};
-    head->address = find_address(node->briefing);
+    head->address = find_address(node->config);
     for (struct line *line = head->lines; line < head->lines + LINE_COUNT; line++)
         *line = (struct line){.head = head, .dial = task_create(node->loop, dial, line)};
     begin_call(head->lines, NULL);
@@ -138,18 +136,15 @@ struct head *head_connect(struct node *node, call_handler *handler, void *contex
 void head_connect_slots(struct head *head)
 {
     const struct node *node = head->node;
-    bool local = json_get_flag(node->briefing, "local");
-    json_t *run;
-    size_t i;
+    bool local = node->config->local;
 
-    if (!json_get_flag(node->orders, "routes"))
+    if (!node->orders->routes)
         return;
-    json_array_foreach (json_object_get(node->orders, "runs"), i, run) {
-        int subjob, first = 0, count = 0;
-        json_unpack(run, "[iii]", &subjob, &first, &count);
-        for (int number = first; number < first + count; number++)
+    for (size_t i = 0; i < node->orders->run_count; i++) {
+        const struct slot_run *run = &node->orders->runs[i];
+        for (uint32_t number = run->first_slot; number < run->first_slot + run->count; number++)
             *ARRAY_APPEND(head->slots, head->slot_count) =
-                (struct slot){(unsigned)number, local ? NODE_FIRST_GATEWAY_FD + number : -1};
+                (struct slot){number, local ? NODE_FIRST_GATEWAY_FD + (int)number : -1};
     }
     if (local)
         head->connected = head->dialled = head->slot_count;

@@ -2,7 +2,6 @@
 
 #include "common/file.h"
 #include "common/frame.h"
-#include "common/json.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/process.h"
@@ -29,6 +28,7 @@ enum phase { CONNECTING, PREPARING, READY, RUNNING, STOPPED, FINISHED };
 struct helper {
     struct node *node;
     enum phase phase;
+    struct node_prepare orders;
     struct head *head;
     struct program **programs;
     size_t program_count;
@@ -51,17 +51,17 @@ static void quit(struct helper *helper, const char *why)
 
 static void report_ready(struct helper *helper)
 {
-    json_t *problems = json_array(), *mpis = json_object();
     char host[HOST_NAME_MAX + 1] = "";
+    struct node_ready ready = {.host = host};
 
-    for (size_t i = 0; i < helper->program_count; i++) {
-        json_array_append_new(problems, program_problem(helper->programs[i]));
-        program_add_mpi(helper->programs[i], mpis);
-    }
+    for (size_t i = 0; i < helper->program_count; i++)
+        program_report(helper->programs[i], &ready);
+    files_list_outputs(helper->node->files, &ready);
     gethostname(host, sizeof host);
-    node_tell(helper->node, json_pack("{ss so so so so}", "type", NODE_READY, "host",
-                                      json_text(host), "problems", problems, "mpis", mpis,
-                                      "outputs", files_list_outputs(helper->node->files)));
+    node_tell(helper->node, MESSAGE_OF(node_ready, &ready));
+    words_clear(&ready.mpis);
+    free(ready.problems);
+    free(ready.outputs);
     helper->phase = READY;
 }
 
@@ -77,17 +77,15 @@ static void finish(struct helper *helper)
 {
     file_remove_tree(helper->node->folder);
     channel_end(helper->node->output);
-    node_tell(helper->node, event_create(NODE_FINISHED, NULL));
+    node_tell(helper->node, MESSAGE(node_beat, .finished = true));
     helper->phase = FINISHED;
 }
 
 static void create_programs(struct helper *helper)
 {
-    json_t *programs = json_object_get(helper->node->orders, "programs");
-
-    for (size_t i = helper->program_count; i < json_array_size(programs); i++)
+    for (size_t i = helper->program_count; i < helper->orders.program_count; i++)
         *ARRAY_APPEND(helper->programs, helper->program_count) =
-            program_create(helper->node, json_array_get(programs, i));
+            program_create(helper->node, &helper->orders.programs[i]);
 }
 
 static void advance(void *context)
@@ -114,57 +112,74 @@ int helper_need_fds(size_t ranks, struct error *err)
                      ranks ? "ask for fewer ranks on a node, or " : "");
 }
 
-static size_t count_ranks(const json_t *orders)
+static int prepare(struct helper *helper, const json_t *message, struct error *err)
 {
-    const json_t *runs = json_object_get(orders, "runs");
-    size_t total = 0;
+    size_t ranks = 0;
 
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        int subjob, slot, count = 0;
-        json_unpack(json_array_get(runs, i), "[iii]", &subjob, &slot, &count);
-        total += (size_t)count;
-    }
-    return total;
-}
-
-static void prepare(struct helper *helper, json_t *orders)
-{
-    struct error err;
-
+    if (helper->phase != CONNECTING)
+        return 0;
+    if (DECODE(node_prepare, message, &helper->orders, err) < 0)
+        return -1;
+    for (size_t i = 0; i < helper->orders.run_count; i++)
+        ranks += helper->orders.runs[i].count;
     /* Now, so that no rank starts if not all can. */
-    if (helper_need_fds(count_ranks(orders), &err) < 0) {
-        node_fail(helper->node, REASON_NODE, EXIT_GRIDRUN, "%s", err.text);
-        return;
-    }
-    helper->node->orders = json_incref(orders);
+    if (helper_need_fds(ranks, err) < 0)
+        return -1;
+    helper->node->orders = &helper->orders;
     helper->phase = PREPARING;
     head_connect_slots(helper->head);
     helper->node->files = files_create(helper->node);
+    return 0;
 }
 
-static void take_message(struct helper *helper, json_t *message)
+static void start(struct helper *helper, const struct node_start *message)
 {
-    if (event_is(message, NODE_PREPARE) && helper->phase == CONNECTING) {
-        prepare(helper, message);
-    } else if (event_is(message, NODE_START) && helper->phase == READY) {
-        helper->phase = RUNNING;
-        files_note_inputs(helper->node->files);
-        helper->ranks = ranks_start(helper->node, message, helper->programs, helper->program_count,
-                                    helper->head);
-    } else if (event_is(message, NODE_STOP) && helper->phase < RUNNING) {
-        helper->phase = STOPPED;
-    } else if (helper->phase != RUNNING) {
+    if (helper->phase != READY)
         return;
-    } else if (event_is(message, NODE_STOP)) {
-        ranks_stop(helper->ranks, (int)json_get_integer(message, "number"),
-                   json_number_value(json_object_get(message, "grace")));
-    } else if (event_is(message, NODE_FENCE)) {
-        ranks_hear_fence(helper->ranks, message);
-    } else if (event_is(message, NODE_PROXY)) {
-        ranks_write_proxy(helper->node, json_get_string(message, "proxy"));
-    } else if (event_is(message, NODE_SIGNAL)) {
-        ranks_signal(helper->ranks, (int)json_get_integer(message, "number"));
-    }
+    helper->phase = RUNNING;
+    files_note_inputs(helper->node->files);
+    helper->ranks =
+        ranks_start(helper->node, message, helper->programs, helper->program_count, helper->head);
+}
+
+static void stop(struct helper *helper, const struct node_stop *message)
+{
+    if (helper->phase < RUNNING)
+        helper->phase = STOPPED;
+    else if (helper->phase == RUNNING)
+        ranks_stop(helper->ranks, message->number, message->grace);
+}
+
+static int take_message(struct helper *helper, const json_t *json, struct error *err)
+{
+    static const struct schema *const known[] = {&node_start_schema,  &node_stop_schema,
+                                                 &node_fence_schema,  &node_proxy_schema,
+                                                 &node_signal_schema, NULL};
+    union {
+        struct node_start start;
+        struct node_stop stop;
+        struct node_fence fence;
+        struct node_proxy proxy;
+        struct node_signal signal;
+    } message;
+    const struct schema *type;
+
+    if (MESSAGE_IS(node_prepare, json))
+        return prepare(helper, json, err);
+    if (schema_decode_any(known, json, &type, &message, err) < 0)
+        return -1;
+    if (type == &node_start_schema)
+        start(helper, &message.start);
+    else if (type == &node_stop_schema)
+        stop(helper, &message.stop);
+    else if (type == &node_fence_schema && helper->phase == RUNNING)
+        ranks_hear_fence(helper->ranks, &message.fence);
+    else if (type == &node_proxy_schema && helper->phase == RUNNING)
+        ranks_write_proxy(helper->node, message.proxy.proxy);
+    else if (type == &node_signal_schema && helper->phase == RUNNING)
+        ranks_signal(helper->ranks, message.signal.number);
+    schema_clear(type, &message);
+    return 0;
 }
 
 static void control_readable(void *context)
@@ -172,11 +187,13 @@ static void control_readable(void *context)
     struct helper *helper = context;
     struct channel *control = helper->node->control;
     struct frame frame;
+    struct error err;
 
     while (http_status(control) == 200 && frame_take(control, &frame)) {
         json_t *message = frame_take_json(control, &frame);
         helper->silence = 0;
-        take_message(helper, message);
+        if (take_message(helper, message, &err) < 0)
+            node_fail(helper->node, REASON_NODE, EXIT_GRIDRUN, "%s", err.text);
         json_decref(message);
     }
     node_wake(helper->node);
@@ -212,8 +229,8 @@ static void tick(void *context)
     struct helper *helper = context;
 
     task_after(helper->ticker, 1);
-    node_tell(helper->node, event_create(NODE_BEAT, NULL));
-    if (++helper->silence > json_number_value(json_object_get(helper->node->briefing, "lease")) + 1)
+    node_tell(helper->node, MESSAGE(node_beat, .finished = helper->phase == FINISHED));
+    if (++helper->silence > helper->node->config->lease + 1)
         quit(helper, "the job's manager has been silent for the whole lease");
     else if (helper->is_ending && helper->silence > LAST_PATIENCE_SECONDS)
         quit(helper, "the helper was told to end");
@@ -237,19 +254,18 @@ static void reap_children(void *context)
 static void told_to_end(void *context)
 {
     struct helper *helper = context;
-    bool is_scheduled = json_get_flag(helper->node->briefing, "scheduled");
+    bool is_scheduled = helper->node->config->scheduled;
     double grace = is_scheduled ? SCHEDULER_GRACE_SECONDS : GRACE_SECONDS;
 
     if (getppid() != helper->parent || !helper->ranks || helper->phase == FINISHED) {
         quit(helper, "the helper was told to end, or its parent was killed");
     } else if (!helper->is_ending) {
         helper->is_ending = true;
-        node_tell(helper->node,
-                  json_pack("{ss ss si ss sf}", "type", NODE_FAIL, "reason",
-                            failure_reason_name(REASON_NODE), "code", EXIT_GRIDRUN, "message",
-                            "its helper was told to end; run the job again, or ask the site what "
-                            "happened to that node",
-                            "grace", grace));
+        struct event_fail failure = event_fail_of(REASON_NODE, EXIT_GRIDRUN,
+                                                  "its helper was told to end; run the job again, "
+                                                  "or ask the site what happened to that node");
+        failure.grace = grace;
+        node_tell(helper->node, MESSAGE_OF(event_fail, &failure));
         if (helper->phase == RUNNING)
             ranks_stop(helper->ranks, is_scheduled ? 0 : SIGTERM, grace);
     }
@@ -268,7 +284,7 @@ static void clear(struct helper *helper)
     channel_destroy(node->control);
     channel_destroy(node->output);
     http_destroy(node->manager);
-    json_decref(node->orders);
+    CLEAR(node_prepare, &helper->orders);
     task_destroy(helper->ticker);
     task_destroy(node->advancer);
 }

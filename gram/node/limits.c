@@ -1,7 +1,6 @@
 #include "gram/node/limits.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/units.h"
 
@@ -28,7 +27,7 @@ enum { STATM_RESIDENT = 1, STATM_SHARED };
 struct watched {
     uint32_t rank;
     pid_t group;
-    const json_t *limits;
+    const struct node_program *program;
     uint64_t pages, ticks; /* in the present sample */
 };
 
@@ -40,24 +39,16 @@ struct limits {
     struct task *sampler;
 };
 
-static const json_t *share_of(const struct node *node, long subjob)
+/* The GPUs and the memory that all the node's ranks ask for. */
+static struct node_program total_on_node(const struct node *node)
 {
-    char key[24];
+    struct node_program total = {0};
 
-    snprintf(key, sizeof key, "%ld", subjob);
-    return json_object_get(json_object_get(node->briefing, "shares"), key);
-}
-
-static uint64_t total_on_node(const struct node *node, const char *what)
-{
-    uint64_t total = 0;
-    json_t *run;
-    size_t i;
-
-    json_array_foreach (json_object_get(node->orders, "runs"), i, run) {
-        int subjob = 0, slot, count = 0;
-        json_unpack(run, "[iii]", &subjob, &slot, &count);
-        total += (uint64_t)json_get_integer(share_of(node, subjob), what) * (uint64_t)count;
+    for (size_t i = 0; i < node->orders->run_count; i++) {
+        const struct slot_run *run = &node->orders->runs[i];
+        const struct node_program *program = node_find_program(node, run->subjob);
+        total.gpus += program ? program->gpus * run->count : 0;
+        total.memory += program ? program->memory * run->count : 0;
     }
     return total;
 }
@@ -103,11 +94,12 @@ static size_t count_listed_gpus(const struct words *environment)
 
 int limits_check(const struct node *node, const struct command_line *line, struct error *err)
 {
-    const json_t *share = share_of(node, line->subjob);
+    const struct node_program *share = line->program;
 
-    if (json_get_integer(share, "gpus")) {
-        size_t wanted = total_on_node(node, "gpus"), gpus = count_listed_gpus(&line->environment);
-        if (gpus == SIZE_MAX && !json_get_flag(node->briefing, "scheduled"))
+    if (share->gpus) {
+        size_t wanted = (size_t)total_on_node(node).gpus,
+               gpus = count_listed_gpus(&line->environment);
+        if (gpus == SIZE_MAX && !node->config->scheduled)
             gpus = count_gpu_devices();
         if (wanted > gpus)
             return error_set(err,
@@ -115,8 +107,8 @@ int limits_check(const struct node *node, const struct command_line *line, struc
                              "or -ppn",
                              wanted, gpus);
     }
-    if (json_get_integer(share, "memory")) {
-        uint64_t wanted = total_on_node(node, "memory");
+    if (share->memory) {
+        uint64_t wanted = total_on_node(node).memory;
         uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
         if (wanted > memory)
             return error_set(err,
@@ -162,7 +154,7 @@ static void number_within_rocr(struct words *variables, size_t count)
 void limits_take_gpus(struct limits *limits, const struct command_line *line,
                       struct words *variables)
 {
-    size_t count = (size_t)json_get_integer(share_of(limits->node, line->subjob), "gpus");
+    size_t count = (size_t)line->program->gpus;
 
     for (size_t i = 0; count && i < COUNT_OF(gpu_variables); i++) {
         const char *list = list_to_deal(&line->environment, i);
@@ -170,7 +162,7 @@ void limits_take_gpus(struct limits *limits, const struct command_line *line,
             set_slice(variables, gpu_variables[i], list, limits->gpus_taken, count);
     }
     number_within_rocr(variables, count);
-    if (count && !variables->count && !json_get_flag(limits->node->briefing, "scheduled"))
+    if (count && !variables->count && !limits->node->config->scheduled)
         set_slice(variables, gpu_variables[CUDA], NULL, limits->gpus_taken, count);
     limits->gpus_taken += count;
 }
@@ -206,9 +198,9 @@ static void charge_process(struct limits *limits, const char *pid)
 
 static int judge(struct node *node, const struct watched *rank)
 {
-    uint64_t memory = (uint64_t)json_get_integer(rank->limits, "memory");
+    uint64_t memory = rank->program->memory;
     uint64_t used = rank->pages * (uint64_t)getpagesize();
-    double cpu_time = json_number_value(json_object_get(rank->limits, "cpu_time"));
+    double cpu_time = rank->program->cpu_time;
 
     if (memory && used > memory)
         node_fail(node, REASON_MEMORY, EXIT_BY_SIGNAL + SIGKILL,
@@ -238,7 +230,7 @@ static void sample(void *context)
             return;
         /* A group that has ended stays empty, and its number may go to another. */
         if (kill(-rank->group, 0) < 0)
-            rank->limits = NULL;
+            rank->program = NULL;
         rank->pages = rank->ticks = 0;
     }
     task_after(limits->sampler, SAMPLE_SECONDS);
@@ -246,13 +238,12 @@ static void sample(void *context)
 
 void limits_watch(struct limits *limits, const struct command_line *line, uint32_t rank, pid_t pid)
 {
-    const json_t *share = share_of(limits->node, line->subjob);
+    const struct node_program *share = line->program;
 
-    if (!json_get_integer(share, "memory")
-        && !json_number_value(json_object_get(share, "cpu_time")))
+    if (!share->memory && !share->cpu_time)
         return;
     *ARRAY_APPEND(limits->ranks, limits->rank_count) =
-        (struct watched){.rank = rank, .group = pid, .limits = share};
+        (struct watched){.rank = rank, .group = pid, .program = share};
     task_after(limits->sampler, SAMPLE_SECONDS);
 }
 

@@ -1,9 +1,5 @@
-/* Each rank's share of its node: GPUs of its own, and limits on memory and processor time.
- *
- * The briefing's "shares" has, under the number of each sub-job that asks for any, its "gpus",
- * "memory" in bytes and "cpu_time" in seconds, for one rank; 0 is not asked for. A rank is charged
- * for its whole process group. Use is sampled, since a limit on address space would break MPI and
- * GPU libraries, which map far more than they use. */
+/* Each rank's share of its node: GPUs of its own, and limits on memory and processor time, as its
+ * struct node_program gives them. */
 #ifndef GRAM_NODE_LIMITS_H
 #define GRAM_NODE_LIMITS_H
 

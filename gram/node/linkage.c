@@ -1,11 +1,11 @@
 #include "gram/node/linkage.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/rest.h"
 #include "gass/courier.h"
 #include "gass/libraries.h"
+#include "gass/piece.h"
 #include "transport/rank_contract.h"
 
 #include <string.h>
@@ -120,7 +120,8 @@ static void add_folder(struct linkage *linkage)
     struct words *environment = &linkage->line->environment;
     const char *old = words_get(environment, "LD_LIBRARY_PATH");
 
-    linkage->folder = xasprintf("%s/lib-%ld", linkage->node->folder, linkage->line->subjob);
+    linkage->folder =
+        xasprintf("%s/lib-%ld", linkage->node->folder, linkage->line->program->subjob);
     char *search =
         old && *old ? xasprintf("%s:%s", linkage->folder, old) : xstrdup(linkage->folder);
     words_set(environment, "LD_LIBRARY_PATH", search);
@@ -138,8 +139,8 @@ static void fetch(struct linkage *linkage, const char *name)
     struct receiver *receiver = receiver_create(
         linkage->node->loop, &(struct destination){.path = path}, library_arrived, linkage);
     struct channel *request = rest_open(linkage->node->manager, "POST", "/files/library");
-    rest_send(request, json_pack("{sI so}", "subjob", (json_int_t)linkage->line->subjob, "name",
-                                 json_bytes(name)));
+    rest_send(request, ENCODE(library_request,
+                              (&(struct library_request){linkage->line->program->subjob, name})));
     receiver_read_answer(receiver, request);
     *ARRAY_APPEND(linkage->receivers, linkage->receiver_count) = receiver;
     free(path);

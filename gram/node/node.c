@@ -10,6 +10,14 @@ void node_tell(struct node *node, json_t *message)
         json_decref(message);
 }
 
+const struct node_program *node_find_program(const struct node *node, size_t subjob)
+{
+    for (size_t i = 0; i < node->orders->program_count; i++)
+        if (node->orders->programs[i].subjob == subjob)
+            return &node->orders->programs[i];
+    return NULL;
+}
+
 void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)
 {
     struct error why;

@@ -3,15 +3,15 @@
 #define GRAM_NODE_NODE_H
 
 #include "common/http.h"
-#include "protocol/event.h"
+#include "gram/node_protocol.h"
 
 struct node {
-    const json_t *briefing;
+    const struct node_config *config;
     long index;
     /* Ours alone, and removed at the end: in the job's run folder if this node can see that. */
     const char *folder;
     bool sees_spool;
-    json_t *orders; /* the prepare message; NULL until it comes */
+    const struct node_prepare *orders; /* NULL until it comes */
 
     struct event_base *loop;
     struct http *manager;
@@ -22,6 +22,9 @@ struct node {
 
 /* Send the manager a message. Takes the reference. */
 void node_tell(struct node *node, json_t *message);
+
+/* The program of this sub-job, or NULL if that was refused. Needs its orders. */
+const struct node_program *node_find_program(const struct node *node, size_t subjob);
 
 /* Fail the whole job. */
 void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)

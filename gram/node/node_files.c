@@ -14,7 +14,7 @@
 
 struct fetch {
     struct files *files;
-    long subjob;
+    size_t subjob;
     struct receiver *receiver;
 };
 
@@ -23,10 +23,11 @@ enum ending { RANKS_RUN, AWAITING_TURN, SENDING, TIDY };
 struct files {
     struct node *node;
     time_t stamp;
-    json_t *problems; /* by sub-job */
-    json_t *seen;     /* "ROLE PATH", since many sub-jobs may name one file */
-    json_t *outputs;  /* those that we must send */
-    json_t *tidy;     /* see gass/tidy.h */
+    json_t *problems;                 /* by sub-job */
+    json_t *seen;                     /* "ROLE PATH", since many sub-jobs may name one file */
+    const struct node_file **outputs; /* those that we must send */
+    size_t output_count;
+    json_t *tidy; /* see gass/tidy.h */
     struct words fetched;
     struct snapshot *inputs, *sent;
     bool has_own_files; /* so the plan has something to do */
@@ -36,14 +37,14 @@ struct files {
     struct channel *turn;
 };
 
-static void note_problem(struct files *files, long subjob, const char *why)
+static void note_problem(struct files *files, size_t subjob, const char *why)
 {
     if (!files_problem(files, subjob))
         json_object_setn_new_nocheck(files->problems, (const char *)&subjob, sizeof subjob,
                                      json_text(why));
 }
 
-const char *files_problem(const struct files *files, long subjob)
+const char *files_problem(const struct files *files, size_t subjob)
 {
     return json_string_value(
         json_object_getn(files->problems, (const char *)&subjob, sizeof subjob));
@@ -62,7 +63,8 @@ static void fetch_ended(void *context, enum delivery outcome, const char *why)
     node_wake(fetch->files->node);
 }
 
-static void start_fetch(struct files *files, long subjob, const json_t *file, const char *path)
+static void start_fetch(struct files *files, size_t subjob, const struct node_file *file,
+                        const char *path)
 {
     struct node *node = files->node;
     struct fetch *fetch = xcalloc(1, sizeof *fetch);
@@ -70,48 +72,42 @@ static void start_fetch(struct files *files, long subjob, const json_t *file, co
     *fetch = (struct fetch){files, subjob, NULL};
     fetch->receiver = receiver_create(
         node->loop, &(struct destination){.path = path, .stamp = files->stamp}, fetch_ended, fetch);
-    receiver_read_answer(fetch->receiver, rest_open(node->manager, "GET", "/files?file=%ld",
-                                                    json_get_integer(file, "index")));
+    receiver_read_answer(fetch->receiver,
+                         rest_open(node->manager, "GET", "/files?file=%zu", file->index));
     *ARRAY_APPEND(files->fetches, files->fetch_count) = fetch;
 }
 
-static bool is_in_spool(const json_t *file)
+static bool is_in_spool(const struct node_file *file)
 {
-    return json_get_integer(file, "role") < FILE_INPUT;
+    return file->role < FILE_INPUT;
 }
 
-static bool is_shared(const struct node *node, const json_t *file)
+static bool is_shared(const struct node *node, const struct node_file *file)
 {
-    if (is_in_spool(file) || json_get_flag(node->briefing, "local"))
+    if (is_in_spool(file) || node->config->local)
         return node->sees_spool;
-    char *marker = json_get_bytes(file, "marker");
-    bool seen = marker && access(marker, F_OK) == 0;
-    free(marker);
-    return seen;
+    return file->marker && access(file->marker, F_OK) == 0;
 }
 
 /* To free. A file of the head's spool keeps the last two parts of its path. */
-static char *local_path(const struct node *node, const json_t *file)
+static char *local_path(const struct node *node, const struct node_file *file)
 {
-    char *path = json_get_bytes(file, "path");
-
     if (!is_in_spool(file) || node->sees_spool)
-        return path;
-    char *folder = path_parent(path);
-    char *own = xasprintf("%s/%s/%s", node->folder, basename(folder), basename(path));
+        return xstrdup(file->path);
+    char *folder = path_parent(file->path);
+    char *own = xasprintf("%s/%s/%s", node->folder, basename(folder), basename(file->path));
     free(folder);
-    free(path);
     return own;
 }
 
-static void take_on(struct files *files, long subjob, json_t *file)
+static void take_on(struct files *files, size_t subjob, const struct node_file *file)
 {
-    long role = json_get_integer(file, "role");
+    long role = file->role;
     char *path = local_path(files->node, file), *key = xasprintf("%ld %s", role, path);
 
     /* The head gathers each output under its own position, so each must be sent. */
     if (role == FILE_OUTPUT) {
-        json_array_append(files->outputs, file);
+        *ARRAY_APPEND(files->outputs, files->output_count) = file;
         tidy_plan_output(files->tidy, path);
     } else if (role == FILE_CLEAN_UP) {
         tidy_plan_remove(files->tidy, path);
@@ -128,10 +124,9 @@ static void take_on(struct files *files, long subjob, json_t *file)
 }
 
 /* A node that shares no files with its head makes the folders that belong to the job itself. */
-static int make_own_folder(struct files *files, const json_t *program, const char *key,
+static int make_own_folder(struct files *files, const char *folder, bool is_scratch,
                            struct error *err)
 {
-    char *folder = json_get_bytes(program, key);
     int result = 0;
 
     if (folder && access(folder, F_OK) < 0)
@@ -139,19 +134,19 @@ static int make_own_folder(struct files *files, const json_t *program, const cha
     if (folder && access(folder, F_OK) < 0) {
         result = folder_create(folder, S_IRWXU, err);
         files->has_own_files = true;
-        if (strcmp(key, "scratch") == 0)
+        if (is_scratch)
             tidy_plan_remove(files->tidy, folder);
         else
-            json_object_set_new(files->tidy, "folder", json_bytes(folder));
+            tidy_plan_folder(files->tidy, folder);
     }
-    free(folder);
     return result < 0 ? error_set(err, "%s; give -wdir a folder that the nodes have", err->text)
                       : 0;
 }
 
-static int check_directory(const json_t *program, struct error *err)
+static int check_directory(const struct node_program *program, struct error *err)
 {
-    char *directory = json_get_bytes(program, "directory"), *inside = path_join(directory, ".");
+    const char *directory = program->directory;
+    char *inside = path_join(directory, ".");
 
     if (access(inside, X_OK) < 0)
         file_refresh(directory);
@@ -160,42 +155,39 @@ static int check_directory(const json_t *program, struct error *err)
         error_format(err, "cannot work in %s: %m; create it there, or name another directory",
                      directory);
     free(inside);
-    free(directory);
     return result;
 }
 
 /* This node may remember what was at the path before the head put the input there, unless that is
  * in a folder which is new for this job. Looking at each file makes it ask the server. */
-static void refresh_input(const struct node *node, const json_t *program, const json_t *file)
+static void refresh_input(const struct node *node, const struct node_program *program,
+                          const struct node_file *file)
 {
-    char *path = json_get_bytes(file, "path"), *own = json_get_bytes(program, "own_folder");
+    const char *path = file->path, *own = program->own_folder;
 
-    if (!json_get_flag(node->briefing, "local") && !(own && path_lies_within(path, own))) {
+    if (!node->config->local && !(own && path_lies_within(path, own))) {
         struct snapshot *seen = snapshot_create();
         snapshot_add_tree(seen, path, 0);
         snapshot_release(seen);
     }
-    free(own);
-    free(path);
 }
 
-static void begin_program(struct files *files, const json_t *program)
+static void begin_program(struct files *files, const struct node_program *program)
 {
-    long subjob = json_get_integer(program, "subjob");
+    size_t subjob = program->subjob;
     struct error err;
-    json_t *file;
-    size_t i;
 
-    if (make_own_folder(files, program, "own_folder", &err) < 0
-        || make_own_folder(files, program, "scratch", &err) < 0
+    if (make_own_folder(files, program->own_folder, false, &err) < 0
+        || make_own_folder(files, program->scratch, true, &err) < 0
         || check_directory(program, &err) < 0) {
         note_problem(files, subjob, err.text);
         return;
     }
-    json_array_foreach (json_object_get(program, "files"), i, file) {
+    for (const struct node_file *file = program->files; file < program->files + program->file_count;
+         file++) {
         if (!is_shared(files->node, file))
             take_on(files, subjob, file);
-        else if (json_get_integer(file, "role") == FILE_INPUT)
+        else if (file->role == FILE_INPUT)
             refresh_input(files->node, program, file);
     }
 }
@@ -203,20 +195,18 @@ static void begin_program(struct files *files, const json_t *program)
 struct files *files_create(struct node *node)
 {
     struct files *files = xcalloc(1, sizeof *files);
-    time_t stamp = json_get_integer(node->orders, "stamp");
-    json_t *program;
-    size_t i;
+    time_t stamp = node->orders->stamp;
 
     *files = (struct files){.node = node,
                             .stamp = stamp,
                             .problems = json_object(),
                             .seen = json_object(),
-                            .outputs = json_array(),
+
                             .tidy = tidy_plan_create(NULL),
                             .inputs = snapshot_create(),
                             .sent = snapshot_create()};
-    json_array_foreach (json_object_get(node->orders, "programs"), i, program)
-        begin_program(files, program);
+    for (size_t i = 0; i < node->orders->program_count; i++)
+        begin_program(files, &node->orders->programs[i]);
     return files;
 }
 
@@ -225,24 +215,20 @@ bool files_have_arrived(const struct files *files)
     return files->arrived == files->fetch_count;
 }
 
-char *files_locate(const struct files *files, const json_t *program, enum file_role role)
+char *files_locate(const struct files *files, const struct node_program *program,
+                   enum file_role role)
 {
-    json_t *file;
-    size_t i;
-
-    json_array_foreach (json_object_get(program, "files"), i, file)
-        if (json_get_integer(file, "role") == role)
+    for (const struct node_file *file = program->files; file < program->files + program->file_count;
+         file++)
+        if ((enum file_role)file->role == role)
             return local_path(files->node, file);
     return NULL;
 }
 
-json_t *files_list_outputs(const struct files *files)
+void files_list_outputs(const struct files *files, struct node_ready *ready)
 {
-    json_t *positions = json_array();
-
-    for (size_t i = 0; i < json_array_size(files->outputs); i++)
-        json_array_append(positions, json_object_get(json_array_get(files->outputs, i), "index"));
-    return positions;
+    for (size_t i = 0; i < files->output_count; i++)
+        ARRAY_APPEND(ready->outputs, ready->output_count)->value = files->outputs[i]->index;
 }
 
 void files_note_inputs(struct files *files)
@@ -268,24 +254,22 @@ static void tidy_up(struct files *files)
     snapshot_add_all(files->sent, files->inputs);
     if (tidy_carry_out(files->tidy, files->sent)) {
         error_format(&note, "the job left files in %s", folder);
-        node_tell(files->node,
-                  json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
+        node_tell(files->node, MESSAGE(node_note, note.text));
     }
     free(folder);
 }
 
 /* Where the head has the same folder, it has the unchanged inputs too. */
-static void send_output(struct files *files, const json_t *file)
+static void send_output(struct files *files, const struct node_file *file)
 {
     struct node *node = files->node;
     char *path = local_path(node, file);
 
     courier_send(
-        rest_open(node->manager, "PUT", "/files?node=%ld&file=%ld", node->index,
-                  json_get_integer(file, "index")),
+        rest_open(node->manager, "PUT", "/files?node=%ld&file=%zu", node->index, file->index),
         &(struct shipment){.path = path,
                            .baseline.inputs = files->inputs,
-                           .baseline.omits_inputs = !json_is_null(json_object_get(file, "marker")),
+                           .baseline.omits_inputs = file->marker != NULL,
                            .sent = files->sent});
     free(path);
 }
@@ -314,11 +298,12 @@ static void turn_answered(void *context)
         return;
     channel_drop(&files->turn);
     if (result > 0 && files->ending == AWAITING_TURN) {
-        for (size_t i = 0; i < json_array_size(files->outputs); i++)
-            send_output(files, json_array_get(files->outputs, i));
+        for (size_t i = 0; i < files->output_count; i++)
+            send_output(files, files->outputs[i]);
         await_turn(files, SENDING);
     } else {
-        if (result > 0 && !json_get_flag(answer, "keep"))
+        struct node_turn turn;
+        if (result > 0 && DECODE(node_turn, answer, &turn, &err) == 0 && !turn.keep)
             tidy_up(files);
         files->ending = TIDY;
         node_wake(files->node);
@@ -349,7 +334,7 @@ void files_destroy(struct files *files)
     channel_destroy(files->turn);
     json_decref(files->problems);
     json_decref(files->seen);
-    json_decref(files->outputs);
+    free(files->outputs);
     json_decref(files->tidy);
     words_clear(&files->fetched);
     snapshot_release(files->inputs);

@@ -12,14 +12,15 @@ struct files *files_create(struct node *node);
 bool files_have_arrived(const struct files *files);
 
 /* Then: why the sub-job cannot run for want of a file or its directory, or NULL. */
-const char *files_problem(const struct files *files, long subjob);
+const char *files_problem(const struct files *files, size_t subjob);
 
-/* Where this node has the program or the stdin that was staged for `program`, which is one of the
- * orders' "programs". To free; NULL if none was. */
-char *files_locate(const struct files *files, const json_t *program, enum file_role role);
+/* Where this node has the program or the stdin that was staged for `program`. To free; NULL if none
+ * was. */
+char *files_locate(const struct files *files, const struct node_program *program,
+                   enum file_role role);
 
-/* An array of the positions of the outputs that it will send. */
-json_t *files_list_outputs(const struct files *files);
+/* Add the outputs that it will send. */
+void files_list_outputs(const struct files *files, struct node_ready *ready);
 
 /* The ranks are about to start, so no node is still fetching into a disk that this one shares. */
 void files_note_inputs(struct files *files);

@@ -1,7 +1,7 @@
 #include "gram/node/pages.h"
 
-#include "common/json.h"
 #include "common/memory.h"
+#include "gass/output.h"
 #include "protocol/plan.h"
 
 #include <fcntl.h>
@@ -41,15 +41,15 @@ static void *share_memory(const char *name, size_t size, int *fd)
     return NULL;
 }
 
-static void fill_sites(struct rank_layout *layout, const json_t *runs)
+static void fill_sites(struct rank_layout *layout, const struct world_layout *world)
 {
     uint32_t numbers[PLAN_MAX_SITES] = {0}; /* by the job's site: one more than the world's */
     uint32_t rank = 0;
 
-    for (size_t i = 0; i < json_array_size(runs); i++) {
-        int site, count, lan;
-        if (json_unpack(json_array_get(runs, i), "[iii]", &site, &count, &lan) < 0
-            || (size_t)site >= PLAN_MAX_SITES || (size_t)lan >= PLAN_MAX_SITES)
+    for (size_t i = 0; i < world->run_count; i++) {
+        uint32_t site = world->sites[i].site, count = world->sites[i].count,
+                 lan = world->sites[i].lan;
+        if (site >= PLAN_MAX_SITES || lan >= PLAN_MAX_SITES)
             return;
         if (!numbers[site])
             numbers[site] = ++layout->site_count;
@@ -59,18 +59,19 @@ static void fill_sites(struct rank_layout *layout, const json_t *runs)
     }
 }
 
-struct rank_layout *layout_create(const json_t *world, const json_t *orders, int *fd)
+struct rank_layout *layout_create(const struct world_layout *world,
+                                  const struct node_prepare *orders, int *fd)
 {
-    uint32_t size = (uint32_t)json_get_integer(world, "size");
+    uint32_t size = world->size;
     struct rank_layout *layout = share_memory("gridrun-layout", layout_size(size), fd);
 
     if (!layout)
         return NULL;
     layout->magic = RANK_CONTRACT_MAGIC;
     layout->size = size;
-    layout->route_tcp = json_get_flag(orders, "route_tcp");
-    layout->native_collectives = json_get_flag(orders, "native_collectives");
-    fill_sites(layout, json_object_get(world, "sites"));
+    layout->route_tcp = orders->route_tcp;
+    layout->native_collectives = orders->native_collectives;
+    fill_sites(layout, world);
     return layout;
 }
 
@@ -99,17 +100,17 @@ void page_destroy(struct rank_page *page, uint32_t world_size)
 
 json_t *page_list_traffic(const struct rank_page *page, uint32_t world_first, uint32_t world_size)
 {
-    json_t *list = NULL;
+    struct traffic traffic = {0};
 
     /* Reading the counters of a rank that never used them would only fault their pages in. */
     for (uint32_t to = 0; (page->flags & RANK_ROUTED) && to < world_size; to++) {
         if (!page->sent[to].messages)
             continue;
-        list = list ? list : json_array();
-        json_array_append_new(list, json_pack("[iII]", world_first + to,
-                                              (json_int_t)page->sent[to].messages,
-                                              (json_int_t)page->sent[to].bytes));
+        *ARRAY_APPEND(traffic.sent, traffic.count) =
+            (struct traffic_pair){world_first + to, page->sent[to].messages, page->sent[to].bytes};
     }
+    json_t *list = traffic.count ? ENCODE(traffic, &traffic) : NULL;
+    free(traffic.sent);
     return list;
 }
 

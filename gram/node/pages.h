@@ -6,13 +6,14 @@
 #ifndef GRAM_NODE_PAGES_H
 #define GRAM_NODE_PAGES_H
 
+#include "gram/node_protocol.h"
 #include "transport/rank_contract.h"
 
 #include <jansson.h>
 #include <time.h>
 
-/* `world` and `orders` are from the start and prepare messages. */
-struct rank_layout *layout_create(const json_t *world, const json_t *orders, int *fd);
+struct rank_layout *layout_create(const struct world_layout *world,
+                                  const struct node_prepare *orders, int *fd);
 void layout_destroy(struct rank_layout *layout, uint32_t world_size);
 
 struct rank_page *page_create(uint32_t rank, uint32_t world_size, int *fd);

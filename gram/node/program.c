@@ -1,7 +1,6 @@
 #include "gram/node/program.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
@@ -18,9 +17,9 @@
 
 struct program {
     struct node *node;
-    json_t *description;
+    const struct node_program *description;
     struct command_line line;
-    char *working_directory;
+    const char *working_directory;
     time_t created;
     char *name; /* as the job gives it, or the path of the staged file */
     bool settled;
@@ -65,7 +64,7 @@ static bool has_moved(const struct program *program)
 static int find_executable(struct program *program)
 {
     struct command_line *line = &program->line;
-    bool directory_first = json_get_flag(program->description, "directory_first");
+    bool directory_first = program->description->directory_first;
     int code = executable_find(program->name, program->working_directory, directory_first,
                                &line->environment, &line->path, &program->problem);
 
@@ -87,8 +86,7 @@ static void check(struct program *program)
         == 0)
         code = find_executable(program);
     if (code == 0)
-        code = executable_check(line->path, json_get_flag(program->node->orders, "routes"),
-                                &program->problem);
+        code = executable_check(line->path, program->node->orders->routes, &program->problem);
     if (code == 0 && limits_check(program->node, line, &program->problem) < 0)
         code = EXIT_GRIDRUN;
     if (code == 0)
@@ -96,10 +94,9 @@ static void check(struct program *program)
     /* A program may use its first argument to find its own file. */
     bool name_misleads = code == 0 && has_moved(program) && strchr(program->name, '/');
     words_add(&line->arguments, name_misleads ? line->path : program->name);
-    json_words_value(json_object_get(program->description, "arguments"), &line->arguments);
+    words_add_all(&line->arguments, program->description->arguments.items);
     if (code == 0)
-        program->linkage = linkage_check(program->node, line,
-                                         json_get_flag(program->description, "stage_libraries"),
+        program->linkage = linkage_check(program->node, line, program->description->stage_libraries,
                                          linkage_checked, program);
     else
         settle(program, code);
@@ -107,7 +104,7 @@ static void check(struct program *program)
 
 static void set_up(struct program *program)
 {
-    char *script = json_get_bytes(program->description, "setup");
+    const char *script = program->description->setup;
 
     environment_begin(program->node, program->line.directory, &program->line.environment);
     if (!script)
@@ -115,7 +112,6 @@ static void set_up(struct program *program)
     else if (!(program->setup = setup_start(script, program->line.directory,
                                             &program->line.environment, &program->problem)))
         settle(program, EXIT_GRIDRUN);
-    free(script);
 }
 
 void program_reap(struct program *program, pid_t pid, int status)
@@ -133,41 +129,38 @@ void program_reap(struct program *program, pid_t pid, int status)
     check(program);
 }
 
-/* A staged file, or else one that the description gives under `key`. To free. */
-static char *locate(const struct program *program, enum file_role role, const char *key)
+/* A staged file, or else the one at the site. To free. */
+static char *locate(const struct program *program, enum file_role role, const char *at_site)
 {
     char *staged = files_locate(program->node->files, program->description, role);
 
-    return staged ? staged : json_get_bytes(program->description, key);
+    return staged ? staged : xstrdup(at_site);
 }
 
 static int begin(struct program *program, struct error *err)
 {
-    const char *problem = files_problem(program->node->files, program->line.subjob);
+    const char *problem = files_problem(program->node->files, program->line.program->subjob);
 
-    program->name = locate(program, FILE_PROGRAM, "executable");
+    program->name = locate(program, FILE_PROGRAM, program->description->executable);
     if (problem || !program->name)
         return error_set(err, "%s", problem ? problem : "the job's program was not sent");
-    char *input = locate(program, FILE_STDIN, "stdin");
+    char *input = locate(program, FILE_STDIN, program->description->input);
     program->line.input = input ? path_join(program->line.directory, input) : NULL;
     free(input);
     set_up(program);
     return 0;
 }
 
-struct program *program_create(struct node *node, json_t *description)
+struct program *program_create(struct node *node, const struct node_program *description)
 {
     struct program *program = xcalloc(1, sizeof *program);
 
     program->node = node;
     program->description = description;
-    program->working_directory = json_get_bytes(description, "directory");
+    program->working_directory = description->directory;
     program->created = time(NULL);
     program->line = (struct command_line){
-        .subjob = json_get_integer(description, "subjob"),
-        .appnum = json_get_integer(description, "appnum"),
-        .cpus_per_rank = json_get_integer(description, "cpus_per_rank"),
-        .bind_to = json_get_string(description, "bind_to"),
+        .program = description,
         .directory = program->working_directory,
     };
     if (begin(program, &program->problem) < 0)
@@ -180,21 +173,15 @@ bool program_is_settled(const struct program *program)
     return program->settled;
 }
 
-json_t *program_problem(const struct program *program)
+void program_report(const struct program *program, struct node_ready *ready)
 {
-    if (!program->problem_code)
-        return NULL;
-    return json_pack("{sI si so}", "subjob", (json_int_t)program->line.subjob, "code",
-                     program->problem_code, "message", json_text(program->problem.text));
-}
+    const char *mpi = program->linkage ? linkage_describe_mpi(program->linkage) : NULL;
 
-void program_add_mpi(const struct program *program, json_t *mpis)
-{
-    json_t *text = program->linkage ? json_text(linkage_describe_mpi(program->linkage)) : NULL;
-
-    if (text && !program->problem_code)
-        json_object_set_new(mpis, json_string_value(text), json_true());
-    json_decref(text);
+    if (program->problem_code)
+        *ARRAY_APPEND(ready->problems, ready->problem_count) = (struct node_problem){
+            program->description->subjob, program->problem_code, program->problem.text};
+    else if (mpi)
+        words_add(&ready->mpis, mpi);
 }
 
 /* The file that has the name of `output`, but in the ranks' folder, if it is new. To free. */
@@ -216,13 +203,9 @@ static char *find_stray(const struct program *program, const char *output)
 
 void program_note_stray_outputs(const struct program *program)
 {
-    const json_t *files = json_object_get(program->description, "files");
-
-    for (size_t i = 0; has_moved(program) && i < json_array_size(files); i++) {
-        const json_t *file = json_array_get(files, i);
-        if (json_get_integer(file, "role") != FILE_OUTPUT)
-            continue;
-        char *output = json_get_bytes(file, "path"), *stray = find_stray(program, output);
+    for (size_t i = 0; has_moved(program) && i < program->description->file_count; i++) {
+        const struct node_file *file = &program->description->files[i];
+        char *stray = file->role == FILE_OUTPUT ? find_stray(program, file->path) : NULL;
         struct error note;
         if (stray) {
             error_format(
@@ -230,11 +213,9 @@ void program_note_stray_outputs(const struct program *program)
                 "%s was not fetched: the setup changed folder, and --out starts from the job's "
                 "working directory; give --out that path, or use -wdir instead of cd",
                 stray);
-            node_tell(program->node,
-                      json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
+            node_tell(program->node, MESSAGE(node_note, note.text));
         }
         free(stray);
-        free(output);
     }
 }
 
@@ -249,7 +230,6 @@ void program_destroy(struct program *program)
     linkage_destroy(program->linkage);
     words_clear(&program->line.arguments);
     words_clear(&program->line.environment);
-    free(program->working_directory);
     free(program->line.path);
     free(program->line.input);
     free(program->name);

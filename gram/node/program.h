@@ -11,8 +11,7 @@
 
 /* What its ranks start with. */
 struct command_line {
-    long subjob, appnum, cpus_per_rank;
-    const char *bind_to;
+    const struct node_program *program;
     char *path;
     const char *directory;           /* the job's working directory, unless the setup left that */
     const struct shell_state *shell; /* NULL without a setup */
@@ -21,20 +20,17 @@ struct command_line {
 };
 
 /* Needs the node's files to have arrived. Starts the work, and wakes the node when it has settled.
- * `description` is as gram/manager/staging/site_subjobs.h gives it, and must outlive the program.
+ * `description` must outlive the program.
  */
-struct program *program_create(struct node *node, json_t *description);
+struct program *program_create(struct node *node, const struct node_program *description);
 
 /* A child has ended, which may be this program's. */
 void program_reap(struct program *program, pid_t pid, int status);
 
 bool program_is_settled(const struct program *program);
 
-/* Once settled: why it cannot run, for the ready message, or NULL if it can. */
-json_t *program_problem(const struct program *program);
-
-/* Once settled: add a key that says which MPI it would use. */
-void program_add_mpi(const struct program *program, json_t *mpis);
+/* Once settled: add why it cannot run, or which MPI it would use. The problem's text stays ours. */
+void program_report(const struct program *program, struct node_ready *ready);
 
 /* Its ranks have ended. Tell the user if they wrote an output in the folder that the setup moved
  * them to, from where it is not fetched. */

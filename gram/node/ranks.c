@@ -2,7 +2,6 @@
 
 #include "common/file.h"
 #include "common/frame.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
 #include "gram/node/binding.h"
@@ -47,7 +46,8 @@ struct ranks {
     size_t world_count, count, running;
     struct limits *limits;
     struct streams *streams;
-    json_t *ends; /* not yet sent */
+    struct rank_end *ends; /* not yet sent */
+    size_t end_count;
     struct task *reporter, *killer;
     time_t started;
     bool crowded, stopping;
@@ -57,30 +57,32 @@ static void send_ends(void *context)
 {
     struct ranks *ranks = context;
 
-    if (!json_array_size(ranks->ends))
+    if (!ranks->end_count)
         return;
-    node_tell(ranks->node, json_pack("{ss so}", "type", NODE_EXIT, "ranks", ranks->ends));
-    ranks->ends = json_array();
+    node_tell(ranks->node, MESSAGE(event_exit, "", "", ranks->ends, ranks->end_count));
+    free(ranks->ends);
+    ranks->ends = NULL;
+    ranks->end_count = 0;
 }
 
-/* `how` has the members of an exit event that only the caller knows. */
-static void report_end(struct rank *rank, json_t *how)
+/* `end` has what only the caller knows. */
+static void report_end(struct rank *rank, struct rank_end end)
 {
     struct ranks *ranks = rank->ranks;
 
-    json_object_update_new(how, json_pack("{si si sb sb}", "rank", rank->number, "world",
-                                          rank->world->first, "alone", rank->world->size == 1,
-                                          "stopped", ranks->stopping));
+    end.rank = rank->number;
+    end.world = rank->world->first;
+    end.alone = rank->world->size == 1;
+    end.stopped = ranks->stopping;
     if (!rank->reported)
-        json_array_append(ranks->ends, how);
-    json_decref(how);
+        *ARRAY_APPEND(ranks->ends, ranks->end_count) = end;
     rank->reported = true;
     task_soon(ranks->reporter);
 }
 
 static void rank_aborted(void *context, int code)
 {
-    report_end(context, json_pack("{si sb}", "code", code, "aborted", true));
+    report_end(context, (struct rank_end){.code = code, .aborted = true});
 }
 
 static void read_page(struct rank *rank)
@@ -95,7 +97,7 @@ static void read_page(struct rank *rank)
     if (page->note[0]) {
         struct error note;
         error_format(&note, "rank %u: %.*s", rank->number, (int)sizeof page->note, page->note);
-        node_tell(node, json_pack("{ss so}", "type", NODE_NOTE, "message", json_text(note.text)));
+        node_tell(node, MESSAGE(node_note, note.text));
     }
     if (traffic)
         frame_put_json(node->output->output, OUTPUT_TRAFFIC, rank->number, traffic);
@@ -114,9 +116,10 @@ void ranks_reap(struct ranks *ranks, pid_t pid, int status)
     bool finalized = pmi_client_end(rank->pmi) || (rank->page->flags & RANK_FINALIZED);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     read_page(rank);
-    report_end(rank, json_pack("{si si sb}", "code",
-                               signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status), "signal",
-                               signal, "finalized", finalized));
+    report_end(rank,
+               (struct rank_end){.code = signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status),
+                                 .signal = signal,
+                                 .finalized = finalized});
     if (--ranks->running == 0 && !ranks->stopping)
         task_after(ranks->killer, GRACE_SECONDS);
 }
@@ -133,9 +136,9 @@ static void note_stragglers(const struct ranks *ranks)
 {
     if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
         node_tell(ranks->node,
-                  json_pack("{ss ss}", "type", NODE_NOTE, "message",
-                            "processes that the ranks left running were killed; if their work "
-                            "matters, have the ranks wait for them"));
+                  MESSAGE(node_note,
+                          "processes that the ranks left running were killed; if their work "
+                          "matters, have the ranks wait for them"));
 }
 
 static void kill_the_rest(void *context)
@@ -181,7 +184,7 @@ bool ranks_have_finished(struct ranks *ranks)
     return true;
 }
 
-void ranks_hear_fence(struct ranks *ranks, const json_t *message)
+void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message)
 {
     for (size_t i = 0; i < ranks->world_count; i++)
         node_world_hear(&ranks->worlds[i], message);
@@ -195,9 +198,9 @@ static int open_pmi(struct rank *rank)
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
-    snprintf(place, sizeof place, "site%ld-node%ld", json_get_integer(node->orders, "site_index"),
-             node->index);
-    rank->pmi = pmi_client_create(rank->world->pmi, pair[0], rank->line->appnum, place, rank);
+    snprintf(place, sizeof place, "site%u-node%ld", node->orders->site_index, node->index);
+    rank->pmi =
+        pmi_client_create(rank->world->pmi, pair[0], rank->line->program->appnum, place, rank);
     return pair[1];
 }
 
@@ -282,36 +285,34 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     return pid < 0 ? -1 : 0;
 }
 
-static const struct command_line *find_line(const struct ranks *ranks, long subjob)
+static const struct command_line *find_line(const struct ranks *ranks, size_t subjob)
 {
     for (size_t i = 0; i < ranks->program_count; i++)
-        if (program_command_line(ranks->programs[i])->subjob == subjob)
+        if (program_command_line(ranks->programs[i])->program->subjob == subjob)
             return program_command_line(ranks->programs[i]);
     return NULL;
 }
 
-static void list_ranks(struct ranks *ranks, const json_t *starts, struct head *head)
+static void list_ranks(struct ranks *ranks, const struct node_start *start, struct head *head)
 {
-    size_t i, position = 0;
-    json_t *run;
+    size_t position = 0;
 
-    json_array_foreach (json_object_get(ranks->node->orders, "runs"), i, run) {
-        int subjob = 0, slot, count = 0, first_rank, world;
-        json_unpack(run, "[iii]", &subjob, &slot, &count);
-        const struct command_line *line = find_line(ranks, subjob);
-        bool included = json_unpack(json_array_get(starts, i), "[ii]", &first_rank, &world) == 0
-                        && line && (size_t)world < ranks->world_count;
-        for (int k = 0; included && k < count; k++) {
+    for (size_t i = 0; i < ranks->node->orders->run_count && i < start->run_count; i++) {
+        const struct slot_run *run = &ranks->node->orders->runs[i];
+        const struct command_line *line = find_line(ranks, run->subjob);
+        size_t world = start->runs[i].world;
+        bool included = start->runs[i].included && line && world < ranks->world_count;
+        for (uint32_t k = 0; included && k < run->count; k++) {
             *ARRAY_APPEND(ranks->list, ranks->count) =
                 (struct rank){.ranks = ranks,
                               .world = &ranks->worlds[world],
                               .line = line,
                               .lifeline = -1,
-                              .number = (uint32_t)(first_rank + k),
-                              .gateway = head_take_gateway_socket(head, position + (size_t)k)};
+                              .number = start->runs[i].first_rank + k,
+                              .gateway = head_take_gateway_socket(head, position + k)};
             ranks->worlds[world].local_size++;
         }
-        position += (size_t)count;
+        position += run->count;
     }
 }
 
@@ -327,33 +328,30 @@ int ranks_write_proxy(struct node *node, const char *text)
     return result;
 }
 
-struct ranks *ranks_start(struct node *node, const json_t *message, struct program *const *programs,
-                          size_t program_count, struct head *head)
+struct ranks *ranks_start(struct node *node, const struct node_start *message,
+                          struct program *const *programs, size_t program_count, struct head *head)
 {
     struct ranks *ranks = xcalloc(1, sizeof *ranks);
-    const json_t *worlds = json_object_get(message, "worlds");
-    bool sound = ranks_write_proxy(node, json_get_string(message, "proxy")) == 0;
+    bool sound = ranks_write_proxy(node, message->proxy) == 0;
 
     ranks->node = node;
     ranks->programs = programs;
     ranks->program_count = program_count;
     ranks->limits = limits_create(node);
     ranks->streams = streams_create(node);
-    ranks->ends = json_array();
     ranks->reporter = task_create(node->loop, send_ends, ranks);
     ranks->killer = task_create(node->loop, kill_the_rest, ranks);
-    ranks->world_count = json_array_size(worlds);
+    ranks->world_count = message->world_count;
     ranks->worlds = xcalloc(ranks->world_count, sizeof *ranks->worlds);
     for (size_t i = 0; i < ranks->world_count; i++) {
-        node_world_init(&ranks->worlds[i], node, json_array_get(worlds, i), rank_aborted);
+        node_world_init(&ranks->worlds[i], node, &message->worlds[i], rank_aborted);
         sound = sound && ranks->worlds[i].layout;
     }
-    list_ranks(ranks, json_object_get(message, "runs"), head);
+    list_ranks(ranks, message, head);
     ranks->started = time(NULL);
     ranks->crowded = ranks->count > binding_count_processors();
     for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
-        sound =
-            sound && start_rank(rank, rank->number == json_get_integer(message, "stdin_rank")) == 0;
+        sound = sound && start_rank(rank, rank->number == message->stdin_rank) == 0;
         if (rank->gateway >= 0)
             close(rank->gateway);
     }
@@ -375,7 +373,7 @@ void ranks_destroy(struct ranks *ranks)
         node_world_clear(&ranks->worlds[i]);
     limits_destroy(ranks->limits);
     streams_destroy(ranks->streams);
-    json_decref(ranks->ends);
+    free(ranks->ends);
     task_destroy(ranks->reporter);
     task_destroy(ranks->killer);
     free(ranks->worlds);

@@ -7,10 +7,10 @@
 
 /* Act on the start message. What cannot be started fails the job. `programs` must outlive the
  * result. */
-struct ranks *ranks_start(struct node *node, const json_t *message, struct program *const *programs,
-                          size_t program_count, struct head *head);
+struct ranks *ranks_start(struct node *node, const struct node_start *message,
+                          struct program *const *programs, size_t program_count, struct head *head);
 
-void ranks_hear_fence(struct ranks *ranks, const json_t *message);
+void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
 void ranks_signal(const struct ranks *ranks, int signal);
 
 /* `signal` now, and SIGKILL after `grace` seconds. Ranks that end from here on are no cause of

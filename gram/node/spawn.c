@@ -115,12 +115,13 @@ static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_sp
     const struct command_line *line = spawn->line;
     cpu_set_t allowed;
 
-    if (!line->bind_to)
+    if (!line->program->bind_to)
         return spawn_line(line, spec, err);
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
         return error_set(err, "cannot bind ranks on this node: %m");
-    cpu_set_t chosen = binding_choose(&allowed, line->bind_to, spawn->position,
-                                      line->cpus_per_rank ? (size_t)line->cpus_per_rank : 1);
+    cpu_set_t chosen =
+        binding_choose(&allowed, line->program->bind_to, spawn->position,
+                       line->program->cpus_per_rank ? line->program->cpus_per_rank : 1);
     if (sched_setaffinity(0, sizeof chosen, &chosen) < 0)
         return error_set(err, "cannot bind ranks on this node: %m");
     pid_t pid = spawn_line(line, spec, err);

@@ -23,8 +23,10 @@ static const char *const events[] = {
     "{\"type\":\"withdraw\",\"clock\":2,\"subjob\":1,\"why\":\"w\"}",
     "{\"type\":\"release\",\"clock\":3,\"left_out\":[1]}",
     "{\"type\":\"mpi\",\"clock\":4,\"world\":0}",
-    "{\"type\":\"exit\",\"clock\":5,\"ranks\":[{\"rank\":1,\"world\":0,\"code\":3,\"signal\":9}]}",
-    "{\"type\":\"exit\",\"clock\":5,\"node\":\"n\",\"ranks\":[{\"rank\":3,\"world\":0,\"code\":0}]"
+    "{\"type\":\"exit\",\"clock\":5,\"site\":\"s\",\"node\":\"n\",\"ranks\":[{\"rank\":1,\"world\":"
+    "0,\"code\":3,\"signal\":9}]}",
+    "{\"type\":\"exit\",\"clock\":5,\"site\":\"s\",\"node\":\"n\",\"ranks\":[{\"rank\":3,\"world\":"
+    "0,\"code\":0}]"
     "}",
     "{\"type\":\"fail\",\"clock\":6,\"reason\":\"node\",\"code\":125,\"message\":\"m\",\"lost\":1}",
     "{\"type\":\"done\",\"clock\":7,\"notes\":[\"x\"]}",
@@ -102,7 +104,7 @@ static void check_run(void *context, const struct placement_run *run)
 
 static void check_state(const struct job_state *job)
 {
-    struct ranking *ranking = ranking_create(job->plan, json_object_get(job->release, "left_out"));
+    struct ranking *ranking = ranking_create(job->plan, job->release);
     json_t *outcome = failure_to_json(&job->first);
 
     assert_non_null(outcome);
@@ -110,8 +112,10 @@ static void check_state(const struct job_state *job)
     assert_true(job->first.message || !job->fatal);
     assert_non_null(job_state_site_name(job, 0));
     job_state_visit_placement(job, check_run, (void *)job->plan);
-    if (ranking->subjobs[0].included)
-        json_decref(world_describe(job, ranking, ranking->subjobs[0].world));
+    if (ranking->subjobs[0].included) {
+        struct world_layout layout = world_describe(job, ranking, ranking->subjobs[0].world);
+        CLEAR(world_layout, &layout);
+    }
     json_decref(outcome);
     ranking_destroy(ranking);
 }

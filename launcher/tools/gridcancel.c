@@ -50,10 +50,11 @@ static json_t *read_manner(int argc, char **argv)
     }
     if (optind == argc)
         tool_refuse("name the jobs to cancel");
-    if (!signal && grace < 0)
-        return json_object();
-    return json_pack("{ss sf}", "signal", signal ? signal : "TERM", "grace",
-                     grace < 0 ? CHECKPOINT_SECONDS : grace);
+    struct cancel_request request = {signal, grace};
+    if (signal || grace >= 0)
+        request = (struct cancel_request){signal ? signal : "TERM",
+                                          grace < 0 ? CHECKPOINT_SECONDS : grace};
+    return ENCODE(cancel_request, &request);
 }
 
 static int ask_to_cancel(struct watch *watch, const char *id, const json_t *manner,

@@ -31,7 +31,7 @@ static void fold(struct job_state *state, unsigned origin, const char *text)
 static void end_rank(struct job_state *state, int clock, int rank, const char *how)
 {
     char *text = xasprintf("{\"type\": \"exit\", \"clock\": %d, \"site\": \"s\", \"node\": \"n\", "
-                           "\"ranks\": [{\"rank\": %d, %s}]}",
+                           "\"ranks\": [{\"rank\": %d, \"world\": 0, %s}]}",
                            clock, rank, how);
 
     fold(state, (unsigned)rank / RANKS_PER_SITE, text);
@@ -94,14 +94,15 @@ TEST(a_job_is_over_only_when_every_site_is)
 
 static json_t *random_end(int rank)
 {
-    static const char *const flags[] = {"finalized", "finalized", "aborted",
-                                        "stopped",   "signal",    "x"};
-    const char *flag = RANDOM_OF(flags);
+    size_t how = random_below(6);
+    struct rank_end end = {.rank = rank,
+                           .code = (int)random_below(3),
+                           .finalized = how < 2,
+                           .aborted = how == 2,
+                           .stopped = how == 3,
+                           .signal = how == 4 ? 9 : 0};
 
-    return event_create(EVENT_EXIT,
-                        json_pack("{s[{si si so}]}", "ranks", "rank", rank, "code",
-                                  (int)random_below(3), flag,
-                                  strcmp(flag, "signal") ? json_true() : json_integer(9)));
+    return MESSAGE(event_exit, "s", "n", &end, 1);
 }
 
 /* At most one of each kind that a member says only once. Clocks collide often. */
@@ -116,11 +117,12 @@ static size_t make_history(struct said *history)
         json_object_set_new(failure, random_below(2) ? "lost" : "x",
                             json_integer((int)random_below(SITES)));
         history[count++] = (struct said){member, failure};
-        history[count++] = (struct said){member, event_create(EVENT_MPI, NULL)};
-        history[count++] = (struct said){member, event_create(EVENT_DONE, NULL)};
-        history[count++] = (struct said){member, event_withdrawal(2, random_below(2) ? "p" : "q")};
+        history[count++] = (struct said){member, MESSAGE(event_mpi, 0)};
+        history[count++] = (struct said){member, MESSAGE(event_done, .results = NULL)};
+        history[count++] =
+            (struct said){member, MESSAGE(event_withdraw, 2, random_below(2) ? "p" : "q")};
     }
-    history[count++] = (struct said){SITES, event_create(EVENT_RELEASE, NULL)};
+    history[count++] = (struct said){SITES, MESSAGE(event_release, NULL, 0)};
     for (size_t i = count; i-- > 0;) {
         json_object_set_new(history[i].event, "clock", json_integer(1 + (int)random_below(4)));
         if (random_below(2)) {

@@ -1,6 +1,5 @@
 #include "gram/backend/allocate/slurm_request.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/units.h"
 #include "gram/backend/allocate/placement.h"
@@ -220,7 +219,7 @@ static void correct_environment(struct allocation *allocation)
                 " ");
     if (cpus)
         words_take(&changes, xasprintf("SLURM_CPUS_PER_TASK=%ld", cpus));
-    json_object_set_new(allocation->briefing, "environment", json_words(&changes));
+    words_add_all(&allocation->helper_config.environment, changes.items);
     words_clear(&changes);
 }
 

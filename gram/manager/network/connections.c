@@ -4,12 +4,9 @@
 #include "common/braid.h"
 #include "common/file.h"
 #include "common/http.h"
-#include "common/json.h"
 #include "common/local_socket.h"
 #include "common/memory.h"
 #include "common/wire.h"
-#include "gram/manager/api.h"
-#include "gram/manager/nodes/nodes.h"
 #include "gram/monitor_client.h"
 #include "gram/record.h"
 #include "transport/dialer.h"
@@ -43,7 +40,10 @@ struct api_client {
 };
 
 struct connections {
-    struct manager *manager;
+    struct site_job *job;
+    struct overlay *overlay;
+    const struct connections_handlers *handlers;
+    void *context;
     struct task *registry_watch, *api_watch;
     struct caller *callers;
     size_t caller_count;
@@ -54,8 +54,12 @@ struct connections {
 static void serve_request(void *context, struct channel *stream)
 {
     struct api_client *client = context;
+    const struct connections *connections = client->connections;
 
-    (client->is_helper ? api_serve_helper : api_serve_owner)(client->connections->manager, stream);
+    if (client->is_helper)
+        connections->handlers->helper_request(connections->context, stream);
+    else
+        connections->handlers->owner_request(connections->context, stream);
 }
 
 static void drop_client(void *context, UNUSED const char *why)
@@ -63,7 +67,7 @@ static void drop_client(void *context, UNUSED const char *why)
     struct api_client *client = context;
 
     DL_DELETE(client->connections->clients, client);
-    manager_wake(client->connections->manager);
+    site_job_wake(client->connections->job);
     http_destroy(client->http);
     free(client);
 }
@@ -122,26 +126,23 @@ static void drop_caller(void *context)
 
 static const char *find_key(void *context, const struct psk_caller *who)
 {
-    const struct manager *manager = context;
+    const struct site_job *job = context;
 
-    if (strcmp(who->job, manager->name.text) != 0)
+    if (strcmp(who->job, job->name.text) != 0)
         return NULL;
-    if (who->role == PSK_SITE && who->index < manager->plan->site_count
-        && who->index != manager->site)
-        return manager->start.submission->link_key;
+    if (who->role == PSK_SITE && who->index < job->plan->site_count && who->index != job->site)
+        return job->start.submission->link_key;
     if (who->role == PSK_LAUNCHER)
-        return manager->start.submission->launcher_key;
-    return who->role == PSK_NODE || who->role == PSK_RANK ? manager->node_key : NULL;
+        return job->start.submission->launcher_key;
+    return who->role == PSK_NODE || who->role == PSK_RANK ? job->node_key : NULL;
 }
 
 static void admit(struct connections *connections, struct channel *wire, struct psk_caller who)
 {
-    struct manager *manager = connections->manager;
-
     if (who.role == PSK_SITE)
-        link_add_stream(overlay_link(manager->overlay, who.index), wire);
+        link_add_stream(overlay_link(connections->overlay, who.index), wire);
     else if (who.role == PSK_RANK)
-        nodes_connect_slot(manager->nodes, who.index, wire_unwrap(wire));
+        connections->handlers->rank_socket(connections->context, who.index, wire_unwrap(wire));
     else if (who.role == PSK_LAUNCHER && who.index)
         admit_strand(connections, wire, who.index);
     else
@@ -166,9 +167,9 @@ static void handshake_progressed(void *context)
 static void answer_call(struct caller *caller, int socket)
 {
     static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
-    struct manager *manager = caller->connections->manager;
+    struct site_job *job = caller->connections->job;
 
-    caller->wire = wire_open(manager->loop, socket, psk_answer(find_key, manager));
+    caller->wire = wire_open(job->loop, socket, psk_answer(find_key, job));
     channel_watch(caller->wire, &handlers, caller);
 }
 
@@ -191,15 +192,15 @@ static void take_delivery(void *context)
 static void accept_caller(void *context)
 {
     struct connections *connections = context;
-    struct event_base *loop = connections->manager->loop;
-    int delivery = accept4(connections->manager->start.registry_socket, NULL, NULL, SOCK_CLOEXEC);
+    struct event_base *loop = connections->job->loop;
+    int delivery = accept4(connections->job->start.registry_socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (delivery < 0)
         return;
     if (connections->caller_count == CALLER_MAX)
         drop_caller(connections->callers);
     struct caller *caller = xcalloc(1, sizeof *caller);
-    bool direct = connections->manager->start.login->by_ssh;
+    bool direct = connections->job->start.login->by_ssh;
     *caller = (struct caller){.connections = connections, .delivery = direct ? -1 : delivery};
     if (direct)
         answer_call(caller, delivery);
@@ -215,38 +216,37 @@ static void accept_caller(void *context)
 static void accept_session(void *context)
 {
     struct connections *connections = context;
-    int socket = accept4(connections->manager->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(connections->job->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (socket >= 0)
-        admit_client(connections, wire_open(connections->manager->loop, socket, NULL), false);
+        admit_client(connections, wire_open(connections->job->loop, socket, NULL), false);
 }
 
 /* A site behind an agent is sure to have an open port, so the other side dials first. */
-static struct dialer *dial_site(struct manager *manager, unsigned peer, const char *host, int port)
+static struct dialer *dial_site(const struct connections *connections, unsigned peer,
+                                const char *host, int port)
 {
-    const struct plan *plan = manager->plan;
-    bool we_have_agent = plan->sites[manager->site].port, it_has_agent = plan->sites[peer].port;
-    struct call_target target = {host,
-                                 port,
-                                 {.role = PSK_SITE, .index = manager->site},
-                                 manager->start.submission->link_key};
+    const struct site_job *job = connections->job;
+    const struct plan *plan = job->plan;
+    bool we_have_agent = plan->sites[job->site].port, it_has_agent = plan->sites[peer].port;
+    struct call_target target = {
+        host, port, {.role = PSK_SITE, .index = job->site}, job->start.submission->link_key};
     struct error unknown;
     const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
     /* Under a shape that only a newer launcher knows, we wait to be called. */
     unsigned streams =
-        shape ? shape_streams(shape, manager->site, peer, (unsigned)plan->site_count) : 0;
+        shape ? shape_streams(shape, job->site, peer, (unsigned)plan->site_count) : 0;
 
     if (!streams)
         return NULL;
     snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
-    return dialer_create(manager->loop, &target, overlay_link(manager->overlay, peer),
-                         we_have_agent == it_has_agent ? manager->site < peer : it_has_agent,
-                         streams);
+    return dialer_create(job->loop, &target, overlay_link(connections->overlay, peer),
+                         we_have_agent == it_has_agent ? job->site < peer : it_has_agent, streams);
 }
 
 int connections_port(const struct connections *connections)
 {
-    const struct manager_start *start = &connections->manager->start;
+    const struct manager_start *start = &connections->job->start;
 
     return start->login->by_ssh ? address_of_socket(start->registry_socket).port
                                 : start->login->port;
@@ -259,53 +259,52 @@ void connections_announce(const struct connections *connections)
     struct words parts = {0};
 
     words_split(&parts, connection ? connection : "", " ");
-    if (connections->manager->start.login->by_ssh && parts.count == 4)
-        manager_emit(
-            connections->manager,
-            event_create(EVENT_ADDRESS, json_pack("{so si}", "host", json_text(parts.items[2]),
-                                                  "port", connections_port(connections))));
+    if (connections->job->start.login->by_ssh && parts.count == 4)
+        site_job_emit(connections->job,
+                      MESSAGE(event_address, parts.items[2], connections_port(connections)));
     words_clear(&parts);
 }
 
-void connections_hear_address(struct connections *connections, unsigned peer, const json_t *event)
+void connections_hear_address(struct connections *connections, unsigned peer,
+                              const struct event_address *address)
 {
-    struct manager *manager = connections->manager;
-    const char *host = json_get_string(event, "host");
+    struct site_job *job = connections->job;
 
-    if (host && peer < manager->plan->site_count && peer != manager->site
-        && !connections->dialers[peer] && !manager->start.revival)
-        connections->dialers[peer] =
-            dial_site(manager, peer, host, (int)json_get_integer(event, "port"));
+    if (peer < job->plan->site_count && peer != job->site && !connections->dialers[peer]
+        && !job->start.revival)
+        connections->dialers[peer] = dial_site(connections, peer, address->host, address->port);
 }
 
 void connections_review_link(struct connections *connections, unsigned peer)
 {
-    if (peer < connections->manager->plan->site_count && connections->dialers[peer])
+    if (peer < connections->job->plan->site_count && connections->dialers[peer])
         dialer_review(connections->dialers[peer]);
 }
 
-struct connections *connections_create(struct manager *manager)
+struct connections *connections_create(struct site_job *job, struct overlay *overlay,
+                                       const struct connections_handlers *handlers, void *context)
 {
     struct connections *connections = xcalloc(1, sizeof *connections);
 
-    connections->manager = manager;
+    *connections = (struct connections){
+        .job = job, .overlay = overlay, .handlers = handlers, .context = context};
     connections->api_watch =
-        task_on_readable(manager->loop, manager->start.api_socket, accept_session, connections);
-    connections->dialers = xcalloc(manager->plan->site_count, sizeof(struct dialer *));
-    if (manager->start.revival)
+        task_on_readable(job->loop, job->start.api_socket, accept_session, connections);
+    connections->dialers = xcalloc(job->plan->site_count, sizeof(struct dialer *));
+    if (job->start.revival)
         return connections;
     connections->registry_watch =
-        task_on_readable(manager->loop, manager->start.registry_socket, accept_caller, connections);
-    for (unsigned peer = 0; peer < manager->plan->site_count; peer++)
-        if (peer != manager->site && manager->plan->sites[peer].port)
-            connections->dialers[peer] = dial_site(manager, peer, manager->plan->sites[peer].host,
-                                                   manager->plan->sites[peer].port);
+        task_on_readable(job->loop, job->start.registry_socket, accept_caller, connections);
+    for (unsigned peer = 0; peer < job->plan->site_count; peer++)
+        if (peer != job->site && job->plan->sites[peer].port)
+            connections->dialers[peer] = dial_site(connections, peer, job->plan->sites[peer].host,
+                                                   job->plan->sites[peer].port);
     return connections;
 }
 
 void connections_destroy(struct connections *connections)
 {
-    char *api_path = path_join(connections->manager->start.folder, RECORD_API_SOCKET);
+    char *api_path = path_join(connections->job->start.folder, RECORD_API_SOCKET);
 
     unlink(api_path);
     free(api_path);
@@ -317,7 +316,7 @@ void connections_destroy(struct connections *connections)
         next = client->next;
         drop_client(client, NULL);
     }
-    for (size_t peer = 0; peer < connections->manager->plan->site_count; peer++)
+    for (size_t peer = 0; peer < connections->job->plan->site_count; peer++)
         dialer_destroy(connections->dialers[peer]);
     task_destroy(connections->registry_watch);
     task_destroy(connections->api_watch);

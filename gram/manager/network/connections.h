@@ -3,9 +3,19 @@
 #ifndef GRAM_MANAGER_NETWORK_CONNECTIONS_H
 #define GRAM_MANAGER_NETWORK_CONNECTIONS_H
 
+#include "common/channel.h"
 #include "gram/manager/site_job.h"
+#include "transport/overlay.h"
 
-struct connections *connections_create(struct manager *manager);
+/* Each takes what it is given. */
+struct connections_handlers {
+    void (*owner_request)(void *context, struct channel *stream);
+    void (*helper_request)(void *context, struct channel *stream);
+    void (*rank_socket)(void *context, size_t slot, int socket);
+};
+
+struct connections *connections_create(struct site_job *job, struct overlay *overlay,
+                                       const struct connections_handlers *handlers, void *context);
 
 /* Take a connection from a node helper that needs no authentication. */
 void connections_admit_helper(struct connections *connections, struct channel *connection);
@@ -15,7 +25,8 @@ int connections_port(const struct connections *connections);
 
 /* A site that has no agent tells the others where to call it, and they take note. */
 void connections_announce(const struct connections *connections);
-void connections_hear_address(struct connections *connections, unsigned peer, const json_t *event);
+void connections_hear_address(struct connections *connections, unsigned peer,
+                              const struct event_address *address);
 
 /* Whether any HTTP/2 connection is open. The manager is woken when one closes. */
 bool connections_has_clients(const struct connections *connections);

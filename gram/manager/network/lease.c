@@ -1,63 +1,61 @@
 #include "gram/manager/network/lease.h"
 
-#include "common/json.h"
-#include "gass/spool.h"
-
 /* After this long without a word from the launcher, its reading no longer paces the ranks. */
 enum { DETACH_SECONDS = 10 };
 
-bool lease_launcher_is_gone(const struct manager *manager)
+bool lease_launcher_is_gone(const struct site_job *job, const struct overlay *overlay)
 {
-    unsigned launcher = PLAN_LAUNCHER(manager->plan);
+    unsigned launcher = PLAN_LAUNCHER(job->plan);
     /* One that gave up while its submission was on the way will never know of us. */
-    bool expected = !manager->plan->throwaway && overlay_has_heard_from(manager->overlay, launcher);
+    bool expected = !job->plan->throwaway && overlay_has_heard_from(overlay, launcher);
 
-    return manager->start.submission->unattended
-           || overlay_silence(manager->overlay, launcher)
-                  > (expected ? manager->plan->lease : DETACH_SECONDS);
+    return job->start.submission->unattended
+           || overlay_silence(overlay, launcher) > (expected ? job->plan->lease : DETACH_SECONDS);
 }
 
-static void declare_lost(struct manager *manager, unsigned site)
+static void declare_lost(const struct site_job *job, unsigned site)
 {
-    json_t *event = event_failure(REASON_NETWORK, EXIT_GRIDRUN, "site %s: %s",
-                                  job_state_site_name(manager->state, site),
-                                  job_state_describe_loss(manager->state).text);
+    struct error why = job_state_describe_loss(job->state);
+    struct event_fail failure = event_fail_of(REASON_NETWORK, EXIT_GRIDRUN, why.text);
 
-    json_object_set_new(event, "lost", json_integer(site));
-    manager_emit(manager, event);
+    error_prefix(&why, "site %s", job_state_site_name(job->state, site));
+    failure.lost = site;
+    site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }
 
 /* A site that has done its part stays for ours, and fails the job if it loses us. So if we hear
  * nobody at all, the job has failed without us. */
-static bool is_cut_off(const struct manager *manager)
+static bool is_cut_off(const struct site_job *job, const struct overlay *overlay)
 {
     bool is_awaited = false;
 
-    for (unsigned site = 0; site < manager->plan->site_count; site++) {
-        if (site == manager->site)
+    for (unsigned site = 0; site < job->plan->site_count; site++) {
+        if (site == job->site)
             continue;
-        if (overlay_silence(manager->overlay, site) <= manager->plan->lease)
+        if (overlay_silence(overlay, site) <= job->plan->lease)
             return false;
-        is_awaited |= job_state_site_takes_part(manager->state, site);
+        is_awaited |= job_state_site_takes_part(job->state, site);
     }
-    return is_awaited && lease_launcher_is_gone(manager);
+    return is_awaited && lease_launcher_is_gone(job, overlay);
 }
 
-void lease_tick(struct manager *manager, enum phase phase)
+void lease_tick(const struct site_job *job, const struct overlay *overlay, bool ranks_run)
 {
-    const struct plan *plan = manager->plan;
+    const struct plan *plan = job->plan;
 
-    for (unsigned site = 0; manager->state->release && site < plan->site_count; site++)
-        if (!job_state_site_is_over(manager->state, site)
-            && overlay_silence(manager->overlay, site) > plan->lease)
-            declare_lost(manager, site);
-    if (lease_launcher_is_gone(manager) && phase < DONE && !manager->start.submission->unattended
-        && (!manager->state->release || plan->throwaway))
-        manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
-    if (phase == RUNNING && is_cut_off(manager))
-        manager_fail(manager, REASON_NETWORK, EXIT_GRIDRUN,
-                     "it lost touch with gridrun and with every other site");
-    if (phase == RUNNING)
-        spool_pace_writers(manager->output,
-                           overlay_silence(manager->overlay, PLAN_LAUNCHER(plan)) < DETACH_SECONDS);
+    for (unsigned site = 0; job->state->release && site < plan->site_count; site++)
+        if (!job_state_site_is_over(job->state, site)
+            && overlay_silence(overlay, site) > plan->lease)
+            declare_lost(job, site);
+    if (lease_launcher_is_gone(job, overlay) && !job->state->sites[job->site].done
+        && !job->start.submission->unattended && (!job->state->release || plan->throwaway))
+        site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
+    if (ranks_run && is_cut_off(job, overlay))
+        site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN,
+                      "it lost touch with gridrun and with every other site");
+}
+
+bool lease_launcher_is_near(const struct site_job *job, const struct overlay *overlay)
+{
+    return overlay_silence(overlay, PLAN_LAUNCHER(job->plan)) < DETACH_SECONDS;
 }

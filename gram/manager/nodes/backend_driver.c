@@ -1,18 +1,12 @@
 #include "gram/manager/nodes/backend_driver.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
-#include "common/wire.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
-#include "gram/manager/network/connections.h"
 #include "gram/manager/nodes/failure_cause.h"
-#include "gram/manager/nodes/nodes.h"
-#include "gram/manager/nodes/slots.h"
-#include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
 #include "gram/record.h"
 
@@ -21,8 +15,10 @@
 #include <unistd.h>
 
 struct backend_driver {
-    struct manager *manager;
+    struct site_job *job;
     struct allocation *allocation;
+    const struct driver_handlers *handlers;
+    void *context;
     const struct backend *backend; /* NULL until nodes are asked for */
     struct failure_cause *cause;
     char *helper;
@@ -43,46 +39,29 @@ static const char *head_address(const struct agent_config *config)
     return host && strcmp(host, "0.0.0.0") != 0 && strcmp(host, "::") != 0 ? host : NULL;
 }
 
-/* What the helpers must see to, by sub-job: see gram/node/limits.h. */
-static json_t *describe_shares(const struct backend_driver *driver)
+static struct node_config configure_helpers(const struct backend_driver *driver, int port)
 {
-    const struct allocation *allocation = driver->allocation;
-    json_t *shares = json_object();
-
-    for (size_t i = 0; i < allocation->subjob_count; i++) {
-        const struct resources *asked = &allocation->subjobs[i].resources;
-        uint64_t memory = allocation->allocator->has_scheduler ? 0 : asked->memory_per_rank;
-        char key[24];
-        snprintf(key, sizeof key, "%zu", i);
-        if (memory || asked->gpus_per_rank || asked->cpu_time)
-            json_object_set_new(shares, key,
-                                json_pack("{sI sI sf}", "memory", (json_int_t)memory, "gpus",
-                                          (json_int_t)asked->gpus_per_rank, "cpu_time",
-                                          asked->cpu_time));
-    }
-    return shares;
-}
-
-static json_t *write_briefing(const struct backend_driver *driver)
-{
-    const struct manager *manager = driver->manager;
+    const struct site_job *job = driver->job;
     const struct launcher *launcher = driver->allocation->launcher;
 
-    return json_pack(
-        "{ss ss ss so so sf sb si so ss? ss? sb so}", "version", PACKAGE_VERSION, "job",
-        manager->name.text, "key", manager->node_key, "run_folder", json_bytes(manager->run_folder),
-        "temporary_folder", json_bytes(words_get(&manager->config->environment, "TMPDIR")), "lease",
-        manager->plan->lease, "local", backend_is_local(driver->backend), "port",
-        connections_port(manager->connections), "head", json_text(head_address(manager->config)),
-        "head_variable", launcher->head_variable, "node_variable", launcher->node_variable,
-        "scheduled", driver->allocation->allocator->has_scheduler, "shares",
-        describe_shares(driver));
+    return (struct node_config){
+        .version = PACKAGE_VERSION,
+        .job = job->name.text,
+        .key = job->node_key,
+        .node_variable = launcher->node_variable,
+        .lease = job->plan->lease,
+        .run_folder = job->run_folder,
+        .temporary_folder = words_get(&job->config->environment, "TMPDIR"),
+        .scheduled = driver->allocation->allocator->has_scheduler,
+        .local = backend_is_local(driver->backend),
+        .port = port,
+        .head = head_address(job->config),
+        .head_variable = launcher->head_variable,
+    };
 }
 
-/* Our ends go to the door and the slots, and the helper's to `theirs`. Returns how many were made.
- */
-static size_t make_local_sockets(struct manager *manager, struct slots *slots, int *theirs,
-                                 size_t wanted)
+/* The helper's ends go to `theirs`. Returns how many were made. */
+static size_t make_local_sockets(const struct backend_driver *driver, int *theirs, size_t wanted)
 {
     for (size_t i = 0; i < wanted; i++) {
         int pair[2];
@@ -91,29 +70,26 @@ static size_t make_local_sockets(struct manager *manager, struct slots *slots, i
         /* Unlike TCP's, these buffers do not grow by themselves. */
         for (size_t end = 0; end < 2; end++)
             setsockopt(pair[end], SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
-        if (i == 0)
-            connections_admit_helper(manager->connections, wire_open(manager->loop, pair[0], NULL));
-        else
-            slots_connect(slots, i - 1, pair[0]);
+        driver->handlers->local_socket(driver->context, i, pair[0]);
         theirs[i] = pair[1];
     }
     return wanted;
 }
 
-static int start_with_sockets(struct manager *manager, struct allocation *allocation,
-                              struct slots *slots, struct error *err)
+static int start_with_sockets(const struct backend_driver *driver, size_t slot_count,
+                              struct error *err)
 {
-    const struct backend *backend = allocation->service->backend;
-    size_t wanted = backend_is_local(backend) ? 1 + slots_socket_count(slots) : 0;
+    struct allocation *allocation = driver->allocation;
+    size_t wanted = backend_is_local(driver->backend) ? 1 + slot_count : 0;
     int *sockets = xcalloc(wanted, sizeof *sockets);
-    size_t made = make_local_sockets(manager, slots, sockets, wanted);
+    size_t made = make_local_sockets(driver, sockets, wanted);
 
     allocation->local_sockets = sockets;
     allocation->local_socket_count = made;
     int result = made < wanted ? error_set(err,
                                            "cannot make sockets for %zu ranks: %m; ask for "
                                            "fewer, or have the site raise its limit",
-                                           wanted - 1)
+                                           slot_count)
                                : allocation->launcher->start(allocation, err);
     for (size_t i = 0; i < made; i++)
         close(sockets[i]);
@@ -124,15 +100,13 @@ static int start_with_sockets(struct manager *manager, struct allocation *alloca
 
 /* With too few, the helpers' calls would go unanswered. A local helper's sockets are held at both
  * ends, and copied once more to be handed over. */
-static int check_fd_limit(const struct backend_driver *driver, const struct slots *slots,
-                          struct error *err)
+static int check_fd_limit(const struct backend_driver *driver, size_t slot_count, struct error *err)
 {
     enum { BASE = 32, PER_NODE = 2, PER_LOCAL_SOCKET = 3 };
-    size_t sockets =
-        slots_socket_count(slots) * (backend_is_local(driver->backend) ? PER_LOCAL_SOCKET : 1);
+    size_t sockets = slot_count * (backend_is_local(driver->backend) ? PER_LOCAL_SOCKET : 1);
 
     if (process_need_fds(BASE + sockets + PER_NODE * driver->allocation->nodes.count
-                             + driver->manager->plan->site_count,
+                             + driver->job->plan->site_count,
                          err)
         == 0)
         return 0;
@@ -141,68 +115,66 @@ static int check_fd_limit(const struct backend_driver *driver, const struct slot
                      err->text);
 }
 
-static void refuse(struct manager *manager, const char *why)
+static void refuse(struct site_job *job, const char *why)
 {
-    for (size_t i = 0; i < manager->plan->subjob_count; i++)
-        if (manager->plan->subjobs[i].site == manager->site)
-            manager_refuse_subjob(manager, i, EXIT_GRIDRUN, why);
+    for (size_t i = 0; i < job->plan->subjob_count; i++)
+        if (job->plan->subjobs[i].site == job->site)
+            site_job_refuse_subjob(job, i, EXIT_GRIDRUN, why);
 }
 
-static void start_helpers(void *context)
+void driver_start_helpers(struct backend_driver *driver, size_t slot_count)
 {
-    struct backend_driver *driver = context;
-    struct manager *manager = driver->manager;
-    struct slots *slots = nodes_take_placement(manager->nodes);
     struct error err;
 
-    driver->placed = true;
     if (backend_is_local(driver->backend))
         process_adopt_orphans();
-    if (slots && driver->allocation->nodes.count
-        && (check_fd_limit(driver, slots, &err) < 0
-            || start_with_sockets(manager, driver->allocation, slots, &err) < 0))
-        refuse(manager, err.text);
-    manager_wake(manager);
+    if (driver->allocation->nodes.count
+        && (check_fd_limit(driver, slot_count, &err) < 0
+            || start_with_sockets(driver, slot_count, &err) < 0))
+        refuse(driver->job, err.text);
+}
+
+static void note_placed(void *context)
+{
+    struct backend_driver *driver = context;
+
+    driver->placed = true;
+    driver->handlers->placed(driver->context);
 }
 
 static void note_waiting(void *context, const char *reason, const char *scheduler_id)
 {
     struct backend_driver *driver = context;
-    struct manager *manager = driver->manager;
-    json_t *news = json_pack("{so so}", "waiting_for", json_text(reason), "scheduler_id",
-                             json_text(scheduler_id));
-    struct error err;
 
-    json_object_update(manager->start.record, news);
-    if (record_write(manager->start.folder, manager->start.record, &err) < 0)
-        monitor_log("job %s: %s", manager->name.text, err.text);
-    json_object_set_new(news, "serial", json_integer(++driver->waiting_serial));
-    manager_emit(manager, event_create(EVENT_WAITING, news));
+    record_note_waiting(driver->job->start.record, reason, scheduler_id);
+    site_job_save_record(driver->job);
+    site_job_emit(driver->job,
+                  MESSAGE(event_waiting, ++driver->waiting_serial, scheduler_id, reason));
 }
 
-static bool can_still_withdraw(const struct manager *manager)
+static bool can_still_withdraw(const struct site_job *job)
 {
-    return !manager->state->sites[manager->site].ready && !manager->state->fatal
-           && !plan_site_has(manager->plan, manager->site, START_STRICT_BARRIER)
-           && !plan_site_has(manager->plan, manager->site, START_NO_BARRIER);
+    return !job->state->sites[job->site].ready && !job->state->fatal
+           && !plan_site_has(job->plan, job->site, START_STRICT_BARRIER)
+           && !plan_site_has(job->plan, job->site, START_NO_BARRIER);
 }
 
 static void note_failure(void *context, long node, const char *why)
 {
     struct backend_driver *driver = context;
-    struct manager *manager = driver->manager;
+    struct site_job *job = driver->job;
     struct error named;
 
-    if (job_state_site_is_over(manager->state, manager->site))
+    if (job_state_site_is_over(job->state, job->site))
         return;
-    if (driver->placed && !can_still_withdraw(manager)) {
-        nodes_lose(manager->nodes, node, why);
+    if (driver->placed && !can_still_withdraw(job)) {
+        driver->handlers->lost(driver->context, node, why);
     } else if (node == ALLOCATION_ALL_NODES) {
-        refuse(manager, why);
+        refuse(job, why);
     } else {
         error_format(&named, "node %s cannot be used: %s", driver->allocation->nodes.items[node],
                      why);
-        refuse(manager, named.text);
+        refuse(job, named.text);
     }
 }
 
@@ -211,35 +183,35 @@ static void note_verdict(void *context, const struct verdict *verdict)
     failure_cause_conclude(((struct backend_driver *)context)->cause, verdict);
 }
 
-static void describe_job(struct backend_driver *driver)
+static void describe_job(struct backend_driver *driver, int port)
 {
-    static const struct allocation_handlers handlers = {note_waiting, start_helpers, note_failure,
+    static const struct allocation_handlers handlers = {note_waiting, note_placed, note_failure,
                                                         note_verdict};
-    const struct manager *manager = driver->manager;
+    const struct site_job *job = driver->job;
 
     words_add_all(&driver->environment, environ);
-    for (size_t i = 0; i < manager->config->environment.count; i++)
-        words_put(&driver->environment, manager->config->environment.items[i]);
+    for (size_t i = 0; i < job->config->environment.count; i++)
+        words_put(&driver->environment, job->config->environment.items[i]);
     /* Commands are looked up in our own. */
-    if (words_get(&manager->config->environment, "PATH"))
-        setenv("PATH", words_get(&manager->config->environment, "PATH"), true);
+    if (words_get(&job->config->environment, "PATH"))
+        setenv("PATH", words_get(&job->config->environment, "PATH"), true);
     *driver->allocation = (struct allocation){
-        .loop = manager->loop,
+        .loop = job->loop,
         .handlers = &handlers,
         .context = driver,
-        .config = manager->config,
-        .service = manager->start.service,
-        .job_name = manager->name.text,
-        .dry_run = manager->start.submission->dry_run,
-        .throwaway = manager->plan->throwaway,
-        .subjobs = manager->start.submission->subjobs,
-        .subjob_count = manager->plan->subjob_count,
-        .account_folder = manager->start.login->folder,
+        .config = job->config,
+        .service = job->start.service,
+        .job_name = job->name.text,
+        .dry_run = job->start.submission->dry_run,
+        .throwaway = job->plan->throwaway,
+        .subjobs = job->start.submission->subjobs,
+        .subjob_count = job->plan->subjob_count,
+        .account_folder = job->start.login->folder,
         .helper = driver->helper,
         .environment = driver->environment.items,
     };
     allocation_choose_parts(driver->allocation);
-    driver->allocation->briefing = write_briefing(driver);
+    driver->allocation->helper_config = configure_helpers(driver, port);
 }
 
 /* A queue and a project change nothing where nobody waits or pays, but these could mean anything.
@@ -261,31 +233,32 @@ static int check_scheduler_arguments(const struct backend_driver *driver, struct
     return 0;
 }
 
-void driver_begin(struct backend_driver *driver)
+void driver_begin(struct backend_driver *driver, int port)
 {
     struct error err;
     int result = -1;
 
     if ((driver->helper = path_of_component(NODE_PROGRAM, &err))) {
-        driver->backend = driver->manager->start.service->backend;
-        describe_job(driver);
+        driver->backend = driver->job->start.service->backend;
+        describe_job(driver, port);
         if (driver->allocation->allocator->explain)
-            driver->cause = failure_cause_create(driver->manager, driver->allocation);
+            driver->cause = failure_cause_create(driver->job, driver->allocation,
+                                                 driver->handlers->stop, driver->context);
         if (check_scheduler_arguments(driver, &err) == 0)
             result = driver->allocation->allocator->place(driver->allocation, &err);
     }
     if (result < 0)
-        refuse(driver->manager, err.text);
+        refuse(driver->job, err.text);
     else if (result != ALLOCATION_LATER)
-        start_helpers(driver);
+        note_placed(driver);
 }
 
-static bool subjob_is_running(const struct manager *manager, size_t index)
+static bool subjob_is_running(const struct site_job *job, size_t index)
 {
-    const struct ranked_subjob *ranked = &manager->ranking->subjobs[index];
+    const struct ranked_subjob *ranked = &job->ranking->subjobs[index];
 
-    for (uint32_t i = 0; ranked->included && i < manager->plan->subjobs[index].count; i++)
-        if (manager->state->exit_codes[ranked->first_rank + i] < 0)
+    for (uint32_t i = 0; ranked->included && i < job->plan->subjobs[index].count; i++)
+        if (job->state->exit_codes[ranked->first_rank + i] < 0)
             return true;
     return false;
 }
@@ -294,21 +267,21 @@ static bool subjob_is_running(const struct manager *manager, size_t index)
 static void keep_time(void *context)
 {
     struct backend_driver *driver = context;
-    struct manager *manager = driver->manager;
+    struct site_job *job = driver->job;
     double elapsed = time_monotonic() - driver->started, nearest = 0;
 
     for (size_t i = 0; i < driver->allocation->subjob_count; i++) {
         double limit = driver->allocation->subjobs[i].resources.wall_time;
-        if (limit && (!nearest || limit < nearest) && subjob_is_running(manager, i))
+        if (limit && (!nearest || limit < nearest) && subjob_is_running(job, i))
             nearest = limit;
     }
     if (nearest > elapsed)
         task_after(driver->timekeeper, nearest - elapsed);
     else if (nearest)
-        manager_fail(manager, REASON_TIMEOUT, EXIT_TIME_LIMIT,
-                     "the job was still running after its wall time of %s; ask for more with "
-                     "--walltime",
-                     duration_format(nearest).text);
+        site_job_fail(job, REASON_TIMEOUT, EXIT_TIME_LIMIT,
+                      "the job was still running after its wall time of %s; ask for more with "
+                      "--walltime",
+                      duration_format(nearest).text);
 }
 
 void driver_note_start(struct backend_driver *driver)
@@ -338,18 +311,19 @@ void driver_release(struct backend_driver *driver)
         allocation_release(driver->allocation);
 }
 
-struct backend_driver *driver_create(struct manager *manager, struct allocation *allocation)
+struct backend_driver *driver_create(struct site_job *job, struct allocation *allocation,
+                                     const struct driver_handlers *handlers, void *context)
 {
     struct backend_driver *driver = xcalloc(1, sizeof *driver);
 
-    *driver = (struct backend_driver){.manager = manager, .allocation = allocation};
-    driver->timekeeper = task_create(manager->loop, keep_time, driver);
+    *driver = (struct backend_driver){
+        .job = job, .allocation = allocation, .handlers = handlers, .context = context};
+    driver->timekeeper = task_create(job->loop, keep_time, driver);
     return driver;
 }
 
 void driver_destroy(struct backend_driver *driver)
 {
-    json_decref(driver->allocation->briefing);
     failure_cause_destroy(driver->cause);
     task_destroy(driver->timekeeper);
     words_clear(&driver->environment);

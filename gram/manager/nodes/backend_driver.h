@@ -6,12 +6,27 @@
 #include "gram/backend/allocation.h"
 #include "gram/manager/site_job.h"
 
-/* `allocation` is empty, and must outlive the launch. */
-struct backend_driver *driver_create(struct manager *manager, struct allocation *allocation);
+struct driver_handlers {
+    /* The allocation has its nodes, so driver_start_helpers() may be called. */
+    void (*placed)(void *context);
+    /* The helper of this node, or of ALLOCATION_ALL_NODES, is not running. */
+    void (*lost)(void *context, long node, const char *why);
+    /* The job has failed, and its helpers must stop. */
+    task_function *stop;
+    /* Take our end of a local helper's socket: its connection, and then one for each slot. */
+    void (*local_socket)(void *context, size_t position, int socket);
+};
 
-/* Ask for nodes. Now or later this leads to nodes_take_placement() and the helpers' start, or the
- * site's sub-jobs are refused. */
-void driver_begin(struct backend_driver *driver);
+/* `allocation` is empty, and must outlive the driver. */
+struct backend_driver *driver_create(struct site_job *job, struct allocation *allocation,
+                                     const struct driver_handlers *handlers, void *context);
+
+/* Ask for nodes, whose helpers will call `port`. Now or later they are `placed`, or the site's
+ * sub-jobs are refused. */
+void driver_begin(struct backend_driver *driver, int port);
+
+/* The gateway needs a socket for `slot_count` ranks. A failure refuses the sub-jobs. */
+void driver_start_helpers(struct backend_driver *driver, size_t slot_count);
 
 /* The ranks have started, so their time limits begin to run. */
 void driver_note_start(struct backend_driver *driver);

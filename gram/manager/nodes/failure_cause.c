@@ -1,39 +1,42 @@
 #include "gram/manager/nodes/failure_cause.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 #include "gram/backend/allocate/allocator.h"
-#include "gram/manager/nodes/nodes.h"
 
 #include <signal.h>
 
 struct failure_cause {
-    struct manager *manager;
+    struct site_job *job;
     struct allocation *allocation;
+    task_function *stop_nodes;
+    void *context;
     json_t *held; /* NULL unless the inquiry is open */
     bool concluding;
     struct task *opener;
 };
 
-static bool has_failed_rank(const json_t *event, int signal)
+static bool has_failed_rank(const json_t *json, int signal)
 {
-    const json_t *ends = json_object_get(event, "ranks");
+    struct event_exit event = {0};
+    bool found = false;
 
-    for (size_t i = 0; event_is(event, EVENT_EXIT) && i < json_array_size(ends); i++) {
-        const json_t *end = json_array_get(ends, i);
-        if (!json_get_flag(end, "stopped") && !json_get_flag(end, "aborted")
-            && json_get_integer(end, "code")
-            && (!signal || json_get_integer(end, "signal") == signal))
-            return true;
-    }
-    return false;
+    if (!EVENT_READ(event_exit, json, &event))
+        return false;
+    for (const struct rank_end *end = event.ranks; end < event.ranks + event.rank_count; end++)
+        found |= !end->stopped && !end->aborted && end->code && (!signal || end->signal == signal);
+    CLEAR(event_exit, &event);
+    return found;
 }
 
-static bool is_site_failure(const json_t *event)
+static bool is_site_failure(const json_t *json)
 {
-    enum failure_reason reason = failure_reason_parse(json_get_string(event, "reason"));
+    struct event_fail event;
 
-    return event_is(event, EVENT_FAIL) && (reason == REASON_NODE || reason == REASON_SITE);
+    if (!EVENT_READ(event_fail, json, &event))
+        return false;
+    enum failure_reason reason = failure_reason_parse(event.reason);
+    CLEAR(event_fail, &event);
+    return reason == REASON_NODE || reason == REASON_SITE;
 }
 
 /* These end the job whatever their cause, and are all that shows of a kill for lack of memory. */
@@ -48,20 +51,21 @@ static void ask_backend(void *context)
     bool thoroughly = calls_for_thoroughness(json_array_get(cause->held, 0));
 
     if (thoroughly)
-        nodes_stop(cause->manager->nodes);
+        cause->stop_nodes(cause->context);
     cause->allocation->allocator->explain(cause->allocation, thoroughly);
 }
 
 bool failure_cause_takes(struct failure_cause *cause, json_t *event)
 {
-    if (!cause->held && !cause->concluding && !cause->manager->state->fatal
+    if (!cause->held && !cause->concluding && !cause->job->state->fatal
         && (is_site_failure(event) || has_failed_rank(event, 0))) {
         cause->held = json_array();
         task_soon(cause->opener);
     }
     /* The others do not tell of the job's end, and the ranks that still run may need them. */
     if (!cause->held
-        || !(is_site_failure(event) || event_is(event, EVENT_EXIT) || event_is(event, EVENT_DONE)))
+        || !(is_site_failure(event) || MESSAGE_IS(event_exit, event)
+             || MESSAGE_IS(event_done, event)))
         return false;
     json_array_append_new(cause->held, event);
     return true;
@@ -74,28 +78,30 @@ bool failure_cause_is_open(const struct failure_cause *cause)
 
 void failure_cause_conclude(struct failure_cause *cause, const struct verdict *verdict)
 {
-    struct manager *manager = cause->manager;
+    struct site_job *job = cause->job;
     json_t *held = cause->held;
 
     cause->held = NULL;
     cause->concluding = true;
     if (verdict)
-        manager_fail(manager, verdict->reason, verdict->code, "%s", verdict->why.text);
+        site_job_fail(job, verdict->reason, verdict->code, "%s", verdict->why.text);
     for (size_t i = 0; i < json_array_size(held); i++)
-        if (!manager->state->fatal || !event_is(json_array_get(held, i), EVENT_FAIL))
-            manager_emit(manager, json_incref(json_array_get(held, i)));
+        if (!job->state->fatal || !MESSAGE_IS(event_fail, json_array_get(held, i)))
+            site_job_emit(job, json_incref(json_array_get(held, i)));
     cause->concluding = false;
     json_decref(held);
-    if (manager->state->fatal || job_state_site_is_over(manager->state, manager->site))
-        nodes_stop(manager->nodes);
+    if (job->state->fatal || job_state_site_is_over(job->state, job->site))
+        cause->stop_nodes(cause->context);
 }
 
-struct failure_cause *failure_cause_create(struct manager *manager, struct allocation *allocation)
+struct failure_cause *failure_cause_create(struct site_job *job, struct allocation *allocation,
+                                           task_function *stop_nodes, void *context)
 {
     struct failure_cause *cause = xcalloc(1, sizeof *cause);
 
-    *cause = (struct failure_cause){.manager = manager, .allocation = allocation};
-    cause->opener = task_create(manager->loop, ask_backend, cause);
+    *cause = (struct failure_cause){
+        .job = job, .allocation = allocation, .stop_nodes = stop_nodes, .context = context};
+    cause->opener = task_create(job->loop, ask_backend, cause);
     return cause;
 }
 

@@ -5,7 +5,9 @@
 #include "gram/backend/allocation.h"
 #include "gram/manager/site_job.h"
 
-struct failure_cause *failure_cause_create(struct manager *manager, struct allocation *allocation);
+/* `stop_nodes` is called when the job cannot go on, whatever the answer. */
+struct failure_cause *failure_cause_create(struct site_job *job, struct allocation *allocation,
+                                           task_function *stop_nodes, void *context);
 
 /* Whether it has taken over an event that the site was about to emit. */
 bool failure_cause_takes(struct failure_cause *cause, json_t *event);

@@ -3,15 +3,21 @@
 #define GRAM_MANAGER_NODES_FENCES_H
 
 #include "gram/manager/site_job.h"
+#include "gram/node_protocol.h"
+#include "transport/overlay.h"
 
-struct fences *fences_create(struct manager *manager);
+/* Send a message to the listed nodes. Takes the reference. */
+typedef void fences_teller(void *context, const size_t *nodes, size_t count, json_t *message);
+
+struct fences *fences_create(struct site_job *job, const struct overlay *overlay,
+                             fences_teller *tell, void *context);
 
 /* The node has ranks of this world, so each of its fences waits for the node. Call once a pair. */
 void fences_enrol(struct fences *fences, struct world world, size_t node);
 
 /* A fence message from one of our nodes; a fence event from a site, which may be ours. */
-void fences_enter(struct fences *fences, const json_t *message);
-void fences_hear(struct fences *fences, unsigned site, const json_t *event);
+void fences_enter(struct fences *fences, const struct node_fence *message);
+void fences_hear(struct fences *fences, unsigned site, const struct event_fence *event);
 
 void fences_destroy(struct fences *fences);
 

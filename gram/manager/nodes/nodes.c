@@ -3,12 +3,12 @@
 #include "common/json.h"
 #include "common/memory.h"
 #include "common/process.h"
+#include "common/rest.h"
+#include "common/wire.h"
+#include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes/backend_driver.h"
-#include "gram/manager/nodes/nodes_context.h"
 #include "gram/manager/nodes/slots.h"
-#include "gram/manager/staging/staging.h"
-#include "gram/node_protocol.h"
 
 #include <signal.h>
 #include <string.h>
@@ -19,20 +19,46 @@ static const double STOP_SECONDS = 8;
 /* Between SIGTERM and SIGKILL, unless the user asks for more. */
 static const double GRACE_SECONDS = 1;
 
-const char *helper_name(const struct node_link *node)
+struct node_link {
+    struct nodes *nodes;
+    size_t index;
+    struct channel *control, *output;
+    bool connected, ready, is_empty, output_ended, finished;
+    unsigned silence;
+};
+
+struct nodes {
+    struct site_job *job;
+    struct allocation allocation;
+    struct overlay *overlay;
+    struct spool *output;
+    const struct nodes_handlers *handlers;
+    void *context;
+    struct backend_driver *driver;
+    struct fences *fences;
+    time_t stamp;
+    struct slots *slots;
+    struct node_link *list;
+    size_t count, ready_count, finished_count;
+    bool may_prepare, stopping, output_has_gap;
+    int stop_signal;
+    double grace;
+    struct evbuffer *records;
+    struct node_link *vanished; /* the first whose connection broke */
+    struct task *reaper, *explainer, *enforcer;
+};
+
+static const char *helper_name(const struct node_link *node)
 {
     const char *name = node->nodes->allocation.nodes.items[node->index];
 
     return *name ? name : "(unnamed)";
 }
 
-void helper_tell(struct node_link *node, json_t *message)
+/* Takes the reference, as do the next two. */
+static void tell_listed(void *context, const size_t *which, size_t count, json_t *message)
 {
-    nodes_tell(node->nodes, &node->index, 1, message);
-}
-
-void nodes_tell(struct nodes *nodes, const size_t *which, size_t count, json_t *message)
-{
+    struct nodes *nodes = context;
     char *text = json_print(message);
     struct frame frame = {.size = (uint32_t)strlen(text)};
 
@@ -43,14 +69,20 @@ void nodes_tell(struct nodes *nodes, const size_t *which, size_t count, json_t *
     json_decref(message);
 }
 
-void nodes_tell_all(struct nodes *nodes, json_t *message)
+static void helper_tell(struct node_link *node, json_t *message)
+{
+    tell_listed(node->nodes, &node->index, 1, message);
+}
+
+static void tell_all(struct nodes *nodes, json_t *message)
 {
     for (size_t i = 0; i < nodes->count; i++)
         helper_tell(&nodes->list[i], json_incref(message));
     json_decref(message);
 }
 
-void helper_finish(struct node_link *node)
+/* This and the next end the node's part in the job, and may be repeated. */
+static void helper_finish(struct node_link *node)
 {
     if (node->finished)
         return;
@@ -59,10 +91,10 @@ void helper_finish(struct node_link *node)
     channel_close(node->control);
     channel_close(node->output);
     node->control = node->output = NULL;
-    manager_wake(node->nodes->manager);
+    site_job_wake(node->nodes->job);
 }
 
-void helper_abandon(struct node_link *node)
+static void helper_abandon(struct node_link *node)
 {
     if (node->finished)
         return;
@@ -76,28 +108,30 @@ static void explain_loss(void *context)
 {
     struct nodes *nodes = context;
 
-    manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
-                 "node %s: the connection to its helper broke; run the job again, or ask the site "
-                 "to check that node",
-                 helper_name(nodes->vanished));
+    site_job_fail(nodes->job, REASON_NODE, EXIT_GRIDRUN,
+                  "node %s: the connection to its helper broke; run the job again, or ask the site "
+                  "to check that node",
+                  helper_name(nodes->vanished));
     helper_abandon(nodes->vanished);
 }
 
 void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket)
 {
     slots_connect(nodes->slots, slot, socket);
-    manager_wake(nodes->manager);
+    site_job_wake(nodes->job);
 }
 
-void nodes_lose(struct nodes *nodes, long index, const char *why)
+static void lose(void *context, long index, const char *why)
 {
+    struct nodes *nodes = context;
+
     for (size_t i = 0; i < nodes->count; i++) {
         struct node_link *node = &nodes->list[i];
         if (node->finished || (index != ALLOCATION_ALL_NODES && i != (size_t)index))
             continue;
         if (!nodes->stopping)
-            manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN, "node %s %s: %s",
-                         helper_name(node), node->connected ? "was lost" : "cannot be used", why);
+            site_job_fail(nodes->job, REASON_NODE, EXIT_GRIDRUN, "node %s %s: %s",
+                          helper_name(node), node->connected ? "was lost" : "cannot be used", why);
         /* A scheduler that ends the job leaves the helpers some time, in which outputs can come. */
         if (index != ALLOCATION_ALL_NODES || !node->control)
             helper_abandon(node);
@@ -116,32 +150,89 @@ static void reap_commands(void *context)
     if (had_commands && !nodes->allocation.commands_running && nodes->count
         && backend_is_local(nodes->allocation.service->backend))
         process_kill_descendants();
-    manager_wake(nodes->manager);
+    site_job_wake(nodes->job);
 }
 
-void nodes_launch(struct nodes *nodes)
+void nodes_launch(struct nodes *nodes, int port)
 {
-    driver_begin(nodes->manager->driver);
+    driver_begin(nodes->driver, port);
 }
 
-struct slots *nodes_take_placement(struct nodes *nodes)
+static void take_placement(void *context)
 {
+    struct nodes *nodes = context;
+
+    site_job_wake(nodes->job);
     if (nodes->stopping)
-        return NULL;
+        return;
     nodes->count = nodes->allocation.nodes.count;
     nodes->list = xcalloc(nodes->count, sizeof *nodes->list);
     for (size_t i = 0; i < nodes->count; i++)
         nodes->list[i] = (struct node_link){.nodes = nodes, .index = i};
-    nodes->slots = slots_create(nodes->manager, &nodes->allocation);
-    return nodes->slots;
+    nodes->slots = slots_create(nodes->job, &nodes->allocation);
+    driver_start_helpers(nodes->driver, slots_socket_count(nodes->slots));
 }
 
-void nodes_prepare(struct nodes *nodes)
+static void take_local_socket(void *context, size_t position, int socket)
+{
+    struct nodes *nodes = context;
+
+    if (position == 0)
+        nodes->handlers->local_helper(nodes->context, wire_open(nodes->job->loop, socket, NULL));
+    else
+        slots_connect(nodes->slots, position - 1, socket);
+}
+
+static void add_program(struct node_link *node, size_t subjob, struct node_prepare *message)
+{
+    const struct nodes *nodes = node->nodes;
+    struct node_program program;
+
+    for (size_t i = 0; i < message->program_count; i++)
+        if (message->programs[i].subjob == subjob)
+            return;
+    if (!nodes->handlers->describe(nodes->context, subjob,
+                                   slots_has_first_rank(nodes->slots, node->index, subjob),
+                                   &program))
+        return;
+    if (nodes->allocation.allocator->has_scheduler)
+        program.memory = 0;
+    *ARRAY_APPEND(message->programs, message->program_count) = program;
+}
+
+static void helper_prepare(struct node_link *node)
+{
+    const struct nodes *nodes = node->nodes;
+    const struct site_job *job = nodes->job;
+    struct node_prepare message = {
+        .job_id = job->plan->id,
+        .site = job->config->name,
+        .site_index = job->site,
+        .delegates = !job->start.login->by_ssh,
+        .routes = slots_socket_count(nodes->slots) > 0,
+        .route_tcp = job->plan->route_tcp,
+        .native_collectives = job->plan->native_collectives,
+        .stamp = nodes->stamp,
+        .environment = job->config->environment,
+    };
+
+    slots_list_runs(nodes->slots, node->index, &message);
+    for (size_t i = 0; i < message.run_count; i++)
+        add_program(node, message.runs[i].subjob, &message);
+    helper_tell(node, MESSAGE_OF(node_prepare, &message));
+    for (size_t i = 0; i < message.program_count; i++)
+        free(message.programs[i].files);
+    free(message.programs);
+    free(message.runs);
+}
+
+void nodes_prepare(struct nodes *nodes, time_t stamp)
 {
     nodes->may_prepare = true;
+    nodes->stamp = stamp;
     for (size_t i = 0; i < nodes->count; i++)
         if (nodes->list[i].control)
-            helper_tell(&nodes->list[i], slots_prepare_message(nodes->slots, i));
+            helper_prepare(&nodes->list[i]);
 }
 
 bool nodes_are_ready(const struct nodes *nodes)
@@ -149,31 +240,45 @@ bool nodes_are_ready(const struct nodes *nodes)
     return nodes->slots && nodes->ready_count == nodes->count && slots_are_connected(nodes->slots);
 }
 
-json_t *nodes_describe(const struct nodes *nodes)
+void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
 {
-    json_t *names = json_array(), *placement = json_array();
-
-    for (size_t i = 0; i < nodes->count; i++)
-        json_array_append_new(names, json_text(helper_name(&nodes->list[i])));
-    for (size_t i = 0; i < nodes->allocation.run_count; i++) {
-        const struct rank_run *run = &nodes->allocation.runs[i];
-        json_array_append_new(placement,
-                              json_pack("[iii]", (int)run->subjob, (int)run->node, run->count));
-    }
-    return json_pack("{so so so}", "nodes", names, "placement", placement, "note",
-                     json_text(nodes->allocation.note));
+    ready->nodes = nodes->allocation.nodes;
+    ready->placement = nodes->allocation.runs;
+    ready->run_count = nodes->allocation.run_count;
+    ready->note = nodes->allocation.note;
 }
 
-void nodes_start(struct nodes *nodes)
+void nodes_start(struct nodes *nodes, const char *proxy)
 {
     for (size_t i = 0; i < nodes->count; i++)
-        helper_tell(&nodes->list[i], slots_start_node(nodes->slots, i));
-    driver_note_start(nodes->manager->driver);
+        helper_tell(&nodes->list[i],
+                    slots_start_node(nodes->slots, i, proxy, nodes->overlay, nodes->fences));
+    driver_note_start(nodes->driver);
+}
+
+void nodes_renew_proxy(struct nodes *nodes, const char *proxy)
+{
+    tell_all(nodes, MESSAGE(node_proxy, proxy));
 }
 
 void nodes_signal(struct nodes *nodes, int signal)
 {
-    nodes_tell_all(nodes, json_pack("{ss si}", "type", NODE_SIGNAL, "number", signal));
+    tell_all(nodes, MESSAGE(node_signal, signal));
+}
+
+void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event)
+{
+    fences_hear(nodes->fences, site, event);
+}
+
+bool nodes_hold_back(struct nodes *nodes, json_t *event)
+{
+    return driver_holds_back(nodes->driver, event);
+}
+
+bool nodes_hold_a_failure(const struct nodes *nodes)
+{
+    return driver_is_inquiring(nodes->driver);
 }
 
 /* First the helpers' time is up, and then that of the commands which that told to end. */
@@ -184,7 +289,7 @@ static void enforce_stop(void *context)
     if (nodes_have_finished(nodes))
         allocation_signal(&nodes->allocation, ALLOCATION_ALL_NODES, SIGKILL);
     for (size_t i = 0; i < nodes->count; i++)
-        if (!staging_has_node(nodes->manager->staging, i))
+        if (!nodes->handlers->is_sending_files(nodes->context, i))
             helper_abandon(&nodes->list[i]);
     task_after(nodes->enforcer, STOP_SECONDS);
 }
@@ -195,7 +300,8 @@ void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
     nodes->grace = seconds;
 }
 
-void nodes_extend_grace(struct nodes *nodes, double seconds)
+/* A helper gives its ranks this long to end, so the others do too. */
+static void extend_grace(struct nodes *nodes, double seconds)
 {
     if (seconds <= nodes->grace)
         return;
@@ -210,8 +316,7 @@ static void begin_stopping(struct nodes *nodes)
     task_cancel(nodes->explainer);
     for (size_t i = 0; i < nodes->count; i++) {
         if (nodes->list[i].control)
-            helper_tell(&nodes->list[i], json_pack("{ss si sf}", "type", NODE_STOP, "number",
-                                                   nodes->stop_signal, "grace", nodes->grace));
+            helper_tell(&nodes->list[i], MESSAGE(node_stop, nodes->stop_signal, nodes->grace));
         else
             helper_abandon(&nodes->list[i]);
     }
@@ -223,7 +328,7 @@ void nodes_stop(struct nodes *nodes)
     if (!nodes->stopping)
         begin_stopping(nodes);
     if (nodes_have_finished(nodes))
-        driver_release(nodes->manager->driver);
+        driver_release(nodes->driver);
 }
 
 bool nodes_have_finished(const struct nodes *nodes)
@@ -253,33 +358,231 @@ bool nodes_are_released(const struct nodes *nodes)
 
 void nodes_tick(struct nodes *nodes)
 {
-    double lease = nodes->manager->plan->lease;
+    double lease = nodes->job->plan->lease;
 
     for (size_t i = 0; i < nodes->count; i++) {
         struct node_link *node = &nodes->list[i];
         if (!node->control)
             continue;
-        helper_tell(node, event_create(NODE_BEAT, NULL));
+        helper_tell(node, MESSAGE(node_beat, false));
         if (++node->silence <= lease + 1)
             continue;
-        manager_fail(nodes->manager, REASON_NODE, EXIT_GRIDRUN,
-                     "node %s has been silent for %s; ask the site to check that node",
-                     helper_name(node), duration_format(lease).text);
+        site_job_fail(nodes->job, REASON_NODE, EXIT_GRIDRUN,
+                      "node %s has been silent for %s; ask the site to check that node",
+                      helper_name(node), duration_format(lease).text);
         helper_abandon(node);
     }
 }
 
-struct nodes *nodes_create(struct manager *manager)
+/* The back end's command usually knows why a helper went, and ends just after it. */
+static const double EXPLANATION_SECONDS = 0.3;
+
+static void connection_broke(void *context)
 {
+    struct node_link *node = context;
+    struct nodes *nodes = node->nodes;
+
+    channel_drop(&node->control);
+    channel_drop(&node->output);
+    if (nodes->stopping) {
+        helper_abandon(node);
+    } else if (!nodes->vanished) {
+        nodes->vanished = node;
+        task_after(nodes->explainer, EXPLANATION_SECONDS);
+    }
+}
+
+static void take_ready(struct node_link *node, const struct node_ready *message)
+{
+    struct nodes *nodes = node->nodes;
+    char **name = &nodes->allocation.nodes.items[node->index];
+    struct error why;
+
+    if (!**name)
+        replace_text(name, xstrdup(message->host));
+    nodes->handlers->ready(nodes->context, node->index, message);
+    for (size_t i = 0; i < message->problem_count; i++) {
+        const struct node_problem *problem = &message->problems[i];
+        error_format(&why, "node %s: %s", helper_name(node), problem->message);
+        if (problem->subjob < nodes->allocation.subjob_count)
+            site_job_refuse_subjob(nodes->job, problem->subjob, problem->code, why.text);
+    }
+    if (!node->ready)
+        nodes->ready_count++;
+    node->ready = true;
+    site_job_wake(nodes->job);
+}
+
+static void take_failure(struct node_link *node, const struct event_fail *failure)
+{
+    extend_grace(node->nodes, failure->grace);
+    site_job_fail(node->nodes->job, failure_reason_parse(failure->reason), failure->code,
+                  "node %s: %s", helper_name(node), failure->message);
+}
+
+static void take_message(struct node_link *node, const json_t *json)
+{
+    static const struct schema *const known[] = {
+        &node_beat_schema,  &node_fence_schema, &node_ready_schema, &node_note_schema,
+        &event_fail_schema, &event_exit_schema, &event_mpi_schema,  NULL};
+    union {
+        struct node_beat beat;
+        struct node_fence fence;
+        struct node_ready ready;
+        struct node_note note;
+        struct event_fail fail;
+        struct event_exit exit;
+        struct event_mpi mpi;
+    } message;
+    struct nodes *nodes = node->nodes;
+    struct site_job *job = nodes->job;
+    const struct schema *type;
+    struct error err;
+
+    if (schema_decode_any(known, json, &type, &message, &err) < 0)
+        site_job_fail(job, REASON_NODE, EXIT_GRIDRUN, "node %s: %s", helper_name(node), err.text);
+    else if (type == &node_beat_schema)
+        node->is_empty |= message.beat.finished;
+    else if (type == &node_fence_schema)
+        fences_enter(nodes->fences, &message.fence);
+    else if (type == &node_ready_schema)
+        take_ready(node, &message.ready);
+    else if (type == &node_note_schema)
+        nodes->handlers->note(nodes->context, helper_name(node), message.note.message);
+    else if (type == &event_fail_schema)
+        take_failure(node, &message.fail);
+    else if (type == &event_exit_schema)
+        site_job_emit(job, MESSAGE(event_exit, job->config->name, helper_name(node),
+                                   message.exit.ranks, message.exit.rank_count));
+    else if (type == &event_mpi_schema && !job_state_uses_mpi(job->state, message.mpi.world))
+        site_job_emit(job, MESSAGE_OF(event_mpi, &message.mpi));
+    schema_clear(type, &message);
+}
+
+static void finish_if_ended(struct node_link *node)
+{
+    if (!node->output_ended || !node->is_empty)
+        return;
+    if (!node->nodes->job->ranking && !node->nodes->stopping)
+        site_job_fail(node->nodes->job, REASON_NODE, EXIT_GRIDRUN,
+                      "node %s: its helper left before the job started", helper_name(node));
+    helper_finish(node);
+}
+
+static void control_readable(void *context)
+{
+    struct node_link *node = context;
+    struct frame frame;
+
+    while (frame_take(node->control, &frame)) {
+        json_t *message = frame_take_json(node->control, &frame);
+        node->silence = 0;
+        take_message(node, message);
+        json_decref(message);
+    }
+    finish_if_ended(node);
+}
+
+/* After a failure the rest is dropped, so that what the user gets has no piece missing within it.
+ */
+static void spool_records(struct nodes *nodes)
+{
+    size_t size = evbuffer_get_length(nodes->records);
+    struct error err;
+
+    if (nodes->output_has_gap) {
+        evbuffer_drain(nodes->records, size);
+    } else if (spool_append(nodes->output, nodes->records, size, &err) < 0) {
+        nodes->output_has_gap = true;
+        site_job_fail(nodes->job, REASON_SITE, EXIT_GRIDRUN,
+                      "%s; the output is cut short, so ask the site to make room", err.text);
+    }
+}
+
+/* Whole records only, since all nodes write to one spool. */
+static void output_readable(void *context)
+{
+    struct node_link *node = context;
+    struct evbuffer *records = node->nodes->records;
+    struct frame frame;
+
+    while (spool_has_room(node->nodes->output) && frame_peek(node->output, &frame)) {
+        do
+            evbuffer_remove_buffer(node->output->input, records, FRAME_HEADER_SIZE + frame.size);
+        while (evbuffer_get_length(records) < SPOOL_LEAD / 8 && frame_peek(node->output, &frame));
+        node->nodes->handlers->divert_output(node->nodes->context, records);
+        spool_records(node->nodes);
+    }
+    node->output_ended = channel_is_exhausted(node->output);
+    finish_if_ended(node);
+}
+
+void nodes_resume_output(struct nodes *nodes)
+{
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->list[i].output && evbuffer_get_length(nodes->list[i].output->input))
+            channel_reread(nodes->list[i].output);
+}
+
+/* Returns NULL, having refused the stream, if the node has no more part in the job. */
+static struct node_link *accept_stream(struct nodes *nodes, size_t index, struct channel *stream)
+{
+    if (index >= nodes->count || nodes->list[index].finished) {
+        rest_refuse(stream, 410, "the job has ended");
+        return NULL;
+    }
+    rest_accept(stream);
+    return &nodes->list[index];
+}
+
+void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream)
+{
+    static const struct channel_handlers handlers = {control_readable, NULL, connection_broke};
+    struct node_link *node = accept_stream(nodes, index, stream);
+
+    if (!node)
+        return;
+    channel_destroy(node->control);
+    node->control = stream;
+    node->connected = true;
+    channel_watch(stream, &handlers, node);
+    if (nodes->may_prepare)
+        helper_prepare(node);
+}
+
+void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream)
+{
+    static const struct channel_handlers handlers = {output_readable, NULL, connection_broke};
+    struct node_link *node = accept_stream(nodes, index, stream);
+
+    if (!node)
+        return;
+    channel_destroy(node->output);
+    node->output = stream;
+    channel_watch(stream, &handlers, node);
+}
+
+static void stop(void *nodes)
+{
+    nodes_stop(nodes);
+}
+
+struct nodes *nodes_create(struct site_job *job, struct overlay *overlay, struct spool *output,
+                           const struct nodes_handlers *handlers, void *context)
+{
+    static const struct driver_handlers driver_handlers = {take_placement, lose, stop,
+                                                           take_local_socket};
     struct nodes *nodes = xcalloc(1, sizeof *nodes);
 
-    nodes->manager = manager;
-    manager->driver = driver_create(manager, &nodes->allocation);
+    *nodes = (struct nodes){
+        .job = job, .overlay = overlay, .output = output, .handlers = handlers, .context = context};
+    nodes->driver = driver_create(job, &nodes->allocation, &driver_handlers, nodes);
+    nodes->fences = fences_create(job, overlay, tell_listed, nodes);
     nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
     nodes->records = xcheck(evbuffer_new());
-    nodes->reaper = task_on_signal(manager->loop, SIGCHLD, reap_commands, nodes);
-    nodes->explainer = task_create(manager->loop, explain_loss, nodes);
-    nodes->enforcer = task_create(manager->loop, enforce_stop, nodes);
+    nodes->reaper = task_on_signal(job->loop, SIGCHLD, reap_commands, nodes);
+    nodes->explainer = task_create(job->loop, explain_loss, nodes);
+    nodes->enforcer = task_create(job->loop, enforce_stop, nodes);
     return nodes;
 }
 
@@ -288,7 +591,8 @@ void nodes_destroy(struct nodes *nodes)
     for (size_t i = 0; i < nodes->count; i++)
         helper_abandon(&nodes->list[i]);
     slots_destroy(nodes->slots);
-    driver_destroy(nodes->manager->driver);
+    fences_destroy(nodes->fences);
+    driver_destroy(nodes->driver);
     allocation_clear(&nodes->allocation);
     evbuffer_free(nodes->records);
     task_destroy(nodes->reaper);

@@ -1,14 +1,8 @@
 #include "gram/manager/nodes/slots.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 #include "common/wire.h"
-#include "gram/manager/job_proxy.h"
-#include "gram/manager/nodes/fences.h"
 #include "gram/manager/nodes/world_layout.h"
-#include "gram/manager/staging/site_subjobs.h"
-#include "gram/manager/staging/staging.h"
-#include "gram/node_protocol.h"
 #include "transport/gateway.h"
 
 #include <string.h>
@@ -19,21 +13,22 @@ struct run_position {
 };
 
 struct slots {
-    struct manager *manager;
+    struct site_job *job;
     const struct allocation *allocation;
     struct run_position *positions; /* by run */
     int *sockets;                   /* by slot; -1 before it connects and once the gateway has it */
     size_t socket_count, connected;
     struct gateway *gateway;
-    json_t *worlds; /* descriptions made so far */
+    struct world_layout *worlds; /* those described so far */
+    size_t world_count;
 };
 
-struct slots *slots_create(struct manager *manager, const struct allocation *allocation)
+struct slots *slots_create(struct site_job *job, const struct allocation *allocation)
 {
     struct slots *slots = xcalloc(1, sizeof *slots);
     uint32_t *placed = xcalloc(allocation->subjob_count, sizeof *placed), count = 0;
 
-    *slots = (struct slots){.manager = manager, .allocation = allocation, .worlds = json_array()};
+    *slots = (struct slots){.job = job, .allocation = allocation};
     slots->positions = xcalloc(allocation->run_count, sizeof *slots->positions);
     for (size_t i = 0; i < allocation->run_count; i++) {
         const struct rank_run *run = &allocation->runs[i];
@@ -42,7 +37,7 @@ struct slots *slots_create(struct manager *manager, const struct allocation *all
         count += run->count;
     }
     free(placed);
-    slots->socket_count = manager->plan->site_count > 1 || manager->plan->route_tcp ? count : 0;
+    slots->socket_count = job->plan->site_count > 1 || job->plan->route_tcp ? count : 0;
     slots->sockets = xcalloc(slots->socket_count, sizeof(int));
     memset(slots->sockets, -1, slots->socket_count * sizeof(int));
     return slots;
@@ -55,7 +50,7 @@ size_t slots_socket_count(const struct slots *slots)
 
 void slots_connect(struct slots *slots, size_t slot, int socket)
 {
-    if (slot >= slots->socket_count || slots->manager->ranking) {
+    if (slot >= slots->socket_count || slots->job->ranking) {
         close(socket);
         return;
     }
@@ -71,92 +66,90 @@ bool slots_are_connected(const struct slots *slots)
     return slots->connected == slots->socket_count;
 }
 
-static bool contains(const json_t *objects, const char *key, long value, size_t *index)
+void slots_list_runs(const struct slots *slots, size_t node, struct node_prepare *message)
 {
-    for (*index = 0; *index < json_array_size(objects); ++*index)
-        if (json_get_integer(json_array_get(objects, *index), key) == value)
-            return true;
-    return false;
-}
-
-json_t *slots_prepare_message(const struct slots *slots, size_t node)
-{
-    const struct manager *manager = slots->manager;
-    const struct plan *plan = manager->plan;
-    json_t *programs = json_array(), *runs = json_array();
-
-    for (size_t i = 0, unused; i < slots->allocation->run_count; i++) {
+    for (size_t i = 0; i < slots->allocation->run_count; i++) {
         const struct rank_run *run = &slots->allocation->runs[i];
-        if (run->node != node)
-            continue;
-        json_array_append_new(
-            runs, json_pack("[iii]", (int)run->subjob, slots->positions[i].first_slot, run->count));
-        if (!contains(programs, "subjob", (long)run->subjob, &unused))
-            json_array_append_new(programs, site_subjobs_describe(manager->programs, run->subjob,
-                                                                  slots->positions[i].offset == 0));
+        if (run->node == node)
+            *ARRAY_APPEND(message->runs, message->run_count) =
+                (struct slot_run){run->subjob, slots->positions[i].first_slot, run->count};
     }
-    return json_pack("{ss sI sb ss so si sb sb sb so so so}", "type", NODE_PREPARE, "stamp",
-                     (json_int_t)staging_stamp(manager->staging), "delegates",
-                     !manager->start.login->by_ssh, "job_id", plan->id, "site",
-                     json_text(manager->config->name), "site_index", manager->site, "routes",
-                     slots->socket_count > 0, "route_tcp", plan->route_tcp, "native_collectives",
-                     plan->native_collectives, "environment",
-                     json_words(&manager->config->environment), "programs", programs, "runs", runs);
 }
 
-static json_t *describe_world(struct slots *slots, struct world world)
+bool slots_has_first_rank(const struct slots *slots, size_t node, size_t subjob)
 {
-    size_t index;
+    const struct rank_run *run = slots->allocation->runs;
 
-    if (!contains(slots->worlds, "first", world.first, &index))
-        json_array_append_new(
-            slots->worlds, world_describe(slots->manager->state, slots->manager->ranking, world));
-    return json_array_get(slots->worlds, index);
+    while (run->subjob != subjob)
+        run++;
+    return run->node == node;
 }
 
-static void open_ports(struct slots *slots, size_t run, uint32_t first_rank, struct world world)
+/* Returns `count` if it is not among them. */
+static size_t find_world(const struct world_layout *worlds, size_t count, struct world world)
 {
-    struct manager *manager = slots->manager;
+    size_t index = 0;
+
+    while (index < count && worlds[index].first != world.first)
+        index++;
+    return index;
+}
+
+static struct world_layout describe_world(struct slots *slots, struct world world)
+{
+    size_t index = find_world(slots->worlds, slots->world_count, world);
+
+    if (index == slots->world_count)
+        *ARRAY_APPEND(slots->worlds, slots->world_count) =
+            world_describe(slots->job->state, slots->job->ranking, world);
+    return slots->worlds[index];
+}
+
+static void open_ports(struct slots *slots, struct overlay *overlay, size_t run,
+                       uint32_t first_rank, struct world world)
+{
+    struct site_job *job = slots->job;
 
     if (!slots->socket_count)
         return;
     if (!slots->gateway)
-        slots->gateway = gateway_create(manager->loop, manager->overlay, manager->site,
-                                        (unsigned)manager->plan->site_count,
-                                        manager->ranking->site_of, manager->ranking->rank_count);
+        slots->gateway =
+            gateway_create(job->loop, overlay, job->site, (unsigned)job->plan->site_count,
+                           job->ranking->site_of, job->ranking->rank_count);
     int *sockets = slots->sockets + slots->positions[run].first_slot;
     for (uint32_t i = 0; i < slots->allocation->runs[run].count; i++) {
-        gateway_add_rank(slots->gateway, wire_open(manager->loop, sockets[i], NULL), first_rank + i,
+        gateway_add_rank(slots->gateway, wire_open(job->loop, sockets[i], NULL), first_rank + i,
                          world.first, world.size);
         sockets[i] = -1;
     }
 }
 
-json_t *slots_start_node(struct slots *slots, size_t node)
+json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
+                         struct overlay *overlay, struct fences *fences)
 {
-    struct manager *manager = slots->manager;
-    json_t *starts = json_array(), *worlds = json_array();
+    struct node_start start = {.proxy = proxy, .stdin_rank = slots->job->plan->stdin_rank};
 
-    for (size_t i = 0, world; i < slots->allocation->run_count; i++) {
+    for (size_t i = 0; i < slots->allocation->run_count; i++) {
         const struct rank_run *run = &slots->allocation->runs[i];
-        const struct ranked_subjob *subjob = &manager->ranking->subjobs[run->subjob];
+        const struct ranked_subjob *subjob = &slots->job->ranking->subjobs[run->subjob];
         uint32_t first_rank = subjob->first_rank + slots->positions[i].offset;
         if (run->node != node)
             continue;
-        if (!subjob->included) {
-            json_array_append_new(starts, json_null());
+        size_t world = find_world(start.worlds, start.world_count, subjob->world);
+        *ARRAY_APPEND(start.runs, start.run_count) =
+            (struct run_start){subjob->included, first_rank, world};
+        if (!subjob->included)
             continue;
+        if (world == start.world_count) {
+            *ARRAY_APPEND(start.worlds, start.world_count) = describe_world(slots, subjob->world);
+            fences_enrol(fences, subjob->world, node);
         }
-        if (!contains(worlds, "first", subjob->world.first, &world)) {
-            json_array_append(worlds, describe_world(slots, subjob->world));
-            fences_enrol(manager->fences, subjob->world, node);
-        }
-        json_array_append_new(starts, json_pack("[ii]", first_rank, (int)world));
-        open_ports(slots, i, first_rank, subjob->world);
+        open_ports(slots, overlay, i, first_rank, subjob->world);
     }
-    return json_pack("{ss ss? si so so}", "type", NODE_START, "proxy",
-                     job_proxy_text(manager->proxy), "stdin_rank", (int)manager->plan->stdin_rank,
-                     "runs", starts, "worlds", worlds);
+    json_t *message = MESSAGE_OF(node_start, &start);
+    free(start.runs);
+    free(start.worlds);
+    return message;
 }
 
 void slots_destroy(struct slots *slots)
@@ -167,7 +160,9 @@ void slots_destroy(struct slots *slots)
     for (size_t i = 0; i < slots->socket_count; i++)
         if (slots->sockets[i] >= 0)
             close(slots->sockets[i]);
-    json_decref(slots->worlds);
+    for (size_t i = 0; i < slots->world_count; i++)
+        CLEAR(world_layout, &slots->worlds[i]);
+    free(slots->worlds);
     free(slots->sockets);
     free(slots->positions);
     free(slots);

@@ -3,10 +3,10 @@
 #define GRAM_MANAGER_NODES_SLOTS_H
 
 #include "gram/backend/allocation.h"
-#include "gram/manager/site_job.h"
+#include "gram/manager/nodes/fences.h"
 
 /* `allocation` has been placed, and must outlive them. */
-struct slots *slots_create(struct manager *manager, const struct allocation *allocation);
+struct slots *slots_create(struct site_job *job, const struct allocation *allocation);
 
 /* How many sockets the gateway needs: one a slot, or none in a job that routes nothing. */
 size_t slots_socket_count(const struct slots *slots);
@@ -15,12 +15,16 @@ size_t slots_socket_count(const struct slots *slots);
 void slots_connect(struct slots *slots, size_t slot, int socket);
 bool slots_are_connected(const struct slots *slots);
 
-/* The message that prepares a node. */
-json_t *slots_prepare_message(const struct slots *slots, size_t node);
+/* Add the node's runs to the message that prepares it. */
+void slots_list_runs(const struct slots *slots, size_t node, struct node_prepare *message);
 
-/* The message that starts a node. Also gives its ranks to the gateway and the fences.
- * The manager's ranking must be set. */
-json_t *slots_start_node(struct slots *slots, size_t node);
+/* Whether the node has the sub-job's first rank. */
+bool slots_has_first_rank(const struct slots *slots, size_t node, size_t subjob);
+
+/* The message that starts a node. Also gives its ranks to a gateway on `overlay` and to the fences.
+ * The job's ranking must be set. */
+json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
+                         struct overlay *overlay, struct fences *fences);
 
 /* Accepts NULL. */
 void slots_destroy(struct slots *slots);

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 struct stdin_relay {
-    struct manager *manager;
+    struct site_job *job;
     struct channel *source, *sink;
     uint64_t taken, source_offset;
 };
@@ -24,8 +24,8 @@ static void move_input(void *context)
     evbuffer_drain(source->input, MIN(before, input->taken - input->source_offset));
     if (channel_is_exhausted(source) && input->source_offset + before < input->taken
         && !input->sink->output_ended) {
-        manager_fail(input->manager, REASON_NETWORK, EXIT_GRIDRUN,
-                     "the job's stdin was cut short when gridrun died; run the job again");
+        site_job_fail(input->job, REASON_NETWORK, EXIT_GRIDRUN,
+                      "the job's stdin was cut short when gridrun died; run the job again");
         return;
     }
     splice_move(source, input->sink);
@@ -72,11 +72,11 @@ void stdin_relay_set_sink(struct stdin_relay *input, struct channel *stream)
     channel_watch(stream, &handlers, input);
 }
 
-struct stdin_relay *stdin_relay_create(struct manager *manager)
+struct stdin_relay *stdin_relay_create(struct site_job *job)
 {
     struct stdin_relay *input = xcalloc(1, sizeof *input);
 
-    input->manager = manager;
+    input->job = job;
     return input;
 }
 

@@ -7,9 +7,10 @@
 #ifndef GRAM_MANAGER_NODES_STDIN_RELAY_H
 #define GRAM_MANAGER_NODES_STDIN_RELAY_H
 
+#include "common/channel.h"
 #include "gram/manager/site_job.h"
 
-struct stdin_relay *stdin_relay_create(struct manager *manager);
+struct stdin_relay *stdin_relay_create(struct site_job *job);
 
 /* Take the launcher's request, whose body starts at byte `offset`, in place of an earlier one. */
 void stdin_relay_set_source(struct stdin_relay *input, struct channel *stream, uint64_t offset);

@@ -139,23 +139,20 @@ static unsigned *find_lans(const struct plan *plan, const struct ranking *rankin
     return joined_to;
 }
 
-json_t *world_describe(const struct job_state *state, const struct ranking *ranking,
-                       struct world world)
+struct world_layout world_describe(const struct job_state *state, const struct ranking *ranking,
+                                   struct world world)
 {
     const uint32_t *site_of = ranking->site_of + world.first;
-    char *mapping = find_mapping(state, ranking, world);
+    struct world_layout layout = {
+        .first = world.first, .size = world.size, .mapping = find_mapping(state, ranking, world)};
     unsigned *lan_of = find_lans(state->plan, ranking, world);
-    json_t *sites = json_array();
 
     for (uint32_t rank = 0, count; rank < world.size; rank += count) {
         count = count_equal(site_of, rank, world.size, site_of[rank]);
-        json_array_append_new(sites,
-                              json_pack("[iii]", site_of[rank], count, lan_of[site_of[rank]]));
+        *ARRAY_APPEND(layout.sites, layout.run_count) =
+            (struct site_run){site_of[rank], count, lan_of[site_of[rank]]};
     }
-    json_t *description = json_pack("{si si sb ss? so}", "first", world.first, "size", world.size,
-                                    "routed", state->plan->route_tcp || json_array_size(sites) > 1,
-                                    "mapping", mapping, "sites", sites);
+    layout.routed = state->plan->route_tcp || layout.run_count > 1;
     free(lan_of);
-    free(mapping);
-    return description;
+    return layout;
 }

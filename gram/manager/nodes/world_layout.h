@@ -2,13 +2,14 @@
 #ifndef GRAM_MANAGER_NODES_WORLD_LAYOUT_H
 #define GRAM_MANAGER_NODES_WORLD_LAYOUT_H
 
+#include "gram/node_protocol.h"
 #include "protocol/ranking.h"
 #include "protocol/state.h"
 
-/* An entry for "worlds" in the start message of gram/node_protocol.h. Every site gives the same
+/* For the start message, and then CLEAR(). Every site gives the same
  * description of the same world. */
-json_t *world_describe(const struct job_state *state, const struct ranking *ranking,
-                       struct world world);
+struct world_layout world_describe(const struct job_state *state, const struct ranking *ranking,
+                                   struct world world);
 
 /* MPICH's PMI_process_mapping for ranks on these nodes, which are numbered in the order of their
  * first ranks. To free; NULL if it would be longer than MPICH reads. */

@@ -5,7 +5,6 @@
 #include "common/units.h"
 #include "gass/courier.h"
 #include "gass/flush.h"
-#include "gram/manager/nodes/nodes.h"
 #include "gram/results.h"
 
 #include <utlist.h>
@@ -25,7 +24,7 @@ struct incoming_output {
 };
 
 struct node_outputs {
-    struct staging *staging;
+    struct staged_files *staging;
     struct claims *claims;
     struct flush *flush;          /* of what has come since the nodes were last let go on */
     struct sending_node *members; /* by node; NULL until one is heard of */
@@ -33,13 +32,13 @@ struct node_outputs {
     struct incoming_output *arrivals;
 };
 
-struct node_outputs *node_outputs_create(struct staging *staging)
+struct node_outputs *node_outputs_create(struct staged_files *staging)
 {
     struct node_outputs *node_outputs = xcalloc(1, sizeof *node_outputs);
 
     node_outputs->staging = staging;
     node_outputs->claims = claims_create("nodes", "have each rank write a file of its own");
-    node_outputs->flush = flush_create(staging->manager->loop, staging_wake, staging);
+    node_outputs->flush = flush_create(staging->job->loop, staged_files_wake, staging);
     return node_outputs;
 }
 
@@ -47,25 +46,26 @@ void node_outputs_begin(struct node_outputs *node_outputs)
 {
     if (node_outputs->members)
         claims_protect(node_outputs->claims, time_now(),
-                       results_inputs(node_outputs->staging->manager->start.folder));
+                       results_inputs(node_outputs->staging->job->start.folder));
 }
 
 static struct sending_node *member_at(struct node_outputs *node_outputs, size_t node)
 {
     if (!node_outputs->members) {
-        node_outputs->count = nodes_count(node_outputs->staging->manager->nodes);
+        node_outputs->count = node_outputs->staging->nodes->count(node_outputs->staging->context);
         node_outputs->members = xcalloc(node_outputs->count, sizeof *node_outputs->members);
     }
     return &node_outputs->members[node];
 }
 
-void node_outputs_expect(struct node_outputs *node_outputs, size_t node, const json_t *outputs)
+void node_outputs_expect(struct node_outputs *node_outputs, size_t node,
+                         const struct node_ready *ready)
 {
     size_t file_count = node_outputs->staging->count;
 
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
+    for (size_t i = 0; i < ready->output_count; i++) {
         struct sending_node *member = member_at(node_outputs, node);
-        size_t index = (size_t)json_integer_value(json_array_get(outputs, i));
+        size_t index = ready->outputs[i].value;
         if (!member->owes)
             member->owes = xcalloc(file_count, sizeof *member->owes);
         if (index < file_count)
@@ -75,10 +75,10 @@ void node_outputs_expect(struct node_outputs *node_outputs, size_t node, const j
 
 void node_outputs_hold(struct node_outputs *node_outputs, struct channel *stream)
 {
-    struct manager *manager = node_outputs->staging->manager;
+    const struct staged_files *staging = node_outputs->staging;
     uint64_t node = rest_query_number(stream, "node");
 
-    if (node >= nodes_count(manager->nodes)) {
+    if (node >= staging->nodes->count(staging->context)) {
         rest_refuse(stream, 404, "the job has no such node");
         return;
     }
@@ -86,35 +86,35 @@ void node_outputs_hold(struct node_outputs *node_outputs, struct channel *stream
     channel_destroy(member->turn);
     member->turn = stream;
     member->has_asked = true;
-    manager_wake(manager);
+    site_job_wake(staging->job);
 }
 
 /* A node removes its copy only once the head's would survive a loss of power. */
 static bool is_on_disk(struct node_outputs *node_outputs)
 {
-    struct staging *staging = node_outputs->staging;
+    struct staged_files *staging = node_outputs->staging;
     struct error err;
     int flushed = flush_advance(node_outputs->flush, &err);
 
     if (flushed == 0)
         return false;
     if (flushed < 0)
-        staging_fail_out(staging, "%s; the nodes keep their copies", err.text);
+        staged_files_fail_out(staging, "%s; the nodes keep their copies", err.text);
     flush_destroy(node_outputs->flush);
-    node_outputs->flush = flush_create(staging->manager->loop, staging_wake, staging);
+    node_outputs->flush = flush_create(staging->job->loop, staged_files_wake, staging);
     return true;
 }
 
 void node_outputs_review(struct node_outputs *node_outputs)
 {
-    const struct nodes *nodes = node_outputs->staging->manager->nodes;
+    const struct staged_files *staging = node_outputs->staging;
     struct incoming_output *arrival;
 
     DL_FOREACH (node_outputs->arrivals, arrival)
-        if (!nodes_one_has_finished(nodes, arrival->node))
+        if (!staging->nodes->has_finished(staging->context, arrival->node))
             return;
     for (size_t i = 0; i < node_outputs->count; i++)
-        if (!node_outputs->members[i].turn && !nodes_one_has_finished(nodes, i))
+        if (!node_outputs->members[i].turn && !staging->nodes->has_finished(staging->context, i))
             return;
     if (!node_outputs->count || !is_on_disk(node_outputs))
         return;
@@ -122,7 +122,7 @@ void node_outputs_review(struct node_outputs *node_outputs)
         struct sending_node *member = &node_outputs->members[i];
         if (member->turn)
             rest_answer(member->turn, 200,
-                        json_pack("{sb}", "keep", node_outputs->staging->has_failed_out));
+                        ENCODE(node_turn, &(struct node_turn){staging->has_failed_out}));
         member->turn = NULL;
     }
 }
@@ -137,7 +137,7 @@ static void drop_arrival(struct incoming_output *arrival)
 static void arrival_ended(void *context, enum delivery outcome, const char *why)
 {
     struct incoming_output *arrival = context;
-    struct staging *staging = arrival->node_outputs->staging;
+    struct staged_files *staging = arrival->node_outputs->staging;
     struct sending_node *member = &arrival->node_outputs->members[arrival->node];
 
     if (member->owes)
@@ -145,18 +145,18 @@ static void arrival_ended(void *context, enum delivery outcome, const char *why)
     if (outcome == DELIVERY_DONE)
         flush_add(arrival->node_outputs->flush, arrival->file->held);
     else if (outcome == DELIVERY_CONFLICT)
-        staging_fail_out(staging, "%s", why);
+        staged_files_fail_out(staging, "%s", why);
     else if (outcome == DELIVERY_BROKEN || outcome == DELIVERY_FAILED)
-        staging_fail_out(staging, "cannot bring %s from node %s, where it is kept: %s",
-                         arrival->file->path, nodes_name(staging->manager->nodes, arrival->node),
-                         why);
+        staged_files_fail_out(staging, "cannot bring %s from node %s, where it is kept: %s",
+                              arrival->file->path,
+                              staging->nodes->name(staging->context, arrival->node), why);
     drop_arrival(arrival);
-    manager_wake(staging->manager);
+    site_job_wake(staging->job);
 }
 
 void node_outputs_receive(struct node_outputs *node_outputs, struct channel *stream)
 {
-    struct staging *staging = node_outputs->staging;
+    struct staged_files *staging = node_outputs->staging;
     uint64_t node = rest_query_number(stream, "node"), index = rest_query_number(stream, "file");
 
     if (node >= node_outputs->count || index >= staging->count || !staging->files[index].held
@@ -165,10 +165,10 @@ void node_outputs_receive(struct node_outputs *node_outputs, struct channel *str
         return;
     }
     struct incoming_output *arrival = xcalloc(1, sizeof *arrival);
-    char *sender = landing_safe_name(nodes_name(staging->manager->nodes, node));
+    char *sender = landing_safe_name(staging->nodes->name(staging->context, node));
     *arrival =
         (struct incoming_output){node_outputs, &staging->files[index], node, NULL, NULL, NULL};
-    arrival->receiver = receiver_create(staging->manager->loop,
+    arrival->receiver = receiver_create(staging->job->loop,
                                         &(struct destination){.path = arrival->file->held,
                                                               .stamp = staging->stamp,
                                                               .stamps_unchanged = true,
@@ -189,7 +189,7 @@ bool node_outputs_has_node(const struct node_outputs *node_outputs, size_t node)
 static void report_owed(const struct node_outputs *node_outputs, size_t index)
 {
     enum { NAMES_MAX = 12 };
-    struct staging *staging = node_outputs->staging;
+    struct staged_files *staging = node_outputs->staging;
     struct error names = {""};
     size_t count = 0;
 
@@ -197,21 +197,21 @@ static void report_owed(const struct node_outputs *node_outputs, size_t index)
         const bool *owes = node_outputs->members[node].owes;
         if (owes && owes[index] && ++count <= NAMES_MAX)
             error_format(&names, "%s%s%s", names.text, count > 1 ? ", " : "",
-                         nodes_name(staging->manager->nodes, node));
+                         staging->nodes->name(staging->context, node));
     }
     if (count > NAMES_MAX)
         error_format(&names, "%s and %zu more", names.text, count - NAMES_MAX);
     if (count)
-        staging_fail_out(staging,
-                         "cannot bring %s from %s %s, where the job was ended before it could be "
-                         "sent; look for it there, unless the site wipes that disk",
-                         staging->files[index].path, count > 1 ? "nodes" : "node", names.text);
+        staged_files_fail_out(
+            staging,
+            "cannot bring %s from %s %s, where the job was ended before it could be "
+            "sent; look for it there, unless the site wipes that disk",
+            staging->files[index].path, count > 1 ? "nodes" : "node", names.text);
 }
 
 void node_outputs_end(struct node_outputs *node_outputs)
 {
-    for (size_t i = 0; node_outputs->staging->manager->ranking && i < node_outputs->staging->count;
-         i++)
+    for (size_t i = 0; node_outputs->staging->job->ranking && i < node_outputs->staging->count; i++)
         report_owed(node_outputs, i);
 }
 

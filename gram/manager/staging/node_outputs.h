@@ -7,13 +7,14 @@
 
 #include "gram/manager/staging/staged_files.h"
 
-struct node_outputs *node_outputs_create(struct staging *staging);
+struct node_outputs *node_outputs_create(struct staged_files *staging);
 
 /* Files that change on the head from now on are the job's, and no node's file may replace them. */
 void node_outputs_begin(struct node_outputs *node_outputs);
 
-/* The node will send these `outputs`, an array of their positions, which may be NULL. */
-void node_outputs_expect(struct node_outputs *node_outputs, size_t node, const json_t *outputs);
+/* The node will send the outputs that it lists. */
+void node_outputs_expect(struct node_outputs *node_outputs, size_t node,
+                         const struct node_ready *ready);
 
 /* Take a node's request for its turn, or one that brings a file. */
 void node_outputs_hold(struct node_outputs *node_outputs, struct channel *stream);

@@ -24,7 +24,7 @@ struct listed_step {
 };
 
 struct piece_receiver {
-    struct manager *manager;
+    struct site_job *job;
     const struct piece_receiver_handlers *handlers;
     void *context;
     char *cache;
@@ -40,7 +40,7 @@ struct piece_receiver {
 /* Pieces wait here, out of reach of eviction, until they are verified. To free. */
 static char *arrival_path(const struct piece_receiver *pieces, size_t number)
 {
-    return xasprintf("%s/piece-%zu", pieces->manager->run_folder, number);
+    return xasprintf("%s/piece-%zu", pieces->job->run_folder, number);
 }
 
 struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces)
@@ -118,9 +118,9 @@ static int take_piece(struct piece_receiver *pieces, struct frame frame)
     if (write_arrival(path, pieces->stream->input, frame.size) == 0)
         pieces->steps[frame.number].state = ARRIVED;
     else
-        manager_fail(pieces->manager, REASON_STAGING, EXIT_GRIDRUN,
-                     "cannot write the job's files to %s: %m; the site must make room there",
-                     pieces->manager->run_folder);
+        site_job_fail(pieces->job, REASON_STAGING, EXIT_GRIDRUN,
+                      "cannot write the job's files to %s: %m; the site must make room there",
+                      pieces->job->run_folder);
     free(path);
     return 0;
 }
@@ -136,8 +136,8 @@ static void stream_progressed(void *context)
                  : frame.type >= PIECE_OFFER && frame.type < PIECE_DATA ? take_step(pieces, frame)
                                                                         : -1;
     if (result < 0)
-        manager_fail(pieces->manager, REASON_STAGING, EXIT_GRIDRUN,
-                     "the list of the job's files is malformed");
+        site_job_fail(pieces->job, REASON_STAGING, EXIT_GRIDRUN,
+                      "the list of the job's files is malformed");
     if (result < 0 || pieces->stream->failure || pieces->stream->input_ended)
         channel_drop(&pieces->stream);
     pieces->handlers->grown(pieces->context);
@@ -217,20 +217,20 @@ void piece_receiver_next_step(struct piece_receiver *pieces)
 void piece_receiver_trim_cache(struct piece_receiver *pieces)
 {
     if (pieces->added)
-        cache_trim(pieces->cache, pieces->manager->config->cache_size);
+        cache_trim(pieces->cache, pieces->job->config->cache_size);
     pieces->added = 0;
 }
 
-struct piece_receiver *piece_receiver_create(struct manager *manager,
+struct piece_receiver *piece_receiver_create(struct site_job *job,
                                              const struct piece_receiver_handlers *handlers,
                                              void *context)
 {
     struct piece_receiver *pieces = xcalloc(1, sizeof *pieces);
 
-    *pieces = (struct piece_receiver){.manager = manager,
+    *pieces = (struct piece_receiver){.job = job,
                                       .handlers = handlers,
                                       .context = context,
-                                      .cache = path_join(manager->start.login->folder, "cache"),
+                                      .cache = path_join(job->start.login->folder, "cache"),
                                       .coming = json_object()};
     return pieces;
 }

@@ -3,6 +3,7 @@
 #ifndef GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 #define GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 
+#include "common/channel.h"
 #include "gass/piece.h"
 #include "gram/manager/site_job.h"
 
@@ -19,7 +20,7 @@ struct piece_receiver_handlers {
 };
 
 /* What goes wrong with the launcher's requests or the spool fails the job. */
-struct piece_receiver *piece_receiver_create(struct manager *manager,
+struct piece_receiver *piece_receiver_create(struct site_job *job,
                                              const struct piece_receiver_handlers *handlers,
                                              void *context);
 

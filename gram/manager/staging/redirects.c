@@ -4,7 +4,6 @@
 #include "common/frame.h"
 #include "common/memory.h"
 #include "gass/output.h"
-#include "gass/spool.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -25,7 +24,7 @@ struct redirected_stream {
 };
 
 struct redirects {
-    struct staging *staging;
+    struct staged_files *staging;
     int *fds; /* by file; NULL if the job has no such files */
     struct redirected_stream *streams;
     size_t held;
@@ -51,12 +50,12 @@ static int open_target(const struct staged_file *file)
     if (fd < 0) {
         error_format(&err, "cannot write the job's output to %s: %m; name another file",
                      file->held);
-        staging_refuse(file, err.text);
+        staged_files_refuse(file, err.text);
     }
     return fd;
 }
 
-struct redirects *redirects_create(struct staging *staging)
+struct redirects *redirects_create(struct staged_files *staging)
 {
     struct redirects *redirects = xcalloc(1, sizeof *redirects);
 
@@ -74,16 +73,16 @@ struct redirects *redirects_create(struct staging *staging)
     return redirects;
 }
 
-static void find_targets(const struct staging *staging, enum file_role role,
+static void find_targets(const struct staged_files *staging, enum file_role role,
                          struct redirected_stream *stream)
 {
-    const struct manager *manager = staging->manager;
+    const struct site_job *job = staging->job;
 
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
-        const struct ranked_subjob *ranked = &manager->ranking->subjobs[file->job.subjob];
+        const struct ranked_subjob *ranked = &job->ranking->subjobs[file->job.subjob];
         if (file->job.role != role || !ranked->included
-            || stream->rank - ranked->first_rank >= manager->plan->subjobs[file->job.subjob].count)
+            || stream->rank - ranked->first_rank >= job->plan->subjobs[file->job.subjob].count)
             continue;
         if (stream->count++ == 0)
             stream->first = i;
@@ -109,7 +108,7 @@ static struct redirected_stream *find_stream(struct redirects *redirects, struct
 
 static void write_out(struct redirects *redirects, struct redirected_stream *stream, size_t size)
 {
-    const struct staging *staging = redirects->staging;
+    const struct staged_files *staging = redirects->staging;
     const void *text = size ? evbuffer_pullup(stream->held, (ssize_t)size) : NULL;
 
     for (size_t i = stream->first; size && i < stream->first + stream->count; i++) {
@@ -118,8 +117,8 @@ static void write_out(struct redirects *redirects, struct redirected_stream *str
                       (struct frame){OUTPUT_TO_FILE + (uint32_t)i, stream->rank, (uint32_t)size},
                       text);
         else if (file_write_all(redirects->fds[i], text, size) < 0)
-            manager_fail(staging->manager, REASON_STAGING, EXIT_GRIDRUN,
-                         "cannot write the job's output to %s: %m", staging->files[i].held);
+            site_job_fail(staging->job, REASON_STAGING, EXIT_GRIDRUN,
+                          "cannot write the job's output to %s: %m", staging->files[i].held);
     }
     evbuffer_drain(stream->held, size);
     redirects->held -= size;
@@ -143,7 +142,7 @@ void redirects_divert(struct redirects *redirects, struct evbuffer *records)
 {
     char header[FRAME_HEADER_SIZE];
 
-    if (!redirects->fds || !redirects->staging->manager->ranking)
+    if (!redirects->fds || !redirects->staging->job->ranking)
         return;
     while (evbuffer_copyout(records, header, sizeof header) == sizeof header) {
         struct frame record = frame_decode(header);
@@ -161,16 +160,16 @@ void redirects_divert(struct redirects *redirects, struct evbuffer *records)
     evbuffer_add_buffer(records, redirects->kept);
 }
 
-void redirects_flush(struct redirects *redirects)
+void redirects_flush(struct redirects *redirects, struct spool *output)
 {
-    struct manager *manager = redirects->staging->manager;
+    struct site_job *job = redirects->staging->job;
     struct error err;
 
     for (struct redirected_stream *stream = redirects->streams; stream; stream = stream->hh.next)
         write_out(redirects, stream, evbuffer_get_length(stream->held));
     size_t size = evbuffer_get_length(redirects->kept);
-    if (size && spool_append(manager->output, redirects->kept, size, &err) < 0)
-        manager_fail(manager, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
+    if (size && spool_append(output, redirects->kept, size, &err) < 0)
+        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN, "%s", err.text);
 }
 
 void redirects_destroy(struct redirects *redirects)

@@ -4,16 +4,17 @@
 #ifndef GRAM_MANAGER_STAGING_REDIRECTS_H
 #define GRAM_MANAGER_STAGING_REDIRECTS_H
 
+#include "gass/spool.h"
 #include "gram/manager/staging/staged_files.h"
 
 /* Opens the files, or refuses their sub-jobs. */
-struct redirects *redirects_create(struct staging *staging);
+struct redirects *redirects_create(struct staged_files *staging);
 
 /* Of these whole records, leave only what belongs in the spool. */
 void redirects_divert(struct redirects *redirects, struct evbuffer *records);
 
 /* Write the lines that ranks left unfinished. */
-void redirects_flush(struct redirects *redirects);
+void redirects_flush(struct redirects *redirects, struct spool *output);
 
 void redirects_destroy(struct redirects *redirects);
 

@@ -5,7 +5,6 @@
 #include "common/memory.h"
 #include "gass/tidy.h"
 #include "gram/manager/staging/site_variables.h"
-#include "gram/manager/staging/staging.h"
 #include "rsl/template.h"
 
 #include <string.h>
@@ -13,39 +12,30 @@
 #include <unistd.h>
 
 struct site_subjobs {
-    struct manager *manager;
+    struct site_job *job;
     char *own_directory;
     bool made_own_directory;
     struct words variables;
     struct words scratch_folders;
-    json_t **finished; /* by sub-job */
+    struct node_program *finished; /* by sub-job; one that was refused has no directory */
 };
 
-static int set_expanded(const struct site_subjobs *programs, json_t *program, const char *key,
-                        const char *template, struct error *err)
+static int expand_list(const struct site_subjobs *programs, const struct words *templates,
+                       struct words *texts, struct error *err)
 {
-    char *text = template_expand(template, &programs->variables, err);
-
-    if (!text)
-        return -1;
-    json_object_set_new(program, key, json_bytes(text));
-    free(text);
+    for (char *text; texts->count < templates->count; words_take(texts, text))
+        if (!(text = template_expand(templates->items[texts->count], &programs->variables, err)))
+            return -1;
     return 0;
 }
 
-static int set_expanded_list(const struct site_subjobs *programs, json_t *program, const char *key,
-                             const struct words *templates, struct error *err)
+/* Only a path at the site is ours to expand. */
+static int expand_location(const struct site_subjobs *programs, const struct location *location,
+                           const char **path, struct error *err)
 {
-    struct words texts = {0};
-    char *text;
-
-    while (texts.count < templates->count
-           && (text = template_expand(templates->items[texts.count], &programs->variables, err)))
-        words_take(&texts, text);
-    int result = texts.count == templates->count ? 0 : -1;
-    json_object_set_new(program, key, json_words(&texts));
-    words_clear(&texts);
-    return result;
+    if (location->place != PLACE_SITE)
+        return 0;
+    return (*path = template_expand(location->path, &programs->variables, err)) ? 0 : -1;
 }
 
 /* As in GRAM, a relative folder is taken from the home directory. To free. */
@@ -59,8 +49,8 @@ static char *expand_folder(const struct site_subjobs *programs, const char *temp
     return folder;
 }
 
-static int make_scratch(struct site_subjobs *programs, const struct subjob *subjob, json_t *program,
-                        struct error *err)
+static int make_scratch(struct site_subjobs *programs, const struct subjob *subjob,
+                        struct node_program *program, struct error *err)
 {
     words_unset(&programs->variables, "SCRATCH_DIRECTORY");
     if (!subjob->scratch_parent)
@@ -68,7 +58,7 @@ static int make_scratch(struct site_subjobs *programs, const struct subjob *subj
     char *parent = expand_folder(programs, subjob->scratch_parent, err);
     if (!parent)
         return -1;
-    char *scratch = xasprintf("%s/gridrun-%s-XXXXXX", parent, programs->manager->name.text);
+    char *scratch = xasprintf("%s/gridrun-%s-XXXXXX", parent, programs->job->name.text);
     if (!mkdtemp(scratch)) {
         error_format(err,
                      "cannot make a scratch directory in %s: %m; name another with scratch_dir",
@@ -80,13 +70,13 @@ static int make_scratch(struct site_subjobs *programs, const struct subjob *subj
     if (!scratch)
         return -1;
     words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
-    json_object_set_new(program, "scratch", json_bytes(scratch));
+    program->scratch = xstrdup(scratch);
     words_take(&programs->scratch_folders, scratch);
     return 0;
 }
 
 static int choose_directory(struct site_subjobs *programs, const struct subjob *subjob,
-                            json_t *program, struct error *err)
+                            struct node_program *program, struct error *err)
 {
     char *directory = subjob->directory ? expand_folder(programs, subjob->directory, err)
                                         : xstrdup(programs->own_directory);
@@ -94,10 +84,8 @@ static int choose_directory(struct site_subjobs *programs, const struct subjob *
     if (!directory)
         return -1;
     bool own = strcmp(directory, programs->own_directory) == 0;
-    json_object_set_new(program, "directory", json_bytes(directory));
-    if (own)
-        json_object_set_new(program, "own_folder", json_bytes(directory));
-    free(directory);
+    program->directory = directory;
+    program->own_folder = own ? xstrdup(directory) : NULL;
     programs->made_own_directory |= own;
     return own ? folder_create(programs->own_directory, S_IRWXU, err) : 0;
 }
@@ -115,90 +103,76 @@ static int check_account(const struct site_subjobs *programs, const struct subjo
     return 0;
 }
 
-static int finish(struct site_subjobs *programs, const struct subjob *subjob, json_t *program,
-                  struct error *err)
+static int finish(struct site_subjobs *programs, const struct subjob *subjob,
+                  struct node_program *program, struct error *err)
 {
     if (check_account(programs, subjob, err) < 0 || make_scratch(programs, subjob, program, err) < 0
         || choose_directory(programs, subjob, program, err) < 0
-        || set_expanded_list(programs, program, "arguments", &subjob->arguments, err) < 0
-        || set_expanded_list(programs, program, "environment", &subjob->environment, err) < 0
-        || set_expanded_list(programs, program, "library_path", &subjob->library_path, err) < 0)
+        || expand_list(programs, &subjob->arguments, &program->arguments, err) < 0
+        || expand_list(programs, &subjob->environment, &program->environment, err) < 0
+        || expand_list(programs, &subjob->library_path, &program->library_path, err) < 0
+        || expand_location(programs, &subjob->input, &program->input, err) < 0)
         return -1;
-    if (subjob->input.place == PLACE_SITE
-        && set_expanded(programs, program, "stdin", subjob->input.path, err) < 0)
-        return -1;
-    json_object_set_new(program, "stage_libraries", json_boolean(subjob->stage_libraries));
-    if (subjob->executable.place != PLACE_SITE)
-        return 0;
-    json_object_set_new(program, "directory_first", json_boolean(subjob->directory_first));
-    return set_expanded(programs, program, "executable", subjob->executable.path, err);
+    program->directory_first = subjob->executable.place == PLACE_SITE && subjob->directory_first;
+    return expand_location(programs, &subjob->executable, &program->executable, err);
 }
 
-static char *own_directory(const struct manager *manager)
+static char *own_directory(const struct site_job *job)
 {
-    const char *chosen = manager->start.submission->workdir, *home = getenv("HOME");
-    const char *parent = chosen ? chosen : manager->config->workdir;
+    const char *chosen = job->start.submission->workdir, *home = getenv("HOME");
+    const char *parent = chosen ? chosen : job->config->workdir;
 
     if (parent[0] != '/')
         return xasprintf("%s%s%s/%s", home ? home : "", parent[0] == '~' ? "" : "/",
-                         parent + (parent[0] == '~'), manager->name.text);
-    return path_join(parent, manager->name.text);
+                         parent + (parent[0] == '~'), job->name.text);
+    return path_join(parent, job->name.text);
 }
 
-struct site_subjobs *site_subjobs_create(struct manager *manager)
+struct site_subjobs *site_subjobs_create(struct site_job *job)
 {
     struct site_subjobs *programs = xcalloc(1, sizeof *programs);
     struct error err;
 
-    programs->manager = manager;
-    programs->own_directory = own_directory(manager);
-    programs->finished = xcalloc(manager->plan->subjob_count, sizeof(json_t *));
-    variables_define(manager, programs->own_directory, &programs->variables);
-    for (size_t i = 0; i < manager->plan->subjob_count; i++) {
-        const struct subjob *subjob = &manager->start.submission->subjobs[i];
+    programs->job = job;
+    programs->own_directory = own_directory(job);
+    programs->finished = xcalloc(job->plan->subjob_count, sizeof *programs->finished);
+    variables_define(job, programs->own_directory, &programs->variables);
+    for (size_t i = 0; i < job->plan->subjob_count; i++) {
+        const struct subjob *subjob = &job->start.submission->subjobs[i];
         if (!subjob->count)
             continue;
-        json_t *program = json_pack("{sI sI so so sI}", "subjob", (json_int_t)i, "appnum",
-                                    (json_int_t)subjob->appnum, "setup", json_bytes(subjob->setup),
-                                    "bind_to", json_text(subjob->bind_to), "cpus_per_rank",
-                                    (json_int_t)subjob->resources.cpus_per_rank);
-        if (finish(programs, subjob, program, &err) == 0)
-            programs->finished[i] = json_incref(program);
-        else
-            manager_refuse_subjob(manager, i, EXIT_GRIDRUN, err.text);
-        json_decref(program);
+        programs->finished[i] = (struct node_program){
+            .subjob = i,
+            .appnum = subjob->appnum,
+            .cpus_per_rank = subjob->resources.cpus_per_rank,
+            .gpus = subjob->resources.gpus_per_rank,
+            .memory = subjob->resources.memory_per_rank,
+            .cpu_time = subjob->resources.cpu_time,
+            .setup = xstrdup(subjob->setup),
+            .bind_to = xstrdup(subjob->bind_to),
+            .stage_libraries = subjob->stage_libraries,
+        };
+        if (finish(programs, subjob, &programs->finished[i], &err) == 0)
+            continue;
+        CLEAR(node_program, &programs->finished[i]);
+        site_job_refuse_subjob(job, i, EXIT_GRIDRUN, err.text);
     }
     return programs;
 }
 
-json_t *site_subjobs_describe(const struct site_subjobs *programs, size_t subjob,
-                              bool has_first_rank)
+const struct node_program *site_subjobs_get(const struct site_subjobs *programs, size_t subjob)
 {
-    json_t *program = json_copy(programs->finished[subjob]);
-
-    if (!program)
-        return NULL;
-    json_object_set_new(program, "files",
-                        staging_describe(programs->manager->staging, subjob, has_first_rank));
-    if (!has_first_rank)
-        json_object_del(program, "stdin");
-    return program;
-}
-
-char *site_subjobs_directory(const struct site_subjobs *programs, size_t subjob)
-{
-    return json_get_bytes(programs->finished[subjob], "directory");
+    return programs->finished[subjob].directory ? &programs->finished[subjob] : NULL;
 }
 
 char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const char *template,
                           struct error *err)
 {
-    char *scratch = json_get_bytes(programs->finished[subjob], "scratch");
+    const char *scratch = programs->finished[subjob].scratch;
 
     words_unset(&programs->variables, "SCRATCH_DIRECTORY");
     if (scratch)
         words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
-    free(scratch);
     return template_expand(template, &programs->variables, err);
 }
 
@@ -211,13 +185,9 @@ json_t *site_subjobs_list_directories(const struct site_subjobs *programs)
 {
     json_t *directories = json_object();
 
-    for (size_t i = 0; i < programs->manager->plan->subjob_count; i++) {
-        char *key = xasprintf("%zu", i), *path = json_get_bytes(programs->finished[i], "directory");
-        if (path)
-            json_object_set_new(directories, key, json_text(path));
-        free(path);
-        free(key);
-    }
+    for (size_t i = 0; i < programs->job->plan->subjob_count; i++)
+        if (programs->finished[i].directory)
+            json_set_bytes_at(directories, i, programs->finished[i].directory);
     return directories;
 }
 
@@ -234,8 +204,8 @@ void site_subjobs_destroy(struct site_subjobs *programs)
 {
     if (!programs)
         return;
-    for (size_t i = 0; i < programs->manager->plan->subjob_count; i++)
-        json_decref(programs->finished[i]);
+    for (size_t i = 0; i < programs->job->plan->subjob_count; i++)
+        CLEAR(node_program, &programs->finished[i]);
     words_clear(&programs->scratch_folders);
     words_clear(&programs->variables);
     free(programs->finished);

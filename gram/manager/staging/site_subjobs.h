@@ -3,19 +3,13 @@
 #define GRAM_MANAGER_STAGING_SITE_SUBJOBS_H
 
 #include "gram/manager/site_job.h"
+#include "gram/node_protocol.h"
 
 /* Refuses, through the manager, each sub-job that cannot be finished. */
-struct site_subjobs *site_subjobs_create(struct manager *manager);
+struct site_subjobs *site_subjobs_create(struct site_job *job);
 
-/* For a node: "subjob", "appnum", "executable" unless that is among its "files", "arguments",
- * "environment", "library_path", "stage_libraries", "directory", "directory_first", "setup",
- * "bind_to" and "cpus_per_rank"; "own_folder" and "scratch", which a node that lacks them makes;
- * and for the node with the sub-job's first rank, "stdin". NULL for a sub-job that was refused. */
-json_t *site_subjobs_describe(const struct site_subjobs *programs, size_t subjob,
-                              bool has_first_rank);
-
-/* The sub-job's working directory, to free; NULL if it was refused. */
-char *site_subjobs_directory(const struct site_subjobs *programs, size_t subjob);
+/* Without its files. NULL for a sub-job that was refused. */
+const struct node_program *site_subjobs_get(const struct site_subjobs *programs, size_t subjob);
 
 /* As template_expand(), with the sub-job's variables. */
 char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const char *template,

@@ -17,31 +17,31 @@ static void define_location(struct words *variables)
     free(agent);
 }
 
-void variables_define(const struct manager *manager, const char *job_directory,
+void variables_define(const struct site_job *job, const char *job_directory,
                       struct words *variables)
 {
-    const struct plan_site *site = &manager->plan->sites[manager->site];
+    const struct plan_site *site = &job->plan->sites[job->site];
     struct utsname system = {0};
 
     uname(&system);
     const char *const fixed[][2] = {
         {"HOME", getenv("HOME")},
         {"LOGNAME", getenv("LOGNAME")},
-        {"GLOBUS_ID", manager->start.login->subject},
+        {"GLOBUS_ID", job->start.login->subject},
         {"GLOBUS_HOST_MANUFACTURER", "unknown"},
         {"GLOBUS_HOST_CPUTYPE", system.machine},
         {"GLOBUS_HOST_OSNAME", system.sysname},
         {"GLOBUS_HOST_OSVERSION", system.release},
         {"GLOBUS_GATEKEEPER_HOST", site->host},
-        {"GLOBUS_GATEKEEPER_SUBJECT", manager->start.login->host_subject},
-        {"GLOBUS_GRAM_JOB_ID", manager->plan->id},
+        {"GLOBUS_GATEKEEPER_SUBJECT", job->start.login->host_subject},
+        {"GLOBUS_GRAM_JOB_ID", job->plan->id},
         {"GRIDRUN_JOB_DIRECTORY", job_directory},
-        {"GRIDRUN_SITE", manager->config->name},
+        {"GRIDRUN_SITE", job->config->name},
     };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         words_set(variables, fixed[i][0], fixed[i][1] ? fixed[i][1] : "");
     words_take(variables, xasprintf("GLOBUS_GATEKEEPER_PORT=%d", site->port));
     words_take(variables, xasprintf("GLOBUS_GRAM_JOB_CONTACT=https://%s:%d/v1/jobs/%s", site->host,
-                                    site->port, manager->name.text));
+                                    site->port, job->name.text));
     define_location(variables);
 }

@@ -5,7 +5,7 @@
 #include "gram/manager/site_job.h"
 
 /* Add all but SCRATCH_DIRECTORY, which belongs to one sub-job, as "NAME=value". */
-void variables_define(const struct manager *manager, const char *job_directory,
+void variables_define(const struct site_job *job, const char *job_directory,
                       struct words *variables);
 
 #endif

@@ -16,7 +16,7 @@ static const double TRIM_DELAY_SECONDS = 1;
 
 /* A library that a node lacks. Libraries are numbered after the job's files. */
 struct staged_library {
-    json_t *which;
+    struct library_request which;
     char *path;
     bool settled;
     struct channel **askers;
@@ -24,7 +24,7 @@ struct staged_library {
 };
 
 struct stage_in {
-    struct staging *staging;
+    struct staged_files *staging;
     struct piece_receiver *pieces;
     struct task *worker, *trimmer;
     struct unpacker *unpacker; /* of the file at hand */
@@ -47,7 +47,7 @@ static struct staged_library *library_at(const struct stage_in *stage_in, uint32
 static bool is_needed(void *context, uint32_t file)
 {
     const struct stage_in *stage_in = context;
-    const struct staging *staging = stage_in->staging;
+    const struct staged_files *staging = stage_in->staging;
 
     if (file >= staging->count)
         return library_at(stage_in, file) && !library_at(stage_in, file)->settled;
@@ -74,11 +74,11 @@ static void settle(struct stage_in *stage_in, uint32_t file, const char *why)
     stage_in->content_size = 0;
     task_after(stage_in->trimmer, TRIM_DELAY_SECONDS);
     if (!library) {
-        staging_settle(&stage_in->staging->files[file], why);
+        staged_files_settle(&stage_in->staging->files[file], why);
         return;
     }
     if (why)
-        manager_fail(stage_in->staging->manager, REASON_STAGING, EXIT_GRIDRUN, "%s", why);
+        site_job_fail(stage_in->staging->job, REASON_STAGING, EXIT_GRIDRUN, "%s", why);
     library->settled = true;
     answer_askers(library);
 }
@@ -92,7 +92,7 @@ static const char *path_of(const struct stage_in *stage_in, uint32_t file)
 
 static struct unpacker *unpacker_for(struct stage_in *stage_in, uint32_t file)
 {
-    const struct staging *staging = stage_in->staging;
+    const struct staged_files *staging = stage_in->staging;
 
     if (!stage_in->unpacker)
         stage_in->unpacker = unpacker_create(&(struct destination){.path = path_of(stage_in, file),
@@ -144,7 +144,7 @@ static enum progress land(struct stage_in *stage_in, const struct step *step, st
 static enum progress share_twin(struct stage_in *stage_in, const struct step *step,
                                 struct error *err)
 {
-    const struct staging *staging = stage_in->staging;
+    const struct staged_files *staging = stage_in->staging;
 
     if (step->file >= staging->count || step->name.size > step->file
         || !staging->files[step->name.size].path)
@@ -182,7 +182,7 @@ static void work(void *context)
     struct error err;
 
     for (const struct step *step; (step = piece_receiver_step(stage_in->pieces));) {
-        if (stage_in->staging->manager->state->fatal)
+        if (stage_in->staging->job->state->fatal)
             return;
         if (!slice_lasts(until)) {
             stage_in_say_busy(stage_in);
@@ -225,7 +225,7 @@ static void ask_for_library(struct stage_in *stage_in, size_t index)
 
     if (output)
         frame_put_json(output, PIECE_LIBRARY, (uint32_t)(stage_in->staging->count + index),
-                       json_incref(stage_in->libraries[index].which));
+                       ENCODE(library_request, &stage_in->libraries[index].which));
 }
 
 static void ask_for_libraries(void *context)
@@ -236,11 +236,14 @@ static void ask_for_libraries(void *context)
         ask_for_library(stage_in, i);
 }
 
-void stage_in_send_library(struct stage_in *stage_in, struct channel *stream, const json_t *which)
+void stage_in_send_library(struct stage_in *stage_in, struct channel *stream,
+                           const struct library_request *which)
 {
     size_t index = 0;
 
-    while (index < stage_in->library_count && !json_equal(stage_in->libraries[index].which, which))
+    while (index < stage_in->library_count
+           && (stage_in->libraries[index].which.subjob != which->subjob
+               || strcmp(stage_in->libraries[index].which.name, which->name) != 0))
         index++;
     if (index == PIECE_LIBRARIES_MAX) {
         rest_refuse(stream, 413, "a site stages at most %d libraries", PIECE_LIBRARIES_MAX);
@@ -248,8 +251,8 @@ void stage_in_send_library(struct stage_in *stage_in, struct channel *stream, co
     }
     if (index == stage_in->library_count) {
         *ARRAY_APPEND(stage_in->libraries, stage_in->library_count) = (struct staged_library){
-            .which = json_deep_copy(which),
-            .path = xasprintf("%s/library-%zu", stage_in->staging->manager->run_folder, index)};
+            .which = {which->subjob, xstrdup(which->name)},
+            .path = xasprintf("%s/library-%zu", stage_in->staging->job->run_folder, index)};
         ask_for_library(stage_in, index);
     }
     struct staged_library *library = &stage_in->libraries[index];
@@ -273,15 +276,15 @@ void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const cha
     rest_dispatch(stream, path, routes, stage_in->pieces);
 }
 
-struct stage_in *stage_in_create(struct staging *staging)
+struct stage_in *stage_in_create(struct staged_files *staging)
 {
     static const struct piece_receiver_handlers handlers = {is_needed, ask_for_libraries, wake};
     struct stage_in *stage_in = xcalloc(1, sizeof *stage_in);
 
     stage_in->staging = staging;
-    stage_in->pieces = piece_receiver_create(staging->manager, &handlers, stage_in);
-    stage_in->worker = task_create(staging->manager->loop, work, stage_in);
-    stage_in->trimmer = task_create(staging->manager->loop, trim_cache, stage_in);
+    stage_in->pieces = piece_receiver_create(staging->job, &handlers, stage_in);
+    stage_in->worker = task_create(staging->job->loop, work, stage_in);
+    stage_in->trimmer = task_create(staging->job->loop, trim_cache, stage_in);
     return stage_in;
 }
 
@@ -293,7 +296,7 @@ void stage_in_destroy(struct stage_in *stage_in)
         struct staged_library *library = &stage_in->libraries[i];
         while (library->asker_count)
             channel_destroy(library->askers[--library->asker_count]);
-        json_decref(library->which);
+        CLEAR(library_request, &library->which);
         free(library->askers);
         free(library->path);
     }

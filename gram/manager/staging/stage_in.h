@@ -2,15 +2,17 @@
 #ifndef GRAM_MANAGER_STAGING_STAGE_IN_H
 #define GRAM_MANAGER_STAGING_STAGE_IN_H
 
+#include "gass/piece.h"
 #include "gram/manager/staging/staged_files.h"
 
-struct stage_in *stage_in_create(struct staging *staging);
+struct stage_in *stage_in_create(struct staged_files *staging);
 
 /* Take a request of the launcher's: "" lists the steps, and "/lane" only brings pieces. */
 void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const char *path);
 
 /* Take a node's request for the library "name" of "subjob", and answer as gass/courier.h does. */
-void stage_in_send_library(struct stage_in *stage_in, struct channel *stream, const json_t *which);
+void stage_in_send_library(struct stage_in *stage_in, struct channel *stream,
+                           const struct library_request *which);
 
 /* Tell the launcher that staging is getting on, so that it does not lose patience. */
 void stage_in_say_busy(struct stage_in *stage_in);

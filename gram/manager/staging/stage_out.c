@@ -7,9 +7,6 @@
 #include "gass/flush.h"
 #include "gass/tidy.h"
 #include "gram/backend/backend.h"
-#include "gram/manager/nodes/backend_driver.h"
-#include "gram/manager/nodes/nodes.h"
-#include "gram/manager/staging/site_subjobs.h"
 #include "gram/manager/staging/staged_paths.h"
 #include "gram/record.h"
 #include "gram/results.h"
@@ -18,7 +15,7 @@
 #include <unistd.h>
 
 struct stage_out {
-    struct staging *staging;
+    struct staged_files *staging;
     struct claims *claims;
     struct urls *stores;
     struct flush *flush; /* of the copies, whose originals will be removed */
@@ -31,7 +28,7 @@ struct stage_out {
 /* Files from before a job that never ran are not its results. */
 static bool is_result(const struct staged_file *file)
 {
-    const struct ranking *ranking = file->staging->manager->ranking;
+    const struct ranking *ranking = file->staging->job->ranking;
 
     if (!file->held || !ranking || !ranking->subjobs[file->job.subjob].included)
         return false;
@@ -39,12 +36,14 @@ static bool is_result(const struct staged_file *file)
            || (file->job.far.place == PLACE_URL && !job_file_is_incoming(&file->job));
 }
 
-static void end_delivery(const struct staged_file *file, const char *why)
+static void end_delivery(struct stage_out *stage_out, const struct staged_file *file,
+                         const char *why)
 {
     if (why)
-        staging_fail_out(file->staging, "%s; the data is kept at the site, in %s", why, file->held);
-    file->staging->stage_out->pending--;
-    manager_wake(file->staging->manager);
+        staged_files_fail_out(file->staging, "%s; the data is kept at the site, in %s", why,
+                              file->held);
+    stage_out->pending--;
+    site_job_wake(file->staging->job);
 }
 
 static void copy_ended(void *context, enum delivery outcome, const char *why)
@@ -52,13 +51,16 @@ static void copy_ended(void *context, enum delivery outcome, const char *why)
     const struct staged_file *file = context;
 
     if (outcome == DELIVERY_DONE)
-        flush_add(file->staging->stage_out->flush, file->far);
-    end_delivery(file, outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
+        flush_add(file->delivery->flush, file->far);
+    end_delivery(file->delivery, file,
+                 outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
 }
 
 static void store_ended(void *context, size_t index, const char *why)
 {
-    end_delivery(&((struct staging *)context)->files[index], why);
+    struct stage_out *stage_out = context;
+
+    end_delivery(stage_out, &stage_out->staging->files[index], why);
 }
 
 static void store_moving(UNUSED void *context)
@@ -67,16 +69,17 @@ static void store_moving(UNUSED void *context)
 
 static void start_copy(struct stage_out *stage_out, struct staged_file *file)
 {
-    const struct manager *manager = stage_out->staging->manager;
+    const struct site_job *job = stage_out->staging->job;
 
+    file->delivery = stage_out;
     file->copy = receiver_create(
-        manager->loop,
+        job->loop,
         &(struct destination){.path = file->far, .claims = stage_out->claims, .sender = "job"},
         copy_ended, file);
     receiver_copy(file->copy,
                   &(struct shipment){.path = file->held,
-                                     .baseline.inputs = results_inputs(manager->start.folder),
-                                     .baseline.earlier = results_earlier(manager->start.folder),
+                                     .baseline.inputs = results_inputs(job->start.folder),
+                                     .baseline.earlier = results_earlier(job->start.folder),
                                      .baseline.omits_inputs = !file->job.copies_input,
                                      .sent = results_delivered()});
     stage_out->pending++;
@@ -84,15 +87,15 @@ static void start_copy(struct stage_out *stage_out, struct staged_file *file)
 
 static void deliver(struct stage_out *stage_out, size_t index)
 {
-    struct staging *staging = stage_out->staging;
+    struct staged_files *staging = stage_out->staging;
     struct staged_file *file = &staging->files[index];
 
     file_refresh(file->held);
     if (access(file->held, F_OK) < 0) {
         /* After a failure that is only to be expected. */
-        if (!staging->manager->state->first.message
-            && !driver_is_inquiring(staging->manager->driver))
-            staging_fail_out(staging, "cannot stage out %s: %m; have the job write it", file->path);
+        if (!staged_files_job_is_failing(staging))
+            staged_files_fail_out(staging, "cannot stage out %s: %m; have the job write it",
+                                  file->path);
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held,
                  file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
@@ -103,7 +106,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
     }
 }
 
-struct stage_out *stage_out_create(struct staging *staging)
+struct stage_out *stage_out_create(struct staged_files *staging)
 {
     static const struct url_handlers handlers = {store_moving, store_ended};
     struct stage_out *stage_out = xcalloc(1, sizeof *stage_out);
@@ -111,8 +114,8 @@ struct stage_out *stage_out_create(struct staging *staging)
 
     stage_out->staging = staging;
     stage_out->claims = claims_create("outputs", "give each a place of its own");
-    stage_out->flush = flush_create(staging->manager->loop, staging_wake, staging);
-    stage_out->stores = urls_create(staging->manager->loop, &handlers, staging);
+    stage_out->flush = flush_create(staging->job->loop, staged_files_wake, staging);
+    stage_out->stores = urls_create(staging->job->loop, &handlers, stage_out);
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
         if (!is_result(file) || !file->far)
@@ -124,35 +127,35 @@ struct stage_out *stage_out_create(struct staging *staging)
         free(route);
     }
     json_decref(begun);
-    stage_out->scan = snapshot_scan_start(staging->manager->loop, results_delivered(),
-                                          &stage_out->stored, 0, staging_wake, staging);
+    stage_out->scan = snapshot_scan_start(staging->job->loop, results_delivered(),
+                                          &stage_out->stored, 0, staged_files_wake, staging);
     return stage_out;
 }
 
 bool stage_out_advance(struct stage_out *stage_out)
 {
-    const struct manager *manager = stage_out->staging->manager;
+    const struct site_job *job = stage_out->staging->job;
     struct error err;
 
     /* When a local helper has gone, the manager kills every process that it still has. */
     if (stage_out->stored.count && !stage_out->stores_started
         && snapshot_scan_has_ended(stage_out->scan)
-        && (nodes_are_released(manager->nodes)
-            || !backend_is_local(manager->start.service->backend))) {
+        && (stage_out->staging->nodes->are_released(stage_out->staging->context)
+            || !backend_is_local(job->start.service->backend))) {
         stage_out->stores_started = true;
-        staging_start_urls(stage_out->staging, stage_out->stores);
+        staged_files_start_urls(stage_out->staging, stage_out->stores);
     }
     int flushed = stage_out->pending ? 0 : flush_advance(stage_out->flush, &err);
     if (flushed < 0)
-        staging_fail_out(stage_out->staging,
-                         "%s; the job's results are kept in its working directory", err.text);
+        staged_files_fail_out(stage_out->staging,
+                              "%s; the job's results are kept in its working directory", err.text);
     return flushed != 0;
 }
 
-static json_t *plan_tidying(const struct staging *staging)
+static json_t *plan_tidying(const struct staged_files *staging)
 {
-    const struct manager *manager = staging->manager;
-    json_t *plan = site_subjobs_plan_tidying(manager->programs);
+    const struct site_job *job = staging->job;
+    json_t *plan = site_subjobs_plan_tidying(staging->subjobs);
 
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
@@ -166,38 +169,35 @@ static json_t *plan_tidying(const struct staging *staging)
             tidy_plan_output(plan, file->held);
     }
     if (staging->count) {
-        char *held = xasprintf("%s/" RECORD_FILES_FOLDER, manager->start.folder);
+        char *held = xasprintf("%s/" RECORD_FILES_FOLDER, job->start.folder);
         tidy_plan_remove(plan, held);
         free(held);
     }
     return plan;
 }
 
-static json_t *list_for_launcher(const struct staging *staging)
+static json_t *list_for_launcher(const struct staged_files *staging)
 {
     json_t *paths = json_object();
 
-    for (size_t i = 0; i < staging->count; i++) {
-        char key[24];
-        snprintf(key, sizeof key, "%zu", i);
+    for (size_t i = 0; i < staging->count; i++)
         if (is_result(&staging->files[i]) && staging->files[i].job.far.place == PLACE_SUBMIT)
-            json_object_set_new(paths, key, json_bytes(staging->files[i].held));
-    }
+            json_set_bytes_at(paths, i, staging->files[i].held);
     return paths;
 }
 
 json_t *stage_out_conclude(struct stage_out *stage_out)
 {
-    struct staging *staging = stage_out->staging;
+    struct staged_files *staging = stage_out->staging;
     json_t *paths = list_for_launcher(staging), *offered = NULL;
     json_t *plan = staging->has_failed_out ? NULL : plan_tidying(staging);
     struct error err;
 
     if (!json_object_size(paths))
-        results_tidy(staging->manager->start.folder, plan, staging->notes);
-    else if (results_record(staging->manager->start.folder, paths, plan, &err) < 0)
-        staging_fail_out(staging, "%s; the job's results are kept in its working directory",
-                         err.text);
+        results_tidy(staging->job->start.folder, plan, &staging->notes);
+    else if (results_record(staging->job->start.folder, paths, plan, &err) < 0)
+        staged_files_fail_out(staging, "%s; the job's results are kept in its working directory",
+                              err.text);
     else
         offered = json_incref(paths);
     json_decref(paths);

@@ -5,7 +5,7 @@
 
 #include "gram/manager/staging/staged_files.h"
 
-struct stage_out *stage_out_create(struct staging *staging);
+struct stage_out *stage_out_create(struct staged_files *staging);
 
 /* Returns whether the site's own deliveries have ended. Wakes the manager when they may have. */
 bool stage_out_advance(struct stage_out *stage_out);

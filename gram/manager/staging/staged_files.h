@@ -1,14 +1,26 @@
-/* What the parts of a manager that deal with the job's files share. */
+/* The job's files at the site, on which each step of staging works, and how a step reports on one.
+ */
 #ifndef GRAM_MANAGER_STAGING_STAGED_FILES_H
 #define GRAM_MANAGER_STAGING_STAGED_FILES_H
 
+#include "common/channel.h"
 #include "gass/snapshot.h"
 #include "gass/urls.h"
-#include "gram/manager/site_job.h"
+#include "gram/manager/job_proxy.h"
+#include "gram/manager/staging/site_subjobs.h"
 #include "protocol/files.h"
 
+/* What staging must know of the job's nodes. */
+struct staging_handlers {
+    size_t (*count)(void *context);
+    const char *(*name)(void *context, size_t node);
+    bool (*has_finished)(void *context, size_t node);
+    bool (*are_released)(void *context);   /* the back end's commands have ended too */
+    bool (*hold_a_failure)(void *context); /* the job has failed, and will soon say why */
+};
+
 struct staged_file {
-    struct staging *staging;
+    struct staged_files *staging;
     struct job_file job;
     char *far;  /* a URL or a path at the site; NULL on the submit host */
     char *path; /* where ranks have it */
@@ -18,41 +30,39 @@ struct staged_file {
     char *marker; /* a node that sees this file shares `path` with the head */
     bool settled; /* for an incoming one: it has arrived, or never will */
     struct receiver *copy;
+    struct stage_out *delivery; /* set while that is an output's */
 };
 
-struct staging {
-    struct manager *manager;
+struct staged_files {
+    struct site_job *job;
+    struct site_subjobs *subjobs;
+    const struct job_proxy *proxy;
+    const struct staging_handlers *nodes;
+    void *context;
+
     struct staged_file *files; /* as in protocol/files.h */
     size_t count, unsettled;
     time_t stamp;          /* the inputs' time of change, which tells them from what was there */
     struct claims *claims; /* of the inputs */
-    json_t *notes;         /* for the user, at the end */
-    json_t *mpis;          /* what the nodes' programs would use */
-    bool knows_inputs;     /* they have arrived, and are in the snapshot */
+    struct words notes;    /* for the user, at the end */
     bool has_failed_out;   /* so the results must stay */
-
-    struct stage_in *stage_in;
-    struct node_outputs *node_outputs;
-    struct redirects *redirects;
-    struct stage_out *stage_out;
-    struct urls *fetches;
-    struct snapshot_scan *scan; /* for inputs: once they have arrived, and again at the end */
-    struct snapshot_scan *earlier_scan;
 };
 
 /* An incoming file has arrived; or with `why`, it cannot, which refuses its sub-job. */
-void staging_settle(struct staged_file *file, const char *why);
+void staged_files_settle(struct staged_file *file, const char *why);
 
 /* Refuse the file's sub-job. */
-void staging_refuse(const struct staged_file *file, const char *why);
+void staged_files_refuse(const struct staged_file *file, const char *why);
+
+bool staged_files_job_is_failing(const struct staged_files *staging);
 
 /* A result cannot be delivered. The job fails, but ranks elsewhere run on. */
-void staging_fail_out(struct staging *staging, const char *format, ...) PRINTF_LIKE(2);
+void staged_files_fail_out(struct staged_files *staging, const char *format, ...) PRINTF_LIKE(2);
 
 /* For callbacks: `staging` has its manager woken. */
-void staging_wake(void *staging);
+void staged_files_wake(void *staging);
 
 /* Start a batch with the job's proxy and the site's settings. */
-void staging_start_urls(const struct staging *staging, struct urls *urls);
+void staged_files_start_urls(const struct staged_files *staging, struct urls *urls);
 
 #endif

@@ -4,7 +4,6 @@
 #include "common/memory.h"
 #include "gass/archive.h"
 #include "gram/backend/backend.h"
-#include "gram/manager/staging/site_subjobs.h"
 #include "gram/record.h"
 
 #include <fcntl.h>
@@ -27,21 +26,20 @@ static size_t index_of(const struct staged_file *file)
 /* Unlike the run folder, this outlasts the job. */
 static char *in_job_folder(const struct staged_file *file)
 {
-    return xasprintf("%s/" RECORD_FILES_FOLDER "/%zu", file->staging->manager->start.folder,
+    return xasprintf("%s/" RECORD_FILES_FOLDER "/%zu", file->staging->job->start.folder,
                      index_of(file));
 }
 
-static bool has_own_nodes(const struct staging *staging)
+static bool has_own_nodes(const struct staged_files *staging)
 {
-    return !backend_is_local(staging->manager->start.service->backend);
+    return !backend_is_local(staging->job->start.service->backend);
 }
 
 /* With a `directory`, the template is a path from there. To free. */
 static char *expand(const struct staged_file *file, const char *template, const char *directory,
                     struct error *err)
 {
-    char *text =
-        site_subjobs_expand(file->staging->manager->programs, file->job.subjob, template, err);
+    char *text = site_subjobs_expand(file->staging->subjobs, file->job.subjob, template, err);
 
     if (!text || !directory)
         return text;
@@ -56,7 +54,7 @@ static char *in_run_folder(const struct staged_file *file)
     const char *source = file->far ? file->far : file->job.far.path;
     char *given = xstrndup(source ? source : "", file->far ? strcspn(source, "?#") : SIZE_MAX);
     const char *name = basename(given);
-    char *path = xasprintf("%s/%zu/%s", file->staging->manager->run_folder, index_of(file),
+    char *path = xasprintf("%s/%zu/%s", file->staging->job->run_folder, index_of(file),
                            name[strspn(name, ".")] ? name : "file");
 
     free(given);
@@ -126,14 +124,12 @@ static int place(struct staged_file *file, const char *directory, struct error *
 
 int staged_paths_choose(struct staged_file *file, struct error *err)
 {
-    const struct manager *manager = file->staging->manager;
-    char *directory = site_subjobs_directory(manager->programs, file->job.subjob);
+    const struct site_job *job = file->staging->job;
+    const struct node_program *program = site_subjobs_get(file->staging->subjobs, file->job.subjob);
     bool takes_part =
-        directory && (!manager->start.submission->dry_run || file->job.role == FILE_PROGRAM);
-    int result = takes_part ? place(file, directory, err) : 0;
+        program && (!job->start.submission->dry_run || file->job.role == FILE_PROGRAM);
 
-    free(directory);
-    return result;
+    return takes_part ? place(file, program->directory, err) : 0;
 }
 
 /* In the nearest folder that exists. NULL if none can be made there. */
@@ -147,7 +143,7 @@ static char *make_marker(const struct staged_file *file)
         folder = parent;
     }
     char *marker =
-        xasprintf("%s/" ARCHIVE_PRIVATE_PREFIX "%s", folder, file->staging->manager->name.text);
+        xasprintf("%s/" ARCHIVE_PRIVATE_PREFIX "%s", folder, file->staging->job->name.text);
     int fd = open(marker, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
     free(folder);
     if (fd < 0) {
@@ -158,7 +154,7 @@ static char *make_marker(const struct staged_file *file)
     return marker;
 }
 
-void staged_paths_mark(struct staging *staging)
+void staged_paths_mark(struct staged_files *staging)
 {
     for (size_t i = 0; has_own_nodes(staging) && i < staging->count; i++) {
         struct staged_file *file = &staging->files[i];
@@ -172,7 +168,7 @@ void staged_paths_mark(struct staging *staging)
     }
 }
 
-void staged_paths_unmark(struct staging *staging)
+void staged_paths_unmark(struct staged_files *staging)
 {
     for (size_t i = 0; i < staging->count; i++) {
         if (staging->files[i].marker)

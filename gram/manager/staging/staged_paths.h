@@ -8,7 +8,7 @@
 int staged_paths_choose(struct staged_file *file, struct error *err);
 
 /* Put a marker beside each file that the nodes may not share with the head; take them away. */
-void staged_paths_mark(struct staging *staging);
-void staged_paths_unmark(struct staging *staging);
+void staged_paths_mark(struct staged_files *staging);
+void staged_paths_unmark(struct staged_files *staging);
 
 #endif

@@ -1,20 +1,14 @@
 #include "gram/manager/staging/staging.h"
 
 #include "common/file.h"
-#include "common/json.h"
 #include "common/memory.h"
 #include "gass/courier.h"
-#include "gram/manager/job_proxy.h"
-#include "gram/manager/nodes/backend_driver.h"
-#include "gram/manager/nodes/nodes.h"
 #include "gram/manager/staging/node_outputs.h"
 #include "gram/manager/staging/redirects.h"
-#include "gram/manager/staging/site_subjobs.h"
 #include "gram/manager/staging/stage_in.h"
 #include "gram/manager/staging/stage_out.h"
 #include "gram/manager/staging/staged_paths.h"
 #include "gram/monitor_client.h"
-#include "gram/node_protocol.h"
 #include "gram/record.h"
 #include "gram/results.h"
 
@@ -22,84 +16,42 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void staging_refuse(const struct staged_file *file, const char *why)
-{
-    struct manager *manager = file->staging->manager;
+struct staging {
+    struct staged_files list; /* first, so that either serves as a callback's context */
+    struct spool *output;
+    json_t *mpis;      /* its keys say what the nodes' programs would use */
+    bool knows_inputs; /* they have arrived, and are in the snapshot */
 
-    if (manager->plan->subjobs[file->job.subjob].start == START_LOOSE_BARRIER)
-        manager_refuse_subjob(manager, file->job.subjob, EXIT_GRIDRUN, why);
-    else
-        manager_fail(manager, REASON_STAGING, EXIT_GRIDRUN, "%s", why);
-}
-
-void staging_settle(struct staged_file *file, const char *why)
-{
-    if (file->settled)
-        return;
-    file->settled = true;
-    file->staging->unsettled--;
-    if (why)
-        staging_refuse(file, why);
-    else if (file->job.role == FILE_PROGRAM)
-        chmod(file->held, S_IRWXU);
-    manager_wake(file->staging->manager);
-}
-
-void staging_fail_out(struct staging *staging, const char *format, ...)
-{
-    struct manager *manager = staging->manager;
-    struct error why;
-
-    error_format_rest(&why, format);
-    /* Only the job's first failure is shown as such. */
-    if (staging->has_failed_out || manager->state->first.message
-        || driver_is_inquiring(manager->driver)) {
-        json_array_append_new(staging->notes, json_text(why.text));
-    } else {
-        json_t *event = event_failure(REASON_STAGING, EXIT_GRIDRUN, "site %s: %s",
-                                      manager->config->name, why.text);
-        json_object_set_new(event, "gentle", json_true());
-        manager_emit(manager, event);
-    }
-    staging->has_failed_out = true;
-}
-
-void staging_start_urls(const struct staging *staging, struct urls *urls)
-{
-    const struct agent_config *config = staging->manager->config;
-    char *inputs = path_join(staging->manager->start.folder, RECORD_INPUTS_FILE);
-    struct words environment = {0};
-
-    words_add_all(&environment, environ);
-    for (size_t i = 0; i < config->environment.count; i++)
-        words_put(&environment, config->environment.items[i]);
-    urls_start(urls, &(struct url_settings){job_proxy_text(staging->manager->proxy), config->trust,
-                                            staging->stamp, environment.items, inputs});
-    free(inputs);
-    words_clear(&environment);
-}
+    struct stage_in *stage_in;
+    struct node_outputs *node_outputs;
+    struct redirects *redirects;
+    struct stage_out *stage_out;
+    struct urls *fetches;
+    struct snapshot_scan *scan; /* for inputs: once they have arrived, and again at the end */
+    struct snapshot_scan *earlier_scan;
+};
 
 static void copy_ended(void *context, enum delivery outcome, const char *why)
 {
-    staging_settle(context, outcome == DELIVERY_DONE ? NULL : why);
+    staged_files_settle(context, outcome == DELIVERY_DONE ? NULL : why);
 }
 
 static void begin_file(struct staged_file *file)
 {
-    struct staging *staging = file->staging;
+    struct staged_files *staging = file->staging;
     struct error err;
 
     if (staged_paths_choose(file, &err) < 0)
-        staging_refuse(file, err.text);
+        staged_files_refuse(file, err.text);
     file->settled = !file->held || !job_file_is_incoming(&file->job);
     staging->unsettled += !file->settled;
     if (file->settled || file->job.far.place != PLACE_SITE)
         return;
     if (file_is_same(file->far, file->held)) {
-        staging_settle(file, NULL);
+        staged_files_settle(file, NULL);
         return;
     }
-    file->copy = receiver_create(staging->manager->loop,
+    file->copy = receiver_create(staging->job->loop,
                                  &(struct destination){.path = file->held,
                                                        .stamp = staging->stamp,
                                                        .claims = staging->claims,
@@ -108,29 +60,35 @@ static void begin_file(struct staged_file *file)
     receiver_copy(file->copy, &(struct shipment){.path = file->far});
 }
 
-struct staging *staging_create(struct manager *manager)
+struct staging *staging_create(struct site_job *job, struct site_subjobs *subjobs,
+                               const struct job_proxy *proxy, struct spool *output,
+                               const struct staging_handlers *handlers, void *context)
 {
     struct staging *staging = xcalloc(1, sizeof *staging);
-    struct job_file *list = job_files_list(manager->plan, manager->start.submission->subjobs,
-                                           manager->site, &staging->count);
+    struct job_file *list =
+        job_files_list(job->plan, job->start.submission->subjobs, job->site, &staging->list.count);
 
-    staging->manager = manager;
+    staging->output = output;
+    staging->list.job = job;
+    staging->list.subjobs = subjobs;
+    staging->list.proxy = proxy;
+    staging->list.nodes = handlers;
+    staging->list.context = context;
     /* Far enough back that no write by the job gets the same time, however coarse the clock. */
-    staging->stamp = (time(NULL) - 2) & ~(time_t)1;
-    staging->claims = claims_create("inputs", "give one another name");
+    staging->list.stamp = (time(NULL) - 2) & ~(time_t)1;
+    staging->list.claims = claims_create("inputs", "give one another name");
     /* The job may work in the very folder that its inputs come from. */
-    claims_spare_equal(staging->claims, results_inputs(manager->start.folder));
-    staging->notes = json_array();
+    claims_spare_equal(staging->list.claims, results_inputs(job->start.folder));
     staging->mpis = json_object();
-    staging->files = xcalloc(staging->count, sizeof *staging->files);
-    for (size_t i = 0; i < staging->count; i++) {
-        staging->files[i] = (struct staged_file){.staging = staging, .job = list[i]};
-        begin_file(&staging->files[i]);
+    staging->list.files = xcalloc(staging->list.count, sizeof *staging->list.files);
+    for (size_t i = 0; i < staging->list.count; i++) {
+        staging->list.files[i] = (struct staged_file){.staging = &staging->list, .job = list[i]};
+        begin_file(&staging->list.files[i]);
     }
     free(list);
-    staging->stage_in = stage_in_create(staging);
-    staging->node_outputs = node_outputs_create(staging);
-    staging->redirects = redirects_create(staging);
+    staging->stage_in = stage_in_create(&staging->list);
+    staging->node_outputs = node_outputs_create(&staging->list);
+    staging->redirects = redirects_create(&staging->list);
     return staging;
 }
 
@@ -141,64 +99,59 @@ static void fetch_moving(void *context)
 
 static void fetch_ended(void *context, size_t index, const char *why)
 {
-    staging_settle(&((struct staging *)context)->files[index], why);
+    staged_files_settle(&((struct staging *)context)->list.files[index], why);
 }
 
 static void start_fetches(struct staging *staging)
 {
     static const struct url_handlers handlers = {fetch_moving, fetch_ended};
 
-    staging->fetches = urls_create(staging->manager->loop, &handlers, staging);
-    for (size_t i = 0; i < staging->count; i++)
-        if (!staging->files[i].settled && staging->files[i].job.far.place == PLACE_URL)
-            urls_add(staging->fetches, i, staging->files[i].far, staging->files[i].held, URL_FETCH);
-    staging_start_urls(staging, staging->fetches);
-}
-
-void staging_wake(void *staging)
-{
-    manager_wake(((struct staging *)staging)->manager);
+    staging->fetches = urls_create(staging->list.job->loop, &handlers, staging);
+    for (size_t i = 0; i < staging->list.count; i++)
+        if (!staging->list.files[i].settled && staging->list.files[i].job.far.place == PLACE_URL)
+            urls_add(staging->fetches, i, staging->list.files[i].far, staging->list.files[i].held,
+                     URL_FETCH);
+    staged_files_start_urls(&staging->list, staging->fetches);
 }
 
 /* Add to the inputs' snapshot whatever has our stamp in the wanted files. Repeat until it is true.
  */
 static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct staged_file *))
 {
-    const char *folder = staging->manager->start.folder;
+    const char *folder = staging->list.job->start.folder;
     struct words paths = {0};
     struct error err;
 
-    for (size_t i = 0; !staging->scan && i < staging->count; i++)
-        if (staging->files[i].held && is_wanted(&staging->files[i]))
-            words_add(&paths, staging->files[i].held);
+    for (size_t i = 0; !staging->scan && i < staging->list.count; i++)
+        if (staging->list.files[i].held && is_wanted(&staging->list.files[i]))
+            words_add(&paths, staging->list.files[i].held);
     if (paths.count)
-        staging->scan = snapshot_scan_start(staging->manager->loop, results_inputs(folder), &paths,
-                                            staging->stamp, staging_wake, staging);
+        staging->scan = snapshot_scan_start(staging->list.job->loop, results_inputs(folder), &paths,
+                                            staging->list.stamp, staged_files_wake, staging);
     words_clear(&paths);
     if (staging->scan && !snapshot_scan_has_ended(staging->scan))
         return false;
     /* Without it a later process takes the inputs for results, which loses nothing. */
     if ((staging->scan || staging->earlier_scan) && results_save_baseline(folder, &err) < 0)
-        monitor_log("job %s: %s", staging->manager->name.text, err.text);
+        monitor_log("job %s: %s", staging->list.job->name.text, err.text);
     return true;
 }
 
 /* A folder that is not the job's own may hold what earlier jobs left. */
 static bool note_earlier_files(struct staging *staging)
 {
-    const struct manager *manager = staging->manager;
+    const struct site_job *job = staging->list.job;
     struct words paths = {0};
 
-    for (size_t i = 0; !staging->earlier_scan && i < staging->count; i++) {
-        const struct staged_file *file = &staging->files[i];
+    for (size_t i = 0; !staging->earlier_scan && i < staging->list.count; i++) {
+        const struct staged_file *file = &staging->list.files[i];
         if (file->job.role == FILE_OUTPUT && file->held
-            && !site_subjobs_owns(manager->programs, file->held))
+            && !site_subjobs_owns(staging->list.subjobs, file->held))
             words_add(&paths, file->held);
     }
     if (paths.count)
-        staging->earlier_scan =
-            snapshot_scan_start(manager->loop, results_earlier(manager->start.folder), &paths, 0,
-                                staging_wake, staging);
+        staging->earlier_scan = snapshot_scan_start(job->loop, results_earlier(job->start.folder),
+                                                    &paths, 0, staged_files_wake, staging);
     words_clear(&paths);
     return !staging->earlier_scan || snapshot_scan_has_ended(staging->earlier_scan);
 }
@@ -210,21 +163,21 @@ static bool is_input(const struct staged_file *file)
 
 bool staging_bring_in(struct staging *staging)
 {
-    if (staging->unsettled && !staging->fetches && !job_proxy_is_awaited(staging->manager->proxy))
+    if (staging->list.unsettled && !staging->fetches && !job_proxy_is_awaited(staging->list.proxy))
         start_fetches(staging);
-    if (staging->unsettled || !note_earlier_files(staging) || !note_inputs(staging, is_input))
+    if (staging->list.unsettled || !note_earlier_files(staging) || !note_inputs(staging, is_input))
         return false;
     staging->knows_inputs = true;
-    staged_paths_mark(staging);
+    staged_paths_mark(&staging->list);
     return true;
 }
 
-void staging_check_in(struct staging *staging, json_t *ready)
+void staging_check_in(struct staging *staging, struct event_ready *ready)
 {
-    staged_paths_unmark(staging);
+    staged_paths_unmark(&staging->list);
     node_outputs_begin(staging->node_outputs);
-    if (staging->manager->start.submission->dry_run)
-        json_object_set(ready, "mpis", staging->mpis);
+    if (staging->list.job->start.submission->dry_run)
+        ready->mpis = staging->mpis;
 }
 
 static void stop_bringing_in(struct staging *staging)
@@ -236,18 +189,18 @@ static void stop_bringing_in(struct staging *staging)
     snapshot_scan_destroy(staging->scan);
     snapshot_scan_destroy(staging->earlier_scan);
     staging->scan = staging->earlier_scan = NULL;
-    for (size_t i = 0; i < staging->count; i++) {
-        receiver_destroy(staging->files[i].copy);
-        staging->files[i].copy = NULL;
+    for (size_t i = 0; i < staging->list.count; i++) {
+        receiver_destroy(staging->list.files[i].copy);
+        staging->list.files[i].copy = NULL;
     }
-    staged_paths_unmark(staging);
+    staged_paths_unmark(&staging->list);
 }
 
 /* Inputs of a job that was stopped as they came; and outputs that nodes sent to a place of their
  * own, where the head had no inputs to compare them with. */
 static bool may_hold_unknown_inputs(const struct staged_file *file)
 {
-    if (!file->staging->knows_inputs)
+    if (!((const struct staging *)file->staging)->knows_inputs)
         return is_input(file);
     return file->job.role == FILE_OUTPUT && strcmp(file->held, file->path) != 0;
 }
@@ -256,19 +209,18 @@ bool staging_wind_up(struct staging *staging)
 {
     if (staging->stage_in) {
         stop_bringing_in(staging);
-        redirects_flush(staging->redirects);
+        redirects_flush(staging->redirects, staging->output);
         node_outputs_end(staging->node_outputs);
     }
     if (!staging->stage_out && note_inputs(staging, may_hold_unknown_inputs))
-        staging->stage_out = stage_out_create(staging);
+        staging->stage_out = stage_out_create(&staging->list);
     return staging->stage_out && stage_out_advance(staging->stage_out);
 }
 
-json_t *staging_conclude(struct staging *staging)
+void staging_conclude(struct staging *staging, struct event_done *done)
 {
-    json_t *results = stage_out_conclude(staging->stage_out);
-
-    return json_pack("{sO so*}", "notes", staging->notes, "results", results);
+    done->results = stage_out_conclude(staging->stage_out);
+    words_add_all(&done->notes, staging->list.notes.items);
 }
 
 void staging_review(struct staging *staging)
@@ -277,38 +229,41 @@ void staging_review(struct staging *staging)
         node_outputs_review(staging->node_outputs);
 }
 
-json_t *staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank)
+bool staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank,
+                      struct node_program *program)
 {
-    json_t *files = json_array();
+    const struct node_program *finished = site_subjobs_get(staging->list.subjobs, subjob);
 
-    for (size_t i = 0; i < staging->count; i++) {
-        const struct staged_file *file = &staging->files[i];
+    if (!finished)
+        return false;
+    *program = *finished;
+    if (!has_first_rank)
+        program->input = NULL;
+    for (size_t i = 0; i < staging->list.count; i++) {
+        const struct staged_file *file = &staging->list.files[i];
         if (file->job.subjob == subjob && file->path
             && (has_first_rank || file->job.role != FILE_STDIN))
-            json_array_append_new(files, json_pack("{sI si so so}", "index", (json_int_t)i, "role",
-                                                   file->job.role, "path", json_bytes(file->path),
-                                                   "marker", json_bytes(file->marker)));
+            *ARRAY_APPEND(program->files, program->file_count) =
+                (struct node_file){i, file->job.role, file->path, file->marker};
     }
-    return files;
+    return true;
 }
 
 time_t staging_stamp(const struct staging *staging)
 {
-    return staging->stamp;
+    return staging->list.stamp;
 }
 
-void staging_hear_node(struct staging *staging, size_t node, const json_t *message)
+void staging_hear_ready(struct staging *staging, size_t node, const struct node_ready *message)
 {
-    struct error note;
+    for (size_t i = 0; i < message->mpis.count; i++)
+        json_object_set_new(staging->mpis, message->mpis.items[i], json_true());
+    node_outputs_expect(staging->node_outputs, node, message);
+}
 
-    if (event_is(message, NODE_READY)) {
-        json_object_update(staging->mpis, json_object_get(message, "mpis"));
-        node_outputs_expect(staging->node_outputs, node, json_object_get(message, "outputs"));
-    } else if (event_is(message, NODE_NOTE)) {
-        error_format(&note, "node %s: %s", nodes_name(staging->manager->nodes, node),
-                     json_get_string(message, "message"));
-        json_array_append_new(staging->notes, json_text(note.text));
-    }
+void staging_add_note(struct staging *staging, const char *node, const char *text)
+{
+    words_take(&staging->list.notes, xasprintf("node %s: %s", node, text));
 }
 
 bool staging_has_node(const struct staging *staging, size_t node)
@@ -334,22 +289,27 @@ static void send_to_node(void *context, const struct rest_request *request)
     const struct staging *staging = context;
     uint64_t index = rest_query_number(request->stream, "file");
 
-    if (index >= staging->count || !staging->files[index].held) {
+    if (index >= staging->list.count || !staging->list.files[index].held) {
         rest_refuse(request->stream, 404, "the job has no such file");
         return;
     }
     rest_accept(request->stream);
-    courier_send(request->stream, &(struct shipment){.path = staging->files[index].held});
+    courier_send(request->stream, &(struct shipment){.path = staging->list.files[index].held});
 }
 
 static void send_library(void *context, const struct rest_request *request)
 {
     const struct staging *staging = context;
+    struct library_request which;
+    struct error err;
 
-    if (staging->stage_in)
-        stage_in_send_library(staging->stage_in, request->stream, request->body);
+    if (DECODE(library_request, request->body, &which, &err) < 0)
+        rest_refuse(request->stream, 400, "%s", err.text);
+    else if (staging->stage_in)
+        stage_in_send_library(staging->stage_in, request->stream, &which);
     else
         rest_refuse(request->stream, 410, "the job has ended");
+    CLEAR(library_request, &which);
 }
 
 static void receive_from_node(void *context, const struct rest_request *request)
@@ -383,14 +343,14 @@ void staging_destroy(struct staging *staging)
     stage_out_destroy(staging->stage_out);
     redirects_destroy(staging->redirects);
     node_outputs_destroy(staging->node_outputs);
-    for (size_t i = 0; i < staging->count; i++) {
-        free(staging->files[i].far);
-        free(staging->files[i].path);
-        free(staging->files[i].held);
+    for (size_t i = 0; i < staging->list.count; i++) {
+        free(staging->list.files[i].far);
+        free(staging->list.files[i].path);
+        free(staging->list.files[i].held);
     }
-    claims_destroy(staging->claims);
-    json_decref(staging->notes);
+    claims_destroy(staging->list.claims);
+    words_clear(&staging->list.notes);
     json_decref(staging->mpis);
-    free(staging->files);
+    free(staging->list.files);
     free(staging);
 }

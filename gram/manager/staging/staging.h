@@ -3,29 +3,33 @@
 #define GRAM_MANAGER_STAGING_STAGING_H
 
 #include "common/rest.h"
-#include "gram/manager/site_job.h"
+#include "gass/spool.h"
+#include "gram/manager/staging/staged_files.h"
 
-/* Needs the manager's programs. Refuses each sub-job whose files cannot be staged. */
-struct staging *staging_create(struct manager *manager);
+/* Refuses each sub-job whose files cannot be staged. */
+struct staging *staging_create(struct site_job *job, struct site_subjobs *subjobs,
+                               const struct job_proxy *proxy, struct spool *output,
+                               const struct staging_handlers *handlers, void *context);
 
 /* The steps of a job, in order. Those that return a truth value are repeated, whenever the manager
  * is woken, until it is true. Winding up, once the nodes have finished, may follow any step. */
 bool staging_bring_in(struct staging *staging);
-void staging_check_in(struct staging *staging, json_t *ready);
+void staging_check_in(struct staging *staging, struct event_ready *ready);
 bool staging_wind_up(struct staging *staging);
 
-/* Tidy up as far as is safe, and return the members of the done event. */
-json_t *staging_conclude(struct staging *staging);
+/* Tidy up as far as is safe, and give the event its notes and results. */
+void staging_conclude(struct staging *staging, struct event_done *done);
 
 /* Call whenever the manager is woken. */
 void staging_review(struct staging *staging);
 
-/* For a node: the sub-job's "files", each with "index", "role", "path" and perhaps "marker". */
-json_t *staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank);
+/* The sub-job's program with its files, as the nodes' handlers give it. */
+bool staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank,
+                      struct node_program *program);
 time_t staging_stamp(const struct staging *staging);
 
-/* Any message from a node. */
-void staging_hear_node(struct staging *staging, size_t node, const json_t *message);
+void staging_hear_ready(struct staging *staging, size_t node, const struct node_ready *message);
+void staging_add_note(struct staging *staging, const char *node, const char *text);
 
 /* Whether the node has no ranks any more, and is busy with their files. */
 bool staging_has_node(const struct staging *staging, size_t node);

@@ -1,6 +1,5 @@
 #include "gram/node/pmi/world.h"
 
-#include "common/json.h"
 #include "common/memory.h"
 #include "gram/fence_puts.h"
 #include "gram/node/pages.h"
@@ -12,21 +11,21 @@ static void began(void *context)
 {
     struct node_world *world = context;
 
-    node_tell(world->node, json_pack("{ss si}", "type", NODE_MPI, "world", world->first));
+    node_tell(world->node, MESSAGE(event_mpi, world->first));
 }
 
-static void send_to_manager(void *context, json_t *message)
+static void send_puts(void *context, json_t *puts, bool complete)
 {
-    node_tell(context, message);
+    struct node_world *world = context;
+
+    node_tell(world->node,
+              MESSAGE(node_fence, world->first, puts, complete, world->is_last_fence, 0));
 }
 
 static void fence(void *context, json_t *puts, bool last)
 {
-    struct node_world *world = context;
-
-    puts_send(puts,
-              json_pack("{ss si sb}", "type", NODE_FENCE, "world", world->first, "last", last),
-              send_to_manager, world->node);
+    ((struct node_world *)context)->is_last_fence = last;
+    puts_send(puts, send_puts, context);
 }
 
 static void refused(void *context, const char *why)
@@ -36,19 +35,18 @@ static void refused(void *context, const char *why)
     node_fail(world->node, REASON_SITE, EXIT_GRIDRUN, "%s", why);
 }
 
-void node_world_init(struct node_world *world, struct node *node, const json_t *description,
-                     void (*aborted)(void *rank, int code))
+void node_world_init(struct node_world *world, struct node *node,
+                     const struct world_layout *description, void (*aborted)(void *rank, int code))
 {
     *world = (struct node_world){
         .node = node,
-        .first = (uint32_t)json_get_integer(description, "first"),
-        .size = (uint32_t)json_get_integer(description, "size"),
-        .routed = json_get_flag(description, "routed"),
+        .first = description->first,
+        .size = description->size,
+        .routed = description->routed,
         .handlers = {began, fence, refused, aborted},
     };
-    char *name = xasprintf("gridrun_%s_%u", json_get_string(node->orders, "job_id"), world->first);
-    struct pmi_settings settings = {name, json_get_string(description, "mapping"), world->size,
-                                    world->routed};
+    char *name = xasprintf("gridrun_%s_%u", node->orders->job_id, world->first);
+    struct pmi_settings settings = {name, description->mapping, world->size, world->routed};
     world->pmi = pmi_server_create(node->loop, &settings, &world->handlers, world);
     free(name);
     world->layout = layout_create(description, node->orders, &world->layout_fd);
@@ -56,17 +54,16 @@ void node_world_init(struct node_world *world, struct node *node, const json_t *
         node_fail(node, REASON_NODE, EXIT_GRIDRUN, "cannot share memory with the ranks: %m");
 }
 
-void node_world_hear(struct node_world *world, const json_t *message)
+void node_world_hear(struct node_world *world, const struct node_fence *message)
 {
-    long round_trip = json_get_integer(message, "round_trip");
+    long round_trip = message->round_trip;
 
-    if (json_get_integer(message, "world") != world->first)
+    if (message->world != world->first)
         return;
     /* Every rank of the job is in the barrier, so all see the value change at the same point. */
     if (world->layout && round_trip)
         world->layout->round_trip_us = (uint32_t)round_trip;
-    pmi_server_hear(world->pmi, json_object_get(message, "puts"),
-                    json_get_flag(message, "complete"));
+    pmi_server_hear(world->pmi, message->puts, message->complete);
 }
 
 void node_world_clear(struct node_world *world)

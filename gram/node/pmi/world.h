@@ -8,7 +8,7 @@
 struct node_world {
     struct node *node;
     uint32_t first, size;
-    bool routed;
+    bool routed, is_last_fence;
     long local_size, local_started;
     struct rank_layout *layout; /* NULL, and the job failed, if it could not be made */
     int layout_fd;
@@ -16,13 +16,13 @@ struct node_world {
     struct pmi_server *pmi;
 };
 
-/* `description` is from the start message. `world` must not move afterwards.
+/* `world` must not move afterwards.
  * `aborted` is called with the context of the PMI client. */
-void node_world_init(struct node_world *world, struct node *node, const json_t *description,
-                     void (*aborted)(void *rank, int code));
+void node_world_init(struct node_world *world, struct node *node,
+                     const struct world_layout *description, void (*aborted)(void *rank, int code));
 
 /* A fence message from the manager, which may be for another world. */
-void node_world_hear(struct node_world *world, const json_t *message);
+void node_world_hear(struct node_world *world, const struct node_fence *message);
 
 void node_world_clear(struct node_world *world);
 

@@ -1,0 +1,73 @@
+#include "gram/manager/staging/staged_files.h"
+
+#include "common/file.h"
+#include "common/memory.h"
+#include "gram/record.h"
+
+#include <unistd.h>
+
+bool staged_files_job_is_failing(const struct staged_files *staging)
+{
+    return staging->job->state->first.message || staging->nodes->hold_a_failure(staging->context);
+}
+
+void staged_files_refuse(const struct staged_file *file, const char *why)
+{
+    struct site_job *job = file->staging->job;
+
+    if (job->plan->subjobs[file->job.subjob].start == START_LOOSE_BARRIER)
+        site_job_refuse_subjob(job, file->job.subjob, EXIT_GRIDRUN, why);
+    else
+        site_job_fail(job, REASON_STAGING, EXIT_GRIDRUN, "%s", why);
+}
+
+void staged_files_settle(struct staged_file *file, const char *why)
+{
+    if (file->settled)
+        return;
+    file->settled = true;
+    file->staging->unsettled--;
+    if (why)
+        staged_files_refuse(file, why);
+    else if (file->job.role == FILE_PROGRAM)
+        chmod(file->held, S_IRWXU);
+    site_job_wake(file->staging->job);
+}
+
+void staged_files_fail_out(struct staged_files *staging, const char *format, ...)
+{
+    struct site_job *job = staging->job;
+    struct error why;
+
+    error_format_rest(&why, format);
+    /* Only the job's first failure is shown as such. */
+    if (staging->has_failed_out || staged_files_job_is_failing(staging)) {
+        words_add(&staging->notes, why.text);
+    } else {
+        struct event_fail failure = event_fail_of(REASON_STAGING, EXIT_GRIDRUN, why.text);
+        error_prefix(&why, "site %s", job->config->name);
+        failure.gentle = true;
+        site_job_emit(job, MESSAGE_OF(event_fail, &failure));
+    }
+    staging->has_failed_out = true;
+}
+
+void staged_files_start_urls(const struct staged_files *staging, struct urls *urls)
+{
+    const struct agent_config *config = staging->job->config;
+    char *inputs = path_join(staging->job->start.folder, RECORD_INPUTS_FILE);
+    struct words environment = {0};
+
+    words_add_all(&environment, environ);
+    for (size_t i = 0; i < config->environment.count; i++)
+        words_put(&environment, config->environment.items[i]);
+    urls_start(urls, &(struct url_settings){job_proxy_text(staging->proxy), config->trust,
+                                            staging->stamp, environment.items, inputs});
+    free(inputs);
+    words_clear(&environment);
+}
+
+void staged_files_wake(void *staging)
+{
+    site_job_wake(((struct staged_files *)staging)->job);
+}
