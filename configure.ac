@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([gridrun], [0.2.0])
-AC_CONFIG_SRCDIR([common/error.c])
+AC_CONFIG_SRCDIR([common/util/error.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])

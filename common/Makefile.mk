@@ -1,36 +1,39 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
-	common/address.c common/address.h \
-	common/braid.c common/braid.h \
-	common/channel.c common/channel.h \
-	common/dial.c common/dial.h \
-	common/error.c common/error.h \
-	common/file.c common/file.h \
-	common/frame.c common/frame.h \
-	common/hex.c common/hex.h \
-	common/http.c common/http.h \
-	common/ini_file.c common/ini_file.h \
-	common/job_name.h \
-	common/json.c common/json.h \
-	common/local_socket.c common/local_socket.h \
-	common/log.c common/log.h \
-	common/loop.c common/loop.h \
-	common/memory.c common/memory.h \
-	common/owner.c common/owner.h \
-	common/process.c common/process.h \
-	common/records.c common/records.h \
-	common/rest.c common/rest.h \
-	common/schema.c common/schema.h \
-	common/splice.c common/splice.h \
-	common/tcp.c common/tcp.h \
-	common/terminal.c common/terminal.h \
-	common/tls_groups.h \
-	common/units.c common/units.h \
-	common/wire.c common/wire.h \
-	common/words.c common/words.h
+	common/io/address.c common/io/address.h \
+	common/io/channel.c common/io/channel.h \
+	common/io/dial.c common/io/dial.h \
+	common/io/frame.c common/io/frame.h \
+	common/io/http.c common/io/http.h \
+	common/io/local_socket.c common/io/local_socket.h \
+	common/io/loop.c common/io/loop.h \
+	common/io/rest.c common/io/rest.h \
+	common/io/socket_channel.c common/io/socket_channel.h \
+	common/io/splice.c common/io/splice.h \
+	common/io/stripe.c common/io/stripe.h \
+	common/io/tcp.c common/io/tcp.h \
+	common/io/tls_groups.h \
+	common/io/tls_records.c common/io/tls_records.h \
+	common/io/worker_thread.c common/io/worker_thread.h \
+	common/util/digest.c common/util/digest.h \
+	common/util/error.c common/util/error.h \
+	common/util/file.c common/util/file.h \
+	common/util/hex.c common/util/hex.h \
+	common/util/ini_file.c common/util/ini_file.h \
+	common/util/job_name.h \
+	common/util/json.c common/util/json.h \
+	common/util/log.c common/util/log.h \
+	common/util/memory.c common/util/memory.h \
+	common/util/owner.c common/util/owner.h \
+	common/util/process.c common/util/process.h \
+	common/util/schema.c common/util/schema.h \
+	common/util/strv.c common/util/strv.h \
+	common/util/terminal.c common/util/terminal.h \
+	common/util/time_slice.h \
+	common/util/units.c common/util/units.h
 
-UNIT_TESTS += common/test/braid
-common_test_braid_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
+UNIT_TESTS += common/test/stripe
+common_test_stripe_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += common/test/ini_file
 common_test_ini_file_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -1,27 +1,24 @@
 noinst_LIBRARIES += libgass.a
 libgass_a_SOURCES = \
-	gass/archive.c gass/archive.h \
-	gass/cache.c gass/cache.h \
-	gass/chore.c gass/chore.h \
-	gass/courier.c gass/courier.h \
-	gass/digest.c gass/digest.h \
-	gass/flush.c gass/flush.h \
-	gass/landing.c gass/landing.h \
+	gass/cache/cache.c gass/cache/cache.h \
+	gass/cache/piece.c gass/cache/piece.h \
+	gass/cleanup_plan.c gass/cleanup_plan.h \
 	gass/libraries.c gass/libraries.h \
-	gass/likeness.c gass/likeness.h \
-	gass/output.c gass/output.h \
-	gass/piece.c gass/piece.h \
-	gass/slice.h \
-	gass/snapshot.c gass/snapshot.h \
-	gass/spool.c gass/spool.h \
-	gass/tidy.c gass/tidy.h \
-	gass/transfer.c gass/transfer.h \
-	gass/unpacker.c gass/unpacker.h \
-	gass/urls.c gass/urls.h
+	gass/output/output_record.c gass/output/output_record.h \
+	gass/output/spool.c gass/output/spool.h \
+	gass/transfer/archive.c gass/transfer/archive.h \
+	gass/transfer/commit.c gass/transfer/commit.h \
+	gass/transfer/compare.c gass/transfer/compare.h \
+	gass/transfer/file_content.c gass/transfer/file_content.h \
+	gass/transfer/file_stream.c gass/transfer/file_stream.h \
+	gass/transfer/fsync_batch.c gass/transfer/fsync_batch.h \
+	gass/transfer/snapshot.c gass/transfer/snapshot.h \
+	gass/transfer/unpacker.c gass/transfer/unpacker.h \
+	gass/url/urls.c gass/url/urls.h
 
 pkglibexec_PROGRAMS += gridrun-url
 gridrun_url_SOURCES = \
-	gass/url/client.c gass/url/client.h \
+	gass/url/curl_client.c gass/url/curl_client.h \
 	gass/url/gridrun-url.c
 gridrun_url_CPPFLAGS = $(AM_CPPFLAGS) $(CURL_CFLAGS)
 gridrun_url_LDADD = libgass.a libproxy.a $(COMMON_LIBS) $(CURL_LIBS)

@@ -1,8 +1,8 @@
 #include "gass/libraries.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -53,18 +53,18 @@ static void read_line(char *line, struct libraries *libraries)
         char *address = strrchr(path, '(');
         if (address && address > path) {
             address[-1] = '\0';
-            words_set(&libraries->found, line + 1, path);
+            strv_set(&libraries->found, line + 1, path);
             return;
         }
         for (size_t i = 0; i < libraries->missing.count; i++)
             if (strcmp(libraries->missing.items[i], line + 1) == 0)
                 return;
-        words_add(&libraries->missing, line + 1);
+        strv_add(&libraries->missing, line + 1);
     } else if (version) {
         *version = '\0';
         version += strlen(version_mark);
         version[strcspn(version, "'")] = '\0';
-        words_set(&libraries->outdated, basename(line), version);
+        strv_set(&libraries->outdated, basename(line), version);
     }
 }
 
@@ -96,18 +96,18 @@ void libraries_list(const char *program, const char *directory, char *const *env
         return;
 
     char *real = realpath(program, NULL); /* as $ORIGIN is taken when it runs */
-    struct words asking = {0}, lines = {0};
-    words_add_all(&asking, environment);
-    words_unset(&asking, "LD_AUDIT");
-    words_unset(&asking, "LD_PRELOAD");
-    words_unset(&asking, "LD_WARN");
-    words_set(&asking, "LD_TRACE_LOADED_OBJECTS", "1");
+    struct strv asking = {0}, lines = {0};
+    strv_add_all(&asking, environment);
+    strv_unset(&asking, "LD_AUDIT");
+    strv_unset(&asking, "LD_PRELOAD");
+    strv_unset(&asking, "LD_WARN");
+    strv_set(&asking, "LD_TRACE_LOADED_OBJECTS", "1");
     char *listing = real ? ask_loader(loader.path, real, directory, asking.items) : NULL;
-    words_split(&lines, listing ? listing : "", "\n");
+    strv_split(&lines, listing ? listing : "", "\n");
     for (size_t i = 0; i < lines.count; i++)
         read_line(lines.items[i], libraries);
-    words_clear(&lines);
-    words_clear(&asking);
+    strv_clear(&lines);
+    strv_clear(&asking);
     free(listing);
     free(real);
 }
@@ -126,7 +126,7 @@ bool library_is_of_the_system(const char *name)
 
 void libraries_clear(struct libraries *libraries)
 {
-    words_clear(&libraries->found);
-    words_clear(&libraries->missing);
-    words_clear(&libraries->outdated);
+    strv_clear(&libraries->found);
+    strv_clear(&libraries->missing);
+    strv_clear(&libraries->outdated);
 }

@@ -3,15 +3,15 @@
 #ifndef GASS_LIBRARIES_H
 #define GASS_LIBRARIES_H
 
-#include "common/words.h"
+#include "common/util/strv.h"
 
 #include <stdbool.h>
 
 /* All zeros is none. */
 struct libraries {
-    struct words found;    /* "NAME=PATH" */
-    struct words missing;  /* names */
-    struct words outdated; /* "NAME=VERSION" for each that lacks a version which is needed */
+    struct strv found;    /* "NAME=PATH" */
+    struct strv missing;  /* names */
+    struct strv outdated; /* "NAME=VERSION" for each that lacks a version which is needed */
 };
 
 /* `directory` may be NULL. The lists stay empty for a script, a static program, and one that has

@@ -1,22 +1,5 @@
 noinst_LIBRARIES += libgram.a
 libgram_a_SOURCES = \
-	gram/claim.c gram/claim.h \
-	gram/config.c gram/config.h \
-	gram/config_keys.c gram/config_keys.h \
-	gram/drain.c gram/drain.h \
-	gram/fence_puts.c gram/fence_puts.h \
-	gram/local_results.c gram/local_results.h \
-	gram/login.c gram/login.h \
-	gram/monitor_client.c gram/monitor_client.h \
-	gram/node_protocol.c gram/node_protocol.h \
-	gram/preauth_protocol.c gram/preauth_protocol.h \
-	gram/record.c gram/record.h \
-	gram/results.c gram/results.h \
-	gram/session_protocol.c gram/session_protocol.h \
-	gram/spool_gc.c gram/spool_gc.h \
-	gram/tunnel.c gram/tunnel.h \
-	gram/backend/allocation.c gram/backend/allocation.h \
-	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/allocate/allocator.h \
 	gram/backend/allocate/node_list.c \
 	gram/backend/allocate/placement.c gram/backend/allocate/placement.h \
@@ -25,14 +8,18 @@ libgram_a_SOURCES = \
 	gram/backend/allocate/slurm_outcome.c gram/backend/allocate/slurm_outcome.h \
 	gram/backend/allocate/slurm_request.c gram/backend/allocate/slurm_request.h \
 	gram/backend/allocate/this_host.c \
+	gram/backend/allocation.c gram/backend/allocation.h \
+	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/launch/direct.c \
 	gram/backend/launch/launcher.h \
 	gram/backend/launch/srun.c \
 	gram/backend/launch/ssh.c \
+	gram/config.c gram/config.h \
+	gram/fence_puts.c gram/fence_puts.h \
+	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
 	gram/manager/manager.c gram/manager/manager.h \
-	gram/manager/site_job.c gram/manager/site_job.h \
 	gram/manager/network/connections.c gram/manager/network/connections.h \
 	gram/manager/network/lease.c gram/manager/network/lease.h \
 	gram/manager/nodes/backend_driver.c gram/manager/nodes/backend_driver.h \
@@ -42,6 +29,7 @@ libgram_a_SOURCES = \
 	gram/manager/nodes/slots.c gram/manager/nodes/slots.h \
 	gram/manager/nodes/stdin_relay.c gram/manager/nodes/stdin_relay.h \
 	gram/manager/nodes/world_layout.c gram/manager/nodes/world_layout.h \
+	gram/manager/site_job.c gram/manager/site_job.h \
 	gram/manager/staging/node_outputs.c gram/manager/staging/node_outputs.h \
 	gram/manager/staging/piece_receiver.c gram/manager/staging/piece_receiver.h \
 	gram/manager/staging/redirects.c gram/manager/staging/redirects.h \
@@ -52,6 +40,7 @@ libgram_a_SOURCES = \
 	gram/manager/staging/staged_files.c gram/manager/staging/staged_files.h \
 	gram/manager/staging/staged_paths.c gram/manager/staging/staged_paths.h \
 	gram/manager/staging/staging.c gram/manager/staging/staging.h \
+	gram/monitor_client.c gram/monitor_client.h \
 	gram/node/binding.c gram/node/binding.h \
 	gram/node/environment.c gram/node/environment.h \
 	gram/node/executable.c gram/node/executable.h \
@@ -62,6 +51,8 @@ libgram_a_SOURCES = \
 	gram/node/node.c gram/node/node.h \
 	gram/node/node_files.c gram/node/node_files.h \
 	gram/node/pages.c gram/node/pages.h \
+	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
+	gram/node/pmi/world.c gram/node/pmi/world.h \
 	gram/node/program.c gram/node/program.h \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
@@ -69,8 +60,8 @@ libgram_a_SOURCES = \
 	gram/node/standby.c gram/node/standby.h \
 	gram/node/streams.c gram/node/streams.h \
 	gram/node/tether.c gram/node/tether.h \
-	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
-	gram/node/pmi/world.c gram/node/pmi/world.h \
+	gram/node_protocol.c gram/node_protocol.h \
+	gram/preauth_protocol.c gram/preauth_protocol.h \
 	gram/session/jobs.c gram/session/jobs.h \
 	gram/session/manager_call.c gram/session/manager_call.h \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
@@ -78,7 +69,15 @@ libgram_a_SOURCES = \
 	gram/session/plain_output.c gram/session/plain_output.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/stdio_login.c gram/session/stdio_login.h \
-	gram/session/submit.c gram/session/submit.h
+	gram/session/submit.c gram/session/submit.h \
+	gram/session_protocol.c gram/session_protocol.h \
+	gram/spool/claim.c gram/spool/claim.h \
+	gram/spool/drain.c gram/spool/drain.h \
+	gram/spool/local_results.c gram/spool/local_results.h \
+	gram/spool/results.c gram/spool/results.h \
+	gram/spool/site_record.c gram/spool/site_record.h \
+	gram/spool/spool_gc.c gram/spool/spool_gc.h \
+	gram/spool/tunnel.c gram/spool/tunnel.h
 
 noinst_LIBRARIES += libroot.a
 libroot_a_SOURCES = \

@@ -2,8 +2,8 @@
 #ifndef GRAM_CONFIG_H
 #define GRAM_CONFIG_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,7 +19,7 @@ struct service {
     const struct backend *backend;
     struct service_node *nodes;
     size_t node_count;
-    struct words remote_shell;
+    struct strv remote_shell;
     double max_idle, keep_open;
 };
 
@@ -44,7 +44,7 @@ struct agent_config {
     long max_connections, max_jobs, max_ranks; /* of each account */
     struct service *services;
     size_t service_count;
-    struct words environment;
+    struct strv environment;
 
     bool throwaway; /* not from the file: a site of `gridrun --local` */
 };

@@ -1,7 +1,7 @@
 #include "gram/login.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 
 struct login *login_read(int fd, struct error *err)
 {

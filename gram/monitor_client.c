@@ -1,6 +1,6 @@
 #include "gram/monitor_client.h"
 
-#include "common/local_socket.h"
+#include "common/io/local_socket.h"
 
 #include <stdio.h>
 

@@ -2,8 +2,8 @@
 #ifndef GRAM_MONITOR_CLIENT_H
 #define GRAM_MONITOR_CLIENT_H
 
-#include "common/error.h"
-#include "common/job_name.h"
+#include "common/util/error.h"
+#include "common/util/job_name.h"
 
 #include <stdint.h>
 

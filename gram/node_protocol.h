@@ -5,13 +5,13 @@
  * manager, through the agent's port or on descriptor 3, and is an HTTP/2 client there:
  *
  *   POST /nodes/N/control   messages in both directions, each a frame with a MESSAGE()
- *   POST /nodes/N/output    its ranks' output records (gass/output.h)
+ *   POST /nodes/N/output    its ranks' output records (gass/output/output_record.h)
  *   GET  /stdin             if it has the rank that reads stdin
  *
- * For files that it does not share with its head, each as gass/courier.h sends it:
+ * For files that it does not share with its head, each as gass/transfer/file_stream.h sends it:
  *
  *   GET  /files?file=K          an input, by its position in protocol/files.h
- *   POST /files/library         the library of a struct library_request (gass/piece.h)
+ *   POST /files/library         the library of a struct library_request (gass/cache/piece.h)
  *   PUT  /files?node=N&file=K   an output
  *   GET  /files/turn?node=N     answered when no node is at work: before outputs are sent, and
  *                               again before they are removed, which "keep" forbids
@@ -38,7 +38,7 @@ struct node_config {
     bool local; /* it is connected already, and has no use for the next three */
     int port;
     const char *head, *head_variable; /* the address, or a variable that starts with it */
-    struct words environment;         /* to set, as "NAME=value", and to unset, as "NAME" */
+    struct strv environment;          /* to set, as "NAME=value", and to unset, as "NAME" */
 };
 
 /* To a helper. */
@@ -62,7 +62,7 @@ struct node_program {
     const char *own_folder, *scratch; /* a node that lacks them makes them */
     const char *input;                /* stdin, for the node with the sub-job's first rank */
     bool directory_first, stage_libraries;
-    struct words arguments, environment, library_path;
+    struct strv arguments, environment, library_path;
     struct node_file *files;
     size_t file_count;
 };
@@ -76,8 +76,8 @@ struct node_prepare {
     const char *job_id, *site;
     unsigned site_index;
     bool delegates, routes, route_tcp, native_collectives;
-    long stamp; /* see gass/unpacker.h */
-    struct words environment;
+    long stamp; /* see gass/transfer/unpacker.h */
+    struct strv environment;
     struct node_program *programs;
     size_t program_count;
     struct slot_run *runs;
@@ -147,7 +147,7 @@ struct node_ready {
     const char *host;
     struct node_problem *problems;
     size_t problem_count;
-    struct words mpis;
+    struct strv mpis;
     struct index *outputs; /* the files that it will send */
     size_t output_count;
 };

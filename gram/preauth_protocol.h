@@ -10,7 +10,7 @@
 #ifndef GRAM_PREAUTH_PROTOCOL_H
 #define GRAM_PREAUTH_PROTOCOL_H
 
-#include "common/job_name.h"
+#include "common/util/job_name.h"
 #include "proxy/gsi_user.h"
 #include "proxy/key_file.h"
 

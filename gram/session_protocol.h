@@ -2,7 +2,7 @@
 #ifndef GRAM_SESSION_PROTOCOL_H
 #define GRAM_SESSION_PROTOCOL_H
 
-#include "common/schema.h"
+#include "common/util/schema.h"
 
 #define SESSION_PROGRAM "gridrun-session"
 

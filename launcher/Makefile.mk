@@ -1,43 +1,41 @@
 noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
-	launcher/append_mark.c launcher/append_mark.h \
-	launcher/appends.c launcher/appends.h \
-	launcher/attempt.c launcher/attempt.h \
-	launcher/barrier.c launcher/barrier.h \
-	launcher/control.c launcher/control.h \
-	launcher/coordinator.c launcher/coordinator.h \
-	launcher/detach.c launcher/detach.h \
-	launcher/downloads.c launcher/downloads.h \
-	launcher/explain.c launcher/explain.h \
-	launcher/front.c launcher/front.h \
-	launcher/job_record.c launcher/job_record.h \
-	launcher/local_files.c launcher/local_files.h \
-	launcher/local_sites.c launcher/local_sites.h \
-	launcher/offers.c launcher/offers.h \
-	launcher/outage.c launcher/outage.h \
-	launcher/output_copy.c launcher/output_copy.h \
-	launcher/planning.c launcher/planning.h \
-	launcher/printer.c launcher/printer.h \
-	launcher/proxy_advice.c launcher/proxy_advice.h \
-	launcher/report.c launcher/report.h \
-	launcher/revival.c launcher/revival.h \
-	launcher/run.c launcher/run.h \
-	launcher/saved_job.c launcher/saved_job.h \
-	launcher/site.c launcher/site.h \
-	launcher/site_connection.c launcher/site_connection.h \
-	launcher/site_context.h \
-	launcher/site_output.c launcher/site_output.h \
-	launcher/site_watch.c \
-	launcher/sites_conf.c launcher/sites_conf.h \
-	launcher/sources.c launcher/sources.h \
-	launcher/ssh.c launcher/ssh.h \
-	launcher/ssh_refusals.c launcher/ssh_refusals.h \
-	launcher/status.c launcher/status.h \
-	launcher/stdin_feed.c launcher/stdin_feed.h \
-	launcher/targets.c launcher/targets.h \
-	launcher/traffic_summary.c launcher/traffic_summary.h \
-	launcher/uploads.c launcher/uploads.h \
-	launcher/widening.c launcher/widening.h \
+	launcher/cli/front_end.c launcher/cli/front_end.h \
+	launcher/coordinator/attempt.c launcher/coordinator/attempt.h \
+	launcher/coordinator/barrier.c launcher/coordinator/barrier.h \
+	launcher/coordinator/control.c launcher/coordinator/control.h \
+	launcher/coordinator/coordinator.c launcher/coordinator/coordinator.h \
+	launcher/coordinator/detach.c launcher/coordinator/detach.h \
+	launcher/coordinator/explain.c launcher/coordinator/explain.h \
+	launcher/coordinator/local_sites.c launcher/coordinator/local_sites.h \
+	launcher/coordinator/outage.c launcher/coordinator/outage.h \
+	launcher/coordinator/planning.c launcher/coordinator/planning.h \
+	launcher/coordinator/recover.c launcher/coordinator/recover.h \
+	launcher/coordinator/report.c launcher/coordinator/report.h \
+	launcher/coordinator/status.c launcher/coordinator/status.h \
+	launcher/coordinator/traffic_summary.c launcher/coordinator/traffic_summary.h \
+	launcher/output/append_mark.c launcher/output/append_mark.h \
+	launcher/output/appends.c launcher/output/appends.h \
+	launcher/output/output_copy.c launcher/output/output_copy.h \
+	launcher/output/printer.c launcher/output/printer.h \
+	launcher/output/site_output.c launcher/output/site_output.h \
+	launcher/record/job_record.c launcher/record/job_record.h \
+	launcher/record/run.c launcher/record/run.h \
+	launcher/record/saved_job.c launcher/record/saved_job.h \
+	launcher/site/proxy_advice.c launcher/site/proxy_advice.h \
+	launcher/site/site.c launcher/site/site.h \
+	launcher/site/site_connection.c launcher/site/site_connection.h \
+	launcher/site/sites_conf.c launcher/site/sites_conf.h \
+	launcher/site/ssh_login.c launcher/site/ssh_login.h \
+	launcher/site/ssh_refusals.c launcher/site/ssh_refusals.h \
+	launcher/site/stdin_feed.c launcher/site/stdin_feed.h \
+	launcher/site/stripe_dial.c launcher/site/stripe_dial.h \
+	launcher/staging/downloads.c launcher/staging/downloads.h \
+	launcher/staging/local_files.c launcher/staging/local_files.h \
+	launcher/staging/offers.c launcher/staging/offers.h \
+	launcher/staging/sources.c launcher/staging/sources.h \
+	launcher/staging/targets.c launcher/staging/targets.h \
+	launcher/staging/uploads.c launcher/staging/uploads.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
 	launcher/tools/site_verdict.c launcher/tools/site_verdict.h \
 	launcher/tools/table.c launcher/tools/table.h \
@@ -48,7 +46,7 @@ LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.
 	libproxy.a $(COMMON_LIBS)
 
 bin_PROGRAMS += gridrun
-gridrun_SOURCES = launcher/gridrun.c
+gridrun_SOURCES = launcher/cli/gridrun.c
 gridrun_LDADD = $(LAUNCHER_LIBS)
 
 bin_PROGRAMS += gridattach

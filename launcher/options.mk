@@ -1,15 +1,15 @@
 # gridrun's command line. A program links liboptions.a before librsl.a.
 noinst_LIBRARIES += liboptions.a
 liboptions_a_SOURCES = \
-	launcher/describe.c launcher/describe.h \
-	launcher/describe_file.c launcher/describe_file.h \
-	launcher/describe_mistakes.c launcher/describe_mistakes.h \
-	launcher/describe_sites.c launcher/describe_sites.h \
-	launcher/options.c launcher/options.h \
-	launcher/options_command.h \
-	launcher/options_environment.c \
-	launcher/options_table.c \
-	launcher/options_transfer.c
+	launcher/cli/describe.c launcher/cli/describe.h \
+	launcher/cli/describe_file.c launcher/cli/describe_file.h \
+	launcher/cli/describe_mistakes.c launcher/cli/describe_mistakes.h \
+	launcher/cli/describe_sites.c launcher/cli/describe_sites.h \
+	launcher/cli/options.c launcher/cli/options.h \
+	launcher/cli/options_command.h \
+	launcher/cli/options_environment.c \
+	launcher/cli/options_table.c \
+	launcher/cli/options_transfer.c
 
 UNIT_TESTS += launcher/test/options
 launcher_test_options_SOURCES = launcher/test/options.c

@@ -1,10 +1,10 @@
 /* What members of a job tell each other. An event is one of these structs, as MESSAGE() encodes it
- * (common/schema.h), with a Lamport "clock". Events are stored in journals, so a field that is
+ * (common/util/schema.h), with a Lamport "clock". Events are stored in journals, so a field that is
  * added must be optional. Those that a member does not know, or cannot decode, are ignored. */
 #ifndef PROTOCOL_EVENT_H
 #define PROTOCOL_EVENT_H
 
-#include "common/schema.h"
+#include "common/util/schema.h"
 
 /* Of submissions, and so of all that follows one. Both ends must have the same. */
 enum { PROTOCOL_VERSION = 1 };
@@ -27,7 +27,7 @@ struct rank_run {
 /* From a site: it can start. */
 struct event_ready {
     const char *name;
-    struct words nodes;
+    struct strv nodes;
     struct rank_run *placement; /* in rank order within each sub-job */
     size_t run_count;
     json_t *workdirs; /* by sub-job: see json_get_bytes_at() */
@@ -109,8 +109,8 @@ struct relayed {
 
 /* From a site: nothing of the job runs there any more. */
 struct event_done {
-    struct words notes; /* for the user */
-    json_t *results;    /* the path of each file that waits, by its position in protocol/files.h */
+    struct strv notes; /* for the user */
+    json_t *results;   /* the path of each file that waits, by its position in protocol/files.h */
     uint64_t output_size;
     struct relayed *relays;
     size_t relay_count;

@@ -1,6 +1,6 @@
 #include "protocol/files.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <string.h>
 

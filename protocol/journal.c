@@ -1,7 +1,7 @@
 #include "protocol/journal.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 
 #include <fcntl.h>
 #include <jansson.h>

@@ -3,7 +3,7 @@
 #ifndef PROTOCOL_JOURNAL_H
 #define PROTOCOL_JOURNAL_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -13,8 +13,9 @@
 /* Open or create the journal in `folder`. Returns its descriptor, or -1 with `err` set. */
 int journal_open(const char *folder, struct error *err);
 
-/* A number above that of any earlier process, from that of the folder's owner (common/owner.h).
- * Earlier versions counted the journal's bytes, so this starts above any that they reached. */
+/* A number above that of any earlier process, from that of the folder's owner
+ * (common/util/owner.h). Earlier versions counted the journal's bytes, so this starts above any
+ * that they reached. */
 #define JOURNAL_INCARNATION(owner_number) ((uint32_t)(1 << 24) + (uint32_t)(owner_number))
 
 /* Set disk space aside for the next few events, so that a full disk can still be told of. */

@@ -1,7 +1,7 @@
 #include "protocol/plan.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 
 #include <stdio.h>
 #include <string.h>

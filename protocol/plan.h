@@ -28,7 +28,7 @@ struct plan {
     size_t subjob_count;
     double lease, timeout; /* seconds; a timeout of 0 is none */
     long stdin_rank;
-    char *overlay; /* the name of a shape (transport/shape.h), or NULL for "auto" */
+    char *overlay; /* the name of a shape (transport/overlay/shape.h), or NULL for "auto" */
     bool route_tcp, native_collectives;
     bool throwaway; /* the sites are the launcher's own, and of no use without it */
 };

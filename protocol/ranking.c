@@ -1,6 +1,6 @@
 #include "protocol/ranking.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 static void deal_ranks(struct ranking *ranking, const struct plan *plan, bool independent)
 {

@@ -1,9 +1,9 @@
 #include "protocol/state.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/units.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "common/util/units.h"
 
 #include <string.h>
 

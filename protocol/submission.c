@@ -1,8 +1,8 @@
 #include "protocol/submission.h"
 
-#include "common/hex.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/hex.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "protocol/event.h"
 
 #include <string.h>

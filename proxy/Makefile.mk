@@ -30,7 +30,7 @@ libproxy_a_SOURCES = \
 	proxy/verification.h
 
 PROXY_TOOL_FILES = \
-	proxy/tools/command.c proxy/tools/command.h \
+	proxy/tools/subcommand.c proxy/tools/subcommand.h \
 	proxy/tools/passphrase.c proxy/tools/passphrase.h
 
 bin_PROGRAMS += gridproxy
@@ -50,7 +50,7 @@ GRIDADMIN_FILES = $(PROXY_TOOL_FILES) \
 	proxy/tools/issue.c \
 	proxy/tools/map.c \
 	proxy/tools/revoke.c \
-	proxy/tools/site.c
+	proxy/tools/site_folder.c
 
 PROXY_FIXTURE = proxy/test/fixture.c proxy/test/fixture.h
 PROXY_HANDSHAKE = proxy/test/handshake.c proxy/test/handshake.h

@@ -1,7 +1,7 @@
 #include "proxy/audit.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 
 #include <stdarg.h>
 #include <stdio.h>

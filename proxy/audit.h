@@ -2,7 +2,7 @@
 #ifndef PROXY_AUDIT_H
 #define PROXY_AUDIT_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 #include "proxy/authority.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/key.h"
 #include "proxy/name.h"
 #include "proxy/pem.h"
@@ -39,12 +39,12 @@ static char *own_organisation(const X509_NAME *subject)
     return pattern;
 }
 
-static int choose_patterns(const X509_NAME *subject, const struct words *given,
-                           struct words *patterns, struct error *err)
+static int choose_patterns(const X509_NAME *subject, const struct strv *given,
+                           struct strv *patterns, struct error *err)
 {
-    words_add_all(patterns, given ? given->items : NULL);
+    strv_add_all(patterns, given ? given->items : NULL);
     if (patterns->count == 0)
-        words_take(patterns, own_organisation(subject));
+        strv_take(patterns, own_organisation(subject));
     for (size_t i = 0; i < patterns->count; i++)
         if (patterns->items[i][0] != '/' || strpbrk(patterns->items[i], "\"\n\r"))
             return error_set(err,
@@ -55,12 +55,12 @@ static int choose_patterns(const X509_NAME *subject, const struct words *given,
     return 0;
 }
 
-int authority_create(const char *folder, const X509_NAME *subject, const struct words *patterns,
+int authority_create(const char *folder, const X509_NAME *subject, const struct strv *patterns,
                      time_t expiry, struct error *err)
 {
     struct user_files files = files_in(folder);
     struct credential *ca = xcalloc(1, sizeof *ca);
-    struct words chosen = {0};
+    struct strv chosen = {0};
     char *trust = path_join(folder, "certificates");
     int result = -1;
 
@@ -75,7 +75,7 @@ int authority_create(const char *folder, const X509_NAME *subject, const struct 
         result = credential_save(ca, files.certificate, files.key, NULL, err);
 out:
     free(trust);
-    words_clear(&chosen);
+    strv_clear(&chosen);
     credential_destroy(ca);
     free(files.certificate);
     free(files.key);
@@ -88,7 +88,7 @@ static int read_patterns(struct authority *authority, struct error *err)
     int line, found = trust_read_policy(authority->trust, ca, &authority->patterns, &line, err);
 
     if (found == 0)
-        words_add(&authority->patterns, "/*");
+        strv_add(&authority->patterns, "/*");
     return found < 0 ? error_prefix(err, "cannot use the signing policy in %s", authority->trust)
                      : 0;
 }
@@ -117,7 +117,7 @@ void authority_close(struct authority *authority)
     if (!authority)
         return;
     credential_destroy(authority->credential);
-    words_clear(&authority->patterns);
+    strv_clear(&authority->patterns);
     free(authority->trust);
     free(authority->folder);
     free(authority);

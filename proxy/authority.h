@@ -9,11 +9,11 @@
 struct authority {
     char *folder, *trust;
     struct credential *credential;
-    struct words patterns; /* the subjects that it may sign */
+    struct strv patterns; /* the subjects that it may sign */
 };
 
 /* Make a CA. With no `patterns`, it may sign the subjects of its own organisation. */
-int authority_create(const char *folder, const X509_NAME *subject, const struct words *patterns,
+int authority_create(const char *folder, const X509_NAME *subject, const struct strv *patterns,
                      time_t expiry, struct error *err);
 
 /* Returns NULL with `err` set on failure. */

@@ -1,8 +1,8 @@
 /* The part of a CA that revokes. */
 #include "proxy/authority.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/folder_lock.h"
 #include "proxy/key.h"
 #include "proxy/name.h"

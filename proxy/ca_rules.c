@@ -1,7 +1,7 @@
 /* What GSI asks of the CAs in a chain: their CRLs and their signing policies. */
 #include "proxy/verification.h"
 
-#include "common/units.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/name.h"
 #include "proxy/signing_policy.h"
@@ -69,19 +69,19 @@ int check_revocation(const struct verification *check, struct error *err)
 }
 
 /* Replace `patterns` with the policy of the CA at `index`, if it has one. */
-static int load_policy(struct verification *check, int index, struct words *patterns,
+static int load_policy(struct verification *check, int index, struct strv *patterns,
                        struct error *err)
 {
     const X509 *ca = sk_X509_value(check->chain, index);
     char *path = trust_path(check->trust, X509_get_subject_name(ca), "signing_policy");
-    struct words own = {0};
+    struct strv own = {0};
     int line, found = trust_read_policy(check->trust, ca, &own, &line, err);
 
     if (found < 0) {
         error_prefix(err, "%s must mend %s", refusal_keeper(check), path);
     } else if (found) {
-        words_clear(patterns);
-        words_add_all(patterns, own.items);
+        strv_clear(patterns);
+        strv_add_all(patterns, own.items);
     } else if (patterns->count == 0 && trust_has_several(check->trust)) {
         check->ca_unknown = true;
         found = error_set(err,
@@ -89,7 +89,7 @@ static int load_policy(struct verification *check, int index, struct words *patt
                           "%s must write %s",
                           name_of_subject(ca).text, refusal_keeper(check), path);
     }
-    words_clear(&own);
+    strv_clear(&own);
     free(path);
     return found < 0 ? -1 : 0;
 }
@@ -98,7 +98,7 @@ static int load_policy(struct verification *check, int index, struct words *patt
  * only the peer supplied, or it could take another CA's name and with it that CA's policy. */
 int check_signing_policies(struct verification *check, struct error *err)
 {
-    struct words patterns = {0};
+    struct strv patterns = {0};
     int last = sk_X509_num(check->chain) - 1, result = 0;
 
     for (int i = last; result == 0 && i >= lowest_ca(check); i--) {
@@ -113,6 +113,6 @@ int check_signing_policies(struct verification *check, struct error *err)
                                name_of_issuer(issued).text, name_of_subject(issued).text,
                                refusal_keeper(check));
     }
-    words_clear(&patterns);
+    strv_clear(&patterns);
     return result;
 }

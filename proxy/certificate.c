@@ -1,6 +1,6 @@
 #include "proxy/certificate.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/host_name.h"
 #include "proxy/key.h"
 #include "proxy/pem.h"

@@ -2,7 +2,7 @@
 #ifndef PROXY_CERTIFICATE_H
 #define PROXY_CERTIFICATE_H
 
-#include "common/words.h"
+#include "common/util/strv.h"
 #include "proxy/credential.h"
 
 enum { SECONDS_PER_HOUR = 3600, SECONDS_PER_DAY = 24 * SECONDS_PER_HOUR };
@@ -16,8 +16,8 @@ struct certificate_order {
     enum certificate_role role;
     const X509_NAME *subject;
     EVP_PKEY *key;
-    time_t expiry;             /* cut to the issuer's */
-    const struct words *hosts; /* a host's names and addresses */
+    time_t expiry;            /* cut to the issuer's */
+    const struct strv *hosts; /* a host's names and addresses */
 };
 
 /* A certificate signed by `issuer`, or by the order's own key if that is NULL. Returns NULL with

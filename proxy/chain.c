@@ -1,6 +1,6 @@
 #include "proxy/chain.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/certificate.h"
 #include "proxy/name.h"
 #include "proxy/pem.h"

@@ -2,7 +2,7 @@
 #ifndef PROXY_CHAIN_H
 #define PROXY_CHAIN_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <openssl/x509.h>
 #include <stdbool.h>

@@ -1,8 +1,8 @@
 #include "proxy/credential.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/key.h"
 #include "proxy/pem.h"

@@ -1,6 +1,6 @@
 #include "proxy/delegation.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/key.h"
 #include "proxy/pem.h"
 #include "proxy/proxy.h"

@@ -1,7 +1,7 @@
 #include "proxy/folder_lock.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>

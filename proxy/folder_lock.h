@@ -2,7 +2,7 @@
 #ifndef PROXY_FOLDER_LOCK_H
 #define PROXY_FOLDER_LOCK_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 /* Wait up to ten seconds for the folder's lock, which is a file in it. That works between hosts,
  * and where the file system has no locks. Signals are held back until folder_unlock(), so that none

@@ -1,7 +1,7 @@
 #include "proxy/gridmap.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/folder_lock.h"
 #include "proxy/subject.h"
 
@@ -99,14 +99,14 @@ int gridmap_visit(const char *path, gridmap_visitor *visit, void *context, struc
     return 0;
 }
 
-struct search {
+struct subject_search {
     char *subject; /* normalized */
     char *account;
 };
 
 static void keep_first_match(void *context, const struct gridmap_entry *entry)
 {
-    struct search *search = context;
+    struct subject_search *search = context;
 
     if (search->account || entry->problem)
         return;
@@ -118,7 +118,7 @@ static void keep_first_match(void *context, const struct gridmap_entry *entry)
 
 int gridmap_lookup(const char *path, const char *subject, char **account, struct error *err)
 {
-    struct search search = {.subject = subject_normalize(subject)};
+    struct subject_search search = {.subject = subject_normalize(subject)};
     int result = gridmap_visit(path, keep_first_match, &search, err);
 
     free(search.subject);

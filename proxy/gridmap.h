@@ -2,7 +2,7 @@
 #ifndef PROXY_GRIDMAP_H
 #define PROXY_GRIDMAP_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #define GRIDMAP_DEFAULT_PATH "/etc/grid-security/grid-mapfile"
 

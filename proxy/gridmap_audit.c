@@ -1,6 +1,6 @@
 #include "proxy/gridmap_audit.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/gridmap.h"
 #include "proxy/subject.h"
 

@@ -1,7 +1,7 @@
 #include "proxy/gsi.h"
 
-#include "common/memory.h"
-#include "common/tls_groups.h"
+#include "common/io/tls_groups.h"
+#include "common/util/memory.h"
 #include "proxy/certificate.h"
 #include "proxy/chain.h"
 #include "proxy/host_name.h"

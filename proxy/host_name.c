@@ -1,6 +1,6 @@
 #include "proxy/host_name.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/name.h"
 
 #include <arpa/inet.h>
@@ -30,7 +30,7 @@ int host_name_check(const char *host, struct error *err)
                      host);
 }
 
-int host_names_add(X509 *certificate, const struct words *hosts, struct error *err)
+int host_names_add(X509 *certificate, const struct strv *hosts, struct error *err)
 {
     for (size_t i = 0; i < hosts->count; i++)
         if (host_name_check(hosts->items[i], err) < 0)
@@ -46,7 +46,7 @@ int host_names_add(X509 *certificate, const struct words *hosts, struct error *e
     return 0;
 }
 
-void host_names_list(const GENERAL_NAMES *names, struct words *hosts)
+void host_names_list(const GENERAL_NAMES *names, struct strv *hosts)
 {
     for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
         int type;
@@ -60,7 +60,7 @@ void host_names_list(const GENERAL_NAMES *names, struct words *hosts)
             inet_ntop(size == 4 ? AF_INET : AF_INET6, bytes, text, sizeof text);
         for (int at = 0; type == GEN_DNS && at < size && at < MAX_DNS_NAME; at++)
             text[at] = (char)(bytes[at] > ' ' && bytes[at] <= '~' ? bytes[at] : '?');
-        words_add(hosts, text);
+        strv_add(hosts, text);
     }
 }
 
@@ -93,7 +93,7 @@ static bool alternative_name_is_for(X509 *certificate, const char *host)
     return host[0] != '.' && X509_check_host(certificate, host, 0, flags, NULL) == 1;
 }
 
-static int explain_mismatch(const X509 *certificate, const struct words *hosts, const char *host,
+static int explain_mismatch(const X509 *certificate, const struct strv *hosts, const char *host,
                             struct error *err)
 {
     struct error list = {""};
@@ -112,7 +112,7 @@ static int explain_mismatch(const X509 *certificate, const struct words *hosts, 
 int host_name_verify(X509 *certificate, const char *host, struct error *err)
 {
     GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
-    struct words hosts = {0};
+    struct strv hosts = {0};
     size_t length = strlen(host);
     char *bare = xstrndup(host, length > 1 && host[length - 1] == '.' ? length - 1 : length);
 
@@ -121,7 +121,7 @@ int host_name_verify(X509 *certificate, const char *host, struct error *err)
                                : common_name_is_for(certificate, bare);
     int result = matches ? 0 : explain_mismatch(certificate, &hosts, host, err);
     free(bare);
-    words_clear(&hosts);
+    strv_clear(&hosts);
     GENERAL_NAMES_free(names);
     return result;
 }

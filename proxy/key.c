@@ -3,7 +3,7 @@
  * handled here, and all others go the long way. */
 #include "proxy/key.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <openssl/core_names.h>
 #include <openssl/param_build.h>

@@ -2,7 +2,7 @@
 #ifndef PROXY_KEY_H
 #define PROXY_KEY_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <openssl/x509.h>
 

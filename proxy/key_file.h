@@ -2,7 +2,7 @@
 #ifndef PROXY_KEY_FILE_H
 #define PROXY_KEY_FILE_H
 
-#include "common/schema.h"
+#include "common/util/schema.h"
 #include "proxy/audit.h"
 
 /* As file_read() and file_read_text(), but the file must belong to the caller and be closed to

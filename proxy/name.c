@@ -1,6 +1,6 @@
 #include "proxy/name.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/subject.h"
 
 #include <ctype.h>

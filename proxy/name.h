@@ -2,7 +2,7 @@
 #ifndef PROXY_NAME_H
 #define PROXY_NAME_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <openssl/x509.h>
 #include <stdbool.h>

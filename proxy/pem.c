@@ -1,7 +1,7 @@
 #include "proxy/pem.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/key.h"
 
 #include <openssl/err.h>

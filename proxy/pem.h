@@ -2,7 +2,7 @@
 #ifndef PROXY_PEM_H
 #define PROXY_PEM_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <openssl/x509.h>
 #include <stdbool.h>

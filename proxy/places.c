@@ -1,6 +1,6 @@
 #include "proxy/places.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <pwd.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "proxy/proxy.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/certificate.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Why a chain was refused, in words for the user. */
 #include "proxy/verification.h"
 
-#include "common/units.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/name.h"
 #include "proxy/pem.h"

@@ -1,6 +1,6 @@
 #include "proxy/signing_policy.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/name.h"
 #include "proxy/subject.h"
 
@@ -66,23 +66,24 @@ static char *next_word(struct scanner *scanner)
 }
 
 /* `list` is patterns in double quotes, or a single bare one. */
-static void add_patterns(struct words *patterns, const char *list)
+static void add_patterns(struct strv *patterns, const char *list)
 {
     const char *open = strchr(list, '"'), *close;
 
     if (!open)
-        words_add(patterns, list);
+        strv_add(patterns, list);
     for (; open && (close = strchr(open + 1, '"')); open = strchr(close + 1, '"'))
-        words_take(patterns, xstrndup(open + 1, (size_t)(close - open - 1)));
+        strv_take(patterns, xstrndup(open + 1, (size_t)(close - open - 1)));
 }
 
-struct reading {
+struct policy_reading {
     const char *ca;
     bool about_ca, may_sign;
-    struct words *patterns;
+    struct strv *patterns;
 };
 
-static int apply(struct reading *reading, const char *keyword, const char *value, struct error *err)
+static int apply(struct policy_reading *reading, const char *keyword, const char *value,
+                 struct error *err)
 {
     if (strcasecmp(keyword, "access_id_CA") == 0) {
         reading->about_ca = subject_equal(value, reading->ca);
@@ -99,11 +100,11 @@ static int apply(struct reading *reading, const char *keyword, const char *value
     return 0;
 }
 
-int signing_policy_parse(const char *text, const char *ca, struct words *patterns, int *line,
+int signing_policy_parse(const char *text, const char *ca, struct strv *patterns, int *line,
                          struct error *err)
 {
     struct scanner scanner = {.at = text, .line = 1};
-    struct reading reading = {.ca = ca, .patterns = patterns};
+    struct policy_reading reading = {.ca = ca, .patterns = patterns};
     int result = 0;
 
     while (result == 0 && !at_end(&scanner)) {
@@ -152,7 +153,7 @@ static bool matches(const char *pattern, const char *text)
     return !pattern[strspn(pattern, "*")];
 }
 
-bool signing_policy_allows(const struct words *patterns, const char *subject)
+bool signing_policy_allows(const struct strv *patterns, const char *subject)
 {
     char *normal = subject_normalize(subject);
     bool allowed = false;
@@ -166,7 +167,7 @@ bool signing_policy_allows(const struct words *patterns, const char *subject)
     return allowed;
 }
 
-char *signing_policy_format(const char *ca, const struct words *patterns)
+char *signing_policy_format(const char *ca, const struct strv *patterns)
 {
     char *text = NULL;
     size_t size;

@@ -1,6 +1,6 @@
 #include "proxy/subject.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "proxy/throwaway.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/certificate.h"
 #include "proxy/gridmap.h"
 #include "proxy/key.h"
@@ -19,7 +19,7 @@ static const char user_subject[] = "/O=gridrun/CN=local user";
 static struct credential *issue(enum certificate_role role, const char *subject,
                                 const struct credential *ca, struct error *err)
 {
-    struct words loopback = {.items = (char *[]){"127.0.0.1", NULL}, .count = 1};
+    struct strv loopback = {.items = (char *[]){"127.0.0.1", NULL}, .count = 1};
     struct credential *made = xcalloc(1, sizeof *made);
     X509_NAME *name = xcheck(name_parse(subject, err));
     struct certificate_order order = {.role = role,

@@ -1,7 +1,7 @@
 #include "proxy/trust.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/name.h"
 #include "proxy/pem.h"
 #include "proxy/signing_policy.h"
@@ -48,7 +48,7 @@ static int names_a_ca(const struct dirent *entry)
     return *name && !name[strspn(name, "0123456789")];
 }
 
-int trust_list(const char *folder, struct words *paths, struct error *err)
+int trust_list(const char *folder, struct strv *paths, struct error *err)
 {
     struct dirent **entries;
     int count = scandir(folder, &entries, names_a_ca, alphasort);
@@ -56,7 +56,7 @@ int trust_list(const char *folder, struct words *paths, struct error *err)
     if (count < 0)
         return error_set(err, "cannot read the trust folder %s: %m", folder);
     for (int i = 0; i < count; i++) {
-        words_take(paths, path_join(folder, entries[i]->d_name));
+        strv_take(paths, path_join(folder, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
@@ -86,7 +86,7 @@ static bool holds_another(const char *path, BUF_MEM *first)
 
 bool trust_has_several(const char *folder)
 {
-    struct words paths = {0};
+    struct strv paths = {0};
     struct error unreadable;
     BUF_MEM *first = xcheck(BUF_MEM_new());
     bool several = trust_list(folder, &paths, &unreadable) < 0;
@@ -94,11 +94,11 @@ bool trust_has_several(const char *folder)
     for (size_t i = 0; !several && i < paths.count; i++)
         several = holds_another(paths.items[i], first);
     BUF_MEM_free(first);
-    words_clear(&paths);
+    strv_clear(&paths);
     return several;
 }
 
-int trust_read_policy(const char *folder, const X509 *ca, struct words *patterns, int *line,
+int trust_read_policy(const char *folder, const X509 *ca, struct strv *patterns, int *line,
                       struct error *err)
 {
     char *path = trust_path(folder, X509_get_subject_name(ca), "signing_policy"), *text = NULL;
@@ -176,7 +176,7 @@ int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **pa
     return *crl != NULL;
 }
 
-static int add_policy(const char *folder, const X509 *ca, const struct words *patterns,
+static int add_policy(const char *folder, const X509 *ca, const struct strv *patterns,
                       struct error *err)
 {
     char *path = trust_path(folder, X509_get_subject_name(ca), "signing_policy");
@@ -188,7 +188,7 @@ static int add_policy(const char *folder, const X509 *ca, const struct words *pa
     return result;
 }
 
-int trust_add(const char *folder, const X509 *ca, const struct words *patterns, struct error *err)
+int trust_add(const char *folder, const X509 *ca, const struct strv *patterns, struct error *err)
 {
     if (folder_create(folder, 0755, err) < 0
         || (patterns && add_policy(folder, ca, patterns, err) < 0))

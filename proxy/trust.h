@@ -3,8 +3,8 @@
 #ifndef PROXY_TRUST_H
 #define PROXY_TRUST_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <openssl/x509.h>
 #include <stdbool.h>
@@ -18,14 +18,14 @@ bool trust_admits_system(const char *folder);
 char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix);
 
 /* Append the paths of the files HASH.N in the folder, sorted. Fails if it cannot be read. */
-int trust_list(const char *folder, struct words *paths, struct error *err);
+int trust_list(const char *folder, struct strv *paths, struct error *err);
 
 /* Whether those files hold more than one certificate, copies aside. */
 bool trust_has_several(const char *folder);
 
 /* Append the patterns of the CA's signing policy. Returns 1; 0 if it has no such file; or -1 with
  * `err` and `*line` set as by signing_policy_parse(). */
-int trust_read_policy(const char *folder, const X509 *ca, struct words *patterns, int *line,
+int trust_read_policy(const char *folder, const X509 *ca, struct strv *patterns, int *line,
                       struct error *err);
 
 /* The CRL in a file, PEM or DER, or NULL with `err` set. */
@@ -38,7 +38,7 @@ int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **pa
                    struct error *err);
 
 /* Add a CA to the folder, with a signing policy unless `patterns` is NULL. */
-int trust_add(const char *folder, const X509 *ca, const struct words *patterns, struct error *err);
+int trust_add(const char *folder, const X509 *ca, const struct strv *patterns, struct error *err);
 
 /* Put a CRL in the folder, in place of its CA's earlier one. */
 int trust_add_crl(const char *folder, const X509_CRL *crl, struct error *err);

@@ -1,7 +1,7 @@
 #include "proxy/trust_audit.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/chain.h"
 #include "proxy/key.h"
@@ -40,7 +40,7 @@ static void check_policy(struct trust_audit *check, X509 *ca)
 {
     const char *trust = check->trust;
     char *path = trust_path(trust, X509_get_subject_name(ca), "signing_policy");
-    struct words patterns = {0};
+    struct strv patterns = {0};
     struct error err;
     int line, result = trust_read_policy(trust, ca, &patterns, &line, &err);
     bool is_root = X509_self_signed(ca, 0) == 1;
@@ -59,7 +59,7 @@ static void check_policy(struct trust_audit *check, X509 *ca)
                      "\"%s\" may sign any subject, even those of the other CAs' users; narrow "
                      "cond_subjects to its own",
                      name_of_subject(ca).text);
-    words_clear(&patterns);
+    strv_clear(&patterns);
     free(path);
 }
 
@@ -121,7 +121,7 @@ static void check_ca(struct trust_audit *check, const char *path, X509 *ca)
 static void check_trust(struct trust_audit *check)
 {
     const char *trust = check->trust;
-    struct words paths = {0};
+    struct strv paths = {0};
     struct error err;
 
     if (trust_list(trust, &paths, &err) < 0)
@@ -145,7 +145,7 @@ static void check_trust(struct trust_audit *check)
             check->audit, PROBLEM, trust, 0,
             "every CA in the trust folder has expired, so every user is refused; install a "
             "current one");
-    words_clear(&paths);
+    strv_clear(&paths);
 }
 
 /* Users may trust other CAs than the site does, so a chain that fails here is only a warning. */

@@ -1,7 +1,7 @@
 #include "proxy/user_credential.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/pem.h"
 #include "proxy/places.h"
 

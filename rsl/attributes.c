@@ -1,6 +1,6 @@
 #include "rsl/attributes.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/nearest.h"
 
 #include <assert.h>

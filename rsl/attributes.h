@@ -13,10 +13,10 @@ struct draft {
     char *job_name;
     bool dry_run, single, search_path, join;
     long appnum, duroc_index; /* -1 unless given */
-    struct words executables;
+    struct strv executables;
     bool xrsl; /* an attribute was used that gives relative paths xRSL's meaning */
     bool seen[ATTRIBUTES_MAX];
-    const struct node *scratch_use; /* a value that holds $(SCRATCH_DIRECTORY) */
+    const struct rsl_node *scratch_use; /* a value that holds $(SCRATCH_DIRECTORY) */
 };
 
 enum form {
@@ -66,7 +66,7 @@ extern const struct attribute attributes[];
 const struct attribute *attribute_find(const char *name, struct error *err);
 
 /* Read one relation of a resolved tree into `draft`. Returns 0, or -1 with `err` set. */
-int relation_read(const struct source *source, struct node *relation, struct draft *draft,
+int relation_read(const struct source *source, struct rsl_node *relation, struct draft *draft,
                   struct error *err);
 
 /* The variable by which MPICH-G2's files put their sub-jobs in order. */

@@ -1,7 +1,7 @@
 #include "rsl/contact.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #ifndef RSL_CONTACT_H
 #define RSL_CONTACT_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stdbool.h>
 

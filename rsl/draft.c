@@ -1,6 +1,6 @@
 #include "rsl/draft.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/location.h"
 #include "rsl/template.h"
 #include "rsl/variables.h"
@@ -163,7 +163,7 @@ int draft_finish(struct draft *draft, struct error *err)
 void draft_clear(struct draft *draft)
 {
     subjob_clear(&draft->subjob);
-    words_clear(&draft->executables);
+    strv_clear(&draft->executables);
     free(draft->job_name);
     draft->job_name = NULL;
 }

@@ -1,6 +1,6 @@
 #include "rsl/job.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/members.h"
 
 #include <string.h>
@@ -59,7 +59,7 @@ static void free_member(struct subjob *subjob, const struct member *member)
         free(MINE(char *));
         break;
     case MEMBER_WORDS:
-        words_clear(&MINE(struct words));
+        strv_clear(&MINE(struct strv));
         break;
     case MEMBER_LOCATION:
         free(MINE(struct location).path);
@@ -114,13 +114,13 @@ static struct location copy_location(const struct location *location)
     return (struct location){location->place, xstrdup(location->path)};
 }
 
-static void prepend_words(struct words *words, const struct words *first)
+static void prepend_words(struct strv *words, const struct strv *first)
 {
-    struct words all = {0};
+    struct strv all = {0};
 
-    words_add_all(&all, first->items);
+    strv_add_all(&all, first->items);
     for (size_t i = 0; i < words->count; i++)
-        words_take(&all, words->items[i]);
+        strv_take(&all, words->items[i]);
     free(words->items);
     *words = all;
 }
@@ -170,7 +170,7 @@ static void inherit_member(struct subjob *subjob, const struct subjob *defaults,
         UNLESS_SET(enum start_type);
         break;
     case MEMBER_WORDS:
-        prepend_words(&MINE(struct words), &THEIRS(struct words));
+        prepend_words(&MINE(struct strv), &THEIRS(struct strv));
         break;
     case MEMBER_LOCATION:
         if (MINE(struct location).place == PLACE_NONE)
@@ -210,8 +210,8 @@ size_t subjob_weight(const struct subjob *subjob)
             weight += text_weight(MINE(char *));
         if (member->type == MEMBER_LOCATION)
             weight += text_weight(MINE(struct location).path);
-        for (size_t i = 0; member->type == MEMBER_WORDS && i < MINE(struct words).count; i++)
-            weight += text_weight(MINE(struct words).items[i]);
+        for (size_t i = 0; member->type == MEMBER_WORDS && i < MINE(struct strv).count; i++)
+            weight += text_weight(MINE(struct strv).items[i]);
         for (size_t i = 0; member->type == MEMBER_LOCATIONS && i < MY_COUNT; i++)
             weight += text_weight(MINE(struct location *)[i].path);
         for (size_t i = 0; member->type == MEMBER_TRANSFERS && i < MY_COUNT; i++)
@@ -232,9 +232,9 @@ void subjob_merge_environment(struct subjob *subjob)
         json_object_set_new_nocheck(by_name, name, json_string_nocheck(text));
         free(name);
     }
-    words_clear(&subjob->environment);
+    strv_clear(&subjob->environment);
     json_object_foreach (by_name, key, entry)
-        words_add(&subjob->environment, json_string_value(entry));
+        strv_add(&subjob->environment, json_string_value(entry));
     json_decref(by_name);
 }
 

@@ -2,8 +2,8 @@
 #ifndef RSL_JOB_H
 #define RSL_JOB_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -43,7 +43,7 @@ struct resources {
     uint64_t memory_per_rank;   /* bytes */
     double wall_time, cpu_time; /* seconds */
     char *queue, *project;
-    struct words scheduler_arguments;
+    struct strv scheduler_arguments;
 };
 
 /* Ranks that run one program at one site. All zeros is a valid empty one. */
@@ -58,14 +58,14 @@ struct subjob {
     struct location executable; /* at the site, a name without a slash is looked up in PATH */
     bool directory_first;       /* ...but only after the working directory, where GRAM looks */
     bool stage_libraries;
-    struct words arguments;    /* templates, without the program's name */
-    struct words environment;  /* templates, "NAME=value" */
-    struct words library_path; /* templates, appended to LD_LIBRARY_PATH */
-    char *directory;           /* template; NULL for the default, which is the job's own folder */
-    char *scratch_parent;      /* template; where to make $(SCRATCH_DIRECTORY) */
-    char *setup;               /* shell text */
-    char *username;            /* fail unless the job runs under this account */
-    char *bind_to;             /* "core", "hwthread", "socket" or "numa"; NULL leaves ranks free */
+    struct strv arguments;    /* templates, without the program's name */
+    struct strv environment;  /* templates, "NAME=value" */
+    struct strv library_path; /* templates, appended to LD_LIBRARY_PATH */
+    char *directory;          /* template; NULL for the default, which is the job's own folder */
+    char *scratch_parent;     /* template; where to make $(SCRATCH_DIRECTORY) */
+    char *setup;              /* shell text */
+    char *username;           /* fail unless the job runs under this account */
+    char *bind_to;            /* "core", "hwthread", "socket" or "numa"; NULL leaves ranks free */
     struct resources resources;
 
     struct location input; /* stdin of its first rank; PLACE_NONE leaves that to --stdin */
@@ -75,7 +75,7 @@ struct subjob {
     size_t stdout_count, stderr_count;
     struct transfer *inputs, *outputs;
     size_t input_count, output_count;
-    struct words clean_up; /* templates: paths at the site to remove at the end */
+    struct strv clean_up; /* templates: paths at the site to remove at the end */
 
     struct subjob *alternative; /* owned; tried in this one's stead if its site refuses */
 };

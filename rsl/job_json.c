@@ -1,8 +1,8 @@
 /* A sub-job as it travels to a site. */
 #include "rsl/job.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "rsl/members.h"
 
 #include <string.h>
@@ -64,7 +64,7 @@ static json_t *member_to_json(const struct subjob *subjob, const struct member *
     case MEMBER_START:
         return subjob->start ? json_string(start_type_names[subjob->start]) : NULL;
     case MEMBER_WORDS:
-        return VALUE(struct words).count ? json_words(&VALUE(struct words)) : NULL;
+        return VALUE(struct strv).count ? json_strv(&VALUE(struct strv)) : NULL;
     case MEMBER_LOCATION:
         return VALUE(struct location).place
                    ? location_to_json(&VALUE(struct location), is_executable(member))
@@ -170,7 +170,7 @@ static bool read_member(json_t *json, struct subjob *subjob, const struct member
         subjob->start = whole < 0 ? START_STRICT_BARRIER : (enum start_type)whole;
         return whole >= 0;
     case MEMBER_WORDS:
-        return json_words_value(json, &VALUE(struct words)) == 0;
+        return json_strv_value(json, &VALUE(struct strv)) == 0;
     case MEMBER_LOCATION:
         return read_location(json, is_executable(member), &VALUE(struct location));
     default:

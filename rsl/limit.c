@@ -1,6 +1,6 @@
 #include "rsl/limit.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/job.h"
 
 #include <string.h>

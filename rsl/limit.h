@@ -2,7 +2,7 @@
 #ifndef RSL_LIMIT_H
 #define RSL_LIMIT_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 /* A bare number, which counts in `bare_unit` seconds, or amounts with units: "90s", "1h30m",
  * "2 days, 12 hours". Rounds up to whole seconds. Returns 0, or -1 with `err` set. */

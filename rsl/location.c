@@ -1,7 +1,7 @@
 #include "rsl/location.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "rsl/template.h"
 #include "rsl/variables.h"
 

@@ -1,7 +1,7 @@
 #include "rsl/machines.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "rsl/contact.h"
 
 #include <string.h>

@@ -11,7 +11,7 @@ enum member_type {
     MEMBER_SECONDS,   /* double */
     MEMBER_FLAG,      /* bool */
     MEMBER_START,     /* enum start_type */
-    MEMBER_WORDS,     /* struct words */
+    MEMBER_WORDS,     /* struct strv */
     MEMBER_LOCATION,  /* struct location */
     MEMBER_LOCATIONS, /* struct location *, with a size_t at `count_offset` */
     MEMBER_TRANSFERS, /* struct transfer *, likewise */

@@ -2,7 +2,7 @@
 #ifndef RSL_NEAREST_H
 #define RSL_NEAREST_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* Reads one relation into a draft, in the form that the table of attributes gives for it. */
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "rsl/attributes.h"
 #include "rsl/contact.h"
 #include "rsl/limit.h"
@@ -128,7 +128,7 @@ static int read_plain(struct draft *draft, const struct attribute *attribute, co
                              attribute->reason);
         return 0;
     case FORM_TEXTS:
-        words_add(&TARGET(struct words), text);
+        strv_add(&TARGET(struct strv), text);
         return 0;
     default:
         return keep_text(text, &TARGET(char *), err);
@@ -147,7 +147,7 @@ static int read_single(struct draft *draft, const struct attribute *attribute, c
     if (attribute->form == FORM_TEMPLATE)
         return keep_text(template, &TARGET(char *), err);
     if (attribute->form == FORM_TEMPLATES) {
-        words_add(&TARGET(struct words), template);
+        strv_add(&TARGET(struct strv), template);
         return 0;
     }
     char *text = plain_text(template, err);
@@ -167,7 +167,7 @@ static int read_variable(struct draft *draft, const char *name, const char *valu
         return number_parse(value, 0, JOB_MAX_RANKS, &draft->duroc_index, err);
     if (location_check_site_text(value, err) < 0)
         return -1;
-    words_take(&draft->subjob.environment, xasprintf("%s=%s", name, value));
+    strv_take(&draft->subjob.environment, xasprintf("%s=%s", name, value));
     return 0;
 }
 
@@ -224,14 +224,14 @@ static int read_pair(struct draft *draft, const struct attribute *attribute, con
 }
 
 static int read_value(struct draft *draft, const struct attribute *attribute,
-                      const struct node *value, struct error *err)
+                      const struct rsl_node *value, struct error *err)
 {
     bool takes_pairs = attribute->form >= FORM_ENVIRONMENT;
 
     if (attribute->form == FORM_DESTINATIONS && value->count == 1)
         value = &value->children[0];
     size_t count = takes_pairs ? value->count : 1;
-    const struct node *texts = takes_pairs ? value->children : value;
+    const struct rsl_node *texts = takes_pairs ? value->children : value;
     if (takes_pairs && count != 2)
         return error_set(err, "each entry must be two values in parentheses; put a value with "
                               "spaces in \"quotes\"");
@@ -246,8 +246,8 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
                        : read_single(draft, attribute, value->text, err);
 }
 
-static int check_use(const struct attribute *attribute, struct node *relation, struct draft *draft,
-                     struct error *err)
+static int check_use(const struct attribute *attribute, struct rsl_node *relation,
+                     struct draft *draft, struct error *err)
 {
     bool *seen = &draft->seen[attribute - attributes];
 
@@ -269,7 +269,7 @@ static int check_use(const struct attribute *attribute, struct node *relation, s
     return 0;
 }
 
-int relation_read(const struct source *source, struct node *relation, struct draft *draft,
+int relation_read(const struct source *source, struct rsl_node *relation, struct draft *draft,
                   struct error *err)
 {
     const struct attribute *attribute = attribute_find(relation->text, err);

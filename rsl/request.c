@@ -2,27 +2,27 @@
  * the + clauses is a sub-job; with those held, each among the | clauses is one alternative. */
 #include "rsl/request.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "rsl/draft.h"
 #include "rsl/variables.h"
 
 #include <string.h>
 
 /* A finished sub-job, before they are put in order. */
-struct entry {
+struct request_entry {
     struct subjob subjob;
     long duroc_index;
     size_t position;
     const char *at;
 };
 
-struct reader {
+struct request_reader {
     const struct source *source;
-    struct node root;
+    struct rsl_node root;
     bool xrsl, multiple;
     struct job *job;
-    struct entry *entries;
+    struct request_entry *entries;
     size_t entry_count;
     size_t choice_count, work;
     const char *clause; /* the innermost + or | clause on the way being read */
@@ -33,7 +33,7 @@ struct reader {
 
 /* Step to the next way of choosing among the nodes of `kind`, as an odometer does.
  * Returns false when it has come round to the first. */
-static bool choose_next(struct node *node, enum node_kind kind)
+static bool choose_next(struct rsl_node *node, enum node_kind kind)
 {
     if (node->kind == NODE_RELATION || node->count == 0)
         return false;
@@ -51,7 +51,7 @@ static bool choose_next(struct node *node, enum node_kind kind)
     return node->chosen != 0;
 }
 
-static size_t weigh(const struct node *node)
+static size_t weigh(const struct rsl_node *node)
 {
     size_t weight = sizeof *node + (node->text ? strlen(node->text) : 0);
 
@@ -60,7 +60,7 @@ static size_t weigh(const struct node *node)
     return weight;
 }
 
-static int read_chosen(struct reader *reader, struct node *node, bool in_alternative,
+static int read_chosen(struct request_reader *reader, struct rsl_node *node, bool in_alternative,
                        struct draft *draft)
 {
     reader->work += node->kind == NODE_RELATION ? weigh(node) : sizeof *node;
@@ -85,7 +85,7 @@ static int read_chosen(struct reader *reader, struct node *node, bool in_alterna
 }
 
 /* Attributes of the whole job may stand in any of its sub-jobs. */
-static int read_job_attributes(struct reader *reader, struct draft *draft)
+static int read_job_attributes(struct request_reader *reader, struct draft *draft)
 {
     struct job *job = reader->job;
 
@@ -101,7 +101,8 @@ static int read_job_attributes(struct reader *reader, struct draft *draft)
     return 0;
 }
 
-static int read_alternative(struct reader *reader, struct entry *entry, struct subjob *subjob)
+static int read_alternative(struct request_reader *reader, struct request_entry *entry,
+                            struct subjob *subjob)
 {
     struct draft draft = {.appnum = -1, .duroc_index = -1, .xrsl = reader->xrsl};
     int result = -1;
@@ -134,9 +135,9 @@ out:
     return result;
 }
 
-static int read_subjob(struct reader *reader)
+static int read_subjob(struct request_reader *reader)
 {
-    struct entry *entry = ARRAY_APPEND(reader->entries, reader->entry_count);
+    struct request_entry *entry = ARRAY_APPEND(reader->entries, reader->entry_count);
     struct subjob *subjob = &entry->subjob;
 
     entry->duroc_index = -1;
@@ -150,25 +151,25 @@ static int read_subjob(struct reader *reader)
 }
 
 /* A sub-job with no index keeps its place, behind one that asked for that place. */
-static size_t sort_key(const struct entry *entry)
+static size_t sort_key(const struct request_entry *entry)
 {
     return entry->duroc_index < 0 ? 2 * entry->position + 1 : 2 * (size_t)entry->duroc_index;
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *a = left, *b = right;
+    const struct request_entry *a = left, *b = right;
 
     if (sort_key(a) != sort_key(b))
         return sort_key(a) < sort_key(b) ? -1 : 1;
     return a->position < b->position ? -1 : a->position > b->position;
 }
 
-static int put_in_order(struct reader *reader)
+static int put_in_order(struct request_reader *reader)
 {
     qsort(reader->entries, reader->entry_count, sizeof *reader->entries, compare_entries);
     for (size_t i = 0; i < reader->entry_count; i++) {
-        struct entry *entry = &reader->entries[i];
+        struct request_entry *entry = &reader->entries[i];
         if (i > 0 && sort_key(entry) == sort_key(entry - 1))
             return fail(reader, entry->at,
                         "two sub-jobs have " DUROC_INDEX " %ld; change or remove one",
@@ -182,7 +183,7 @@ static int put_in_order(struct reader *reader)
     return 0;
 }
 
-static int read_job(struct reader *reader, const char *here)
+static int read_job(struct request_reader *reader, const char *here)
 {
     if (tree_parse(reader->source, &reader->root, reader->err) < 0
         || variables_resolve(reader->source, &reader->root, here, reader->err) < 0)
@@ -197,7 +198,7 @@ static int read_job(struct reader *reader, const char *here)
 struct job *request_read(const struct source *source, const char *here, bool xrsl,
                          struct error *err)
 {
-    struct reader reader = {
+    struct request_reader reader = {
         .source = source, .xrsl = xrsl, .job = xcalloc(1, sizeof(struct job)), .err = err};
 
     if (read_job(&reader, here) < 0) {

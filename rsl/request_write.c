@@ -1,7 +1,7 @@
 /* Writes a job as RSL, by the table of attributes. */
 #include "rsl/request.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/attributes.h"
 #include "rsl/location.h"
 #include "rsl/members.h"
@@ -68,7 +68,7 @@ static void put_variable(FILE *out, const char *entry)
     free(name);
 }
 
-static void put_words(FILE *out, const struct words *words, enum form form)
+static void put_words(FILE *out, const struct strv *words, enum form form)
 {
     for (size_t i = 0; i < words->count; i++) {
         fputs(i > 0 ? " " : "", out);
@@ -128,7 +128,7 @@ static bool is_given(const struct draft *draft, const struct attribute *attribut
     case FORM_TEXTS:
     case FORM_TEMPLATES:
     case FORM_ENVIRONMENT:
-        return VALUE(struct words).count > 0;
+        return VALUE(struct strv).count > 0;
     case FORM_DESTINATIONS:
         return COUNT > 0;
     default:
@@ -165,7 +165,7 @@ static void put_values(FILE *out, const struct draft *draft, const struct attrib
     case FORM_TEXTS:
     case FORM_TEMPLATES:
     case FORM_ENVIRONMENT:
-        put_words(out, &VALUE(struct words), attribute->form);
+        put_words(out, &VALUE(struct strv), attribute->form);
         break;
     case FORM_DESTINATIONS:
         put_destinations(out, VALUE(struct location *), COUNT);

@@ -2,7 +2,7 @@
 #ifndef RSL_SOURCE_H
 #define RSL_SOURCE_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stddef.h>
 

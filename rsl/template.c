@@ -1,6 +1,6 @@
 #include "rsl/template.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -58,7 +58,7 @@ static void put_plain(FILE *out, const char *template, size_t length)
     free(text);
 }
 
-char *template_expand(const char *template, const struct words *variables, struct error *err)
+char *template_expand(const char *template, const struct strv *variables, struct error *err)
 {
     char *text = NULL;
     size_t size, length;
@@ -68,7 +68,7 @@ char *template_expand(const char *template, const struct words *variables, struc
     while (value && (at = template_find_variable(template, &length))) {
         char *name = xstrndup(at + 2, length);
         put_plain(out, template, (size_t)(at - template));
-        value = strchr(name, '=') ? NULL : words_get(variables, name);
+        value = strchr(name, '=') ? NULL : strv_get(variables, name);
         if (value)
             fputs(value, out);
         else

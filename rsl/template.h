@@ -3,8 +3,8 @@
 #ifndef RSL_TEMPLATE_H
 #define RSL_TEMPLATE_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <stdbool.h>
 
@@ -13,7 +13,7 @@ char *template_quote(const char *text);
 
 /* Fill in `variables`, a list of "NAME=value". Returns the text, to free, or NULL with `err`
  * naming the variable that is not defined. */
-char *template_expand(const char *template, const struct words *variables, struct error *err);
+char *template_expand(const char *template, const struct strv *variables, struct error *err);
 
 /* The first variable in `template`, as a pointer to its "$(", with the length of its name in
  * `length`; or NULL. The search for the next one starts after the ")". */

@@ -1,7 +1,7 @@
 #include "rsl/tree.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -48,9 +48,9 @@ static int advance(struct parser *parser, size_t length)
     return 0;
 }
 
-static struct node *add_child(struct parser *parser, struct node *parent)
+static struct rsl_node *add_child(struct parser *parser, struct rsl_node *parent)
 {
-    struct node *child = ARRAY_APPEND(parent->children, parent->count);
+    struct rsl_node *child = ARRAY_APPEND(parent->children, parent->count);
 
     parser->node_count++;
     child->at = parser->at;
@@ -76,7 +76,7 @@ static int close_parenthesis(struct parser *parser, const char *opening)
     return advance(parser, 1);
 }
 
-static int parse_quoted(struct parser *parser, struct node *node)
+static int parse_quoted(struct parser *parser, struct rsl_node *node)
 {
     const char *opening = parser->at + (*parser->at == '^'), *end = opening;
     char delimiter = *opening;
@@ -92,7 +92,7 @@ static int parse_quoted(struct parser *parser, struct node *node)
     return advance(parser, (size_t)(end + 1 - parser->at));
 }
 
-static int parse_literal(struct parser *parser, struct node *node)
+static int parse_literal(struct parser *parser, struct rsl_node *node)
 {
     if (parser->node_count > TREE_MAX_NODES)
         return fail(parser, parser->at, "the request has more than the limit of %d parts",
@@ -104,9 +104,9 @@ static int parse_literal(struct parser *parser, struct node *node)
     return advance(parser, length);
 }
 
-static int parse_values(struct parser *parser, struct node *parent);
+static int parse_values(struct parser *parser, struct rsl_node *parent);
 
-static int parse_enclosed_values(struct parser *parser, struct node *node)
+static int parse_enclosed_values(struct parser *parser, struct rsl_node *node)
 {
     const char *opening = parser->at;
 
@@ -129,7 +129,7 @@ static int refuse_value(struct parser *parser)
                 *parser->at);
 }
 
-static int parse_operand(struct parser *parser, struct node *node)
+static int parse_operand(struct parser *parser, struct rsl_node *node)
 {
     if (starts_literal(*parser->at)) {
         node->kind = NODE_TEXT;
@@ -146,13 +146,13 @@ static int parse_operand(struct parser *parser, struct node *node)
 }
 
 /* Variables and unquoted words that touch are one value. */
-static bool joins_implicitly(const struct parser *parser, const struct node *before)
+static bool joins_implicitly(const struct parser *parser, const struct rsl_node *before)
 {
     return parser->at == parser->token_end && (*before->at == '$' || starts_word(*before->at))
            && (*parser->at == '$' || starts_word(*parser->at));
 }
 
-static int parse_value(struct parser *parser, struct node *node)
+static int parse_value(struct parser *parser, struct rsl_node *node)
 {
     if (*parser->at == '(') {
         node->kind = NODE_SEQUENCE;
@@ -160,10 +160,11 @@ static int parse_value(struct parser *parser, struct node *node)
     }
     if (parse_operand(parser, node) < 0)
         return -1;
-    for (struct node *last = node; *parser->at == '#' || joins_implicitly(parser, last);) {
+    for (struct rsl_node *last = node; *parser->at == '#' || joins_implicitly(parser, last);) {
         if (last == node) {
-            struct node first = *node;
-            *node = (struct node){.kind = NODE_CONCAT, .at = first.at, .touches = first.touches};
+            struct rsl_node first = *node;
+            *node =
+                (struct rsl_node){.kind = NODE_CONCAT, .at = first.at, .touches = first.touches};
             *add_child(parser, node) = first;
         }
         if (*parser->at == '#' && advance(parser, 1) < 0)
@@ -175,7 +176,7 @@ static int parse_value(struct parser *parser, struct node *node)
     return 0;
 }
 
-static int parse_values(struct parser *parser, struct node *parent)
+static int parse_values(struct parser *parser, struct rsl_node *parent)
 {
     do {
         if (parse_value(parser, add_child(parser, parent)) < 0)
@@ -184,7 +185,7 @@ static int parse_values(struct parser *parser, struct node *parent)
     return 0;
 }
 
-static int parse_relation(struct parser *parser, struct node *node)
+static int parse_relation(struct parser *parser, struct rsl_node *node)
 {
     node->kind = NODE_RELATION;
     if (*parser->at == '#')
@@ -203,7 +204,7 @@ static int parse_relation(struct parser *parser, struct node *node)
     return advance(parser, length) < 0 ? -1 : parse_values(parser, node);
 }
 
-static int parse_request(struct parser *parser, struct node *node)
+static int parse_request(struct parser *parser, struct rsl_node *node)
 {
     if (!is_one_of(*parser->at, REQUEST_SIGNS))
         return parse_relation(parser, node);
@@ -222,11 +223,11 @@ static int parse_request(struct parser *parser, struct node *node)
     return 0;
 }
 
-int tree_parse(const struct source *source, struct node *root, struct error *err)
+int tree_parse(const struct source *source, struct rsl_node *root, struct error *err)
 {
     struct parser parser = {.source = source, .at = source->text, .err = err};
 
-    *root = (struct node){0};
+    *root = (struct rsl_node){0};
     if (advance(&parser, 0) < 0)
         return -1;
     if (!*parser.at)
@@ -244,13 +245,13 @@ int tree_parse(const struct source *source, struct node *root, struct error *err
     return 0;
 }
 
-void tree_clear(struct node *node)
+void tree_clear(struct rsl_node *node)
 {
     for (size_t i = 0; i < node->count; i++)
         tree_clear(&node->children[i]);
     free(node->children);
     free(node->text);
-    *node = (struct node){0};
+    *node = (struct rsl_node){0};
 }
 
 char *tree_plain_name(const char *name)
@@ -264,7 +265,7 @@ char *tree_plain_name(const char *name)
     return plain;
 }
 
-json_t *tree_to_json(const struct node *node)
+json_t *tree_to_json(const struct rsl_node *node)
 {
     if (node->kind == NODE_TEXT)
         return json_bytes(node->text);

@@ -1,7 +1,7 @@
 #include "rsl/variables.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "rsl/job.h"
 #include "rsl/nearest.h"
 #include "rsl/template.h"
@@ -58,7 +58,7 @@ static const char *look_up(const struct scope *scope, const char *name)
 }
 
 static int refuse_undefined(struct resolver *resolver, const struct scope *scope,
-                            const struct node *variable)
+                            const struct rsl_node *variable)
 {
     struct nearest nearest = {.wrong = variable->children[0].text};
     const char *name;
@@ -74,16 +74,16 @@ static int refuse_undefined(struct resolver *resolver, const struct scope *scope
 }
 
 /* Takes `template`. */
-static void become_text(struct node *node, char *template)
+static void become_text(struct rsl_node *node, char *template)
 {
-    struct node text = {.kind = NODE_TEXT, .at = node->at, .touches = node->touches};
+    struct rsl_node text = {.kind = NODE_TEXT, .at = node->at, .touches = node->touches};
 
     tree_clear(node);
     *node = text;
     node->text = template;
 }
 
-static char *join(const struct node *texts, size_t count)
+static char *join(const struct rsl_node *texts, size_t count)
 {
     size_t size = 1;
 
@@ -95,11 +95,11 @@ static char *join(const struct node *texts, size_t count)
     return joined;
 }
 
-void variables_join_touching(struct node *node, size_t keep)
+void variables_join_touching(struct rsl_node *node, size_t keep)
 {
     if (node->count <= keep)
         return;
-    struct node *first = &node->children[keep - 1];
+    struct rsl_node *first = &node->children[keep - 1];
     size_t count = node->count - keep + 1;
     for (size_t i = 0; i < count; i++)
         if (first[i].kind != NODE_TEXT || (i > 0 && !first[i].touches))
@@ -109,7 +109,7 @@ void variables_join_touching(struct node *node, size_t keep)
         tree_clear(&node->children[--node->count]);
 }
 
-static bool is_texts(const struct node *node, size_t most)
+static bool is_texts(const struct rsl_node *node, size_t most)
 {
     for (size_t i = 0; i < node->count; i++)
         if (node->children[i].kind != NODE_TEXT)
@@ -117,7 +117,8 @@ static bool is_texts(const struct node *node, size_t most)
     return node->count <= most;
 }
 
-static int substitute(struct resolver *resolver, const struct scope *scope, struct node *variable)
+static int substitute(struct resolver *resolver, const struct scope *scope,
+                      struct rsl_node *variable)
 {
     if (!is_texts(variable, 2))
         return fail(resolver, variable, "a variable is written $(NAME) or $(NAME default)");
@@ -133,7 +134,8 @@ static int substitute(struct resolver *resolver, const struct scope *scope, stru
     return 0;
 }
 
-static int resolve_value(struct resolver *resolver, const struct scope *scope, struct node *value)
+static int resolve_value(struct resolver *resolver, const struct scope *scope,
+                         struct rsl_node *value)
 {
     for (size_t i = 0; i < value->count; i++)
         if (resolve_value(resolver, scope, &value->children[i]) < 0)
@@ -149,12 +151,13 @@ static int resolve_value(struct resolver *resolver, const struct scope *scope, s
     return 0;
 }
 
-static int apply_substitution(struct resolver *resolver, struct scope *scope, struct node *relation)
+static int apply_substitution(struct resolver *resolver, struct scope *scope,
+                              struct rsl_node *relation)
 {
     if (strcmp(relation->sign, "=") != 0)
         return fail(resolver, relation, "rsl_substitution takes =, not %s", relation->sign);
     for (size_t i = 0; i < relation->count; i++) {
-        struct node *pair = &relation->children[i];
+        struct rsl_node *pair = &relation->children[i];
         if (resolve_value(resolver, scope, pair) < 0)
             return -1;
         if (pair->count != 2 || !is_texts(pair, 2))
@@ -168,7 +171,7 @@ static int apply_substitution(struct resolver *resolver, struct scope *scope, st
     return 0;
 }
 
-static bool is_substitution(const struct node *node)
+static bool is_substitution(const struct rsl_node *node)
 {
     if (node->kind != NODE_RELATION)
         return false;
@@ -178,7 +181,7 @@ static bool is_substitution(const struct node *node)
     return matches;
 }
 
-static void remove_substitutions(struct node *request)
+static void remove_substitutions(struct rsl_node *request)
 {
     size_t kept = 0;
 
@@ -191,7 +194,7 @@ static void remove_substitutions(struct node *request)
     request->count = kept;
 }
 
-static int resolve_request(struct resolver *resolver, struct scope *outer, struct node *request)
+static int resolve_request(struct resolver *resolver, struct scope *outer, struct rsl_node *request)
 {
     if (is_substitution(request))
         return apply_substitution(resolver, outer, request);
@@ -206,7 +209,7 @@ static int resolve_request(struct resolver *resolver, struct scope *outer, struc
     return result;
 }
 
-int variables_resolve(const struct source *source, struct node *root, const char *here,
+int variables_resolve(const struct source *source, struct rsl_node *root, const char *here,
                       struct error *err)
 {
     struct resolver resolver = {.source = source, .err = err};

@@ -17,11 +17,11 @@
 /* Apply and remove each rsl_substitution, and turn every value into a NODE_TEXT that holds a
  * template, or a NODE_SEQUENCE of them. `here` is the absolute folder that $(HERE) stands for.
  * Returns 0, or -1 with `err` set. */
-int variables_resolve(const struct source *source, struct node *root, const char *here,
+int variables_resolve(const struct source *source, struct rsl_node *root, const char *here,
                       struct error *err);
 
 /* The grammar keeps $(A)"/b" as two values. If all of a resolved node's values from number `keep`
  * (counting from 1) on touch like that, they can only have been meant as one: join them. */
-void variables_join_touching(struct node *node, size_t keep);
+void variables_join_touching(struct rsl_node *node, size_t keep);
 
 #endif

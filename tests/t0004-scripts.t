@@ -46,7 +46,7 @@ test_expect_success 'another user installs just what is missing, through sudo' '
 
 test_expect_success 'a folder may include only what lies below it' '
     mkdir -p tree/{rsl,launcher} &&
-    printf "#include %s\n" "\"common/error.h\"" "\"rsl/job.h\"" "<sys/types.h>" >tree/rsl/a.c &&
+    printf "#include %s\n" "\"common/util/error.h\"" "\"rsl/job.h\"" "<sys/types.h>" >tree/rsl/a.c &&
     "$SOURCE_DIR/scripts/check-layers" tree &&
     printf "#include \"%s\"\n" gram/pmi.h ../gram/pmi.h >tree/launcher/b.h &&
     test_expect_code 1 "$SOURCE_DIR/scripts/check-layers" tree 2>err &&

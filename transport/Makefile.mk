@@ -1,17 +1,17 @@
 noinst_LIBRARIES += libtransport.a
 libtransport_a_SOURCES = \
-	transport/call.c transport/call.h \
-	transport/circuit.c transport/circuit.h \
-	transport/dialer.c transport/dialer.h \
-	transport/gateway.c transport/gateway.h \
-	transport/link.c transport/link.h \
-	transport/measures.c transport/measures.h \
-	transport/overlay.c transport/overlay.h \
-	transport/packet.c transport/packet.h \
-	transport/psk.c transport/psk.h \
-	transport/rank_contract.h \
-	transport/shape.c transport/shape.h \
-	transport/topology.c transport/topology.h
+	transport/gateway/gateway.c transport/gateway/gateway.h \
+	transport/gateway/rank_contract.h \
+	transport/overlay/circuit.c transport/overlay/circuit.h \
+	transport/overlay/dialer.c transport/overlay/dialer.h \
+	transport/overlay/link.c transport/overlay/link.h \
+	transport/overlay/measures.c transport/overlay/measures.h \
+	transport/overlay/overlay.c transport/overlay/overlay.h \
+	transport/overlay/packet.c transport/overlay/packet.h \
+	transport/overlay/psk.c transport/overlay/psk.h \
+	transport/overlay/psk_connect.c transport/overlay/psk_connect.h \
+	transport/overlay/shape.c transport/overlay/shape.h \
+	transport/overlay/topology.c transport/overlay/topology.h
 
 UNIT_TESTS += transport/test/gateway
 transport_test_gateway_SOURCES = transport/test/gateway.c

@@ -1,6 +1,6 @@
-#include "common/ini_file.h"
+#include "common/util/ini_file.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

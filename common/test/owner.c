@@ -1,7 +1,7 @@
-#include "common/owner.h"
+#include "common/util/owner.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
@@ -46,7 +46,7 @@ static void set_beat(const char *folder, time_t when)
 static void change_identity(const char *folder, int field)
 {
     static const char prefix[] = "owner.1.is.";
-    struct words names = {0};
+    struct strv names = {0};
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -61,7 +61,7 @@ static void change_identity(const char *folder, int field)
         free(from);
         free(to);
     }
-    words_clear(&names);
+    strv_clear(&names);
 }
 
 static struct owner *claim(const char *folder, double patience)

@@ -1,7 +1,7 @@
-#include "common/schema.h"
+#include "common/util/schema.h"
 
-#include "common/json.h"
 #include "common/test/unit.h"
+#include "common/util/json.h"
 
 struct run {
     unsigned node;
@@ -15,7 +15,7 @@ struct order {
     long site;
     double grace;
     bool gentle;
-    struct words arguments;
+    struct strv arguments;
     struct run *runs;
     size_t run_count;
 };

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <string.h>
 

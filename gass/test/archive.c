@@ -1,8 +1,8 @@
 #include "common/test/unit.h"
 
-#include "common/file.h"
-#include "gass/archive.h"
-#include "gass/unpacker.h"
+#include "common/util/file.h"
+#include "gass/transfer/archive.h"
+#include "gass/transfer/unpacker.h"
 
 #include <event2/buffer.h>
 #include <ftw.h>
@@ -46,20 +46,20 @@ static struct evbuffer *begin_folder(void)
 }
 
 /* Feeds it in bits of any size, and frees it. */
-static enum landing_result unpack(struct evbuffer *bytes, struct error *err)
+static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
 {
     struct unpacker *unpacker = unpacker_create(&(struct destination){.path = "cell/target"});
-    enum landing_result result = LANDING_MORE;
+    enum commit_result result = COMMIT_MORE;
 
-    for (size_t left; result == LANDING_MORE && (left = evbuffer_get_length(bytes)) > 0;) {
+    for (size_t left; result == COMMIT_MORE && (left = evbuffer_get_length(bytes)) > 0;) {
         size_t most = random_below(2) ? 20 : 100000, size = 1 + random_below(MIN(left, most));
         ssize_t taken = unpacker_feed(unpacker, evbuffer_pullup(bytes, (ssize_t)size), size, err);
         if (taken < 0)
-            result = LANDING_FAILED;
+            result = COMMIT_FAILED;
         else
             evbuffer_drain(bytes, (size_t)taken);
     }
-    while (result == LANDING_MORE)
+    while (result == COMMIT_MORE)
         result = unpacker_land(unpacker, err);
     unpacker_destroy(unpacker);
     evbuffer_free(bytes);
@@ -71,7 +71,7 @@ static void assert_refused(struct evbuffer *bytes, const char *fault)
     struct error err;
 
     put_entry(bytes, ARCHIVE_END, 0, "", "");
-    assert_int_equal(unpack(bytes, &err), LANDING_FAILED);
+    assert_int_equal(unpack(bytes, &err), COMMIT_FAILED);
     assert_contains(err.text, fault);
     assert_int_equal(rmdir("cell"), 0);
     assert_int_equal(mkdir("cell", S_IRWXU), 0);
@@ -130,7 +130,7 @@ TEST(an_archive_that_is_cut_short_leaves_nothing)
     struct error err;
 
     put_entry(bytes, ARCHIVE_FILE, 1, "file", "text");
-    assert_int_equal(unpack(bytes, &err), LANDING_FAILED);
+    assert_int_equal(unpack(bytes, &err), COMMIT_FAILED);
     assert_int_equal(rmdir("cell"), 0);
 }
 
@@ -142,7 +142,7 @@ TEST(a_file_never_arrives_set_uid)
 
     put_entry(bytes, ARCHIVE_FILE, 0, "", "text");
     put_entry(bytes, ARCHIVE_END, 0, "", "");
-    assert_int_equal(unpack(bytes, &err), LANDING_DONE);
+    assert_int_equal(unpack(bytes, &err), COMMIT_DONE);
     assert_int_equal(stat("cell/target", &status), 0);
     assert_int_equal(status.st_mode & ALLPERMS, 0755);
 }
@@ -176,7 +176,7 @@ TEST(random_entries_stay_in_their_target)
         put_entry(bytes, ARCHIVE_END, 0, "", "");
         if (random_below(4) == 0)
             evbuffer_pullup(bytes, -1)[random_below(evbuffer_get_length(bytes))] ^= 1;
-        accepted += unpack(bytes, &err) == LANDING_DONE;
+        accepted += unpack(bytes, &err) == COMMIT_DONE;
         nftw(".", check_confined, 8, FTW_PHYS);
         if (round % 10 == 0)
             file_remove_tree("cell/target");
@@ -230,7 +230,7 @@ TEST(a_tree_that_was_unpacked_gives_the_same_archive)
     struct error err;
 
     make_tree("tree", 2);
-    assert_int_equal(unpack(read_by_cuts("tree"), &err), LANDING_DONE);
+    assert_int_equal(unpack(read_by_cuts("tree"), &err), COMMIT_DONE);
     struct evbuffer *original = read_by_cuts("tree"), *copy = read_by_cuts("cell/target");
     assert_true(evbuffer_get_length(original) > ARCHIVE_CUT_MAX);
     assert_int_equal(evbuffer_get_length(original), evbuffer_get_length(copy));

@@ -1,10 +1,10 @@
-/* gridrun-url: fetches and stores URLs for a job's manager. See gass/urls.h. */
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "gass/landing.h"
-#include "gass/url/client.h"
+/* gridrun-url: fetches and stores URLs for a job's manager. See gass/url/urls.h. */
+#include "common/io/frame.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "gass/transfer/commit.h"
+#include "gass/url/curl_client.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -30,9 +30,9 @@ static bool manager_still_listens(bool moved)
                  : poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) == 0;
 }
 
-static int fetch(struct client *client, const char *url, char **path, struct error *err)
+static int fetch(struct curl_client *client, const char *url, char **path, struct error *err)
 {
-    char *hidden = landing_prepare(path, false, NULL, err);
+    char *hidden = commit_prepare(path, false, NULL, err);
     int result = hidden && tell_manager(URL_PARTIAL, hidden)
                      ? client_fetch(client, url, hidden, *path, err)
                      : -1;
@@ -41,7 +41,7 @@ static int fetch(struct client *client, const char *url, char **path, struct err
     return result;
 }
 
-static bool carry_out(struct client *client, const json_t *transfer, struct snapshot *inputs)
+static bool carry_out(struct curl_client *client, const json_t *transfer, struct snapshot *inputs)
 {
     char *url = json_get_bytes(transfer, "url"), *path = json_get_bytes(transfer, "path");
     struct error err = {"a transfer lacks its URL or its path"};
@@ -77,7 +77,7 @@ int main(void)
                                     .stamp = json_get_integer(orders, "stamp")};
     char *inputs_path = json_get_bytes(orders, "inputs");
     struct snapshot *inputs = inputs_path ? snapshot_load(inputs_path) : NULL;
-    struct client *client = client_create(&settings, manager_still_listens);
+    struct curl_client *client = client_create(&settings, manager_still_listens);
     for (size_t i = 0; i < json_array_size(transfers); i++)
         if (!carry_out(client, json_array_get(transfers, i), inputs))
             break;

@@ -1,12 +1,12 @@
 #include "gram/admin/commands.h"
 
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/units.h"
-#include "gram/drain.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
+#include "gram/spool/drain.h"
 #include "proxy/tools/gridadmin.h"
 
 #include <stdio.h>
@@ -178,21 +178,21 @@ static int run_resume(const struct invocation *call, struct error *err)
     return with_config(resume, call, err);
 }
 
-static const struct command_option config_only[] = {CONFIG_OPTION, {0}};
+static const struct subcommand_option config_only[] = {CONFIG_OPTION, {0}};
 
-static const struct command_option jobs_options[] = {
+static const struct subcommand_option jobs_options[] = {
     CONFIG_OPTION,
     {.name = "json", .help = "print JSON instead of a table"},
     {0},
 };
 
-static const struct command_option drain_options[] = {
+static const struct subcommand_option drain_options[] = {
     CONFIG_OPTION,
     {.name = "reason", .value = "TEXT", .help = "what users who are refused are told"},
     {0},
 };
 
-const struct command jobs_command = {
+const struct subcommand jobs_command = {
     .name = "jobs",
     .operands = "",
     .summary = "List every user's jobs at this site that have not ended.",
@@ -200,7 +200,7 @@ const struct command jobs_command = {
     .run = run_jobs,
 };
 
-const struct command cancel_command = {
+const struct subcommand cancel_command = {
     .name = "cancel",
     .operands = "JOB",
     .summary = "End a job, here and at its other sites, and wait until it has ended here.",
@@ -210,7 +210,7 @@ const struct command cancel_command = {
     .run = run_cancel,
 };
 
-const struct command drain_command = {
+const struct subcommand drain_command = {
     .name = "drain",
     .operands = "",
     .summary = "Refuse new jobs, and let those that are here finish.",
@@ -218,7 +218,7 @@ const struct command drain_command = {
     .run = run_drain,
 };
 
-const struct command resume_command = {
+const struct subcommand resume_command = {
     .name = "resume",
     .operands = "",
     .summary = "Take new jobs again.",

@@ -3,8 +3,8 @@
 #ifndef GRAM_ADMIN_COMMANDS_H
 #define GRAM_ADMIN_COMMANDS_H
 
-#include "proxy/tools/command.h"
+#include "proxy/tools/subcommand.h"
 
-extern const struct command jobs_command, cancel_command, drain_command, resume_command;
+extern const struct subcommand jobs_command, cancel_command, drain_command, resume_command;
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-static const struct command *const commands[] = {
+static const struct subcommand *const commands[] = {
     &ca_command,    &user_command,   &site_command,  &sign_command, &revoke_command,
     &crl_command,   &map_command,    &unmap_command, &jobs_command, &cancel_command,
     &drain_command, &resume_command, NULL,
@@ -12,7 +12,7 @@ static const struct command *const commands[] = {
 
 int main(int argc, char **argv)
 {
-    static const struct program gridadmin = {
+    static const struct cli_program gridadmin = {
         .name = "gridadmin",
         .summary = "Set up and run a certificate authority (CA) and its sites.",
         .dashes = "--",

@@ -1,8 +1,8 @@
 #include "gram/backend/allocation.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
@@ -16,14 +16,14 @@
 
 enum { OUTPUT_LIMIT = 256 << 10 };
 
-struct command {
+struct backend_command {
     pid_t pid; /* 0 once it has ended */
     void (*ended)(struct allocation *allocation, int status);
     /* For those that run helpers, or answer questions. */
     answer_handler *answered;
     long node;
     int messages; /* a file in memory that takes its stdout and stderr; -1 for other commands */
-    struct command *prev, *next;
+    struct backend_command *prev, *next;
 };
 
 void allocation_choose_parts(struct allocation *allocation)
@@ -45,7 +45,7 @@ void allocation_choose_parts(struct allocation *allocation)
 
 size_t allocation_add_node(struct allocation *allocation, const char *name)
 {
-    words_add(&allocation->nodes, name);
+    strv_add(&allocation->nodes, name);
     return allocation->nodes.count - 1;
 }
 
@@ -54,7 +54,7 @@ void allocation_place(struct allocation *allocation, size_t subjob, size_t node,
     *ARRAY_APPEND(allocation->runs, allocation->run_count) = (struct rank_run){subjob, node, count};
 }
 
-json_t *allocation_brief(const struct allocation *allocation, long node)
+json_t *allocation_node_config(const struct allocation *allocation, long node)
 {
     struct node_config config = allocation->helper_config;
 
@@ -62,14 +62,14 @@ json_t *allocation_brief(const struct allocation *allocation, long node)
     return ENCODE(node_config, &config);
 }
 
-/* The briefing holds a key, so it goes neither on a command line nor to disk. */
-int allocation_open_briefing(const struct allocation *allocation, long node)
+/* The node config holds a key, so it goes neither on a command line nor to disk. */
+int allocation_open_node_config(const struct allocation *allocation, long node)
 {
-    return json_open_in_memory("briefing", allocation_brief(allocation, node));
+    return json_open_in_memory("briefing", allocation_node_config(allocation, node));
 }
 
-static struct command *start_command(struct allocation *allocation, const struct command_spec *spec,
-                                     struct error *err)
+static struct backend_command *start_command(struct allocation *allocation,
+                                             const struct command_spec *spec, struct error *err)
 {
     size_t fd_count = 3 + allocation->local_socket_count;
     int *fds = xcalloc(fd_count, sizeof *fds);
@@ -85,8 +85,8 @@ static struct command *start_command(struct allocation *allocation, const struct
     free(fds);
     if (pid < 0)
         return NULL;
-    struct command *command = xcalloc(1, sizeof *command);
-    *command = (struct command){.pid = pid, .ended = spec->ended, .messages = -1};
+    struct backend_command *command = xcalloc(1, sizeof *command);
+    *command = (struct backend_command){.pid = pid, .ended = spec->ended, .messages = -1};
     DL_APPEND(allocation->commands, command);
     allocation->commands_running++;
     return command;
@@ -95,7 +95,7 @@ static struct command *start_command(struct allocation *allocation, const struct
 pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
                        struct error *err)
 {
-    const struct command *command = start_command(allocation, spec, err);
+    const struct backend_command *command = start_command(allocation, spec, err);
 
     return command ? command->pid : -1;
 }
@@ -104,7 +104,7 @@ static int start_captured(struct allocation *allocation, char *const *arguments,
                           long node, answer_handler *answered, struct error *err)
 {
     int messages = memfd_create("messages", MFD_CLOEXEC);
-    struct command *command = start_command(
+    struct backend_command *command = start_command(
         allocation, &(struct command_spec){arguments, input, messages, messages, NULL}, err);
 
     if (!command) {
@@ -120,10 +120,10 @@ static int start_captured(struct allocation *allocation, char *const *arguments,
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
                    struct error *err)
 {
-    int briefing = allocation_open_briefing(allocation, node);
-    int result = start_captured(allocation, arguments, briefing, node, NULL, err);
+    int node_config = allocation_open_node_config(allocation, node);
+    int result = start_captured(allocation, arguments, node_config, node, NULL, err);
 
-    close(briefing);
+    close(node_config);
     return result;
 }
 
@@ -143,7 +143,7 @@ char *allocation_read_output(int fd)
     return text;
 }
 
-static void forget_command(struct allocation *allocation, struct command *command)
+static void forget_command(struct allocation *allocation, struct backend_command *command)
 {
     DL_DELETE(allocation->commands, command);
     allocation->commands_running--;
@@ -154,7 +154,7 @@ static void forget_command(struct allocation *allocation, struct command *comman
 
 void allocation_reap(struct allocation *allocation, pid_t pid, int status)
 {
-    struct command *command;
+    struct backend_command *command;
     struct error why;
 
     DL_SEARCH_SCALAR(allocation->commands, command, pid, pid);
@@ -176,7 +176,8 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status)
 
 void allocation_signal(const struct allocation *allocation, long node, int signal)
 {
-    for (const struct command *command = allocation->commands; command; command = command->next)
+    for (const struct backend_command *command = allocation->commands; command;
+         command = command->next)
         if (command->pid && command->messages >= 0
             && (node == ALLOCATION_ALL_NODES || node == command->node))
             kill(command->pid, signal);
@@ -196,12 +197,12 @@ void allocation_clear(struct allocation *allocation)
         allocation->launcher->clear(allocation);
     if (allocation->allocator_state)
         allocation->allocator->clear(allocation);
-    words_clear(&allocation->step.options);
-    words_clear(&allocation->helper_config.environment);
+    strv_clear(&allocation->step.options);
+    strv_clear(&allocation->helper_config.environment);
     while (allocation->commands)
         forget_command(allocation, allocation->commands);
     free(allocation->runs);
     free(allocation->note);
-    words_clear(&allocation->nodes);
+    strv_clear(&allocation->nodes);
     *allocation = (struct allocation){0};
 }

@@ -2,7 +2,7 @@
 #ifndef GRAM_BACKEND_ALLOCATION_H
 #define GRAM_BACKEND_ALLOCATION_H
 
-#include "common/loop.h"
+#include "common/io/loop.h"
 #include "gram/config.h"
 #include "gram/node_protocol.h"
 #include "rsl/job.h"
@@ -33,9 +33,9 @@ struct allocation_handlers {
 
 /* What an allocator shares with a launcher that belongs to the same scheduler. */
 struct scheduler_step {
-    struct words options; /* that make the launcher's command run in this job */
-    int messages;         /* a file in memory, with what the scheduler's commands have said */
-    pid_t pid;            /* of the launcher's command; 0 unless it is running */
+    struct strv options; /* that make the launcher's command run in this job */
+    int messages;        /* a file in memory, with what the scheduler's commands have said */
+    pid_t pid;           /* of the launcher's command; 0 unless it is running */
 };
 
 struct allocation {
@@ -65,10 +65,10 @@ struct allocation {
     char *note; /* what a dry run found, for the user; freed with the allocation */
 
     /* Filled in by the functions below. */
-    struct words nodes; /* an empty name is replaced by the one that the node reports */
+    struct strv nodes; /* an empty name is replaced by the one that the node reports */
     struct rank_run *runs;
     size_t run_count;
-    struct command *commands;
+    struct backend_command *commands;
     size_t commands_running;
 };
 
@@ -81,11 +81,11 @@ size_t allocation_add_node(struct allocation *allocation, const char *name);
 /* Put the sub-job's next `count` ranks on the node. */
 void allocation_place(struct allocation *allocation, size_t subjob, size_t node, uint32_t count);
 
-/* The briefing for one node, or for helpers that find their own number. A new reference. */
-json_t *allocation_brief(const struct allocation *allocation, long node);
+/* The node config for one node, or for helpers that find their own number. A new reference. */
+json_t *allocation_node_config(const struct allocation *allocation, long node);
 
 /* Start a command that runs the helper on `node`, or on all nodes, and lasts as long as that does.
- * Its stdin is the briefing. If it fails, the last line that it printed goes to `failed`. */
+ * Its stdin is the node config. If it fails, the last line that it printed goes to `failed`. */
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
                    struct error *err);
 
@@ -112,8 +112,8 @@ struct command_spec {
 pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
                        struct error *err);
 
-/* A file in memory that holds the briefing, to be a command's stdin. The caller closes it. */
-int allocation_open_briefing(const struct allocation *allocation, long node);
+/* A file in memory that holds the node config, to be a command's stdin. The caller closes it. */
+int allocation_open_node_config(const struct allocation *allocation, long node);
 
 /* Note that a child ended, which may have been one of the commands. */
 void allocation_reap(struct allocation *allocation, pid_t pid, int status);

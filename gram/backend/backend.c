@@ -1,6 +1,6 @@
 #include "gram/backend/backend.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <strings.h>
 

@@ -4,7 +4,7 @@
 #ifndef GRAM_BACKEND_BACKEND_H
 #define GRAM_BACKEND_BACKEND_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stdbool.h>
 

@@ -1,12 +1,12 @@
 #include "gram/manager/api.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gass/courier.h"
-#include "gram/local_results.h"
-#include "gram/results.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/transfer/file_stream.h"
+#include "gram/spool/local_results.h"
+#include "gram/spool/results.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static void show_job(void *context, const struct rest_request *request)
     json_t *status = json_copy(job->start.record);
 
     json_object_set_new(status, "site", json_text(site_job_site_name(job)));
-    if (!job->start.revival)
+    if (!job->start.recovery)
         json_object_set_new(status, "delegation", json_text(job_proxy_request(api->proxy)));
     rest_answer(request->stream, 200, status);
 }
@@ -82,7 +82,7 @@ static void receive_proxy(void *context, const struct rest_request *request)
 }
 
 /* POST /fetch?subjob=K&fingerprint=F&offset=N, whose body has a "path" within that sub-job's
- * directory. The answer is as gass/courier.h sends it. */
+ * directory. The answer is as gass/transfer/file_stream.h sends it. */
 static void send_workdir(void *context, const struct rest_request *request)
 {
     const struct api *api = context;
@@ -99,12 +99,12 @@ static void send_workdir(void *context, const struct rest_request *request)
     } else {
         char *path = path_join(folder, name);
         rest_accept(stream);
-        courier_send(stream, &(struct shipment){
-                                 .path = path,
-                                 .baseline.inputs = results_inputs(job->start.folder),
-                                 .from = {rest_query_number(stream, "fingerprint"),
-                                          rest_query_number(stream, "offset")},
-                             });
+        file_stream_send(stream, &(struct shipment){
+                                     .path = path,
+                                     .baseline.inputs = results_inputs(job->start.folder),
+                                     .from = {rest_query_number(stream, "fingerprint"),
+                                              rest_query_number(stream, "offset")},
+                                 });
         free(path);
     }
     free(name);
@@ -120,7 +120,7 @@ static const char *below(const char *path, const char *prefix)
 static void serve_results(const struct site_job *job, struct channel *stream, const char *path)
 {
     const char *folder = job->start.folder, *rest = below(path, "/");
-    char *position = job->start.revival && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
+    char *position = job->start.recovery && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
     struct error err;
 
     if (strcmp(http_method(stream), "DELETE") == 0)
@@ -134,7 +134,7 @@ static void serve_results(const struct site_job *job, struct channel *stream, co
 
 void api_serve_owner(struct api *api, struct channel *stream)
 {
-    /* A revived manager serves all but the first few. */
+    /* A recovered manager serves all but the first few. */
     enum { ROUTES_TO_RUN = 2 };
     static const struct rest_route routes[] = {
         {"PUT", "/stdin", false, receive_stdin},
@@ -156,7 +156,8 @@ void api_serve_owner(struct api *api, struct channel *stream)
     else if (below(path, "/results"))
         serve_results(api->job, stream, below(path, "/results"));
     else
-        rest_dispatch(stream, path, api->job->start.revival ? routes + ROUTES_TO_RUN : routes, api);
+        rest_dispatch(stream, path, api->job->start.recovery ? routes + ROUTES_TO_RUN : routes,
+                      api);
 }
 
 static void open_control(void *context, const struct rest_request *request)

@@ -7,7 +7,7 @@
 #include "gram/manager/nodes/stdin_relay.h"
 #include "gram/manager/staging/staging.h"
 
-/* What the requests act on. A revived manager has no proxy and no staging. */
+/* What the requests act on. A recovered manager has no proxy and no staging. */
 struct api {
     struct site_job *job;
     struct overlay *overlay;

@@ -1,6 +1,6 @@
 #include "gram/manager/job_proxy.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/delegation.h"
 #include "proxy/pem.h"
 

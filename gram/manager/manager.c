@@ -2,17 +2,17 @@
  * events to them, and takes the job through its phases. */
 #include "gram/manager/manager.h"
 
-#include "common/file.h"
-#include "common/hex.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "gram/local_results.h"
+#include "common/util/file.h"
+#include "common/util/hex.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/manager/api.h"
 #include "gram/manager/network/connections.h"
 #include "gram/manager/network/lease.h"
 #include "gram/monitor_client.h"
-#include "gram/record.h"
+#include "gram/spool/local_results.h"
+#include "gram/spool/site_record.h"
 #include "protocol/journal.h"
 
 #include <signal.h>
@@ -149,7 +149,7 @@ static enum phase wind_up(struct manager *manager)
 
 static bool is_wanted(const struct manager *manager)
 {
-    return !manager->job.start.revival || connections_has_clients(manager->connections);
+    return !manager->job.start.recovery || connections_has_clients(manager->connections);
 }
 
 static enum phase record_result(struct manager *manager)
@@ -171,9 +171,9 @@ static enum phase record_result(struct manager *manager)
 static enum phase leave(struct manager *manager)
 {
     const struct site_job *job = &manager->job;
-    bool needed = job->start.revival ? is_wanted(manager)
-                                     : !job->state->collected
-                                           && !lease_launcher_is_gone(job, manager->parts.overlay);
+    bool needed = job->start.recovery ? is_wanted(manager)
+                                      : !job->state->collected
+                                            && !lease_launcher_is_gone(job, manager->parts.overlay);
 
     if (job->state->stored && !json_get_flag(job->start.record, "collected")) {
         json_object_set_new(job->start.record, "collected", json_true());
@@ -290,7 +290,7 @@ static void tick(void *context)
     if (owner_is_replaced(job->start.owner))
         _exit(EXIT_GRIDRUN);
     site_job_wake(job);
-    if (job->start.revival)
+    if (job->start.recovery)
         return;
     lease_tick(job, manager->parts.overlay, manager->phase == RUNNING);
     if (manager->phase == RUNNING)
@@ -458,7 +458,7 @@ static void recall(void *context, unsigned origin, const char *text, size_t size
         heard(context, origin, text, size);
 }
 
-static void revive(struct manager *manager)
+static void recover(struct manager *manager)
 {
     const struct site_job *job = &manager->job;
 
@@ -474,7 +474,7 @@ static void revive(struct manager *manager)
     spool_end(manager->parts.output);
     /* The first to ask must not be told that a dead job is running. */
     manager->phase = job->state->fatal ? record_result(manager) : DONE;
-    /* Whoever had us revived connects first. */
+    /* Whoever had us recovered connects first. */
     task_cancel(job->advancer);
 }
 
@@ -502,7 +502,7 @@ static int open_output(struct manager *manager, struct error *err)
     const struct site_job *job = &manager->job;
     char *path = path_join(job->start.folder, RECORD_OUTPUT_FILE);
 
-    if (job->start.revival || folder_create(job->run_folder, S_IRWXU, err) == 0)
+    if (job->start.recovery || folder_create(job->run_folder, S_IRWXU, err) == 0)
         manager->parts.output = spool_open(path, output_has_room, manager, err);
     free(path);
     return manager->parts.output ? 0 : -1;
@@ -531,8 +531,8 @@ int manager_run(const struct manager_start *start)
     struct task *on_term = task_on_signal(job->loop, SIGTERM, told_to_end, job);
     if (opened < 0)
         monitor_log("job %s: %s", job->name.text, err.text);
-    else if (start->revival)
-        revive(&manager);
+    else if (start->recovery)
+        recover(&manager);
     else
         begin(&manager);
     if (opened == 0)

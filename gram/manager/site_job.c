@@ -1,7 +1,7 @@
 #include "gram/manager/site_job.h"
 
 #include "gram/monitor_client.h"
-#include "gram/record.h"
+#include "gram/spool/site_record.h"
 
 const char *site_job_site_name(const struct site_job *job)
 {

@@ -3,8 +3,8 @@
 #ifndef GRAM_MANAGER_SITE_JOB_H
 #define GRAM_MANAGER_SITE_JOB_H
 
-#include "common/loop.h"
-#include "common/owner.h"
+#include "common/io/loop.h"
+#include "common/util/owner.h"
 #include "gram/login.h"
 #include "protocol/ranking.h"
 #include "protocol/state.h"
@@ -15,15 +15,15 @@ struct manager_start {
     const struct login *login;
     const struct service *service;
     const struct submission *submission;
-    const json_t *submitted; /* the submission as it came, to be saved for a revival */
+    const json_t *submitted; /* the submission as it came, to be saved for a recovery */
     const char *folder;
     json_t *record;
     struct owner *owner; /* of the folder: whoever has it is the job's one manager */
     int journal;
-    int registry_socket, api_socket; /* listening; the first is -1 for a revival */
+    int registry_socket, api_socket; /* listening; the first is -1 for a recovery */
     /* An earlier manager has exited or been killed. This one starts nothing, and only serves what
      * that one left, for as long as anyone asks. */
-    bool revival;
+    bool recovery;
 };
 
 struct site_job {

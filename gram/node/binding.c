@@ -1,7 +1,7 @@
 #include "gram/node/binding.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 
 #include <glob.h>
 #include <string.h>

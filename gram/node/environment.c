@@ -1,19 +1,19 @@
 #include "gram/node/environment.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gram/node/pages.h"
-#include "transport/rank_contract.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <string.h>
 #include <unistd.h>
 
-void environment_set_number(struct words *environment, const char *name, long value)
+void environment_set_number(struct strv *environment, const char *name, long value)
 {
     char digits[24];
 
     snprintf(digits, sizeof digits, "%ld", value);
-    words_set(environment, name, digits);
+    strv_set(environment, name, digits);
 }
 
 char *environment_proxy_path(const struct node *node)
@@ -21,45 +21,45 @@ char *environment_proxy_path(const struct node *node)
     return path_join(node->folder, "proxy");
 }
 
-static void put_all(struct words *environment, const struct words *entries)
+static void put_all(struct strv *environment, const struct strv *entries)
 {
     for (size_t i = 0; i < entries->count; i++)
-        words_put(environment, entries->items[i]);
+        strv_put(environment, entries->items[i]);
 }
 
-void environment_begin(const struct node *node, const char *directory, struct words *environment)
+void environment_begin(const struct node *node, const char *directory, struct strv *environment)
 {
-    words_add_all(environment, environ);
+    strv_add_all(environment, environ);
     put_all(environment, &node->orders->environment);
-    words_set(environment, "PWD", directory);
+    strv_set(environment, "PWD", directory);
 }
 
-static void append_to_list(struct words *environment, const char *name, const char *item)
+static void append_to_list(struct strv *environment, const char *name, const char *item)
 {
-    const char *old = words_get(environment, name);
+    const char *old = strv_get(environment, name);
     char *list = old && *old ? xasprintf("%s:%s", old, item) : xstrdup(item);
 
-    words_set(environment, name, list);
+    strv_set(environment, name, list);
     free(list);
 }
 
 /* They would make MPICH look for another launcher, or for the job that started this one. */
-static void forget_other_launchers(struct words *environment)
+static void forget_other_launchers(struct strv *environment)
 {
-    struct words kept = {0};
+    struct strv kept = {0};
 
     for (size_t i = 0; i < environment->count; i++)
         if (strncmp(environment->items[i], "PMI_", 4) != 0
             && strncmp(environment->items[i], "PMIX_", 5) != 0)
-            words_add(&kept, environment->items[i]);
-    words_clear(environment);
+            strv_add(&kept, environment->items[i]);
+    strv_clear(environment);
     *environment = kept;
-    words_unset(environment, RANK_GATEWAY_VARIABLE);
+    strv_unset(environment, RANK_GATEWAY_VARIABLE);
 }
 
 /* After the user's own libraries, so that a preloaded profiling tool still sees the user's calls.
  */
-static int preload_rank_library(struct words *environment, struct error *err)
+static int preload_rank_library(struct strv *environment, struct error *err)
 {
     char *library = path_of_component(RANK_LIBRARY_NAME, err);
 
@@ -80,7 +80,7 @@ static int preload_rank_library(struct words *environment, struct error *err)
 }
 
 int environment_complete(const struct node *node, const struct node_program *program,
-                         struct words *environment, struct error *err)
+                         struct strv *environment, struct error *err)
 {
     char *proxy = environment_proxy_path(node);
     char *leftovers = leftovers_prefix(node->folder);
@@ -90,14 +90,14 @@ int environment_complete(const struct node *node, const struct node_program *pro
     forget_other_launchers(environment);
     for (size_t i = 0; i < program->library_path.count; i++)
         append_to_list(environment, "LD_LIBRARY_PATH", program->library_path.items[i]);
-    if (threads && !words_get(environment, "OMP_NUM_THREADS"))
+    if (threads && !strv_get(environment, "OMP_NUM_THREADS"))
         environment_set_number(environment, "OMP_NUM_THREADS", threads);
-    words_set(environment, "GRIDRUN_JOB", node->orders->job_id);
-    words_set(environment, "GRIDRUN_SITE", node->orders->site);
+    strv_set(environment, "GRIDRUN_JOB", node->orders->job_id);
+    strv_set(environment, "GRIDRUN_SITE", node->orders->site);
     environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX", (long)program->subjob);
     if (node->orders->delegates)
-        words_set(environment, "X509_USER_PROXY", proxy);
-    words_set(environment, RANK_LEFTOVERS_VARIABLE, leftovers);
+        strv_set(environment, "X509_USER_PROXY", proxy);
+    strv_set(environment, RANK_LEFTOVERS_VARIABLE, leftovers);
     free(leftovers);
     free(proxy);
     return preload_rank_library(environment, err);

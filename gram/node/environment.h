@@ -3,19 +3,19 @@
 #ifndef GRAM_NODE_ENVIRONMENT_H
 #define GRAM_NODE_ENVIRONMENT_H
 
-#include "common/words.h"
+#include "common/util/strv.h"
 #include "gram/node/node.h"
 
 /* The layers below the setup. */
-void environment_begin(const struct node *node, const char *directory, struct words *environment);
+void environment_begin(const struct node *node, const char *directory, struct strv *environment);
 
 /* Those above it, but for what differs from rank to rank. */
 int environment_complete(const struct node *node, const struct node_program *program,
-                         struct words *environment, struct error *err);
+                         struct strv *environment, struct error *err);
 
 /* Where the job's proxy is on this node. To free. */
 char *environment_proxy_path(const struct node *node);
 
-void environment_set_number(struct words *environment, const char *name, long value);
+void environment_set_number(struct strv *environment, const char *name, long value);
 
 #endif

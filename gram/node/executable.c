@@ -1,7 +1,7 @@
 #include "gram/node/executable.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "protocol/event.h"
 
 #include <elf.h>
@@ -43,17 +43,17 @@ static int check_file(const char *path, struct error *err)
 }
 
 int executable_find(const char *name, const char *directory, bool directory_first,
-                    const struct words *environment, char **path, struct error *err)
+                    const struct strv *environment, char **path, struct error *err)
 {
-    const char *search = words_get(environment, "PATH");
-    struct words folders = {0};
+    const char *search = strv_get(environment, "PATH");
+    struct strv folders = {0};
 
     if (strchr(name, '/'))
         return check_file(*path = path_join(directory, name), err);
     if (directory_first)
-        words_add(&folders, ".");
-    words_split(&folders, search ? search : "", ":");
-    words_add(&folders, ".");
+        strv_add(&folders, ".");
+    strv_split(&folders, search ? search : "", ":");
+    strv_add(&folders, ".");
     for (size_t i = 0; !*path && i < folders.count; i++) {
         char *folder = path_join(directory, folders.items[i]), *candidate = path_join(folder, name);
         if (check_file(candidate, err) == 0)
@@ -61,7 +61,7 @@ int executable_find(const char *name, const char *directory, bool directory_firs
         free(candidate);
         free(folder);
     }
-    words_clear(&folders);
+    strv_clear(&folders);
     if (*path)
         return 0;
     error_format(err,

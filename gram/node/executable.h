@@ -3,15 +3,15 @@
 #ifndef GRAM_NODE_EXECUTABLE_H
 #define GRAM_NODE_EXECUTABLE_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <stdbool.h>
 
 /* Look `name` up as a shell in `directory` would, and in `directory` itself: last, or first as
  * GRAM does. Sets `*path`, to free. */
 int executable_find(const char *name, const char *directory, bool directory_first,
-                    const struct words *environment, char **path, struct error *err);
+                    const struct strv *environment, char **path, struct error *err);
 
 /* Check its format, its architecture, its interpreter and its MPI. If `routes`, that MPI must be
  * one that the rank library can reach. */

@@ -4,12 +4,12 @@
  * other kills every descendant, so no rank survives the death of one of them.
  *
  * With an option it is instead one end of a kept ssh session: see gram/node/tether.h. */
-#include "common/file.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/owner.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/owner.h"
+#include "common/util/process.h"
 #include "gram/node/helper.h"
 #include "gram/node/pages.h"
 #include "gram/node/standby.h"
@@ -52,7 +52,7 @@ static int find_index(struct node *node, struct error *err)
     return 0;
 }
 
-static void correct_environment(const struct words *changes)
+static void correct_environment(const struct strv *changes)
 {
     for (size_t i = 0; i < changes->count; i++) {
         char *value = changes->items[i], *name = strsep(&value, "=");
@@ -94,7 +94,7 @@ static void remove_folder(const char *folder)
 static void remove_orphaned_folders(const char *own)
 {
     char *parent = path_parent(own);
-    struct words names = {0};
+    struct strv names = {0};
     struct stat status;
 
     folder_list(parent, &names);
@@ -106,7 +106,7 @@ static void remove_orphaned_folders(const char *own)
             remove_folder(folder);
         free(folder);
     }
-    words_clear(&names);
+    strv_clear(&names);
     free(parent);
 }
 

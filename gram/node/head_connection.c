@@ -1,8 +1,8 @@
 #include "gram/node/head_connection.h"
 
-#include "common/memory.h"
-#include "common/units.h"
-#include "common/wire.h"
+#include "common/io/socket_channel.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "gram/node_protocol.h"
 
 #include <string.h>
@@ -21,32 +21,32 @@ struct slot {
 };
 
 /* Makes one call at a time, until it is answered. */
-struct line {
+struct head_dial {
     struct head *head;
     struct slot *slot; /* NULL in the call to the manager */
     struct task *dial;
-    struct call *call;
+    struct psk_connect *call;
     double give_up_at;
 };
 
 struct head {
     struct node *node;
-    call_handler *handler;
+    psk_connect_handler *handler;
     void *context;
     char *address;
-    struct line lines[LINE_COUNT];
+    struct head_dial lines[LINE_COUNT];
     struct slot *slots;
     size_t slot_count, dialled, connected;
 };
 
-static void begin_call(struct line *line, struct slot *slot)
+static void begin_call(struct head_dial *line, struct slot *slot)
 {
     line->slot = slot;
     line->give_up_at = time_monotonic() + PATIENCE_SECONDS;
     task_soon(line->dial);
 }
 
-static void call_for_next_slot(struct line *line)
+static void call_for_next_slot(struct head_dial *line)
 {
     struct head *head = line->head;
 
@@ -54,31 +54,31 @@ static void call_for_next_slot(struct line *line)
         begin_call(line, &head->slots[head->dialled++]);
 }
 
-static void answer(struct line *line, struct channel *wire, const char *why)
+static void answer(struct head_dial *line, struct channel *channel, const char *why)
 {
     struct head *head = line->head;
 
     if (!line->slot) {
-        head->handler(head->context, wire, why);
-    } else if (!wire) {
+        head->handler(head->context, channel, why);
+    } else if (!channel) {
         node_fail(head->node, REASON_NODE, EXIT_GRIDRUN, "%s", why);
     } else {
-        line->slot->socket = wire_unwrap(wire);
+        line->slot->socket = socket_channel_unwrap(channel);
         head->connected++;
         call_for_next_slot(line);
         node_wake(head->node);
     }
 }
 
-static void call_ended(void *context, struct channel *wire, const char *why)
+static void call_ended(void *context, struct channel *channel, const char *why)
 {
-    struct line *line = context;
+    struct head_dial *line = context;
     const struct head *head = line->head;
     struct error err;
 
     line->call = NULL;
-    if (wire) {
-        answer(line, wire, NULL);
+    if (channel) {
+        answer(line, channel, NULL);
     } else if (time_monotonic() < line->give_up_at) {
         task_after(line->dial, PAUSE_SECONDS);
     } else {
@@ -92,10 +92,10 @@ static void call_ended(void *context, struct channel *wire, const char *why)
 
 static void dial(void *context)
 {
-    struct line *line = context;
+    struct head_dial *line = context;
     const struct head *head = line->head;
     const struct node *node = head->node;
-    struct call_target target = {
+    struct psk_target target = {
         .host = head->address,
         .port = node->config->port,
         .caller = {.role = line->slot ? PSK_RANK : PSK_NODE,
@@ -105,11 +105,11 @@ static void dial(void *context)
 
     snprintf(target.caller.job, sizeof target.caller.job, "%s", node->config->job);
     if (node->config->local)
-        answer(line, wire_open(node->loop, NODE_MANAGER_FD, NULL), NULL);
+        answer(line, socket_channel_open(node->loop, NODE_MANAGER_FD, NULL), NULL);
     else if (!head->address)
         answer(line, NULL, "it cannot tell its head's address; the site must set lan_address");
     else
-        line->call = call_start(node->loop, &target, call_ended, line);
+        line->call = psk_connect_start(node->loop, &target, call_ended, line);
 }
 
 static char *find_address(const struct node_config *config)
@@ -121,14 +121,14 @@ static char *find_address(const struct node_config *config)
     return given || !value ? xstrdup(given) : xstrndup(value, strcspn(value, " "));
 }
 
-struct head *head_connect(struct node *node, call_handler *handler, void *context)
+struct head *head_connect(struct node *node, psk_connect_handler *handler, void *context)
 {
     struct head *head = xcalloc(1, sizeof *head);
 
     *head = (struct head){.node = node, .handler = handler, .context = context};
     head->address = find_address(node->config);
-    for (struct line *line = head->lines; line < head->lines + LINE_COUNT; line++)
-        *line = (struct line){.head = head, .dial = task_create(node->loop, dial, line)};
+    for (struct head_dial *line = head->lines; line < head->lines + LINE_COUNT; line++)
+        *line = (struct head_dial){.head = head, .dial = task_create(node->loop, dial, line)};
     begin_call(head->lines, NULL);
     return head;
 }
@@ -172,7 +172,7 @@ void head_destroy(struct head *head)
         if (head->slots[i].socket >= 0)
             close(head->slots[i].socket);
     for (size_t i = 0; i < LINE_COUNT; i++) {
-        call_cancel(head->lines[i].call);
+        psk_connect_cancel(head->lines[i].call);
         task_destroy(head->lines[i].dial);
     }
     free(head->slots);

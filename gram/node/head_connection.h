@@ -8,10 +8,10 @@
 #define GRAM_NODE_HEAD_CONNECTION_H
 
 #include "gram/node/node.h"
-#include "transport/call.h"
+#include "transport/overlay/psk_connect.h"
 
 /* Calls `handler` once, from the loop, with the connection to the manager. */
-struct head *head_connect(struct node *node, call_handler *handler, void *context);
+struct head *head_connect(struct node *node, psk_connect_handler *handler, void *context);
 
 /* Connect every slot of the node's orders, if the job routes. Wakes the node or fails the job. */
 void head_connect_slots(struct head *head);

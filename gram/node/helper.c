@@ -1,11 +1,11 @@
 #include "gram/node/helper.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/rest.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/node/head_connection.h"
 #include "gram/node/node_files.h"
 #include "gram/node/program.h"
@@ -59,7 +59,7 @@ static void report_ready(struct helper *helper)
     files_list_outputs(helper->node->files, &ready);
     gethostname(host, sizeof host);
     node_tell(helper->node, MESSAGE_OF(node_ready, &ready));
-    words_clear(&ready.mpis);
+    strv_clear(&ready.mpis);
     free(ready.problems);
     free(ready.outputs);
     helper->phase = READY;
@@ -206,18 +206,18 @@ static void manager_left(void *context, UNUSED const char *why)
     quit(context, "the job's manager has gone");
 }
 
-static void connected(void *context, struct channel *wire, const char *why)
+static void connected(void *context, struct channel *channel, const char *why)
 {
     static const struct http_handlers connection_handlers = {NULL, manager_left};
     static const struct channel_handlers handlers = {control_readable, NULL, control_readable};
     struct helper *helper = context;
     struct node *node = helper->node;
 
-    if (!wire) {
+    if (!channel) {
         quit(helper, why);
         return;
     }
-    node->manager = http_open(wire, &connection_handlers, helper);
+    node->manager = http_open(channel, &connection_handlers, helper);
     node->control = rest_open(node->manager, "POST", "/nodes/%ld/control", node->index);
     node->output = rest_open(node->manager, "POST", "/nodes/%ld/output", node->index);
     channel_watch(node->control, &handlers, helper);

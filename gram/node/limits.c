@@ -1,8 +1,8 @@
 #include "gram/node/limits.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 
 #include <dirent.h>
 #include <glob.h>
@@ -64,12 +64,12 @@ static size_t count_gpu_devices(void)
 
 /* The variable's list, or NULL if it has none to deal out. ROCR's stays whole if another chooses
  * from it, since the positions would change. */
-static const char *list_to_deal(const struct words *environment, enum gpu_variable variable)
+static const char *list_to_deal(const struct strv *environment, enum gpu_variable variable)
 {
-    const char *list = words_get(environment, gpu_variables[variable]);
+    const char *list = strv_get(environment, gpu_variables[variable]);
 
     for (enum gpu_variable inner = CUDA; list && variable == ROCR && inner < ROCR; inner++) {
-        const char *choice = words_get(environment, gpu_variables[inner]);
+        const char *choice = strv_get(environment, gpu_variables[inner]);
         if (choice && strcmp(choice, list) != 0)
             return NULL;
     }
@@ -77,17 +77,17 @@ static const char *list_to_deal(const struct words *environment, enum gpu_variab
 }
 
 /* The variable that lists the most GPUs says how many there are. SIZE_MAX if none is set. */
-static size_t count_listed_gpus(const struct words *environment)
+static size_t count_listed_gpus(const struct strv *environment)
 {
     size_t most = SIZE_MAX;
 
     for (size_t i = 0; i < COUNT_OF(gpu_variables); i++) {
         const char *list = list_to_deal(environment, i);
-        struct words gpus = {0};
-        words_split(&gpus, list ? list : "", ",");
+        struct strv gpus = {0};
+        strv_split(&gpus, list ? list : "", ",");
         if (list && (most == SIZE_MAX || gpus.count > most))
             most = gpus.count;
-        words_clear(&gpus);
+        strv_clear(&gpus);
     }
     return most;
 }
@@ -120,13 +120,13 @@ int limits_check(const struct node *node, const struct command_line *line, struc
 }
 
 /* With no `list`, GPUs are named by number. */
-static void set_slice(struct words *variables, const char *name, const char *list, size_t first,
+static void set_slice(struct strv *variables, const char *name, const char *list, size_t first,
                       size_t count)
 {
-    struct words gpus = {0};
+    struct strv gpus = {0};
     char *slice = xstrdup("");
 
-    words_split(&gpus, list ? list : "", ",");
+    strv_split(&gpus, list ? list : "", ",");
     for (size_t i = first; i < first + count && (!list || i < gpus.count); i++) {
         const char *comma = i > first ? "," : "";
         char *longer = list ? xasprintf("%s%s%s", slice, comma, gpus.items[i])
@@ -134,25 +134,25 @@ static void set_slice(struct words *variables, const char *name, const char *lis
         free(slice);
         slice = longer;
     }
-    words_set(variables, name, slice);
+    strv_set(variables, name, slice);
     free(slice);
-    words_clear(&gpus);
+    strv_clear(&gpus);
 }
 
 /* A scheduler that does not know the GPUs' vendor sets all variables alike. CUDA's must then name
  * the rank's GPUs, for NVIDIA. ROCm would seek those among ROCR's few, unless it has HIP's. */
-static void number_within_rocr(struct words *variables, size_t count)
+static void number_within_rocr(struct strv *variables, size_t count)
 {
-    if (!words_get(variables, gpu_variables[ROCR]))
+    if (!strv_get(variables, gpu_variables[ROCR]))
         return;
-    if (words_get(variables, gpu_variables[CUDA]) || words_get(variables, gpu_variables[HIP]))
+    if (strv_get(variables, gpu_variables[CUDA]) || strv_get(variables, gpu_variables[HIP]))
         set_slice(variables, gpu_variables[HIP], NULL, 0, count);
-    if (words_get(variables, gpu_variables[ORDINAL]))
+    if (strv_get(variables, gpu_variables[ORDINAL]))
         set_slice(variables, gpu_variables[ORDINAL], NULL, 0, count);
 }
 
 void limits_take_gpus(struct limits *limits, const struct command_line *line,
-                      struct words *variables)
+                      struct strv *variables)
 {
     size_t count = (size_t)line->program->gpus;
 

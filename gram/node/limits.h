@@ -12,7 +12,7 @@ struct limits *limits_create(struct node *node);
 
 /* Add the variables that give a rank of this program the next GPUs. */
 void limits_take_gpus(struct limits *limits, const struct command_line *line,
-                      struct words *variables);
+                      struct strv *variables);
 
 /* From now on, fail the job if this rank goes past a limit. */
 void limits_watch(struct limits *limits, const struct command_line *line, uint32_t rank, pid_t pid);

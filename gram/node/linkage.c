@@ -1,12 +1,12 @@
 #include "gram/node/linkage.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gass/courier.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gass/cache/piece.h"
 #include "gass/libraries.h"
-#include "gass/piece.h"
-#include "transport/rank_contract.h"
+#include "gass/transfer/file_stream.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <string.h>
 
@@ -16,14 +16,14 @@ struct linkage {
     bool may_stage;
     linkage_handler *handler;
     void *context;
-    char *folder;       /* of the staged libraries; NULL until one is needed */
-    struct words asked; /* "NAME=" */
+    char *folder;      /* of the staged libraries; NULL until one is needed */
+    struct strv asked; /* "NAME=" */
     struct receiver **receivers;
     size_t receiver_count, received;
     struct error mpi, fetch_failure;
 };
 
-static const char *find_by_prefix(const struct words *found, const char *prefix)
+static const char *find_by_prefix(const struct strv *found, const char *prefix)
 {
     for (size_t i = 0; i < found->count; i++)
         if (strncmp(found->items[i], prefix, strlen(prefix)) == 0)
@@ -42,7 +42,7 @@ static bool is_open_mpi(const struct libraries *libraries)
                && find_by_prefix(&libraries->found, "libopen-pal."));
 }
 
-static void describe_mpi(struct linkage *linkage, const struct words *found)
+static void describe_mpi(struct linkage *linkage, const struct strv *found)
 {
     const char *path = find_by_prefix(found, "libmpich."), *name = basename(linkage->line->path);
 
@@ -56,7 +56,7 @@ static void describe_mpi(struct linkage *linkage, const struct words *found)
         error_format(&linkage->mpi, "%s would use the MPI in %s", name, path);
 }
 
-static int explain_missing(const struct linkage *linkage, const struct words *missing,
+static int explain_missing(const struct linkage *linkage, const struct strv *missing,
                            struct error *err)
 {
     error_format(err, "%s", missing->items[0]);
@@ -117,22 +117,22 @@ static void library_arrived(void *context, enum delivery outcome, const char *wh
 /* It comes first, but holds only what the node lacks or has too old. */
 static void add_folder(struct linkage *linkage)
 {
-    struct words *environment = &linkage->line->environment;
-    const char *old = words_get(environment, "LD_LIBRARY_PATH");
+    struct strv *environment = &linkage->line->environment;
+    const char *old = strv_get(environment, "LD_LIBRARY_PATH");
 
     linkage->folder =
         xasprintf("%s/lib-%ld", linkage->node->folder, linkage->line->program->subjob);
     char *search =
         old && *old ? xasprintf("%s:%s", linkage->folder, old) : xstrdup(linkage->folder);
-    words_set(environment, "LD_LIBRARY_PATH", search);
+    strv_set(environment, "LD_LIBRARY_PATH", search);
     free(search);
 }
 
 static void fetch(struct linkage *linkage, const char *name)
 {
-    if (words_get(&linkage->asked, name) || strchr(name, '/') || library_is_of_the_system(name))
+    if (strv_get(&linkage->asked, name) || strchr(name, '/') || library_is_of_the_system(name))
         return;
-    words_set(&linkage->asked, name, "");
+    strv_set(&linkage->asked, name, "");
     if (!linkage->folder)
         add_folder(linkage);
     char *path = path_join(linkage->folder, name);
@@ -158,14 +158,14 @@ static void fetch_lacking(struct linkage *linkage, const struct libraries *libra
     }
 }
 
-static void excuse_preloaded(struct words *missing)
+static void excuse_preloaded(struct strv *missing)
 {
-    struct words others = {0};
+    struct strv others = {0};
 
     for (size_t i = 0; i < missing->count; i++)
         if (strcmp(missing->items[i], RANK_LIBRARY_SONAME) != 0)
-            words_add(&others, missing->items[i]);
-    words_clear(missing);
+            strv_add(&others, missing->items[i]);
+    strv_clear(missing);
     *missing = others;
 }
 
@@ -209,7 +209,7 @@ void linkage_destroy(struct linkage *linkage)
         return;
     for (size_t i = 0; i < linkage->receiver_count; i++)
         receiver_destroy(linkage->receivers[i]);
-    words_clear(&linkage->asked);
+    strv_clear(&linkage->asked);
     free(linkage->receivers);
     free(linkage->folder);
     free(linkage);

@@ -1,6 +1,6 @@
 #include "gram/node/node.h"
 
-#include "common/frame.h"
+#include "common/io/frame.h"
 
 void node_tell(struct node *node, json_t *message)
 {

@@ -2,7 +2,7 @@
 #ifndef GRAM_NODE_NODE_H
 #define GRAM_NODE_NODE_H
 
-#include "common/http.h"
+#include "common/io/http.h"
 #include "gram/node_protocol.h"
 
 struct node {

@@ -1,18 +1,18 @@
 #include "gram/node/node_files.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gass/courier.h"
-#include "gass/tidy.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/cleanup_plan.h"
+#include "gass/transfer/file_stream.h"
 #include "gram/node_protocol.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct fetch {
+struct input_fetch {
     struct files *files;
     size_t subjob;
     struct receiver *receiver;
@@ -27,11 +27,11 @@ struct files {
     json_t *seen;                     /* "ROLE PATH", since many sub-jobs may name one file */
     const struct node_file **outputs; /* those that we must send */
     size_t output_count;
-    json_t *tidy; /* see gass/tidy.h */
-    struct words fetched;
+    json_t *tidy; /* see gass/cleanup_plan.h */
+    struct strv fetched;
     struct snapshot *inputs, *sent;
     bool has_own_files; /* so the plan has something to do */
-    struct fetch **fetches;
+    struct input_fetch **fetches;
     size_t fetch_count, arrived;
     enum ending ending;
     struct channel *turn;
@@ -52,7 +52,7 @@ const char *files_problem(const struct files *files, size_t subjob)
 
 static void fetch_ended(void *context, enum delivery outcome, const char *why)
 {
-    struct fetch *fetch = context;
+    struct input_fetch *fetch = context;
     struct error problem;
 
     if (outcome != DELIVERY_DONE) {
@@ -67,9 +67,9 @@ static void start_fetch(struct files *files, size_t subjob, const struct node_fi
                         const char *path)
 {
     struct node *node = files->node;
-    struct fetch *fetch = xcalloc(1, sizeof *fetch);
+    struct input_fetch *fetch = xcalloc(1, sizeof *fetch);
 
-    *fetch = (struct fetch){files, subjob, NULL};
+    *fetch = (struct input_fetch){files, subjob, NULL};
     fetch->receiver = receiver_create(
         node->loop, &(struct destination){.path = path, .stamp = files->stamp}, fetch_ended, fetch);
     receiver_read_answer(fetch->receiver,
@@ -108,15 +108,15 @@ static void take_on(struct files *files, size_t subjob, const struct node_file *
     /* The head gathers each output under its own position, so each must be sent. */
     if (role == FILE_OUTPUT) {
         *ARRAY_APPEND(files->outputs, files->output_count) = file;
-        tidy_plan_output(files->tidy, path);
+        cleanup_plan_output(files->tidy, path);
     } else if (role == FILE_CLEAN_UP) {
-        tidy_plan_remove(files->tidy, path);
+        cleanup_plan_remove(files->tidy, path);
     } else if (!json_object_get(files->seen, key)) {
         json_object_set_new_nocheck(files->seen, key, json_true());
         start_fetch(files, subjob, file, path);
-        tidy_plan_input(files->tidy, path);
+        cleanup_plan_input(files->tidy, path);
         if (role == FILE_INPUT)
-            words_add(&files->fetched, path);
+            strv_add(&files->fetched, path);
     }
     files->has_own_files |= !is_in_spool(file);
     free(key);
@@ -135,9 +135,9 @@ static int make_own_folder(struct files *files, const char *folder, bool is_scra
         result = folder_create(folder, S_IRWXU, err);
         files->has_own_files = true;
         if (is_scratch)
-            tidy_plan_remove(files->tidy, folder);
+            cleanup_plan_remove(files->tidy, folder);
         else
-            tidy_plan_folder(files->tidy, folder);
+            cleanup_plan_folder(files->tidy, folder);
     }
     return result < 0 ? error_set(err, "%s; give -wdir a folder that the nodes have", err->text)
                       : 0;
@@ -202,7 +202,7 @@ struct files *files_create(struct node *node)
                             .problems = json_object(),
                             .seen = json_object(),
 
-                            .tidy = tidy_plan_create(NULL),
+                            .tidy = cleanup_plan_create(NULL),
                             .inputs = snapshot_create(),
                             .sent = snapshot_create()};
     for (size_t i = 0; i < node->orders->program_count; i++)
@@ -240,7 +240,7 @@ void files_note_inputs(struct files *files)
 static void stop_fetching(struct files *files)
 {
     while (files->fetch_count) {
-        struct fetch *fetch = files->fetches[--files->fetch_count];
+        struct input_fetch *fetch = files->fetches[--files->fetch_count];
         receiver_destroy(fetch->receiver);
         free(fetch);
     }
@@ -252,7 +252,7 @@ static void tidy_up(struct files *files)
     char *folder = json_get_bytes(files->tidy, "folder");
 
     snapshot_add_all(files->sent, files->inputs);
-    if (tidy_carry_out(files->tidy, files->sent)) {
+    if (cleanup_plan_carry_out(files->tidy, files->sent)) {
         error_format(&note, "the job left files in %s", folder);
         node_tell(files->node, MESSAGE(node_note, note.text));
     }
@@ -265,7 +265,7 @@ static void send_output(struct files *files, const struct node_file *file)
     struct node *node = files->node;
     char *path = local_path(node, file);
 
-    courier_send(
+    file_stream_send(
         rest_open(node->manager, "PUT", "/files?node=%ld&file=%zu", node->index, file->index),
         &(struct shipment){.path = path,
                            .baseline.inputs = files->inputs,
@@ -320,7 +320,7 @@ bool files_finish(struct files *files, bool ranks_ran)
     } else if (files->ending == RANKS_RUN) {
         stop_fetching(files);
         files_note_inputs(files);
-        tidy_carry_out(files->tidy, files->inputs);
+        cleanup_plan_carry_out(files->tidy, files->inputs);
         files->ending = TIDY;
     }
     return files->ending == TIDY;
@@ -336,7 +336,7 @@ void files_destroy(struct files *files)
     json_decref(files->seen);
     free(files->outputs);
     json_decref(files->tidy);
-    words_clear(&files->fetched);
+    strv_clear(&files->fetched);
     snapshot_release(files->inputs);
     snapshot_release(files->sent);
     free(files->fetches);

@@ -1,7 +1,7 @@
 #include "gram/node/pages.h"
 
-#include "common/memory.h"
-#include "gass/output.h"
+#include "common/util/memory.h"
+#include "gass/output/output_record.h"
 #include "protocol/plan.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-/* The memory that the helper shares with the rank library: see transport/rank_contract.h.
+/* The memory that the helper shares with the rank library: see transport/gateway/rank_contract.h.
  * Also the shared memory that the ranks' MPI leaves behind.
  *
  * Each function that makes some returns NULL with errno set on failure, and otherwise sets `*fd`,
@@ -7,7 +7,7 @@
 #define GRAM_NODE_PAGES_H
 
 #include "gram/node_protocol.h"
-#include "transport/rank_contract.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <jansson.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 #include "gram/node/program.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
 #include "gram/node/limits.h"
@@ -93,8 +93,8 @@ static void check(struct program *program)
         code = check_input(line->input, &program->problem);
     /* A program may use its first argument to find its own file. */
     bool name_misleads = code == 0 && has_moved(program) && strchr(program->name, '/');
-    words_add(&line->arguments, name_misleads ? line->path : program->name);
-    words_add_all(&line->arguments, program->description->arguments.items);
+    strv_add(&line->arguments, name_misleads ? line->path : program->name);
+    strv_add_all(&line->arguments, program->description->arguments.items);
     if (code == 0)
         program->linkage = linkage_check(program->node, line, program->description->stage_libraries,
                                          linkage_checked, program);
@@ -181,7 +181,7 @@ void program_report(const struct program *program, struct node_ready *ready)
         *ARRAY_APPEND(ready->problems, ready->problem_count) = (struct node_problem){
             program->description->subjob, program->problem_code, program->problem.text};
     else if (mpi)
-        words_add(&ready->mpis, mpi);
+        strv_add(&ready->mpis, mpi);
 }
 
 /* The file that has the name of `output`, but in the ranks' folder, if it is new. To free. */
@@ -228,8 +228,8 @@ void program_destroy(struct program *program)
 {
     setup_destroy(program->setup);
     linkage_destroy(program->linkage);
-    words_clear(&program->line.arguments);
-    words_clear(&program->line.environment);
+    strv_clear(&program->line.arguments);
+    strv_clear(&program->line.environment);
     free(program->line.path);
     free(program->line.input);
     free(program->name);

@@ -3,7 +3,7 @@
 #ifndef GRAM_NODE_PROGRAM_H
 #define GRAM_NODE_PROGRAM_H
 
-#include "common/words.h"
+#include "common/util/strv.h"
 #include "gram/node/node.h"
 #include "gram/node/setup.h"
 
@@ -16,7 +16,7 @@ struct command_line {
     const char *directory;           /* the job's working directory, unless the setup left that */
     const struct shell_state *shell; /* NULL without a setup */
     char *input;                     /* stdin of the first rank that it starts; may be NULL */
-    struct words arguments, environment;
+    struct strv arguments, environment;
 };
 
 /* Needs the node's files to have arrived. Starts the work, and wakes the node when it has settled.

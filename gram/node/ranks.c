@@ -1,9 +1,9 @@
 #include "gram/node/ranks.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/io/frame.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "gram/node/limits.h"
@@ -277,7 +277,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
-    words_clear(&spawn.variables);
+    strv_clear(&spawn.variables);
     if (pid > 0)
         limits_watch(ranks->limits, rank->line, rank->number, pid);
     rank->pid = pid < 0 ? 0 : pid;

@@ -1,8 +1,8 @@
 #include "gram/node/setup.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,9 +19,9 @@ struct setup {
 
 /* The text is written for a POSIX shell, and "module" is usually a function of the account's own.
  */
-static const char *choose_shell(const struct words *environment)
+static const char *choose_shell(const struct strv *environment)
 {
-    const char *shell = words_get(environment, "SHELL");
+    const char *shell = strv_get(environment, "SHELL");
 
     if (shell && (!strcmp(basename(shell), "bash") || !strcmp(basename(shell), "zsh")))
         return shell;
@@ -38,11 +38,11 @@ static const char wrapper[] =
     "{ umask && printf '\\0' && /bin/cat /proc/self/limits && printf '\\0' && "
     "pwd -P && printf '\\0' && exec /usr/bin/env -0; } >&9";
 
-struct setup *setup_start(const char *script, const char *directory,
-                          const struct words *environment, struct error *err)
+struct setup *setup_start(const char *script, const char *directory, const struct strv *environment,
+                          struct error *err)
 {
     struct setup *setup = xcalloc(1, sizeof *setup);
-    const char *path = words_get(environment, "PATH");
+    const char *path = strv_get(environment, "PATH");
     char *const arguments[] = {(char *)choose_shell(environment),
                                "-l",
                                "-c",
@@ -92,8 +92,8 @@ static void parse_limits(const char *table, struct shell_state *state)
         state->limits[state->limit_count++] = (struct rlimit){parse_limit(soft), parse_limit(hard)};
 }
 
-static int parse_result(const struct words *fields, struct shell_state *state,
-                        struct words *environment, struct error *err)
+static int parse_result(const struct strv *fields, struct shell_state *state,
+                        struct strv *environment, struct error *err)
 {
     enum { UMASK, LIMITS, DIRECTORY, VARIABLES };
 
@@ -105,15 +105,15 @@ static int parse_result(const struct words *fields, struct shell_state *state,
     state->directory = xstrndup(line, strlen(line) - strlen("\n"));
     state->umask = (mode_t)strtoul(fields->items[UMASK], NULL, 8);
     parse_limits(fields->items[LIMITS], state);
-    words_clear(environment);
-    words_add_all(environment, fields->items + VARIABLES);
+    strv_clear(environment);
+    strv_add_all(environment, fields->items + VARIABLES);
     return 0;
 }
 
-const struct shell_state *setup_finish(struct setup *setup, int status, struct words *environment,
+const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err)
 {
-    struct words fields = {0};
+    struct strv fields = {0};
     size_t size = 0;
 
     setup->pid = -1;
@@ -127,9 +127,9 @@ const struct shell_state *setup_finish(struct setup *setup, int status, struct w
     if (!text)
         return NULL;
     for (const char *field = text; field < text + size; field += strlen(field) + 1)
-        words_add(&fields, field);
+        strv_add(&fields, field);
     int result = parse_result(&fields, &setup->state, environment, err);
-    words_clear(&fields);
+    strv_clear(&fields);
     free(text);
     return result < 0 ? NULL : &setup->state;
 }

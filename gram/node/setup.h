@@ -2,8 +2,8 @@
 #ifndef GRAM_NODE_SETUP_H
 #define GRAM_NODE_SETUP_H
 
-#include "common/error.h"
-#include "common/words.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
 
 #include <stdbool.h>
 #include <sys/resource.h>
@@ -18,14 +18,14 @@ struct shell_state {
 };
 
 /* Returns NULL with `err` set on failure. */
-struct setup *setup_start(const char *script, const char *directory,
-                          const struct words *environment, struct error *err);
+struct setup *setup_start(const char *script, const char *directory, const struct strv *environment,
+                          struct error *err);
 
 bool setup_is_process(const struct setup *setup, pid_t pid);
 
 /* The shell has ended with this wait status. Replace `environment` with what it left, and return
  * the rest, which lasts as long as `setup`; or NULL with `err` set. */
-const struct shell_state *setup_finish(struct setup *setup, int status, struct words *environment,
+const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err);
 
 /* Accepts NULL. */

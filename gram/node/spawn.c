@@ -1,10 +1,10 @@
 #include "gram/node/spawn.h"
 
-#include "common/file.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/process.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
-#include "transport/rank_contract.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,14 +17,14 @@
 /* Above 9, which wrapper scripts take for their own. */
 enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, LIFELINE_FD, FD_COUNT };
 
-static void fill_environment(const struct rank_spawn *spawn, struct words *environment)
+static void fill_environment(const struct rank_spawn *spawn, struct strv *environment)
 {
     struct stat pmi = {0};
 
     fstat(spawn->pmi, &pmi);
-    words_add_all(environment, spawn->line->environment.items);
+    strv_add_all(environment, spawn->line->environment.items);
     for (size_t i = 0; i < spawn->variables.count; i++)
-        words_put(environment, spawn->variables.items[i]);
+        strv_put(environment, spawn->variables.items[i]);
     environment_set_number(environment, "PMI_RANK", spawn->rank);
     environment_set_number(environment, "PMI_SIZE", spawn->size);
     environment_set_number(environment, "PMI_FD", PMI_FD);
@@ -138,7 +138,7 @@ static void tie_lifeline(int lifeline, pid_t group)
 pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
 {
     const struct command_line *line = spawn->line;
-    struct words environment = {0};
+    struct strv environment = {0};
     int fds[FD_COUNT];
 
     for (size_t i = 0; i < FD_COUNT; i++)
@@ -159,6 +159,6 @@ pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
                     err);
     if (pid > 0)
         tie_lifeline(spawn->lifeline, pid);
-    words_clear(&environment);
+    strv_clear(&environment);
     return pid;
 }

@@ -6,7 +6,7 @@
 
 struct rank_spawn {
     const struct command_line *line;
-    struct words variables;                  /* this rank's own */
+    struct strv variables;                   /* this rank's own */
     long rank, size, local_rank, local_size; /* in its world, and of that world on this node */
     size_t position;                         /* among all the node's ranks */
     int input, output, error;                /* `input` may be -1 */

@@ -1,14 +1,14 @@
 /* It has no event loop, since its children must start with none. */
 #include "gram/node/standby.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/io/frame.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/node/tether.h"
 #include "protocol/event.h"
-#include "transport/psk.h"
+#include "transport/overlay/psk.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -34,7 +34,7 @@ struct child {
 struct standby {
     struct child *children;
     int signals;
-    json_t *briefing; /* in a child */
+    json_t *node_config; /* in a child */
 };
 
 /* Takes the reference. A tether that has gone shows as the end of stdin. */
@@ -72,7 +72,7 @@ static void become_child(int messages, pid_t parent)
         _exit(EXIT_GRIDRUN);
 }
 
-static void start_child(struct standby *standby, uint32_t number, json_t *briefing)
+static void start_child(struct standby *standby, uint32_t number, json_t *node_config)
 {
     int messages = memfd_create("messages", MFD_CLOEXEC);
     pid_t parent = getpid(), pid = messages < 0 ? -1 : fork();
@@ -80,7 +80,7 @@ static void start_child(struct standby *standby, uint32_t number, json_t *briefi
 
     if (pid == 0) {
         become_child(messages, parent);
-        standby->briefing = json_incref(briefing);
+        standby->node_config = json_incref(node_config);
     } else if (pid > 0) {
         struct child *child = xcalloc(1, sizeof *child);
         *child = (struct child){.pid = pid, .number = number, .messages = messages};
@@ -170,7 +170,7 @@ json_t *standby_serve(void)
 
     file_write_all(STDOUT_FILENO, STANDBY_GREETING, strlen(STANDBY_GREETING));
     psk_rehearse();
-    while (!standby.briefing && poll(watched, COUNT_OF(watched), SILENCE_MS) != 0) {
+    while (!standby.node_config && poll(watched, COUNT_OF(watched), SILENCE_MS) != 0) {
         if (watched[1].revents)
             reap_children(&standby);
         if (watched[0].revents && take_request(&standby) < 0)
@@ -180,5 +180,5 @@ json_t *standby_serve(void)
         next = standby.children->next;
         free(standby.children);
     }
-    return standby.briefing;
+    return standby.node_config;
 }

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 /* Serve the tether on stdin and stdout. Returns NULL when that has gone. It also returns in each
- * child, with the briefing, which is then the caller's; the child gets SIGTERM when its job's
+ * child, with the node config, which is then the caller's; the child gets SIGTERM when its job's
  * manager or the tether goes. */
 json_t *standby_serve(void);
 

@@ -1,10 +1,10 @@
 #include "gram/node/streams.h"
 
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/splice.h"
-#include "common/wire.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/io/socket_channel.h"
+#include "common/io/splice.h"
+#include "common/util/memory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -133,7 +133,7 @@ int streams_open_stdin(struct streams *streams)
 
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    streams->stdin_sink = wire_open_pipes(streams->node->loop, -1, ends[1]);
+    streams->stdin_sink = socket_channel_open_pipes(streams->node->loop, -1, ends[1]);
     streams->stdin_source = rest_open(streams->node->manager, "GET", "/stdin");
     channel_end(streams->stdin_source);
     channel_watch(streams->stdin_source, &handlers, streams);

@@ -3,7 +3,7 @@
 #ifndef GRAM_NODE_STREAMS_H
 #define GRAM_NODE_STREAMS_H
 
-#include "gass/output.h"
+#include "gass/output/output_record.h"
 #include "gram/node/node.h"
 
 struct streams *streams_create(struct node *node);

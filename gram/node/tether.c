@@ -1,10 +1,10 @@
 #include "gram/node/tether.h"
 
-#include "common/frame.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/wire.h"
+#include "common/io/frame.h"
+#include "common/io/socket_channel.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "protocol/event.h"
 
 #include <signal.h>
@@ -117,7 +117,7 @@ static void add_client(struct tether *tether, int socket)
     struct client *client = xcalloc(1, sizeof *client);
 
     *client = (struct client){.tether = tether,
-                              .channel = wire_open(tether->loop, socket, NULL),
+                              .channel = socket_channel_open(tether->loop, socket, NULL),
                               .number = ++tether->client_count,
                               .came_later = tether->greeted};
     DL_APPEND(tether->clients, client);
@@ -245,7 +245,7 @@ static int open_session(struct tether *tether, char *const *command, struct erro
     pid_t pid =
         process_spawn(&(struct process_spec){NULL, command, environ, "/", fds, COUNT_OF(fds)}, err);
     close(pair[1]);
-    tether->session = wire_open(tether->loop, pair[0], NULL);
+    tether->session = socket_channel_open(tether->loop, pair[0], NULL);
     channel_watch(tether->session, &handlers, tether);
     if (pid < 0)
         return error_set(err, "%s; the site must correct remote_shell", err->text);

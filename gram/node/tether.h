@@ -20,7 +20,7 @@ enum { TETHER_LISTENER_FD = 3, TETHER_FIRST_CLIENT_FD };
 #define STANDBY_GREETING "gridrun-node is standing by\n"
 
 enum tether_frame {
-    TETHER_START,    /* toward the node: a briefing */
+    TETHER_START,    /* toward the node: a node config */
     TETHER_STOP,     /* toward the node: the manager has gone */
     TETHER_BEAT,     /* toward the node: the head is still there */
     TETHER_STARTED,  /* back: the helper runs */

@@ -1,14 +1,14 @@
 /* gridrun-preauth: all of the agent that speaks TLS or parses certificates. It never runs as root
  * with accounts = mapped. See gram/preauth_protocol.h. */
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/log.h"
-#include "common/process.h"
+#include "common/io/local_socket.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/process.h"
 #include "gram/preauth/preauth.h"
 #include "proxy/gsi.h"
 #include "proxy/name.h"
 #include "proxy/trust_audit.h"
-#include "transport/psk.h"
+#include "transport/overlay/psk.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

@@ -1,16 +1,16 @@
 #include "gram/preauth/preauth.h"
 
-#include "common/address.h"
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/splice.h"
-#include "common/units.h"
-#include "common/wire.h"
+#include "common/io/address.h"
+#include "common/io/local_socket.h"
+#include "common/io/rest.h"
+#include "common/io/socket_channel.h"
+#include "common/io/splice.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/gsi.h"
-#include "transport/psk.h"
+#include "transport/overlay/psk.h"
 
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -74,7 +74,7 @@ static bool speaks_http2(const struct channel *client)
     const unsigned char *protocol;
     unsigned length;
 
-    SSL_get0_alpn_selected(wire_tls(client), &protocol, &length);
+    SSL_get0_alpn_selected(socket_channel_tls(client), &protocol, &length);
     return length == 2 && memcmp(protocol, "h2", 2) == 0;
 }
 
@@ -104,7 +104,8 @@ static int ask_for_session(struct preauth *preauth, struct preauth_result *resul
 
     if (!speaks_http2(preauth->client))
         return error_set(refusal, "the client does not speak HTTP/2");
-    if (gsi_verify_user(wire_tls(preauth->client), preauth->settings->trust, &result->user, refusal)
+    if (gsi_verify_user(socket_channel_tls(preauth->client), preauth->settings->trust,
+                        &result->user, refusal)
         < 0)
         return -1;
     preauth->is_verified = true;
@@ -120,14 +121,14 @@ static void handshake_progressed(void *context)
     struct preauth *preauth = context;
     struct preauth_result result = {0};
 
-    if (!wire_is_established(preauth->client))
+    if (!socket_channel_is_established(preauth->client))
         return;
     int session = ask_for_session(preauth, &result);
     if (session < 0)
         refuse(preauth, result.user.subject);
     else
-        splice_channels(preauth->client, wire_open(preauth->client->loop, session, NULL), leave,
-                        NULL);
+        splice_channels(preauth->client, socket_channel_open(preauth->client->loop, session, NULL),
+                        leave, NULL);
 }
 
 static void handshake_failed(void *context)
@@ -160,7 +161,7 @@ void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int moni
     struct event_base *loop = loop_create();
     SSL *connection = xcheck(SSL_new(tls));
     SSL_set_accept_state(connection);
-    preauth.client = wire_open(loop, socket, connection);
+    preauth.client = socket_channel_open(loop, socket, connection);
     channel_watch(preauth.client, &handlers, &preauth);
     event_base_dispatch(loop);
     leave(NULL);

@@ -1,8 +1,8 @@
 #include "gram/root/account.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "gram/root/quota.h"
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
@@ -36,11 +36,11 @@ static int map_subject(const struct agent_config *config, const char *subject, c
 static void describe(struct account *account, const char *name, const char *home, const char *shell)
 {
     account->name = xstrdup(name);
-    words_set(&account->environment, "HOME", home);
-    words_set(&account->environment, "LOGNAME", name);
-    words_set(&account->environment, "USER", name);
-    words_set(&account->environment, "SHELL", shell && *shell ? shell : "/bin/sh");
-    words_set(&account->environment, "PATH", LOGIN_PATH);
+    strv_set(&account->environment, "HOME", home);
+    strv_set(&account->environment, "LOGNAME", name);
+    strv_set(&account->environment, "USER", name);
+    strv_set(&account->environment, "SHELL", shell && *shell ? shell : "/bin/sh");
+    strv_set(&account->environment, "PATH", LOGIN_PATH);
 }
 
 /* A personal agent's jobs get its owner's home and path, and nothing else of its environment,
@@ -59,9 +59,9 @@ static void describe_self(struct account *account, bool inherit_all)
         describe(account, "unnamed", "/", NULL);
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         if (getenv(inherited[i]))
-            words_set(&account->environment, inherited[i], getenv(inherited[i]));
+            strv_set(&account->environment, inherited[i], getenv(inherited[i]));
     for (char **variable = environ; inherit_all && *variable; variable++)
-        words_put(&account->environment, *variable);
+        strv_put(&account->environment, *variable);
 }
 
 bool account_may_run_jobs(const struct agent_state *agent, uid_t uid)
@@ -106,7 +106,7 @@ static void take_pam_environment(struct account *account)
     char **variables = pam_getenvlist(account->pam);
 
     for (char **variable = variables; variable && *variable; variable++) {
-        words_put(&account->environment, *variable);
+        strv_put(&account->environment, *variable);
         free(*variable);
     }
     free(variables);
@@ -202,7 +202,7 @@ void account_close(struct account *account)
         return;
     if (account->pam)
         pam_end(account->pam, pam_close_session(account->pam, PAM_SILENT));
-    words_clear(&account->environment);
+    strv_clear(&account->environment);
     free(account->folder);
     free(account->name);
     free(account);

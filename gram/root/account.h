@@ -13,8 +13,8 @@ struct account {
     char *name;
     uid_t uid;
     gid_t gid;
-    char *folder;             /* its own part of the spool */
-    struct words environment; /* all that its processes start with */
+    char *folder;            /* its own part of the spool */
+    struct strv environment; /* all that its processes start with */
     struct pam_handle *pam;
     int connection_slot; /* see quota_take_connection(); the caller's to close */
 };

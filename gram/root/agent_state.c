@@ -1,7 +1,7 @@
 #include "gram/root/agent_state.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
@@ -140,15 +140,15 @@ static int create_own_folder(const char *path, mode_t mode, struct error *err)
 int agent_state_prepare_spool(const struct agent_state *agent, struct error *err)
 {
     const mode_t passable = S_IRWXU | S_IXGRP | S_IXOTH;
-    char *ledger = quota_folder(agent->config);
+    char *quota = quota_folder(agent->config);
     mode_t old_mask = umask(0);
     bool ready = create_own_folder(agent->config->spool, passable, err) == 0
                  && create_own_folder(agent->accounts, passable, err) == 0
-                 && create_own_folder(ledger, S_IRWXU, err) == 0
+                 && create_own_folder(quota, S_IRWXU, err) == 0
                  && create_own_folder(agent->registry, S_IRWXU, err) == 0;
 
     umask(old_mask);
-    free(ledger);
+    free(quota);
     return ready ? 0 : agent_config_blame(agent->config, "site", "spool", err);
 }
 

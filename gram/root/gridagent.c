@@ -1,7 +1,7 @@
 /* gridagent: the daemon that takes a site's part of each job. */
-#include "common/file.h"
-#include "common/log.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/process.h"
 #include "gram/root/listener.h"
 #include "gram/session_protocol.h"
 #include "protocol/event.h"

@@ -1,9 +1,9 @@
 #include "gram/root/listener.h"
 
-#include "common/address.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/io/address.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/root/account.h"
 #include "gram/root/maintenance.h"
 #include "gram/root/monitor.h"
@@ -68,7 +68,7 @@ static void fork_monitor(struct listener *listener, size_t index)
     struct pending_connection *connection = &listener->unauthenticated.list[index];
     int notice[2] = {-1, -1};
 
-    preauth_client_revive(listener->agent);
+    preauth_client_restart(listener->agent);
     pid_t pid = pipe2(notice, O_CLOEXEC) < 0 ? -1 : fork();
     if (pid == 0)
         monitor_run(listener->agent, connection->socket, notice[1], &connection->address);

@@ -3,7 +3,7 @@
 #ifndef GRAM_ROOT_LISTENER_H
 #define GRAM_ROOT_LISTENER_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stdbool.h>
 

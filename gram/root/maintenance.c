@@ -1,9 +1,9 @@
 #include "gram/root/maintenance.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/root/account.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
@@ -84,7 +84,7 @@ static void collect_account(const struct agent_state *agent, char *folder)
 
 static void collect_spool(const struct agent_state *agent)
 {
-    struct words accounts = {0};
+    struct strv accounts = {0};
     struct error err;
     int turn = open(agent->registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -100,7 +100,7 @@ static void collect_spool(const struct agent_state *agent)
         collect_account(agent, folder);
         free(folder);
     }
-    words_clear(&accounts);
+    strv_clear(&accounts);
 }
 
 static _Noreturn void run_maintenance(const struct agent_state *agent, bool with_check)

@@ -4,10 +4,10 @@
 #ifndef GRAM_ROOT_MONITOR_H
 #define GRAM_ROOT_MONITOR_H
 
-#include "common/address.h"
+#include "common/io/address.h"
 #include "gram/root/agent_state.h"
 
-/* Run in a fresh fork of the listener. Closes `notice` once the connection is no stranger's. */
+/* Run in a fresh fork of the listener. Closes `notice` once the connection is authenticated. */
 _Noreturn void monitor_run(const struct agent_state *agent, int socket, int notice,
                            const struct address *address);
 

@@ -1,13 +1,13 @@
 #include "gram/root/monitor_server.h"
 
-#include "common/local_socket.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/units.h"
-#include "gram/drain.h"
+#include "common/io/local_socket.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "gram/monitor_client.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
+#include "gram/spool/drain.h"
 #include "protocol/event.h"
 #include "proxy/gridmap.h"
 

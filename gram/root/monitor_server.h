@@ -12,7 +12,7 @@ struct monitor_server_start {
     const struct gsi_user *user;
     const char *account;
     int requests;
-    int preauth, connection_slot; /* the seat is closed when the doorman hangs up */
+    int preauth, connection_slot; /* the slot is freed when the preauth process hangs up */
 };
 
 /* Serve until the session and all its job managers have ended. */

@@ -1,10 +1,10 @@
 #include "gram/root/preauth_client.h"
 
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/io/local_socket.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/root/account.h"
 
 #include <poll.h>
@@ -68,7 +68,7 @@ int preauth_client_start(struct agent_state *agent, struct error *err)
                               err);
 }
 
-void preauth_client_revive(struct agent_state *agent)
+void preauth_client_restart(struct agent_state *agent)
 {
     struct error err;
 

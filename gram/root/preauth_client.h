@@ -3,7 +3,7 @@
 #ifndef GRAM_ROOT_PREAUTH_CLIENT_H
 #define GRAM_ROOT_PREAUTH_CLIENT_H
 
-#include "common/address.h"
+#include "common/io/address.h"
 #include "gram/preauth_protocol.h"
 #include "gram/root/agent_state.h"
 
@@ -12,7 +12,7 @@
 int preauth_client_start(struct agent_state *agent, struct error *err);
 
 /* Start it again if it has been killed. */
-void preauth_client_revive(struct agent_state *agent);
+void preauth_client_restart(struct agent_state *agent);
 
 /* Returns a socket to the process that now reads `connection`, or -1. */
 int preauth_client_pass(int server, int connection, const struct address *address);

@@ -1,9 +1,9 @@
 #include "gram/root/quota.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
+#include "common/io/local_socket.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "gram/root/registry.h"
 
 #include <dirent.h>
@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { SEATS_OF_ONLOOKERS = 32 };
+enum { READ_ONLY_SLOTS = 32 };
 
 char *quota_folder(const struct agent_config *config)
 {
@@ -59,7 +59,7 @@ bool quota_lacks_locks(const struct agent_config *config)
     return lacks;
 }
 
-static int open_seats(const struct agent_config *config, const char *account, struct error *err)
+static int open_slots(const struct agent_config *config, const char *account, struct error *err)
 {
     char *path = account_path(config, account, "seats"), *folder = path_parent(path);
     int fd = -1;
@@ -72,13 +72,13 @@ static int open_seats(const struct agent_config *config, const char *account, st
     return fd;
 }
 
-/* A seat is a lock on one byte, which the kernel gives back however its holder ends. */
+/* A connection slot is a lock on one byte, which the kernel gives back however its holder ends. */
 int quota_take_connection(const struct agent_config *config, const char *account, bool may_act,
                           struct error *err)
 {
-    const long first = may_act ? SEATS_OF_ONLOOKERS : 0;
-    const long count = may_act ? config->max_connections : SEATS_OF_ONLOOKERS, start = getpid();
-    int fd = open_seats(config, account, err);
+    const long first = may_act ? READ_ONLY_SLOTS : 0;
+    const long count = may_act ? config->max_connections : READ_ONLY_SLOTS, start = getpid();
+    int fd = open_slots(config, account, err);
 
     if (fd < 0)
         return -1;
@@ -166,14 +166,14 @@ void quota_remove(const struct agent_config *config, const struct quota_entry *e
     free(path);
 }
 
-struct visit {
+struct quota_visit {
     const struct agent_config *config;
     const char *registry, *prefix;
     quota_visitor *visit;
     void *context;
 };
 
-static void visit_entry(const struct visit *visit, const char *account, const char *name)
+static void visit_entry(const struct quota_visit *visit, const char *account, const char *name)
 {
     char *path = account_path(visit->config, account, name);
     char *job = xstrndup(name, strcspn(name, ","));
@@ -199,17 +199,17 @@ static void visit_entry(const struct visit *visit, const char *account, const ch
     free(path);
 }
 
-static void visit_account(const struct visit *visit, const char *account)
+static void visit_account(const struct quota_visit *visit, const char *account)
 {
     char *folder = account_path(visit->config, account, "");
-    struct words names = {0};
+    struct strv names = {0};
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++)
         if (ranks_in_name(names.items[i])
             && strncmp(names.items[i], visit->prefix, strlen(visit->prefix)) == 0)
             visit_entry(visit, account, names.items[i]);
-    words_clear(&names);
+    strv_clear(&names);
     free(folder);
 }
 
@@ -217,14 +217,15 @@ int quota_visit(const struct agent_config *config, const char *prefix, quota_vis
                 void *context, struct error *err)
 {
     char *folder = quota_folder(config), *registry = registry_folder(config);
-    struct words accounts = {0};
+    struct strv accounts = {0};
     int result = 0;
 
     if (folder_list(folder, &accounts) < 0 && errno != ENOENT)
         result = error_set(err, "cannot read %s: %m; run this under the agent's account", folder);
     for (size_t i = 0; i < accounts.count; i++)
-        visit_account(&(struct visit){config, registry, prefix, visit, context}, accounts.items[i]);
-    words_clear(&accounts);
+        visit_account(&(struct quota_visit){config, registry, prefix, visit, context},
+                      accounts.items[i]);
+    strv_clear(&accounts);
     free(registry);
     free(folder);
     return result;

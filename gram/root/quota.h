@@ -35,7 +35,8 @@ void quota_update(const struct agent_config *config, const struct quota_entry *e
 void quota_remove(const struct agent_config *config, const struct quota_entry *entry);
 
 /* Call `visit` for every entry whose job's name begins with `prefix`. The entry lasts for the
- * call, and `is_alive` is false if its manager is gone. Fails if the ledger cannot be read. */
+ * call, and `is_alive` is false if its manager is gone. Fails if the quota folder cannot be read.
+ */
 typedef void quota_visitor(void *context, const struct quota_entry *entry, bool is_alive);
 int quota_visit(const struct agent_config *config, const char *prefix, quota_visitor *visit,
                 void *context, struct error *err);

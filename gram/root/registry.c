@@ -1,8 +1,8 @@
 #include "gram/root/registry.h"
 
-#include "common/file.h"
-#include "common/local_socket.h"
-#include "common/units.h"
+#include "common/io/local_socket.h"
+#include "common/util/file.h"
+#include "common/util/units.h"
 #include "gram/monitor_client.h"
 
 #include <errno.h>
@@ -64,11 +64,11 @@ int registry_cancel(const char *folder, const char *job)
 
 void registry_sweep(const char *folder)
 {
-    struct words jobs = {0};
+    struct strv jobs = {0};
 
     folder_list(folder, &jobs);
     for (size_t i = 0; i < jobs.count; i++)
         if (!local_socket_is_bound(folder, jobs.items[i]))
             registry_remove(folder, jobs.items[i]);
-    words_clear(&jobs);
+    strv_clear(&jobs);
 }

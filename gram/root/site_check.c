@@ -1,9 +1,9 @@
 #include "gram/root/site_check.h"
 
-#include "common/address.h"
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/io/address.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "gram/root/account.h"
 #include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"

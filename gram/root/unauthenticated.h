@@ -2,7 +2,7 @@
 #ifndef GRAM_ROOT_UNAUTHENTICATED_H
 #define GRAM_ROOT_UNAUTHENTICATED_H
 
-#include "common/address.h"
+#include "common/io/address.h"
 
 #include <stddef.h>
 

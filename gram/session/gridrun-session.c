@@ -2,11 +2,11 @@
  *
  *   --session                           see gram/session_protocol.h
  *   --stdio [CONFIG]                    see gram/session/stdio_login.h
- *   --tidy FOLDER KEEP KEEP-UNFETCHED   see gram/spool_gc.h */
-#include "common/log.h"
-#include "common/process.h"
+ *   --tidy FOLDER KEEP KEEP-UNFETCHED   see gram/spool/spool_gc.h */
+#include "common/util/log.h"
+#include "common/util/process.h"
 #include "gram/session/session.h"
-#include "gram/spool_gc.h"
+#include "gram/spool/spool_gc.h"
 #include "protocol/event.h"
 
 #include <string.h>

@@ -1,15 +1,15 @@
 #include "gram/session/jobs.h"
 
-#include "common/file.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/splice.h"
-#include "common/wire.h"
-#include "gram/claim.h"
-#include "gram/record.h"
+#include "common/io/local_socket.h"
+#include "common/io/rest.h"
+#include "common/io/socket_channel.h"
+#include "common/io/splice.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gram/session/manager_call.h"
-#include "transport/psk.h"
+#include "gram/spool/claim.h"
+#include "gram/spool/site_record.h"
+#include "transport/overlay/psk.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -142,7 +142,7 @@ static struct http *connect_manager(struct jobs *jobs, struct channel *stream, c
     }
     struct known_job *job = xcalloc(1, sizeof *job);
     *job = (struct known_job){.jobs = jobs, .name = xstrdup(name)};
-    job->manager = http_open(wire_open(jobs->loop, call.socket, NULL), &handlers, job);
+    job->manager = http_open(socket_channel_open(jobs->loop, call.socket, NULL), &handlers, job);
     LL_PREPEND(jobs->known, job);
     return job->manager;
 }
@@ -194,7 +194,7 @@ void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const cha
     free(folder);
 }
 
-/* A manager that was killed has left its record as it was, and only a revival can tell the end.
+/* A manager that was killed has left its record as it was, and only a recovery can tell the end.
  * Sets `is_in_doubt` if a manager on another host may yet prove to be silent. */
 static json_t *read_for_list(const char *folder, const char *subject, bool *is_in_doubt)
 {
@@ -220,7 +220,7 @@ static json_t *read_for_list(const char *folder, const char *subject, bool *is_i
 static json_t *list_records(const struct login *login, bool *is_in_doubt)
 {
     char *parent = login_job_folder(login, "");
-    struct words names = {0};
+    struct strv names = {0};
     json_t *records = json_array();
 
     file_refresh(parent);
@@ -232,7 +232,7 @@ static json_t *list_records(const struct login *login, bool *is_in_doubt)
             json_array_append_new(records, record);
         free(folder);
     }
-    words_clear(&names);
+    strv_clear(&names);
     free(parent);
     return records;
 }

@@ -1,9 +1,9 @@
 /* A session's view of its subject's jobs. A request about a job is passed to that job's manager,
- * which is revived if it has ended. */
+ * which is recovered if it has ended. */
 #ifndef GRAM_SESSION_JOBS_H
 #define GRAM_SESSION_JOBS_H
 
-#include "common/http.h"
+#include "common/io/http.h"
 #include "gram/login.h"
 
 #include <jansson.h>

@@ -1,10 +1,10 @@
 #include "gram/session/manager_call.h"
 
-#include "common/local_socket.h"
-#include "common/units.h"
-#include "gram/claim.h"
-#include "gram/record.h"
+#include "common/io/local_socket.h"
+#include "common/util/units.h"
 #include "gram/session/manager_fork.h"
+#include "gram/spool/claim.h"
+#include "gram/spool/site_record.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -76,7 +76,7 @@ static int call_this_host(const struct login *login, const char *folder,
 
     hang_up(call);
     if (status->owner.state == OWNER_GONE)
-        refusal = manager_fork_revival(login, folder, err);
+        refusal = manager_fork_recovery(login, folder, err);
     if (!refusal
         && (call->socket = local_socket_connect(folder, RECORD_API_SOCKET, SOCK_STREAM)) < 0)
         usleep(LOCAL_PAUSE_US);

@@ -1,10 +1,10 @@
 /* Connecting to a job's manager, on this host or on another that shares the spool. If the job has
- * none, one is revived. */
+ * none, one is recovered. */
 #ifndef GRAM_SESSION_MANAGER_CALL_H
 #define GRAM_SESSION_MANAGER_CALL_H
 
 #include "gram/login.h"
-#include "gram/tunnel.h"
+#include "gram/spool/tunnel.h"
 
 struct manager_call {
     int socket;

@@ -1,15 +1,15 @@
 #include "gram/session/manager_fork.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "gram/claim.h"
-#include "gram/local_results.h"
+#include "common/io/local_socket.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/monitor_client.h"
-#include "gram/record.h"
-#include "gram/tunnel.h"
+#include "gram/spool/claim.h"
+#include "gram/spool/local_results.h"
+#include "gram/spool/site_record.h"
+#include "gram/spool/tunnel.h"
 #include "protocol/journal.h"
 
 #include <signal.h>
@@ -25,7 +25,7 @@ static _Noreturn void become_manager(struct manager_start *start)
                        start->registry_socket, start->api_socket, start->journal};
 
     process_keep_fds(fds, COUNT_OF(fds), true);
-    start->registry_socket = start->revival ? -1 : REGISTRY_FD;
+    start->registry_socket = start->recovery ? -1 : REGISTRY_FD;
     start->api_socket = API_FD;
     start->journal = JOURNAL_FD;
     setsid();
@@ -109,7 +109,7 @@ static int await_better_host(const struct manager_start *start, struct error *er
                : local_results_await_host(start->folder, start->submission->plan.lease, err);
 }
 
-static int revive(struct manager_start *start, struct error *err)
+static int recover(struct manager_start *start, struct error *err)
 {
     char *path = path_join(start->folder, RECORD_SUBMISSION_FILE);
     json_t *submitted = json_read_file(path, err);
@@ -129,17 +129,17 @@ static int revive(struct manager_start *start, struct error *err)
     return status;
 }
 
-int manager_fork_revival(const struct login *login, const char *folder, struct error *err)
+int manager_fork_recovery(const struct login *login, const char *folder, struct error *err)
 {
     struct manager_start start = {
-        .login = login, .folder = folder, .registry_socket = PROCESS_NULL, .revival = true};
+        .login = login, .folder = folder, .registry_socket = PROCESS_NULL, .recovery = true};
     int claimed = claim_take(folder, &start.owner, err);
 
     if (claimed <= 0)
         return claimed < 0 ? 503 : 0;
     refresh_files(folder);
     start.record = record_read(folder, login->subject, err);
-    int status = start.record ? revive(&start, err) : 404;
+    int status = start.record ? recover(&start, err) : 404;
     json_decref(start.record);
     owner_release(start.owner);
     return status;

@@ -10,6 +10,6 @@ int manager_fork(struct manager_start *start, struct error *err);
 
 /* For a job that has no manager any more. Returns 0, also if another process came first; or the
  * HTTP status to refuse with and `err`. */
-int manager_fork_revival(const struct login *login, const char *folder, struct error *err);
+int manager_fork_recovery(const struct login *login, const char *folder, struct error *err);
 
 #endif

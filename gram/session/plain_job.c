@@ -1,8 +1,8 @@
 #include "gram/session/plain_job.h"
 
-#include "common/hex.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/hex.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "protocol/submission.h"
 #include "rsl/contact.h"
 

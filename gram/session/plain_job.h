@@ -3,7 +3,7 @@
 #ifndef GRAM_SESSION_PLAIN_JOB_H
 #define GRAM_SESSION_PLAIN_JOB_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <jansson.h>
 #include <stdbool.h>

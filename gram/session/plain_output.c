@@ -1,12 +1,12 @@
 #include "gram/session/plain_output.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gram/claim.h"
-#include "gram/record.h"
-#include "transport/psk.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gram/spool/claim.h"
+#include "gram/spool/site_record.h"
+#include "transport/overlay/psk.h"
 
 #include <fcntl.h>
 #include <sys/param.h>

@@ -2,8 +2,8 @@
 #ifndef GRAM_SESSION_PLAIN_OUTPUT_H
 #define GRAM_SESSION_PLAIN_OUTPUT_H
 
-#include "common/http.h"
-#include "gass/output.h"
+#include "common/io/http.h"
+#include "gass/output/output_record.h"
 #include "gram/login.h"
 
 /* Take the stream, and answer with what the ranks of the job `name` have written to `kind`, and go

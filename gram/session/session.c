@@ -1,18 +1,18 @@
 #include "gram/session/session.h"
 
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/units.h"
-#include "common/wire.h"
-#include "gram/drain.h"
+#include "common/io/rest.h"
+#include "common/io/socket_channel.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "gram/monitor_client.h"
 #include "gram/session/jobs.h"
 #include "gram/session/plain_job.h"
 #include "gram/session/plain_output.h"
 #include "gram/session/stdio_login.h"
 #include "gram/session/submit.h"
+#include "gram/spool/drain.h"
 #include "protocol/event.h"
 
 #include <signal.h>
@@ -155,8 +155,8 @@ static void serve(struct login *login, int output)
     rest_limit_requests(login->config->max_request);
     signal(SIGCHLD, SIG_IGN); /* managers outlive us, and nobody waits for them */
     session.jobs = jobs_create(session.loop, login);
-    session.client =
-        http_open(wire_open_pipes(session.loop, STDIN_FILENO, output), &handlers, &session);
+    session.client = http_open(socket_channel_open_pipes(session.loop, STDIN_FILENO, output),
+                               &handlers, &session);
     event_base_dispatch(session.loop);
     jobs_destroy(session.jobs);
     event_base_free(session.loop);

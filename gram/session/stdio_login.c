@@ -1,9 +1,9 @@
 #include "gram/session/stdio_login.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "gram/spool_gc.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "gram/spool/spool_gc.h"
 #include "protocol/event.h"
 
 #include <pwd.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The keeper's descriptor takes whatever a session would tell a monitor. Managers inherit stderr,
+/* The monitor's descriptor takes whatever a session would tell a monitor. Managers inherit stderr,
  * and ssh would wait for them to close it. */
 static void leave_descriptors(void)
 {

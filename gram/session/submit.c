@@ -1,13 +1,13 @@
 #include "gram/session/submit.h"
 
-#include "common/address.h"
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/io/address.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "gram/backend/backend.h"
 #include "gram/monitor_client.h"
-#include "gram/record.h"
 #include "gram/session/manager_fork.h"
+#include "gram/spool/site_record.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -66,29 +66,29 @@ TEST(a_placement_keeps_to_slots_and_to_every_request)
     assert_in_range(placed, 2500, 4999);
 }
 
-static long option_value(const struct words *command, const char *name)
+static long option_value(const struct strv *command, const char *name)
 {
-    const char *value = words_get(command, name);
+    const char *value = strv_get(command, name);
 
     return value ? strtol(value, NULL, 10) : 0;
 }
 
-static void grant_what_was_asked(struct allocation *allocation, const struct words *command)
+static void grant_what_was_asked(struct allocation *allocation, const struct strv *command)
 {
     long node_count = option_value(command, "--nodes");
     char *tasks =
         node_count ? xasprintf("%ld(x%ld)", option_value(command, "--ntasks-per-node"), node_count)
                    : xasprintf("%ld", option_value(command, "--ntasks"));
-    struct words names = {0}, step = {0};
+    struct strv names = {0}, step = {0};
     struct error err;
 
     do
-        words_add(&names, "n");
+        strv_add(&names, "n");
     while ((long)names.count < node_count);
     if (slurm_request_place(allocation, &names, tasks, &step, &err) < 0)
         fail_msg("%s", err.text);
-    words_clear(&step);
-    words_clear(&names);
+    strv_clear(&step);
+    strv_clear(&names);
     free(tasks);
 }
 
@@ -98,7 +98,7 @@ TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
         struct subjob subjobs[SUBJOB_MAX];
         struct allocation allocation = {
             .subjobs = subjobs, .subjob_count = SUBJOB_MAX, .job_name = "job"};
-        struct words command = {0};
+        struct strv command = {0};
         struct error err;
         choose_subjobs(subjobs);
         if (slurm_request_options(&allocation, &command, &err) == 0) {
@@ -107,7 +107,7 @@ TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
         } else {
             assert_contains(err.text, "change hostCount or -ppn");
         }
-        words_clear(&command);
+        strv_clear(&command);
         allocation_clear(&allocation);
     }
 }
@@ -159,19 +159,19 @@ TEST(any_text_from_slurm_can_be_read)
 
     for (int round = 0; round < 20000; round++) {
         struct allocation allocation = {.subjobs = &subjob, .subjob_count = 1};
-        struct words names = {0}, step = {0};
+        struct strv names = {0}, step = {0};
         struct error text = {""}, err;
         for (size_t left = random_below(12); left; left--)
             error_format(&text, "%s%s", text.text, RANDOM_OF(pieces));
-        words_split(&names, "n1 n2", " ");
+        strv_split(&names, "n1 n2", " ");
         if (slurm_request_place(&allocation, &names, text.text, &step, &err) == 0)
             assert_int_equal(allocation.nodes.count, 2);
         slurm_request_check_time(&allocation, text.text, &err);
         judge(text.text, text.text);
         slurm_explain_failure(text.text, &err);
         assert_true(err.text[0]);
-        words_clear(&names);
-        words_clear(&step);
+        strv_clear(&names);
+        strv_clear(&step);
         allocation_clear(&allocation);
     }
 }

@@ -1,7 +1,7 @@
 #include "gram/config.h"
 
-#include "common/file.h"
 #include "common/test/unit.h"
+#include "common/util/file.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

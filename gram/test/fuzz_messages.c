@@ -1,6 +1,6 @@
 /* Damaged submissions, events and settings are refused with a reason, or make sense. */
-#include "common/json.h"
 #include "common/test/unit.h"
+#include "common/util/json.h"
 #include "gram/config.h"
 #include "gram/manager/nodes/world_layout.h"
 #include "gram/session/plain_job.h"

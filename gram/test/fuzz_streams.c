@@ -1,12 +1,12 @@
 /* Damaged bytes on a link, a rank's sockets or a new connection harm nothing but that stream. */
+#include "common/io/socket_channel.h"
 #include "common/test/unit.h"
-#include "common/units.h"
-#include "common/wire.h"
+#include "common/util/units.h"
 #include "gram/node/pmi/pmi1.h"
 #include "gram/test/damage.h"
-#include "transport/gateway.h"
-#include "transport/psk.h"
-#include "transport/rank_contract.h"
+#include "transport/gateway/gateway.h"
+#include "transport/gateway/rank_contract.h"
+#include "transport/overlay/psk.h"
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
@@ -39,7 +39,7 @@ static struct channel *channel_of(struct evbuffer *sound, int *far_end)
 
     free(damaged);
     evbuffer_free(sound);
-    return wire_open(loop, socket, NULL);
+    return socket_channel_open(loop, socket, NULL);
 }
 
 /* Mostly small, as the numbers of members, ranks and packets are. */

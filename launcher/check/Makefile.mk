@@ -2,7 +2,7 @@ bin_PROGRAMS += gridcheck
 gridcheck_SOURCES = \
 	launcher/check/blacs.c launcher/check/blacs.h \
 	launcher/check/check.c launcher/check/check.h \
-	launcher/check/command.c launcher/check/command.h \
+	launcher/check/check_command.c launcher/check/check_command.h \
 	launcher/check/findings.c launcher/check/findings.h \
 	launcher/check/gridcheck.c \
 	launcher/check/lower.c launcher/check/lower.h \

@@ -1,6 +1,6 @@
 #include "launcher/check/blacs.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/template.h"
 #include "rsl/variables.h"
 
@@ -48,7 +48,7 @@ int blacs_prepare(const struct trials *trials, struct subjob *subjob, struct err
     free(subjob->directory);
     subjob->directory = xstrdup(TEMPLATE_OF(VARIABLE_JOB_DIRECTORY));
     /* Or the abort would lose its output. */
-    words_set(&subjob->environment, "GFORTRAN_UNBUFFERED_ALL", "y");
+    strv_set(&subjob->environment, "GFORTRAN_UNBUFFERED_ALL", "y");
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
         char *path = trials_write(trials, inputs[i].name, inputs[i].text, err);
         if (!path)
@@ -67,10 +67,10 @@ static bool tells_of_failure(const char *line)
 
 void blacs_judge(struct trial *trial)
 {
-    struct words lines = {0};
+    struct strv lines = {0};
     const char *bad = NULL;
 
-    words_split(&lines, trial->output, "\n");
+    strv_split(&lines, trial->output, "\n");
     for (size_t i = 0; !bad && i < lines.count; i++)
         if (tells_of_failure(lines.items[i]))
             bad = lines.items[i] + strspn(lines.items[i], " ");
@@ -79,5 +79,5 @@ void blacs_judge(struct trial *trial)
     else if (trial->passed)
         error_format(&trial->why, "BLACS's tester ended without its last test, an abort");
     trial->passed = !bad && trial->reason == REASON_ABORT && strstr(trial->output, last_words);
-    words_clear(&lines);
+    strv_clear(&lines);
 }

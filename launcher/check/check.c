@@ -1,7 +1,7 @@
 #include "launcher/check/check.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "launcher/check/trial.h"
 
 #include <sys/param.h>
@@ -140,8 +140,8 @@ void check_add_site(const struct check *check, struct job *job, const struct che
             continue;
         const struct subjob *part = &given->subjobs[i];
         long ranks = site->has_spare_rank ? site->ranks : part->count;
-        words_add(&add_subjob(job, site->model, ranks, &part->resources, program)->arguments,
-                  argument);
+        strv_add(&add_subjob(job, site->model, ranks, &part->resources, program)->arguments,
+                 argument);
     }
 }
 

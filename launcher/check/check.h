@@ -2,9 +2,9 @@
 #ifndef LAUNCHER_CHECK_CHECK_H
 #define LAUNCHER_CHECK_CHECK_H
 
-#include "launcher/check/command.h"
+#include "launcher/check/check_command.h"
 #include "launcher/check/findings.h"
-#include "launcher/sites_conf.h"
+#include "launcher/site/sites_conf.h"
 
 struct check_site {
     char *name; /* its contact, until it has told us */

@@ -1,7 +1,7 @@
 #include "launcher/check/findings.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "launcher/tools/table.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_CHECK_FINDINGS_H
 #define LAUNCHER_CHECK_FINDINGS_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -1,8 +1,8 @@
 /* gridcheck: test sites layer by layer, and name the layer at fault. */
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/terminal.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "common/util/terminal.h"
 #include "launcher/check/lower.h"
 #include "launcher/check/reach.h"
 #include "launcher/check/trial.h"

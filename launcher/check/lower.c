@@ -1,10 +1,10 @@
 #include "launcher/check/lower.h"
 
-#include "common/file.h"
-#include "common/hex.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/file.h"
+#include "common/util/hex.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "launcher/check/tester/contract.h"
 #include "launcher/check/trial.h"
 
@@ -160,7 +160,7 @@ static void measure(struct check *check, struct check_site *const *sites, size_t
     const size_t pairs = count * (count - 1) / 2;
 
     for (size_t i = 0; i < count; i++)
-        words_add(&check_add_subjob(job, sites[i], 1, &sites[i]->tester)->arguments, "measure");
+        strv_add(&check_add_subjob(job, sites[i], 1, &sites[i]->tester)->arguments, "measure");
     trial_run(
         check->trials,
         &(struct trial_request){.job = job, .seconds = STEP_SECONDS + PAIR_SECONDS * (double)pairs},

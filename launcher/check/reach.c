@@ -1,9 +1,9 @@
 #include "launcher/check/reach.h"
 
-#include "common/dial.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/io/dial.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "launcher/tools/site_client.h"
 #include "protocol/event.h"
 #include "proxy/credential.h"
@@ -124,7 +124,7 @@ static double size_of(double skew)
 static bool judge_clock(struct check_site *site, double ahead)
 {
     const char *side = ahead > 0 ? "ahead of" : "behind";
-    struct phrase skew = duration_format(size_of(ahead));
+    struct short_text skew = duration_format(size_of(ahead));
 
     if (size_of(ahead) > SKEW_MAX_SECONDS && !site->contact.ssh)
         return check_fail(site, LAYER_CLOCK, "the site's clock is %s %s this machine's", skew.text,

@@ -1,9 +1,9 @@
 #include "launcher/check/trial.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "launcher/check/tester/contract.h"
 #include "rsl/request.h"
 
@@ -88,33 +88,33 @@ static int write_job(const struct trials *trials, const struct job *job, struct 
 }
 
 static void write_command(const struct trials *trials, const struct trial_request *request,
-                          double seconds, struct words *command)
+                          double seconds, struct strv *command)
 {
     const struct options *options = trials->options;
 
-    words_add_all(command,
-                  (char *[]){trials->gridrun, "--quiet", "--name=gridcheck", "--stdin=none",
-                             "--report", trials->report, "--error", trials->errors, "--output",
-                             request->discards_output ? "/dev/null" : trials->output, NULL});
-    words_take(command, xasprintf("--timeout=%f", seconds));
-    words_take(command, xasprintf("--connect-timeout=%f", options->connect_timeout));
-    words_take(command, xasprintf("--start-timeout=%f", options->start_timeout));
-    words_take(command, xasprintf("--queue-timeout=%f", options->queue_timeout));
-    words_take(command, xasprintf("--lease=%f", options->lease));
+    strv_add_all(command,
+                 (char *[]){trials->gridrun, "--quiet", "--name=gridcheck", "--stdin=none",
+                            "--report", trials->report, "--error", trials->errors, "--output",
+                            request->discards_output ? "/dev/null" : trials->output, NULL});
+    strv_take(command, xasprintf("--timeout=%f", seconds));
+    strv_take(command, xasprintf("--connect-timeout=%f", options->connect_timeout));
+    strv_take(command, xasprintf("--start-timeout=%f", options->start_timeout));
+    strv_take(command, xasprintf("--queue-timeout=%f", options->queue_timeout));
+    strv_take(command, xasprintf("--lease=%f", options->lease));
     if (options->local)
-        words_add(command, "--local");
+        strv_add(command, "--local");
     if (options->overlay)
-        words_take(command, xasprintf("--overlay=%s", options->overlay));
+        strv_take(command, xasprintf("--overlay=%s", options->overlay));
     if (request->routes == ROUTES_TCP)
-        words_add(command, "--route=tcp");
+        strv_add(command, "--route=tcp");
     if (request->routes != ROUTES_WITH_COLLECTIVES)
-        words_add(command, "--collectives=native");
-    words_add(command, trials->job);
+        strv_add(command, "--collectives=native");
+    strv_add(command, trials->job);
 }
 
 /* Unlike process_spawn(), this keeps it in the terminal's foreground, where ssh may ask questions.
  */
-static pid_t start(const struct trials *trials, const struct words *command, int messages)
+static pid_t start(const struct trials *trials, const struct strv *command, int messages)
 {
     pid_t pid = fork();
 
@@ -153,12 +153,12 @@ static int run_gridrun(struct trials *trials, const struct trial_request *reques
     const double seconds = options->timeout ? options->timeout : request->seconds;
     const double limit = options->connect_timeout + options->start_timeout + options->queue_timeout
                          + seconds + options->lease + SPARE_SECONDS;
-    struct words command = {0};
+    struct strv command = {0};
     int status = 0;
 
     write_command(trials, request, seconds, &command);
     pid_t pid = start(trials, &command, messages);
-    words_clear(&command);
+    strv_clear(&command);
     if (pid < 0)
         return error_set(err, "cannot start gridrun: %m");
     if (await(trials, pid, limit, &status))

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_CHECK_TRIAL_H
 #define LAUNCHER_CHECK_TRIAL_H
 
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 #include "protocol/event.h"
 
 enum trial_routes { ROUTES_NATIVE, ROUTES_TCP, ROUTES_WITH_COLLECTIVES };

@@ -1,6 +1,6 @@
 #include "launcher/check/upper.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "launcher/check/blacs.h"
 #include "launcher/check/verdict.h"
 #include "rsl/template.h"

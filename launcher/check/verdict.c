@@ -1,6 +1,6 @@
 #include "launcher/check/verdict.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 static bool has_failed(const struct findings *findings, enum layer layer)
 {

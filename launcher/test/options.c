@@ -1,4 +1,4 @@
-#include "launcher/options.h"
+#include "launcher/cli/options.h"
 
 #include "common/test/unit.h"
 
@@ -7,15 +7,15 @@
 static struct options options;
 static struct job *job;
 static struct error err;
-static struct words arguments;
+static struct strv arguments;
 
 /* Words are split at spaces. The results last until the next call. */
 static int try_parse(const char *line)
 {
     job_destroy(job);
-    words_clear(&arguments);
-    words_add(&arguments, "gridrun");
-    words_split(&arguments, line, " ");
+    strv_clear(&arguments);
+    strv_add(&arguments, "gridrun");
+    strv_split(&arguments, line, " ");
     return options_parse((int)arguments.count, arguments.items, &options, &job, &err);
 }
 
@@ -98,8 +98,8 @@ TEST(options_fill_in_what_a_job_file_leaves_out)
 
     assert_string_equal(subjob->resources.queue, "own");
     assert_string_equal(subjob->resources.project, "p");
-    assert_string_equal(words_get(&subjob->environment, "A"), "3");
-    assert_string_equal(words_get(&subjob->environment, "B"), "2");
+    assert_string_equal(strv_get(&subjob->environment, "A"), "3");
+    assert_string_equal(strv_get(&subjob->environment, "B"), "2");
 }
 
 TEST(only_a_relative_path_is_staged_by_default)
@@ -114,7 +114,7 @@ TEST(only_a_relative_path_is_staged_by_default)
     assert_location(&parse("-stage sh")->executable, PLACE_SUBMIT, "/bin/sh");
 }
 
-TEST(words_after_the_program_are_its_own)
+TEST(strv_after_the_program_are_its_own)
 {
     struct subjob *subjob = parse("-np=1 -- a -n $(HOME) --help");
 
@@ -128,10 +128,10 @@ TEST(only_named_variables_travel)
         parse("-q -genv A 1 -genv B=2=3 -x MINE -genvlist UNSET -env A 4 a : b");
 
     assert_int_equal(subjobs[0].environment.count, 3);
-    assert_string_equal(words_get(&subjobs[0].environment, "A"), "4");
-    assert_string_equal(words_get(&subjobs[1].environment, "A"), "1");
-    assert_string_equal(words_get(&subjobs[1].environment, "B"), "2=3");
-    assert_string_equal(words_get(&subjobs[1].environment, "MINE"), "$$x");
+    assert_string_equal(strv_get(&subjobs[0].environment, "A"), "4");
+    assert_string_equal(strv_get(&subjobs[1].environment, "A"), "1");
+    assert_string_equal(strv_get(&subjobs[1].environment, "B"), "2=3");
+    assert_string_equal(strv_get(&subjobs[1].environment, "MINE"), "$$x");
 }
 
 TEST(genvall_leaves_out_what_describes_this_host)
@@ -141,7 +141,7 @@ TEST(genvall_leaves_out_what_describes_this_host)
     assert_int_equal(subjobs[0].environment.count, 1);
     assert_string_equal(subjobs[0].environment.items[0], "MINE=$$x");
     assert_int_equal(subjobs[1].environment.count, 0);
-    assert_string_equal(words_get(&subjobs[2].environment, "MINE"), "other");
+    assert_string_equal(strv_get(&subjobs[2].environment, "MINE"), "other");
 }
 
 TEST(transfers_keep_a_relative_name_or_the_last_part)
@@ -261,7 +261,7 @@ static int isolate(UNUSED void **state)
 static int release(UNUSED void **state)
 {
     job_destroy(job);
-    words_clear(&arguments);
+    strv_clear(&arguments);
     return 0;
 }
 
@@ -275,7 +275,7 @@ int main(void)
         cmocka_unit_test(a_job_file_without_contacts_is_dealt_over_the_hosts),
         cmocka_unit_test(options_fill_in_what_a_job_file_leaves_out),
         cmocka_unit_test(only_a_relative_path_is_staged_by_default),
-        cmocka_unit_test(words_after_the_program_are_its_own),
+        cmocka_unit_test(strv_after_the_program_are_its_own),
         cmocka_unit_test(only_named_variables_travel),
         cmocka_unit_test(genvall_leaves_out_what_describes_this_host),
         cmocka_unit_test(transfers_keep_a_relative_name_or_the_last_part),

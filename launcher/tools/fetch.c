@@ -1,9 +1,9 @@
 #include "launcher/tools/fetch.h"
 
-#include "common/hex.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "gass/archive.h"
+#include "common/util/hex.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/transfer/archive.h"
 #include "launcher/tools/site_client.h"
 #include "protocol/event.h"
 
@@ -41,7 +41,7 @@ static void delivered(void *context, enum delivery outcome, const char *why)
 static enum delivery try_once(struct fetch *fetch)
 {
     const struct fetch_order *order = fetch->order;
-    struct courier_position position = receiver_position(fetch->receiver);
+    struct file_stream_position position = receiver_position(fetch->receiver);
     struct site_client *client = site_client_open(fetch->loop, order->contact, fetch->err);
 
     if (!client)

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_TOOLS_FETCH_H
 #define LAUNCHER_TOOLS_FETCH_H
 
-#include "gass/courier.h"
+#include "gass/transfer/file_stream.h"
 
 struct fetch_order {
     const char *contact, *job; /* the site, and its name for the job */

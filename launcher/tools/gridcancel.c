@@ -1,9 +1,9 @@
 /* gridcancel: end jobs at every site. It leaves the request in each job's record, where the job's
  * coordinator finds it, so the request holds until every site has been reached. */
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "launcher/tools/tool.h"
 #include "launcher/tools/watch.h"
 

@@ -1,10 +1,10 @@
 /* gridfetch: copy files from a job's working directories. */
-#include "common/file.h"
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/units.h"
-#include "launcher/downloads.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
+#include "launcher/staging/downloads.h"
 #include "launcher/tools/fetch.h"
 #include "launcher/tools/tool.h"
 #include "launcher/tools/watch.h"
@@ -59,7 +59,7 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     unsigned site = errand->plan.subjobs[subjob].site;
     struct plan_name job = plan_name_at(&errand->plan, site);
     const char *name = subjob_text(errand, subjob, "site");
-    char *sender = landing_safe_name(name ? name : "");
+    char *sender = commit_safe_name(name ? name : "");
     char *folder = downloads_fill_pattern(errand->to, sender, errand->plan.id);
     char *target = path == everything ? xstrdup(folder) : path_join(folder, path);
     const struct fetch_order order = {errand->plan.sites[site].contact,
@@ -81,13 +81,13 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
 /* So that a later copy may replace these files. If that cannot be noted, it will keep both. */
 static void remember_landed(const struct errand *errand)
 {
-    struct snapshot *landed = snapshot_create();
+    struct snapshot *committed = snapshot_create();
     char *path = path_join(errand->watch.record->folder, JOB_RECORD_FETCHED);
     struct error ignored;
 
-    claims_take_landed(errand->claims, landed);
-    snapshot_append(landed, path, &ignored);
-    snapshot_release(landed);
+    claims_take_landed(errand->claims, committed);
+    snapshot_append(committed, path, &ignored);
+    snapshot_release(committed);
     free(path);
 }
 

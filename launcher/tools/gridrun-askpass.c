@@ -1,6 +1,6 @@
-/* gridrun-askpass: puts one of ssh's questions to the user. See common/terminal.h. */
-#include "common/file.h"
-#include "common/terminal.h"
+/* gridrun-askpass: puts one of ssh's questions to the user. See common/util/terminal.h. */
+#include "common/util/file.h"
+#include "common/util/terminal.h"
 
 #include <fcntl.h>
 #include <signal.h>

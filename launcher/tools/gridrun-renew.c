@@ -1,10 +1,10 @@
 /* gridrun-renew JOB: the work of "gridproxy renew", which becomes this program. Each site that
  * still runs the job gets a new delegation from the user's present proxy. */
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/terminal.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "common/util/terminal.h"
 #include "launcher/tools/site_client.h"
 #include "launcher/tools/watch.h"
 #include "proxy/delegation.h"

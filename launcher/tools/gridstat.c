@@ -1,7 +1,7 @@
 /* gridstat: how the user's jobs stand. */
-#include "common/json.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "launcher/tools/site_client.h"
 #include "launcher/tools/table.h"
 #include "launcher/tools/tool.h"
@@ -25,10 +25,10 @@ static const char usage[] =
 /* How long a job that had lost its coordinator gets to hear from its sites. */
 static const double CATCH_UP_SECONDS = 8;
 
-struct request {
+struct stat_request {
     bool json, wait, brief;
     const char *site;
-    struct words ids;
+    struct strv ids;
 };
 
 static int compare_submitted(const void *a, const void *b)
@@ -77,7 +77,7 @@ static void print_jobs(json_t *jobs, const char *id_key, bool as_json)
     json_decref(jobs);
 }
 
-static bool is_asked_for(const struct request *request, const char *name, bool *found)
+static bool is_asked_for(const struct stat_request *request, const char *name, bool *found)
 {
     for (size_t i = 0; name && i < request->ids.count; i++) {
         size_t length = strlen(request->ids.items[i]);
@@ -103,7 +103,7 @@ static json_t *settle(struct site_client *client, json_t *job)
     return job;
 }
 
-static int print_site_jobs(const struct request *request, struct site_client *client,
+static int print_site_jobs(const struct stat_request *request, struct site_client *client,
                            const json_t *all)
 {
     bool *found = xcalloc(request->ids.count, sizeof *found);
@@ -123,7 +123,7 @@ static int print_site_jobs(const struct request *request, struct site_client *cl
     return status;
 }
 
-static int ask_site(const struct request *request)
+static int ask_site(const struct stat_request *request)
 {
     struct event_base *loop = loop_create();
     struct error err;
@@ -179,7 +179,8 @@ static const char *brief_state(const struct watch *watch)
     return watch_exit_status(watch) ? "failed" : "success";
 }
 
-static int print_named(const struct request *request, const struct watch *watches, size_t count)
+static int print_named(const struct stat_request *request, const struct watch *watches,
+                       size_t count)
 {
     int status = 0;
 
@@ -194,7 +195,7 @@ static int print_named(const struct request *request, const struct watch *watche
     return status;
 }
 
-static void print_all(const struct request *request, const struct watch *watches, size_t count)
+static void print_all(const struct stat_request *request, const struct watch *watches, size_t count)
 {
     json_t *jobs = json_array();
 
@@ -213,7 +214,8 @@ static int wait_for(struct watch *watch)
     return result < 0 ? tool_fail(&err) : watch_conclude(watch);
 }
 
-static int follow(const struct request *request, struct watch *watches, size_t count, bool named)
+static int follow(const struct stat_request *request, struct watch *watches, size_t count,
+                  bool named)
 {
     int status = 0;
 
@@ -235,7 +237,7 @@ static int follow(const struct request *request, struct watch *watches, size_t c
     return status ? status : printed;
 }
 
-static int read_records(struct request *request)
+static int read_records(struct stat_request *request)
 {
     bool named = request->ids.count > 0;
     struct error err;
@@ -269,7 +271,7 @@ int main(int argc, char **argv)
                                           {"brief", no_argument, NULL, 'b'},
                                           {"site", required_argument, NULL, 's'},
                                           TOOL_OPTIONS};
-    struct request request = {0};
+    struct stat_request request = {0};
 
     for (int option; (option = tool_next_option(argc, argv, known, usage)) != -1;) {
         request.json |= option == 'j';
@@ -281,8 +283,8 @@ int main(int argc, char **argv)
         tool_refuse("--brief and --wait need a job that was submitted from this host");
     if (request.brief && request.json)
         tool_refuse("give either --brief or --json");
-    words_add_all(&request.ids, argv + optind);
+    strv_add_all(&request.ids, argv + optind);
     int status = request.site ? ask_site(&request) : read_records(&request);
-    words_clear(&request.ids);
+    strv_clear(&request.ids);
     return status;
 }

@@ -1,10 +1,10 @@
 #include "launcher/tools/site_client.h"
 
-#include "common/memory.h"
-#include "common/terminal.h"
-#include "common/wire.h"
-#include "launcher/site_connection.h"
-#include "launcher/ssh.h"
+#include "common/io/socket_channel.h"
+#include "common/util/memory.h"
+#include "common/util/terminal.h"
+#include "launcher/site/site_connection.h"
+#include "launcher/site/ssh_login.h"
 #include "proxy/gsi.h"
 
 #include <string.h>
@@ -17,7 +17,7 @@ struct site_client {
     struct site_route route;
     struct ssh_login ssh;
     struct http *http;
-    struct channel *wire; /* belongs to `http` */
+    struct channel *channel; /* belongs to `http` */
     struct task *deadline;
     double silence_limit;
     uint64_t received_at_check;
@@ -35,10 +35,10 @@ static void closed(void *context, const char *why)
 {
     struct site_client *client = context;
 
-    if (client->ssh.wire)
+    if (client->ssh.channel)
         ssh_explain(&client->ssh, client->http, &client->failure);
     else
-        site_connection_explain(client->wire, client->route.contact.host,
+        site_connection_explain(client->channel, client->route.contact.host,
                                 client->route.contact.port, why, &client->failure);
     if (ssh_is_refused(&client->ssh, client->http)) {
         replace_text(&last_refusal.contact, xstrdup(client->name));
@@ -56,11 +56,11 @@ static void check_answered(void *context)
 
     if (terminal_is_asking())
         task_after(client->deadline, 3 * ANSWER_SECONDS);
-    else if (client->wire->received == client->received_at_check)
-        channel_fail(client->wire, "it did not answer");
+    else if (client->channel->received == client->received_at_check)
+        channel_fail(client->channel, "it did not answer");
     else if (client->silence_limit)
         task_after(client->deadline, client->silence_limit);
-    client->received_at_check = terminal_is_asking() ? 0 : client->wire->received;
+    client->received_at_check = terminal_is_asking() ? 0 : client->channel->received;
 }
 
 static SSL *make_tls(const struct contact *contact, struct error *err)
@@ -93,11 +93,12 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
     client->loop = loop;
     client->name = xstrdup(contact);
     if (tls) {
-        client->wire = wire_dial(loop, client->route.contact.host, client->route.contact.port, tls);
-        client->http = http_open(client->wire, &handlers, client);
+        client->channel =
+            socket_channel_dial(loop, client->route.contact.host, client->route.contact.port, tls);
+        client->http = http_open(client->channel, &handlers, client);
     } else {
         client->http = ssh_open(&client->ssh, loop, &client->route, true, &handlers, client);
-        client->wire = client->ssh.wire;
+        client->channel = client->ssh.channel;
     }
     client->deadline = task_create(loop, check_answered, client);
     task_after(client->deadline, ANSWER_SECONDS);

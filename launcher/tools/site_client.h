@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_TOOLS_SITE_CLIENT_H
 #define LAUNCHER_TOOLS_SITE_CLIENT_H
 
-#include "common/rest.h"
+#include "common/io/rest.h"
 
 /* Starts to connect; requests can be made at once. If the site does not answer within ten seconds,
  * or the connection breaks, they fail. Returns NULL with `err` set if the contact or the proxy is

@@ -1,7 +1,7 @@
 #include "launcher/tools/site_reading.h"
 
-#include "common/memory.h"
-#include "gass/spool.h"
+#include "common/util/memory.h"
+#include "gass/output/spool.h"
 #include "launcher/tools/site_client.h"
 
 #include <sys/param.h>
@@ -15,7 +15,7 @@ struct reading {
     struct error failure; /* empty if there is none */
 };
 
-struct reader {
+struct site_reader {
     struct reading *reading;
     struct site_range *range;
     uint64_t requested; /* the offset at which the stream began */
@@ -25,7 +25,7 @@ struct reader {
 
 static void progressed(void *context);
 
-static void request(struct reader *reader)
+static void request(struct site_reader *reader)
 {
     static const struct channel_handlers handlers = {progressed, NULL, progressed};
 
@@ -40,7 +40,7 @@ static void request(struct reader *reader)
 }
 
 /* `why` is NULL unless it failed. */
-static void finish(struct reader *reader, struct error *why)
+static void finish(struct site_reader *reader, struct error *why)
 {
     struct reading *reading = reader->reading;
 
@@ -54,7 +54,7 @@ static void finish(struct reader *reader, struct error *why)
 }
 
 /* A new request is worth making only if the last one got somewhere. */
-static void go_on(struct reader *reader, struct error *why)
+static void go_on(struct site_reader *reader, struct error *why)
 {
     if (reader->range->from >= reader->range->to)
         finish(reader, NULL);
@@ -64,7 +64,7 @@ static void go_on(struct reader *reader, struct error *why)
         finish(reader, why);
 }
 
-static void skip_to(struct reader *reader, uint64_t start)
+static void skip_to(struct site_reader *reader, uint64_t start)
 {
     struct site_range *range = reader->range;
 
@@ -75,7 +75,7 @@ static void skip_to(struct reader *reader, uint64_t start)
     range->from = start;
 }
 
-static void take_records(struct reader *reader)
+static void take_records(struct site_reader *reader)
 {
     const struct reading *reading = reader->reading;
     struct site_range *range = reader->range;
@@ -101,7 +101,7 @@ static void take_records(struct reader *reader)
 
 static void progressed(void *context)
 {
-    struct reader *reader = context;
+    struct site_reader *reader = context;
     struct error why;
     uint64_t start;
 
@@ -127,10 +127,10 @@ int site_reading_run(const struct plan *plan, struct site_range *ranges, size_t 
 {
     struct reading reading = {
         .plan = plan, .handlers = handlers, .context = context, .loop = loop_create()};
-    struct reader *readers = xcalloc(count, sizeof *readers);
+    struct site_reader *readers = xcalloc(count, sizeof *readers);
 
     for (size_t i = 0; i < count; i++) {
-        readers[i] = (struct reader){.reading = &reading, .range = &ranges[i]};
+        readers[i] = (struct site_reader){.reading = &reading, .range = &ranges[i]};
         readers[i].client =
             site_client_open(reading.loop, plan->sites[ranges[i].site].contact, err);
         if (!readers[i].client) {

@@ -1,9 +1,10 @@
-/* Reading a job's output from its sites as an observer (gass/spool.h), which the job never notices.
+/* Reading a job's output from its sites as an observer (gass/output/spool.h), which the job never
+ * notices.
  */
 #ifndef LAUNCHER_TOOLS_SITE_READING_H
 #define LAUNCHER_TOOLS_SITE_READING_H
 
-#include "common/frame.h"
+#include "common/io/frame.h"
 #include "protocol/plan.h"
 
 struct site_reading_handlers {

@@ -1,7 +1,7 @@
 #include "launcher/tools/site_verdict.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 #include "launcher/tools/site_client.h"
 
 static json_t *ask_site(const struct plan *plan, unsigned site, struct error *err)

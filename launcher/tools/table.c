@@ -1,7 +1,7 @@
 #include "launcher/tools/table.h"
 
-#include "common/json.h"
-#include "common/memory.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -23,15 +23,15 @@ static char *format_cell(const json_t *value)
 
 void table_print(const struct column *columns, const json_t *rows)
 {
-    struct words cells = {0};
+    struct strv cells = {0};
     size_t count = 0;
 
     for (; columns[count].title; count++)
-        words_add(&cells, columns[count].title);
+        strv_add(&cells, columns[count].title);
     for (size_t row = 0; row < json_array_size(rows); row++)
         for (size_t i = 0; i < count; i++)
-            words_take(&cells,
-                       format_cell(json_object_get(json_array_get(rows, row), columns[i].key)));
+            strv_take(&cells,
+                      format_cell(json_object_get(json_array_get(rows, row), columns[i].key)));
     size_t *widths = xcalloc(count, sizeof *widths);
     for (size_t i = 0; count && i < cells.count; i++)
         widths[i % count] = MAX(widths[i % count], strlen(cells.items[i]));
@@ -42,5 +42,5 @@ void table_print(const struct column *columns, const json_t *rows)
             printf("%-*s  ", (int)widths[i % count], cells.items[i]);
     }
     free(widths);
-    words_clear(&cells);
+    strv_clear(&cells);
 }

@@ -1,8 +1,8 @@
 #include "launcher/tools/tool.h"
 
-#include "common/log.h"
-#include "common/process.h"
-#include "common/terminal.h"
+#include "common/util/log.h"
+#include "common/util/process.h"
+#include "common/util/terminal.h"
 #include "protocol/event.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_TOOLS_TOOL_H
 #define LAUNCHER_TOOLS_TOOL_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <getopt.h>
 

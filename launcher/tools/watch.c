@@ -1,11 +1,11 @@
 #include "launcher/tools/watch.h"
 
-#include "common/json.h"
-#include "common/log.h"
-#include "common/terminal.h"
-#include "common/units.h"
-#include "launcher/revival.h"
-#include "launcher/saved_job.h"
+#include "common/util/json.h"
+#include "common/util/log.h"
+#include "common/util/terminal.h"
+#include "common/util/units.h"
+#include "launcher/coordinator/recover.h"
+#include "launcher/record/saved_job.h"
 #include "launcher/tools/site_verdict.h"
 #include "protocol/event.h"
 #include "protocol/files.h"
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PAUSE_STEP_US = 2000, PAUSE_MAX_US = 100000, REVIVALS_MAX = 5 };
+enum { PAUSE_STEP_US = 2000, PAUSE_MAX_US = 100000, RECOVERIES_MAX = 5 };
 static const double ASKING_SECONDS = 10;
 
 static int read_status(struct watch *watch, struct error *err)
@@ -102,23 +102,24 @@ static int ask_sites(struct watch *watch, struct error *err)
     return ended;
 }
 
-static int revive(struct watch *watch, struct error *err)
+static int recover(struct watch *watch, struct error *err)
 {
     const char *trouble = json_get_string(watch->status, "trouble");
 
     while (waitpid(-1, NULL, WNOHANG) > 0)
         continue;
-    if (watch->revivals && watch_has_ended(watch))
+    if (watch->recoveries && watch_has_ended(watch))
         return 1;
-    if (watch->revivals && trouble)
+    if (watch->recoveries && trouble)
         return error_set(err, "job %s may still be running, but cannot be followed: %s",
                          watch->record->id, trouble);
-    int revived = watch->revivals < REVIVALS_MAX ? revival_start(watch->record, err)
-                                                 : error_set(err, "its coordinator keeps ending");
-    if (revived < 0)
+    int recovered = watch->recoveries < RECOVERIES_MAX
+                        ? recover_job(watch->record, err)
+                        : error_set(err, "its coordinator keeps ending");
+    if (recovered < 0)
         return watch_has_ended(watch) ? 1 : ask_sites(watch, err);
-    if (revived)
-        watch->revivals++;
+    if (recovered)
+        watch->recoveries++;
     return 0;
 }
 
@@ -143,7 +144,7 @@ int watch_poll(struct watch *watch, struct error *err)
         note_silence(watch, &coordinator);
         return 0;
     }
-    int result = revive(watch, err);
+    int result = recover(watch, err);
     watch->is_concluded = result > 0;
     return result;
 }
@@ -157,13 +158,13 @@ void watch_pause(struct watch *watch)
 static bool is_settled(struct watch *watch, bool until_end)
 {
     struct error err;
-    unsigned revivals = watch->revivals;
+    unsigned recoveries = watch->recoveries;
     bool caught_up = !watch_has_ended(watch) && !job_record_is_catching_up(watch->record);
     int result = watch_poll(watch, &err);
 
     if (result < 0)
         json_object_set_new(watch->status, "trouble", json_text(err.text));
-    return result != 0 || (!until_end && caught_up && watch->revivals == revivals);
+    return result != 0 || (!until_end && caught_up && watch->recoveries == recoveries);
 }
 
 void watch_settle(struct watch *watches, size_t count, bool until_end, double seconds)

@@ -1,7 +1,7 @@
 #include "protocol/state.h"
 
-#include "common/json.h"
 #include "common/test/unit.h"
+#include "common/util/json.h"
 
 enum { SITES = 3, RANKS_PER_SITE = 2, EVENT_MAX = 32 };
 

@@ -1,7 +1,7 @@
 #include "proxy/test/fixture.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/key.h"
 #include "proxy/name.h"
 #include "proxy/trust.h"
@@ -59,7 +59,7 @@ static struct credential *wrap(X509 *certificate, EVP_PKEY *key, const struct cr
 }
 
 static struct credential *issue(enum certificate_role role, const char *subject,
-                                const struct words *hosts, const struct credential *issuer)
+                                const struct strv *hosts, const struct credential *issuer)
 {
     X509_NAME *name = name_parse(subject, &err);
     struct certificate_order order = {role, name, key_create_p256(), time(NULL) + LIFETIME, hosts};
@@ -82,11 +82,11 @@ struct credential *make_user(const char *subject, const struct credential *ca)
 
 struct credential *make_host(const char *subject, const char *hosts, const struct credential *ca)
 {
-    struct words list = {0};
+    struct strv list = {0};
 
-    words_split(&list, hosts ? hosts : "", ",");
+    strv_split(&list, hosts ? hosts : "", ",");
     struct credential *host = issue(CERTIFICATE_HOST, subject, hosts ? &list : NULL, ca);
-    words_clear(&list);
+    strv_clear(&list);
     return host;
 }
 
@@ -117,7 +117,7 @@ void redate(struct credential *credential, const struct credential *issuer, long
 
 void trust(const struct credential *ca, const char *pattern)
 {
-    struct words patterns = {.items = (char *[]){(char *)pattern, NULL}, .count = 1};
+    struct strv patterns = {.items = (char *[]){(char *)pattern, NULL}, .count = 1};
 
     assert_int_equal(trust_add("trust", ca->certificate, pattern ? &patterns : NULL, &err), 0);
 }

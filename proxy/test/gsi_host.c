@@ -2,7 +2,7 @@
 #include "proxy/test/fixture.h"
 #include "proxy/test/handshake.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/chain.h"
 #include "proxy/pem.h"
 #include "proxy/trust.h"

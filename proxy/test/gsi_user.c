@@ -2,8 +2,8 @@
 #include "proxy/test/fixture.h"
 #include "proxy/test/handshake.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/chain.h"
 #include "proxy/delegation.h"
 #include "proxy/gridmap.h"

@@ -1,7 +1,7 @@
 /* Names, grid-mapfiles, signing policies and keys: examples, then seeded fuzzing. */
 #include "proxy/test/fixture.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/gridmap.h"
 #include "proxy/key.h"
 #include "proxy/name.h"
@@ -112,12 +112,12 @@ static void any_name_that_parses_survives_printing(UNUSED void **state)
 
 static bool policy_allows(const char *text, const char *ca, const char *subject)
 {
-    struct words patterns = {0};
+    struct strv patterns = {0};
     int line;
     bool allowed = signing_policy_parse(text, ca, &patterns, &line, &err) == 0
                    && signing_policy_allows(&patterns, subject);
 
-    words_clear(&patterns);
+    strv_clear(&patterns);
     return allowed;
 }
 
@@ -145,7 +145,7 @@ static void wildcards_agree_with_fnmatch(UNUSED void **state)
 
     for (int round = 0; round < 20000; round++) {
         char *pattern = jumble("", pieces, 4), *text = jumble("", pieces, 2);
-        struct words patterns = {.items = &pattern, .count = 1};
+        struct strv patterns = {.items = &pattern, .count = 1};
         assert_int_equal(signing_policy_allows(&patterns, text), fnmatch(pattern, text, 0) == 0);
         free(pattern);
         free(text);

@@ -1,7 +1,7 @@
 #include "proxy/trust_audit.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "proxy/gridmap_audit.h"
 #include "proxy/test/fixture.h"
 #include "proxy/trust.h"

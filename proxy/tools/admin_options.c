@@ -18,14 +18,14 @@ int option_expiry(const struct invocation *call, long days, time_t *expiry, stru
     return 0;
 }
 
-int option_hosts(const struct invocation *call, struct words *hosts, struct error *err)
+int option_hosts(const struct invocation *call, struct strv *hosts, struct error *err)
 {
-    struct words lists = {0};
+    struct strv lists = {0};
 
     option_values(call, "host", &lists);
     for (size_t i = 0; i < lists.count; i++)
-        words_split(hosts, lists.items[i], ",");
-    words_clear(&lists);
+        strv_split(hosts, lists.items[i], ",");
+    strv_clear(&lists);
     for (size_t i = 0; i < hosts->count; i++)
         if (host_name_check(hosts->items[i], err) < 0)
             return -1;

@@ -1,9 +1,9 @@
 /* gridproxy destroy */
 #include "proxy/tools/gridproxy.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "proxy/pem.h"
 #include "proxy/places.h"
 #include "proxy/proxy.h"
@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct command_option options[] = {
+static const struct subcommand_option options[] = {
     {.name = "default", .help = "your current proxy (the default without FILE)"},
     {.name = "all", .help = "that, and every other proxy of yours in /tmp"},
     {.name = "dryrun", .help = "only print what would be destroyed"},
@@ -77,15 +77,15 @@ static int destroy(const struct invocation *call, const char *path, struct error
     return result;
 }
 
-static void add_once(struct words *paths, const char *path)
+static void add_once(struct strv *paths, const char *path)
 {
     for (size_t i = 0; i < paths->count; i++)
         if (strcmp(paths->items[i], path) == 0)
             return;
-    words_add(paths, path);
+    strv_add(paths, path);
 }
 
-static void add_if_ours(struct words *paths, const char *path)
+static void add_if_ours(struct strv *paths, const char *path)
 {
     struct stat status;
 
@@ -93,7 +93,7 @@ static void add_if_ours(struct words *paths, const char *path)
         add_once(paths, path);
 }
 
-static void choose_files(const struct invocation *call, struct words *paths)
+static void choose_files(const struct invocation *call, struct strv *paths)
 {
     char *current = place_of_proxy(), *usual = place_of_default_proxy();
     glob_t delegated;
@@ -117,7 +117,7 @@ static void choose_files(const struct invocation *call, struct words *paths)
 
 static int run(const struct invocation *call, struct error *err)
 {
-    struct words paths = {0};
+    struct strv paths = {0};
     int status = EXIT_SUCCESS;
 
     choose_files(call, &paths);
@@ -129,11 +129,11 @@ static int run(const struct invocation *call, struct error *err)
             status = EXIT_FAILURE;
         }
     }
-    words_clear(&paths);
+    strv_clear(&paths);
     return status;
 }
 
-const struct command destroy_command = {
+const struct subcommand destroy_command = {
     .name = "destroy",
     .operands = "[FILE...]",
     .summary = "Overwrite proxies and remove them.",

@@ -3,9 +3,9 @@
 #define PROXY_TOOLS_GRIDADMIN_H
 
 #include "proxy/authority.h"
-#include "proxy/tools/command.h"
+#include "proxy/tools/subcommand.h"
 
-extern const struct command ca_command, user_command, site_command, sign_command, revoke_command,
+extern const struct subcommand ca_command, user_command, site_command, sign_command, revoke_command,
     crl_command, map_command, unmap_command;
 
 #define CA_OPTION                                                                                  \
@@ -24,6 +24,6 @@ struct authority *option_authority(const struct invocation *call, struct error *
 int option_expiry(const struct invocation *call, long days, time_t *expiry, struct error *err);
 
 /* Append and check the names of all --host options, each of which may be a list with commas. */
-int option_hosts(const struct invocation *call, struct words *hosts, struct error *err);
+int option_hosts(const struct invocation *call, struct strv *hosts, struct error *err);
 
 #endif

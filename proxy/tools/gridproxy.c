@@ -2,13 +2,13 @@
 
 #include <stddef.h>
 
-static const struct command *const commands[] = {
+static const struct subcommand *const commands[] = {
     &init_command, &info_command, &destroy_command, &renew_command, NULL,
 };
 
 int main(int argc, char **argv)
 {
-    static const struct program gridproxy = {
+    static const struct cli_program gridproxy = {
         .name = "gridproxy",
         .summary = "Manage the short-lived proxy credential that jobs are submitted with.",
         .dashes = "-",

@@ -2,9 +2,9 @@
 #ifndef PROXY_TOOLS_GRIDPROXY_H
 #define PROXY_TOOLS_GRIDPROXY_H
 
-#include "proxy/tools/command.h"
+#include "proxy/tools/subcommand.h"
 
-extern const struct command init_command, info_command, destroy_command, renew_command;
+extern const struct subcommand init_command, info_command, destroy_command, renew_command;
 
 /* The time that -valid H:M or -hours H gives; leaves `seconds` alone without either. */
 int option_lifetime(const struct invocation *call, long *seconds, struct error *err);

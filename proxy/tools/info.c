@@ -1,8 +1,8 @@
 /* gridproxy info */
 #include "proxy/tools/gridproxy.h"
 
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "proxy/certificate.h"
 #include "proxy/name.h"
 #include "proxy/places.h"
@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-static const struct command_option options[] = {
+static const struct subcommand_option options[] = {
     {.name = "file", .alias = "f", .value = "FILE", .help = "the proxy to describe"},
     {.name = "subject", .alias = "s", .help = "print its subject"},
     {.name = "issuer", .alias = "i", .help = "print its issuer"},
@@ -166,7 +166,7 @@ static int run(const struct invocation *call, struct error *err)
     return status;
 }
 
-const struct command info_command = {
+const struct subcommand info_command = {
     .name = "info",
     .operands = "",
     .summary = "Describe a proxy, or test for one.",

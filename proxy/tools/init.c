@@ -1,10 +1,10 @@
 /* gridproxy init */
 #include "proxy/tools/gridproxy.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/chain.h"
 #include "proxy/key.h"
@@ -19,7 +19,7 @@
 
 enum { DEFAULT_HOURS = 12, MAX_BITS = 8192, MAX_POLICY = 16 * 1024 };
 
-static const struct command_option options[] = {
+static const struct subcommand_option options[] = {
     {.name = "valid", .value = "H:M", .help = "how long it lasts (12:00); also 90m, 3d"},
     {.name = "hours", .value = "H", .help = "the same, in hours"},
     {.name = "bits", .value = "N", .help = "size of its RSA key (2048)"},
@@ -42,14 +42,14 @@ static const struct command_option options[] = {
     {0},
 };
 
-struct plan {
+struct init_plan {
     struct proxy_order order;
     long lifetime, bits;
     char *policy, *out;
     struct user_files files;
 };
 
-static int choose_kind(const struct invocation *call, struct plan *plan, struct error *err)
+static int choose_kind(const struct invocation *call, struct init_plan *plan, struct error *err)
 {
     const char *policy = option_value(call, "policy");
     bool limited = option_value(call, "limited"), independent = option_value(call, "independent");
@@ -72,7 +72,7 @@ static int choose_kind(const struct invocation *call, struct plan *plan, struct 
     return 0;
 }
 
-static int check_destination(const struct plan *plan, const struct credential *user,
+static int check_destination(const struct init_plan *plan, const struct credential *user,
                              struct error *err)
 {
     struct stat status;
@@ -90,7 +90,7 @@ static int check_destination(const struct plan *plan, const struct credential *u
     return 0;
 }
 
-static int make_plan(const struct invocation *call, struct plan *plan, struct error *err)
+static int make_plan(const struct invocation *call, struct init_plan *plan, struct error *err)
 {
     const char *out = option_value(call, "out");
 
@@ -168,7 +168,7 @@ static int save(const char *path, const X509 *proxy, const EVP_PKEY *key,
     return pem_save(writer, path, 0600, err);
 }
 
-static void report(const struct invocation *call, const struct plan *plan, const X509 *proxy,
+static void report(const struct invocation *call, const struct init_plan *plan, const X509 *proxy,
                    const struct credential *user)
 {
     const X509 *identity = proxy_identity(user);
@@ -189,7 +189,7 @@ static void report(const struct invocation *call, const struct plan *plan, const
     printf("Your proxy is valid until: %s\n", date);
 }
 
-static int create(const struct invocation *call, struct plan *plan, struct credential *user,
+static int create(const struct invocation *call, struct init_plan *plan, struct credential *user,
                   struct error *err)
 {
     int result = -1;
@@ -212,9 +212,9 @@ static int create(const struct invocation *call, struct plan *plan, struct crede
 
 static int run(const struct invocation *call, struct error *err)
 {
-    struct plan plan = {.order.path_length = -1,
-                        .lifetime = (long)DEFAULT_HOURS * SECONDS_PER_HOUR,
-                        .bits = KEY_MIN_RSA_BITS};
+    struct init_plan plan = {.order.path_length = -1,
+                             .lifetime = (long)DEFAULT_HOURS * SECONDS_PER_HOUR,
+                             .bits = KEY_MIN_RSA_BITS};
     struct credential *user = NULL;
     int result = make_plan(call, &plan, err);
 
@@ -233,7 +233,7 @@ static int run(const struct invocation *call, struct error *err)
     return result;
 }
 
-const struct command init_command = {
+const struct subcommand init_command = {
     .name = "init",
     .operands = "",
     .summary = "Make a proxy from your certificate and key.",

@@ -1,9 +1,9 @@
 /* gridadmin ca, user and sign */
 #include "proxy/tools/gridadmin.h"
 
-#include "common/file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "proxy/host_name.h"
 #include "proxy/key.h"
 #include "proxy/name.h"
@@ -19,7 +19,7 @@ static int run_ca(const struct invocation *call, struct error *err)
 {
     const char *folder = call->operands[0];
     X509_NAME *subject = name_parse(option_value(call, "subject"), err);
-    struct words patterns = {0};
+    struct strv patterns = {0};
     time_t expiry;
     int result = -1;
 
@@ -29,19 +29,19 @@ static int run_ca(const struct invocation *call, struct error *err)
     if (result == 0)
         log_line("made the CA; hand out %s/certificates, and keep %s/cakey.pem secret", folder,
                  folder);
-    words_clear(&patterns);
+    strv_clear(&patterns);
     X509_NAME_free(subject);
     return result;
 }
 
-const struct command ca_command = {
+const struct subcommand ca_command = {
     .name = "ca",
     .operands = "DIR",
     .summary = "Make a CA. DIR/certificates is the trust folder to hand out.",
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct command_option[]){
+        (const struct subcommand_option[]){
             {.name = "subject",
              .value = "S",
              .help = "such as \"/O=Example/CN=Example CA\"",
@@ -95,14 +95,14 @@ static int run_user(const struct invocation *call, struct error *err)
     return result;
 }
 
-const struct command user_command = {
+const struct subcommand user_command = {
     .name = "user",
     .operands = "DIR",
     .summary = "Make DIR/usercert.pem and DIR/userkey.pem.",
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct command_option[]){
+        (const struct subcommand_option[]){
             CA_OPTION,
             {.name = "subject",
              .value = "S",
@@ -140,7 +140,7 @@ static int check_asks_for_no_host(X509_REQ *request, struct error *err)
 {
     STACK_OF(X509_EXTENSION) *extensions = X509_REQ_get_extensions(request);
     GENERAL_NAMES *names = X509V3_get_d2i(extensions, NID_subject_alt_name, NULL, NULL);
-    struct words asked = {0};
+    struct strv asked = {0};
     int result = 0;
 
     host_names_list(names, &asked);
@@ -149,13 +149,13 @@ static int check_asks_for_no_host(X509_REQ *request, struct error *err)
                            "the request is for the host %s; if it came from that host's "
                            "administrator, confirm each of its names with --host",
                            asked.items[0]);
-    words_clear(&asked);
+    strv_clear(&asked);
     GENERAL_NAMES_free(names);
     sk_X509_EXTENSION_pop_free(extensions, X509_EXTENSION_free);
     return result;
 }
 
-static int sign_request(const struct invocation *call, X509_REQ *request, const struct words *hosts,
+static int sign_request(const struct invocation *call, X509_REQ *request, const struct strv *hosts,
                         struct error *err)
 {
     struct certificate_order order = {.role = hosts->count ? CERTIFICATE_HOST : CERTIFICATE_USER,
@@ -181,25 +181,25 @@ static int sign_request(const struct invocation *call, X509_REQ *request, const 
 
 static int run_sign(const struct invocation *call, struct error *err)
 {
-    struct words hosts = {0};
+    struct strv hosts = {0};
     X509_REQ *request = NULL;
     int result = -1;
 
     if (option_hosts(call, &hosts, err) == 0 && (request = load_request(call->operands[0], err)))
         result = sign_request(call, request, &hosts, err);
     X509_REQ_free(request);
-    words_clear(&hosts);
+    strv_clear(&hosts);
     return result;
 }
 
-const struct command sign_command = {
+const struct subcommand sign_command = {
     .name = "sign",
     .operands = "REQUEST",
     .summary = "Print a certificate for a request, so that its key need not travel.",
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct command_option[]){
+        (const struct subcommand_option[]){
             CA_OPTION,
             {.name = "host", .value = "H", .help = "make it a host's, for this name; repeatable"},
             {.name = "days", .value = "N", .help = "how long it lasts (365)"},

@@ -1,7 +1,7 @@
 #include "proxy/tools/gridproxy.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/certificate.h"
 
 #include <ctype.h>

@@ -1,10 +1,10 @@
 /* gridadmin map and unmap */
 #include "proxy/tools/gridadmin.h"
 
-#include "common/file.h"
-#include "common/ini_file.h"
-#include "common/log.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/ini_file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
 #include "proxy/gridmap.h"
 
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 
 enum { MAX_CONFIG = 1024 * 1024 };
 
-static const struct command_option options[] = {CONFIG_OPTION, {0}};
+static const struct subcommand_option options[] = {CONFIG_OPTION, {0}};
 
 static int note_gridmap(void *context, const char *section, const char *key, const char *value,
                         UNUSED struct error *err)
@@ -75,7 +75,7 @@ static int run_unmap(const struct invocation *call, struct error *err)
     return before > 0 ? 0 : -1;
 }
 
-const struct command map_command = {
+const struct subcommand map_command = {
     .name = "map",
     .operands = "SUBJECT ACCOUNT",
     .summary = "Let SUBJECT run jobs under ACCOUNT, from the next connection on.",
@@ -85,7 +85,7 @@ const struct command map_command = {
     .run = run_map,
 };
 
-const struct command unmap_command = {
+const struct subcommand unmap_command = {
     .name = "unmap",
     .operands = "SUBJECT",
     .summary = "Take SUBJECT out of the grid-mapfile.",

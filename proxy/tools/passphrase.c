@@ -1,6 +1,6 @@
 #include "proxy/tools/passphrase.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "proxy/pem.h"
 
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef PROXY_TOOLS_PASSPHRASE_H
 #define PROXY_TOOLS_PASSPHRASE_H
 
-#include "proxy/tools/command.h"
+#include "proxy/tools/subcommand.h"
 #include "proxy/user_credential.h"
 
 #define PWSTDIN_OPTION                                                                             \

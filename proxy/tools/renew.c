@@ -1,5 +1,5 @@
 /* gridproxy renew. Talking to sites is the launcher's business, so a program of its does that. */
-#include "common/file.h"
+#include "common/util/file.h"
 #include "proxy/tools/gridproxy.h"
 
 #include <stdlib.h>
@@ -17,12 +17,12 @@ static int run(const struct invocation *call, struct error *err)
     return -1;
 }
 
-const struct command renew_command = {
+const struct subcommand renew_command = {
     .name = "renew",
     .operands = "JOB",
     .summary = "Give a running job a new delegation from the current proxy.",
     .min_operands = 1,
     .max_operands = 1,
-    .options = (const struct command_option[]){{0}},
+    .options = (const struct subcommand_option[]){{0}},
     .run = run,
 };

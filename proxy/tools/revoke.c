@@ -1,16 +1,16 @@
 /* gridadmin revoke and crl */
 #include "proxy/tools/gridadmin.h"
 
-#include "common/log.h"
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "proxy/pem.h"
 #include "proxy/tools/passphrase.h"
 #include "proxy/trust.h"
 
 enum { CRL_DAYS = 365 };
 
-static const struct command_option options[] = {
+static const struct subcommand_option options[] = {
     CA_OPTION,
     {.name = "days", .value = "N", .help = "how long the CRL lasts (365)"},
     PWSTDIN_OPTION,
@@ -50,7 +50,7 @@ static int run_crl(const struct invocation *call, struct error *err)
     return publish(call, NULL, err);
 }
 
-const struct command revoke_command = {
+const struct subcommand revoke_command = {
     .name = "revoke",
     .operands = "CERT",
     .summary = "Revoke a certificate, and write a CRL that says so.",
@@ -60,7 +60,7 @@ const struct command revoke_command = {
     .run = run_revoke,
 };
 
-const struct command crl_command = {
+const struct subcommand crl_command = {
     .name = "crl",
     .operands = "",
     .summary = "Write a fresh CRL into the CA's trust folder.",

@@ -1,5 +1,5 @@
-#include "common/json.h"
 #include "common/test/unit.h"
+#include "common/util/json.h"
 #include "rsl/job.h"
 
 TEST(paths_on_the_submit_host_do_not_travel)

@@ -30,7 +30,7 @@ static void assert_refused(const char *text, const char *message)
 }
 
 /* `expected` has a "|" after each word. */
-static void assert_words(const struct words *words, const char *expected)
+static void assert_words(const struct strv *words, const char *expected)
 {
     char text[256] = "";
 

@@ -1,6 +1,6 @@
 /* Seeded property tests: random jobs survive RSL and JSON, and random text upsets no parser. */
-#include "common/json.h"
 #include "common/test/unit.h"
+#include "common/util/json.h"
 #include "rsl/attributes.h"
 #include "rsl/contact.h"
 #include "rsl/machines.h"
@@ -88,10 +88,10 @@ static void fill_member(struct subjob *subjob, const struct member *member)
         break;
     case MEMBER_WORDS:
         for (size_t i = random_below(4); i > 0; i--)
-            words_take(&VALUE(struct words),
-                       random_template(&VALUE(struct words) != &subjob->environment ? ""
-                                       : i % 2                                      ? "A$$="
-                                                                                    : "B b="));
+            strv_take(&VALUE(struct strv),
+                      random_template(&VALUE(struct strv) != &subjob->environment ? ""
+                                      : i % 2                                     ? "A$$="
+                                                                                  : "B b="));
         break;
     case MEMBER_LOCATION:
         VALUE(struct location) = random_location();

@@ -3,7 +3,7 @@
 #include "common/test/unit.h"
 
 static char *site[] = {"HOME=/home/$(HOME)", "EMPTY=", NULL};
-static const struct words variables = {site, 2};
+static const struct strv variables = {site, 2};
 
 static void assert_expands(const char *template, const char *expected)
 {

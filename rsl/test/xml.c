@@ -89,7 +89,7 @@ static void set_text(xmlNode *node, const char *text)
 static struct job *read_text(char *text, size_t size)
 {
     struct error err = {""};
-    struct node root = {0};
+    struct rsl_node root = {0};
     char *rsl = translate_xml("doc", text, size, &err);
     const struct source source = {"doc", rsl, text};
 

@@ -1,6 +1,6 @@
 #include "rsl/xml/document.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/nearest.h"
 
 #include <stdarg.h>

@@ -3,7 +3,7 @@
 #ifndef RSL_XML_DOCUMENT_H
 #define RSL_XML_DOCUMENT_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <libxml/tree.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 /* The job and multiJob documents of Globus Toolkit 4. */
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/xml/document.h"
 
 #include <ctype.h>

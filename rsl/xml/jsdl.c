@@ -1,5 +1,5 @@
 /* JSDL 1.0, with its POSIX, HPC Profile and SPMD applications. */
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "rsl/xml/document.h"
 #include "rsl/xml/jsdl_amounts.h"
 

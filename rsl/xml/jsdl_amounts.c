@@ -1,6 +1,6 @@
 #include "rsl/xml/jsdl_amounts.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* gridrun-xml NAME: turns the JSDL or GT4 document on stdin, which messages call NAME, into RSL on
  * stdout. On failure it exits 1, and stdout holds the message instead, for gridrun to print. */
-#include "common/file.h"
+#include "common/util/file.h"
 #include "rsl/source.h"
 #include "rsl/xml/translate.h"
 

@@ -1,7 +1,7 @@
 #include "rsl/xml/translate.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "rsl/source.h"
 #include "rsl/xml/document.h"
 

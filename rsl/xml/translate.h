@@ -2,7 +2,7 @@
 #ifndef RSL_XML_TRANSLATE_H
 #define RSL_XML_TRANSLATE_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stddef.h>
 

@@ -2,7 +2,7 @@
 # the same soname, so under gridrun it stands in for this one, and a staged program needs no copy.
 MPICHX_SONAME = libmpichx.so.0
 MPICHX_SOURCE_FILES = \
-	transport/mpichx/attributes.c \
+	transport/mpichx/keyvals.c \
 	transport/mpichx/sites.c \
 	transport/mpichx/sites.h \
 	transport/mpichx/split.c

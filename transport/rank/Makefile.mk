@@ -5,10 +5,6 @@ libgridrun_rank_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(UCX_CFLAGS) $(MPICH_CF
 libgridrun_rank_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC -fvisibility=hidden
 libgridrun_rank_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs
 libgridrun_rank_so_SOURCES = \
-	transport/rank/gpu_memory.c transport/rank/gpu_memory.h \
-	transport/rank/heap.c transport/rank/heap.h \
-	transport/rank/pmi_client.c transport/rank/pmi_client.h \
-	transport/rank/rank_process.c transport/rank/rank_process.h \
 	transport/rank/cartesian/bisection.c transport/rank/cartesian/bisection.h \
 	transport/rank/cartesian/cartesian.c \
 	transport/rank/cartesian/grid.c transport/rank/cartesian/grid.h \
@@ -36,9 +32,9 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/core/inbound.c transport/rank/core/inbound.h \
 	transport/rank/core/match.c transport/rank/core/match.h \
 	transport/rank/core/outbound.c transport/rank/core/outbound.h \
-	transport/rank/core/request.c transport/rank/core/request.h \
+	transport/rank/core/rank_request.c transport/rank/core/rank_request.h \
 	transport/rank/core/vendor.h \
-	transport/rank/core/wire.h \
+	transport/rank/core/wire_header.h \
 	transport/rank/front/dynamic.c \
 	transport/rank/front/entry.c transport/rank/front/entry.h \
 	transport/rank/front/file_digest.c transport/rank/front/file_digest.h \
@@ -50,6 +46,10 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/front/startup.c \
 	transport/rank/front/waits.c \
 	transport/rank/front/window.c \
+	transport/rank/gpu_memory.c transport/rank/gpu_memory.h \
+	transport/rank/heap.c transport/rank/heap.h \
+	transport/rank/pmi_client.c transport/rank/pmi_client.h \
+	transport/rank/rank_process.c transport/rank/rank_process.h \
 	transport/rank/ucx/datatype.c transport/rank/ucx/datatype.h \
 	transport/rank/ucx/endpoint.c transport/rank/ucx/endpoint.h \
 	transport/rank/ucx/mpi_context.c transport/rank/ucx/mpi_context.h \
@@ -69,11 +69,11 @@ transport_rank_test_cost_LDADD = $(CMOCKA_LIBS)
 
 UNIT_TESTS += transport/rank/test/grid_placement
 transport_rank_test_grid_placement_SOURCES = \
-	transport/rank/heap.c \
-	transport/rank/rank_process.c \
 	transport/rank/cartesian/bisection.c \
 	transport/rank/cartesian/grid.c \
 	transport/rank/cartesian/grid_placement.c \
+	transport/rank/heap.c \
+	transport/rank/rank_process.c \
 	transport/rank/test/grid_placement.c
 transport_rank_test_grid_placement_LDADD = $(CMOCKA_LIBS)
 
@@ -85,6 +85,6 @@ transport_rank_test_core_SOURCES = \
 	transport/rank/core/inbound.c \
 	transport/rank/core/match.c \
 	transport/rank/core/outbound.c \
-	transport/rank/core/request.c \
+	transport/rank/core/rank_request.c \
 	transport/rank/test/core.c
 transport_rank_test_core_LDADD = $(CMOCKA_LIBS)

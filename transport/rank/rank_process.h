@@ -3,7 +3,7 @@
 #ifndef TRANSPORT_RANK_RANK_PROCESS_H
 #define TRANSPORT_RANK_RANK_PROCESS_H
 
-#include "transport/rank_contract.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <stdbool.h>
 #include <stddef.h>

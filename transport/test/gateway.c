@@ -1,10 +1,10 @@
 /* Three members in one process, with real sockets: two gateways and a launcher. */
-#include "transport/gateway.h"
+#include "transport/gateway/gateway.h"
 
+#include "common/io/socket_channel.h"
 #include "common/test/unit.h"
-#include "common/units.h"
-#include "common/wire.h"
-#include "transport/rank_contract.h"
+#include "common/util/units.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -45,8 +45,8 @@ static int connect_members(unsigned a, unsigned b)
     int pair[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-    link_add_stream(overlay_link(members[a].overlay, b), wire_open(loop, pair[0], NULL));
-    link_add_stream(overlay_link(members[b].overlay, a), wire_open(loop, pair[1], NULL));
+    link_add_stream(overlay_link(members[a].overlay, b), socket_channel_open(loop, pair[0], NULL));
+    link_add_stream(overlay_link(members[b].overlay, a), socket_channel_open(loop, pair[1], NULL));
     return pair[0];
 }
 
@@ -60,8 +60,9 @@ static int set_up(UNUSED void **state)
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         int pair[2];
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-        gateway_add_rank(gateways[site_of[rank]], wire_open(loop, pair[0], NULL), rank, 0, RANKS);
-        ranks[rank] = wire_open(loop, pair[1], NULL);
+        gateway_add_rank(gateways[site_of[rank]], socket_channel_open(loop, pair[0], NULL), rank, 0,
+                         RANKS);
+        ranks[rank] = socket_channel_open(loop, pair[1], NULL);
     }
     return 0;
 }

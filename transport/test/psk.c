@@ -1,7 +1,7 @@
-#include "transport/psk.h"
+#include "transport/overlay/psk.h"
 
-#include "common/memory.h"
 #include "common/test/unit.h"
+#include "common/util/memory.h"
 
 static const struct psk_caller caller = {"k3x9q2mfa1.0", PSK_SITE, 7};
 

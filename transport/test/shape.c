@@ -1,7 +1,7 @@
-#include "transport/shape.h"
+#include "transport/overlay/shape.h"
 
 #include "common/test/unit.h"
-#include "transport/measures.h"
+#include "transport/overlay/measures.h"
 
 static const char *const names[] = {"full",     "star",  "line", "ring", "tree",
                                     "fat-tree", "torus", "cube", "pm2i", "shuffle"};

@@ -1,6 +1,6 @@
 #include "gram/backend/allocate/placement.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <sys/param.h>
 

@@ -1,10 +1,10 @@
 /* Nodes come from Slurm. salloc holds them for as long as its stdin is open, which ends with the
  * manager at the latest. Unlike a batch script, that needs no
  * key on disk and no wait for Slurm's next round of batch jobs. */
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/wire.h"
+#include "common/io/socket_channel.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/allocate/slurm_forecast.h"
 #include "gram/backend/allocate/slurm_outcome.h"
@@ -40,7 +40,7 @@ struct slurm {
     struct channel *holder; /* salloc's stdin, stdout and stderr */
     struct evbuffer *unread;
     int guard; /* its stdin, or -1 */
-    struct words nodes;
+    struct strv nodes;
     struct error waiting_for;
     bool granted, asking, explaining, thoroughly, released;
     double pause;
@@ -158,7 +158,7 @@ static void take_grant(struct slurm *slurm, const char *id_and_tasks)
     slurm->granted = true;
     task_cancel(slurm->poller);
     allocation->handlers->waiting(allocation->context, NULL, slurm->id);
-    words_take(&allocation->step.options, xasprintf("--jobid=%s", slurm->id));
+    strv_take(&allocation->step.options, xasprintf("--jobid=%s", slurm->id));
     if (slurm_request_place(allocation, &slurm->nodes, tasks + (*tasks == ' '),
                             &allocation->step.options, &err)
         < 0)
@@ -179,7 +179,7 @@ static void take_line(struct slurm *slurm, const char *line)
     const char *rest;
 
     if (expected && (rest = after("node ", line))) {
-        words_add(&slurm->nodes, rest);
+        strv_add(&slurm->nodes, rest);
     } else if (expected && slurm->nodes.count && (rest = after("granted ", line))) {
         take_grant(slurm, rest);
     } else if (expected && (rest = after("salloc: Pending job allocation ", line))) {
@@ -221,7 +221,7 @@ static void salloc_ended(struct allocation *allocation, int status)
     slurm->salloc = 0;
     if (slurm->guard >= 0 && slurm->released && slurm->granted && status == 0)
         file_write_all(slurm->guard, "\n", 1);
-    /* Otherwise the guard waits for release(), as its scancel would confuse an inquiry. */
+    /* Otherwise the guard waits for release(), as its scancel would hide why the job ended. */
     if (slurm->released)
         end_guard(slurm);
     channel_end(slurm->holder);
@@ -250,31 +250,31 @@ static int spawn_on_socket(struct allocation *allocation, struct command_spec sp
 
 static int start_guard(struct slurm *slurm, struct error *err)
 {
-    struct words command = {0};
+    struct strv command = {0};
     pid_t pid;
 
-    words_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", NULL});
-    words_take(&command, xasprintf("%d", slurm->salloc));
-    words_take(&command, xasprintf("%u", getuid()));
-    words_take(&command, xasprintf("gridrun-%s", slurm->allocation->job_name));
+    strv_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", NULL});
+    strv_take(&command, xasprintf("%d", slurm->salloc));
+    strv_take(&command, xasprintf("%u", getuid()));
+    strv_take(&command, xasprintf("gridrun-%s", slurm->allocation->job_name));
     slurm->guard = spawn_on_socket(slurm->allocation,
                                    (struct command_spec){.arguments = command.items}, &pid, err);
-    words_clear(&command);
+    strv_clear(&command);
     return slurm->guard < 0 ? -1 : 0;
 }
 
-static int start_salloc(struct slurm *slurm, struct words *command, struct error *err)
+static int start_salloc(struct slurm *slurm, struct strv *command, struct error *err)
 {
     static const struct channel_handlers handlers = {holder_readable, NULL, holder_readable};
 
-    words_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, NULL});
+    strv_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, NULL});
     int socket =
         spawn_on_socket(slurm->allocation,
                         (struct command_spec){.arguments = command->items, .ended = salloc_ended},
                         &slurm->salloc, err);
     if (socket < 0)
         return -1;
-    slurm->holder = wire_open(slurm->allocation->loop, socket, NULL);
+    slurm->holder = socket_channel_open(slurm->allocation->loop, socket, NULL);
     channel_watch(slurm->holder, &handlers, slurm);
     return start_guard(slurm, err);
 }
@@ -305,7 +305,7 @@ static void deadline_passed(void *context)
 static int ask_for_nodes(struct allocation *allocation, struct error *err)
 {
     struct slurm *slurm = xcalloc(1, sizeof *slurm);
-    struct words command = {0};
+    struct strv command = {0};
 
     *slurm = (struct slurm){
         .allocation = allocation,
@@ -318,11 +318,11 @@ static int ask_for_nodes(struct allocation *allocation, struct error *err)
     allocation->allocator_state = slurm;
     allocation->step.messages = memfd_create("messages", MFD_CLOEXEC);
     fcntl(allocation->step.messages, F_SETFL, O_APPEND);
-    words_add(&command, "salloc");
+    strv_add(&command, "salloc");
     int result = slurm_request_options(allocation, &command, err);
     if (result == 0)
         result = start_salloc(slurm, &command, err);
-    words_clear(&command);
+    strv_clear(&command);
     return result;
 }
 
@@ -369,7 +369,7 @@ static void clear(struct allocation *allocation)
     evbuffer_free(slurm->unread);
     task_destroy(slurm->poller);
     task_destroy(slurm->deadline);
-    words_clear(&slurm->nodes);
+    strv_clear(&slurm->nodes);
     free(slurm->id);
     free(slurm);
 }

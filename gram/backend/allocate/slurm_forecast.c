@@ -1,6 +1,6 @@
 #include "gram/backend/allocate/slurm_forecast.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "gram/backend/allocate/slurm_outcome.h"
 #include "gram/backend/allocate/slurm_request.h"
 
@@ -46,12 +46,12 @@ static void take_forecast(struct allocation *allocation, int status, const char 
 
 int slurm_forecast(struct allocation *allocation, struct error *err)
 {
-    struct words command = {0};
+    struct strv command = {0};
 
-    words_split(&command, "sbatch --test-only --wrap=true", " ");
+    strv_split(&command, "sbatch --test-only --wrap=true", " ");
     int result = slurm_request_options(allocation, &command, err);
     if (result == 0)
         result = allocation_ask(allocation, command.items, take_forecast, err);
-    words_clear(&command);
+    strv_clear(&command);
     return result;
 }

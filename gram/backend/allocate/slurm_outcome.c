@@ -1,6 +1,6 @@
 #include "gram/backend/allocate/slurm_outcome.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 
 #include <signal.h>
 #include <string.h>
@@ -138,9 +138,9 @@ bool slurm_judge(const char *id, const struct slurm_status *status, const char *
 void slurm_explain_failure(const char *messages, struct error *why)
 {
     static const char mark[] = "error: ";
-    struct words lines = {0};
+    struct strv lines = {0};
 
-    words_split(&lines, messages, "\n");
+    strv_split(&lines, messages, "\n");
     why->text[0] = '\0';
     for (size_t i = 0; i < lines.count; i++) {
         const char *error = strstr(lines.items[i], mark);
@@ -152,5 +152,5 @@ void slurm_explain_failure(const char *messages, struct error *why)
     }
     if (!why->text[0])
         error_format(why, "%s", lines.count ? lines.items[lines.count - 1] : "it gave no reason");
-    words_clear(&lines);
+    strv_clear(&lines);
 }

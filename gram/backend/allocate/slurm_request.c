@@ -1,7 +1,7 @@
 #include "gram/backend/allocate/slurm_request.h"
 
-#include "common/memory.h"
-#include "common/units.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
 #include "gram/backend/allocate/placement.h"
 
 #include <string.h>
@@ -66,18 +66,18 @@ static long count_nodes(const struct allocation *allocation, long *slots, struct
     return count;
 }
 
-static int add_shape(const struct allocation *allocation, long per_node, struct words *command,
+static int add_shape(const struct allocation *allocation, long per_node, struct strv *command,
                      struct error *err)
 {
     long nodes = per_node ? count_nodes(allocation, &per_node, err) : 0;
 
     if (nodes < 0)
         return -1;
-    words_take(command,
-               xasprintf("--ntasks=%ld", nodes ? nodes * per_node : count_ranks(allocation)));
+    strv_take(command,
+              xasprintf("--ntasks=%ld", nodes ? nodes * per_node : count_ranks(allocation)));
     if (nodes) {
-        words_take(command, xasprintf("--nodes=%ld", nodes));
-        words_take(command, xasprintf("--ntasks-per-node=%ld", per_node));
+        strv_take(command, xasprintf("--nodes=%ld", nodes));
+        strv_take(command, xasprintf("--ntasks-per-node=%ld", per_node));
     }
     return 0;
 }
@@ -89,19 +89,19 @@ static long whole_minutes(double seconds)
     return minutes + ((double)minutes * MINUTE < seconds);
 }
 
-static void add_amounts(const struct resources *most, struct words *command)
+static void add_amounts(const struct resources *most, struct strv *command)
 {
     uint64_t per_cpu = (uint64_t)MAX(most->cpus_per_rank, 1) * MEGABYTE;
 
     if (most->cpus_per_rank)
-        words_take(command, xasprintf("--cpus-per-task=%ld", most->cpus_per_rank));
+        strv_take(command, xasprintf("--cpus-per-task=%ld", most->cpus_per_rank));
     if (most->gpus_per_rank)
-        words_take(command, xasprintf("--gpus-per-task=%ld", most->gpus_per_rank));
+        strv_take(command, xasprintf("--gpus-per-task=%ld", most->gpus_per_rank));
     if (most->memory_per_rank)
-        words_take(command, xasprintf("--mem-per-cpu=%juM",
-                                      (uintmax_t)howmany(most->memory_per_rank, per_cpu)));
+        strv_take(command, xasprintf("--mem-per-cpu=%juM",
+                                     (uintmax_t)howmany(most->memory_per_rank, per_cpu)));
     if (most->wall_time)
-        words_take(command, xasprintf("--time=%ld", whole_minutes(most->wall_time)));
+        strv_take(command, xasprintf("--time=%ld", whole_minutes(most->wall_time)));
 }
 
 static int agree(const char **chosen, const char *asked, const char *what, struct error *err)
@@ -116,7 +116,7 @@ static int agree(const char **chosen, const char *asked, const char *what, struc
     return 0;
 }
 
-static int add_names(const struct allocation *allocation, struct words *command, struct error *err)
+static int add_names(const struct allocation *allocation, struct strv *command, struct error *err)
 {
     const char *queue = NULL, *project = NULL;
 
@@ -127,18 +127,18 @@ static int add_names(const struct allocation *allocation, struct words *command,
             return -1;
     }
     if (queue)
-        words_take(command, xasprintf("--partition=%s", queue));
+        strv_take(command, xasprintf("--partition=%s", queue));
     if (project)
-        words_take(command, xasprintf("--account=%s", project));
+        strv_take(command, xasprintf("--account=%s", project));
     return 0;
 }
 
 /* salloc would run a word that is no option as a command, on the head. */
-static int add_users_options(const struct allocation *allocation, struct words *command,
+static int add_users_options(const struct allocation *allocation, struct strv *command,
                              struct error *err)
 {
     for (size_t i = 0; i < allocation->subjob_count; i++) {
-        const struct words *options = &allocation->subjobs[i].resources.scheduler_arguments;
+        const struct strv *options = &allocation->subjobs[i].resources.scheduler_arguments;
         for (size_t k = 0; k < options->count; k++) {
             const char *option = options->items[k];
             if (option[0] != '-' || !option[strspn(option, "-")])
@@ -146,13 +146,13 @@ static int add_users_options(const struct allocation *allocation, struct words *
                                  "the scheduler argument \"%s\" is no option of salloc; write an "
                                  "option and its value as one word, such as --constraint=fast",
                                  option);
-            words_add(command, option);
+            strv_add(command, option);
         }
     }
     return 0;
 }
 
-int slurm_request_options(const struct allocation *allocation, struct words *command,
+int slurm_request_options(const struct allocation *allocation, struct strv *command,
                           struct error *err)
 {
     const struct resources most = largest_rank(allocation);
@@ -164,7 +164,7 @@ int slurm_request_options(const struct allocation *allocation, struct words *com
         return -1;
     /* Twice, since an option of the user's that lacks its value takes the next word for it. */
     for (int i = 0; i < 2; i++)
-        words_take(command, xasprintf("--job-name=gridrun-%s", allocation->job_name));
+        strv_take(command, xasprintf("--job-name=gridrun-%s", allocation->job_name));
     return 0;
 }
 
@@ -188,7 +188,7 @@ static int read_task_counts(const char *text, struct service_node *nodes, size_t
 
 /* Left to itself, a step gets the GPUs of one task for each of its own. */
 static void add_step_options(const struct allocation *allocation, const struct service_node *nodes,
-                             struct words *step)
+                             struct strv *step)
 {
     long gpus = largest_rank(allocation).gpus_per_rank, tasks = 0;
     size_t count = allocation->nodes.count;
@@ -198,33 +198,33 @@ static void add_step_options(const struct allocation *allocation, const struct s
         tasks += nodes[i].slots;
         all_alike = all_alike && nodes[i].slots == nodes[0].slots;
     }
-    words_take(step, xasprintf("--nodes=%zu", count));
-    words_take(step, xasprintf("--ntasks=%zu", count));
-    words_add(step, "--ntasks-per-node=1");
+    strv_take(step, xasprintf("--nodes=%zu", count));
+    strv_take(step, xasprintf("--ntasks=%zu", count));
+    strv_add(step, "--ntasks-per-node=1");
     if (gpus && all_alike)
-        words_take(step, xasprintf("--gpus-per-node=%ld", gpus * nodes[0].slots));
+        strv_take(step, xasprintf("--gpus-per-node=%ld", gpus * nodes[0].slots));
     else if (gpus)
-        words_take(step, xasprintf("--gpus=%ld", gpus * tasks));
+        strv_take(step, xasprintf("--gpus=%ld", gpus * tasks));
 }
 
 /* Slurm's tasks are the helpers. Libraries would take these variables to be about the ranks. */
 static void correct_environment(struct allocation *allocation)
 {
     long cpus = largest_rank(allocation).cpus_per_rank;
-    struct words changes = {0};
+    struct strv changes = {0};
 
-    words_split(&changes,
-                "SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_NTASKS SLURM_NPROCS "
-                "SLURM_TASKS_PER_NODE SLURM_NTASKS_PER_NODE SLURM_TASK_PID",
-                " ");
+    strv_split(&changes,
+               "SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_NTASKS SLURM_NPROCS "
+               "SLURM_TASKS_PER_NODE SLURM_NTASKS_PER_NODE SLURM_TASK_PID",
+               " ");
     if (cpus)
-        words_take(&changes, xasprintf("SLURM_CPUS_PER_TASK=%ld", cpus));
-    words_add_all(&allocation->helper_config.environment, changes.items);
-    words_clear(&changes);
+        strv_take(&changes, xasprintf("SLURM_CPUS_PER_TASK=%ld", cpus));
+    strv_add_all(&allocation->helper_config.environment, changes.items);
+    strv_clear(&changes);
 }
 
-int slurm_request_place(struct allocation *allocation, const struct words *names, const char *tasks,
-                        struct words *step, struct error *err)
+int slurm_request_place(struct allocation *allocation, const struct strv *names, const char *tasks,
+                        struct strv *step, struct error *err)
 {
     struct service_node *nodes = xcalloc(names->count, sizeof *nodes);
     int result;

@@ -1,5 +1,5 @@
 /* One step of a Slurm job starts a helper on each of its nodes. */
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/launch/launcher.h"
 
@@ -17,21 +17,21 @@ static void srun_ended(struct allocation *allocation, int status)
 static int start(struct allocation *allocation, struct error *err)
 {
     struct scheduler_step *step = &allocation->step;
-    int briefing = allocation_open_briefing(allocation, ALLOCATION_ALL_NODES);
-    struct words command = {0};
+    int node_config = allocation_open_node_config(allocation, ALLOCATION_ALL_NODES);
+    struct strv command = {0};
 
-    words_split(&command,
-                "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",
-                " ");
-    words_add_all(&command, step->options.items);
-    words_add(&command, allocation->helper);
-    pid_t pid = allocation_spawn(
-        allocation,
-        &(struct command_spec){command.items, briefing, step->messages, step->messages, srun_ended},
-        err);
+    strv_split(&command,
+               "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",
+               " ");
+    strv_add_all(&command, step->options.items);
+    strv_add(&command, allocation->helper);
+    pid_t pid = allocation_spawn(allocation,
+                                 &(struct command_spec){command.items, node_config, step->messages,
+                                                        step->messages, srun_ended},
+                                 err);
     step->pid = MAX(pid, 0);
-    words_clear(&command);
-    close(briefing);
+    strv_clear(&command);
+    close(node_config);
     return pid < 0 ? -1 : 0;
 }
 

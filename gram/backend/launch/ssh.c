@@ -1,13 +1,13 @@
 /* Each node is reached through a tether, which keeps an OpenSSH
  * session open between the account's jobs: see gram/node/tether.h. */
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/json.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/wire.h"
-#include "gass/digest.h"
+#include "common/io/frame.h"
+#include "common/io/local_socket.h"
+#include "common/io/socket_channel.h"
+#include "common/util/digest.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/backend/launch/launcher.h"
 #include "gram/node/tether.h"
 
@@ -59,7 +59,7 @@ static char *standby_command(const char *program)
     return command;
 }
 
-static void hash_words(EVP_MD_CTX *hasher, const struct words *words)
+static void hash_words(EVP_MD_CTX *hasher, const struct strv *words)
 {
     for (size_t i = 0; i < words->count; i++)
         EVP_DigestUpdate(hasher, words->items[i], strlen(words->items[i]) + 1);
@@ -69,21 +69,21 @@ static void hash_words(EVP_MD_CTX *hasher, const struct words *words)
 static char *name_socket(const struct allocation *allocation, const char *node)
 {
     EVP_MD_CTX *hasher = digest_start();
-    struct words facts = {0};
+    struct strv facts = {0};
     struct stat helper = {0};
 
     stat(allocation->helper, &helper);
-    words_add(&facts, node);
-    words_add(&facts, allocation->helper);
-    words_take(&facts, xasprintf("%ju %jd.%ld %f", (uintmax_t)helper.st_ino,
-                                 (intmax_t)helper.st_ctim.tv_sec, helper.st_ctim.tv_nsec,
-                                 allocation->service->keep_open));
+    strv_add(&facts, node);
+    strv_add(&facts, allocation->helper);
+    strv_take(&facts,
+              xasprintf("%ju %jd.%ld %f", (uintmax_t)helper.st_ino, (intmax_t)helper.st_ctim.tv_sec,
+                        helper.st_ctim.tv_nsec, allocation->service->keep_open));
     hash_words(hasher, &facts);
     hash_words(hasher, &allocation->service->remote_shell);
     hash_words(hasher, &allocation->config->environment);
     char *name = xasprintf("%.32s", digest_finish(hasher).text);
     EVP_MD_CTX_free(hasher);
-    words_clear(&facts);
+    strv_clear(&facts);
     return name;
 }
 
@@ -93,19 +93,19 @@ static pid_t spawn_tether(const struct ssh_node *node, int listener, int client,
     const int fds[] = {
         PROCESS_NULL, PROCESS_NULL,
         PROCESS_NULL, [TETHER_LISTENER_FD] = listener, [TETHER_FIRST_CLIENT_FD] = client};
-    struct words command = {0};
+    struct strv command = {0};
 
-    words_add_all(&command,
-                  (char *[]){(char *)allocation->helper, TETHER_OPTION, node->socket_name, NULL});
-    words_take(&command, xasprintf("%f", allocation->service->keep_open));
-    words_add_all(&command, allocation->service->remote_shell.items);
-    words_add_all(&command, ssh_options);
-    words_add(&command, allocation->nodes.items[node->index]);
-    words_take(&command, standby_command(allocation->helper));
+    strv_add_all(&command,
+                 (char *[]){(char *)allocation->helper, TETHER_OPTION, node->socket_name, NULL});
+    strv_take(&command, xasprintf("%f", allocation->service->keep_open));
+    strv_add_all(&command, allocation->service->remote_shell.items);
+    strv_add_all(&command, ssh_options);
+    strv_add(&command, allocation->nodes.items[node->index]);
+    strv_take(&command, standby_command(allocation->helper));
     pid_t pid = process_spawn(&(struct process_spec){NULL, command.items, allocation->environment,
                                                      node->folder, fds, COUNT_OF(fds)},
                               err);
-    words_clear(&command);
+    strv_clear(&command);
     return pid;
 }
 
@@ -145,10 +145,10 @@ static int ask_for_helper(struct ssh_node *node, struct error *err)
         socket = local_socket_connect(node->folder, node->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
     if (socket < 0 && (socket = open_tether(node, err)) < 0)
         return -1;
-    node->tether = wire_open(node->allocation->loop, socket, NULL);
+    node->tether = socket_channel_open(node->allocation->loop, socket, NULL);
     channel_watch(node->tether, &handlers, node);
     frame_put_json(node->tether->output, TETHER_START, 0,
-                   allocation_brief(node->allocation, (long)node->index));
+                   allocation_node_config(node->allocation, (long)node->index));
     channel_flush(node->tether);
     return 0;
 }

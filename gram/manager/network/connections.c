@@ -1,16 +1,16 @@
 #include "gram/manager/network/connections.h"
 
-#include "common/address.h"
-#include "common/braid.h"
-#include "common/file.h"
-#include "common/http.h"
-#include "common/local_socket.h"
-#include "common/memory.h"
-#include "common/wire.h"
+#include "common/io/address.h"
+#include "common/io/http.h"
+#include "common/io/local_socket.h"
+#include "common/io/socket_channel.h"
+#include "common/io/stripe.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gram/monitor_client.h"
-#include "gram/record.h"
-#include "transport/dialer.h"
-#include "transport/shape.h"
+#include "gram/spool/site_record.h"
+#include "transport/overlay/dialer.h"
+#include "transport/overlay/shape.h"
 
 #include <signal.h>
 #include <string.h>
@@ -26,7 +26,7 @@ struct caller {
     struct connections *connections;
     int delivery;
     struct task *delivered, *deadline;
-    struct channel *wire;
+    struct channel *channel;
     struct caller *prev, *next;
 };
 
@@ -34,8 +34,8 @@ struct api_client {
     struct connections *connections;
     struct http *http;
     bool is_helper;
-    struct channel *braid; /* belongs to `http` */
-    unsigned braid_number; /* 0 if it has none */
+    struct channel *stripe; /* belongs to `http` */
+    unsigned stripe_number; /* 0 if it has none */
     struct api_client *prev, *next;
 };
 
@@ -84,19 +84,19 @@ static struct api_client *admit_client(struct connections *connections, struct c
     return client;
 }
 
-static void admit_strand(struct connections *connections, struct channel *wire, unsigned number)
+static void admit_lane(struct connections *connections, struct channel *channel, unsigned number)
 {
     struct api_client *client;
 
-    DL_SEARCH_SCALAR(connections->clients, client, braid_number, number);
+    DL_SEARCH_SCALAR(connections->clients, client, stripe_number, number);
     if (client) {
-        braid_add(client->braid, wire);
+        stripe_add(client->stripe, channel);
         return;
     }
-    struct channel *braid = braid_open(wire);
-    client = admit_client(connections, braid, false);
-    client->braid = braid;
-    client->braid_number = number;
+    struct channel *stripe = stripe_open(channel);
+    client = admit_client(connections, stripe, false);
+    client->stripe = stripe;
+    client->stripe_number = number;
     http_widen(client->http);
 }
 
@@ -116,7 +116,7 @@ static void drop_caller(void *context)
 
     DL_DELETE(caller->connections->callers, caller);
     caller->connections->caller_count--;
-    channel_destroy(caller->wire);
+    channel_destroy(caller->channel);
     task_destroy(caller->delivered);
     task_destroy(caller->deadline);
     if (caller->delivery >= 0)
@@ -137,29 +137,30 @@ static const char *find_key(void *context, const struct psk_caller *who)
     return who->role == PSK_NODE || who->role == PSK_RANK ? job->node_key : NULL;
 }
 
-static void admit(struct connections *connections, struct channel *wire, struct psk_caller who)
+static void admit(struct connections *connections, struct channel *channel, struct psk_caller who)
 {
     if (who.role == PSK_SITE)
-        link_add_stream(overlay_link(connections->overlay, who.index), wire);
+        link_add_stream(overlay_link(connections->overlay, who.index), channel);
     else if (who.role == PSK_RANK)
-        connections->handlers->rank_socket(connections->context, who.index, wire_unwrap(wire));
+        connections->handlers->rank_socket(connections->context, who.index,
+                                           socket_channel_unwrap(channel));
     else if (who.role == PSK_LAUNCHER && who.index)
-        admit_strand(connections, wire, who.index);
+        admit_lane(connections, channel, who.index);
     else
-        admit_client(connections, wire, who.role == PSK_NODE);
+        admit_client(connections, channel, who.role == PSK_NODE);
 }
 
 static void handshake_progressed(void *context)
 {
     struct caller *caller = context;
-    struct channel *wire = caller->wire;
+    struct channel *channel = caller->channel;
 
-    if (!wire_is_established(wire))
+    if (!socket_channel_is_established(channel))
         return;
-    const struct psk_caller *who = psk_authenticated(wire_tls(wire));
+    const struct psk_caller *who = psk_authenticated(socket_channel_tls(channel));
     if (who) {
-        caller->wire = NULL;
-        admit(caller->connections, wire, *who);
+        caller->channel = NULL;
+        admit(caller->connections, channel, *who);
     }
     drop_caller(caller);
 }
@@ -169,8 +170,8 @@ static void answer_call(struct caller *caller, int socket)
     static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
     struct site_job *job = caller->connections->job;
 
-    caller->wire = wire_open(job->loop, socket, psk_answer(find_key, job));
-    channel_watch(caller->wire, &handlers, caller);
+    caller->channel = socket_channel_open(job->loop, socket, psk_answer(find_key, job));
+    channel_watch(caller->channel, &handlers, caller);
 }
 
 static void take_delivery(void *context)
@@ -219,7 +220,7 @@ static void accept_session(void *context)
     int socket = accept4(connections->job->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (socket >= 0)
-        admit_client(connections, wire_open(connections->job->loop, socket, NULL), false);
+        admit_client(connections, socket_channel_open(connections->job->loop, socket, NULL), false);
 }
 
 /* A site behind an agent is sure to have an open port, so the other side dials first. */
@@ -229,7 +230,7 @@ static struct dialer *dial_site(const struct connections *connections, unsigned 
     const struct site_job *job = connections->job;
     const struct plan *plan = job->plan;
     bool we_have_agent = plan->sites[job->site].port, it_has_agent = plan->sites[peer].port;
-    struct call_target target = {
+    struct psk_target target = {
         host, port, {.role = PSK_SITE, .index = job->site}, job->start.submission->link_key};
     struct error unknown;
     const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
@@ -256,13 +257,13 @@ int connections_port(const struct connections *connections)
 void connections_announce(const struct connections *connections)
 {
     const char *connection = getenv("SSH_CONNECTION");
-    struct words parts = {0};
+    struct strv parts = {0};
 
-    words_split(&parts, connection ? connection : "", " ");
+    strv_split(&parts, connection ? connection : "", " ");
     if (connections->job->start.login->by_ssh && parts.count == 4)
         site_job_emit(connections->job,
                       MESSAGE(event_address, parts.items[2], connections_port(connections)));
-    words_clear(&parts);
+    strv_clear(&parts);
 }
 
 void connections_hear_address(struct connections *connections, unsigned peer,
@@ -271,7 +272,7 @@ void connections_hear_address(struct connections *connections, unsigned peer,
     struct site_job *job = connections->job;
 
     if (peer < job->plan->site_count && peer != job->site && !connections->dialers[peer]
-        && !job->start.revival)
+        && !job->start.recovery)
         connections->dialers[peer] = dial_site(connections, peer, address->host, address->port);
 }
 
@@ -291,7 +292,7 @@ struct connections *connections_create(struct site_job *job, struct overlay *ove
     connections->api_watch =
         task_on_readable(job->loop, job->start.api_socket, accept_session, connections);
     connections->dialers = xcalloc(job->plan->site_count, sizeof(struct dialer *));
-    if (job->start.revival)
+    if (job->start.recovery)
         return connections;
     connections->registry_watch =
         task_on_readable(job->loop, job->start.registry_socket, accept_caller, connections);

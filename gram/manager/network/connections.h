@@ -3,9 +3,9 @@
 #ifndef GRAM_MANAGER_NETWORK_CONNECTIONS_H
 #define GRAM_MANAGER_NETWORK_CONNECTIONS_H
 
-#include "common/channel.h"
+#include "common/io/channel.h"
 #include "gram/manager/site_job.h"
-#include "transport/overlay.h"
+#include "transport/overlay/overlay.h"
 
 /* Each takes what it is given. */
 struct connections_handlers {

@@ -3,7 +3,7 @@
 #define GRAM_MANAGER_NETWORK_LEASE_H
 
 #include "gram/manager/site_job.h"
-#include "transport/overlay.h"
+#include "transport/overlay/overlay.h"
 
 /* Whether it has been heard so lately that its reading should pace the ranks. */
 bool lease_launcher_is_near(const struct site_job *job, const struct overlay *overlay);

@@ -1,14 +1,14 @@
 #include "gram/manager/nodes/backend_driver.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "common/process.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
 #include "gram/manager/nodes/failure_cause.h"
 #include "gram/node_protocol.h"
-#include "gram/record.h"
+#include "gram/spool/site_record.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -22,7 +22,7 @@ struct backend_driver {
     const struct backend *backend; /* NULL until nodes are asked for */
     struct failure_cause *cause;
     char *helper;
-    struct words environment;
+    struct strv environment;
     bool placed, released;
     long waiting_serial;
     double started;
@@ -51,7 +51,7 @@ static struct node_config configure_helpers(const struct backend_driver *driver,
         .node_variable = launcher->node_variable,
         .lease = job->plan->lease,
         .run_folder = job->run_folder,
-        .temporary_folder = words_get(&job->config->environment, "TMPDIR"),
+        .temporary_folder = strv_get(&job->config->environment, "TMPDIR"),
         .scheduled = driver->allocation->allocator->has_scheduler,
         .local = backend_is_local(driver->backend),
         .port = port,
@@ -189,12 +189,12 @@ static void describe_job(struct backend_driver *driver, int port)
                                                         note_verdict};
     const struct site_job *job = driver->job;
 
-    words_add_all(&driver->environment, environ);
+    strv_add_all(&driver->environment, environ);
     for (size_t i = 0; i < job->config->environment.count; i++)
-        words_put(&driver->environment, job->config->environment.items[i]);
+        strv_put(&driver->environment, job->config->environment.items[i]);
     /* Commands are looked up in our own. */
-    if (words_get(&job->config->environment, "PATH"))
-        setenv("PATH", words_get(&job->config->environment, "PATH"), true);
+    if (strv_get(&job->config->environment, "PATH"))
+        setenv("PATH", strv_get(&job->config->environment, "PATH"), true);
     *driver->allocation = (struct allocation){
         .loop = job->loop,
         .handlers = &handlers,
@@ -223,7 +223,7 @@ static int check_scheduler_arguments(const struct backend_driver *driver, struct
     if (allocation->allocator->has_scheduler || allocation->throwaway)
         return 0;
     for (size_t i = 0; i < allocation->subjob_count; i++) {
-        const struct words *arguments = &allocation->subjobs[i].resources.scheduler_arguments;
+        const struct strv *arguments = &allocation->subjobs[i].resources.scheduler_arguments;
         if (arguments->count)
             return error_set(err,
                              "its %s back end has no scheduler to give \"%s\" to; drop "
@@ -326,7 +326,7 @@ void driver_destroy(struct backend_driver *driver)
 {
     failure_cause_destroy(driver->cause);
     task_destroy(driver->timekeeper);
-    words_clear(&driver->environment);
+    strv_clear(&driver->environment);
     free(driver->helper);
     free(driver);
 }

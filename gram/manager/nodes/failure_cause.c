@@ -1,6 +1,6 @@
 #include "gram/manager/nodes/failure_cause.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "gram/backend/allocate/allocator.h"
 
 #include <signal.h>
@@ -10,7 +10,7 @@ struct failure_cause {
     struct allocation *allocation;
     task_function *stop_nodes;
     void *context;
-    json_t *held; /* NULL unless the inquiry is open */
+    json_t *held; /* NULL unless the cause is being sought */
     bool concluding;
     struct task *opener;
 };

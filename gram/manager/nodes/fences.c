@@ -1,6 +1,6 @@
 #include "gram/manager/nodes/fences.h"
 
-#include "common/memory.h"
+#include "common/util/memory.h"
 #include "gram/fence_puts.h"
 #include "gram/node_protocol.h"
 

@@ -4,7 +4,7 @@
 
 #include "gram/manager/site_job.h"
 #include "gram/node_protocol.h"
-#include "transport/overlay.h"
+#include "transport/overlay/overlay.h"
 
 /* Send a message to the listed nodes. Takes the reference. */
 typedef void fences_teller(void *context, const size_t *nodes, size_t count, json_t *message);

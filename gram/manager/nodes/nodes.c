@@ -1,10 +1,10 @@
 #include "gram/manager/nodes/nodes.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/process.h"
-#include "common/rest.h"
-#include "common/wire.h"
+#include "common/io/rest.h"
+#include "common/io/socket_channel.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes/backend_driver.h"
@@ -178,7 +178,8 @@ static void take_local_socket(void *context, size_t position, int socket)
     struct nodes *nodes = context;
 
     if (position == 0)
-        nodes->handlers->local_helper(nodes->context, wire_open(nodes->job->loop, socket, NULL));
+        nodes->handlers->local_helper(nodes->context,
+                                      socket_channel_open(nodes->job->loop, socket, NULL));
     else
         slots_connect(nodes->slots, position - 1, socket);
 }

@@ -3,10 +3,10 @@
 #ifndef GRAM_MANAGER_NODES_NODES_H
 #define GRAM_MANAGER_NODES_NODES_H
 
-#include "gass/spool.h"
+#include "gass/output/spool.h"
 #include "gram/manager/site_job.h"
 #include "gram/node_protocol.h"
-#include "transport/overlay.h"
+#include "transport/overlay/overlay.h"
 
 struct nodes_handlers {
     /* Fill in a sub-job's program, or return false if it was refused. It is borrowed, but for the

@@ -1,9 +1,9 @@
 #include "gram/manager/nodes/slots.h"
 
-#include "common/memory.h"
-#include "common/wire.h"
+#include "common/io/socket_channel.h"
+#include "common/util/memory.h"
 #include "gram/manager/nodes/world_layout.h"
-#include "transport/gateway.h"
+#include "transport/gateway/gateway.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -118,8 +118,8 @@ static void open_ports(struct slots *slots, struct overlay *overlay, size_t run,
                            job->ranking->site_of, job->ranking->rank_count);
     int *sockets = slots->sockets + slots->positions[run].first_slot;
     for (uint32_t i = 0; i < slots->allocation->runs[run].count; i++) {
-        gateway_add_rank(slots->gateway, wire_open(job->loop, sockets[i], NULL), first_rank + i,
-                         world.first, world.size);
+        gateway_add_rank(slots->gateway, socket_channel_open(job->loop, sockets[i], NULL),
+                         first_rank + i, world.first, world.size);
         sockets[i] = -1;
     }
 }

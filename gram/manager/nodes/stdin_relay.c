@@ -1,9 +1,9 @@
 #include "gram/manager/nodes/stdin_relay.h"
 
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/splice.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/io/splice.h"
+#include "common/util/memory.h"
 
 #include <sys/param.h>
 

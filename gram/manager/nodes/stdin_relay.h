@@ -7,7 +7,7 @@
 #ifndef GRAM_MANAGER_NODES_STDIN_RELAY_H
 #define GRAM_MANAGER_NODES_STDIN_RELAY_H
 
-#include "common/channel.h"
+#include "common/io/channel.h"
 #include "gram/manager/site_job.h"
 
 struct stdin_relay *stdin_relay_create(struct site_job *job);

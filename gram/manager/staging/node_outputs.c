@@ -1,11 +1,11 @@
 #include "gram/manager/staging/node_outputs.h"
 
-#include "common/memory.h"
-#include "common/rest.h"
-#include "common/units.h"
-#include "gass/courier.h"
-#include "gass/flush.h"
-#include "gram/results.h"
+#include "common/io/rest.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
+#include "gass/transfer/file_stream.h"
+#include "gass/transfer/fsync_batch.h"
+#include "gram/spool/results.h"
 
 #include <utlist.h>
 
@@ -26,7 +26,7 @@ struct incoming_output {
 struct node_outputs {
     struct staged_files *staging;
     struct claims *claims;
-    struct flush *flush;          /* of what has come since the nodes were last let go on */
+    struct fsync_batch *flush;    /* of what has come since the nodes were last let go on */
     struct sending_node *members; /* by node; NULL until one is heard of */
     size_t count;
     struct incoming_output *arrivals;
@@ -38,7 +38,7 @@ struct node_outputs *node_outputs_create(struct staged_files *staging)
 
     node_outputs->staging = staging;
     node_outputs->claims = claims_create("nodes", "have each rank write a file of its own");
-    node_outputs->flush = flush_create(staging->job->loop, staged_files_wake, staging);
+    node_outputs->flush = fsync_batch_create(staging->job->loop, staged_files_wake, staging);
     return node_outputs;
 }
 
@@ -94,14 +94,14 @@ static bool is_on_disk(struct node_outputs *node_outputs)
 {
     struct staged_files *staging = node_outputs->staging;
     struct error err;
-    int flushed = flush_advance(node_outputs->flush, &err);
+    int flushed = fsync_batch_advance(node_outputs->flush, &err);
 
     if (flushed == 0)
         return false;
     if (flushed < 0)
         staged_files_fail_out(staging, "%s; the nodes keep their copies", err.text);
-    flush_destroy(node_outputs->flush);
-    node_outputs->flush = flush_create(staging->job->loop, staged_files_wake, staging);
+    fsync_batch_destroy(node_outputs->flush);
+    node_outputs->flush = fsync_batch_create(staging->job->loop, staged_files_wake, staging);
     return true;
 }
 
@@ -143,7 +143,7 @@ static void arrival_ended(void *context, enum delivery outcome, const char *why)
     if (member->owes)
         member->owes[arrival->file - staging->files] = false;
     if (outcome == DELIVERY_DONE)
-        flush_add(arrival->node_outputs->flush, arrival->file->held);
+        fsync_batch_add(arrival->node_outputs->flush, arrival->file->held);
     else if (outcome == DELIVERY_CONFLICT)
         staged_files_fail_out(staging, "%s", why);
     else if (outcome == DELIVERY_BROKEN || outcome == DELIVERY_FAILED)
@@ -165,7 +165,7 @@ void node_outputs_receive(struct node_outputs *node_outputs, struct channel *str
         return;
     }
     struct incoming_output *arrival = xcalloc(1, sizeof *arrival);
-    char *sender = landing_safe_name(staging->nodes->name(staging->context, node));
+    char *sender = commit_safe_name(staging->nodes->name(staging->context, node));
     *arrival =
         (struct incoming_output){node_outputs, &staging->files[index], node, NULL, NULL, NULL};
     arrival->receiver = receiver_create(staging->job->loop,
@@ -225,7 +225,7 @@ void node_outputs_destroy(struct node_outputs *node_outputs)
         channel_destroy(node_outputs->members[i].turn);
         free(node_outputs->members[i].owes);
     }
-    flush_destroy(node_outputs->flush);
+    fsync_batch_destroy(node_outputs->flush);
     claims_destroy(node_outputs->claims);
     free(node_outputs->members);
     free(node_outputs);

@@ -1,10 +1,10 @@
 #include "gram/manager/staging/piece_receiver.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gass/cache.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gass/cache/cache.h"
 
 #include <errno.h>
 #include <fcntl.h>

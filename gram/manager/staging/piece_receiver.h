@@ -1,10 +1,10 @@
-/* The steps that the launcher lists (gass/piece.h), and the content of their pieces: from the cache
- * if it has them, and otherwise asked for. Each is verified as it is read. */
+/* The steps that the launcher lists (gass/cache/piece.h), and the content of their pieces: from the
+ * cache if it has them, and otherwise asked for. Each is verified as it is read. */
 #ifndef GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 #define GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 
-#include "common/channel.h"
-#include "gass/piece.h"
+#include "common/io/channel.h"
+#include "gass/cache/piece.h"
 #include "gram/manager/site_job.h"
 
 struct step {

@@ -1,9 +1,9 @@
 #include "gram/manager/staging/redirects.h"
 
-#include "common/file.h"
-#include "common/frame.h"
-#include "common/memory.h"
-#include "gass/output.h"
+#include "common/io/frame.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gass/output/output_record.h"
 
 #include <fcntl.h>
 #include <string.h>

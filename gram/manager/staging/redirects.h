@@ -4,7 +4,7 @@
 #ifndef GRAM_MANAGER_STAGING_REDIRECTS_H
 #define GRAM_MANAGER_STAGING_REDIRECTS_H
 
-#include "gass/spool.h"
+#include "gass/output/spool.h"
 #include "gram/manager/staging/staged_files.h"
 
 /* Opens the files, or refuses their sub-jobs. */

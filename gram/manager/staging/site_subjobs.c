@@ -1,9 +1,9 @@
 #include "gram/manager/staging/site_subjobs.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "gass/tidy.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/cleanup_plan.h"
 #include "gram/manager/staging/site_variables.h"
 #include "rsl/template.h"
 
@@ -15,15 +15,15 @@ struct site_subjobs {
     struct site_job *job;
     char *own_directory;
     bool made_own_directory;
-    struct words variables;
-    struct words scratch_folders;
+    struct strv variables;
+    struct strv scratch_folders;
     struct node_program *finished; /* by sub-job; one that was refused has no directory */
 };
 
-static int expand_list(const struct site_subjobs *programs, const struct words *templates,
-                       struct words *texts, struct error *err)
+static int expand_list(const struct site_subjobs *programs, const struct strv *templates,
+                       struct strv *texts, struct error *err)
 {
-    for (char *text; texts->count < templates->count; words_take(texts, text))
+    for (char *text; texts->count < templates->count; strv_take(texts, text))
         if (!(text = template_expand(templates->items[texts->count], &programs->variables, err)))
             return -1;
     return 0;
@@ -43,7 +43,7 @@ static char *expand_folder(const struct site_subjobs *programs, const char *temp
                            struct error *err)
 {
     char *given = template_expand(template, &programs->variables, err);
-    char *folder = given ? path_join(words_get(&programs->variables, "HOME"), given) : NULL;
+    char *folder = given ? path_join(strv_get(&programs->variables, "HOME"), given) : NULL;
 
     free(given);
     return folder;
@@ -52,7 +52,7 @@ static char *expand_folder(const struct site_subjobs *programs, const char *temp
 static int make_scratch(struct site_subjobs *programs, const struct subjob *subjob,
                         struct node_program *program, struct error *err)
 {
-    words_unset(&programs->variables, "SCRATCH_DIRECTORY");
+    strv_unset(&programs->variables, "SCRATCH_DIRECTORY");
     if (!subjob->scratch_parent)
         return 0;
     char *parent = expand_folder(programs, subjob->scratch_parent, err);
@@ -69,9 +69,9 @@ static int make_scratch(struct site_subjobs *programs, const struct subjob *subj
     free(parent);
     if (!scratch)
         return -1;
-    words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
+    strv_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
     program->scratch = xstrdup(scratch);
-    words_take(&programs->scratch_folders, scratch);
+    strv_take(&programs->scratch_folders, scratch);
     return 0;
 }
 
@@ -93,7 +93,7 @@ static int choose_directory(struct site_subjobs *programs, const struct subjob *
 static int check_account(const struct site_subjobs *programs, const struct subjob *subjob,
                          struct error *err)
 {
-    const char *account = words_get(&programs->variables, "LOGNAME");
+    const char *account = strv_get(&programs->variables, "LOGNAME");
 
     if (subjob->username && strcmp(subjob->username, account) != 0)
         return error_set(err,
@@ -170,9 +170,9 @@ char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const ch
 {
     const char *scratch = programs->finished[subjob].scratch;
 
-    words_unset(&programs->variables, "SCRATCH_DIRECTORY");
+    strv_unset(&programs->variables, "SCRATCH_DIRECTORY");
     if (scratch)
-        words_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
+        strv_set(&programs->variables, "SCRATCH_DIRECTORY", scratch);
     return template_expand(template, &programs->variables, err);
 }
 
@@ -193,10 +193,11 @@ json_t *site_subjobs_list_directories(const struct site_subjobs *programs)
 
 json_t *site_subjobs_plan_tidying(const struct site_subjobs *programs)
 {
-    json_t *plan = tidy_plan_create(programs->made_own_directory ? programs->own_directory : NULL);
+    json_t *plan =
+        cleanup_plan_create(programs->made_own_directory ? programs->own_directory : NULL);
 
     for (size_t i = 0; i < programs->scratch_folders.count; i++)
-        tidy_plan_remove(plan, programs->scratch_folders.items[i]);
+        cleanup_plan_remove(plan, programs->scratch_folders.items[i]);
     return plan;
 }
 
@@ -206,8 +207,8 @@ void site_subjobs_destroy(struct site_subjobs *programs)
         return;
     for (size_t i = 0; i < programs->job->plan->subjob_count; i++)
         CLEAR(node_program, &programs->finished[i]);
-    words_clear(&programs->scratch_folders);
-    words_clear(&programs->variables);
+    strv_clear(&programs->scratch_folders);
+    strv_clear(&programs->variables);
     free(programs->finished);
     free(programs->own_directory);
     free(programs);

@@ -18,7 +18,7 @@ char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const ch
 /* An object that gives each sub-job's working directory, by its number. */
 json_t *site_subjobs_list_directories(const struct site_subjobs *programs);
 
-/* A plan (gass/tidy.h) for the folders that were made for the job. */
+/* A plan (gass/cleanup_plan.h) for the folders that were made for the job. */
 json_t *site_subjobs_plan_tidying(const struct site_subjobs *programs);
 
 /* Accepts NULL. */

@@ -1,24 +1,23 @@
 #include "gram/manager/staging/site_variables.h"
 
-#include "common/file.h"
-#include "common/memory.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
 
 #include <sys/utsname.h>
 
-static void define_location(struct words *variables)
+static void define_location(struct strv *variables)
 {
     struct error ignored;
     char *agent = path_of_component("gridagent", &ignored);
     char *folder = path_parent(agent ? agent : "/"), *prefix = path_parent(folder);
 
-    words_set(variables, "GLOBUS_LOCATION", prefix);
+    strv_set(variables, "GLOBUS_LOCATION", prefix);
     free(prefix);
     free(folder);
     free(agent);
 }
 
-void variables_define(const struct site_job *job, const char *job_directory,
-                      struct words *variables)
+void variables_define(const struct site_job *job, const char *job_directory, struct strv *variables)
 {
     const struct plan_site *site = &job->plan->sites[job->site];
     struct utsname system = {0};
@@ -39,9 +38,9 @@ void variables_define(const struct site_job *job, const char *job_directory,
         {"GRIDRUN_SITE", job->config->name},
     };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        words_set(variables, fixed[i][0], fixed[i][1] ? fixed[i][1] : "");
-    words_take(variables, xasprintf("GLOBUS_GATEKEEPER_PORT=%d", site->port));
-    words_take(variables, xasprintf("GLOBUS_GRAM_JOB_CONTACT=https://%s:%d/v1/jobs/%s", site->host,
-                                    site->port, job->name.text));
+        strv_set(variables, fixed[i][0], fixed[i][1] ? fixed[i][1] : "");
+    strv_take(variables, xasprintf("GLOBUS_GATEKEEPER_PORT=%d", site->port));
+    strv_take(variables, xasprintf("GLOBUS_GRAM_JOB_CONTACT=https://%s:%d/v1/jobs/%s", site->host,
+                                   site->port, job->name.text));
     define_location(variables);
 }

@@ -6,6 +6,6 @@
 
 /* Add all but SCRATCH_DIRECTORY, which belongs to one sub-job, as "NAME=value". */
 void variables_define(const struct site_job *job, const char *job_directory,
-                      struct words *variables);
+                      struct strv *variables);
 
 #endif

@@ -1,11 +1,11 @@
 #include "gram/manager/staging/stage_in.h"
 
-#include "common/frame.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "common/rest.h"
-#include "gass/courier.h"
-#include "gass/slice.h"
+#include "common/io/frame.h"
+#include "common/io/rest.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/time_slice.h"
+#include "gass/transfer/file_stream.h"
 #include "gram/manager/staging/piece_receiver.h"
 
 #include <string.h>
@@ -58,7 +58,7 @@ static void answer_askers(struct staged_library *library)
 {
     for (size_t i = 0; i < library->asker_count; i++) {
         rest_accept(library->askers[i]);
-        courier_send(library->askers[i], &(struct shipment){.path = library->path});
+        file_stream_send(library->askers[i], &(struct shipment){.path = library->path});
     }
     free(library->askers);
     library->askers = NULL;
@@ -128,14 +128,14 @@ static enum progress take_piece(struct stage_in *stage_in, const struct step *st
 
 static enum progress land(struct stage_in *stage_in, const struct step *step, struct error *err)
 {
-    enum landing_result result = unpacker_land(unpacker_for(stage_in, step->file), err);
+    enum commit_result result = unpacker_land(unpacker_for(stage_in, step->file), err);
 
-    if (result == LANDING_MORE)
+    if (result == COMMIT_MORE)
         return STEP_GOES_ON;
-    if (result == LANDING_CONFLICT)
+    if (result == COMMIT_CONFLICT)
         return error_set(err, "two different inputs go to %s; give one another name",
                          path_of(stage_in, step->file));
-    if (result == LANDING_FAILED)
+    if (result == COMMIT_FAILED)
         return STEP_FAILED;
     settle(stage_in, step->file, NULL);
     return STEP_DONE;
@@ -178,15 +178,15 @@ static enum progress take_step(struct stage_in *stage_in, const struct step *ste
 static void work(void *context)
 {
     struct stage_in *stage_in = context;
-    double until = slice_begin();
+    double until = time_slice_begin();
     struct error err;
 
     for (const struct step *step; (step = piece_receiver_step(stage_in->pieces));) {
         if (stage_in->staging->job->state->fatal)
             return;
-        if (!slice_lasts(until)) {
+        if (!time_slice_lasts(until)) {
             stage_in_say_busy(stage_in);
-            slice_continue(stage_in->worker);
+            time_slice_continue(stage_in->worker);
             return;
         }
         enum progress progress = take_step(stage_in, step, &err);

@@ -1,8 +1,8 @@
-/* Putting the submit host's files together from pieces (gass/piece.h), cached or uploaded. */
+/* Putting the submit host's files together from pieces (gass/cache/piece.h), cached or uploaded. */
 #ifndef GRAM_MANAGER_STAGING_STAGE_IN_H
 #define GRAM_MANAGER_STAGING_STAGE_IN_H
 
-#include "gass/piece.h"
+#include "gass/cache/piece.h"
 #include "gram/manager/staging/staged_files.h"
 
 struct stage_in *stage_in_create(struct staged_files *staging);
@@ -10,7 +10,8 @@ struct stage_in *stage_in_create(struct staged_files *staging);
 /* Take a request of the launcher's: "" lists the steps, and "/lane" only brings pieces. */
 void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const char *path);
 
-/* Take a node's request for the library "name" of "subjob", and answer as gass/courier.h does. */
+/* Take a node's request for the library "name" of "subjob", and answer as
+ * gass/transfer/file_stream.h does. */
 void stage_in_send_library(struct stage_in *stage_in, struct channel *stream,
                            const struct library_request *which);
 

@@ -1,15 +1,15 @@
 #include "gram/manager/staging/stage_out.h"
 
-#include "common/file.h"
-#include "common/json.h"
-#include "common/memory.h"
-#include "gass/courier.h"
-#include "gass/flush.h"
-#include "gass/tidy.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/cleanup_plan.h"
+#include "gass/transfer/file_stream.h"
+#include "gass/transfer/fsync_batch.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/staging/staged_paths.h"
-#include "gram/record.h"
-#include "gram/results.h"
+#include "gram/spool/results.h"
+#include "gram/spool/site_record.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -18,8 +18,8 @@ struct stage_out {
     struct staged_files *staging;
     struct claims *claims;
     struct urls *stores;
-    struct flush *flush; /* of the copies, whose originals will be removed */
-    struct words stored;
+    struct fsync_batch *flush; /* of the copies, whose originals will be removed */
+    struct strv stored;
     struct snapshot_scan *scan; /* of those, as they were before they were stored */
     size_t pending;
     bool stores_started;
@@ -51,7 +51,7 @@ static void copy_ended(void *context, enum delivery outcome, const char *why)
     const struct staged_file *file = context;
 
     if (outcome == DELIVERY_DONE)
-        flush_add(file->delivery->flush, file->far);
+        fsync_batch_add(file->delivery->flush, file->far);
     end_delivery(file->delivery, file,
                  outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
 }
@@ -99,7 +99,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held,
                  file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
-        words_add(&stage_out->stored, file->held);
+        strv_add(&stage_out->stored, file->held);
         stage_out->pending++;
     } else if (!file_is_same(file->held, file->far)) {
         start_copy(stage_out, file);
@@ -114,7 +114,7 @@ struct stage_out *stage_out_create(struct staged_files *staging)
 
     stage_out->staging = staging;
     stage_out->claims = claims_create("outputs", "give each a place of its own");
-    stage_out->flush = flush_create(staging->job->loop, staged_files_wake, staging);
+    stage_out->flush = fsync_batch_create(staging->job->loop, staged_files_wake, staging);
     stage_out->stores = urls_create(staging->job->loop, &handlers, stage_out);
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
@@ -145,7 +145,7 @@ bool stage_out_advance(struct stage_out *stage_out)
         stage_out->stores_started = true;
         staged_files_start_urls(stage_out->staging, stage_out->stores);
     }
-    int flushed = stage_out->pending ? 0 : flush_advance(stage_out->flush, &err);
+    int flushed = stage_out->pending ? 0 : fsync_batch_advance(stage_out->flush, &err);
     if (flushed < 0)
         staged_files_fail_out(stage_out->staging,
                               "%s; the job's results are kept in its working directory", err.text);
@@ -162,15 +162,15 @@ static json_t *plan_tidying(const struct staged_files *staging)
         if (!file->held)
             continue;
         if (file->job.role == FILE_CLEAN_UP)
-            tidy_plan_remove(plan, file->held);
+            cleanup_plan_remove(plan, file->held);
         else if (file->job.role == FILE_INPUT)
-            tidy_plan_input(plan, file->held);
+            cleanup_plan_input(plan, file->held);
         else if (is_result(file))
-            tidy_plan_output(plan, file->held);
+            cleanup_plan_output(plan, file->held);
     }
     if (staging->count) {
         char *held = xasprintf("%s/" RECORD_FILES_FOLDER, job->start.folder);
-        tidy_plan_remove(plan, held);
+        cleanup_plan_remove(plan, held);
         free(held);
     }
     return plan;
@@ -211,8 +211,8 @@ void stage_out_destroy(struct stage_out *stage_out)
         return;
     urls_destroy(stage_out->stores);
     snapshot_scan_destroy(stage_out->scan);
-    words_clear(&stage_out->stored);
-    flush_destroy(stage_out->flush);
+    strv_clear(&stage_out->stored);
+    fsync_batch_destroy(stage_out->flush);
     claims_destroy(stage_out->claims);
     free(stage_out);
 }

@@ -1,5 +1,5 @@
 /* What becomes of a job's files once its nodes have finished. The site itself delivers those for
- * URLs and for its own disks, and leaves the rest for the launcher: see gram/results.h. */
+ * URLs and for its own disks, and leaves the rest for the launcher: see gram/spool/results.h. */
 #ifndef GRAM_MANAGER_STAGING_STAGE_OUT_H
 #define GRAM_MANAGER_STAGING_STAGE_OUT_H
 

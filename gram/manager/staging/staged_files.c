@@ -1,8 +1,8 @@
 #include "gram/manager/staging/staged_files.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "gram/record.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gram/spool/site_record.h"
 
 #include <unistd.h>
 
@@ -42,7 +42,7 @@ void staged_files_fail_out(struct staged_files *staging, const char *format, ...
     error_format_rest(&why, format);
     /* Only the job's first failure is shown as such. */
     if (staging->has_failed_out || staged_files_job_is_failing(staging)) {
-        words_add(&staging->notes, why.text);
+        strv_add(&staging->notes, why.text);
     } else {
         struct event_fail failure = event_fail_of(REASON_STAGING, EXIT_GRIDRUN, why.text);
         error_prefix(&why, "site %s", job->config->name);
@@ -56,15 +56,15 @@ void staged_files_start_urls(const struct staged_files *staging, struct urls *ur
 {
     const struct agent_config *config = staging->job->config;
     char *inputs = path_join(staging->job->start.folder, RECORD_INPUTS_FILE);
-    struct words environment = {0};
+    struct strv environment = {0};
 
-    words_add_all(&environment, environ);
+    strv_add_all(&environment, environ);
     for (size_t i = 0; i < config->environment.count; i++)
-        words_put(&environment, config->environment.items[i]);
+        strv_put(&environment, config->environment.items[i]);
     urls_start(urls, &(struct url_settings){job_proxy_text(staging->proxy), config->trust,
                                             staging->stamp, environment.items, inputs});
     free(inputs);
-    words_clear(&environment);
+    strv_clear(&environment);
 }
 
 void staged_files_wake(void *staging)

@@ -3,9 +3,9 @@
 #ifndef GRAM_MANAGER_STAGING_STAGED_FILES_H
 #define GRAM_MANAGER_STAGING_STAGED_FILES_H
 
-#include "common/channel.h"
-#include "gass/snapshot.h"
-#include "gass/urls.h"
+#include "common/io/channel.h"
+#include "gass/transfer/snapshot.h"
+#include "gass/url/urls.h"
 #include "gram/manager/job_proxy.h"
 #include "gram/manager/staging/site_subjobs.h"
 #include "protocol/files.h"
@@ -44,7 +44,7 @@ struct staged_files {
     size_t count, unsettled;
     time_t stamp;          /* the inputs' time of change, which tells them from what was there */
     struct claims *claims; /* of the inputs */
-    struct words notes;    /* for the user, at the end */
+    struct strv notes;     /* for the user, at the end */
     bool has_failed_out;   /* so the results must stay */
 };
 

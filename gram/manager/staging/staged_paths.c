@@ -1,10 +1,10 @@
 #include "gram/manager/staging/staged_paths.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "gass/archive.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gass/transfer/archive.h"
 #include "gram/backend/backend.h"
-#include "gram/record.h"
+#include "gram/spool/site_record.h"
 
 #include <fcntl.h>
 #include <string.h>

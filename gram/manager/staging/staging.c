@@ -1,16 +1,16 @@
 #include "gram/manager/staging/staging.h"
 
-#include "common/file.h"
-#include "common/memory.h"
-#include "gass/courier.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "gass/transfer/file_stream.h"
 #include "gram/manager/staging/node_outputs.h"
 #include "gram/manager/staging/redirects.h"
 #include "gram/manager/staging/stage_in.h"
 #include "gram/manager/staging/stage_out.h"
 #include "gram/manager/staging/staged_paths.h"
 #include "gram/monitor_client.h"
-#include "gram/record.h"
-#include "gram/results.h"
+#include "gram/spool/results.h"
+#include "gram/spool/site_record.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -119,16 +119,16 @@ static void start_fetches(struct staging *staging)
 static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct staged_file *))
 {
     const char *folder = staging->list.job->start.folder;
-    struct words paths = {0};
+    struct strv paths = {0};
     struct error err;
 
     for (size_t i = 0; !staging->scan && i < staging->list.count; i++)
         if (staging->list.files[i].held && is_wanted(&staging->list.files[i]))
-            words_add(&paths, staging->list.files[i].held);
+            strv_add(&paths, staging->list.files[i].held);
     if (paths.count)
         staging->scan = snapshot_scan_start(staging->list.job->loop, results_inputs(folder), &paths,
                                             staging->list.stamp, staged_files_wake, staging);
-    words_clear(&paths);
+    strv_clear(&paths);
     if (staging->scan && !snapshot_scan_has_ended(staging->scan))
         return false;
     /* Without it a later process takes the inputs for results, which loses nothing. */
@@ -141,18 +141,18 @@ static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct 
 static bool note_earlier_files(struct staging *staging)
 {
     const struct site_job *job = staging->list.job;
-    struct words paths = {0};
+    struct strv paths = {0};
 
     for (size_t i = 0; !staging->earlier_scan && i < staging->list.count; i++) {
         const struct staged_file *file = &staging->list.files[i];
         if (file->job.role == FILE_OUTPUT && file->held
             && !site_subjobs_owns(staging->list.subjobs, file->held))
-            words_add(&paths, file->held);
+            strv_add(&paths, file->held);
     }
     if (paths.count)
         staging->earlier_scan = snapshot_scan_start(job->loop, results_earlier(job->start.folder),
                                                     &paths, 0, staged_files_wake, staging);
-    words_clear(&paths);
+    strv_clear(&paths);
     return !staging->earlier_scan || snapshot_scan_has_ended(staging->earlier_scan);
 }
 
@@ -220,7 +220,7 @@ bool staging_wind_up(struct staging *staging)
 void staging_conclude(struct staging *staging, struct event_done *done)
 {
     done->results = stage_out_conclude(staging->stage_out);
-    words_add_all(&done->notes, staging->list.notes.items);
+    strv_add_all(&done->notes, staging->list.notes.items);
 }
 
 void staging_review(struct staging *staging)
@@ -263,7 +263,7 @@ void staging_hear_ready(struct staging *staging, size_t node, const struct node_
 
 void staging_add_note(struct staging *staging, const char *node, const char *text)
 {
-    words_take(&staging->list.notes, xasprintf("node %s: %s", node, text));
+    strv_take(&staging->list.notes, xasprintf("node %s: %s", node, text));
 }
 
 bool staging_has_node(const struct staging *staging, size_t node)
@@ -294,7 +294,7 @@ static void send_to_node(void *context, const struct rest_request *request)
         return;
     }
     rest_accept(request->stream);
-    courier_send(request->stream, &(struct shipment){.path = staging->list.files[index].held});
+    file_stream_send(request->stream, &(struct shipment){.path = staging->list.files[index].held});
 }
 
 static void send_library(void *context, const struct rest_request *request)
@@ -349,7 +349,7 @@ void staging_destroy(struct staging *staging)
         free(staging->list.files[i].held);
     }
     claims_destroy(staging->list.claims);
-    words_clear(&staging->list.notes);
+    strv_clear(&staging->list.notes);
     json_decref(staging->mpis);
     free(staging->list.files);
     free(staging);

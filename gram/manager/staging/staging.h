@@ -2,8 +2,8 @@
 #ifndef GRAM_MANAGER_STAGING_STAGING_H
 #define GRAM_MANAGER_STAGING_STAGING_H
 
-#include "common/rest.h"
-#include "gass/spool.h"
+#include "common/io/rest.h"
+#include "gass/output/spool.h"
 #include "gram/manager/staging/staged_files.h"
 
 /* Refuses each sub-job whose files cannot be staged. */
@@ -37,7 +37,7 @@ bool staging_has_node(const struct staging *staging, size_t node);
 /* Output records on their way to the spool: divert those that the job sends to files. */
 void staging_divert_output(struct staging *staging, struct evbuffer *records);
 
-/* The launcher's requests below ".../inputs" (gass/piece.h), and a helper's below "/files"
+/* The launcher's requests below ".../inputs" (gass/cache/piece.h), and a helper's below "/files"
  * (gram/node_protocol.h). `path` is what follows that. Both take the stream. */
 void staging_serve_owner(struct staging *staging, struct channel *stream, const char *path);
 void staging_serve_helper(struct staging *staging, struct channel *stream, const char *path);

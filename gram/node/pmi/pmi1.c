@@ -1,8 +1,8 @@
 #include "gram/node/pmi/pmi1.h"
 
-#include "common/json.h"
-#include "common/memory.h"
-#include "transport/rank_contract.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef GRAM_NODE_PMI_PMI1_H
 #define GRAM_NODE_PMI_PMI1_H
 
-#include "common/loop.h"
+#include "common/io/loop.h"
 
 #include <jansson.h>
 #include <stdbool.h>

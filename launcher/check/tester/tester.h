@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_CHECK_TESTER_TESTER_H
 #define LAUNCHER_CHECK_TESTER_TESTER_H
 
-#include "common/error.h"
+#include "common/util/error.h"
 
 #include <stddef.h>
 

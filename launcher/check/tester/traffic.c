@@ -20,13 +20,13 @@ struct group {
 };
 
 /* One transfer's data: each rank's is the same words times a factor, so sums can be foretold. */
-struct load {
+struct traffic_load {
     unsigned seed;
     int length;
 };
 
 struct flight {
-    struct load load;
+    struct traffic_load load;
     unsigned *out, *in;
     MPI_Request send, receive;
 };
@@ -39,7 +39,7 @@ static unsigned mix(unsigned value)
     return (value ^ value >> 15) * 2654435761u;
 }
 
-static unsigned word(struct load load, unsigned factor, int index)
+static unsigned word(struct traffic_load load, unsigned factor, int index)
 {
     return (mix(load.seed + (unsigned)index) | 1) * factor;
 }
@@ -55,9 +55,10 @@ static unsigned sum_of_factors(int ranks)
 }
 
 /* Steps of one round take different lengths, and each step meets every length in turn. */
-static struct load load_for(int round, int step)
+static struct traffic_load load_for(int round, int step)
 {
-    return (struct load){mix(mix(round) + step), lengths[(round + 2 * step) % LENGTH_COUNT]};
+    return (struct traffic_load){mix(mix(round) + step),
+                                 lengths[(round + 2 * step) % LENGTH_COUNT]};
 }
 
 static unsigned *make_room(int words)
@@ -65,13 +66,14 @@ static unsigned *make_room(int words)
     return tester_allocate((size_t)words, sizeof(unsigned));
 }
 
-static void fill(unsigned *words, struct load load, unsigned factor, int stride)
+static void fill(unsigned *words, struct traffic_load load, unsigned factor, int stride)
 {
     for (int i = 0; i < load.length; i++)
         words[i * stride] = word(load, factor, i);
 }
 
-static void expect(const char *call, const unsigned *words, struct load load, unsigned factor)
+static void expect(const char *call, const unsigned *words, struct traffic_load load,
+                   unsigned factor)
 {
     for (int i = 0; i < load.length; i++)
         if (words[i] != word(load, factor, i))
@@ -88,7 +90,7 @@ static struct group join(MPI_Comm comm)
     return group;
 }
 
-static void run_whole_collectives(struct group group, struct load load, int root)
+static void run_whole_collectives(struct group group, struct traffic_load load, int root)
 {
     unsigned *mine = make_room(load.length), *got = make_room(load.length);
     size_t bytes = load.length * sizeof *got;
@@ -110,7 +112,7 @@ static void run_whole_collectives(struct group group, struct load load, int root
 }
 
 /* Checks a part from each rank, and wipes them for the next call. */
-static void expect_parts(const char *call, unsigned *words, struct load part, int count,
+static void expect_parts(const char *call, unsigned *words, struct traffic_load part, int count,
                          unsigned offset)
 {
     for (int i = 0; i < count; i++)
@@ -118,9 +120,9 @@ static void expect_parts(const char *call, unsigned *words, struct load part, in
     memset(words, 0, (size_t)count * part.length * sizeof *words);
 }
 
-static void run_parted_collectives(struct group group, struct load load, int root)
+static void run_parted_collectives(struct group group, struct traffic_load load, int root)
 {
-    struct load part = {load.seed, load.length / group.size + 1};
+    struct traffic_load part = {load.seed, load.length / group.size + 1};
     const int n = part.length;
     unsigned *mine = make_room(n * group.size), *got = make_room(n * group.size);
 
@@ -157,7 +159,7 @@ static void run_collectives(int round)
 
 static void run_window(int round, int to, int from)
 {
-    struct load load = {mix(round), WINDOW_WORDS};
+    struct traffic_load load = {mix(round), WINDOW_WORDS};
     unsigned *memory = make_room(2 * WINDOW_WORDS), *mine = make_room(WINDOW_WORDS);
     MPI_Win window;
 
@@ -181,7 +183,7 @@ static void run_window(int round, int to, int from)
  * wildcard receive waiting, and the rest arrive unexpected. */
 static void start_flight(struct flight *flight, int round, int index, int to)
 {
-    const struct load load = load_for(round, index);
+    const struct traffic_load load = load_for(round, index);
     const int stride = index % 3 == 2 ? 2 : 1;
     MPI_Datatype layout;
 
@@ -198,7 +200,7 @@ static void start_flight(struct flight *flight, int round, int index, int to)
     mpi.Type_free(&layout);
 }
 
-static void expect_envelope(const MPI_Status *status, int from, struct load load)
+static void expect_envelope(const MPI_Status *status, int from, struct traffic_load load)
 {
     int length;
 

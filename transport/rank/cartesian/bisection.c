@@ -17,7 +17,7 @@ struct region {
     int size;
 };
 
-struct work {
+struct bisection_work {
     const struct grid *grid;
     int *site_at;
     unsigned char *side_at; /* enum side; OUTSIDE, but while a cut is counted */
@@ -71,7 +71,7 @@ static void sweep(const struct grid *grid, struct region region, int along)
 }
 
 /* The links between the region's first `near` cells and its others. */
-static long count_cut(const struct work *work, struct region region, int near)
+static long count_cut(const struct bisection_work *work, struct region region, int near)
 {
     unsigned char *side_at = work->side_at;
     long cut = 0;
@@ -96,7 +96,8 @@ struct half {
 };
 
 /* Order the region for its cheapest cut into these halves. Returns the one that comes first. */
-static int choose_cut(const struct work *work, struct region region, const struct half halves[2])
+static int choose_cut(const struct bisection_work *work, struct region region,
+                      const struct half halves[2])
 {
     int best_axis = FROM_CORNER, best_half = 0;
     long best_cut = LONG_MAX;
@@ -117,8 +118,8 @@ static int choose_cut(const struct work *work, struct region region, const struc
     return best_half;
 }
 
-static void divide(const struct work *work, struct region region, const struct share *shares,
-                   int count)
+static void divide(const struct bisection_work *work, struct region region,
+                   const struct share *shares, int count)
 {
     if (count == 1) {
         for (int i = 0; i < region.size; i++)
@@ -141,7 +142,7 @@ static void divide(const struct work *work, struct region region, const struct s
 
 void bisection_place(const struct grid *grid, const struct share *shares, int count, int *site_at)
 {
-    struct work work = {grid, site_at, heap_zeroed(grid->cells, 1)};
+    struct bisection_work work = {grid, site_at, heap_zeroed(grid->cells, 1)};
     struct region whole = {heap_zeroed(grid->cells, sizeof *whole.spots), grid->cells};
 
     for (int cell = 0; cell < grid->cells; cell++)

@@ -1,7 +1,7 @@
 #include "transport/rank/collectives/cost.h"
 
 /* In nanoseconds, and whole ones, so that no processor's rounding can tip a choice. */
-struct link {
+struct link_model {
     int64_t latency;
     int64_t per_message; /* the time for which a message occupies its sender */
     int64_t per_kib;
@@ -9,12 +9,12 @@ struct link {
 
 enum { WAN_PER_MESSAGE = 10000, WAN_PER_KIB = 2000, RELAY_HOP = 80000 };
 
-static const struct link LAN = {10000, 2000, 500};
-static const struct link TYPICAL_WAN = {10000000, WAN_PER_MESSAGE, WAN_PER_KIB};
+static const struct link_model LAN = {10000, 2000, 500};
+static const struct link_model TYPICAL_WAN = {10000000, WAN_PER_MESSAGE, WAN_PER_KIB};
 static const int64_t NEVER = INT64_MAX;
 
 struct work {
-    struct link link;
+    struct link_model link;
     int64_t members, bytes;
     int64_t levels;   /* of a binary tree over the members */
     int64_t segments; /* at least one */
@@ -25,7 +25,7 @@ static int64_t divide_up(int64_t dividend, int64_t divisor)
     return (dividend + divisor - 1) / divisor;
 }
 
-static struct work describe(struct link link, int members, size_t bytes)
+static struct work describe(struct link_model link, int members, size_t bytes)
 {
     struct work work = {link, members, (int64_t)bytes, 0, 1};
 
@@ -131,7 +131,7 @@ static enum shape cheapest(enum task task, const struct work *work, bool allow_r
 
 enum shape cost_among_sites(enum task task, int sites, size_t bytes, uint32_t round_trip_us)
 {
-    struct link measured = {INT64_C(500) * round_trip_us, WAN_PER_MESSAGE, WAN_PER_KIB};
+    struct link_model measured = {INT64_C(500) * round_trip_us, WAN_PER_MESSAGE, WAN_PER_KIB};
     struct work work = describe(measured, sites, bytes);
     struct work typical = describe(TYPICAL_WAN, sites, bytes);
 

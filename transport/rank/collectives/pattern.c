@@ -12,21 +12,21 @@ struct branch {
 };
 
 /* One member's place in a tree whose branches are ranges. Children come nearest first. */
-struct node {
+struct tree_position {
     int parent;
     int child_count;
     struct branch children[sizeof(int) * 8];
 };
 
-static void add_child(struct node *node, int member, int low, int high)
+static void add_child(struct tree_position *node, int member, int low, int high)
 {
     if (low < high)
         node->children[node->child_count++] = (struct branch){member, low, high};
 }
 
-static struct node ring_node(int size, int root, int me)
+static struct tree_position ring_node(int size, int root, int me)
 {
-    struct node node = {.parent = me == root ? NOBODY : me < root ? me + 1 : me - 1};
+    struct tree_position node = {.parent = me == root ? NOBODY : me < root ? me + 1 : me - 1};
 
     if (me <= root)
         add_child(&node, me - 1, 0, me);
@@ -41,9 +41,9 @@ static int speaker(int low, int width, int root)
     return low <= root && root < low + width ? root : low;
 }
 
-static struct node binomial_node(int size, int root, int me)
+static struct tree_position binomial_node(int size, int root, int me)
 {
-    struct node node = {.parent = NOBODY};
+    struct tree_position node = {.parent = NOBODY};
 
     for (int width = 1; width < size && node.parent == NOBODY; width *= 2) {
         int sibling = (me & -width) ^ width;
@@ -56,10 +56,10 @@ static struct node binomial_node(int size, int root, int me)
     return node;
 }
 
-static struct node find_node(enum shape shape, int size, int root, int me)
+static struct tree_position find_node(enum shape shape, int size, int root, int me)
 {
     if (shape == SHAPE_DIRECT)
-        return (struct node){.parent = me == root ? NOBODY : root};
+        return (struct tree_position){.parent = me == root ? NOBODY : root};
     return shape == SHAPE_RING ? ring_node(size, root, me) : binomial_node(size, root, me);
 }
 
@@ -80,7 +80,7 @@ void pattern_spread(struct segment *segment, const struct team *team, enum shape
 {
     /* Order does not matter here, so a ring can start at its root and have one arm. */
     int shift = shape == SHAPE_RING ? team->root : 0;
-    struct node node =
+    struct tree_position node =
         find_node(shape, team->size, team->root - shift, member_after(team, team->me, -shift));
 
     if (node.parent != NOBODY) {
@@ -146,7 +146,7 @@ static void absorb(struct contribution *contribution, struct part part, bool fro
 
 void pattern_collect(struct contribution *contribution, const struct team *team, enum shape shape)
 {
-    struct node node = find_node(shape, team->size, team->root, team->me);
+    struct tree_position node = find_node(shape, team->size, team->root, team->me);
     struct part parts[sizeof node.children / sizeof *node.children];
 
     if (shape == SHAPE_DIRECT && node.parent == NOBODY) {

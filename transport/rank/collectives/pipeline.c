@@ -11,7 +11,7 @@ enum { SCRATCH_BUDGET = 32 << 20 };
 
 enum action { SEND, RECEIVE, RECEIVE_UP_TO, WAIT, WAIT_TURN, COPY, WRITE, REDUCE };
 
-struct step {
+struct pipeline_step {
     enum action action;
     int peer;
     MPI_Op op;
@@ -27,7 +27,7 @@ static void fail(struct pipeline *pipeline, int error)
         pipeline->error = error;
 }
 
-static void start_step(struct pipeline *pipeline, struct step *step, int lane)
+static void start_step(struct pipeline *pipeline, struct pipeline_step *step, int lane)
 {
     const struct private_comm *channel = &pipeline->channel;
     bool failed = pipeline->error != MPI_SUCCESS;
@@ -47,7 +47,7 @@ static void start_step(struct pipeline *pipeline, struct step *step, int lane)
     }
 }
 
-static void end_transfer(struct pipeline *pipeline, struct step *step, int result,
+static void end_transfer(struct pipeline *pipeline, struct pipeline_step *step, int result,
                          const MPI_Status *status)
 {
     MPI_Count size;
@@ -75,7 +75,7 @@ static void run_segment(struct pipeline *pipeline, struct segment *segment, bool
             segment->finished++;
         if (segment->started == segment->count)
             return;
-        struct step *step = &segment->steps[segment->started];
+        struct pipeline_step *step = &segment->steps[segment->started];
         bool busy = segment->finished < segment->started;
         if ((step->action == WAIT && busy) || (step->action == WAIT_TURN && (busy || !oldest)))
             return;
@@ -120,7 +120,7 @@ void pipeline_start(struct pipeline *pipeline)
 /* Wait until some segment's first unfinished transfer has ended, and carry on from there. */
 static void advance(struct pipeline *pipeline)
 {
-    struct step *steps[CHANNEL_LANES];
+    struct pipeline_step *steps[CHANNEL_LANES];
     MPI_Request requests[CHANNEL_LANES];
     MPI_Status status;
     int count = 0, index = 0;
@@ -197,7 +197,7 @@ struct data segment_scratch(struct segment *segment, struct data like)
     return like;
 }
 
-static void add_step(struct segment *segment, struct step step)
+static void add_step(struct segment *segment, struct pipeline_step step)
 {
     if (segment->count == segment->capacity) {
         segment->capacity = 2 * segment->capacity + 8;
@@ -209,41 +209,42 @@ static void add_step(struct segment *segment, struct step step)
 
 void segment_send(struct segment *segment, int peer, struct data data)
 {
-    add_step(segment, (struct step){.action = SEND, .peer = peer, .data = data});
+    add_step(segment, (struct pipeline_step){.action = SEND, .peer = peer, .data = data});
 }
 
 void segment_receive(struct segment *segment, int peer, struct data data)
 {
-    add_step(segment, (struct step){.action = RECEIVE, .peer = peer, .data = data});
+    add_step(segment, (struct pipeline_step){.action = RECEIVE, .peer = peer, .data = data});
 }
 
 void segment_receive_up_to(struct segment *segment, int peer, struct data data, size_t *size)
 {
-    add_step(segment,
-             (struct step){.action = RECEIVE_UP_TO, .peer = peer, .data = data, .size = size});
+    add_step(segment, (struct pipeline_step){
+                          .action = RECEIVE_UP_TO, .peer = peer, .data = data, .size = size});
 }
 
 void segment_wait(struct segment *segment)
 {
-    add_step(segment, (struct step){.action = WAIT});
+    add_step(segment, (struct pipeline_step){.action = WAIT});
 }
 
 void segment_wait_turn(struct segment *segment)
 {
-    add_step(segment, (struct step){.action = WAIT_TURN});
+    add_step(segment, (struct pipeline_step){.action = WAIT_TURN});
 }
 
 void segment_copy(struct segment *segment, struct data to, struct data from)
 {
-    add_step(segment, (struct step){.action = COPY, .data = to, .source = from});
+    add_step(segment, (struct pipeline_step){.action = COPY, .data = to, .source = from});
 }
 
 void segment_write(struct segment *segment, struct stream *to, struct data bytes)
 {
-    add_step(segment, (struct step){.action = WRITE, .stream = to, .source = bytes});
+    add_step(segment, (struct pipeline_step){.action = WRITE, .stream = to, .source = bytes});
 }
 
 void segment_reduce(struct segment *segment, struct data left, struct data right, MPI_Op op)
 {
-    add_step(segment, (struct step){.action = REDUCE, .data = right, .source = left, .op = op});
+    add_step(segment,
+             (struct pipeline_step){.action = REDUCE, .data = right, .source = left, .op = op});
 }

@@ -10,7 +10,7 @@
 
 struct segment {
     int lane;
-    struct step *steps;
+    struct pipeline_step *steps;
     size_t count, capacity;
     size_t started;  /* steps before this one have begun */
     size_t finished; /* and those before this one have ended */

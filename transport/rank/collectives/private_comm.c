@@ -9,7 +9,7 @@ _Thread_local struct mark mark;
  * communicator, and tell their messages apart by tag. */
 static MPI_Comm site_comm;
 
-struct address {
+struct peer_address {
     MPI_Comm comm;
     int rank, tag;
 };
@@ -24,13 +24,13 @@ void private_comm_start(void)
     mpi.Group_free(&world);
 }
 
-static struct address begin_transfer(const struct private_comm *channel, int peer, int lane)
+static struct peer_address begin_transfer(const struct private_comm *channel, int peer, int lane)
 {
     if (channel->topology->site_rank[peer] != MPI_UNDEFINED)
-        return (struct address){site_comm, channel->topology->site_rank[peer],
-                                channel->context * CHANNEL_LANES + lane};
+        return (struct peer_address){site_comm, channel->topology->site_rank[peer],
+                                     channel->context * CHANNEL_LANES + lane};
     mark.wanted = true;
-    return (struct address){channel->comm, peer, lane};
+    return (struct peer_address){channel->comm, peer, lane};
 }
 
 static int end_transfer(int result)
@@ -45,7 +45,7 @@ static int end_transfer(int result)
 int private_comm_send(const struct private_comm *channel, int peer, int lane, struct data data,
                       MPI_Request *request)
 {
-    struct address to = begin_transfer(channel, peer, lane);
+    struct peer_address to = begin_transfer(channel, peer, lane);
 
     return end_transfer(
         mpi.Isend_c(data.base, data.count, data.element->type, to.rank, to.tag, to.comm, request));
@@ -54,7 +54,7 @@ int private_comm_send(const struct private_comm *channel, int peer, int lane, st
 int private_comm_receive(const struct private_comm *channel, int peer, int lane, struct data data,
                          MPI_Request *request)
 {
-    struct address from = begin_transfer(channel, peer, lane);
+    struct peer_address from = begin_transfer(channel, peer, lane);
 
     return end_transfer(mpi.Irecv_c(data.base, data.count, data.element->type, from.rank, from.tag,
                                     from.comm, request));

@@ -4,7 +4,7 @@
 #define TRANSPORT_RANK_CORE_ARRIVAL_H
 
 #include "transport/rank/core/gateway_socket.h"
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 
 struct arrival {
     struct arrival *prev, *next; /* in a mailbox's list, until it is matched */

@@ -1,6 +1,6 @@
 #include "transport/rank/core/gateway_socket.h"
 
-#include "transport/rank/core/wire.h"
+#include "transport/rank/core/wire_header.h"
 #include "transport/rank/rank_process.h"
 
 #include <errno.h>

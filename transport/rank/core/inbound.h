@@ -2,7 +2,7 @@
 #ifndef TRANSPORT_RANK_CORE_INBOUND_H
 #define TRANSPORT_RANK_CORE_INBOUND_H
 
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 
 /* Read until the socket is empty or something of `held`'s has finished. For that mailbox's holder,
  * under the gateway lock. Returns whether anything was read. */

@@ -4,7 +4,7 @@
 #define TRANSPORT_RANK_CORE_OUTBOUND_H
 
 #include "transport/rank/core/gateway_socket.h"
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 
 /* Queue a send whose envelope has its kind, mailbox, and tag or handler. Its hold is dropped when
  * the kernel has its last byte and, if it is synchronous, it has been matched. */

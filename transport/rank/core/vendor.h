@@ -4,7 +4,7 @@
 #ifndef TRANSPORT_RANK_CORE_VENDOR_H
 #define TRANSPORT_RANK_CORE_VENDOR_H
 
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 
 /* The mailbox with this number, which is the same in all ranks; or NULL. */
 struct mailbox *vendor_mailbox(unsigned index);

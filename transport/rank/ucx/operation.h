@@ -2,7 +2,7 @@
 #ifndef TRANSPORT_RANK_UCX_OPERATION_H
 #define TRANSPORT_RANK_UCX_OPERATION_H
 
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 #include "transport/rank/ucx/datatype.h"
 #include "transport/rank/ucx/worker.h"
 

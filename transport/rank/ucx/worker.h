@@ -4,7 +4,7 @@
 #define TRANSPORT_RANK_UCX_WORKER_H
 
 #include "transport/rank/core/gateway_socket.h"
-#include "transport/rank/core/request.h"
+#include "transport/rank/core/rank_request.h"
 #include "transport/rank/ucx/real.h"
 #include "transport/rank/ucx/wakeup.h"
 

@@ -1,0 +1,70 @@
+#include "common/io/address.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct address describe(const struct sockaddr_storage *raw)
+{
+    static const char mapped_prefix[] = "::ffff:";
+    struct address address = {"?", 0};
+    char port[8] = "";
+
+    getnameinfo((const struct sockaddr *)raw, sizeof *raw, address.host, sizeof address.host, port,
+                sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    address.port = (int)strtol(port, NULL, 10);
+    if (strncmp(address.host, mapped_prefix, strlen(mapped_prefix)) == 0)
+        memmove(address.host, address.host + strlen(mapped_prefix),
+                sizeof address.host - strlen(mapped_prefix));
+    return address;
+}
+
+struct address address_of_socket(int socket)
+{
+    struct sockaddr_storage raw = {0};
+
+    getsockname(socket, (struct sockaddr *)&raw, &(socklen_t){sizeof raw});
+    return describe(&raw);
+}
+
+struct address address_of_peer(int socket)
+{
+    struct sockaddr_storage raw = {0};
+
+    getpeername(socket, (struct sockaddr *)&raw, &(socklen_t){sizeof raw});
+    return describe(&raw);
+}
+
+static int listen_on(const char *host, int port, struct error *err)
+{
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found;
+    char digits[16];
+
+    snprintf(digits, sizeof digits, "%d", port);
+    int status = getaddrinfo(host, digits, &hints, &found);
+    if (status != 0)
+        return error_set(err, "cannot listen on %s: %s", host, gai_strerror(status));
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+    }
+    if (fd < 0 || bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_format(err, "cannot listen on %s, port %d: %m", host, port);
+        if (fd >= 0)
+            close(fd);
+        fd = -1;
+    }
+    freeaddrinfo(found);
+    return fd;
+}
+
+int address_listen(const char *host, int port, struct error *err)
+{
+    int fd = listen_on(host ? host : "::", port, err);
+
+    return fd < 0 && !host && errno == EAFNOSUPPORT ? listen_on("0.0.0.0", port, err) : fd;
+}

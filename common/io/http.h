@@ -1,0 +1,50 @@
+/* An HTTP/2 connection whose streams are channels. */
+#ifndef COMMON_IO_HTTP_H
+#define COMMON_IO_HTTP_H
+
+#include "common/io/channel.h"
+
+struct http_handlers {
+    /* Set by servers only. The stream belongs to the callee, who must not destroy the connection
+     * from here. */
+    void (*request)(void *context, struct channel *stream);
+    /* The connection is of no more use, and the owner must destroy it. */
+    void (*closed)(void *context, const char *why);
+};
+
+/* Take over `transport` as a server or, if there is no `request` handler, as a client. */
+struct http *http_open(struct channel *transport, const struct http_handlers *handlers,
+                       void *context);
+
+/* Let the other side have twice as much on its way in each stream, at that cost in memory when a
+ * reader is slow. */
+void http_widen(struct http *http);
+
+/* Streams outlive it: each that had not finished fails, and is its owner's to destroy.
+ * Accepts NULL. */
+void http_destroy(struct http *http);
+
+/* The same, but what the streams hold is sent first, as far as flow control allows. */
+void http_close(struct http *http);
+
+/* For a client: ignore all that comes before `marker`, such as what a login shell prints. The text
+ * must outlive the connection. Afterwards, ask whether it has come. */
+void http_skip_until(struct http *http, const char *marker);
+bool http_has_begun(const struct http *http);
+
+/* Start a request. Its body is the stream's output, until channel_end(); the response's body is
+ * the input. */
+struct channel *http_request(struct http *http, const char *method, const char *path);
+
+/* Of a request that a server got. */
+const char *http_method(const struct channel *stream);
+const char *http_path(const struct channel *stream);
+
+/* Start the response. Output is held until this is called. */
+void http_respond(struct channel *channel, int status, const char *content_type);
+
+/* The response's status, or 0 before it starts; the `readable` handler is told when it does. */
+int http_status(const struct channel *stream);
+const char *http_content_type(const struct channel *stream);
+
+#endif

@@ -1,0 +1,39 @@
+/* A channel over a socket or a pipe, plain or with TLS. */
+#ifndef COMMON_IO_SOCKET_CHANNEL_H
+#define COMMON_IO_SOCKET_CHANNEL_H
+
+#include "common/io/channel.h"
+
+#include <openssl/ssl.h>
+
+/* Takes `fd`, and `tls` unless that is NULL. `tls` must be in its connect or accept state. Output
+ * waits for the handshake, whose end is announced to the `readable` handler. */
+struct channel *socket_channel_open(struct event_base *loop, int fd, SSL *tls);
+
+/* The same for a connection that is yet to be made. The caller sets the time limit. */
+struct channel *socket_channel_dial(struct event_base *loop, const char *host, int port, SSL *tls);
+
+/* Takes a descriptor for each direction; `input` may be -1. channel_end() closes `output`. */
+struct channel *socket_channel_open_pipes(struct event_base *loop, int input, int output);
+
+/* Takes a socket to a child of process_spawn(), which is ended and reaped when the channel is
+ * destroyed. Its own children are ended only if it has not yet sent anything: an ssh that has
+ * logged in may have left a connection that others share, with a ProxyJump in its process group.
+ * Either may be -1, for a child that did not start. */
+struct channel *socket_channel_open_process(struct event_base *loop, int socket, pid_t process);
+
+/* Whether the socket is connected; whether the handshake, if there is one, has finished too. */
+bool socket_channel_is_connected(const struct channel *channel);
+bool socket_channel_is_established(const struct channel *channel);
+
+/* For questions to the kernel. -1 if the channel is no socket channel, or is not connected. */
+int socket_channel_fd(const struct channel *channel);
+
+/* NULL on a plain socket channel. */
+SSL *socket_channel_tls(const struct channel *channel);
+
+/* Destroy the channel and return its socket, still open. For a handshake that served only to
+ * authenticate: neither side may send anything else until both have done this. */
+int socket_channel_unwrap(struct channel *channel);
+
+#endif

@@ -1,0 +1,66 @@
+#include "common/io/splice.h"
+
+#include "common/util/memory.h"
+
+struct splice {
+    struct channel *a, *b;
+    task_function *finished;
+    void *context;
+};
+
+void splice_move(struct channel *from, struct channel *to)
+{
+    if (channel_has_room(to))
+        evbuffer_add_buffer(to->output, from->input);
+    if (channel_is_exhausted(from))
+        channel_end(to);
+}
+
+static void finish(struct splice *splice)
+{
+    struct splice was = *splice;
+
+    free(splice);
+    if (was.finished)
+        was.finished(was.context);
+}
+
+static void relay(void *context)
+{
+    struct splice *splice = context;
+
+    splice_move(splice->a, splice->b);
+    splice_move(splice->b, splice->a);
+    if (!splice->a->end_sent || !splice->b->end_sent)
+        return;
+    channel_destroy(splice->a);
+    channel_destroy(splice->b);
+    finish(splice);
+}
+
+static void abandon(void *context)
+{
+    struct splice *splice = context;
+    struct channel *broken = splice->a->failure ? splice->a : splice->b;
+    struct channel *other = broken == splice->a ? splice->b : splice->a;
+
+    /* A stream that had ended is delivered whole; one that was cut must not look as if it had. */
+    if (broken->input_ended && !other->end_sent) {
+        evbuffer_add_buffer(other->output, broken->input);
+        channel_close(other);
+    } else {
+        channel_destroy(other);
+    }
+    channel_destroy(broken);
+    finish(splice);
+}
+
+void splice_channels(struct channel *a, struct channel *b, task_function *finished, void *context)
+{
+    static const struct channel_handlers handlers = {relay, relay, abandon};
+    struct splice *splice = xcalloc(1, sizeof *splice);
+
+    *splice = (struct splice){a, b, finished, context};
+    channel_watch(a, &handlers, splice);
+    channel_watch(b, &handlers, splice);
+}

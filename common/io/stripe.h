@@ -1,0 +1,15 @@
+/* One channel made of several, its lanes. A TCP connection carries one window in each round
+ * trip, so a stripe of them carries several. It fails when any lane does. */
+#ifndef COMMON_IO_STRIPE_H
+#define COMMON_IO_STRIPE_H
+
+#include "common/io/channel.h"
+
+/* Takes `lane`, as does stripe_add(). */
+struct channel *stripe_open(struct channel *lane);
+
+/* The other side must add the other end of the lane to its stripe, in any order and at any time.
+ */
+void stripe_add(struct channel *channel, struct channel *lane);
+
+#endif

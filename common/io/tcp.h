@@ -1,0 +1,20 @@
+/* The kernel's side of a TCP connection. All these accept any descriptor, and -1. */
+#ifndef COMMON_IO_TCP_H
+#define COMMON_IO_TCP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* In microseconds; 0 if unknown. */
+unsigned tcp_round_trip(int socket);
+
+/* Its congestion window, in bytes; 0 if unknown. */
+size_t tcp_window(int socket);
+
+/* Have it refuse writes while about this much is unsent. */
+void tcp_limit_backlog(int socket, int bytes);
+
+/* Whether it would send `size` more bytes without waiting for an acknowledgement. */
+bool tcp_sends_at_once(int socket, size_t size);
+
+#endif

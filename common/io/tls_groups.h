@@ -1,0 +1,19 @@
+/* The key exchanges that every TLS connection of ours offers and accepts. */
+#ifndef COMMON_IO_TLS_GROUPS_H
+#define COMMON_IO_TLS_GROUPS_H
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <stdbool.h>
+
+/* X25519 is the quickest, but OpenSSL in FIPS mode lacks it, and then refuses the whole list. Its
+ * default list would let a stranger choose a finite field, which costs far more. */
+static inline bool tls_groups_set(SSL_CTX *context)
+{
+    if (SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384"))
+        return true;
+    ERR_clear_error();
+    return SSL_CTX_set1_groups_list(context, "P-256:P-384");
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* Numbers, times and sizes, as users write and read them. */
+#ifndef COMMON_UTIL_UNITS_H
+#define COMMON_UTIL_UNITS_H
+
+#include "common/util/error.h"
+
+#include <stdint.h>
+
+/* Returned by value, so that `time_format(t).text` can be an argument. */
+struct short_text {
+    char text[40];
+};
+
+/* Each parser takes all of `text`, and returns 0, or -1 with `err` saying what it expects. */
+int number_parse(const char *text, long min, long max, long *value, struct error *err);
+
+/* Seconds, or a number with one of the units s, m, h and d. */
+int duration_parse(const char *text, double *seconds, struct error *err);
+
+/* A number with one of the units K, M, G and T (powers of 1024; "B" or "iB" may follow).
+ * A bare number counts in `bare_unit` bytes. */
+int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct error *err);
+
+/* "45 seconds", "3 hours": rounded, for messages. */
+struct short_text duration_format(double seconds);
+
+/* "512 B", "1.5 MiB". */
+struct short_text size_format(uint64_t bytes);
+
+/* RFC 3339, in UTC, to the millisecond. */
+struct short_text time_format(double since_epoch);
+
+/* The reverse; 0 for NULL or any other text. */
+double time_parse(const char *text);
+
+/* Seconds since the epoch, and on a clock that never steps. */
+double time_now(void);
+double time_monotonic(void);
+
+#endif

@@ -1,0 +1,87 @@
+#include "gass/cache/cache.h"
+
+#include "common/util/file.h"
+#include "common/util/hex.h"
+#include "common/util/memory.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct cache_entry {
+    char name[2 * PIECE_DIGEST_SIZE + 1];
+    struct timespec used;
+    uint64_t size;
+};
+
+char *cache_path(const char *folder, const struct piece_name *name)
+{
+    char text[2 * PIECE_DIGEST_SIZE + 1];
+
+    hex_encode(name->digest, sizeof name->digest, text);
+    return path_join(folder, text);
+}
+
+bool cache_has(const char *folder, const struct piece_name *name)
+{
+    char *entry = cache_path(folder, name);
+    bool found = utimensat(AT_FDCWD, entry, NULL, 0) == 0;
+
+    free(entry);
+    return found;
+}
+
+void cache_adopt(const char *folder, const struct piece_name *name, const char *path)
+{
+    char *entry = cache_path(folder, name);
+    struct error ignored;
+
+    if (rename(path, entry) < 0
+        && (folder_create(folder, S_IRWXU, &ignored) < 0 || rename(path, entry) < 0))
+        unlink(path);
+    free(entry);
+}
+
+static int by_last_use(const void *a, const void *b)
+{
+    struct timespec first = ((const struct cache_entry *)a)->used;
+    struct timespec second = ((const struct cache_entry *)b)->used;
+
+    if (first.tv_sec != second.tv_sec)
+        return first.tv_sec < second.tv_sec ? -1 : 1;
+    return (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
+}
+
+void cache_trim(const char *folder, uint64_t limit)
+{
+    DIR *listing = opendir(folder);
+    struct cache_entry *entries = NULL;
+    size_t count = 0;
+    uint64_t total = 0;
+    struct stat status;
+
+    if (!listing)
+        return;
+    for (struct dirent *found; (found = readdir(listing));) {
+        if (!hex_is_valid(found->d_name, PIECE_DIGEST_SIZE)
+            || fstatat(dirfd(listing), found->d_name, &status, 0) < 0)
+            continue;
+        struct cache_entry *entry = ARRAY_APPEND(entries, count);
+        memcpy(entry->name, found->d_name, sizeof entry->name);
+        entry->used = status.st_mtim;
+        entry->size = (uint64_t)MAX(status.st_size, status.st_blocks * S_BLKSIZE);
+        total += entry->size;
+    }
+    if (count && total > limit)
+        qsort(entries, count, sizeof *entries, by_last_use);
+    for (size_t i = 0; i < count && total > limit; i++) {
+        unlinkat(dirfd(listing), entries[i].name, 0);
+        total -= entries[i].size;
+    }
+    free(entries);
+    closedir(listing);
+}

@@ -1,0 +1,22 @@
+/* An account's store of pieces (gass/cache/piece.h), as they were sent, each under its digest.
+ *
+ * Jobs get copies and never see the entries, and a reader verifies what it reads. So there are no
+ * locks: any entry may be removed or damaged at any time, at the cost of sending it again. */
+#ifndef GASS_CACHE_CACHE_H
+#define GASS_CACHE_CACHE_H
+
+#include "gass/cache/piece.h"
+
+/* Whether it has the piece, which then counts as just used. */
+bool cache_has(const char *folder, const struct piece_name *name);
+
+/* Where the entry is or would be. To free. */
+char *cache_path(const char *folder, const struct piece_name *name);
+
+/* Move the verified file at `path` in. If that fails, it is removed. */
+void cache_adopt(const char *folder, const struct piece_name *name, const char *path);
+
+/* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. */
+void cache_trim(const char *folder, uint64_t limit);
+
+#endif

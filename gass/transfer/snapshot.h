@@ -1,0 +1,54 @@
+/* A set of files, each as it was at one moment. Any later write, rename, link or change of mode
+ * takes a file out of the set, even if its size and time of change are put back. A folder is known
+ * by its path alone. Paths are real ones, as path_of_entry() gives them, and each takes 8 bytes. */
+#ifndef GASS_TRANSFER_SNAPSHOT_H
+#define GASS_TRANSFER_SNAPSHOT_H
+
+#include "common/io/loop.h"
+#include "common/util/error.h"
+#include "common/util/strv.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Each of these two gives a reference, for snapshot_release(). The last two accept NULL. */
+struct snapshot *snapshot_create(void);
+struct snapshot *snapshot_hold(struct snapshot *snapshot);
+void snapshot_release(struct snapshot *snapshot);
+
+void snapshot_add(struct snapshot *snapshot, const char *path, const struct stat *status);
+void snapshot_add_all(struct snapshot *snapshot, const struct snapshot *other);
+
+/* Add what is at `path` and below, following no link. Unless `stamp` is 0, a file or link counts
+ * only if it was last changed at exactly that time. */
+void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp);
+
+/* NULL is empty. */
+bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat *status);
+
+/* Equal for two snapshots that were given the same files. */
+uint64_t snapshot_sum(const struct snapshot *snapshot);
+
+/* Add the snapshot to a file, which is made if need be. Returns 0, or -1 with `err` set. */
+int snapshot_append(const struct snapshot *snapshot, const char *path, struct error *err);
+
+/* All that was added to the file; an empty snapshot if it cannot be read. */
+struct snapshot *snapshot_load(const char *path);
+
+/* For a worker's orders (common/io/worker_thread.h). It cannot be printed. */
+json_t *snapshot_to_json(const struct snapshot *snapshot);
+struct snapshot *snapshot_from_json(const json_t *json);
+
+/* snapshot_add_tree() for each of `paths`, a slice at a time. `wake` is called when it has ended,
+ * unless it has by the time that this returns. */
+struct snapshot_scan *snapshot_scan_start(struct event_base *loop, struct snapshot *snapshot,
+                                          const struct strv *paths, time_t stamp,
+                                          task_function *wake, void *context);
+bool snapshot_scan_has_ended(const struct snapshot_scan *scan);
+
+/* Accepts NULL. */
+void snapshot_scan_destroy(struct snapshot_scan *scan);
+
+#endif

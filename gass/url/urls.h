@@ -1,0 +1,60 @@
+/* Fetching and storing URLs. That is done by a program of its own, so that no other loads libcurl.
+ *
+ * It reads JSON on stdin: "proxy", "trust", "stamp", "inputs" and "transfers", each with "url",
+ * "path", "store" and "omits_inputs". It takes them in order and reports in frames
+ * (common/io/frame.h). */
+#ifndef GASS_URL_URLS_H
+#define GASS_URL_URLS_H
+
+#include "common/io/loop.h"
+#include "common/util/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <time.h>
+
+#define URL_PROGRAM "gridrun-url"
+
+enum url_frame {
+    URL_MOVING = 1,
+    URL_PARTIAL, /* with the path of an unfinished file, to remove if the program is killed */
+    URL_DONE,
+    URL_FAILED, /* with the reason */
+};
+
+enum url_action {
+    URL_FETCH,
+    URL_STORE,
+    URL_STORE_CHANGES, /* without the files that are among the job's inputs, as they were staged */
+};
+
+struct url_settings {
+    const char *proxy; /* the text of the credential that is offered to https servers */
+    const char *trust; /* the site's trust folder; see chain_verify_url_host() */
+    time_t stamp;      /* the time of change for fetched files */
+    char *const *environment;
+    const char *inputs; /* the file with their snapshot (gass/transfer/snapshot.h) */
+};
+
+struct url_handlers {
+    task_function *moving;
+    /* Once for each transfer, with its `tag`. `why` is NULL if it went well. */
+    void (*ended)(void *context, size_t tag, const char *why);
+};
+
+/* For a message, which may end up in a log: the URL without any password or signed query. */
+void urls_show(const char *url, struct error *shown);
+
+/* Handlers are called from the loop, and must not destroy the batch. */
+struct urls *urls_create(struct event_base *loop, const struct url_handlers *handlers,
+                         void *context);
+void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
+              enum url_action action);
+
+/* Start those that were added, if any. The process is the caller's to reap. */
+void urls_start(struct urls *urls, const struct url_settings *settings);
+
+/* Stops what is under way. Accepts NULL. */
+void urls_destroy(struct urls *urls);
+
+#endif

@@ -1,0 +1,206 @@
+#include "gram/spool/results.h"
+
+#include "common/io/rest.h"
+#include "common/io/worker_thread.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/cleanup_plan.h"
+#include "gass/transfer/file_stream.h"
+#include "gram/spool/site_record.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+/* A process serves one job, and reading its list for each of many files would take quadratic time.
+ */
+static json_t *known_list;
+static struct snapshot *inputs, *earlier, *delivered;
+
+/* Takes the reference. */
+static int write_list(const char *folder, json_t *list, struct error *err)
+{
+    char *path = path_join(folder, RECORD_RESULTS_FILE);
+    int result = json_write_file(path, list, S_IRUSR | S_IWUSR, err);
+
+    json_decref(list);
+    json_decref(known_list);
+    known_list = NULL;
+    free(path);
+    return result;
+}
+
+static json_t *read_list(const char *folder, struct error *err)
+{
+    char *path = path_join(folder, RECORD_RESULTS_FILE);
+
+    if (!known_list) {
+        file_refresh(path);
+        known_list = json_read_file(path, err);
+    }
+    free(path);
+    return json_incref(known_list);
+}
+
+int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err)
+{
+    return write_list(folder, json_pack("{sO sO*}", "paths", paths, "tidy", plan), err);
+}
+
+struct snapshot *results_inputs(const char *folder)
+{
+    struct error ignored;
+
+    if (inputs)
+        return inputs;
+    char *path = path_join(folder, RECORD_INPUTS_FILE);
+    json_t *list = read_list(folder, &ignored);
+    inputs = snapshot_load(path);
+    cleanup_plan_recall_inputs(json_object_get(list, "tidy"), inputs);
+    json_decref(list);
+    free(path);
+    return inputs;
+}
+
+struct snapshot *results_delivered(void)
+{
+    if (!delivered)
+        delivered = snapshot_create();
+    return delivered;
+}
+
+struct snapshot *results_earlier(const char *folder)
+{
+    char *path = path_join(folder, RECORD_EARLIER_FILE);
+
+    if (!earlier)
+        earlier = snapshot_load(path);
+    free(path);
+    return earlier;
+}
+
+static int save(const struct snapshot *snapshot, const char *folder, const char *name,
+                struct error *err)
+{
+    char *path = path_join(folder, name);
+    int result = snapshot ? snapshot_append(snapshot, path, err) : 0;
+
+    free(path);
+    return result;
+}
+
+int results_save_baseline(const char *folder, struct error *err)
+{
+    if (save(inputs, folder, RECORD_INPUTS_FILE, err) < 0)
+        return -1;
+    return save(earlier, folder, RECORD_EARLIER_FILE, err);
+}
+
+/* Orders for tidy_and_report(). */
+static json_t *order_tidying(const char *folder, const json_t *plan)
+{
+    snapshot_add_all(results_delivered(), results_inputs(folder));
+    return json_pack("{so* so}", "plan", json_deep_copy(plan), "copied",
+                     snapshot_to_json(results_delivered()));
+}
+
+/* Returns the notes for the user. */
+static json_t *tidy_and_report(const json_t *orders)
+{
+    const json_t *plan = json_object_get(orders, "plan");
+    struct snapshot *copied = snapshot_from_json(json_object_get(orders, "copied"));
+    char *folder = json_get_bytes(plan, "folder");
+    json_t *notes = json_array();
+    struct error note;
+
+    if (plan && cleanup_plan_carry_out(plan, copied)) {
+        error_format(&note, "the job left files in %s", folder);
+        json_array_append_new(notes, json_text(note.text));
+    }
+    snapshot_release(copied);
+    free(folder);
+    return notes;
+}
+
+void results_tidy(const char *folder, const json_t *plan, struct strv *notes)
+{
+    json_t *orders = order_tidying(folder, plan), *more = tidy_and_report(orders);
+
+    json_strv_value(more, notes);
+    json_decref(more);
+    json_decref(orders);
+}
+
+static void send_result(void *context, const struct rest_request *request)
+{
+    struct channel *stream = request->stream;
+    struct error err = {"the job has no such result"};
+    json_t *list = read_list(context, &err);
+    char *path = json_get_bytes(json_object_get(list, "paths"), request->part);
+
+    if (json_get_flag(list, "fetched")) {
+        rest_refuse(stream, 409, "the job's results were fetched before");
+    } else if (!path) {
+        rest_refuse(stream, 404, "%s", err.text);
+    } else {
+        rest_accept(stream);
+        file_stream_send(
+            stream, &(struct shipment){
+                        .path = path,
+                        .baseline.inputs = results_inputs(context),
+                        .baseline.earlier =
+                            rest_query_number(stream, "dates") ? results_earlier(context) : NULL,
+                        .baseline.omits_inputs = rest_query_number(stream, "omit_inputs"),
+                        .sent = results_delivered(),
+                        .from = {rest_query_number(stream, "fingerprint"),
+                                 rest_query_number(stream, "offset")},
+                    });
+    }
+    json_decref(list);
+    free(path);
+}
+
+struct release {
+    struct channel *stream;
+    struct worker_thread *tidying;
+};
+
+static void answer_release(void *context)
+{
+    struct release *release = context;
+
+    rest_answer(release->stream, 200,
+                json_pack("{sO}", "notes", worker_thread_result(release->tidying)));
+    worker_thread_destroy(release->tidying);
+    free(release);
+}
+
+/* The record comes first: a launcher must never take a half-removed folder for the result. */
+static void release_results(void *context, const struct rest_request *request)
+{
+    struct error err;
+    json_t *list = read_list(context, &err);
+    json_t *orders = list ? order_tidying(context, json_object_get(list, "tidy")) : NULL;
+
+    json_decref(list);
+    if (!orders || write_list(context, json_pack("{sb}", "fetched", true), &err) < 0) {
+        rest_answer(request->stream, 200, json_pack("{s[o]}", "notes", json_text(err.text)));
+        json_decref(orders);
+        return;
+    }
+    struct release *release = xcalloc(1, sizeof *release);
+    release->stream = request->stream;
+    release->tidying = worker_thread_start(request->stream->loop, tidy_and_report, orders,
+                                           answer_release, release);
+}
+
+void results_serve(const char *folder, struct channel *stream, const char *path)
+{
+    static const struct rest_route routes[] = {
+        {"GET", "/*", false, send_result},
+        {"DELETE", "", false, release_results},
+        {0},
+    };
+
+    rest_dispatch(stream, path, routes, (char *)folder);
+}

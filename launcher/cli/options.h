@@ -1,0 +1,34 @@
+/* gridrun's command line. */
+#ifndef LAUNCHER_CLI_OPTIONS_H
+#define LAUNCHER_CLI_OPTIONS_H
+
+#include "rsl/job.h"
+
+#include <stdbool.h>
+
+enum { OPTIONS_NO_STDIN = -1 };
+
+/* How to run the job. Times are seconds, and 0 is no limit. Strings point into argv. */
+struct options {
+    /* Every site is a throwaway one on this machine. Sub-jobs of one site share a contact, and
+     * the sites are numbered in the order in which they first appear. */
+    bool local;
+    bool local_by_default; /* no site was named, and --local was not given */
+    bool detach;
+    bool label_output;
+    long stdin_rank;
+    const char *output_path, *error_path, *report_path;
+    const char *overlay;
+    bool explain, draw;
+    bool route_tcp, native_collectives;
+    double connect_timeout, start_timeout, queue_timeout, timeout, lease;
+    bool quiet, verbose;
+};
+
+/* Read the command line, and the job file or machine file that it names.
+ * Returns 1 with `*job` set, to destroy, and every contact in it valid, if there is a job to run;
+ * 0 if the command asked only for something to be printed, which is done; -1 with `err` set. */
+int options_parse(int argc, char **argv, struct options *options, struct job **job,
+                  struct error *err);
+
+#endif

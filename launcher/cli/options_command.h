@@ -1,0 +1,72 @@
+/* The command line once its words are read, and the table of options that reads them. */
+#ifndef LAUNCHER_CLI_OPTIONS_COMMAND_H
+#define LAUNCHER_CLI_OPTIONS_COMMAND_H
+
+#include "launcher/cli/options.h"
+#include "rsl/machines.h"
+
+enum action { ACTION_RUN, ACTION_HELP, ACTION_VERSION, ACTION_DUMP_RSL, ACTION_PARSE_TREE };
+enum choice { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO };
+
+/* What stands between two ":". With a job file there is one, and it has no executable. */
+struct command_segment {
+    struct subjob subjob;
+    struct machines hosts;
+    const char *program;
+    int export_all; /* enum choice */
+};
+
+struct command {
+    struct options options;
+    struct subjob shared;           /* what options say of every segment */
+    struct command_segment current; /* the one being read */
+    struct command_segment *segments;
+    size_t segment_count;
+    const char *job_file, *machine_file, *name;
+    long local_sites;
+    bool dry_run;
+    int action;            /* enum action */
+    int stage, export_all; /* enum choice */
+};
+
+struct use;
+
+/* A row with only `help` is a heading. One with no `read` is refused, for the reason in `help`. */
+struct option_row {
+    const char *names;  /* as --help shows them: "-n, -np" */
+    const char *values; /* "N", "NAME VALUE", "[=N]" or NULL */
+    const char *help;
+    int (*read)(const struct use *use, struct error *err);
+    size_t offset; /* of the target, in struct command */
+    long number;   /* the largest value, or the one to set */
+};
+
+/* One option as it was given. */
+struct use {
+    struct command *command;
+    const struct option_row *row;
+    void *target;
+    const char *value, *second_value;
+};
+
+/* Ends with a NULL `help`. */
+extern const struct option_row option_rows[];
+
+/* Read the option at `*next` into `command`, and step past its values. Returns 0, or -1 with `err`
+ * set. */
+int options_read_one(struct command *command, char ***next, struct error *err);
+void options_clear_command(struct command *command);
+
+/* Print --help on stdout. */
+void options_print_help(void);
+
+/* Options whose values need more than a line to read. Each returns 0, or -1 with `err` set. */
+int option_read_input(const struct use *use, struct error *err);
+int option_read_output(const struct use *use, struct error *err);
+int option_read_variable(const struct use *use, struct error *err);
+int option_read_variable_list(const struct use *use, struct error *err);
+
+/* Append the caller's variables as templates, but not those that describe this machine. */
+void options_export_all(struct strv *environment);
+
+#endif

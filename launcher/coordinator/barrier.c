@@ -1,0 +1,96 @@
+#include "launcher/coordinator/barrier.h"
+
+#include "common/util/json.h"
+#include "common/util/units.h"
+#include "launcher/cli/front_end.h"
+#include "launcher/coordinator/explain.h"
+#include "launcher/coordinator/report.h"
+#include "launcher/site/site.h"
+#include "protocol/ranking.h"
+
+bool barrier_is_complete(const struct run *run)
+{
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        const struct plan_subjob *subjob = &run->plan.subjobs[i];
+        if (!run->state->withdrawn[i] && !run->state->sites[subjob->site].ready
+            && (subjob->start != START_NO_BARRIER || run->job->dry_run))
+            return false;
+    }
+    return true;
+}
+
+void barrier_release(struct run *run)
+{
+    struct event_release release = job_state_list_withdrawn(run->state);
+    struct ranking *ranking = ranking_create(&run->plan, &release);
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        if (run->state->withdrawn[i])
+            run_say(run, "%s; going on without sub-job %zu, which is loose",
+                    run->state->withdrawn[i], i);
+    run_tell_front(run, FRONT_PROGRESS, 0, "");
+    if (ranking->rank_count == 0) {
+        run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN,
+                                    "none of the job's sub-jobs could start"));
+    } else {
+        run_trace(run, "releasing %u ranks", ranking->rank_count);
+        report_note_start(run->report);
+        run_emit(run, MESSAGE_OF(event_release, &release));
+    }
+    ranking_destroy(ranking);
+    CLEAR(event_release, &release);
+}
+
+static void describe_site(struct run *run, unsigned site)
+{
+    const struct event_ready *ready = run->state->sites[site].ready;
+    const char *name = site_name(run->sites[site]), *mpi;
+    json_t *unused;
+
+    if (!ready)
+        return;
+    run_say(run, "site %s can run its part%s%s", name, ready->note ? "; " : "",
+            ready->note ? ready->note : "");
+    json_object_foreach (ready->mpis, mpi, unused)
+        run_say(run, "site %s: %s", name, mpi);
+}
+
+void barrier_finish_dry_run(struct run *run)
+{
+    bool explains = run->options->explain || run->options->draw;
+
+    if (!run->checked_in)
+        run->checked_in = time_monotonic();
+    if (explains && !explain_is_ready(run))
+        return;
+    if (explains)
+        explain_print(run);
+    for (unsigned i = 0; !explains && i < run->plan.site_count; i++)
+        describe_site(run, i);
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        if (run->state->withdrawn[i])
+            run_say(run, "%s; sub-job %zu, which is loose, would be left out",
+                    run->state->withdrawn[i], i);
+    run_emit(run, MESSAGE(event_collected, .keep = false));
+}
+
+void barrier_send_stdin(struct run *run)
+{
+    struct ranking *ranking = ranking_create(&run->plan, run->state->release);
+
+    if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
+        site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);
+    ranking_destroy(ranking);
+}
+
+void barrier_show_progress(struct run *run)
+{
+    struct error line = {""}, doing;
+
+    for (size_t i = 0; i < run->plan.site_count; i++) {
+        site_describe_progress(run->sites[i], &doing);
+        error_format(&line, "%s%s%s: %s", line.text, i ? "; " : "", site_name(run->sites[i]),
+                     doing.text);
+    }
+    run_tell_front(run, FRONT_PROGRESS, 0, line.text);
+}

@@ -1,0 +1,189 @@
+#include "launcher/coordinator/control.h"
+
+#include "common/io/socket_channel.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "launcher/record/job_record.h"
+#include "launcher/site/site.h"
+#include "launcher/staging/downloads.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static const double CHECK_SECONDS = 0.2;
+
+struct control {
+    struct run *run;
+    struct task *on_term, *checker;
+    json_t *last_request; /* the latest of gridcancel that is not to stop a transfer */
+};
+
+/* `manner` is a struct cancel_request, or NULL. */
+static void cancel(struct control *control, int signal, const char *message, json_t *manner)
+{
+    struct run *run = control->run;
+
+    if (run->overlay && !run->state->collected && !run->user_cancelled) {
+        struct event_fail failure =
+            event_fail_of(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, message);
+        struct cancel_request request;
+        if (DECODE(cancel_request, manner, &request, &(struct error){""}) == 0) {
+            failure.signal = request.signal;
+            failure.grace = request.grace;
+        }
+        run_emit(run, MESSAGE_OF(event_fail, &failure));
+        CLEAR(cancel_request, &request);
+    }
+    downloads_abandon(run->downloads);
+    run->user_cancelled = true;
+}
+
+static void resume_output(void *context)
+{
+    struct run *run = ((struct control *)context)->run;
+
+    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
+        site_resume_output(run->sites[i]);
+}
+
+static void discard_output(struct control *control)
+{
+    control->run->wants_output = control->run->front_is_stopped = false;
+    resume_output(control);
+}
+
+static void take_signal(struct control *control, int signal)
+{
+    if (signal == SIGUSR1 || signal == SIGUSR2) {
+        if (control->run->overlay)
+            run_emit(control->run, MESSAGE(event_signal, sigabbrev_np(signal)));
+    } else if (signal == SIGPIPE) {
+        cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
+        discard_output(control);
+    } else if (signal == SIGINT) {
+        cancel(control, SIGINT, "the job was interrupted", NULL);
+    } else {
+        cancel(control, SIGTERM, "the job was cancelled", NULL);
+    }
+}
+
+static void front_readable(void *context)
+{
+    struct control *control = context;
+    struct run *run = control->run;
+
+    for (char signal; evbuffer_remove(run->front->input, &signal, 1) == 1;)
+        take_signal(control, signal);
+    if (!run->front->input_ended && !run->front->failure)
+        return;
+    channel_drop(&run->front);
+    cancel(control, SIGTERM, "the job was cancelled, since gridrun was killed", NULL);
+    discard_output(control);
+}
+
+/* "pkill gridrun" reaches us as well as the front end. But a host that shuts down must not take
+ * detached jobs with it, unless they run on it. */
+static void told_to_end(void *context)
+{
+    struct control *control = context;
+
+    if (!control->run->front && !control->run->options->local) {
+        job_record_close(control->run->record);
+        _exit(EXIT_BY_SIGNAL + SIGTERM);
+    }
+    take_signal(control, SIGTERM);
+}
+
+static bool files_are_coming(const struct run *run)
+{
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        if (downloads_await(run->downloads, site))
+            return true;
+    return false;
+}
+
+/* A job that has ended keeps its result, even if we have yet to hear of it, and its files come home
+ * however it ended. Only a request that is made after that stops them. */
+void control_check_record(struct control *control)
+{
+    const struct run *run = control->run;
+    json_t *manner = run->record ? job_record_read_cancel(run->record) : NULL;
+
+    if (!manner)
+        return;
+    if (run->is_completing || job_state_is_over(run->state)) {
+        if (files_are_coming(run) && !json_equal(manner, control->last_request))
+            cancel(control, SIGTERM, "the job was cancelled", manner);
+        json_decref(manner);
+        return;
+    }
+    if (!run->user_cancelled)
+        cancel(control, SIGTERM, "the job was cancelled", manner);
+    json_decref(control->last_request);
+    control->last_request = manner;
+}
+
+static void check(void *context)
+{
+    struct control *control = context;
+    struct run *run = control->run;
+
+    task_after(control->checker, CHECK_SECONDS);
+    if (!run->is_catching_up || run->downloads)
+        control_check_record(control);
+    /* A slow reader slows the ranks, but Ctrl-Z should not. */
+    run->front_is_stopped =
+        run->wants_output && !channel_has_room(run->front) && process_is_stopped(getppid());
+}
+
+void control_dismiss_front(struct control *control, uint32_t type, uint32_t number,
+                           const char *text)
+{
+    struct run *run = control->run;
+
+    /* We outlive the front end, and must not keep a pipe of the user's open. */
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+    run_tell_front(run, type, number, text);
+    channel_close(run->front);
+    run->front = NULL;
+    discard_output(control);
+}
+
+static void mask_term(int how)
+{
+    sigset_t term;
+
+    sigemptyset(&term);
+    sigaddset(&term, SIGTERM);
+    sigprocmask(how, &term, NULL);
+}
+
+struct control *control_create(struct run *run, int front)
+{
+    static const struct channel_handlers handlers = {front_readable, resume_output, front_readable};
+    struct control *control = xcalloc(1, sizeof *control);
+
+    control->run = run;
+    control->last_request = run->record ? job_record_read_cancel(run->record) : NULL;
+    control->on_term = task_on_signal(run->loop, SIGTERM, told_to_end, control);
+    mask_term(SIG_UNBLOCK);
+    control->checker = task_create(run->loop, check, control);
+    task_after(control->checker, CHECK_SECONDS);
+    if (front >= 0) {
+        run->front = socket_channel_open(run->loop, front, NULL);
+        run->wants_output = !run->options->detach;
+        channel_watch(run->front, &handlers, control);
+    }
+    return control;
+}
+
+void control_destroy(struct control *control)
+{
+    mask_term(SIG_BLOCK);
+    task_destroy(control->on_term);
+    task_destroy(control->checker);
+    json_decref(control->last_request);
+    free(control);
+}

@@ -1,0 +1,20 @@
+/* --detach: when gridrun can return, and what it must warn of. */
+#ifndef LAUNCHER_COORDINATOR_DETACH_H
+#define LAUNCHER_COORDINATOR_DETACH_H
+
+#include "launcher/coordinator/control.h"
+
+/* Whether the job has the id that it will keep: every site has accepted it, and no alternative can
+ * take its place. */
+bool detach_is_possible(const struct run *run);
+
+/* Whether any site still waits for files from this host. */
+bool detach_is_staging(const struct run *run);
+
+/* Why the job still needs this host, or NULL if it does not. */
+const char *detach_find_need(const struct run *run);
+
+/* Make the record durable, give the front end the job's id, and let it go. */
+void detach_now(struct run *run, struct control *control);
+
+#endif

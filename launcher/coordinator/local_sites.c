@@ -1,0 +1,169 @@
+#include "launcher/coordinator/local_sites.h"
+
+#include "common/io/address.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "proxy/gsi.h"
+#include "proxy/throwaway.h"
+#include "rsl/template.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char loopback[] = "127.0.0.1";
+
+struct local_sites {
+    char *folder, *agent;
+    struct strv login;
+    int lifeline[2]; /* the agents' stdin: they stop when we are gone */
+};
+
+/* Give a site its name and its settings. Returns the path of those, to free, or NULL. */
+static char *configure(const struct local_sites *sites, struct run *run, size_t index,
+                       struct error *err)
+{
+    struct plan_site *site = &run->plan.sites[index];
+    char *name = xasprintf("local%zu", index), *path = xasprintf("%s/%s.conf", sites->folder, name);
+    char *text = xasprintf("[site]\nname = %s\naccounts = self\ncertificate = hostcert.pem\n"
+                           "key = hostkey.pem\ntrust = certificates\ngridmap = grid-mapfile\n"
+                           "spool = %s\nworkdir = %s/work\n",
+                           name, name, name);
+
+    replace_text(&site->contact, name);
+    replace_text(&site->host, xstrdup(loopback));
+    replace_text(&run->routes[index].contact.service, xstrdup("jobmanager"));
+    replace_text(&run->routes[index].contact.subject, NULL);
+    if (file_replace(path, text, strlen(text), S_IRUSR, err) < 0)
+        replace_text(&path, NULL);
+    free(text);
+    return path;
+}
+
+/* We make the listening socket, so we can connect without waiting for the agent to start. */
+static int start_agent(const struct local_sites *sites, struct run *run, size_t index,
+                       struct error *err)
+{
+    char *config = configure(sites, run, index, err);
+    int socket = config ? address_listen(loopback, 0, err) : -1;
+    pid_t agent = -1;
+
+    if (socket >= 0) {
+        char *const arguments[] = {sites->agent, "--throwaway", "--config", config, NULL};
+        const int fds[] = {sites->lifeline[0], PROCESS_NULL,
+                           run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
+        run->plan.sites[index].port = address_of_socket(socket).port;
+        run->routes[index].contact.ssh = false;
+        agent = process_spawn(
+            &(struct process_spec){NULL, arguments, environ, NULL, fds, COUNT_OF(fds)}, err);
+        close(socket);
+    }
+    free(config);
+    return agent < 0 ? -1 : 0;
+}
+
+static int start_agents(struct local_sites *sites, struct run *run, struct error *err)
+{
+    if (!(run->credential = throwaway_create(sites->folder, "self", err)))
+        return -1;
+    if (pipe2(sites->lifeline, O_CLOEXEC) < 0)
+        return error_set(err, "cannot make a pipe: %m");
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        if (start_agent(sites, run, i, err) < 0)
+            return -1;
+    char *trust = path_join(sites->folder, "certificates");
+    run->tls = gsi_client_context(run->credential, trust, err);
+    free(trust);
+    return run->tls ? 0 : -1;
+}
+
+/* Someone who names no site wants mpiexec's speed, and has no use for a CA, a port or TLS. So the
+ * site is a session on a socket pair, as it would be at the far end of ssh. */
+static int prepare_login(struct local_sites *sites, struct run *run, struct error *err)
+{
+    char *config = configure(sites, run, 0, err);
+
+    if (!config)
+        return -1;
+    strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, NULL});
+    free(config);
+    run->plan.sites[0].port = 0;
+    run->routes[0].contact.ssh = true;
+    run->routes[0].local_login = sites->login.items;
+    return 0;
+}
+
+/* As under mpiexec, ranks start where the caller is. */
+static int use_callers_directory(struct job *job, struct error *err)
+{
+    char *here = getcwd(NULL, 0);
+
+    if (!here)
+        return error_set(err, "cannot tell the current directory: %m; change to one that exists");
+    char *quoted = template_quote(here);
+    for (size_t i = 0; i < job->subjob_count; i++) {
+        char **directory = &job->subjobs[i].directory;
+        if (!*directory || strncmp(*directory, "$(", 2) != 0)
+            replace_text(directory, *directory ? path_join(quoted, *directory) : xstrdup(quoted));
+    }
+    free(quoted);
+    free(here);
+    return 0;
+}
+
+static int make_folder(struct local_sites *sites, struct error *err)
+{
+    char *parent = realpath(folder_for_temporaries(), NULL);
+    char *folder = parent ? path_join(parent, "gridrun-XXXXXX") : NULL;
+
+    if (folder && mkdtemp(folder))
+        sites->folder = xstrdup(folder);
+    else
+        error_format(err,
+                     "cannot make a folder for the local sites: %m; set TMPDIR to a place for it");
+    free(folder);
+    free(parent);
+    return sites->folder ? 0 : -1;
+}
+
+static int start(struct local_sites *sites, struct run *run, struct error *err)
+{
+    if (use_callers_directory(run->job, err) < 0
+        || !(sites->agent = path_of_component(
+                 run->options->local_by_default ? "gridrun-session" : "gridagent", err))
+        || make_folder(sites, err) < 0)
+        return -1;
+    /* UCX would otherwise listen on every interface. */
+    setenv("UCX_NET_DEVICES", "lo", false);
+    process_adopt_orphans();
+    return (run->options->local_by_default ? prepare_login : start_agents)(sites, run, err);
+}
+
+struct local_sites *local_sites_start(struct run *run, struct error *err)
+{
+    struct local_sites *sites = xcalloc(1, sizeof *sites);
+
+    sites->lifeline[0] = sites->lifeline[1] = -1;
+    if (start(sites, run, err) == 0)
+        return sites;
+    local_sites_stop(sites);
+    return NULL;
+}
+
+void local_sites_stop(struct local_sites *sites)
+{
+    if (!sites)
+        return;
+    for (size_t i = 0; i < COUNT_OF(sites->lifeline); i++)
+        if (sites->lifeline[i] >= 0)
+            close(sites->lifeline[i]);
+    process_kill_descendants();
+    if (sites->folder)
+        file_remove_tree(sites->folder);
+    free(sites->folder);
+    strv_clear(&sites->login);
+    free(sites->agent);
+    free(sites);
+}

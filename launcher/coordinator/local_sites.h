@@ -1,0 +1,16 @@
+/* Throwaway sites on this machine: real agents with real TLS, on loopback, from a private folder.
+ * The one site of a job that names none is a bare session instead. */
+#ifndef LAUNCHER_COORDINATOR_LOCAL_SITES_H
+#define LAUNCHER_COORDINATOR_LOCAL_SITES_H
+
+#include "launcher/record/run.h"
+
+/* Set up each site of the plan, point the plan and the routes at them, and give the run any
+ * credential and TLS context that they need. Returns NULL with `err` set, and nothing left, on
+ * failure. */
+struct local_sites *local_sites_start(struct run *run, struct error *err);
+
+/* Kill every descendant of this process, and remove the folder. Accepts NULL. */
+void local_sites_stop(struct local_sites *sites);
+
+#endif

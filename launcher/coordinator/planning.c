@@ -1,0 +1,125 @@
+#include "launcher/coordinator/planning.h"
+
+#include "common/util/memory.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Seconds. Members beat once a second, so a shorter lease would expire between beats. */
+enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
+
+/* Returns the site's number, or -1. */
+static long find_site(struct run *run, struct subjob *subjob, struct error *err)
+{
+    struct plan *plan = &run->plan;
+    const char *text = subjob->contact ? subjob->contact : "local0";
+    struct site_defaults defaults = {0};
+    struct contact contact;
+    size_t site = 0;
+
+    if ((plan->throwaway ? contact_parse(text, &contact, err)
+                         : sites_conf_resolve(text, &contact, &defaults, err))
+        < 0)
+        return -1;
+    sites_conf_apply(&defaults, subjob);
+    while (site < plan->site_count && !contact_same_site(&run->routes[site].contact, &contact))
+        site++;
+    if (site < plan->site_count || site == PLAN_MAX_SITES) {
+        contact_clear(&contact);
+        return site < plan->site_count
+                   ? (long)site
+                   : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
+    }
+    *ARRAY_APPEND(run->routes, site) =
+        (struct site_route){.contact = contact, .defaults = defaults};
+    *ARRAY_APPEND(plan->sites, plan->site_count) =
+        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.ssh ? 0 : contact.port};
+    return (long)plan->site_count - 1;
+}
+
+static void number_lans(struct run *run)
+{
+    json_t *numbers = json_object();
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        const char *id = strv_get(&run->job->subjobs[i].environment, "GLOBUS_LAN_ID");
+        char *key = id ? xasprintf("id %s", id) : xasprintf("site %u", run->plan.subjobs[i].site);
+        if (!json_object_get(numbers, key))
+            json_object_set_new_nocheck(numbers, key,
+                                        json_integer((json_int_t)json_object_size(numbers)));
+        run->plan.subjobs[i].lan = (unsigned)json_integer_value(json_object_get(numbers, key));
+        free(key);
+    }
+    json_decref(numbers);
+}
+
+int planning_make(struct run *run, struct error *err)
+{
+    const struct options *options = run->options;
+    struct plan *plan = &run->plan;
+
+    *plan = (struct plan){
+        .lease = options->lease ? MAX(options->lease, SHORTEST_LEASE) : LONGEST_LEASE,
+        .timeout = options->timeout,
+        .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN || options->detach
+                          ? PLAN_NO_STDIN
+                          : options->stdin_rank,
+        .overlay = xstrdup(options->overlay),
+        .route_tcp = options->route_tcp,
+        .native_collectives = options->native_collectives,
+        .throwaway = options->local,
+    };
+    plan_choose_id(plan);
+    for (size_t i = 0; i < run->job->subjob_count; i++) {
+        struct subjob *subjob = &run->job->subjobs[i];
+        long site = find_site(run, subjob, err);
+        if (site < 0)
+            return -1;
+        /* A loose sub-job is left out only when its last alternative fails. */
+        bool has_fallback = subjob->alternative && subjob->start == START_LOOSE_BARRIER;
+        *ARRAY_APPEND(plan->subjobs, plan->subjob_count) = (struct plan_subjob){
+            (unsigned)site, (uint32_t)subjob->count,
+            has_fallback ? START_STRICT_BARRIER : subjob->start, subjob->independent, 0};
+    }
+    number_lans(run);
+    return 0;
+}
+
+int planning_restore(struct run *run, json_t *plan, struct error *err)
+{
+    int result = plan_from_json(plan, &run->plan, err);
+
+    run->routes = xcalloc(run->plan.site_count, sizeof *run->routes);
+    for (size_t i = 0; result == 0 && i < run->plan.site_count; i++)
+        result = sites_conf_resolve(run->plan.sites[i].contact, &run->routes[i].contact,
+                                    &run->routes[i].defaults, err);
+    if (result == 0 && run->plan.subjob_count != run->job->subjob_count)
+        return error_set(err, "the job's record is damaged");
+    return result;
+}
+
+void planning_clear(struct run *run)
+{
+    for (size_t i = 0; i < run->plan.site_count; i++)
+        contact_clear(&run->routes[i].contact);
+    free(run->routes);
+    run->routes = NULL;
+    plan_clear(&run->plan);
+}
+
+bool planning_take_alternatives(struct run *run, unsigned site)
+{
+    bool took = false;
+
+    for (size_t i = 0; i < run->plan.subjob_count; i++) {
+        struct subjob *subjob = &run->job->subjobs[i], *alternative = subjob->alternative;
+        if (run->plan.subjobs[i].site != site || !alternative)
+            continue;
+        subjob->alternative = NULL;
+        subjob_clear(subjob);
+        *subjob = *alternative;
+        free(alternative);
+        took = true;
+    }
+    return took;
+}

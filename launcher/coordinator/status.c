@@ -1,0 +1,203 @@
+#include "launcher/coordinator/status.h"
+
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "launcher/cli/front_end.h"
+#include "launcher/coordinator/report.h"
+#include "launcher/record/job_record.h"
+#include "launcher/record/saved_job.h"
+#include "launcher/site/site.h"
+#include "launcher/site/stdin_feed.h"
+#include "launcher/staging/downloads.h"
+#include "protocol/journal.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const char RECORD_KEY[] = "record";
+
+static const char *find_trouble(const struct run *run)
+{
+    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
+        if (site_trouble(run->sites[i]))
+            return site_trouble(run->sites[i]);
+    for (size_t i = 0; run->sites && run->sign_on_failure.text[0] && i < run->plan.site_count; i++)
+        if (site_kept_output(run->sites[i]))
+            return run->sign_on_failure.text;
+    return NULL;
+}
+
+/* Several sites often have the same to say. */
+static void add_once(json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (strcmp(json_string_value(json_array_get(list, i)), text) == 0)
+            return;
+    json_array_append_new(list, json_text(text));
+}
+
+static struct error describe_missing(const struct run *run, const char *why, bool has_ended)
+{
+    struct error line;
+
+    if (!has_ended)
+        error_format(&line, "%s; the job goes on, and this is tried again", why);
+    else if (run_can_be_completed(run))
+        error_format(&line,
+                     "%s; mend the cause, and \"gridstat %s\" gets what is missing from the sites",
+                     why, run->plan.id);
+    else if (!run->plan.throwaway)
+        error_format(&line, "%s; job %s has no record here, so only its sites have its output", why,
+                     run->plan.id);
+    else
+        error_format(&line, "%s; what is missing is lost", why);
+    return line;
+}
+
+/* The rank must not take a part of its input for the whole, so it is sent no end. */
+static bool is_stdin_cut(const struct run *run)
+{
+    uint64_t size;
+
+    return run->is_resumed && run->plan.stdin_rank >= 0
+           && !stdin_feed_is_delivered(run->stdin_feed, &size);
+}
+
+json_t *status_list_missing(const struct run *run, bool has_ended)
+{
+    json_t *list = json_array(), *why;
+    const char *key;
+
+    json_object_foreach (run->missing, key, why)
+        add_once(list, describe_missing(run, json_string_value(why), has_ended).text);
+    json_object_foreach (run->lost, key, why)
+        add_once(list, json_string_value(why));
+    if (!has_ended && is_stdin_cut(run))
+        add_once(list, "its stdin was cut short when gridrun ended; a rank that reads on will wait "
+                       "until the job is cancelled");
+    return list;
+}
+
+static void turn_into_status(const struct run *run, json_t *report, bool has_ended)
+{
+    json_object_del(report, "ranks");
+    json_object_del(report, "pairs");
+    json_object_del(report, "relays");
+    json_object_update_new(
+        report,
+        json_pack("{so so so sO sO sb sb}", "trouble",
+                  json_text(has_ended ? NULL : find_trouble(run)), "notes",
+                  run->is_completing ? json_incref(json_object_get(run->earlier, "notes"))
+                                     : run_list_notes(run),
+                  "warnings", status_list_missing(run, has_ended), "to_retry", run->missing, "lost",
+                  run->lost, "lacks_files", downloads_are_missing(run->downloads), "incomplete",
+                  has_ended && json_object_size(run->missing) && run_can_be_completed(run)));
+}
+
+static int publish(struct run *run, const struct failure *ending, struct error *err)
+{
+    json_t *report = report_describe(run->report, run, ending);
+    int result = job_record_write(run->record, JOB_RECORD_REPORT, report, err);
+
+    turn_into_status(run, report, ending);
+    if (result == 0)
+        result = job_record_write_status(run->record, report, err);
+    json_decref(report);
+    return result;
+}
+
+static int write_first_files(struct run *run, struct error *err)
+{
+    if (saved_job_write(run, err) < 0
+        || (run->journal = journal_open(run->record->folder, err)) < 0)
+        return -1;
+    /* Its first block has room for a job's few events, should the disk fill later. */
+    if (file_write_all(run->journal, "\n", 1) < 0)
+        return error_set(err, "cannot write in %s: %m", run->record->folder);
+    return publish(run, NULL, err);
+}
+
+int status_begin(struct run *run, struct error *err)
+{
+    /* Nothing of these would be left to ask about. */
+    if (run->job->dry_run || (run->options->local && !run->options->detach))
+        return 0;
+    run->record = job_record_create(run->plan.id, err);
+    if (run->record && write_first_files(run, err) == 0) {
+        run_tell_front(run, FRONT_RECORDED, 0, run->plan.id);
+        if (run->front)
+            channel_flush(run->front);
+        return 0;
+    }
+    if (run->record)
+        file_remove_tree(run->record->folder);
+    status_end(run);
+    run_trace(run, "the job has no record: %s", err->text);
+    if (!run->options->detach)
+        return 0;
+    return error_set(err, "%s; set XDG_STATE_HOME to a place for job records", err->text);
+}
+
+void status_resume(struct run *run)
+{
+    struct error ignored;
+
+    run->earlier = job_record_read_status(run->record, &ignored);
+    run->is_completing = json_get_string(run->earlier, "ended");
+    json_object_update(run->lost, json_object_get(run->earlier, "lost"));
+    report_resume(run->report, run->earlier);
+}
+
+struct failure status_recall_ending(const struct run *run)
+{
+    return (struct failure){
+        .reason = failure_reason_parse(json_get_string(run->earlier, "reason")),
+        .code = (int)json_get_integer(run->earlier, "exit_code"),
+        .message = (char *)json_get_string(run->earlier, "error"),
+    };
+}
+
+void status_publish(struct run *run, const struct failure *ending)
+{
+    struct error err;
+
+    if (!run->record || (run->is_completing && !ending))
+        return;
+    run_check_claim(run);
+    json_object_del(run->missing, RECORD_KEY);
+    if (publish(run, ending, &err) == 0)
+        return;
+    error_prefix(&err, "the job's record is not up to date");
+    json_object_set_new(run->missing, RECORD_KEY, json_text(err.text));
+    json_t *status = report_describe(run->report, run, ending);
+    turn_into_status(run, status, ending);
+    job_record_write_spare(run->record, status);
+    json_decref(status);
+}
+
+void status_publish_trouble(struct run *run, const char *trouble)
+{
+    struct error ignored;
+
+    if (!run->earlier)
+        return;
+    json_object_set_new(run->earlier, "trouble", json_text(trouble));
+    if (job_record_write_status(run->record, run->earlier, &ignored) < 0)
+        job_record_write_spare(run->record, run->earlier);
+}
+
+void status_tick(struct run *run)
+{
+    run_check_claim(run);
+    if (json_object_get(run->missing, RECORD_KEY))
+        run_note_change(run);
+}
+
+void status_end(struct run *run)
+{
+    if (run->journal >= 0)
+        close(run->journal);
+    job_record_close(run->record);
+    run->journal = -1;
+    run->record = NULL;
+}

@@ -1,0 +1,10 @@
+/* What -v says of a job's MPI traffic when it has ended. */
+#ifndef LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
+#define LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
+
+#include "launcher/record/run.h"
+
+/* The totals by route, and the pairs that sent most between sites. */
+void traffic_summary_say(struct run *run);
+
+#endif

@@ -1,0 +1,361 @@
+#include "launcher/output/printer.h"
+
+#include "common/util/file.h"
+#include "common/util/log.h"
+#include "common/util/memory.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uthash.h>
+
+enum { HELD_MAX = 8 * PRINTER_LINE_MAX, BATCH_SIZE = 128 << 10 };
+
+struct sink {
+    int fd; /* -1 for one in memory */
+    struct evbuffer *backlog;
+    int failure;
+    bool is_terminal, has_gap;
+    struct rank_stream *open_line; /* whose line was begun here and not finished */
+};
+
+/* One rank's stdout or stderr. */
+struct rank_stream {
+    uint64_t key;
+    uint32_t rank;
+    struct sink *sink;
+    struct evbuffer *held; /* the start of its unfinished line */
+    uint64_t held_from;
+    UT_hash_handle hh;
+};
+
+struct printer {
+    struct sink out, err;
+    bool is_in_memory, labels, one_rank, shows_progress, progress_shown;
+    struct rank_stream *sources;
+    size_t held;
+    struct rank_stream *latest;
+    /* One batch for both sinks keeps stdout and stderr in the order in which they came. */
+    struct sink *batch_sink;
+    char batch[BATCH_SIZE];
+    size_t batch_size;
+    uint64_t offset;
+};
+
+static void clear_progress(struct printer *printer)
+{
+    static const char erase_line[] = "\r\033[K";
+
+    if (printer->progress_shown)
+        file_write_all(STDERR_FILENO, erase_line, strlen(erase_line));
+    printer->progress_shown = false;
+}
+
+/* Returns how much was written. */
+static size_t write_some(struct sink *sink, const char *data, size_t size)
+{
+    size_t done = 0;
+
+    sink->failure = 0;
+    while (done < size && !sink->failure) {
+        ssize_t wrote = write(sink->fd, data + done, size - done);
+        if (wrote >= 0)
+            done += (size_t)wrote;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            sink->failure = errno;
+    }
+    return done;
+}
+
+static void write_backlog(struct sink *sink)
+{
+    while (sink->failure && !sink->has_gap) {
+        int failure = sink->failure;
+        size_t size = evbuffer_get_contiguous_space(sink->backlog);
+        const char *data = (const char *)evbuffer_pullup(sink->backlog, (ssize_t)size);
+        evbuffer_drain(sink->backlog, write_some(sink, data, size));
+        if (sink->failure)
+            return;
+        if (evbuffer_get_length(sink->backlog))
+            sink->failure = failure;
+    }
+}
+
+static void write_now(struct printer *printer, const char *data, size_t size)
+{
+    struct sink *sink = printer->batch_sink;
+
+    if (!size || sink->has_gap)
+        return;
+    clear_progress(printer);
+    write_backlog(sink);
+    size_t done = sink->failure ? 0 : write_some(sink, data, size);
+    evbuffer_add(sink->backlog, data + done, size - done);
+    sink->has_gap = evbuffer_get_length(sink->backlog) > PRINTER_BACKLOG_MAX;
+}
+
+static void write_batch(struct printer *printer)
+{
+    write_now(printer, printer->batch, printer->batch_size);
+    printer->batch_size = 0;
+}
+
+static void write_bytes(struct printer *printer, struct sink *sink, const char *data, size_t size)
+{
+    bool large = size >= BATCH_SIZE / 4;
+
+    if (sink->fd < 0) {
+        evbuffer_add(sink->backlog, data, size);
+        return;
+    }
+    if (sink != printer->batch_sink || large || printer->batch_size + size > BATCH_SIZE)
+        write_batch(printer);
+    printer->batch_sink = sink;
+    if (large) {
+        write_now(printer, data, size);
+        return;
+    }
+    memcpy(printer->batch + printer->batch_size, data, size);
+    printer->batch_size += size;
+}
+
+/* Bytes are added only for people: where there are labels, or on a terminal. */
+static void begin_line(struct printer *printer, struct rank_stream *source)
+{
+    struct sink *sink = source->sink;
+    char label[16];
+
+    if (sink->open_line == source)
+        return;
+    if (sink->open_line && (printer->labels || sink->is_terminal))
+        write_bytes(printer, sink, "\n", 1);
+    if (printer->labels)
+        write_bytes(printer, sink, label,
+                    (size_t)snprintf(label, sizeof label, "[%u] ", source->rank));
+}
+
+static void write_text(struct printer *printer, struct rank_stream *source, const char *data,
+                       size_t size)
+{
+    while (size) {
+        const char *newline = printer->labels ? memchr(data, '\n', size) : NULL;
+        size_t piece = newline ? (size_t)(newline - data) + 1 : size;
+        begin_line(printer, source);
+        write_bytes(printer, source->sink, data, piece);
+        source->sink->open_line = data[piece - 1] == '\n' ? NULL : source;
+        data += piece;
+        size -= piece;
+    }
+}
+
+static void release_held(struct printer *printer, struct rank_stream *source)
+{
+    for (size_t size; (size = evbuffer_get_contiguous_space(source->held)) > 0;) {
+        write_text(printer, source, (const char *)evbuffer_pullup(source->held, (ssize_t)size),
+                   size);
+        evbuffer_drain(source->held, size);
+        printer->held -= size;
+    }
+}
+
+static struct rank_stream *find_source(struct printer *printer, enum output_record kind,
+                                       uint32_t rank)
+{
+    uint64_t key = (uint64_t)rank << 1 | (kind == OUTPUT_STDERR);
+    struct rank_stream *source;
+
+    HASH_FIND(hh, printer->sources, &key, sizeof key, source);
+    if (source)
+        return source;
+    source = xcalloc(1, sizeof *source);
+    source->key = key;
+    source->rank = rank;
+    source->sink = kind == OUTPUT_STDERR ? &printer->err : &printer->out;
+    source->held = xcheck(evbuffer_new());
+    HASH_ADD(hh, printer->sources, key, sizeof key, source);
+    return source;
+}
+
+void printer_take(struct printer *printer, enum output_record kind, uint32_t rank, const char *data,
+                  size_t size)
+{
+    struct rank_stream *source = find_source(printer, kind, rank);
+    const char *newline = memrchr(data, '\n', size);
+    size_t whole = printer->one_rank ? size : newline ? (size_t)(newline - data) + 1 : 0;
+
+    if (whole || !size)
+        release_held(printer, source);
+    write_text(printer, source, data, whole);
+    if (!evbuffer_get_length(source->held))
+        source->held_from = printer->offset;
+    evbuffer_add(source->held, data + whole, size - whole);
+    printer->held += size - whole;
+    printer->latest = source;
+    if (evbuffer_get_length(source->held) > PRINTER_LINE_MAX || printer->held > HELD_MAX)
+        release_held(printer, source);
+}
+
+void printer_copy(struct printer *printer, enum output_record kind, const char *text, size_t size)
+{
+    write_bytes(printer, kind == OUTPUT_STDERR ? &printer->err : &printer->out, text, size);
+}
+
+void printer_set_offset(struct printer *printer, uint64_t offset)
+{
+    printer->offset = offset;
+}
+
+uint64_t printer_first_held(const struct printer *printer)
+{
+    uint64_t first = UINT64_MAX;
+
+    for (const struct rank_stream *source = printer->sources; source; source = source->hh.next)
+        if (evbuffer_get_length(source->held) && source->held_from < first)
+            first = source->held_from;
+    return first;
+}
+
+static void close_line(struct printer *printer, struct sink *sink)
+{
+    if (sink->open_line)
+        write_bytes(printer, sink, "\n", 1);
+    sink->open_line = NULL;
+}
+
+void printer_close_lines(struct printer *printer, bool all)
+{
+    if (all)
+        printer_finish(printer);
+    if (!printer->labels || printer->one_rank)
+        return;
+    close_line(printer, &printer->out);
+    close_line(printer, &printer->err);
+}
+
+void printer_flush(struct printer *printer)
+{
+    write_batch(printer);
+    write_backlog(&printer->out);
+    write_backlog(&printer->err);
+}
+
+void printer_show_prompt(struct printer *printer)
+{
+    struct rank_stream *source = printer->latest;
+
+    if (source && source->sink->is_terminal)
+        release_held(printer, source);
+    write_batch(printer);
+}
+
+void printer_finish(struct printer *printer)
+{
+    for (struct rank_stream *source = printer->sources; source; source = source->hh.next)
+        release_held(printer, source);
+    printer_flush(printer);
+    clear_progress(printer);
+}
+
+void printer_say(struct printer *printer, const char *message)
+{
+    if (printer->err.fd == STDERR_FILENO)
+        close_line(printer, &printer->err);
+    write_batch(printer);
+    clear_progress(printer);
+    log_line("%s", message);
+}
+
+void printer_show_progress(struct printer *printer, const char *text)
+{
+    struct winsize window = {0};
+    char line[512];
+
+    if (!printer->shows_progress || printer->out.open_line || printer->err.open_line)
+        return;
+    clear_progress(printer);
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    size_t room = window.ws_col > 1 && window.ws_col < sizeof line ? window.ws_col : 80;
+    snprintf(line, room, "gridrun: %s", text);
+    /* Sites choose their own names. */
+    for (char *at = line; *at; at++)
+        if (*at < ' ' || *at > '~')
+            *at = '?';
+    printer->progress_shown = *text && file_write_all(STDERR_FILENO, line, strlen(line)) == 0;
+}
+
+int printer_errno(const struct printer *printer)
+{
+    if (printer->err.failure == EPIPE || !printer->out.failure)
+        return printer->err.failure;
+    return printer->out.failure;
+}
+
+/* Appending lets both streams go to one file. */
+static int open_sink(struct sink *sink, const char *path, int otherwise, struct error *err)
+{
+    sink->backlog = xcheck(evbuffer_new());
+    sink->fd = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, DEFFILEMODE)
+                    : otherwise;
+    if (sink->fd < 0)
+        return error_set(err, "cannot write %s: %m", path);
+    sink->is_terminal = isatty(sink->fd);
+    return 0;
+}
+
+struct printer *printer_create(const struct options *options, long rank_count, struct error *err)
+{
+    struct printer *printer = xcalloc(1, sizeof *printer);
+
+    printer->labels = options->label_output && !options->explain && !options->draw;
+    printer->one_rank = rank_count == 1;
+    printer->shows_progress = !options->quiet && isatty(STDERR_FILENO);
+    if (open_sink(&printer->out, options->output_path, STDOUT_FILENO, err) == 0
+        && open_sink(&printer->err, options->error_path, STDERR_FILENO, err) == 0)
+        return printer;
+    printer_destroy(printer);
+    return NULL;
+}
+
+struct printer *printer_create_in_memory(const struct options *options, long rank_count,
+                                         struct evbuffer *text)
+{
+    struct printer *printer = xcalloc(1, sizeof *printer);
+
+    printer->labels = options->label_output;
+    printer->one_rank = rank_count == 1;
+    printer->out = printer->err = (struct sink){.fd = -1, .backlog = text};
+    printer->is_in_memory = true;
+    return printer;
+}
+
+static void close_sink(const struct printer *printer, struct sink *sink)
+{
+    if (sink->fd > STDERR_FILENO)
+        close(sink->fd);
+    if (sink->backlog && !printer->is_in_memory)
+        evbuffer_free(sink->backlog);
+}
+
+void printer_destroy(struct printer *printer)
+{
+    if (!printer)
+        return;
+    struct rank_stream *source = printer->sources;
+    HASH_CLEAR(hh, printer->sources);
+    for (struct rank_stream *following; source; source = following) {
+        following = source->hh.next;
+        evbuffer_free(source->held);
+        free(source);
+    }
+    close_sink(printer, &printer->out);
+    close_sink(printer, &printer->err);
+    free(printer);
+}

@@ -1,0 +1,351 @@
+#include "launcher/output/site_output.h"
+
+#include "common/io/rest.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
+#include "gass/output/output_record.h"
+#include "gass/output/spool.h"
+#include "launcher/coordinator/report.h"
+#include "launcher/output/appends.h"
+#include "launcher/output/output_copy.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+/* The site drops what is SPOOL_LIMIT behind our reading, so that stops this far ahead of a file. */
+enum { LAG_MAX = SPOOL_LIMIT / 2 };
+/* Reading what nobody needs is cheaper than a new request, up to about this much. */
+enum { JUMP_MIN = SPOOL_LEAD };
+static const double RETRY_SECONDS_MIN = 1, RETRY_SECONDS_MAX = 30;
+
+struct site_output {
+    struct run *run;
+    unsigned site;
+    const struct site_output_handlers *handlers;
+    void *context;
+    struct http *http; /* of use only while there is a stream */
+    struct channel *stream;
+    uint64_t offset; /* of the stream */
+    uint64_t shown;  /* the front end and the report have had all before this */
+    struct appends *appends;
+    struct output_copy *copy; /* may be NULL */
+    bool copy_has_failed, has_had_last_try, ended;
+    double retry_at, retry_pause; /* for a file or the copy that is behind */
+};
+
+static struct short_text make_key(const struct site_output *output, const char *what)
+{
+    struct short_text key;
+
+    snprintf(key.text, sizeof key.text, "%s %u", what, output->site);
+    return key;
+}
+
+static bool is_copying(const struct site_output *output)
+{
+    return output->copy && !output->copy_has_failed;
+}
+
+static bool is_behind(const struct site_output *output)
+{
+    return output->copy_has_failed || appends_overdue(output->appends) != UINT64_MAX;
+}
+
+/* The first offset that anything needs which can take it. */
+static uint64_t find_wanted(const struct site_output *output)
+{
+    uint64_t wanted = MIN(output->shown, appends_wanted(output->appends));
+
+    return is_copying(output) ? MIN(wanted, output_copy_offset(output->copy)) : wanted;
+}
+
+/* A file that the user named is worth holding the ranks up for. The copy is not, as it has a bound
+ * below the site's anyway. And once the job is over, reading on helps only what can be written. */
+static bool must_wait(const struct site_output *output)
+{
+    uint64_t overdue = appends_overdue(output->appends), wanted = find_wanted(output);
+
+    if (overdue < wanted && wanted - overdue > LAG_MAX)
+        return true;
+    return output->run->is_completing && is_behind(output) && !is_copying(output)
+           && appends_wanted(output->appends) == UINT64_MAX;
+}
+
+static void note_traffic(struct site_output *output, struct frame record, const char *body)
+{
+    json_t *json = json_loadb(body, record.size, 0, NULL);
+    struct traffic traffic;
+
+    if (DECODE(traffic, json, &traffic, &(struct error){""}) == 0)
+        report_add_traffic(output->run->report, record.number, &traffic);
+    CLEAR(traffic, &traffic);
+    json_decref(json);
+}
+
+static void take_record(struct site_output *output, struct frame record)
+{
+    struct run *run = output->run;
+    struct evbuffer *input = output->stream->input;
+    size_t size = FRAME_HEADER_SIZE + record.size;
+    uint64_t offset = output->offset;
+    bool is_new = offset >= output->shown;
+
+    output->offset += size;
+    output->shown = MAX(output->shown, output->offset);
+    if (record.type >= OUTPUT_TO_FILE)
+        appends_divert(output->appends, &record, evbuffer_pullup(input, FRAME_HEADER_SIZE));
+    bool is_for_file = appends_claim(output->appends, record.type);
+    if (is_new && run->wants_output && !is_for_file
+        && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR)) {
+        evbuffer_remove_buffer(input, run->front->output, size);
+        return;
+    }
+    const char *bytes = (const char *)evbuffer_pullup(input, (ssize_t)size);
+    appends_take(output->appends, offset, record, bytes + FRAME_HEADER_SIZE);
+    if (is_new && record.type == OUTPUT_TRAFFIC)
+        note_traffic(output, record, bytes + FRAME_HEADER_SIZE);
+    if (is_copying(output) && offset == output_copy_offset(output->copy)) {
+        if (is_for_file && !run->has_old_record)
+            output_copy_omit(output->copy, size);
+        else
+            output_copy_add(output->copy, bytes, size);
+    }
+    evbuffer_drain(input, size);
+}
+
+static void write_copy(struct site_output *output, bool is_last)
+{
+    struct error err;
+
+    if (!is_copying(output) || output_copy_offset(output->copy) > output->offset)
+        return;
+    if ((is_last ? output_copy_finish(output->copy, &err) : output_copy_flush(output->copy, &err))
+        == 0) {
+        run_clear_missing(output->run, make_key(output, "copy").text);
+        return;
+    }
+    output->copy_has_failed = true;
+    error_prefix(&err, "cannot keep a copy of the job's output");
+    run_report_missing(output->run, make_key(output, "copy").text, err.text);
+}
+
+/* Whole records only, so that the offset is always one to resume from. Returns whether that was all
+ * of the output. A manager that was killed may have left half a record after it. */
+static bool take_records(struct site_output *output)
+{
+    struct run *run = output->run;
+    struct frame record;
+    uint64_t before = output->offset;
+    bool has_room = true;
+
+    while (frame_peek(output->stream, &record)
+           && (has_room = !run->wants_output || channel_has_room(run->front)))
+        take_record(output, record);
+    if (output->offset > before) {
+        appends_flush(output->appends, output->offset);
+        write_copy(output, false);
+    }
+    return has_room && output->stream->input_ended;
+}
+
+/* Each try costs a window's worth of output, so they grow rarer. */
+static void retry(struct site_output *output)
+{
+    output->retry_pause = MIN(MAX(2 * output->retry_pause, RETRY_SECONDS_MIN), RETRY_SECONDS_MAX);
+    output->retry_at = time_monotonic() + output->retry_pause;
+    output->copy_has_failed = false;
+    appends_retry(output->appends);
+}
+
+static void progressed(void *context);
+
+static void open_stream(struct site_output *output, bool early)
+{
+    static const struct channel_handlers handlers = {progressed, NULL, progressed};
+
+    site_output_stop(output);
+    output->offset = find_wanted(output);
+    output->stream = rest_open(output->http, "GET", "/v1/jobs/%s/output?early=%d&offset=%ju",
+                               plan_name_at(&output->run->plan, output->site).text, early,
+                               (uintmax_t)output->offset);
+    channel_end(output->stream);
+    channel_watch(output->stream, &handlers, output);
+}
+
+/* Have the stream be where it is needed. */
+static void steer(struct site_output *output, bool early)
+{
+    uint64_t wanted = find_wanted(output);
+
+    if (must_wait(output)) {
+        site_output_stop(output);
+        run_wake(output->run);
+    } else if (!output->stream || wanted < output->offset || wanted > output->offset + JUMP_MIN) {
+        open_stream(output, early);
+    }
+}
+
+static void end(struct site_output *output)
+{
+    site_output_stop(output);
+    output->ended = true;
+    run_wake(output->run);
+}
+
+/* Room may have been made since the last try. */
+static void reach_end(struct site_output *output)
+{
+    appends_finish(output->appends, output->offset);
+    write_copy(output, true);
+    if (!is_behind(output) || output->has_had_last_try || output->stream->failure) {
+        end(output);
+        return;
+    }
+    output->has_had_last_try = true;
+    retry(output);
+    open_stream(output, false);
+}
+
+static void report_loss(struct site_output *output, const char *why)
+{
+    struct error text;
+
+    error_format(&text, "site %s: part of its output is missing: %s",
+                 job_state_site_name(output->run->state, output->site), why);
+    run_report_loss(output->run, make_key(output, "output").text, text.text);
+    output->run->front_lacks_output |= output->run->wants_output;
+}
+
+/* gridattach says what the copy lacks, and what it cannot get from the site. */
+static void skip_gap(struct site_output *output, uint64_t start, const char *why)
+{
+    if (start <= output->offset) {
+        report_loss(output, why);
+        reach_end(output);
+        return;
+    }
+    if (output->run->wants_output && output->shown < start)
+        report_loss(output, why);
+    output->shown = MAX(output->shown, start);
+    appends_skip(output->appends, start);
+    if (is_copying(output))
+        output_copy_skip(output->copy, start);
+    if (!output->stream->failure)
+        open_stream(output, false);
+    else
+        site_output_stop(output);
+}
+
+/* Told by a record's header, since its body may take round trips to come on a new connection. */
+static bool is_flood(struct channel *stream)
+{
+    struct frame record;
+
+    return frame_peek_header(stream, &record) && record.size >= OUTPUT_FLOOD_SIZE;
+}
+
+static void progressed(void *context)
+{
+    struct site_output *output = context;
+    struct error err;
+    uint64_t start;
+    enum spool_answer answer = spool_check_answer(output->stream, &start, &err);
+
+    run_check_claim(output->run);
+    if (answer == SPOOL_FLOWING && is_flood(output->stream))
+        output->handlers->flooded(output->context);
+    if (answer == SPOOL_GONE) {
+        skip_gap(output, start, err.text);
+    } else if (answer == SPOOL_FLOWING && take_records(output)) {
+        reach_end(output);
+    } else if (answer == SPOOL_FAILED
+               || (output->stream->failure && !output->stream->input_ended)) {
+        site_output_stop(output);
+        output->handlers->broke(output->context);
+    } else if (!output->stream->failure) {
+        steer(output, false);
+    }
+}
+
+void site_output_request(struct site_output *output, struct http *http, bool early)
+{
+    if (output->ended)
+        return;
+    output->http = http;
+    if (is_behind(output) && !output->run->is_completing && time_monotonic() >= output->retry_at)
+        retry(output);
+    steer(output, early);
+}
+
+void site_output_stop(struct site_output *output)
+{
+    channel_drop(&output->stream);
+}
+
+void site_output_resume(struct site_output *output)
+{
+    if (output->stream && evbuffer_get_length(output->stream->input))
+        channel_reread(output->stream);
+}
+
+void site_output_check_size(struct site_output *output, uint64_t size)
+{
+    if (must_wait(output)) {
+        if (!output->ended && output->run->state->sites[output->site].done)
+            end(output);
+        if (output->ended && output->run->wants_output && output->shown < size)
+            report_loss(output, "it was not read; gridattach prints it");
+    } else if (output->ended && output->shown < size) {
+        report_loss(output, "it is gone from the site's disk");
+    }
+}
+
+bool site_output_has_ended(const struct site_output *output)
+{
+    return output->ended;
+}
+
+/* Only a record of format 1 has a copy of what goes to files. */
+static void recall_record(void *context, uint64_t offset, struct frame record, const char *body)
+{
+    struct site_output *output = context;
+
+    if (record.type == OUTPUT_TRAFFIC)
+        note_traffic(output, record, body);
+    if (output->run->has_old_record && appends_wanted(output->appends) >= offset) {
+        appends_take(output->appends, offset, record, body);
+        appends_flush(output->appends, offset + FRAME_HEADER_SIZE + record.size);
+    }
+}
+
+static void open_copy(struct site_output *output)
+{
+    struct run *run = output->run;
+    struct output_cursor cursor = {.record = run->record, .site = output->site};
+
+    while (run->is_resumed && output_copy_read(&cursor, recall_record, output) != OUTPUT_AT_END)
+        continue;
+    output->copy = output_copy_create(cursor, run->plan.site_count);
+    output->shown = cursor.offset;
+}
+
+struct site_output *site_output_create(struct run *run, unsigned site,
+                                       const struct site_output_handlers *handlers, void *context)
+{
+    struct site_output *output = xcalloc(1, sizeof *output);
+
+    *output =
+        (struct site_output){.run = run, .site = site, .handlers = handlers, .context = context};
+    output->appends = appends_create(run, site);
+    if (run->options->detach && run->record)
+        open_copy(output);
+    return output;
+}
+
+void site_output_destroy(struct site_output *output)
+{
+    site_output_stop(output);
+    output_copy_destroy(output->copy);
+    appends_destroy(output->appends);
+    free(output);
+}

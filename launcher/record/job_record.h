@@ -1,0 +1,110 @@
+/* A job's record on the submit host: a private folder, $XDG_STATE_HOME/gridrun/jobs/ID.
+ *
+ *   job.json     all that a new coordinator needs to recover the job; written once
+ *   events       what coordinators have told the sites (protocol/journal.h)
+ *   report.json  the report so far; status.json is that without its ranks, pairs and relays
+ *   targets      the files that were where its outputs go, at submission (gass/transfer/snapshot.h)
+ *   fetched      the files that gridfetch has written, as it left them (gass/transfer/snapshot.h)
+ *   spare        of fixed size: the status, while a full disk keeps status.json from being replaced
+ *   cancel       of fixed size: blank until gridcancel writes in it
+ *   output.N*    for a detached job, a copy of site N's output (launcher/output/output_copy.h)
+ *   marks.N      how much of site N's output is in the job's own files
+ * (launcher/output/append_mark.h) owner.*      who the job's coordinator is (common/util/owner.h)
+ *   catching-up  there while a new coordinator has yet to hear from the sites
+ *
+ * Files are replaced whole, appended to, or overwritten in one write, so a kill at any instant
+ * leaves the record readable. Hosts that share the folder may all use it.
+ *
+ * Format 1 has appended.N for marks.N and a locked file, "lock", for owner.*. It has no spare, and
+ * makes "cancel" only when asked. */
+#ifndef LAUNCHER_RECORD_JOB_RECORD_H
+#define LAUNCHER_RECORD_JOB_RECORD_H
+
+#include "common/util/error.h"
+#include "common/util/owner.h"
+#include "common/util/schema.h"
+#include "common/util/strv.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+
+enum { JOB_RECORD_VERSION = 2 };
+
+#define JOB_RECORD_JOB "job.json"
+#define JOB_RECORD_REPORT "report.json"
+#define JOB_RECORD_STATUS "status.json"
+#define JOB_RECORD_TARGETS "targets"
+#define JOB_RECORD_FETCHED "fetched"
+#define JOB_RECORD_CANCEL "cancel"
+
+struct job_record {
+    char *id, *folder;
+    struct owner *claim; /* NULL unless it is ours */
+    int spare;           /* -1 unless it is ours to write */
+    bool spare_is_used;
+    double checked_at; /* when the claim last was */
+    double patience;   /* 0 until it is needed */
+};
+
+/* A new record, claimed by the caller; an existing one. Both return NULL with `err` set on failure.
+ */
+struct job_record *job_record_create(const char *id, struct error *err);
+struct job_record *job_record_open(const char *id, struct error *err);
+
+/* Lets go of any claim. Accepts NULL. */
+void job_record_close(struct job_record *record);
+
+/* Append the id of every record. */
+void job_record_list(struct strv *ids);
+
+/* Claim the job, unless it has a coordinator, on any host. Returns 1, 0 if it has, or -1 with `err`
+ * set. Until job_record_catch_up(), readers can tell that the status may be stale. */
+int job_record_claim(struct job_record *record, struct error *err);
+void job_record_catch_up(struct job_record *record);
+
+/* Both processes call the first after a fork, with what that returned. The child then calls the
+ * second, once it has closed the descriptors that it does not want. */
+void job_record_pass_claim(struct job_record *record, pid_t forked);
+void job_record_keep_claim(struct job_record *record);
+
+void job_record_leave_claim(struct job_record *record);
+
+/* Whether another host found us silent for a lease, and gave the job a new coordinator. */
+bool job_record_is_taken_over(struct job_record *record);
+
+/* Who the job's coordinator is. The state is never OWNER_NEVER. */
+struct owner_status job_record_find_coordinator(struct job_record *record);
+bool job_record_is_catching_up(const struct job_record *record);
+
+/* Reading returns NULL with `err` set on failure, also for a file of a later format. */
+json_t *job_record_read(const struct job_record *record, const char *name, struct error *err);
+int job_record_write(const struct job_record *record, const char *name, const json_t *json,
+                     struct error *err);
+
+/* The same for the latest status, wherever that is. */
+json_t *job_record_read_status(const struct job_record *record, struct error *err);
+int job_record_write_status(struct job_record *record, const json_t *status, struct error *err);
+
+/* For when that fails: it needs no room, and no right to the folder. Best effort. */
+void job_record_write_spare(struct job_record *record, const json_t *status);
+
+/* Whether the job has ended, and nothing of it waits at the sites. */
+bool job_record_status_is_final(const json_t *status);
+
+/* How gridcancel wants the ranks stopped. */
+struct cancel_request {
+    const char *signal; /* or NULL */
+    double grace;       /* or -1 */
+};
+extern const struct schema cancel_request_schema;
+
+/* `manner` is such a request, encoded. Reading gives NULL if there is none.
+ */
+int job_record_request_cancel(const struct job_record *record, const json_t *manner,
+                              struct error *err);
+json_t *job_record_read_cancel(const struct job_record *record);
+
+/* Force the record to disk, so that it survives the loss of power. */
+void job_record_sync(const struct job_record *record);
+
+#endif

@@ -1,0 +1,30 @@
+/* job.json: what a coordinator leaves for one that recovers its job later. */
+#ifndef LAUNCHER_RECORD_SAVED_JOB_H
+#define LAUNCHER_RECORD_SAVED_JOB_H
+
+#include "launcher/record/job_record.h"
+#include "launcher/record/run.h"
+#include "proxy/name.h"
+
+struct saved_job {
+    struct options options;
+    struct job *job;
+    json_t *plan, *keys;
+    long version;
+    char *identity; /* of the proxy that submitted it; may be NULL */
+    char *paths[3]; /* what the options point at */
+};
+
+/* Write the run's job, plan, keys and options into its record. */
+int saved_job_write(const struct run *run, struct error *err);
+
+/* The subject of the user whom a proxy stands for. */
+struct name_text saved_job_identify(const struct credential *credential);
+
+/* Returns NULL with `err` set on failure. */
+struct saved_job *saved_job_read(const struct job_record *record, struct error *err);
+
+/* Accepts NULL. */
+void saved_job_destroy(struct saved_job *saved);
+
+#endif

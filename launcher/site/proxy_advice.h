@@ -1,0 +1,13 @@
+/* What a user is told about times that their proxy depends on. */
+#ifndef LAUNCHER_SITE_PROXY_ADVICE_H
+#define LAUNCHER_SITE_PROXY_ADVICE_H
+
+#include "launcher/record/run.h"
+
+/* Say so if the proxy will expire within the time that the job asks for. */
+void proxy_advice_check_lifetime(struct run *run);
+
+/* If a site's refusal shows that its clock is far from ours, add by how much to `why`. */
+void proxy_advice_add_skew(const json_t *refusal, struct error *why);
+
+#endif

@@ -1,0 +1,313 @@
+#include "launcher/site/site_connection.h"
+
+#include "common/io/socket_channel.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "common/util/terminal.h"
+#include "common/util/units.h"
+#include "launcher/coordinator/coordinator.h"
+#include "launcher/site/ssh_login.h"
+#include "launcher/site/ssh_refusals.h"
+#include "launcher/site/stripe_dial.h"
+#include "proxy/gsi.h"
+
+#include <sys/param.h>
+
+/* A new login is slow and may need the user, so ssh gets longer to ride out a cut. */
+enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
+/* A connection that brings this much in a second is near the limit of one TCP window. */
+enum { BYTES_WORTH_WIDENING = 32 << 20 };
+static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
+/* A refusal may pass, as when the site's directory service was down. The pause doubles each time.
+ */
+static const double REFUSAL_PAUSE_SECONDS = 120;
+
+struct site_connection {
+    struct run *run;
+    unsigned site;
+    const char *key;
+    const struct site_connection_handlers *handlers;
+    void *context;
+    struct task *dial;
+    struct http *http;
+    struct channel *channel; /* belongs to `http` */
+    struct ssh_login ssh;    /* its channel is NULL unless the present connection is through ssh */
+    struct stripe_dial *stripe_dial; /* NULL until the present connection has had its try */
+    bool may_widen, is_wide;
+    unsigned attempts, failures, silent_ticks;
+    double refusal_pause; /* 0 unless the last ssh login was refused */
+    uint64_t received_at_tick;
+};
+
+static bool uses_key(const struct site_connection *connection)
+{
+    return connection->key && (connection->attempts % 2 == 0 || !connection->run->tls);
+}
+
+void site_connection_renew(struct site_connection *connection)
+{
+    double pause = MIN(PAUSE_STEP_SECONDS * connection->failures, PAUSE_MAX_SECONDS);
+
+    connection->failures++;
+
+    /* Servers ban those who keep trying. */
+    if (connection->ssh.channel)
+        pause *= SSH_PAUSE_FACTOR;
+    connection->refusal_pause = ssh_is_refused(&connection->ssh, connection->http)
+                                    ? MAX(2 * connection->refusal_pause, REFUSAL_PAUSE_SECONDS)
+                                    : 0;
+    ssh_clear(&connection->ssh, connection->http);
+    http_destroy(connection->http);
+    stripe_dial_destroy(connection->stripe_dial);
+    connection->stripe_dial = NULL;
+    connection->is_wide = false;
+    connection->http = NULL;
+    connection->channel = NULL;
+    task_after(connection->dial, MAX(pause, connection->refusal_pause));
+}
+
+static enum site_reach find_reach(const struct channel *channel)
+{
+    if (!channel || !socket_channel_is_connected(channel))
+        return SITE_UNREACHED;
+    return socket_channel_is_established(channel) ? SITE_AUTHENTICATED : SITE_PORT_OPEN;
+}
+
+static void explain_break(const char *why, struct error *err)
+{
+    error_format(err, "the connection broke: %s; check the network", why);
+}
+
+enum failure_reason site_connection_explain(const struct channel *channel, const char *host,
+                                            int port, const char *why, struct error *err)
+{
+    const char *refusal = gsi_client_refusal(socket_channel_tls(channel));
+    enum site_reach reach = find_reach(channel);
+
+    if (refusal)
+        error_format(err, "%s", refusal);
+    else if (reach == SITE_UNREACHED)
+        error_format(err,
+                     "cannot connect to %s, port %d: %s; check the contact, and that gridagent "
+                     "runs there",
+                     host, port, why);
+    else if (reach == SITE_PORT_OPEN)
+        error_format(err,
+                     "no TLS with %s, port %d: %s; check that it is gridagent that listens there",
+                     host, port, why);
+    else
+        explain_break(why, err);
+    return refusal ? REASON_CREDENTIAL : REASON_NETWORK;
+}
+
+static void closed(void *context, const char *why)
+{
+    struct site_connection *connection = context;
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+    struct error err;
+    enum failure_reason reason = REASON_NETWORK;
+    enum site_reach reach = site_connection_reach(connection);
+    bool reached = reach != SITE_UNREACHED && reach != SITE_LOGGING_IN;
+
+    if (connection->ssh.channel)
+        ssh_explain(&connection->ssh, connection->http, &err);
+    else if (connection->is_wide)
+        explain_break(why, &err);
+    else
+        reason = site_connection_explain(connection->channel, site->host, site->port, why, &err);
+    /* After an outage the manager may have left, and a key would wait seconds for it. */
+    if (!reached)
+        connection->attempts = 0;
+    site_connection_renew(connection);
+    connection->handlers->broke(connection->context, reason, reached, err.text);
+}
+
+static const struct http_handlers on_http = {NULL, closed};
+
+static struct psk_caller as_launcher(const struct site_connection *connection)
+{
+    struct psk_caller caller = {.role = PSK_LAUNCHER};
+
+    snprintf(caller.job, sizeof caller.job, "%s",
+             plan_name_at(&connection->run->plan, connection->site).text);
+    return caller;
+}
+
+static SSL *make_tls(const struct site_connection *connection)
+{
+    const struct run *run = connection->run;
+    struct psk_caller caller = as_launcher(connection);
+
+    if (uses_key(connection))
+        return psk_call(&caller, connection->key);
+    return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
+                                 run->routes[connection->site].contact.subject);
+}
+
+/* Every request can resume, so they move to the new connection as they would after a break. */
+static void widened(void *context, struct channel *stripe)
+{
+    struct site_connection *connection = context;
+
+    run_trace(connection->run, "site %s: the connection was widened",
+              job_state_site_name(connection->run->state, connection->site));
+    http_destroy(connection->http);
+    connection->is_wide = true;
+    connection->silent_ticks = 0;
+    connection->received_at_tick = 0;
+    connection->channel = stripe;
+    connection->http = http_open(stripe, &on_http, connection);
+    http_widen(connection->http);
+    connection->handlers->opened(connection->context, connection->http);
+}
+
+void site_connection_widen(struct site_connection *connection)
+{
+    const struct plan_site *site = &connection->run->plan.sites[connection->site];
+
+    if (connection->may_widen && !connection->stripe_dial && connection->http && connection->key)
+        connection->stripe_dial = stripe_dial_start(
+            connection->run->loop,
+            (struct psk_target){site->host, site->port, as_launcher(connection), connection->key},
+            widened, connection);
+}
+
+void site_connection_keep(struct site_connection *connection)
+{
+    connection->may_widen = false;
+    stripe_dial_destroy(connection->stripe_dial);
+    connection->stripe_dial = NULL;
+}
+
+/* Every site may want to at once, and the job's files must still open. */
+static bool can_afford_widening(const struct run *run)
+{
+    struct error ignored;
+
+    return process_need_fds(COORDINATOR_FDS
+                                + (COORDINATOR_FDS_PER_SITE + STRIPE_DIAL_LANES)
+                                      * run->plan.site_count,
+                            &ignored)
+           == 0;
+}
+
+/* Once gridrun has returned, the terminal is the shell's again. */
+static bool may_ask_user(const struct site_connection *connection)
+{
+    return connection->run->front || (connection->run->is_catching_up && !connection->failures);
+}
+
+/* A new job's first login is always tried, as is one that the user is there to answer. */
+static bool postpone_login(struct site_connection *connection, const struct contact *contact)
+{
+    bool is_attended = may_ask_user(connection) && terminal_path();
+    double pause = connection->key && !is_attended ? ssh_refusals_pause(contact) : 0;
+    struct error why;
+
+    if (!pause)
+        return false;
+    connection->refusal_pause = MAX(connection->refusal_pause, REFUSAL_PAUSE_SECONDS);
+    task_after(connection->dial, REFUSAL_PAUSE_SECONDS);
+    error_format(&why,
+                 "it refused several ssh logins, so to avoid a ban none is tried for %s; mend the "
+                 "login, and then run \"gridstat --site %s\"",
+                 duration_format(pause).text,
+                 connection->run->plan.sites[connection->site].contact);
+    connection->handlers->broke(connection->context, REASON_NETWORK, false, why.text);
+    return true;
+}
+
+static void dial(void *context)
+{
+    struct site_connection *connection = context;
+    const struct run *run = connection->run;
+    const struct plan_site *site = &run->plan.sites[connection->site];
+    const struct site_route *route = &run->routes[connection->site];
+
+    if (route->contact.ssh && postpone_login(connection, &route->contact))
+        return;
+    connection->attempts++;
+    connection->silent_ticks = 0;
+    connection->received_at_tick = 0;
+    if (route->contact.ssh) {
+        connection->http = ssh_open(&connection->ssh, run->loop, route, may_ask_user(connection),
+                                    &on_http, connection);
+        connection->channel = connection->ssh.channel;
+    } else {
+        connection->channel =
+            socket_channel_dial(run->loop, site->host, site->port, make_tls(connection));
+        connection->http = http_open(connection->channel, &on_http, connection);
+    }
+    connection->handlers->opened(connection->context, connection->http);
+}
+
+struct site_connection *site_connection_open(struct run *run, unsigned site,
+                                             const struct site_connection_handlers *handlers,
+                                             void *context)
+{
+    struct site_connection *connection = xcalloc(1, sizeof *connection);
+
+    *connection = (struct site_connection){
+        .run = run, .site = site, .handlers = handlers, .context = context};
+    connection->may_widen = run->plan.sites[site].port && can_afford_widening(run);
+    connection->dial = task_create(run->loop, dial, connection);
+    task_soon(connection->dial);
+    return connection;
+}
+
+void site_connection_use_key(struct site_connection *connection, const char *key)
+{
+    connection->key = key;
+    connection->attempts = connection->http != NULL;
+}
+
+struct http *site_connection_http(const struct site_connection *connection)
+{
+    return connection->http;
+}
+
+enum site_reach site_connection_reach(const struct site_connection *connection)
+{
+    if (connection->ssh.channel)
+        return http_has_begun(connection->http) ? SITE_AUTHENTICATED : SITE_LOGGING_IN;
+    return connection->is_wide ? SITE_AUTHENTICATED : find_reach(connection->channel);
+}
+
+bool site_connection_is_refused(const struct site_connection *connection)
+{
+    return connection->refusal_pause && !connection->http;
+}
+
+void site_connection_tick(struct site_connection *connection)
+{
+    double patience =
+        connection->ssh.channel ? MIN(SSH_SILENT_TICKS_MAX, connection->run->plan.lease / 2) : 0;
+
+    if (!connection->channel || (connection->ssh.channel && terminal_is_asking()))
+        return;
+    if (connection->channel->received - connection->received_at_tick > BYTES_WORTH_WIDENING)
+        site_connection_widen(connection);
+    if (connection->channel->received != connection->received_at_tick) {
+        connection->failures = connection->received_at_tick ? 0 : connection->failures;
+        connection->received_at_tick = connection->channel->received;
+        connection->silent_ticks = 0;
+    } else if (++connection->silent_ticks
+               >= MAX(patience, SILENT_TICKS_MAX) + !connection->received_at_tick) {
+        channel_fail(connection->channel, "it fell silent");
+    }
+}
+
+void site_connection_close(struct site_connection *connection)
+{
+    if (!connection)
+        return;
+    enum site_reach reach = site_connection_reach(connection);
+    ssh_clear(&connection->ssh, connection->http);
+    if (reach == SITE_AUTHENTICATED)
+        http_close(connection->http);
+    else
+        http_destroy(connection->http);
+    stripe_dial_destroy(connection->stripe_dial);
+    task_destroy(connection->dial);
+    free(connection);
+}

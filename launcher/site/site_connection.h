@@ -1,0 +1,58 @@
+/* The coordinator's HTTP/2 connection to one site, made again whenever it breaks or falls silent.
+ */
+#ifndef LAUNCHER_SITE_SITE_CONNECTION_H
+#define LAUNCHER_SITE_SITE_CONNECTION_H
+
+#include "common/io/http.h"
+#include "launcher/record/run.h"
+
+struct site_connection_handlers {
+    /* Requests can be made. They are sent only once the site has proved who it is. After
+     * site_connection_widen() this comes with no `broke` before it, and earlier streams fail. */
+    void (*opened)(void *context, struct http *http);
+    /* Its streams will fail. If the site was `reached`, its port had answered. Another attempt
+     * follows unless the callee closes the connection. */
+    void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
+};
+
+/* Connects with the proxy or through ssh, from the loop. */
+struct site_connection *site_connection_open(struct run *run, unsigned site,
+                                             const struct site_connection_handlers *handlers,
+                                             void *context);
+
+/* The site has the job. Later connections take turns with `key`, its launcher key: that works when
+ * the proxy has expired, and the proxy when the job's manager has gone. */
+void site_connection_use_key(struct site_connection *connection, const char *key);
+
+/* Much data is coming or going. If the site has the job and a port, try once for each connection to
+ * replace it with a wide one (launcher/site/stripe_dial.h). */
+void site_connection_widen(struct site_connection *connection);
+
+/* Give up widening, for good. */
+void site_connection_keep(struct site_connection *connection);
+
+/* NULL while there is none. */
+struct http *site_connection_http(const struct site_connection *connection);
+
+/* How far the present attempt has come, from 0: the port answered, or ssh is running; the site has
+ * proved who it is. */
+enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_LOGGING_IN, SITE_AUTHENTICATED };
+enum site_reach site_connection_reach(const struct site_connection *connection);
+
+/* Whether the site refused our ssh login, so that the next is minutes away. */
+bool site_connection_is_refused(const struct site_connection *connection);
+
+/* Put into the user's words why a channel to a site failed. */
+enum failure_reason site_connection_explain(const struct channel *channel, const char *host,
+                                            int port, const char *why, struct error *err);
+
+/* Drop the present connection, as if it broke, and make another. */
+void site_connection_renew(struct site_connection *connection);
+
+/* Call once a second, from the time that the site should be beating. */
+void site_connection_tick(struct site_connection *connection);
+
+/* Send what is waiting, if the site was reached, and free. Accepts NULL. */
+void site_connection_close(struct site_connection *connection);
+
+#endif

@@ -1,0 +1,29 @@
+/* The user's own names and defaults for sites: $XDG_CONFIG_HOME/gridrun/sites.conf. */
+#ifndef LAUNCHER_SITE_SITES_CONF_H
+#define LAUNCHER_SITE_SITES_CONF_H
+
+#include "rsl/contact.h"
+#include "rsl/job.h"
+
+/* Each is NULL unless the file gives it, and lasts as long as the process. */
+struct site_defaults {
+    const char *contact, *ssh, *agent, *setup, *queue, *project, *workdir;
+};
+
+/* How the launcher gets to one site. */
+struct site_route {
+    struct contact contact;
+    struct site_defaults defaults;
+    /* Borrowed. If set, the site is on this machine, and this command stands for its ssh login. */
+    char *const *local_login;
+};
+
+/* `name` is a section's name or a contact. Fills in the contact, to clear, and the defaults of that
+ * section, or else of the first for the same site. Returns 0, or -1 with `err` set. */
+int sites_conf_resolve(const char *name, struct contact *contact, struct site_defaults *defaults,
+                       struct error *err);
+
+/* Give the sub-job the defaults that it has nothing of its own for. */
+void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob);
+
+#endif

@@ -1,0 +1,149 @@
+#include "launcher/site/ssh_login.h"
+
+#include "common/io/socket_channel.h"
+#include "common/util/file.h"
+#include "common/util/memory.h"
+#include "common/util/process.h"
+#include "common/util/terminal.h"
+#include "launcher/site/ssh_refusals.h"
+#include "protocol/event.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A login that runs a command often has a bare PATH, and "make install" puts gridagent in sbin.
+ * Written so that any login shell passes it to sh unchanged. */
+static const char find_agent[] =
+    "sh -c 'exec env "
+    "\"$(PATH=$PATH:$HOME/.local/sbin:$HOME/sbin:$HOME/opt/sbin:/usr/local/sbin:/usr/sbin;"
+    " command -v gridagent || echo gridagent)\" --stdio'";
+
+static void write_command(const struct contact *contact, const struct site_defaults *defaults,
+                          bool may_ask, struct strv *command)
+{
+    /* The user's text is for a shell, as it would be at the prompt; ours stays in arguments. */
+    strv_add_all(command, (char *[]){"/bin/sh", "-c", NULL});
+    strv_take(command, xasprintf("exec %s \"$@\"", defaults->ssh ? defaults->ssh : "ssh"));
+    strv_add_all(command,
+                 (char *[]){"sh", "-T", "-oClearAllForwardings=yes", "-oRemoteCommand=none", NULL});
+    if (!may_ask)
+        strv_add(command, "-oBatchMode=yes");
+    if (contact->user)
+        strv_take(command, xasprintf("-l%s", contact->user));
+    if (contact->port)
+        strv_take(command, xasprintf("-p%d", contact->port));
+    strv_add_all(command, (char *[]){"--", contact->host, NULL});
+    strv_take(command,
+              defaults->agent ? xasprintf("%s --stdio", defaults->agent) : xstrdup(find_agent));
+}
+
+static void write_environment(bool may_ask, struct strv *environment)
+{
+    struct error ignored;
+    char *askpass =
+        may_ask && terminal_path() ? path_of_component("gridrun-askpass", &ignored) : NULL;
+
+    strv_add_all(environment, environ);
+    if (askpass) {
+        strv_set(environment, "SSH_ASKPASS", askpass);
+        strv_set(environment, "SSH_ASKPASS_REQUIRE", "force");
+        strv_set(environment, TERMINAL_VARIABLE, terminal_path());
+    }
+    free(askpass);
+}
+
+struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
+                      const struct site_route *route, bool may_ask,
+                      const struct http_handlers *handlers, void *context)
+{
+    struct strv command = {0}, environment = {0};
+    struct error err;
+    int pair[2] = {-1, -1};
+
+    *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC), .route = route};
+    if (route->local_login)
+        strv_add_all(&command, route->local_login);
+    else
+        write_command(&route->contact, &route->defaults, may_ask, &command);
+    write_environment(may_ask && !route->local_login, &environment);
+    pid_t pid =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
+            ? error_set(&err, "cannot make a socket: %m")
+            : process_spawn(&(struct process_spec){NULL, command.items, environment.items, NULL,
+                                                   (int[]){pair[1], pair[1], login->messages}, 3},
+                            &err);
+    if (pid < 0)
+        dprintf(login->messages, "%s\n", err.text);
+    if (pair[1] >= 0)
+        close(pair[1]);
+    login->channel = socket_channel_open_process(loop, pair[0], pid);
+    strv_clear(&environment);
+    strv_clear(&command);
+    struct http *http = http_open(login->channel, handlers, context);
+    http_skip_until(http, PROTOCOL_GREETING);
+    return http;
+}
+
+void ssh_explain(const struct ssh_login *login, const struct http *http, struct error *err)
+{
+    const struct site_route *route = login->route;
+    const char *agent = route->defaults.agent ? route->defaults.agent : "gridagent";
+    struct error said;
+
+    process_explain_end(route->local_login ? agent : "ssh", login->messages, 0, &said);
+    if (lseek(login->messages, 0, SEEK_END) == 0)
+        error_format(&said, "%s", login->channel->failure ? login->channel->failure : "it ended");
+    if (route->local_login)
+        error_format(err, "its agent has stopped: %s; check gridrun's installation", said.text);
+    else if (http_has_begun(http))
+        error_format(err, "the ssh connection broke: %s; check the network", said.text);
+    else if (strstr(said.text, "--stdio"))
+        error_format(err,
+                     "its %s is too old for ssh logins; install gridrun %s there with "
+                     "\"./configure --prefix=$HOME/.local && make install\"",
+                     agent, PACKAGE_VERSION);
+    else if (strstr(said.text, basename(agent))
+             && (strstr(said.text, "not found") || strstr(said.text, "No such file")))
+        error_format(err,
+                     "it has no %s; install gridrun there with \"./configure --prefix=$HOME/.local "
+                     "&& make install\", or give its path as \"agent\" in sites.conf",
+                     agent);
+    else if (strncmp(said.text, "gridagent: ", strlen("gridagent: ")) == 0)
+        error_format(err, "%s", said.text);
+    else
+        error_format(err, "cannot log in: %s; check that plain ssh to the site works", said.text);
+}
+
+bool ssh_is_refused(const struct ssh_login *login, const struct http *http)
+{
+    static const char *const signs[] = {"Permission denied (", "Too many authentication failures",
+                                        "Host key verification failed"};
+    char said[4096] = "";
+
+    if (!login->channel || http_has_begun(http))
+        return false;
+    /* After a jump host's refusal, ssh goes on to say more. */
+    off_t from = MAX(lseek(login->messages, 0, SEEK_END) - (off_t)sizeof said + 1, 0);
+    if (pread(login->messages, said, sizeof said - 1, from) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(said, signs[i]))
+            return true;
+    return false;
+}
+
+void ssh_clear(struct ssh_login *login, const struct http *http)
+{
+    if (!login->channel)
+        return;
+    if (ssh_is_refused(login, http))
+        ssh_refusals_add(&login->route->contact);
+    else if (http_has_begun(http) && !login->route->local_login)
+        ssh_refusals_clear(&login->route->contact);
+    close(login->messages);
+    login->channel = NULL;
+}

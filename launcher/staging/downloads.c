@@ -1,0 +1,468 @@
+#include "launcher/staging/downloads.h"
+
+#include "common/io/rest.h"
+#include "common/util/file.h"
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "common/util/units.h"
+#include "gass/transfer/file_stream.h"
+#include "gass/transfer/fsync_batch.h"
+#include "launcher/coordinator/report.h"
+#include "launcher/record/job_record.h"
+#include "launcher/site/site.h"
+#include "launcher/staging/local_files.h"
+#include "launcher/staging/targets.h"
+
+#include <string.h>
+
+/* Each request may have a window's worth of data waiting in memory. */
+enum { AT_ONCE = 4, BREAKS_MAX = 10 };
+static const double RETRY_SECONDS = 0.2;
+
+static const char FLUSH_KEY[] = "results";
+
+struct download {
+    struct downloads *downloads;
+    unsigned site;
+    size_t file;
+    char *wish;          /* what the job asked for: alike for all sites that one --out covers */
+    char *name, *origin; /* as the job has it; its path at the site */
+    char *target;
+    enum { WAITING, UNDER_WAY, ENDED } state;
+    bool copies_input;
+    bool is_sites_own; /* the target has the site's name in it */
+    bool is_absent, is_repeat;
+    struct receiver *receiver;
+    uint64_t offset_at_break;
+    unsigned breaks;
+};
+
+struct origin {
+    bool has_results, must_keep;
+    struct channel *release;
+    struct downloads *downloads;
+};
+
+struct downloads {
+    struct run *run;
+    struct claims *claims;
+    struct download **list;
+    size_t count, first_open, under_way;
+    struct origin *sites;
+    size_t releases;
+    bool has_failed, has_missing, has_concluded;
+    struct task *retry;
+    struct fsync_batch *flush; /* of what has come */
+};
+
+static struct short_text key_of(const struct download *download)
+{
+    struct short_text key;
+
+    snprintf(key.text, sizeof key.text, "result %u.%zu", download->site, download->file);
+    return key;
+}
+
+static void report(struct downloads *downloads, const char *message)
+{
+    struct run *run = downloads->run;
+
+    /* Only the job's first failure is shown as such. */
+    if (downloads->has_failed || run->state->first.message)
+        run_report_loss(run, message, message);
+    else
+        run_emit(run, event_failure(REASON_STAGING, EXIT_GRIDRUN, "%s", message));
+    downloads->has_failed = true;
+}
+
+static void report_missing(struct downloads *downloads, const char *key, const char *message)
+{
+    if (!run_can_be_completed(downloads->run)) {
+        report(downloads, message);
+        return;
+    }
+    run_report_missing(downloads->run, key, message);
+    downloads->has_missing = true;
+}
+
+static void end_download(struct download *download)
+{
+    download->downloads->under_way -= download->state == UNDER_WAY;
+    download->state = ENDED;
+    receiver_destroy(download->receiver);
+    download->receiver = NULL;
+    run_wake(download->downloads->run);
+}
+
+/* Returns what to tell the user. */
+static struct error leave_at_site(struct download *download, const char *why)
+{
+    struct downloads *downloads = download->downloads;
+    struct error message;
+
+    error_format(&message, "site %s: cannot bring back %s: %s; it is kept at the site, in %s",
+                 job_state_site_name(downloads->run->state, download->site), download->name, why,
+                 download->origin);
+    downloads->sites[download->site].must_keep = true;
+    end_download(download);
+    return message;
+}
+
+static void postpone(struct download *download, const char *why)
+{
+    report_missing(download->downloads, key_of(download).text, leave_at_site(download, why).text);
+}
+
+static void pause_download(struct download *download, const char *why)
+{
+    uint64_t offset = receiver_position(download->receiver).offset;
+
+    download->breaks = offset > download->offset_at_break ? 1 : download->breaks + 1;
+    download->offset_at_break = offset;
+    if (download->breaks == BREAKS_MAX) {
+        postpone(download, why);
+        return;
+    }
+    download->state = WAITING;
+    download->downloads->under_way--;
+    task_after(download->downloads->retry, RETRY_SECONDS);
+}
+
+/* After a conflict, the content is under another name in the target's folder. */
+static void note_for_flush(const struct download *download, enum delivery outcome)
+{
+    fsync_batch_add(download->downloads->flush, download->target);
+    if (outcome != DELIVERY_CONFLICT)
+        return;
+    char *folder = path_parent(download->target);
+    fsync_batch_add(download->downloads->flush, folder);
+    free(folder);
+}
+
+static void delivered(void *context, enum delivery outcome, const char *why)
+{
+    struct download *download = context;
+
+    if (outcome == DELIVERY_BROKEN) {
+        pause_download(download, why);
+        return;
+    }
+    if (outcome == DELIVERY_CONFLICT)
+        report(download->downloads, why);
+    /* A local site's own copy is on this machine, and no safer. */
+    if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
+        && !download->downloads->run->plan.throwaway)
+        note_for_flush(download, outcome);
+    download->is_absent = outcome == DELIVERY_ABSENT;
+    if (outcome == DELIVERY_FAILED)
+        postpone(download, why);
+    else
+        end_download(download);
+}
+
+static void start_download(struct download *download, struct http *http)
+{
+    struct downloads *downloads = download->downloads;
+    struct run *run = downloads->run;
+
+    if (!download->receiver) {
+        char *sender = commit_safe_name(job_state_site_name(run->state, download->site));
+        char *key = xasprintf("%s %u %zu", run->plan.id, download->site, download->file);
+        download->receiver = receiver_create(run->loop,
+                                             &(struct destination){.path = download->target,
+                                                                   .claims = downloads->claims,
+                                                                   .sender = sender,
+                                                                   .key = key},
+                                             delivered, download);
+        free(key);
+        free(sender);
+    }
+    struct file_stream_position position = receiver_position(download->receiver);
+    receiver_read_answer(
+        download->receiver,
+        rest_open(http, "GET",
+                  "/v1/jobs/%s/results/%zu?fingerprint=%ju&offset=%ju&dates=1&omit_inputs=%d",
+                  plan_name_at(&run->plan, download->site).text, download->file,
+                  (uintmax_t)position.fingerprint, (uintmax_t)position.offset,
+                  !download->copies_input));
+    download->state = UNDER_WAY;
+    downloads->under_way++;
+}
+
+struct claims *downloads_create_claims(const struct job_record *record, double submitted,
+                                       const char *advice)
+{
+    struct claims *claims = claims_create("sites", advice);
+    char *path = record ? path_join(record->folder, JOB_RECORD_FETCHED) : NULL;
+    struct snapshot *fetched = path ? snapshot_load(path) : NULL;
+
+    claims_protect(claims, submitted, fetched);
+    snapshot_release(fetched);
+    free(path);
+    return claims;
+}
+
+char *downloads_fill_pattern(const char *pattern, const char *site, const char *job)
+{
+    char *name = commit_safe_name(site), *path = xstrdup("");
+
+    while (*pattern) {
+        size_t plain = strcspn(pattern, "%");
+        int letter = pattern[plain] ? pattern[plain + 1] : 0;
+        char *longer = xasprintf("%s%.*s%s", path, (int)plain, pattern,
+                                 letter == 's'   ? name
+                                 : letter == 'j' ? job
+                                 : letter        ? "%"
+                                                 : "");
+        free(path);
+        path = longer;
+        pattern += letter ? plain + 2 : strlen(pattern);
+    }
+    free(name);
+    return path;
+}
+
+/* What an earlier coordinator brought home may have been changed or removed since, on purpose. */
+static bool was_dealt_with(const struct download *download)
+{
+    const struct run *run = download->downloads->run;
+    const json_t *to_retry = json_object_get(run->earlier, "to_retry");
+
+    return run->is_completing && to_retry && !json_object_get(to_retry, key_of(download).text)
+           && !json_object_get(to_retry, FLUSH_KEY);
+}
+
+static void add_download(struct downloads *downloads, unsigned site, const struct job_file *file,
+                         size_t index, json_t *seen)
+{
+    const struct run *run = downloads->run;
+    const struct event_done *done = run->state->sites[site].done;
+    char *origin = done ? json_get_bytes_at(done->results, index) : NULL;
+
+    if (!origin)
+        return;
+    struct download *download = xcalloc(1, sizeof *download);
+    *download = (struct download){
+        .downloads = downloads,
+        .site = site,
+        .file = index,
+        .wish = xasprintf("%s\n%s", file->near, file->far.path),
+        .name = xstrdup(file->near),
+        .origin = origin,
+        .copies_input = file->copies_input,
+        .is_sites_own = file->patterned && strstr(file->far.path, "%s"),
+        .target = file->patterned ? downloads_fill_pattern(
+                      file->far.path, job_state_site_name(run->state, site), run->plan.id)
+                                  : xstrdup(file->far.path),
+    };
+    *ARRAY_APPEND(downloads->list, downloads->count) = download;
+    downloads->sites[site].has_results = true;
+
+    char *route = xasprintf("%s\n%s", origin, download->target);
+    download->is_repeat = json_object_get(seen, route); /* the first of them will tell */
+    if (download->is_repeat || was_dealt_with(download)
+        || local_file_is_in_place(run, file, download->target)
+        || strcmp(download->target, "/dev/null") == 0)
+        download->state = ENDED;
+    json_object_set_new_nocheck(seen, route, json_true());
+    free(route);
+}
+
+static void add_site(struct downloads *downloads, unsigned site)
+{
+    const struct run *run = downloads->run;
+    size_t count;
+    struct job_file *files = job_files_list(&run->plan, run->job->subjobs, site, &count);
+    json_t *seen = json_object();
+
+    downloads->sites[site] = (struct origin){.downloads = downloads};
+    for (size_t i = 0; i < count; i++)
+        if (files[i].role == FILE_OUTPUT && files[i].far.place == PLACE_SUBMIT)
+            add_download(downloads, site, &files[i], i, seen);
+    json_decref(seen);
+    free(files);
+}
+
+static void wake(void *context)
+{
+    run_wake(context);
+}
+
+static struct downloads *create(struct run *run)
+{
+    struct downloads *downloads = xcalloc(1, sizeof *downloads);
+
+    *downloads = (struct downloads){
+        .run = run,
+        .claims = downloads_create_claims(run->record, report_submitted(run->report),
+                                          "put %s in the name to tell them apart"),
+        .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
+        .retry = task_create(run->loop, wake, run),
+        .flush = fsync_batch_create(run->loop, wake, run)};
+    target_list_protect(run->targets, run, downloads->claims);
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        add_site(downloads, site);
+    return downloads;
+}
+
+static void advance_download(struct download *download)
+{
+    struct downloads *downloads = download->downloads;
+    struct run *run = downloads->run;
+    struct http *http = site_linked_connection(run->sites[download->site]);
+
+    if (download->state != WAITING)
+        return;
+    if (site_is_given_up(run->sites[download->site]))
+        report(downloads, leave_at_site(download, "the site is out of reach").text);
+    else if (http && !task_is_pending(downloads->retry))
+        start_download(download, http);
+}
+
+/* Often only one rank writes a file, so it is enough that one site has it. */
+static void report_absences(struct downloads *downloads)
+{
+    json_t *granted = json_object();
+    struct error message;
+
+    for (size_t i = 0; i < downloads->count; i++)
+        if (!downloads->list[i]->is_absent && !downloads->list[i]->is_repeat)
+            json_object_set_new_nocheck(granted, downloads->list[i]->wish, json_true());
+    bool has_failed = downloads->run->state->first.message;
+    for (size_t i = 0; i < downloads->count && !has_failed; i++) {
+        const struct download *download = downloads->list[i];
+        if (json_is_true(json_object_get(granted, download->wish)) && download->is_absent
+            && download->is_sites_own) {
+            error_format(&message, "site %s wrote no %s, so %s has not come",
+                         job_state_site_name(downloads->run->state, download->site), download->name,
+                         download->target);
+            run_report_loss(downloads->run, key_of(download).text, message.text);
+        }
+        if (json_object_get(granted, download->wish))
+            continue;
+        json_object_set_new_nocheck(granted, download->wish, json_false());
+        error_format(&message,
+                     "site %s: cannot bring back %s: the job wrote no %s; check the name against "
+                     "what the program writes",
+                     job_state_site_name(downloads->run->state, download->site), download->name,
+                     download->origin);
+        report(downloads, message.text);
+    }
+    json_decref(granted);
+}
+
+static void release_answered(void *context)
+{
+    struct origin *origin = context;
+    struct downloads *downloads = origin->downloads;
+    struct run *run = downloads->run;
+    json_t *answer = NULL;
+    struct error ignored;
+
+    if (rest_take_answer(origin->release, &answer, &ignored) == 0)
+        return;
+    /* They are shown, and recorded, with those that the site gave when it was done. */
+    json_strv_value(json_object_get(answer, "notes"),
+                    &run->state->sites[origin - downloads->sites].done->notes);
+    json_decref(answer);
+    channel_drop(&origin->release);
+    downloads->releases--;
+    run_wake(run);
+}
+
+/* A site that does not hear this merely keeps its copies. */
+static void release_sites(struct downloads *downloads)
+{
+    static const struct channel_handlers handlers = {release_answered, NULL, release_answered};
+    struct run *run = downloads->run;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
+        struct origin *origin = &downloads->sites[site];
+        struct http *http = site_linked_connection(run->sites[site]);
+        if (!origin->has_results || origin->must_keep || !http)
+            continue;
+        site_keep_connection(run->sites[site]);
+        origin->release =
+            rest_open(http, "DELETE", "/v1/jobs/%s/results", plan_name_at(&run->plan, site).text);
+        channel_end(origin->release);
+        channel_watch(origin->release, &handlers, origin);
+        downloads->releases++;
+    }
+}
+
+/* The sites drop their copies only once ours would survive a loss of power. */
+static void conclude(struct downloads *downloads)
+{
+    struct error err;
+    int flushed = fsync_batch_advance(downloads->flush, &err);
+
+    if (flushed == 0)
+        return;
+    downloads->has_concluded = true;
+    report_absences(downloads);
+    if (flushed > 0) {
+        release_sites(downloads);
+        return;
+    }
+    error_prefix(&err, "the job's outputs may not be on disk here");
+    report_missing(downloads, FLUSH_KEY, err.text);
+}
+
+bool downloads_advance(struct run *run)
+{
+    struct downloads *downloads = run->downloads ? run->downloads : (run->downloads = create(run));
+
+    for (size_t i = downloads->first_open; i < downloads->count && downloads->under_way < AT_ONCE;
+         i++) {
+        advance_download(downloads->list[i]);
+        downloads->first_open += i == downloads->first_open && downloads->list[i]->state == ENDED;
+    }
+    if (downloads->first_open < downloads->count)
+        return false;
+    if (!downloads->has_concluded)
+        conclude(downloads);
+    return downloads->has_concluded && downloads->releases == 0;
+}
+
+bool downloads_are_missing(const struct downloads *downloads)
+{
+    return downloads && downloads->has_missing;
+}
+
+bool downloads_await(const struct downloads *downloads, unsigned site)
+{
+    for (size_t i = 0; downloads && i < downloads->count; i++)
+        if (downloads->list[i]->site == site && downloads->list[i]->state != ENDED)
+            return true;
+    return false;
+}
+
+void downloads_abandon(struct downloads *downloads)
+{
+    for (size_t i = 0; downloads && i < downloads->count; i++)
+        if (downloads->list[i]->state != ENDED)
+            report(downloads, leave_at_site(downloads->list[i], "gridrun was told to stop").text);
+}
+
+void downloads_destroy(struct downloads *downloads)
+{
+    if (!downloads)
+        return;
+    for (size_t i = 0; i < downloads->count; i++) {
+        struct download *download = downloads->list[i];
+        receiver_destroy(download->receiver);
+        free(download->wish);
+        free(download->name);
+        free(download->origin);
+        free(download->target);
+        free(download);
+    }
+    for (size_t i = 0; i < downloads->run->plan.site_count; i++)
+        channel_destroy(downloads->sites[i].release);
+    claims_destroy(downloads->claims);
+    task_destroy(downloads->retry);
+    fsync_batch_destroy(downloads->flush);
+    free(downloads->sites);
+    free(downloads->list);
+    free(downloads);
+}

@@ -1,0 +1,36 @@
+/* Bringing a job's outputs home (gram/spool/results.h). It needs only the job, the sites' done
+ * events and their connections, and the sites keep everything until it is all on disk here, so a
+ * later coordinator can do it again. Targets come from the job alone: a site has no say in them but
+ * its name for %s. */
+#ifndef LAUNCHER_STAGING_DOWNLOADS_H
+#define LAUNCHER_STAGING_DOWNLOADS_H
+
+#include "gass/transfer/commit.h"
+#include "launcher/record/run.h"
+
+/* Call once every site has finished, since sites may share a disk, and then whenever the run is
+ * woken, until it returns true. A file that cannot be stored is reported as missing
+ * (launcher/record/run.h), and a run that is completing brings only those. Anything else that does
+ * not come fails the job. */
+bool downloads_advance(struct run *run);
+
+/* Claims that keep every file which has changed here since the job was `submitted`, unless
+ * gridfetch wrote it. `record` may be NULL. `advice` is as for claims_create(). */
+struct claims *downloads_create_claims(const struct job_record *record, double submitted,
+                                       const char *advice);
+
+/* `pattern` with the site's name for %s and the job's id for %j. To free. */
+char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);
+
+/* Whether a file is among what is missing. This and the rest accept NULL. */
+bool downloads_are_missing(const struct downloads *downloads);
+
+/* Whether any of the site's files has yet to come. */
+bool downloads_await(const struct downloads *downloads, unsigned site);
+
+/* Stop what is under way, leaving the files at the sites. */
+void downloads_abandon(struct downloads *downloads);
+
+void downloads_destroy(struct downloads *downloads);
+
+#endif

@@ -1,0 +1,74 @@
+#include "launcher/staging/local_files.h"
+
+#include "common/util/file.h"
+#include "gass/transfer/compare.h"
+#include "rsl/template.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* Where a local site has the file; NULL if the site is not local, or only it can tell. To free. */
+static char *find_at_site(const struct run *run, const struct job_file *file)
+{
+    const char *directory = run->job->subjobs[file->subjob].directory;
+    struct strv variables = {0};
+    struct error ignored;
+
+    if (!run->plan.throwaway || !file->near || !directory)
+        return NULL;
+    if (getenv("HOME"))
+        strv_set(&variables, "HOME", getenv("HOME"));
+    char *template = path_join(directory, file->near);
+    char *at_site = template_expand(template, &variables, &ignored);
+    strv_clear(&variables);
+    free(template);
+    return at_site;
+}
+
+bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path)
+{
+    char *at_site = find_at_site(run, file);
+    bool same = at_site && file_is_same(at_site, path);
+
+    free(at_site);
+    return same;
+}
+
+/* Fails with the name of a file whose content the copy would replace. */
+static int check_copy(const char *source, const char *target, struct error *err)
+{
+    struct stat status;
+
+    if (lstat(target, &status) < 0 || file_is_same(source, target))
+        return 0;
+    if (S_ISREG(status.st_mode))
+        return compare_is_complete(source, target) ? 0 : error_set(err, "%s", target);
+    struct strv names = {0};
+    int result = 0;
+    if (S_ISDIR(status.st_mode))
+        folder_list(source, &names);
+    for (size_t i = 0; result == 0 && i < names.count; i++) {
+        char *from = path_join(source, names.items[i]), *to = path_join(target, names.items[i]);
+        result = check_copy(from, to, err);
+        free(from);
+        free(to);
+    }
+    strv_clear(&names);
+    return result;
+}
+
+int local_file_check_input(const struct run *run, const struct job_file *file, struct error *err)
+{
+    bool keeps_its_name = file->near && strcmp(file->near, basename(file->far.path)) == 0;
+    char *at_site = keeps_its_name ? find_at_site(run, file) : NULL;
+    int result = at_site ? check_copy(file->far.path, at_site, err) : 0;
+
+    free(at_site);
+    if (result == 0)
+        return 0;
+    return error_set(err,
+                     "the input %s would replace %s, since local ranks work in your own folder; "
+                     "move that away, or name ./%s as the destination",
+                     file->far.path, err->text, file->near);
+}

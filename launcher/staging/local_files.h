@@ -1,0 +1,15 @@
+/* Ranks of a local site work in the caller's own folders, where a file may need no copying. */
+#ifndef LAUNCHER_STAGING_LOCAL_FILES_H
+#define LAUNCHER_STAGING_LOCAL_FILES_H
+
+#include "launcher/record/run.h"
+#include "protocol/files.h"
+
+/* Whether the site is local, and has this input or output at the submit host's `path` itself. */
+bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path);
+
+/* Fails if the site is local, and an input that keeps its name would replace other content there.
+ */
+int local_file_check_input(const struct run *run, const struct job_file *file, struct error *err);
+
+#endif

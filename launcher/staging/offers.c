@@ -1,0 +1,181 @@
+#include "launcher/staging/offers.h"
+
+#include "common/util/json.h"
+#include "common/util/memory.h"
+#include "gass/libraries.h"
+#include "launcher/cli/describe_mistakes.h"
+#include "launcher/staging/local_files.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+struct offers {
+    struct run *run;
+    unsigned site;
+    size_t file_count, library_count;
+    bool are_awaited;
+    /* One for each file: PIECE_OFFER stands for all of its source. */
+    struct offer *files;
+    size_t count, current;
+    const char *listed_program;
+    struct libraries libraries; /* of that */
+};
+
+/* What makes two files one at the site. NULL for one that must stand alone. To free. */
+static char *identify(const struct subjob *subjob, const struct job_file *file)
+{
+    if (subjob->start == START_LOOSE_BARRIER || (file->near && subjob->scratch_parent))
+        return NULL;
+    const char *directory = file->near && subjob->directory ? subjob->directory : "";
+    return xasprintf("%d %zu %zu %s%s%s", file->role, strlen(file->far.path), strlen(directory),
+                     file->far.path, directory, file->near ? file->near : "");
+}
+
+/* The position of the file that this one is, or -1. */
+static long find_twin(const struct run *run, const struct job_file *file, size_t index,
+                      json_t *seen)
+{
+    char *identity = identify(&run->job->subjobs[file->subjob], file);
+    json_t *twin = identity ? json_object_get(seen, identity) : NULL;
+
+    if (identity && !twin)
+        json_object_set_new_nocheck(seen, identity, json_integer((json_int_t)index));
+    free(identity);
+    if (twin)
+        return json_integer_value(twin);
+    return local_file_is_in_place(run, file, file->far.path) ? (long)index : -1;
+}
+
+static struct upload_source *open_source(struct run *run, const struct job_file *file, int *code,
+                                         struct error *err)
+{
+    struct upload_source *source = sources_open(run->sources, file->far.path, err);
+
+    *code = file->role != FILE_PROGRAM   ? EXIT_GRIDRUN
+            : !source && errno == ENOENT ? EXIT_NOT_FOUND
+                                         : EXIT_CANNOT_EXECUTE;
+    if (source && (file->role == FILE_INPUT || !source_is_folder(source)))
+        return source;
+    if (source)
+        error_format(err, "cannot read %s: it is not a regular file", file->far.path);
+    describe_advise_on_path(
+        file->far.path,
+        file->role == FILE_PROGRAM ? "check the program's path" : "check the input's path", err);
+    return NULL;
+}
+
+static int add_file(struct offers *offers, const struct job_file *file, size_t index, json_t *seen,
+                    int *code, struct error *err)
+{
+    struct run *run = offers->run;
+    struct offer offer = {.type = PIECE_OFFER, .file = (uint32_t)index, .subjob = file->subjob};
+
+    offers->are_awaited |= job_file_is_incoming(file);
+    if (!job_file_is_incoming(file) || file->far.place != PLACE_SUBMIT)
+        return 0;
+    if (!(offer.source = open_source(run, file, code, err)))
+        return -1;
+    if (file->role == FILE_INPUT && local_file_check_input(run, file, err) < 0)
+        return -1;
+    if (run->job->dry_run && file->role != FILE_PROGRAM)
+        return 0;
+    long twin = find_twin(run, file, index, seen);
+    if (twin >= 0) {
+        offer.type = PIECE_SAME;
+        offer.name.size = (uint32_t)twin;
+    }
+    *ARRAY_APPEND(offers->files, offers->count) = offer;
+    return 0;
+}
+
+struct offers *offers_create(struct run *run, unsigned site, int *code, struct error *err)
+{
+    struct offers *offers = xcalloc(1, sizeof *offers);
+    struct job_file *files =
+        job_files_list(&run->plan, run->job->subjobs, site, &offers->file_count);
+    json_t *seen = json_object();
+    int result = 0;
+
+    offers->run = run;
+    offers->site = site;
+    for (size_t i = 0; i < offers->file_count && result == 0; i++)
+        result = add_file(offers, &files[i], i, seen, code, err);
+    for (size_t i = 0; i < run->plan.subjob_count; i++)
+        offers->are_awaited |=
+            run->plan.subjobs[i].site == site && run->job->subjobs[i].stage_libraries;
+    json_decref(seen);
+    free(files);
+    if (result == 0)
+        return offers;
+    offers_destroy(offers);
+    return NULL;
+}
+
+bool offers_are_awaited(const struct offers *offers)
+{
+    return offers->are_awaited;
+}
+
+int offers_next(struct offers *offers, struct offer *offer, struct error *err)
+{
+    if (offers->current == offers->count)
+        return 0;
+    struct offer *file = &offers->files[offers->current];
+    *offer = *file;
+    if (file->type == PIECE_OFFER) {
+        int named = source_name_piece(file->source, file->piece, &offer->name, err);
+        file->piece += named == 1;
+        if (named != SOURCE_ENDED)
+            return named;
+        offer->type = PIECE_END;
+    }
+    offers->current++;
+    return 1;
+}
+
+static const char *find_library(struct offers *offers, size_t index, const char *name)
+{
+    const struct run *run = offers->run;
+
+    if (!name || library_is_of_the_system(name) || index >= run->plan.subjob_count
+        || run->plan.subjobs[index].site != offers->site)
+        return NULL;
+    const struct subjob *subjob = &run->job->subjobs[index];
+    if (!subjob->stage_libraries || subjob->executable.place != PLACE_SUBMIT)
+        return NULL;
+    if (!offers->listed_program || strcmp(offers->listed_program, subjob->executable.path) != 0) {
+        offers->listed_program = subjob->executable.path;
+        libraries_clear(&offers->libraries);
+        libraries_list(offers->listed_program, NULL, environ, &offers->libraries);
+    }
+    return strchr(name, '=') ? NULL : strv_get(&offers->libraries.found, name);
+}
+
+void offers_add_library(struct offers *offers, uint32_t file, const struct library_request *request)
+{
+    size_t subjob = request->subjob;
+    struct error ignored;
+
+    /* Sites number them in order, so any other number is a repeat. */
+    if (file != offers->file_count + offers->library_count
+        || offers->library_count == PIECE_LIBRARIES_MAX)
+        return;
+    offers->library_count++;
+    const char *path = find_library(offers, subjob, request->name);
+    struct upload_source *source = path ? sources_open(offers->run->sources, path, &ignored) : NULL;
+    *ARRAY_APPEND(offers->files, offers->count) =
+        (struct offer){.type = source ? PIECE_OFFER : PIECE_LACKING,
+                       .file = file,
+                       .subjob = subjob,
+                       .source = source};
+}
+
+void offers_destroy(struct offers *offers)
+{
+    if (!offers)
+        return;
+    libraries_clear(&offers->libraries);
+    free(offers->files);
+    free(offers);
+}

@@ -1,0 +1,35 @@
+/* The steps (gass/cache/piece.h) that bring one site its files from the submit host. They come only
+ * from the job: all that a site can ask for beyond them is a library that the job's program needs.
+ */
+#ifndef LAUNCHER_STAGING_OFFERS_H
+#define LAUNCHER_STAGING_OFFERS_H
+
+#include "launcher/record/run.h"
+#include "launcher/staging/sources.h"
+
+struct offer {
+    enum piece_frame type;
+    uint32_t file;
+    struct piece_name name;
+    size_t subjob;
+    struct upload_source *source;
+    size_t piece;
+};
+
+/* Returns NULL with `err` and gridrun's exit status set if a file cannot be read. */
+struct offers *offers_create(struct run *run, unsigned site, int *code, struct error *err);
+
+/* Whether the site has anything to bring in, from here or elsewhere. */
+bool offers_are_awaited(const struct offers *offers);
+
+/* Returns 1 with the next step; 0 if there is none, or not yet; -1 with `err` set. */
+int offers_next(struct offers *offers, struct offer *offer, struct error *err);
+
+/* The site's request for a library as this file. */
+void offers_add_library(struct offers *offers, uint32_t file,
+                        const struct library_request *request);
+
+/* Accepts NULL. */
+void offers_destroy(struct offers *offers);
+
+#endif

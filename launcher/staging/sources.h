@@ -1,0 +1,38 @@
+/* The submit host's files that go to sites, cut into pieces (gass/cache/piece.h). Each is listed,
+ * hashed and compressed once for all sites, a slice at a time, while the connections are being
+ * made. */
+#ifndef LAUNCHER_STAGING_SOURCES_H
+#define LAUNCHER_STAGING_SOURCES_H
+
+#include "common/io/loop.h"
+#include "gass/cache/piece.h"
+
+/* `may_compress` is false where the sites are on this machine. */
+struct sources *sources_create(struct event_base *loop, bool may_compress);
+
+/* Have `task` run whenever a source has got further, for as long as the sources exist. */
+void sources_notify(struct sources *sources, struct task *task);
+
+/* Grows while any source is being read. */
+uint64_t sources_activity(const struct sources *sources);
+
+/* Accepts NULL. */
+void sources_destroy(struct sources *sources);
+
+/* It belongs to `sources`. Returns NULL with `err` and errno set if it cannot be read. */
+struct upload_source *sources_open(struct sources *sources, const char *path, struct error *err);
+
+bool source_is_folder(const struct upload_source *source);
+
+/* Returns 1 with `*name` set; 0 if that piece has not been reached yet; SOURCE_ENDED if there are
+ * not so many; -1 with `err` set. */
+int source_name_piece(struct upload_source *source, size_t piece, struct piece_name *name,
+                      struct error *err);
+enum { SOURCE_ENDED = 2 };
+
+/* Append a named piece as a frame with this number. Returns how many bytes of files' content it
+ * holds, or -1 with `err` set. */
+ssize_t source_put_piece(struct upload_source *source, size_t index, uint32_t number,
+                         struct evbuffer *output, struct error *err);
+
+#endif

@@ -1,0 +1,24 @@
+/* The places for a job's results, before it runs: whether they can take them, and what is there. */
+#ifndef LAUNCHER_STAGING_TARGETS_H
+#define LAUNCHER_STAGING_TARGETS_H
+
+#include "gass/transfer/commit.h"
+#include "launcher/record/run.h"
+
+/* Fails if two sites would store at one URL, where the later would replace the earlier unseen; if a
+ * site is to stage too many files by name; or if an output's place on this host cannot be written.
+ * The plan must have its sites' addresses. */
+int targets_check(const struct run *run, struct error *err);
+
+/* Start listing the files that lie at the outputs' targets now, for claims_protect_unlisted(). The
+ * list goes into the job's record, if it has one. */
+struct target_list *target_list_start(const struct run *run);
+
+/* Protect what is not in the list, if that is whole. With NULL, take it from the job's record. */
+void target_list_protect(const struct target_list *list, const struct run *run,
+                         struct claims *claims);
+
+/* Accepts NULL. */
+void target_list_destroy(struct target_list *list);
+
+#endif

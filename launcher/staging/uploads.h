@@ -1,0 +1,37 @@
+/* Sending one site the pieces that its cache lacks (gass/cache/piece.h). After a break, it carries
+ * on with those that have not arrived. */
+#ifndef LAUNCHER_STAGING_UPLOADS_H
+#define LAUNCHER_STAGING_UPLOADS_H
+
+#include "common/io/http.h"
+#include "launcher/record/run.h"
+
+/* Both are called from the loop. */
+struct uploads_handlers {
+    void (*failed)(void *context, const char *why); /* a file cannot be sent */
+    task_function *flooded;                         /* much is waiting to be sent */
+};
+
+/* Returns NULL with `err` and gridrun's exit status set on failure. */
+struct uploads *uploads_create(struct run *run, unsigned site,
+                               const struct uploads_handlers *handlers, void *context, int *code,
+                               struct error *err);
+
+/* Start, or go on, over this connection. `early` if the submission is still on its way. */
+void uploads_connect(struct uploads *uploads, struct http *http, bool early);
+
+/* Call once a second. Returns whether the site's staging has got any further. */
+bool uploads_tick(struct uploads *uploads);
+
+/* Files' content that was sent for a sub-job; and the bytes that are asked for and not yet there.
+ */
+uint64_t uploads_bytes_sent(const struct uploads *uploads, size_t subjob);
+uint64_t uploads_bytes_left(const struct uploads *uploads);
+
+/* Give up what is under way. */
+void uploads_stop(struct uploads *uploads);
+
+/* Accepts NULL. */
+void uploads_destroy(struct uploads *uploads);
+
+#endif

@@ -1,0 +1,37 @@
+/* Packets between two gateways, once each and in order, whatever happens to the links between. */
+#ifndef TRANSPORT_OVERLAY_CIRCUIT_H
+#define TRANSPORT_OVERLAY_CIRCUIT_H
+
+#include "transport/overlay/overlay.h"
+
+/* The sender's own fields start here. */
+enum { CIRCUIT_FIELDS = OVERLAY_FIELDS + 1 };
+
+struct circuit_handlers {
+    /* The packet is borrowed, and is longer than the circuit's fields. */
+    void (*delivered)(void *context, struct packet *packet);
+    /* circuit_has_room() may have become true. */
+    task_function *room;
+};
+
+/* `window` is how many bytes may be unacknowledged. */
+struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay, unsigned peer,
+                               size_t window, const struct circuit_handlers *handlers,
+                               void *context);
+
+/* Accepts NULL. */
+void circuit_destroy(struct circuit *circuit);
+
+bool circuit_has_room(const struct circuit *circuit);
+
+/* A packet with room for `size` bytes, at least one, after the circuit's fields. */
+struct packet *circuit_packet(const struct circuit *circuit, size_t size);
+
+/* Takes the caller's reference. Sends even when there is no room. */
+void circuit_send(struct circuit *circuit, struct packet *packet);
+
+/* What the overlay says of this peer: a packet came; the route changed. */
+void circuit_receive(struct circuit *circuit, struct packet *packet);
+void circuit_resend(struct circuit *circuit);
+
+#endif

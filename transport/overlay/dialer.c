@@ -1,0 +1,94 @@
+#include "transport/overlay/dialer.h"
+
+#include "common/util/memory.h"
+
+/* No rank can use a link this soon, and both sites are busy getting ready to check in. */
+static const double FIRST_DIAL_SECONDS = 0.01;
+static const double HEAD_START_SECONDS = 0.25, PAUSE_MIN_SECONDS = 0.05, PAUSE_MAX_SECONDS = 2;
+
+struct dial_slot {
+    struct dialer *dialer;
+    struct psk_connect *call; /* NULL while the line is free */
+};
+
+struct dialer {
+    struct event_base *loop;
+    struct psk_target target;
+    struct link *link;
+    struct task *dial;
+    struct dial_slot *lines;
+    size_t line_count, busy_lines;
+    bool eager, got_through;
+    double pause;
+};
+
+static void call_ended(void *context, struct channel *channel, UNUSED const char *why)
+{
+    struct dial_slot *line = context;
+    struct dialer *dialer = line->dialer;
+
+    line->call = NULL;
+    dialer->busy_lines--;
+    if (channel) {
+        dialer->got_through = true;
+        dialer->pause = PAUSE_MIN_SECONDS;
+        link_add_stream(dialer->link, channel);
+        return;
+    }
+    task_after(dialer->dial, dialer->pause);
+    if (dialer->pause < PAUSE_MAX_SECONDS)
+        dialer->pause *= 2;
+}
+
+static void dial_missing_streams(void *context)
+{
+    struct dialer *dialer = context;
+    size_t streams = link_stream_count(dialer->link);
+    bool widen = streams && dialer->got_through && link_wants_streams(dialer->link);
+
+    for (struct dial_slot *line = dialer->lines;
+         streams + dialer->busy_lines < (widen ? dialer->line_count : 1); line++) {
+        if (line->call)
+            continue;
+        *line = (struct dial_slot){
+            dialer, psk_connect_start(dialer->loop, &dialer->target, call_ended, line)};
+        dialer->busy_lines++;
+    }
+}
+
+void dialer_review(struct dialer *dialer)
+{
+    if (task_is_pending(dialer->dial))
+        return;
+    if (dialer->eager || dialer->got_through)
+        task_soon(dialer->dial);
+    else
+        task_after(dialer->dial, HEAD_START_SECONDS);
+}
+
+struct dialer *dialer_create(struct event_base *loop, const struct psk_target *target,
+                             struct link *link, bool eager, unsigned streams_max)
+{
+    struct dialer *dialer = xcalloc(1, sizeof *dialer);
+
+    *dialer = (struct dialer){
+        .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
+    dialer->line_count = streams_max;
+    dialer->lines = xcalloc(streams_max, sizeof *dialer->lines);
+    dialer->target.host = xstrdup(target->host);
+    dialer->dial = task_create(loop, dial_missing_streams, dialer);
+    task_after(dialer->dial, eager ? FIRST_DIAL_SECONDS : HEAD_START_SECONDS);
+    return dialer;
+}
+
+void dialer_destroy(struct dialer *dialer)
+{
+    if (!dialer)
+        return;
+    for (size_t i = 0; i < dialer->line_count; i++)
+        psk_connect_cancel(dialer->lines[i].call);
+    task_destroy(dialer->dial);
+    free((char *)dialer->target.host);
+    free(dialer->lines);
+    free(dialer);
+}

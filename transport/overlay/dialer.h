@@ -1,0 +1,19 @@
+/* Keeps a link to one other site open, and widens it when it carries bulk data. */
+#ifndef TRANSPORT_OVERLAY_DIALER_H
+#define TRANSPORT_OVERLAY_DIALER_H
+
+#include "transport/overlay/link.h"
+#include "transport/overlay/psk_connect.h"
+
+/* Both sites can dial, since either may be the one that can be reached; the one that is not `eager`
+ * gives the other a head start. The key and the link must outlive the dialer. */
+struct dialer *dialer_create(struct event_base *loop, const struct psk_target *target,
+                             struct link *link, bool eager, unsigned streams_max);
+
+/* Call when the link has changed. */
+void dialer_review(struct dialer *dialer);
+
+/* Accepts NULL. */
+void dialer_destroy(struct dialer *dialer);
+
+#endif

@@ -1,0 +1,45 @@
+/* One whole frame of a link, header included, shared between queues without copying. */
+#ifndef TRANSPORT_OVERLAY_PACKET_H
+#define TRANSPORT_OVERLAY_PACKET_H
+
+#include "common/io/frame.h"
+
+struct packet {
+    unsigned references;
+    size_t size;
+    unsigned char bytes[];
+};
+
+/* With its header written, room for the body, and one reference. */
+struct packet *packet_create(struct frame frame);
+struct packet *packet_hold(struct packet *packet);
+
+/* Accepts NULL. */
+void packet_release(struct packet *packet);
+
+struct frame packet_frame(const struct packet *packet);
+
+/* A body starts with 32-bit fields, most significant byte first. These give the field at `index`,
+ * and the bytes from there on; the caller has checked the size. */
+uint32_t packet_field(const struct packet *packet, size_t index);
+void packet_set_field(struct packet *packet, size_t index, uint32_t value);
+#define PACKET_FIELD_OFFSET(index) (FRAME_HEADER_SIZE + sizeof(uint32_t) * (index))
+
+/* Append its bytes from `offset` on. They must not change afterwards. */
+void packet_append(struct packet *packet, size_t offset, struct evbuffer *output);
+
+/* First in, first out. All zeros is empty. It owns a reference to each packet. */
+struct packet_queue {
+    struct packet **ring;
+    size_t capacity, first, count;
+    size_t bytes; /* the memory that they take */
+};
+
+void packet_queue_push(struct packet_queue *queue, struct packet *packet);
+struct packet *packet_queue_at(const struct packet_queue *queue, size_t index);
+
+/* Release the first. */
+void packet_queue_shift(struct packet_queue *queue);
+void packet_queue_clear(struct packet_queue *queue);
+
+#endif

@@ -1,0 +1,33 @@
+/* Which members of a job are linked and at what round trip, as each last said, and what follows. */
+#ifndef TRANSPORT_OVERLAY_TOPOLOGY_H
+#define TRANSPORT_OVERLAY_TOPOLOGY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { TOPOLOGY_NO_PATH = -1, TOPOLOGY_UNLINKED = 0, TOPOLOGY_UNMEASURED = 1 };
+
+/* Members are numbered from 0 to count - 1. At first none is linked. */
+struct topology *topology_create(unsigned count);
+
+/* Accepts NULL. */
+void topology_destroy(struct topology *topology);
+
+/* What `member` says of its link to `neighbour`: the round trip in microseconds, or one of the last
+ * two values above. */
+void topology_set(struct topology *topology, unsigned member, unsigned neighbour,
+                  uint32_t round_trip);
+uint32_t topology_round_trip(const struct topology *topology, unsigned member, unsigned neighbour);
+bool topology_is_linked(const struct topology *topology, unsigned member, unsigned neighbour);
+
+/* Fill `first_hop`, by member, with the neighbour of `from` that starts a shortest path to it, or
+ * with TOPOLOGY_NO_PATH. Paths use only `from` and the first `usable` members. Among equal paths
+ * the lower-numbered neighbour wins. Returns the hops of the longest. */
+unsigned topology_find_paths(const struct topology *topology, unsigned from, unsigned usable,
+                             int *first_hop);
+
+/* The paths that packets take. The last member, the launcher, may be slow and may leave, so it
+ * relays only where the others cannot. */
+void topology_find_routes(const struct topology *topology, unsigned from, int *first_hop);
+
+#endif
