@@ -1,6 +1,5 @@
 noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
-	launcher/cli/front_end.c launcher/cli/front_end.h \
 	launcher/coordinator/attempt.c launcher/coordinator/attempt.h \
 	launcher/coordinator/barrier.c launcher/coordinator/barrier.h \
 	launcher/coordinator/control.c launcher/coordinator/control.h \
@@ -14,14 +13,15 @@ liblauncher_a_SOURCES = \
 	launcher/coordinator/report.c launcher/coordinator/report.h \
 	launcher/coordinator/status.c launcher/coordinator/status.h \
 	launcher/coordinator/traffic_summary.c launcher/coordinator/traffic_summary.h \
+	launcher/front/front_end.c launcher/front/front_end.h \
 	launcher/output/append_mark.c launcher/output/append_mark.h \
 	launcher/output/appends.c launcher/output/appends.h \
 	launcher/output/output_copy.c launcher/output/output_copy.h \
 	launcher/output/printer.c launcher/output/printer.h \
 	launcher/output/site_output.c launcher/output/site_output.h \
 	launcher/record/job_record.c launcher/record/job_record.h \
-	launcher/record/run.c launcher/record/run.h \
 	launcher/record/saved_job.c launcher/record/saved_job.h \
+	launcher/run/run.c launcher/run/run.h \
 	launcher/site/proxy_advice.c launcher/site/proxy_advice.h \
 	launcher/site/site.c launcher/site/site.h \
 	launcher/site/site_connection.c launcher/site/site_connection.h \
@@ -46,7 +46,7 @@ LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.
 	libproxy.a $(COMMON_LIBS)
 
 bin_PROGRAMS += gridrun
-gridrun_SOURCES = launcher/cli/gridrun.c
+gridrun_SOURCES = launcher/front/gridrun.c
 gridrun_LDADD = $(LAUNCHER_LIBS)
 
 bin_PROGRAMS += gridattach

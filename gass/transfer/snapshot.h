@@ -37,7 +37,7 @@ int snapshot_append(const struct snapshot *snapshot, const char *path, struct er
 /* All that was added to the file; an empty snapshot if it cannot be read. */
 struct snapshot *snapshot_load(const char *path);
 
-/* For a worker's orders (common/io/worker_thread.h). It cannot be printed. */
+/* For a worker thread's input (common/io/worker_thread.h). It cannot be printed. */
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json);
 

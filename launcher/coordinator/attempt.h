@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_ATTEMPT_H
 #define LAUNCHER_COORDINATOR_ATTEMPT_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 #include "launcher/record/saved_job.h"
 
 /* Each gives the run its plan, state and report. They return true if it has sites too, and the loop

@@ -2,7 +2,7 @@
 
 #include "common/util/json.h"
 #include "common/util/units.h"
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/coordinator/explain.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/site/site.h"

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_BARRIER_H
 #define LAUNCHER_COORDINATOR_BARRIER_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Whether every sub-job that is waited for is ready or withdrawn. */
 bool barrier_is_complete(const struct run *run);

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_COORDINATOR_CONTROL_H
 #define LAUNCHER_COORDINATOR_CONTROL_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Takes `front`, unless that is -1, and makes it the run's. */
 struct control *control_create(struct run *run, int front);

@@ -4,7 +4,7 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/units.h"
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/coordinator/attempt.h"
 #include "launcher/coordinator/barrier.h"
 #include "launcher/coordinator/detach.h"

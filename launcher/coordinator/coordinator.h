@@ -8,7 +8,7 @@
 /* The descriptors that it needs. Each site has a connection and a file. */
 enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
 
-/* See a new job through, taking both descriptors: `front` as launcher/cli/front_end.h describes it,
+/* See a new job through, taking both descriptors: `front` as launcher/front/front_end.h describes it,
  * and `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are
  * tried.
  */

@@ -1,6 +1,6 @@
 #include "launcher/coordinator/detach.h"
 
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/record/job_record.h"
 #include "launcher/site/site.h"
 

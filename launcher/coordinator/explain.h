@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_EXPLAIN_H
 #define LAUNCHER_COORDINATOR_EXPLAIN_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Whether every link that the job's shape asks for is open, or has had time to be. */
 bool explain_is_ready(const struct run *run);

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_COORDINATOR_LOCAL_SITES_H
 #define LAUNCHER_COORDINATOR_LOCAL_SITES_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Set up each site of the plan, point the plan and the routes at them, and give the run any
  * credential and TLS context that they need. Returns NULL with `err` set, and nothing left, on

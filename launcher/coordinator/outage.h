@@ -6,7 +6,7 @@
 #ifndef LAUNCHER_COORDINATOR_OUTAGE_H
 #define LAUNCHER_COORDINATOR_OUTAGE_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* If every site that is still waited for has been out of reach for more than `seconds`, one of
  * them; otherwise NULL. */

@@ -3,7 +3,7 @@
 #ifndef LAUNCHER_COORDINATOR_PLANNING_H
 #define LAUNCHER_COORDINATOR_PLANNING_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Fill in the run's plan, with a new id, and its contacts. Even on failure they are consistent, and
  * planning_clear() frees them. */

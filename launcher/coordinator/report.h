@@ -3,7 +3,7 @@
 #define LAUNCHER_COORDINATOR_REPORT_H
 
 #include "gass/output/output_record.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 enum { REPORT_VERSION = 1 };
 

@@ -2,7 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/json.h"
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/record/job_record.h"
 #include "launcher/record/saved_job.h"

@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_STATUS_H
 #define LAUNCHER_COORDINATOR_STATUS_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Make the record of a new job. One that stays in the foreground can do without. */
 int status_begin(struct run *run, struct error *err);

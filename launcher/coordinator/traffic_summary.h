@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
 #define LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* The totals by route, and the pairs that sent most between sites. */
 void traffic_summary_say(struct run *run);

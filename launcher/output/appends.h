@@ -2,12 +2,12 @@
  * those of --output and --error, and those that the job names.
  *
  * Each file has its own place in the site's output, which the job's record keeps. One that cannot
- * be written is reported as missing (launcher/record/run.h) and falls behind; the others go on. */
+ * be written is reported as missing (launcher/run/run.h) and falls behind; the others go on. */
 #ifndef LAUNCHER_OUTPUT_APPENDS_H
 #define LAUNCHER_OUTPUT_APPENDS_H
 
 #include "common/io/frame.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Whether the file of --output or --error is written here, and not by the front end. Accepts NULL.
  */

@@ -1,11 +1,11 @@
 /* Reading one site's output by offset, across connections, for the front end, the files that the
  * user named, and a detached job's record. Trouble with any of them never fails the job: what could
- * not be stored is reported (launcher/record/run.h), stays at the site, and is asked for again. */
+ * not be stored is reported (launcher/run/run.h), stays at the site, and is asked for again. */
 #ifndef LAUNCHER_OUTPUT_SITE_OUTPUT_H
 #define LAUNCHER_OUTPUT_SITE_OUTPUT_H
 
 #include "common/io/http.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Both are called from the loop. */
 struct site_output_handlers {

@@ -3,7 +3,7 @@
 #define LAUNCHER_RECORD_SAVED_JOB_H
 
 #include "launcher/record/job_record.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 #include "proxy/name.h"
 
 struct saved_job {

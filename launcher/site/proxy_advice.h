@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_SITE_PROXY_ADVICE_H
 #define LAUNCHER_SITE_PROXY_ADVICE_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Say so if the proxy will expire within the time that the job asks for. */
 void proxy_advice_check_lifetime(struct run *run);

@@ -5,7 +5,7 @@
 #define LAUNCHER_SITE_SITE_H
 
 #include "common/io/http.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Connects and submits, from the loop. */
 struct site *site_create(struct run *run, unsigned index);

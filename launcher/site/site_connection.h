@@ -4,7 +4,7 @@
 #define LAUNCHER_SITE_SITE_CONNECTION_H
 
 #include "common/io/http.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 struct site_connection_handlers {
     /* Requests can be made. They are sent only once the site has proved who it is. After

@@ -6,11 +6,11 @@
 #define LAUNCHER_STAGING_DOWNLOADS_H
 
 #include "gass/transfer/commit.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Call once every site has finished, since sites may share a disk, and then whenever the run is
  * woken, until it returns true. A file that cannot be stored is reported as missing
- * (launcher/record/run.h), and a run that is completing brings only those. Anything else that does
+ * (launcher/run/run.h), and a run that is completing brings only those. Anything else that does
  * not come fails the job. */
 bool downloads_advance(struct run *run);
 

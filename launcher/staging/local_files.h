@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_STAGING_LOCAL_FILES_H
 #define LAUNCHER_STAGING_LOCAL_FILES_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 #include "protocol/files.h"
 
 /* Whether the site is local, and has this input or output at the submit host's `path` itself. */

@@ -4,7 +4,7 @@
 #ifndef LAUNCHER_STAGING_OFFERS_H
 #define LAUNCHER_STAGING_OFFERS_H
 
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 #include "launcher/staging/sources.h"
 
 struct offer {

@@ -3,7 +3,7 @@
 #define LAUNCHER_STAGING_TARGETS_H
 
 #include "gass/transfer/commit.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Fails if two sites would store at one URL, where the later would replace the earlier unseen; if a
  * site is to stage too many files by name; or if an output's place on this host cannot be written.

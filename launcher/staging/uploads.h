@@ -4,7 +4,7 @@
 #define LAUNCHER_STAGING_UPLOADS_H
 
 #include "common/io/http.h"
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 /* Both are called from the loop. */
 struct uploads_handlers {

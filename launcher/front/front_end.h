@@ -2,8 +2,8 @@
  * may block on it. The job belongs to a coordinator, a child in a session of its own, so Ctrl-Z
  * does not stop the heartbeats, and however the front end dies the job is cancelled in good order.
  */
-#ifndef LAUNCHER_CLI_FRONT_END_H
-#define LAUNCHER_CLI_FRONT_END_H
+#ifndef LAUNCHER_FRONT_FRONT_END_H
+#define LAUNCHER_FRONT_FRONT_END_H
 
 #include "launcher/cli/options.h"
 

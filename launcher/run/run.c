@@ -1,8 +1,8 @@
-#include "launcher/record/run.h"
+#include "launcher/run/run.h"
 
 #include "common/util/json.h"
 #include "common/util/units.h"
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/record/job_record.h"
 #include "launcher/site/site.h"
 #include "protocol/journal.h"

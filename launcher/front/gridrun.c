@@ -2,7 +2,7 @@
 #include "common/util/log.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 #include "launcher/coordinator/report.h"
 
 int main(int argc, char **argv)

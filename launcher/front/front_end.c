@@ -1,4 +1,4 @@
-#include "launcher/cli/front_end.h"
+#include "launcher/front/front_end.h"
 
 #include "common/io/frame.h"
 #include "common/util/file.h"
@@ -263,7 +263,7 @@ static _Noreturn void become_coordinator(const struct options *options, struct j
     exit(0);
 }
 
-/* Signals wait until each process is ready for them, so that none can lane the other. */
+/* Signals wait until each process is ready for them, so that none kills one and leaves the other. */
 static pid_t fork_coordinator(const struct options *options, struct job *job, int *input)
 {
     int pair[2], pipe_ends[2];

@@ -1,6 +1,6 @@
 /* What the parts of the coordinator share: one attempt to run the job. */
-#ifndef LAUNCHER_RECORD_RUN_H
-#define LAUNCHER_RECORD_RUN_H
+#ifndef LAUNCHER_RUN_RUN_H
+#define LAUNCHER_RUN_RUN_H
 
 #include "launcher/cli/options.h"
 #include "launcher/site/sites_conf.h"
