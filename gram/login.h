@@ -4,13 +4,14 @@
 
 #include "gram/config.h"
 #include "gram/session_protocol.h"
+#include "rsl/contact.h"
 
 struct login {
     struct agent_config *config;
     char *subject;
     bool may_act;
-    bool by_ssh;  /* there is no gatekeeper, and so no port, registry or proxy */
-    char *folder; /* the account's part of the spool */
+    enum site_kind kind; /* without an agent there is no port, registry or proxy */
+    char *folder;        /* the account's part of the spool */
     char *host_subject;
     int port;
 };

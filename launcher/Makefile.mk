@@ -21,8 +21,10 @@ liblauncher_a_SOURCES = \
 	launcher/output/site_output.c launcher/output/site_output.h \
 	launcher/record/job_record.c launcher/record/job_record.h \
 	launcher/record/saved_job.c launcher/record/saved_job.h \
+	launcher/run/front_link.c launcher/run/front_link.h \
 	launcher/run/run.c launcher/run/run.h \
 	launcher/site/proxy_advice.c launcher/site/proxy_advice.h \
+	launcher/site/sign_on.c launcher/site/sign_on.h \
 	launcher/site/site.c launcher/site/site.h \
 	launcher/site/site_connection.c launcher/site/site_connection.h \
 	launcher/site/sites_conf.c launcher/site/sites_conf.h \

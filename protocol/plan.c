@@ -56,8 +56,10 @@ json_t *plan_to_json(const struct plan *plan)
 
     for (size_t i = 0; i < plan->site_count; i++) {
         const struct plan_site *site = &plan->sites[i];
+        /* The stored form has no kind: a site without an agent is one with port 0. */
+        int port = site->kind == SITE_AGENT ? site->port : 0;
         json_array_append_new(sites, json_pack("{so so si}", "contact", json_text(site->contact),
-                                               "host", json_text(site->host), "port", site->port));
+                                               "host", json_text(site->host), "port", port));
     }
     for (size_t i = 0; i < plan->subjob_count; i++) {
         const struct plan_subjob *subjob = &plan->subjobs[i];
@@ -83,8 +85,9 @@ static int read_sites(json_t *sites, struct plan *plan, struct error *err)
                 < 0
             || port < 0 || port > UINT16_MAX)
             return error_set(err, "site %zu of the plan is malformed", i);
-        *ARRAY_APPEND(plan->sites, plan->site_count) =
-            (struct plan_site){xstrdup(contact), xstrdup(host), port};
+        enum site_kind agentless = plan->throwaway ? SITE_THIS_MACHINE : SITE_SSH;
+        *ARRAY_APPEND(plan->sites, plan->site_count) = (struct plan_site){
+            xstrdup(contact), xstrdup(host), port, port ? SITE_AGENT : agentless};
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #ifndef PROTOCOL_PLAN_H
 #define PROTOCOL_PLAN_H
 
+#include "rsl/contact.h"
 #include "rsl/job.h"
 
 enum { PLAN_ID_LENGTH = 10, PLAN_MAX_SITES = 1000, PLAN_NO_STDIN = -1 };
@@ -9,7 +10,8 @@ enum { PLAN_ID_LENGTH = 10, PLAN_MAX_SITES = 1000, PLAN_NO_STDIN = -1 };
 struct plan_site {
     char *contact; /* as the user wrote it */
     char *host;
-    int port; /* 0 for a site that is reached through ssh */
+    int port; /* of its agent */
+    enum site_kind kind;
 };
 
 struct plan_subjob {

@@ -40,8 +40,8 @@ static int read_scheme(const char **at, struct contact *contact, struct error *e
 
     if (strncmp(*at + length, "://", 3) != 0)
         return 0;
-    contact->ssh = strncasecmp(*at, "ssh:", length + 1) == 0;
-    if (!contact->ssh && strncasecmp(*at, "gridrun:", length + 1) != 0)
+    contact->kind = strncasecmp(*at, "ssh:", length + 1) == 0 ? SITE_SSH : SITE_AGENT;
+    if (contact->kind == SITE_AGENT && strncasecmp(*at, "gridrun:", length + 1) != 0)
         return error_set(err, "gridrun cannot reach a site by %.*s://", (int)length, *at);
     *at += length + 3;
     return 0;
@@ -49,7 +49,7 @@ static int read_scheme(const char **at, struct contact *contact, struct error *e
 
 static int read_user(const char **at, struct contact *contact, struct error *err)
 {
-    const char *sign = contact->ssh ? strrchr(*at, '@') : NULL;
+    const char *sign = contact->kind == SITE_SSH ? strrchr(*at, '@') : NULL;
 
     if (!sign)
         return 0;
@@ -73,14 +73,14 @@ static int read_host(const char **at, struct contact *contact, struct error *err
         return error_set(err, "it does not start with a host name");
     }
     /* The names in ~/.ssh/config keep their case. */
-    for (char *letter = contact->host; *letter && !contact->ssh; letter++)
+    for (char *letter = contact->host; *letter && contact->kind == SITE_AGENT; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return 0;
 }
 
 static int read_port(const char **at, struct contact *contact, struct error *err)
 {
-    long port = contact->ssh ? 0 : CONTACT_DEFAULT_PORT;
+    long port = contact->kind == SITE_SSH ? 0 : CONTACT_DEFAULT_PORT;
     int result = 0;
 
     if (**at == ':') {
@@ -101,9 +101,10 @@ static int read_service(const char **at, struct contact *contact, struct error *
     contact->service = strchr(":", **at) ? xstrdup("jobmanager") : take_until(at, ":");
     if (!is_name(contact->service))
         return error_set(err, "\"%.100s\" is not the name of a service", contact->service);
-    if (contact->ssh && **at)
+    if (contact->kind == SITE_SSH && **at)
         return error_set(err, "ssh has no use for a subject");
-    if (contact->ssh && strncasecmp(contact->service, "jobmanager", strlen("jobmanager")) != 0) {
+    if (contact->kind == SITE_SSH
+        && strncasecmp(contact->service, "jobmanager", strlen("jobmanager")) != 0) {
         char *backend = contact->service;
         contact->service = xasprintf("jobmanager-%s", backend);
         free(backend);
@@ -120,7 +121,7 @@ int contact_parse(const char *text, struct contact *contact, struct error *err)
         || read_host(&at, contact, err) < 0 || read_port(&at, contact, err) < 0
         || read_service(&at, contact, err) < 0) {
         const char *form =
-            contact->ssh ? "ssh://user@host:port/slurm" : "host:port/service:subject";
+            contact->kind == SITE_SSH ? "ssh://user@host:port/slurm" : "host:port/service:subject";
         contact_clear(contact);
         return error_set(
             err, "\"%.200s\" is not a contact: %s; write %s, of which only the host is required",
@@ -142,7 +143,7 @@ int contact_check(const char *text, struct error *err)
 
 bool contact_same_site(const struct contact *a, const struct contact *b)
 {
-    return a->ssh == b->ssh && a->port == b->port
+    return a->kind == b->kind && a->port == b->port
            && strcmp(a->user ? a->user : "", b->user ? b->user : "") == 0
            && strcmp(a->host, b->host) == 0 && strcmp(a->service, b->service) == 0;
 }

@@ -9,8 +9,15 @@
 
 enum { CONTACT_DEFAULT_PORT = 2119 };
 
+/* How a site is reached. */
+enum site_kind {
+    SITE_AGENT,        /* at its agent's port, with a proxy */
+    SITE_SSH,          /* as a session at the far end of the user's ssh */
+    SITE_THIS_MACHINE, /* as a session that is the launcher's child; no contact's text says this */
+};
+
 struct contact {
-    bool ssh;
+    enum site_kind kind;
     char *user;    /* for ssh; NULL unless given */
     char *host;    /* in lower case, but for ssh; an IPv6 address has no brackets */
     int port;      /* for ssh, 0 unless given */

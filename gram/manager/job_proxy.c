@@ -15,7 +15,7 @@ struct job_proxy *job_proxy_create(struct site_job *job)
     struct job_proxy *proxy = xcalloc(1, sizeof *proxy);
 
     proxy->job = job;
-    if (!job->start.login->by_ssh)
+    if (job->start.login->kind == SITE_AGENT)
         proxy->key = delegation_request(job->config->rsa_delegation, &proxy->request);
     return proxy;
 }

@@ -140,7 +140,7 @@ static enum phase wind_up(struct manager *manager)
     staging_conclude(parts->staging, &done);
     done.output_size = spool_size(parts->output);
     list_relays(manager, &done);
-    if (manager->job.start.login->by_ssh)
+    if (manager->job.start.login->kind != SITE_AGENT)
         local_results_note(manager->job.start.folder, done.results);
     site_job_emit(&manager->job, MESSAGE_OF(event_done, &done));
     CLEAR(event_done, &done);

@@ -31,8 +31,9 @@ static _Noreturn void become_manager(struct manager_start *start)
     setsid();
     signal(SIGCHLD, SIG_DFL);
     owner_start_heartbeat(start->owner);
-    struct tunnel_server *tunnels =
-        start->login->by_ssh ? tunnel_server_start(start->folder, RECORD_API_SOCKET) : NULL;
+    struct tunnel_server *tunnels = start->login->kind != SITE_AGENT
+                                        ? tunnel_server_start(start->folder, RECORD_API_SOCKET)
+                                        : NULL;
     int status = manager_run(start);
     close(API_FD);
     close(JOURNAL_FD);

@@ -43,7 +43,7 @@ struct login *stdio_login_open(const char *config_path, struct error *err)
 {
     struct login *login = xcalloc(1, sizeof *login);
 
-    *login = (struct login){.subject = xstrdup("ssh"), .may_act = true, .by_ssh = true};
+    *login = (struct login){.subject = xstrdup("ssh"), .may_act = true, .kind = SITE_SSH};
     if (isatty(STDIN_FILENO))
         error_format(err,
                      "gridrun runs this through ssh; to use a site that way, name it ssh://HOST");

@@ -55,7 +55,7 @@ static int start_manager(struct manager_start *start, const char *name, struct e
     struct monitor_refusal refusal;
 
     start->registry_socket =
-        start->login->by_ssh
+        start->login->kind != SITE_AGENT
             ? open_own_port(start, &refusal)
             : monitor_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
     if (start->registry_socket < 0) {

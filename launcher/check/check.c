@@ -88,7 +88,7 @@ static bool applies(const struct check *check, const struct check_site *site, en
 {
     if (check->command->options.local)
         return layer >= LAYER_STAGING;
-    if (site->contact.ssh)
+    if (site->contact.kind != SITE_AGENT)
         return layer >= LAYER_LOGIN && layer != LAYER_CREDENTIAL;
     return layer != LAYER_LOGIN;
 }

@@ -126,7 +126,7 @@ static bool judge_clock(struct check_site *site, double ahead)
     const char *side = ahead > 0 ? "ahead of" : "behind";
     struct short_text skew = duration_format(size_of(ahead));
 
-    if (size_of(ahead) > SKEW_MAX_SECONDS && !site->contact.ssh)
+    if (size_of(ahead) > SKEW_MAX_SECONDS && site->contact.kind == SITE_AGENT)
         return check_fail(site, LAYER_CLOCK, "the site's clock is %s %s this machine's", skew.text,
                           side);
     if (size_of(ahead) < 1)
@@ -136,7 +136,7 @@ static bool judge_clock(struct check_site *site, double ahead)
 
 static void pass_handshake(struct check_site *site)
 {
-    if (site->contact.ssh)
+    if (site->contact.kind != SITE_AGENT)
         check_pass(site, LAYER_LOGIN, "%s", site->contact.host);
     else
         check_pass(site, LAYER_TLS, "each side trusts the other");
@@ -154,7 +154,8 @@ static void explain_refusal(struct visit *visit)
         pass_handshake(site);
         check_fail(site, LAYER_MAPPING, "%s", visit->why.text);
     } else if (!clock || judge_clock(site, json_number_value(clock) - time_now())) {
-        check_fail(site, site->contact.ssh ? LAYER_LOGIN : LAYER_TLS, "%s", visit->why.text);
+        check_fail(site, site->contact.kind != SITE_AGENT ? LAYER_LOGIN : LAYER_TLS, "%s",
+                   visit->why.text);
     }
 }
 
@@ -226,7 +227,7 @@ static void check_login(struct visit *visit)
     learn_name(site, json_get_string(answer, "name"));
     pass_handshake(site);
     check_pass(site, LAYER_MAPPING, "account %s", account ? account : "unknown");
-    if (check_clock(site, answer) && (site->contact.ssh || check_credential(visit)))
+    if (check_clock(site, answer) && (site->contact.kind != SITE_AGENT || check_credential(visit)))
         check_takes_jobs(site, answer);
     json_decref(answer);
 }
@@ -238,7 +239,7 @@ void reach_check(const struct check *check, struct check_site *site)
 
     check_say(check, "site %s: logging in", site->name);
     /* ssh may know the host by another name, or reach it through a third. */
-    if (site->contact.ssh || (check_name(&visit) && check_port(&visit)))
+    if (site->contact.kind != SITE_AGENT || (check_name(&visit) && check_port(&visit)))
         check_login(&visit);
     site_client_destroy(visit.client);
     event_base_free(visit.loop);

@@ -4,7 +4,6 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
-#include "launcher/coordinator/coordinator.h"
 #include "launcher/coordinator/local_sites.h"
 #include "launcher/coordinator/planning.h"
 #include "launcher/coordinator/report.h"
@@ -16,7 +15,6 @@
 #include "launcher/staging/sources.h"
 #include "launcher/staging/targets.h"
 #include "protocol/journal.h"
-#include "proxy/gsi.h"
 #include "proxy/subject.h"
 
 static bool refuse(struct run *run, enum failure_reason reason, const struct error *err)
@@ -28,37 +26,33 @@ static bool refuse(struct run *run, enum failure_reason reason, const struct err
     return false;
 }
 
-static int sign_on(struct run *run, struct error *err)
+static int sign_on(struct attempt *attempt, struct error *err)
 {
-    bool needs_proxy = false;
-
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        needs_proxy |= !run->routes[i].contact.ssh;
-    if (!needs_proxy)
-        return 0;
-    run->credential = credential_load_proxy(NULL, err);
-    if (run->credential)
-        run->tls = gsi_client_context(run->credential, NULL, err);
-    return run->tls ? 0 : -1;
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        if (attempt->routes[i].contact.kind == SITE_AGENT)
+            return sign_on_load(&attempt->sign_on, err);
+    return 0;
 }
 
-static void make_keys(struct run *run)
+static void make_keys(struct attempt *attempt)
 {
-    hex_random(PSK_KEY_BYTES, run->link_key);
-    run->keys = json_array();
-    for (size_t i = 0; i < run->plan.site_count; i++) {
+    hex_random(PSK_KEY_BYTES, attempt->link_key);
+    attempt->keys = json_array();
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++) {
         char key[PSK_KEY_TEXT];
         hex_random(PSK_KEY_BYTES, key);
-        json_array_append_new(run->keys, json_string(key));
+        json_array_append_new(attempt->keys, json_string(key));
     }
 }
 
-static void create_state(struct run *run)
+static void create_state(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
+
     run->state = job_state_create(&run->plan);
     run->missing = json_object();
     run->lost = json_object();
-    run->report =
+    attempt->report =
         report_create(run->options->report_path || run->options->detach || run->options->verbose);
 }
 
@@ -71,20 +65,68 @@ static void create_overlay(struct run *run, const struct overlay_handlers *handl
         run->record ? JOURNAL_INCARNATION(owner_number(run->record->claim)) : 1, handlers, context);
 }
 
-static void create_sites(struct run *run)
+static void note_traffic(void *context, uint32_t rank, const struct traffic *traffic)
 {
-    run->sources = sources_create(run->loop, !run->plan.throwaway);
-    run->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
-    for (unsigned i = 0; i < run->plan.site_count; i++)
-        run->sites[i] = site_create(run, i);
+    report_add_traffic(((struct attempt *)context)->report, rank, traffic);
 }
 
-bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, void *context)
+static void forgive_outage(void *context, unsigned seconds)
 {
-    struct error err;
-    int planned = planning_make(run, &err);
+    const struct attempt *attempt = context;
 
-    create_state(run);
+    sites_forgive_outage(attempt->sites, attempt->run.plan.site_count, seconds);
+}
+
+static bool awaits_files(void *context, unsigned site)
+{
+    return downloads_await(((struct attempt *)context)->downloads, site);
+}
+
+static void create_sites(struct attempt *attempt)
+{
+    static const struct site_handlers handlers = {note_traffic, forgive_outage, awaits_files};
+    struct run *run = &attempt->run;
+
+    attempt->sources = sources_create(run->loop, !run->plan.throwaway);
+    attempt->sites = xcalloc(run->plan.site_count, sizeof(struct site *));
+    for (unsigned i = 0; i < run->plan.site_count; i++)
+        attempt->sites[i] =
+            site_create(run, i,
+                        &(struct site_setup){
+                            .route = &attempt->routes[i],
+                            .sign_on = &attempt->sign_on,
+                            .link_key = attempt->link_key,
+                            .launcher_key = json_string_value(json_array_get(attempt->keys, i)),
+                            .sources = attempt->sources,
+                            .stdin_feed = attempt->stdin_feed,
+                            .handlers = &handlers,
+                            .context = attempt,
+                        });
+    report_set_sites(attempt->report, attempt->sites);
+}
+
+static void publish(void *context)
+{
+    status_publish(context, NULL);
+}
+
+struct attempt *attempt_create(const struct run *lasting, struct stdin_feed *stdin_feed)
+{
+    struct attempt *attempt = xcalloc(1, sizeof *attempt);
+
+    *attempt = (struct attempt){.run = *lasting, .stdin_feed = stdin_feed};
+    attempt->run.journal = -1;
+    attempt->run.publisher = task_create(lasting->loop, publish, attempt);
+    return attempt;
+}
+
+bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handlers, void *context)
+{
+    struct run *run = &attempt->run;
+    struct error err;
+    int planned = planning_make(attempt, &err);
+
+    create_state(attempt);
     if (planned < 0)
         return refuse(run, REASON_USAGE, &err);
     if (process_need_fds(COORDINATOR_FDS + COORDINATOR_FDS_PER_SITE * run->plan.site_count, &err)
@@ -92,27 +134,28 @@ bool attempt_begin(struct run *run, const struct overlay_handlers *handlers, voi
         error_format(&err, "this job %s; use fewer sites, or have the limit raised", err.text);
         return refuse(run, REASON_USAGE, &err);
     }
-    if (run->options->local && !(run->local_sites = local_sites_start(run, &err)))
+    if (run->options->local && !(attempt->local_sites = local_sites_start(attempt, &err)))
         return refuse(run, REASON_SITE, &err);
     if (targets_check(run, &err) < 0)
         return refuse(run, REASON_STAGING, &err);
-    if (!run->options->local && sign_on(run, &err) < 0)
+    if (!run->options->local && sign_on(attempt, &err) < 0)
         return refuse(run, REASON_CREDENTIAL, &err);
-    if (run->credential && !run->options->local)
-        proxy_advice_check_lifetime(run);
-    make_keys(run);
-    if (status_begin(run, &err) < 0)
+    if (attempt->sign_on.credential && !run->options->local)
+        proxy_advice_check_lifetime(run, attempt->sign_on.credential);
+    make_keys(attempt);
+    if (status_begin(attempt, &err) < 0)
         return refuse(run, REASON_USAGE, &err);
-    run->targets = target_list_start(run);
+    attempt->targets = target_list_start(run);
     run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
     create_overlay(run, handlers, context);
-    create_sites(run);
+    create_sites(attempt);
     return true;
 }
 
 static void recall_event(void *context, unsigned origin, const char *text, size_t size)
 {
-    struct run *run = context;
+    struct attempt *attempt = context;
+    struct run *run = &attempt->run;
 
     if (origin != RUN_ORIGIN_PRIVATE) {
         overlay_broadcast(run->overlay, text, size);
@@ -121,36 +164,34 @@ static void recall_event(void *context, unsigned origin, const char *text, size_
     json_t *event = json_loadb(text, size, 0, NULL);
     struct private_stdin input;
     if (EVENT_READ(private_stdin, event, &input))
-        stdin_feed_resume(run->stdin_feed, input.size);
+        stdin_feed_resume(attempt->stdin_feed, input.size);
     json_decref(event);
 }
 
 /* The keys reach a job that is running; only one that has ended needs a proxy. To another user's
  * proxy, a site would say that there is no such job. */
-static void sign_on_again(struct run *run, const char *identity)
+static void sign_on_again(struct attempt *attempt, const char *identity)
 {
-    if (sign_on(run, &run->sign_on_failure) < 0 || !run->credential || !identity
-        || subject_equal(saved_job_identify(run->credential).text, identity))
+    if (sign_on(attempt, &attempt->sign_on.failure) < 0 || !attempt->sign_on.credential || !identity
+        || subject_equal(saved_job_identify(attempt->sign_on.credential).text, identity))
         return;
-    error_format(&run->sign_on_failure, "the job belongs to \"%s\"; make a proxy of that subject",
-                 identity);
-    SSL_CTX_free(run->tls);
-    credential_destroy(run->credential);
-    run->tls = NULL;
-    run->credential = NULL;
+    error_format(&attempt->sign_on.failure,
+                 "the job belongs to \"%s\"; make a proxy of that subject", identity);
+    sign_on_clear(&attempt->sign_on);
 }
 
-bool attempt_resume(struct run *run, const struct saved_job *saved,
+bool attempt_resume(struct attempt *attempt, const struct saved_job *saved,
                     const struct overlay_handlers *handlers, void *context)
 {
+    struct run *run = &attempt->run;
     struct error err;
-    int planned = planning_restore(run, saved->plan, &err);
+    int planned = planning_restore(attempt, saved->plan, &err);
 
-    create_state(run);
-    run->keys = json_incref(saved->keys);
+    create_state(attempt);
+    attempt->keys = json_incref(saved->keys);
     run->is_resumed = run->is_catching_up = true;
     run->has_old_record = saved->version < JOB_RECORD_VERSION;
-    status_resume(run);
+    status_resume(attempt);
     if (run->options->local) {
         error_format(&err, "the job's local sites ended with its coordinator; run it again");
         return refuse(run, REASON_SITE, &err);
@@ -159,45 +200,68 @@ bool attempt_resume(struct run *run, const struct saved_job *saved,
         status_publish_trouble(run, err.text);
         return false;
     }
-    sign_on_again(run, saved->identity);
+    sign_on_again(attempt, saved->identity);
     create_overlay(run, handlers, context);
     if (run->options->detach)
-        stdin_feed_resume(run->stdin_feed, 0);
-    journal_replay(run->journal, recall_event, run);
-    create_sites(run);
+        stdin_feed_resume(attempt->stdin_feed, 0);
+    journal_replay(run->journal, recall_event, attempt);
+    create_sites(attempt);
     return true;
 }
 
-void attempt_clear(struct run *run)
+static struct http *find_connection(void *context, unsigned site)
 {
-    downloads_destroy(run->downloads);
-    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
-        site_destroy(run->sites[i]);
-    free(run->sites);
-    target_list_destroy(run->targets);
-    sources_destroy(run->sources);
+    return site_linked_connection(((struct attempt *)context)->sites[site]);
+}
+
+static bool is_given_up(void *context, unsigned site)
+{
+    return site_is_given_up(((struct attempt *)context)->sites[site]);
+}
+
+static void keep_connection(void *context, unsigned site)
+{
+    site_keep_connection(((struct attempt *)context)->sites[site]);
+}
+
+bool attempt_bring_outputs(struct attempt *attempt)
+{
+    static const struct downloads_handlers handlers = {find_connection, is_given_up,
+                                                       keep_connection};
+    struct run *run = &attempt->run;
+
+    if (!attempt->downloads) {
+        struct claims *claims =
+            downloads_create_claims(run->record, report_submitted(attempt->report),
+                                    "put %s in the name to tell them apart");
+        target_list_protect(attempt->targets, run, claims);
+        attempt->downloads = downloads_create(run, claims, &handlers, attempt);
+    }
+    return downloads_advance(attempt->downloads);
+}
+
+void attempt_destroy(struct attempt *attempt)
+{
+    struct run *run = &attempt->run;
+
+    downloads_destroy(attempt->downloads);
+    for (size_t i = 0; attempt->sites && i < run->plan.site_count; i++)
+        site_destroy(attempt->sites[i]);
+    free(attempt->sites);
+    target_list_destroy(attempt->targets);
+    sources_destroy(attempt->sources);
     overlay_destroy(run->overlay);
     json_decref(run->missing);
     json_decref(run->lost);
     json_decref(run->earlier);
-    report_destroy(run->report);
+    report_destroy(attempt->report);
     job_state_destroy(run->state);
-    SSL_CTX_free(run->tls);
-    credential_destroy(run->credential);
-    json_decref(run->keys);
-    planning_clear(run);
-    local_sites_stop(run->local_sites);
+    sign_on_clear(&attempt->sign_on);
+    json_decref(attempt->keys);
+    planning_clear(attempt);
+    local_sites_stop(attempt->local_sites);
     status_end(run);
     task_cancel(run->advancer);
-    task_cancel(run->publisher);
-    run->local_sites = NULL;
-    run->missing = run->lost = run->earlier = NULL;
-    run->sites = NULL;
-    run->sources = NULL;
-    run->targets = NULL;
-    run->downloads = NULL;
-    run->overlay = NULL;
-    run->tls = NULL;
-    run->credential = NULL;
-    run->keys = NULL;
+    task_destroy(run->publisher);
+    free(attempt);
 }

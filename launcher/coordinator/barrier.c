@@ -2,7 +2,6 @@
 
 #include "common/util/json.h"
 #include "common/util/units.h"
-#include "launcher/front/front_end.h"
 #include "launcher/coordinator/explain.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/site/site.h"
@@ -19,8 +18,9 @@ bool barrier_is_complete(const struct run *run)
     return true;
 }
 
-void barrier_release(struct run *run)
+void barrier_release(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
     struct event_release release = job_state_list_withdrawn(run->state);
     struct ranking *ranking = ranking_create(&run->plan, &release);
 
@@ -28,23 +28,24 @@ void barrier_release(struct run *run)
         if (run->state->withdrawn[i])
             run_say(run, "%s; going on without sub-job %zu, which is loose",
                     run->state->withdrawn[i], i);
-    run_tell_front(run, FRONT_PROGRESS, 0, "");
+    front_link_send(run->front, FRONT_PROGRESS, 0, "");
     if (ranking->rank_count == 0) {
         run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN,
                                     "none of the job's sub-jobs could start"));
     } else {
         run_trace(run, "releasing %u ranks", ranking->rank_count);
-        report_note_start(run->report);
+        report_note_start(attempt->report);
         run_emit(run, MESSAGE_OF(event_release, &release));
     }
     ranking_destroy(ranking);
     CLEAR(event_release, &release);
 }
 
-static void describe_site(struct run *run, unsigned site)
+static void describe_site(struct attempt *attempt, unsigned site)
 {
+    struct run *run = &attempt->run;
     const struct event_ready *ready = run->state->sites[site].ready;
-    const char *name = site_name(run->sites[site]), *mpi;
+    const char *name = site_name(attempt->sites[site]), *mpi;
     json_t *unused;
 
     if (!ready)
@@ -55,18 +56,19 @@ static void describe_site(struct run *run, unsigned site)
         run_say(run, "site %s: %s", name, mpi);
 }
 
-void barrier_finish_dry_run(struct run *run)
+void barrier_finish_dry_run(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
     bool explains = run->options->explain || run->options->draw;
 
-    if (!run->checked_in)
-        run->checked_in = time_monotonic();
-    if (explains && !explain_is_ready(run))
+    if (!attempt->checked_in)
+        attempt->checked_in = time_monotonic();
+    if (explains && !explain_is_ready(attempt))
         return;
     if (explains)
-        explain_print(run);
+        explain_print(attempt);
     for (unsigned i = 0; !explains && i < run->plan.site_count; i++)
-        describe_site(run, i);
+        describe_site(attempt, i);
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
             run_say(run, "%s; sub-job %zu, which is loose, would be left out",
@@ -74,23 +76,24 @@ void barrier_finish_dry_run(struct run *run)
     run_emit(run, MESSAGE(event_collected, .keep = false));
 }
 
-void barrier_send_stdin(struct run *run)
+void barrier_send_stdin(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
     struct ranking *ranking = ranking_create(&run->plan, run->state->release);
 
     if (run->plan.stdin_rank >= 0 && run->plan.stdin_rank < ranking->rank_count)
-        site_send_stdin(run->sites[ranking->site_of[run->plan.stdin_rank]]);
+        site_send_stdin(attempt->sites[ranking->site_of[run->plan.stdin_rank]]);
     ranking_destroy(ranking);
 }
 
-void barrier_show_progress(struct run *run)
+void barrier_show_progress(struct attempt *attempt)
 {
     struct error line = {""}, doing;
 
-    for (size_t i = 0; i < run->plan.site_count; i++) {
-        site_describe_progress(run->sites[i], &doing);
-        error_format(&line, "%s%s%s: %s", line.text, i ? "; " : "", site_name(run->sites[i]),
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++) {
+        site_describe_progress(attempt->sites[i], &doing);
+        error_format(&line, "%s%s%s: %s", line.text, i ? "; " : "", site_name(attempt->sites[i]),
                      doing.text);
     }
-    run_tell_front(run, FRONT_PROGRESS, 0, line.text);
+    front_link_send(attempt->run.front, FRONT_PROGRESS, 0, line.text);
 }

@@ -2,21 +2,21 @@
 #ifndef LAUNCHER_COORDINATOR_BARRIER_H
 #define LAUNCHER_COORDINATOR_BARRIER_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
 /* Whether every sub-job that is waited for is ready or withdrawn. */
 bool barrier_is_complete(const struct run *run);
 
 /* Release the sites, without the withdrawn sub-jobs; or fail the job if that leaves none. */
-void barrier_release(struct run *run);
+void barrier_release(struct attempt *attempt);
 
 /* Instead of releasing: say what the sites found, and let them go. Call again until they are. */
-void barrier_finish_dry_run(struct run *run);
+void barrier_finish_dry_run(struct attempt *attempt);
 
 /* The release has fixed which site has the rank that reads stdin. */
-void barrier_send_stdin(struct run *run);
+void barrier_send_stdin(struct attempt *attempt);
 
 /* Show the user what each site is doing. */
-void barrier_show_progress(struct run *run);
+void barrier_show_progress(struct attempt *attempt);
 
 #endif

@@ -15,7 +15,8 @@
 static const double CHECK_SECONDS = 0.2;
 
 struct control {
-    struct run *run;
+    struct front_link *front;
+    struct attempt *attempt;
     struct task *on_term, *checker;
     json_t *last_request; /* the latest of gridcancel that is not to stop a transfer */
 };
@@ -23,9 +24,9 @@ struct control {
 /* `manner` is a struct cancel_request, or NULL. */
 static void cancel(struct control *control, int signal, const char *message, json_t *manner)
 {
-    struct run *run = control->run;
+    struct run *run = &control->attempt->run;
 
-    if (run->overlay && !run->state->collected && !run->user_cancelled) {
+    if (run->overlay && !run->state->collected && !control->front->user_cancelled) {
         struct event_fail failure =
             event_fail_of(REASON_CANCELLED, EXIT_BY_SIGNAL + signal, message);
         struct cancel_request request;
@@ -36,29 +37,29 @@ static void cancel(struct control *control, int signal, const char *message, jso
         run_emit(run, MESSAGE_OF(event_fail, &failure));
         CLEAR(cancel_request, &request);
     }
-    downloads_abandon(run->downloads);
-    run->user_cancelled = true;
+    downloads_abandon(control->attempt->downloads);
+    control->front->user_cancelled = true;
 }
 
 static void resume_output(void *context)
 {
-    struct run *run = ((struct control *)context)->run;
+    const struct attempt *attempt = ((struct control *)context)->attempt;
 
-    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
-        site_resume_output(run->sites[i]);
+    for (size_t i = 0; attempt && attempt->sites && i < attempt->run.plan.site_count; i++)
+        site_resume_output(attempt->sites[i]);
 }
 
 static void discard_output(struct control *control)
 {
-    control->run->wants_output = control->run->front_is_stopped = false;
+    control->front->wants_output = control->front->is_stopped = false;
     resume_output(control);
 }
 
 static void take_signal(struct control *control, int signal)
 {
     if (signal == SIGUSR1 || signal == SIGUSR2) {
-        if (control->run->overlay)
-            run_emit(control->run, MESSAGE(event_signal, sigabbrev_np(signal)));
+        if (control->attempt->run.overlay)
+            run_emit(&control->attempt->run, MESSAGE(event_signal, sigabbrev_np(signal)));
     } else if (signal == SIGPIPE) {
         cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
         discard_output(control);
@@ -72,13 +73,12 @@ static void take_signal(struct control *control, int signal)
 static void front_readable(void *context)
 {
     struct control *control = context;
-    struct run *run = control->run;
 
-    for (char signal; evbuffer_remove(run->front->input, &signal, 1) == 1;)
+    for (char signal; evbuffer_remove(control->front->channel->input, &signal, 1) == 1;)
         take_signal(control, signal);
-    if (!run->front->input_ended && !run->front->failure)
+    if (!control->front->channel->input_ended && !control->front->channel->failure)
         return;
-    channel_drop(&run->front);
+    channel_drop(&control->front->channel);
     cancel(control, SIGTERM, "the job was cancelled, since gridrun was killed", NULL);
     discard_output(control);
 }
@@ -89,17 +89,17 @@ static void told_to_end(void *context)
 {
     struct control *control = context;
 
-    if (!control->run->front && !control->run->options->local) {
-        job_record_close(control->run->record);
+    if (!control->front->channel && !control->attempt->run.options->local) {
+        job_record_close(control->attempt->run.record);
         _exit(EXIT_BY_SIGNAL + SIGTERM);
     }
     take_signal(control, SIGTERM);
 }
 
-static bool files_are_coming(const struct run *run)
+static bool files_are_coming(const struct attempt *attempt)
 {
-    for (unsigned site = 0; site < run->plan.site_count; site++)
-        if (downloads_await(run->downloads, site))
+    for (unsigned site = 0; site < attempt->run.plan.site_count; site++)
+        if (downloads_await(attempt->downloads, site))
             return true;
     return false;
 }
@@ -108,18 +108,18 @@ static bool files_are_coming(const struct run *run)
  * however it ended. Only a request that is made after that stops them. */
 void control_check_record(struct control *control)
 {
-    const struct run *run = control->run;
+    const struct run *run = &control->attempt->run;
     json_t *manner = run->record ? job_record_read_cancel(run->record) : NULL;
 
     if (!manner)
         return;
     if (run->is_completing || job_state_is_over(run->state)) {
-        if (files_are_coming(run) && !json_equal(manner, control->last_request))
+        if (files_are_coming(control->attempt) && !json_equal(manner, control->last_request))
             cancel(control, SIGTERM, "the job was cancelled", manner);
         json_decref(manner);
         return;
     }
-    if (!run->user_cancelled)
+    if (!control->front->user_cancelled)
         cancel(control, SIGTERM, "the job was cancelled", manner);
     json_decref(control->last_request);
     control->last_request = manner;
@@ -128,26 +128,25 @@ void control_check_record(struct control *control)
 static void check(void *context)
 {
     struct control *control = context;
-    struct run *run = control->run;
+    struct run *run = &control->attempt->run;
 
     task_after(control->checker, CHECK_SECONDS);
-    if (!run->is_catching_up || run->downloads)
+    if (!run->is_catching_up || control->attempt->downloads)
         control_check_record(control);
     /* A slow reader slows the ranks, but Ctrl-Z should not. */
-    run->front_is_stopped =
-        run->wants_output && !channel_has_room(run->front) && process_is_stopped(getppid());
+    control->front->is_stopped = control->front->wants_output
+                                 && !channel_has_room(control->front->channel)
+                                 && process_is_stopped(getppid());
 }
 
 void control_dismiss_front(struct control *control, uint32_t type, uint32_t number,
                            const char *text)
 {
-    struct run *run = control->run;
-
     /* We outlive the front end, and must not keep a pipe of the user's open. */
     dup2(STDOUT_FILENO, STDERR_FILENO);
-    run_tell_front(run, type, number, text);
-    channel_close(run->front);
-    run->front = NULL;
+    front_link_send(control->front, type, number, text);
+    channel_close(control->front->channel);
+    control->front->channel = NULL;
     discard_output(control);
 }
 
@@ -160,23 +159,30 @@ static void mask_term(int how)
     sigprocmask(how, &term, NULL);
 }
 
-struct control *control_create(struct run *run, int front)
+struct control *control_create(struct event_base *loop, const struct options *options,
+                               struct front_link *front, int socket)
 {
     static const struct channel_handlers handlers = {front_readable, resume_output, front_readable};
     struct control *control = xcalloc(1, sizeof *control);
 
-    control->run = run;
-    control->last_request = run->record ? job_record_read_cancel(run->record) : NULL;
-    control->on_term = task_on_signal(run->loop, SIGTERM, told_to_end, control);
+    control->front = front;
+    control->on_term = task_on_signal(loop, SIGTERM, told_to_end, control);
     mask_term(SIG_UNBLOCK);
-    control->checker = task_create(run->loop, check, control);
+    control->checker = task_create(loop, check, control);
     task_after(control->checker, CHECK_SECONDS);
-    if (front >= 0) {
-        run->front = socket_channel_open(run->loop, front, NULL);
-        run->wants_output = !run->options->detach;
-        channel_watch(run->front, &handlers, control);
+    if (socket >= 0) {
+        front->channel = socket_channel_open(loop, socket, NULL);
+        front->wants_output = !options->detach;
+        channel_watch(front->channel, &handlers, control);
     }
     return control;
+}
+
+void control_set_attempt(struct control *control, struct attempt *attempt)
+{
+    control->attempt = attempt;
+    if (attempt && attempt->run.record)
+        control->last_request = job_record_read_cancel(attempt->run.record);
 }
 
 void control_destroy(struct control *control)

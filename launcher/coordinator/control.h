@@ -3,10 +3,14 @@
 #ifndef LAUNCHER_COORDINATOR_CONTROL_H
 #define LAUNCHER_COORDINATOR_CONTROL_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
-/* Takes `front`, unless that is -1, and makes it the run's. */
-struct control *control_create(struct run *run, int front);
+/* Takes `socket`, unless that is -1, and makes it the channel of `front`. */
+struct control *control_create(struct event_base *loop, const struct options *options,
+                               struct front_link *front, int socket);
+
+/* What the user's wishes act on. The loop must not run while there is none. */
+void control_set_attempt(struct control *control, struct attempt *attempt);
 
 /* Look for gridcancel's file now, as is otherwise done a few times a second. */
 void control_check_record(struct control *control);

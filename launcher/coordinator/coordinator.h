@@ -5,11 +5,8 @@
 
 #include "launcher/record/saved_job.h"
 
-/* The descriptors that it needs. Each site has a connection and a file. */
-enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
-
-/* See a new job through, taking both descriptors: `front` as launcher/front/front_end.h describes it,
- * and `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are
+/* See a new job through, taking both descriptors: `front` as launcher/front/front_end.h describes
+ * it, and `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are
  * tried.
  */
 void coordinator_run(const struct options *options, struct job *job, int front, int input);

@@ -1,24 +1,26 @@
 #include "launcher/coordinator/detach.h"
 
-#include "launcher/front/front_end.h"
 #include "launcher/record/job_record.h"
 #include "launcher/site/site.h"
 
-bool detach_is_possible(const struct run *run)
+bool detach_is_possible(const struct attempt *attempt)
 {
-    if (!run->options->detach || !run->front || !run->record || !run->sites)
+    const struct run *run = &attempt->run;
+
+    if (!run->options->detach || !run->front->channel || !run->record || !attempt->sites)
         return false;
     for (size_t i = 0; i < run->plan.subjob_count; i++)
-        if ((!run->state->withdrawn[i] && !site_has_accepted(run->sites[run->plan.subjobs[i].site]))
+        if ((!run->state->withdrawn[i]
+             && !site_has_accepted(attempt->sites[run->plan.subjobs[i].site]))
             || (run->job->subjobs[i].alternative && !run->state->release))
             return false;
     return true;
 }
 
-bool detach_is_staging(const struct run *run)
+bool detach_is_staging(const struct attempt *attempt)
 {
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        if (site_is_staging(run->sites[i]))
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        if (site_is_staging(attempt->sites[i]))
             return true;
     return false;
 }

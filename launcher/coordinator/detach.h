@@ -6,10 +6,10 @@
 
 /* Whether the job has the id that it will keep: every site has accepted it, and no alternative can
  * take its place. */
-bool detach_is_possible(const struct run *run);
+bool detach_is_possible(const struct attempt *attempt);
 
 /* Whether any site still waits for files from this host. */
-bool detach_is_staging(const struct run *run);
+bool detach_is_staging(const struct attempt *attempt);
 
 /* Why the job still needs this host, or NULL if it does not. */
 const char *detach_find_need(const struct run *run);

@@ -37,12 +37,14 @@ static bool lacks_link(const struct run *run, unsigned a, unsigned b)
            && !topology_is_linked(overlay_topology(run->overlay), a, b);
 }
 
-bool explain_is_ready(const struct run *run)
+bool explain_is_ready(const struct attempt *attempt)
 {
+    const struct run *run = &attempt->run;
+
     for (unsigned a = 0; a < run->plan.site_count; a++)
         for (unsigned b = 0; b < run->plan.site_count; b++)
             if (lacks_link(run, a, b))
-                return time_monotonic() > run->checked_in + LINK_SECONDS;
+                return time_monotonic() > attempt->checked_in + LINK_SECONDS;
     return true;
 }
 
@@ -242,8 +244,9 @@ static struct ranking *rank_without_withdrawn(const struct run *run)
     return ranking;
 }
 
-void explain_print(struct run *run)
+void explain_print(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
     struct picture picture = {run,
                               overlay_topology(run->overlay),
                               shape_of(&run->plan),
@@ -255,7 +258,7 @@ void explain_print(struct run *run)
     size_t size = 0;
 
     for (unsigned site = 0; site < picture.site_count; site++)
-        strv_take(&picture.names, make_plain(site_name(run->sites[site])));
+        strv_take(&picture.names, make_plain(site_name(attempt->sites[site])));
     strv_add(&picture.names, "the submit host");
     picture.out = xcheck(open_memstream(&text, &size));
     if (run->options->draw) {
@@ -267,8 +270,10 @@ void explain_print(struct run *run)
             print_links(&picture);
     }
     fclose(picture.out);
-    for (size_t at = 0, piece; run->front && (piece = MIN(size - at, FRAME_BODY_MAX)); at += piece)
-        frame_put(run->front->output, (struct frame){OUTPUT_STDOUT, 0, (uint32_t)piece}, text + at);
+    for (size_t at = 0, piece; run->front->channel && (piece = MIN(size - at, FRAME_BODY_MAX));
+         at += piece)
+        frame_put(run->front->channel->output, (struct frame){OUTPUT_STDOUT, 0, (uint32_t)piece},
+                  text + at);
     free(text);
     strv_clear(&picture.names);
     ranking_destroy(picture.ranking);

@@ -2,12 +2,12 @@
 #ifndef LAUNCHER_COORDINATOR_EXPLAIN_H
 #define LAUNCHER_COORDINATOR_EXPLAIN_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
 /* Whether every link that the job's shape asks for is open, or has had time to be. */
-bool explain_is_ready(const struct run *run);
+bool explain_is_ready(const struct attempt *attempt);
 
 /* Print the plan on the user's stdout, as text or for Graphviz. */
-void explain_print(struct run *run);
+void explain_print(struct attempt *attempt);
 
 #endif

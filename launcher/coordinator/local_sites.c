@@ -22,10 +22,10 @@ struct local_sites {
 };
 
 /* Give a site its name and its settings. Returns the path of those, to free, or NULL. */
-static char *configure(const struct local_sites *sites, struct run *run, size_t index,
+static char *configure(const struct local_sites *sites, struct attempt *attempt, size_t index,
                        struct error *err)
 {
-    struct plan_site *site = &run->plan.sites[index];
+    struct plan_site *site = &attempt->run.plan.sites[index];
     char *name = xasprintf("local%zu", index), *path = xasprintf("%s/%s.conf", sites->folder, name);
     char *text = xasprintf("[site]\nname = %s\naccounts = self\ncertificate = hostcert.pem\n"
                            "key = hostkey.pem\ntrust = certificates\ngridmap = grid-mapfile\n"
@@ -34,8 +34,8 @@ static char *configure(const struct local_sites *sites, struct run *run, size_t 
 
     replace_text(&site->contact, name);
     replace_text(&site->host, xstrdup(loopback));
-    replace_text(&run->routes[index].contact.service, xstrdup("jobmanager"));
-    replace_text(&run->routes[index].contact.subject, NULL);
+    replace_text(&attempt->routes[index].contact.service, xstrdup("jobmanager"));
+    replace_text(&attempt->routes[index].contact.subject, NULL);
     if (file_replace(path, text, strlen(text), S_IRUSR, err) < 0)
         replace_text(&path, NULL);
     free(text);
@@ -43,10 +43,11 @@ static char *configure(const struct local_sites *sites, struct run *run, size_t 
 }
 
 /* We make the listening socket, so we can connect without waiting for the agent to start. */
-static int start_agent(const struct local_sites *sites, struct run *run, size_t index,
+static int start_agent(const struct local_sites *sites, struct attempt *attempt, size_t index,
                        struct error *err)
 {
-    char *config = configure(sites, run, index, err);
+    struct run *run = &attempt->run;
+    char *config = configure(sites, attempt, index, err);
     int socket = config ? address_listen(loopback, 0, err) : -1;
     pid_t agent = -1;
 
@@ -55,7 +56,7 @@ static int start_agent(const struct local_sites *sites, struct run *run, size_t 
         const int fds[] = {sites->lifeline[0], PROCESS_NULL,
                            run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
         run->plan.sites[index].port = address_of_socket(socket).port;
-        run->routes[index].contact.ssh = false;
+        attempt->routes[index].contact.kind = run->plan.sites[index].kind = SITE_AGENT;
         agent = process_spawn(
             &(struct process_spec){NULL, arguments, environ, NULL, fds, COUNT_OF(fds)}, err);
         close(socket);
@@ -64,34 +65,33 @@ static int start_agent(const struct local_sites *sites, struct run *run, size_t 
     return agent < 0 ? -1 : 0;
 }
 
-static int start_agents(struct local_sites *sites, struct run *run, struct error *err)
+static int start_agents(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
-    if (!(run->credential = throwaway_create(sites->folder, "self", err)))
+    if (!(attempt->sign_on.credential = throwaway_create(sites->folder, "self", err)))
         return -1;
     if (pipe2(sites->lifeline, O_CLOEXEC) < 0)
         return error_set(err, "cannot make a pipe: %m");
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        if (start_agent(sites, run, i, err) < 0)
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        if (start_agent(sites, attempt, i, err) < 0)
             return -1;
     char *trust = path_join(sites->folder, "certificates");
-    run->tls = gsi_client_context(run->credential, trust, err);
+    attempt->sign_on.tls = gsi_client_context(attempt->sign_on.credential, trust, err);
     free(trust);
-    return run->tls ? 0 : -1;
+    return attempt->sign_on.tls ? 0 : -1;
 }
 
 /* Someone who names no site wants mpiexec's speed, and has no use for a CA, a port or TLS. So the
  * site is a session on a socket pair, as it would be at the far end of ssh. */
-static int prepare_login(struct local_sites *sites, struct run *run, struct error *err)
+static int prepare_login(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
-    char *config = configure(sites, run, 0, err);
+    char *config = configure(sites, attempt, 0, err);
 
     if (!config)
         return -1;
     strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, NULL});
     free(config);
-    run->plan.sites[0].port = 0;
-    run->routes[0].contact.ssh = true;
-    run->routes[0].local_login = sites->login.items;
+    attempt->routes[0].contact.kind = attempt->run.plan.sites[0].kind = SITE_THIS_MACHINE;
+    attempt->routes[0].local_login = sites->login.items;
     return 0;
 }
 
@@ -128,8 +128,10 @@ static int make_folder(struct local_sites *sites, struct error *err)
     return sites->folder ? 0 : -1;
 }
 
-static int start(struct local_sites *sites, struct run *run, struct error *err)
+static int start(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
+    const struct run *run = &attempt->run;
+
     if (use_callers_directory(run->job, err) < 0
         || !(sites->agent = path_of_component(
                  run->options->local_by_default ? "gridrun-session" : "gridagent", err))
@@ -138,15 +140,16 @@ static int start(struct local_sites *sites, struct run *run, struct error *err)
     /* UCX would otherwise listen on every interface. */
     setenv("UCX_NET_DEVICES", "lo", false);
     process_adopt_orphans();
-    return (run->options->local_by_default ? prepare_login : start_agents)(sites, run, err);
+    return run->options->local_by_default ? prepare_login(sites, attempt, err)
+                                          : start_agents(sites, attempt, err);
 }
 
-struct local_sites *local_sites_start(struct run *run, struct error *err)
+struct local_sites *local_sites_start(struct attempt *attempt, struct error *err)
 {
     struct local_sites *sites = xcalloc(1, sizeof *sites);
 
     sites->lifeline[0] = sites->lifeline[1] = -1;
-    if (start(sites, run, err) == 0)
+    if (start(sites, attempt, err) == 0)
         return sites;
     local_sites_stop(sites);
     return NULL;

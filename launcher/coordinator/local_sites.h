@@ -3,12 +3,12 @@
 #ifndef LAUNCHER_COORDINATOR_LOCAL_SITES_H
 #define LAUNCHER_COORDINATOR_LOCAL_SITES_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
-/* Set up each site of the plan, point the plan and the routes at them, and give the run any
+/* Set up each site of the plan, point the plan and the routes at them, and give the attempt any
  * credential and TLS context that they need. Returns NULL with `err` set, and nothing left, on
  * failure. */
-struct local_sites *local_sites_start(struct run *run, struct error *err);
+struct local_sites *local_sites_start(struct attempt *attempt, struct error *err);
 
 /* Kill every descendant of this process, and remove the folder. Accepts NULL. */
 void local_sites_stop(struct local_sites *sites);

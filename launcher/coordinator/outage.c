@@ -8,13 +8,14 @@ enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24
  * job's node is gone. */
 enum { SSH_VERDICT_SECONDS = 30 };
 
-const struct site *outage_find(const struct run *run, double seconds)
+const struct site *outage_find(const struct attempt *attempt, double seconds)
 {
+    const struct run *run = &attempt->run;
     const struct site *found = NULL;
 
     for (unsigned i = 0; i < run->plan.site_count; i++) {
-        const struct site *site = run->sites[i];
-        if (site_has_finished(site) && !downloads_await(run->downloads, i))
+        const struct site *site = attempt->sites[i];
+        if (site_has_finished(site) && !downloads_await(attempt->downloads, i))
             continue;
         /* One that is heard through the others is running, and may be reached before it ends. */
         if (site_seconds_unreached(site) <= seconds
@@ -25,27 +26,29 @@ const struct site *outage_find(const struct run *run, double seconds)
     return found;
 }
 
-static double verdict_seconds(const struct run *run)
+static double verdict_seconds(const struct attempt *attempt)
 {
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        if (!run->plan.sites[i].port && site_seconds_unreached(run->sites[i]))
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        if (attempt->run.plan.sites[i].kind != SITE_AGENT
+            && site_seconds_unreached(attempt->sites[i]))
             return SSH_VERDICT_SECONDS;
     return VERDICT_SECONDS;
 }
 
-double outage_patience(const struct run *run)
+double outage_patience(const struct attempt *attempt)
 {
-    const struct site *unreached = outage_find(run, 0);
+    const struct run *run = &attempt->run;
+    const struct site *unreached = outage_find(attempt, 0);
 
     /* Only the user can mend that, and the next command brings the user's terminal and ssh agent.
      */
-    if (!run->front && unreached && site_refuses_login(unreached))
+    if (!run->front->channel && unreached && site_refuses_login(unreached))
         return 0;
     if (run_is_cancelled(run))
         return CANCEL_PATIENCE_SECONDS;
     for (size_t i = 0; i < run->plan.site_count; i++)
-        if (run->plan.site_count == 1 || site_seconds_unreached(run->sites[i]) == 0)
-            return run->plan.lease + verdict_seconds(run);
+        if (run->plan.site_count == 1 || site_seconds_unreached(attempt->sites[i]) == 0)
+            return run->plan.lease + verdict_seconds(attempt);
     /* Several sites rarely fail at once, so it is most likely this host that is off the network. */
     return LEASES_WHEN_ALONE * run->plan.lease;
 }

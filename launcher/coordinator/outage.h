@@ -6,13 +6,13 @@
 #ifndef LAUNCHER_COORDINATOR_OUTAGE_H
 #define LAUNCHER_COORDINATOR_OUTAGE_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
 /* If every site that is still waited for has been out of reach for more than `seconds`, one of
  * them; otherwise NULL. */
-const struct site *outage_find(const struct run *run, double seconds);
+const struct site *outage_find(const struct attempt *attempt, double seconds);
 
 /* The seconds after which to stop waiting. */
-double outage_patience(const struct run *run);
+double outage_patience(const struct attempt *attempt);
 
 #endif

@@ -9,9 +9,9 @@
 enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
 
 /* Returns the site's number, or -1. */
-static long find_site(struct run *run, struct subjob *subjob, struct error *err)
+static long find_site(struct attempt *attempt, struct subjob *subjob, struct error *err)
 {
-    struct plan *plan = &run->plan;
+    struct plan *plan = &attempt->run.plan;
     const char *text = subjob->contact ? subjob->contact : "local0";
     struct site_defaults defaults = {0};
     struct contact contact;
@@ -22,7 +22,7 @@ static long find_site(struct run *run, struct subjob *subjob, struct error *err)
         < 0)
         return -1;
     sites_conf_apply(&defaults, subjob);
-    while (site < plan->site_count && !contact_same_site(&run->routes[site].contact, &contact))
+    while (site < plan->site_count && !contact_same_site(&attempt->routes[site].contact, &contact))
         site++;
     if (site < plan->site_count || site == PLAN_MAX_SITES) {
         contact_clear(&contact);
@@ -30,10 +30,10 @@ static long find_site(struct run *run, struct subjob *subjob, struct error *err)
                    ? (long)site
                    : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
     }
-    *ARRAY_APPEND(run->routes, site) =
+    *ARRAY_APPEND(attempt->routes, site) =
         (struct site_route){.contact = contact, .defaults = defaults};
     *ARRAY_APPEND(plan->sites, plan->site_count) =
-        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.ssh ? 0 : contact.port};
+        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.port, contact.kind};
     return (long)plan->site_count - 1;
 }
 
@@ -53,8 +53,9 @@ static void number_lans(struct run *run)
     json_decref(numbers);
 }
 
-int planning_make(struct run *run, struct error *err)
+int planning_make(struct attempt *attempt, struct error *err)
 {
+    struct run *run = &attempt->run;
     const struct options *options = run->options;
     struct plan *plan = &run->plan;
 
@@ -72,7 +73,7 @@ int planning_make(struct run *run, struct error *err)
     plan_choose_id(plan);
     for (size_t i = 0; i < run->job->subjob_count; i++) {
         struct subjob *subjob = &run->job->subjobs[i];
-        long site = find_site(run, subjob, err);
+        long site = find_site(attempt, subjob, err);
         if (site < 0)
             return -1;
         /* A loose sub-job is left out only when its last alternative fails. */
@@ -85,26 +86,27 @@ int planning_make(struct run *run, struct error *err)
     return 0;
 }
 
-int planning_restore(struct run *run, json_t *plan, struct error *err)
+int planning_restore(struct attempt *attempt, json_t *plan, struct error *err)
 {
+    struct run *run = &attempt->run;
     int result = plan_from_json(plan, &run->plan, err);
 
-    run->routes = xcalloc(run->plan.site_count, sizeof *run->routes);
+    attempt->routes = xcalloc(run->plan.site_count, sizeof *attempt->routes);
     for (size_t i = 0; result == 0 && i < run->plan.site_count; i++)
-        result = sites_conf_resolve(run->plan.sites[i].contact, &run->routes[i].contact,
-                                    &run->routes[i].defaults, err);
+        result = sites_conf_resolve(run->plan.sites[i].contact, &attempt->routes[i].contact,
+                                    &attempt->routes[i].defaults, err);
     if (result == 0 && run->plan.subjob_count != run->job->subjob_count)
         return error_set(err, "the job's record is damaged");
     return result;
 }
 
-void planning_clear(struct run *run)
+void planning_clear(struct attempt *attempt)
 {
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        contact_clear(&run->routes[i].contact);
-    free(run->routes);
-    run->routes = NULL;
-    plan_clear(&run->plan);
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        contact_clear(&attempt->routes[i].contact);
+    free(attempt->routes);
+    attempt->routes = NULL;
+    plan_clear(&attempt->run.plan);
 }
 
 bool planning_take_alternatives(struct run *run, unsigned site)

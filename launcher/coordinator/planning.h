@@ -3,16 +3,16 @@
 #ifndef LAUNCHER_COORDINATOR_PLANNING_H
 #define LAUNCHER_COORDINATOR_PLANNING_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
 /* Fill in the run's plan, with a new id, and its contacts. Even on failure they are consistent, and
  * planning_clear() frees them. */
-int planning_make(struct run *run, struct error *err);
+int planning_make(struct attempt *attempt, struct error *err);
 
 /* The same from the plan that a record holds. */
-int planning_restore(struct run *run, json_t *plan, struct error *err);
+int planning_restore(struct attempt *attempt, json_t *plan, struct error *err);
 
-void planning_clear(struct run *run);
+void planning_clear(struct attempt *attempt);
 
 /* Replace each sub-job of this site that has an alternative by that. Returns whether any had. */
 bool planning_take_alternatives(struct run *run, unsigned site);

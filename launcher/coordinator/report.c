@@ -16,6 +16,7 @@ struct pair {
 
 struct report {
     bool wanted;
+    struct site *const *sites; /* NULL if the job was refused here */
     double submitted, started;
     json_t *earlier;
     struct pair *pairs;
@@ -40,6 +41,11 @@ double report_submitted(const struct report *report)
     double earlier = time_parse(json_get_string(report->earlier, "submitted"));
 
     return earlier ? earlier : report->submitted;
+}
+
+void report_set_sites(struct report *report, struct site *const *sites)
+{
+    report->sites = sites;
 }
 
 void report_note_start(struct report *report)
@@ -120,7 +126,7 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
 {
     const struct plan_subjob *subjob = &run->plan.subjobs[index];
     const struct ranked_subjob *ranked = &ranking->subjobs[index];
-    const struct site *site = run->sites ? run->sites[subjob->site] : NULL;
+    const struct site *site = report->sites ? report->sites[subjob->site] : NULL;
     const char *contact = run->plan.sites[subjob->site].contact;
     const struct site_state *known = &run->state->sites[subjob->site];
     const struct event_waiting waiting =
@@ -173,16 +179,17 @@ static void note_nodes(void *context, const struct placement_run *placed)
         table->nodes[subjob->first_rank + placed->offset + i] = placed->node_name;
 }
 
-static void add_ranks(json_t *list, const struct run *run, const struct ranking *ranking)
+static void add_ranks(json_t *list, const struct report *report, const struct run *run,
+                      const struct ranking *ranking)
 {
     struct rank_table table = {ranking, xcalloc(ranking->rank_count, sizeof(char *))};
 
     job_state_visit_placement(run->state, note_nodes, &table);
-    for (uint32_t rank = 0; run->sites && rank < ranking->rank_count; rank++) {
+    for (uint32_t rank = 0; report->sites && rank < ranking->rank_count; rank++) {
         int code = run->state->exit_codes[rank];
         json_array_append_new(list,
                               json_pack("{si so ss? so}", "rank", rank, "site",
-                                        json_text(site_name(run->sites[ranking->site_of[rank]])),
+                                        json_text(site_name(report->sites[ranking->site_of[rank]])),
                                         "node", table.nodes[rank], "exit_code",
                                         code < 0 ? json_null() : json_integer(code)));
     }
@@ -260,7 +267,7 @@ json_t *report_describe(const struct report *report, const struct run *run,
     }
     add_missing(json_object_get(json, "missing"), run->missing);
     add_missing(json_object_get(json, "missing"), run->lost);
-    add_ranks(json_object_get(json, "ranks"), run, ranking);
+    add_ranks(json_object_get(json, "ranks"), report, run, ranking);
     add_pairs(json_object_get(json, "pairs"), report, run, ranking);
     for (unsigned site = 0; site < run->plan.site_count; site++)
         add_relays(json_object_get(json, "relays"), run, site);

@@ -4,6 +4,7 @@
 
 #include "gass/output/output_record.h"
 #include "launcher/run/run.h"
+#include "launcher/site/site.h"
 
 enum { REPORT_VERSION = 1 };
 
@@ -12,6 +13,9 @@ struct report *report_create(bool wanted);
 
 /* When the job was first submitted, in seconds since the epoch. */
 double report_submitted(const struct report *report);
+
+/* The sites say how their sub-jobs stand. They must outlive the report's last use. */
+void report_set_sites(struct report *report, struct site *const *sites);
 
 void report_note_start(struct report *report);
 

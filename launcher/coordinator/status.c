@@ -2,7 +2,6 @@
 
 #include "common/util/file.h"
 #include "common/util/json.h"
-#include "launcher/front/front_end.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/record/job_record.h"
 #include "launcher/record/saved_job.h"
@@ -16,14 +15,38 @@
 
 static const char RECORD_KEY[] = "record";
 
-static const char *find_trouble(const struct run *run)
+json_t *status_list_notes(const struct attempt *attempt)
 {
-    for (size_t i = 0; run->sites && i < run->plan.site_count; i++)
-        if (site_trouble(run->sites[i]))
-            return site_trouble(run->sites[i]);
-    for (size_t i = 0; run->sites && run->sign_on_failure.text[0] && i < run->plan.site_count; i++)
-        if (site_kept_output(run->sites[i]))
-            return run->sign_on_failure.text;
+    const struct run *run = &attempt->run;
+    json_t *all = json_array();
+    struct error line;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
+        const struct event_done *done = run->state->sites[site].done;
+        for (size_t i = 0; done && i < done->notes.count; i++) {
+            error_format(&line, "site %s: %s", job_state_site_name(run->state, site),
+                         done->notes.items[i]);
+            json_array_append_new(all, json_text(line.text));
+        }
+        if (attempt->sites && site_kept_output(attempt->sites[site])) {
+            error_format(&line, "site %s cannot be reached, so the end of its output is missing",
+                         job_state_site_name(run->state, site));
+            json_array_append_new(all, json_text(line.text));
+        }
+    }
+    return all;
+}
+
+static const char *find_trouble(const struct attempt *attempt)
+{
+    for (size_t i = 0; attempt->sites && i < attempt->run.plan.site_count; i++)
+        if (site_trouble(attempt->sites[i]))
+            return site_trouble(attempt->sites[i]);
+    for (size_t i = 0;
+         attempt->sites && attempt->sign_on.failure.text[0] && i < attempt->run.plan.site_count;
+         i++)
+        if (site_kept_output(attempt->sites[i]))
+            return attempt->sign_on.failure.text;
     return NULL;
 }
 
@@ -55,16 +78,17 @@ static struct error describe_missing(const struct run *run, const char *why, boo
 }
 
 /* The rank must not take a part of its input for the whole, so it is sent no end. */
-static bool is_stdin_cut(const struct run *run)
+static bool is_stdin_cut(const struct attempt *attempt)
 {
     uint64_t size;
 
-    return run->is_resumed && run->plan.stdin_rank >= 0
-           && !stdin_feed_is_delivered(run->stdin_feed, &size);
+    return attempt->run.is_resumed && attempt->run.plan.stdin_rank >= 0
+           && !stdin_feed_is_delivered(attempt->stdin_feed, &size);
 }
 
-json_t *status_list_missing(const struct run *run, bool has_ended)
+json_t *status_list_missing(const struct attempt *attempt, bool has_ended)
 {
+    const struct run *run = &attempt->run;
     json_t *list = json_array(), *why;
     const char *key;
 
@@ -72,61 +96,71 @@ json_t *status_list_missing(const struct run *run, bool has_ended)
         add_once(list, describe_missing(run, json_string_value(why), has_ended).text);
     json_object_foreach (run->lost, key, why)
         add_once(list, json_string_value(why));
-    if (!has_ended && is_stdin_cut(run))
+    if (!has_ended && is_stdin_cut(attempt))
         add_once(list, "its stdin was cut short when gridrun ended; a rank that reads on will wait "
                        "until the job is cancelled");
     return list;
 }
 
-static void turn_into_status(const struct run *run, json_t *report, bool has_ended)
+static void turn_into_status(const struct attempt *attempt, json_t *report, bool has_ended)
 {
+    const struct run *run = &attempt->run;
+
     json_object_del(report, "ranks");
     json_object_del(report, "pairs");
     json_object_del(report, "relays");
     json_object_update_new(
         report,
         json_pack("{so so so sO sO sb sb}", "trouble",
-                  json_text(has_ended ? NULL : find_trouble(run)), "notes",
+                  json_text(has_ended ? NULL : find_trouble(attempt)), "notes",
                   run->is_completing ? json_incref(json_object_get(run->earlier, "notes"))
-                                     : run_list_notes(run),
-                  "warnings", status_list_missing(run, has_ended), "to_retry", run->missing, "lost",
-                  run->lost, "lacks_files", downloads_are_missing(run->downloads), "incomplete",
+                                     : status_list_notes(attempt),
+                  "warnings", status_list_missing(attempt, has_ended), "to_retry", run->missing,
+                  "lost", run->lost, "lacks_files", downloads_are_missing(attempt->downloads),
+                  "incomplete",
                   has_ended && json_object_size(run->missing) && run_can_be_completed(run)));
 }
 
-static int publish(struct run *run, const struct failure *ending, struct error *err)
+static int publish(struct attempt *attempt, const struct failure *ending, struct error *err)
 {
-    json_t *report = report_describe(run->report, run, ending);
+    struct run *run = &attempt->run;
+    json_t *report = report_describe(attempt->report, run, ending);
     int result = job_record_write(run->record, JOB_RECORD_REPORT, report, err);
 
-    turn_into_status(run, report, ending);
+    turn_into_status(attempt, report, ending);
     if (result == 0)
         result = job_record_write_status(run->record, report, err);
     json_decref(report);
     return result;
 }
 
-static int write_first_files(struct run *run, struct error *err)
+static int write_first_files(struct attempt *attempt, struct error *err)
 {
-    if (saved_job_write(run, err) < 0
+    struct run *run = &attempt->run;
+    const struct job_to_save job = {run->options, run->job, &run->plan, attempt->keys,
+                                    attempt->sign_on.credential};
+
+    if (saved_job_write(run->record, &job, err) < 0
         || (run->journal = journal_open(run->record->folder, err)) < 0)
         return -1;
     /* Its first block has room for a job's few events, should the disk fill later. */
     if (file_write_all(run->journal, "\n", 1) < 0)
         return error_set(err, "cannot write in %s: %m", run->record->folder);
-    return publish(run, NULL, err);
+    return publish(attempt, NULL, err);
 }
 
-int status_begin(struct run *run, struct error *err)
+int status_begin(struct attempt *attempt, struct error *err)
 {
+    struct run *run = &attempt->run;
+
     /* Nothing of these would be left to ask about. */
     if (run->job->dry_run || (run->options->local && !run->options->detach))
         return 0;
     run->record = job_record_create(run->plan.id, err);
-    if (run->record && write_first_files(run, err) == 0) {
-        run_tell_front(run, FRONT_RECORDED, 0, run->plan.id);
-        if (run->front)
-            channel_flush(run->front);
+    if (run->record && write_first_files(attempt, err) == 0) {
+        front_link_send(run->front, FRONT_RECORDED, 0, run->plan.id);
+        if (run->front->channel)
+            channel_flush(run->front->channel);
         return 0;
     }
     if (run->record)
@@ -138,14 +172,15 @@ int status_begin(struct run *run, struct error *err)
     return error_set(err, "%s; set XDG_STATE_HOME to a place for job records", err->text);
 }
 
-void status_resume(struct run *run)
+void status_resume(struct attempt *attempt)
 {
+    struct run *run = &attempt->run;
     struct error ignored;
 
     run->earlier = job_record_read_status(run->record, &ignored);
     run->is_completing = json_get_string(run->earlier, "ended");
     json_object_update(run->lost, json_object_get(run->earlier, "lost"));
-    report_resume(run->report, run->earlier);
+    report_resume(attempt->report, run->earlier);
 }
 
 struct failure status_recall_ending(const struct run *run)
@@ -157,20 +192,21 @@ struct failure status_recall_ending(const struct run *run)
     };
 }
 
-void status_publish(struct run *run, const struct failure *ending)
+void status_publish(struct attempt *attempt, const struct failure *ending)
 {
+    struct run *run = &attempt->run;
     struct error err;
 
     if (!run->record || (run->is_completing && !ending))
         return;
     run_check_claim(run);
     json_object_del(run->missing, RECORD_KEY);
-    if (publish(run, ending, &err) == 0)
+    if (publish(attempt, ending, &err) == 0)
         return;
     error_prefix(&err, "the job's record is not up to date");
     json_object_set_new(run->missing, RECORD_KEY, json_text(err.text));
-    json_t *status = report_describe(run->report, run, ending);
-    turn_into_status(run, status, ending);
+    json_t *status = report_describe(attempt->report, run, ending);
+    turn_into_status(attempt, status, ending);
     job_record_write_spare(run->record, status);
     json_decref(status);
 }

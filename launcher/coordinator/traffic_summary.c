@@ -59,9 +59,10 @@ static bool say_busiest(struct run *run, const json_t *report)
     return true;
 }
 
-void traffic_summary_say(struct run *run)
+void traffic_summary_say(struct attempt *attempt)
 {
-    json_t *report = report_describe(run->report, run, NULL);
+    struct run *run = &attempt->run;
+    json_t *report = report_describe(attempt->report, run, NULL);
 
     say_total(run, json_object_get(report, "pairs"), "vendor");
     say_total(run, json_object_get(report, "pairs"), "tcp");

@@ -2,9 +2,9 @@
 #ifndef LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
 #define LAUNCHER_COORDINATOR_TRAFFIC_SUMMARY_H
 
-#include "launcher/run/run.h"
+#include "launcher/coordinator/attempt.h"
 
 /* The totals by route, and the pairs that sent most between sites. */
-void traffic_summary_say(struct run *run);
+void traffic_summary_say(struct attempt *attempt);
 
 #endif

@@ -12,6 +12,8 @@
 #include "protocol/event.h"
 #include "protocol/plan.h"
 
+#include "launcher/run/front_link.h"
+#include "launcher/run/run.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -263,7 +265,8 @@ static _Noreturn void become_coordinator(const struct options *options, struct j
     exit(0);
 }
 
-/* Signals wait until each process is ready for them, so that none kills one and leaves the other. */
+/* Signals wait until each process is ready for them, so that none kills one and leaves the other.
+ */
 static pid_t fork_coordinator(const struct options *options, struct job *job, int *input)
 {
     int pair[2], pipe_ends[2];

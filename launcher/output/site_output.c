@@ -5,7 +5,6 @@
 #include "common/util/units.h"
 #include "gass/output/output_record.h"
 #include "gass/output/spool.h"
-#include "launcher/coordinator/report.h"
 #include "launcher/output/appends.h"
 #include "launcher/output/output_copy.h"
 
@@ -77,7 +76,7 @@ static void note_traffic(struct site_output *output, struct frame record, const 
     struct traffic traffic;
 
     if (DECODE(traffic, json, &traffic, &(struct error){""}) == 0)
-        report_add_traffic(output->run->report, record.number, &traffic);
+        output->handlers->traffic(output->context, record.number, &traffic);
     CLEAR(traffic, &traffic);
     json_decref(json);
 }
@@ -95,9 +94,9 @@ static void take_record(struct site_output *output, struct frame record)
     if (record.type >= OUTPUT_TO_FILE)
         appends_divert(output->appends, &record, evbuffer_pullup(input, FRAME_HEADER_SIZE));
     bool is_for_file = appends_claim(output->appends, record.type);
-    if (is_new && run->wants_output && !is_for_file
+    if (is_new && run->front->wants_output && !is_for_file
         && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR)) {
-        evbuffer_remove_buffer(input, run->front->output, size);
+        evbuffer_remove_buffer(input, run->front->channel->output, size);
         return;
     }
     const char *bytes = (const char *)evbuffer_pullup(input, (ssize_t)size);
@@ -139,7 +138,7 @@ static bool take_records(struct site_output *output)
     bool has_room = true;
 
     while (frame_peek(output->stream, &record)
-           && (has_room = !run->wants_output || channel_has_room(run->front)))
+           && (has_room = !run->front->wants_output || channel_has_room(run->front->channel)))
         take_record(output, record);
     if (output->offset > before) {
         appends_flush(output->appends, output->offset);
@@ -213,7 +212,7 @@ static void report_loss(struct site_output *output, const char *why)
     error_format(&text, "site %s: part of its output is missing: %s",
                  job_state_site_name(output->run->state, output->site), why);
     run_report_loss(output->run, make_key(output, "output").text, text.text);
-    output->run->front_lacks_output |= output->run->wants_output;
+    output->run->front->lacks_output |= output->run->front->wants_output;
 }
 
 /* gridattach says what the copy lacks, and what it cannot get from the site. */
@@ -224,7 +223,7 @@ static void skip_gap(struct site_output *output, uint64_t start, const char *why
         reach_end(output);
         return;
     }
-    if (output->run->wants_output && output->shown < start)
+    if (output->run->front->wants_output && output->shown < start)
         report_loss(output, why);
     output->shown = MAX(output->shown, start);
     appends_skip(output->appends, start);
@@ -293,7 +292,7 @@ void site_output_check_size(struct site_output *output, uint64_t size)
     if (must_wait(output)) {
         if (!output->ended && output->run->state->sites[output->site].done)
             end(output);
-        if (output->ended && output->run->wants_output && output->shown < size)
+        if (output->ended && output->run->front->wants_output && output->shown < size)
             report_loss(output, "it was not read; gridattach prints it");
     } else if (output->ended && output->shown < size) {
         report_loss(output, "it is gone from the site's disk");

@@ -5,12 +5,15 @@
 #define LAUNCHER_OUTPUT_SITE_OUTPUT_H
 
 #include "common/io/http.h"
+#include "gass/output/output_record.h"
 #include "launcher/run/run.h"
 
-/* Both are called from the loop. */
 struct site_output_handlers {
     task_function *broke;   /* a request has failed */
     task_function *flooded; /* a rank is writing as fast as it can */
+    /* A rank has ended, and this is what it sent. Alone of these, it may come before create
+     * returns. */
+    void (*traffic)(void *context, uint32_t rank, const struct traffic *traffic);
 };
 
 /* Goes on from whatever the record holds. */

@@ -20,13 +20,13 @@ static json_t *absolute_path(const char *path)
 }
 
 /* RSL is the one form of a job that is sure to stay readable. */
-static json_t *job_as_rsl(const struct run *run)
+static json_t *job_as_rsl(const struct job_to_save *job)
 {
     char *text = NULL;
     size_t size;
     FILE *memory = xcheck(open_memstream(&text, &size));
 
-    request_write(run->job, run->options->local, memory);
+    request_write(job->job, job->options->local, memory);
     fclose(memory);
     json_t *json = json_bytes(text);
     free(text);
@@ -43,19 +43,20 @@ struct name_text saved_job_identify(const struct credential *credential)
     return name_of_subject(credential_at(credential, user));
 }
 
-int saved_job_write(const struct run *run, struct error *err)
+int saved_job_write(const struct job_record *record, const struct job_to_save *job,
+                    struct error *err)
 {
-    const struct options *options = run->options;
+    const struct options *options = job->options;
     json_t *saved = json_pack(
-        "{si so so sO sb sb so so so sf sf}", "version", JOB_RECORD_VERSION, "rsl", job_as_rsl(run),
-        "plan", plan_to_json(&run->plan), "keys", run->keys, "detach", options->detach,
+        "{si so so sO sb sb so so so sf sf}", "version", JOB_RECORD_VERSION, "rsl", job_as_rsl(job),
+        "plan", plan_to_json(job->plan), "keys", job->keys, "detach", options->detach,
         "label_output", options->label_output, "output", absolute_path(options->output_path),
         "error", absolute_path(options->error_path), "report", absolute_path(options->report_path),
         "start_timeout", options->start_timeout, "queue_timeout", options->queue_timeout);
 
-    if (run->credential)
-        json_object_set_new(saved, "identity", json_text(saved_job_identify(run->credential).text));
-    int result = job_record_write(run->record, JOB_RECORD_JOB, saved, err);
+    if (job->proxy)
+        json_object_set_new(saved, "identity", json_text(saved_job_identify(job->proxy).text));
+    int result = job_record_write(record, JOB_RECORD_JOB, saved, err);
     json_decref(saved);
     return result;
 }

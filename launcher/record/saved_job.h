@@ -2,8 +2,10 @@
 #ifndef LAUNCHER_RECORD_SAVED_JOB_H
 #define LAUNCHER_RECORD_SAVED_JOB_H
 
+#include "launcher/cli/options.h"
 #include "launcher/record/job_record.h"
-#include "launcher/run/run.h"
+#include "protocol/plan.h"
+#include "proxy/credential.h"
 #include "proxy/name.h"
 
 struct saved_job {
@@ -15,8 +17,16 @@ struct saved_job {
     char *paths[3]; /* what the options point at */
 };
 
-/* Write the run's job, plan, keys and options into its record. */
-int saved_job_write(const struct run *run, struct error *err);
+struct job_to_save {
+    const struct options *options;
+    const struct job *job;
+    const struct plan *plan;
+    json_t *keys;                   /* the launcher's, by site */
+    const struct credential *proxy; /* may be NULL */
+};
+
+int saved_job_write(const struct job_record *record, const struct job_to_save *job,
+                    struct error *err);
 
 /* The subject of the user whom a proxy stands for. */
 struct name_text saved_job_identify(const struct credential *credential);

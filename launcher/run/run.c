@@ -2,9 +2,7 @@
 
 #include "common/util/json.h"
 #include "common/util/units.h"
-#include "launcher/front/front_end.h"
 #include "launcher/record/job_record.h"
-#include "launcher/site/site.h"
 #include "protocol/journal.h"
 
 #include <string.h>
@@ -69,18 +67,12 @@ bool run_can_be_completed(const struct run *run)
     return run->record && !run->plan.throwaway;
 }
 
-void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char *text)
-{
-    if (run->front)
-        frame_put(run->front->output, (struct frame){type, number, (uint32_t)strlen(text)}, text);
-}
-
 void run_say(struct run *run, const char *format, ...)
 {
     struct error line;
 
     error_format_rest(&line, format);
-    run_tell_front(run, FRONT_MESSAGE, 0, line.text);
+    front_link_send(run->front, FRONT_MESSAGE, 0, line.text);
 }
 
 void run_trace(struct run *run, const char *format, ...)
@@ -90,7 +82,7 @@ void run_trace(struct run *run, const char *format, ...)
     if (!run->options->verbose)
         return;
     error_format_rest(&line, format);
-    run_say(run, "%7.1f ms: %s", (time_monotonic() - run->began) * 1000, line.text);
+    run_say(run, "%7.1f ms: %s", (time_monotonic() - run->front->began) * 1000, line.text);
 }
 
 void run_wake(struct run *run)
@@ -110,26 +102,5 @@ void run_note_change(struct run *run)
 bool run_is_cancelled(const struct run *run)
 {
     return run->state->first.message
-           && (run->user_cancelled || run->state->first.reason == REASON_CANCELLED);
-}
-
-json_t *run_list_notes(const struct run *run)
-{
-    json_t *all = json_array();
-    struct error line;
-
-    for (unsigned site = 0; site < run->plan.site_count; site++) {
-        const struct event_done *done = run->state->sites[site].done;
-        for (size_t i = 0; done && i < done->notes.count; i++) {
-            error_format(&line, "site %s: %s", job_state_site_name(run->state, site),
-                         done->notes.items[i]);
-            json_array_append_new(all, json_text(line.text));
-        }
-        if (run->sites && site_kept_output(run->sites[site])) {
-            error_format(&line, "site %s cannot be reached, so the end of its output is missing",
-                         job_state_site_name(run->state, site));
-            json_array_append_new(all, json_text(line.text));
-        }
-    }
-    return all;
+           && (run->front->user_cancelled || run->state->first.reason == REASON_CANCELLED);
 }

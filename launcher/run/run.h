@@ -1,52 +1,38 @@
-/* What the parts of the coordinator share: one attempt to run the job. */
+/* The facts of one attempt at a job, which the coordinator's parts share, and how a part reports.
+ * No part can be reached from here: launcher/coordinator/attempt.h has them. */
 #ifndef LAUNCHER_RUN_RUN_H
 #define LAUNCHER_RUN_RUN_H
 
 #include "launcher/cli/options.h"
-#include "launcher/site/sites_conf.h"
+#include "launcher/run/front_link.h"
 #include "protocol/state.h"
-#include "proxy/credential.h"
 #include "transport/overlay/overlay.h"
-#include "transport/overlay/psk.h"
+
+/* The descriptors that a coordinator needs. Each site has a connection and a file. */
+enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
 
 struct run {
+    /* The coordinator's, which outlast the attempt. */
     const struct options *options;
     struct job *job;
     struct event_base *loop;
-    struct channel *front; /* NULL once the front end has gone */
-    bool wants_output, front_is_stopped;
-    bool front_lacks_output;  /* some of what it was to print */
-    bool user_cancelled;      /* which need not be the job's first failure */
-    double began, checked_in; /* on the monotonic clock */
+    struct front_link *front;
+    struct task *advancer;
 
     struct plan plan;
-    struct site_route *routes; /* by site */
-    struct credential *credential;
-    SSL_CTX *tls;
-    struct error sign_on_failure; /* why a run that was recovered has neither */
-    char link_key[PSK_KEY_TEXT];
-    json_t *keys; /* the launcher's, by site */
-    struct local_sites *local_sites;
+    struct job_state *state;
+    struct overlay *overlay; /* NULL if the job was refused here */
+    json_t *missing, *lost;  /* messages, by key */
 
     struct job_record *record; /* may be NULL */
     int journal;
-    /* recovered from the record; and some site has not yet said what happened meanwhile. */
+    struct task *publisher; /* writes the record's status */
+    /* Recovered from the record; and some site has not yet said what happened meanwhile. */
     bool is_resumed, is_catching_up;
     bool has_old_record; /* of format 1 */
     /* The record has the job's result already, and we are here for what is missing. */
     bool is_completing;
-    json_t *earlier;        /* the status that the last coordinator left, or NULL */
-    json_t *missing, *lost; /* messages, by key */
-
-    struct overlay *overlay;
-    struct job_state *state;
-    struct site **sites;
-    struct sources *sources;
-    struct target_list *targets; /* NULL if the job was recovered */
-    struct downloads *downloads; /* NULL until every site has finished */
-    struct stdin_feed *stdin_feed;
-    struct report *report;
-    struct task *advancer, *publisher;
+    json_t *earlier; /* the status that the last coordinator left, or NULL */
 };
 
 /* Tell every member, ourselves included. Takes the reference. */
@@ -79,9 +65,6 @@ struct private_stdin {
 };
 extern const struct schema private_stdin_schema;
 
-/* Send the front end a frame of text. */
-void run_tell_front(struct run *run, uint32_t type, uint32_t number, const char *text);
-
 /* Something has changed, so the job may be able to take its next step. */
 void run_wake(struct run *run);
 
@@ -89,8 +72,5 @@ void run_wake(struct run *run);
 void run_note_change(struct run *run);
 
 bool run_is_cancelled(const struct run *run);
-
-/* An array of what the sites have to tell the user at the end. */
-json_t *run_list_notes(const struct run *run);
 
 #endif

@@ -7,9 +7,9 @@
 /* Less than this may be the network's delay, and refuses nobody. */
 enum { NOTABLE_SKEW_SECONDS = 60 };
 
-void proxy_advice_check_lifetime(struct run *run)
+void proxy_advice_check_lifetime(struct run *run, const struct credential *proxy)
 {
-    const double left = (double)credential_expiry(run->credential) - time_now();
+    const double left = (double)credential_expiry(proxy) - time_now();
     double wanted = run->plan.timeout;
 
     for (size_t i = 0; i < run->job->subjob_count; i++)

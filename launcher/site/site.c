@@ -12,7 +12,6 @@
 #include "common/util/terminal.h"
 #include "launcher/output/site_output.h"
 #include "launcher/site/site_connection.h"
-#include "launcher/staging/downloads.h"
 #include "launcher/staging/uploads.h"
 #include <string.h>
 #include <sys/param.h>
@@ -29,7 +28,7 @@ struct site {
     unsigned index;
     struct plan_name job;
     char *name;
-    const char *key;
+    struct site_setup setup;
     struct site_connection *connection; /* NULL once we have given the site up */
     struct uploads *uploads;
     struct task *connect_deadline;
@@ -109,14 +108,12 @@ static void start_again(struct site *site)
 
 static void note_trouble(struct site *site, const char *why)
 {
-    const struct run *run = site->run;
+    const char *no_proxy = site->setup.sign_on->failure.text;
 
     if (!site->trouble.text[0])
         run_note_change(site->run);
     error_format(&site->trouble, "site %s: %s", site_name(site),
-                 !run->sign_on_failure.text[0] || run->routes[site->index].contact.ssh
-                     ? why
-                     : run->sign_on_failure.text);
+                 no_proxy[0] && site->setup.route->contact.kind == SITE_AGENT ? no_proxy : why);
     run_trace(site->run, "%s", site->trouble.text);
 }
 
@@ -137,19 +134,25 @@ static void widen(void *context)
         site_connection_widen(site->connection);
 }
 
+static void pass_traffic_on(void *context, uint32_t rank, const struct traffic *traffic)
+{
+    const struct site *site = context;
+
+    site->setup.handlers->traffic(site->setup.context, rank, traffic);
+}
+
 void site_resume_output(struct site *site)
 {
     site_output_resume(site->output);
 }
 
-/* Time in which no site could be reached was this host's trouble, and is not held against any. */
-static void forgive_outage(struct run *run, unsigned seconds)
+void sites_forgive_outage(struct site *const *sites, size_t count, unsigned seconds)
 {
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        if (run->sites[i]->linked)
+    for (size_t i = 0; i < count; i++)
+        if (sites[i]->linked)
             return;
-    for (size_t i = 0; i < run->plan.site_count; i++)
-        run->sites[i]->seconds_unlinked -= MIN(run->sites[i]->seconds_unlinked, seconds);
+    for (size_t i = 0; i < count; i++)
+        sites[i]->seconds_unlinked -= MIN(sites[i]->seconds_unlinked, seconds);
 }
 
 static void link_answered(void *context)
@@ -164,7 +167,7 @@ static void link_answered(void *context)
     site->link = NULL;
     if (started > 0) {
         link_replace_streams(overlay_link(site->run->overlay, site->index), link);
-        forgive_outage(site->run, site->seconds_unlinked);
+        site->setup.handlers->relinking(site->setup.context, site->seconds_unlinked);
         site->linked = true;
         site->trouble.text[0] = '\0';
         site->seconds_unlinked = 0;
@@ -214,7 +217,7 @@ static void delegate(struct site *site, const char *public_key)
 {
     static const struct channel_handlers handlers = {proxy_answered, NULL, proxy_answered};
     struct error err;
-    char *chain = delegation_sign(site->run->credential, public_key, &err);
+    char *chain = delegation_sign(site->setup.sign_on->credential, public_key, &err);
 
     if (!chain) {
         site_fail(site, REASON_CREDENTIAL, EXIT_GRIDRUN, false, err.text);
@@ -232,14 +235,14 @@ static void supply(struct site *site, const json_t *status)
     if (!site->accepted)
         run_trace(site->run, "site %s accepted the job as %s", site_name(site), site->job.text);
     site->accepted = site->has_status = true;
-    site_connection_use_key(site->connection, site->key);
+    site_connection_use_key(site->connection, site->setup.launcher_key);
     task_cancel(site->connect_deadline);
     run_note_change(site->run);
     if (site->run->state->fatal)
         return;
     /* Only once, or a reconnection would undo "gridproxy renew". */
     if (public_key && !site->has_proxy && !json_get_string(status, "started")
-        && site->run->credential)
+        && site->setup.sign_on->credential)
         delegate(site, public_key);
 }
 
@@ -274,10 +277,10 @@ static json_t *write_submission(struct site *site)
     struct submission header = {
         .plan = run->plan,
         .site = site->index,
-        .service = run->routes[site->index].contact.service,
-        .workdir = (char *)run->routes[site->index].defaults.workdir,
-        .link_key = run->link_key,
-        .launcher_key = (char *)site->key,
+        .service = site->setup.route->contact.service,
+        .workdir = (char *)site->setup.route->defaults.workdir,
+        .link_key = (char *)site->setup.link_key,
+        .launcher_key = (char *)site->setup.launcher_key,
     };
 
     return submission_to_json(&header, run->job);
@@ -303,7 +306,7 @@ static void connection_opened(void *context, struct http *http)
     if (site->uploads && !site->run->state->sites[site->index].ready && !site->run->state->fatal)
         uploads_connect(site->uploads, http, !site->accepted);
     if (site->reads_stdin)
-        stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
+        stdin_feed_connect(site->setup.stdin_feed, http, site->job.text);
 }
 
 static void connection_broke(void *context, enum failure_reason reason, bool reached,
@@ -347,31 +350,34 @@ static void upload_failed(void *context, const char *why)
     site_fail(context, REASON_STAGING, EXIT_GRIDRUN, false, why);
 }
 
-struct site *site_create(struct run *run, unsigned index)
+struct site *site_create(struct run *run, unsigned index, const struct site_setup *setup)
 {
     static const struct site_connection_handlers handlers = {connection_opened, connection_broke};
-    static const struct site_output_handlers on_output = {output_broke, widen};
+    static const struct site_output_handlers on_output = {output_broke, widen, pass_traffic_on};
     static const struct uploads_handlers on_uploads = {upload_failed, widen};
     struct site *site = xcalloc(1, sizeof *site);
     struct error err;
     int code;
 
-    *site = (struct site){.run = run, .index = index, .job = plan_name_at(&run->plan, index)};
-    site->key = json_string_value(json_array_get(run->keys, index));
+    *site = (struct site){
+        .run = run, .index = index, .job = plan_name_at(&run->plan, index), .setup = *setup};
     site->output = site_output_create(run, index, &on_output, site);
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
     /* A site that has started its ranks needs no files, which may be gone from here by now. One
      * that is recovered in the queue most likely has them. */
     bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
-    if (!supplied && !(site->uploads = uploads_create(run, index, &on_uploads, site, &code, &err))
+    if (!supplied
+        && !(site->uploads =
+                 uploads_create(run, index, setup->sources, &on_uploads, site, &code, &err))
         && !run->is_resumed) {
         run_emit(run, event_failure(REASON_STAGING, code, "%s", err.text));
         return site;
     }
-    site->connection = site_connection_open(run, index, &handlers, site);
+    site->connection =
+        site_connection_open(run, index, setup->route, setup->sign_on->tls, &handlers, site);
     site->accepted = run->is_resumed;
     if (site->accepted)
-        site_connection_use_key(site->connection, site->key);
+        site_connection_use_key(site->connection, site->setup.launcher_key);
     else if (run->options->connect_timeout)
         task_after(site->connect_deadline, run->options->connect_timeout);
     return site;
@@ -383,7 +389,7 @@ void site_send_stdin(struct site *site)
 
     site->reads_stdin = true;
     if (http)
-        stdin_feed_connect(site->run->stdin_feed, http, site->job.text);
+        stdin_feed_connect(site->setup.stdin_feed, http, site->job.text);
 }
 
 /* The link is about to be there, as after widening, and our last words will need it. */
@@ -468,8 +474,8 @@ bool site_has_answered(const struct site *site)
 
 const char *site_trouble(const struct site *site)
 {
-    bool is_awaited =
-        !site_has_finished(site) || downloads_await(site->run->downloads, site->index);
+    bool is_awaited = !site_has_finished(site)
+                      || site->setup.handlers->awaits_files(site->setup.context, site->index);
 
     return site->trouble.text[0] && is_awaited ? site->trouble.text : NULL;
 }
@@ -530,6 +536,14 @@ static void check_start_time(struct site *site)
     site_fail(site, REASON_TIMEOUT, EXIT_GRIDRUN, false, why.text);
 }
 
+static void check_time_to_start(struct site *site)
+{
+    if (waiting_for(site))
+        check_queue_time(site);
+    else
+        check_start_time(site);
+}
+
 void site_tick(struct site *site)
 {
     struct run *run = site->run;
@@ -542,17 +556,17 @@ void site_tick(struct site *site)
     site_connection_tick(site->connection);
     site->seconds_unlinked += !site->linked;
     site->staging_moves = site->uploads && uploads_tick(site->uploads);
-    if (run->front_is_stopped)
+    if (run->front->is_stopped)
         site_output_stop(site->output);
     else if (site->linked)
         site_output_request(site->output, site_connection_http(site->connection), false);
     if (site->linked && site->reads_stdin && !run->state->sites[site->index].done
-        && stdin_feed_is_cut(run->stdin_feed))
+        && stdin_feed_is_cut(site->setup.stdin_feed))
         site_send_stdin(site);
     if ((site->uploads || !run->state->release) && site->linked
         && !run->state->sites[site->index].ready && !run->state->fatal
         && !job_state_site_is_over(run->state, site->index))
-        (waiting_for(site) ? check_queue_time : check_start_time)(site);
+        check_time_to_start(site);
     if (!run->state->release && site->seconds_unlinked > run->plan.lease)
         site_fail(site, REASON_NETWORK, EXIT_GRIDRUN, true,
                   job_state_describe_loss(run->state).text);

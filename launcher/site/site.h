@@ -5,10 +5,34 @@
 #define LAUNCHER_SITE_SITE_H
 
 #include "common/io/http.h"
+#include "gass/output/output_record.h"
 #include "launcher/run/run.h"
+#include "launcher/site/sign_on.h"
+#include "launcher/site/sites_conf.h"
+
+struct site_handlers {
+    void (*traffic)(void *context, uint32_t rank, const struct traffic *traffic);
+    /* The site is about to count as linked again, after this long. */
+    void (*relinking)(void *context, unsigned seconds);
+    bool (*awaits_files)(void *context, unsigned site); /* some of its outputs have yet to come */
+};
+
+/* All that it points at must outlive the site. */
+struct site_setup {
+    const struct site_route *route;
+    const struct sign_on *sign_on;
+    const char *link_key, *launcher_key;
+    struct sources *sources;
+    struct stdin_feed *stdin_feed;
+    const struct site_handlers *handlers;
+    void *context;
+};
 
 /* Connects and submits, from the loop. */
-struct site *site_create(struct run *run, unsigned index);
+struct site *site_create(struct run *run, unsigned index, const struct site_setup *setup);
+
+/* Do not hold `seconds` against any of the sites if none is linked: the trouble was this host's. */
+void sites_forgive_outage(struct site *const *sites, size_t count, unsigned seconds);
 
 /* Its own name once it has answered, and its contact until then. */
 const char *site_name(const struct site *site);

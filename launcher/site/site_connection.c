@@ -5,7 +5,6 @@
 #include "common/util/process.h"
 #include "common/util/terminal.h"
 #include "common/util/units.h"
-#include "launcher/coordinator/coordinator.h"
 #include "launcher/site/ssh_login.h"
 #include "launcher/site/ssh_refusals.h"
 #include "launcher/site/stripe_dial.h"
@@ -25,6 +24,8 @@ static const double REFUSAL_PAUSE_SECONDS = 120;
 struct site_connection {
     struct run *run;
     unsigned site;
+    const struct site_route *route;
+    SSL_CTX *tls;
     const char *key;
     const struct site_connection_handlers *handlers;
     void *context;
@@ -41,7 +42,7 @@ struct site_connection {
 
 static bool uses_key(const struct site_connection *connection)
 {
-    return connection->key && (connection->attempts % 2 == 0 || !connection->run->tls);
+    return connection->key && (connection->attempts % 2 == 0 || !connection->tls);
 }
 
 void site_connection_renew(struct site_connection *connection)
@@ -140,8 +141,8 @@ static SSL *make_tls(const struct site_connection *connection)
 
     if (uses_key(connection))
         return psk_call(&caller, connection->key);
-    return gsi_client_connection(run->tls, run->plan.sites[connection->site].host,
-                                 run->routes[connection->site].contact.subject);
+    return gsi_client_connection(connection->tls, run->plan.sites[connection->site].host,
+                                 connection->route->contact.subject);
 }
 
 /* Every request can resume, so they move to the new connection as they would after a break. */
@@ -194,7 +195,8 @@ static bool can_afford_widening(const struct run *run)
 /* Once gridrun has returned, the terminal is the shell's again. */
 static bool may_ask_user(const struct site_connection *connection)
 {
-    return connection->run->front || (connection->run->is_catching_up && !connection->failures);
+    return connection->run->front->channel
+           || (connection->run->is_catching_up && !connection->failures);
 }
 
 /* A new job's first login is always tried, as is one that the user is there to answer. */
@@ -222,14 +224,14 @@ static void dial(void *context)
     struct site_connection *connection = context;
     const struct run *run = connection->run;
     const struct plan_site *site = &run->plan.sites[connection->site];
-    const struct site_route *route = &run->routes[connection->site];
+    const struct site_route *route = connection->route;
 
-    if (route->contact.ssh && postpone_login(connection, &route->contact))
+    if (route->contact.kind != SITE_AGENT && postpone_login(connection, &route->contact))
         return;
     connection->attempts++;
     connection->silent_ticks = 0;
     connection->received_at_tick = 0;
-    if (route->contact.ssh) {
+    if (route->contact.kind != SITE_AGENT) {
         connection->http = ssh_open(&connection->ssh, run->loop, route, may_ask_user(connection),
                                     &on_http, connection);
         connection->channel = connection->ssh.channel;
@@ -242,14 +244,19 @@ static void dial(void *context)
 }
 
 struct site_connection *site_connection_open(struct run *run, unsigned site,
+                                             const struct site_route *route, SSL_CTX *tls,
                                              const struct site_connection_handlers *handlers,
                                              void *context)
 {
     struct site_connection *connection = xcalloc(1, sizeof *connection);
 
-    *connection = (struct site_connection){
-        .run = run, .site = site, .handlers = handlers, .context = context};
-    connection->may_widen = run->plan.sites[site].port && can_afford_widening(run);
+    *connection = (struct site_connection){.run = run,
+                                           .site = site,
+                                           .route = route,
+                                           .tls = tls,
+                                           .handlers = handlers,
+                                           .context = context};
+    connection->may_widen = route->contact.kind == SITE_AGENT && can_afford_widening(run);
     connection->dial = task_create(run->loop, dial, connection);
     task_soon(connection->dial);
     return connection;

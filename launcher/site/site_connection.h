@@ -5,6 +5,8 @@
 
 #include "common/io/http.h"
 #include "launcher/run/run.h"
+#include "launcher/site/sites_conf.h"
+#include <openssl/ssl.h>
 
 struct site_connection_handlers {
     /* Requests can be made. They are sent only once the site has proved who it is. After
@@ -15,8 +17,9 @@ struct site_connection_handlers {
     void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
 };
 
-/* Connects with the proxy or through ssh, from the loop. */
+/* Connects with `tls`, which may be NULL, or through ssh, from the loop. */
 struct site_connection *site_connection_open(struct run *run, unsigned site,
+                                             const struct site_route *route, SSL_CTX *tls,
                                              const struct site_connection_handlers *handlers,
                                              void *context);
 

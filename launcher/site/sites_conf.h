@@ -14,7 +14,7 @@ struct site_defaults {
 struct site_route {
     struct contact contact;
     struct site_defaults defaults;
-    /* Borrowed. If set, the site is on this machine, and this command stands for its ssh login. */
+    /* For SITE_THIS_MACHINE: the command that stands for an ssh login. Borrowed. */
     char *const *local_login;
 };
 

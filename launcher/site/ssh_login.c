@@ -65,11 +65,12 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
     int pair[2] = {-1, -1};
 
     *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC), .route = route};
-    if (route->local_login)
+    bool is_local = route->contact.kind == SITE_THIS_MACHINE;
+    if (is_local)
         strv_add_all(&command, route->local_login);
     else
         write_command(&route->contact, &route->defaults, may_ask, &command);
-    write_environment(may_ask && !route->local_login, &environment);
+    write_environment(may_ask && !is_local, &environment);
     pid_t pid =
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
             ? error_set(&err, "cannot make a socket: %m")
@@ -92,12 +93,13 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
 {
     const struct site_route *route = login->route;
     const char *agent = route->defaults.agent ? route->defaults.agent : "gridagent";
+    bool is_local = route->contact.kind == SITE_THIS_MACHINE;
     struct error said;
 
-    process_explain_end(route->local_login ? agent : "ssh", login->messages, 0, &said);
+    process_explain_end(is_local ? agent : "ssh", login->messages, 0, &said);
     if (lseek(login->messages, 0, SEEK_END) == 0)
         error_format(&said, "%s", login->channel->failure ? login->channel->failure : "it ended");
-    if (route->local_login)
+    if (is_local)
         error_format(err, "its agent has stopped: %s; check gridrun's installation", said.text);
     else if (http_has_begun(http))
         error_format(err, "the ssh connection broke: %s; check the network", said.text);
@@ -142,7 +144,7 @@ void ssh_clear(struct ssh_login *login, const struct http *http)
         return;
     if (ssh_is_refused(login, http))
         ssh_refusals_add(&login->route->contact);
-    else if (http_has_begun(http) && !login->route->local_login)
+    else if (http_has_begun(http) && login->route->contact.kind == SITE_SSH)
         ssh_refusals_clear(&login->route->contact);
     close(login->messages);
     login->channel = NULL;

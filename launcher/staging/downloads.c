@@ -7,11 +7,8 @@
 #include "common/util/units.h"
 #include "gass/transfer/file_stream.h"
 #include "gass/transfer/fsync_batch.h"
-#include "launcher/coordinator/report.h"
 #include "launcher/record/job_record.h"
-#include "launcher/site/site.h"
 #include "launcher/staging/local_files.h"
-#include "launcher/staging/targets.h"
 
 #include <string.h>
 
@@ -45,6 +42,8 @@ struct origin {
 
 struct downloads {
     struct run *run;
+    const struct downloads_handlers *handlers;
+    void *context;
     struct claims *claims;
     struct download **list;
     size_t count, first_open, under_way;
@@ -87,7 +86,8 @@ static void report_missing(struct downloads *downloads, const char *key, const c
 
 static void end_download(struct download *download)
 {
-    download->downloads->under_way -= download->state == UNDER_WAY;
+    if (download->state == UNDER_WAY)
+        download->downloads->under_way--;
     download->state = ENDED;
     receiver_destroy(download->receiver);
     download->receiver = NULL;
@@ -288,18 +288,18 @@ static void wake(void *context)
     run_wake(context);
 }
 
-static struct downloads *create(struct run *run)
+struct downloads *downloads_create(struct run *run, struct claims *claims,
+                                   const struct downloads_handlers *handlers, void *context)
 {
     struct downloads *downloads = xcalloc(1, sizeof *downloads);
 
-    *downloads = (struct downloads){
-        .run = run,
-        .claims = downloads_create_claims(run->record, report_submitted(run->report),
-                                          "put %s in the name to tell them apart"),
-        .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
-        .retry = task_create(run->loop, wake, run),
-        .flush = fsync_batch_create(run->loop, wake, run)};
-    target_list_protect(run->targets, run, downloads->claims);
+    *downloads = (struct downloads){.run = run,
+                                    .handlers = handlers,
+                                    .context = context,
+                                    .claims = claims,
+                                    .sites = xcalloc(run->plan.site_count, sizeof(struct origin)),
+                                    .retry = task_create(run->loop, wake, run),
+                                    .flush = fsync_batch_create(run->loop, wake, run)};
     for (unsigned site = 0; site < run->plan.site_count; site++)
         add_site(downloads, site);
     return downloads;
@@ -308,12 +308,11 @@ static struct downloads *create(struct run *run)
 static void advance_download(struct download *download)
 {
     struct downloads *downloads = download->downloads;
-    struct run *run = downloads->run;
-    struct http *http = site_linked_connection(run->sites[download->site]);
+    struct http *http = downloads->handlers->connection(downloads->context, download->site);
 
     if (download->state != WAITING)
         return;
-    if (site_is_given_up(run->sites[download->site]))
+    if (downloads->handlers->is_given_up(downloads->context, download->site))
         report(downloads, leave_at_site(download, "the site is out of reach").text);
     else if (http && !task_is_pending(downloads->retry))
         start_download(download, http);
@@ -378,10 +377,10 @@ static void release_sites(struct downloads *downloads)
 
     for (unsigned site = 0; site < run->plan.site_count; site++) {
         struct origin *origin = &downloads->sites[site];
-        struct http *http = site_linked_connection(run->sites[site]);
+        struct http *http = downloads->handlers->connection(downloads->context, site);
         if (!origin->has_results || origin->must_keep || !http)
             continue;
-        site_keep_connection(run->sites[site]);
+        downloads->handlers->keep_connection(downloads->context, site);
         origin->release =
             rest_open(http, "DELETE", "/v1/jobs/%s/results", plan_name_at(&run->plan, site).text);
         channel_end(origin->release);
@@ -408,14 +407,13 @@ static void conclude(struct downloads *downloads)
     report_missing(downloads, FLUSH_KEY, err.text);
 }
 
-bool downloads_advance(struct run *run)
+bool downloads_advance(struct downloads *downloads)
 {
-    struct downloads *downloads = run->downloads ? run->downloads : (run->downloads = create(run));
-
     for (size_t i = downloads->first_open; i < downloads->count && downloads->under_way < AT_ONCE;
          i++) {
         advance_download(downloads->list[i]);
-        downloads->first_open += i == downloads->first_open && downloads->list[i]->state == ENDED;
+        if (i == downloads->first_open && downloads->list[i]->state == ENDED)
+            downloads->first_open++;
     }
     if (downloads->first_open < downloads->count)
         return false;

@@ -5,14 +5,26 @@
 #ifndef LAUNCHER_STAGING_DOWNLOADS_H
 #define LAUNCHER_STAGING_DOWNLOADS_H
 
+#include "common/io/http.h"
 #include "gass/transfer/commit.h"
 #include "launcher/run/run.h"
 
-/* Call once every site has finished, since sites may share a disk, and then whenever the run is
- * woken, until it returns true. A file that cannot be stored is reported as missing
- * (launcher/run/run.h), and a run that is completing brings only those. Anything else that does
- * not come fails the job. */
-bool downloads_advance(struct run *run);
+/* What downloads must know of the sites' connections. */
+struct downloads_handlers {
+    struct http *(*connection)(void *context, unsigned site); /* NULL while none works */
+    bool (*is_given_up)(void *context, unsigned site);
+    /* The next request cannot resume, so the connection must not be replaced. */
+    void (*keep_connection)(void *context, unsigned site);
+};
+
+/* Call once every site has finished, since sites may share a disk. Takes `claims`. */
+struct downloads *downloads_create(struct run *run, struct claims *claims,
+                                   const struct downloads_handlers *handlers, void *context);
+
+/* Call whenever the run is woken, until it returns true. A file that cannot be stored is reported
+ * as missing (launcher/run/run.h), and a run that is completing brings only those. Anything else
+ * that does not come fails the job. */
+bool downloads_advance(struct downloads *downloads);
 
 /* Claims that keep every file which has changed here since the job was `submitted`, unless
  * gridfetch wrote it. `record` may be NULL. `advice` is as for claims_create(). */

@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 struct offers {
-    struct run *run;
+    const struct run *run;
+    struct sources *sources;
     unsigned site;
     size_t file_count, library_count;
     bool are_awaited;
@@ -47,10 +48,10 @@ static long find_twin(const struct run *run, const struct job_file *file, size_t
     return local_file_is_in_place(run, file, file->far.path) ? (long)index : -1;
 }
 
-static struct upload_source *open_source(struct run *run, const struct job_file *file, int *code,
-                                         struct error *err)
+static struct upload_source *open_source(struct sources *sources, const struct job_file *file,
+                                         int *code, struct error *err)
 {
-    struct upload_source *source = sources_open(run->sources, file->far.path, err);
+    struct upload_source *source = sources_open(sources, file->far.path, err);
 
     *code = file->role != FILE_PROGRAM   ? EXIT_GRIDRUN
             : !source && errno == ENOENT ? EXIT_NOT_FOUND
@@ -68,13 +69,13 @@ static struct upload_source *open_source(struct run *run, const struct job_file 
 static int add_file(struct offers *offers, const struct job_file *file, size_t index, json_t *seen,
                     int *code, struct error *err)
 {
-    struct run *run = offers->run;
+    const struct run *run = offers->run;
     struct offer offer = {.type = PIECE_OFFER, .file = (uint32_t)index, .subjob = file->subjob};
 
     offers->are_awaited |= job_file_is_incoming(file);
     if (!job_file_is_incoming(file) || file->far.place != PLACE_SUBMIT)
         return 0;
-    if (!(offer.source = open_source(run, file, code, err)))
+    if (!(offer.source = open_source(offers->sources, file, code, err)))
         return -1;
     if (file->role == FILE_INPUT && local_file_check_input(run, file, err) < 0)
         return -1;
@@ -89,7 +90,8 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
     return 0;
 }
 
-struct offers *offers_create(struct run *run, unsigned site, int *code, struct error *err)
+struct offers *offers_create(const struct run *run, unsigned site, struct sources *sources,
+                             int *code, struct error *err)
 {
     struct offers *offers = xcalloc(1, sizeof *offers);
     struct job_file *files =
@@ -98,6 +100,7 @@ struct offers *offers_create(struct run *run, unsigned site, int *code, struct e
     int result = 0;
 
     offers->run = run;
+    offers->sources = sources;
     offers->site = site;
     for (size_t i = 0; i < offers->file_count && result == 0; i++)
         result = add_file(offers, &files[i], i, seen, code, err);
@@ -163,7 +166,7 @@ void offers_add_library(struct offers *offers, uint32_t file, const struct libra
         return;
     offers->library_count++;
     const char *path = find_library(offers, subjob, request->name);
-    struct upload_source *source = path ? sources_open(offers->run->sources, path, &ignored) : NULL;
+    struct upload_source *source = path ? sources_open(offers->sources, path, &ignored) : NULL;
     *ARRAY_APPEND(offers->files, offers->count) =
         (struct offer){.type = source ? PIECE_OFFER : PIECE_LACKING,
                        .file = file,

@@ -17,7 +17,8 @@ struct offer {
 };
 
 /* Returns NULL with `err` and gridrun's exit status set if a file cannot be read. */
-struct offers *offers_create(struct run *run, unsigned site, int *code, struct error *err);
+struct offers *offers_create(const struct run *run, unsigned site, struct sources *sources,
+                             int *code, struct error *err);
 
 /* Whether the site has anything to bring in, from here or elsewhere. */
 bool offers_are_awaited(const struct offers *offers);

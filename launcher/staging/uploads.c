@@ -14,7 +14,8 @@ struct listed_offer {
 };
 
 struct uploads {
-    struct run *run;
+    const struct run *run;
+    struct sources *sources;
     unsigned site;
     const struct uploads_handlers *handlers;
     void *context;
@@ -140,7 +141,7 @@ void uploads_connect(struct uploads *uploads, struct http *http, bool early)
 
 bool uploads_tick(struct uploads *uploads)
 {
-    uint64_t activity = uploads->activity + sources_activity(uploads->run->sources);
+    uint64_t activity = uploads->activity + sources_activity(uploads->sources);
     bool moved = activity != uploads->activity_at_tick;
 
     uploads->activity_at_tick = activity;
@@ -168,23 +169,24 @@ void uploads_stop(struct uploads *uploads)
     uploads->bytes_left = 0;
 }
 
-struct uploads *uploads_create(struct run *run, unsigned site,
+struct uploads *uploads_create(const struct run *run, unsigned site, struct sources *sources,
                                const struct uploads_handlers *handlers, void *context, int *code,
                                struct error *err)
 {
-    struct offers *offers = offers_create(run, site, code, err);
+    struct offers *offers = offers_create(run, site, sources, code, err);
 
     if (!offers)
         return NULL;
     struct uploads *uploads = xcalloc(1, sizeof *uploads);
     *uploads = (struct uploads){.run = run,
+                                .sources = sources,
                                 .site = site,
                                 .handlers = handlers,
                                 .context = context,
                                 .offers = offers,
                                 .worker = task_create(run->loop, work, uploads),
                                 .bytes_sent = xcalloc(run->plan.subjob_count, sizeof(uint64_t))};
-    sources_notify(run->sources, uploads->worker);
+    sources_notify(sources, uploads->worker);
     return uploads;
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/io/http.h"
 #include "launcher/run/run.h"
+#include "launcher/staging/sources.h"
 
 /* Both are called from the loop. */
 struct uploads_handlers {
@@ -13,7 +14,7 @@ struct uploads_handlers {
 };
 
 /* Returns NULL with `err` and gridrun's exit status set on failure. */
-struct uploads *uploads_create(struct run *run, unsigned site,
+struct uploads *uploads_create(const struct run *run, unsigned site, struct sources *sources,
                                const struct uploads_handlers *handlers, void *context, int *code,
                                struct error *err);
 

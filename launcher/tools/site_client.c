@@ -7,6 +7,7 @@
 #include "launcher/site/ssh_login.h"
 #include "proxy/gsi.h"
 
+#include "launcher/site/sign_on.h"
 #include <string.h>
 
 static const double ANSWER_SECONDS = 10;
@@ -65,12 +66,12 @@ static void check_answered(void *context)
 
 static SSL *make_tls(const struct contact *contact, struct error *err)
 {
-    struct credential *proxy = credential_load_proxy(NULL, err);
-    SSL_CTX *context = proxy ? gsi_client_context(proxy, NULL, err) : NULL;
-    SSL *tls = context ? gsi_client_connection(context, contact->host, contact->subject) : NULL;
+    struct sign_on sign_on = {0};
+    SSL *tls = sign_on_load(&sign_on, err) < 0
+                   ? NULL
+                   : gsi_client_connection(sign_on.tls, contact->host, contact->subject);
 
-    SSL_CTX_free(context);
-    credential_destroy(proxy);
+    sign_on_clear(&sign_on);
     return tls;
 }
 
@@ -86,7 +87,8 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
     }
     struct site_client *client = xcalloc(1, sizeof *client);
     if (sites_conf_resolve(contact, &client->route.contact, &client->route.defaults, err) < 0
-        || (!client->route.contact.ssh && !(tls = make_tls(&client->route.contact, err)))) {
+        || (client->route.contact.kind == SITE_AGENT
+            && !(tls = make_tls(&client->route.contact, err)))) {
         site_client_destroy(client);
         return NULL;
     }

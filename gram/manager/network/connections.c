@@ -201,7 +201,7 @@ static void accept_caller(void *context)
     if (connections->caller_count == CALLER_MAX)
         drop_caller(connections->callers);
     struct caller *caller = xcalloc(1, sizeof *caller);
-    bool direct = connections->job->start.login->by_ssh;
+    bool direct = connections->job->start.login->kind != SITE_AGENT;
     *caller = (struct caller){.connections = connections, .delivery = direct ? -1 : delivery};
     if (direct)
         answer_call(caller, delivery);
@@ -249,8 +249,8 @@ int connections_port(const struct connections *connections)
 {
     const struct manager_start *start = &connections->job->start;
 
-    return start->login->by_ssh ? address_of_socket(start->registry_socket).port
-                                : start->login->port;
+    return start->login->kind != SITE_AGENT ? address_of_socket(start->registry_socket).port
+                                            : start->login->port;
 }
 
 /* SSH_CONNECTION reads "CLIENT PORT SERVER PORT". */
@@ -260,7 +260,7 @@ void connections_announce(const struct connections *connections)
     struct strv parts = {0};
 
     strv_split(&parts, connection ? connection : "", " ");
-    if (connections->job->start.login->by_ssh && parts.count == 4)
+    if (connections->job->start.login->kind != SITE_AGENT && parts.count == 4)
         site_job_emit(connections->job,
                       MESSAGE(event_address, parts.items[2], connections_port(connections)));
     strv_clear(&parts);
@@ -297,7 +297,7 @@ struct connections *connections_create(struct site_job *job, struct overlay *ove
     connections->registry_watch =
         task_on_readable(job->loop, job->start.registry_socket, accept_caller, connections);
     for (unsigned peer = 0; peer < job->plan->site_count; peer++)
-        if (peer != job->site && job->plan->sites[peer].port)
+        if (peer != job->site && job->plan->sites[peer].kind == SITE_AGENT)
             connections->dialers[peer] = dial_site(connections, peer, job->plan->sites[peer].host,
                                                    job->plan->sites[peer].port);
     return connections;

@@ -209,7 +209,7 @@ static void helper_prepare(struct node_link *node)
         .job_id = job->plan->id,
         .site = job->config->name,
         .site_index = job->site,
-        .delegates = !job->start.login->by_ssh,
+        .delegates = job->start.login->kind == SITE_AGENT,
         .routes = slots_socket_count(nodes->slots) > 0,
         .route_tcp = job->plan->route_tcp,
         .native_collectives = job->plan->native_collectives,

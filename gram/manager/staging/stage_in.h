@@ -7,7 +7,7 @@
 
 struct stage_in *stage_in_create(struct staged_files *staging);
 
-/* Take a request of the launcher's: "" lists the steps, and "/lane" only brings pieces. */
+/* Take a request of the launcher's, which lists the steps and brings the pieces. */
 void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const char *path);
 
 /* Take a node's request for the library "name" of "subjob", and answer as
