@@ -15,6 +15,7 @@ libcommon_a_SOURCES = \
 	common/io/tls_groups.h \
 	common/io/tls_records.c common/io/tls_records.h \
 	common/io/worker_thread.c common/io/worker_thread.h \
+	common/util/backoff.c common/util/backoff.h \
 	common/util/digest.c common/util/digest.h \
 	common/util/error.c common/util/error.h \
 	common/util/file.c common/util/file.h \
@@ -24,10 +25,12 @@ libcommon_a_SOURCES = \
 	common/util/json.c common/util/json.h \
 	common/util/log.c common/util/log.h \
 	common/util/memory.c common/util/memory.h \
+	common/util/option_table.c common/util/option_table.h \
 	common/util/owner.c common/util/owner.h \
 	common/util/process.c common/util/process.h \
 	common/util/schema.c common/util/schema.h \
 	common/util/strv.c common/util/strv.h \
+	common/util/subprocess.c common/util/subprocess.h \
 	common/util/terminal.c common/util/terminal.h \
 	common/util/time_slice.h \
 	common/util/units.c common/util/units.h
@@ -44,3 +47,6 @@ common_test_owner_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
 UNIT_TESTS += common/test/schema
 common_test_schema_SOURCES = common/test/schema.c
 common_test_schema_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += common/test/units
+common_test_units_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)

@@ -2,12 +2,11 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 
+#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LISTING_MAX = 4 << 20 };
@@ -70,21 +69,16 @@ static void read_line(char *line, struct libraries *libraries)
 
 static char *ask_loader(char *loader, char *program, const char *directory, char **environment)
 {
+    const int fds[] = {PROCESS_NULL, PROCESS_CAPTURE, PROCESS_CAPTURE};
+    const struct process_spec spec = {.arguments = (char *[]){loader, program, NULL},
+                                      .environment = environment,
+                                      .directory = directory,
+                                      .fds = fds,
+                                      .fd_count = COUNT_OF(fds)};
     struct error ignored;
-    int ends[2];
+    int status;
 
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-    const int fds[] = {PROCESS_NULL, ends[1], ends[1]};
-    pid_t pid = process_spawn(&(struct process_spec){NULL, (char *[]){loader, program, NULL},
-                                                     environment, directory, fds, COUNT_OF(fds)},
-                              &ignored);
-    close(ends[1]);
-    char *listing = file_read_fd(ends[0], LISTING_MAX, NULL, &ignored);
-    close(ends[0]);
-    if (pid > 0)
-        waitpid(pid, NULL, 0);
-    return listing;
+    return subprocess_run(&spec, LISTING_MAX, &status, &ignored);
 }
 
 void libraries_list(const char *program, const char *directory, char *const *environment,

@@ -3,13 +3,15 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 
+#include "common/util/backoff.h"
+#include "common/util/units.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ATTEMPTS = 1000, PAUSE_MICROSECONDS = 10000 };
+enum { PATIENCE_SECONDS = 10 };
 
 struct folder_lock {
     char *path;
@@ -36,11 +38,13 @@ static int try_lock(struct folder_lock *lock)
 struct folder_lock *folder_lock(const char *folder, struct error *err)
 {
     struct folder_lock *lock = xcalloc(1, sizeof *lock);
+    const double give_up_at = time_monotonic() + PATIENCE_SECONDS;
+    struct backoff backoff = BACKOFF_POLL(0.005, 0.05);
     int cause;
 
     lock->path = path_join(folder, ".gridadmin.lock");
-    for (int attempt = 1; (cause = try_lock(lock)) == EEXIST && attempt < ATTEMPTS; attempt++)
-        usleep(PAUSE_MICROSECONDS);
+    while ((cause = try_lock(lock)) == EEXIST && time_monotonic() < give_up_at)
+        backoff_sleep(&backoff);
     if (!cause)
         return lock;
     errno = cause;

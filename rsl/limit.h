@@ -4,8 +4,8 @@
 
 #include "common/util/error.h"
 
-/* A bare number, which counts in `bare_unit` seconds, or amounts with units: "90s", "1h30m",
- * "2 days, 12 hours". Rounds up to whole seconds. Returns 0, or -1 with `err` set. */
+/* A time (common/util/units.h) in which a bare number counts `bare_unit` seconds, rounded up to
+ * whole seconds. Returns 0, or -1 with `err` set. */
 int limit_parse_time(const char *text, double bare_unit, double *seconds, struct error *err);
 
 /* Replace `*bind_to` by what `text` names: NULL for "none". Returns 0, or -1 with `err` set. */

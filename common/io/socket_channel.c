@@ -6,8 +6,8 @@
 #include "common/io/tcp.h"
 #include "common/io/tls_records.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 
+#include "common/util/subprocess.h"
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -332,7 +332,7 @@ static void release(struct channel *channel)
     if (sock->fd >= 0)
         close(sock->fd);
     if (sock->process > 0)
-        process_end(sock->process, !channel->received && !channel->input_ended);
+        subprocess_end(sock->process, !channel->received && !channel->input_ended);
 }
 
 static const struct channel_kind kind = {send_output, update_reading, release};

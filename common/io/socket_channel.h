@@ -16,7 +16,7 @@ struct channel *socket_channel_dial(struct event_base *loop, const char *host, i
 /* Takes a descriptor for each direction; `input` may be -1. channel_end() closes `output`. */
 struct channel *socket_channel_open_pipes(struct event_base *loop, int input, int output);
 
-/* Takes a socket to a child of process_spawn(), which is ended and reaped when the channel is
+/* Takes a socket to a child, which is ended and reaped when the channel is
  * destroyed. Its own children are ended only if it has not yet sent anything: an ssh that has
  * logged in may have left a connection that others share, with a ProxyJump in its process group.
  * Either may be -1, for a child that did not start. */

@@ -4,14 +4,19 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
+#define DIGITS "0123456789"
+
 static const struct {
-    const char *name;
+    const char *plural;
     double seconds;
-} time_units[] = {{"second", 1}, {"minute", 60}, {"hour", 3600}, {"day", 86400}};
+} time_units[] = {
+    {"seconds", 1}, {"minutes", 60}, {"hours", 3600}, {"days", 86400}, {"weeks", 604800}};
+enum { LARGEST_SHOWN_UNIT = 3 }; /* days */
 
 static const char size_units[] = "KMGT";
 
@@ -38,21 +43,79 @@ static const char *read_amount(const char *text, double *amount)
     return end + strspn(end, " \t");
 }
 
+/* The unit that the `length` bytes at `word` abbreviate, in seconds; 0 if there is none. */
+static double find_time_unit(const char *word, size_t length)
+{
+    for (size_t i = 0; length > 0 && i < COUNT_OF(time_units); i++)
+        if (strncasecmp(word, time_units[i].plural, length) == 0)
+            return time_units[i].seconds;
+    return 0;
+}
+
+/* "90", "1h30m" or "2 days, 12 hours". Returns -1 for anything else. */
+static double read_amounts(const char *text, double bare_unit)
+{
+    double total = 0, amount;
+    const char *at = text;
+
+    do {
+        const char *word = read_amount(at, &amount);
+        size_t length = word ? strcspn(word, "0123456789., \t") : 0;
+        double unit = at == text && word && !*word ? bare_unit : find_time_unit(word, length);
+        if (unit == 0)
+            return -1;
+        total += amount * unit;
+        at = word + length + strspn(word + length, ", \t");
+    } while (*at);
+    return total;
+}
+
+/* "[DAYS-]HOURS:MINUTES:SECONDS", or two fields of which the second counts `pair_unit` seconds.
+ * Returns -1 for anything else. */
+static double read_clock_time(const char *text, double pair_unit)
+{
+    size_t day_digits = strspn(text, DIGITS), fields = 0;
+    bool has_days = day_digits > 0 && text[day_digits] == '-';
+    double total = 0;
+
+    for (const char *at = has_days ? text + day_digits + 1 : text;; at++) {
+        size_t digits = strspn(at, DIGITS);
+        double field = (double)strtoul(at, NULL, 10);
+        if (digits == 0 || (fields > 0 && field > 60))
+            return -1;
+        total = total * 60 + field;
+        fields++;
+        at += digits;
+        if (*at == ':')
+            continue;
+        if (*at || (fields != 3 && (fields != 2 || has_days || pair_unit == 0)))
+            return -1;
+        return fields == 2 ? total * pair_unit
+                           : total + (has_days ? (double)strtoul(text, NULL, 10) * 86400 : 0);
+    }
+}
+
+int duration_parse_as(const char *text, struct duration_style style, double *seconds,
+                      struct error *err)
+{
+    double total = strchr(text, ':') ? read_clock_time(text, style.pair_unit)
+                                     : read_amounts(text, style.bare_unit);
+
+    if (total < 0)
+        return error_set(err, "\"%.100s\" is not a time; write %s90s, 20m, 72h, 3d or 1:30:00",
+                         text,
+                         style.bare_unit == 1    ? "seconds, or "
+                         : style.bare_unit == 60 ? "minutes, or "
+                                                 : "");
+    if (total > (style.longest ? style.longest : 1e9))
+        return error_set(err, "\"%.100s\" is too long a time", text);
+    *seconds = total;
+    return 0;
+}
+
 int duration_parse(const char *text, double *seconds, struct error *err)
 {
-    const double longest = 1e9;
-    double amount;
-    const char *unit = read_amount(text, &amount);
-
-    for (size_t i = 0; unit && i < COUNT_OF(time_units); i++) {
-        if (unit[0] && (unit[1] || tolower((unsigned char)unit[0]) != time_units[i].name[0]))
-            continue;
-        if (amount * time_units[i].seconds > longest)
-            return error_set(err, "\"%s\" is too long a time", text);
-        *seconds = amount * time_units[i].seconds;
-        return 0;
-    }
-    return error_set(err, "\"%s\" is not a time; write seconds, or 90s, 20m, 72h or 3d", text);
+    return duration_parse_as(text, (struct duration_style){.bare_unit = 1}, seconds, err);
 }
 
 int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct error *err)
@@ -75,15 +138,17 @@ int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct err
 struct short_text duration_format(double seconds)
 {
     struct short_text formatted;
-    size_t unit = COUNT_OF(time_units) - 1;
+    size_t unit = LARGEST_SHOWN_UNIT;
 
     while (unit > 0 && seconds < 2 * time_units[unit].seconds)
         unit--;
     double amount = seconds / time_units[unit].seconds;
     if (amount >= 2)
         amount = (double)(long)(amount + 0.5);
-    snprintf(formatted.text, sizeof formatted.text, amount < 2 ? "%.2g %s%s" : "%.0f %s%s", amount,
-             time_units[unit].name, amount == 1 ? "" : "s");
+    snprintf(formatted.text, sizeof formatted.text, amount < 2 ? "%.2g %s" : "%.0f %s", amount,
+             time_units[unit].plural);
+    if (amount == 1)
+        formatted.text[strlen(formatted.text) - 1] = '\0';
     return formatted;
 }
 

@@ -14,7 +14,18 @@ struct short_text {
 /* Each parser takes all of `text`, and returns 0, or -1 with `err` saying what it expects. */
 int number_parse(const char *text, long min, long max, long *value, struct error *err);
 
-/* Seconds, or a number with one of the units s, m, h and d. */
+/* Amounts with units, as in "90s", "1h30m" and "2 days, 12 hours"; or
+ * "[DAYS-]HOURS:MINUTES:SECONDS". The two other forms differ from program to program, and are
+ * refused where their unit is 0. */
+struct duration_style {
+    double bare_unit; /* the seconds that a number by itself counts */
+    double pair_unit; /* the same for the second field of "1:30" */
+    double longest;   /* 0 for about 30 years */
+};
+int duration_parse_as(const char *text, struct duration_style style, double *seconds,
+                      struct error *err);
+
+/* The same where a number by itself is seconds. */
 int duration_parse(const char *text, double *seconds, struct error *err);
 
 /* A number with one of the units K, M, G and T (powers of 1024; "B" or "iB" may follow).

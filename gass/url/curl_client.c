@@ -8,6 +8,7 @@
 #include "gass/transfer/compare.h"
 #include "proxy/chain.h"
 
+#include "common/util/backoff.h"
 #include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 /* Pauses double, so this many tries in a row that get no further take about 8 seconds. */
-enum { TRIES = 6, FIRST_PAUSE_MS = 250, STALL_SECONDS = 60, CONNECT_SECONDS = 20, REDIRECTS = 10 };
+enum { TRIES = 6, STALL_SECONDS = 60, CONNECT_SECONDS = 20, REDIRECTS = 10 };
 
 struct curl_client {
     const struct url_settings *settings;
@@ -174,6 +175,7 @@ static int explain(const char *verb, const char *url, const char *why, struct er
 static int keep_trying(struct curl_client *client, const char *verb, const char *url,
                        CURLcode (*try)(struct curl_client *), struct error *err)
 {
+    struct backoff backoff = BACKOFF_RETRY(0.25, 4);
     CURLcode result;
 
     for (unsigned failures = 0; (result = try(client)) != CURLE_OK;) {
@@ -186,7 +188,9 @@ static int keep_trying(struct curl_client *client, const char *verb, const char 
         if (failures == TRIES || !may_pass(client, url, result) || !client->watcher(false))
             return explain(verb, url,
                            client->reason[0] ? client->reason : curl_easy_strerror(result), err);
-        usleep(FIRST_PAUSE_MS * 1000 << (failures - 1));
+        if (failures == 1)
+            backoff_reset(&backoff);
+        backoff_sleep(&backoff);
     }
     /* libcurl takes a redirection that names no place for a success. */
     if (!has_scheme(url, "ftp:") && response_code(client) / 100 != 2)

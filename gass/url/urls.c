@@ -6,8 +6,8 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 
+#include "common/util/subprocess.h"
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -106,23 +106,15 @@ void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
 static int spawn_program(char *const *environment, struct error *err)
 {
     char *program = path_of_component(URL_PROGRAM, err);
-    int pair[2] = {-1, -1};
+    const int fds[] = {PROCESS_SOCKET, PROCESS_SOCKET, STDERR_FILENO};
+    const struct process_spec spec = {.arguments = (char *[]){program, NULL},
+                                      .environment = environment,
+                                      .fds = fds,
+                                      .fd_count = COUNT_OF(fds)};
+    int socket = program ? subprocess_start(&spec, err).socket : -1;
 
-    if (program && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        error_format(err, "cannot start " URL_PROGRAM ": %m");
-    if (pair[0] >= 0) {
-        const int fds[] = {pair[1], pair[1], STDERR_FILENO};
-        if (process_spawn(&(struct process_spec){NULL, (char *[]){program, NULL}, environment, NULL,
-                                                 fds, COUNT_OF(fds)},
-                          err)
-            < 0) {
-            close(pair[0]);
-            pair[0] = -1;
-        }
-        close(pair[1]);
-    }
     free(program);
-    return pair[0];
+    return socket;
 }
 
 void urls_start(struct urls *urls, const struct url_settings *settings)

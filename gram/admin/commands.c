@@ -178,15 +178,15 @@ static int run_resume(const struct invocation *call, struct error *err)
     return with_config(resume, call, err);
 }
 
-static const struct subcommand_option config_only[] = {CONFIG_OPTION, {0}};
+static const struct option_spec config_only[] = {CONFIG_OPTION, {0}};
 
-static const struct subcommand_option jobs_options[] = {
+static const struct option_spec jobs_options[] = {
     CONFIG_OPTION,
     {.name = "json", .help = "print JSON instead of a table"},
     {0},
 };
 
-static const struct subcommand_option drain_options[] = {
+static const struct option_spec drain_options[] = {
     CONFIG_OPTION,
     {.name = "reason", .value = "TEXT", .help = "what users who are refused are told"},
     {0},

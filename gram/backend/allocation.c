@@ -2,19 +2,16 @@
 
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
 
+#include "common/util/subprocess.h"
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
 #include <utlist.h>
-
-enum { OUTPUT_LIMIT = 256 << 10 };
 
 struct backend_command {
     pid_t pid; /* 0 once it has ended */
@@ -22,6 +19,7 @@ struct backend_command {
     /* For those that run helpers, or answer questions. */
     answer_handler *answered;
     long node;
+    int socket;   /* for the caller of allocation_spawn() */
     int messages; /* a file in memory that takes its stdout and stderr; -1 for other commands */
     struct backend_command *prev, *next;
 };
@@ -79,41 +77,43 @@ static struct backend_command *start_command(struct allocation *allocation,
     fds[STDERR_FILENO] = spec->messages;
     for (size_t i = 0; i < allocation->local_socket_count; i++)
         fds[3 + i] = allocation->local_sockets[i];
-    pid_t pid = process_spawn(
-        &(struct process_spec){NULL, spec->arguments, allocation->environment, NULL, fds, fd_count},
-        err);
+    struct subprocess child =
+        subprocess_start(&(struct process_spec){.arguments = spec->arguments,
+                                                .environment = allocation->environment,
+                                                .fds = fds,
+                                                .fd_count = fd_count},
+                         err);
     free(fds);
-    if (pid < 0)
+    if (child.pid < 0)
         return NULL;
     struct backend_command *command = xcalloc(1, sizeof *command);
-    *command = (struct backend_command){.pid = pid, .ended = spec->ended, .messages = -1};
+    *command = (struct backend_command){
+        .pid = child.pid, .ended = spec->ended, .socket = child.socket, .messages = child.capture};
     DL_APPEND(allocation->commands, command);
     allocation->commands_running++;
     return command;
 }
 
-pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
-                       struct error *err)
+struct subprocess allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
+                                   struct error *err)
 {
     const struct backend_command *command = start_command(allocation, spec, err);
 
-    return command ? command->pid : -1;
+    return command ? (struct subprocess){command->pid, command->socket, -1}
+                   : (struct subprocess){-1, -1, -1};
 }
 
 static int start_captured(struct allocation *allocation, char *const *arguments, int input,
                           long node, answer_handler *answered, struct error *err)
 {
-    int messages = memfd_create("messages", MFD_CLOEXEC);
     struct backend_command *command = start_command(
-        allocation, &(struct command_spec){arguments, input, messages, messages, NULL}, err);
+        allocation,
+        &(struct command_spec){arguments, input, PROCESS_CAPTURE, PROCESS_CAPTURE, NULL}, err);
 
-    if (!command) {
-        close(messages);
+    if (!command)
         return -1;
-    }
     command->answered = answered;
     command->node = node;
-    command->messages = messages;
     return 0;
 }
 
@@ -131,16 +131,6 @@ int allocation_ask(struct allocation *allocation, char *const *arguments, answer
                    struct error *err)
 {
     return start_captured(allocation, arguments, PROCESS_NULL, ALLOCATION_ALL_NODES, answered, err);
-}
-
-char *allocation_read_output(int fd)
-{
-    off_t size = lseek(fd, 0, SEEK_END), kept = MIN(MAX(size, 0), OUTPUT_LIMIT);
-    char *text = xcalloc((size_t)kept + 1, 1);
-
-    if (pread(fd, text, (size_t)kept, size - kept) < 0)
-        text[0] = '\0';
-    return text;
 }
 
 static void forget_command(struct allocation *allocation, struct backend_command *command)
@@ -164,11 +154,11 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status)
     if (command->ended) {
         command->ended(allocation, status);
     } else if (command->answered) {
-        char *output = allocation_read_output(command->messages);
+        char *output = subprocess_read_tail(command->messages, ALLOCATION_OUTPUT_LIMIT);
         command->answered(allocation, status, output);
         free(output);
     } else if (command->messages >= 0 && status != 0) {
-        process_explain_end("the helper", command->messages, status, &why);
+        subprocess_explain_end("the helper", command->messages, status, &why);
         allocation->handlers->failed(allocation->context, command->node, why.text);
     }
     forget_command(allocation, command);

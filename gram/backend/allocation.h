@@ -7,9 +7,12 @@
 #include "gram/node_protocol.h"
 #include "rsl/job.h"
 
+#include "common/util/subprocess.h"
 #include <sys/types.h>
 
 enum { ALLOCATION_ALL_NODES = -1 };
+/* Only the end of what a command wrote is read. */
+enum { ALLOCATION_OUTPUT_LIMIT = 256 << 10 };
 
 /* How a scheduler ended the job. */
 struct verdict {
@@ -96,21 +99,18 @@ typedef void answer_handler(struct allocation *allocation, int status, const cha
 int allocation_ask(struct allocation *allocation, char *const *arguments, answer_handler *answered,
                    struct error *err);
 
-/* The end of a file in memory that took a command's output, to free. */
-char *allocation_read_output(int fd);
-
 /* Any other command. The manager stays until all have ended. */
 struct command_spec {
     char *const *arguments;
-    int input;    /* a descriptor, which stays the caller's, or PROCESS_NULL */
+    int input;    /* a descriptor, which stays the caller's, PROCESS_NULL or PROCESS_SOCKET */
     int output;   /* the same */
     int messages; /* the same, for stderr */
     void (*ended)(struct allocation *allocation, int status); /* may be NULL */
 };
 
-/* Returns its process id, or -1 with `err` set. */
-pid_t allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
-                       struct error *err);
+/* Returns as subprocess_start(). */
+struct subprocess allocation_spawn(struct allocation *allocation, const struct command_spec *spec,
+                                   struct error *err);
 
 /* A file in memory that holds the node config, to be a command's stdin. The caller closes it. */
 int allocation_open_node_config(const struct allocation *allocation, long node);

@@ -9,12 +9,12 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/owner.h"
-#include "common/util/process.h"
 #include "gram/node/helper.h"
 #include "gram/node/pages.h"
 #include "gram/node/standby.h"
 #include "gram/node/tether.h"
 
+#include "common/util/subprocess.h"
 #include <limits.h>
 #include <math.h>
 #include <openssl/crypto.h>
@@ -112,17 +112,16 @@ static void remove_orphaned_folders(const char *own)
 
 static int watch_helper(pid_t helper, const sigset_t *signals)
 {
-    int status = 0;
+    int status = -1;
 
-    for (int number; sigwait(signals, &number) == 0;) {
+    for (int number; status < 0 && sigwait(signals, &number) == 0;) {
         if (number != SIGCHLD)
             kill(helper, SIGTERM);
-        if (waitpid(helper, &status, WNOHANG) == helper)
-            break;
+        status = subprocess_wait(helper, 0);
     }
     if (WIFEXITED(status))
         return WEXITSTATUS(status);
-    log_line("the helper was killed by %s", process_describe_end(status).text);
+    log_line("the helper was killed by %s", subprocess_describe_end(status).text);
     return EXIT_GRIDRUN;
 }
 
@@ -142,7 +141,7 @@ static int run_pair(struct node *node)
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    process_adopt_orphans();
+    subprocess_adopt_orphans();
     pid_t helper = fork();
     if (helper < 0) {
         log_line("cannot start the helper: %m");
@@ -158,7 +157,7 @@ static int run_pair(struct node *node)
         owner_release(owner);
         return status;
     }
-    process_adopt_orphans();
+    subprocess_adopt_orphans();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     return getppid() == parent ? helper_run(node) : EXIT_GRIDRUN;
 }
@@ -177,7 +176,7 @@ static int serve_job(json_t *json)
         node.folder = folder;
         correct_environment(&config.environment);
         status = run_pair(&node);
-        process_kill_descendants();
+        subprocess_kill_all();
         remove_folder(folder);
     } else {
         log_line("%s", err.text);

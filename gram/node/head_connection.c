@@ -5,11 +5,12 @@
 #include "common/util/units.h"
 #include "gram/node_protocol.h"
 
+#include "common/util/backoff.h"
 #include <string.h>
 #include <unistd.h>
 
 /* The agent may be restarting, or turning callers away while very many nodes call at once. */
-static const double PATIENCE_SECONDS = 8, PAUSE_SECONDS = 0.2;
+static const double PATIENCE_SECONDS = 8, PAUSE_MIN_SECONDS = 0.1, PAUSE_MAX_SECONDS = 0.5;
 
 /* Calls for slots overlap, so that a node of many ranks does not wait for each in turn; but only a
  * few, since the agent has them from every node at once. */
@@ -27,6 +28,7 @@ struct head_dial {
     struct task *dial;
     struct psk_connect *call;
     double give_up_at;
+    struct backoff backoff;
 };
 
 struct head {
@@ -42,6 +44,7 @@ struct head {
 static void begin_call(struct head_dial *line, struct slot *slot)
 {
     line->slot = slot;
+    line->backoff = BACKOFF_RETRY(PAUSE_MIN_SECONDS, PAUSE_MAX_SECONDS);
     line->give_up_at = time_monotonic() + PATIENCE_SECONDS;
     task_soon(line->dial);
 }
@@ -80,7 +83,7 @@ static void call_ended(void *context, struct channel *channel, const char *why)
     if (channel) {
         answer(line, channel, NULL);
     } else if (time_monotonic() < line->give_up_at) {
-        task_after(line->dial, PAUSE_SECONDS);
+        task_after(line->dial, backoff_next(&line->backoff));
     } else {
         error_format(&err,
                      "it cannot reach its head at %s, port %d: %s; the site may need to set "

@@ -12,9 +12,9 @@
 #include "gram/node/ranks.h"
 #include "gram/node_protocol.h"
 
+#include "common/util/subprocess.h"
 #include <limits.h>
 #include <signal.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Slurm leaves 30 seconds between SIGTERM and SIGKILL unless the site has changed that. The ranks
@@ -241,7 +241,7 @@ static void reap_children(void *context)
     struct helper *helper = context;
     int status;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = subprocess_reap(&status));) {
         if (helper->ranks)
             ranks_reap(helper->ranks, pid, status);
         for (size_t i = 0; i < helper->program_count; i++)

@@ -3,7 +3,6 @@
 #include "common/io/frame.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "gram/node/limits.h"
@@ -13,6 +12,7 @@
 #include "gram/node/streams.h"
 #include "gram/node_protocol.h"
 
+#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -152,7 +152,7 @@ static void kill_the_rest(void *context)
         return;
     }
     note_stragglers(ranks);
-    process_kill_descendants();
+    subprocess_kill_all();
     streams_cut_off(ranks->streams);
 }
 
@@ -167,7 +167,7 @@ void ranks_stop(struct ranks *ranks, int signal, double grace)
 
 static void leave_nothing(const struct ranks *ranks)
 {
-    process_kill_descendants();
+    subprocess_kill_all();
     leftovers_remove_files(ranks->node->folder);
     for (size_t i = 0; i < ranks->count; i++)
         leftovers_remove_segments(ranks->list[i].page, ranks->started);

@@ -2,11 +2,11 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 
+#include "common/util/subprocess.h"
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { RESULT_FD = 9, ENVIRONMENT_LIMIT = 4 << 20 };
@@ -54,16 +54,21 @@ struct setup *setup_start(const char *script, const char *directory, const struc
                                NULL};
     int fds[RESULT_FD + 1];
 
-    setup->messages = memfd_create("messages", MFD_CLOEXEC);
-    setup->result = memfd_create("environment", MFD_CLOEXEC);
+    setup->result = subprocess_create_capture();
     for (size_t i = 0; i < COUNT_OF(fds); i++)
         fds[i] = PROCESS_CLOSED;
     fds[STDIN_FILENO] = PROCESS_NULL;
-    fds[STDOUT_FILENO] = fds[STDERR_FILENO] = setup->messages;
+    fds[STDOUT_FILENO] = fds[STDERR_FILENO] = PROCESS_CAPTURE;
     fds[RESULT_FD] = setup->result;
-    setup->pid = process_spawn(
-        &(struct process_spec){NULL, arguments, environment->items, directory, fds, COUNT_OF(fds)},
-        err);
+    struct subprocess shell =
+        subprocess_start(&(struct process_spec){.arguments = arguments,
+                                                .environment = environment->items,
+                                                .directory = directory,
+                                                .fds = fds,
+                                                .fd_count = COUNT_OF(fds)},
+                         err);
+    setup->pid = shell.pid;
+    setup->messages = shell.capture;
     if (setup->pid >= 0)
         return setup;
     setup_destroy(setup);
@@ -118,7 +123,7 @@ const struct shell_state *setup_finish(struct setup *setup, int status, struct s
 
     setup->pid = -1;
     if (status != 0) {
-        process_explain_end("it", setup->messages, status, err);
+        subprocess_explain_end("it", setup->messages, status, err);
         error_prefix(err, "the setup failed");
         return NULL;
     }
@@ -138,7 +143,8 @@ void setup_destroy(struct setup *setup)
 {
     if (!setup)
         return;
-    close(setup->messages);
+    if (setup->messages >= 0)
+        close(setup->messages);
     close(setup->result);
     free(setup->state.directory);
     free(setup);

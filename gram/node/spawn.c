@@ -1,17 +1,16 @@
 #include "gram/node/spawn.h"
 
 #include "common/util/file.h"
-#include "common/util/process.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "transport/gateway/rank_contract.h"
 
+#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Above 9, which wrapper scripts take for their own. */
@@ -37,75 +36,16 @@ static void fill_environment(const struct rank_spawn *spawn, struct strv *enviro
         environment_set_number(environment, RANK_GATEWAY_VARIABLE, GATEWAY_FD);
 }
 
-static void reset_signals(void)
+/* In the child, since a hard limit that we lowered for the moment would stay so. */
+static int take_shell_state(const void *context)
 {
-    sigset_t none;
+    const struct shell_state *shell = context;
 
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-static int take_shell_state(const struct shell_state *shell)
-{
     umask(shell->umask);
     for (size_t resource = 0; resource < shell->limit_count; resource++)
         if (setrlimit(resource, &shell->limits[resource]) < 0)
             return -1;
     return 0;
-}
-
-/* In the child. If it fails, it writes errno to `report`. */
-static _Noreturn void execute(const struct process_spec *spec, const struct shell_state *shell,
-                              int report)
-{
-    int fds[FD_COUNT + 1];
-
-    memcpy(fds, spec->fds, FD_COUNT * sizeof *fds);
-    fds[FD_COUNT] = report;
-    setpgid(0, 0);
-    reset_signals();
-    process_keep_fds(fds, FD_COUNT + 1, false);
-    if (fcntl(FD_COUNT, F_SETFD, FD_CLOEXEC) == 0 && chdir(spec->directory) == 0
-        && take_shell_state(shell) == 0)
-        execve(spec->program, spec->arguments, spec->environment);
-    file_write_all(FD_COUNT, &(int){errno}, sizeof(int));
-    _exit(EXIT_CANNOT_EXECUTE);
-}
-
-/* As process_spawn(), which cannot set limits. Nor can we take them for the moment, since a hard
- * limit that was lowered stays so. */
-static pid_t spawn_after_setup(const struct process_spec *spec, const struct shell_state *shell,
-                               struct error *err)
-{
-    int report[2];
-    sigset_t all, ours;
-
-    if (pipe2(report, O_CLOEXEC) < 0)
-        return error_set(err, "cannot run %s: %m", spec->arguments[0]);
-    /* Our handlers must not run in the child. */
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &ours);
-    pid_t pid = fork();
-    if (pid == 0)
-        execute(spec, shell, report[1]);
-    int failure = errno;
-    sigprocmask(SIG_SETMASK, &ours, NULL);
-    close(report[1]);
-    if (pid > 0 && file_read_all(report[0], &failure, sizeof failure) == 0) {
-        waitpid(pid, NULL, 0);
-        pid = -1;
-    }
-    close(report[0]);
-    errno = failure;
-    return pid < 0 ? error_set(err, "cannot run %s: %m", spec->arguments[0]) : pid;
-}
-
-static pid_t spawn_line(const struct command_line *line, const struct process_spec *spec,
-                        struct error *err)
-{
-    return line->shell ? spawn_after_setup(spec, line->shell, err) : process_spawn(spec, err);
 }
 
 /* A child inherits our processors, so we take its for the moment. */
@@ -116,7 +56,7 @@ static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_sp
     cpu_set_t allowed;
 
     if (!line->program->bind_to)
-        return spawn_line(line, spec, err);
+        return subprocess_start(spec, err).pid;
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
         return error_set(err, "cannot bind ranks on this node: %m");
     cpu_set_t chosen =
@@ -124,7 +64,7 @@ static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_sp
                        line->program->cpus_per_rank ? line->program->cpus_per_rank : 1);
     if (sched_setaffinity(0, sizeof chosen, &chosen) < 0)
         return error_set(err, "cannot bind ranks on this node: %m");
-    pid_t pid = spawn_line(line, spec, err);
+    pid_t pid = subprocess_start(spec, err).pid;
     sched_setaffinity(0, sizeof allowed, &allowed);
     return pid;
 }
@@ -152,11 +92,15 @@ pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
     fds[GATEWAY_FD] = spawn->gateway < 0 ? PROCESS_CLOSED : spawn->gateway;
     fds[LIFELINE_FD] = spawn->lifeline;
     fill_environment(spawn, &environment);
-    pid_t pid =
-        spawn_bound(spawn,
-                    &(struct process_spec){line->path, line->arguments.items, environment.items,
-                                           line->directory, fds, FD_COUNT},
-                    err);
+    const struct process_spec spec = {.program = line->path,
+                                      .arguments = line->arguments.items,
+                                      .environment = environment.items,
+                                      .directory = line->directory,
+                                      .fds = fds,
+                                      .fd_count = FD_COUNT,
+                                      .prepare = line->shell ? take_shell_state : NULL,
+                                      .context = line->shell};
+    pid_t pid = spawn_bound(spawn, &spec, err);
     if (pid > 0)
         tie_lifeline(spawn->lifeline, pid);
     strv_clear(&environment);

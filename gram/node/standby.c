@@ -5,19 +5,17 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/node/tether.h"
 #include "protocol/event.h"
 #include "transport/overlay/psk.h"
 
+#include "common/util/subprocess.h"
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -65,7 +63,7 @@ static void become_child(int messages, pid_t parent)
 {
     const int fds[] = {PROCESS_NULL, messages, messages};
 
-    process_keep_fds(fds, COUNT_OF(fds), false);
+    subprocess_keep_fds(fds, COUNT_OF(fds), false);
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     if (getppid() != parent)
@@ -74,7 +72,7 @@ static void become_child(int messages, pid_t parent)
 
 static void start_child(struct standby *standby, uint32_t number, json_t *node_config)
 {
-    int messages = memfd_create("messages", MFD_CLOEXEC);
+    int messages = subprocess_create_capture();
     pid_t parent = getpid(), pid = messages < 0 ? -1 : fork();
     struct error err;
 
@@ -135,14 +133,14 @@ static void reap_children(struct standby *standby)
     int status;
 
     file_read_all(standby->signals, &signal, sizeof signal);
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = subprocess_reap(&status));) {
         LL_SEARCH_SCALAR(standby->children, child, pid, pid);
         if (!child)
             continue;
         if (status == 0) {
             answer(TETHER_ENDED, child->number, json_object());
         } else {
-            process_explain_end("the helper", child->messages, status, &why);
+            subprocess_explain_end("the helper", child->messages, status, &why);
             report_failure(child->number, &why);
         }
         LL_DELETE(standby->children, child);

@@ -7,12 +7,12 @@
 #include "common/util/process.h"
 #include "protocol/event.h"
 
+#include "common/util/subprocess.h"
+#include <math.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -212,12 +212,12 @@ static void ssh_ended(void *context)
 {
     struct tether *tether = context;
     struct error why;
-    int status;
+    int status = subprocess_wait(tether->ssh, 0);
 
-    if (!tether->ssh || waitpid(tether->ssh, &status, WNOHANG) != tether->ssh)
+    if (status < 0)
         return;
     tether->ssh = 0;
-    process_explain_end("ssh", tether->messages, status, &why);
+    subprocess_explain_end("ssh", tether->messages, status, &why);
     if (tether->greeted)
         error_prefix(&why, "its ssh session closed");
     drop_clients(tether, why.text);
@@ -237,19 +237,19 @@ static void beat(void *context)
 static int open_session(struct tether *tether, char *const *command, struct error *err)
 {
     static const struct channel_handlers handlers = {session_readable, NULL, session_failed};
-    int pair[2];
+    const int fds[] = {PROCESS_SOCKET, PROCESS_SOCKET, tether->messages};
+    struct subprocess ssh = subprocess_start(&(struct process_spec){.arguments = command,
+                                                                    .environment = environ,
+                                                                    .directory = "/",
+                                                                    .fds = fds,
+                                                                    .fd_count = COUNT_OF(fds)},
+                                             err);
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_set(err, "cannot make a socket: %m");
-    const int fds[] = {pair[1], pair[1], tether->messages};
-    pid_t pid =
-        process_spawn(&(struct process_spec){NULL, command, environ, "/", fds, COUNT_OF(fds)}, err);
-    close(pair[1]);
-    tether->session = socket_channel_open(tether->loop, pair[0], NULL);
-    channel_watch(tether->session, &handlers, tether);
-    if (pid < 0)
+    if (ssh.pid < 0)
         return error_set(err, "%s; the site must correct remote_shell", err->text);
-    tether->ssh = pid;
+    tether->session = socket_channel_open(tether->loop, ssh.socket, NULL);
+    channel_watch(tether->session, &handlers, tether);
+    tether->ssh = ssh.pid;
     return 0;
 }
 
@@ -258,7 +258,7 @@ static void clear(struct tether *tether)
     channel_destroy(tether->session);
     if (tether->ssh) {
         kill(-tether->ssh, SIGKILL);
-        waitpid(tether->ssh, NULL, 0);
+        subprocess_wait(tether->ssh, INFINITY);
     }
     task_destroy(tether->acceptor);
     task_destroy(tether->idler);
@@ -271,7 +271,7 @@ int tether_run(char **arguments)
     struct tether tether = {.socket_name = arguments[0],
                             .idle_seconds = strtod(arguments[1], NULL),
                             .opened = time_monotonic(),
-                            .messages = memfd_create("messages", MFD_CLOEXEC),
+                            .messages = subprocess_create_capture(),
                             .loop = loop_create()};
     struct task *on_child = task_on_signal(tether.loop, SIGCHLD, ssh_ended, &tether);
     struct task *on_term = task_on_signal(tether.loop, SIGTERM, leave, &tether);

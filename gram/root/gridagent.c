@@ -6,9 +6,11 @@
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
 
-#include <getopt.h>
+#include "common/util/memory.h"
+#include "common/util/option_table.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -24,12 +26,6 @@ static const char usage[] =
     "\n"
     "SIGHUP reads the settings again. SIGTERM stops the agent and leaves its jobs running.\n";
 
-static int refuse_argument(const char *argument)
-{
-    log_line("'%s' is unknown, or lacks its value; see gridagent --help", argument);
-    return EXIT_GRIDRUN;
-}
-
 static int become_session_program(char *const *arguments)
 {
     struct error err;
@@ -42,52 +38,45 @@ static int become_session_program(char *const *arguments)
     return EXIT_GRIDRUN;
 }
 
+static int serve(const struct invocation *call, char *name)
+{
+    const char *config = option_value(call, "config");
+    const struct listener_options options = {.config_path = config ? config : AGENT_DEFAULT_CONFIG,
+                                             .check_only = option_value(call, "check"),
+                                             .throwaway = option_value(call, "throwaway")};
+    struct error err;
+
+    if (option_value(call, "stdio"))
+        return become_session_program((char *[]){name, "--stdio", (char *)config, NULL});
+    if (listener_run(&options, &err) == 0)
+        return 0;
+    log_line("%s", err.text);
+    return EXIT_GRIDRUN;
+}
+
 int main(int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"check", no_argument, NULL, 'k'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {"session", no_argument, NULL, 's'},
-        {"tidy", no_argument, NULL, 'y'},
-        {"throwaway", no_argument, NULL, 't'},
-        {"stdio", no_argument, NULL, 'i'},
-        {0},
-    };
-    struct listener_options options = {0};
-    bool stdio = false;
+    static const struct option_spec known[] = {{.name = "config", .value = "FILE"},
+                                               {.name = "check"},
+                                               {.name = "stdio"},
+                                               {.name = "throwaway"},
+                                               {0}};
+    static struct invocation call;
     struct error err;
 
     process_fill_standard_fds();
-    opterr = 0;
-    for (int option; (option = getopt_long_only(argc, argv, "", known, NULL)) != -1;) {
-        if (option == 'h' || option == 'V')
-            return fputs(option == 'h' ? usage : "gridagent " PACKAGE_VERSION "\n", stdout) < 0;
-        /* A listener that was started before an upgrade runs us for these. */
-        if (option == 's' || option == 'y')
-            return become_session_program(argv);
-        if (option == 'c')
-            options.config_path = optarg;
-        else if (option == 'k')
-            options.check_only = true;
-        else if (option == 'i')
-            stdio = true;
-        else if (option == 't')
-            options.throwaway = true;
-        else
-            return refuse_argument(argv[optind - 1]);
-    }
-    if (optind != argc)
-        return refuse_argument(argv[optind]);
-    if (stdio)
-        return become_session_program(
-            (char *[]){argv[0], "--stdio", (char *)options.config_path, NULL});
-    if (!options.config_path)
-        options.config_path = AGENT_DEFAULT_CONFIG;
-    if (listener_run(&options, &err) < 0) {
-        log_line("%s", err.text);
-        return EXIT_GRIDRUN;
-    }
-    return 0;
+    /* A listener that was started before an upgrade runs us for these. */
+    if (argc > 1 && (strcmp(argv[1], "--session") == 0 || strcmp(argv[1], "--tidy") == 0))
+        return become_session_program(argv);
+    enum option_result result = option_table_read(known, argv + 1, &call, &err);
+    if (result == OPTIONS_WANT_HELP || result == OPTIONS_WANT_VERSION)
+        return fputs(result == OPTIONS_WANT_HELP ? usage : "gridagent " PACKAGE_VERSION "\n",
+                     stdout)
+               < 0;
+    if (result == OPTIONS_READ && !call.operand_count)
+        return serve(&call, argv[0]);
+    if (result == OPTIONS_READ)
+        error_format(&err, "\"%s\" is no option", call.operands[0]);
+    log_line("%s; see gridagent --help", err.text);
+    return EXIT_GRIDRUN;
 }

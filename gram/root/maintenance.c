@@ -10,13 +10,13 @@
 #include "gram/root/site_check.h"
 #include "protocol/event.h"
 
+#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { HOUR = 3600, DAY = 24 * HOUR, ACCOUNT_SECONDS = 120, NICENESS = 10 };
@@ -46,7 +46,7 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
     setsid();
     if (agent->config->mapped)
         account_become_alone(owner->st_uid, owner->st_gid);
-    process_keep_fds(fds, COUNT_OF(fds), false);
+    subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
         execve(agent->session_program, arguments, (char *[]){NULL});
     _exit(EXIT_GRIDRUN);
@@ -55,16 +55,10 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
 /* Its user can make it hang, which must not keep the other accounts waiting. */
 static bool await_spool_gc(pid_t pid)
 {
-    const double give_up_at = time_monotonic() + ACCOUNT_SECONDS;
-    int status = -1;
+    int status = subprocess_wait(pid, ACCOUNT_SECONDS);
 
-    while (waitpid(pid, &status, WNOHANG) == 0) {
-        if (time_monotonic() > give_up_at) {
-            kill(pid, SIGKILL);
-            return false;
-        }
-        usleep(10000);
-    }
+    if (status < 0)
+        kill(pid, SIGKILL);
     return status == 0;
 }
 
@@ -107,7 +101,7 @@ static _Noreturn void run_maintenance(const struct agent_state *agent, bool with
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO};
 
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
     process_reset_signals();
     if (with_check)
         site_check(agent);

@@ -13,6 +13,7 @@
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
 
+#include "common/util/subprocess.h"
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -57,7 +58,7 @@ static _Noreturn void become_session(const struct monitor *monitor, int client, 
 
     if (mapped)
         account_become(monitor->account->uid, monitor->account->gid);
-    process_keep_fds(fds, COUNT_OF(fds), false);
+    subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
         execve(agent->session_program, (char *[]){"gridagent", "--session", NULL},
                monitor->account->environment.items);
@@ -115,7 +116,7 @@ static void leave_listener(int socket, int notice, int preauth_server)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, notice, preauth_server};
 
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
     setsid();
     process_reset_signals(); /* PAM modules wait for their children */
 }

@@ -7,9 +7,10 @@
 #include "common/util/process.h"
 #include "gram/root/account.h"
 
+#include "common/util/subprocess.h"
+#include <math.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static _Noreturn void become_preauth(const struct agent_state *agent, char *option, int control,
@@ -22,7 +23,7 @@ static _Noreturn void become_preauth(const struct agent_state *agent, char *opti
                        [PREAUTH_SETTINGS_FD] =
                            json_open_in_memory("settings", ENCODE(preauth_settings, &settings))};
 
-    process_keep_fds(fds, COUNT_OF(fds), false);
+    subprocess_keep_fds(fds, COUNT_OF(fds), false);
     process_reset_signals();
     if (config->mapped)
         account_become_alone(agent->service_uid, agent->service_gid);
@@ -92,13 +93,12 @@ int preauth_client_pass(int server, int connection, const struct address *addres
 void preauth_client_audit(const struct agent_state *agent, struct audit *audit)
 {
     struct host_files host;
-    int status;
 
     host_files_audit(audit, &host, agent->config->certificate, agent->config->key);
     pid_t pid = fork();
     if (pid == 0)
         become_preauth(agent, PREAUTH_CHECK_OPTION, PROCESS_NULL, &host);
-    if (pid < 0 || waitpid(pid, &status, 0) != pid || status != 0)
+    if (subprocess_wait(pid, INFINITY) != 0)
         audit->problems++;
     host_files_clear(&host);
 }

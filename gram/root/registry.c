@@ -5,13 +5,14 @@
 #include "common/util/units.h"
 #include "gram/monitor_client.h"
 
+#include "common/util/backoff.h"
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 4, PAUSE_MAX_MS = 50 };
+enum { PATIENCE_SECONDS = 4 };
 
 char *registry_folder(const struct agent_config *config)
 {
@@ -49,11 +50,13 @@ static int deliver(const char *folder, const char *job, char kind, int connectio
 void registry_pass(const char *folder, const char *job, int connection)
 {
     const double give_up_at = time_monotonic() + PATIENCE_SECONDS;
+    struct backoff backoff = BACKOFF_POLL(0.0005, 0.05);
     struct pollfd hang_up = {.fd = connection, .events = POLLRDHUP};
 
-    for (int pause = 1; job_name_is_valid(job); pause += pause < PAUSE_MAX_MS)
+    while (job_name_is_valid(job))
         if (deliver(folder, job, MONITOR_CALL, connection) == 0 || errno == ECONNREFUSED
-            || time_monotonic() > give_up_at || poll(&hang_up, 1, pause) != 0)
+            || time_monotonic() > give_up_at
+            || poll(&hang_up, 1, 1 + (int)(1000 * backoff_next(&backoff))) != 0)
             return;
 }
 

@@ -10,9 +10,10 @@
 #include "proxy/gridmap.h"
 #include "proxy/gridmap_audit.h"
 
+#include "common/util/subprocess.h"
 #include <errno.h>
+#include <math.h>
 #include <pwd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static bool complain(const struct agent_config *config, const char *key, struct error *err)
@@ -52,14 +53,13 @@ static bool check_as_service(const struct agent_state *agent)
 
 static bool check_other_accounts(const struct agent_state *agent)
 {
-    int status;
     pid_t pid = fork();
 
     if (pid == 0) {
         account_become_alone(agent->service_uid, agent->service_gid);
         _exit(check_as_service(agent) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
-    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+    return subprocess_wait(pid, INFINITY) == 0;
 }
 
 static void check_mapping(void *context, const struct gridmap_entry *entry)

@@ -4,7 +4,6 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/monitor_client.h"
 #include "gram/spool/claim.h"
 #include "gram/spool/local_results.h"
@@ -12,6 +11,7 @@
 #include "gram/spool/tunnel.h"
 #include "protocol/journal.h"
 
+#include "common/util/subprocess.h"
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -24,7 +24,7 @@ static _Noreturn void become_manager(struct manager_start *start)
     const int fds[] = {PROCESS_NULL,           PROCESS_NULL,      STDERR_FILENO, MONITOR_FD,
                        start->registry_socket, start->api_socket, start->journal};
 
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
     start->registry_socket = start->recovery ? -1 : REGISTRY_FD;
     start->api_socket = API_FD;
     start->journal = JOURNAL_FD;

@@ -2,10 +2,10 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/spool/spool_gc.h"
 #include "protocol/event.h"
 
+#include "common/util/subprocess.h"
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,7 +17,7 @@ static void leave_descriptors(void)
 {
     const int fds[] = {STDIN_FILENO, STDOUT_FILENO, PROCESS_NULL, PROCESS_NULL};
 
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
 }
 
 static int enter(struct login *login, struct error *err)

@@ -4,6 +4,7 @@
 #include "launcher/cli/describe_file.h"
 #include "launcher/cli/options_command.h"
 
+#include "common/util/option_table.h"
 #include <stdio.h>
 #include <string.h>
 
@@ -34,15 +35,9 @@ static char *const defaults[] = {
 /* Stands in for the program, so that gridrun's reader can describe the sites. */
 static const char placeholder[] = "true";
 
-static bool is_own(const char *word, const char *name)
-{
-    word += word[1] == '-' ? 2 : 1;
-    return strcmp(word, name) == 0;
-}
-
 static int read_tester(const char *name, struct check_command *command, struct error *err)
 {
-    for (command->tester = 0; name && command->tester < TESTER_USE_PROGRAM; command->tester++)
+    for (command->tester = 0; command->tester < TESTER_USE_PROGRAM; command->tester++)
         if (strcasecmp(name, tester_names[command->tester]) == 0)
             return 0;
     return error_set(err,
@@ -81,18 +76,19 @@ static int pass_option_on(char ***next, struct check_command *command, struct er
 
 static int read_option(char ***next, struct check_command *command, struct error *err)
 {
-    const char *word = **next, *name = word + (word[1] == '-' ? 2 : 1);
+    static const struct option_spec own[] = {
+        {.name = "json"}, {.name = "tester", .value = "NAME"}, {0}};
+    struct invocation call = {0};
+    int result = option_table_read_one(own, next, &call, err);
 
-    if (is_own(word, "json")) {
-        ++*next;
+    if (result == 0)
+        result = pass_option_on(next, command, err);
+    else if (option_value(&call, "json"))
         command->json = true;
-        return 1;
-    }
-    if (!is_own(word, "tester") && strncmp(name, "tester=", strlen("tester=")) != 0)
-        return pass_option_on(next, command, err);
-    const char *value = strchr(*(*next)++, '=');
-    value = value ? value + 1 : **next ? *(*next)++ : NULL;
-    return read_tester(value, command, err) < 0 ? -1 : 1;
+    else if (result > 0 && read_tester(option_value(&call, "tester"), command, err) < 0)
+        result = -1;
+    invocation_clear(&call);
+    return result;
 }
 
 static int read_program(char **words, struct check_command *command, struct error *err)

@@ -8,6 +8,8 @@
 #include "protocol/event.h"
 #include "proxy/credential.h"
 
+#include "common/util/subprocess.h"
+#include <math.h>
 #include <netdb.h>
 #include <signal.h>
 #include <string.h>
@@ -33,7 +35,6 @@ struct visit {
 static bool check_name(struct visit *visit)
 {
     const char *host = visit->site->contact.host;
-    int status = 0;
 
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
@@ -43,7 +44,8 @@ static bool check_name(struct visit *visit)
         alarm((unsigned)visit->patience + 1);
         _exit(-getaddrinfo(host, NULL, NULL, &found));
     }
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+    int status = subprocess_wait(pid, INFINITY);
+    if (status < 0)
         return check_fail(visit->site, LAYER_NAME, "cannot look %s up: %m; try again", host);
     if (WIFSIGNALED(status))
         return check_fail(visit->site, LAYER_NAME,

@@ -3,17 +3,16 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "launcher/check/tester/contract.h"
 #include "rsl/request.h"
 
+#include "common/util/subprocess.h"
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { OUTPUT_LIMIT = 16 << 20, ERRORS_READ = 64 << 10 };
@@ -112,28 +111,12 @@ static void write_command(const struct trials *trials, const struct trial_reques
     strv_add(command, trials->job);
 }
 
-/* Unlike process_spawn(), this keeps it in the terminal's foreground, where ssh may ask questions.
- */
-static pid_t start(const struct trials *trials, const struct strv *command, int messages)
-{
-    pid_t pid = fork();
-
-    if (pid != 0)
-        return pid;
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* which cancels its job */
-    process_keep_fds((int[]){PROCESS_NULL, PROCESS_NULL, messages}, 3, false);
-    sigprocmask(SIG_SETMASK, &trials->mask_before, NULL);
-    execv(command->items[0], command->items);
-    dprintf(STDERR_FILENO, "cannot run %s: %m; install gridrun again\n", command->items[0]);
-    _exit(EXIT_GRIDRUN);
-}
-
 /* Returns whether it has ended; if not, the time is up or we were interrupted. */
 static bool await(struct trials *trials, pid_t pid, double seconds, int *status)
 {
     const double deadline = time_monotonic() + seconds;
 
-    while (waitpid(pid, status, WNOHANG) == 0) {
+    while ((*status = subprocess_wait(pid, 0)) < 0) {
         int number = sigtimedwait(&trials->signals, NULL, &(struct timespec){.tv_sec = 1});
         if (number > 0 && number != SIGCHLD) {
             trials->interruption = number;
@@ -157,16 +140,24 @@ static int run_gridrun(struct trials *trials, const struct trial_request *reques
     int status = 0;
 
     write_command(trials, request, seconds, &command);
-    pid_t pid = start(trials, &command, messages);
+    /* In the foreground, where ssh may ask questions. Our death then cancels its job. */
+    pid_t pid = subprocess_start(
+                    &(struct process_spec){.arguments = command.items,
+                                           .environment = environ,
+                                           .fds = (int[]){PROCESS_NULL, PROCESS_NULL, messages},
+                                           .fd_count = 3,
+                                           .in_foreground = true},
+                    err)
+                    .pid;
     strv_clear(&command);
     if (pid < 0)
-        return error_set(err, "cannot start gridrun: %m");
+        return error_set(err, "%s; install gridrun again", err->text);
     if (await(trials, pid, limit, &status))
         return status;
     kill(pid, SIGTERM);
     if (!await(trials, pid, CANCEL_SECONDS, &status)) {
         kill(pid, SIGKILL);
-        waitpid(pid, NULL, 0);
+        subprocess_wait(pid, INFINITY);
     }
     return error_set(err, "the job had not ended after %s", duration_format(limit).text);
 }
@@ -197,7 +188,7 @@ static void add_last_words(const struct trials *trials, struct error *why)
     if (ours) {
         error_format(why, "%s", ours);
     } else if (has_any) {
-        process_explain_end("it", errors, 0, &last);
+        subprocess_explain_end("it", errors, 0, &last);
         error_format(why, "%.*s, after \"%.200s\"", (int)strcspn(why->text, ";"), why->text,
                      last.text);
     }
@@ -233,7 +224,7 @@ static void read_outcome(const struct trials *trials, int status, int messages, 
     const char *message = json_get_string(trial->report, "error");
     const char *reason = json_get_string(trial->report, "reason");
     if (!message || !reason) {
-        process_explain_end("it", messages, status, &trial->why);
+        subprocess_explain_end("it", messages, status, &trial->why);
         return;
     }
     trial->reason = failure_reason_parse(reason);
@@ -246,7 +237,7 @@ static void read_outcome(const struct trials *trials, int status, int messages, 
 
 void trial_run(struct trials *trials, const struct trial_request *request, struct trial *trial)
 {
-    int messages = memfd_create("messages", MFD_CLOEXEC), status = -1;
+    int messages = subprocess_create_capture(), status = -1;
 
     *trial = (struct trial){.reason = REASON_SITE, .why = {"it was interrupted"}};
     unlink(trials->report);

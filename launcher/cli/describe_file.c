@@ -6,8 +6,8 @@
 #include "rsl/request.h"
 #include "rsl/tree.h"
 
+#include "common/util/subprocess.h"
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -66,54 +66,41 @@ bool describe_holds_job(const char *path)
     return holds;
 }
 
-static int run_translator(const char *name, int input, int output, int *status, struct error *err)
+static char *run_translator(char *program, const char *name, int input, struct error *err)
 {
-    char *program = path_of_component("gridrun-xml", err);
-    char *argv[] = {program, (char *)name, NULL};
-    posix_spawn_file_actions_t actions;
-    pid_t child;
+    const int fds[] = {input, PROCESS_CAPTURE, STDERR_FILENO};
+    const struct process_spec spec = {.arguments = (char *[]){program, (char *)name, NULL},
+                                      .environment = environ,
+                                      .fds = fds,
+                                      .fd_count = COUNT_OF(fds)};
+    int status = 0;
 
-    if (!program)
-        return -1;
     /* If our caller ignores it, there would be no status to wait for. */
     signal(SIGCHLD, SIG_DFL);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    int failure = posix_spawn(&child, program, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure)
-        error_format(err, "cannot run %s: %s; install gridrun again", program, strerror(failure));
-    else if ((failure = waitpid(child, status, 0) < 0))
-        error_format(err, "cannot wait for %s: %m", program);
-    free(program);
-    return failure ? -1 : 0;
+    char *text = subprocess_run(&spec, JOB_MAX_BYTES, &status, err);
+    if (status == 0)
+        return text;
+    if (text && *text && WIFEXITED(status) && WEXITSTATUS(status) == EXIT_FAILURE)
+        error_format(err, "%s", text);
+    else
+        error_format(err, "gridrun-xml failed on %s; install gridrun again", name);
+    free(text);
+    return NULL;
 }
 
 /* XML is read by a program of its own, so that no other job pays for loading libxml2. */
 static char *translate_xml(const char *name, const char *bytes, size_t size, struct error *err)
 {
-    int input = memfd_create("document", MFD_CLOEXEC), output = memfd_create("rsl", MFD_CLOEXEC);
-    int status = 0;
-    char *text = NULL;
+    int input = memfd_create("document", MFD_CLOEXEC);
+    char *program = NULL, *text = NULL;
 
-    if (input < 0 || output < 0 || pwrite(input, bytes, size, 0) != (ssize_t)size)
+    if (input < 0 || pwrite(input, bytes, size, 0) != (ssize_t)size)
         error_format(err, "cannot hold %s in memory: %m", name);
-    else if (run_translator(name, input, output, &status, err) == 0
-             && lseek(output, 0, SEEK_SET) == 0)
-        text = file_read_fd(output, JOB_MAX_BYTES, NULL, err);
-    if (text && status != 0) {
-        if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_FAILURE && *text)
-            error_format(err, "%s", text);
-        else
-            error_format(err, "gridrun-xml failed on %s; install gridrun again", name);
-        free(text);
-        text = NULL;
-    }
+    else if ((program = path_of_component("gridrun-xml", err)))
+        text = run_translator(program, name, input, err);
     if (input >= 0)
         close(input);
-    if (output >= 0)
-        close(output);
+    free(program);
     return text;
 }
 

@@ -293,7 +293,7 @@ void options_print_help(void)
          "Run one MPI job across one or more sites.\n\n"
          "JOB-FILE ends in .rsl, .xrsl, .xml or .jsdl, is - for stdin, or is RSL text.\n"
          "Options take one dash or two. Those marked * belong to one \":\" segment.\n"
-         "A TIME is seconds, or has a unit: 90s, 20m, 72h, 3d.");
+         "A TIME is seconds, or has a unit: 90s, 20m, 72h, 3d; or is 1:30:00.");
     for (const struct option_row *row = option_rows; row->help; row++) {
         if (!row->names)
             printf("\n%s:\n", row->help);

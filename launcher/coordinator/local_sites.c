@@ -3,11 +3,11 @@
 #include "common/io/address.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "proxy/gsi.h"
 #include "proxy/throwaway.h"
 #include "rsl/template.h"
 
+#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,8 +57,12 @@ static int start_agent(const struct local_sites *sites, struct attempt *attempt,
                            run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
         run->plan.sites[index].port = address_of_socket(socket).port;
         attempt->routes[index].contact.kind = run->plan.sites[index].kind = SITE_AGENT;
-        agent = process_spawn(
-            &(struct process_spec){NULL, arguments, environ, NULL, fds, COUNT_OF(fds)}, err);
+        agent = subprocess_start(&(struct process_spec){.arguments = arguments,
+                                                        .environment = environ,
+                                                        .fds = fds,
+                                                        .fd_count = COUNT_OF(fds)},
+                                 err)
+                    .pid;
         close(socket);
     }
     free(config);
@@ -139,7 +143,7 @@ static int start(struct local_sites *sites, struct attempt *attempt, struct erro
         return -1;
     /* UCX would otherwise listen on every interface. */
     setenv("UCX_NET_DEVICES", "lo", false);
-    process_adopt_orphans();
+    subprocess_adopt_orphans();
     return run->options->local_by_default ? prepare_login(sites, attempt, err)
                                           : start_agents(sites, attempt, err);
 }
@@ -162,7 +166,7 @@ void local_sites_stop(struct local_sites *sites)
     for (size_t i = 0; i < COUNT_OF(sites->lifeline); i++)
         if (sites->lifeline[i] >= 0)
             close(sites->lifeline[i]);
-    process_kill_descendants();
+    subprocess_kill_all();
     if (sites->folder)
         file_remove_tree(sites->folder);
     free(sites->folder);

@@ -1,9 +1,9 @@
 #include "launcher/coordinator/recover.h"
 
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "launcher/coordinator/coordinator.h"
 
+#include "common/util/subprocess.h"
 #include <unistd.h>
 
 static _Noreturn void take_up(struct job_record *record, const struct saved_job *saved)
@@ -11,7 +11,7 @@ static _Noreturn void take_up(struct job_record *record, const struct saved_job 
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL};
 
     setsid();
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
     job_record_keep_claim(record);
     coordinator_resume(record, saved);
     _exit(0);

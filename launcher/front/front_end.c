@@ -12,17 +12,18 @@
 #include "protocol/event.h"
 #include "protocol/plan.h"
 
+#include "common/util/subprocess.h"
 #include "launcher/run/front_link.h"
 #include "launcher/run/run.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 256 << 10, CANCEL_SECONDS = 15, PROMPT_MS = 100, RETRY_MS = 1000 };
@@ -217,18 +218,17 @@ static void outlive_coordinator(const struct front *front, pid_t coordinator)
 {
     bool goes_on = front->is_released && front->job[0] && !front->is_local && !cancelled_by
                    && printer_errno(front->printer) != EPIPE;
-    int status = 0;
 
     printer_finish(front->printer);
-    waitpid(coordinator, &status, 0);
+    int status = subprocess_wait(coordinator, INFINITY);
     if (goes_on)
         log_line("the job's coordinator ended with %s, but the job goes on; follow it with "
                  "\"gridattach %s\", or end it with gridcancel",
-                 process_describe_end(status).text, front->job);
+                 subprocess_describe_end(status).text, front->job);
     else
         log_line("the job's coordinator ended with %s, so the job is cancelled",
-                 process_describe_end(status).text);
-    process_kill_descendants(); /* its local sites, which have come to us */
+                 subprocess_describe_end(status).text);
+    subprocess_kill_all(); /* its local sites, which have come to us */
     if (front->job[0])
         hand_job_over(front->job, !goes_on);
 }
@@ -260,7 +260,7 @@ static _Noreturn void become_coordinator(const struct options *options, struct j
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, input};
 
     setsid();
-    process_keep_fds(fds, COUNT_OF(fds), true);
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
     coordinator_run(options, job, COORDINATOR_SOCKET, COORDINATOR_STDIN);
     exit(0);
 }
@@ -278,7 +278,7 @@ static pid_t fork_coordinator(const struct options *options, struct job *job, in
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
     signal(SIGCHLD, SIG_DFL);
-    process_adopt_orphans();
+    subprocess_adopt_orphans();
     pid_t pid = fork();
     if (pid == 0)
         become_coordinator(options, job, pair[1], pipe_ends[0]);

@@ -8,6 +8,7 @@
 #include "launcher/output/appends.h"
 #include "launcher/output/output_copy.h"
 
+#include "common/util/backoff.h"
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -29,7 +30,8 @@ struct site_output {
     struct appends *appends;
     struct output_copy *copy; /* may be NULL */
     bool copy_has_failed, has_had_last_try, ended;
-    double retry_at, retry_pause; /* for a file or the copy that is behind */
+    double retry_at; /* for a file or the copy that is behind */
+    struct backoff backoff;
 };
 
 static struct short_text make_key(const struct site_output *output, const char *what)
@@ -150,8 +152,7 @@ static bool take_records(struct site_output *output)
 /* Each try costs a window's worth of output, so they grow rarer. */
 static void retry(struct site_output *output)
 {
-    output->retry_pause = MIN(MAX(2 * output->retry_pause, RETRY_SECONDS_MIN), RETRY_SECONDS_MAX);
-    output->retry_at = time_monotonic() + output->retry_pause;
+    output->retry_at = time_monotonic() + backoff_next(&output->backoff);
     output->copy_has_failed = false;
     appends_retry(output->appends);
 }
@@ -335,6 +336,7 @@ struct site_output *site_output_create(struct run *run, unsigned site,
 
     *output =
         (struct site_output){.run = run, .site = site, .handlers = handlers, .context = context};
+    output->backoff = BACKOFF_RETRY(RETRY_SECONDS_MIN, RETRY_SECONDS_MAX);
     output->appends = appends_create(run, site);
     if (run->options->detach && run->record)
         open_copy(output);

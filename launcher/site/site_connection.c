@@ -10,13 +10,15 @@
 #include "launcher/site/stripe_dial.h"
 #include "proxy/gsi.h"
 
+#include "common/util/backoff.h"
+#include <math.h>
 #include <sys/param.h>
 
 /* A new login is slow and may need the user, so ssh gets longer to ride out a cut. */
 enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
 /* A connection that brings this much in a second is near the limit of one TCP window. */
 enum { BYTES_WORTH_WIDENING = 32 << 20 };
-static const double PAUSE_STEP_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
+static const double PAUSE_MIN_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
 /* A refusal may pass, as when the site's directory service was down. The pause doubles each time.
  */
 static const double REFUSAL_PAUSE_SECONDS = 120;
@@ -36,7 +38,8 @@ struct site_connection {
     struct stripe_dial *stripe_dial; /* NULL until the present connection has had its try */
     bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
-    double refusal_pause; /* 0 unless the last ssh login was refused */
+    struct backoff backoff, after_refusal;
+    bool is_refused; /* the last ssh login was */
     uint64_t received_at_tick;
 };
 
@@ -47,16 +50,17 @@ static bool uses_key(const struct site_connection *connection)
 
 void site_connection_renew(struct site_connection *connection)
 {
-    double pause = MIN(PAUSE_STEP_SECONDS * connection->failures, PAUSE_MAX_SECONDS);
+    double pause = connection->failures ? backoff_next(&connection->backoff) : 0;
 
     connection->failures++;
-
     /* Servers ban those who keep trying. */
     if (connection->ssh.channel)
         pause *= SSH_PAUSE_FACTOR;
-    connection->refusal_pause = ssh_is_refused(&connection->ssh, connection->http)
-                                    ? MAX(2 * connection->refusal_pause, REFUSAL_PAUSE_SECONDS)
-                                    : 0;
+    connection->is_refused = ssh_is_refused(&connection->ssh, connection->http);
+    if (connection->is_refused)
+        pause = backoff_next(&connection->after_refusal);
+    else
+        backoff_reset(&connection->after_refusal);
     ssh_clear(&connection->ssh, connection->http);
     http_destroy(connection->http);
     stripe_dial_destroy(connection->stripe_dial);
@@ -64,7 +68,7 @@ void site_connection_renew(struct site_connection *connection)
     connection->is_wide = false;
     connection->http = NULL;
     connection->channel = NULL;
-    task_after(connection->dial, MAX(pause, connection->refusal_pause));
+    task_after(connection->dial, pause);
 }
 
 static enum site_reach find_reach(const struct channel *channel)
@@ -208,7 +212,7 @@ static bool postpone_login(struct site_connection *connection, const struct cont
 
     if (!pause)
         return false;
-    connection->refusal_pause = MAX(connection->refusal_pause, REFUSAL_PAUSE_SECONDS);
+    connection->is_refused = true;
     task_after(connection->dial, REFUSAL_PAUSE_SECONDS);
     error_format(&why,
                  "it refused several ssh logins, so to avoid a ban none is tried for %s; mend the "
@@ -256,6 +260,8 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
                                            .tls = tls,
                                            .handlers = handlers,
                                            .context = context};
+    connection->backoff = BACKOFF_RETRY(PAUSE_MIN_SECONDS, PAUSE_MAX_SECONDS);
+    connection->after_refusal = BACKOFF_RETRY(REFUSAL_PAUSE_SECONDS, INFINITY);
     connection->may_widen = route->contact.kind == SITE_AGENT && can_afford_widening(run);
     connection->dial = task_create(run->loop, dial, connection);
     task_soon(connection->dial);
@@ -265,7 +271,7 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
 void site_connection_use_key(struct site_connection *connection, const char *key)
 {
     connection->key = key;
-    connection->attempts = connection->http != NULL;
+    connection->attempts = connection->http ? 1 : 0;
 }
 
 struct http *site_connection_http(const struct site_connection *connection)
@@ -282,7 +288,7 @@ enum site_reach site_connection_reach(const struct site_connection *connection)
 
 bool site_connection_is_refused(const struct site_connection *connection)
 {
-    return connection->refusal_pause && !connection->http;
+    return connection->is_refused && !connection->http;
 }
 
 void site_connection_tick(struct site_connection *connection)
@@ -295,11 +301,14 @@ void site_connection_tick(struct site_connection *connection)
     if (connection->channel->received - connection->received_at_tick > BYTES_WORTH_WIDENING)
         site_connection_widen(connection);
     if (connection->channel->received != connection->received_at_tick) {
-        connection->failures = connection->received_at_tick ? 0 : connection->failures;
+        if (connection->received_at_tick) {
+            connection->failures = 0;
+            backoff_reset(&connection->backoff);
+        }
         connection->received_at_tick = connection->channel->received;
         connection->silent_ticks = 0;
     } else if (++connection->silent_ticks
-               >= MAX(patience, SILENT_TICKS_MAX) + !connection->received_at_tick) {
+               >= MAX(patience, SILENT_TICKS_MAX) + (connection->received_at_tick ? 0 : 1)) {
         channel_fail(connection->channel, "it fell silent");
     }
 }

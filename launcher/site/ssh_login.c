@@ -3,14 +3,13 @@
 #include "common/io/socket_channel.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "common/util/terminal.h"
 #include "launcher/site/ssh_refusals.h"
 #include "protocol/event.h"
 
+#include "common/util/subprocess.h"
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -62,26 +61,23 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
 {
     struct strv command = {0}, environment = {0};
     struct error err;
-    int pair[2] = {-1, -1};
 
-    *login = (struct ssh_login){.messages = memfd_create("messages", MFD_CLOEXEC), .route = route};
+    *login = (struct ssh_login){.messages = subprocess_create_capture(), .route = route};
     bool is_local = route->contact.kind == SITE_THIS_MACHINE;
     if (is_local)
         strv_add_all(&command, route->local_login);
     else
         write_command(&route->contact, &route->defaults, may_ask, &command);
     write_environment(may_ask && !is_local, &environment);
-    pid_t pid =
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0
-            ? error_set(&err, "cannot make a socket: %m")
-            : process_spawn(&(struct process_spec){NULL, command.items, environment.items, NULL,
-                                                   (int[]){pair[1], pair[1], login->messages}, 3},
-                            &err);
-    if (pid < 0)
+    struct subprocess ssh = subprocess_start(
+        &(struct process_spec){.arguments = command.items,
+                               .environment = environment.items,
+                               .fds = (int[]){PROCESS_SOCKET, PROCESS_SOCKET, login->messages},
+                               .fd_count = 3},
+        &err);
+    if (ssh.pid < 0)
         dprintf(login->messages, "%s\n", err.text);
-    if (pair[1] >= 0)
-        close(pair[1]);
-    login->channel = socket_channel_open_process(loop, pair[0], pid);
+    login->channel = socket_channel_open_process(loop, ssh.socket, ssh.pid);
     strv_clear(&environment);
     strv_clear(&command);
     struct http *http = http_open(login->channel, handlers, context);
@@ -96,7 +92,7 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
     bool is_local = route->contact.kind == SITE_THIS_MACHINE;
     struct error said;
 
-    process_explain_end(is_local ? agent : "ssh", login->messages, 0, &said);
+    subprocess_explain_end(is_local ? agent : "ssh", login->messages, 0, &said);
     if (lseek(login->messages, 0, SEEK_END) == 0)
         error_format(&said, "%s", login->channel->failure ? login->channel->failure : "it ended");
     if (is_local)
@@ -124,18 +120,16 @@ bool ssh_is_refused(const struct ssh_login *login, const struct http *http)
 {
     static const char *const signs[] = {"Permission denied (", "Too many authentication failures",
                                         "Host key verification failed"};
-    char said[4096] = "";
+    bool is_refused = false;
 
     if (!login->channel || http_has_begun(http))
         return false;
     /* After a jump host's refusal, ssh goes on to say more. */
-    off_t from = MAX(lseek(login->messages, 0, SEEK_END) - (off_t)sizeof said + 1, 0);
-    if (pread(login->messages, said, sizeof said - 1, from) < 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(said, signs[i]))
-            return true;
-    return false;
+    char *said = subprocess_read_tail(login->messages, 4096);
+    for (size_t i = 0; i < COUNT_OF(signs) && !is_refused; i++)
+        is_refused = strstr(said, signs[i]);
+    free(said);
+    return is_refused;
 }
 
 void ssh_clear(struct ssh_login *login, const struct http *http)

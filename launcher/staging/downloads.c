@@ -10,11 +10,11 @@
 #include "launcher/record/job_record.h"
 #include "launcher/staging/local_files.h"
 
+#include "common/util/backoff.h"
 #include <string.h>
 
 /* Each request may have a window's worth of data waiting in memory. */
 enum { AT_ONCE = 4, BREAKS_MAX = 10 };
-static const double RETRY_SECONDS = 0.2;
 
 static const char FLUSH_KEY[] = "results";
 
@@ -32,6 +32,7 @@ struct download {
     struct receiver *receiver;
     uint64_t offset_at_break;
     unsigned breaks;
+    struct backoff backoff;
 };
 
 struct origin {
@@ -117,7 +118,11 @@ static void pause_download(struct download *download, const char *why)
 {
     uint64_t offset = receiver_position(download->receiver).offset;
 
-    download->breaks = offset > download->offset_at_break ? 1 : download->breaks + 1;
+    if (offset > download->offset_at_break) {
+        download->breaks = 0;
+        backoff_reset(&download->backoff);
+    }
+    download->breaks++;
     download->offset_at_break = offset;
     if (download->breaks == BREAKS_MAX) {
         postpone(download, why);
@@ -125,7 +130,7 @@ static void pause_download(struct download *download, const char *why)
     }
     download->state = WAITING;
     download->downloads->under_way--;
-    task_after(download->downloads->retry, RETRY_SECONDS);
+    task_after(download->downloads->retry, backoff_next(&download->backoff));
 }
 
 /* After a conflict, the content is under another name in the target's folder. */
@@ -249,6 +254,7 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         .wish = xasprintf("%s\n%s", file->near, file->far.path),
         .name = xstrdup(file->near),
         .origin = origin,
+        .backoff = BACKOFF_RETRY(0.1, 0.25),
         .copies_input = file->copies_input,
         .is_sites_own = file->patterned && strstr(file->far.path, "%s"),
         .target = file->patterned ? downloads_fill_pattern(

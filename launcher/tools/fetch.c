@@ -7,6 +7,7 @@
 #include "launcher/tools/site_client.h"
 #include "protocol/event.h"
 
+#include "common/util/backoff.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/sha.h>
@@ -16,7 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FRUITLESS_TRIES = 4, PAUSE_US = 300000, NAME_BYTES = 8 };
+enum { FRUITLESS_TRIES = 4, NAME_BYTES = 8 };
 static const double SILENCE_SECONDS = 30;
 
 struct fetch {
@@ -64,12 +65,18 @@ static enum delivery try_once(struct fetch *fetch)
 
 static enum delivery keep_trying(struct fetch *fetch)
 {
-    for (unsigned fruitless = 0;; usleep(PAUSE_US * fruitless)) {
+    struct backoff backoff = BACKOFF_RETRY(0.25, 1);
+
+    for (unsigned fruitless = 0;;) {
         uint64_t before = receiver_position(fetch->receiver).offset;
         enum delivery outcome = try_once(fetch);
         fruitless = receiver_position(fetch->receiver).offset > before ? 0 : fruitless + 1;
         if (outcome != DELIVERY_BROKEN || fruitless == FRUITLESS_TRIES)
             return outcome;
+        if (fruitless)
+            backoff_sleep(&backoff);
+        else
+            backoff_reset(&backoff);
     }
 }
 

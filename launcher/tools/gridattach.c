@@ -146,7 +146,7 @@ static int follow_job(struct attachment *attachment, struct error *err)
         if (!flush(attachment))
             return 0;
         if (printed) {
-            attachment->watch.polls = 0;
+            backoff_reset(&attachment->watch.backoff);
             continue;
         }
         if (ended)
@@ -246,19 +246,17 @@ static int open_and_attach(struct attachment *attachment, struct options *option
     return errno ? error_set(err, "cannot write the job's output: %m") : result;
 }
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
-    static const struct option known[] = {
-        {"l", no_argument, NULL, 'l'}, {"prepend-rank", no_argument, NULL, 'l'}, TOOL_OPTIONS};
-    struct options options = {.quiet = true};
+    static const struct option_spec known[] = {{.name = "prepend-rank", .alias = "l"}, {0}};
+    const struct invocation *call = tool_begin(argv, known, usage);
+    struct options options = {.quiet = true, .label_output = option_value(call, "prepend-rank")};
     struct attachment attachment = {0};
     struct error err;
 
-    while (tool_next_option(argc, argv, known, usage) != -1)
-        options.label_output = true;
-    if (optind != argc - 1)
+    if (call->operand_count != 1)
         tool_refuse("name one job");
-    int status = watch_open(&attachment.watch, argv[optind], &err) < 0
+    int status = watch_open(&attachment.watch, call->operands[0], &err) < 0
                          || open_and_attach(&attachment, &options, &err) < 0
                      ? tool_fail(&err)
                      : watch_conclude(&attachment.watch);

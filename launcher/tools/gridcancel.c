@@ -33,22 +33,16 @@ static const char *read_signal(const char *text)
     return sigabbrev_np((int)number);
 }
 
-static json_t *read_manner(int argc, char **argv)
+static json_t *read_manner(const struct invocation *call)
 {
-    static const struct option known[] = {{"signal", required_argument, NULL, 's'},
-                                          {"grace", required_argument, NULL, 'g'},
-                                          TOOL_OPTIONS};
-    const char *signal = NULL;
+    const char *name = option_value(call, "signal"), *time = option_value(call, "grace");
+    const char *signal = name ? read_signal(name) : NULL;
     double grace = -1;
     struct error err;
 
-    for (int option; (option = tool_next_option(argc, argv, known, usage)) != -1;) {
-        if (option == 's')
-            signal = read_signal(optarg);
-        else if (duration_parse(optarg, &grace, &err) < 0)
-            tool_refuse("--grace: %s", err.text);
-    }
-    if (optind == argc)
+    if (time && duration_parse(time, &grace, &err) < 0)
+        tool_refuse("--grace: %s", err.text);
+    if (!call->operand_count)
         tool_refuse("name the jobs to cancel");
     struct cancel_request request = {signal, grace};
     if (signal || grace >= 0)
@@ -67,19 +61,22 @@ static int ask_to_cancel(struct watch *watch, const char *id, const json_t *mann
     return job_record_request_cancel(watch->record, manner, err);
 }
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
     const double return_by = time_monotonic() + WAIT_SECONDS;
-    json_t *manner = read_manner(argc, argv);
-    struct watch *watches = xcalloc((size_t)argc, sizeof *watches);
+    static const struct option_spec known[] = {
+        {.name = "signal", .value = "NAME"}, {.name = "grace", .value = "TIME"}, {0}};
+    const struct invocation *call = tool_begin(argv, known, usage);
+    json_t *manner = read_manner(call);
+    struct watch *watches = xcalloc((size_t)call->operand_count, sizeof *watches);
     struct error err;
     size_t count = 0;
     int status = 0;
 
     /* It tells this request from an earlier one. */
     json_object_set_new(manner, "requested", json_real(time_now()));
-    for (int i = optind; i < argc; i++) {
-        if (ask_to_cancel(&watches[count], argv[i], manner, &err) == 0) {
+    for (char **id = call->operands; *id; id++) {
+        if (ask_to_cancel(&watches[count], *id, manner, &err) == 0) {
             count++;
             continue;
         }

@@ -144,21 +144,21 @@ static int prepare(struct errand *errand, const char *id, bool wants_everything,
     return check_directories(errand, wants_everything, err);
 }
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
-    static const struct option known[] = {{"to", required_argument, NULL, 't'}, TOOL_OPTIONS};
-    struct errand errand = {.to = "."};
+    static const struct option_spec known[] = {{.name = "to", .value = "FOLDER"}, {0}};
+    const struct invocation *call = tool_begin(argv, known, usage);
+    const char *to = option_value(call, "to");
+    struct errand errand = {.to = to ? to : "."};
     struct error err;
 
-    while (tool_next_option(argc, argv, known, usage) != -1)
-        errand.to = optarg;
-    if (optind == argc || !*errand.to)
-        tool_refuse(optind == argc ? "name a job" : "--to needs a folder");
-    for (int i = optind + 1; i < argc; i++)
-        if (!path_stays_inside(argv[i]))
-            tool_refuse("\"%s\" is not a path within a working directory", argv[i]);
-    bool wants_everything = optind + 1 == argc;
-    if (prepare(&errand, argv[optind], wants_everything, &err) < 0) {
+    if (!call->operand_count)
+        tool_refuse("name a job");
+    for (char **path = call->operands + 1; *path; path++)
+        if (!path_stays_inside(*path))
+            tool_refuse("\"%s\" is not a path within a working directory", *path);
+    bool wants_everything = call->operand_count == 1;
+    if (prepare(&errand, call->operands[0], wants_everything, &err) < 0) {
         errand.status = tool_fail(&err);
     } else {
         errand.loop = loop_create();
@@ -168,8 +168,8 @@ int main(int argc, char **argv)
         claims_spare_equal(errand.claims, NULL);
         if (wants_everything)
             fetch_path(&errand, everything);
-        for (int i = optind + 1; i < argc; i++)
-            fetch_path(&errand, argv[i]);
+        for (char **path = call->operands + 1; *path; path++)
+            fetch_path(&errand, *path);
         claims_destroy(errand.claims);
         event_base_free(errand.loop);
     }

@@ -264,26 +264,24 @@ static int read_records(struct stat_request *request)
     return status ? status : followed;
 }
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
-    static const struct option known[] = {{"json", no_argument, NULL, 'j'},
-                                          {"wait", no_argument, NULL, 'w'},
-                                          {"brief", no_argument, NULL, 'b'},
-                                          {"site", required_argument, NULL, 's'},
-                                          TOOL_OPTIONS};
-    struct stat_request request = {0};
+    static const struct option_spec known[] = {{.name = "json"},
+                                               {.name = "wait"},
+                                               {.name = "brief"},
+                                               {.name = "site", .value = "SITE"},
+                                               {0}};
+    const struct invocation *call = tool_begin(argv, known, usage);
+    struct stat_request request = {.json = option_value(call, "json"),
+                                   .wait = option_value(call, "wait"),
+                                   .brief = option_value(call, "brief"),
+                                   .site = option_value(call, "site")};
 
-    for (int option; (option = tool_next_option(argc, argv, known, usage)) != -1;) {
-        request.json |= option == 'j';
-        request.wait |= option == 'w';
-        request.brief |= option == 'b';
-        request.site = option == 's' ? optarg : request.site;
-    }
-    if ((request.brief || request.wait) && (optind == argc || request.site))
+    if ((request.brief || request.wait) && (!call->operand_count || request.site))
         tool_refuse("--brief and --wait need a job that was submitted from this host");
     if (request.brief && request.json)
         tool_refuse("give either --brief or --json");
-    strv_add_all(&request.ids, argv + optind);
+    strv_add_all(&request.ids, call->operands);
     int status = request.site ? ask_site(&request) : read_records(&request);
     strv_clear(&request.ids);
     return status;

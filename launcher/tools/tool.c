@@ -18,19 +18,23 @@ void tool_refuse(const char *format, ...)
     exit(EXIT_GRIDRUN);
 }
 
-int tool_next_option(int argc, char **argv, const struct option *known, const char *usage)
+const struct invocation *tool_begin(char **argv, const struct option_spec *known, const char *usage)
 {
+    static struct invocation call;
+    struct error err;
+
     process_fill_standard_fds();
     terminal_find();
-    int option = getopt_long_only(argc, argv, ":", known, NULL);
-
-    if (option == 'h')
+    switch (option_table_read(known, argv + 1, &call, &err)) {
+    case OPTIONS_WANT_HELP:
         exit(fputs(usage, stdout) < 0);
-    if (option == 'V')
+    case OPTIONS_WANT_VERSION:
         exit(printf("%s %s\n", program_invocation_short_name, PACKAGE_VERSION) < 0);
-    if (option == '?' || option == ':')
-        tool_refuse(option == '?' ? "there is no option %s" : "%s needs a value", argv[optind - 1]);
-    return option;
+    case OPTIONS_REFUSED:
+        tool_refuse("%s", err.text);
+    default:
+        return &call;
+    }
 }
 
 int tool_fail(const struct error *err)

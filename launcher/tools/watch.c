@@ -10,10 +10,10 @@
 #include "protocol/event.h"
 #include "protocol/files.h"
 
-#include <sys/wait.h>
+#include "common/util/subprocess.h"
 #include <unistd.h>
 
-enum { PAUSE_STEP_US = 2000, PAUSE_MAX_US = 100000, RECOVERIES_MAX = 5 };
+enum { RECOVERIES_MAX = 5 };
 static const double ASKING_SECONDS = 10;
 
 static int read_status(struct watch *watch, struct error *err)
@@ -106,7 +106,7 @@ static int recover(struct watch *watch, struct error *err)
 {
     const char *trouble = json_get_string(watch->status, "trouble");
 
-    while (waitpid(-1, NULL, WNOHANG) > 0)
+    while (subprocess_reap(NULL))
         continue;
     if (watch->recoveries && watch_has_ended(watch))
         return 1;
@@ -151,8 +151,9 @@ int watch_poll(struct watch *watch, struct error *err)
 
 void watch_pause(struct watch *watch)
 {
-    watch->polls += PAUSE_STEP_US * watch->polls < PAUSE_MAX_US;
-    usleep(PAUSE_STEP_US * watch->polls);
+    if (!watch->backoff.first)
+        watch->backoff = BACKOFF_POLL(0.002, 0.1);
+    backoff_sleep(&watch->backoff);
 }
 
 static bool is_settled(struct watch *watch, bool until_end)
@@ -175,7 +176,8 @@ void watch_settle(struct watch *watches, size_t count, bool until_end, double se
     for (;; watch_pause(&clock)) {
         size_t settled = 0;
         for (size_t i = 0; i < count; i++)
-            settled += is_settled(&watches[i], until_end);
+            if (is_settled(&watches[i], until_end))
+                settled++;
         if (!until_end && terminal_is_asking())
             give_up_at = time_monotonic() + seconds;
         if (settled == count || time_monotonic() > give_up_at)

@@ -2,13 +2,15 @@
 #ifndef LAUNCHER_TOOLS_WATCH_H
 #define LAUNCHER_TOOLS_WATCH_H
 
+#include "common/util/backoff.h"
 #include "launcher/record/job_record.h"
 #include "protocol/plan.h"
 
 struct watch {
     struct job_record *record;
     json_t *status; /* as last read */
-    unsigned recoveries, polls;
+    unsigned recoveries;
+    struct backoff backoff;
     bool completes; /* the caller sets it, to have what an ended job lacks brought from its sites */
     bool is_concluded; /* nothing more is to be had of it for now */
     double asked_at;   /* when the sites last were, for a job that cannot have a coordinator */

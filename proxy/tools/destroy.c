@@ -15,7 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct subcommand_option options[] = {
+static const struct option_spec options[] = {
     {.name = "default", .help = "your current proxy (the default without FILE)"},
     {.name = "all", .help = "that, and every other proxy of yours in /tmp"},
     {.name = "dryrun", .help = "only print what would be destroyed"},

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-static const struct subcommand_option options[] = {
+static const struct option_spec options[] = {
     {.name = "file", .alias = "f", .value = "FILE", .help = "the proxy to describe"},
     {.name = "subject", .alias = "s", .help = "print its subject"},
     {.name = "issuer", .alias = "i", .help = "print its issuer"},

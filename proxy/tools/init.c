@@ -19,7 +19,7 @@
 
 enum { DEFAULT_HOURS = 12, MAX_BITS = 8192, MAX_POLICY = 16 * 1024 };
 
-static const struct subcommand_option options[] = {
+static const struct option_spec options[] = {
     {.name = "valid", .value = "H:M", .help = "how long it lasts (12:00); also 90m, 3d"},
     {.name = "hours", .value = "H", .help = "the same, in hours"},
     {.name = "bits", .value = "N", .help = "size of its RSA key (2048)"},

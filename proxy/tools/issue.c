@@ -41,7 +41,7 @@ const struct subcommand ca_command = {
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct subcommand_option[]){
+        (const struct option_spec[]){
             {.name = "subject",
              .value = "S",
              .help = "such as \"/O=Example/CN=Example CA\"",
@@ -102,7 +102,7 @@ const struct subcommand user_command = {
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct subcommand_option[]){
+        (const struct option_spec[]){
             CA_OPTION,
             {.name = "subject",
              .value = "S",
@@ -199,7 +199,7 @@ const struct subcommand sign_command = {
     .min_operands = 1,
     .max_operands = 1,
     .options =
-        (const struct subcommand_option[]){
+        (const struct option_spec[]){
             CA_OPTION,
             {.name = "host", .value = "H", .help = "make it a host's, for this name; repeatable"},
             {.name = "days", .value = "N", .help = "how long it lasts (365)"},

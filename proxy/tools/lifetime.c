@@ -11,25 +11,15 @@ enum { MAX_HOURS = 100 * 365 * 24 };
 
 static int parse_lifetime(const char *text, long *seconds, struct error *err)
 {
-    const char *colon = strchr(text, ':');
-    long hours = 0, minutes = 0;
+    /* A bare number is hours to one user and seconds to another, so it is refused. */
+    const struct duration_style style = {.pair_unit = 60,
+                                         .longest = (double)MAX_HOURS * SECONDS_PER_HOUR};
     double duration;
 
-    /* A bare number is hours to one user and seconds to another, so it is refused. */
-    if (!colon) {
-        if (!isalpha((unsigned char)text[strlen(text) - 1])
-            || duration_parse(text, &duration, err) < 0
-            || duration > (double)MAX_HOURS * SECONDS_PER_HOUR)
-            return -1;
-        *seconds = (long)duration;
-        return 0;
-    }
-    char *first = xstrndup(text, (size_t)(colon - text));
-    bool sound = number_parse(first, 0, MAX_HOURS, &hours, err) == 0
-                 && number_parse(colon + 1, 0, 60, &minutes, err) == 0;
-    free(first);
-    *seconds = hours * SECONDS_PER_HOUR + minutes * 60;
-    return sound ? 0 : -1;
+    if (duration_parse_as(text, style, &duration, err) < 0)
+        return -1;
+    *seconds = (long)duration;
+    return 0;
 }
 
 int option_lifetime(const struct invocation *call, long *seconds, struct error *err)

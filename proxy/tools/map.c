@@ -14,7 +14,7 @@
 
 enum { MAX_CONFIG = 1024 * 1024 };
 
-static const struct subcommand_option options[] = {CONFIG_OPTION, {0}};
+static const struct option_spec options[] = {CONFIG_OPTION, {0}};
 
 static int note_gridmap(void *context, const char *section, const char *key, const char *value,
                         UNUSED struct error *err)

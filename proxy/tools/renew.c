@@ -23,6 +23,6 @@ const struct subcommand renew_command = {
     .summary = "Give a running job a new delegation from the current proxy.",
     .min_operands = 1,
     .max_operands = 1,
-    .options = (const struct subcommand_option[]){{0}},
+    .options = (const struct option_spec[]){{0}},
     .run = run,
 };

@@ -10,7 +10,7 @@
 
 enum { CRL_DAYS = 365 };
 
-static const struct subcommand_option options[] = {
+static const struct option_spec options[] = {
     CA_OPTION,
     {.name = "days", .value = "N", .help = "how long the CRL lasts (365)"},
     PWSTDIN_OPTION,

@@ -13,7 +13,7 @@
 
 enum { HOST_DAYS = 5 * 365, DEFAULT_PORT = 2119 };
 
-static const struct subcommand_option options[] = {
+static const struct option_spec options[] = {
     CA_OPTION,
     {.name = "name", .value = "N", .help = "what messages call the site", .required = true},
     {.name = "host",

@@ -1,5 +1,6 @@
 #include "transport/overlay/dialer.h"
 
+#include "common/util/backoff.h"
 #include "common/util/memory.h"
 
 /* No rank can use a link this soon, and both sites are busy getting ready to check in. */
@@ -19,7 +20,7 @@ struct dialer {
     struct dial_slot *lines;
     size_t line_count, busy_lines;
     bool eager, got_through;
-    double pause;
+    struct backoff backoff;
 };
 
 static void call_ended(void *context, struct channel *channel, UNUSED const char *why)
@@ -31,13 +32,11 @@ static void call_ended(void *context, struct channel *channel, UNUSED const char
     dialer->busy_lines--;
     if (channel) {
         dialer->got_through = true;
-        dialer->pause = PAUSE_MIN_SECONDS;
+        backoff_reset(&dialer->backoff);
         link_add_stream(dialer->link, channel);
         return;
     }
-    task_after(dialer->dial, dialer->pause);
-    if (dialer->pause < PAUSE_MAX_SECONDS)
-        dialer->pause *= 2;
+    task_after(dialer->dial, backoff_next(&dialer->backoff));
 }
 
 static void dial_missing_streams(void *context)
@@ -71,8 +70,11 @@ struct dialer *dialer_create(struct event_base *loop, const struct psk_target *t
 {
     struct dialer *dialer = xcalloc(1, sizeof *dialer);
 
-    *dialer = (struct dialer){
-        .loop = loop, .target = *target, .link = link, .eager = eager, .pause = PAUSE_MIN_SECONDS};
+    *dialer = (struct dialer){.loop = loop,
+                              .target = *target,
+                              .link = link,
+                              .eager = eager,
+                              .backoff = BACKOFF_RETRY(PAUSE_MIN_SECONDS, PAUSE_MAX_SECONDS)};
     dialer->line_count = streams_max;
     dialer->lines = xcalloc(streams_max, sizeof *dialer->lines);
     dialer->target.host = xstrdup(target->host);

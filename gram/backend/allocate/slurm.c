@@ -4,16 +4,16 @@
 #include "common/io/socket_channel.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/allocate/slurm_forecast.h"
 #include "gram/backend/allocate/slurm_outcome.h"
 #include "gram/backend/allocate/slurm_request.h"
 
+#include "common/util/backoff.h"
+#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -43,14 +43,14 @@ struct slurm {
     struct strv nodes;
     struct error waiting_for;
     bool granted, asking, explaining, thoroughly, released;
-    double pause;
+    struct backoff backoff;
     struct task *poller, *deadline;
 };
 
 static void fail(struct slurm *slurm, const char *what)
 {
     struct allocation *allocation = slurm->allocation;
-    char *messages = allocation_read_output(allocation->step.messages);
+    char *messages = subprocess_read_tail(allocation->step.messages, ALLOCATION_OUTPUT_LIMIT);
     struct error why;
 
     slurm_explain_failure(messages, &why);
@@ -61,8 +61,7 @@ static void fail(struct slurm *slurm, const char *what)
 
 static void poll_later(struct slurm *slurm)
 {
-    task_after(slurm->poller, slurm->pause);
-    slurm->pause = MIN(2 * slurm->pause, slurm->explaining ? 1 : LONGEST_PAUSE_SECONDS);
+    task_after(slurm->poller, backoff_next(&slurm->backoff));
 }
 
 static void review_wait(struct slurm *slurm, const struct slurm_status *status)
@@ -85,7 +84,7 @@ static void review_wait(struct slurm *slurm, const struct slurm_status *status)
 static void review_end(struct slurm *slurm, const struct slurm_status *status, bool last_chance)
 {
     struct allocation *allocation = slurm->allocation;
-    char *messages = allocation_read_output(allocation->step.messages);
+    char *messages = subprocess_read_tail(allocation->step.messages, ALLOCATION_OUTPUT_LIMIT);
     struct verdict verdict;
     bool found = slurm->id && slurm_judge(slurm->id, status, messages, &verdict);
 
@@ -137,7 +136,7 @@ static void explain(struct allocation *allocation, bool thoroughly)
     }
     slurm->explaining = true;
     slurm->thoroughly = thoroughly;
-    slurm->pause = FIRST_PAUSE_SECONDS;
+    slurm->backoff = BACKOFF_RETRY(FIRST_PAUSE_SECONDS, 1);
     task_after(slurm->deadline, EXPLAIN_SECONDS);
     task_soon(slurm->poller);
 }
@@ -228,37 +227,19 @@ static void salloc_ended(struct allocation *allocation, int status)
     channel_reread(slurm->holder);
 }
 
-/* Returns our end of a socket that is the command's stdin, and its output too if its end matters.
- */
-static int spawn_on_socket(struct allocation *allocation, struct command_spec spec, pid_t *pid,
-                           struct error *err)
-{
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_set(err, "cannot make a socket: %m");
-    spec.input = pair[1];
-    spec.output = spec.messages = spec.ended ? pair[1] : PROCESS_NULL;
-    pid_t started = allocation_spawn(allocation, &spec, err);
-    close(pair[1]);
-    *pid = MAX(started, 0);
-    if (started > 0)
-        return pair[0];
-    close(pair[0]);
-    return -1;
-}
-
 static int start_guard(struct slurm *slurm, struct error *err)
 {
     struct strv command = {0};
-    pid_t pid;
 
     strv_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", NULL});
     strv_take(&command, xasprintf("%d", slurm->salloc));
     strv_take(&command, xasprintf("%u", getuid()));
     strv_take(&command, xasprintf("gridrun-%s", slurm->allocation->job_name));
-    slurm->guard = spawn_on_socket(slurm->allocation,
-                                   (struct command_spec){.arguments = command.items}, &pid, err);
+    slurm->guard = allocation_spawn(slurm->allocation,
+                                    &(struct command_spec){command.items, PROCESS_SOCKET,
+                                                           PROCESS_NULL, PROCESS_NULL, NULL},
+                                    err)
+                       .socket;
     strv_clear(&command);
     return slurm->guard < 0 ? -1 : 0;
 }
@@ -268,13 +249,15 @@ static int start_salloc(struct slurm *slurm, struct strv *command, struct error 
     static const struct channel_handlers handlers = {holder_readable, NULL, holder_readable};
 
     strv_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, NULL});
-    int socket =
-        spawn_on_socket(slurm->allocation,
-                        (struct command_spec){.arguments = command->items, .ended = salloc_ended},
-                        &slurm->salloc, err);
-    if (socket < 0)
+    struct subprocess salloc =
+        allocation_spawn(slurm->allocation,
+                         &(struct command_spec){command->items, PROCESS_SOCKET, PROCESS_SOCKET,
+                                                PROCESS_SOCKET, salloc_ended},
+                         err);
+    if (salloc.pid < 0)
         return -1;
-    slurm->holder = socket_channel_open(slurm->allocation->loop, socket, NULL);
+    slurm->salloc = salloc.pid;
+    slurm->holder = socket_channel_open(slurm->allocation->loop, salloc.socket, NULL);
     channel_watch(slurm->holder, &handlers, slurm);
     return start_guard(slurm, err);
 }
@@ -311,13 +294,12 @@ static int ask_for_nodes(struct allocation *allocation, struct error *err)
         .allocation = allocation,
         .unread = xcheck(evbuffer_new()),
         .guard = -1,
-        .pause = FIRST_PAUSE_SECONDS,
+        .backoff = BACKOFF_RETRY(FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS),
         .poller = task_create(allocation->loop, poll_status, slurm),
         .deadline = task_create(allocation->loop, deadline_passed, slurm),
     };
     allocation->allocator_state = slurm;
-    allocation->step.messages = memfd_create("messages", MFD_CLOEXEC);
-    fcntl(allocation->step.messages, F_SETFL, O_APPEND);
+    allocation->step.messages = subprocess_create_capture();
     strv_add(&command, "salloc");
     int result = slurm_request_options(allocation, &command, err);
     if (result == 0)

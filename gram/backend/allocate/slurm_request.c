@@ -252,16 +252,11 @@ int slurm_request_check_time(const struct allocation *allocation, const char *li
                              struct error *err)
 {
     double asked = largest_rank(allocation).wall_time;
-    double days = 0, seconds = 0;
+    char *word = xstrndup(limit, strcspn(limit, " \n"));
+    double seconds = 0;
 
-    for (char *end = (char *)limit; *end >= '0' && *end <= '9'; end += *end == '-' || *end == ':') {
-        double number = (double)strtol(end, &end, 10);
-        if (*end == '-')
-            days = number;
-        else
-            seconds = seconds * MINUTE + number;
-    }
-    seconds += days * 24 * MINUTE * MINUTE;
+    duration_parse_as(word, (struct duration_style){.pair_unit = 1}, &seconds, err);
+    free(word);
     if (seconds && asked > seconds)
         return error_set(err, "its queue allows jobs %s; ask for less time, or another queue",
                          duration_format(seconds).text);

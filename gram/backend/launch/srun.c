@@ -28,7 +28,8 @@ static int start(struct allocation *allocation, struct error *err)
     pid_t pid = allocation_spawn(allocation,
                                  &(struct command_spec){command.items, node_config, step->messages,
                                                         step->messages, srun_ended},
-                                 err);
+                                 err)
+                    .pid;
     step->pid = MAX(pid, 0);
     strv_clear(&command);
     close(node_config);

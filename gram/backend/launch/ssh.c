@@ -7,10 +7,10 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/backend/launch/launcher.h"
 #include "gram/node/tether.h"
 
+#include "common/util/subprocess.h"
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -87,12 +87,13 @@ static char *name_socket(const struct allocation *allocation, const char *node)
     return name;
 }
 
-static pid_t spawn_tether(const struct ssh_node *node, int listener, int client, struct error *err)
+/* Returns a connection to it, or -1. */
+static int spawn_tether(const struct ssh_node *node, int listener, struct error *err)
 {
     const struct allocation *allocation = node->allocation;
     const int fds[] = {
         PROCESS_NULL, PROCESS_NULL,
-        PROCESS_NULL, [TETHER_LISTENER_FD] = listener, [TETHER_FIRST_CLIENT_FD] = client};
+        PROCESS_NULL, [TETHER_LISTENER_FD] = listener, [TETHER_FIRST_CLIENT_FD] = PROCESS_SOCKET};
     struct strv command = {0};
 
     strv_add_all(&command,
@@ -102,36 +103,33 @@ static pid_t spawn_tether(const struct ssh_node *node, int listener, int client,
     strv_add_all(&command, ssh_options);
     strv_add(&command, allocation->nodes.items[node->index]);
     strv_take(&command, standby_command(allocation->helper));
-    pid_t pid = process_spawn(&(struct process_spec){NULL, command.items, allocation->environment,
-                                                     node->folder, fds, COUNT_OF(fds)},
-                              err);
+    int socket = subprocess_start(&(struct process_spec){.arguments = command.items,
+                                                         .environment = allocation->environment,
+                                                         .directory = node->folder,
+                                                         .fds = fds,
+                                                         .fd_count = COUNT_OF(fds)},
+                                  err)
+                     .socket;
     strv_clear(&command);
-    return pid;
+    return socket;
 }
 
 /* Returns a connection to it. We bind its socket, so that other jobs find that at once. */
 static int open_tether(const struct ssh_node *node, struct error *err)
 {
     char *path = path_join(node->folder, node->socket_name);
-    int pair[2];
 
     unlink(path);
     free(path);
     if (folder_create(node->folder, S_IRWXU, err) < 0)
         return -1;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_set(err, "cannot make a socket: %m");
     /* If another job has just taken the name, this tether serves ours alone. */
     int listener =
         local_socket_listen(node->folder, node->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
-    pid_t pid = spawn_tether(node, listener < 0 ? PROCESS_NULL : listener, pair[1], err);
+    int socket = spawn_tether(node, listener < 0 ? PROCESS_NULL : listener, err);
     if (listener >= 0)
         close(listener);
-    close(pair[1]);
-    if (pid >= 0)
-        return pair[0];
-    close(pair[0]);
-    return -1;
+    return socket;
 }
 
 static task_function tether_readable;

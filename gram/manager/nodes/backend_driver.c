@@ -10,6 +10,7 @@
 #include "gram/node_protocol.h"
 #include "gram/spool/site_record.h"
 
+#include "common/util/subprocess.h"
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -127,7 +128,7 @@ void driver_start_helpers(struct backend_driver *driver, size_t slot_count)
     struct error err;
 
     if (backend_is_local(driver->backend))
-        process_adopt_orphans();
+        subprocess_adopt_orphans();
     if (driver->allocation->nodes.count
         && (check_fd_limit(driver, slot_count, &err) < 0
             || start_with_sockets(driver, slot_count, &err) < 0))

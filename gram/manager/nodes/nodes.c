@@ -4,15 +4,14 @@
 #include "common/io/socket_channel.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/process.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes/backend_driver.h"
 #include "gram/manager/nodes/slots.h"
 
+#include "common/util/subprocess.h"
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 
 /* How long a helper that was told to stop, or a command that was, may take. */
 static const double STOP_SECONDS = 8;
@@ -144,12 +143,12 @@ static void reap_commands(void *context)
     bool had_commands = nodes->allocation.commands_running;
     int status;
 
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid; (pid = subprocess_reap(&status));)
         allocation_reap(&nodes->allocation, pid, status);
     /* With both its processes gone, the local helper's ranks have come to us. */
     if (had_commands && !nodes->allocation.commands_running && nodes->count
         && backend_is_local(nodes->allocation.service->backend))
-        process_kill_descendants();
+        subprocess_kill_all();
     site_job_wake(nodes->job);
 }
 

@@ -1,0 +1,80 @@
+/* Child processes: starting them, capturing what they write, and reaping them. */
+#ifndef COMMON_UTIL_SUBPROCESS_H
+#define COMMON_UTIL_SUBPROCESS_H
+
+#include "common/util/units.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* What a child's descriptor can be, other than one of ours. All that are given as PROCESS_SOCKET
+ * are one socket, and likewise for the file. */
+enum {
+    PROCESS_NULL = -1,
+    PROCESS_CLOSED = -2,
+    PROCESS_SOCKET = -3,  /* a socket to us */
+    PROCESS_CAPTURE = -4, /* a file in memory */
+};
+
+struct process_spec {
+    const char *program; /* looked up in our own PATH if it has no slash; NULL for arguments[0] */
+    char *const *arguments, *const *environment;
+    const char *directory; /* NULL for ours */
+    const int *fds;        /* fds[i] becomes the child's descriptor i. It inherits no other. */
+    size_t fd_count;
+    /* It stays in our process group, which may have the terminal, and is killed if we die. */
+    bool in_foreground;
+    /* If set, it runs in the child just before the program. Returns 0, or -1 with errno set. */
+    int (*prepare)(const void *context);
+    const void *context;
+};
+
+struct subprocess {
+    pid_t pid;
+    int socket, capture; /* the caller's to close; -1 unless they were asked for */
+};
+
+/* Start a process, by default in a new process group, with default signal handling. On failure,
+ * also if the program could not be executed, all three members are -1, and `err` and errno are set.
+ */
+struct subprocess subprocess_start(const struct process_spec *spec, struct error *err);
+
+/* Start one, wait for it, and return what was captured, to free; or NULL with `err` set, as when
+ * that is more than `limit` bytes. `*status` is its wait status, or -1 if we ignore SIGCHLD. */
+char *subprocess_run(const struct process_spec *spec, size_t limit, int *status, struct error *err);
+
+/* Reap a child within `seconds`, which may be INFINITY. Returns its wait status; or -1 if it has
+ * not ended, or `pid` is no child. */
+int subprocess_wait(pid_t pid, double seconds);
+
+/* Reap any child that has ended. Returns its id, or 0 if none has. `status` may be NULL. */
+pid_t subprocess_reap(int *status);
+
+/* End a child and reap it. It gets SIGTERM and a moment. So does its process group if `with_group`
+ * is set, unless the child has ended by itself. */
+void subprocess_end(pid_t pid, bool with_group);
+
+/* Become the parent of any orphan among our descendants. */
+void subprocess_adopt_orphans(void);
+
+/* Kill and reap every child, and then those whom that orphans, until none is left. Gives up after
+ * a few seconds on one that the kernel will not let go. */
+void subprocess_kill_all(void);
+
+/* After a fork: rearrange our own descriptors as a spec's `fds` would, but for a socket or a
+ * capture. Those from 3 up close on exec if `private` is set. */
+void subprocess_keep_fds(const int *fds, size_t count, bool private);
+
+/* A file in memory to which any number of children can append, or -1. */
+int subprocess_create_capture(void);
+
+/* The last `limit` bytes of such a file, or of any other, as text to free. */
+char *subprocess_read_tail(int capture, size_t limit);
+
+/* From a wait status: "status 3", or "SIGSEGV (Segmentation fault)". */
+struct short_text subprocess_describe_end(int status);
+
+/* Why a child failed: the last line that was captured, or else how `who` ended. */
+void subprocess_explain_end(const char *who, int capture, int status, struct error *why);
+
+#endif
