@@ -12,6 +12,7 @@ libcommon_a_SOURCES = \
 	common/io/splice.c common/io/splice.h \
 	common/io/stripe.c common/io/stripe.h \
 	common/io/tcp.c common/io/tcp.h \
+	common/io/time_slice.h \
 	common/io/tls_groups.h \
 	common/io/tls_records.c common/io/tls_records.h \
 	common/io/worker_thread.c common/io/worker_thread.h \
@@ -32,7 +33,7 @@ libcommon_a_SOURCES = \
 	common/util/strv.c common/util/strv.h \
 	common/util/subprocess.c common/util/subprocess.h \
 	common/util/terminal.c common/util/terminal.h \
-	common/util/time_slice.h \
+	common/util/text.h \
 	common/util/units.c common/util/units.h
 
 UNIT_TESTS += common/test/stripe

@@ -2,8 +2,9 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-
 #include "common/util/subprocess.h"
+#include "common/util/text.h"
+
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
@@ -113,7 +114,7 @@ bool library_is_of_the_system(const char *name)
                                         "libresolv.", "librt.",   "libutil."};
 
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        if (strncmp(name, parts[i], strlen(parts[i])) == 0)
+        if (text_after(name, parts[i]))
             return true;
     return false;
 }

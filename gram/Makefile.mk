@@ -56,6 +56,7 @@ libgram_a_SOURCES = \
 	gram/node/program.c gram/node/program.h \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
+	gram/node/shm_leftovers.c gram/node/shm_leftovers.h \
 	gram/node/spawn.c gram/node/spawn.h \
 	gram/node/standby.c gram/node/standby.h \
 	gram/node/streams.c gram/node/streams.h \
@@ -139,6 +140,9 @@ gram_test_fuzz_messages_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 UNIT_TESTS += gram/test/fuzz_streams
 gram_test_fuzz_streams_SOURCES = gram/test/fuzz_streams.c gram/test/damage.c gram/test/damage.h
 gram_test_fuzz_streams_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += gram/test/manager_parts
+gram_test_manager_parts_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/unauthenticated
 gram_test_unauthenticated_SOURCES = gram/test/unauthenticated.c

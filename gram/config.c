@@ -1,14 +1,14 @@
 #include "gram/config.h"
 
+#include "common/io/channel.h"
 #include "common/util/file.h"
 #include "common/util/ini_file.h"
 #include "common/util/memory.h"
-#include "gram/backend/backend.h"
-
-#include "common/io/channel.h"
 #include "common/util/units.h"
+#include "gram/backend/backend.h"
 #include "proxy/gridmap.h"
 #include "rsl/contact.h"
+
 #include <ctype.h>
 #include <limits.h>
 #include <stdint.h>

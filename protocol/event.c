@@ -21,7 +21,8 @@ SCHEMA(rank_end, FIELD(rank_end, rank), FIELD(rank_end, world), FIELD(rank_end, 
        OPTIONAL(rank_end, finalized), OPTIONAL(rank_end, stopped));
 SCHEMA(event_exit, TEXT(event_exit, site), TEXT(event_exit, node),
        ARRAY(event_exit, ranks, rank_count, rank_end));
-SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message), FIELD(event_fail, code),
+SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message),
+       OPTIONAL_TEXT(event_fail, site_name), FIELD(event_fail, code),
        OPTIONAL_NUMBER(event_fail, site, EVENT_NONE), OPTIONAL_NUMBER(event_fail, lost, EVENT_NONE),
        OPTIONAL(event_fail, signal), OPTIONAL_NUMBER(event_fail, grace, EVENT_NONE),
        OPTIONAL(event_fail, gentle));

@@ -87,6 +87,7 @@ enum { EVENT_NONE = -1 };
 /* From anyone: the job has failed. Start from event_fail_of(). */
 struct event_fail {
     const char *reason, *message;
+    const char *site_name; /* that goes before the message; may be NULL */
     int code;
     long site, lost;    /* another site that is the cause, or is out of reach; or EVENT_NONE */
     const char *signal; /* a cancellation may give the ranks a signal and a time of grace */

@@ -10,7 +10,7 @@ enum { PLAN_ID_LENGTH = 10, PLAN_MAX_SITES = 1000, PLAN_NO_STDIN = -1 };
 struct plan_site {
     char *contact; /* as the user wrote it */
     char *host;
-    int port; /* of its agent */
+    int port; /* of its agent, or 0 */
     enum site_kind kind;
 };
 

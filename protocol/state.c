@@ -9,6 +9,27 @@
 
 enum { STATUS_MAX = 255 };
 
+static struct error name_site(const char *site, const char *cause)
+{
+    struct error message;
+
+    error_format(&message, "site %s: %s", site, cause);
+    return message;
+}
+
+const char *failure_cause(const struct failure *failure)
+{
+    if (!failure->site)
+        return failure->message;
+    return failure->message + strnlen(failure->message, strlen(name_site(failure->site, "").text));
+}
+
+static void clear_failure(struct failure *failure)
+{
+    free(failure->message);
+    free(failure->site);
+}
+
 json_t *failure_to_json(const struct failure *failure)
 {
     bool failed = failure->message;
@@ -32,9 +53,10 @@ static void keep_earlier(struct failure *kept, const struct failure *candidate)
 {
     if (!is_earlier(candidate, kept))
         return;
-    free(kept->message);
+    clear_failure(kept);
     *kept = *candidate;
     kept->message = xstrdup(candidate->message);
+    kept->site = xstrdup(candidate->site);
     if (kept->code <= 0 || kept->code > STATUS_MAX)
         kept->code = 1;
 }
@@ -117,15 +139,16 @@ static void fold_exit(struct folding *folding)
 
     for (size_t i = 0; i < event->rank_count; i++) {
         const struct rank_end *end = &event->ranks[i];
-        struct failure failure = {folding->clock,         end->rank, folding->origin, REASON_EXIT,
-                                  end->code & STATUS_MAX, NULL};
+        struct failure failure = {
+            folding->clock,         end->rank, folding->origin,    REASON_EXIT,
+            end->code & STATUS_MAX, NULL,      (char *)event->site};
         struct error who;
         if ((size_t)end->rank >= folding->state->rank_limit)
             continue;
         folding->state->exit_codes[end->rank] = failure.code;
-        error_format(&who, "site %s: rank %ld on %s", event->site, end->rank, event->node);
+        error_format(&who, "rank %ld on %s", end->rank, event->node);
         if (!end->stopped)
-            fold_rank_end(folding->state, failure, who.text, end);
+            fold_rank_end(folding->state, failure, name_site(event->site, who.text).text, end);
     }
 }
 
@@ -142,15 +165,18 @@ static void fold_fail(struct folding *folding)
     struct job_state *state = folding->state;
     const struct event_fail *event = &folding->event.fail;
     long site = event->lost != EVENT_NONE ? event->lost : event->site;
+    struct error message = name_site(event->site_name ? event->site_name : "", event->message);
 
-    keep_earlier(&state->first, &(struct failure){
-                                    .clock = folding->clock,
-                                    .rank = -1,
-                                    .member = site != EVENT_NONE ? (unsigned)site : folding->origin,
-                                    .reason = failure_reason_parse(event->reason),
-                                    .code = event->code,
-                                    .message = (char *)event->message,
-                                });
+    keep_earlier(&state->first,
+                 &(struct failure){
+                     .clock = folding->clock,
+                     .rank = -1,
+                     .member = site != EVENT_NONE ? (unsigned)site : folding->origin,
+                     .reason = failure_reason_parse(event->reason),
+                     .code = event->code,
+                     .message = event->site_name ? message.text : (char *)event->message,
+                     .site = (char *)event->site_name,
+                 });
     state->fatal |= !event->gentle;
     if ((size_t)event->lost < state->plan->site_count)
         state->sites[event->lost].lost = true;
@@ -375,9 +401,9 @@ void job_state_destroy(struct job_state *state)
     for (size_t i = 0; i < state->plan->subjob_count; i++)
         free(state->withdrawn[i]);
     for (size_t i = 0; i < state->world_count; i++)
-        free(state->worlds[i].deserter.message);
+        clear_failure(&state->worlds[i].deserter);
     drop_event(&event_release_schema, state->release);
-    free(state->first.message);
+    clear_failure(&state->first);
     free(state->worlds);
     free(state->exit_codes);
     free(state->withdrawn);

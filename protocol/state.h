@@ -12,7 +12,11 @@ struct failure {
     enum failure_reason reason;
     int code;      /* gridrun's exit status */
     char *message; /* NULL if there is no failure */
+    char *site;    /* the name that the message opens with, or NULL */
 };
+
+/* The message without the site's name. */
+const char *failure_cause(const struct failure *failure);
 
 /* How a job with this first failure ended: "state", "exit_code", "reason" and "error". */
 json_t *failure_to_json(const struct failure *failure);

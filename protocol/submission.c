@@ -3,23 +3,32 @@
 #include "common/util/hex.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/schema.h"
 #include "protocol/event.h"
 
 #include <string.h>
 
+/* The plan and the sub-jobs have encoders of their own. */
+static SCHEMA(submission, FIELD(submission, site), TEXT(submission, service),
+              OPTIONAL_TEXT(submission, name), OPTIONAL(submission, workdir),
+              FIELD(submission, link_key), FIELD(submission, launcher_key),
+              OPTIONAL(submission, dry_run), OPTIONAL(submission, unattended));
+
 json_t *submission_to_json(const struct submission *header, const struct job *job)
 {
+    struct submission whole = *header;
     json_t *subjobs = json_array();
 
+    whole.name = job->name;
+    whole.dry_run = job->dry_run;
     for (size_t i = 0; i < job->subjob_count; i++)
         if (header->plan.subjobs[i].site == header->site)
             json_array_append_new(subjobs, subjob_to_json(&job->subjobs[i]));
-    return json_pack("{so si ss so si so so ss ss sb so}", "workdir", json_bytes(header->workdir),
-                     "protocol", PROTOCOL_VERSION, "version", PACKAGE_VERSION, "plan",
-                     plan_to_json(&header->plan), "site", header->site, "service",
-                     json_text(header->service), "name", json_text(job->name), "link_key",
-                     header->link_key, "launcher_key", header->launcher_key, "dry_run",
-                     job->dry_run, "subjobs", subjobs);
+    json_t *json = ENCODE(submission, &whole);
+    json_object_update_new(json, json_pack("{si ss so so}", "protocol", PROTOCOL_VERSION, "version",
+                                           PACKAGE_VERSION, "plan", plan_to_json(&header->plan),
+                                           "subjobs", subjobs));
+    return json;
 }
 
 static int check_version(const json_t *json, struct error *err)
@@ -36,20 +45,10 @@ static int check_version(const json_t *json, struct error *err)
                      protocol);
 }
 
-static int read_header(json_t *json, struct submission *submission, struct error *err)
+static int check_header(const struct submission *submission, struct error *err)
 {
-    long site = json_get_integer(json, "site");
-
-    submission->service = xstrdup(json_get_string(json, "service"));
-    submission->name = xstrdup(json_get_string(json, "name"));
-    submission->workdir = json_get_bytes(json, "workdir");
-    submission->link_key = xstrdup(json_get_string(json, "link_key"));
-    submission->launcher_key = xstrdup(json_get_string(json, "launcher_key"));
-    submission->dry_run = json_get_flag(json, "dry_run");
-    submission->unattended = json_get_flag(json, "unattended");
-    submission->site = (unsigned)site;
-    if (!submission->service || site < 0 || site >= (long)submission->plan.site_count)
-        return error_set(err, "the submission names no service, or no site of its plan");
+    if (submission->site >= submission->plan.site_count)
+        return error_set(err, "the submission names no site of its plan");
     if (!hex_is_valid(submission->link_key, SUBMISSION_KEY_BYTES)
         || !hex_is_valid(submission->launcher_key, SUBMISSION_KEY_BYTES))
         return error_set(err, "the submission's keys are malformed");
@@ -79,9 +78,9 @@ struct submission *submission_from_json(json_t *json, struct error *err)
 {
     struct submission *submission = xcalloc(1, sizeof *submission);
 
-    if (check_version(json, err) < 0
+    if (check_version(json, err) < 0 || DECODE(submission, json, submission, err) < 0
         || plan_from_json(json_object_get(json, "plan"), &submission->plan, err) < 0
-        || read_header(json, submission, err) < 0
+        || check_header(submission, err) < 0
         || read_subjobs(json_object_get(json, "subjobs"), submission, err) < 0) {
         submission_destroy(submission);
         return NULL;
@@ -89,11 +88,10 @@ struct submission *submission_from_json(json_t *json, struct error *err)
     return submission;
 }
 
-static void free_key(char *key)
+static void wipe(char *key)
 {
     if (key)
         explicit_bzero(key, strlen(key));
-    free(key);
 }
 
 void submission_destroy(struct submission *submission)
@@ -104,10 +102,8 @@ void submission_destroy(struct submission *submission)
         subjob_clear(&submission->subjobs[i]);
     free(submission->subjobs);
     plan_clear(&submission->plan);
-    free(submission->service);
-    free(submission->name);
-    free(submission->workdir);
-    free_key(submission->link_key);
-    free_key(submission->launcher_key);
+    wipe(submission->link_key);
+    wipe(submission->launcher_key);
+    CLEAR(submission, submission);
     free(submission);
 }

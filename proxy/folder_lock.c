@@ -1,10 +1,10 @@
 #include "proxy/folder_lock.h"
 
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-
-#include "common/util/backoff.h"
 #include "common/util/units.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

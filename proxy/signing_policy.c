@@ -17,7 +17,8 @@ struct scanner {
 static void skip(struct scanner *scanner, size_t length)
 {
     for (; length > 0; length--)
-        scanner->line += *scanner->at++ == '\n';
+        if (*scanner->at++ == '\n')
+            scanner->line++;
 }
 
 static bool at_end(struct scanner *scanner)

@@ -1,6 +1,7 @@
 #include "proxy/trust_audit.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "proxy/certificate.h"
 #include "proxy/chain.h"
@@ -110,7 +111,7 @@ static void check_ca(struct trust_audit *check, const char *path, X509 *ca)
         audit_report(check->audit, PROBLEM, path, 0,
                      "the CA \"%s\" is not found under this name; name it %s",
                      name_of_subject(ca).text, first);
-    } else if (strncmp(path, proper, strlen(proper)) == 0) {
+    } else if (text_after(path, proper)) {
         /* Any other is a second name, under the hash that old versions of OpenSSL used. */
         check_named_ca(check, path, ca);
     }

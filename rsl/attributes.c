@@ -125,7 +125,8 @@ static bool same_name(const char *written, const char *known)
     for (;; written++, known++) {
         while (*written == '_')
             written++;
-        known += *known == '_';
+        if (*known == '_')
+            known++;
         if (tolower((unsigned char)*written) != *known)
             return false;
         if (!*known)

@@ -1,9 +1,9 @@
 #include "rsl/limit.h"
 
 #include "common/util/memory.h"
+#include "common/util/units.h"
 #include "rsl/job.h"
 
-#include "common/util/units.h"
 #include <string.h>
 
 int limit_parse_time(const char *text, double bare_unit, double *seconds, struct error *err)

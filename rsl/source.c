@@ -58,9 +58,11 @@ int source_locate(const struct source *source, const char *at, struct error *err
         at = place_in_original(source, at);
     const char *line = start_of_line(text, at);
     for (const char *byte = text; byte < line; byte++)
-        line_number += *byte == '\n';
+        if (*byte == '\n')
+            line_number++;
     for (const char *byte = line; byte < at; byte++)
-        column += !continues_character(*byte);
+        if (!continues_character(*byte))
+            column++;
     error_format(err, "%.200s:%zu:%zu: %.500s", source->name, line_number, column, err->text);
     append_excerpt(line, at, err);
     return -1;

@@ -54,4 +54,13 @@ test_expect_success 'a folder may include only what lies below it' '
     test_grep "^launcher/b.h:2: " err
 '
 
+test_expect_success 'so may a part of a folder' '
+    mkdir -p parts/gram/manager/{nodes,staging} &&
+    printf "#include \"%s\"\n" gram/manager/site_job.h gram/config.h gram/spool/claim.h >parts/gram/manager/nodes/a.c &&
+    "$SOURCE_DIR/scripts/check-layers" parts &&
+    echo "#include \"gram/manager/nodes/nodes.h\"" >parts/gram/manager/staging/b.c &&
+    test_expect_code 1 "$SOURCE_DIR/scripts/check-layers" parts 2>err &&
+    test_grep "^gram/manager/staging/b.c:1: gram/manager/staging/ may not use gram/manager/nodes/" err
+'
+
 test_done

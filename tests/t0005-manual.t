@@ -51,7 +51,7 @@ for page in "$SOURCE_DIR"/man/*.[18]; do
 done
 
 test_expect_success 'agent.conf.5 lists just the keys that the agent reads' '
-    table_names gram/config_keys.c >keys && test -s keys &&
+    table_names gram/config.c >keys && test -s keys &&
     sed -nE "s/^\.It Cm ([a-z_]+) No = .*/\1/p" "$SOURCE_DIR/man/agent.conf.5" | sort | test_cmp keys -
 '
 

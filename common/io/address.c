@@ -1,5 +1,7 @@
 #include "common/io/address.h"
 
+#include "common/util/text.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -16,7 +18,7 @@ static struct address describe(const struct sockaddr_storage *raw)
     getnameinfo((const struct sockaddr *)raw, sizeof *raw, address.host, sizeof address.host, port,
                 sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     address.port = (int)strtol(port, NULL, 10);
-    if (strncmp(address.host, mapped_prefix, strlen(mapped_prefix)) == 0)
+    if (text_after(address.host, mapped_prefix))
         memmove(address.host, address.host + strlen(mapped_prefix),
                 sizeof address.host - strlen(mapped_prefix));
     return address;

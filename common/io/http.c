@@ -339,8 +339,10 @@ static void create_session(struct http *http)
     nghttp2_session_callbacks_set_send_data_callback(callbacks, write_body);
     nghttp2_option_set_no_auto_window_update(xcheck(option), 1);
     nghttp2_option_set_no_closed_streams(option, 1);
-    (http->handlers->request ? nghttp2_session_server_new2 : nghttp2_session_client_new2)(
-        &http->session, callbacks, http, option);
+    if (http->handlers->request)
+        nghttp2_session_server_new2(&http->session, callbacks, http, option);
+    else
+        nghttp2_session_client_new2(&http->session, callbacks, http, option);
     nghttp2_option_del(option);
     nghttp2_session_callbacks_del(callbacks);
     nghttp2_submit_settings(xcheck(http->session), 0, settings, COUNT_OF(settings));

@@ -6,8 +6,8 @@
 #include "common/io/tcp.h"
 #include "common/io/tls_records.h"
 #include "common/util/memory.h"
-
 #include "common/util/subprocess.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -229,7 +229,7 @@ static size_t read_records(struct socket_channel *sock, char *into, size_t room)
 
 static size_t read_into(struct socket_channel *sock, char *into, size_t room)
 {
-    return (sock->tls ? read_records : read_plain)(sock, into, room);
+    return sock->tls ? read_records(sock, into, room) : read_plain(sock, into, room);
 }
 
 static void read_to_target(struct socket_channel *sock)

@@ -1,6 +1,7 @@
 #include "common/util/file.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #include <dirent.h>
@@ -73,7 +74,7 @@ int file_clean_text(char *text, size_t size, struct error *err)
 
     if (memchr(text, '\0', size))
         return error_set(err, "it is binary, or text saved as UTF-16; save it as UTF-8 text");
-    if (strncmp(from, byte_order_mark, strlen(byte_order_mark)) == 0)
+    if (text_after(from, byte_order_mark))
         from += strlen(byte_order_mark);
     for (; *from; from++) {
         if (*from != '\r')

@@ -1,6 +1,7 @@
 #include "common/util/ini_file.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #include <ctype.h>
@@ -89,7 +90,7 @@ char *ini_file_bare_value(const char *value)
 {
     static const char no_break_space[] = "\xc2\xa0"; /* from a web page; it would start a path */
 
-    while (strncmp(value, no_break_space, strlen(no_break_space)) == 0)
+    while (text_after(value, no_break_space))
         value += strlen(no_break_space) + strspn(value + strlen(no_break_space), " \t");
     const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
     size_t length = closing ? (size_t)(closing - value) : 0;

@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #include <errno.h>
@@ -130,7 +131,7 @@ static int list_owners(const char *folder, struct claim_listing *listing)
         return -1;
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if (strncmp(name, prefix, strlen(prefix)) != 0)
+        if (!text_after(name, prefix))
             continue;
         char *end;
         unsigned long number = strtoul(name + strlen(prefix), &end, 10);
@@ -156,7 +157,7 @@ static int read_beat(struct claim_listing *listing)
 static const char *find_name(const struct claim_listing *listing, const char *prefix)
 {
     for (size_t i = 0; i < listing->names.count; i++)
-        if (strncmp(listing->names.items[i], prefix, strlen(prefix)) == 0)
+        if (text_after(listing->names.items[i], prefix))
             return listing->names.items[i] + strlen(prefix);
     return NULL;
 }
@@ -171,7 +172,7 @@ static double measure_silence(const struct claim_listing *listing,
 
     for (size_t i = 0; i < listing->names.count; i++) {
         const char *name = listing->names.items[i];
-        if (strncmp(name, prefix, strlen(prefix)) != 0)
+        if (!text_after(name, prefix))
             continue;
         const char *fields = name + strlen(prefix);
         if (take_field(&fields) == listing->beat) {

@@ -1,9 +1,10 @@
 #include "gass/transfer/archive.h"
 
+#include "common/io/time_slice.h"
 #include "common/util/digest.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #include <dirent.h>
@@ -169,7 +170,7 @@ static bool is_private(const char *name)
     static const char *const forms[] = {"+([0-9a-f])", "?(fetch-)+([0-9a-z]).+([0-9])?(-*)"};
     enum { SHORTEST = 12 };
 
-    if (strncmp(name, ARCHIVE_PRIVATE_PREFIX, strlen(ARCHIVE_PRIVATE_PREFIX)) != 0)
+    if (!text_after(name, ARCHIVE_PRIVATE_PREFIX))
         return false;
     name += strlen(ARCHIVE_PRIVATE_PREFIX);
     for (size_t i = 0; i < COUNT_OF(forms); i++)
@@ -432,7 +433,8 @@ ssize_t archive_read(const struct archive *archive, uint64_t offset, void *into,
             return -1;
         at += step;
         offset += step;
-        entry += offset == stop;
+        if (offset == stop)
+            entry++;
     }
     return content;
 }

@@ -1,11 +1,11 @@
 #include "gass/transfer/commit.h"
 
+#include "common/io/time_slice.h"
 #include "common/util/digest.h"
 #include "common/util/file.h"
 #include "common/util/hex.h"
 #include "common/util/memory.h"
 #include "common/util/strv.h"
-#include "common/util/time_slice.h"
 #include "gass/transfer/archive.h"
 #include "gass/transfer/compare.h"
 

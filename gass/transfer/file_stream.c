@@ -3,9 +3,9 @@
 #include "common/io/frame.h"
 #include "common/io/rest.h"
 #include "common/io/socket_channel.h"
+#include "common/io/time_slice.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
 #include "gass/transfer/archive.h"
 
 #include <endian.h>

@@ -1,9 +1,9 @@
 #include "gass/transfer/snapshot.h"
 
+#include "common/io/time_slice.h"
 #include "common/util/digest.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
 
 #include <fcntl.h>
 #include <fts.h>

@@ -1,8 +1,8 @@
 #include "gass/transfer/unpacker.h"
 
+#include "common/io/time_slice.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
 #include "gass/transfer/archive.h"
 
 #include <endian.h>
@@ -238,8 +238,9 @@ ssize_t unpacker_feed(struct unpacker *unpacker, const void *data, size_t size, 
     for (double until = time_slice_begin(); used < size && time_slice_lasts(until);) {
         if (unpacker->has_all)
             return refuse("more after its end", err);
-        ssize_t taken = (unpacker->file < 0 ? take_label : take_content)(
-            unpacker, (const char *)data + used, size - used, err);
+        ssize_t taken = unpacker->file < 0
+                            ? take_label(unpacker, (const char *)data + used, size - used, err)
+                            : take_content(unpacker, (const char *)data + used, size - used, err);
         if (taken < 0)
             return -1;
         used += (size_t)taken;

@@ -1,5 +1,6 @@
 #include "gass/url/curl_client.h"
 
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/hex.h"
 #include "common/util/memory.h"
@@ -8,7 +9,6 @@
 #include "gass/transfer/compare.h"
 #include "proxy/chain.h"
 
-#include "common/util/backoff.h"
 #include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>

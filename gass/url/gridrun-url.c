@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/log.h"
+#include "common/util/memory.h"
 #include "gass/transfer/commit.h"
 #include "gass/url/curl_client.h"
 
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ORDERS_MAX = 256 << 20 };
+enum { BATCH_MAX = 256 << 20 };
 
 static bool tell_manager(enum url_frame type, const char *text)
 {
@@ -41,18 +42,16 @@ static int fetch(struct curl_client *client, const char *url, char **path, struc
     return result;
 }
 
-static bool carry_out(struct curl_client *client, const json_t *transfer, struct snapshot *inputs)
+static bool carry_out(struct curl_client *client, const struct url_transfer *transfer,
+                      struct snapshot *inputs)
 {
-    char *url = json_get_bytes(transfer, "url"), *path = json_get_bytes(transfer, "path");
-    struct error err = {"a transfer lacks its URL or its path"};
-    int result = -1;
+    char *path = xstrdup(transfer->path);
+    struct error err = {""};
+    int result = transfer->action == URL_FETCH
+                     ? fetch(client, transfer->url, &path, &err)
+                     : client_store(client, transfer->url, path,
+                                    transfer->action == URL_STORE_CHANGES ? inputs : NULL, &err);
 
-    if (url && path && !json_get_flag(transfer, "store"))
-        result = fetch(client, url, &path, &err);
-    else if (url && path)
-        result = client_store(client, url, path,
-                              json_get_flag(transfer, "omits_inputs") ? inputs : NULL, &err);
-    free(url);
     free(path);
     return result == 0 ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
 }
@@ -60,31 +59,25 @@ static bool carry_out(struct curl_client *client, const json_t *transfer, struct
 int main(void)
 {
     struct error err;
-    char *text = isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, ORDERS_MAX, NULL, &err);
-    json_t *orders = text ? json_loads(text, 0, NULL) : NULL;
-    const json_t *transfers = json_object_get(orders, "transfers");
+    char *text = isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, BATCH_MAX, NULL, &err);
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    struct url_batch batch;
+    int decoded = DECODE(url_batch, json, &batch, &err);
 
+    json_decref(json);
     free(text);
-    if (!orders) {
+    if (decoded < 0) {
         log_line("this program is started by gridagent, not by hand");
         return EXIT_FAILURE;
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    char *trust = json_get_bytes(orders, "trust");
-    struct url_settings settings = {.proxy = json_get_string(orders, "proxy"),
-                                    .trust = trust,
-                                    .stamp = json_get_integer(orders, "stamp")};
-    char *inputs_path = json_get_bytes(orders, "inputs");
-    struct snapshot *inputs = inputs_path ? snapshot_load(inputs_path) : NULL;
-    struct curl_client *client = client_create(&settings, manager_still_listens);
-    for (size_t i = 0; i < json_array_size(transfers); i++)
-        if (!carry_out(client, json_array_get(transfers, i), inputs))
-            break;
+    struct snapshot *inputs = batch.settings.inputs ? snapshot_load(batch.settings.inputs) : NULL;
+    struct curl_client *client = client_create(&batch.settings, manager_still_listens);
+    for (size_t i = 0; i < batch.count && carry_out(client, &batch.transfers[i], inputs); i++)
+        continue;
     client_destroy(client);
-    json_decref(orders);
     snapshot_release(inputs);
-    free(inputs_path);
-    free(trust);
+    CLEAR(url_batch, &batch);
     return EXIT_SUCCESS;
 }

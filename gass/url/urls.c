@@ -6,17 +6,24 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-
 #include "common/util/subprocess.h"
+
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+static SCHEMA(url_settings, OPTIONAL(url_settings, proxy), OPTIONAL(url_settings, trust),
+              FIELD(url_settings, stamp), OPTIONAL(url_settings, inputs));
+static SCHEMA(url_transfer, FIELD(url_transfer, url), FIELD(url_transfer, path),
+              FIELD(url_transfer, action));
+SCHEMA(url_batch, NESTED(url_batch, settings, url_settings),
+       ARRAY(url_batch, transfers, count, url_transfer));
 
 struct urls {
     struct event_base *loop;
     const struct url_handlers *handlers;
     void *context;
-    json_t *transfers;
+    struct url_batch batch; /* without its settings */
     size_t ended;
     struct channel *program; /* which ends when this is closed */
     struct task *mourner;
@@ -43,11 +50,9 @@ static void remove_partial(struct urls *urls)
 
 static void end_transfer(struct urls *urls, const char *why)
 {
-    json_t *transfer = json_array_get(urls->transfers, urls->ended++);
-
     remove_partial(urls);
-    if (transfer)
-        urls->handlers->ended(urls->context, (size_t)json_get_integer(transfer, "tag"), why);
+    if (urls->ended < urls->batch.count)
+        urls->handlers->ended(urls->context, urls->batch.transfers[urls->ended++].tag, why);
 }
 
 static void fail_the_rest(void *context)
@@ -55,7 +60,7 @@ static void fail_the_rest(void *context)
     struct urls *urls = context;
 
     channel_drop(&urls->program);
-    while (urls->ended < json_array_size(urls->transfers))
+    while (urls->ended < urls->batch.count)
         end_transfer(urls, urls->why_gone.text);
 }
 
@@ -87,7 +92,6 @@ struct urls *urls_create(struct event_base *loop, const struct url_handlers *han
     *urls = (struct urls){.loop = loop,
                           .handlers = handlers,
                           .context = context,
-                          .transfers = json_array(),
                           .mourner = task_create(loop, fail_the_rest, urls),
                           .why_gone = {URL_PROGRAM " ended early; the site's log may say why"}};
     return urls;
@@ -96,10 +100,8 @@ struct urls *urls_create(struct event_base *loop, const struct url_handlers *han
 void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
               enum url_action action)
 {
-    json_array_append_new(urls->transfers, json_pack("{sI so so sb sb}", "tag", (json_int_t)tag,
-                                                     "url", json_bytes(url), "path",
-                                                     json_bytes(path), "store", action != URL_FETCH,
-                                                     "omits_inputs", action == URL_STORE_CHANGES));
+    *ARRAY_APPEND(urls->batch.transfers, urls->batch.count) =
+        (struct url_transfer){tag, xstrdup(url), xstrdup(path), action};
 }
 
 /* Returns our end of its stdin and stdout, or -1. */
@@ -117,22 +119,20 @@ static int spawn_program(char *const *environment, struct error *err)
     return socket;
 }
 
-void urls_start(struct urls *urls, const struct url_settings *settings)
+void urls_start(struct urls *urls, const struct url_settings *settings, char *const *environment)
 {
     static const struct channel_handlers handlers = {program_spoke, NULL, program_spoke};
 
-    if (!json_array_size(urls->transfers))
+    if (!urls->batch.count)
         return;
-    int socket = spawn_program(settings->environment, &urls->why_gone);
+    int socket = spawn_program(environment, &urls->why_gone);
     if (socket < 0) {
         task_soon(urls->mourner);
         return;
     }
     urls->program = socket_channel_open(urls->loop, socket, NULL);
-    rest_send(urls->program,
-              json_pack("{ss? so so sI sO}", "proxy", settings->proxy, "inputs",
-                        json_bytes(settings->inputs), "trust", json_bytes(settings->trust), "stamp",
-                        (json_int_t)settings->stamp, "transfers", urls->transfers));
+    const struct url_batch batch = {*settings, urls->batch.transfers, urls->batch.count};
+    rest_send(urls->program, ENCODE(url_batch, &batch));
     channel_watch(urls->program, &handlers, urls);
 }
 
@@ -143,6 +143,6 @@ void urls_destroy(struct urls *urls)
     channel_destroy(urls->program);
     remove_partial(urls);
     task_destroy(urls->mourner);
-    json_decref(urls->transfers);
+    CLEAR(url_batch, &urls->batch);
     free(urls);
 }

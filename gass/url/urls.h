@@ -1,13 +1,13 @@
 /* Fetching and storing URLs. That is done by a program of its own, so that no other loads libcurl.
  *
- * It reads JSON on stdin: "proxy", "trust", "stamp", "inputs" and "transfers", each with "url",
- * "path", "store" and "omits_inputs". It takes them in order and reports in frames
+ * It reads a struct url_batch on stdin, takes the transfers in order, and reports in frames
  * (common/io/frame.h). */
 #ifndef GASS_URL_URLS_H
 #define GASS_URL_URLS_H
 
 #include "common/io/loop.h"
 #include "common/util/error.h"
+#include "common/util/schema.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -29,12 +29,24 @@ enum url_action {
 };
 
 struct url_settings {
-    const char *proxy; /* the text of the credential that is offered to https servers */
-    const char *trust; /* the site's trust folder; see chain_verify_url_host() */
-    time_t stamp;      /* the time of change for fetched files */
-    char *const *environment;
+    const char *proxy;  /* the text of the credential that is offered to https servers */
+    const char *trust;  /* the site's trust folder; see chain_verify_url_host() */
+    time_t stamp;       /* the time of change for fetched files */
     const char *inputs; /* the file with their snapshot (gass/transfer/snapshot.h) */
 };
+
+struct url_transfer {
+    size_t tag;
+    const char *url, *path;
+    int action; /* enum url_action */
+};
+
+struct url_batch {
+    struct url_settings settings;
+    struct url_transfer *transfers;
+    size_t count;
+};
+extern const struct schema url_batch_schema;
 
 struct url_handlers {
     task_function *moving;
@@ -52,7 +64,7 @@ void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
               enum url_action action);
 
 /* Start those that were added, if any. The process is the caller's to reap. */
-void urls_start(struct urls *urls, const struct url_settings *settings);
+void urls_start(struct urls *urls, const struct url_settings *settings, char *const *environment);
 
 /* Stops what is under way. Accepts NULL. */
 void urls_destroy(struct urls *urls);

@@ -2,11 +2,11 @@
 
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
 
-#include "common/util/subprocess.h"
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>

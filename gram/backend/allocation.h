@@ -3,11 +3,11 @@
 #define GRAM_BACKEND_ALLOCATION_H
 
 #include "common/io/loop.h"
+#include "common/util/subprocess.h"
 #include "gram/config.h"
 #include "gram/node_protocol.h"
 #include "rsl/job.h"
 
-#include "common/util/subprocess.h"
 #include <sys/types.h>
 
 enum { ALLOCATION_ALL_NODES = -1 };

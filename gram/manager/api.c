@@ -4,6 +4,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "gass/transfer/file_stream.h"
 #include "gram/spool/local_results.h"
 #include "gram/spool/results.h"
@@ -114,7 +115,7 @@ static void send_workdir(void *context, const struct rest_request *request)
 /* What follows `prefix` in `path`, or NULL if that does not start so. */
 static const char *below(const char *path, const char *prefix)
 {
-    return path && strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
+    return path ? text_after(path, prefix) : NULL;
 }
 
 static void serve_results(const struct site_job *job, struct channel *stream, const char *path)

@@ -24,8 +24,9 @@ void site_job_fail(const struct site_job *job, enum failure_reason reason, int c
     if (job->state->fatal)
         return;
     error_format_rest(&why, format);
-    site_job_emit(job,
-                  event_failure(reason, code, "site %s: %s", site_job_site_name(job), why.text));
+    struct event_fail failure = event_fail_of(reason, code, why.text);
+    failure.site_name = site_job_site_name(job);
+    site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }
 
 void site_job_refuse_subjob(const struct site_job *job, size_t subjob, int code, const char *why)

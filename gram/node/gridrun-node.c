@@ -9,12 +9,14 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/owner.h"
+#include "common/util/subprocess.h"
+#include "common/util/text.h"
 #include "gram/node/helper.h"
 #include "gram/node/pages.h"
+#include "gram/node/shm_leftovers.h"
 #include "gram/node/standby.h"
 #include "gram/node/tether.h"
 
-#include "common/util/subprocess.h"
 #include <limits.h>
 #include <math.h>
 #include <openssl/crypto.h>
@@ -100,8 +102,8 @@ static void remove_orphaned_folders(const char *own)
     folder_list(parent, &names);
     for (size_t i = 0; i < names.count; i++) {
         char *folder = path_join(parent, names.items[i]);
-        if (strncmp(names.items[i], FOLDER_NAME, strlen(FOLDER_NAME)) == 0
-            && lstat(folder, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == getuid()
+        if (text_after(names.items[i], FOLDER_NAME) && lstat(folder, &status) == 0
+            && S_ISDIR(status.st_mode) && status.st_uid == getuid()
             && owner_look(folder, INFINITY).state == OWNER_GONE)
             remove_folder(folder);
         free(folder);

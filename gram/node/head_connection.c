@@ -1,11 +1,11 @@
 #include "gram/node/head_connection.h"
 
 #include "common/io/socket_channel.h"
+#include "common/util/backoff.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gram/node_protocol.h"
 
-#include "common/util/backoff.h"
 #include <string.h>
 #include <unistd.h>
 

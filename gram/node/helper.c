@@ -6,13 +6,13 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "gram/node/head_connection.h"
 #include "gram/node/node_files.h"
 #include "gram/node/program.h"
 #include "gram/node/ranks.h"
 #include "gram/node_protocol.h"
 
-#include "common/util/subprocess.h"
 #include <limits.h>
 #include <signal.h>
 #include <unistd.h>

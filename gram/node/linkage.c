@@ -3,6 +3,7 @@
 #include "common/io/rest.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "gass/cache/piece.h"
 #include "gass/libraries.h"
 #include "gass/transfer/file_stream.h"
@@ -26,7 +27,7 @@ struct linkage {
 static const char *find_by_prefix(const struct strv *found, const char *prefix)
 {
     for (size_t i = 0; i < found->count; i++)
-        if (strncmp(found->items[i], prefix, strlen(prefix)) == 0)
+        if (text_after(found->items[i], prefix))
             return strchr(found->items[i], '=') + 1;
     return NULL;
 }
@@ -50,7 +51,7 @@ static void describe_mpi(struct linkage *linkage, const struct strv *found)
         path = find_by_prefix(found, "libmpi.so");
     if (!path)
         error_format(&linkage->mpi, "%s is not linked to a shared MPI library", name);
-    else if (linkage->folder && strncmp(path, linkage->folder, strlen(linkage->folder)) == 0)
+    else if (linkage->folder && text_after(path, linkage->folder))
         error_format(&linkage->mpi, "%s would use the submit host's %s", name, basename(path));
     else
         error_format(&linkage->mpi, "%s would use the MPI in %s", name, path);

@@ -3,16 +3,17 @@
 #include "common/io/frame.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "gram/node/limits.h"
 #include "gram/node/pages.h"
 #include "gram/node/pmi/world.h"
+#include "gram/node/shm_leftovers.h"
 #include "gram/node/spawn.h"
 #include "gram/node/streams.h"
 #include "gram/node_protocol.h"
 
-#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -281,7 +282,8 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     if (pid > 0)
         limits_watch(ranks->limits, rank->line, rank->number, pid);
     rank->pid = pid < 0 ? 0 : pid;
-    ranks->running += pid > 0;
+    if (pid > 0)
+        ranks->running++;
     return pid < 0 ? -1 : 0;
 }
 

@@ -2,8 +2,8 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-
 #include "common/util/subprocess.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>

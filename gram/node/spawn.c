@@ -1,11 +1,11 @@
 #include "gram/node/spawn.h"
 
 #include "common/util/file.h"
+#include "common/util/subprocess.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "transport/gateway/rank_contract.h"
 
-#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -5,11 +5,11 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/node/tether.h"
 #include "protocol/event.h"
 #include "transport/overlay/psk.h"
 
-#include "common/util/subprocess.h"
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static void answer(enum tether_frame type, uint32_t number, json_t *body)
 
 static void report_failure(uint32_t number, const struct error *why)
 {
-    answer(TETHER_ENDED, number, json_pack("{so}", "why", json_text(why->text)));
+    answer(TETHER_ENDED, number, MESSAGE(tether_ended, why->text));
 }
 
 /* Whether the file that we run from has since been removed, or replaced by another. */

@@ -5,9 +5,9 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "protocol/event.h"
 
-#include "common/util/subprocess.h"
 #include <math.h>
 #include <signal.h>
 #include <string.h>
@@ -30,6 +30,8 @@ struct client {
     bool came_later; /* than the greeting, so the session may have gone stale before it came */
     struct client *prev, *next;
 };
+
+SCHEMA(tether_ended, OPTIONAL_TEXT(tether_ended, why));
 
 struct tether {
     struct event_base *loop;
@@ -202,8 +204,7 @@ static void drop_clients(struct tether *tether, const char *why)
     retire(tether);
     DL_FOREACH_SAFE (tether->clients, client, next) {
         if (why && (client->started || !client->came_later))
-            frame_put_json(client->channel->output, TETHER_ENDED, 0,
-                           json_pack("{so}", "why", json_text(why)));
+            frame_put_json(client->channel->output, TETHER_ENDED, 0, MESSAGE(tether_ended, why));
         drop_client(client);
     }
 }

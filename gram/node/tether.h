@@ -11,6 +11,8 @@
 #ifndef GRAM_NODE_TETHER_H
 #define GRAM_NODE_TETHER_H
 
+#include "common/util/schema.h"
+
 /* gridrun-node --tether SOCKET-NAME IDLE-SECONDS SSH-COMMAND..., in the socket's folder. */
 #define TETHER_OPTION "--tether"
 enum { TETHER_LISTENER_FD = 3, TETHER_FIRST_CLIENT_FD };
@@ -24,9 +26,14 @@ enum tether_frame {
     TETHER_STOP,     /* toward the node: the manager has gone */
     TETHER_BEAT,     /* toward the node: the head is still there */
     TETHER_STARTED,  /* back: the helper runs */
-    TETHER_ENDED,    /* back: it no longer does, or never will; with "why" if it failed */
+    TETHER_ENDED,    /* back: it no longer does, or never will; a struct tether_ended */
     TETHER_OUTDATED, /* back: gridrun was installed anew on the node, so nothing was started */
 };
+
+struct tether_ended {
+    const char *why; /* NULL unless it failed */
+};
+extern const struct schema tether_ended_schema;
 
 enum { TETHER_BEAT_SECONDS = 60 };
 

@@ -1,13 +1,13 @@
 /* gridagent: the daemon that takes a site's part of each job. */
 #include "common/util/file.h"
 #include "common/util/log.h"
+#include "common/util/memory.h"
+#include "common/util/option_table.h"
 #include "common/util/process.h"
 #include "gram/root/listener.h"
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
 
-#include "common/util/memory.h"
-#include "common/util/option_table.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

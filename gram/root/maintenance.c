@@ -4,13 +4,13 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "gram/root/account.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
 #include "gram/root/site_check.h"
 #include "protocol/event.h"
 
-#include "common/util/subprocess.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>

@@ -5,6 +5,7 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "gram/monitor_client.h"
 #include "gram/root/account.h"
 #include "gram/root/monitor_server.h"
@@ -13,7 +14,6 @@
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
 
-#include "common/util/subprocess.h"
 #include <poll.h>
 #include <signal.h>
 #include <string.h>

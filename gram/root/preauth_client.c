@@ -5,9 +5,9 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "gram/root/account.h"
 
-#include "common/util/subprocess.h"
 #include <math.h>
 #include <poll.h>
 #include <sys/socket.h>

@@ -4,6 +4,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "gram/root/registry.h"
 
 #include <dirent.h>
@@ -116,7 +117,8 @@ static int check_limits(const struct agent_config *config, DIR *listing,
 
     for (struct dirent *file; (file = readdir(listing));) {
         uint32_t count = ranks_in_name(file->d_name);
-        jobs += count > 0;
+        if (count > 0)
+            jobs++;
         ranks += count;
     }
     if (entry->ranks > config->max_ranks)
@@ -206,8 +208,7 @@ static void visit_account(const struct quota_visit *visit, const char *account)
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (ranks_in_name(names.items[i])
-            && strncmp(names.items[i], visit->prefix, strlen(visit->prefix)) == 0)
+        if (ranks_in_name(names.items[i]) && text_after(names.items[i], visit->prefix))
             visit_entry(visit, account, names.items[i]);
     strv_clear(&names);
     free(folder);

@@ -1,11 +1,11 @@
 #include "gram/root/registry.h"
 
 #include "common/io/local_socket.h"
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/units.h"
 #include "gram/monitor_client.h"
 
-#include "common/util/backoff.h"
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>

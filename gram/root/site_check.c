@@ -4,13 +4,13 @@
 #include "common/util/file.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/root/account.h"
 #include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"
 #include "proxy/gridmap.h"
 #include "proxy/gridmap_audit.h"
 
-#include "common/util/subprocess.h"
 #include <errno.h>
 #include <math.h>
 #include <pwd.h>

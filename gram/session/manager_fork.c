@@ -4,6 +4,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/monitor_client.h"
 #include "gram/spool/claim.h"
 #include "gram/spool/local_results.h"
@@ -11,7 +12,6 @@
 #include "gram/spool/tunnel.h"
 #include "protocol/journal.h"
 
-#include "common/util/subprocess.h"
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/socket.h>

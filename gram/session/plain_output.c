@@ -31,7 +31,10 @@ struct follower {
 /* A stream that is dropped, not ended, tells the client that it is incomplete. */
 static void finish(struct follower *follower, bool complete)
 {
-    (complete ? channel_close : channel_destroy)(follower->stream);
+    if (complete)
+        channel_close(follower->stream);
+    else
+        channel_destroy(follower->stream);
     if (follower->fd >= 0)
         close(follower->fd);
     evbuffer_free(follower->unsorted);

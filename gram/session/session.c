@@ -5,6 +5,7 @@
 #include "common/util/json.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "gram/monitor_client.h"
 #include "gram/session/jobs.h"
@@ -127,7 +128,7 @@ static void serve_request(void *context, struct channel *stream)
         refuse(session, stream, 403,
                "a limited, independent or restricted proxy cannot use jobs; make a full one "
                "with gridproxy init");
-    else if (strncmp(path, jobs_prefix, strlen(jobs_prefix)) != 0)
+    else if (!text_after(path, jobs_prefix))
         rest_dispatch(stream, path, routes, session);
     else if (!session->has_submitted && session->early_count < COUNT_OF(session->early)
              && rest_query_number(stream, "early"))

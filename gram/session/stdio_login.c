@@ -2,10 +2,10 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/spool/spool_gc.h"
 #include "protocol/event.h"
 
-#include "common/util/subprocess.h"
 #include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -7,6 +7,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 
 #include <errno.h>
@@ -52,7 +53,7 @@ static size_t count_starting_with(const struct strv *names, const char *prefix)
     size_t count = 0;
 
     for (size_t i = 0; i < names->count; i++)
-        if (strncmp(names->items[i], prefix, strlen(prefix)) == 0)
+        if (text_after(names->items[i], prefix))
             count++;
     return count;
 }
@@ -255,8 +256,7 @@ static void answer_new_tunnels(struct tunnel_server *server)
 
     folder_list(server->folder, &names);
     for (size_t i = 0; i < names.count; i++)
-        if (strncmp(names.items[i], tunnel_prefix, strlen(tunnel_prefix)) == 0
-            && !is_listed(&server->seen, names.items[i]))
+        if (text_after(names.items[i], tunnel_prefix) && !is_listed(&server->seen, names.items[i]))
             answer_tunnel(server, names.items[i]);
     strv_clear(&server->seen);
     server->seen = names;

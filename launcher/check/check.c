@@ -11,22 +11,16 @@
 static long find_site(struct check *check, const struct subjob *subjob, struct error *err)
 {
     struct site_defaults unused;
-    struct contact contact;
+    size_t count = check->site_count;
+    long site = sites_conf_find_route(subjob->contact, check->command->options.local,
+                                      &check->routes, &count, &unused, err);
 
-    if ((check->command->options.local
-             ? contact_parse(subjob->contact, &contact, err)
-             : sites_conf_resolve(subjob->contact, &contact, &unused, err))
-        < 0)
-        return -1;
-    for (size_t i = 0; i < check->site_count; i++) {
-        if (contact_same_site(&check->sites[i].contact, &contact)) {
-            contact_clear(&contact);
-            return (long)i;
-        }
-    }
-    *ARRAY_APPEND(check->sites, check->site_count) =
-        (struct check_site){.name = xstrdup(subjob->contact), .contact = contact, .model = subjob};
-    return (long)check->site_count - 1;
+    if (count > check->site_count)
+        *ARRAY_APPEND(check->sites, check->site_count) =
+            (struct check_site){.name = xstrdup(subjob->contact),
+                                .contact = check->routes[site].contact,
+                                .model = subjob};
+    return site;
 }
 
 struct check *check_create(const struct check_command *command, struct error *err)
@@ -160,6 +154,7 @@ void check_destroy(struct check *check)
     trials_destroy(check->trials);
     findings_clear(&check->findings);
     free(check->sites);
+    free(check->routes);
     free(check->site_of);
     free(check);
 }

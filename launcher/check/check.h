@@ -25,6 +25,7 @@ struct check_site {
 
 struct check {
     const struct check_command *command;
+    struct site_route *routes; /* by site; the sites own their contacts */
     struct check_site *sites;
     size_t site_count;
     size_t *site_of; /* by sub-job of the command's job */

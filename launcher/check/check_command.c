@@ -1,10 +1,10 @@
 #include "launcher/check/check_command.h"
 
 #include "common/util/memory.h"
+#include "common/util/option_table.h"
 #include "launcher/cli/describe_file.h"
 #include "launcher/cli/options_command.h"
 
-#include "common/util/option_table.h"
 #include <stdio.h>
 #include <string.h>
 

@@ -39,7 +39,10 @@ static int conclude(struct check *check, struct error *err)
     check->trials = NULL;
     if (interruption)
         return EXIT_BY_SIGNAL + interruption;
-    (check->command->json ? findings_print_json : findings_print_table)(&check->findings);
+    if (check->command->json)
+        findings_print_json(&check->findings);
+    else
+        findings_print_table(&check->findings);
     if (fflush(stdout) != 0 || ferror(stdout))
         return error_set(err, "cannot write to stdout: %m");
     return findings_fault(&check->findings) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,12 +3,12 @@
 #include "common/io/dial.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "common/util/units.h"
 #include "launcher/tools/site_client.h"
 #include "protocol/event.h"
 #include "proxy/credential.h"
 
-#include "common/util/subprocess.h"
 #include <math.h>
 #include <netdb.h>
 #include <signal.h>
@@ -99,14 +99,7 @@ static bool check_port(struct visit *visit)
 /* On failure the reason is in `visit`, without the site's name. */
 static json_t *ask(struct visit *visit, const char *path)
 {
-    json_t *answer = site_client_ask(visit->client, "GET", path, NULL, &visit->why);
-
-    if (!answer)
-        error_format(&visit->why, "%s",
-                     visit->why.text
-                         + MIN(strlen(visit->why.text),
-                               strlen("site : ") + strlen(visit->site->model->contact)));
-    return answer;
+    return site_client_try(visit->client, "GET", path, NULL, &visit->why);
 }
 
 static void learn_name(struct check_site *site, const char *name)

@@ -3,10 +3,11 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
+#include "common/util/text.h"
 #include "launcher/check/tester/contract.h"
 #include "rsl/request.h"
 
-#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
@@ -165,7 +166,7 @@ static int run_gridrun(struct trials *trials, const struct trial_request *reques
 static char *find_line(const char *text, const char *label)
 {
     for (const char *at = text; *at; at += strcspn(at, "\n"), at += *at != '\0') {
-        if (strncmp(at, label, strlen(label)) == 0)
+        if (text_after(at, label))
             return xstrndup(at + strlen(label), strcspn(at + strlen(label), "\n"));
     }
     return NULL;
@@ -198,19 +199,13 @@ static void add_last_words(const struct trials *trials, struct error *why)
     free(start);
 }
 
-/* The caller names the site of a job that has only one. */
-static const char *without_site(const char *message, const json_t *subjobs)
+static bool has_one_site(const json_t *subjobs)
 {
-    const char *site = json_get_string(json_array_get(subjobs, 0), "site");
-
-    for (size_t i = 1; site && i < json_array_size(subjobs); i++)
+    for (size_t i = 1; i < json_array_size(subjobs); i++)
         if (!json_equal(json_object_get(json_array_get(subjobs, i), "site"),
                         json_object_get(json_array_get(subjobs, 0), "site")))
-            return message;
-    char *prefix = xasprintf("site %s: ", site ? site : "");
-    size_t length = strncmp(message, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0;
-    free(prefix);
-    return message + length;
+            return false;
+    return true;
 }
 
 static void read_outcome(const struct trials *trials, int status, int messages, struct trial *trial)
@@ -221,15 +216,16 @@ static void read_outcome(const struct trials *trials, int status, int messages, 
     trial->output = file_read(trials->output, OUTPUT_LIMIT, NULL, &ignored);
     trial->passed = status == 0;
     trial->started = json_get_string(trial->report, "started");
-    const char *message = json_get_string(trial->report, "error");
+    /* The caller names the site of a job that has only one. */
+    bool is_named = has_one_site(json_object_get(trial->report, "subjobs"));
+    const char *message = json_get_string(trial->report, is_named ? "error_cause" : "error");
     const char *reason = json_get_string(trial->report, "reason");
     if (!message || !reason) {
         subprocess_explain_end("it", messages, status, &trial->why);
         return;
     }
     trial->reason = failure_reason_parse(reason);
-    error_format(&trial->why, "%s",
-                 without_site(message, json_object_get(trial->report, "subjobs")));
+    error_format(&trial->why, "%s", message);
     if (trial->reason == REASON_EXIT || trial->reason == REASON_SIGNAL
         || trial->reason == REASON_ABORT)
         add_last_words(trials, &trial->why);

@@ -2,11 +2,11 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "rsl/request.h"
 #include "rsl/tree.h"
 
-#include "common/util/subprocess.h"
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "launcher/cli/describe_file.h"
 #include "rsl/nearest.h"
 
@@ -39,8 +40,7 @@ int describe_advise_on_path(const char *path, const char *otherwise, struct erro
 
     if (strchr(err->text, ';')) /* it has its advice */
         return -1;
-    if (strncmp(path, "/dev/", strlen("/dev/")) == 0
-        && strncmp(path, "/dev/shm/", strlen("/dev/shm/")) != 0)
+    if (text_after(path, "/dev/") && !text_after(path, "/dev/shm/"))
         return error_set(err, "%s; save a stream in a file first, or pipe it into gridrun",
                          err->text);
     if (is_absent && strpbrk(basename(path), "*?"))

@@ -65,7 +65,8 @@ int describe_find_sites(struct command *command, const struct job *job, struct m
 
     for (size_t i = 0; i < job->subjob_count; i++) {
         unnamed += lacks_contact(&job->subjobs[i]);
-        homeless += lacks_contact(&job->subjobs[i]) && !own_hosts(command, i);
+        if (lacks_contact(&job->subjobs[i]) && !own_hosts(command, i))
+            homeless++;
         any_site |= own_hosts(command, i) != NULL;
         for (const struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative)
             any_site |= choice->contact != NULL;

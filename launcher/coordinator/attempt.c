@@ -185,12 +185,12 @@ bool attempt_resume(struct attempt *attempt, const struct saved_job *saved,
 {
     struct run *run = &attempt->run;
     struct error err;
-    int planned = planning_restore(attempt, saved->plan, &err);
+    int planned = planning_restore(attempt, saved->stored.plan, &err);
 
     create_state(attempt);
-    attempt->keys = json_incref(saved->keys);
+    attempt->keys = json_incref(saved->stored.keys);
     run->is_resumed = run->is_catching_up = true;
-    run->has_old_record = saved->version < JOB_RECORD_VERSION;
+    run->has_old_record = saved->stored.version < JOB_RECORD_VERSION;
     status_resume(attempt);
     if (run->options->local) {
         error_format(&err, "the job's local sites ended with its coordinator; run it again");
@@ -200,7 +200,7 @@ bool attempt_resume(struct attempt *attempt, const struct saved_job *saved,
         status_publish_trouble(run, err.text);
         return false;
     }
-    sign_on_again(attempt, saved->identity);
+    sign_on_again(attempt, saved->stored.identity);
     create_overlay(run, handlers, context);
     if (run->options->detach)
         stdin_feed_resume(attempt->stdin_feed, 0);

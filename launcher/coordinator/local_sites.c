@@ -3,11 +3,11 @@
 #include "common/io/address.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "proxy/gsi.h"
 #include "proxy/throwaway.h"
 #include "rsl/template.h"
 
-#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -95,6 +95,7 @@ static int prepare_login(struct local_sites *sites, struct attempt *attempt, str
     strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, NULL});
     free(config);
     attempt->routes[0].contact.kind = attempt->run.plan.sites[0].kind = SITE_THIS_MACHINE;
+    attempt->run.plan.sites[0].port = 0;
     attempt->routes[0].local_login = sites->login.items;
     return 0;
 }

@@ -12,29 +12,25 @@ enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
 static long find_site(struct attempt *attempt, struct subjob *subjob, struct error *err)
 {
     struct plan *plan = &attempt->run.plan;
-    const char *text = subjob->contact ? subjob->contact : "local0";
-    struct site_defaults defaults = {0};
-    struct contact contact;
-    size_t site = 0;
+    const char *name = subjob->contact ? subjob->contact : "local0";
+    struct site_defaults defaults;
+    size_t count = plan->site_count;
+    long site =
+        sites_conf_find_route(name, plan->throwaway, &attempt->routes, &count, &defaults, err);
 
-    if ((plan->throwaway ? contact_parse(text, &contact, err)
-                         : sites_conf_resolve(text, &contact, &defaults, err))
-        < 0)
+    if (site < 0)
         return -1;
-    sites_conf_apply(&defaults, subjob);
-    while (site < plan->site_count && !contact_same_site(&attempt->routes[site].contact, &contact))
-        site++;
-    if (site < plan->site_count || site == PLAN_MAX_SITES) {
-        contact_clear(&contact);
-        return site < plan->site_count
-                   ? (long)site
-                   : error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
+    struct contact *contact = &attempt->routes[site].contact;
+    if (site == PLAN_MAX_SITES) {
+        contact_clear(contact);
+        return error_set(err, "a job has at most %d sites", PLAN_MAX_SITES);
     }
-    *ARRAY_APPEND(attempt->routes, site) =
-        (struct site_route){.contact = contact, .defaults = defaults};
-    *ARRAY_APPEND(plan->sites, plan->site_count) =
-        (struct plan_site){xstrdup(text), xstrdup(contact.host), contact.port, contact.kind};
-    return (long)plan->site_count - 1;
+    sites_conf_apply(&defaults, subjob);
+    if (count > plan->site_count)
+        *ARRAY_APPEND(plan->sites, plan->site_count) =
+            (struct plan_site){xstrdup(name), xstrdup(contact->host),
+                               contact->kind == SITE_AGENT ? contact->port : 0, contact->kind};
+    return site;
 }
 
 static void number_lans(struct run *run)

@@ -1,9 +1,9 @@
 #include "launcher/coordinator/recover.h"
 
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "launcher/coordinator/coordinator.h"
 
-#include "common/util/subprocess.h"
 #include <unistd.h>
 
 static _Noreturn void take_up(struct job_record *record, const struct saved_job *saved)

@@ -90,6 +90,8 @@ static json_t *describe_job(const struct report *report, const char *id, const c
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
+    json_object_set_new(job, "error_site", json_text(ending ? ending->site : NULL));
+    json_object_set_new(job, "error_cause", json_text(ending ? failure_cause(ending) : NULL));
     return job;
 }
 

@@ -189,6 +189,7 @@ struct failure status_recall_ending(const struct run *run)
         .reason = failure_reason_parse(json_get_string(run->earlier, "reason")),
         .code = (int)json_get_integer(run->earlier, "exit_code"),
         .message = (char *)json_get_string(run->earlier, "error"),
+        .site = (char *)json_get_string(run->earlier, "error_site"),
     };
 }
 

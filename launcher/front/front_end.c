@@ -5,16 +5,16 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "common/util/terminal.h"
 #include "launcher/coordinator/coordinator.h"
 #include "launcher/coordinator/recover.h"
 #include "launcher/output/printer.h"
+#include "launcher/run/front_link.h"
+#include "launcher/run/run.h"
 #include "protocol/event.h"
 #include "protocol/plan.h"
 
-#include "common/util/subprocess.h"
-#include "launcher/run/front_link.h"
-#include "launcher/run/run.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>

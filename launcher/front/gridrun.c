@@ -2,8 +2,8 @@
 #include "common/util/log.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
-#include "launcher/front/front_end.h"
 #include "launcher/coordinator/report.h"
+#include "launcher/front/front_end.h"
 
 int main(int argc, char **argv)
 {

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "gass/output/output_record.h"
 #include "launcher/output/append_mark.h"
@@ -48,7 +49,7 @@ bool appends_serve_option(const struct options *options, const char *path)
     struct error ignored;
 
     for (size_t i = 0; path && i < COUNT_OF(per_process); i++)
-        if (strncmp(path, per_process[i], strlen(per_process[i])) == 0)
+        if (text_after(path, per_process[i]))
             return false;
     return path && (options->detach || file_check_replaceable(path, &ignored) == 0);
 }

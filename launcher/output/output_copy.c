@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -38,7 +39,7 @@ static uint64_t find_next_file(const struct output_cursor *cursor, uint64_t file
 
     folder_list(cursor->record->folder, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (strncmp(names.items[i], prefix, strlen(prefix)) != 0)
+        if (!text_after(names.items[i], prefix))
             continue;
         uint64_t found = strtoull(names.items[i] + strlen(prefix), NULL, 10);
         if (found > file && (!next || found < next))

@@ -1,6 +1,7 @@
 #include "launcher/output/site_output.h"
 
 #include "common/io/rest.h"
+#include "common/util/backoff.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gass/output/output_record.h"
@@ -8,7 +9,6 @@
 #include "launcher/output/appends.h"
 #include "launcher/output/output_copy.h"
 
-#include "common/util/backoff.h"
 #include <stdio.h>
 #include <sys/param.h>
 

@@ -3,24 +3,28 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/schema.h"
 #include "rsl/request.h"
 
 #include <openssl/x509v3.h>
 #include <unistd.h>
 
-static json_t *absolute_path(const char *path)
-{
-    char *here = path ? getcwd(NULL, 0) : NULL,
-         *absolute = path ? path_join(here ? here : "", path) : NULL;
-    json_t *json = json_bytes(absolute);
+static SCHEMA(job_json, FIELD(job_json, version), FIELD(job_json, rsl), FIELD(job_json, plan),
+              FIELD(job_json, keys), FIELD(job_json, detach), FIELD(job_json, label_output),
+              OPTIONAL(job_json, output), OPTIONAL(job_json, error), OPTIONAL(job_json, report),
+              FIELD(job_json, start_timeout), FIELD(job_json, queue_timeout),
+              OPTIONAL_TEXT(job_json, identity));
 
-    free(absolute);
+static char *absolute_path(const char *path)
+{
+    char *here = path ? getcwd(NULL, 0) : NULL;
+    char *absolute = path ? path_join(here ? here : "", path) : NULL;
+
     free(here);
-    return json;
+    return absolute;
 }
 
-/* RSL is the one form of a job that is sure to stay readable. */
-static json_t *job_as_rsl(const struct job_to_save *job)
+static char *job_as_rsl(const struct job_to_save *job)
 {
     char *text = NULL;
     size_t size;
@@ -28,9 +32,7 @@ static json_t *job_as_rsl(const struct job_to_save *job)
 
     request_write(job->job, job->options->local, memory);
     fclose(memory);
-    json_t *json = json_bytes(text);
-    free(text);
-    return json;
+    return text;
 }
 
 struct name_text saved_job_identify(const struct credential *credential)
@@ -47,68 +49,66 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
                     struct error *err)
 {
     const struct options *options = job->options;
-    json_t *saved = json_pack(
-        "{si so so sO sb sb so so so sf sf}", "version", JOB_RECORD_VERSION, "rsl", job_as_rsl(job),
-        "plan", plan_to_json(job->plan), "keys", job->keys, "detach", options->detach,
-        "label_output", options->label_output, "output", absolute_path(options->output_path),
-        "error", absolute_path(options->error_path), "report", absolute_path(options->report_path),
-        "start_timeout", options->start_timeout, "queue_timeout", options->queue_timeout);
+    struct job_json stored = {.version = JOB_RECORD_VERSION,
+                              .rsl = job_as_rsl(job),
+                              .plan = plan_to_json(job->plan),
+                              .keys = json_incref(job->keys),
+                              .detach = options->detach,
+                              .label_output = options->label_output,
+                              .output = absolute_path(options->output_path),
+                              .error = absolute_path(options->error_path),
+                              .report = absolute_path(options->report_path),
+                              .start_timeout = options->start_timeout,
+                              .queue_timeout = options->queue_timeout,
+                              .identity =
+                                  job->proxy ? xstrdup(saved_job_identify(job->proxy).text) : NULL};
+    json_t *json = ENCODE(job_json, &stored);
+    int result = job_record_write(record, JOB_RECORD_JOB, json, err);
 
-    if (job->proxy)
-        json_object_set_new(saved, "identity", json_text(saved_job_identify(job->proxy).text));
-    int result = job_record_write(record, JOB_RECORD_JOB, saved, err);
-    json_decref(saved);
+    json_decref(json);
+    CLEAR(job_json, &stored);
     return result;
 }
 
-static void read_options(const json_t *json, struct saved_job *saved)
+static struct options recall_options(const struct job_json *stored)
 {
-    saved->options = (struct options){
-        .local = json_get_flag(saved->plan, "throwaway"),
-        .detach = json_get_flag(json, "detach"),
-        .label_output = json_get_flag(json, "label_output"),
-        .output_path = saved->paths[0] = json_get_bytes(json, "output"),
-        .error_path = saved->paths[1] = json_get_bytes(json, "error"),
-        .report_path = saved->paths[2] = json_get_bytes(json, "report"),
-        .start_timeout = json_number_value(json_object_get(json, "start_timeout")),
-        .queue_timeout = json_number_value(json_object_get(json, "queue_timeout")),
+    return (struct options){
+        .local = json_get_flag(stored->plan, "throwaway"),
+        .detach = stored->detach,
+        .label_output = stored->label_output,
+        .output_path = stored->output,
+        .error_path = stored->error,
+        .report_path = stored->report,
+        .start_timeout = stored->start_timeout,
+        .queue_timeout = stored->queue_timeout,
     };
 }
 
 struct saved_job *saved_job_read(const struct job_record *record, struct error *err)
 {
     json_t *json = job_record_read(record, JOB_RECORD_JOB, err);
-
-    if (!json)
-        return NULL;
     struct saved_job *saved = xcalloc(1, sizeof *saved);
-    char *rsl = json_get_bytes(json, "rsl");
-    saved->plan = json_incref(json_object_get(json, "plan"));
-    saved->keys = json_incref(json_object_get(json, "keys"));
-    saved->version = json_get_integer(json, "version");
-    saved->identity = json_get_bytes(json, "identity");
-    read_options(json, saved);
-    saved->job =
-        request_read(&(struct source){JOB_RECORD_JOB, rsl ? rsl : "", NULL}, "/", false, err);
-    free(rsl);
+
+    if (json && DECODE(job_json, json, &saved->stored, err) < 0)
+        error_prefix(err, "the job's record is damaged");
+    else if (json)
+        saved->job = request_read(&(struct source){JOB_RECORD_JOB, saved->stored.rsl, NULL}, "/",
+                                  false, err);
     json_decref(json);
-    if (saved->job) {
-        request_default_directories(saved->job, saved->options.local);
-        return saved;
+    if (!saved->job) {
+        saved_job_destroy(saved);
+        return NULL;
     }
-    saved_job_destroy(saved);
-    return NULL;
+    saved->options = recall_options(&saved->stored);
+    request_default_directories(saved->job, saved->options.local);
+    return saved;
 }
 
 void saved_job_destroy(struct saved_job *saved)
 {
     if (!saved)
         return;
-    for (size_t i = 0; i < COUNT_OF(saved->paths); i++)
-        free(saved->paths[i]);
-    free(saved->identity);
+    CLEAR(job_json, &saved->stored);
     job_destroy(saved->job);
-    json_decref(saved->plan);
-    json_decref(saved->keys);
     free(saved);
 }

@@ -8,13 +8,21 @@
 #include "proxy/credential.h"
 #include "proxy/name.h"
 
+/* The file's members. Paths are absolute. */
+struct job_json {
+    long version;
+    char *rsl; /* the one form of a job that is sure to stay readable */
+    json_t *plan, *keys;
+    bool detach, label_output;
+    char *output, *error, *report;
+    double start_timeout, queue_timeout;
+    char *identity; /* of the proxy that submitted it; may be NULL */
+};
+
 struct saved_job {
+    struct job_json stored;
     struct options options;
     struct job *job;
-    json_t *plan, *keys;
-    long version;
-    char *identity; /* of the proxy that submitted it; may be NULL */
-    char *paths[3]; /* what the options point at */
 };
 
 struct job_to_save {

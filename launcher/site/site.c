@@ -3,16 +3,16 @@
 #include "common/io/rest.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/terminal.h"
 #include "common/util/units.h"
+#include "launcher/output/site_output.h"
 #include "launcher/site/proxy_advice.h"
+#include "launcher/site/site_connection.h"
 #include "launcher/site/stdin_feed.h"
+#include "launcher/staging/uploads.h"
 #include "protocol/submission.h"
 #include "proxy/delegation.h"
 
-#include "common/util/terminal.h"
-#include "launcher/output/site_output.h"
-#include "launcher/site/site_connection.h"
-#include "launcher/staging/uploads.h"
 #include <string.h>
 #include <sys/param.h>
 
@@ -89,7 +89,8 @@ static void site_fail(struct site *site, enum failure_reason reason, int code, b
 
     error_format(&message, "site %s: %s", site_name(site), why);
     if (!withdraw(site, message.text)) {
-        struct event_fail failure = event_fail_of(reason, code, message.text);
+        struct event_fail failure = event_fail_of(reason, code, why);
+        failure.site_name = site_name(site);
         if (lost)
             failure.lost = site->index;
         else
@@ -528,7 +529,8 @@ static void check_start_time(struct site *site)
     double limit = site->run->options->start_timeout;
     struct error why;
 
-    site->seconds_preparing += !site->staging_moves;
+    if (!site->staging_moves)
+        site->seconds_preparing++;
     if (!limit || site->seconds_preparing <= limit)
         return;
     error_format(&why, "it was not ready within %s; look at its log, or raise --start-timeout",
@@ -554,7 +556,8 @@ void site_tick(struct site *site)
     if (!site->connection || !site->accepted)
         return;
     site_connection_tick(site->connection);
-    site->seconds_unlinked += !site->linked;
+    if (!site->linked)
+        site->seconds_unlinked++;
     site->staging_moves = site->uploads && uploads_tick(site->uploads);
     if (run->front->is_stopped)
         site_output_stop(site->output);

@@ -1,6 +1,7 @@
 #include "launcher/site/site_connection.h"
 
 #include "common/io/socket_channel.h"
+#include "common/util/backoff.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
@@ -10,7 +11,6 @@
 #include "launcher/site/stripe_dial.h"
 #include "proxy/gsi.h"
 
-#include "common/util/backoff.h"
 #include <math.h>
 #include <sys/param.h>
 

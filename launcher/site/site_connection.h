@@ -6,6 +6,7 @@
 #include "common/io/http.h"
 #include "launcher/run/run.h"
 #include "launcher/site/sites_conf.h"
+
 #include <openssl/ssl.h>
 
 struct site_connection_handlers {

@@ -118,6 +118,26 @@ static void fill_in(char **field, const char *value)
         *field = xstrdup(value);
 }
 
+long sites_conf_find_route(const char *name, bool is_local, struct site_route **routes,
+                           size_t *count, struct site_defaults *defaults, struct error *err)
+{
+    struct contact contact;
+
+    *defaults = (struct site_defaults){0};
+    if ((is_local ? contact_parse(name, &contact, err)
+                  : sites_conf_resolve(name, &contact, defaults, err))
+        < 0)
+        return -1;
+    for (size_t site = 0; site < *count; site++) {
+        if (contact_same_site(&(*routes)[site].contact, &contact)) {
+            contact_clear(&contact);
+            return (long)site;
+        }
+    }
+    *ARRAY_APPEND(*routes, *count) = (struct site_route){.contact = contact, .defaults = *defaults};
+    return (long)*count - 1;
+}
+
 void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob)
 {
     fill_in(&subjob->setup, defaults->setup);

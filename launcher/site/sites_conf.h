@@ -23,6 +23,12 @@ struct site_route {
 int sites_conf_resolve(const char *name, struct contact *contact, struct site_defaults *defaults,
                        struct error *err);
 
+/* The number of the site that `name` means among `routes`, which is grown if it is a new one; or -1
+ * with `err` set. Sets the `defaults` that go with that name. A local site's name is only a
+ * contact. */
+long sites_conf_find_route(const char *name, bool is_local, struct site_route **routes,
+                           size_t *count, struct site_defaults *defaults, struct error *err);
+
 /* Give the sub-job the defaults that it has nothing of its own for. */
 void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob);
 

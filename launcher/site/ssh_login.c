@@ -3,11 +3,12 @@
 #include "common/io/socket_channel.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "common/util/terminal.h"
+#include "common/util/text.h"
 #include "launcher/site/ssh_refusals.h"
 #include "protocol/event.h"
 
-#include "common/util/subprocess.h"
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -110,7 +111,7 @@ void ssh_explain(const struct ssh_login *login, const struct http *http, struct 
                      "it has no %s; install gridrun there with \"./configure --prefix=$HOME/.local "
                      "&& make install\", or give its path as \"agent\" in sites.conf",
                      agent);
-    else if (strncmp(said.text, "gridagent: ", strlen("gridagent: ")) == 0)
+    else if (text_after(said.text, "gridagent: "))
         error_format(err, "%s", said.text);
     else
         error_format(err, "cannot log in: %s; check that plain ssh to the site works", said.text);

@@ -1,6 +1,7 @@
 #include "launcher/staging/downloads.h"
 
 #include "common/io/rest.h"
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
@@ -10,7 +11,6 @@
 #include "launcher/record/job_record.h"
 #include "launcher/staging/local_files.h"
 
-#include "common/util/backoff.h"
 #include <string.h>
 
 /* Each request may have a window's worth of data waiting in memory. */

@@ -128,7 +128,8 @@ int offers_next(struct offers *offers, struct offer *offer, struct error *err)
     *offer = *file;
     if (file->type == PIECE_OFFER) {
         int named = source_name_piece(file->source, file->piece, &offer->name, err);
-        file->piece += named == 1;
+        if (named == 1)
+            file->piece++;
         if (named != SOURCE_ENDED)
             return named;
         offer->type = PIECE_END;

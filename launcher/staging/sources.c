@@ -1,9 +1,9 @@
 #include "launcher/staging/sources.h"
 
 #include "common/io/frame.h"
+#include "common/io/time_slice.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
 
 #include <fcntl.h>
 #include <string.h>

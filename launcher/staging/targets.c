@@ -53,12 +53,11 @@ static int check_count(const struct job_file *files, size_t count, struct error 
 static char *identify_url(const struct plan *plan, unsigned index, const char *url)
 {
     const struct plan_site *site = &plan->sites[index];
-    int port = site->kind == SITE_AGENT ? site->port : 0;
     bool by_name = template_uses(url, VARIABLE_SITE);
 
     return xasprintf("%s %d %u %s",
                      by_name || template_uses(url, "GLOBUS_GATEKEEPER_HOST") ? site->host : "",
-                     by_name || template_uses(url, "GLOBUS_GATEKEEPER_PORT") ? port : 0,
+                     by_name || template_uses(url, "GLOBUS_GATEKEEPER_PORT") ? site->port : 0,
                      template_uses(url, "GLOBUS_GRAM_JOB_CONTACT") ? index : 0, url);
 }
 

@@ -1,5 +1,6 @@
 #include "launcher/tools/fetch.h"
 
+#include "common/util/backoff.h"
 #include "common/util/hex.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
@@ -7,7 +8,6 @@
 #include "launcher/tools/site_client.h"
 #include "protocol/event.h"
 
-#include "common/util/backoff.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/sha.h>

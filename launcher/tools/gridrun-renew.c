@@ -41,8 +41,10 @@ static int renew_everywhere(const struct plan *plan, const struct credential *pr
         int result = client ? delegate(client, plan_name_at(plan, i).text, proxy, &err) : -1;
         if (result < 0)
             log_error(&err);
-        renewed += result > 0;
-        failed += result < 0;
+        if (result > 0)
+            renewed++;
+        if (result < 0)
+            failed++;
         site_client_destroy(client);
     }
     event_base_free(loop);

@@ -3,11 +3,11 @@
 #include "common/io/socket_channel.h"
 #include "common/util/memory.h"
 #include "common/util/terminal.h"
+#include "launcher/site/sign_on.h"
 #include "launcher/site/site_connection.h"
 #include "launcher/site/ssh_login.h"
 #include "proxy/gsi.h"
 
-#include "launcher/site/sign_on.h"
 #include <string.h>
 
 static const double ANSWER_SECONDS = 10;
@@ -138,7 +138,7 @@ static void give_request_up(void *stream)
     channel_fail(stream, "it did not answer");
 }
 
-json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
+json_t *site_client_try(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err)
 {
     static const struct channel_handlers handlers = {stop_loop, NULL, stop_loop};
@@ -147,7 +147,7 @@ json_t *site_client_ask(struct site_client *client, const char *method, const ch
 
     if (!client->http) {
         json_decref(body);
-        site_client_explain(client, err);
+        *err = client->failure;
         return NULL;
     }
     struct channel *stream = http_request(client->http, method, path);
@@ -157,15 +157,23 @@ json_t *site_client_ask(struct site_client *client, const char *method, const ch
     channel_watch(stream, &handlers, client->loop);
     while ((result = rest_take_answer(stream, &answer, err)) == 0)
         event_base_dispatch(client->loop);
-    if (result < 0 && answer)
-        error_prefix(err, "site %s", client->name);
-    else if (result < 0)
-        site_client_explain(client, err);
+    if (result < 0 && !answer && !client->http)
+        *err = client->failure;
     task_destroy(deadline);
     channel_destroy(stream);
     json_decref(client->refusal);
     client->refusal = result > 0 ? NULL : answer;
     return result > 0 ? answer : NULL;
+}
+
+json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
+                        json_t *body, struct error *err)
+{
+    json_t *answer = site_client_try(client, method, path, body, err);
+
+    if (!answer)
+        error_prefix(err, "site %s", client->name);
+    return answer;
 }
 
 const json_t *site_client_refusal(const struct site_client *client)

@@ -29,6 +29,10 @@ int site_client_explain(const struct site_client *client, struct error *err);
 json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
 
+/* The same, for a caller that names the site itself: `err` does not. */
+json_t *site_client_try(struct site_client *client, const char *method, const char *path,
+                        json_t *body, struct error *err);
+
 /* The body of the answer with which the site refused the last such request, or NULL. */
 const json_t *site_client_refusal(const struct site_client *client);
 

@@ -2,6 +2,7 @@
 
 #include "common/util/json.h"
 #include "common/util/log.h"
+#include "common/util/subprocess.h"
 #include "common/util/terminal.h"
 #include "common/util/units.h"
 #include "launcher/coordinator/recover.h"
@@ -10,7 +11,6 @@
 #include "protocol/event.h"
 #include "protocol/files.h"
 
-#include "common/util/subprocess.h"
 #include <unistd.h>
 
 enum { RECOVERIES_MAX = 5 };
@@ -65,7 +65,7 @@ static bool expects_files(const struct watch *watch)
     struct error ignored;
     struct saved_job *saved = saved_job_read(watch->record, &ignored);
     struct plan plan = {0};
-    bool expects = !saved || plan_from_json(saved->plan, &plan, &ignored) < 0;
+    bool expects = !saved || plan_from_json(saved->stored.plan, &plan, &ignored) < 0;
 
     for (unsigned site = 0; !expects && site < plan.site_count; site++) {
         size_t count;

@@ -3,9 +3,9 @@
 #define PROXY_TOOLS_SUBCOMMAND_H
 
 #include "common/util/error.h"
+#include "common/util/option_table.h"
 #include "common/util/strv.h"
 
-#include "common/util/option_table.h"
 #include <stdbool.h>
 
 struct subcommand {

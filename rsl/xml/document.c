@@ -1,6 +1,7 @@
 #include "rsl/xml/document.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "rsl/nearest.h"
 
 #include <stdarg.h>
@@ -116,8 +117,7 @@ void document_value(struct document *document, const char *text)
     fputs(" \"", document->out);
     while (*text) {
         size_t i = *text == '$' ? 0 : COUNT_OF(variables);
-        while (i < COUNT_OF(variables)
-               && strncmp(text, variables[i].written, strlen(variables[i].written)) != 0)
+        while (i < COUNT_OF(variables) && !text_after(text, variables[i].written))
             i++;
         if (i < COUNT_OF(variables)) {
             fprintf(document->out, "\" # $(%s) # \"", variables[i].rsl);

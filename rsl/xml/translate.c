@@ -61,7 +61,8 @@ static int check_attributes(struct document *document, const char *bytes, size_t
 
     document->error_line = 1;
     for (const char *at = bytes; at < bytes + size; at++) {
-        document->error_line += *at == '\n';
+        if (*at == '\n')
+            document->error_line++;
         if (*at == '<') {
             in_tag = at[1] != '!';
             quote = 0;

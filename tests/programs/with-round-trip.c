@@ -1,6 +1,6 @@
 /* with-round-trip MICROSECONDS PROGRAM [ARG...]: run a rank with a copy of its job's layout in
  * which the sites are that far apart, as they cannot be on one machine. */
-#include "../../transport/rank_contract.h"
+#include "../../transport/gateway/rank_contract.h"
 
 #include <stdio.h>
 #include <stdlib.h>

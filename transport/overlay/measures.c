@@ -92,7 +92,7 @@ struct measures measures_take(const struct topology *topology, unsigned site_cou
     }
     free(first_hop);
     measures.links /= 2;
-    measures.bisection =
-        (measures.bisection_is_exact ? bisect_exactly : estimate_bisection)(topology, site_count);
+    measures.bisection = measures.bisection_is_exact ? bisect_exactly(topology, site_count)
+                                                     : estimate_bisection(topology, site_count);
     return measures;
 }

@@ -2,6 +2,7 @@
 
 #include "common/io/tls_groups.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static int handshake_slot;
 
 static bool parse_identity(const char *identity, struct psk_caller *caller)
 {
-    if (!identity || strncmp(identity, identity_prefix, strlen(identity_prefix)) != 0)
+    if (!identity || !text_after(identity, identity_prefix))
         return false;
     const char *job = identity + strlen(identity_prefix), *role = strchr(job, ' ');
     if (!role || role - job >= JOB_NAME_MAX || !role[1])

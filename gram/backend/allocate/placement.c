@@ -81,7 +81,8 @@ static long place_subjob(struct filling *filling, size_t index)
             continue;
         load_node(filling, i, index, share);
         left -= share;
-        nodes_left -= nodes_left > 0;
+        if (nodes_left > 0)
+            nodes_left--;
     }
     return left;
 }

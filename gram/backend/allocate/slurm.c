@@ -2,15 +2,16 @@
  * manager at the latest. Unlike a batch script, that needs no
  * key on disk and no wait for Slurm's next round of batch jobs. */
 #include "common/io/socket_channel.h"
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
+#include "common/util/text.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/allocate/slurm_forecast.h"
 #include "gram/backend/allocate/slurm_outcome.h"
 #include "gram/backend/allocate/slurm_request.h"
 
-#include "common/util/backoff.h"
-#include "common/util/subprocess.h"
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -166,25 +167,19 @@ static void take_grant(struct slurm *slurm, const char *id_and_tasks)
         allocation->handlers->placed(allocation->context);
 }
 
-/* The rest of `text` if it starts with `prefix`, or NULL. */
-static const char *after(const char *prefix, const char *text)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static void take_line(struct slurm *slurm, const char *line)
 {
     bool expected = !slurm->granted && !slurm->released;
     const char *rest;
 
-    if (expected && (rest = after("node ", line))) {
+    if (expected && (rest = text_after(line, "node "))) {
         strv_add(&slurm->nodes, rest);
-    } else if (expected && slurm->nodes.count && (rest = after("granted ", line))) {
+    } else if (expected && slurm->nodes.count && (rest = text_after(line, "granted "))) {
         take_grant(slurm, rest);
-    } else if (expected && (rest = after("salloc: Pending job allocation ", line))) {
+    } else if (expected && (rest = text_after(line, "salloc: Pending job allocation "))) {
         take_id(slurm, rest);
         task_soon(slurm->poller);
-    } else if (expected && (rest = after("salloc: Granted job allocation ", line))) {
+    } else if (expected && (rest = text_after(line, "salloc: Granted job allocation "))) {
         take_id(slurm, rest);
         task_after(slurm->poller, 1); /* the nodes may yet have to boot */
     } else {

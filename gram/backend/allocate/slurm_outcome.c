@@ -1,6 +1,7 @@
 #include "gram/backend/allocate/slurm_outcome.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 
 #include <signal.h>
 #include <string.h>
@@ -146,8 +147,7 @@ void slurm_explain_failure(const char *messages, struct error *why)
         const char *error = strstr(lines.items[i], mark);
         const char *text = error ? error + strlen(mark) : lines.items[i];
         /* Helpers on many nodes say the same thing. */
-        if ((error || strncmp(text, "gridrun-node: ", strlen("gridrun-node: ")) == 0)
-            && !strstr(why->text, text))
+        if ((error || text_after(text, "gridrun-node: ")) && !strstr(why->text, text))
             error_format(why, "%s%s%s", why->text, why->text[0] ? "; " : "", text);
     }
     if (!why->text[0])

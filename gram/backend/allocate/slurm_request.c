@@ -178,7 +178,8 @@ static int read_task_counts(const char *text, struct service_node *nodes, size_t
             return -1;
         if (strncmp(end, "(x", 2) == 0) {
             repeats = strtol(end + 2, &end, 10);
-            end += *end == ')';
+            if (*end == ')')
+                end++;
         }
         for (; repeats > 0 && filled < node_count; repeats--)
             nodes[filled++].slots = tasks;

@@ -7,10 +7,10 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/backend/launch/launcher.h"
 #include "gram/node/tether.h"
 
-#include "common/util/subprocess.h"
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -170,8 +170,11 @@ static void tether_readable(void *context)
     while (node->tether && frame_take(node->tether, &frame)) {
         json_t *body = frame_take_json(node->tether, &frame);
         node->started |= frame.type == TETHER_STARTED;
-        if (frame.type == TETHER_ENDED)
-            helper_ended(node, json_get_string(body, "why"));
+        struct tether_ended ended;
+        if (frame.type == TETHER_ENDED && DECODE(tether_ended, body, &ended, &err) == 0) {
+            helper_ended(node, ended.why);
+            CLEAR(tether_ended, &ended);
+        }
         json_decref(body);
     }
     if (!node->tether || (!node->tether->input_ended && !node->tether->failure))

@@ -18,7 +18,7 @@ static void declare_lost(const struct site_job *job, unsigned site)
     struct error why = job_state_describe_loss(job->state);
     struct event_fail failure = event_fail_of(REASON_NETWORK, EXIT_GRIDRUN, why.text);
 
-    error_prefix(&why, "site %s", job_state_site_name(job->state, site));
+    failure.site_name = job_state_site_name(job->state, site);
     failure.lost = site;
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }

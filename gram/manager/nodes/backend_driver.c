@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/launcher.h"
@@ -10,7 +11,6 @@
 #include "gram/node_protocol.h"
 #include "gram/spool/site_record.h"
 
-#include "common/util/subprocess.h"
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>

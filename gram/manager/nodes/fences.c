@@ -53,7 +53,8 @@ static size_t count_sites(const struct site_job *job, struct world world)
     size_t count = 0;
 
     for (uint32_t rank = world.first; rank < world.first + world.size; rank++) {
-        count += !seen[job->ranking->site_of[rank]];
+        if (!seen[job->ranking->site_of[rank]])
+            count++;
         seen[job->ranking->site_of[rank]] = true;
     }
     free(seen);

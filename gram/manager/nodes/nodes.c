@@ -4,12 +4,12 @@
 #include "common/io/socket_channel.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes/backend_driver.h"
 #include "gram/manager/nodes/slots.h"
 
-#include "common/util/subprocess.h"
 #include <signal.h>
 #include <string.h>
 

@@ -2,9 +2,9 @@
 
 #include "common/io/frame.h"
 #include "common/io/rest.h"
+#include "common/io/time_slice.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "common/util/time_slice.h"
 #include "gass/transfer/file_stream.h"
 #include "gram/manager/staging/piece_receiver.h"
 

@@ -45,7 +45,7 @@ void staged_files_fail_out(struct staged_files *staging, const char *format, ...
         strv_add(&staging->notes, why.text);
     } else {
         struct event_fail failure = event_fail_of(REASON_STAGING, EXIT_GRIDRUN, why.text);
-        error_prefix(&why, "site %s", job->config->name);
+        failure.site_name = job->config->name;
         failure.gentle = true;
         site_job_emit(job, MESSAGE_OF(event_fail, &failure));
     }
@@ -61,8 +61,10 @@ void staged_files_start_urls(const struct staged_files *staging, struct urls *ur
     strv_add_all(&environment, environ);
     for (size_t i = 0; i < config->environment.count; i++)
         strv_put(&environment, config->environment.items[i]);
-    urls_start(urls, &(struct url_settings){job_proxy_text(staging->proxy), config->trust,
-                                            staging->stamp, environment.items, inputs});
+    urls_start(urls,
+               &(struct url_settings){job_proxy_text(staging->proxy), config->trust, staging->stamp,
+                                      inputs},
+               environment.items);
     free(inputs);
     strv_clear(&environment);
 }

@@ -44,7 +44,8 @@ static void begin_file(struct staged_file *file)
     if (staged_paths_choose(file, &err) < 0)
         staged_files_refuse(file, err.text);
     file->settled = !file->held || !job_file_is_incoming(&file->job);
-    staging->unsettled += !file->settled;
+    if (!file->settled)
+        staging->unsettled++;
     if (file->settled || file->job.far.place != PLACE_SITE)
         return;
     if (file_is_same(file->far, file->held)) {

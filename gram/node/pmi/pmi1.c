@@ -2,6 +2,7 @@
 
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "transport/gateway/rank_contract.h"
 
 #include <errno.h>
@@ -74,7 +75,8 @@ static char *find_field(const char *request, const char *name)
 
     for (const char *word = request, *end; *word; word = end + strspn(end, " ")) {
         for (end = word; *end && *end != ' '; end++)
-            end += end[0] == '\\' && end[1];
+            if (end[0] == '\\' && end[1])
+                end++;
         if (strncmp(word, name, length) == 0 && word[length] == '=')
             return xstrndup(word + length + 1, (size_t)(end - word) - length - 1);
     }
@@ -168,13 +170,14 @@ static bool put(struct pmi_client *client, const char *key, const char *value)
     if (!key || !value || strlen(key) > KEY_MAX || strlen(value) > VALUE_MAX)
         return false;
     /* Without a mapping, MPICH shares memory by host name, and those repeat from site to site. */
-    json_t *stored = json_string(strncmp(key, host_key, strlen(host_key)) ? value : client->place);
+    json_t *stored = json_string(text_after(key, host_key) ? client->place : value);
     bool is_stored = stored && store(client->server, key, stored) == 0;
     if (is_stored) {
         json_array_append_new(client->server->puts, json_string(key));
         json_array_append(client->server->puts, stored);
         client->declared |= strcmp(key, RANK_MPI_KEY) == 0;
-        client->server->has_addresses |= strncmp(key, address_key, strlen(address_key)) == 0;
+        if (text_after(key, address_key))
+            client->server->has_addresses = true;
     }
     json_decref(stored);
     return is_stored;
@@ -197,7 +200,7 @@ static void serve_get(struct pmi_client *client, const char *request)
     char host[HOST_NAME_MAX + 1] = "";
 
     /* MPICH compares the others' entries with its own real host name, not with its entry. */
-    if (value && strncmp(key, host_key, strlen(host_key)) == 0 && strcmp(value, client->place) == 0
+    if (value && text_after(key, host_key) && strcmp(value, client->place) == 0
         && gethostname(host, sizeof host) == 0)
         value = host;
     if (value && strlen(value) <= VALUE_MAX)
@@ -290,7 +293,7 @@ static void serve_line(struct pmi_client *client, const char *line)
     };
     size_t i = 0;
 
-    if (client->in_spawn || strncmp(line, "mcmd=", strlen("mcmd=")) == 0) {
+    if (client->in_spawn || text_after(line, "mcmd=")) {
         skip_spawn_line(client, line);
         return;
     }

@@ -195,8 +195,10 @@ static void start_flight(struct flight *flight, int round, int index, int to)
     fill(flight->out, load, factor_of(world.rank), stride);
     mpi.Type_vector(load.length, 1, stride, MPI_UNSIGNED, &layout);
     mpi.Type_commit(&layout);
-    (index % 2 ? mpi.Issend : mpi.Isend)(flight->out, 1, layout, to, round, world.comm,
-                                         &flight->send);
+    if (index % 2)
+        mpi.Issend(flight->out, 1, layout, to, round, world.comm, &flight->send);
+    else
+        mpi.Isend(flight->out, 1, layout, to, round, world.comm, &flight->send);
     mpi.Type_free(&layout);
 }
 

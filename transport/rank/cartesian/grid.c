@@ -36,7 +36,8 @@ long grid_cut(const struct grid *grid, const int *site_at)
     for (int cell = 0; cell < grid->cells; cell++) {
         for (int axis = 0; axis < grid->axis_count; axis++) {
             int next = grid_next(grid, cell, axis);
-            cut += next != GRID_NO_CELL && site_at[next] != site_at[cell];
+            if (next != GRID_NO_CELL && site_at[next] != site_at[cell])
+                cut++;
         }
     }
     return cut;

@@ -138,7 +138,8 @@ static int run_alltoall(const struct collective_call *call, struct pipeline *pip
                         in_place ? &call->receive : &call->send, &call->receive};
     bool relayed = wants_relay(&flow, call->receive.varies, blocks_at(flow.send, 0));
 
-    return (in_place ? run_flow_in_place : run_flow)(&flow, pipeline, relayed);
+    return in_place ? run_flow_in_place(&flow, pipeline, relayed)
+                    : run_flow(&flow, pipeline, relayed);
 }
 
 const struct collective operation_gather = {

@@ -173,7 +173,8 @@ static int broadcast_large_blocks(const struct collective_call *call, struct pip
     for (int rank = 0; rank < topology->size; rank++) {
         size_t size = data_size(blocks_at(&call->receive, rank));
         total += size;
-        count += size >= LARGE_BLOCK;
+        if (size >= LARGE_BLOCK)
+            count++;
     }
     struct broadcast *broadcasts = heap_zeroed(count, sizeof *broadcasts), *next = broadcasts;
     /* Sites take turns, so that all of them are sending. */

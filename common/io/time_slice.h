@@ -1,6 +1,6 @@
 /* Long work on files is done in slices, between which the event loop keeps the heartbeats going. */
-#ifndef COMMON_UTIL_TIME_SLICE_H
-#define COMMON_UTIL_TIME_SLICE_H
+#ifndef COMMON_IO_TIME_SLICE_H
+#define COMMON_IO_TIME_SLICE_H
 
 #include "common/io/loop.h"
 #include "common/util/units.h"

@@ -1,0 +1,61 @@
+#include "gram/node/shm_leftovers.h"
+
+#include "common/util/memory.h"
+
+#include <glob.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The folder's name ends in the random letters of mkdtemp(). */
+char *leftovers_prefix(const char *node_folder)
+{
+    _Static_assert(sizeof "/dev/shm/gridrun-XXXXXX" == sizeof RANK_MPICH_TEMPORARY,
+                   "the prefix fits MPICH's template");
+    return xasprintf("/dev/shm/gridrun-%s", node_folder + strlen(node_folder) - strlen("XXXXXX"));
+}
+
+/* Anybody can make files there, so only our own are believed. */
+static void remove_marked(const char *path)
+{
+    char target[PATH_MAX] = "";
+    struct stat status;
+
+    if (lstat(path, &status) < 0 || status.st_uid != geteuid())
+        return;
+    if (readlink(path, target, sizeof target - 1) > 0)
+        unlink(target);
+    unlink(path);
+}
+
+void leftovers_remove_files(const char *node_folder)
+{
+    char *prefix = leftovers_prefix(node_folder), *pattern = xasprintf("%s*", prefix);
+    glob_t found = {0};
+
+    glob(pattern, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        remove_marked(found.gl_pathv[i]);
+    globfree(&found);
+    free(pattern);
+    free(prefix);
+}
+
+void leftovers_remove_segments(const struct rank_page *page, time_t since)
+{
+    struct shmid_ds segment;
+    struct shm_info usage;
+
+    if (!page || !(page->flags & RANK_TAKEN))
+        return;
+    int last = shmctl(0, SHM_INFO, (struct shmid_ds *)&usage);
+    for (int index = 0; index <= last; index++) {
+        int id = shmctl(index, SHM_STAT, &segment);
+        if (id >= 0 && segment.shm_cpid == page->pid && segment.shm_ctime >= since
+            && segment.shm_perm.cuid == geteuid() && segment.shm_perm.__key == IPC_PRIVATE
+            && segment.shm_nattch == 0)
+            shmctl(id, IPC_RMID, NULL);
+    }
+}
