@@ -11,7 +11,7 @@ libgram_a_SOURCES = \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
 	gram/backend/launch/direct.c \
-	gram/backend/launch/launcher.h \
+	gram/backend/launch/helper_launcher.h \
 	gram/backend/launch/srun.c \
 	gram/backend/launch/ssh.c \
 	gram/config.c gram/config.h \
@@ -50,17 +50,17 @@ libgram_a_SOURCES = \
 	gram/node/linkage.c gram/node/linkage.h \
 	gram/node/node.c gram/node/node.h \
 	gram/node/node_files.c gram/node/node_files.h \
-	gram/node/pages.c gram/node/pages.h \
 	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
 	gram/node/pmi/world.c gram/node/pmi/world.h \
 	gram/node/program.c gram/node/program.h \
+	gram/node/rank_pages.c gram/node/rank_pages.h \
 	gram/node/ranks.c gram/node/ranks.h \
 	gram/node/setup.c gram/node/setup.h \
 	gram/node/shm_leftovers.c gram/node/shm_leftovers.h \
 	gram/node/spawn.c gram/node/spawn.h \
-	gram/node/standby.c gram/node/standby.h \
+	gram/node/ssh_mux/standby.c gram/node/ssh_mux/standby.h \
+	gram/node/ssh_mux/tether.c gram/node/ssh_mux/tether.h \
 	gram/node/streams.c gram/node/streams.h \
-	gram/node/tether.c gram/node/tether.h \
 	gram/node_protocol.c gram/node_protocol.h \
 	gram/preauth_protocol.c gram/preauth_protocol.h \
 	gram/session/jobs.c gram/session/jobs.h \

@@ -2,7 +2,6 @@ noinst_LIBRARIES += liblauncher.a
 liblauncher_a_SOURCES = \
 	launcher/coordinator/attempt.c launcher/coordinator/attempt.h \
 	launcher/coordinator/barrier.c launcher/coordinator/barrier.h \
-	launcher/coordinator/control.c launcher/coordinator/control.h \
 	launcher/coordinator/coordinator.c launcher/coordinator/coordinator.h \
 	launcher/coordinator/detach.c launcher/coordinator/detach.h \
 	launcher/coordinator/explain.c launcher/coordinator/explain.h \
@@ -11,6 +10,7 @@ liblauncher_a_SOURCES = \
 	launcher/coordinator/planning.c launcher/coordinator/planning.h \
 	launcher/coordinator/recover.c launcher/coordinator/recover.h \
 	launcher/coordinator/report.c launcher/coordinator/report.h \
+	launcher/coordinator/signals_and_cancel.c launcher/coordinator/signals_and_cancel.h \
 	launcher/coordinator/status.c launcher/coordinator/status.h \
 	launcher/coordinator/traffic_summary.c launcher/coordinator/traffic_summary.h \
 	launcher/front/front_end.c launcher/front/front_end.h \
@@ -38,11 +38,11 @@ liblauncher_a_SOURCES = \
 	launcher/staging/sources.c launcher/staging/sources.h \
 	launcher/staging/targets.c launcher/staging/targets.h \
 	launcher/staging/uploads.c launcher/staging/uploads.h \
+	launcher/tools/follow_job.c launcher/tools/follow_job.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
 	launcher/tools/site_verdict.c launcher/tools/site_verdict.h \
 	launcher/tools/table.c launcher/tools/table.h \
-	launcher/tools/tool.c launcher/tools/tool.h \
-	launcher/tools/watch.c launcher/tools/watch.h
+	launcher/tools/tool.c launcher/tools/tool.h
 
 LAUNCHER_LIBS = liblauncher.a liboptions.a libtransport.a libgass.a libprotocol.a librsl.a \
 	libproxy.a $(COMMON_LIBS)

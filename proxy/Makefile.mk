@@ -23,7 +23,7 @@ libproxy_a_SOURCES = \
 	proxy/refusal.c \
 	proxy/signing_policy.c proxy/signing_policy.h \
 	proxy/subject.c proxy/subject.h \
-	proxy/throwaway.c proxy/throwaway.h \
+	proxy/temporary_ca.c proxy/temporary_ca.h \
 	proxy/trust.c proxy/trust.h \
 	proxy/trust_audit.c proxy/trust_audit.h \
 	proxy/user_credential.c proxy/user_credential.h \

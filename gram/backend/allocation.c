@@ -5,7 +5,7 @@
 #include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
-#include "gram/backend/launch/launcher.h"
+#include "gram/backend/launch/helper_launcher.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* A back end is a pair: an allocator (gram/backend/allocate/allocator.h), which gets a job's nodes,
- * and a launcher (gram/backend/launch/launcher.h), which starts the node helper on each. Here they
- * are only named, so that a program which reads agent.conf links neither. */
+ * and a launcher (gram/backend/launch/helper_launcher.h), which starts the node helper on each.
+ * Here they are only named, so that a program which reads agent.conf links neither. */
 #ifndef GRAM_BACKEND_BACKEND_H
 #define GRAM_BACKEND_BACKEND_H
 

@@ -2,7 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "gram/node/pages.h"
+#include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
 #include "transport/gateway/rank_contract.h"
 

@@ -3,7 +3,7 @@
  * It is two processes, the helper and its parent. Both adopt orphans, and whichever outlives the
  * other kills every descendant, so no rank survives the death of one of them.
  *
- * With an option it is instead one end of a kept ssh session: see gram/node/tether.h. */
+ * With an option it is instead one end of a kept ssh session: see gram/node/ssh_mux/tether.h. */
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/log.h"
@@ -12,10 +12,10 @@
 #include "common/util/subprocess.h"
 #include "common/util/text.h"
 #include "gram/node/helper.h"
-#include "gram/node/pages.h"
+#include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
-#include "gram/node/standby.h"
-#include "gram/node/tether.h"
+#include "gram/node/ssh_mux/standby.h"
+#include "gram/node/ssh_mux/tether.h"
 
 #include <limits.h>
 #include <math.h>

@@ -1,15 +1,15 @@
 bin_PROGRAMS += gridcheck
 gridcheck_SOURCES = \
+	launcher/check/across_sites.c launcher/check/across_sites.h \
 	launcher/check/blacs.c launcher/check/blacs.h \
 	launcher/check/check.c launcher/check/check.h \
 	launcher/check/check_command.c launcher/check/check_command.h \
 	launcher/check/findings.c launcher/check/findings.h \
 	launcher/check/gridcheck.c \
-	launcher/check/lower.c launcher/check/lower.h \
 	launcher/check/reach.c launcher/check/reach.h \
 	launcher/check/trial.c launcher/check/trial.h \
-	launcher/check/upper.c launcher/check/upper.h \
-	launcher/check/verdict.c launcher/check/verdict.h
+	launcher/check/verdict.c launcher/check/verdict.h \
+	launcher/check/within_site.c launcher/check/within_site.h
 gridcheck_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridcheck.1
 

@@ -3,10 +3,10 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
-#include "launcher/check/lower.h"
+#include "launcher/check/across_sites.h"
 #include "launcher/check/reach.h"
 #include "launcher/check/trial.h"
-#include "launcher/check/upper.h"
+#include "launcher/check/within_site.h"
 
 #include <stdio.h>
 #include <stdlib.h>

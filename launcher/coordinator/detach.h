@@ -2,7 +2,7 @@
 #ifndef LAUNCHER_COORDINATOR_DETACH_H
 #define LAUNCHER_COORDINATOR_DETACH_H
 
-#include "launcher/coordinator/control.h"
+#include "launcher/coordinator/signals_and_cancel.h"
 
 /* Whether the job has the id that it will keep: every site has accepted it, and no alternative can
  * take its place. */

@@ -5,7 +5,7 @@
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
 #include "proxy/gsi.h"
-#include "proxy/throwaway.h"
+#include "proxy/temporary_ca.h"
 #include "rsl/template.h"
 
 #include <fcntl.h>

@@ -6,9 +6,9 @@
 #include "launcher/output/appends.h"
 #include "launcher/output/output_copy.h"
 #include "launcher/output/printer.h"
+#include "launcher/tools/follow_job.h"
 #include "launcher/tools/site_reading.h"
 #include "launcher/tools/tool.h"
-#include "launcher/tools/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "launcher/tools/follow_job.h"
 #include "launcher/tools/tool.h"
-#include "launcher/tools/watch.h"
 
 #include <signal.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "common/util/units.h"
 #include "launcher/staging/downloads.h"
 #include "launcher/tools/fetch.h"
+#include "launcher/tools/follow_job.h"
 #include "launcher/tools/tool.h"
-#include "launcher/tools/watch.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -5,8 +5,8 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
+#include "launcher/tools/follow_job.h"
 #include "launcher/tools/site_client.h"
-#include "launcher/tools/watch.h"
 #include "proxy/delegation.h"
 
 /* Returns 1 if the site took a new proxy, 0 if its part has ended, or -1 with `err` set. */

@@ -2,10 +2,10 @@
 #include "common/util/json.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"
+#include "launcher/tools/follow_job.h"
 #include "launcher/tools/site_client.h"
 #include "launcher/tools/table.h"
 #include "launcher/tools/tool.h"
-#include "launcher/tools/watch.h"
 
 #include <string.h>
 

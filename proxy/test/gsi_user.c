@@ -9,7 +9,7 @@
 #include "proxy/gridmap.h"
 #include "proxy/key.h"
 #include "proxy/pem.h"
-#include "proxy/throwaway.h"
+#include "proxy/temporary_ca.h"
 #include "proxy/trust.h"
 
 #include <openssl/x509v3.h>

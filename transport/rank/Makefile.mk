@@ -56,10 +56,10 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/ucx/operation.c transport/rank/ucx/operation.h \
 	transport/rank/ucx/pace.c transport/rank/ucx/pace.h \
 	transport/rank/ucx/private_tag.h \
-	transport/rank/ucx/real.c transport/rank/ucx/real.h \
 	transport/rank/ucx/receive.c \
 	transport/rank/ucx/rma.c \
 	transport/rank/ucx/send.c \
+	transport/rank/ucx/ucx_symbols.c transport/rank/ucx/ucx_symbols.h \
 	transport/rank/ucx/wakeup.c transport/rank/ucx/wakeup.h \
 	transport/rank/ucx/worker.c transport/rank/ucx/worker.h
 

@@ -1,5 +1,5 @@
 /* The one helper is a child of the manager. */
-#include "gram/backend/launch/launcher.h"
+#include "gram/backend/launch/helper_launcher.h"
 
 static int start(struct allocation *allocation, struct error *err)
 {

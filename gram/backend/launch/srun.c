@@ -1,7 +1,7 @@
 /* One step of a Slurm job starts a helper on each of its nodes. */
 #include "common/util/memory.h"
 #include "gram/backend/allocate/allocator.h"
-#include "gram/backend/launch/launcher.h"
+#include "gram/backend/launch/helper_launcher.h"
 
 #include <sys/param.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Each node is reached through a tether, which keeps an OpenSSH
- * session open between the account's jobs: see gram/node/tether.h. */
+ * session open between the account's jobs: see gram/node/ssh_mux/tether.h. */
 #include "common/io/frame.h"
 #include "common/io/local_socket.h"
 #include "common/io/socket_channel.h"
@@ -8,8 +8,8 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
-#include "gram/backend/launch/launcher.h"
-#include "gram/node/tether.h"
+#include "gram/backend/launch/helper_launcher.h"
+#include "gram/node/ssh_mux/tether.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -6,7 +6,7 @@
 #include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
-#include "gram/backend/launch/launcher.h"
+#include "gram/backend/launch/helper_launcher.h"
 #include "gram/manager/nodes/failure_cause.h"
 #include "gram/node_protocol.h"
 #include "gram/spool/site_record.h"

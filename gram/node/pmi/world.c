@@ -2,7 +2,7 @@
 
 #include "common/util/memory.h"
 #include "gram/fence_puts.h"
-#include "gram/node/pages.h"
+#include "gram/node/rank_pages.h"
 #include "gram/node_protocol.h"
 
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #define TRANSPORT_RANK_UCX_DATATYPE_H
 
 #include "transport/rank/core/buffer.h"
-#include "transport/rank/ucx/real.h"
+#include "transport/rank/ucx/ucx_symbols.h"
 
 #include <mpi.h>
 

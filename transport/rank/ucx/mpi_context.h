@@ -3,7 +3,7 @@
 #ifndef TRANSPORT_RANK_UCX_MPI_CONTEXT_H
 #define TRANSPORT_RANK_UCX_MPI_CONTEXT_H
 
-#include "transport/rank/ucx/real.h"
+#include "transport/rank/ucx/ucx_symbols.h"
 
 #include <stdbool.h>
 

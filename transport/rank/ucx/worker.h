@@ -5,7 +5,7 @@
 
 #include "transport/rank/core/gateway_socket.h"
 #include "transport/rank/core/rank_request.h"
-#include "transport/rank/ucx/real.h"
+#include "transport/rank/ucx/ucx_symbols.h"
 #include "transport/rank/ucx/wakeup.h"
 
 #include <stdatomic.h>

@@ -1,6 +1,7 @@
-/* The far end of a tether (gram/node/tether.h): it waits on a node, and forks for each job. */
-#ifndef GRAM_NODE_STANDBY_H
-#define GRAM_NODE_STANDBY_H
+/* The far end of a tether (gram/node/ssh_mux/tether.h): it waits on a node, and forks for each job.
+ */
+#ifndef GRAM_NODE_SSH_MUX_STANDBY_H
+#define GRAM_NODE_SSH_MUX_STANDBY_H
 
 #include <jansson.h>
 

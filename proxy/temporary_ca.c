@@ -1,4 +1,4 @@
-#include "proxy/throwaway.h"
+#include "proxy/temporary_ca.h"
 
 #include "common/util/file.h"
 #include "common/util/memory.h"

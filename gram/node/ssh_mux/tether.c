@@ -1,4 +1,4 @@
-#include "gram/node/tether.h"
+#include "gram/node/ssh_mux/tether.h"
 
 #include "common/io/frame.h"
 #include "common/io/socket_channel.h"

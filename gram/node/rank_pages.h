@@ -2,8 +2,8 @@
  *
  * Each function that makes some returns NULL with errno set on failure, and otherwise sets `*fd`,
  * which the caller closes once the ranks have it. */
-#ifndef GRAM_NODE_PAGES_H
-#define GRAM_NODE_PAGES_H
+#ifndef GRAM_NODE_RANK_PAGES_H
+#define GRAM_NODE_RANK_PAGES_H
 
 #include "gram/node_protocol.h"
 #include "transport/gateway/rank_contract.h"

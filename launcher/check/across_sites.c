@@ -1,4 +1,4 @@
-#include "launcher/check/upper.h"
+#include "launcher/check/across_sites.h"
 
 #include "common/util/memory.h"
 #include "launcher/check/blacs.h"

@@ -1,6 +1,6 @@
 /* Credentials for sites that last one job. */
-#ifndef PROXY_THROWAWAY_H
-#define PROXY_THROWAWAY_H
+#ifndef PROXY_TEMPORARY_CA_H
+#define PROXY_TEMPORARY_CA_H
 
 #include "proxy/credential.h"
 

@@ -1,4 +1,4 @@
-#include "launcher/tools/watch.h"
+#include "launcher/tools/follow_job.h"
 
 #include "common/util/json.h"
 #include "common/util/log.h"

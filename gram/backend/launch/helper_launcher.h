@@ -1,8 +1,8 @@
 /* The half of a back end that starts the node helper on each of a job's nodes.
  *
  * Its functions run in the job manager's event loop, and must not wait for anything. */
-#ifndef GRAM_BACKEND_LAUNCH_LAUNCHER_H
-#define GRAM_BACKEND_LAUNCH_LAUNCHER_H
+#ifndef GRAM_BACKEND_LAUNCH_HELPER_LAUNCHER_H
+#define GRAM_BACKEND_LAUNCH_HELPER_LAUNCHER_H
 
 #include "gram/backend/allocation.h"
 

@@ -1,4 +1,4 @@
-#include "launcher/coordinator/control.h"
+#include "launcher/coordinator/signals_and_cancel.h"
 
 #include "common/io/socket_channel.h"
 #include "common/util/json.h"

@@ -1,12 +1,12 @@
 /* It has no event loop, since its children must start with none. */
-#include "gram/node/standby.h"
+#include "gram/node/ssh_mux/standby.h"
 
 #include "common/io/frame.h"
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
-#include "gram/node/tether.h"
+#include "gram/node/ssh_mux/tether.h"
 #include "protocol/event.h"
 #include "transport/overlay/psk.h"
 

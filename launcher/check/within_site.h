@@ -1,6 +1,6 @@
 /* The layers that small jobs test one at a time. */
-#ifndef LAUNCHER_CHECK_LOWER_H
-#define LAUNCHER_CHECK_LOWER_H
+#ifndef LAUNCHER_CHECK_WITHIN_SITE_H
+#define LAUNCHER_CHECK_WITHIN_SITE_H
 
 #include "launcher/check/check.h"
 

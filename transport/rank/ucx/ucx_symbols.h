@@ -1,6 +1,6 @@
 /* The UCX functions that this library takes the place of. */
-#ifndef TRANSPORT_RANK_UCX_REAL_H
-#define TRANSPORT_RANK_UCX_REAL_H
+#ifndef TRANSPORT_RANK_UCX_UCX_SYMBOLS_H
+#define TRANSPORT_RANK_UCX_UCX_SYMBOLS_H
 
 #include <ucp/api/ucp.h>
 

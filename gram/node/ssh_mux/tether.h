@@ -8,8 +8,8 @@
  * All of them speak frames of JSON. Between tether and standby a frame's number says which job it
  * is about. A tether that closes a manager's connection before TETHER_STARTED has found its session
  * to be stale, and has given up its socket's name: the manager should ask again. */
-#ifndef GRAM_NODE_TETHER_H
-#define GRAM_NODE_TETHER_H
+#ifndef GRAM_NODE_SSH_MUX_TETHER_H
+#define GRAM_NODE_SSH_MUX_TETHER_H
 
 #include "common/util/schema.h"
 

@@ -1,4 +1,4 @@
-#include "launcher/check/lower.h"
+#include "launcher/check/within_site.h"
 
 #include "common/util/file.h"
 #include "common/util/hex.h"

@@ -1,4 +1,4 @@
-#include "transport/rank/ucx/real.h"
+#include "transport/rank/ucx/ucx_symbols.h"
 
 #include "transport/rank/rank_process.h"
 

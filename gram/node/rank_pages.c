@@ -1,4 +1,4 @@
-#include "gram/node/pages.h"
+#include "gram/node/rank_pages.h"
 
 #include "common/util/memory.h"
 #include "gass/output/output_record.h"

@@ -1,6 +1,6 @@
 /* Following a job through its record, and giving it a coordinator if it has lost its own. */
-#ifndef LAUNCHER_TOOLS_WATCH_H
-#define LAUNCHER_TOOLS_WATCH_H
+#ifndef LAUNCHER_TOOLS_FOLLOW_JOB_H
+#define LAUNCHER_TOOLS_FOLLOW_JOB_H
 
 #include "common/util/backoff.h"
 #include "launcher/record/job_record.h"

@@ -1,7 +1,7 @@
 /* What the user can tell a coordinator: signals through the front end, the front end's death, and
  * gridcancel's file in the job's record. */
-#ifndef LAUNCHER_COORDINATOR_CONTROL_H
-#define LAUNCHER_COORDINATOR_CONTROL_H
+#ifndef LAUNCHER_COORDINATOR_SIGNALS_AND_CANCEL_H
+#define LAUNCHER_COORDINATOR_SIGNALS_AND_CANCEL_H
 
 #include "launcher/coordinator/attempt.h"
 

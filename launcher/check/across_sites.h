@@ -1,6 +1,6 @@
 /* An upper layer's tester, run over each lower layer in turn. */
-#ifndef LAUNCHER_CHECK_UPPER_H
-#define LAUNCHER_CHECK_UPPER_H
+#ifndef LAUNCHER_CHECK_ACROSS_SITES_H
+#define LAUNCHER_CHECK_ACROSS_SITES_H
 
 #include "launcher/check/check.h"
 
