@@ -47,8 +47,8 @@ void cleanup_plan_recall_inputs(const json_t *plan, struct snapshot *inputs)
     strv_clear(&paths);
 }
 
-/* Removing one of a file's names changes the file, so those with several are only listed in
- * `files`, to go once all have been judged. */
+/* Removing a hard link changes the file's ctime, which takes its other names out of `copied`. So
+ * such files are only listed in `files`, to be removed once all have been checked. */
 static void remove_copied(char *path, struct snapshot *copied, struct strv *files,
                           struct strv *folders)
 {
@@ -90,7 +90,7 @@ static void remove_staged(const json_t *plan, const char *folder, struct snapsho
     }
     for (size_t i = 0; i < files.count; i++)
         unlink(files.items[i]);
-    /* A folder that is empty holds no results. */
+    /* rmdir() removes only empty folders, which hold no results. */
     for (size_t i = 0; i < folders.count; i++)
         rmdir(folders.items[i]);
     strv_clear(&folders);

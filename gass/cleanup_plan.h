@@ -5,22 +5,23 @@
 
 #include "gass/transfer/snapshot.h"
 
-/* `folder`, which may be NULL, is the job's own: it goes if it ends up empty. */
+/* `folder`, which may be NULL, is the job's own folder. It is removed if it ends up empty. */
 json_t *cleanup_plan_create(const char *folder);
 void cleanup_plan_folder(json_t *plan, const char *folder);
 
-/* Remove this, whatever it holds. */
+/* Plan to remove `path`, whatever it holds. */
 void cleanup_plan_remove(json_t *plan, const char *path);
 
-/* These two act only within the job's own folder. */
+/* Plan to remove a staged input or output, but only if it lies within the job's own folder. */
 void cleanup_plan_input(json_t *plan, const char *path);
 void cleanup_plan_output(json_t *plan, const char *path);
 
-/* Add the inputs that a plan with a "stamp" lists: it knows them by that time of change. */
+/* If the plan has a "stamp", add to `inputs` the files among its inputs that have that modification
+ * time. */
 void cleanup_plan_recall_inputs(const json_t *plan, struct snapshot *inputs);
 
-/* Of the inputs and outputs, only the files in `copied` go: those that are safe elsewhere, just as
- * they are here. Returns whether files are left in the job's own folder. */
+/* Remove what the plan lists. An input or output is removed only if it is in `copied`: safe
+ * elsewhere, and unchanged since. Returns whether files are left in the job's own folder. */
 bool cleanup_plan_carry_out(const json_t *plan, struct snapshot *copied);
 
 #endif

@@ -16,7 +16,7 @@ struct loader {
     char path[256];
 };
 
-/* Empty if the file names none. */
+/* The program's ELF interpreter; empty if it names none. */
 static struct loader read_loader(const char *program)
 {
     int fd = open(program, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -90,7 +90,7 @@ void libraries_list(const char *program, const char *directory, char *const *env
     if (!loader.path[0] || strcmp(loader.path, read_loader("/proc/self/exe").path) != 0)
         return;
 
-    char *real = realpath(program, NULL); /* as $ORIGIN is taken when it runs */
+    char *real = realpath(program, NULL); /* so that $ORIGIN is as in a real run */
     struct strv asking = {0}, lines = {0};
     strv_add_all(&asking, environment);
     strv_unset(&asking, "LD_AUDIT");

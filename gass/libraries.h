@@ -19,7 +19,8 @@ struct libraries {
 void libraries_list(const char *program, const char *directory, char *const *environment,
                     struct libraries *libraries);
 
-/* Whether it is a part of the C library, and so works only with its own machine's loader. */
+/* Whether the library is a part of the C library, and so works only with its own machine's
+ * loader. */
 bool library_is_of_the_system(const char *name);
 
 void libraries_clear(struct libraries *libraries);

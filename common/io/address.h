@@ -7,7 +7,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-/* In numbers. An IPv4 peer of an IPv6 socket is shown as IPv4. */
+/* `host` is numeric, never a name. An IPv4 peer of an IPv6 socket is shown as IPv4. */
 struct address {
     char host[INET6_ADDRSTRLEN];
     int port;

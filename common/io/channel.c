@@ -147,7 +147,7 @@ static void destroy_closed(void *context)
     channel_destroy(context);
 }
 
-/* Closing a socket with unread input resets it, which can cost the other side our last words. */
+/* Closing a socket with unread input resets it, which can lose the last bytes that we sent. */
 static void continue_closing(void *context)
 {
     struct channel *channel = context;

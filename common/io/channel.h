@@ -35,11 +35,12 @@ struct channel {
     struct task *notifier, *linger;
     unsigned notices;
     size_t input_limit;
-    struct iovec target; /* what is left to fill */
+    struct iovec target; /* what channel_fill() has yet to fill */
     bool end_sent;
 };
 
-/* Choose who hears of the channel from now on. They are told at once of input that is waiting. */
+/* Set the channel's handlers, in place of any earlier ones. They are told at once of input that is
+ * waiting. */
 void channel_watch(struct channel *channel, const struct channel_handlers *handlers, void *context);
 
 bool channel_has_room(const struct channel *channel);
@@ -51,15 +52,17 @@ bool channel_is_exhausted(const struct channel *channel);
 void channel_expect(struct channel *channel, size_t size);
 enum { CHANNEL_EXPECT_MAX = 4 << 20 };
 
-/* Take the next `size` bytes of input into `place`, where a socket can put them without a copy.
- * Until channel_fill() returns true, `place` must stay, and nothing else may take input. */
+/* Direct the next `size` bytes of input to `place`, where a socket can put them without a copy.
+ * Until channel_fill() returns true, `place` must stay valid, and nothing else may take input. */
 void channel_aim(struct channel *channel, void *place, size_t size);
+
+/* Move waiting input to the place given to channel_aim(). Returns whether that place is full. */
 bool channel_fill(struct channel *channel);
 
 /* Call the `readable` handler again: for an owner who left input and can now take it. */
 void channel_reread(struct channel *channel);
 
-/* Send now what would be sent before the loop next sleeps, to learn how much is taken. */
+/* Try to send the output at once, without waiting for the loop, to learn how much is taken. */
 void channel_flush(struct channel *channel);
 
 /* Tell the other side that we have finished, once the output is sent. Reading goes on. */
@@ -69,7 +72,7 @@ void channel_end(struct channel *channel);
  * destroys itself. Accepts NULL. */
 void channel_close(struct channel *channel);
 
-/* Drop it now, with anything unsent. Accepts NULL. */
+/* Destroy the channel at once, with any unsent output. Accepts NULL. */
 void channel_destroy(struct channel *channel);
 
 /* Destroy the channel in `*slot` and leave NULL there. */
@@ -80,7 +83,7 @@ void channel_drop(struct channel **slot);
 struct channel_kind {
     void (*send)(struct channel *channel);                  /* there is output, or it has ended */
     void (*consumed)(struct channel *channel, size_t size); /* input was taken, or is wanted */
-    void (*release)(struct channel *channel); /* everything but the struct's own memory */
+    void (*release)(struct channel *channel); /* free all but the struct's own memory */
 };
 
 enum channel_notice {

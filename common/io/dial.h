@@ -8,7 +8,8 @@
 typedef void dial_handler(void *context, int fd, const char *why);
 
 /* Try the host's addresses, starting on the next whenever one fails or is slow. Calls `handler`
- * once, from the loop. It has no time limit: the caller destroys it, before or after that call. */
+ * once, from the loop. There is no time limit. The caller destroys the dial, before or after that
+ * call. */
 struct dial *dial_start(struct event_base *loop, const char *host, int port, dial_handler *handler,
                         void *context);
 

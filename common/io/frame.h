@@ -11,7 +11,7 @@ struct frame {
     uint32_t type, number, size;
 };
 
-/* The header is those three, most significant byte first. */
+/* The header holds the three fields of struct frame, most significant byte first. */
 enum { FRAME_HEADER_SIZE = 12, FRAME_BODY_MAX = CHANNEL_EXPECT_MAX - FRAME_HEADER_SIZE };
 
 void frame_encode(struct frame frame, void *header);
@@ -21,12 +21,13 @@ struct frame frame_decode(const void *header);
 void frame_put(struct evbuffer *output, struct frame frame, const void *body);
 
 /* If a header is at the start of the input, describe it and return true, whether or not the body
- * has come. The second also takes it. A frame past the limit fails the channel. */
+ * has come. frame_take_header() also removes the header. A size over FRAME_BODY_MAX fails the
+ * channel. */
 bool frame_peek_header(struct channel *channel, struct frame *frame);
 bool frame_take_header(struct channel *channel, struct frame *frame);
 
-/* If a whole frame is at the start of the input, describe it and return true; nothing is taken.
- * A frame past the limit fails the channel. */
+/* If a whole frame is at the start of the input, describe it and return true; nothing is taken. A
+ * size over FRAME_BODY_MAX fails the channel. */
 bool frame_peek(struct channel *channel, struct frame *frame);
 
 /* The same, but the header is taken; the caller must then take the body. */
@@ -35,7 +36,7 @@ bool frame_take(struct channel *channel, struct frame *frame);
 /* Append a frame whose body is JSON, taking the reference to it. */
 void frame_put_json(struct evbuffer *output, uint32_t type, uint32_t number, json_t *body);
 
-/* Take a body of JSON. NULL if it is not that. */
+/* Remove the frame's body from the input and parse it. Returns NULL if it is not JSON. */
 json_t *frame_take_json(struct channel *channel, const struct frame *frame);
 
 #endif

@@ -9,7 +9,8 @@
 #include <utlist.h>
 
 enum {
-    /* nghttp2 reopens a window when half of it is used, so a reader can wait for half of it. */
+    /* nghttp2 reopens a window only when half of it is used, so the window is twice the most that a
+     * reader may wait for. */
     STREAM_WINDOW = 2 * CHANNEL_EXPECT_MAX,
     WIDE_STREAM_WINDOW = 2 * STREAM_WINDOW,
     /* Large, so that buffers pass from a stream to its transport whole, without a copy. */
@@ -80,7 +81,8 @@ static void release_stream(struct channel *channel)
 {
     struct http_stream *stream = (struct http_stream *)channel;
 
-    /* Its last words must not be lost just because other streams have filled the connection. */
+    /* The stream's last output must not be lost just because other streams have filled the
+     * connection. */
     if (stream->http && evbuffer_get_length(channel->output)
         && !channel_has_room(stream->http->transport)) {
         nghttp2_session_resume_data(stream->http->session, stream->id);
@@ -111,7 +113,7 @@ static struct http_stream *create_stream(struct http *http)
     return stream;
 }
 
-/* The connection has finished with the stream, for better or worse. */
+/* The connection has finished with the stream, which fails with `why` if it is incomplete. */
 static void retire(struct http_stream *stream, const char *why)
 {
     detach(stream);
@@ -125,7 +127,7 @@ static ssize_t limit_body(UNUSED nghttp2_session *session, UNUSED uint8_t type, 
                           UNUSED int32_t window, UNUSED int32_t stream_window,
                           UNUSED uint32_t frame_max, UNUSED void *context)
 {
-    return DATA_MAX; /* nghttp2 lowers it to those three */
+    return DATA_MAX; /* nghttp2 caps this at both windows and frame_max */
 }
 
 static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t *into, size_t room,
@@ -144,7 +146,7 @@ static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t
     return (ssize_t)MIN(size, room);
 }
 
-/* Follows measure_body() at once. */
+/* nghttp2 calls this right after measure_body(). */
 static int write_body(UNUSED nghttp2_session *session, nghttp2_frame *frame, const uint8_t *header,
                       size_t size, UNUSED nghttp2_data_source *source, void *context)
 {
@@ -158,7 +160,7 @@ static int write_body(UNUSED nghttp2_session *session, nghttp2_frame *frame, con
         channel_notify(channel, CHANNEL_WRITABLE);
     }
     http->wrote_body = true;
-    return NGHTTP2_ERR_PAUSE; /* to look at the transport's room */
+    return NGHTTP2_ERR_PAUSE; /* so that send_frames() checks for room again */
 }
 
 static const nghttp2_data_provider body_provider = {.read_callback = measure_body};
@@ -218,7 +220,7 @@ static int read_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id,
 {
     struct http_stream *stream = find_stream(context, id);
 
-    /* Only streams hold data back, so one stalled stream never stalls the others. */
+    /* Flow control is by stream only, so one stalled stream never stalls the others. */
     nghttp2_session_consume_connection(session, size);
     if (stream)
         evbuffer_add(stream->channel.input, data, size);
@@ -370,7 +372,7 @@ void http_widen(struct http *http)
     nghttp2_submit_settings(http->session, 0, &window, 1);
 }
 
-/* Returns the transport. */
+/* Free the connection, and return its transport, still open. */
 static struct channel *dismantle(struct http *http)
 {
     struct channel *transport = http->transport;

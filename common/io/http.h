@@ -16,19 +16,18 @@ struct http_handlers {
 struct http *http_open(struct channel *transport, const struct http_handlers *handlers,
                        void *context);
 
-/* Let the other side have twice as much on its way in each stream, at that cost in memory when a
- * reader is slow. */
+/* Double each stream's receive window. A slow reader then costs twice the memory. */
 void http_widen(struct http *http);
 
-/* Streams outlive it: each that had not finished fails, and is its owner's to destroy.
- * Accepts NULL. */
+/* Destroy the connection. Its streams remain for their owners to destroy; those that had not
+ * finished fail. Accepts NULL. */
 void http_destroy(struct http *http);
 
 /* The same, but what the streams hold is sent first, as far as flow control allows. */
 void http_close(struct http *http);
 
 /* For a client: ignore all that comes before `marker`, such as what a login shell prints. The text
- * must outlive the connection. Afterwards, ask whether it has come. */
+ * must outlive the connection. http_has_begun() says whether the marker has come. */
 void http_skip_until(struct http *http, const char *marker);
 bool http_has_begun(const struct http *http);
 
@@ -36,7 +35,7 @@ bool http_has_begun(const struct http *http);
  * the input. */
 struct channel *http_request(struct http *http, const char *method, const char *path);
 
-/* Of a request that a server got. */
+/* For a server: the request's method and path. */
 const char *http_method(const struct channel *stream);
 const char *http_path(const struct channel *stream);
 

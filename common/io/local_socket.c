@@ -51,7 +51,8 @@ bool local_socket_is_bound(const char *folder, const char *name)
 {
     int fd = open_socket(folder, name, SOCK_DGRAM, false);
 
-    /* A live socket objects to the type. Any other doubt counts as life, since callers delete. */
+    /* A live socket refuses a datagram connection with EPROTOTYPE. Any unexpected error counts as
+     * live too, since callers delete what is dead. */
     return fd >= 0 ? close(fd) == 0 : errno != ECONNREFUSED && errno != ENOENT;
 }
 

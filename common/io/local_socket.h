@@ -10,7 +10,8 @@
 int local_socket_listen(const char *folder, const char *name, int type);
 int local_socket_connect(const char *folder, const char *name, int type);
 
-/* Whether a process still holds that socket, which is not one of datagrams. It is not disturbed. */
+/* Whether a process still has that socket open, found out without disturbing the process. Not for
+ * datagram sockets. */
 bool local_socket_is_bound(const char *folder, const char *name);
 
 /* Send one message, with the descriptor `passed` unless that is -1. Returns 0 or -1. */

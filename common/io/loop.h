@@ -16,7 +16,7 @@ struct task *task_create(struct event_base *loop, task_function *function, void 
 /* Run it once, before the loop next sleeps. Repeated requests count as one. */
 void task_soon(struct task *task);
 
-/* Run it once after `seconds`, instead of at any time that was set before. */
+/* Run it once after `seconds`. This replaces any delay that was set before. */
 void task_after(struct task *task, double seconds);
 
 void task_cancel(struct task *task);

@@ -19,10 +19,10 @@ void rest_send(struct channel *stream, json_t *body);
 
 /* For a client's `readable` handler. Returns 1 when an answer with a good status is complete; 0
  * while more is to come; -1 with `err` set to the server's reason, or to why the stream failed.
- * Unless `body` is NULL it gets any body, to release. */
+ * Unless `body` is NULL, `*body` is set to the answer's JSON, if any, for the caller to release. */
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err);
 
-/* The same for an answer that is a stream of bytes: returns 1 as soon as it starts well. */
+/* The same for an answer that is a stream of bytes: returns 1 as soon as a good status has come. */
 int rest_check_start(struct channel *stream, struct error *err);
 
 /* Answer, taking the reference to `body`, and give the stream up. */
@@ -47,13 +47,13 @@ struct rest_route {
     void (*handler)(void *context, const struct rest_request *request);
 };
 
-/* Give the stream to the first route that matches its method and `path`, which is its own path or
- * the end of that, once any JSON body has arrived; or refuse it. `routes` ends with an empty one.
- * `context` must outlive the connection. */
+/* Give the stream to the first route that matches its method and `path`, once any JSON body has
+ * arrived; refuse it if none does. `path` is the request's path, or a tail of it. `routes` ends
+ * with an empty route. `context` must outlive the connection. */
 void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
                    void *context);
 
-/* Whether rest_dispatch() would find one. */
+/* Whether rest_dispatch() would find a route. */
 bool rest_has_route(const struct channel *stream, const char *path,
                     const struct rest_route *routes);
 

@@ -27,13 +27,13 @@ enum {
 
 struct socket_channel {
     struct channel channel;
-    int fd, write_fd; /* the same, but for a pair of pipes */
+    int fd, write_fd; /* equal, except for a pair of pipes */
     pid_t process;
     struct dial *dial;
     struct event *read_event, *write_event;
     size_t read_size;
     bool reading, established;
-    int write_errno; /* reported once the other side's last words are read */
+    int write_errno; /* reported once the remaining input has been read */
 
     SSL *tls;
     struct tls_records records;
@@ -109,7 +109,7 @@ static void check_write_result(struct socket_channel *sock, ssize_t result)
         fail(sock, strerror(errno));
 }
 
-/* Returns whether all were written. */
+/* Returns whether all pending TLS records were written. */
 static bool write_records(struct socket_channel *sock)
 {
     int result = tls_records_write(&sock->records, sock->write_fd,
@@ -242,7 +242,7 @@ static void read_to_target(struct socket_channel *sock)
     channel_aim(channel, (char *)target.iov_base + got, target.iov_len - got);
     if (got == target.iov_len)
         channel_notify(channel, CHANNEL_READABLE);
-    /* Most of the next body, too, should miss the buffer. */
+    /* Keep the next buffered read small, so that most of the next body bypasses the buffer too. */
     sock->read_size = READ_MIN;
 }
 
@@ -291,7 +291,8 @@ static void socket_ready(UNUSED evutil_socket_t fd, short what, void *context)
 static void start_tls(struct socket_channel *sock)
 {
     tls_records_attach(&sock->records, sock->tls, sock->fd);
-    /* Every protocol above marks its own end, so a bare end of file is no attack on them. */
+    /* Our protocols all mark their own end, so they detect truncation without TLS's
+     * close_notify. */
     SSL_set_options(sock->tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
     shake_hands(sock);
 }
@@ -304,7 +305,7 @@ static void adopt(struct socket_channel *sock, int fd, int write_fd)
     sock->write_fd = write_fd;
     evutil_make_socket_nonblocking(write_fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    /* What cannot be sent yet stays with us, where urgent messages can pass it. */
+    /* Keep unsent data out of the kernel's queue, so that urgent messages can still overtake it. */
     tcp_limit_backlog(fd, 2 * TLS_RECORDS_BATCH);
     if (fd >= 0 && fd != write_fd)
         evutil_make_socket_nonblocking(fd);

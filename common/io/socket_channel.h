@@ -16,17 +16,20 @@ struct channel *socket_channel_dial(struct event_base *loop, const char *host, i
 /* Takes a descriptor for each direction; `input` may be -1. channel_end() closes `output`. */
 struct channel *socket_channel_open_pipes(struct event_base *loop, int input, int output);
 
-/* Takes a socket to a child, which is ended and reaped when the channel is
- * destroyed. Its own children are ended only if it has not yet sent anything: an ssh that has
- * logged in may have left a connection that others share, with a ProxyJump in its process group.
- * Either may be -1, for a child that did not start. */
+/* Takes a socket to a child process, which is ended and reaped when the channel is destroyed. The
+ * child's process group is ended too only if the child has not yet sent anything: an ssh that has
+ * logged in may have left a shared connection, whose ProxyJump is in that group. `socket` and
+ * `process` may be -1, for a child that did not start. */
 struct channel *socket_channel_open_process(struct event_base *loop, int socket, pid_t process);
 
-/* Whether the socket is connected; whether the handshake, if there is one, has finished too. */
+/* Whether the socket is connected. */
 bool socket_channel_is_connected(const struct channel *channel);
+
+/* Whether it is connected, and any TLS handshake has finished. */
 bool socket_channel_is_established(const struct channel *channel);
 
-/* For questions to the kernel. -1 if the channel is no socket channel, or is not connected. */
+/* The descriptor, for queries such as those of common/io/tcp.h. -1 if the channel is of another
+ * kind, or is not connected. */
 int socket_channel_fd(const struct channel *channel);
 
 /* NULL on a plain socket channel. */

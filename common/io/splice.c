@@ -44,7 +44,8 @@ static void abandon(void *context)
     struct channel *broken = splice->a->failure ? splice->a : splice->b;
     struct channel *other = broken == splice->a ? splice->b : splice->a;
 
-    /* A stream that had ended is delivered whole; one that was cut must not look as if it had. */
+    /* If the broken channel's input had ended, deliver all of it. Otherwise drop the other channel,
+     * so that a cut does not look like a clean end. */
     if (broken->input_ended && !other->end_sent) {
         evbuffer_add_buffer(other->output, broken->input);
         channel_close(other);

@@ -10,7 +10,8 @@
 
 #include <sys/param.h>
 
-/* The upper one is more than an owner usually has waiting, since a cut costs a copy. */
+/* Bounds on a frame's size. CHUNK_MAX is more than an owner usually has waiting, since splitting
+ * the output costs a copy. */
 enum { CHUNK_MIN = 16 << 10, CHUNK_MAX = 640 << 10 };
 
 struct stripe {

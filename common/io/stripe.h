@@ -5,11 +5,11 @@
 
 #include "common/io/channel.h"
 
-/* Takes `lane`, as does stripe_add(). */
+/* Make a stripe with one lane. The stripe owns its lanes. */
 struct channel *stripe_open(struct channel *lane);
 
-/* The other side must add the other end of the lane to its stripe, in any order and at any time.
- */
+/* Add a lane. The other side must add the other end of the lane to its stripe, in any order and at
+ * any time. */
 void stripe_add(struct channel *channel, struct channel *lane);
 
 #endif

@@ -5,16 +5,16 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* In microseconds; 0 if unknown. */
+/* The round-trip time, in microseconds; 0 if unknown. */
 unsigned tcp_round_trip(int socket);
 
-/* Its congestion window, in bytes; 0 if unknown. */
+/* The congestion window, in bytes; 0 if unknown. */
 size_t tcp_window(int socket);
 
-/* Have it refuse writes while about this much is unsent. */
+/* Have the socket refuse writes while about this much is unsent. */
 void tcp_limit_backlog(int socket, int bytes);
 
-/* Whether it would send `size` more bytes without waiting for an acknowledgement. */
+/* Whether the socket would send `size` more bytes without waiting for an acknowledgement. */
 bool tcp_sends_at_once(int socket, size_t size);
 
 #endif

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-/* Returns when the slice ends. */
+/* Returns the time at which the slice ends, for time_slice_lasts(). */
 static inline double time_slice_begin(void)
 {
     return time_monotonic() + 0.005;
@@ -18,7 +18,7 @@ static inline bool time_slice_lasts(double until)
     return time_monotonic() < until;
 }
 
-/* Unlike task_soon(), this lets the loop look at its sockets first. */
+/* Schedule the next slice. Unlike task_soon(), this lets the loop look at its sockets first. */
 static inline void time_slice_continue(struct task *task)
 {
     task_after(task, 0);

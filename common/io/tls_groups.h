@@ -6,8 +6,8 @@
 #include <openssl/ssl.h>
 #include <stdbool.h>
 
-/* X25519 is the quickest, but OpenSSL in FIPS mode lacks it, and then refuses the whole list. Its
- * default list would let a stranger choose a finite field, which costs far more. */
+/* X25519 is the quickest, but OpenSSL in FIPS mode lacks it, and then refuses the whole list.
+ * OpenSSL's default list would let any client choose a finite-field group, which costs far more. */
 static inline bool tls_groups_set(SSL_CTX *context)
 {
     if (SSL_CTX_set1_groups_list(context, "X25519:P-256:P-384"))

@@ -19,8 +19,9 @@ void tls_records_attach(struct tls_records *records, SSL *tls, int socket);
 /* Whether `tls` has read ahead, which an event loop cannot see. */
 bool tls_records_are_unread(SSL *tls);
 
-/* Returns 1 if all are now written, 0 if the socket took only some, or -1 with errno set. With
- * `more`, the caller is about to write again, and TCP need not send a short last packet. */
+/* Write the pending records. Returns 1 if all are written, 0 if the socket took only some, or -1
+ * with errno set. With `more`, the caller is about to write again, and TCP need not send a short
+ * last packet. */
 int tls_records_write(struct tls_records *records, int socket, bool more);
 
 #endif

@@ -14,7 +14,7 @@ struct worker_thread {
     int bell;
     atomic_int users;
 
-    /* The loop's alone. */
+    /* Only the loop's thread uses these. */
     struct task *listener;
     task_function *done;
     void *context;
@@ -68,7 +68,8 @@ struct worker_thread *worker_thread_start(struct event_base *loop, worker_thread
         worker->listener = task_on_readable(loop, worker->bell, hear_bell, worker);
         return worker;
     }
-    /* At the account's limit of processes or descriptors, a pause is better than a failure. */
+    /* At the account's limit of processes or descriptors, blocking the loop is better than
+     * failing. */
     worker->users = 1;
     worker->result = work(orders);
     worker->listener = task_create(loop, hear_bell, worker);

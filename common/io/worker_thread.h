@@ -10,15 +10,15 @@
 /* Returns the result, which is not NULL. */
 typedef json_t *worker_thread_function(const json_t *orders);
 
-/* Takes the reference to `orders`, which nobody may change. `done` is called from the loop, which
- * the worker keeps alive until then. */
+/* Run `work(orders)` on a thread, and then call `done` from the loop, which keeps running until
+ * then. Takes the reference to `orders`, which nobody may change. */
 struct worker_thread *worker_thread_start(struct event_base *loop, worker_thread_function *work,
                                           json_t *orders, task_function *done, void *context);
 
-/* NULL until `done` is called. It stays the worker's. */
+/* NULL until `done` is called. The worker owns the result. */
 json_t *worker_thread_result(const struct worker_thread *worker);
 
-/* Work that is under way goes on, unwatched. Accepts NULL. */
+/* Work that is under way runs to its end, but `done` is not called. Accepts NULL. */
 void worker_thread_destroy(struct worker_thread *worker);
 
 #endif

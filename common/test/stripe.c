@@ -147,7 +147,7 @@ TEST(a_cut_lane_is_a_failure_and_never_an_end)
     close_pair(&pair);
 }
 
-/* Nobody reads it, and its windows stay small. */
+/* A lane that nobody reads, and whose TCP windows stay small. */
 static struct channel *open_slow_lane(struct event_base *loop, int listener)
 {
     struct sockaddr_in address;

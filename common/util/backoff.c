@@ -11,8 +11,7 @@ double backoff_next(struct backoff *backoff)
 {
     int16_t random = 0;
 
-    /* From the kernel, since processes that were forked from one would share a generator's state.
-     */
+    /* Ask the kernel, since processes that were forked from one would share a generator's state. */
     (void)!getrandom(&random, sizeof random, GRND_NONBLOCK);
     backoff->pause = MIN(MAX(backoff->growth * backoff->pause, backoff->first), backoff->longest);
     return backoff->pause * (1 + JITTER * random / -INT16_MIN);

@@ -9,15 +9,15 @@ struct backoff {
     double pause; /* the last one; 0 before the first */
 };
 
-/* For trying again after a failure; and for watching for a change, which is then noticed within a
- * small share of the time that it took. */
+/* BACKOFF_RETRY is for trying again after a failure. BACKOFF_POLL is for watching for a change: it
+ * grows slowly, so the change is noticed within a small share of the time already waited. */
 #define BACKOFF_RETRY(first, longest) ((struct backoff){first, longest, 2, 0})
 #define BACKOFF_POLL(first, longest) ((struct backoff){first, longest, 1.1, 0})
 
-/* The seconds to wait now. */
+/* Returns the next pause, in seconds. */
 double backoff_next(struct backoff *backoff);
 
-/* Block for that long. */
+/* Sleep for the next pause. */
 void backoff_sleep(struct backoff *backoff);
 
 /* After a success: start again from the first pause. */

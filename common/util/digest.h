@@ -1,4 +1,4 @@
-/* Hashes: SHA-256, as text, and a quick one for what nobody would forge. */
+/* Hashes: SHA-256, as text, and a quick one for data that nobody would forge. */
 #ifndef COMMON_UTIL_DIGEST_H
 #define COMMON_UTIL_DIGEST_H
 

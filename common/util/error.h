@@ -14,10 +14,10 @@ struct error {
 /* Replace the text. Arguments may point into `err`. "%m" works, and errno is left alone. */
 void error_format(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 
-/* The same as an expression worth -1, for `return error_set(...)`. */
+/* The same as an expression whose value is -1, for `return error_set(...)`. */
 #define error_set(err, ...) (error_format(err, __VA_ARGS__), -1)
 
-/* error_format() for a function that ends in (format, ...) itself. */
+/* error_format() for use inside a function whose own parameters end in (format, ...). */
 #define error_format_rest(err, format)                                                             \
     do {                                                                                           \
         va_list rest;                                                                              \

@@ -161,7 +161,7 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode, s
 }
 
 /* A FUSE file system trusts what it remembers of a name until someone tries to create that name. A
- * hard link to a folder is such a try, and one that can never succeed. */
+ * hard link to a folder is such an attempt, and one that can never succeed. */
 static void forget_name(const char *path)
 {
     (void)!link("/", path);

@@ -16,8 +16,8 @@ char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err);
 /* The same by name; the error names the file, and errno says why it did not open. */
 char *file_read(const char *path, size_t limit, size_t *size, struct error *err);
 
-/* Make text as an editor saved it plain, in place: drop a UTF-8 byte-order mark and turn CRLF and
- * CR into LF. Fails, saying how to save it, for text with NUL bytes, such as UTF-16. */
+/* Normalise text from an editor, in place: drop a UTF-8 byte-order mark and turn CRLF and CR into
+ * LF. Fails, saying how to save it, for text with NUL bytes, such as UTF-16. */
 int file_clean_text(char *text, size_t size, struct error *err);
 
 /* file_read() and then file_clean_text(). */
@@ -28,8 +28,8 @@ char *file_read_text(const char *path, size_t limit, struct error *err);
 int file_write_all(int fd, const void *data, size_t size);
 int file_read_all(int fd, void *data, size_t size);
 
-/* Refuse a name that is not a file's to take: that of a folder, a device or a pipe, or one such as
- * /dev/stdout, which root could otherwise replace for the whole machine. */
+/* Fail if `path` must not be replaced by a regular file: if it is a folder, a device, a pipe, or a
+ * link such as /dev/stdout, which root could otherwise replace for the whole machine. */
 int file_check_replaceable(const char *path, struct error *err);
 
 /* Give `path` this content and mode, all at once or not at all. A link at `path` is replaced, not
@@ -41,8 +41,9 @@ int file_replace(const char *path, const void *data, size_t size, mode_t mode, s
  * next call sees what the server has. It changes nothing, and leaves errno alone. */
 void file_refresh(const char *path);
 
-/* stat() and lstat(), but from the server, for a name whose folder is fresh already: one that
- * file_refresh() or one of these has just been called on. Return 0, or -1 with errno set. */
+/* stat() and lstat(), but asking the file server. The folder that holds `path` must be fresh
+ * already: file_refresh() or one of these has just been called on it. Return 0, or -1 with errno
+ * set. */
 int file_stat_fresh(const char *path, struct stat *status);
 int file_lstat_fresh(const char *path, struct stat *status);
 

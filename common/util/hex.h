@@ -11,7 +11,7 @@ void hex_encode(const void *bytes, size_t size, char *text);
 /* Whether `text`, which may be NULL, is exactly `size` bytes as hex_encode() writes them. */
 bool hex_is_valid(const char *text, size_t size);
 
-/* Text for `size` random bytes, at most 256, that are fit for a key. */
+/* Write `size` random bytes, at most 256, as hex. They are random enough for a key. */
 void hex_random(size_t size, char *text);
 
 #endif

@@ -18,8 +18,8 @@ typedef int ini_file_handler(void *context, const char *section, const char *key
 int ini_file_parse(const char *path, const char *text, ini_file_handler *handler, void *context,
                    struct error *err);
 
-/* A value without the quotes around it and the "# comment" after it that other files allow.
- * To free. */
+/* `value` without any quotes around it or "# comment" after it, which users bring from other file
+ * formats. To free. */
 char *ini_file_bare_value(const char *value);
 
 #endif

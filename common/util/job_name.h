@@ -1,4 +1,4 @@
-/* What a site calls its part of a job. Callers give it before they are authenticated. */
+/* What a site calls its part of a job. Clients send this name before they are authenticated. */
 #ifndef COMMON_UTIL_JOB_NAME_H
 #define COMMON_UTIL_JOB_NAME_H
 

@@ -13,7 +13,8 @@ json_t *json_bytes(const char *bytes);
 /* The reverse, to free. NULL for anything else, and for bytes that hold a NUL. */
 char *json_bytes_value(const json_t *json);
 
-/* The same for lists. Reading appends; it returns -1 unless `json` is NULL or such an array. */
+/* The same for lists. json_strv_value() appends to `words`, and returns -1 unless `json` is NULL or
+ * an array of json_bytes() values. */
 json_t *json_strv(const struct strv *words);
 int json_strv_value(const json_t *json, struct strv *words);
 
@@ -27,7 +28,8 @@ long json_get_integer(const json_t *object, const char *key);
 char *json_get_bytes(const json_t *object, const char *key);
 #define json_get_flag(object, key) json_is_true(json_object_get(object, key))
 
-/* For an object that serves as a sparse array of json_bytes(). Getting is as json_get_bytes(). */
+/* For an object that serves as a sparse array of json_bytes(). The getter returns what
+ * json_get_bytes() does. */
 void json_set_bytes_at(json_t *object, size_t index, const char *bytes);
 char *json_get_bytes_at(const json_t *object, size_t index);
 
@@ -35,14 +37,17 @@ char *json_get_bytes_at(const json_t *object, size_t index);
 char *json_print(const json_t *json);
 
 /* A descriptor from which a child reads the compact text, which never reaches a disk. Takes the
- * reference. It is closed on exec; -1 if there is none to be had. */
+ * reference to `json`. The descriptor closes on exec. Returns -1 on failure. */
 int json_open_in_memory(const char *name, json_t *json);
 
-/* The reverse, at the child. Wipes the text, which may hold a key. NULL if it is no JSON. */
+/* In the child: read and parse that text, and wipe our copy, which may hold a key. NULL if it is
+ * not JSON. */
 json_t *json_read_fd(int fd);
 
-/* Read a file of JSON; write one all at once, indented. */
+/* Read a file of JSON. NULL with `err` set on failure. */
 json_t *json_read_file(const char *path, struct error *err);
+
+/* Write indented JSON, all at once or not at all, as file_replace() does. */
 int json_write_file(const char *path, const json_t *json, unsigned mode, struct error *err);
 
 #endif

@@ -12,7 +12,7 @@
 /* For callback parameters that a library's signature dictates. */
 #define UNUSED __attribute__((unused))
 
-/* Pass on what a library's allocator returned, unless it is NULL. */
+/* Return what a library's allocator returned, or end the process if that is NULL. */
 void *xcheck(void *allocated) __attribute__((returns_nonnull));
 
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));

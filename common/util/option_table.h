@@ -1,5 +1,5 @@
-/* Command lines, read by a table of options. Each takes one dash or two, and its value after an "="
- * or as the next word. Only the mpirun form, with its segments, has a reader of its own. */
+/* Command lines, read by a table of options. An option takes one dash or two, and its value after
+ * an "=" or as the next word. Only the mpirun form, with its segments, has a reader of its own. */
 #ifndef COMMON_UTIL_OPTION_TABLE_H
 #define COMMON_UTIL_OPTION_TABLE_H
 
@@ -25,8 +25,8 @@ struct invocation {
 
 enum option_result { OPTIONS_REFUSED = -1, OPTIONS_READ, OPTIONS_WANT_HELP, OPTIONS_WANT_VERSION };
 
-/* Read `words`, which end in NULL, into a `call` that is all zeros, and gather the operands at
- * their front. Stops at --help or --version. Whatever it returns, call invocation_clear(). */
+/* Read `words`, which end in NULL, into a `call` that is all zeros, and move the operands to the
+ * front of `words`. Stops at --help or --version. Whatever it returns, call invocation_clear(). */
 enum option_result option_table_read(const struct option_spec *table, char **words,
                                      struct invocation *call, struct error *err);
 
@@ -44,10 +44,10 @@ void invocation_clear(struct invocation *call);
 /* The option's last value, or NULL if it was not given. */
 const char *option_value(const struct invocation *call, const char *name);
 
-/* Append all of its values. */
+/* Append all the values that the option was given. */
 void option_values(const struct invocation *call, const char *name, struct strv *values);
 
-/* Parse its last value as a number; leaves `number` alone if it was not given. */
+/* Parse the option's last value as a number; leaves `number` alone if it was not given. */
 int option_number(const struct invocation *call, const char *name, long min, long max, long *number,
                   struct error *err);
 

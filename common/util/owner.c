@@ -121,7 +121,7 @@ static int create_exclusively(const char *path)
     return fd < 0 ? -1 : close(fd);
 }
 
-/* Names are listed and never tried, since NFS would remember that they were absent. */
+/* List the folder instead of looking names up, since NFS would cache that a name was absent. */
 static int list_owners(const char *folder, struct claim_listing *listing)
 {
     static const char prefix[] = "owner.";
@@ -162,7 +162,8 @@ static const char *find_name(const struct claim_listing *listing, const char *pr
     return NULL;
 }
 
-/* The note lets one short command go on from where another left off. */
+/* Seconds since this host first saw the present heartbeat. That time is noted in a file's name, so
+ * that it carries over from one short command to the next. */
 static double measure_silence(const struct claim_listing *listing,
                               const struct process_identity *self)
 {
@@ -199,8 +200,8 @@ static double age_of_beat(const struct claim_listing *listing)
     return time_now() - (double)listing->beat / NANOSECONDS;
 }
 
-/* Hosts that were made from one image can be alike in name and id, but such a twin would have
- * beaten since we started. */
+/* Whether the owner ran on this machine before its last boot. A host made from the same image can
+ * have our name and id, but a live owner there would have beaten since we booted. */
 static bool was_before_reboot(const struct claim_listing *listing,
                               const struct process_identity *owner,
                               const struct process_identity *self)
@@ -250,7 +251,8 @@ static struct owner_status look_once(const char *folder, double patience, unsign
     return status;
 }
 
-/* The process that was listed may have passed the folder to its child, and left, since. */
+/* Look twice before saying OWNER_GONE: the listed process may have passed the folder to its child
+ * and exited since the listing. */
 static struct owner_status look(const char *folder, double patience, unsigned long *number)
 {
     struct owner_status status = look_once(folder, patience, number);
@@ -302,7 +304,7 @@ int owner_claim(const char *folder, double patience, struct owner **owner, struc
     unsigned long number;
     struct owner_status status = look(folder, patience, &number);
 
-    /* If it was the file server that stalled, we may just be the first whom it answers. */
+    /* If the file server stalled, it may have answered us before the owner's next heartbeat. */
     if (status.state == OWNER_GONE && status.silence > 0) {
         sleep(OWNER_LATE_SECONDS);
         status = look(folder, patience, &number);
@@ -312,7 +314,7 @@ int owner_claim(const char *folder, double patience, struct owner **owner, struc
     return take_number(folder, number + 1, owner, err);
 }
 
-/* Both rename, so that neither depends on the other's living to do it. */
+/* Parent and child both rename the file, so that it is done even if one of them dies. */
 void owner_pass_to_child(struct owner *owner, pid_t forked)
 {
     char *path = path_of_identity(owner, forked ? forked : getpid());

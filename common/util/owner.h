@@ -2,7 +2,7 @@
  * needs no locks, no agreement between clocks and no room for data, and it sees through the caches
  * of NFS.
  *
- * Owners are numbered, and all is said by empty files in the folder:
+ * Owners are numbered, and all state is kept as empty files in the folder:
  *
  *   owner.N                     made exclusively, so one process wins it. The highest N counts. Its
  *                               time is the heartbeat, and is 0 once the owner has let go
@@ -40,31 +40,34 @@ struct owner_status {
     bool seems_recent;
 };
 
-/* Never waits. `patience` is the silence, in seconds, after which an owner counts as gone. A folder
- * that cannot be read is owned elsewhere, since callers delete what has no owner. */
+/* Find out who owns the folder, without waiting. `patience` is the silence, in seconds, after which
+ * an owner counts as gone. A folder that cannot be read counts as OWNER_ELSEWHERE, since callers
+ * delete what has no owner. */
 struct owner_status owner_look(const char *folder, double patience);
 
-/* Become the owner, unless one may live. Returns 1 with `*owner` set, 0 if there is another, or -1
- * with `err` set. Before it replaces a silent owner, it gives that OWNER_LATE_SECONDS more. */
+/* Become the owner, unless the present one may still be alive. Returns 1 with `*owner` set, 0 if
+ * there is another, or -1 with `err` set. Before it replaces a silent owner, it waits
+ * OWNER_LATE_SECONDS more for a heartbeat. */
 struct owner;
 int owner_claim(const char *folder, double patience, struct owner **owner, struct error *err);
 
 /* After a fork, call this in both processes with what fork() returned. The child is then the owner.
- * In the parent, `owner` is freed. There must be no heartbeat yet. */
+ * In the parent, `owner` is freed. The heartbeat must not have been started yet. */
 void owner_pass_to_child(struct owner *owner, pid_t forked);
 
-/* Above that of every earlier owner of the folder. */
+/* The N of owner.N, which is higher than that of every earlier owner of the folder. */
 unsigned long owner_number(const struct owner *owner);
 
-/* Beat once a second from now on, on a thread. Whoever keeps the folder for long must. */
+/* Start a thread that beats once a second. An owner that keeps the folder for long must call
+ * this. */
 void owner_start_heartbeat(struct owner *owner);
 
 /* Whether the heartbeat has found that another process took us for gone and replaced us. The caller
  * must then write no more in the folder. */
 bool owner_is_replaced(const struct owner *owner);
 
-/* Let go and free. Close the folder's files first, so that other hosts read all that was written.
- * Accepts NULL. */
+/* Give up the folder and free `owner`. Close the folder's files first, so that other hosts read all
+ * that was written. Accepts NULL. */
 void owner_release(struct owner *owner);
 
 #endif

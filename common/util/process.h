@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* After a fork: block no signal, and take note of children that end. */
+/* After a fork: block no signal, and stop ignoring SIGCHLD, so that children can be waited for. */
 void process_reset_signals(void);
 
 /* Open /dev/null on whichever of 0, 1 and 2 is closed, so that no socket lands there. */
@@ -19,16 +19,19 @@ void process_fill_standard_fds(void);
 /* Raise the limit on open descriptors as far as we may. Children inherit it. */
 void process_raise_fd_limit(void);
 
-/* The same, and fail if fewer than `count` are then allowed. `err` lacks its advice. */
+/* The same, and fail if fewer than `count` are then allowed. The caller adds to `err` who needs
+ * them, and what to do. */
 int process_need_fds(size_t count, struct error *err);
 
-/* The name that ps and our log give us, for a program that is one part of a command. */
+/* Set the name that ps and our log show, for a helper program that should appear under its
+ * command's name. */
 void process_set_name(const char *name);
 
-/* As by Ctrl-Z. */
+/* Whether the process is stopped, as by Ctrl-Z. */
 int process_is_stopped(pid_t pid);
 
-/* When it started, in ticks since the boot, or 0. That tells it from a later one with its id. */
+/* When the process started, in ticks since boot, or 0. This tells it from a later process with the
+ * same id. */
 uint64_t process_start_time(pid_t pid);
 bool process_is_alive(pid_t pid, uint64_t start_time);
 

@@ -1,5 +1,5 @@
-/* Messages between processes are structs. A table beside each struct, its schema, is all there is
- * to its encoder and its decoder, so the two ends cannot disagree on a name or a type:
+/* Messages between processes are structs. A table beside each struct, its schema, drives both its
+ * encoder and its decoder, so the two ends cannot disagree on a name or a type:
  *
  *   struct stop { int number; double grace; char *why; };
  *   SCHEMA(stop, FIELD(stop, number), FIELD(stop, grace), OPTIONAL(stop, why));
@@ -45,7 +45,7 @@ struct field {
 struct schema {
     const char *name;
     size_t size;
-    bool is_tuple; /* it travels as an array of its fields; or if it has just one, as that */
+    bool is_tuple; /* sent as an array of its fields; or, with just one, as that field */
     const struct field *fields;
 };
 
@@ -58,7 +58,7 @@ struct schema {
 #define FIELD_PLAIN(tag, member) FIELD_AT(tag, member), .type = FIELD_TYPE_OF(((struct tag *)0)->member)
 
 /* An optional field is left out when it is NULL, empty, false or zero; OPTIONAL_NUMBER when it is
- * `none`. It is decoded as the same when it is missing or null. */
+ * `none`. A field that is missing or null is decoded as that value. */
 #define FIELD(tag, member) {FIELD_PLAIN(tag, member)}
 #define OPTIONAL(tag, member) {FIELD_PLAIN(tag, member), .is_optional = true}
 #define OPTIONAL_NUMBER(tag, member, none) {FIELD_PLAIN(tag, member), .is_optional = true, .absent = (none)}
@@ -79,26 +79,27 @@ struct schema {
 /* The functions below, with a check that the pointer is to that struct. */
 #define ENCODE(tag, pointer) schema_encode(&tag##_schema, (const struct tag *){pointer})
 #define DECODE(tag, json, pointer, err) schema_decode(&tag##_schema, json, (struct tag *){pointer}, err)
-/* The struct `tag`, made from these initialisers, with a "type": the tag's part after its first
- * underscore. */
+/* Encode a struct `tag` with these initialisers, and add a "type" key: the part of the tag after
+ * its first underscore. */
 #define MESSAGE(tag, ...) schema_encode_typed(&tag##_schema, &(const struct tag){__VA_ARGS__})
 #define MESSAGE_OF(tag, pointer) schema_encode_typed(&tag##_schema, (const struct tag *){pointer})
 #define MESSAGE_IS(tag, json) schema_is_type(&tag##_schema, json)
 #define CLEAR(tag, pointer) schema_clear(&tag##_schema, (struct tag *){pointer})
 // clang-format on
 
-/* A new reference. */
+/* The encoders return a new reference. */
 json_t *schema_encode(const struct schema *schema, const void *message);
 json_t *schema_encode_typed(const struct schema *schema, const void *message);
 bool schema_is_type(const struct schema *schema, const json_t *json);
 
-/* Fill in `message` with copies, for schema_clear(). Returns 0, or -1 with `message` all zeros and
- * `err` naming the field that is missing, of another type, or out of its type's range. */
+/* Fill in `message` with copies, which schema_clear() frees. Returns 0, or -1 with `message` all
+ * zeros and `err` naming the field that is missing, of another type, or out of its type's range. */
 int schema_decode(const struct schema *schema, const json_t *json, void *message,
                   struct error *err);
 
-/* The same for a message of any of the `known` types, a list that ends in NULL. `message` has room
- * for each. `*type` says which it is, and is NULL for one of another type, which is no error. */
+/* The same for a message of any of the `known` types, a list that ends in NULL. `message` must have
+ * room for the largest. `*type` is set to the schema that matched, or to NULL for an unknown type,
+ * which is not an error. */
 int schema_decode_any(const struct schema *const *known, const json_t *json,
                       const struct schema **type, void *message, struct error *err);
 

@@ -22,7 +22,8 @@ void strv_add_all(struct strv *words, char *const *more);
 /* Append the pieces of `text` that lie between any of the `separators`, leaving out empty ones. */
 void strv_split(struct strv *words, const char *text, const char *separators);
 
-/* For lists of "NAME=value": set, replacing an earlier value; look up, or NULL; remove. */
+/* For lists of "NAME=value". Setting replaces an earlier value; getting returns NULL if there is
+ * none. */
 void strv_set(struct strv *words, const char *name, const char *value);
 const char *strv_get(const struct strv *words, const char *name);
 void strv_unset(struct strv *words, const char *name);

@@ -87,7 +87,7 @@ static void reset_signals(bool keep_ignored)
     process_reset_signals();
 }
 
-/* `fds` has one more than the spec says: a pipe that takes errno if this fails. */
+/* `fds` has one entry more than the spec says: a pipe to which errno is written on failure. */
 static _Noreturn void execute(const struct process_spec *spec, const int *fds)
 {
     const int report = (int)spec->fd_count;
@@ -235,7 +235,7 @@ void subprocess_end(pid_t pid, bool with_group)
 {
     const pid_t target = with_group ? -pid : pid;
 
-    /* Whoever else reaped it has also made its id free for another process. */
+    /* If it has been reaped, here or elsewhere, its id may belong to another process. */
     if (waitpid(pid, NULL, WNOHANG) != 0)
         return;
     kill(target, SIGTERM);
@@ -250,7 +250,7 @@ void subprocess_adopt_orphans(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-/* One that is not yet reaped. This costs far less than reading its entry in /proc. */
+/* Whether `pid` is a child of ours that is not yet reaped. Far cheaper than reading /proc. */
 static int is_child(pid_t pid)
 {
     siginfo_t ended;
@@ -258,7 +258,7 @@ static int is_child(pid_t pid)
     return waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-/* Only children: their ids cannot be reused until we reap them. */
+/* Kill only direct children: their ids cannot be reused until we reap them. */
 static void kill_children(void)
 {
     DIR *processes = opendir("/proc");

@@ -7,8 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* What a child's descriptor can be, other than one of ours. All that are given as PROCESS_SOCKET
- * are one socket, and likewise for the file. */
+/* What a child's descriptor can be, other than one of ours. All entries of PROCESS_SOCKET share one
+ * socket, and all of PROCESS_CAPTURE one file. */
 enum {
     PROCESS_NULL = -1,
     PROCESS_CLOSED = -2,
@@ -22,9 +22,11 @@ struct process_spec {
     const char *directory; /* NULL for ours */
     const int *fds;        /* fds[i] becomes the child's descriptor i. It inherits no other. */
     size_t fd_count;
-    /* It stays in our process group, which may have the terminal, and is killed if we die. */
+    /* The child stays in our process group, which may have the terminal, and is killed if we
+     * die. */
     bool in_foreground;
-    /* If set, it runs in the child just before the program. Returns 0, or -1 with errno set. */
+    /* If set, this is called in the child just before the program. Returns 0, or -1 with errno
+     * set. */
     int (*prepare)(const void *context);
     const void *context;
 };
@@ -50,19 +52,19 @@ int subprocess_wait(pid_t pid, double seconds);
 /* Reap any child that has ended. Returns its id, or 0 if none has. `status` may be NULL. */
 pid_t subprocess_reap(int *status);
 
-/* End a child and reap it. It gets SIGTERM and a moment. So does its process group if `with_group`
- * is set, unless the child has ended by itself. */
+/* End a child and reap it: SIGTERM, and SIGKILL a moment later. With `with_group` the signals go to
+ * its process group. None is sent if the child has already ended. */
 void subprocess_end(pid_t pid, bool with_group);
 
 /* Become the parent of any orphan among our descendants. */
 void subprocess_adopt_orphans(void);
 
-/* Kill and reap every child, and then those whom that orphans, until none is left. Gives up after
- * a few seconds on one that the kernel will not let go. */
+/* Kill and reap every child, and then the orphans that we adopt from them, until none is left.
+ * Gives up after a few seconds on a process that does not die. */
 void subprocess_kill_all(void);
 
-/* After a fork: rearrange our own descriptors as a spec's `fds` would, but for a socket or a
- * capture. Those from 3 up close on exec if `private` is set. */
+/* After a fork: rearrange our own descriptors as a spec's `fds` would, except that PROCESS_SOCKET
+ * and PROCESS_CAPTURE are not supported. Those from 3 up close on exec if `private` is set. */
 void subprocess_keep_fds(const int *fds, size_t count, bool private);
 
 /* A file in memory to which any number of children can append, or -1. */

@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-/* Holds the terminal's path, for that program. */
+/* The environment variable that gives the terminal's path to that program. */
 #define TERMINAL_VARIABLE "GRIDRUN_TERMINAL"
 
 /* Remember the terminal, if this process is in the foreground of one. Call it before any fork. */
@@ -17,8 +17,8 @@ void terminal_find(void);
 /* NULL if there is none. */
 const char *terminal_path(void);
 
-/* Unless a question is being asked, hold questions back and return a descriptor, which the caller
- * closes to let them go on; or -1 with no terminal. Returns TERMINAL_BUSY if one is being asked. */
+/* Keep ssh from asking questions. Returns a descriptor, which the caller closes to allow them
+ * again; -1 if there is no terminal; or TERMINAL_BUSY if a question is being asked. */
 enum { TERMINAL_BUSY = -2 };
 int terminal_hold(void);
 

@@ -15,12 +15,12 @@ struct short_text {
 int number_parse(const char *text, long min, long max, long *value, struct error *err);
 
 /* Amounts with units, as in "90s", "1h30m" and "2 days, 12 hours"; or
- * "[DAYS-]HOURS:MINUTES:SECONDS". The two other forms differ from program to program, and are
- * refused where their unit is 0. */
+ * "[DAYS-]HOURS:MINUTES:SECONDS". A bare number and a pair such as "1:30" mean different things in
+ * different programs: the style gives their units, and a unit of 0 refuses that form. */
 struct duration_style {
-    double bare_unit; /* the seconds that a number by itself counts */
-    double pair_unit; /* the same for the second field of "1:30" */
-    double longest;   /* 0 for about 30 years */
+    double bare_unit; /* the unit of a bare number, in seconds */
+    double pair_unit; /* the unit of the second field of "1:30" */
+    double longest;   /* the longest time accepted; 0 means about 30 years */
 };
 int duration_parse_as(const char *text, struct duration_style style, double *seconds,
                       struct error *err);
@@ -44,8 +44,10 @@ struct short_text time_format(double since_epoch);
 /* The reverse; 0 for NULL or any other text. */
 double time_parse(const char *text);
 
-/* Seconds since the epoch, and on a clock that never steps. */
+/* Seconds since the epoch. */
 double time_now(void);
+
+/* Seconds on a clock that never steps. */
 double time_monotonic(void);
 
 #endif

@@ -7,13 +7,13 @@
 
 #include "gass/cache/piece.h"
 
-/* Whether it has the piece, which then counts as just used. */
+/* Whether the cache has the piece, which then counts as just used. */
 bool cache_has(const char *folder, const struct piece_name *name);
 
 /* Where the entry is or would be. To free. */
 char *cache_path(const char *folder, const struct piece_name *name);
 
-/* Move the verified file at `path` in. If that fails, it is removed. */
+/* Move the verified file at `path` into the cache. If that fails, the file is removed. */
 void cache_adopt(const char *folder, const struct piece_name *name, const char *path);
 
 /* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. */

@@ -39,7 +39,7 @@ bool piece_take_name(struct evbuffer *input, size_t size, struct piece_name *nam
     return true;
 }
 
-/* Loaded on first use, which a plain launch never makes. NULL if it is not installed. */
+/* zstd is loaded on first use, so a plain launch never loads it. NULL if it is not installed. */
 static void *find_in_zstd(const char *function)
 {
     static void *library;

@@ -1,9 +1,9 @@
 /* How files go from the submit host to a site: as archives (gass/transfer/archive.h) cut into
  * pieces, each named by its SHA-256. The piece is the unit of caching, compressing and resuming.
  *
- * One request carries frames (common/io/frame.h) both ways. The launcher lists steps, from the
- * first on each new request, and the site takes them in order. A frame's number is a file's
- * position in protocol/files.h, or a step's position in that list. */
+ * One request carries frames (common/io/frame.h) both ways. The coordinator sends a list of steps,
+ * which starts from the first on each new request, and the site carries them out in order. A
+ * frame's number is a file's position in protocol/files.h, or a step's position in that list. */
 #ifndef GASS_CACHE_PIECE_H
 #define GASS_CACHE_PIECE_H
 
@@ -13,19 +13,22 @@
 #include <event2/buffer.h>
 
 enum piece_frame {
-    /* Steps, by file. The body is a piece's name, as piece_put_step() writes it. */
+    /* Steps, to the site; the frame's number is the file's. The body is a piece's name, as
+     * piece_put_step() writes it. */
     PIECE_OFFER = 1, /* the file's archive goes on with this piece */
-    PIECE_END,       /* it has no more */
-    PIECE_SAME,      /* it is the file numbered `size`; if that is itself, it is in place already */
+    PIECE_END,       /* the file's archive has no more pieces */
+    PIECE_SAME,      /* the same as file number `size`; its own number means already in place */
     PIECE_LACKING,   /* the submit host has no such library */
-    /* To the site, by step: the piece, with zstd if that makes it shorter. */
+    /* To the site; the number is the step's. The body is the piece, compressed with zstd if that
+     * makes it shorter. */
     PIECE_DATA,
-    /* From the site, by step, with no body. */
+    /* From the site: it lacks, or has received, the piece of the step with this number. No body. */
     PIECE_WANT,
     PIECE_GOT,
-    /* From the site: offer as this file the library "name" of the program of "subjob", in JSON. */
+    /* From the site: asks for a shared library, to be offered as the file with this number. The
+     * body is a struct library_request. */
     PIECE_LIBRARY,
-    /* From the site: a transfer of its own is moving. */
+    /* From the site: it is not stalled, but busy with a transfer of its own. */
     PIECE_BUSY,
 };
 
@@ -44,7 +47,8 @@ void piece_put_step(struct evbuffer *output, enum piece_frame type, uint32_t fil
 /* Take a step's body of `size` bytes. Returns whether it is well formed. */
 bool piece_take_name(struct evbuffer *input, size_t size, struct piece_name *name);
 
-/* `packed` has room for `size` bytes. Returns how many it used, or 0 if packing does not pay. */
+/* Compress into `packed`, which has room for `size` bytes. Returns the compressed size, or 0 if
+ * compressing does not pay. */
 size_t piece_pack(const void *data, size_t size, void *packed);
 
 /* Given a piece as it was sent, return its content, which is `sent` itself or is put in `room`; or

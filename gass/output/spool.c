@@ -220,7 +220,8 @@ static bool is_record_boundary(const struct spool *spool, uint64_t offset)
     return true;
 }
 
-/* Trimming leaves zeros up to a record, so the first other byte is one of that record's type. */
+/* Find the first record of a trimmed spool. Trimming leaves zeros up to that record, so the first
+ * non-zero byte lies within its type field. */
 static uint64_t find_start(const struct spool *spool)
 {
     static char block[64 << 10];

@@ -7,7 +7,8 @@
 #include "common/util/error.h"
 
 enum {
-    /* Writers pause this far ahead of a reader, or without one, this far ahead of what was read. */
+    /* Writers pause when they are SPOOL_LEAD ahead of a reader or, with no reader, SPOOL_LIMIT
+     * ahead of what was read. */
     SPOOL_LEAD = 4 << 20,
     SPOOL_LIMIT = 1 << 30,
 };
@@ -21,10 +22,11 @@ void spool_destroy(struct spool *spool);
 
 bool spool_has_room(const struct spool *spool);
 
-/* Whether writers wait for readers, as they do at first. */
+/* Set whether writers wait for readers. In a new spool they do. */
 void spool_pace_writers(struct spool *spool, bool paced);
 
-/* Move `size` bytes from `source` to the end: all of them, or with -1 and `err` set, none. */
+/* Move `size` bytes from `source` to the end of the spool. On failure none is appended, and it
+ * returns -1 with `err` set. */
 int spool_append(struct spool *spool, struct evbuffer *source, size_t size, struct error *err);
 
 /* Nothing more will be appended. */
@@ -37,14 +39,15 @@ uint64_t spool_size(const struct spool *spool);
  * do not wait for it, and what it gets does not count as read. */
 void spool_serve(struct spool *spool, struct channel *request);
 
-/* For the other end of such a request. Both failures set `err`. With SPOOL_GONE the offset is not
- * in the spool, and `*start` is that of its first record, or 0 if the site does not say. */
+/* For the client of such a request. SPOOL_GONE and SPOOL_FAILED set `err`. With SPOOL_GONE the
+ * offset is not in the spool, and `*start` is the offset of the first record that is, or 0 if the
+ * site does not say. */
 enum spool_answer { SPOOL_AWAITED, SPOOL_FLOWING, SPOOL_GONE, SPOOL_FAILED };
 enum spool_answer spool_check_answer(struct channel *request, uint64_t *start, struct error *err);
 
 bool spool_has_readers(const struct spool *spool);
 
-/* Let go of every reader but observers, as when a new connection replaces theirs. */
+/* Disconnect all readers except observers, as when a new connection replaces theirs. */
 void spool_drop_readers(struct spool *spool);
 
 #endif

@@ -17,7 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A file of this size is cut apart from its neighbours, and one in so many smaller ones is. */
+/* A file of LARGE_FILE bytes or more gets pieces of its own. Among smaller files, a piece ends
+ * after about one in SMALL_FILES_PER_CUT. */
 enum { LARGE_FILE = 256 << 10, SMALL_FILES_PER_CUT = 256 };
 
 struct archive_entry {
@@ -130,7 +131,8 @@ static void drop_entries(struct archive *archive, size_t first)
     }
 }
 
-/* All that the entry holds has been listed. */
+/* Mark the entry, or leave it out, if it is an unchanged input. Call it once all that the entry
+ * holds has been listed. */
 static void judge_entry(struct archive *archive, size_t index, bool is_unchanged)
 {
     struct level *parent = archive->depth ? &archive->levels[archive->depth - 1] : NULL;
@@ -164,7 +166,8 @@ static void add_leaf(struct archive *archive, const char *path, const char *targ
     judge_entry(archive, archive->count - 1, is_input);
 }
 
-/* A program's own file may well have our prefix, so the rest must fit too. */
+/* Whether this is one of our temporary files. A user's file may have our prefix, so the rest of the
+ * name must match too. */
 static bool is_private(const char *name)
 {
     static const char *const forms[] = {"+([0-9a-f])", "?(fetch-)+([0-9a-z]).+([0-9])?(-*)"};

@@ -1,7 +1,7 @@
 /* A file or folder as one run of bytes that can be read from any offset.
  *
  * The run is a list of entries, parents first and names in order, so equal trees give equal bytes.
- * Each is a header, a name of one part, and `size` bytes of content or of a link's target. The
+ * Each is a header, a name without slashes, and `size` bytes of content or of a link's target. The
  * first has no name, and the last is ARCHIVE_END.
  *
  * A link that stays within the folder is kept as a link; any other is followed. Sockets, pipes,
@@ -16,7 +16,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Our temporary files have this before 16 hex digits, or before a site's name for a job. */
+/* The names of our temporary files are this prefix and then 16 hex digits, or a site's name for a
+ * job. */
 #define ARCHIVE_PRIVATE_PREFIX ".gridrun-"
 
 enum archive_kind { ARCHIVE_FILE = 1, ARCHIVE_FOLDER, ARCHIVE_LINK, ARCHIVE_END };
@@ -27,12 +28,12 @@ struct archive_header {
     uint64_t size;
 };
 
-/* In `mode`. */
+/* Flags in a header's `mode`. */
 enum {
-    /* The job left the entry, with all that it holds, as it was. */
+    /* The job did not change the entry, or anything in it. */
     ARCHIVE_UNCHANGED = 0x8000,
-    /* An unchanged file that is no input. Its name is followed by its time of change, in 8 bytes of
-     * nanoseconds. */
+    /* An unchanged file that is not an input. Its name is followed by its modification time, in 8
+     * bytes of nanoseconds. */
     ARCHIVE_DATED = 0x4000,
 };
 
@@ -51,14 +52,15 @@ enum { ARCHIVE_HEADER_SIZE = 14, ARCHIVE_DEPTH_MAX = 200, ARCHIVE_CUT_MAX = 1 <<
 void archive_header_encode(struct archive_header header, unsigned char *bytes);
 struct archive_header archive_header_decode(const unsigned char *bytes);
 
-/* Whether a link that lies `depth` levels down, 1 being the top folder's own, stays within it. */
+/* Whether a link that lies `depth` levels down, where 1 is directly in the top folder, points
+ * within the top folder. */
 bool archive_link_stays_inside(const char *target, unsigned depth);
 
 /* Returns NULL with `err` and errno set if `path` is no file or folder that can be read. */
 struct archive *archive_open(const char *path, struct baseline baseline, struct error *err);
 
-/* List more entries, for a few milliseconds. Returns 1 once all are listed, which everything below
- * needs; 0 if there are more; -1 with `err` set. */
+/* List more entries, for a few milliseconds. Returns 1 once all are listed, 0 if there are more, or
+ * -1 with `err` set. The functions below need the listing to be complete. */
 int archive_scan(struct archive *archive, struct error *err);
 
 bool archive_is_folder(const struct archive *archive);
@@ -67,7 +69,7 @@ uint64_t archive_size(const struct archive *archive);
 /* Whether all of it was left out as unchanged, so that there is nothing to read. */
 bool archive_is_omitted(const struct archive *archive);
 
-/* The files that it holds, as they were when they were listed. It stays the archive's. */
+/* The files that it holds, as they were when they were listed. The archive owns the snapshot. */
 const struct snapshot *archive_snapshot(const struct archive *archive);
 
 /* Differs between two archives of one path if anything there has changed. */

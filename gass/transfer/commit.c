@@ -34,13 +34,13 @@ enum { CLAIM_SENDER, CLAIM_SOURCE, CLAIM_TIME };
 struct commit {
     const char *source, *target, *sender;
     struct claims *claims;
-    struct strv waiting; /* paths below both, each "" or starting with a slash */
+    struct strv waiting; /* paths below `source` and `target`: "" or "/..." */
     size_t next;
-    off_t compared; /* of the next */
-    double since;   /* that of the claims, on the file server's clock; 0 until it is needed */
+    off_t compared; /* bytes of the next path that have been compared */
+    double since;   /* claims->since on the file server's clock; 0 until it is needed */
     size_t conflicts;
     struct error first_conflict;
-    const char *advice; /* for that one */
+    const char *advice; /* for the first conflict */
 };
 
 /* One name that is to be filled, and what is there. */
@@ -121,7 +121,7 @@ static const json_t *find_claim(const struct claims *claims, const char *path, c
     return NULL;
 }
 
-/* Unlike the time of the last write, this cannot be set back, and a rename moves it too. */
+/* The ctime. Unlike the modification time it cannot be set back, and a rename updates it too. */
 static double change_time(const struct stat *status)
 {
     return (double)status->st_ctim.tv_sec + (double)status->st_ctim.tv_nsec / 1e9;
@@ -188,7 +188,8 @@ char *commit_prepare(char **target, bool is_folder, const char *key, struct erro
     }
     free(*target);
     *target = real;
-    /* A folder that exists may be a mount point, or lie in one that we may not write. */
+    /* A folder that exists may be a mount point, or lie in a folder that we may not write, so the
+     * hidden name goes inside it. */
     char *folder = exists && is_folder ? xstrdup(real) : path_parent(real);
     char *hidden = choose_hidden_name(folder, key);
     if (key)
@@ -293,8 +294,9 @@ static enum comparison compare(struct commit *commit, const struct move *move)
                         &commit->compared);
 }
 
-/* Over a file that has no say: one from before the job, or of our own. A link or a folder of the
- * user's may be what an input was read through, so such an input does not take its place. */
+/* Replace a file that is not protected: one from before the job, or one of our own. An unchanged
+ * input does not replace an entry of another type, since it may have been read through the user's
+ * link or folder there. */
 static int replace(struct commit *commit, const struct move *move)
 {
     struct error cause;
@@ -336,7 +338,8 @@ static int meet_claim(struct commit *commit, const struct move *move, const json
     return keep_both(commit, move, cause.text, claims->advice);
 }
 
-/* Where times are whole seconds, a write to a file that is this new might not show in them. */
+/* A very recent file is not spared where times are whole seconds: a later write might not change
+ * its time. */
 static bool may_spare(const struct claims *claims, const struct move *move)
 {
     enum { COARSEST_SECONDS = 2 };
@@ -382,7 +385,7 @@ static int meet_unclaimed(struct commit *commit, const struct move *move)
     return keep_both(commit, move, cause.text, "keep the one that you want");
 }
 
-/* A link that leads out of a folder is sent as the file behind it, so that file is its equal. */
+/* A link that leads out of a folder is sent as the file behind it, so compare with that file. */
 static void look_behind_link(struct move *move, const char *below)
 {
     char text[PATH_MAX] = "";

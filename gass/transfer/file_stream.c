@@ -167,7 +167,7 @@ static void give_up(struct receiver *receiver, enum delivery outcome)
     conclude(receiver, outcome);
 }
 
-/* A log that cannot be written only makes a later start further back. */
+/* If the log cannot be written, a later receiver merely resumes from further back. */
 static void add_to_log(struct receiver *receiver, const void *data, size_t size)
 {
     if (receiver->log >= 0 && file_write_all(receiver->log, data, size) < 0)
@@ -260,7 +260,7 @@ static bool answer_has_started(struct receiver *receiver)
 
     if (started >= 0)
         return started;
-    /* 502 comes from a process on the way, which has lost the one that sends. */
+    /* Status 502 comes from a relaying process that has lost its connection to the sender. */
     if (channel->failure || http_status(channel) == 502)
         give_up(receiver, DELIVERY_BROKEN);
     else
@@ -337,7 +337,7 @@ void receiver_read_answer(struct receiver *receiver, struct channel *request)
     receiver->is_answer = true;
 }
 
-/* Returns whether all of it was sound, and more is to come. */
+/* Returns whether the whole log was valid, and the archive is still incomplete. */
 static bool replay_log(struct receiver *receiver)
 {
     uint64_t fingerprint, *offset = &receiver->position.offset;

@@ -1,4 +1,5 @@
-/* A file or folder on its way over a channel, as an archive. It can be resumed on another. */
+/* A file or folder on its way over a channel, as an archive. It can be resumed on another
+ * channel. */
 #ifndef GASS_TRANSFER_FILE_STREAM_H
 #define GASS_TRANSFER_FILE_STREAM_H
 
@@ -14,7 +15,7 @@ struct file_stream_position {
 struct shipment {
     const char *path;
     struct baseline baseline;
-    struct snapshot *sent;            /* unless NULL, it gains the files once all have been sent */
+    struct snapshot *sent;            /* unless NULL, the files are added once all are sent */
     struct file_stream_position from; /* where to start, if nothing at the path has changed since */
 };
 
@@ -26,7 +27,7 @@ enum delivery {
     DELIVERY_DONE,
     DELIVERY_CONFLICT, /* done, but see gass/transfer/commit.h */
     DELIVERY_ABSENT,   /* the sender has nothing at that path */
-    DELIVERY_OMITTED,  /* the sender has only inputs there, as they came, and omits those */
+    DELIVERY_OMITTED,  /* the sender has only unchanged inputs there, and omits them */
     DELIVERY_BROKEN,   /* the channel failed; another may carry on from receiver_position() */
     DELIVERY_EARLIER,  /* the answer was status 409: it was delivered to an earlier process */
     DELIVERY_FAILED,
@@ -38,12 +39,14 @@ typedef void delivery_handler(void *context, enum delivery outcome, const char *
 struct receiver *receiver_create(struct event_base *loop, const struct destination *destination,
                                  delivery_handler *handler, void *context);
 
-/* Take over a channel that a sender writes to; or a request whose answer is such a stream. */
+/* Take over a channel that a sender writes to. */
 void receiver_read(struct receiver *receiver, struct channel *channel);
+
+/* The same for a request whose answer is such a stream. */
 void receiver_read_answer(struct receiver *receiver, struct channel *request);
 
-/* Before the first channel: go on from what an earlier receiver left in this file, which is open
- * for appending, and add to it all that arrives. The file stays the caller's. */
+/* Call this before the first channel. Resume from what an earlier receiver left in the file `log`,
+ * which is open for appending, and append all that arrives. The caller closes `log`. */
 void receiver_keep_log(struct receiver *receiver, int log);
 
 /* Receive what is at a path of this machine. */
@@ -51,7 +54,7 @@ void receiver_copy(struct receiver *receiver, const struct shipment *shipment);
 
 struct file_stream_position receiver_position(const struct receiver *receiver);
 
-/* Removes whatever has not committed. Accepts NULL. */
+/* Removes whatever has not been committed. Accepts NULL. */
 void receiver_destroy(struct receiver *receiver);
 
 #endif

@@ -10,8 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Forcing a whole file system costs one commit however many files are ours, but waits for everybody
- * else's writes too. So up to this many files are forced one by one. */
+/* Forcing a whole file system costs one journal write however many files are ours, but waits for
+ * everybody else's writes too. So up to this many files are forced one by one. */
 enum { ONE_BY_ONE_MAX = 32 };
 
 struct batch {
@@ -28,7 +28,7 @@ struct fsync_batch {
     struct worker_thread *worker;
 };
 
-/* What we may not read, or its file system has no means to force, is as safe as it can be made. */
+/* A file that we may not read, or that its file system cannot force, counts as done. */
 static int force(const char *path, int (*method)(int))
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -40,7 +40,7 @@ static int force(const char *path, int (*method)(int))
     return !failure || failure == EACCES || failure == EINVAL ? 0 : -1;
 }
 
-/* Its name is in its folder, and the folders on the way may be new as well. */
+/* Force the file and the folders above it: they hold its name, and may be new as well. */
 static int force_with_folders(const char *path, dev_t device)
 {
     char *at = realpath(path, NULL);

@@ -22,7 +22,7 @@ struct snapshot_scan {
     struct strv paths;
     size_t next;
     time_t stamp;
-    FTS *walk; /* of the path before the next */
+    FTS *walk; /* of paths[next - 1] */
     struct task *worker;
     task_function *wake;
     void *context;
@@ -48,8 +48,8 @@ void snapshot_release(struct snapshot *snapshot)
     free(snapshot);
 }
 
-/* Stored snapshots depend on what goes into this. The device is left out, since each host that
- * mounts a file system numbers it in its own way. */
+/* Changing what is hashed would invalidate stored snapshots. The device is left out, since each
+ * host that mounts a file system numbers it in its own way. */
 static uint64_t hash_file(const char *path, const struct stat *status)
 {
     const uint64_t facts[] = {status->st_ino,          status->st_mode,

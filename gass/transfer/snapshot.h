@@ -1,6 +1,7 @@
 /* A set of files, each as it was at one moment. Any later write, rename, link or change of mode
- * takes a file out of the set, even if its size and time of change are put back. A folder is known
- * by its path alone. Paths are real ones, as path_of_entry() gives them, and each takes 8 bytes. */
+ * takes a file out of the set, even if its size and modification time are put back. A folder is
+ * known by its path alone. Paths are real ones, as path_of_entry() gives them, and each is stored
+ * as a hash of 8 bytes. */
 #ifndef GASS_TRANSFER_SNAPSHOT_H
 #define GASS_TRANSFER_SNAPSHOT_H
 
@@ -13,7 +14,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-/* Each of these two gives a reference, for snapshot_release(). The last two accept NULL. */
+/* Creating and holding each give a reference, for snapshot_release(). Holding and releasing accept
+ * NULL. */
 struct snapshot *snapshot_create(void);
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
@@ -22,10 +24,10 @@ void snapshot_add(struct snapshot *snapshot, const char *path, const struct stat
 void snapshot_add_all(struct snapshot *snapshot, const struct snapshot *other);
 
 /* Add what is at `path` and below, following no link. Unless `stamp` is 0, a file or link counts
- * only if it was last changed at exactly that time. */
+ * only if its modification time is exactly `stamp`. */
 void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp);
 
-/* NULL is empty. */
+/* A NULL snapshot counts as empty. */
 bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat *status);
 
 /* Equal for two snapshots that were given the same files. */
@@ -37,12 +39,13 @@ int snapshot_append(const struct snapshot *snapshot, const char *path, struct er
 /* All that was added to the file; an empty snapshot if it cannot be read. */
 struct snapshot *snapshot_load(const char *path);
 
-/* For a worker thread's input (common/io/worker_thread.h). It cannot be printed. */
+/* For a worker thread's input (common/io/worker_thread.h). The JSON holds raw bytes, so it cannot
+ * be printed. */
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json);
 
-/* snapshot_add_tree() for each of `paths`, a slice at a time. `wake` is called when it has ended,
- * unless it has by the time that this returns. */
+/* snapshot_add_tree() for each of `paths`, a slice at a time. `wake` is called when the scan ends,
+ * unless it has already ended when this returns. */
 struct snapshot_scan *snapshot_scan_start(struct event_base *loop, struct snapshot *snapshot,
                                           const struct strv *paths, time_t stamp,
                                           task_function *wake, void *context);

@@ -26,7 +26,7 @@ struct unpacker {
     size_t label_size;
     char name[NAME_MAX + 1];
     int file;
-    struct timespec time; /* of change, to give it; all zeros for now */
+    struct timespec time; /* its modification time; all zeros for the present */
     uint64_t content_left;
     int folders[ARCHIVE_DEPTH_MAX]; /* open, from the top down */
     char *folder_paths[ARCHIVE_DEPTH_MAX];

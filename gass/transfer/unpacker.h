@@ -11,19 +11,20 @@
 
 struct destination {
     const char *path;      /* folders on the way are made; a folder that is there is added to */
-    time_t stamp;          /* every file's time of change; 0 for now */
+    time_t stamp;          /* the files' modification time; 0 for the present */
     bool stamps_unchanged; /* only what is marked as ARCHIVE_UNCHANGED gets `stamp` */
     struct claims
         *claims;        /* see gass/transfer/commit.h; may be NULL, and must outlive the unpacker */
     const char *sender; /* with `claims`: who sends it, fit for a file's name */
-    /* Unless NULL, it tells this transfer from any other that may be under way, and what an earlier
-     * one with the same key left under its hidden name is removed. */
+    /* Unless NULL, a key that no other transfer under way has. What an earlier transfer with the
+     * same key left under its hidden name is removed. */
     const char *key;
 };
 
 struct unpacker *unpacker_create(const struct destination *destination);
 
-/* Returns how many bytes it took, which is fewer if its slice ran out; or -1 with `err` set. */
+/* Returns how many bytes it took, which is fewer than `size` if the time slice ended; or -1 with
+ * `err` set. */
 ssize_t unpacker_feed(struct unpacker *unpacker, const void *data, size_t size, struct error *err);
 
 /* Whether it has had the archive's last entry. */
@@ -32,7 +33,7 @@ bool unpacker_has_all(const struct unpacker *unpacker);
 /* Put the files in place, as commit_step() does. */
 enum commit_result unpacker_land(struct unpacker *unpacker, struct error *err);
 
-/* Removes whatever has not committed. Accepts NULL. */
+/* Removes whatever has not been committed. Accepts NULL. */
 void unpacker_destroy(struct unpacker *unpacker);
 
 #endif

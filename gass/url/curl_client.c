@@ -121,7 +121,7 @@ static void set_up(struct curl_client *client, const char *url)
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
     curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, client);
-    /* Or libcurl would decode a bundle of CAs that nothing consults. */
+    /* Otherwise libcurl would decode a bundle of CAs that nothing consults. */
     curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
     if (settings->proxy && *settings->proxy) {
         struct curl_blob proxy = {(char *)settings->proxy, strlen(settings->proxy), CURL_BLOB_COPY};
@@ -192,13 +192,14 @@ static int keep_trying(struct curl_client *client, const char *verb, const char 
             backoff_reset(&backoff);
         backoff_sleep(&backoff);
     }
-    /* libcurl takes a redirection that names no place for a success. */
+    /* libcurl counts a redirection without a Location as a success. */
     if (!has_scheme(url, "ftp:") && response_code(client) / 100 != 2)
         return explain(verb, url, "the server's answer was neither the file nor an error", err);
     return 0;
 }
 
-/* With this, a server whose file has changed sends all of it, which libcurl calls a range error. */
+/* Prepare an If-Range header for resuming. A server whose file has changed then sends all of it,
+ * which libcurl calls a range error. */
 static void note_version(struct curl_client *client)
 {
     struct curl_header *header;
@@ -282,8 +283,8 @@ static int seek_body(void *context, curl_off_t offset, int origin)
     return client->size < 0 ? CURL_SEEKFUNC_FAIL : CURL_SEEKFUNC_OK;
 }
 
-/* The server holds the start of this very file only under a hidden name, which is ours alone. HTTP
- * has no way to add to a file. */
+/* Resume only an FTP upload to our own hidden name: only there is the partial file surely ours.
+ * HTTP has no way to add to a file. */
 static CURLcode perform_upload(struct curl_client *client)
 {
     CURL *curl = client->curl;
@@ -313,8 +314,9 @@ static CURLcode try_storing(struct curl_client *client)
     return CURLE_UPLOAD_FAILED;
 }
 
-/* FTP writes a file in place, so it is sent under a hidden name and then renamed. Returns those
- * commands; or NULL, and changes nothing, if the URL is not FTP's or its name is unfit for one. */
+/* FTP writes a file in place, so it is sent under a hidden name and then renamed. Returns the
+ * rename commands; or NULL, with nothing changed, if the URL is not FTP or its name cannot go in a
+ * command. */
 static struct curl_slist *store_under_hidden_name(struct curl_client *client, const char *url)
 {
     const char *name = strrchr(url, '/') + 1;

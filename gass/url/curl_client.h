@@ -1,4 +1,4 @@
-/* Transfers with libcurl. Each is tried again while its failures look passing. Both functions
+/* Transfers with libcurl. Each is tried again while its failures look temporary. Both functions
  * block, and return 0, or -1 with `err` set. */
 #ifndef GASS_URL_CURL_CLIENT_H
 #define GASS_URL_CURL_CLIENT_H
@@ -18,8 +18,8 @@ int client_fetch(struct curl_client *client, const char *url, const char *hidden
                  struct error *err);
 
 /* A folder's files are stored one by one, below the URL. An FTP upload that breaks is resumed.
- * Other content for a URL that this client has stored at is refused. Files in `omitted`, which may
- * be NULL, are left out. */
+ * Storing different content at a URL that this client has already used is refused. Files in
+ * `omitted`, which may be NULL, are left out. */
 int client_store(struct curl_client *client, const char *url, const char *path,
                  struct snapshot *omitted, struct error *err);
 

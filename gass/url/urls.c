@@ -25,7 +25,7 @@ struct urls {
     void *context;
     struct url_batch batch; /* without its settings */
     size_t ended;
-    struct channel *program; /* which ends when this is closed */
+    struct channel *program; /* the program ends when this is closed */
     struct task *mourner;
     struct error why_gone;
     char *partial;

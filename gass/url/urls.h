@@ -1,4 +1,5 @@
-/* Fetching and storing URLs. That is done by a program of its own, so that no other loads libcurl.
+/* Fetching and storing URLs. That is done by a program of its own, so that no other program loads
+ * libcurl.
  *
  * It reads a struct url_batch on stdin, takes the transfers in order, and reports in frames
  * (common/io/frame.h). */
@@ -31,8 +32,8 @@ enum url_action {
 struct url_settings {
     const char *proxy;  /* the text of the credential that is offered to https servers */
     const char *trust;  /* the site's trust folder; see chain_verify_url_host() */
-    time_t stamp;       /* the time of change for fetched files */
-    const char *inputs; /* the file with their snapshot (gass/transfer/snapshot.h) */
+    time_t stamp;       /* the modification time for fetched files */
+    const char *inputs; /* the file with the inputs' snapshot (gass/transfer/snapshot.h) */
 };
 
 struct url_transfer {
@@ -63,7 +64,7 @@ struct urls *urls_create(struct event_base *loop, const struct url_handlers *han
 void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
               enum url_action action);
 
-/* Start those that were added, if any. The process is the caller's to reap. */
+/* Start the transfers that were added, if any. The process is the caller's to reap. */
 void urls_start(struct urls *urls, const struct url_settings *settings, char *const *environment);
 
 /* Stops what is under way. Accepts NULL. */

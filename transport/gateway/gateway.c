@@ -13,7 +13,8 @@ enum { FIELD_KIND = CIRCUIT_FIELDS, FIELD_RANK, GATEWAY_FIELDS };
 enum kind { MESSAGE, PAUSE, RESUME };
 
 enum {
-    /* Unacknowledged bytes: for all other sites together, and the bounds for one of them. */
+    /* Limits on unacknowledged bytes: WINDOW_TOTAL is shared among the other sites, and each site's
+     * share is kept between WINDOW_MIN and WINDOW_MAX. */
     WINDOW_TOTAL = 48 << 20,
     WINDOW_MAX = 32 << 20,
     WINDOW_MIN = 4 << 20,

@@ -19,7 +19,7 @@
 #define RANK_PMI_INODE_VARIABLE "GRIDRUN_PMI_INODE"
 
 /* The start of a path in /dev/shm, of the length of RANK_MPICH_TEMPORARY. When the ranks have
- * ended, the helper removes each file that starts so and, for a link, also its target. */
+ * ended, the helper removes each file with this prefix and, for a link, also its target. */
 #define RANK_LEFTOVERS_VARIABLE "GRIDRUN_LEFTOVERS"
 #define RANK_MPICH_TEMPORARY "/dev/shm/mpich_shar_tmp"
 
@@ -29,11 +29,11 @@ enum rank_verb {
     RANK_PUT,
     RANK_HAS,
     RANK_BARRIER,
-    RANK_LAST_BARRIER, /* it ends MPI, so the helper keeps every later one within the site */
+    RANK_LAST_BARRIER, /* ends MPI; the helper keeps later barriers within the site */
 };
 
 struct rank_request {
-    char zero; /* no request of MPI's starts so */
+    char zero; /* no request of MPI's starts with a zero byte */
     char verb;
     char key[30], value[64];
 };
@@ -71,7 +71,7 @@ struct rank_traffic {
     uint64_t messages, bytes;
 };
 
-/* One rank's state, which the helper reads even if the rank was killed. It starts as zeros, but
+/* One rank's state, which the helper reads even if the rank was killed. It starts as zeros, except
  * for `magic`, `rank` and RANK_CROWDED. */
 struct rank_page {
     uint32_t magic;
@@ -81,7 +81,7 @@ struct rank_page {
     /* If the library cannot go on it explains here, as "what went wrong; what to do", and exits.
      * The job then fails with this message and status 125. */
     char failure[1008];
-    char note[512];             /* for the user, when the job has ended, however it did */
+    char note[512];             /* shown to the user when the job ends, in any way */
     struct rank_traffic sent[]; /* by destination rank */
 };
 

@@ -79,8 +79,8 @@ static int forget(MPI_Comm comm, int keyval, void *value, void *extra)
     return MPI_SUCCESS;
 }
 
-/* The keyval lasts as long as its one attribute. One that was kept would go stale when a program
- * closes its last session and opens another. */
+/* The keyval lasts as long as its one attribute. A keyval that was kept for reuse would go stale
+ * when a program closes its last session and opens another. */
 static void forget_when_freed(struct attributes *attributes)
 {
     int keyval;

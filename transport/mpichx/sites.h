@@ -1,5 +1,6 @@
-/* The sites of a communicator's ranks. Unlike rank/mpi/topology.h this needs nothing to have been
- * prepared at the start of MPI, so it serves any job, and programs that use only sessions. */
+/* The sites of a communicator's ranks. Unlike transport/rank/collectives/site_map.h, this needs
+ * nothing to have been prepared at the start of MPI, so it serves any job, and programs that use
+ * only sessions. */
 #ifndef TRANSPORT_MPICHX_SITES_H
 #define TRANSPORT_MPICHX_SITES_H
 
@@ -10,7 +11,7 @@
  * An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */
 int *sites_of_ranks(MPI_Comm comm, int *size);
 
-/* The same for a group, of a process that is under gridrun. */
+/* The same for a group. The process must be running under gridrun. */
 int *sites_of_group(MPI_Group group, int *size);
 
 #endif

@@ -24,7 +24,7 @@ struct circuit {
 
     struct packet_queue unacknowledged;
     uint32_t first_unacknowledged;
-    /* A relay's losses show only as silence. */
+    /* Resends after a silence, since nothing reports a packet that a relay has lost. */
     struct task *repeater;
     double patience;
 

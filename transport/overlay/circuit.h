@@ -30,8 +30,10 @@ struct packet *circuit_packet(const struct circuit *circuit, size_t size);
 /* Takes the caller's reference. Sends even when there is no room. */
 void circuit_send(struct circuit *circuit, struct packet *packet);
 
-/* What the overlay says of this peer: a packet came; the route changed. */
+/* Call when the overlay has a packet from this peer. */
 void circuit_receive(struct circuit *circuit, struct packet *packet);
+
+/* Call when the route to the peer has changed: sends all unacknowledged packets again. */
 void circuit_resend(struct circuit *circuit);
 
 #endif

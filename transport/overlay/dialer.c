@@ -3,13 +3,14 @@
 #include "common/util/backoff.h"
 #include "common/util/memory.h"
 
-/* No rank can use a link this soon, and both sites are busy getting ready to check in. */
+/* The first dial waits a moment: no rank can use a link yet, and both sites are busy getting ready
+ * to check in. */
 static const double FIRST_DIAL_SECONDS = 0.01;
 static const double HEAD_START_SECONDS = 0.25, PAUSE_MIN_SECONDS = 0.05, PAUSE_MAX_SECONDS = 2;
 
 struct dial_slot {
     struct dialer *dialer;
-    struct psk_connect *call; /* NULL while the line is free */
+    struct psk_connect *call; /* NULL while the slot is free */
 };
 
 struct dialer {

@@ -79,8 +79,8 @@ static bool is_idle(const struct link_stream *stream)
 }
 
 /* Later streams get only what earlier ones cannot take, so moderate traffic keeps to the few whose
- * windows it has already opened. A packet that waits in one stream holds up, at the far end, all
- * that pass it in others; so it waits only if it would in any. */
+ * windows it has already opened. A packet that waits in one stream delays the delivery of all later
+ * packets, so prefer a stream that can send it at once. */
 static struct link_stream *choose_stream(const struct link *link, size_t size)
 {
     struct link_stream *stream, *first_idle = NULL;

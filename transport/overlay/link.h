@@ -24,8 +24,9 @@ void link_destroy(struct link *link);
 /* Take a TCP stream, which is dropped after three silent seconds. */
 void link_add_stream(struct link *link, struct channel *stream);
 
-/* Take a stream of a connection that carries other traffic too, in place of any others. It may be
- * silent for long behind that traffic, so whoever owns the connection watches over it. */
+/* Take a stream of a connection that carries other traffic too, in place of any others. That
+ * traffic may delay it for long, so it is never dropped for silence; the connection's owner must
+ * detect a break. */
 void link_replace_streams(struct link *link, struct channel *stream);
 
 size_t link_stream_count(const struct link *link);
@@ -33,10 +34,10 @@ size_t link_stream_count(const struct link *link);
 /* Whether either end has had more to send than one stream could take. */
 bool link_wants_streams(const struct link *link);
 
-/* In microseconds; 0 if unknown. */
+/* The round-trip time, in microseconds; 0 if unknown. */
 unsigned link_round_trip(const struct link *link);
 
-/* Send, or drop if there is no stream. Takes no reference away from the caller. */
+/* Send, or drop if there is no stream. The caller keeps its reference. */
 void link_send(struct link *link, struct packet *packet);
 
 /* Bytes that wait for a stream. */

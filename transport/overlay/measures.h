@@ -16,7 +16,8 @@ struct measures {
     bool bisection_is_exact;
 };
 
-/* Of the first `site_count` members, of which the topology has one more. */
+/* Measure the graph of the first `site_count` members. The topology must have exactly one more, the
+ * coordinator. */
 struct measures measures_take(const struct topology *topology, unsigned site_count);
 
 #endif

@@ -14,8 +14,8 @@ enum subject { ABOUT_JOB, ABOUT_LINKS };
 
 /* Past this, a relay drops packets; their senders repeat them. */
 enum { RELAY_BACKLOG_MAX = 48 << 20 };
-/* For each member: an announcement goes to all, so in a large job it must speak for many changes.
- */
+/* Multiplied by the number of members. An announcement of links goes to everyone, so in a large job
+ * each one must cover many changes. */
 static const double ANNOUNCE_DELAY_SECONDS = 0.005;
 
 struct overlay_member {
@@ -71,7 +71,8 @@ static void learn_links(struct overlay *overlay, unsigned origin, const struct p
     task_soon(overlay->router);
 }
 
-/* The origin tells its own neighbours. If it was wrong about who they are, beats repair that. */
+/* Forward a broadcast, except to the origin's neighbours, which get it from the origin. If our view
+ * of the origin's links is wrong, beats repair the loss. */
 static void pass_on(struct overlay *overlay, unsigned origin, unsigned sender,
                     struct packet *packet)
 {
@@ -81,7 +82,7 @@ static void pass_on(struct overlay *overlay, unsigned origin, unsigned sender,
             link_send(overlay->members[i].link, packet);
 }
 
-/* Returns whether it is the member's present one. */
+/* Returns whether `incarnation` is the member's present one. */
 static bool learn_incarnation(struct overlay *overlay, size_t index, uint32_t incarnation)
 {
     struct overlay_member *member = &overlay->members[index];
@@ -173,7 +174,7 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
 
     if (beat->size != PACKET_FIELD_OFFSET(BEAT_FIELDS * (size_t)overlay->count))
         return;
-    /* What is still queued would only be queued again. */
+    /* While the link is backed up, what the peer lacks may still be in its queue. */
     bool may_repeat = link_backlog(link) < FRAME_BODY_MAX;
     for (size_t i = 0; i < overlay->count; i++) {
         struct overlay_member *member = &overlay->members[i];
@@ -185,7 +186,8 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
             member->pulse = pulse;
             member->silence = 0;
         }
-        /* Anything newer than a second is most likely on its way. */
+        /* Except for a greeting, repeat only if the peer lacks a broadcast that is over a second
+         * old. Newer ones are most likely on their way. */
         if (packet_frame(beat).number || (may_repeat && has < member->said_by_last_tick))
             repeat_broadcasts(member, has, link);
     }
@@ -228,7 +230,8 @@ static void greet(struct overlay *overlay, struct link *link, bool first_time)
 
     link_send(link, greeting);
     packet_release(greeting);
-    /* Waiting for the peer's greeting would cost the start of every job a crossing. */
+    /* Waiting for the peer's greeting would delay the start of every job by one trip across the
+     * WAN. */
     for (unsigned i = 0; first_time && i < overlay->count; i++)
         repeat_broadcasts(&overlay->members[i], 0, link);
 }

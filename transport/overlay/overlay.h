@@ -1,4 +1,4 @@
-/* The network of one job. Its members are the sites, numbered from 0, and last the launcher.
+/* The network of one job. Its members are the sites, numbered from 0, and last the coordinator.
  * Over whatever links exist it offers broadcasts that reach everyone once and in each sender's
  * order, packets that follow a shortest path, and a measure of how long each member has been
  * silent. */
@@ -18,7 +18,8 @@ struct overlay_handlers {
 };
 
 /* A process that takes the place of an earlier one has a higher `incarnation`, which is never 0.
- * Its broadcasts then replace the earlier one's for all who have not heard those. */
+ * Its broadcasts then replace the earlier one's for members that have not yet heard the earlier
+ * ones. */
 struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned member_count,
                                uint32_t incarnation, const struct overlay_handlers *handlers,
                                void *context);
@@ -40,7 +41,7 @@ bool overlay_has_heard_from(const struct overlay *overlay, unsigned member);
 
 const struct topology *overlay_topology(const struct overlay *overlay);
 
-/* Whether two sites have a path that does not pass through the launcher. */
+/* Whether two sites have a path that does not pass through the coordinator. */
 bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, unsigned to);
 
 /* The longest round trip among our own links, in microseconds. */
@@ -58,17 +59,17 @@ struct overlay_traffic {
     void (*rerouted)(void *context, unsigned member);
 };
 
-/* Choose who gets packets for this member. Without anyone, they are dropped. */
+/* Set the handlers for routed packets that are addressed to us. With NULL, those are dropped. */
 void overlay_carry(struct overlay *overlay, const struct overlay_traffic *traffic, void *context);
 
 /* A packet for `to`, with room for `size` bytes after the overlay's fields. */
 struct packet *overlay_packet(const struct overlay *overlay, unsigned to, size_t size);
 
-/* Best effort. Takes no reference away from the caller. */
+/* Best effort. The caller keeps its reference. */
 void overlay_send(struct overlay *overlay, struct packet *packet);
 
-/* What we have sent to a member by way of others. `through` is by member, and NULL with no bytes.
- */
+/* What we have sent to a member by way of others. `through` says, by member, which ones relayed it;
+ * it is NULL while `bytes` is 0. */
 struct overlay_detour {
     uint64_t bytes;
     bool *through;

@@ -10,7 +10,7 @@ struct packet {
     unsigned char bytes[];
 };
 
-/* With its header written, room for the body, and one reference. */
+/* A new packet with its header written, room for the body, and one reference. */
 struct packet *packet_create(struct frame frame);
 struct packet *packet_hold(struct packet *packet);
 
@@ -19,8 +19,8 @@ void packet_release(struct packet *packet);
 
 struct frame packet_frame(const struct packet *packet);
 
-/* A body starts with 32-bit fields, most significant byte first. These give the field at `index`,
- * and the bytes from there on; the caller has checked the size. */
+/* A body starts with 32-bit fields, most significant byte first. These get, set and locate the
+ * field at `index`. The caller must have checked the packet's size. */
 uint32_t packet_field(const struct packet *packet, size_t index);
 void packet_set_field(struct packet *packet, size_t index, uint32_t value);
 #define PACKET_FIELD_OFFSET(index) (FRAME_HEADER_SIZE + sizeof(uint32_t) * (index))
@@ -38,7 +38,7 @@ struct packet_queue {
 void packet_queue_push(struct packet_queue *queue, struct packet *packet);
 struct packet *packet_queue_at(const struct packet_queue *queue, size_t index);
 
-/* Release the first. */
+/* Remove the first packet, and release it. */
 void packet_queue_shift(struct packet_queue *queue);
 void packet_queue_clear(struct packet_queue *queue);
 

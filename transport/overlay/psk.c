@@ -97,7 +97,8 @@ void psk_prepare(void)
 {
     if (shared_context)
         return;
-    /* It has no certificate and trusts none, so a handshake without the key cannot finish. */
+    /* The context has no certificate and trusts none, so a handshake without the key cannot
+     * finish. */
     shared_context = xcheck(SSL_CTX_new(TLS_method()));
     handshake_slot = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_handshake);
     SSL_CTX_set_min_proto_version(shared_context, TLS1_3_VERSION);

@@ -16,7 +16,7 @@ enum psk_role { PSK_SITE = 's', PSK_LAUNCHER = 'l', PSK_NODE = 'n', PSK_RANK = '
 struct psk_caller {
     char job[JOB_NAME_MAX]; /* the job's name at the called site */
     enum psk_role role;
-    unsigned index; /* which site, node or rank; from the launcher, which stripe, if not 0 */
+    unsigned index; /* which site, node or rank; for the coordinator, its stripe's number or 0 */
 };
 
 /* A connection in the connect state. */
@@ -40,7 +40,7 @@ enum psk_hello psk_inspect_hello(const void *bytes, size_t size, struct psk_call
 /* Do OpenSSL's slow first-time work now, before a fork. */
 void psk_prepare(void);
 
-/* The same, and that of a first call too, by making one to ourselves in memory. */
+/* The same, and also the slow work of a first handshake, by making one with ourselves in memory. */
 void psk_rehearse(void);
 
 #endif

@@ -12,8 +12,8 @@ struct psk_target {
     const char *key;
 };
 
-/* `channel` is authenticated and now the callee's; or it is NULL, and `why` says why. The call has
- * ended by then, and must not be used. */
+/* `channel` is authenticated and now the callee's; or it is NULL, and `why` says why. The struct
+ * psk_connect has been freed by then. */
 typedef void psk_connect_handler(void *context, struct channel *channel, const char *why);
 
 /* Takes at most a few seconds. */

@@ -44,7 +44,7 @@ static bool tree(unsigned a, unsigned b, UNUSED unsigned count)
     return a == (b - 1) / 2;
 }
 
-/* As square as the count divides, so a prime number of sites make a ring. */
+/* The grid is as square as the count's divisors allow, so a prime number of sites make a ring. */
 static bool torus(unsigned a, unsigned b, unsigned count)
 {
     unsigned rows = 1;
@@ -68,7 +68,8 @@ static bool pm2i(unsigned a, unsigned b, unsigned count)
     return is_power_of_two(b - a) || is_power_of_two(count - (b - a));
 }
 
-/* A perfect shuffle doubles a site's number, modulo an odd one; an exchange flips its last bit. */
+/* A perfect shuffle doubles a site's number, modulo an odd number; an exchange flips its last
+ * bit. */
 static bool shuffle(unsigned a, unsigned b, unsigned count)
 {
     unsigned odd = (count - 1) | 1;
@@ -107,7 +108,7 @@ unsigned shape_streams(const struct shape *shape, unsigned a, unsigned b, unsign
 
     if (a == b || !shape->links(MIN(a, b), MAX(a, b), count))
         return 0;
-    /* Twice as many for each level below the link. */
+    /* A fat tree has twice as many streams for each level below the link. */
     for (unsigned below = 2 * MAX(a, b) + 1; shape->is_fat && below < count; below = 2 * below + 1)
         streams *= 2;
     return MIN(streams, SHAPE_STREAMS_MAX);

@@ -1,4 +1,5 @@
-/* Which members of a job are linked and at what round trip, as each last said, and what follows. */
+/* Which members of a job are linked and at what round trip, as each last reported, and the paths
+ * over those links. */
 #ifndef TRANSPORT_OVERLAY_TOPOLOGY_H
 #define TRANSPORT_OVERLAY_TOPOLOGY_H
 
@@ -13,8 +14,8 @@ struct topology *topology_create(unsigned count);
 /* Accepts NULL. */
 void topology_destroy(struct topology *topology);
 
-/* What `member` says of its link to `neighbour`: the round trip in microseconds, or one of the last
- * two values above. */
+/* What `member` says of its link to `neighbour`: the round trip in microseconds, TOPOLOGY_UNLINKED
+ * or TOPOLOGY_UNMEASURED. */
 void topology_set(struct topology *topology, unsigned member, unsigned neighbour,
                   uint32_t round_trip);
 uint32_t topology_round_trip(const struct topology *topology, unsigned member, unsigned neighbour);
@@ -22,11 +23,11 @@ bool topology_is_linked(const struct topology *topology, unsigned member, unsign
 
 /* Fill `first_hop`, by member, with the neighbour of `from` that starts a shortest path to it, or
  * with TOPOLOGY_NO_PATH. Paths use only `from` and the first `usable` members. Among equal paths
- * the lower-numbered neighbour wins. Returns the hops of the longest. */
+ * the lower-numbered neighbour wins. Returns the number of hops in the longest of these paths. */
 unsigned topology_find_paths(const struct topology *topology, unsigned from, unsigned usable,
                              int *first_hop);
 
-/* The paths that packets take. The last member, the launcher, may be slow and may leave, so it
+/* The paths that packets take. The last member, the coordinator, may be slow and may leave, so it
  * relays only where the others cannot. */
 void topology_find_routes(const struct topology *topology, unsigned from, int *first_hop);
 

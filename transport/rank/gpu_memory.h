@@ -10,7 +10,7 @@
  * There must be some data. */
 bool device_holds(const void *base, MPI_Datatype type);
 
-/* End the rank, with the cause. */
+/* End the rank, with a message about a buffer on a GPU. */
 _Noreturn void device_refuse(void);
 
 #endif

@@ -5,8 +5,10 @@
 
 #include <stdbool.h>
 
-/* Returns the socket, to wait on. The second does not wait. */
+/* Enter a barrier without waiting. Returns the socket on which its end is announced. */
 int pmi_enter_barrier(bool is_last);
+
+/* Whether that barrier has ended. Does not wait. */
 bool pmi_barrier_has_ended(int socket);
 
 /* Other ranks see the value after the next barrier. Neither string may hold a blank. */

@@ -42,7 +42,7 @@ bool process_has_other_launcher(void)
 }
 
 /* A wrapper may have closed the descriptor and the number may name another file by now, so nothing
- * is mapped before its first word has been seen. */
+ * is mapped before its magic number has been checked. */
 static void *map_inherited(const char *variable, int protection, size_t *size)
 {
     int fd = process_descriptor(variable);

@@ -20,7 +20,7 @@ struct region {
 struct bisection_work {
     const struct grid *grid;
     int *site_at;
-    unsigned char *side_at; /* enum side; OUTSIDE, but while a cut is counted */
+    unsigned char *side_at; /* enum side; all OUTSIDE, except during count_cut() */
 };
 
 static int compare_spots(const void *first, const void *second)

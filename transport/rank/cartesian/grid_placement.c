@@ -78,7 +78,8 @@ static void try_shares(struct search *search, const struct share *shares, int co
     keep_if_better(search);
 }
 
-/* Take the same total as evenly as the sites allow. They come largest first, and stay so. */
+/* Take `total` cells from the shares, as evenly as their sizes allow. They come largest first, and
+ * stay in that order. */
 static void even_out(struct share *shares, int count, int total)
 {
     for (int i = count - 1; i >= 0; i--) {

@@ -7,7 +7,7 @@
 
 #include <sys/param.h>
 
-enum { DIRECT = 0 }; /* the pipeline number of blocks that make no stop */
+enum { DIRECT = 0 }; /* the segment number for blocks that are not relayed */
 
 /* Each rank starts with a different peer. */
 static void send_directly(const struct flow *flow, bool relayed, struct segment *segment)
@@ -59,7 +59,7 @@ static int run_flow(const struct flow *flow, struct pipeline *pipeline, bool rel
     return pipeline_finish(pipeline);
 }
 
-/* The block that a rank of a gather or scatter knows the size of. */
+/* A block of a gather or scatter whose size this rank knows. */
 static struct data sample_block(const struct blocks *one, const struct blocks *each)
 {
     return each ? blocks_at(each, 0) : one ? blocks_whole(one) : data_bytes(NULL, 0);
@@ -116,7 +116,7 @@ static int run_flow_in_place(const struct flow *flow, struct pipeline *pipeline,
 
     if (relayed)
         relay_finish(relay_start(flow, pipeline), arrived);
-    /* Two ranks meet in the round that is the sum of their numbers, so none waits in a circle. */
+    /* Two ranks meet in the round that is the sum of their numbers, so they cannot deadlock. */
     for (int round = 0; round < size; round++) {
         int peer = (round - me + size) % size;
         writers[peer].data = flow_incoming(flow, peer);

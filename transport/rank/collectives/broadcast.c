@@ -84,7 +84,7 @@ static void share_stage(struct contribution *contribution, const struct teams *t
 {
     size_t size = data_size(contribution->stage), share = size / teams->leaders.size;
 
-    /* Judged as if for no data, since a ring cannot shorten a gather. */
+    /* The shape is chosen as if for no data, since a ring cannot shorten a gather. */
     pattern_collect(contribution, &teams->group, team_shape(&teams->group, TASK_REDUCE, 0));
     if (teams->leads)
         pattern_exchange(contribution, &teams->leaders,

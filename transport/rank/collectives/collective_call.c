@@ -69,7 +69,8 @@ static bool is_valid_start(const struct blocks *blocks, MPI_Count count)
            || mpi.Send_c(NULL, count, blocks->type, MPI_PROC_NULL, 0, trial_comm) == MPI_SUCCESS;
 }
 
-/* The operations copy and combine data themselves, before any of it reaches the gateway. */
+/* Refuse a GPU's memory here: the operations copy and combine data themselves, before any of it
+ * reaches the gateway. */
 static void require_host(const struct blocks *blocks, enum use use, int size)
 {
     struct data data = blocks_whole(blocks);

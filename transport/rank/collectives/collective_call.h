@@ -42,8 +42,8 @@ struct collective {
 /* Called once, at the start of MPI. */
 void call_start(void);
 
-/* Describe the types. Returns false if MPICH would refuse the arguments; no error handler is
- * called. */
+/* Check the arguments, and fill in each buffer's `element`. Returns false if MPICH would refuse the
+ * arguments; no error handler is called. */
 bool call_check(struct collective_call *call, const struct collective *operation);
 
 static inline bool blocks_in_place(const struct blocks *blocks)
@@ -51,8 +51,10 @@ static inline bool blocks_in_place(const struct blocks *blocks)
     return blocks->buffer == MPI_IN_PLACE;
 }
 
-/* The only block, and the block of `rank`. */
+/* The block of a buffer that has only one. */
 struct data blocks_whole(const struct blocks *blocks);
+
+/* The block of `rank`, in a buffer that has one for each rank. */
 struct data blocks_at(const struct blocks *blocks, int rank);
 
 MPI_Count blocks_count(const struct blocks *blocks, int rank);

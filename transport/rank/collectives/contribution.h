@@ -17,8 +17,8 @@ struct contribution {
     struct part held; /* this rank's own at first; patterns replace it as they merge */
     MPI_Op op;        /* MPI_OP_NULL for staging */
 
-    /* The ranks' blocks, by position, form one string of bytes, and the stage holds a window of it.
-     * Without `offsets` every part is empty, as in a barrier. */
+    /* The ranks' blocks, by position, form one string of bytes, and `stage` holds the part of it
+     * that begins at `stage_start`. Without `offsets` every part is empty, as in a barrier. */
     const size_t *offsets;
     struct data stage;
     size_t stage_start;

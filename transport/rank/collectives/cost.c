@@ -1,6 +1,6 @@
 #include "transport/rank/collectives/cost.h"
 
-/* In nanoseconds, and whole ones, so that no processor's rounding can tip a choice. */
+/* In whole nanoseconds, so that no processor's rounding can tip a choice. */
 struct link_model {
     int64_t latency;
     int64_t per_message; /* the time for which a message occupies its sender */

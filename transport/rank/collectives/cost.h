@@ -10,7 +10,7 @@
 enum { COST_SEGMENT_BYTES = 256 << 10 };
 
 enum shape {
-    SHAPE_DIRECT,        /* every member talks to all that it has business with, in one step */
+    SHAPE_DIRECT,        /* members send straight to each destination, in one step */
     SHAPE_DOUBLING,      /* the cube: neighbouring blocks of 1, 2, 4... members swap */
     SHAPE_DISSEMINATION, /* PM2I: each member sends to the one 1, 2, 4... places on */
     SHAPE_TREE,          /* binomial */

@@ -109,7 +109,7 @@ static size_t move_part(struct stream *stream, enum direction direction, char *p
 
     size = MIN(size, whole - done);
     if (!stream->partial) {
-        /* Also when unpacking, in case the data ends before the element does. */
+        /* Pack the element even when unpacking, in case the data ends before the element does. */
         stream->partial = heap_resize(NULL, whole);
         convert(PACK, element, stream->partial);
     }

@@ -11,7 +11,7 @@ extern const struct collective operation_barrier, operation_bcast, operation_all
 extern const struct collective operation_reduce, operation_allreduce, operation_reduce_scatter,
     operation_scan, operation_exscan;
 
-/* Each block has one destination: personal.c */
+/* Each block has one destination: alltoall.c */
 extern const struct collective operation_gather, operation_scatter, operation_alltoall;
 
 #endif

@@ -35,7 +35,7 @@ static struct tree_position ring_node(int size, int root, int me)
     return node;
 }
 
-/* The member that speaks for the aligned block of `width` members at `low`. */
+/* The member that represents the aligned block of `width` members at `low`. */
 static int speaker(int low, int width, int root)
 {
     return low <= root && root < low + width ? root : low;
@@ -78,7 +78,7 @@ static void send_to_all(struct segment *segment, const struct team *team, struct
 void pattern_spread(struct segment *segment, const struct team *team, enum shape shape,
                     struct data data)
 {
-    /* Order does not matter here, so a ring can start at its root and have one arm. */
+    /* Order does not matter here, so a ring can start at its root and run in one direction only. */
     int shift = shape == SHAPE_RING ? team->root : 0;
     struct tree_position node =
         find_node(shape, team->size, team->root - shift, member_after(team, team->me, -shift));

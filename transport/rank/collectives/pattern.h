@@ -14,7 +14,7 @@ void pattern_spread(struct segment *segment, const struct team *team, enum shape
 /* Leave the root holding the merged parts of all members. */
 void pattern_collect(struct contribution *contribution, const struct team *team, enum shape shape);
 
-/* Leave every member holding them. Dissemination cannot reduce. */
+/* Leave every member holding the merged parts of all. Dissemination cannot reduce. */
 void pattern_exchange(struct contribution *contribution, const struct team *team, enum shape shape);
 
 /* Return the reduced parts of the members before this one; member 0 gets an empty part. Doubling

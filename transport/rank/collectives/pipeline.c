@@ -133,7 +133,7 @@ static void advance(struct pipeline *pipeline)
             count++;
         }
     }
-    /* MPI_Waitany gives every error to MPI_COMM_WORLD. Of MPI_Wait, only MPICH 4.0's does. */
+    /* MPI_Waitany gives every error to MPI_COMM_WORLD. MPI_Wait does so only in MPICH 4.0. */
     int result =
         count == 1 ? mpi.Wait(requests, &status) : mpi.Waitany(count, requests, &index, &status);
     end_transfer(pipeline, steps[index], result, &status);

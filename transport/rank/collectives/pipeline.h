@@ -23,7 +23,7 @@ struct pipeline {
     struct private_comm channel;
     struct segment window[CHANNEL_LANES];
     size_t opened, retired;
-    int error; /* the first; after it sends are empty, which tells the ranks downstream */
+    int error; /* the first error; later sends are empty, which tells the ranks downstream */
 };
 
 /* Set the earlier segments going, wait until there is room, and return an empty segment, to be
@@ -56,7 +56,7 @@ void segment_receive_up_to(struct segment *segment, int peer, struct data data, 
 
 void segment_wait(struct segment *segment);
 
-/* Waits for the earlier segments too. */
+/* As segment_wait(), but also waits until all earlier segments have ended. */
 void segment_wait_turn(struct segment *segment);
 
 void segment_copy(struct segment *segment, struct data to, struct data from);

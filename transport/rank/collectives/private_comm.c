@@ -5,8 +5,8 @@
 
 _Thread_local struct mark mark;
 
-/* Shared memory bypasses UCX and so the mark. Within a site all channels therefore share this
- * communicator, and tell their messages apart by tag. */
+/* Shared memory bypasses UCX, and with it mark_tag(). Within a site every private_comm therefore
+ * uses this communicator, and tags keep their messages apart. */
 static MPI_Comm site_comm;
 
 struct peer_address {
@@ -60,8 +60,8 @@ int private_comm_receive(const struct private_comm *channel, int peer, int lane,
                                     from.comm, request));
 }
 
-/* MPI has no call that tells a context id, but a receive shows it to mark_tag(). This one is on a
- * lane that nothing is sent on. */
+/* MPI has no call that tells a context id, but a receive shows it to mark_tag(). This receive is on
+ * a lane that nothing is sent on. */
 struct private_comm private_comm_open(MPI_Comm comm, const struct site_map *topology)
 {
     struct private_comm channel = {.comm = comm, .topology = topology};

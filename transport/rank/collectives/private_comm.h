@@ -1,5 +1,5 @@
-/* Messages among the ranks of a communicator that the program cannot intercept. Opening a channel
- * takes no communication and no context id. */
+/* Messages among the ranks of a communicator that the program cannot intercept. Opening a
+ * private_comm takes no communication and no context id. */
 #ifndef TRANSPORT_RANK_COLLECTIVES_PRIVATE_COMM_H
 #define TRANSPORT_RANK_COLLECTIVES_PRIVATE_COMM_H
 

@@ -10,7 +10,7 @@ struct reduction {
     const struct partition *partition;
     struct data input, output;
     MPI_Count step; /* elements in a segment */
-    size_t bytes;   /* that the cost model is asked about */
+    size_t bytes;   /* the size that is given to the cost model */
 };
 
 /* One segment's share of a reduction. */
@@ -191,8 +191,8 @@ static int run_exscan(const struct collective_call *call, struct pipeline *pipel
 /* A place in the vector of Reduce_scatter. */
 struct cursor {
     int owner;
-    MPI_Count within; /* the owner's block */
-    MPI_Count index;  /* in the whole vector */
+    MPI_Count within; /* the index in the owner's block */
+    MPI_Count index;  /* the index in the whole vector */
 };
 
 /* Move on by at most `limit` elements of one block, and then past any blocks that have ended. */
@@ -211,7 +211,7 @@ static MPI_Count cursor_advance(struct cursor *cursor, const struct collective_c
     return count;
 }
 
-/* The length of the slice at `start`: it has one segment's room, and belongs to one site. */
+/* The length of the slice at `start`: it fits in one segment, and belongs to one site. */
 static MPI_Count measure_slice(const struct reduction *reduction, struct cursor start)
 {
     const struct site_map *topology = reduction->call->topology;

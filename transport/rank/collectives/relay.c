@@ -13,7 +13,7 @@ struct label {
 };
 
 struct bundle {
-    bool travels; /* even if it is empty, since its receiver cannot know that */
+    bool travels; /* it is sent, even if empty, since its receiver cannot know that */
     int blocks;   /* incoming: the most that it can hold */
     char *bytes;
     size_t size, capacity;

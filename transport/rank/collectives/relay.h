@@ -8,10 +8,10 @@
 
 enum { RELAY_BLOCK_MAX = 4096 };
 
-/* The pipeline numbers that a relay uses. */
+/* The segment numbers that a relay gives to pipeline_open(). */
 enum { RELAY_FIRST_LEG = 1, RELAY_SECOND_LEG };
 
-/* Who sends to whom: the one rank at that end, or RELAY_ALL. */
+/* Who sends to whom: `source` and `destination` are each one rank, or RELAY_ALL. */
 enum { RELAY_ALL = -1 };
 struct flow {
     const struct site_map *topology;
@@ -23,7 +23,7 @@ struct flow {
 struct data flow_outgoing(const struct flow *flow, int peer);
 struct data flow_incoming(const struct flow *flow, int peer);
 
-/* Whether bundles are worth their stop. The answer is equal on all ranks. */
+/* Whether bundling is worth the extra hop. The answer is equal on all ranks. */
 bool relay_pays(const struct flow *flow);
 
 /* Whether the block for `peer` goes in a bundle. */
@@ -34,8 +34,9 @@ struct relay;
 /* Pack this rank's small blocks and start them on their way. */
 struct relay *relay_start(const struct flow *flow, struct pipeline *pipeline);
 
-/* Pass on others' blocks, unpack this rank's, and free the relay. Sets `arrived`, by rank, for the
- * sources of those: a receive buffer may be larger than its block, and so does not tell. */
+/* Pass on others' blocks, unpack this rank's, and free the relay. Sets `arrived`, by rank, for each
+ * source whose block came in a bundle. The receiver cannot tell that from its buffer, which may be
+ * larger than the block. */
 void relay_finish(struct relay *relay, bool *arrived);
 
 #endif

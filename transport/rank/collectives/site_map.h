@@ -21,7 +21,7 @@ struct site_map {
     struct partition sites;
     struct partition runs; /* of consecutive ranks at one site, for when rank order matters */
     int *site_rank;        /* by rank: its rank in site_map_site_group(), or MPI_UNDEFINED */
-    int remote_rank;       /* one that is at another site */
+    int remote_rank;       /* some rank that is at another site */
 };
 
 /* Called once, at the start of MPI. */
@@ -30,10 +30,10 @@ void site_map_start(void);
 /* The ranks of MPI_COMM_WORLD that are at this site. */
 MPI_Group site_map_site_group(void);
 
-/* The longest between two sites, as it was at the start of MPI. */
+/* The longest round trip between two sites, as it was at the start of MPI. */
 uint32_t site_map_round_trip_us(void);
 
-/* The topology of the intracommunicator `comm`, valid as long as `comm` is, or NULL if its ranks
+/* The site map of the intracommunicator `comm`, valid as long as `comm` is, or NULL if its ranks
  * are all at one site. Takes no communication, and is safe to call from any thread. */
 const struct site_map *site_map_of(MPI_Comm comm);
 

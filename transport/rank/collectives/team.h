@@ -11,7 +11,7 @@ struct team {
     bool of_leaders;
     int size, me;
     int root;  /* the member at which rooted patterns start or end */
-    int group; /* this rank's */
+    int group; /* this rank's group */
     int turn;  /* the index in each group of its leader */
 };
 
@@ -28,7 +28,8 @@ struct teams team_split(const struct partition *partition, int rank, int root);
 
 int team_rank(const struct team *team, int member);
 
-/* Where in the partition the ranks begin that `member` stands for; `member` may be the size. */
+/* The position in the partition of the first rank that `member` stands for. `member` may be the
+ * team's size, which gives the end. */
 int team_position(const struct team *team, int member);
 
 enum shape team_shape(const struct team *team, enum task task, size_t bytes);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* Window and credit go back in lots of at least this part of the whole, to save frames. */
+/* Window and credit are returned in batches of at least 1/RETURN_DIVISOR, to save frames. */
 enum { RETURN_DIVISOR = 16 };
 
 /* A piece that could not be read straight into the receive's buffer. */
@@ -82,7 +82,8 @@ static void deliver_pieces(struct arrival *arrival)
     arrival->pieces = NULL;
 }
 
-/* Take the step that a new piece or a match allows. May free the arrival. */
+/* After a new piece or a match: deliver what has come, return window and credit, and finish the
+ * receive if the message is complete. May free the arrival. */
 static void settle(struct arrival *arrival)
 {
     struct request *receive = arrival->receive;
@@ -148,8 +149,8 @@ void arrival_match(struct arrival *arrival, struct request *receive)
     if (arrival->length > receive->buffer.length)
         receive->truncated = true;
 
-    /* Were the receive to finish first, the program could go off to compute with the sender still
-     * waiting for word. */
+    /* Hold the receive until WIRE_MATCHED is written. Otherwise the program could go off to compute
+     * while the sender still waits for it. */
     if (arrival->synchronous) {
         receive->holds++;
         outbound_signal(arrival->peer, matched, receive);

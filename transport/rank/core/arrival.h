@@ -11,7 +11,7 @@ struct arrival {
     struct arrival *prev_incomplete, *next_incomplete;
     struct peer *peer;
     struct request *receive;    /* NULL until it is matched */
-    struct early_piece *pieces; /* what came before that */
+    struct early_piece *pieces; /* pieces not yet copied to the receive */
     uint64_t tag, length;
     uint64_t announced; /* bytes of the body in the frames whose headers have been read */
     uint32_t id;
@@ -26,12 +26,13 @@ struct arrival *arrival_create(struct peer *peer, const struct wire_header *enve
 struct arrival *arrival_find(struct peer *peer, uint32_t id);
 
 /* Each frame of a message, its envelope too, takes these two calls, with no other frame between.
- * The first says where the frame's piece is to be read to; the second follows once it has been. */
+ * arrival_begin_frame() returns where to read the frame's piece to; call arrival_end_frame() once
+ * the piece has been read. */
 char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *header);
 void arrival_end_frame(struct arrival *arrival, const struct wire_header *header);
 
-/* Give the message, which is in no mailbox's list, to `receive`, which loses a hold when it has all
- * of it and a synchronous sender has been told. */
+/* Give the message, which must be in no mailbox's list, to `receive`. The request finishes when it
+ * has the whole message and any synchronous sender has been told. */
 void arrival_match(struct arrival *arrival, struct request *receive);
 
 #endif

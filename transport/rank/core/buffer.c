@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* How many bytes lie together at the stream's place in its parts, which must not be at its end. */
+/* How many contiguous bytes follow the stream's position, which must not be at the end. */
 static size_t left_in_part(struct buffer *buffer)
 {
     while (buffer->part_offset == buffer->part->iov_len) {

@@ -32,8 +32,8 @@ struct buffer {
     };
 };
 
-/* Where the next `length` bytes of the stream lie, which then count as passed; or NULL, with
- * nothing changed, if they do not lie together. */
+/* Return the address of the next `length` bytes of the stream, and move past them; or NULL, with
+ * nothing changed, if they are not contiguous. */
 char *buffer_claim(struct buffer *buffer, size_t length);
 
 /* Copy out the next bytes, and return how many: `length`, or less to end on a whole element. */

@@ -17,7 +17,7 @@ struct peer {
     uint32_t next_id;
     int64_t window, credit; /* what is left of each */
     int64_t credit_limit;
-    unsigned stalled_seconds;  /* for which a short message has lacked credit, with no word */
+    unsigned stalled_seconds;  /* a short message has lacked credit, and the peer is silent */
     unsigned doublings;        /* of the credit, after such stalls */
     struct request *queued;    /* not yet announced, in the order of sending */
     struct request *unmatched; /* announced; the rest of the body needs credit or a match */
@@ -55,7 +55,8 @@ void gateway_unlock(void);
 size_t gateway_read(struct iovec *parts, size_t count);
 size_t gateway_write(struct iovec *parts, size_t count);
 
-/* What this thread writes between these two may share a packet. It must not wait in between. */
+/* What this thread writes between these two calls may share a TCP packet. The thread must not wait
+ * in between. */
 void gateway_begin_batch(void);
 void gateway_end_batch(void);
 

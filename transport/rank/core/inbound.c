@@ -112,7 +112,7 @@ bool inbound_read(struct mailbox *held)
     bool moved = false;
 
     for (int i = 0; i < READS_PER_TURN; i++) {
-        /* Behind a long piece comes another as a rule, so only its header is staged. */
+        /* A long piece is usually followed by another, so stage only the next header. */
         size_t direct = missing >= DIRECT_MIN ? missing : 0;
         struct iovec parts[] = {{place, direct}, {stage, direct ? sizeof header : sizeof stage}};
         size_t length = gateway_read(parts, 2);

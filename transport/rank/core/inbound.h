@@ -4,8 +4,9 @@
 
 #include "transport/rank/core/rank_request.h"
 
-/* Read until the socket is empty or something of `held`'s has finished. For that mailbox's holder,
- * under the gateway lock. Returns whether anything was read. */
+/* Read until the socket is empty, a request of the mailbox `held` has finished, or a few reads are
+ * done. Only that mailbox's holder calls this, under the gateway lock. Returns whether anything was
+ * read. */
 bool inbound_read(struct mailbox *held);
 
 #endif

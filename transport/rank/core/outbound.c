@@ -27,13 +27,13 @@ struct control_frame {
 
 static struct control_frame *signals;
 static struct peer *active_peers; /* served in turn, a frame each */
-static bool short_one_waits;      /* for credit, perhaps */
+static bool short_one_waits;      /* a short message may be waiting for credit */
 
 /* The frame that the socket has yet to take all of. */
 static struct {
     struct wire_header header;
     struct iovec parts[2];
-    struct request *waiting; /* loses a hold when it has */
+    struct request *waiting; /* loses a hold once the frame is written */
 } frame;
 
 static char packed[WIRE_PIECE_MAX];
@@ -72,7 +72,7 @@ static struct request *take_by_id(struct request **list, uint32_t id)
     return send;
 }
 
-/* Spares a search of a list that is in the order of sending. */
+/* Whether `id` is older than all in `list`, which is in the order of sending. Saves a search. */
 static bool is_before_all(uint32_t id, const struct request *list)
 {
     return list && (int32_t)(id - list->envelope.id) < 0;
@@ -267,7 +267,8 @@ static bool lacks_credit_for_short(const struct peer *peer)
     return false;
 }
 
-/* Does its work once a second. Without window, the receiver is merely not reading. */
+/* Once a second, look for peers at which a short message has stalled, and raise their credit. A
+ * peer with no window left is not stalled; it is merely not reading. */
 static void relieve_stalls(void)
 {
     static time_t last;

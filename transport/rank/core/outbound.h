@@ -14,7 +14,7 @@ void outbound_send(struct peer *peer, struct request *send);
  * `waiting`, unless that is NULL. */
 void outbound_signal(struct peer *peer, struct wire_header header, struct request *waiting);
 
-/* What the peer's WIRE_MATCHED and WIRE_RETURN frames say. */
+/* Handle a WIRE_MATCHED or a WIRE_RETURN frame from the peer. */
 void outbound_matched(struct peer *peer, uint32_t id);
 void outbound_returned(struct peer *peer, uint64_t window, uint64_t credit);
 

@@ -10,7 +10,7 @@
 /* A rank has one, or one for each of its MPI's virtual interfaces. The thread that MPI lets use it
  * is its "holder". */
 struct mailbox {
-    /* The holder's alone. */
+    /* Only the holder uses these. */
     struct request *posted;     /* receives that wait for a message, oldest first */
     struct arrival *unexpected; /* routed messages that wait for a receive, oldest first */
 
@@ -27,7 +27,7 @@ struct request {
     uint8_t holds;  /* how many things must still happen before it finishes */
     bool starting;  /* the call that made it has not returned, and will finish it if it can */
     bool truncated; /* the message does not fit the receive */
-    bool posted;    /* it is in its mailbox's list of that name */
+    bool posted;    /* it is in its mailbox's `posted` list */
     union {
         struct wire_header envelope; /* of a send, or an active message */
         struct {
@@ -37,7 +37,7 @@ struct request {
     };
 };
 
-/* Give it one hold, and set `starting`. Its buffer is not yet open. */
+/* Give the request one hold, and set `starting`. Its buffer is not yet open. */
 static inline void request_init(struct request *request, struct mailbox *mailbox)
 {
     request->mailbox = mailbox;
@@ -52,7 +52,8 @@ void request_queue(struct request *request);
 /* Take one hold away, under the gateway lock. The last one queues the request. */
 void request_drop_hold(struct request *request);
 
-/* For the holder, outside the gateway lock: the list of those that are queued, or NULL. */
+/* For the holder, outside the gateway lock: take the list of finished requests, which is NULL if
+ * there are none. */
 struct request *request_take_finished(struct mailbox *mailbox);
 
 #endif

@@ -13,8 +13,8 @@ struct mailbox *vendor_mailbox(unsigned index);
  * false if a message from within the site has got there first. */
 bool vendor_withdraw(struct request *receive);
 
-/* A receive that hands this active message to its handler when it is whole; NULL if there is none.
- */
+/* A receive that hands this active message to its handler when it is whole; NULL if there is no
+ * such handler. */
 struct request *vendor_receive_active(struct mailbox *mailbox, const struct wire_header *envelope);
 
 /* End the rank if the processor cannot reach the buffer's memory. */

@@ -25,7 +25,7 @@ void *entry_real(struct entry *entry);
 /* The MPI_X of a profiling tool that this library hides, or else `ours`. */
 void *entry_tool(struct entry *entry, void *ours);
 
-/* Define MPI_`name` and PMPI_`name`, to be served by the function body that follows. The labels
+/* Define MPI_`name` and PMPI_`name`, to be served by the function body that follows. The asm labels
  * keep the wide handles from clashing with the declarations in mpi.h. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ENTRY(name, parameters, arguments)                                                         \

@@ -13,7 +13,8 @@
 
 enum { BLOCK_SIZE = 1 << 20, REMEMBERED = 64 };
 
-/* A file that changed this lately could change again, and keep its time. */
+/* A file that changed this recently could change again with the same ctime, so its digest is not
+ * remembered. */
 enum { SETTLING_SECONDS = 3 };
 
 struct key {

@@ -187,7 +187,7 @@ static void require_one_file(MPI_File file, const char *function)
                      function);
 }
 
-/* The other arguments go on untouched, so they are only counted. */
+/* The other arguments are passed on untouched, so only their number matters. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define USES_SHARED_POINTER(name, parameters, arguments)                                           \
     ENTRY(name, parameters, arguments)                                                             \

@@ -20,7 +20,7 @@
 
 enum { LINKS_MAX = 40, PATH_ROOM = PATH_MAX + NAME_MAX };
 
-/* If not, the first rank where it does not becomes the witness. */
+/* Whether `condition` holds on all ranks. If not, the first where it fails becomes the witness. */
 static bool holds_everywhere(struct sharing *sharing, bool condition)
 {
     int first = condition ? sharing->size : sharing->rank;
@@ -179,8 +179,8 @@ static enum sharing_verdict judge_for_writing(struct sharing *sharing)
 
     if (folder == FOLDER_SHARED)
         return SHARING_ONE_FILE;
-    /* Machines that were made from one image agree on the identity of their files, so against the
-     * probe it counts only for a file that has names in several folders. */
+    /* Machines made from one image agree on the identity of their files. So an equal identity
+     * overrules a failed probe only for a device, or for a file with several hard links. */
     if (has_one_identity(sharing, &first)
         && (folder == FOLDER_CLOSED || first.type == S_IFCHR || first.links > 1))
         return SHARING_ONE_FILE;

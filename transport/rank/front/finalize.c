@@ -11,10 +11,11 @@
 #include <string.h>
 #include <unistd.h>
 
-/* UCX's own arrivals wake nobody, so it is asked again after this long. */
+/* Messages through UCX do not end a sleep, so UCX is polled again after this long. */
 enum { NAP_NS = 1000000 };
 
-/* Earlier versions cannot start MPI again, and have their own barrier after the disconnects. */
+/* Versions of MPICH before 4.2 cannot start MPI again, and have their own barrier after the
+ * disconnects. */
 static bool is_recent(void)
 {
     return strverscmp(mpi_context.version, "4.2") >= 0;
@@ -48,7 +49,7 @@ static int meet_on_deletion(MPI_Comm comm, int key, void *value, void *state)
 }
 
 /* MPICH 5 has a barrier before the disconnects too, in which a send whose request was freed would
- * never end. The ranks meet ahead of it, as MPI_COMM_WORLD goes: the program's own callbacks on
+ * never end. The ranks meet ahead of it, as MPI_COMM_WORLD is freed: the program's own callbacks on
  * MPI_COMM_SELF, which may still communicate, have run by then. */
 ENTRY(Finalize, (void), ())
 {

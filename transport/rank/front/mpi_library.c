@@ -71,7 +71,7 @@ bool library_has_mpich_abi(void)
     return library_find("MPIR_Dup_fn") != NULL;
 }
 
-/* As MPICH's Fortran library makes them. MPICH 4.0 loses the string of a code that
+/* Make the code as MPICH's Fortran library does. MPICH 4.0 loses the string of a code that
  * MPI_Add_error_code adds to one of the standard's classes. */
 int library_make_error(int class, const char *function, const char *text)
 {

@@ -12,7 +12,7 @@ void *library_find(const char *symbol);
 /* The same, but ends the process if there is none. */
 void *library_require(const char *symbol);
 
-/* The library's own PMPI_`name`, for calls too rare to keep it. */
+/* The library's own PMPI_`name`, looked up at each use, so for rare calls only. */
 #define LIBRARY_CALL(name) ((__typeof__(&PMPI_##name))library_require("PMPI_" #name))
 
 bool library_has_mpich_abi(void);

@@ -1,5 +1,6 @@
-/* MPICH and UCX remove their files in /dev/shm only if they end in good order. So this takes the
- * place of the calls that make them. What the program itself puts there may be meant to last. */
+/* MPICH and UCX remove their files in /dev/shm only if they end in good order. So this file wraps
+ * the calls that make them, and marks those files. The program's own files there are not marked,
+ * since they may be meant to last. */
 #include "transport/rank/front/shm_marks.h"
 
 #include "transport/rank/rank_process.h"
@@ -82,7 +83,8 @@ PROCESS_EXPORT int shm_unlink(const char *name)
     return result;
 }
 
-/* MPICH tells the other ranks whichever name it gets, so this file can bear the mark itself. */
+/* MPICH tells the other ranks whichever name it gets, so this file can itself have the prefix that
+ * the helper removes. */
 PROCESS_EXPORT int mkstemp(char *template)
 {
     const size_t length = strlen(RANK_MPICH_TEMPORARY);

@@ -2,8 +2,8 @@
 #ifndef TRANSPORT_RANK_FRONT_SHM_MARKS_H
 #define TRANSPORT_RANK_FRONT_SHM_MARKS_H
 
-/* Call the first before making the file, and the second after removing it. `path` is absolute, and
- * its last part is unique among the marked ones. Both are best effort, and keep errno. */
+/* Mark a file before making it, and unmark it after removing it. `path` is absolute, and its last
+ * part is unique among the marked ones. Both are best effort, and keep errno. */
 void leftovers_mark(const char *path);
 void leftovers_unmark(const char *path);
 

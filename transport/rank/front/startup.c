@@ -63,7 +63,8 @@ static _Noreturn void refuse_device(const char *device)
                  device);
 }
 
-/* This comes before MPI starts, as another network module would reach for other sites in clear. */
+/* This comes before MPI starts, as another network module would try to reach other sites
+ * unencrypted. */
 static void check_device(const char *version)
 {
     static const char label[] = "Device:";

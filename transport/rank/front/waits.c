@@ -1,5 +1,5 @@
-/* Tells pace.h whether the program is waiting or polling, which UCX is not told. The calls go on
- * to the MPI library untouched, so their arguments are only counted here. */
+/* Tells pace.h whether the program is waiting or polling, which UCX is not told. The calls go on to
+ * the MPI library untouched, so only the number of their arguments matters here. */
 #include "transport/rank/front/entry.h"
 #include "transport/rank/ucx/pace.h"
 

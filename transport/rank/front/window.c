@@ -1,5 +1,6 @@
-/* One-sided calls between sites with a GPU's memory. MPICH would copy their data itself, to or from
- * its active messages, where the rest of the library cannot see whose memory it is. */
+/* Refuses one-sided calls between sites that use a GPU's memory. MPICH would copy their data
+ * itself, to or from its active messages, where the rest of the library cannot see whose memory it
+ * is. */
 #include "transport/mpichx/sites.h"
 #include "transport/rank/core/gateway_socket.h"
 #include "transport/rank/front/entry.h"

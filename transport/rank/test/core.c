@@ -142,7 +142,7 @@ static void expect_silence(void)
     assert_int_equal(recv(sockets[1], &(char){0}, 1, MSG_DONTWAIT), -1);
 }
 
-/* It alone has finished, or with NULL none has. */
+/* Check that only `request` has finished; with NULL, that none has. */
 static void expect_finished(const struct request *request)
 {
     const struct request *finished = request_take_finished(&mailbox);

@@ -11,7 +11,7 @@ struct datatype {
     /* For device_holds(): the data, or the last part of it. */
     const void *sample;
     const MPI_Datatype *sample_type;
-    /* Of a generic one. */
+    /* Set only for a generic datatype. */
     const ucp_generic_dt_ops_t *operations;
     void *state;
 };

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The digit counts changes to this prefix and to the frames in wire.h. */
+/* The digit counts changes to this prefix and to the frames in core/wire_header.h. */
 #define PREFIX_MAGIC "gridrun1"
 
 enum {
@@ -95,7 +95,8 @@ PROCESS_EXPORT ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_para
     return UCS_OK;
 }
 
-/* MPICH disconnects only in MPI_Finalize, where finalize.h has a better way to part. */
+/* MPICH disconnects only in MPI_Finalize, where finalize_meet() is used instead: see
+ * front/finalize.h. */
 PROCESS_EXPORT ucs_status_ptr_t ucp_disconnect_nb(ucp_ep_h ep)
 {
     static const void *_Atomic mpichs_call;

@@ -8,7 +8,7 @@
 
 struct endpoint {
     ucp_ep_h real;     /* NULL if the rank is reached through the gateway */
-    struct peer *peer; /* NULL if it is not */
+    struct peer *peer; /* NULL if the rank is reached through UCX */
     struct worker *worker;
     uint16_t remote_worker;
     struct rank_traffic *traffic; /* NULL for the rank itself */

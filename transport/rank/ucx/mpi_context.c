@@ -59,7 +59,7 @@ static void identify(void *inside)
 }
 
 /* Versions of MPICH differ even in how they exchange addresses, and none converts numbers, so the
- * server compares these. */
+ * node helper compares these values. */
 static void declare_formats(void)
 {
     char value[64];

@@ -1,5 +1,5 @@
-/* MPI's UCX context: where the library wakes up. Contexts of other users of UCX in the process,
- * and all that is made from them, are passed through untouched. */
+/* MPI's UCX context: whose creation activates this library. Contexts of other users of UCX in the
+ * process, and all that is made from them, are passed through untouched. */
 #ifndef TRANSPORT_RANK_UCX_MPI_CONTEXT_H
 #define TRANSPORT_RANK_UCX_MPI_CONTEXT_H
 
@@ -10,10 +10,11 @@
 enum { CONTEXT_VERSION_SIZE = 24 };
 
 /* How a rank started MPI. One that looks functions up in MPI's own library, as Python's ctypes
- * does, passes all of this library's MPI functions by. */
+ * does, bypasses all of this library's MPI functions, and is START_UNSEEN. */
 enum context_start { START_UNSEEN, START_SESSION, START_INIT };
 
-/* PMI keys, which ranks of a job with several sites put if they started so. */
+/* PMI keys, in a job with several sites. A rank puts the first unless it is START_INIT, and the
+ * second if it is START_UNSEEN. */
 #define CONTEXT_NO_INIT_KEY "gridrun-no-init"
 #define CONTEXT_UNSEEN_KEY "gridrun-unseen"
 
@@ -24,11 +25,11 @@ struct mpi_context {
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */
     bool has_own_shared_memory;         /* MPICH was built to serve a node's ranks without UCX */
     bool shares_node;                   /* with ranks that it reaches through shared memory */
-    bool hides_traffic;                 /* both of those */
+    bool hides_traffic;                 /* has_own_shared_memory && shares_node */
     bool one_thread;                    /* known to be below MPI_THREAD_MULTIPLE */
     bool paced;                         /* ranks give up their cores while they wait */
     enum context_start start;
-    bool some_are_unseen; /* in the job; known after MPI_Init */
+    bool some_are_unseen; /* some rank of the job is START_UNSEEN; known after MPI_Init */
 };
 
 extern struct mpi_context mpi_context;

@@ -52,7 +52,7 @@ static void destroy(struct operation *operation)
 {
     struct worker *worker = worker_of(operation->request.mailbox);
 
-    /* UCX could make a request of this memory one day. */
+    /* Clear the seal, since UCX could reuse this memory for a request of its own. */
     *(volatile uintptr_t *)&operation->seal = 0;
     if (worker->spare)
         free(operation);

@@ -1,4 +1,4 @@
-/* The core's requests, dressed so that MPI cannot tell them from UCX's. */
+/* The core's requests, wrapped so that MPI cannot tell them from UCX's. */
 #ifndef TRANSPORT_RANK_UCX_OPERATION_H
 #define TRANSPORT_RANK_UCX_OPERATION_H
 
@@ -7,7 +7,7 @@
 #include "transport/rank/ucx/worker.h"
 
 struct operation {
-    struct request request; /* first, so that the one is found from the other */
+    struct request request; /* first, so that operation_of() is a cast */
     struct datatype datatype;
     ucs_status_t status;
     bool complete, released;
@@ -20,9 +20,10 @@ struct operation {
         ucp_tag_recv_nbx_callback_t receive;
     } callback;
     void *user_data;
-    void *twin;            /* a receive's double in UCX, until one route wins */
+    void *twin;            /* a receive's copy in UCX, until one route wins */
     ucp_dt_iov_t parts[2]; /* an active message's header and data */
-    /* Last, so that it lies just before MPI's part, where UCX's requests have data as well. */
+    /* Tells our requests from UCX's. It is last, so that it lies just before MPI's part, where
+     * UCX's requests have readable data too. */
     uintptr_t seal;
 };
 
@@ -38,7 +39,7 @@ static inline struct operation *operation_of(const struct request *request)
     return (struct operation *)request;
 }
 
-/* What MPI knows it by. */
+/* The request handle that MPI is given. */
 static inline void *operation_handle(struct operation *operation)
 {
     return operation + 1;
@@ -51,7 +52,7 @@ void operation_finish(struct operation *operation);
 /* The same for all that are queued. Returns whether there were any. */
 bool operation_finish_all(struct worker *worker);
 
-/* Close the buffer and free one that MPI has not seen. */
+/* Close the buffer and free an operation that MPI has not seen. */
 void operation_discard(struct operation *operation);
 
 #endif

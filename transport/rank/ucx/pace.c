@@ -44,9 +44,9 @@ enum {
     GAP_OF_PROGRAM = 50000, /* it has left MPI and come back */
     GAP_OF_WAKING = 1200,   /* it has woken a thread that wants the worker */
     WAKING_TIME = 100000,   /* which then needs this long to come and get it */
-    GAP_OF_COMPUTING = 100, /* between polls; these two are on top of the usual gap */
-    /* So many gaps in a row, each four times the usual, are a long message on its way through
-     * MPICH's own shared memory. The first gap after a nap is long in any case. */
+    GAP_OF_COMPUTING = 100, /* between polls; this and GAP_OF_WAKING add to the usual gap */
+    /* This many gaps in a row, each over four times the usual, mean that a long message is passing
+     * through MPICH's own shared memory. The first gap after a nap is long in any case. */
     LONG_GAPS_OF_TRAFFIC = 3,
 };
 
@@ -63,7 +63,7 @@ static _Thread_local struct {
     int64_t shun_until, shun_time; /* of yielding */
     long tick;
     bool crowded, vendor_was_last;
-    bool mpi_yields; /* it did so since the last timed turn */
+    bool mpi_yields; /* MPI yielded since the last timed turn */
 } pace __attribute__((tls_model("initial-exec")));
 
 static int64_t read_clock(void)
@@ -74,8 +74,8 @@ static int64_t read_clock(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
-/* Far cheaper than the clock, and ends a run of untimed turns that have stopped being quick,
- * as they can when the program computes between them. */
+/* The coarse clock, far cheaper than read_clock(). A change in it ends a run of untimed turns,
+ * which can become slow when the program computes between them. */
 static long read_tick(void)
 {
     struct timespec time;

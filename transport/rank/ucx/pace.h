@@ -21,7 +21,7 @@ enum pace_event {
 enum pace_call {
     PACE_UNKNOWN,
     PACE_WAITING,
-    PACE_POLLING, /* MPI_Test and its like, which must not keep the program */
+    PACE_POLLING, /* MPI_Test and its like, which must return promptly */
 };
 
 /* The part of a thread's state that the fast paths touch. */

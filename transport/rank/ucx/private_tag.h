@@ -16,7 +16,7 @@ extern _Thread_local struct mark {
     uint16_t context; /* the context id of the last one that did */
 } mark __attribute__((tls_model("initial-exec")));
 
-/* The tag to use in place of `tag`, for every tagged send and receive that MPICH posts. */
+/* The tag to use in place of `tag`, for every standard send and tagged receive that MPICH posts. */
 static inline uint64_t mark_tag(uint64_t tag)
 {
     if (!mark.wanted)

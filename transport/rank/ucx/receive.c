@@ -1,5 +1,5 @@
 /* Receives and probes, which must see the messages of both routes: see core/match.h. A receive's
- * double in UCX is its "twin". */
+ * copy in UCX is its "twin". */
 #include "transport/rank/core/match.h"
 #include "transport/rank/core/outbound.h"
 #include "transport/rank/core/vendor.h"

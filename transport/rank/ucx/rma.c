@@ -27,7 +27,7 @@ PROCESS_EXPORT ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map
     return status;
 }
 
-/* MPICH 4.0 takes the answer for the base of its window. UCX 1.13 answers with the region in its
+/* MPICH 4.0 uses the answer as the base of its window. UCX 1.13 answers with the region in its
  * cache, which can begin earlier, and every operation on the window would then miss its place. */
 PROCESS_EXPORT ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr)
 {

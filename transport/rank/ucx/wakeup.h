@@ -7,7 +7,7 @@
 
 struct wakeup {
     int fd;           /* readable while a socket needs the worker; -1 if there is none */
-    bool hears_nodes; /* the worker has no other way to other nodes */
+    bool hears_nodes; /* all traffic from other nodes makes `fd` readable */
 };
 
 /* Put these around the creation of a worker, on its thread. */

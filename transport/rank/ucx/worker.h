@@ -21,12 +21,12 @@ struct worker_handler {
 };
 
 struct worker {
-    struct mailbox mailbox; /* first, so that the one is found from the other */
+    struct mailbox mailbox; /* first, so that worker_of() is a cast */
     ucp_worker_h real;
     uint16_t index;
     struct wakeup wakeup;
     struct worker_handler handlers[WORKER_HANDLER_MAX];
-    struct operation *spare; /* the holder's: memory for the next one */
+    struct operation *spare; /* memory for the next operation; only the holder uses it */
 };
 
 /* In the order of creation, which is the same in all ranks. */
