@@ -227,7 +227,7 @@ static int apply(struct agent_config *config, struct service *service, const str
     return 0;
 }
 
-/* This and the next act on `service`, or on the [site] section if that is NULL. */
+/* preset_keys() and set_key() act on `service`, or on the [site] section if that is NULL. */
 static void preset_keys(struct agent_config *config, struct service *service)
 {
     struct error impossible;
@@ -339,7 +339,7 @@ int agent_config_blame(const struct agent_config *config, const char *section, c
 static int complete_service(const struct agent_config *config, struct service *service,
                             struct error *err)
 {
-    /* Running strangers' jobs on the head node must be a choice. */
+    /* Other people's jobs run on the head node only if the administrator asks for it. */
     if (!service->backend && config->mapped)
         return error_set(err, "it names no backend; with accounts = mapped, say where jobs run, as "
                               "in \"backend = ssh\"");

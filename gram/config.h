@@ -1,4 +1,4 @@
-/* agent.conf. */
+/* A site's settings, as read from agent.conf. */
 #ifndef GRAM_CONFIG_H
 #define GRAM_CONFIG_H
 
@@ -24,7 +24,8 @@ struct service {
 };
 
 struct agent_config {
-    char *path, *text; /* absolute; as read, so that a session gets the same settings */
+    /* The file's absolute path, and its text as read, so that a session gets the same settings. */
+    char *path, *text;
 
     char *name;
     char *listen_host; /* NULL for every address */
@@ -53,13 +54,14 @@ struct agent_config {
 struct agent_config *agent_config_load(const char *path, struct error *err);
 struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
 
-/* The same for a user who comes through ssh. A NULL `path` is the user's own agent.conf, which need
- * not exist. The spool is then in the user's home, and there is a service for each back end that
- * needs no settings. */
+/* As agent_config_load(), for a user who comes through ssh. A NULL `path` is the user's own
+ * agent.conf, which need not exist. The spool is then in the user's home, and there is a service
+ * for each back end that needs no settings. */
 struct agent_config *agent_config_load_personal(const char *path, struct error *err);
 
-/* Put "PATH:LINE: " before the error, for the line that sets `key`, or if that is NULL for the
- * section's first setting; or the path alone if there is none. Returns -1. */
+/* Prefix the error with "PATH:LINE: ", for the line that sets `key` in `section`. A NULL `key`
+ * means the section's first setting. If there is no such line, prefix the path alone. Returns
+ * -1. */
 int agent_config_blame(const struct agent_config *config, const char *section, const char *key,
                        struct error *err);
 

@@ -5,7 +5,7 @@ enum { STRINGS_PER_MESSAGE = 2 * 512 };
 
 void puts_send(json_t *puts, void (*send)(void *context, json_t *part, bool is_last), void *context)
 {
-    /* `send` may come back here, for the next fence. */
+    /* Work on a copy, since `send` may call this function again, for the next fence. */
     json_t *all = json_copy(puts);
     size_t total = json_array_size(all), sent = 0;
 

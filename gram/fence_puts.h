@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-/* Pass them to `send` in one or more parts that each fit a message. Leaves `puts` empty. */
+/* Pass `puts` to `send` in one or more parts that each fit a message. Leaves `puts` empty. */
 void puts_send(json_t *puts, void (*send)(void *context, json_t *part, bool is_last),
                void *context);
 

@@ -16,7 +16,8 @@ struct login {
     int port;
 };
 
-/* Read what the monitor left in `fd`. Returns NULL with `err` set on failure. */
+/* Read the session's settings, which the monitor wrote to `fd`. Returns NULL with `err` set on
+ * failure. */
 struct login *login_read(int fd, struct error *err);
 
 /* The folder of the job with this name, which the caller has checked. To free. */

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-/* The socket that a session starts with. */
+/* The socket to the monitor, which is open when a session starts. */
 enum { MONITOR_FD = 3 };
 
 enum monitor_verb {
@@ -25,30 +25,31 @@ struct monitor_request {
     char text[1024];
 };
 
-/* Only MONITOR_REGISTER is answered. The job's socket comes with the answer, or else this. */
+/* Only MONITOR_REGISTER is answered. The answer carries the job's listening socket if the job is
+ * admitted. Otherwise this says why not. */
 struct monitor_refusal {
     int status; /* of HTTP */
     struct error why;
 };
 
-/* Each connection to a job's socket carries a message of one of these bytes. */
+/* Each connection to a job's socket carries one message, which is one of these bytes. */
 enum monitor_delivery {
     MONITOR_CALL = 'c',   /* with a TCP connection that has asked the agent for this job */
     MONITOR_CANCEL = 'x', /* from the site's administrator */
 };
 
-/* Ask for room for a job. Returns its listening socket, or -1 with `refusal` set.
- * For the session alone. */
+/* Register a job, if the site's limits allow it. Returns the job's listening socket, or -1 with
+ * `refusal` set. Only the session may call this, not its managers. */
 int monitor_register(const char *job, uint32_t ranks, struct monitor_refusal *refusal);
 
-/* For the site's log and its list of jobs. An ended job no longer counts against any limit.
- * `why` may be NULL. */
+/* Report a job's progress, for the site's log and its list of jobs. An ended job does not count
+ * against any limit. `why` may be NULL. */
 void monitor_report_start(const char *job);
 void monitor_report_end(const char *job, int status, const char *why);
 
 void monitor_unregister(const char *job);
 
-/* Add a line to the site's log. The monitor says whose it is. */
+/* Add a line to the site's log. The monitor prefixes the account's name. */
 void monitor_log(const char *format, ...) PRINTF_LIKE(1);
 
 #endif

@@ -1,5 +1,5 @@
-/* What a job's manager and its node helpers say to each other. They are of one site and one
- * version.
+/* What a job's manager and its node helpers say to each other. Both are at the same site, and of
+ * the same version.
  *
  * A helper reads a struct node_config as JSON on stdin. It connects to the
  * manager, through the agent's port or on descriptor 3, and is an HTTP/2 client there:
@@ -8,16 +8,16 @@
  *   POST /nodes/N/output    its ranks' output records (gass/output/output_record.h)
  *   GET  /stdin             if it has the rank that reads stdin
  *
- * For files that it does not share with its head, each as gass/transfer/file_stream.h sends it:
+ * Files that the node does not share with its head travel as in gass/transfer/file_stream.h:
  *
  *   GET  /files?file=K          an input, by its position in protocol/files.h
  *   POST /files/library         the library of a struct library_request (gass/cache/piece.h)
  *   PUT  /files?node=N&file=K   an output
- *   GET  /files/turn?node=N     answered when no node is at work: before outputs are sent, and
- *                               again before they are removed, which "keep" forbids
+ *   GET  /files/turn?node=N     a barrier among the nodes. A helper waits here before it sends its
+ *                               outputs, and again before it removes them (see struct node_turn)
  *
- * Ranks are numbered within the site, as slots, until the release gives them their ranks. In a job
- * that routes, the helper also connects each slot to the gateway. */
+ * Until the release gives out rank numbers, a rank is known by its slot: its number within the
+ * site. If the job routes MPI traffic, the helper also connects each slot to the gateway. */
 #ifndef GRAM_NODE_PROTOCOL_H
 #define GRAM_NODE_PROTOCOL_H
 
@@ -25,26 +25,27 @@
 
 #define NODE_PROGRAM "gridrun-node"
 
-/* A local helper's first descriptors: the manager, and then the gateway, once for each slot. */
+/* The sockets that a helper on the head inherits: one to the manager, and then one to the gateway
+ * for each slot. */
 enum { NODE_MANAGER_FD = 3, NODE_FIRST_GATEWAY_FD };
 
 struct node_config {
     const char *version, *job, *key;
-    long node;                 /* its number; */
-    const char *node_variable; /* or unless NULL, the variable that holds that */
+    long node;                 /* the node's number */
+    const char *node_variable; /* if set, the variable to read that number from */
     double lease;
     const char *run_folder, *temporary_folder;
     bool scheduled;
-    bool local; /* it is connected already, and has no use for the next three */
+    bool local; /* the helper inherits its sockets, and ignores `port` and the head's address */
     int port;
     const char *head, *head_variable; /* the address, or a variable that starts with it */
     struct strv environment;          /* to set, as "NAME=value", and to unset, as "NAME" */
 };
 
-/* To a helper. */
+/* Messages from the manager to a helper. */
 
 struct node_file {
-    size_t index; /* as in protocol/files.h, like the role */
+    size_t index; /* this and `role` are as in protocol/files.h */
     int role;
     const char *path;
     const char *marker; /* a node that sees this file shares `path` with the head */
@@ -54,12 +55,13 @@ struct node_file {
 struct node_program {
     size_t subjob;
     long appnum, cpus_per_rank;
-    long gpus; /* these three for each rank, if the helper is to see to them */
+    /* GPUs, memory and CPU time for each rank; 0 where the helper has nothing to enforce. */
+    long gpus;
     uint64_t memory;
     double cpu_time;
     const char *executable; /* NULL if it is among the files */
     const char *directory, *setup, *bind_to;
-    const char *own_folder, *scratch; /* a node that lacks them makes them */
+    const char *own_folder, *scratch; /* folders that the node creates if it lacks them */
     const char *input;                /* stdin, for the node with the sub-job's first rank */
     bool directory_first, stage_libraries;
     struct strv arguments, environment, library_path;
@@ -112,12 +114,12 @@ struct node_start {
     size_t world_count;
 };
 
-/* It replaces the one that the ranks started with. */
+/* A renewed proxy, which replaces the one that the ranks started with. */
 struct node_proxy {
     const char *proxy;
 };
 
-/* Send it to every rank. */
+/* Send this signal to every rank. */
 struct node_signal {
     int number;
 };
@@ -128,14 +130,15 @@ struct node_stop {
     double grace;
 };
 
-/* The answer to GET /files/turn. */
+/* The answer to GET /files/turn. With `keep`, the node must not remove its outputs. */
 struct node_turn {
     bool keep;
 };
 
-/* From a helper, which also sends the job's event_mpi and event_exit, without names. After an
- * event_fail with a time of grace, it was told to end, as by a scheduler: it gives its ranks that
- * long, and then finishes as usual if it is let. */
+/* Messages from a helper to the manager. A helper also sends event_mpi, event_exit (with the site's
+ * and node's names empty) and event_fail. An event_fail with a grace time means that the helper was
+ * told to end, as by a scheduler. It gives its ranks that long, and then finishes as usual unless
+ * it is killed first. */
 
 struct node_problem {
     size_t subjob;
@@ -152,21 +155,23 @@ struct node_ready {
     size_t output_count;
 };
 
-/* For the user, when the job ends. */
+/* A note that the user is shown when the job ends. */
 struct node_note {
     const char *message;
 };
 
-/* In both directions. */
+/* Messages in both directions. */
 
-/* Every second. Once a helper is `finished`, nothing of the job is left on its node; its beats go
- * on until the manager has taken the output too, at its reader's pace, and ends the stream. */
+/* The heartbeat, sent every second. `finished` means that nothing of the job is left on the
+ * helper's node. The helper goes on beating until the manager has read all its output, which a slow
+ * reader can delay, and has ended the stream. */
 struct node_beat {
     bool finished;
 };
 
-/* With `complete`: upward, all the node's ranks of that world are in the fence, which may be their
- * `last`; downward, all ranks are, and `round_trip` is the longest between sites. */
+/* Part of a fence. From a helper, `complete` means that all the node's ranks of that world have
+ * entered it, and `last` that it is MPI's final one. From the manager, `complete` means that all
+ * the world's ranks have entered, and `round_trip` is the longest round trip between sites. */
 struct node_fence {
     uint32_t world; /* its first rank */
     json_t *puts;   /* see gram/fence_puts.h */

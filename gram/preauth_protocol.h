@@ -4,9 +4,9 @@
  * preauth_ready. Then it forks for each socket that it is passed there, which is quicker than
  * loading OpenSSL and the host key for each connection. It ends when no one has the other end open.
  *
- * On the passed socket, a monitor sends the client's address with its connection, and gets a struct
- * preauth_result. For a user it answers with a struct error: empty, and carrying the session's
- * socket, or the reason for refusing. */
+ * On the passed socket, a monitor sends the client's address and connection, and gets back a struct
+ * preauth_result. If the client is a user, the monitor then sends a struct error. That is either
+ * empty and comes with the session's socket, or holds the reason for refusing. */
 #ifndef GRAM_PREAUTH_PROTOCOL_H
 #define GRAM_PREAUTH_PROTOCOL_H
 
@@ -35,9 +35,8 @@ struct preauth_ready {
 };
 
 struct preauth_result {
-    char job[JOB_NAME_MAX]; /* set if the connection is for a job's manager; nothing was read of it
-                             */
-    struct gsi_user user;   /* otherwise: verified */
+    char job[JOB_NAME_MAX]; /* set if the connection, still unread, is for this job's manager */
+    struct gsi_user user;   /* otherwise, the verified user */
 };
 
 #endif

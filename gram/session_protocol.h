@@ -6,11 +6,11 @@
 
 #define SESSION_PROGRAM "gridrun-session"
 
-/* For an account that brings none of its own. */
+/* The PATH of an account that has none of its own. */
 #define LOGIN_PATH "/usr/local/bin:/usr/bin:/bin"
 
-/* With --session it has its client on 0, the monitor (gram/monitor_client.h) on 3, and this on 4.
- */
+/* With --session, the client is on descriptor 0, the monitor (gram/monitor_client.h) on 3, and a
+ * struct session_settings, as JSON, on 4. */
 enum { SESSION_SETTINGS_FD = 4 };
 struct session_settings {
     const char *config_path, *config_text;

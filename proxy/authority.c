@@ -20,7 +20,8 @@ static struct user_files files_in(const char *folder)
     return (struct user_files){path_join(folder, "cacert.pem"), path_join(folder, "cakey.pem")};
 }
 
-/* The CA's name up to its first O or, if it has none, up to its first OU or CN; then any text. */
+/* A pattern for the CA's own organisation: its name up to and including the first O or, if it has
+ * none, up to the first OU or CN; and then a wildcard. */
 static char *own_organisation(const X509_NAME *subject)
 {
     X509_NAME *prefix = xcheck(X509_NAME_new());

@@ -26,7 +26,8 @@ static int check_ours(const struct authority *authority, X509 *certificate, stru
                      name_of_subject(certificate).text, name_of_issuer(certificate).text);
 }
 
-/* Sets `*crl` to the last CRL, or NULL. Should the record be lost, the published copy serves. */
+/* Sets `*crl` to the last CRL, or NULL. If the file `record` is missing, the copy in the trust
+ * folder is used. */
 static int read_previous(const struct authority *authority, const char *record, X509_CRL **crl,
                          struct error *err)
 {

@@ -94,8 +94,9 @@ static int load_policy(struct verification *check, int index, struct strv *patte
     return found < 0 ? -1 : 0;
 }
 
-/* From the root down. A CA without a policy is bound by that of the CA above it. So is one that
- * only the peer supplied, or it could take another CA's name and with it that CA's policy. */
+/* Check from the root down. A CA without a policy is bound by that of the CA above it. So is a CA
+ * that only the peer supplied, since it could otherwise copy another CA's name to get its
+ * policy. */
 int check_signing_policies(struct verification *check, struct error *err)
 {
     struct strv patterns = {0};

@@ -25,13 +25,16 @@ struct certificate_order {
 X509 *certificate_issue(const struct certificate_order *order, const struct credential *issuer,
                         struct error *err);
 
-/* The steps of that, for other kinds of certificate. The first sets a random serial number, the
- * key, the dates and the issuer, if any. The second frees the certificate when it fails. */
+/* The first step of certificate_issue(), for other kinds of certificate. Sets a random serial
+ * number, the key, the dates and the issuer, if any. */
 X509 *certificate_begin(EVP_PKEY *key, time_t expiry, const struct credential *issuer);
+
+/* The last step. On failure, frees the certificate and returns NULL with `err` set. */
 X509 *certificate_sign(X509 *certificate, EVP_PKEY *signing_key, struct error *err);
 
-/* A new certificate can be written out and can sign others, but TLS and verification need it as it
- * is when read from a file, which is slow. Takes `certificate`, and returns it in that state. */
+/* Encode `certificate` and decode it again, which is slow. TLS and verification need that of a new
+ * certificate; writing it out and signing others do not. Takes `certificate`, and returns the
+ * copy. */
 X509 *certificate_reread(X509 *certificate);
 
 /* Seconds since the epoch; 0 for a date that cannot be read. */

@@ -160,7 +160,8 @@ int chain_verify_user(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
     return result;
 }
 
-/* Replaces the folder's refusal in `err` only with one that says more. */
+/* Try the system's CAs. `err` holds the trust folder's refusal, which is replaced only by one that
+ * says more. */
 static int verify_in_system(struct verification *check, struct error *err)
 {
     const bool folder_knows_ca = !check->ca_unknown;
@@ -173,8 +174,9 @@ static int verify_in_system(struct verification *check, struct error *err)
     return -1;
 }
 
-/* A signing policy limits what the folder vouches for, and not what the system does: IGTF's bundle
- * holds public roots with policies that cover a few of their CAs. A CRL binds both. */
+/* The folder's signing policies do not apply to a chain that the system's CAs vouch for: IGTF's
+ * bundle holds public roots with policies that cover only a few of their CAs. The folder's CRLs
+ * apply either way. */
 static int verify_server(struct verification *check, struct error *err)
 {
     if (build_from_folder(check, err) == 0) {

@@ -27,7 +27,7 @@ struct credential *credential_parse_host(const struct host_files *files, const c
 /* The first step of credential_load_proxy(): a proxy that may be expired, weak or of any format. */
 struct credential *credential_read_proxy(const char *path, struct error *err);
 
-/* Make one of `certificates`, which start with its own, and `key`. Takes both, even when it fails
+/* Make a credential from `certificates`, its own first, and `key`. Takes both, even when it fails
  * because they do not belong together. */
 struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
                                      struct error *err);
@@ -44,7 +44,7 @@ int credential_check_vacant(const char *path, struct error *err);
 int credential_length(const struct credential *credential);
 X509 *credential_at(const struct credential *credential, int index);
 
-/* When the first of its certificates expires. */
+/* The earliest expiry among its certificates. */
 time_t credential_expiry(const struct credential *credential);
 
 /* Wipe the key and free. Accepts NULL. */

@@ -18,7 +18,7 @@ struct folder_lock {
     sigset_t mask_before;
 };
 
-/* Returns 0, or why not as an errno. */
+/* Returns 0, or an errno value. */
 static int try_lock(struct folder_lock *lock)
 {
     sigset_t all;

@@ -144,7 +144,8 @@ static int choose_protocol(UNUSED SSL *connection, const unsigned char **chosen,
 }
 
 /* OpenSSL finds its algorithms, codecs and random state on first use. A handshake with ourselves
- * does that once, before the listener forks, and not in every child. A child reseeds by itself. */
+ * does that once, before the preauth server forks, and not in every child. A child reseeds by
+ * itself. */
 static void warm_up(SSL_CTX *context)
 {
     SSL *client = xcheck(SSL_new(context)), *server = xcheck(SSL_new(context));
@@ -179,7 +180,7 @@ SSL_CTX *gsi_server_context(const struct credential *host, struct error *err)
     return context;
 }
 
-/* Whom an unverified chain says that it is from. */
+/* The certificate of the user that an unverified chain claims to be from. */
 static const X509 *claimant(const X509 *leaf, STACK_OF(X509) * issuers)
 {
     for (int i = 0; i < sk_X509_num(issuers) && proxy_kind_of(leaf) != PROXY_NONE; i++)

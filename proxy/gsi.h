@@ -9,8 +9,8 @@
 #include <stdbool.h>
 
 /* A context that presents `credential` and trusts the CAs in the folder `trust`; if that is NULL,
- * in $X509_CERT_DIR or the usual folders. See chain_verify_host() for the system's. Keeps its own
- * references. Returns NULL with `err` set on failure. */
+ * in $X509_CERT_DIR or the usual folders. See chain_verify_host() for when the system's CAs count.
+ * Keeps its own references. Returns NULL with `err` set on failure. */
 SSL_CTX *gsi_client_context(const struct credential *credential, const char *trust,
                             struct error *err);
 

@@ -16,8 +16,8 @@ enum { P256_SCALAR = 32, P256_POINT = 1 + 2 * P256_SCALAR };
 #define P256_ALGORITHM                                                                             \
     "\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07"
 
-/* What comes before the point in SubjectPublicKeyInfo; before the scalar, and between it and the
- * point, in PKCS#8. */
+/* The fixed bytes of a P-256 key's DER. SubjectPublicKeyInfo is public_head and the point. PKCS#8
+ * is private_head, the scalar, private_middle and the point. */
 static const char public_head[] = "\x30\x59" P256_ALGORITHM "\x03\x42\x00";
 static const char private_head[] =
     "\x30\x81\x87\x02\x01\x00" P256_ALGORITHM "\x04\x6d\x30\x6b\x02\x01\x01\x04\x20";

@@ -16,11 +16,11 @@ EVP_PKEY *key_create_rsa(int bits);
 /* Fails for a key that is too weak for TLS. */
 int key_check_strength(const EVP_PKEY *key, struct error *err);
 
-/* The digest that `key` signs with; NULL for a kind of key that has its own. */
+/* The digest that `key` signs with; NULL for Ed25519 and Ed448, which have theirs built in. */
 const EVP_MD *key_digest(const EVP_PKEY *key);
 
-/* SubjectPublicKeyInfo, and PKCS#8. Both return the size of `*der`, which is to release with
- * OPENSSL_clear_free(). */
+/* Encode a public key as SubjectPublicKeyInfo, or a private key as PKCS#8. Both return the size of
+ * `*der`, which is to release with OPENSSL_clear_free(). */
 size_t key_encode_public(const EVP_PKEY *key, unsigned char **der);
 size_t key_encode_private(const EVP_PKEY *key, unsigned char **der);
 

@@ -6,14 +6,14 @@
 #include "proxy/audit.h"
 
 /* As file_read() and file_read_text(), but the file must belong to the caller and be closed to
- * everyone else. Errors do not name it. */
+ * everyone else. Errors do not include the path. */
 char *key_file_read(const char *path, size_t *size, struct error *err);
 char *key_file_read_text(const char *path, struct error *err);
 
 /* A host's credential, which one process may read and another parse. */
 struct host_files {
     char *certificate_path, *key_path;
-    char *certificate, *key; /* their text; NULL from the first that could not be read */
+    char *certificate, *key; /* their text; NULL if unread. The key is read second */
 };
 extern const struct schema host_files_schema;
 

@@ -18,7 +18,7 @@ struct name_text name_format(const X509_NAME *name);
 struct name_text name_of_subject(const X509 *certificate);
 struct name_text name_of_issuer(const X509 *certificate);
 
-/* Fails unless name_format() tells this name from every other. */
+/* Fails if name_format() could give the same text for a different name. */
 int name_check(const X509_NAME *name, struct error *err);
 
 /* The name that `text` spells, to release with X509_NAME_free(), or NULL with `err` set. */

@@ -7,7 +7,7 @@
 #include <openssl/x509.h>
 #include <stdbool.h>
 
-/* No file of certificates or keys is read past this. */
+/* The largest file of certificates or keys that is read. */
 enum { PEM_MAX_FILE = 1024 * 1024 };
 
 /* Why OpenSSL last failed. Empties its queue of errors, which would confuse a later TLS call. */
@@ -19,7 +19,7 @@ BIO *pem_reader(const char *text);
 /* At least one certificate, to release with pem_free_certificates(), or NULL with `err` set. */
 STACK_OF(X509) * pem_read_certificates(const char *text, struct error *err);
 
-/* The same from a file, which errors name. */
+/* The same from a file. Errors include its path. */
 STACK_OF(X509) * pem_load_certificates(const char *path, struct error *err);
 
 /* Accepts NULL. */

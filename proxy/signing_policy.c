@@ -38,8 +38,9 @@ static bool ends_value(const char *rest)
            || !strncasecmp(rest, "pos_rights", 10) || !strncasecmp(rest, "cond_subjects", 13);
 }
 
-/* The quote that closes the one at `open`, or NULL. Names can hold apostrophes, so it is the one
- * outside any inner double quotes that only a new line, a comment or a keyword follows. */
+/* The quote that closes the one at `open`, or NULL. Names can hold apostrophes, so a closing quote
+ * must lie outside any inner double quotes, and be followed by a line's end, a comment or a
+ * keyword. */
 static const char *closing_quote(const char *open)
 {
     bool inner = false;
@@ -92,7 +93,7 @@ static int apply(struct policy_reading *reading, const char *keyword, const char
     } else if (strcasecmp(keyword, "pos_rights") == 0) {
         reading->may_sign |= strcasecmp(value, "CA:sign") == 0;
     } else if (strcasecmp(keyword, "cond_subjects") != 0) {
-        /* It may be a restriction, so it cannot be skipped. */
+        /* An unknown keyword may be a restriction, so it cannot be skipped. */
         return error_set(err, "\"%.40s\" is unknown; use access_id_CA, pos_rights or cond_subjects",
                          keyword);
     } else if (reading->about_ca && reading->may_sign) {

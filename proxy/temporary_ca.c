@@ -11,7 +11,8 @@
 
 #include <string.h>
 
-/* The job has no time limit, and these are worthless once its folder is gone. */
+/* Ten years, since a job may run for any time. The credentials are worthless once its folder is
+ * gone. */
 enum { LIFETIME = 3650 * SECONDS_PER_DAY };
 
 static const char user_subject[] = "/O=gridrun/CN=local user";

@@ -20,7 +20,7 @@ char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix);
 /* Append the paths of the files HASH.N in the folder, sorted. Fails if it cannot be read. */
 int trust_list(const char *folder, struct strv *paths, struct error *err);
 
-/* Whether those files hold more than one certificate, copies aside. */
+/* Whether the folder's HASH.N files hold more than one distinct certificate. */
 bool trust_has_several(const char *folder);
 
 /* Append the patterns of the CA's signing policy. Returns 1; 0 if it has no such file; or -1 with

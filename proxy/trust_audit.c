@@ -83,7 +83,8 @@ static void check_crl(struct trust_audit *check, const X509 *ca)
     free(path);
 }
 
-/* Bundles keep CAs after their end. Such a CA vouches for nobody, and harms no other's users. */
+/* An expired CA is only a warning: bundles keep such CAs, and they do not affect other CAs'
+ * users. */
 static void check_named_ca(struct trust_audit *check, const char *path, X509 *ca)
 {
     static const char fix[] = "install its successor, or remove it";
@@ -112,7 +113,8 @@ static void check_ca(struct trust_audit *check, const char *path, X509 *ca)
                      "the CA \"%s\" is not found under this name; name it %s",
                      name_of_subject(ca).text, first);
     } else if (text_after(path, proper)) {
-        /* Any other is a second name, under the hash that old versions of OpenSSL used. */
+        /* A file under any other name is an alias, by the hash that old versions of OpenSSL
+         * used. */
         check_named_ca(check, path, ca);
     }
     free(first);

@@ -5,8 +5,8 @@
 #include "proxy/audit.h"
 #include "proxy/key_file.h"
 
-/* Expiry counts as near from this many days before it. A CRL that is renewed more often than that
- * is near expiry only in the last quarter of its life. */
+/* Warn this many days before an expiry. For a short-lived CRL, warn only in the last quarter of its
+ * life. */
 enum { TRUST_AUDIT_NOTICE_DAYS = 30 };
 
 /* Look at the CAs, policies and CRLs in the folder `trust`, and unless it is NULL at `host`. */

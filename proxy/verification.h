@@ -1,4 +1,5 @@
-/* One run of chain.c, shared with the files that hold its steps. Not for use outside proxy/. */
+/* The state of one verification, shared by chain.c, ca_rules.c and refusal.c. Not for use outside
+ * proxy/. */
 #ifndef PROXY_VERIFICATION_H
 #define PROXY_VERIFICATION_H
 
@@ -30,10 +31,14 @@ int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct 
  * how to admit them. Returns -1. */
 int refusal_offer_system(const struct verification *check, struct error *err);
 
-/* Parts of such words: what to call a certificate, how to replace it, and who can mend the trust
- * folder. A site's chain is checked by the user, and any other at the site. */
+/* What a refusal calls this certificate. */
 struct error refusal_describe(const struct verification *check, X509 *certificate);
+
+/* Advice on how to replace it. */
 const char *refusal_remedy(const struct verification *check, X509 *certificate);
+
+/* Who can mend the trust folder: the user when a site's chain is checked, and otherwise the site's
+ * administrator. */
 const char *refusal_keeper(const struct verification *check);
 
 #endif

@@ -16,7 +16,7 @@
 struct backend_command {
     pid_t pid; /* 0 once it has ended */
     void (*ended)(struct allocation *allocation, int status);
-    /* For those that run helpers, or answer questions. */
+    /* For the commands of allocation_run() and allocation_ask(). */
     answer_handler *answered;
     long node;
     int socket;   /* for the caller of allocation_spawn() */

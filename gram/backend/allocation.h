@@ -24,13 +24,15 @@ struct verdict {
 /* What a back end tells the manager, always from the loop. Each takes the allocation's `context`.
  */
 struct allocation_handlers {
-    /* What the job waits for in a queue, or NULL once it does not; the scheduler's name for it. */
+    /* `reason` is what the job waits for in a queue, or NULL once the wait is over. `scheduler_id`
+     * is the scheduler's id for the job. */
     void (*waiting)(void *context, const char *reason, const char *scheduler_id);
     /* A place() that returned ALLOCATION_LATER has finished. */
     void (*placed)(void *context);
-    /* The helper of `node`, or of all, cannot start or has gone; or there will be no nodes. */
+    /* The helper of `node` (or of ALLOCATION_ALL_NODES) cannot start or has gone, or the job will
+     * get no nodes. */
     void (*failed)(void *context, long node, const char *why);
-    /* The answer to explain(): NULL if the scheduler had no part in it. */
+    /* The answer to explain(). `verdict` is NULL if the scheduler did not cause the failure. */
     void (*explained)(void *context, const struct verdict *verdict);
 };
 
@@ -62,7 +64,7 @@ struct allocation {
     const int *local_sockets; /* for a local back end: the helper's descriptors from 3 on */
     size_t local_socket_count;
 
-    /* The back end's. */
+    /* Set by the back end. */
     void *allocator_state, *launcher_state;
     struct scheduler_step step;
     char *note; /* what a dry run found, for the user; freed with the allocation */
@@ -87,22 +89,23 @@ void allocation_place(struct allocation *allocation, size_t subjob, size_t node,
 /* The node config for one node, or for helpers that find their own number. A new reference. */
 json_t *allocation_node_config(const struct allocation *allocation, long node);
 
-/* Start a command that runs the helper on `node`, or on all nodes, and lasts as long as that does.
- * Its stdin is the node config. If it fails, the last line that it printed goes to `failed`. */
+/* Start a command that runs the helper on `node`, or on all nodes, and lasts as long as the helper.
+ * Its stdin is the node config. If it fails, its last line of output goes to the `failed`
+ * handler. */
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
                    struct error *err);
 
-/* `output` is the last that the command wrote, on stdout or stderr. */
+/* `output` is the end of what the command wrote to stdout and stderr. */
 typedef void answer_handler(struct allocation *allocation, int status, const char *output);
 
-/* Start a command that answers a question. */
+/* Start a query, such as squeue, and pass its output to `answered` when it ends. */
 int allocation_ask(struct allocation *allocation, char *const *arguments, answer_handler *answered,
                    struct error *err);
 
-/* Any other command. The manager stays until all have ended. */
+/* Any other command, for allocation_spawn(). The manager does not exit until all have ended. */
 struct command_spec {
     char *const *arguments;
-    int input;    /* a descriptor, which stays the caller's, PROCESS_NULL or PROCESS_SOCKET */
+    int input;    /* a descriptor (it stays the caller's), PROCESS_NULL or PROCESS_SOCKET */
     int output;   /* the same */
     int messages; /* the same, for stderr */
     void (*ended)(struct allocation *allocation, int status); /* may be NULL */
@@ -118,7 +121,8 @@ int allocation_open_node_config(const struct allocation *allocation, long node);
 /* Note that a child ended, which may have been one of the commands. */
 void allocation_reap(struct allocation *allocation, pid_t pid, int status);
 
-/* Signal the commands of allocation_run() for `node`; or all those, and allocation_ask()'s too. */
+/* Signal the commands that allocation_run() started for `node`. With ALLOCATION_ALL_NODES, signal
+ * every command of allocation_run() and allocation_ask(). */
 void allocation_signal(const struct allocation *allocation, long node, int signal);
 
 /* No rank runs any more: stop launching, and give the nodes back. */

@@ -17,10 +17,10 @@ struct backend {
     enum launcher_kind launcher;
 };
 
-/* Returns NULL with `err` listing those that there are. */
+/* Returns NULL for an unknown name, with `err` listing the known back ends. */
 const struct backend *backend_find(const char *name, struct error *err);
 
-/* The one node is this host, so its helper inherits its sockets and needs no network. */
+/* True if the only node is this host. Its helper then inherits its sockets and needs no network. */
 bool backend_is_local(const struct backend *backend);
 
 #endif

@@ -43,7 +43,7 @@ static void cancel_job(void *context, const struct rest_request *request)
     show_job(context, request);
 }
 
-/* A new link means a new connection, so whatever the old one was reading has no reader. */
+/* A new link means that the launcher has reconnected, so its old readers of the output are dead. */
 static void open_link(void *context, const struct rest_request *request)
 {
     const struct api *api = context;
@@ -135,7 +135,7 @@ static void serve_results(const struct site_job *job, struct channel *stream, co
 
 void api_serve_owner(struct api *api, struct channel *stream)
 {
-    /* A recovered manager serves all but the first few. */
+    /* A recovered manager skips the first ROUTES_TO_RUN routes, which need a live job. */
     enum { ROUTES_TO_RUN = 2 };
     static const struct rest_route routes[] = {
         {"PUT", "/stdin", false, receive_stdin},

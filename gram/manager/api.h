@@ -1,4 +1,4 @@
-/* The requests that a manager serves. Each function takes the stream. */
+/* The requests that a manager serves. Each function takes ownership of the stream. */
 #ifndef GRAM_MANAGER_API_H
 #define GRAM_MANAGER_API_H
 

@@ -10,7 +10,7 @@ struct job_proxy *job_proxy_create(struct site_job *job);
 /* The public key for the user to sign; NULL once the key is wiped. */
 const char *job_proxy_request(const struct job_proxy *proxy);
 
-/* Whether the ranks must wait for it. */
+/* True while the ranks must wait for the signed proxy. */
 bool job_proxy_is_awaited(const struct job_proxy *proxy);
 
 /* Take the signed chain. */

@@ -35,7 +35,7 @@ struct manager {
     struct task *deadline; /* of the barrier, and then of the run */
 };
 
-/* The phases. Each function returns the next, or its own while that must wait. */
+/* The phases. Each function returns the next phase, or the current one while it must wait. */
 
 /* The job has no more use for this site's ranks. */
 static bool must_stop(const struct manager *manager)
@@ -50,7 +50,8 @@ static void write_record(void *job)
     site_job_save_record(job);
 }
 
-/* After the messages of the same step have gone out. The journal has the facts already. */
+/* The short delay lets this step's messages go out first. It is safe, since the journal already has
+ * the same facts. */
 static void save_record_soon(struct manager *manager)
 {
     task_after(manager->recorder, 0.001);
@@ -167,7 +168,8 @@ static enum phase record_result(struct manager *manager)
     return RECORDED;
 }
 
-/* Until then we relay for the others, and the launcher may come back for the output. */
+/* Exit once nobody needs this manager. Until then it relays for other sites, and the launcher may
+ * come back for the output. */
 static enum phase leave(struct manager *manager)
 {
     const struct site_job *job = &manager->job;
@@ -228,7 +230,8 @@ static void emit(void *context, json_t *event)
     free(text);
 }
 
-/* What follows a gap is left out: an end without the failure before it would read as a success. */
+/* After a failed write nothing more is written: a journal that has the job's end but lacks its
+ * failure would read as a success. */
 static void write_journal(struct manager *manager, unsigned origin, const char *data, size_t size)
 {
     const struct site_job *job = &manager->job;
@@ -286,7 +289,8 @@ static void tick(void *context)
     struct manager *manager = context;
     const struct site_job *job = &manager->job;
 
-    /* Another host has recorded that we were killed. The helpers end the ranks when we go. */
+    /* Another host took this manager for dead and replaced it. Exiting makes the helpers end the
+     * ranks. */
     if (owner_is_replaced(job->start.owner))
         _exit(EXIT_GRIDRUN);
     site_job_wake(job);
@@ -472,9 +476,10 @@ static void recover(struct manager *manager)
         site_job_emit(job, MESSAGE(event_done, .output_size = 0));
     }
     spool_end(manager->parts.output);
-    /* The first to ask must not be told that a dead job is running. */
+    /* Record the result at once, so that the first client is not told that a dead job is
+     * running. */
     manager->phase = job->state->fatal ? record_result(manager) : DONE;
-    /* Whoever had us recovered connects first. */
+    /* Do not advance yet, or the manager would exit before the session that started it connects. */
     task_cancel(job->advancer);
 }
 

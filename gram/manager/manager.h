@@ -5,7 +5,7 @@
 
 #include "gram/manager/site_job.h"
 
-/* See the job through. Returns the process's exit status. */
+/* Run the job to its end. Returns the process's exit status. */
 int manager_run(const struct manager_start *start);
 
 #endif

@@ -20,7 +20,7 @@ void site_job_fail(const struct site_job *job, enum failure_reason reason, int c
 {
     struct error why;
 
-    /* What goes wrong after that is a consequence, and could never be the first failure. */
+    /* Anything after a fatal failure is a consequence, and could never be the first failure. */
     if (job->state->fatal)
         return;
     error_format_rest(&why, format);

@@ -1,5 +1,5 @@
-/* A job as one site sees it: the facts that the parts of its manager share, and their one way to
- * speak of it. No part can be reached from here; what one needs of another is in its handlers. */
+/* A job as one site sees it: the facts that the manager's parts share, and the functions by which
+ * they report on it. No part is reachable from here; a part calls another through its handlers. */
 #ifndef GRAM_MANAGER_SITE_JOB_H
 #define GRAM_MANAGER_SITE_JOB_H
 
@@ -10,7 +10,7 @@
 #include "protocol/state.h"
 #include "protocol/submission.h"
 
-/* All of it stays the caller's, and must outlive the run. */
+/* What a manager starts with. All of it stays the caller's, and must outlive manager_run(). */
 struct manager_start {
     const struct login *login;
     const struct service *service;
@@ -18,7 +18,7 @@ struct manager_start {
     const json_t *submitted; /* the submission as it came, to be saved for a recovery */
     const char *folder;
     json_t *record;
-    struct owner *owner; /* of the folder: whoever has it is the job's one manager */
+    struct owner *owner; /* the claim on `folder`, held by the job's one manager */
     int journal;
     int registry_socket, api_socket; /* listening; the first is -1 for a recovery */
     /* An earlier manager has exited or been killed. This one starts nothing, and only serves what
@@ -44,10 +44,11 @@ struct site_job {
     struct task *advancer;
 };
 
-/* The name that the site checked in with, which a manager on another login node keeps. */
+/* The site's name as it checked in, so that it stays the same after a recovery on another login
+ * node. */
 const char *site_job_site_name(const struct site_job *job);
 
-/* Tell every member, ourselves included. Takes the reference. */
+/* Broadcast the event to every member, this one included. Takes the reference. */
 void site_job_emit(const struct site_job *job, json_t *event);
 
 /* Fail the whole job. The site's name is put before the message. */
@@ -60,7 +61,7 @@ void site_job_refuse_subjob(const struct site_job *job, size_t subjob, int code,
 /* Something has changed, so the job may be able to take its next step. */
 void site_job_wake(const struct site_job *job);
 
-/* Write its record now; a failure goes to the site's log. */
+/* Write the job's record at once. A failure goes to the site's log. */
 void site_job_save_record(const struct site_job *job);
 
 #endif

@@ -44,7 +44,8 @@ static void append_to_list(struct strv *environment, const char *name, const cha
     free(list);
 }
 
-/* They would make MPICH look for another launcher, or for the job that started this one. */
+/* Inherited PMI variables would make MPICH look for another launcher, or for the job that started
+ * this one. */
 static void forget_other_launchers(struct strv *environment)
 {
     struct strv kept = {0};

@@ -6,10 +6,10 @@
 #include "common/util/strv.h"
 #include "gram/node/node.h"
 
-/* The layers below the setup. */
+/* Add the layers that come before the setup: the helper's and the site's. */
 void environment_begin(const struct node *node, const char *directory, struct strv *environment);
 
-/* Those above it, but for what differs from rank to rank. */
+/* Add the layers that come after the setup, except for variables that differ from rank to rank. */
 int environment_complete(const struct node *node, const struct node_program *program,
                          struct strv *environment, struct error *err);
 

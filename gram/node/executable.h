@@ -8,8 +8,8 @@
 
 #include <stdbool.h>
 
-/* Look `name` up as a shell in `directory` would, and in `directory` itself: last, or first as
- * GRAM does. Sets `*path`, to free. */
+/* Look `name` up as a shell in `directory` would, and also in `directory` itself: after PATH, or
+ * with `directory_first` before it, as GRAM does. Sets `*path`, to free. */
 int executable_find(const char *name, const char *directory, bool directory_first,
                     const struct strv *environment, char **path, struct error *err);
 

@@ -91,8 +91,8 @@ static void remove_folder(const char *folder)
     file_remove_tree(folder);
 }
 
-/* A scheduler's SIGKILL takes both our processes at once, and leaves the folder, with the job's
- * proxy in it. So each job removes those of the account's earlier ones. */
+/* A scheduler's SIGKILL ends both processes at once, and leaves the folder behind with the job's
+ * proxy in it. So each job removes the folders that the account's earlier jobs left. */
 static void remove_orphaned_folders(const char *own)
 {
     char *parent = path_parent(own);
@@ -139,7 +139,7 @@ static int run_pair(struct node *node)
     sigaddset(&signals, SIGTERM);
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
-    /* A scheduler sends these to all of a job's processes, and means the ranks. */
+    /* A scheduler sends these to all of a job's processes, but they are meant for the ranks. */
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -195,12 +195,12 @@ int main(int count, char **arguments)
         return tether_run(arguments + 2);
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
         return serve_job(json_read_fd(STDIN_FILENO));
-    /* Each of a job's two processes would spend a millisecond on taking OpenSSL apart. */
+    /* Skip OpenSSL's cleanup at exit, which costs each of a job's two processes a millisecond. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
     json_t *config = standby_serve();
     if (!config)
         return 0;
-    /* So that ps tells a job's processes from the one that waits for jobs. */
+    /* Erase the option, so that ps tells a job's processes from the standby. */
     memset(arguments[1], 0, strlen(arguments[1]));
     return serve_job(config);
 }

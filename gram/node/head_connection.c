@@ -21,7 +21,7 @@ struct slot {
     int socket;
 };
 
-/* Makes one call at a time, until it is answered. */
+/* Makes one connection at a time to the head, retrying until it succeeds or time runs out. */
 struct head_dial {
     struct head *head;
     struct slot *slot; /* NULL in the call to the manager */

@@ -13,7 +13,8 @@
 /* Calls `handler` once, from the loop, with the connection to the manager. */
 struct head *head_connect(struct node *node, psk_connect_handler *handler, void *context);
 
-/* Connect every slot of the node's orders, if the job routes. Wakes the node or fails the job. */
+/* Connect each of the node's slots to the gateway, if the job routes MPI traffic. Wakes the node as
+ * they connect, or fails the job. */
 void head_connect_slots(struct head *head);
 bool head_has_gateway_sockets(const struct head *head);
 

@@ -122,7 +122,7 @@ static int prepare(struct helper *helper, const json_t *message, struct error *e
         return -1;
     for (size_t i = 0; i < helper->orders.run_count; i++)
         ranks += helper->orders.runs[i].count;
-    /* Now, so that no rank starts if not all can. */
+    /* Checked before the barrier, so that no rank starts unless all can. */
     if (helper_need_fds(ranks, err) < 0)
         return -1;
     helper->node->orders = &helper->orders;

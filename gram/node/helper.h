@@ -5,8 +5,8 @@
 
 #include "gram/node/node.h"
 
-/* `node` has its node config and folder. Signals may be blocked. Returns the exit status; the
- * caller must then kill any descendants. */
+/* `node` must have its config and folder set. Signals may be blocked on entry. Returns the exit
+ * status; the caller must then kill any descendants. */
 int helper_run(struct node *node);
 
 /* Raise the limit on descriptors, and fail if a helper of so many ranks would still run out. */

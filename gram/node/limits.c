@@ -12,7 +12,7 @@
 
 static const double SAMPLE_SECONDS = 0.5;
 
-/* ROCm reads those before ROCR too, as positions in the list that ROCR gives. */
+/* ROCm also reads the variables listed before ROCR here, as positions in ROCR's list. */
 enum gpu_variable { CUDA, HIP, ORDINAL, ROCR, LEVEL_ZERO };
 static const char *const gpu_variables[] = {
     [CUDA] = "CUDA_VISIBLE_DEVICES",   [HIP] = "HIP_VISIBLE_DEVICES",
@@ -62,8 +62,8 @@ static size_t count_gpu_devices(void)
     return count;
 }
 
-/* The variable's list, or NULL if it has none to deal out. ROCR's stays whole if another chooses
- * from it, since the positions would change. */
+/* The GPUs that the variable lists, to be shared out among ranks; or NULL. ROCR's list is not
+ * shared out if another variable picks from it, since that would shift the positions. */
 static const char *list_to_deal(const struct strv *environment, enum gpu_variable variable)
 {
     const char *list = strv_get(environment, gpu_variables[variable]);
@@ -139,8 +139,9 @@ static void set_slice(struct strv *variables, const char *name, const char *list
     strv_clear(&gpus);
 }
 
-/* A scheduler that does not know the GPUs' vendor sets all variables alike. CUDA's must then name
- * the rank's GPUs, for NVIDIA. ROCm would seek those among ROCR's few, unless it has HIP's. */
+/* A scheduler that does not know the GPUs' vendor sets all variables alike. For NVIDIA, CUDA's must
+ * name the rank's GPUs. ROCm would read those as positions in ROCR's shortened list, unless HIP's
+ * is set. So HIP's and ORDINAL's are numbered from 0. */
 static void number_within_rocr(struct strv *variables, size_t count)
 {
     if (!strv_get(variables, gpu_variables[ROCR]))
@@ -167,7 +168,7 @@ void limits_take_gpus(struct limits *limits, const struct command_line *line,
     limits->gpus_taken += count;
 }
 
-/* The first numbers in one of a process's files, after its name and state if it has those. */
+/* Read the first `count` numbers of /proc/PID/FILE, skipping the name and state if it has them. */
 static void read_numbers(const char *pid, const char *file, uint64_t *numbers, size_t count)
 {
     char *path = xasprintf("/proc/%s/%s", pid, file);

@@ -5,7 +5,7 @@
 
 #include "gram/node/program.h"
 
-/* Whether the node has what all its ranks ask for, if this program's ranks ask for any of it. */
+/* If this program asks for GPUs or memory, fail unless the node has enough for all its ranks. */
 int limits_check(const struct node *node, const struct command_line *line, struct error *err);
 
 struct limits *limits_create(struct node *node);

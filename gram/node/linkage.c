@@ -115,7 +115,8 @@ static void library_arrived(void *context, enum delivery outcome, const char *wh
         check(linkage);
 }
 
-/* It comes first, but holds only what the node lacks or has too old. */
+/* The folder of staged libraries goes first in LD_LIBRARY_PATH. It holds only those that the node
+ * lacks or has in too old a version. */
 static void add_folder(struct linkage *linkage)
 {
     struct strv *environment = &linkage->line->environment;

@@ -12,7 +12,7 @@ typedef void linkage_handler(void *context, int code, const char *why);
 struct linkage *linkage_check(struct node *node, struct command_line *line, bool may_stage,
                               linkage_handler *handler, void *context);
 
-/* For people: the MPI's library, or that there is none. */
+/* A sentence for the user that names the program's MPI library, or says that it has none. */
 const char *linkage_describe_mpi(const struct linkage *linkage);
 
 /* Accepts NULL. */

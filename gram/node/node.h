@@ -8,22 +8,23 @@
 struct node {
     const struct node_config *config;
     long index;
-    /* Ours alone, and removed at the end: in the job's run folder if this node can see that. */
+    /* This helper's own folder, removed at the end. It is in the job's run folder if this node can
+     * see that. */
     const char *folder;
     bool sees_spool;
-    const struct node_prepare *orders; /* NULL until it comes */
+    const struct node_prepare *orders; /* the prepare message; NULL until it comes */
 
     struct event_base *loop;
     struct http *manager;
     struct channel *control, *output;
-    struct files *files; /* NULL until it has its orders */
+    struct files *files; /* NULL until `orders` is set */
     struct task *advancer;
 };
 
 /* Send the manager a message. Takes the reference. */
 void node_tell(struct node *node, json_t *message);
 
-/* The program of this sub-job, or NULL if that was refused. Needs its orders. */
+/* The program of this sub-job, or NULL if that was refused. The node's `orders` must be set. */
 const struct node_program *node_find_program(const struct node *node, size_t subjob);
 
 /* Fail the whole job. */

@@ -30,7 +30,7 @@ struct files {
     json_t *tidy; /* see gass/cleanup_plan.h */
     struct strv fetched;
     struct snapshot *inputs, *sent;
-    bool has_own_files; /* so the plan has something to do */
+    bool has_own_files; /* true if `tidy` has something to do */
     struct input_fetch **fetches;
     size_t fetch_count, arrived;
     enum ending ending;
@@ -89,7 +89,8 @@ static bool is_shared(const struct node *node, const struct node_file *file)
     return file->marker && access(file->marker, F_OK) == 0;
 }
 
-/* To free. A file of the head's spool keeps the last two parts of its path. */
+/* The file's path on this node, to free. If the node cannot see the head's spool, a file from there
+ * goes in the helper's folder, under the last two parts of its path. */
 static char *local_path(const struct node *node, const struct node_file *file)
 {
     if (!is_in_spool(file) || node->sees_spool)
@@ -105,7 +106,7 @@ static void take_on(struct files *files, size_t subjob, const struct node_file *
     long role = file->role;
     char *path = local_path(files->node, file), *key = xasprintf("%ld %s", role, path);
 
-    /* The head gathers each output under its own position, so each must be sent. */
+    /* Outputs are sent even if they share a path, since the head collects each by its index. */
     if (role == FILE_OUTPUT) {
         *ARRAY_APPEND(files->outputs, files->output_count) = file;
         cleanup_plan_output(files->tidy, path);
@@ -158,8 +159,8 @@ static int check_directory(const struct node_program *program, struct error *err
     return result;
 }
 
-/* This node may remember what was at the path before the head put the input there, unless that is
- * in a folder which is new for this job. Looking at each file makes it ask the server. */
+/* This node's NFS cache may still show what was at the path before the head put the input there,
+ * unless the folder is new for this job. Looking at each file makes it ask the server. */
 static void refresh_input(const struct node *node, const struct node_program *program,
                           const struct node_file *file)
 {

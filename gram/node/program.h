@@ -13,15 +13,14 @@
 struct command_line {
     const struct node_program *program;
     char *path;
-    const char *directory;           /* the job's working directory, unless the setup left that */
+    const char *directory;           /* the job's working directory, or where the setup moved to */
     const struct shell_state *shell; /* NULL without a setup */
     char *input;                     /* stdin of the first rank that it starts; may be NULL */
     struct strv arguments, environment;
 };
 
-/* Needs the node's files to have arrived. Starts the work, and wakes the node when it has settled.
- * `description` must outlive the program.
- */
+/* Start to set up and check the program, and wake the node when that is done ("settled"). The
+ * node's files must have arrived. `description` must outlive the program. */
 struct program *program_create(struct node *node, const struct node_program *description);
 
 /* A child has ended, which may be this program's. */
@@ -29,7 +28,8 @@ void program_reap(struct program *program, pid_t pid, int status);
 
 bool program_is_settled(const struct program *program);
 
-/* Once settled: add why it cannot run, or which MPI it would use. The problem's text stays ours. */
+/* Once settled: add to `ready` why the program cannot run, or which MPI it would use. `ready` only
+ * borrows the problem's text. */
 void program_report(const struct program *program, struct node_ready *ready);
 
 /* Its ranks have ended. Tell the user if they wrote an output in the folder that the setup moved

@@ -39,7 +39,8 @@ static void *share_memory(const char *name, size_t size, int *fd)
 
 static void fill_sites(struct rank_layout *layout, const struct world_layout *world)
 {
-    uint32_t numbers[PLAN_MAX_SITES] = {0}; /* by the job's site: one more than the world's */
+    /* By the job's site: its number in this world, plus 1. */
+    uint32_t numbers[PLAN_MAX_SITES] = {0};
     uint32_t rank = 0;
 
     for (size_t i = 0; i < world->run_count; i++) {

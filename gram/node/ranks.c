@@ -23,7 +23,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* For the ranks' children, such as a tee, to finish writing. */
+/* How long the ranks' children, such as a tee, get to finish writing. */
 static const double GRACE_SECONDS = 5;
 
 struct rank {
@@ -66,7 +66,7 @@ static void send_ends(void *context)
     ranks->end_count = 0;
 }
 
-/* `end` has what only the caller knows. */
+/* The caller fills in how the rank ended; the rest of `end` is filled in here. */
 static void report_end(struct rank *rank, struct rank_end end)
 {
     struct ranks *ranks = rank->ranks;
@@ -132,7 +132,7 @@ void ranks_signal(const struct ranks *ranks, int signal)
             kill(ranks->list[i].pid, signal);
 }
 
-/* What they had yet to write is lost, which the user must not have to find out. */
+/* Tell the user if the ranks left processes running, since killing those loses their output. */
 static void note_stragglers(const struct ranks *ranks)
 {
     if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)

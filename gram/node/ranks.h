@@ -13,8 +13,8 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
 void ranks_signal(const struct ranks *ranks, int signal);
 
-/* `signal` now, and SIGKILL after `grace` seconds. Ranks that end from here on are no cause of
- * failure. */
+/* Send the ranks `signal`, and SIGKILL after `grace` seconds. Ranks that end from here on do not
+ * count as failures. */
 void ranks_stop(struct ranks *ranks, int signal, double grace);
 
 /* A child has ended, which may be a rank. */
@@ -27,7 +27,8 @@ bool ranks_have_finished(struct ranks *ranks);
 /* Accepts NULL. */
 void ranks_destroy(struct ranks *ranks);
 
-/* Put the job's proxy where its ranks look for it, or fail the job. NULL is none. */
+/* Write the job's proxy where its ranks look for it, or fail the job. Does nothing if `text` is
+ * NULL. */
 int ranks_write_proxy(struct node *node, const char *text);
 
 #endif

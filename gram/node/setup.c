@@ -17,8 +17,8 @@ struct setup {
     struct shell_state state;
 };
 
-/* The text is written for a POSIX shell, and "module" is usually a function of the account's own.
- */
+/* Use the account's shell if it is bash or zsh, since "module" is usually a function defined there.
+ * Other shells may not understand the setup, which is written for a POSIX shell. */
 static const char *choose_shell(const struct strv *environment)
 {
     const char *shell = strv_get(environment, "SHELL");

@@ -23,8 +23,9 @@ struct setup *setup_start(const char *script, const char *directory, const struc
 
 bool setup_is_process(const struct setup *setup, pid_t pid);
 
-/* The shell has ended with this wait status. Replace `environment` with what it left, and return
- * the rest, which lasts as long as `setup`; or NULL with `err` set. */
+/* Call when the shell has ended, with its wait status. Replaces `environment` with the shell's
+ * variables. Returns the rest of its state, which lasts as long as `setup`; or NULL with `err`
+ * set. */
 const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err);
 

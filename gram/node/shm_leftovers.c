@@ -17,7 +17,7 @@ char *leftovers_prefix(const char *node_folder)
     return xasprintf("/dev/shm/gridrun-%s", node_folder + strlen(node_folder) - strlen("XXXXXX"));
 }
 
-/* Anybody can make files there, so only our own are believed. */
+/* Anybody can make files in /dev/shm, so only this account's are trusted. */
 static void remove_marked(const char *path)
 {
     char target[PATH_MAX] = "";

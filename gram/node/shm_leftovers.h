@@ -9,11 +9,12 @@
 /* The value of RANK_LEFTOVERS_VARIABLE for the helper whose own folder this is. To free. */
 char *leftovers_prefix(const char *node_folder);
 
-/* Remove the files that the ranks of that helper marked. None of them may be running. */
+/* Remove the files that start with that prefix and, for links, their targets. None of that helper's
+ * ranks may be running. */
 void leftovers_remove_files(const char *node_folder);
 
-/* Remove the System V segments without a key that the rank's MPI process made from `since` on, and
- * that nobody uses, unless it ended MPI. */
+/* If the rank did not finalize MPI, remove the keyless System V segments that its process made from
+ * `since` on and that nobody has attached. */
 void leftovers_remove_segments(const struct rank_page *page, time_t since);
 
 #endif

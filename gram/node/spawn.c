@@ -36,7 +36,7 @@ static void fill_environment(const struct rank_spawn *spawn, struct strv *enviro
         environment_set_number(environment, RANK_GATEWAY_VARIABLE, GATEWAY_FD);
 }
 
-/* In the child, since a hard limit that we lowered for the moment would stay so. */
+/* Runs in the child, since the helper could not raise a hard limit again after lowering it. */
 static int take_shell_state(const void *context)
 {
     const struct shell_state *shell = context;
@@ -48,7 +48,8 @@ static int take_shell_state(const void *context)
     return 0;
 }
 
-/* A child inherits our processors, so we take its for the moment. */
+/* A child inherits its parent's CPU affinity, so the helper takes on the rank's while it starts
+ * it. */
 static pid_t spawn_bound(const struct rank_spawn *spawn, const struct process_spec *spec,
                          struct error *err)
 {

@@ -16,7 +16,7 @@ struct rank_spawn {
     int lifeline;
 };
 
-/* The descriptors stay the caller's. Returns the id, or -1 with `err` and errno set. */
+/* The descriptors stay the caller's. Returns the process id, or -1 with `err` and errno set. */
 pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err);
 
 #endif

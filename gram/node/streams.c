@@ -11,8 +11,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* The pipe of a rank that floods is made larger, for fewer turns between the two of us. Only a few
- * are, since an account that holds too much in pipes gets tiny ones. */
+/* The pipe of a rank that floods is made larger, to save context switches. Only a few are, since
+ * Linux gives tiny pipes to an account that holds too much in pipes. */
 enum { LARGE_PIPE = 256 << 10, LARGE_PIPES_MAX = 16 };
 /* With its header and libevent's bookkeeping, a record then fits a power of two. */
 enum { RECORD_MAX = LARGE_PIPE - 256 };
@@ -66,7 +66,7 @@ static void outlet_readable(void *context)
     ssize_t got = read(outlet->fd, block, sizeof block);
     if (got < 0 && (errno == EINTR || (errno == EAGAIN && !streams->cut_off)))
         return;
-    /* A stream that never said anything need not say that it has ended. */
+    /* An empty record marks the end, and is sent only if the stream had output. */
     if (got > 0 || outlet->record.size) {
         outlet->record.size = got > 0 ? (uint32_t)got : 0;
         frame_put(output->output, outlet->record, block);

@@ -18,7 +18,7 @@ int streams_open_file(const char *path);
 /* Whether every output pipe was read to its end. The node is woken when that comes true. */
 bool streams_have_ended(const struct streams *streams);
 
-/* No writer should be left: take what the pipes hold, and wait for nothing more. */
+/* Call once the writers are dead: read what the pipes hold, and wait for nothing more. */
 void streams_cut_off(struct streams *streams);
 
 /* Accepts NULL. */

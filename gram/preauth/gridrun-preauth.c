@@ -28,7 +28,7 @@ static SSL_CTX *create_context(const struct host_files *files, struct preauth_re
     return tls;
 }
 
-/* `option` is our argument, which the children shorten, so that ps tells them from us. */
+/* `option` is argv[1]. Each child shortens it, so that ps tells the children from the server. */
 static int serve(const struct preauth_settings *settings, char *option)
 {
     struct preauth_ready ready = {0};

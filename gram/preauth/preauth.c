@@ -78,7 +78,7 @@ static bool speaks_http2(const struct channel *client)
     return length == 2 && memcmp(protocol, "h2", 2) == 0;
 }
 
-/* A TLS alert would tell the user nothing, so the reason is the answer to whatever they ask. */
+/* A TLS alert would tell the user nothing, so every request is answered with the reason instead. */
 static void refuse(struct preauth *preauth, const char *subject)
 {
     static const struct http_handlers handlers = {refuse_request, refused_client_left};

@@ -90,7 +90,7 @@ static int describe_mapped(struct account *account, const struct agent_state *ag
     return 0;
 }
 
-/* Modules may tell us things, but there is nobody to ask. */
+/* PAM modules may send messages, but prompts fail, since there is nobody to answer them. */
 static int converse(int count, const struct pam_message **messages, struct pam_response **answers,
                     UNUSED void *context)
 {
@@ -132,7 +132,7 @@ static int log_in(struct account *account, const char *address, struct error *er
 {
     pam_handle_t *pam = NULL;
 
-    /* Whatever shell started the agent, and unless PAM chooses otherwise. */
+    /* Do not inherit the umask of the shell that started the agent. PAM may still change it. */
     umask(S_IWGRP | S_IWOTH);
     if (initgroups(account->name, account->gid) < 0)
         return error_set(err, "the site cannot take on the groups of \"%s\": %m", account->name);
@@ -154,7 +154,8 @@ static int log_in(struct account *account, const char *address, struct error *er
     return 0;
 }
 
-/* Its parent is the agent's alone, so nobody can have put a link in its place. */
+/* Only the agent can write to the parent folder, so nobody can have put a link in this one's
+ * place. */
 static int create_folder(struct account *account, const struct agent_state *agent,
                          struct error *err)
 {
@@ -214,7 +215,7 @@ void account_become(uid_t uid, gid_t gid)
         log_line("cannot give up root for user id %u", (unsigned)uid);
         _exit(EXIT_GRIDRUN);
     }
-    /* Until it executes a program, the process holds what root has read. */
+    /* Keep the user from reading this process's memory, which holds root's data until exec. */
     prctl(PR_SET_DUMPABLE, 0);
 }
 

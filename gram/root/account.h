@@ -1,4 +1,4 @@
-/* The local account that a subject's jobs run under, and the way into it. */
+/* The local account that a subject's jobs run under, and how to switch to it. */
 #ifndef GRAM_ROOT_ACCOUNT_H
 #define GRAM_ROOT_ACCOUNT_H
 
@@ -33,7 +33,8 @@ void account_preload(const struct agent_state *agent);
 /* End the PAM session and free. Accepts NULL. */
 void account_close(struct account *account);
 
-/* Become this user for good, keeping the supplementary groups; exit if that does not hold. */
+/* Become this user for good, keeping the supplementary groups. Exits if that fails or can be
+ * undone. */
 void account_become(uid_t uid, gid_t gid);
 
 /* The same with no supplementary groups, and with no way to gain rights by executing a program. */

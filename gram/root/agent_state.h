@@ -8,7 +8,7 @@
 
 struct agent_state {
     struct agent_config *config;
-    int preauth; /* the socket to its server: see gram/root/preauth_client.h */
+    int preauth; /* the socket to the preauth server: see gram/root/preauth_client.h */
     char *host_subject;
     char *registry; /* the folder of sockets through which links reach job managers */
     char *accounts; /* the parent of each account's part of the spool */

@@ -65,7 +65,8 @@ int main(int argc, char **argv)
     struct error err;
 
     process_fill_standard_fds();
-    /* A listener that was started before an upgrade runs us for these. */
+    /* A listener of an older version, still running after an upgrade, runs gridagent with these
+     * options, and not gridrun-session. */
     if (argc > 1 && (strcmp(argv[1], "--session") == 0 || strcmp(argv[1], "--tidy") == 0))
         return become_session_program(argv);
     enum option_result result = option_table_read(known, argv + 1, &call, &err);

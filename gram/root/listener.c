@@ -33,7 +33,7 @@ struct listener {
     bool stopping;
 };
 
-/* Its processes, if it has any, then see the connection end and exit. */
+/* Shut down an unauthenticated connection. Its monitor and preauth process, if any, then exit. */
 static void drop_connection(struct listener *listener, size_t index, const char *limit)
 {
     const struct pending_connection *connection = &listener->unauthenticated.list[index];
@@ -81,7 +81,8 @@ static void fork_monitor(struct listener *listener, size_t index)
         unauthenticated_remove(&listener->unauthenticated, index);
 }
 
-/* Running jobs are found through the spool, and their nodes call the port. */
+/* A reload cannot change the spool or the port: running jobs are found through the spool, and their
+ * nodes connect to the port. */
 static int check_same_place(const struct agent_config *old, const struct agent_config *fresh,
                             struct error *err)
 {
@@ -171,7 +172,8 @@ static void serve_once(struct listener *listener)
     listener->stopping |= watched[WATCH_STDIN].revents != 0;
 }
 
-/* Handshakes under way get a moment. After us, nobody would end those that never finish. */
+/* Give handshakes under way a moment, and then cut them off. Once the listener has exited, nobody
+ * would time them out. */
 static void finish_handshakes(struct listener *listener)
 {
     const double give_up_at = time_monotonic() + FAREWELL_SECONDS;

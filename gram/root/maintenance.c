@@ -52,7 +52,7 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
     _exit(EXIT_GRIDRUN);
 }
 
-/* Its user can make it hang, which must not keep the other accounts waiting. */
+/* A user can make the cleanup of their folder hang, which must not keep other accounts waiting. */
 static bool await_spool_gc(pid_t pid)
 {
     int status = subprocess_wait(pid, ACCOUNT_SECONDS);

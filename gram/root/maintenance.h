@@ -1,4 +1,4 @@
-/* The chores that let a site be left alone. */
+/* Periodic chores, so that a site needs no attention from its administrator. */
 #ifndef GRAM_ROOT_MAINTENANCE_H
 #define GRAM_ROOT_MAINTENANCE_H
 

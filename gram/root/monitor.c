@@ -47,12 +47,12 @@ static int write_settings(const struct monitor *monitor)
     return json_open_in_memory("settings", ENCODE(session_settings, &settings));
 }
 
-/* Executing a program leaves all that is ours behind. */
+/* The session is a separate program, so that it inherits none of root's memory. */
 static _Noreturn void become_session(const struct monitor *monitor, int client, int requests)
 {
     const struct agent_state *agent = monitor->agent;
     bool mapped = agent->config->mapped;
-    /* Other accounts reach the log only through us. */
+    /* A mapped account gets no stderr: it writes to the log only through the monitor. */
     const int fds[] = {client, PROCESS_NULL, mapped ? PROCESS_NULL : STDERR_FILENO, requests,
                        write_settings(monitor)};
 
@@ -110,8 +110,8 @@ static void admit_user(struct monitor *monitor, int preauth)
     account_close(monitor->account);
 }
 
-/* A session of our own: stopping the listener, even by Ctrl-C, leaves connections and jobs alone.
- */
+/* Detach with setsid(), so that stopping the listener, even by Ctrl-C, leaves connections and jobs
+ * alone. */
 static void leave_listener(int socket, int notice, int preauth_server)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, notice, preauth_server};

@@ -1,6 +1,7 @@
-/* The privileged process of one connection. It reads only fixed-size messages from its own
- * descendants, and does four things for them: passes a link to a job's manager, starts a session
- * under a mapped account, registers that session's jobs, and writes their lines to the log. */
+/* The privileged process of one connection. It reads only fixed-size messages from the agent's own
+ * processes, and does four things. It hands an incoming connection's socket to the manager of the
+ * job that it names. It starts a session under a mapped account. It registers that session's jobs.
+ * It writes their lines to the log. */
 #ifndef GRAM_ROOT_MONITOR_H
 #define GRAM_ROOT_MONITOR_H
 

@@ -16,7 +16,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* Of lines that a connection may add to the log: at first, and for each of its jobs. */
+/* How many lines a connection may add to the log. It gets as many again for each of its jobs. */
 enum { LINE_ALLOWANCE = 20 };
 
 struct monitored_job {
@@ -44,7 +44,8 @@ static void pass_line_on(struct monitor_server *server, const char *text)
                  server->start.account);
 }
 
-/* A connection can outlast the grounds on which it was let in. */
+/* Check the user again, since the proxy may expire or the mapping change while a connection
+ * lasts. */
 static int check_standing(const struct monitor_server *server, struct error *err)
 {
     const struct gsi_user *user = server->start.user;

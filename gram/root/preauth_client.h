@@ -11,13 +11,14 @@
  * `host_subject`. Returns 0, or -1 with `err` naming the setting at fault. */
 int preauth_client_start(struct agent_state *agent, struct error *err);
 
-/* Start it again if it has been killed. */
+/* Start the server again if it has been killed. */
 void preauth_client_restart(struct agent_state *agent);
 
 /* Returns a socket to the process that now reads `connection`, or -1. */
 int preauth_client_pass(int server, int connection, const struct address *address);
 
-/* Have it log what is wrong with the trust folder and the host credential, and count that. */
+/* Run gridrun-preauth to log what is wrong with the trust folder and the host credential. Problems
+ * are counted in `audit`. */
 void preauth_client_audit(const struct agent_state *agent, struct audit *audit);
 
 #endif

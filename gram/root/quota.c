@@ -27,7 +27,7 @@ static char *account_path(const struct agent_config *config, const char *account
     return xasprintf("%s/ledger/%s/%s", config->spool, account, name);
 }
 
-/* The ranks are in the name, so that adding them up opens no file. */
+/* The number of ranks is in the file's name, so that adding them up opens no file. */
 static char *entry_path(const struct agent_config *config, const struct quota_entry *entry)
 {
     return xasprintf("%s/ledger/%s/%s,%u", config->spool, entry->account, entry->job, entry->ranks);
@@ -179,7 +179,8 @@ static void visit_entry(const struct quota_visit *visit, const char *account, co
 {
     char *path = account_path(visit->config, account, name);
     char *job = xstrndup(name, strcspn(name, ","));
-    /* In this order, a job that ends meanwhile is not taken for one whose manager died. */
+    /* Check the socket before reading the file, so that a job that ends meanwhile is not taken for
+     * one whose manager died. */
     bool is_alive = local_socket_is_bound(visit->registry, job);
     struct error ignored;
     json_t *json = json_read_file(path, &ignored);

@@ -17,13 +17,13 @@ struct quota_entry {
 /* To free. */
 char *quota_folder(const struct agent_config *config);
 
-/* Whether the spool exists, on a file system that has no locks. Connections are then not counted,
- * and jobs that are added at the same moment do not count against each other. */
+/* True if the spool exists and its file system has no locks. Connections are then not counted, and
+ * jobs that are added at the same moment do not count against each other. */
 bool quota_lacks_locks(const struct agent_config *config);
 
 /* Count one more connection of the account, until the returned descriptor is closed or this process
- * ends. Returns -1 with `err` set for the user if it has too many. Those that may not act, which
- * other sites can make, are counted apart. */
+ * ends. Returns -1 with `err` set for the user if it has too many. Connections without `may_act`
+ * have a separate limit, since other sites can make them with a delegated proxy. */
 int quota_take_connection(const struct agent_config *config, const char *account, bool may_act,
                           struct error *err);
 

@@ -13,8 +13,8 @@ int registry_add(const char *folder, const char *job, struct error *err);
 
 void registry_remove(const char *folder, const char *job);
 
-/* Hand `connection` to the job's manager. A link can be quicker than the job's submission, so this
- * waits a few seconds for the job to appear, unless the caller hangs up. */
+/* Hand `connection` to the job's manager. Another site's connection can arrive before the job's
+ * submission, so this waits a few seconds for the job to appear, unless the caller hangs up. */
 void registry_pass(const char *folder, const char *job, int connection);
 
 /* Tell the job's manager to end it. Returns 0, or -1 with errno set. */

@@ -123,7 +123,7 @@ static void check_locks(const struct agent_config *config)
     log_line("warning: %s", err.text);
 }
 
-/* On a spare port, since the agent may be running. */
+/* Try the listening address on a spare port, since the agent may be running. */
 static bool check_address(const struct agent_config *config)
 {
     struct error err;

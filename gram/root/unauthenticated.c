@@ -19,7 +19,7 @@ static struct in6_addr origin_of(const char *host)
     return origin;
 }
 
-/* Returns how many have this origin. */
+/* Add `change` to `same_origin` in each connection from `origin`. Returns how many there are. */
 static size_t adjust_fellows(struct unauthenticated *unauthenticated, const struct in6_addr *origin,
                              int change)
 {

@@ -44,7 +44,8 @@ struct passage {
 static void serve_from_folder(struct jobs *jobs, struct channel *stream, const char *name,
                               bool only_status, bool may_repeat);
 
-/* A manager leaves when its job has ended, whoever is asking at that moment. */
+/* A manager exits when its job has ended, even during a request. A request for the status of the
+ * job `status_of` can then be answered from its record. */
 static void answer_without_manager(const struct login *login, struct channel *client,
                                    const char *status_of)
 {
@@ -83,7 +84,7 @@ static void await_answer(void *context)
     free(passage);
 }
 
-/* If the manager goes before it answers, a request with no body is put to the next one. */
+/* If the manager exits before it answers, a GET is repeated to a recovered manager. */
 static void pass_request(struct jobs *jobs, struct channel *client, struct channel *manager,
                          const char *name, bool only_status, bool may_repeat)
 {

@@ -10,13 +10,14 @@
 
 struct jobs *jobs_create(struct event_base *loop, const struct login *login);
 
-/* Take the request, whose path goes on as `path`: the job's name, and perhaps more. */
+/* Take a request about one job. `path` is what follows "/v1/jobs/": the job's name, and perhaps
+ * more. */
 void jobs_serve(struct jobs *jobs, struct channel *stream, const char *path);
 
 /* Take the stream, and answer it with what the new job's manager says of the job. */
 void jobs_answer_submission(struct jobs *jobs, struct channel *stream, const char *name);
 
-/* An array of records. */
+/* An array of the records of the subject's jobs. */
 json_t *jobs_list(const struct jobs *jobs);
 
 /* Close every connection to a manager, once the loop has passed on what is under way. */

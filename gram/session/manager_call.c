@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum { LOCAL_PAUSE_US = 1000, REMOTE_PAUSE_US = 50000 };
-/* Long enough to see the shortest patience out. */
+/* Long enough for a silent manager to count as gone, if it has the minimum patience. */
 enum { CALL_SECONDS = CLAIM_PATIENCE_MIN_SECONDS + 2 };
 
 static void hang_up(struct manager_call *call)
@@ -67,7 +67,7 @@ static int call_other_host(const char *folder, const struct claim_status *status
     return 0;
 }
 
-/* A manager that is here and has no socket is about to open it, or to leave. */
+/* A live manager on this host that has no socket is about to open it, or to exit. */
 static int call_this_host(const struct login *login, const char *folder,
                           const struct claim_status *status, struct manager_call *call,
                           struct error *err)

@@ -70,7 +70,8 @@ static int start_manager(struct manager_start *start, struct error *err)
     start->journal = journal_open(start->folder, err);
     if (start->journal < 0)
         return -1;
-    /* Without this, a session that has outlasted an upgrade would take the job for dead. */
+    /* A session of an older version, still running after an upgrade, takes a job for dead unless
+     * its journal is locked. */
     flock(start->journal, LOCK_EX | LOCK_NB);
     int result = listen_and_fork(start, err);
     close(start->journal);
@@ -89,7 +90,7 @@ int manager_fork(struct manager_start *start, struct error *err)
     return result;
 }
 
-/* The last manager may have written them on another host. */
+/* The last manager may have written the job's files on another host. */
 static void refresh_files(const char *folder)
 {
     static const char *const names[] = {JOURNAL_FILE, RECORD_SUBMISSION_FILE, RECORD_OUTPUT_FILE,
@@ -102,7 +103,8 @@ static void refresh_files(const char *folder)
     }
 }
 
-/* The launcher logs in again when it is refused, and may land on the node that has the results. */
+/* Refuse for a while if another login node has the results. The launcher then logs in again, and
+ * may land on that node. */
 static int await_better_host(const struct manager_start *start, struct error *err)
 {
     return json_get_flag(start->record, "collected")

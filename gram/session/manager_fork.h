@@ -4,12 +4,12 @@
 
 #include "gram/manager/manager.h"
 
-/* For a new job: writes its record. `start` needs all but its owner, journal and API socket, and
- * its registry socket stays the caller's to close. */
+/* Write a new job's record and start its manager. The caller fills in `start`, except for `owner`,
+ * `journal` and `api_socket`, and must still close `registry_socket`. */
 int manager_fork(struct manager_start *start, struct error *err);
 
-/* For a job that has no manager any more. Returns 0, also if another process came first; or the
- * HTTP status to refuse with and `err`. */
+/* Start a recovery manager for a job whose manager is gone. Returns 0, also if another process did
+ * so first; or the HTTP status to refuse with, with `err` set. */
 int manager_fork_recovery(const struct login *login, const char *folder, struct error *err);
 
 #endif

@@ -70,7 +70,7 @@ static json_t *write_submission(struct submission *header, const struct job *job
 {
     char link_key[2 * SUBMISSION_KEY_BYTES + 1], launcher_key[sizeof link_key];
 
-    /* Nobody is told them, so nobody can come in by them. */
+    /* A submission needs keys. These are told to nobody, so nobody can connect with them. */
     hex_random(SUBMISSION_KEY_BYTES, link_key);
     hex_random(SUBMISSION_KEY_BYTES, launcher_key);
     plan_choose_id(&header->plan);

@@ -10,8 +10,8 @@
 
 bool plain_job_is(const json_t *body);
 
-/* The submission that a launcher would have made of it, with a new id. Returns NULL with `err` set
- * if it is malformed. */
+/* Turn a plain job into the submission that a launcher would have sent, with a new id. Returns NULL
+ * with `err` set if it is malformed. */
 json_t *plain_job_to_submission(json_t *body, struct error *err);
 
 #endif

@@ -15,7 +15,7 @@
 enum { READ_SIZE = 256 << 10, READS_PER_TURN = 16 };
 static const double PAUSE_MIN_SECONDS = 0.002, PAUSE_MAX_SECONDS = 0.2;
 
-/* It follows the file, not the manager, so it never holds the job up. */
+/* Reads the job's output file directly, not through the manager, so it never slows the job. */
 struct follower {
     const struct login *login;
     struct channel *stream;
@@ -53,7 +53,8 @@ static bool job_is_over(const struct follower *follower)
     return over;
 }
 
-/* Returns false at a part of the file that the spool has given back. */
+/* Pass on the records of the wanted kind. Returns false on reaching a part of the file that the
+ * spool has discarded. */
 static bool sort_records(struct follower *follower)
 {
     struct evbuffer *unsorted = follower->unsorted;

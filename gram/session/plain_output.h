@@ -6,8 +6,8 @@
 #include "gass/output/output_record.h"
 #include "gram/login.h"
 
-/* Take the stream, and answer with what the ranks of the job `name` have written to `kind`, and go
- * on to write until the job ends. With "now=1" in the query, stop at what is there. */
+/* Take the stream, and send what the ranks of the job `name` write to `kind` (stdout or stderr),
+ * from the start until the job ends. With "now=1" in the query, send only what is already there. */
 void plain_output_serve(const struct login *login, struct channel *stream, const char *name,
                         enum output_record kind);
 

@@ -3,7 +3,7 @@
 #ifndef GRAM_SESSION_SESSION_H
 #define GRAM_SESSION_SESSION_H
 
-/* Serve the descriptors that gram/monitor_client.h describes until the client leaves.
+/* Serve the client, on the descriptors that gram/session_protocol.h describes, until it leaves.
  * Returns the exit status. */
 int session_run(void);
 

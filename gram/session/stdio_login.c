@@ -11,8 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The monitor's descriptor takes whatever a session would tell a monitor. Managers inherit stderr,
- * and ssh would wait for them to close it. */
+/* Point stderr and MONITOR_FD at /dev/null. There is no monitor to write to. Managers inherit
+ * stderr, and ssh would wait for them to close it. */
 static void leave_descriptors(void)
 {
     const int fds[] = {STDIN_FILENO, STDOUT_FILENO, PROCESS_NULL, PROCESS_NULL};

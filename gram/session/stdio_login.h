@@ -1,6 +1,5 @@
 /* "gridagent --stdio": the session alone, for a user whom ssh has already let in. There is no
- * gatekeeper, so each job's manager listens on a port of its own, for callers with the job's keys.
- */
+ * listener, so each job's manager listens on a port of its own, for callers with the job's keys. */
 #ifndef GRAM_SESSION_STDIO_LOGIN_H
 #define GRAM_SESSION_STDIO_LOGIN_H
 

@@ -38,7 +38,7 @@ static int create_job_folder(const char *folder, struct error *err)
     return result;
 }
 
-/* Beyond loopback only if another site or a node may call. */
+/* Listen only on loopback, unless another site or a node may connect. */
 static int open_own_port(const struct manager_start *start, struct monitor_refusal *refusal)
 {
     bool alone =

@@ -5,13 +5,13 @@
 
 #include "common/util/owner.h"
 
-/* A manager on another host is given the job's lease, and at least this long, to show life. Once
- * the job has ended, there is nothing to lose by giving it no more. */
+/* A manager on another host counts as gone after it has been silent for the job's lease, or for
+ * this long if that is more. Once the job has ended, this minimum alone applies. */
 enum { CLAIM_PATIENCE_MIN_SECONDS = 10 };
 
 struct claim_status {
     struct owner_status owner; /* never OWNER_NEVER */
-    double patience;           /* for an owner elsewhere */
+    double patience;           /* seconds of silence that an owner elsewhere is allowed */
     bool is_old_version;       /* of an owner elsewhere: it has no heartbeat, and takes no tunnel */
 };
 

@@ -90,7 +90,8 @@ void local_results_forget(const char *folder)
     free(path);
 }
 
-/* Hosts agree on the inode numbers of a file system that they share. A namesake has another. */
+/* Hosts agree on the inode numbers of a file system that they share, so a different number means a
+ * different file of the same name. */
 static int check_file(const json_t *list, const json_t *file, struct error *err)
 {
     struct stat status;

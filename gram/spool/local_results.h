@@ -7,18 +7,19 @@
 
 #include <jansson.h>
 
-/* When the job has ended: note which of these paths, by position, lie outside the spool's file
- * system. */
+/* Call when the job has ended. Records which of `paths`, keyed by file position, lie outside the
+ * spool's file system. */
 void local_results_note(const char *folder, json_t *paths);
 
-/* They are home, and about to be removed. */
+/* Drop that record: the results have reached the submit host, and are about to be removed. */
 void local_results_forget(const char *folder);
 
 /* Returns -1 with `err` set if this host cannot see the result at `position`. */
 int local_results_check(const char *folder, const char *position, struct error *err);
 
-/* Returns -1 with `err` set if this host cannot see one of them, and logins should go on trying for
- * the host that can. They should for `seconds` after the first such call. */
+/* Returns -1 with `err` set if this host cannot see some result, so that the launcher logs in again
+ * and may reach the host that can. Gives up, and returns 0, `seconds` after the first such
+ * refusal. */
 int local_results_await_host(const char *folder, double seconds, struct error *err);
 
 #endif

@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-/* A process serves one job, and reading its list for each of many files would take quadratic time.
- */
+/* The list of results is cached, since reading it for each of many files would take quadratic time.
+ * One cache is enough, since a process serves one job. */
 static json_t *known_list;
 static struct snapshot *inputs, *earlier, *delivered;
 
@@ -175,7 +175,8 @@ static void answer_release(void *context)
     free(release);
 }
 
-/* The record comes first: a launcher must never take a half-removed folder for the result. */
+/* Mark the results as fetched before removing any, so that a launcher never takes a half-removed
+ * folder for the result. */
 static void release_results(void *context, const struct rest_request *request)
 {
     struct error err;

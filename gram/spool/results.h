@@ -1,31 +1,31 @@
 /* The outputs that wait at the site for the submit host. All that is needed to serve them is in the
  * job's folder, so any later process can. Requests are below /v1/jobs/NAME/results:
  *
- *   GET /K?fingerprint=F&offset=N   the file at position K, as gass/transfer/file_stream.h sends
- * it; with omit_inputs=1, without the inputs that the job left alone; with dates=1, the client can
- * read ARCHIVE_DATED DELETE                          all are safely home: tidy up, and answer with
- * "notes"
+ *   GET /K?fingerprint=F&offset=N   the file at position K, sent as in gass/transfer/file_stream.h
+ *       &omit_inputs=1              leave out the inputs that the job did not change
+ *       &dates=1                    the client understands ARCHIVE_DATED
+ *   DELETE                          the submit host has every file: tidy up, and answer "notes"
  *
- * After that a GET is refused with status 409, which tells a later launcher that it has the file.
- */
+ * After a DELETE, a GET is refused with status 409. That tells a later launcher that the file was
+ * already fetched. */
 #ifndef GRAM_SPOOL_RESULTS_H
 #define GRAM_SPOOL_RESULTS_H
 
 #include "common/io/channel.h"
 #include "gass/transfer/snapshot.h"
 
-/* The job's inputs as they were staged, what was at its outputs' paths then, and the files that
- * this process has delivered. They stay the module's, and may be added to. Tidying removes nothing
- * else. */
+/* Three snapshots, which this module owns and callers may add to. In order: the job's inputs as
+ * staged; what was at the outputs' paths before the job; and the files that this process has
+ * delivered. Tidying removes an input or output only if the first or third lists it. */
 struct snapshot *results_inputs(const char *folder);
 struct snapshot *results_earlier(const char *folder);
 struct snapshot *results_delivered(void);
 
-/* Store the first two for later processes. */
+/* Save the snapshots of results_inputs() and results_earlier(), for later processes. */
 int results_save_baseline(const char *folder, struct error *err);
 
-/* `paths` gives each file by its position. `plan` is as in gass/cleanup_plan.h; NULL keeps
- * everything. */
+/* Record the results that wait to be fetched. `paths` is keyed by file position. `plan` says what
+ * to remove afterwards (gass/cleanup_plan.h); NULL keeps everything. */
 int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err);
 
 /* Carry out a plan, if it is not NULL, adding to `notes` what the user should know. */

@@ -19,7 +19,7 @@ enum { RECORD_VERSION = 1 };
 #define RECORD_RESULTS_FILE "results.json"
 #define RECORD_INPUTS_FILE "inputs" /* as they were staged: see gass/transfer/snapshot.h */
 #define RECORD_LOCAL_RESULTS_FILE "local-results.json"
-#define RECORD_EARLIER_FILE "earlier" /* the same of what was in the outputs' places */
+#define RECORD_EARLIER_FILE "earlier" /* a snapshot of the outputs' paths before the job */
 #define RECORD_FILES_FOLDER "files"   /* inputs and outputs that have no other place on the head */
 #define RECORD_API_SOCKET "api"
 #define RECORD_RUN_FOLDER "run" /* what is needed only while the job runs */
@@ -36,7 +36,7 @@ bool record_has_ended(const json_t *record);
 int record_write(const char *folder, const json_t *record, struct error *err);
 
 /* Returns NULL with `err` set if there is none, it is another subject's, or it is of a later
- * format. The first two read the same, so that nobody learns of others' jobs. */
+ * format. The first two give the same error, so that nobody learns of others' jobs. */
 json_t *record_read(const char *folder, const char *subject, struct error *err);
 
 #endif

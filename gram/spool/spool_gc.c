@@ -67,7 +67,7 @@ static void tidy_job(const char *folder, const struct tidying *tidying)
     free(run_folder);
 }
 
-/* Returns the time that the file system gave it, or 0. */
+/* Make the stamp file anew. Returns the time that the file system gave it, or 0. */
 static time_t renew_stamp(const char *folder)
 {
     char *path = path_join(folder, stamp_name);
@@ -80,7 +80,7 @@ static time_t renew_stamp(const char *folder)
     return status.st_mtime;
 }
 
-/* A stamp from a clock that is far ahead must not put it off for good. */
+/* A stamp from a clock that is far ahead must not put off the cleanup for good. */
 bool spool_gc_is_due(const char *folder)
 {
     char *path = path_join(folder, stamp_name);

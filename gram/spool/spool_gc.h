@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-/* Whether it was last done a while ago. */
+/* True if spool_gc_run() has not run on `folder` in the last hour. */
 bool spool_gc_is_due(const char *folder);
 
 /* Remove each job in the account's `folder` that has no manager and ended more than `keep` seconds

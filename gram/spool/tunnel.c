@@ -75,7 +75,8 @@ static void deliver_segment(struct tunnel *tunnel, const char *name)
 
     unlink(path);
     if (size) {
-        /* If our side has closed, its last bytes must still be sent. */
+        /* A failed write is ignored: the local peer may have closed, and its last bytes must still
+         * be sent. */
         file_write_all(tunnel->socket, segment + 1, size - 1);
         tunnel->has_received_last = segment[0] == SEGMENT_LAST;
         tunnel->received_count++;
@@ -147,7 +148,8 @@ static bool exchange_segments(struct tunnel *tunnel)
     return has_room;
 }
 
-/* Our side would stop reading what it was sent as soon as one of its writes failed. */
+/* Drain the socket before closing it. If a write of the local peer's failed, that peer would stop
+ * reading what it was sent. */
 static void close_gently(struct tunnel *tunnel)
 {
     struct pollfd input = {.fd = tunnel->socket, .events = POLLIN};
@@ -174,7 +176,7 @@ static void *relay(void *context)
                     : 1;
         poll(&(struct pollfd){.fd = has_room ? tunnel->socket : -1, .events = POLLIN}, 1, pause);
     }
-    /* Otherwise the other end has yet to read, and then removes it. */
+    /* If the other end has yet to read the last segment, it removes the folder itself. */
     if (!tunnel->has_sent_last || !tunnel->is_answered)
         file_remove_tree(tunnel->folder);
     close_gently(tunnel);

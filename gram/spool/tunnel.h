@@ -24,7 +24,8 @@ struct tunnel *tunnel_open(const char *folder, int *socket, struct error *err);
 
 bool tunnel_is_answered(const struct tunnel *tunnel);
 
-/* Its socket must be closed. Waits until the last bytes are written. Accepts NULL. */
+/* Close the socket from tunnel_open() first. Waits until the last bytes are written. Accepts
+ * NULL. */
 void tunnel_destroy(struct tunnel *tunnel);
 
 #endif

@@ -1,4 +1,4 @@
-/* Seeded damage to sound input, for tests of decoders. They are at their sharpest under the
+/* Seeded damage to valid input, for tests of decoders. Such tests find most under the
  * sanitizers. */
 #ifndef GRAM_TEST_DAMAGE_H
 #define GRAM_TEST_DAMAGE_H

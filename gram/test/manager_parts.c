@@ -1,4 +1,4 @@
-/* Each part of a job's manager, by itself: what it says when it hears what. */
+/* Each part of a job's manager, tested alone: which messages it sends for those that it gets. */
 #include "common/test/unit.h"
 #include "common/util/json.h"
 #include "gram/manager/network/lease.h"

@@ -226,7 +226,7 @@ static void a_ca_signs_only_what_its_policy_covers(UNUSED void **state)
     assert_refused(outsider, "does not cover");
     trust(branch, "/O=Other/*");
     assert_admitted(outsider, "/O=Other/CN=X", true);
-    /* Its namesake, which the folder does not hold, does not get its policy. */
+    /* Another CA of the same name, which the folder does not hold, does not get that policy. */
     assert_refused(make_user("/O=Other/CN=X", make_ca("/O=Test/CN=Branch CA", ca)),
                    "does not cover");
     write_trust_file(ca, "signing_policy", "access_id_CA X509 '/O=Test/CN=Test CA");

@@ -20,7 +20,7 @@ extern const struct subcommand ca_command, user_command, site_command, sign_comm
 /* Open the CA that CA_OPTION names. */
 struct authority *option_authority(const struct invocation *call, struct error *err);
 
-/* The time that --days N, or else `days`, is from now. */
+/* Set `*expiry` to --days N days from the present, or to `days` days without that option. */
 int option_expiry(const struct invocation *call, long days, time_t *expiry, struct error *err);
 
 /* Append and check the names of all --host options, each of which may be a list with commas. */

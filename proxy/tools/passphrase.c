@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* OpenSSL's own tools take no shorter one. */
+/* OpenSSL's own tools accept no shorter passphrase. */
 enum { MIN_LENGTH = 4 };
 
 static char *from_stdin(UNUSED const char *path, struct error *err)

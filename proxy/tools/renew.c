@@ -1,4 +1,4 @@
-/* gridproxy renew. Talking to sites is the launcher's business, so a program of its does that. */
+/* gridproxy renew. Talking to sites is the launcher's business, so this runs gridrun-renew. */
 #include "common/util/file.h"
 #include "proxy/tools/gridproxy.h"
 

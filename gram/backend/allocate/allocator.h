@@ -10,7 +10,8 @@ enum { ALLOCATION_LATER = 1 };
 
 /* Only `place` is required. */
 struct allocator {
-    /* It takes scheduler arguments, and sees to memory and GPUs. Otherwise the helpers do that. */
+    /* True if a scheduler is behind it, which takes scheduler arguments and controls memory and
+     * GPUs. Otherwise the helpers control memory and GPUs. */
     bool has_scheduler;
 
     /* Choose nodes and put every rank on one, as placement_fill() does. Returns 0; -1 with `err`
@@ -20,8 +21,8 @@ struct allocator {
     /* The scheduler's own command for starting helpers, such as srun, has ended. */
     void (*step_ended)(struct allocation *allocation, int status);
     /* A rank or a node has failed: find out within seconds whether the scheduler is the cause, and
-     * call the `explained` handler. With `thoroughly`, the helpers have been told to stop, so what
-     * a scheduler says only once they have can be waited for. */
+     * call the `explained` handler. With `thoroughly`, the helpers have been told to stop, so it
+     * may wait for what the scheduler reports only after they exit. */
     void (*explain)(struct allocation *allocation, bool thoroughly);
     /* Give the nodes back, or leave the queue. Called once after place(), however the job ends.
      * The same must happen if the manager is killed. */

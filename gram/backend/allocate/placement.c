@@ -19,7 +19,7 @@ struct filling {
     enum slot_kind kind;
 };
 
-/* 0 is no limit. */
+/* The lower of two limits, where 0 means no limit. */
 static long tighter(long limit, long other)
 {
     return limit && other ? MIN(limit, other) : MAX(limit, other);
@@ -74,7 +74,7 @@ static long place_subjob(struct filling *filling, size_t index)
     for (size_t i = filling->first_open; left && i < filling->node_count; i++) {
         long room = room_on(filling, i, slots_per_rank(filling, subjob), asked->ranks_per_node);
         long share = nodes_left ? howmany(left, nodes_left) : MIN(left, room);
-        /* A node that is one short may still take one of the smaller shares. */
+        /* When the shares are uneven, a node too small for the larger may still fit the smaller. */
         if (nodes_left && share > room)
             share = left / nodes_left;
         if (!share || share > room || (asked->node_count && !nodes_left))

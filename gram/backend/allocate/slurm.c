@@ -19,7 +19,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Every question costs the controller something, so they get rarer. */
+/* Each squeue call loads Slurm's controller, so the pause between calls grows. */
 static const double FIRST_PAUSE_SECONDS = 0.1, LONGEST_PAUSE_SECONDS = 30;
 static const double EXPLAIN_SECONDS = 10, STEP_END_SECONDS = 2;
 
@@ -28,8 +28,9 @@ static char holder_script[] =
     "nodes=$(scontrol show hostnames) || exit; set -f; printf 'node %s\\n' $nodes; "
     "echo \"granted $SLURM_JOB_ID $SLURM_TASKS_PER_NODE\"; read -r _; exit 0";
 
-/* A queued salloc would outlive a manager that was killed, and a killed salloc its job. Unless it
- * is dismissed with a line, this cancels the job by name, until salloc can submit it no more. */
+/* Cancels the Slurm job if the manager dies: a queued salloc would outlive the manager, and the job
+ * would outlive a killed salloc. A line on stdin makes the script exit quietly. At the end of stdin
+ * it cancels the job by name, and repeats that until salloc is gone and so cannot submit it. */
 static char guard_script[] = "read -r _ && exit; for _ in 1 2 3 4 5 6 7 8 9 10; do "
                              "kill -0 $1; alive=$?; scancel --user=$2 --name=\"$3\" && [ $alive != "
                              "0 ] && exit; sleep 1; done";
@@ -215,7 +216,7 @@ static void salloc_ended(struct allocation *allocation, int status)
     slurm->salloc = 0;
     if (slurm->guard >= 0 && slurm->released && slurm->granted && status == 0)
         file_write_all(slurm->guard, "\n", 1);
-    /* Otherwise the guard waits for release(), as its scancel would hide why the job ended. */
+    /* Before release(), leave the guard waiting: its scancel would hide why the job ended. */
     if (slurm->released)
         end_guard(slurm);
     channel_end(slurm->holder);
@@ -323,7 +324,7 @@ static void step_ended(struct allocation *allocation, int status)
         fail(slurm, "srun");
 }
 
-/* A step that is about to end is let do so, or Slurm would record it as cancelled. */
+/* A running step gets a moment to end by itself, or Slurm would record it as cancelled. */
 static void release(struct allocation *allocation)
 {
     struct slurm *slurm = allocation->allocator_state;

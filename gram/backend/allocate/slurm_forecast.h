@@ -4,8 +4,8 @@
 
 #include "gram/backend/allocation.h"
 
-/* Unless it fails now, it later calls the `failed` handler, or `placed` with a note and no nodes.
- */
+/* Returns -1 with `err` set, or later calls a handler: `failed`, or `placed` with the allocation's
+ * `note` set and no nodes. */
 int slurm_forecast(struct allocation *allocation, struct error *err);
 
 #endif

@@ -80,7 +80,7 @@ struct slurm_status slurm_status_parse(const char *output)
     output = read_field(output, status.state, sizeof status.state);
     output = read_field(output, preempted_at, sizeof preempted_at);
     read_field(output, status.reason, sizeof status.reason);
-    /* Set when its time of grace begins, while the job is still running. */
+    /* Slurm sets PreemptTime when the grace period begins, while the job is still running. */
     status.preempted = preempted_at[0] >= '0' && preempted_at[0] <= '9';
     return status;
 }

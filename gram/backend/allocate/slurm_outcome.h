@@ -15,16 +15,17 @@ struct slurm_status {
 
 struct slurm_status slurm_status_parse(const char *output);
 
-/* What a job that has no nodes yet waits for. Returns -1, with `text` saying why, if only a change
+/* Set `text` to what a queued job waits for. Returns -1, with `text` saying why, if only a change
  * to the cluster's settings could end the wait. */
 int slurm_describe_wait(const struct slurm_status *status, struct error *text);
 
-/* Whether Slurm has ended the job, and if so how. `messages` is what salloc and srun have printed:
- * a job is only "COMPLETING" until its last epilog has run, and a step's death is no state. */
+/* True, with `verdict` set, if Slurm has ended the job. `messages` is what salloc and srun printed.
+ * `status` alone is not enough: it reads "COMPLETING" until the last epilog has run, and does not
+ * show that a step was killed. */
 bool slurm_judge(const char *id, const struct slurm_status *status, const char *messages,
                  struct verdict *verdict);
 
-/* Why a command failed: its lines that tell of an error, or else its last. */
+/* Set `why` to the error lines in a failed command's `messages`, or else to the last line. */
 void slurm_explain_failure(const char *messages, struct error *why);
 
 #endif

@@ -47,8 +47,8 @@ static long count_on_fullest(const struct allocation *allocation)
     return most;
 }
 
-/* How many nodes of `*slots` the ranks take, found by placing them on as many as they could.
- * Lowers `*slots` to what the fullest has. */
+/* Returns how many nodes of `*slots` slots the ranks need, found by a trial placement on plenty of
+ * nodes. Lowers `*slots` to the number of ranks on the fullest. */
 static long count_nodes(const struct allocation *allocation, long *slots, struct error *err)
 {
     struct allocation trial = {.subjobs = allocation->subjobs,
@@ -187,7 +187,8 @@ static int read_task_counts(const char *text, struct service_node *nodes, size_t
     return filled == node_count ? 0 : -1;
 }
 
-/* Left to itself, a step gets the GPUs of one task for each of its own. */
+/* GPUs are requested explicitly: by default each task of the step, a helper, would get only one
+ * rank's GPUs. */
 static void add_step_options(const struct allocation *allocation, const struct service_node *nodes,
                              struct strv *step)
 {

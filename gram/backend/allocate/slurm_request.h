@@ -8,13 +8,13 @@
 int slurm_request_options(const struct allocation *allocation, struct strv *command,
                           struct error *err);
 
-/* Put the ranks on the nodes that were granted, given Slurm's count of tasks on each, which reads
- * "2(x3),1". Adds to `step` the options of an srun that runs one task on each node, with all that
- * the job has there, and to the node config what the ranks' environment must say. */
+/* Put the ranks on the granted nodes, `names`. `tasks` is Slurm's count of tasks on each, such as
+ * "2(x3),1". Adds to `step` the srun options that run one task on each node, with all the job's
+ * resources there. Adds to the node config the corrections to the ranks' SLURM_ variables. */
 int slurm_request_place(struct allocation *allocation, const struct strv *names, const char *tasks,
                         struct strv *step, struct error *err);
 
-/* Whether the request's time is within a partition's limit, as sinfo prints that. */
+/* Fails if the job's wall time exceeds `limit`, a partition's time limit as sinfo prints it. */
 int slurm_request_check_time(const struct allocation *allocation, const char *limit,
                              struct error *err);
 

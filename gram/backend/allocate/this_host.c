@@ -24,7 +24,7 @@ static int place(struct allocation *allocation, struct error *err)
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct subjob *subjob = &allocation->subjobs[i];
-        /* To ask for local sites is to ask for one host, whatever the job says. */
+        /* With --local everything runs on one host, whatever layout the job asks for. */
         if (!allocation->throwaway && check_layout(subjob, err) < 0)
             return -1;
         if (subjob->count)

@@ -10,12 +10,12 @@
 struct launcher {
     /* A variable that, on a node, starts with the head's address as the node sees it. */
     const char *head_variable;
-    /* One that holds the node's number, where one command starts every helper. */
+    /* A variable that holds the node's number, where one command starts every helper. */
     const char *node_variable;
 
     /* Start the helpers, most simply with allocation_run(). */
     int (*start)(struct allocation *allocation, struct error *err);
-    /* The job has no more use for them. */
+    /* The job has no more use for the helpers. */
     void (*release)(struct allocation *allocation);
     /* Free the allocation's `launcher_state`, which is not NULL. */
     void (*clear)(struct allocation *allocation);

@@ -12,8 +12,8 @@ static void srun_ended(struct allocation *allocation, int status)
     allocation->allocator->step_ended(allocation, status);
 }
 
-/* With no count of CPUs, the step has all of the job's. The agent's own limits, such as that on
- * locked memory, are no guide to what ranks need. */
+/* srun is given no CPU count, so the step gets all the job's CPUs. The agent's own limits, such as
+ * that on locked memory, are not propagated, since they may not suit the ranks. */
 static int start(struct allocation *allocation, struct error *err)
 {
     struct scheduler_step *step = &allocation->step;

@@ -19,8 +19,8 @@
 /* The last attempt opens a session of its own, whatever other jobs have opened meanwhile. */
 enum { ATTEMPTS = 3 };
 
-/* They follow the administrator's own options, and ssh keeps the first value that it is given.
- * Sharing that the account's own settings ask for could hand a stale connection back. */
+/* These come after the administrator's options, which win because ssh keeps the first value it is
+ * given. ControlPath=none turns off ssh's own connection sharing, which could reuse a stale one. */
 static char *const ssh_options[] = {
     "-T",
     "-oBatchMode=yes",
@@ -87,7 +87,7 @@ static char *name_socket(const struct allocation *allocation, const char *node)
     return name;
 }
 
-/* Returns a connection to it, or -1. */
+/* Start a tether process. Returns a connection to it, or -1. */
 static int spawn_tether(const struct ssh_node *node, int listener, struct error *err)
 {
     const struct allocation *allocation = node->allocation;
@@ -114,7 +114,8 @@ static int spawn_tether(const struct ssh_node *node, int listener, struct error 
     return socket;
 }
 
-/* Returns a connection to it. We bind its socket, so that other jobs find that at once. */
+/* Returns a connection to a new tether, or -1. Its socket is bound here, before it starts, so that
+ * other jobs find it at once. */
 static int open_tether(const struct ssh_node *node, struct error *err)
 {
     char *path = path_join(node->folder, node->socket_name);
@@ -202,7 +203,7 @@ static int start(struct allocation *allocation, struct error *err)
     return 0;
 }
 
-/* A helper that still runs is then told to end. */
+/* When its connection closes, a tether stops the helper if that still runs. */
 static void release(struct allocation *allocation)
 {
     struct ssh_node *nodes = allocation->launcher_state;

@@ -21,7 +21,8 @@
 enum { CALLER_MAX = 512 };
 static const double HANDSHAKE_SECONDS = 10;
 
-/* A connection that has not proved its role. An agent first sends it over a socket of its own. */
+/* A connection that is not yet authenticated. Behind an agent, its socket first has to arrive over
+ * `delivery`, a Unix socket. */
 struct caller {
     struct connections *connections;
     int delivery;
@@ -234,7 +235,7 @@ static struct dialer *dial_site(const struct connections *connections, unsigned 
         host, port, {.role = PSK_SITE, .index = job->site}, job->start.submission->link_key};
     struct error unknown;
     const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
-    /* Under a shape that only a newer launcher knows, we wait to be called. */
+    /* If this version does not know the overlay's shape, do not dial; wait to be called. */
     unsigned streams =
         shape ? shape_streams(shape, job->site, peer, (unsigned)plan->site_count) : 0;
 

@@ -7,7 +7,7 @@
 #include "gram/manager/site_job.h"
 #include "transport/overlay/overlay.h"
 
-/* Each takes what it is given. */
+/* Each handler takes ownership of its stream or socket. */
 struct connections_handlers {
     void (*owner_request)(void *context, struct channel *stream);
     void (*helper_request)(void *context, struct channel *stream);
@@ -23,15 +23,17 @@ void connections_admit_helper(struct connections *connections, struct channel *c
 /* The TCP port through which callers reach this manager. */
 int connections_port(const struct connections *connections);
 
-/* A site that has no agent tells the others where to call it, and they take note. */
+/* If this site has no agent, broadcast the address at which other sites can call its manager. */
 void connections_announce(const struct connections *connections);
+
+/* Dial the site `peer` at the address that it announced. */
 void connections_hear_address(struct connections *connections, unsigned peer,
                               const struct event_address *address);
 
 /* Whether any HTTP/2 connection is open. The manager is woken when one closes. */
 bool connections_has_clients(const struct connections *connections);
 
-/* The link to this member has changed. */
+/* Call when the link to `peer` has changed, so that its dialer can react. */
 void connections_review_link(struct connections *connections, unsigned peer);
 
 /* Drops every connection. */

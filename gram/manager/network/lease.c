@@ -1,12 +1,14 @@
 #include "gram/manager/network/lease.h"
 
-/* After this long without a word from the launcher, its reading no longer paces the ranks. */
+/* After this long without a word from the launcher, the ranks stop waiting for it to read
+ * output. */
 enum { DETACH_SECONDS = 10 };
 
 bool lease_launcher_is_gone(const struct site_job *job, const struct overlay *overlay)
 {
     unsigned launcher = PLAN_LAUNCHER(job->plan);
-    /* One that gave up while its submission was on the way will never know of us. */
+    /* A launcher that was never heard may have given up during the submission, so it gets only a
+     * short wait. */
     bool expected = !job->plan->throwaway && overlay_has_heard_from(overlay, launcher);
 
     return job->start.submission->unattended
@@ -23,8 +25,9 @@ static void declare_lost(const struct site_job *job, unsigned site)
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }
 
-/* A site that has done its part stays for ours, and fails the job if it loses us. So if we hear
- * nobody at all, the job has failed without us. */
+/* True if no other site, nor the launcher, has been heard for the lease. Even a site that has
+ * finished waits for this one, and fails the job on losing it. So the job has already failed
+ * there. */
 static bool is_cut_off(const struct site_job *job, const struct overlay *overlay)
 {
     bool is_awaited = false;

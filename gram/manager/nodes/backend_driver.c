@@ -99,8 +99,8 @@ static int start_with_sockets(const struct backend_driver *driver, size_t slot_c
     return result;
 }
 
-/* With too few, the helpers' calls would go unanswered. A local helper's sockets are held at both
- * ends, and copied once more to be handed over. */
+/* With too few descriptors, the helpers' connections would go unanswered. A local helper's socket
+ * needs three: both ends, and a copy while it is handed over. */
 static int check_fd_limit(const struct backend_driver *driver, size_t slot_count, struct error *err)
 {
     enum { BASE = 32, PER_NODE = 2, PER_LOCAL_SOCKET = 3 };
@@ -193,7 +193,7 @@ static void describe_job(struct backend_driver *driver, int port)
     strv_add_all(&driver->environment, environ);
     for (size_t i = 0; i < job->config->environment.count; i++)
         strv_put(&driver->environment, job->config->environment.items[i]);
-    /* Commands are looked up in our own. */
+    /* The back end's commands are looked up in the manager's own PATH. */
     if (strv_get(&job->config->environment, "PATH"))
         setenv("PATH", strv_get(&job->config->environment, "PATH"), true);
     *driver->allocation = (struct allocation){
@@ -215,8 +215,8 @@ static void describe_job(struct backend_driver *driver, int port)
     driver->allocation->helper_config = configure_helpers(driver, port);
 }
 
-/* A queue and a project change nothing where nobody waits or pays, but these could mean anything.
- */
+/* Without a scheduler, a queue or a project can safely be ignored. Scheduler arguments could mean
+ * anything, so they are refused. */
 static int check_scheduler_arguments(const struct backend_driver *driver, struct error *err)
 {
     const struct allocation *allocation = driver->allocation;
@@ -264,7 +264,8 @@ static bool subjob_is_running(const struct site_job *job, size_t index)
     return false;
 }
 
-/* Also under a scheduler, which counts in whole minutes and has one limit for all sub-jobs. */
+/* Enforce each sub-job's wall time. This is needed under a scheduler too, which counts in whole
+ * minutes and has one limit for all sub-jobs. */
 static void keep_time(void *context)
 {
     struct backend_driver *driver = context;
@@ -304,7 +305,8 @@ bool driver_is_inquiring(const struct backend_driver *driver)
 void driver_release(struct backend_driver *driver)
 {
     task_cancel(driver->timekeeper);
-    /* A scheduler can no longer tell what happened once we have ended the job ourselves. */
+    /* Wait for the scheduler's explanation first: releasing the nodes would hide why the job
+     * ended. */
     if (driver->released || driver_is_inquiring(driver))
         return;
     driver->released = true;

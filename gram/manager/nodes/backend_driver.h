@@ -13,7 +13,8 @@ struct driver_handlers {
     void (*lost)(void *context, long node, const char *why);
     /* The job has failed, and its helpers must stop. */
     task_function *stop;
-    /* Take our end of a local helper's socket: its connection, and then one for each slot. */
+    /* Take the manager's end of a local helper's socket. Position 0 is the helper's own connection,
+     * and position N + 1 is slot N's socket to the gateway. */
     void (*local_socket)(void *context, size_t position, int socket);
 };
 
@@ -21,25 +22,26 @@ struct driver_handlers {
 struct backend_driver *driver_create(struct site_job *job, struct allocation *allocation,
                                      const struct driver_handlers *handlers, void *context);
 
-/* Ask for nodes, whose helpers will call `port`. Now or later they are `placed`, or the site's
- * sub-jobs are refused. */
+/* Ask for nodes, whose helpers will connect to `port`. At once or later, either the `placed`
+ * handler is called or the site's sub-jobs are refused. */
 void driver_begin(struct backend_driver *driver, int port);
 
-/* The gateway needs a socket for `slot_count` ranks. A failure refuses the sub-jobs. */
+/* Start the helpers. `slot_count` ranks need a socket to the gateway. A failure refuses the
+ * sub-jobs. */
 void driver_start_helpers(struct backend_driver *driver, size_t slot_count);
 
 /* The ranks have started, so their time limits begin to run. */
 void driver_note_start(struct backend_driver *driver);
 
-/* A scheduler that ends a job kills its ranks and helpers, and the user must hear of the cause
- * rather than of that. So this takes the site's event if it tells of a failure, or follows one that
- * does, and returns true. They are emitted once the back end has said what it knows. */
+/* Returns true if it has taken the event, to emit once the back end has said whether the scheduler
+ * caused a failure. It takes a failure, and the exits and endings that follow one. That way the
+ * user hears why the scheduler ended the job, and not just that ranks were killed. */
 bool driver_holds_back(struct backend_driver *driver, json_t *event);
 
 /* Whether a failure is being held back in that way. */
 bool driver_is_inquiring(const struct backend_driver *driver);
 
-/* No rank runs any more. May be repeated. */
+/* Give the nodes back, once no rank runs. May be repeated. */
 void driver_release(struct backend_driver *driver);
 
 void driver_destroy(struct backend_driver *driver);

@@ -39,7 +39,8 @@ static bool is_site_failure(const json_t *json)
     return reason == REASON_NODE || reason == REASON_SITE;
 }
 
-/* These end the job whatever their cause, and are all that shows of a kill for lack of memory. */
+/* A site's failure or a rank killed by SIGKILL ends the job whatever the cause, and may be the only
+ * sign of a kill for lack of memory. */
 static bool calls_for_thoroughness(const json_t *event)
 {
     return is_site_failure(event) || has_failed_rank(event, SIGKILL);
@@ -62,7 +63,7 @@ bool failure_cause_takes(struct failure_cause *cause, json_t *event)
         cause->held = json_array();
         task_soon(cause->opener);
     }
-    /* The others do not tell of the job's end, and the ranks that still run may need them. */
+    /* Other events pass: they are not about the job's end, and running ranks may need them. */
     if (!cause->held
         || !(is_site_failure(event) || MESSAGE_IS(event_exit, event)
              || MESSAGE_IS(event_done, event)))

@@ -1,4 +1,4 @@
-/* Asking a back end whether its scheduler caused a failure, before anyone else hears of that. */
+/* Asking a back end whether its scheduler caused a failure, before the failure is broadcast. */
 #ifndef GRAM_MANAGER_NODES_FAILURE_CAUSE_H
 #define GRAM_MANAGER_NODES_FAILURE_CAUSE_H
 
@@ -9,9 +9,11 @@
 struct failure_cause *failure_cause_create(struct site_job *job, struct allocation *allocation,
                                            task_function *stop_nodes, void *context);
 
-/* Whether it has taken over an event that the site was about to emit. */
+/* Offer an event that the site is about to emit. Returns true if it is taken, to be emitted by
+ * failure_cause_conclude(). */
 bool failure_cause_takes(struct failure_cause *cause, json_t *event);
 
+/* True while events are held for the back end's answer. */
 bool failure_cause_is_open(const struct failure_cause *cause);
 
 /* Emit the verdict, unless it is NULL, and then the events that were taken. */

@@ -34,7 +34,7 @@ struct fences {
     struct gathering *gatherings;
     size_t gathering_count;
     size_t site_count; /* in the shared world; 0 unless we have ranks in it and it spans sites */
-    unsigned long completed, *entered; /* the latter by site */
+    unsigned long completed, *entered; /* counts of fences; `entered` is indexed by site */
     /* No site can be more than one fence ahead of us. */
     struct round rounds[2];
 };

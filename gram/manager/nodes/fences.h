@@ -12,11 +12,14 @@ typedef void fences_teller(void *context, const size_t *nodes, size_t count, jso
 struct fences *fences_create(struct site_job *job, const struct overlay *overlay,
                              fences_teller *tell, void *context);
 
-/* The node has ranks of this world, so each of its fences waits for the node. Call once a pair. */
+/* Make the fences of `world` wait for `node`, which has ranks in it. Call once for each world and
+ * node. */
 void fences_enrol(struct fences *fences, struct world world, size_t node);
 
-/* A fence message from one of our nodes; a fence event from a site, which may be ours. */
+/* Take a fence message from one of this site's nodes. */
 void fences_enter(struct fences *fences, const struct node_fence *message);
+
+/* Take a fence event from a site, which may be this one. */
 void fences_hear(struct fences *fences, unsigned site, const struct event_fence *event);
 
 void fences_destroy(struct fences *fences);

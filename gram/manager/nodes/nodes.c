@@ -13,7 +13,7 @@
 #include <signal.h>
 #include <string.h>
 
-/* How long a helper that was told to stop, or a command that was, may take. */
+/* How long a helper, or a back end's command, may take to stop once told to. */
 static const double STOP_SECONDS = 8;
 /* Between SIGTERM and SIGKILL, unless the user asks for more. */
 static const double GRACE_SECONDS = 1;
@@ -54,7 +54,7 @@ static const char *helper_name(const struct node_link *node)
     return *name ? name : "(unnamed)";
 }
 
-/* Takes the reference, as do the next two. */
+/* Takes the reference, as do helper_tell() and tell_all(). */
 static void tell_listed(void *context, const size_t *which, size_t count, json_t *message)
 {
     struct nodes *nodes = context;
@@ -80,7 +80,7 @@ static void tell_all(struct nodes *nodes, json_t *message)
     json_decref(message);
 }
 
-/* This and the next end the node's part in the job, and may be repeated. */
+/* helper_finish() and helper_abandon() end the node's part in the job, and may be repeated. */
 static void helper_finish(struct node_link *node)
 {
     if (node->finished)
@@ -131,7 +131,8 @@ static void lose(void *context, long index, const char *why)
         if (!nodes->stopping)
             site_job_fail(nodes->job, REASON_NODE, EXIT_GRIDRUN, "node %s %s: %s",
                           helper_name(node), node->connected ? "was lost" : "cannot be used", why);
-        /* A scheduler that ends the job leaves the helpers some time, in which outputs can come. */
+        /* Keep connected helpers when a scheduler ends the job: it leaves them time to send
+         * outputs. */
         if (index != ALLOCATION_ALL_NODES || !node->control)
             helper_abandon(node);
     }
@@ -145,7 +146,7 @@ static void reap_commands(void *context)
 
     for (pid_t pid; (pid = subprocess_reap(&status));)
         allocation_reap(&nodes->allocation, pid, status);
-    /* With both its processes gone, the local helper's ranks have come to us. */
+    /* If both of a local helper's processes are gone, the manager has adopted any ranks left. */
     if (had_commands && !nodes->allocation.commands_running && nodes->count
         && backend_is_local(nodes->allocation.service->backend))
         subprocess_kill_all();
@@ -281,7 +282,8 @@ bool nodes_hold_a_failure(const struct nodes *nodes)
     return driver_is_inquiring(nodes->driver);
 }
 
-/* First the helpers' time is up, and then that of the commands which that told to end. */
+/* Runs when the time to stop is up. It first abandons the helpers, which sends SIGTERM to their
+ * commands. On a later run it kills the commands that are left. */
 static void enforce_stop(void *context)
 {
     struct nodes *nodes = context;
@@ -300,7 +302,7 @@ void nodes_allow_grace(struct nodes *nodes, int signal, double seconds)
     nodes->grace = seconds;
 }
 
-/* A helper gives its ranks this long to end, so the others do too. */
+/* One helper has given its ranks `seconds` to end, so allow the other helpers as long. */
 static void extend_grace(struct nodes *nodes, double seconds)
 {
     if (seconds <= nodes->grace)
@@ -483,8 +485,7 @@ static void control_readable(void *context)
     finish_if_ended(node);
 }
 
-/* After a failure the rest is dropped, so that what the user gets has no piece missing within it.
- */
+/* After a failed write all later output is dropped, so that the user's output has no gap in it. */
 static void spool_records(struct nodes *nodes)
 {
     size_t size = evbuffer_get_length(nodes->records);

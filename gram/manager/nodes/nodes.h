@@ -9,16 +9,16 @@
 #include "transport/overlay/overlay.h"
 
 struct nodes_handlers {
-    /* Fill in a sub-job's program, or return false if it was refused. It is borrowed, but for the
-     * array of `files`, which is then ours to free. */
+    /* Fill in a sub-job's program, or return false if the sub-job was refused. The caller frees the
+     * `files` array, and only borrows the rest. */
     bool (*describe)(void *context, size_t subjob, bool has_first_rank,
                      struct node_program *program);
     void (*ready)(void *context, size_t node, const struct node_ready *message);
-    /* For the user, when the job ends. */
+    /* Keep a note to show the user when the job ends. */
     void (*note)(void *context, const char *node, const char *text);
-    /* Whether the node has no ranks any more, and needs time for their files. */
+    /* True if the node's ranks have ended and it needs time to send their files. */
     bool (*is_sending_files)(void *context, size_t node);
-    /* Output records on their way to the spool, of which it may take some. */
+    /* Sees output records before the spool does, and may remove some. */
     void (*divert_output)(void *context, struct evbuffer *records);
     /* Take the connection of a helper on this host, which needs no authentication. */
     void (*local_helper)(void *context, struct channel *connection);
@@ -27,46 +27,49 @@ struct nodes_handlers {
 struct nodes *nodes_create(struct site_job *job, struct overlay *overlay, struct spool *output,
                            const struct nodes_handlers *handlers, void *context);
 
-/* The steps of a job, in order. Each is taken once, but stopping, which may come at any point and
- * be repeated. */
+/* The steps of a job, in order. Each is taken once, except nodes_stop(), which may come at any
+ * point and be repeated. */
 void nodes_launch(struct nodes *nodes, int port);
 void nodes_prepare(struct nodes *nodes, time_t stamp);
 bool nodes_are_ready(const struct nodes *nodes);
 void nodes_start(struct nodes *nodes, const char *proxy);
 void nodes_stop(struct nodes *nodes);
 
-/* When they are stopped, send the ranks this signal, and give them this long before killing them.
- */
+/* Set the signal with which nodes_stop() ends the ranks, and how long they have until SIGKILL. */
 void nodes_allow_grace(struct nodes *nodes, int signal, double seconds);
 
-/* The site's own events pass here. One that tells of a failure which a scheduler may have caused is
- * taken, as are those that follow it, and emitted once the back end has said what it knows. */
+/* Offer each event that the site is about to emit. Returns true if it is held back, to be emitted
+ * once the back end has said whether the scheduler caused a failure. */
 bool nodes_hold_back(struct nodes *nodes, json_t *event);
+
+/* True while a failure is held back in that way. */
 bool nodes_hold_a_failure(const struct nodes *nodes);
 
-/* No rank runs any more, and all output is in the spool. */
+/* True once no rank runs and all output is in the spool: on every node, or on one. */
 bool nodes_have_finished(const struct nodes *nodes);
 bool nodes_one_has_finished(const struct nodes *nodes, size_t node);
 
 size_t nodes_count(const struct nodes *nodes);
 const char *nodes_name(const struct nodes *nodes, size_t node);
 
-/* The back end's commands have ended too. */
+/* True if none of the back end's commands is running. */
 bool nodes_are_released(const struct nodes *nodes);
 
-/* Lend the event the nodes, the placement and any note. */
+/* Fill in the event's nodes, placement and note. The event only borrows them. */
 void nodes_describe(const struct nodes *nodes, struct event_ready *ready);
 
-/* Take a helper's requests, and the gateway's end of a slot's socket. */
+/* Take the control request or the output request of node `index`'s helper. */
 void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream);
 void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream);
+
+/* Take the gateway's end of a slot's socket. */
 void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket);
 
 void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event);
 void nodes_renew_proxy(struct nodes *nodes, const char *proxy);
 void nodes_signal(struct nodes *nodes, int signal);
 
-/* The spool may have room again. */
+/* Call when the spool may have room again, to go on reading the helpers' output. */
 void nodes_resume_output(struct nodes *nodes);
 
 /* Call once a second. */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 struct run_position {
-    uint32_t first_slot, offset; /* the latter within its sub-job */
+    uint32_t first_slot, offset; /* `offset` is within the run's sub-job */
 };
 
 struct slots {
@@ -85,7 +85,7 @@ bool slots_has_first_rank(const struct slots *slots, size_t node, size_t subjob)
     return run->node == node;
 }
 
-/* Returns `count` if it is not among them. */
+/* Returns the index of `world` in `worlds`, or `count` if it is not there. */
 static size_t find_world(const struct world_layout *worlds, size_t count, struct world world)
 {
     size_t index = 0;

@@ -1,11 +1,12 @@
-/* The site's ranks before and after they have numbers, and their sockets to the gateway. */
+/* The site's slots, and their sockets to the gateway. A slot is a rank's number within the site,
+ * which it has before the release gives it a rank number. */
 #ifndef GRAM_MANAGER_NODES_SLOTS_H
 #define GRAM_MANAGER_NODES_SLOTS_H
 
 #include "gram/backend/allocation.h"
 #include "gram/manager/nodes/fences.h"
 
-/* `allocation` has been placed, and must outlive them. */
+/* `allocation` has been placed, and must outlive the result. */
 struct slots *slots_create(struct site_job *job, const struct allocation *allocation);
 
 /* How many sockets the gateway needs: one a slot, or none in a job that routes nothing. */
@@ -21,8 +22,8 @@ void slots_list_runs(const struct slots *slots, size_t node, struct node_prepare
 /* Whether the node has the sub-job's first rank. */
 bool slots_has_first_rank(const struct slots *slots, size_t node, size_t subjob);
 
-/* The message that starts a node. Also gives its ranks to a gateway on `overlay` and to the fences.
- * The job's ranking must be set. */
+/* Returns the message that starts a node. Also adds the node's ranks to the gateway, which is
+ * created on `overlay` if need be, and to `fences`. The job's ranking must be set. */
 json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
                          struct overlay *overlay, struct fences *fences);
 

@@ -2,8 +2,8 @@
  * answer to its request acknowledges it: a frame whose number is the count of bytes taken, modulo
  * 2^32. So after a reconnection every byte still arrives once.
  *
- * A stdin that ends before what the job has had already fails the job: its rank must not take a
- * part for the whole. */
+ * If a resumed stdin ends short of the bytes already delivered, the job fails, so that the rank
+ * does not mistake a truncated input for the whole. */
 #ifndef GRAM_MANAGER_NODES_STDIN_RELAY_H
 #define GRAM_MANAGER_NODES_STDIN_RELAY_H
 

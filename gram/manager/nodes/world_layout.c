@@ -115,8 +115,8 @@ static unsigned find_lan(const unsigned *joined_to, unsigned site)
     return site;
 }
 
-/* By site, a site that stands for its LAN. A site's ranks all talk through its own MPI, so if its
- * sub-jobs name several LANs, those are one. */
+/* Returns an array that maps each site to the one site that represents its LAN. A site's ranks all
+ * talk through its own MPI, so if its sub-jobs name several LANs, those are merged. */
 static unsigned *find_lans(const struct plan *plan, const struct ranking *ranking,
                            struct world world)
 {

@@ -6,7 +6,7 @@
 #include "protocol/ranking.h"
 #include "protocol/state.h"
 
-/* For the start message, and then CLEAR(). Every site gives the same
+/* The world's layout, for the start message. Free it with CLEAR(). Every site gives the same
  * description of the same world. */
 struct world_layout world_describe(const struct job_state *state, const struct ranking *ranking,
                                    struct world world);

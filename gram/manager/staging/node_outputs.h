@@ -16,8 +16,10 @@ void node_outputs_begin(struct node_outputs *node_outputs);
 void node_outputs_expect(struct node_outputs *node_outputs, size_t node,
                          const struct node_ready *ready);
 
-/* Take a node's request for its turn, or one that brings a file. */
+/* Take a node's GET /files/turn, for node_outputs_review() to answer. */
 void node_outputs_hold(struct node_outputs *node_outputs, struct channel *stream);
+
+/* Take a node's PUT /files, which brings an output. */
 void node_outputs_receive(struct node_outputs *node_outputs, struct channel *stream);
 
 /* Let the waiting nodes go on, if no other is still at work. */
@@ -26,7 +28,7 @@ void node_outputs_review(struct node_outputs *node_outputs);
 /* Whether the node has ever asked for its turn. */
 bool node_outputs_has_node(const struct node_outputs *node_outputs, size_t node);
 
-/* The nodes have finished: name each output that one of them did not send. */
+/* Call once the nodes have finished. Reports each output that a node did not send. */
 void node_outputs_end(struct node_outputs *node_outputs);
 
 void node_outputs_destroy(struct node_outputs *node_outputs);

@@ -32,7 +32,7 @@ struct piece_receiver {
     size_t steps_heard; /* on that request */
     struct listed_step *steps;
     size_t count, current;
-    json_t *coming; /* digests that were asked for: a later twin will find them in the cache */
+    json_t *coming; /* digests already asked for; a later step with one finds it in the cache */
     char *sent, *unpacked;
     uint64_t added;
 };

@@ -1,5 +1,6 @@
-/* The steps that the launcher lists (gass/cache/piece.h), and the content of their pieces: from the
- * cache if it has them, and otherwise asked for. Each is verified as it is read. */
+/* Receives the steps of an upload, which the launcher lists (gass/cache/piece.h), and supplies
+ * their pieces: from the cache, or else by asking the launcher. Each piece is verified as it is
+ * read. */
 #ifndef GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 #define GRAM_MANAGER_STAGING_PIECE_RECEIVER_H
 
@@ -15,11 +16,11 @@ struct step {
 
 struct piece_receiver_handlers {
     bool (*is_needed)(void *context, uint32_t file);
-    task_function *connected; /* what was told the launcher before may be lost */
+    task_function *connected; /* the launcher has (re)connected; earlier frames to it may be lost */
     task_function *grown;     /* a step or a piece has come */
 };
 
-/* What goes wrong with the launcher's requests or the spool fails the job. */
+/* A malformed request from the launcher, or a failed write to the spool, fails the job. */
 struct piece_receiver *piece_receiver_create(struct site_job *job,
                                              const struct piece_receiver_handlers *handlers,
                                              void *context);
@@ -33,8 +34,8 @@ struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces)
 /* The step at hand, or NULL if it has not been listed yet. */
 const struct step *piece_receiver_step(const struct piece_receiver *pieces);
 
-/* Its piece. Returns 1 with `*content` set until the next step; 0 if it is yet to come; -1 if the
- * launcher sent something other than it had named. */
+/* Get the current step's piece. Returns 1 with `*content` set, valid until the next step; 0 if the
+ * piece is yet to come; -1 if what the launcher sent does not match its hash. */
 int piece_receiver_open_piece(struct piece_receiver *pieces, const char **content);
 
 void piece_receiver_next_step(struct piece_receiver *pieces);

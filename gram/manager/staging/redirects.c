@@ -11,7 +11,8 @@
 #include <unistd.h>
 #include <uthash.h>
 
-/* An unfinished line is held back until it is this long, or all such lines together are. */
+/* An unfinished line is held back until it passes the first size, or all such lines together pass
+ * the second. */
 enum { LINE_MAX_HELD = 2 << 20, ALL_MAX_HELD = 24 << 20 };
 
 /* One rank's stdout or stderr. */

@@ -10,7 +10,8 @@
 /* Opens the files, or refuses their sub-jobs. */
 struct redirects *redirects_create(struct staged_files *staging);
 
-/* Of these whole records, leave only what belongs in the spool. */
+/* Write out the redirected output in `records`, which holds whole records, and leave there only
+ * what belongs in the spool. */
 void redirects_divert(struct redirects *redirects, struct evbuffer *records);
 
 /* Write the lines that ranks left unfinished. */

@@ -1,14 +1,14 @@
-/* The site's sub-jobs, finished: variables filled in and working directories chosen. */
+/* The site's sub-jobs, with their variables filled in and their working directories chosen. */
 #ifndef GRAM_MANAGER_STAGING_SITE_SUBJOBS_H
 #define GRAM_MANAGER_STAGING_SITE_SUBJOBS_H
 
 #include "gram/manager/site_job.h"
 #include "gram/node_protocol.h"
 
-/* Refuses, through the manager, each sub-job that cannot be finished. */
+/* Refuses, through the manager, each sub-job for which that fails. */
 struct site_subjobs *site_subjobs_create(struct site_job *job);
 
-/* Without its files. NULL for a sub-job that was refused. */
+/* The sub-job's program, without its files. NULL for a sub-job that was refused. */
 const struct node_program *site_subjobs_get(const struct site_subjobs *programs, size_t subjob);
 
 /* As template_expand(), with the sub-job's variables. */

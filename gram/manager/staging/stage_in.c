@@ -11,7 +11,7 @@
 #include <string.h>
 
 static const double BUSY_SECONDS = 0.5;
-/* Trimming reads the whole cache, so it waits until the launch is past its hurry. */
+/* Trimming reads the whole cache, so it is put off to keep it from slowing the launch. */
 static const double TRIM_DELAY_SECONDS = 1;
 
 /* A library that a node lacks. Libraries are numbered after the job's files. */

@@ -20,12 +20,12 @@ struct stage_out {
     struct urls *stores;
     struct fsync_batch *flush; /* of the copies, whose originals will be removed */
     struct strv stored;
-    struct snapshot_scan *scan; /* of those, as they were before they were stored */
+    struct snapshot_scan *scan; /* of the files in `stored`, taken before their upload */
     size_t pending;
     bool stores_started;
 };
 
-/* Files from before a job that never ran are not its results. */
+/* If the sub-job never ran, whatever lies at its outputs' paths is not a result. */
 static bool is_result(const struct staged_file *file)
 {
     const struct ranking *ranking = file->staging->job->ranking;
@@ -92,7 +92,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
 
     file_refresh(file->held);
     if (access(file->held, F_OK) < 0) {
-        /* After a failure that is only to be expected. */
+        /* A missing output is not worth reporting if the job has already failed. */
         if (!staged_files_job_is_failing(staging))
             staged_files_fail_out(staging, "cannot stage out %s: %m; have the job write it",
                                   file->path);
@@ -137,7 +137,7 @@ bool stage_out_advance(struct stage_out *stage_out)
     const struct site_job *job = stage_out->staging->job;
     struct error err;
 
-    /* When a local helper has gone, the manager kills every process that it still has. */
+    /* Uploads wait until a local helper has gone, since the manager then kills all its children. */
     if (stage_out->stored.count && !stage_out->stores_started
         && snapshot_scan_has_ended(stage_out->scan)
         && (stage_out->staging->nodes->are_released(stage_out->staging->context)

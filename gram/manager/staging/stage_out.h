@@ -10,8 +10,8 @@ struct stage_out *stage_out_create(struct staged_files *staging);
 /* Returns whether the site's own deliveries have ended. Wakes the manager when they may have. */
 bool stage_out_advance(struct stage_out *stage_out);
 
-/* Tidy up, or leave that until the launcher has fetched its files. Returns where each of those is,
- * by its position; NULL if there are none. */
+/* Tidy up, unless the launcher has files to fetch first. Returns the paths of those files, keyed by
+ * position in the job's list of files; NULL if there are none. */
 json_t *stage_out_conclude(struct stage_out *stage_out);
 
 /* Accepts NULL. */

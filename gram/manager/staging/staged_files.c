@@ -40,7 +40,7 @@ void staged_files_fail_out(struct staged_files *staging, const char *format, ...
     struct error why;
 
     error_format_rest(&why, format);
-    /* Only the job's first failure is shown as such. */
+    /* Only the job's first failure is reported as a failure. Later ones become notes. */
     if (staging->has_failed_out || staged_files_job_is_failing(staging)) {
         strv_add(&staging->notes, why.text);
     } else {

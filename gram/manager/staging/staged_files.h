@@ -1,5 +1,5 @@
-/* The job's files at the site, on which each step of staging works, and how a step reports on one.
- */
+/* The list of the job's files at the site, shared by the steps of staging, and the functions by
+ * which a step reports on a file. */
 #ifndef GRAM_MANAGER_STAGING_STAGED_FILES_H
 #define GRAM_MANAGER_STAGING_STAGED_FILES_H
 
@@ -30,7 +30,7 @@ struct staged_file {
     char *marker; /* a node that sees this file shares `path` with the head */
     bool settled; /* for an incoming one: it has arrived, or never will */
     struct receiver *copy;
-    struct stage_out *delivery; /* set while that is an output's */
+    struct stage_out *delivery; /* set if `copy` is delivering an output */
 };
 
 struct staged_files {
@@ -45,10 +45,10 @@ struct staged_files {
     time_t stamp;          /* the inputs' time of change, which tells them from what was there */
     struct claims *claims; /* of the inputs */
     struct strv notes;     /* for the user, at the end */
-    bool has_failed_out;   /* so the results must stay */
+    bool has_failed_out;   /* an output was not delivered, so nothing may be tidied away */
 };
 
-/* An incoming file has arrived; or with `why`, it cannot, which refuses its sub-job. */
+/* Mark an incoming file as arrived. With `why`, it cannot arrive, and its sub-job is refused. */
 void staged_files_settle(struct staged_file *file, const char *why);
 
 /* Refuse the file's sub-job. */
@@ -59,10 +59,11 @@ bool staged_files_job_is_failing(const struct staged_files *staging);
 /* A result cannot be delivered. The job fails, but ranks elsewhere run on. */
 void staged_files_fail_out(struct staged_files *staging, const char *format, ...) PRINTF_LIKE(2);
 
-/* For callbacks: `staging` has its manager woken. */
+/* Wake the manager. `staging` is a struct staged_files, as void * so that this can be a
+ * callback. */
 void staged_files_wake(void *staging);
 
-/* Start a batch with the job's proxy and the site's settings. */
+/* Start the transfers in `urls`, with the job's proxy and the site's settings. */
 void staged_files_start_urls(const struct staged_files *staging, struct urls *urls);
 
 #endif

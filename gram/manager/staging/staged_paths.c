@@ -23,7 +23,7 @@ static size_t index_of(const struct staged_file *file)
     return (size_t)(file - file->staging->files);
 }
 
-/* Unlike the run folder, this outlasts the job. */
+/* A path for the file in the job's folder, which outlasts the job, unlike the run folder. */
 static char *in_job_folder(const struct staged_file *file)
 {
     return xasprintf("%s/" RECORD_FILES_FOLDER "/%zu", file->staging->job->start.folder,
@@ -48,7 +48,7 @@ static char *expand(const struct staged_file *file, const char *template, const 
     return path;
 }
 
-/* A folder each, so that a program keeps its own name. */
+/* Each file gets a folder of its own, so that a program can keep its name. */
 static char *in_run_folder(const struct staged_file *file)
 {
     const char *source = file->far ? file->far : file->job.far.path;
@@ -132,7 +132,8 @@ int staged_paths_choose(struct staged_file *file, struct error *err)
     return takes_part ? place(file, program->directory, err) : 0;
 }
 
-/* In the nearest folder that exists. NULL if none can be made there. */
+/* Make a marker in the nearest existing folder on the file's path. Returns the marker's path, or
+ * NULL if it cannot be made. */
 static char *make_marker(const struct staged_file *file)
 {
     char *folder = xstrdup(file->path);

@@ -7,8 +7,11 @@
 /* Fill in `far`, `path` and `held`. Returns 0, or -1 with `err` set and `held` left NULL. */
 int staged_paths_choose(struct staged_file *file, struct error *err);
 
-/* Put a marker beside each file that the nodes may not share with the head; take them away. */
+/* Put a marker file beside each file that the nodes may not share with the head. A node that sees
+ * the marker shares the file. */
 void staged_paths_mark(struct staged_files *staging);
+
+/* Remove the markers. */
 void staged_paths_unmark(struct staged_files *staging);
 
 #endif

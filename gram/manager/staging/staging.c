@@ -115,8 +115,8 @@ static void start_fetches(struct staging *staging)
     staged_files_start_urls(&staging->list, staging->fetches);
 }
 
-/* Add to the inputs' snapshot whatever has our stamp in the wanted files. Repeat until it is true.
- */
+/* Add to the inputs' snapshot whatever bears this job's stamp under the wanted files. Call until it
+ * returns true. */
 static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct staged_file *))
 {
     const char *folder = staging->list.job->start.folder;
@@ -132,7 +132,7 @@ static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct 
     strv_clear(&paths);
     if (staging->scan && !snapshot_scan_has_ended(staging->scan))
         return false;
-    /* Without it a later process takes the inputs for results, which loses nothing. */
+    /* If this fails, a later process takes the inputs for results, which loses nothing. */
     if ((staging->scan || staging->earlier_scan) && results_save_baseline(folder, &err) < 0)
         monitor_log("job %s: %s", staging->list.job->name.text, err.text);
     return true;
@@ -197,8 +197,9 @@ static void stop_bringing_in(struct staging *staging)
     staged_paths_unmark(&staging->list);
 }
 
-/* Inputs of a job that was stopped as they came; and outputs that nodes sent to a place of their
- * own, where the head had no inputs to compare them with. */
+/* True for a file that may hold inputs which the snapshot lacks: an input, if the job was stopped
+ * during staging; or an output that nodes sent to a separate place on the head, where there were no
+ * inputs to compare it with. */
 static bool may_hold_unknown_inputs(const struct staged_file *file)
 {
     if (!((const struct staging *)file->staging)->knows_inputs)

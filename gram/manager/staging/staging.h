@@ -11,8 +11,8 @@ struct staging *staging_create(struct site_job *job, struct site_subjobs *subjob
                                const struct job_proxy *proxy, struct spool *output,
                                const struct staging_handlers *handlers, void *context);
 
-/* The steps of a job, in order. Those that return a truth value are repeated, whenever the manager
- * is woken, until it is true. Winding up, once the nodes have finished, may follow any step. */
+/* The steps of a job, in order. Repeat those that return a bool, whenever the manager is woken,
+ * until they return true. staging_wind_up() may follow any step, once the nodes have finished. */
 bool staging_bring_in(struct staging *staging);
 void staging_check_in(struct staging *staging, struct event_ready *ready);
 bool staging_wind_up(struct staging *staging);
@@ -23,7 +23,7 @@ void staging_conclude(struct staging *staging, struct event_done *done);
 /* Call whenever the manager is woken. */
 void staging_review(struct staging *staging);
 
-/* The sub-job's program with its files, as the nodes' handlers give it. */
+/* Fill in the sub-job's program with its files, as `describe` in struct nodes_handlers must. */
 bool staging_describe(const struct staging *staging, size_t subjob, bool has_first_rank,
                       struct node_program *program);
 time_t staging_stamp(const struct staging *staging);
@@ -31,7 +31,7 @@ time_t staging_stamp(const struct staging *staging);
 void staging_hear_ready(struct staging *staging, size_t node, const struct node_ready *message);
 void staging_add_note(struct staging *staging, const char *node, const char *text);
 
-/* Whether the node has no ranks any more, and is busy with their files. */
+/* True if the node's ranks have ended and it has asked for its turn to send their files. */
 bool staging_has_node(const struct staging *staging, size_t node);
 
 /* Output records on their way to the spool: divert those that the job sends to files. */

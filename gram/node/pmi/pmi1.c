@@ -385,7 +385,7 @@ struct pmi_client *pmi_client_create(struct pmi_server *server, int socket, long
 
 bool pmi_client_end(struct pmi_client *client)
 {
-    /* A child that still holds the socket cannot keep us here. */
+    /* Otherwise a child of the rank that holds the socket could keep this loop going. */
     if (client->socket >= 0)
         shutdown(client->socket, SHUT_RD);
     while (client->socket >= 0 && read_requests(client))

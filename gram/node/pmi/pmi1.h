@@ -14,15 +14,17 @@ struct pmi_settings {
     bool routed; /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
 };
 
-/* They must not destroy the server or a client. */
+/* Handlers must not destroy the server or a client. `aborted` gets the client's context, and the
+ * others get the server's. */
 struct pmi_handlers {
-    /* With the server's context: the first client has begun. */
+    /* The first client has sent PMI's init. */
     void (*began)(void *context);
-    /* With the server's: all its clients are in a barrier. Takes what it wants out of `puts`. */
+    /* All the server's clients are in a barrier. The handler removes from `puts` what it sends
+     * on. */
     void (*fence)(void *context, json_t *puts, bool last);
-    /* With the server's: the ranks' MPIs cannot make one job. */
+    /* The ranks' MPIs cannot work together in one job. */
     void (*refused)(void *context, const char *why);
-    /* With a client's. */
+    /* A client has asked to abort the job. */
     void (*aborted)(void *context, int code);
 };
 
@@ -40,7 +42,8 @@ void pmi_server_destroy(struct pmi_server *server);
 struct pmi_client *pmi_client_create(struct pmi_server *server, int socket, long appnum,
                                      const char *place, void *context);
 
-/* The rank has ended: serve what it had still sent, and close. Returns whether it finalized. */
+/* Call when the rank has ended: serve its unread requests, and close. Returns whether it
+ * finalized. */
 bool pmi_client_end(struct pmi_client *client);
 
 #endif

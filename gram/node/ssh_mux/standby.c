@@ -1,4 +1,4 @@
-/* It has no event loop, since its children must start with none. */
+/* The standby has no event loop, since its children must start with none. */
 #include "gram/node/ssh_mux/standby.h"
 
 #include "common/io/frame.h"
@@ -19,7 +19,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-/* A head that loses power closes no connection. */
+/* Exit after this much silence, since a head that loses power closes no connection. */
 enum { SILENCE_MS = 3 * TETHER_BEAT_SECONDS * 1000 };
 
 struct child {

@@ -5,9 +5,9 @@
 
 #include <jansson.h>
 
-/* Serve the tether on stdin and stdout. Returns NULL when that has gone. It also returns in each
- * child, with the node config, which is then the caller's; the child gets SIGTERM when its job's
- * manager or the tether goes. */
+/* Serve the tether on stdin and stdout, and return NULL when it has gone. Like fork(), this also
+ * returns in each job's child process, with the node config, which the caller then owns. The child
+ * gets SIGTERM when its job's manager or the tether goes. */
 json_t *standby_serve(void);
 
 #endif

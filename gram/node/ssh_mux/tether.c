@@ -27,7 +27,8 @@ struct client {
     struct channel *channel;
     uint32_t number;
     bool started;
-    bool came_later; /* than the greeting, so the session may have gone stale before it came */
+    /* It connected after the greeting, so the session may already have been stale. */
+    bool came_later;
     struct client *prev, *next;
 };
 
@@ -65,7 +66,8 @@ static void leave_when_idle(struct tether *tether)
         task_after(tether->idler, has_its_name(tether) ? tether->idle_seconds : 0);
 }
 
-/* From now on no job finds us, and we leave with the last of those that did. */
+/* Remove the socket's name, so that no new job finds this tether. It exits after its last
+ * client. */
 static void retire(struct tether *tether)
 {
     if (has_its_name(tether))
@@ -136,7 +138,8 @@ static void accept_client(void *context)
         add_client(tether, socket);
 }
 
-/* Jobs that run through the session keep it, since a slow node looks the same as a dead one. */
+/* The node has not answered in time: retire, and drop the jobs still waiting to start on a reused
+ * session. Running jobs keep the session, since a slow node looks the same as a dead one. */
 static void doubt_session(void *context)
 {
     struct tether *tether = context;
@@ -196,7 +199,7 @@ static void session_failed(void *context)
     channel_drop(&tether->session);
 }
 
-/* With no reason, they are told nothing. */
+/* Close every client's connection. If `why` is NULL, no TETHER_ENDED is sent first. */
 static void drop_clients(struct tether *tether, const char *why)
 {
     struct client *client, *next;
