@@ -6,7 +6,7 @@
 
 #include "common/util/schema.h"
 
-/* Of submissions, and so of all that follows one. Both ends must have the same. */
+/* The version of submissions and of all messages after one. Both ends must have the same. */
 enum { PROTOCOL_VERSION = 1 };
 
 /* What a site that was reached through ssh writes before it speaks HTTP/2. */
@@ -32,10 +32,10 @@ struct event_ready {
     size_t run_count;
     json_t *workdirs; /* by sub-job: see json_get_bytes_at() */
     json_t *mpis;     /* in a dry run, its keys say which MPI each program would use */
-    const char *note; /* on a dry run */
+    const char *note; /* for the user, in a dry run */
 };
 
-/* From a site: its scheduler has the job. The one with the highest serial holds. */
+/* From a site: its scheduler has the job. The event with the highest serial is the current one. */
 struct event_waiting {
     long serial;
     const char *scheduler_id;
@@ -54,7 +54,7 @@ struct event_release {
     size_t left_out_count;
 };
 
-/* From a site: a rank of the world that starts at this rank has begun MPI. */
+/* From a site: a rank has begun MPI. `world` is the first rank of its MPI_COMM_WORLD. */
 struct event_mpi {
     long world;
 };
@@ -70,9 +70,9 @@ struct event_fence {
 struct rank_end {
     long rank, world;
     int code, signal;
-    bool alone; /* in its world */
+    bool alone; /* it is the only rank in its world */
     bool aborted, finalized;
-    bool stopped; /* by us */
+    bool stopped; /* gridrun stopped it */
 };
 
 /* From a site: ranks have ended. */
@@ -87,11 +87,11 @@ enum { EVENT_NONE = -1 };
 /* From anyone: the job has failed. Start from event_fail_of(). */
 struct event_fail {
     const char *reason, *message;
-    const char *site_name; /* that goes before the message; may be NULL */
+    const char *site_name; /* to put before the message; may be NULL */
     int code;
-    long site, lost;    /* another site that is the cause, or is out of reach; or EVENT_NONE */
-    const char *signal; /* a cancellation may give the ranks a signal and a time of grace */
-    double grace;       /* or EVENT_NONE */
+    long site, lost;    /* the site at fault; the site out of reach; each may be EVENT_NONE */
+    const char *signal; /* what a cancel sends the ranks first; may be NULL */
+    double grace;       /* seconds that the ranks then get to end, or EVENT_NONE */
     bool gentle;        /* the ranks run on */
 };
 
@@ -111,7 +111,7 @@ struct relayed {
 /* From a site: nothing of the job runs there any more. */
 struct event_done {
     struct strv notes; /* for the user */
-    json_t *results;   /* the path of each file that waits, by its position in protocol/files.h */
+    json_t *results;   /* the path of each output to fetch, by position (protocol/files.h) */
     uint64_t output_size;
     struct relayed *relays;
     size_t relay_count;
@@ -119,7 +119,7 @@ struct event_done {
 
 /* From the launcher: it has all that it wants of the sites. */
 struct event_collected {
-    bool keep; /* it could not store all, and a later one will ask again */
+    bool keep; /* it could not store everything, so keep it for a later coordinator */
 };
 
 extern const struct schema event_address_schema, event_ready_schema, event_waiting_schema,
@@ -156,13 +156,13 @@ const char *failure_reason_name(enum failure_reason reason);
 /* An unknown name is REASON_SITE. */
 enum failure_reason failure_reason_parse(const char *name);
 
-/* Its message stays the caller's. */
+/* A failure with its optional members unset. `message` is borrowed, not copied. */
 struct event_fail event_fail_of(enum failure_reason reason, int code, const char *message);
 
 /* The same, encoded. */
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...) PRINTF_LIKE(3);
 
-/* Whether `json` is a sound event of this type. If so, `pointer` has it, for CLEAR(). */
+/* Whether `json` is a valid event of this type. If so, decodes it into `pointer`, for CLEAR(). */
 #define EVENT_READ(tag, json, pointer)                                                             \
     (MESSAGE_IS(tag, json) && DECODE(tag, json, pointer, &(struct error){""}) == 0)
 

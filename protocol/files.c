@@ -37,7 +37,7 @@ static void add_subjob(struct list *list, const struct subjob *subjob)
         add(list, FILE_CLEAN_UP, (struct transfer){.near = subjob->clean_up.items[i]});
 }
 
-/* The parts of both, each after one slash, without those that are empty or ".". To free. */
+/* Join the paths as "/a/b", dropping parts that are empty or ".". To free. */
 static char *plain_path(const char *path, const char *rest)
 {
     char *joined = xasprintf("%s/%s", path, rest), *plain = xcalloc(strlen(joined) + 2, 1);
@@ -50,7 +50,7 @@ static char *plain_path(const char *path, const char *rest)
     return plain;
 }
 
-/* Whether `target` is `below` within `source`. A site is not told the submit host's paths. */
+/* Whether `target` is `source`/`below`. At a site, false for the submit host's unknown paths. */
 static bool is_same_place(const struct location *source, const char *below,
                           const struct location *target)
 {
@@ -63,7 +63,7 @@ static bool is_same_place(const struct location *source, const char *below,
     return same;
 }
 
-/* `inputs` has the position of each in the list, by its plain path at the site. */
+/* `inputs` maps each input's plain path at the site to its position in the list. */
 static bool copies_input(const struct list *list, const struct job_file *output,
                          const json_t *inputs)
 {

@@ -6,7 +6,7 @@
 #include "protocol/plan.h"
 
 enum file_role {
-    FILE_PROGRAM, /* this and FILE_STDIN only where they are not at the site already */
+    FILE_PROGRAM, /* this and FILE_STDIN are listed only if they must be staged */
     FILE_STDIN,
     FILE_INPUT,
     FILE_OUTPUT,
@@ -15,23 +15,23 @@ enum file_role {
     FILE_CLEAN_UP,
 };
 
-/* It points into the sub-job. */
+/* Its strings are borrowed from the sub-job. */
 struct job_file {
     size_t subjob;
     enum file_role role;
     struct location far; /* the source or the target; PLACE_NONE for FILE_CLEAN_UP */
     const char *near;    /* template, for inputs, outputs and FILE_CLEAN_UP; else NULL */
     bool patterned;
-    /* An output that names an input, or part of one, and another place for it than where it came
-     * from. The user wants a copy there, so it includes what the job did not change. */
+    /* An output that is an input, or part of one, and whose target is not that input's source. The
+     * user wants a full copy there, so files that the job did not change are sent too. */
     bool copies_input;
 };
 
-/* `subjobs` has as many as the plan. Returns the list, to free. */
+/* `subjobs` has one entry for each of the plan's sub-jobs. Returns the list, to free. */
 struct job_file *job_files_list(const struct plan *plan, const struct subjob *subjobs,
                                 unsigned site, size_t *count);
 
-/* Whether it must have arrived before the barrier. */
+/* Whether the file must reach the site before the barrier. */
 bool job_file_is_incoming(const struct job_file *file);
 
 #endif

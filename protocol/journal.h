@@ -13,12 +13,11 @@
 /* Open or create the journal in `folder`. Returns its descriptor, or -1 with `err` set. */
 int journal_open(const char *folder, struct error *err);
 
-/* A number above that of any earlier process, from that of the folder's owner
- * (common/util/owner.h). Earlier versions counted the journal's bytes, so this starts above any
- * that they reached. */
+/* The overlay incarnation for the folder's owner (common/util/owner.h), above that of any earlier
+ * process. Older gridruns use the journal's size instead, so this starts above any such size. */
 #define JOURNAL_INCARNATION(owner_number) ((uint32_t)(1 << 24) + (uint32_t)(owner_number))
 
-/* Set disk space aside for the next few events, so that a full disk can still be told of. */
+/* Set disk space aside for the next few events, so that a full disk can still be reported. */
 void journal_reserve(int journal);
 
 /* Returns 0, or -1 with errno set. */

@@ -51,7 +51,7 @@ bool plan_site_starts_early(const struct plan *plan, unsigned site)
     return !plan_site_has(plan, site, START_STRICT_BARRIER);
 }
 
-/* A site's kind does not travel: one without an agent has port 0. */
+/* A site's kind is not encoded: a site without an agent has port 0. */
 static SCHEMA(plan_site, TEXT(plan_site, contact), TEXT(plan_site, host), FIELD(plan_site, port));
 static TUPLE(plan_subjob, FIELD(plan_subjob, site), FIELD(plan_subjob, count),
              FIELD(plan_subjob, start), FIELD(plan_subjob, independent), FIELD(plan_subjob, lan));

@@ -32,7 +32,7 @@ struct plan {
     long stdin_rank;
     char *overlay; /* the name of a shape (transport/overlay/shape.h), or NULL for "auto" */
     bool route_tcp, native_collectives;
-    bool throwaway; /* the sites are the launcher's own, and of no use without it */
+    bool throwaway; /* the sites are local ones, which end with the launcher */
 };
 
 /* The launcher is the overlay's last member. */
@@ -43,7 +43,7 @@ bool plan_is_id(const char *text);
 /* Give the plan a new random id. */
 void plan_choose_id(struct plan *plan);
 
-/* What a site calls its part of the job: "ID.SITE", since one agent may serve several. */
+/* What a site calls its part of the job: "ID.SITE", since one agent may serve several sites. */
 struct plan_name {
     char text[PLAN_ID_LENGTH + 12];
 };

@@ -42,7 +42,7 @@ struct job_state {
     struct site_state *sites;
     char **withdrawn; /* by sub-job: why, or NULL */
     struct event_release *release;
-    bool collected, stored; /* the second unless the launcher said to keep its part */
+    bool collected, stored; /* `stored`: collected, and the sites need keep nothing */
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
     bool fatal;
     struct failure first;
@@ -70,24 +70,26 @@ bool job_state_site_takes_part(const struct job_state *state, unsigned site);
 /* Whether the site is expected to send nothing more: it is done, lost, or left out altogether. */
 bool job_state_site_is_over(const struct job_state *state, unsigned site);
 
-/* Whether that holds for all of them. The job succeeded if it does and there is no failure. */
+/* Whether every site is over. The job succeeded if so and there is no failure. */
 bool job_state_is_over(const struct job_state *state);
 
 bool job_state_uses_mpi(const struct job_state *state, long world);
 
-/* A release that leaves those sub-jobs out, for CLEAR(). */
+/* A release event that leaves out the withdrawn sub-jobs. Free it with CLEAR(). */
 struct event_release job_state_list_withdrawn(const struct job_state *state);
 
 /* The name that the site checked in with, or else its contact. */
 const char *job_state_site_name(const struct job_state *state, unsigned site);
 
-/* Each site's placement as one table. Calls `visit` for every run of ranks on one node. */
+/* Consecutive ranks of one sub-job on one node. */
 struct placement_run {
     unsigned site, node;
     size_t subjob;
     uint32_t offset, count; /* within the sub-job */
     const char *node_name;
 };
+
+/* Call `visit` for every such run of ranks, at every site that has checked in. */
 void job_state_visit_placement(const struct job_state *state,
                                void (*visit)(void *context, const struct placement_run *run),
                                void *context);

@@ -21,8 +21,8 @@ struct submission {
     struct subjob *subjobs;
 };
 
-/* The launcher's side. `header` gives everything but the sub-jobs, which are the job's; nothing of
- * it is kept or freed. */
+/* The launcher's side. The sub-jobs, name and dry_run come from `job`, and the rest from `header`.
+ * Nothing of either is kept or freed. */
 json_t *submission_to_json(const struct submission *header, const struct job *job);
 
 /* The site's side. Checks everything. Returns NULL with `err` set on failure. */

@@ -69,7 +69,7 @@ const struct attribute attributes[] = {
      .reason = "a running job cannot reach the submit host; use file_stage_in and file_stage_out"},
     {"log_level", FORM_REFUSED, .reason = NO_LOG},
     {"log_pattern", FORM_REFUSED, .reason = NO_LOG},
-    /* Gone by the time relations are read; here for its name, which can be misspelt too. */
+    /* Removed before relations are read. It is listed so that a misspelling gets a suggestion. */
     {"rsl_substitution", FORM_REFUSED, .reason = "it stands alone; put it in a request, after &"},
 
     /* gridrun's own */

@@ -28,13 +28,13 @@ enum form {
     FORM_COUNT,     /* long, from 1 to `max` */
     FORM_INDEX,     /* long, from 0 to `max` */
     FORM_MINUTES,   /* double; of two attributes for one limit, the shorter holds */
-    FORM_MEGABYTES, /* uint64_t; likewise the larger */
+    FORM_MEGABYTES, /* uint64_t; of two attributes for one need, the larger holds */
     FORM_FLAG,
     FORM_JOB_TYPE,
     FORM_START_TYPE,
     FORM_COMMS_TYPE,
     FORM_LOCATION,
-    FORM_IGNORED, /* changes nothing; if there is a `reason`, only with the value `harmless` */
+    FORM_IGNORED, /* changes nothing; if `harmless` is set, other values are refused */
     /* Any number of values. */
     FORM_REFUSED,
     FORM_TEXTS,
@@ -54,7 +54,7 @@ struct attribute {
     size_t offset, count_offset; /* in struct draft */
     long max;
     bool repeats;           /* a second relation adds to the first */
-    bool synonym;           /* never written, since an earlier row says the same */
+    bool synonym;           /* never written out, since an earlier row means the same */
     bool shared, patterned; /* of the transfers that it lists */
     const char *harmless, *reason;
 };
@@ -62,7 +62,7 @@ struct attribute {
 /* Ends with a NULL name. */
 extern const struct attribute attributes[];
 
-/* The row for a name as anyone spells it, or NULL with `err` suggesting one. */
+/* The row for `name`, ignoring case and underscores; or NULL with `err` suggesting a name. */
 const struct attribute *attribute_find(const char *name, struct error *err);
 
 /* Read one relation of a resolved tree into `draft`. Returns 0, or -1 with `err` set. */

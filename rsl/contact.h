@@ -19,7 +19,7 @@ enum site_kind {
 struct contact {
     enum site_kind kind;
     char *user;    /* for ssh; NULL unless given */
-    char *host;    /* in lower case, but for ssh; an IPv6 address has no brackets */
+    char *host;    /* in lower case, except for ssh; an IPv6 address has no brackets */
     int port;      /* for ssh, 0 unless given */
     char *service; /* "jobmanager" unless given */
     char *subject; /* what the site's certificate must carry; NULL to check the host name */
@@ -28,7 +28,7 @@ struct contact {
 /* Returns 0, or -1 with `err` set and `contact` left empty. */
 int contact_parse(const char *text, struct contact *contact, struct error *err);
 
-/* Whether both name one site: the same host, port and service. */
+/* Whether both name one site: the same kind, user, host, port and service. */
 bool contact_same_site(const struct contact *a, const struct contact *b);
 
 /* Returns 0 if `text` is a contact, else -1 with `err` set. */

@@ -49,7 +49,7 @@ static int xrsl_fetch(const struct subjob *subjob, struct location *location, st
     return 0;
 }
 
-/* And a relative stdout or stderr comes back to it, unless it is an output already. */
+/* In xRSL, a relative stdout or stderr goes to the submit host unless it is an output already. */
 static int xrsl_return(struct subjob *subjob, const struct location *locations, size_t count,
                        struct error *err)
 {
@@ -76,7 +76,7 @@ static int finish_xrsl(struct draft *draft, struct error *err)
     return xrsl_return(subjob, subjob->stderr_to, subjob->stderr_count, err);
 }
 
-/* Staged files keep their permissions, so xRSL's `executables` holds if they have them already. */
+/* Staged files keep their permissions, so just check that xRSL's `executables` are executable. */
 static int check_executables(const struct draft *draft, struct error *err)
 {
     const struct subjob *subjob = &draft->subjob;

@@ -88,7 +88,7 @@ struct job {
     size_t subjob_count;
 };
 
-/* Free what it holds, alternatives too, and leave it empty. */
+/* Free what the sub-job holds, alternatives too, and leave it empty. */
 void subjob_clear(struct subjob *subjob);
 
 /* Give `subjob` a copy of each member of `defaults` that it leaves out; in lists, its own entries
@@ -98,10 +98,10 @@ void subjob_inherit(struct subjob *subjob, const struct subjob *defaults);
 /* Roughly how many bytes a copy takes. */
 size_t subjob_weight(const struct subjob *subjob);
 
-/* Keep only the last value of each variable in its environment. */
+/* Keep only the last value of each variable in the sub-job's environment. */
 void subjob_merge_environment(struct subjob *subjob);
 
-/* The model's own spelling of a value for `bind_to`, or NULL if it is none. */
+/* The standard spelling of a `bind_to` value, or NULL if `name` is not one. */
 const char *subjob_binding(const char *name);
 
 /* Accepts NULL and half-built jobs. */

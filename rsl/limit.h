@@ -1,4 +1,4 @@
-/* Limits on a rank's time and place, which options and attributes write alike. */
+/* Parsing of time limits and CPU bindings, which options and RSL attributes write alike. */
 #ifndef RSL_LIMIT_H
 #define RSL_LIMIT_H
 

@@ -13,10 +13,10 @@ int location_parse(const char *template, struct location *location, struct error
 /* Name a file on the submit host; a relative `path` starts at the current folder. */
 int location_on_submit_host(const char *path, struct location *location, struct error *err);
 
-/* Whether `path` starts with "~" as a part of its own, which a shell leaves alone after "=". */
+/* Whether `path` is "~" or starts with "~/". A shell does not expand that after "=". */
 bool location_starts_at_home(const char *path);
 
-/* The template for a path at a site, where that "~" is the site's $(HOME). To free. */
+/* The template for a path at a site, with a leading "~" as the site's $(HOME). To free. */
 char *location_quote_site_path(const char *path);
 
 /* The resolved RSL value that gives `location`. To free. */

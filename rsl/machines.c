@@ -87,7 +87,7 @@ static int read_setting(const char **at, const char *stops, struct machine *mach
     return result;
 }
 
-/* Read a site and its count, up to one of `ends`. After a failure, `*at` is the place. */
+/* Read a site and its count, up to one of `ends`. After a failure, `*at` points at the error. */
 static int read_entry(const char **at, const char *ends, struct machines *machines,
                       struct error *err)
 {

@@ -14,7 +14,7 @@ struct machine {
 struct machines {
     struct machine *items;
     size_t count;
-    size_t next; /* where dealing goes on */
+    size_t next; /* the entry that gets ranks next */
     long used;   /* how many ranks that entry has had in this round */
 };
 
@@ -29,8 +29,8 @@ void machines_add_local(struct machines *machines, long sites, long ranks);
 /* The ranks in one round. An entry without a count takes `ranks_per_node`, or one if that is 0. */
 long machines_round(const struct machines *machines, long ranks_per_node);
 
-/* Deal up to `wanted` ranks to the next site, wrapping around at the end of the list, and return
- * how many it takes, with its contact. Entries for one contact that follow each other are one. */
+/* Deal up to `wanted` ranks to the next site, wrapping around at the end of the list. Returns how
+ * many it takes, and sets `*contact`. Consecutive entries with the same contact count as one. */
 long machines_deal(struct machines *machines, long wanted, long ranks_per_node,
                    const char **contact);
 

@@ -13,7 +13,7 @@ struct nearest {
     size_t distance;
 };
 
-/* Letter case, '_' and '-' do not count. `name` must outlive `nearest`. */
+/* Consider `name` as a match, ignoring case, '_' and '-'. `name` must outlive `nearest`. */
 void nearest_offer(struct nearest *nearest, const char *name);
 
 /* Add "; did you mean BEST?" to `err`, or "; OTHERWISE" if no name was close. Returns -1. */

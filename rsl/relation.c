@@ -40,7 +40,7 @@ static int read_choice(const char *text, const char *const *names, struct error 
     return -1;
 }
 
-/* Sets `flag` if `text` is any of `names` before number `true_count`. */
+/* Set `*flag` to whether `text` is among the first `true_count` of `names`. */
 static int read_flag(const char *text, const char *const *names, int true_count, bool *flag,
                      struct error *err)
 {

@@ -1,5 +1,5 @@
-/* A request is read once for each way of choosing among its + and | clauses. Each choice among
- * the + clauses is a sub-job; with those held, each among the | clauses is one alternative. */
+/* A request is read once for each way of choosing among its + and | clauses. Each choice among the
+ * + clauses is a sub-job. Within a sub-job, each choice among the | clauses is one alternative. */
 #include "rsl/request.h"
 
 #include "common/util/memory.h"
@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* A finished sub-job, before they are put in order. */
+/* A finished sub-job, before the sub-jobs are sorted. */
 struct request_entry {
     struct subjob subjob;
     long duroc_index;
@@ -25,7 +25,7 @@ struct request_reader {
     struct request_entry *entries;
     size_t entry_count;
     size_t choice_count, work;
-    const char *clause; /* the innermost + or | clause on the way being read */
+    const char *clause; /* the innermost + or | clause of the choice being read */
     struct error *err;
 };
 

@@ -16,7 +16,7 @@ struct job *request_read(const struct source *source, const char *here, bool xrs
 /* Give directories their RSL defaults, once it is known whether the job's sites are `local`. */
 void request_default_directories(struct job *job, bool local);
 
-/* Write RSL from which those two functions make the same job again. */
+/* Write RSL from which request_read() and request_default_directories() rebuild the same job. */
 void request_write(const struct job *job, bool local, FILE *out);
 
 #endif

@@ -96,7 +96,7 @@ static void put_amount(FILE *out, const struct draft *draft, const struct attrib
         long seconds = (long)VALUE(double);
         fprintf(out, "%ld%s", seconds % 60 ? seconds : seconds / 60, seconds % 60 ? "s" : "");
     } else if (VALUE(uint64_t) % (1 << 20)) {
-        /* Ten places hold any number of 1024ths exactly. */
+        /* Ten decimal places hold any number of 1024ths exactly. */
         fprintf(out, "%.*fK", VALUE(uint64_t) % 1024 ? 10 : 0, (double)VALUE(uint64_t) / 1024);
     } else {
         fprintf(out, "%ju", (uintmax_t)(VALUE(uint64_t) >> 20));
@@ -175,7 +175,7 @@ static void put_values(FILE *out, const struct draft *draft, const struct attrib
     }
 }
 
-/* Each transfer is a relation of its own, which keeps the kinds of them in order. */
+/* Each transfer is written as its own relation, so that different kinds keep their order. */
 static void put_transfer(FILE *out, const struct transfer *transfer, enum form form, int indent)
 {
     const struct attribute *attribute = attributes;

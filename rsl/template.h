@@ -22,7 +22,7 @@ const char *template_find_variable(const char *template, size_t *length);
 /* Whether `template` holds the variable `name`. */
 bool template_uses(const char *template, const char *name);
 
-/* The text that the first `length` bytes of `template`, which hold no variable, give. To free. */
+/* Turn "$$" into "$" in the first `length` bytes of `template`, which hold no variable. To free. */
 char *template_unquote(const char *template, size_t length);
 
 #endif

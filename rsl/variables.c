@@ -35,7 +35,7 @@ struct scope {
 
 struct resolver {
     const struct source *source;
-    size_t bytes; /* of all that variables have given, since each can double another */
+    size_t bytes; /* expanded so far; limited, since each variable can double another */
     struct error *err;
 };
 
@@ -219,8 +219,7 @@ int variables_resolve(const struct source *source, struct rsl_node *root, const 
 
     define(&built_in, "HERE", template);
     define(&built_in, VARIABLE_SUBMIT_HOST, TEMPLATE_OF(VARIABLE_SUBMIT_HOST));
-    /* GRAM kept these for the client to ask for, as a site does with all that goes to the terminal.
-     */
+    /* GRAM cached these streams for the client, as a site does with all terminal output. */
     define(&built_in, "GLOBUS_CACHED_STDOUT", TEMPLATE_OF(VARIABLE_SUBMIT_HOST) "/dev/stdout");
     define(&built_in, "GLOBUS_CACHED_STDERR", TEMPLATE_OF(VARIABLE_SUBMIT_HOST) "/dev/stderr");
     define(&built_in, VARIABLE_CARRIAGE_RETURN, "\r");

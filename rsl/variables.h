@@ -20,8 +20,8 @@
 int variables_resolve(const struct source *source, struct rsl_node *root, const char *here,
                       struct error *err);
 
-/* The grammar keeps $(A)"/b" as two values. If all of a resolved node's values from number `keep`
- * (counting from 1) on touch like that, they can only have been meant as one: join them. */
+/* The grammar reads $(A)"/b" as two values. If a resolved node's values from number `keep` on
+ * (counting from 1) all touch like that, join them into one. */
 void variables_join_touching(struct rsl_node *node, size_t keep);
 
 #endif

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A tester gets this long, and on top of it the time to cross the slowest link so often. */
+/* A tester's time limit: these seconds, plus this many crossings of the slowest link. */
 static const double TESTER_SECONDS = 300, TESTER_CROSSINGS = 20000;
 
 /* The sites of one run: `count` of them from `first`, wrapping around. */
@@ -46,7 +46,7 @@ static void run_traffic(struct check *check, struct span span, enum trial_routes
     run_job(check, job, routes, true, trial);
 }
 
-/* A site owes room only to the ranks that the user asked of it, or that it has started before. */
+/* Failing to start is not a site's fault if the run needs more ranks than it has started before. */
 static void note_room(struct check *check, struct span span, long ranks, struct trial *trial)
 {
     for (size_t i = 0; i < span.count; i++) {
@@ -82,7 +82,7 @@ static void run_blacs(struct check *check, struct span span, enum trial_routes r
     note_room(check, span, ranks, trial);
 }
 
-/* The same program, ranks and files, with the other site's way of running. */
+/* Add `given`'s program, ranks and files, with the contact, setup and resources of `site`. */
 static void add_moved(struct job *job, const struct subjob *given, const struct check_site *site)
 {
     const struct subjob *model = site->model;
@@ -97,7 +97,7 @@ static void add_moved(struct job *job, const struct subjob *given, const struct 
     subjob_inherit(subjob, &borrowed);
 }
 
-/* The user's job. With `site`, only that site's part; and if `whole`, the rest moved there too. */
+/* Copy the user's job. With `site`, copy only its sub-jobs; if `whole`, move the rest there too. */
 static struct job *copy_job(const struct check *check, const struct check_site *site, bool whole)
 {
     const struct job *given = check->command->job;
@@ -113,7 +113,8 @@ static struct job *copy_job(const struct check *check, const struct check_site *
     return job;
 }
 
-/* A program may need all its ranks, so a site alone gets only its share if it cannot start more. */
+/* A program may need all its ranks, so a site that is tested alone first tries to run them all. If
+ * it cannot start that many, it runs only its own share. */
 static void run_program(struct check *check, struct span span, enum trial_routes routes,
                         struct trial *trial)
 {
@@ -162,7 +163,7 @@ static void record_run(struct check *check, enum tester tester, enum layer layer
                      ranks == 1 ? "" : "s");
     } else if (trial->lacked_room) {
         result = RESULT_SKIP;
-        detail.text[strcspn(detail.text, ";")] = '\0'; /* the advice is not for this user */
+        detail.text[strcspn(detail.text, ";")] = '\0'; /* drop the advice, meant for gridrun */
     }
     findings_add(&check->findings, layer, name_span(check, span, layer), result, detail.text);
 }
@@ -209,7 +210,7 @@ static int choose_tester(const struct check *check, struct error *err)
     return TESTER_USE_BLACS;
 }
 
-/* Returns the tester to go on with. A verdict compares runs, so all must be of the same one. */
+/* Returns the tester for the later stages. A verdict compares runs, so all must use one tester. */
 static enum tester run_first_stage(struct check *check, enum tester tester, struct stage stage)
 {
     struct findings *findings = &check->findings;
@@ -233,7 +234,7 @@ int upper_check(struct check *check, struct error *err)
         {LAYER_MIXED_ROUTES, ROUTES_NATIVE},
         {LAYER_COLLECTIVES, ROUTES_WITH_COLLECTIVES},
     };
-    /* Within one site, the last two would be the first again. */
+    /* With only one site, the last two stages would repeat the first. */
     const size_t count = check->site_count > 1 ? COUNT_OF(stages) : 2;
 
     if (check->command->tester == TESTER_NONE)

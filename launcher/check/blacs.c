@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-/* The inputs that come with it ask for tens of thousands of tests, each of several round trips.
- * These keep every kind of operation and scope, and add a matrix too large for one packet.
- * It reads the values at the start of each line, and ignores the words after them. */
+/* The tester's stock inputs ask for tens of thousands of tests, each of several round trips. These
+ * keep every kind of operation and scope, and add a matrix too large for one packet. The tester
+ * reads the values at the start of each line, and ignores the words after them. */
 static const struct {
     const char *name, *text;
 } inputs[] = {
@@ -47,7 +47,7 @@ int blacs_prepare(const struct trials *trials, struct subjob *subjob, struct err
     /* The inputs must not land among the user's own files. */
     free(subjob->directory);
     subjob->directory = xstrdup(TEMPLATE_OF(VARIABLE_JOB_DIRECTORY));
-    /* Or the abort would lose its output. */
+    /* Buffered output would be lost in the final abort. */
     strv_set(&subjob->environment, "GFORTRAN_UNBUFFERED_ALL", "y");
     for (size_t i = 0; i < COUNT_OF(inputs); i++) {
         char *path = trials_write(trials, inputs[i].name, inputs[i].text, err);
@@ -59,7 +59,7 @@ int blacs_prepare(const struct trials *trials, struct subjob *subjob, struct err
     return 0;
 }
 
-/* Its totals read "... TESTS; 9 PASSED, 0 SKIPPED, 0 FAILED". */
+/* The tester's totals read "... TESTS; 9 PASSED, 0 SKIPPED, 0 FAILED". */
 static bool tells_of_failure(const char *line)
 {
     return strstr(line, "ERROR") || (strstr(line, "FAILED") && !strstr(line, " 0 FAILED"));

@@ -4,14 +4,14 @@
 
 #include "launcher/check/trial.h"
 
-/* Its process grids have this many ranks, and it would leave any others idle. */
+/* The tester's process grids have this many ranks; any more would be idle. */
 enum { BLACS_RANKS = 4 };
 
-/* Give a sub-job that runs it its input files and environment. Returns 0, or -1 with `err` set. */
+/* Add the tester's input files and environment to `subjob`. Returns 0, or -1 with `err` set. */
 int blacs_prepare(const struct trials *trials, struct subjob *subjob, struct error *err);
 
-/* Its last test is MPI_Abort, and wrong results do not change its exit status. So set
- * `trial->passed` and `trial->why` from its output. */
+/* Set `trial->passed` and `trial->why` from the tester's output. Its exit status is no guide: its
+ * last test is MPI_Abort, and wrong results do not change the status. */
 void blacs_judge(struct trial *trial);
 
 #endif

@@ -7,16 +7,16 @@
 #include "launcher/site/sites_conf.h"
 
 struct check_site {
-    char *name; /* its contact, until it has told us */
+    char *name; /* its contact, until the site tells us its name */
     struct contact contact;
     const struct subjob *model; /* its first sub-job, which says how to run there */
     long ranks;                 /* of all its sub-jobs */
-    bool has_spare_rank;        /* that is 2, where only 1 was asked for */
+    bool has_spare_rank;        /* `ranks` was raised from 1 to 2 */
     long most_started;          /* the most ranks like `model`'s that it has been seen to start */
     bool has_failed;
-    struct location tester; /* gridrun-tester: its own, or ours to send */
+    struct location tester; /* gridrun-tester: the site's copy, or ours to send */
     char *blacs;            /* the path of BLACS's tester there, or NULL */
-    /* Its own layers, which enter the findings together. */
+    /* The results of this site's layers, kept until check_record_site(). */
     struct {
         enum result result;
         char *detail;
@@ -34,18 +34,17 @@ struct check {
     double longest_latency;
 };
 
-/* `command` must outlive it. Returns NULL with `err` set if a contact cannot be resolved. */
+/* `command` must outlive the check. Returns NULL with `err` set if a contact cannot be resolved. */
 struct check *check_create(const struct check_command *command, struct error *err);
 
 /* Tell the user what is being tried, if progress is wanted. */
 void check_say(const struct check *check, const char *format, ...) PRINTF_LIKE(2);
 
-/* Note the result of one of a site's own layers. They return true and false. */
+/* Note the result of one of a site's layers. check_pass() returns true, and check_fail() false. */
 bool check_pass(struct check_site *site, enum layer layer, const char *format, ...) PRINTF_LIKE(3);
 bool check_fail(struct check_site *site, enum layer layer, const char *format, ...) PRINTF_LIKE(3);
 
-/* Add those results to the findings, with "skip" for each layer that applies and was not reached.
- */
+/* Add the site's results to the findings, with "skip" for its layers that were not reached. */
 void check_record_site(struct check *check, const struct check_site *site);
 
 /* Append a sub-job that runs `program` at the site as the user's would: with the same setup,
@@ -53,7 +52,7 @@ void check_record_site(struct check *check, const struct check_site *site);
 struct subjob *check_add_subjob(struct job *job, const struct check_site *site, long ranks,
                                 const struct location *program);
 
-/* The same for all the site's ranks, each with the resources of its own sub-job. */
+/* Like check_add_subjob(), for each of the site's sub-jobs, with its own ranks and resources. */
 void check_add_site(const struct check *check, struct job *job, const struct check_site *site,
                     const struct location *program, const char *argument);
 

@@ -27,7 +27,7 @@ static const char usage[] =
     "  --help, --version\n\n"
     "The exit status is 0 if every check passed, and 1 if not. See gridcheck(1).\n";
 
-/* Where the user's own come later, those win. */
+/* The user's options come after these, and so override them. */
 static char *const defaults[] = {
     "gridcheck", "--start-timeout=2m", "--queue-timeout=10m", "--lease=30s", NULL,
 };
@@ -44,7 +44,7 @@ static int read_tester(const char *name, struct check_command *command, struct e
                      "--tester: write auto, blacs, traffic or none, or put a program after --");
 }
 
-/* Whether gridcheck would have to ignore or override it. */
+/* Whether this option is one that gridcheck would have to ignore or override. */
 static bool is_out_of_place(const struct command *given)
 {
     const struct options *run = &given->options;
@@ -55,7 +55,8 @@ static bool is_out_of_place(const struct command *given)
            || run->explain || run->draw || run->route_tcp || run->native_collectives;
 }
 
-/* gridrun's reader knows how many words an option takes. Returns as check_command_parse(). */
+/* Copy one of gridrun's options to `command->arguments`, using gridrun's reader to find its values.
+ * Returns as check_command_parse() does. */
 static int pass_option_on(char ***next, struct check_command *command, struct error *err)
 {
     struct command given = {0};

@@ -10,7 +10,7 @@ enum tester { TESTER_AUTO, TESTER_USE_BLACS, TESTER_USE_TRAFFIC, TESTER_NONE, TE
 extern const char *const tester_names[];
 
 struct check_command {
-    struct options options; /* no time limit in it is 0, but `timeout` if none was given */
+    struct options options; /* no time limit is 0, except `timeout` if it was not given */
     struct job *job;        /* its programs mean nothing unless `tester` is TESTER_USE_PROGRAM */
     enum tester tester;
     bool json;

@@ -130,7 +130,7 @@ static json_t *describe_place(const struct finding *finding)
     return json_text(place.text);
 }
 
-/* Through the table, which keeps a site's words from driving the terminal. */
+/* Print through table_print(), which removes control characters from a site's text. */
 static void print_fault(const struct finding *fault)
 {
     json_t *rows =

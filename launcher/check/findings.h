@@ -12,7 +12,7 @@ enum layer {
     LAYER_NAME,
     LAYER_PORT,
     LAYER_TLS,
-    LAYER_LOGIN, /* stands for those three at a site that is reached through ssh */
+    LAYER_LOGIN, /* replaces name, port and TLS at a site that is reached through ssh */
     LAYER_MAPPING,
     LAYER_CLOCK,
     LAYER_CREDENTIAL,
@@ -26,7 +26,7 @@ enum layer {
     LAYER_TCP_ROUTE,
     LAYER_MIXED_ROUTES,
     LAYER_COLLECTIVES,
-    LAYER_SHARED, /* only ever a verdict */
+    LAYER_SHARED, /* the program, or what all routes share; used only in a verdict */
 };
 
 enum result { RESULT_SKIP, RESULT_PASS, RESULT_FAIL };
@@ -44,17 +44,17 @@ struct findings {
     struct finding *items;
     size_t count;
     const char *tester;     /* its name, once one has run */
-    struct finding verdict; /* on the tester's runs, if any failed; takes the place of the first */
+    struct finding verdict; /* set if a tester's run failed; then it is the fault to report */
 };
 
-/* A site's name, or two, or with NULL none: the `sites` of a finding. */
+/* Make the `sites` of a finding from up to two names. Either may be NULL. */
 json_t *findings_name_sites(const char *first, const char *second);
 
 /* Takes the reference to `sites`. The result is good until the next call. */
 struct finding *findings_add(struct findings *findings, enum layer layer, json_t *sites,
                              enum result result, const char *detail);
 
-/* How many have this result in the layers from `from` to `to`. */
+/* Count the findings with this result in the layers from `from` to `to`. */
 size_t findings_count(const struct findings *findings, enum layer from, enum layer to,
                       enum result result);
 
@@ -66,7 +66,7 @@ const struct finding *findings_fault(const struct findings *findings);
 
 const char *findings_title(enum layer layer);
 
-/* On stdout. */
+/* Both print on stdout. */
 void findings_print_table(const struct findings *findings);
 void findings_print_json(const struct findings *findings);
 

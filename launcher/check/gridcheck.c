@@ -34,7 +34,7 @@ static int conclude(struct check *check, struct error *err)
 {
     int interruption = trials_interruption(check->trials);
 
-    /* Before the output, whose reader may end us. */
+    /* Clean up before printing, since a closed pipe would kill this process. */
     trials_destroy(check->trials);
     check->trials = NULL;
     if (interruption)

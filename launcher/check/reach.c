@@ -31,7 +31,7 @@ struct visit {
     struct error why;
 };
 
-/* In a child, because getaddrinfo() has no time limit. */
+/* Look the name up in a child process, because getaddrinfo() has no time limit. */
 static bool check_name(struct visit *visit)
 {
     const char *host = visit->site->contact.host;
@@ -189,7 +189,7 @@ static bool check_credential(struct visit *visit)
     return check_pass(site, LAYER_CREDENTIAL, "%s left", duration_format(left).text);
 }
 
-/* Here we can tell that these are no fault of staging, which a refused job could not. */
+/* Check the version and draining here: a job refused for them would look like a staging fault. */
 static void check_takes_jobs(struct check_site *site, const json_t *answer)
 {
     const char *drained = json_get_string(answer, "drained");
@@ -233,7 +233,7 @@ void reach_check(const struct check *check, struct check_site *site)
         .site = site, .loop = loop_create(), .patience = check->command->options.connect_timeout};
 
     check_say(check, "site %s: logging in", site->name);
-    /* ssh may know the host by another name, or reach it through a third. */
+    /* Skip name and port for ssh, which may use an alias or a jump host. */
     if (site->contact.kind != SITE_AGENT || (check_name(&visit) && check_port(&visit)))
         check_login(&visit);
     site_client_destroy(visit.client);

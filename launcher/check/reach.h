@@ -4,7 +4,8 @@
 
 #include "launcher/check/check.h"
 
-/* Stops at the first that fails. Also fails the back end if the site says that it takes no job. */
+/* Test those layers up to the first that fails. Also fails the back end if the site is drained or
+ * has another version of the protocol. */
 void reach_check(const struct check *check, struct check_site *site);
 
 #endif

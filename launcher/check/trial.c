@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum { OUTPUT_LIMIT = 16 << 20, ERRORS_READ = 64 << 10 };
-/* gridrun keeps its own limits. It gets this much more for transfers, and this long to cancel. */
+/* gridrun enforces its own limits. We allow it this much more for transfers, and for cancelling. */
 static const double SPARE_SECONDS = 120, CANCEL_SECONDS = 15;
 
 struct trials {
@@ -112,7 +112,7 @@ static void write_command(const struct trials *trials, const struct trial_reques
     strv_add(command, trials->job);
 }
 
-/* Returns whether it has ended; if not, the time is up or we were interrupted. */
+/* Returns whether the process has ended; if not, the time is up or we were interrupted. */
 static bool await(struct trials *trials, pid_t pid, double seconds, int *status)
 {
     const double deadline = time_monotonic() + seconds;
@@ -141,7 +141,7 @@ static int run_gridrun(struct trials *trials, const struct trial_request *reques
     int status = 0;
 
     write_command(trials, request, seconds, &command);
-    /* In the foreground, where ssh may ask questions. Our death then cancels its job. */
+    /* Run it in the foreground, so that ssh can ask questions. If we die, its job is cancelled. */
     pid_t pid = subprocess_start(
                     &(struct process_spec){.arguments = command.items,
                                            .environment = environ,

@@ -8,7 +8,7 @@
 enum trial_routes { ROUTES_NATIVE, ROUTES_TCP, ROUTES_WITH_COLLECTIVES };
 
 struct trial_request {
-    struct job *job; /* used up */
+    struct job *job; /* trial_run() destroys it */
     enum trial_routes routes;
     double seconds; /* unless the user gave --timeout */
     bool discards_output;
@@ -18,13 +18,13 @@ struct trial {
     bool passed, started;
     bool lacked_room;           /* for the caller to set: it may have failed for want of slots */
     enum failure_reason reason; /* if it failed */
-    struct error why;           /* the same; it names the site only in a job of several */
+    struct error why;           /* if it failed; names the site only in a job of several */
     json_t *report;             /* may be NULL */
     char *output;               /* the ranks' stdout; never NULL */
 };
 
-/* Makes a private folder, and holds back the signals that would leave it behind. `options` must
- * outlive the result. Returns NULL with `err` set on failure. */
+/* Makes a private folder, and blocks the signals that would end us before it is removed. `options`
+ * must outlive the result. Returns NULL with `err` set on failure. */
 struct trials *trials_create(const struct options *options, struct error *err);
 
 /* Put a file into that folder. Returns its path, to free, or NULL with `err` set. */
@@ -33,7 +33,7 @@ char *trials_write(const struct trials *trials, const char *name, const char *te
 
 void trial_run(struct trials *trials, const struct trial_request *request, struct trial *trial);
 
-/* What follows `label` on the first line of the output that starts with it, to free; or NULL. */
+/* Find the first output line that starts with `label`. Returns the rest of it, to free, or NULL. */
 char *trial_find_line(const struct trial *trial, const char *label);
 
 void trial_clear(struct trial *trial);

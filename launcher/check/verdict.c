@@ -19,7 +19,7 @@ static json_t *list_sites(const struct findings *findings, const struct finding 
     return sites;
 }
 
-/* Each run holds the layers of those before it, so the lowest that fails is the one to name. */
+/* Each run includes the layers of the runs before it, so the lowest layer that fails is blamed. */
 static const char *explain(const struct findings *findings, enum layer lowest)
 {
     if ((lowest == LAYER_TCP_ROUTE || lowest == LAYER_MIXED_ROUTES)

@@ -4,7 +4,7 @@
 
 #include "launcher/check/findings.h"
 
-/* Set `findings->verdict` if any run failed. No layer below the tester's may have. */
+/* Set `findings->verdict` if any run failed. Call only if no layer below the tester's failed. */
 void verdict_reach(struct findings *findings);
 
 #endif

@@ -17,7 +17,7 @@ static const double STEP_SECONDS = 60, PAIR_SECONDS = 10;
 /* A site's own tester suits its architecture and its libc. */
 static const char own_tester[] = "$(GLOBUS_LOCATION)/libexec/gridrun/" TESTER_PROGRAM;
 
-/* A script runs on any architecture, and one that is new cannot come from the site's cache. */
+/* The probe is a script, so it runs on any architecture. The nonce keeps it out of the cache. */
 static char *write_probe(const struct check *check, const char *nonce, struct error *err)
 {
     char *script = xasprintf("#!/bin/sh\n"
@@ -90,7 +90,8 @@ static void run_probe(struct check *check, const struct check_site *site,
     trial_run(check->trials, &(struct trial_request){.job = job, .seconds = STEP_SECONDS}, trial);
 }
 
-/* One rank alone would send nothing within its site. But a site need not have room for a second. */
+/* A single rank would send nothing within its site, so try two. Fall back to one if the site has no
+ * room for a second. */
 static void probe_with_spare_rank(struct check *check, struct check_site *site,
                                   const struct location *probe, struct trial *trial)
 {
@@ -200,7 +201,7 @@ static void record_pair(struct check *check, struct check_site *const *sites, si
     char *exchanged = trial_find_line(trial, TESTER_EXCHANGED),
          *figures = trial_find_line(trial, label);
     const char *why = trial->passed ? "the tester printed no result" : trial->why.text;
-    /* With its figures printed, it was the end of MPI that failed. */
+    /* If the run failed after printing its figures, the fault was in shutting MPI down. */
     bool mpi_works = exchanged && (trial->passed || !figures);
 
     add_pair(check, LAYER_CROSS_MPI, sites[a], sites[b], mpi_works ? RESULT_PASS : RESULT_FAIL,
@@ -226,7 +227,7 @@ static void check_pair_alone(struct check *check, struct check_site *a, struct c
     trial_clear(&trial);
 }
 
-/* One job serves all pairs. Only if it fails does each pair get its own, to find which. */
+/* One job tests all pairs. If it fails, each pair gets a job of its own, to find the bad one. */
 static void check_sound_pairs(struct check *check, struct check_site *const *sites, size_t count)
 {
     struct trial trial;

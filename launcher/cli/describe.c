@@ -54,7 +54,7 @@ static int locate_program(const char *program, enum choice stage, struct locatio
     return result < 0 ? -1 : location_check_program(program, err);
 }
 
-/* Add what the options say of all segments. The more particular setting wins. */
+/* Add the options that apply to all segments. A segment's own setting wins. */
 static void complete_segment(const struct command *command, struct command_segment *segment)
 {
     struct subjob exported = {0};
@@ -100,7 +100,7 @@ static int add_programs(struct command *command, struct job *job, struct error *
     return 0;
 }
 
-/* The job before sites are chosen and options applied: a job file's, or a sub-job a segment. */
+/* The job before sites and options are applied: from the job file, or one sub-job per segment. */
 static struct job *read_outline(struct command *command, struct error *err)
 {
     if (command->job_file && command->stage) {
@@ -142,7 +142,7 @@ static int apply_options(struct command *command, struct job *job, struct error 
         job->name = xstrdup(command->name);
     }
     job->dry_run |= command->dry_run || command->options.explain || command->options.draw;
-    /* Opening them would empty what an earlier run wrote there. */
+    /* A dry run must not open these files, which would empty what an earlier run wrote there. */
     if (job->dry_run)
         command->options.output_path = command->options.error_path = NULL;
     if (command->job_file)
@@ -150,7 +150,7 @@ static int apply_options(struct command *command, struct job *job, struct error 
     return 0;
 }
 
-/* With the largest of each sub-job's alternatives. */
+/* Counts each sub-job as the largest of its alternatives. */
 static int64_t count_ranks(const struct job *job)
 {
     int64_t total = 0;
@@ -223,7 +223,7 @@ static bool is_sent(const struct subjob *subjob, const char *argument)
     return false;
 }
 
-/* The job's own folder starts empty, so a relative name can mean only a file that is sent. */
+/* Warn of an argument that names a file here which is not sent: the job's folder starts empty. */
 static void note_unsent_file(const struct command *command, const struct job *job)
 {
     for (const struct subjob *subjob = job->subjobs; subjob < job->subjobs + job->subjob_count;
@@ -244,7 +244,7 @@ static void note_unsent_file(const struct command *command, const struct job *jo
     }
 }
 
-/* As under mpiexec, a program finds the libraries and files that lie beside it. */
+/* Do not stage programs, so that, as under mpiexec, each finds the files that lie beside it. */
 static void run_programs_in_place(struct job *job)
 {
     for (size_t i = 0; i < job->subjob_count; i++) {
@@ -257,7 +257,8 @@ static void run_programs_in_place(struct job *job)
     }
 }
 
-/* A site may have a program that this machine lacks, so only a plain local job is refused. */
+/* Warn if the program looks like a mistake. A site may have a program that this machine lacks, so
+ * only a plain local job is refused. */
 static int doubt_program(const struct command *command, const struct job *job, struct error *err)
 {
     const struct command_segment *first = &command->segments[0];

@@ -9,7 +9,7 @@
  */
 struct job *describe_job(struct command *command, struct error *err);
 
-/* Print it as RSL on stdout. Returns 0, or -1 with `err` set. */
+/* Print the job as RSL on stdout. Returns 0, or -1 with `err` set. */
 int describe_print_rsl(struct command *command, struct error *err);
 
 #endif

@@ -75,7 +75,7 @@ static char *run_translator(char *program, const char *name, int input, struct e
                                       .fd_count = COUNT_OF(fds)};
     int status = 0;
 
-    /* If our caller ignores it, there would be no status to wait for. */
+    /* If SIGCHLD was inherited as ignored, there would be no status to wait for. */
     signal(SIGCHLD, SIG_DFL);
     char *text = subprocess_run(&spec, JOB_MAX_BYTES, &status, err);
     if (status == 0)

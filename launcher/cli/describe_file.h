@@ -14,7 +14,7 @@ bool describe_holds_job(const char *path);
  */
 struct job *describe_read_file(const char *argument, struct error *err);
 
-/* Print its tree as JSON on stdout. Returns 0, or -1 with `err` set. */
+/* Print the job file's syntax tree as JSON on stdout. Returns 0, or -1 with `err` set. */
 int describe_print_tree(const char *argument, struct error *err);
 
 #endif

@@ -9,8 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The path beside `path` that is most like it, or is it with a job file's ending. To free, or NULL.
- */
+/* Find `path` plus a job file's ending, or else the most similar name there. To free, or NULL. */
 static char *find_similar(const char *path, bool job_files_only)
 {
     char *folder = path_parent(path), *similar = NULL;
@@ -38,7 +37,7 @@ int describe_advise_on_path(const char *path, const char *otherwise, struct erro
 {
     bool is_absent = access(path, F_OK) < 0;
 
-    if (strchr(err->text, ';')) /* it has its advice */
+    if (strchr(err->text, ';')) /* the message already has advice */
         return -1;
     if (text_after(path, "/dev/") && !text_after(path, "/dev/shm/"))
         return error_set(err, "%s; save a stream in a file first, or pipe it into gridrun",

@@ -111,7 +111,7 @@ static struct machines *sites_for(struct command *command, struct machines *shar
     return own_hosts(command, index) ? own_hosts(command, index) : shared;
 }
 
-/* Without -n, a program gets one round of its sites. Returns the ranks that `shared` must take. */
+/* Without -n, a program gets one pass over its site list. Returns the ranks to deal to `shared`. */
 static long settle_counts(struct command *command, struct machines *shared, struct job *job)
 {
     long total = 0;
@@ -129,7 +129,7 @@ static long settle_counts(struct command *command, struct machines *shared, stru
     return total;
 }
 
-/* Whether its ranks mean the same at two sites as at one. */
+/* Whether the sub-job can be split between sites without changing its meaning. */
 static bool can_split(const struct subjob *subjob)
 {
     return !subjob->alternative && !subjob->independent && !subjob->resources.node_count;
@@ -151,7 +151,7 @@ static int deal_subjob(struct subjob *whole, struct machines *sites, struct job 
         *part = (struct subjob){.contact = xstrdup(contact), .count = count};
         subjob_inherit(part, whole);
         whole->count -= count;
-        /* Only the first rank reads it. */
+        /* Only the first rank reads stdin, so the later parts get none. */
         free(whole->input.path);
         whole->input = (struct location){0};
         if (describe_count_bytes(bytes, part, err) < 0)

@@ -17,7 +17,7 @@ int describe_deal(struct command *command, struct machines *shared, struct job *
 /* Give every sub-job of a local job a contact, spelt the same for all that share a site. */
 void describe_name_local_sites(struct job *job);
 
-/* Add a sub-job's size to `bytes`, which may not pass the limit for a job. */
+/* Add a sub-job's size to `*bytes`. Fails if the total passes JOB_MAX_BYTES. */
 int describe_count_bytes(size_t *bytes, const struct subjob *subjob, struct error *err);
 
 #endif

@@ -25,9 +25,9 @@ struct options {
     bool quiet, verbose;
 };
 
-/* Read the command line, and the job file or machine file that it names.
- * Returns 1 with `*job` set, to destroy, and every contact in it valid, if there is a job to run;
- * 0 if the command asked only for something to be printed, which is done; -1 with `err` set. */
+/* Read the command line, and the job file or machine file that it names. Returns 1 if there is a
+ * job to run: `*job` is set, to destroy, and all its contacts are valid. Returns 0 after printing
+ * what was asked for, such as --help; or -1 with `err` set. */
 int options_parse(int argc, char **argv, struct options *options, struct job **job,
                   struct error *err);
 

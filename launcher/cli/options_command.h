@@ -8,7 +8,7 @@
 enum action { ACTION_RUN, ACTION_HELP, ACTION_VERSION, ACTION_DUMP_RSL, ACTION_PARSE_TREE };
 enum choice { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO };
 
-/* What stands between two ":". With a job file there is one, and it has no executable. */
+/* One ":"-separated part of the command line. With a job file there is one, without a program. */
 struct command_segment {
     struct subjob subjob;
     struct machines hosts;
@@ -18,7 +18,7 @@ struct command_segment {
 
 struct command {
     struct options options;
-    struct subjob shared;           /* what options say of every segment */
+    struct subjob shared;           /* the options that apply to every segment */
     struct command_segment current; /* the one being read */
     struct command_segment *segments;
     size_t segment_count;

@@ -73,7 +73,7 @@ static int check_folder_of(const char *path, struct error *err)
     return result;
 }
 
-/* It is written when the job ends, which is too late to learn that it cannot be. */
+/* Check the path early: the report is written when the job ends, too late to choose another. */
 static int read_report_path(const struct use *use, struct error *err)
 {
     if (file_check_replaceable(use->value, err) < 0 || check_folder_of(use->value, err) < 0)
@@ -142,7 +142,7 @@ static int read_stdin_rank(const struct use *use, struct error *err)
     return 0;
 }
 
-/* For values listed as "auto|OTHER": the target says whether it is the other. */
+/* For an option whose values are "auto|OTHER": set the target to true for OTHER. */
 static int read_unless_auto(const struct use *use, struct error *err)
 {
     const char *other = strchr(use->row->values, '|') + 1;

@@ -33,9 +33,10 @@ static char *double_percents(const char *text)
     return doubled;
 }
 
-/* A path below the current folder keeps its name on the other side; any other keeps its last part,
- * as it does after a DEST that ends in a slash. `equals` points into `text`, or is NULL if there is
- * no DEST. `patterned` says that % is special in DEST. */
+/* Split PATH[=DEST]. Without DEST, a path below the current folder keeps its whole name, and any
+ * other keeps its last part. A DEST that ends in a slash gets that last part appended. `equals`
+ * points into `text`, or is NULL if there is no DEST. `patterned` says that % is special in
+ * DEST. */
 static int split_ends(const char *text, const char *equals, bool patterned, struct ends *ends,
                       struct error *err)
 {
@@ -64,7 +65,7 @@ static int split_ends(const char *text, const char *equals, bool patterned, stru
     return 0;
 }
 
-/* A file may have "=" in its name. It is meant if the text names it, and no PATH of a PATH=DEST. */
+/* Find the "=" of PATH=DEST. It is part of a name if the whole text is a file and PATH is not. */
 static const char *find_input_separator(const char *text)
 {
     const char *equals = strrchr(text, '=');
@@ -110,7 +111,7 @@ static int set_output_target(struct transfer *output, const struct ends *ends, s
     return 0;
 }
 
-/* Otherwise the job would run to its end before the name turned out to match nothing. */
+/* Refuse patterns early, or the job would run to its end before the name matched nothing. */
 static int check_output_name(const char *path, struct error *err)
 {
     if (strpbrk(path, "*?"))

@@ -168,8 +168,8 @@ static void recall_event(void *context, unsigned origin, const char *text, size_
     json_decref(event);
 }
 
-/* The keys reach a job that is running; only one that has ended needs a proxy. To another user's
- * proxy, a site would say that there is no such job. */
+/* Load the proxy, if it is the submitter's: to another user, a site would deny that the job exists.
+ * Failure is not fatal, since the launcher keys are enough to reach a job that is still running. */
 static void sign_on_again(struct attempt *attempt, const char *identity)
 {
     if (sign_on(attempt, &attempt->sign_on.failure) < 0 || !attempt->sign_on.credential || !identity

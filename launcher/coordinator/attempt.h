@@ -1,5 +1,5 @@
-/* One attempt at the job, new or recovered: its parts, wired together. A job has more than one when
- * it turns to an alternative. Only this folder sees the whole. */
+/* One attempt at the job, new or recovered: its parts, wired together. Trying an RSL alternative
+ * makes another attempt. Only code in this folder uses this struct. */
 #ifndef LAUNCHER_COORDINATOR_ATTEMPT_H
 #define LAUNCHER_COORDINATOR_ATTEMPT_H
 
@@ -9,12 +9,12 @@
 
 struct attempt {
     struct run run;
-    struct stdin_feed *stdin_feed; /* the coordinator's */
+    struct stdin_feed *stdin_feed; /* borrowed from the coordinator */
 
     struct site_route *routes; /* by site */
     struct sign_on sign_on;
     char link_key[PSK_KEY_TEXT];
-    json_t *keys; /* the launcher's, by site */
+    json_t *keys; /* the launcher key of each site */
     struct local_sites *local_sites;
 
     struct site **sites; /* NULL if the job was refused here */
@@ -27,21 +27,22 @@ struct attempt {
     bool stdin_is_sent, stdin_is_noted;
 };
 
-/* `lasting` has the coordinator's members of a run, and the record of a job that is to be resumed.
- */
+/* `lasting` gives the members of the run that outlast an attempt, and a recovered job's record. */
 struct attempt *attempt_create(const struct run *lasting, struct stdin_feed *stdin_feed);
 
-/* Each gives the attempt its plan, state and report. They return true if it has sites too, and the
- * loop is to be run; otherwise the state already holds the job's failure. But if it is this host
- * that cannot recover the job, there is no failure, and the record says why. */
+/* Set up a new job's plan, state, report and sites. Returns true if the loop is to be run;
+ * otherwise the state already holds the job's failure. */
 bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handlers, void *context);
+
+/* The same for a recovered job. If it is this host that cannot recover the job, it returns false
+ * with no failure in the state, and the record says why. */
 bool attempt_resume(struct attempt *attempt, const struct saved_job *saved,
                     const struct overlay_handlers *handlers, void *context);
 
-/* Once every site has finished: go on with the outputs. Returns true when that is over. */
+/* Advance the download of outputs. Call once every site has finished. Returns true when done. */
 bool attempt_bring_outputs(struct attempt *attempt);
 
-/* The sites get what is waiting to be sent when the loop next runs. */
+/* Data that is still queued for the sites is sent when the loop next runs. */
 void attempt_destroy(struct attempt *attempt);
 
 #endif

@@ -10,10 +10,11 @@ bool barrier_is_complete(const struct run *run);
 /* Release the sites, without the withdrawn sub-jobs; or fail the job if that leaves none. */
 void barrier_release(struct attempt *attempt);
 
-/* Instead of releasing: say what the sites found, and let them go. Call again until they are. */
+/* End a dry run: print what the sites found, and dismiss them. Call again until the state is
+ * `collected`, since --explain waits for links. */
 void barrier_finish_dry_run(struct attempt *attempt);
 
-/* The release has fixed which site has the rank that reads stdin. */
+/* Start sending stdin to the site whose rank reads it. Call after the release. */
 void barrier_send_stdin(struct attempt *attempt);
 
 /* Show the user what each site is doing. */

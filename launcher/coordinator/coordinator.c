@@ -17,7 +17,7 @@
 #include "launcher/staging/downloads.h"
 
 static const double PROGRESS_SECONDS = 0.4, DETACH_POLL_SECONDS = 0.02;
-/* --detach gives a job this long to stop needing this host; a cancel, to reach every site. */
+/* How long --detach waits for the job not to need this host, and a cancel waits for the sites. */
 static const double SETTLE_SECONDS = 2, CANCEL_SECONDS = 4;
 
 static const char REPORT_KEY[] = "report";
@@ -57,7 +57,7 @@ static void pass_barrier(struct coordinator *coordinator)
     attempt->stdin_is_sent = state->release;
 }
 
-/* So that a later coordinator knows that it may end the job's stdin. */
+/* Record that all of stdin was delivered, so that a later coordinator may send its end. */
 static void note_stdin(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -86,7 +86,8 @@ static void consider_detaching(struct coordinator *coordinator)
     detach_now(run, coordinator->control);
 }
 
-/* A job that has ended is not caught up with until its result is published. */
+/* Stop catching up once every site has answered. If the job has ended, the record stays marked as
+ * catching up until the result is published. */
 static void catch_up(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -127,8 +128,8 @@ static void put_off(struct coordinator *coordinator, const char *why)
     event_base_loopbreak(coordinator->lasting.loop);
 }
 
-/* The user is waiting, and can ask again, so a site gets only a moment: its last manager may just
- * be leaving. */
+/* Fetch what an ended job lacks. The user is waiting and can ask again, so an unreachable site gets
+ * only a second or two, enough for a manager that is just exiting. */
 static void advance_completion(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -145,7 +146,7 @@ static void advance_completion(struct coordinator *coordinator)
         event_base_loopbreak(run->loop);
 }
 
-/* A failed job does not wait for silent sites. But with a valid proxy, these would answer. */
+/* Whether a site was given up, with output unread, only because we have no valid proxy. */
 static bool lacks_only_proxy(const struct attempt *attempt)
 {
     for (size_t i = 0; attempt->sign_on.failure.text[0] && i < attempt->run.plan.site_count; i++)
@@ -215,7 +216,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     json_decref(event);
 }
 
-/* By now the name may be another job's. */
+/* Whether we may rewrite the --report file, which a later job may have reused. */
 static bool report_is_ours(const struct run *run)
 {
     struct error ignored;
@@ -308,7 +309,7 @@ static void link_changed(void *context, unsigned peer)
 
 static const struct overlay_handlers overlay_handlers = {heard, tick, link_changed};
 
-/* Also the clock for --detach, which waits for links that no event announces. */
+/* Also polls for --detach, which waits for links that no event announces. */
 static void show_progress(void *context)
 {
     struct coordinator *coordinator = context;
@@ -337,7 +338,7 @@ static void see_through(struct coordinator *coordinator, bool has_sites)
     task_cancel(coordinator->progress);
 }
 
-/* Only once all is stored here may the sites forget that nobody has it. */
+/* Publish the result, then tell the sites whether all is stored here or they must keep it. */
 static void record_result(struct coordinator *coordinator, const struct failure *ending)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -348,8 +349,8 @@ static void record_result(struct coordinator *coordinator, const struct failure 
         run_emit(run, MESSAGE(event_collected, .keep = json_object_size(run->missing) > 0));
 }
 
-/* A site that was first heard through another takes our events only once we have answered its
- * greeting. Nobody waits for a coordinator that has recovered a job, so it can stay for that. */
+/* Stay a moment: a site that was first heard through another accepts our events only after we
+ * answer its greeting. Only a recovered coordinator does so, as no user waits for it to exit. */
 static void await_greetings(struct coordinator *coordinator)
 {
     static const struct timeval grace = {.tv_usec = 300000};
@@ -363,7 +364,7 @@ static void await_greetings(struct coordinator *coordinator)
     event_base_dispatch(run->loop);
 }
 
-/* Only while no rank can have run. */
+/* Switch the failed site's sub-jobs to their alternatives, but only if no rank can have run. */
 static bool turn_to_alternative(struct coordinator *coordinator)
 {
     struct run *run = &coordinator->attempt->run;
@@ -388,8 +389,9 @@ static void say_each(struct run *run, json_t *lines)
     json_decref(lines);
 }
 
-/* A job's success is gridrun's too, unless its files are not home, its own stdout or stderr is
- * incomplete, or no record can bring what is missing. */
+/* gridrun exits with the job's status. But success becomes EXIT_GRIDRUN if output files are
+ * missing, the printed output is incomplete, or something is missing that cannot be fetched
+ * later. */
 static int choose_status(const struct attempt *attempt, const struct failure *ending)
 {
     const struct run *run = &attempt->run;
@@ -439,7 +441,7 @@ static void conclude(struct coordinator *coordinator)
     free(message);
 }
 
-/* The job keeps its result, unless files that it lacked turn out to be gone or in conflict. */
+/* The job keeps its earlier result, unless its missing files turn out to be gone or in conflict. */
 static void conclude_completion(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -485,7 +487,7 @@ static void close_coordinator(struct coordinator *coordinator)
     task_destroy(coordinator->progress);
     task_destroy(coordinator->lasting.advancer);
     stdin_feed_destroy(coordinator->stdin_feed);
-    event_base_dispatch(loop); /* until the front end and the sites have our last words */
+    event_base_dispatch(loop); /* until our last messages to the front end and the sites are sent */
     event_base_free(loop);
 }
 

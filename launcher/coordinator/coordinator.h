@@ -5,13 +5,12 @@
 
 #include "launcher/record/saved_job.h"
 
-/* See a new job through, taking both descriptors: `front` as launcher/front/front_end.h describes
- * it, and `input`, the user's stdin. Signals may be blocked. The job is changed as alternatives are
- * tried.
- */
+/* Run a new job to its end. Takes both descriptors: `front`, the socket that
+ * launcher/run/front_link.h describes, and `input`, the user's stdin. Signals may be blocked on
+ * entry. `job` is changed as alternatives are tried. */
 void coordinator_run(const struct options *options, struct job *job, int front, int input);
 
-/* See a job through from its record, which is claimed, and which it takes. */
+/* Run a recovered job to its end. Takes `record`, which the caller must have claimed. */
 void coordinator_resume(struct job_record *record, const struct saved_job *saved);
 
 #endif

@@ -14,7 +14,7 @@ bool detach_is_staging(const struct attempt *attempt);
 /* Why the job still needs this host, or NULL if it does not. */
 const char *detach_find_need(const struct run *run);
 
-/* Make the record durable, give the front end the job's id, and let it go. */
+/* Make the record durable, and send the front end the job's id, on which it exits. */
 void detach_now(struct run *run, struct control *control);
 
 #endif

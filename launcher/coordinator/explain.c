@@ -10,7 +10,7 @@
 
 #include <sys/param.h>
 
-/* A call that a firewall drops takes longer than this to fail. */
+/* How long to wait for links. A connection that a firewall drops would take longer to fail. */
 static const double LINK_SECONDS = 3;
 
 struct picture {
@@ -67,7 +67,7 @@ static struct short_text format_round_trip(uint64_t microseconds)
     return formatted;
 }
 
-/* The end that was dialled has seen less of the connection, and may not have measured it. */
+/* Use the lower of the two ends' figures. The end that was dialled may not have measured one. */
 static uint32_t round_trip(const struct picture *picture, unsigned a, unsigned b)
 {
     uint32_t there = topology_round_trip(picture->topology, a, b),

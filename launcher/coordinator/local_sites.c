@@ -21,7 +21,7 @@ struct local_sites {
     int lifeline[2]; /* the agents' stdin: they stop when we are gone */
 };
 
-/* Give a site its name and its settings. Returns the path of those, to free, or NULL. */
+/* Name a site and write its configuration file. Returns the file's path, to free, or NULL. */
 static char *configure(const struct local_sites *sites, struct attempt *attempt, size_t index,
                        struct error *err)
 {

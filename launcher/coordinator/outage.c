@@ -4,8 +4,8 @@
 #include "launcher/staging/downloads.h"
 
 enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24 * 3600 };
-/* Another login node waits a lease of its own, from our first login there, before it says that the
- * job's node is gone. */
+/* ssh may reach another login node, which waits a whole lease from our first login there before it
+ * reports that the job's own login node is gone. */
 enum { SSH_VERDICT_SECONDS = 30 };
 
 const struct site *outage_find(const struct attempt *attempt, double seconds)
@@ -17,7 +17,7 @@ const struct site *outage_find(const struct attempt *attempt, double seconds)
         const struct site *site = attempt->sites[i];
         if (site_has_finished(site) && !downloads_await(attempt->downloads, i))
             continue;
-        /* One that is heard through the others is running, and may be reached before it ends. */
+        /* A site that is heard through the others is running, and may be reached before it ends. */
         if (site_seconds_unreached(site) <= seconds
             || (!run->state->sites[i].done && overlay_silence(run->overlay, i) <= seconds))
             return NULL;
@@ -40,8 +40,8 @@ double outage_patience(const struct attempt *attempt)
     const struct run *run = &attempt->run;
     const struct site *unreached = outage_find(attempt, 0);
 
-    /* Only the user can mend that, and the next command brings the user's terminal and ssh agent.
-     */
+    /* Only the user can mend a refused login. Leave it to their next command, which has their
+     * terminal and ssh agent. */
     if (!run->front->channel && unreached && site_refuses_login(unreached))
         return 0;
     if (run_is_cancelled(run))

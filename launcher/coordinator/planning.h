@@ -5,8 +5,8 @@
 
 #include "launcher/coordinator/attempt.h"
 
-/* Fill in the run's plan, with a new id, and its contacts. Even on failure they are consistent, and
- * planning_clear() frees them. */
+/* Fill in the run's plan, with a new id, and the attempt's routes. Even on failure both are
+ * consistent, and planning_clear() frees them. */
 int planning_make(struct attempt *attempt, struct error *err);
 
 /* The same from the plan that a record holds. */
@@ -14,7 +14,7 @@ int planning_restore(struct attempt *attempt, json_t *plan, struct error *err);
 
 void planning_clear(struct attempt *attempt);
 
-/* Replace each sub-job of this site that has an alternative by that. Returns whether any had. */
+/* Replace this site's sub-jobs with their alternatives. Returns whether any had one. */
 bool planning_take_alternatives(struct run *run, unsigned site);
 
 #endif

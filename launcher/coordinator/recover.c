@@ -17,7 +17,7 @@ static _Noreturn void take_up(struct job_record *record, const struct saved_job 
     _exit(0);
 }
 
-/* Its last coordinator may have finished since the caller looked. */
+/* The job's last coordinator may have finished since the caller looked. */
 static bool needs_coordinator(const struct job_record *record)
 {
     struct error ignored;

@@ -147,7 +147,7 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
     return json;
 }
 
-/* Until its site has been heard, an earlier coordinator knew more of a sub-job than we do. */
+/* Until a sub-job's site has checked in, use what the earlier coordinator's report says of it. */
 static void recall_subjob(const struct report *report, const struct run *run, size_t index,
                           json_t *subjob)
 {

@@ -14,18 +14,18 @@ struct report *report_create(bool wanted);
 /* When the job was first submitted, in seconds since the epoch. */
 double report_submitted(const struct report *report);
 
-/* The sites say how their sub-jobs stand. They must outlive the report's last use. */
+/* Set the sites that the report asks about sub-jobs. They must outlive the report's last use. */
 void report_set_sites(struct report *report, struct site *const *sites);
 
 void report_note_start(struct report *report);
 
-/* The body of a traffic record of this rank's. */
+/* Add what this rank sent, as its traffic record gives it. */
 void report_add_traffic(struct report *report, uint32_t rank, const struct traffic *traffic);
 
 /* Carry over what only an earlier coordinator knew, from the report that it left. Accepts NULL. */
 void report_resume(struct report *report, json_t *earlier);
 
-/* The report of a job that ended with this first failure, or with a NULL `ending`, so far. */
+/* Build the report. `ending` is the ended job's first failure, or NULL for the report so far. */
 json_t *report_describe(const struct report *report, const struct run *run,
                         const struct failure *ending);
 

@@ -18,7 +18,7 @@ struct control {
     struct front_link *front;
     struct attempt *attempt;
     struct task *on_term, *checker;
-    json_t *last_request; /* the latest of gridcancel that is not to stop a transfer */
+    json_t *last_request; /* a gridcancel request already seen, which must not stop downloads */
 };
 
 /* `manner` is a struct cancel_request, or NULL. */
@@ -83,8 +83,8 @@ static void front_readable(void *context)
     discard_output(control);
 }
 
-/* "pkill gridrun" reaches us as well as the front end. But a host that shuts down must not take
- * detached jobs with it, unless they run on it. */
+/* Handle SIGTERM. "pkill gridrun" should cancel the job, but a host's shutdown must not cancel a
+ * detached job, unless its sites are local. */
 static void told_to_end(void *context)
 {
     struct control *control = context;
@@ -104,8 +104,8 @@ static bool files_are_coming(const struct attempt *attempt)
     return false;
 }
 
-/* A job that has ended keeps its result, even if we have yet to hear of it, and its files come home
- * however it ended. Only a request that is made after that stops them. */
+/* A cancel does not change the result of a job that has ended, even if we have yet to hear of it.
+ * Outputs are downloaded however the job ended; only a request made after its end stops them. */
 void control_check_record(struct control *control)
 {
     const struct run *run = &control->attempt->run;

@@ -9,13 +9,13 @@
 struct control *control_create(struct event_base *loop, const struct options *options,
                                struct front_link *front, int socket);
 
-/* What the user's wishes act on. The loop must not run while there is none. */
+/* Set the attempt that signals and cancel requests apply to. The loop must not run without one. */
 void control_set_attempt(struct control *control, struct attempt *attempt);
 
-/* Look for gridcancel's file now, as is otherwise done a few times a second. */
+/* Check for a request from gridcancel at once. A timer also does so a few times a second. */
 void control_check_record(struct control *control);
 
-/* Send the front end its last frame and let it go. The job is not cancelled by that. */
+/* Send the front end its last frame and close its socket, without cancelling the job. */
 void control_dismiss_front(struct control *control, uint32_t type, uint32_t number,
                            const char *text);
 

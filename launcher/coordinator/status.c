@@ -50,7 +50,7 @@ static const char *find_trouble(const struct attempt *attempt)
     return NULL;
 }
 
-/* Several sites often have the same to say. */
+/* Several sites often give the same message. */
 static void add_once(json_t *list, const char *text)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -77,7 +77,8 @@ static struct error describe_missing(const struct run *run, const char *why, boo
     return line;
 }
 
-/* The rank must not take a part of its input for the whole, so it is sent no end. */
+/* Whether stdin was lost with an earlier coordinator. The rank then gets no end of file, which
+ * would make a part of its input look like the whole. */
 static bool is_stdin_cut(const struct attempt *attempt)
 {
     uint64_t size;
@@ -143,7 +144,7 @@ static int write_first_files(struct attempt *attempt, struct error *err)
     if (saved_job_write(run->record, &job, err) < 0
         || (run->journal = journal_open(run->record->folder, err)) < 0)
         return -1;
-    /* Its first block has room for a job's few events, should the disk fill later. */
+    /* Allocate the journal's first block, so that a few events fit even if the disk fills. */
     if (file_write_all(run->journal, "\n", 1) < 0)
         return error_set(err, "cannot write in %s: %m", run->record->folder);
     return publish(attempt, NULL, err);
@@ -153,7 +154,7 @@ int status_begin(struct attempt *attempt, struct error *err)
 {
     struct run *run = &attempt->run;
 
-    /* Nothing of these would be left to ask about. */
+    /* Dry runs and foreground local jobs leave nothing to ask about, so they get no record. */
     if (run->job->dry_run || (run->options->local && !run->options->detach))
         return 0;
     run->record = job_record_create(run->plan.id, err);

@@ -4,20 +4,20 @@
 
 #include "launcher/coordinator/attempt.h"
 
-/* Make the record of a new job. One that stays in the foreground can do without. */
+/* Make the record of a new job. Failing to is an error only with --detach. */
 int status_begin(struct attempt *attempt, struct error *err);
 
 /* Read what an earlier coordinator left in the run's record. */
 void status_resume(struct attempt *attempt);
 
-/* For a run that is completing: how the job ended. The message is the run's. */
+/* How the job ended, for a run with `is_completing`. The strings belong to the run. */
 struct failure status_recall_ending(const struct run *run);
 
-/* Write the report so far or, given how the job ended, the last one. If that fails, the record is
- * among what is missing. */
+/* Write the report and the status: so far, or final if `ending` is given. If that fails, the record
+ * itself is listed as missing. */
 void status_publish(struct attempt *attempt, const struct failure *ending);
 
-/* Leave the earlier status as it is, but for saying why we got no further. */
+/* Add to the earlier status why we got no further, and change nothing else in it. */
 void status_publish_trouble(struct run *run, const char *trouble);
 
 /* An array of what the sites have to tell the user at the end. */

@@ -34,7 +34,7 @@ static void say_total(struct run *run, const json_t *pairs, const char *route)
                 size_format(bytes).text, (uintmax_t)messages, (uintmax_t)count);
 }
 
-/* Takes it out of the report. Returns whether there was one. */
+/* Print the busiest pair between sites and remove it from `report`. False if none is left. */
 static bool say_busiest(struct run *run, const json_t *report)
 {
     json_t *pairs = json_object_get(report, "pairs");

@@ -4,7 +4,7 @@
 
 #include "launcher/coordinator/attempt.h"
 
-/* The totals by route, and the pairs that sent most between sites. */
+/* Print the totals by route, and the pairs that sent most between sites. */
 void traffic_summary_say(struct attempt *attempt);
 
 #endif

@@ -34,7 +34,7 @@ struct front {
     char *buffer;
     size_t used;
     char job[PLAN_ID_LENGTH + 1]; /* empty unless it has a record */
-    int status;                   /* -1 until the coordinator has given it */
+    int status;                   /* -1 until the coordinator has sent it */
     bool is_local, is_released, failure_is_told;
 };
 
@@ -46,7 +46,7 @@ static void tell_coordinator(int number)
     send(coordinator_socket, &(char){(char)number}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-/* If we leave first, because the user insists or nobody reads our output, the coordinator still
+/* A second Ctrl-C, or CANCEL_SECONDS without an end, makes us exit at once. The coordinator still
  * ends the job. */
 static void pass_signal(int number)
 {
@@ -69,7 +69,7 @@ static void catch_signals(void)
 
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
         sigaction(passed[i], NULL, &before);
-        /* nohup means it. */
+        /* Under nohup, leave SIGHUP ignored. */
         if (passed[i] != SIGHUP || before.sa_handler != SIG_IGN)
             sigaction(passed[i], &action, NULL);
     }
@@ -171,7 +171,7 @@ static bool coordinator_speaks_within(int milliseconds)
     return poll(&(struct pollfd){.fd = coordinator_socket, .events = POLLIN}, 1, milliseconds) != 0;
 }
 
-/* A reader that has left wants no more. Any other failure may pass, as a full disk does. */
+/* EPIPE means that the reader has left, so cancel. Retry other errors: a full disk may clear. */
 static void mind_failure(struct front *front)
 {
     int failure = printer_errno(front->printer);
@@ -200,7 +200,7 @@ static void follow_coordinator(struct front *front)
     free(front->buffer);
 }
 
-/* A coordinator that cannot be started here will be by the next command that looks. */
+/* Start a new coordinator for the job. If that fails, the next command on the job tries again. */
 static void hand_job_over(const char *id, bool cancel)
 {
     struct error err;
@@ -228,7 +228,7 @@ static void outlive_coordinator(const struct front *front, pid_t coordinator)
     else
         log_line("the job's coordinator ended with %s, so the job is cancelled",
                  subprocess_describe_end(status).text);
-    subprocess_kill_all(); /* its local sites, which have come to us */
+    subprocess_kill_all(); /* its local sites, which we adopted as orphans */
     if (front->job[0])
         hand_job_over(front->job, !goes_on);
 }
@@ -265,8 +265,7 @@ static _Noreturn void become_coordinator(const struct options *options, struct j
     exit(0);
 }
 
-/* Signals wait until each process is ready for them, so that none kills one and leaves the other.
- */
+/* Signals are blocked until each process has its handlers, so none kills just one of the two. */
 static pid_t fork_coordinator(const struct options *options, struct job *job, int *input)
 {
     int pair[2], pipe_ends[2];

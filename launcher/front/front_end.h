@@ -7,8 +7,8 @@
 
 #include "launcher/cli/options.h"
 
-/* Run the job. Returns gridrun's exit status, having said all there is to say; or -1 with `err` set
- * if nothing was started. */
+/* Run the job. Returns gridrun's exit status, with all messages printed; or -1 with `err` set if
+ * nothing was started. */
 int front_run(const struct options *options, struct job *job, struct error *err);
 
 #endif

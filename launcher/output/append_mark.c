@@ -33,7 +33,7 @@ void append_mark_age(struct append_mark *mark)
     mark->places[MARK_OLDER] = mark->places[MARK_AFTER_APPEND];
 }
 
-/* Unless the file ends in another writer's bytes. Returns its size afterwards. */
+/* Truncate a partial append, unless those bytes are another writer's. Returns the file's size. */
 static uint64_t take_back_half(const struct append_mark *mark, const char *path, uint64_t file_size)
 {
     uint64_t end = mark->places[MARK_AFTER_APPEND].file_size, start = end - MIN(end, mark->size);
@@ -54,14 +54,14 @@ void append_mark_recover(struct append_mark *mark, const char *path, int first)
 {
     struct stat status;
     int reached = first;
-    /* A file that is out of reach may come back as it was. */
+    /* If the file cannot be reached, assume that it is unchanged. */
     uint64_t size = file_stat_fresh(path, &status) == 0
                         ? take_back_half(mark, path, (uint64_t)status.st_size)
                         : mark->places[first].file_size;
 
     while (reached < MARK_PLACES && mark->places[reached].file_size > size)
         reached++;
-    /* Shorter than it ever was: the user has emptied it, and does not want that output again. */
+    /* If no place fits, the user has emptied the file, and does not want that output again. */
     struct append_place place = mark->places[reached < MARK_PLACES ? reached : first];
     place.file_size = size;
     for (int i = 0; i <= MIN(reached, MARK_PLACES - 1); i++)

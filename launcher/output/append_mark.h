@@ -1,5 +1,5 @@
-/* What a job's record says of a file that a site's output is appended to. It is written before each
- * append, so the file's size tells how far that got, whatever ended it. */
+/* A mark says how much of a site's output a file holds. It is saved in the job's record before each
+ * append, so after a crash the file's size shows how far that append got. */
 #ifndef LAUNCHER_OUTPUT_APPEND_MARK_H
 #define LAUNCHER_OUTPUT_APPEND_MARK_H
 
@@ -7,14 +7,14 @@
 
 #include <stdint.h>
 
-/* Once the file is `file_size` long, it holds the site's output before the offset `done`, but for
- * unfinished lines, which start at `from` or later; and `ahead` more bytes of its own. */
+/* When the file is `file_size` long, it holds the site's output before the offset `done`, except
+ * for unfinished lines, which start at offset `from` or later. It also holds the next `ahead` bytes
+ * that are meant for it, which must not be written again. */
 struct append_place {
     uint64_t from, done, ahead, file_size;
 };
 
-/* The last two are minutes old, for a loss of power and for errors that a file system reports late.
- */
+/* The last two places are minutes old: fallbacks after a power loss or a late write error. */
 enum { MARK_AFTER_APPEND, MARK_BEFORE_APPEND, MARK_OLDER, MARK_OLDEST, MARK_PLACES };
 
 struct append_mark {
@@ -23,21 +23,22 @@ struct append_mark {
     char start[24]; /* its first bytes */
 };
 
-/* For a file of this size that has had no output. */
+/* The mark for a file of this size that has had no output yet. */
 struct append_mark append_mark_begin(uint64_t file_size);
 
-/* These bytes are about to be appended, and lead to `after`. */
+/* Note that `size` bytes at `start` are about to be appended, which brings the file to `after`. */
 void append_mark_advance(struct append_mark *mark, struct append_place after, const char *start,
                          size_t size);
 
 /* Call about once a minute. */
 void append_mark_age(struct append_mark *mark);
 
-/* Go back to the latest place, from `first` on, that the file at `path` has reached. Half an append
- * is taken back, or another site's line could land within its line. */
+/* Rewind the mark to the latest place, from index `first` on, that the file at `path` has reached.
+ * A partial append is truncated away, or another site's output could land in the middle of a
+ * line. */
 void append_mark_recover(struct append_mark *mark, const char *path, int first);
 
-/* The mark of the site's file number `index`, from a record of format 1. False if there is none. */
+/* Read the mark of the site's file `index` from a record of format 1. False if there is none. */
 bool append_mark_read_old(const struct job_record *record, unsigned site, size_t index,
                           struct append_mark *mark);
 

@@ -39,8 +39,8 @@ struct appends {
     unsigned site;
     struct target *targets;
     size_t count;
-    struct target *for_stderr; /* that of --output, if both name one file */
-    int marks;                 /* by target; -1 if there is no record, or no file */
+    struct target *for_stderr; /* the target of --output, if --error names the same file */
+    int marks;                 /* the file of marks, one per target; -1 if none is open */
 };
 
 bool appends_serve_option(const struct options *options, const char *path)
@@ -80,7 +80,7 @@ static void write_mark(const struct appends *appends, const struct target *targe
                       offset_of_mark(appends, target));
 }
 
-/* 0 for a pipe or a device, whose size says nothing. */
+/* The file's size after `coming` more bytes; 0 for a pipe or a device. */
 static uint64_t size_after(const struct target *target, size_t coming)
 {
     struct stat status;
@@ -105,7 +105,7 @@ static void close_target(struct target *target)
     discard_pending(target);
 }
 
-/* errno says why. */
+/* Report the file as missing, for the reason in errno. */
 static void report(struct appends *appends, struct target *target)
 {
     struct error why;
@@ -155,7 +155,7 @@ static bool read_old_mark(struct appends *appends, struct target *target)
     return false;
 }
 
-/* Where another target's mark was written first, this one reads as zeros: the output's start. */
+/* A mark that was never written reads as zeros if a later target's was. It counts as no mark. */
 static bool read_mark(struct appends *appends, struct target *target)
 {
     static const struct append_mark unwritten;
@@ -200,7 +200,7 @@ static void add_options(struct appends *appends)
     const struct options *options = appends->run->options;
 
     appends->for_stderr = &appends->targets[TARGET_ERROR];
-    /* The front end wrote those, and nobody knows how far. */
+    /* In format 1 the front end wrote these files, and no mark says how far. */
     if (appends->run->has_old_record && !options->detach)
         return;
     if (appends_serve_option(options, options->output_path))
@@ -305,7 +305,7 @@ void appends_take(struct appends *appends, uint64_t offset, struct frame record,
     } else {
         evbuffer_add(target->pending, body, record.size);
     }
-    /* The file has this already. It is read again only for the lines that it left unfinished. */
+    /* The file has this record already. It is read again only to rebuild unfinished lines. */
     if (offset < place_of(target)->done)
         discard_pending(target);
 }

@@ -13,24 +13,25 @@
  */
 bool appends_serve_option(const struct options *options, const char *path);
 
-/* Opens the files. One that does not open fails a new job, which has run nowhere yet. */
+/* Opens the files. If one cannot be opened, a new job fails; a recovered job reports it missing. */
 struct appends *appends_create(struct run *run, unsigned site);
 
-/* Turn a record for /dev/stdout or /dev/stderr, and its encoded `header`, into one of that stream.
- */
+/* Retype a record for /dev/stdout or /dev/stderr, and its encoded `header`, as that stream. */
 void appends_divert(struct appends *appends, struct frame *record, unsigned char *header);
 
 /* Whether records of this type go to a file. */
 bool appends_claim(const struct appends *appends, uint32_t type);
 
-/* The first offset that a file needs, among those that can be written or among the others.
- * UINT64_MAX if there is no such file. */
+/* The lowest offset that any writable file needs, or UINT64_MAX if there is no such file. */
 uint64_t appends_wanted(const struct appends *appends);
+
+/* The same for the files that cannot be written. */
 uint64_t appends_overdue(const struct appends *appends);
 
-/* Give it each of the site's records from appends_wanted() on, or from earlier. Nothing is written
- * before the flush, which is told the offset that comes next. */
+/* Buffer one record. Pass all the site's records in order, from appends_wanted() or earlier. */
 void appends_take(struct appends *appends, uint64_t offset, struct frame record, const char *body);
+
+/* Write what is buffered. `offset` is that of the next record. */
 void appends_flush(struct appends *appends, uint64_t offset);
 
 /* The output ends at `offset`: write unfinished lines too. */
@@ -39,7 +40,7 @@ void appends_finish(struct appends *appends, uint64_t offset);
 /* The output before `offset` is gone. Files that needed it report the loss. */
 void appends_skip(struct appends *appends, uint64_t offset);
 
-/* Try the files that could not be written again. That may lower appends_wanted(). */
+/* Reopen the files that could not be written. That may lower appends_wanted(). */
 void appends_retry(struct appends *appends);
 
 void appends_destroy(struct appends *appends);

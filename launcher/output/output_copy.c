@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A record with no body that stands for as many bytes of the site's output as its number says. */
+/* Stands for omitted output. It has no body, and its number is the count of bytes omitted. */
 enum { RECORD_OMISSION = 15 };
 
 struct output_copy {
@@ -50,7 +50,7 @@ static uint64_t find_next_file(const struct output_cursor *cursor, uint64_t file
     return next;
 }
 
-/* Opening it each time is what makes NFS show what another host has added. */
+/* The file is opened each time, so that NFS shows what another host has added. */
 static size_t read_block(const struct output_cursor *cursor, char *block, size_t size)
 {
     char *path = path_of_file(cursor, cursor->file);
@@ -97,7 +97,7 @@ static void move_to_file(struct output_cursor *cursor, uint64_t file)
 enum output_step output_copy_read(struct output_cursor *cursor, output_visitor *visit,
                                   void *context)
 {
-    /* In this order, a file that has a successor is read when it is whole. */
+    /* Look for the next file first: if there is one, this file is complete when we read it. */
     uint64_t next = find_next_file(cursor, cursor->file), reached = cursor->offset;
 
     if (read_records(cursor, visit, context))

@@ -7,13 +7,13 @@
 #include "common/io/frame.h"
 #include "launcher/record/job_record.h"
 
-/* A job's sites share this size for each of the three files, but get no less than the second. */
+/* The size of each of the three files: the first value split among the sites, but at least _MIN. */
 enum { OUTPUT_COPY_FILE_SIZE = 64 << 20, OUTPUT_COPY_FILE_SIZE_MIN = 4 << 20 };
 
-/* `offset` is the record's in the site's output. */
+/* `offset` is the record's position in the site's output. */
 typedef void output_visitor(void *context, uint64_t offset, struct frame record, const char *body);
 
-/* A place in the copy. It starts as all zeros but for the first two, and holds nothing open. */
+/* A position in the copy. Set `record` and `site`, and zero the rest. It holds nothing open. */
 struct output_cursor {
     const struct job_record *record;
     unsigned site;
@@ -21,9 +21,8 @@ struct output_cursor {
     uint64_t offset;         /* of the next record, in the site's output */
 };
 
-/* Visit the next whole records, a few MiB at most, or else move on to the next file. If the output
- * between was dropped, that leaves the cursor's offset past where it was with nothing visited, and
- * gives OUTPUT_DROPPED. */
+/* Visit the next whole records, a few MiB at most, or else move on to the next file. OUTPUT_DROPPED
+ * means that the cursor skipped output which the copy lacks, and nothing was visited. */
 enum output_step { OUTPUT_AT_END, OUTPUT_ADVANCED, OUTPUT_DROPPED };
 enum output_step output_copy_read(struct output_cursor *cursor, output_visitor *visit,
                                   void *context);
@@ -31,20 +30,22 @@ enum output_step output_copy_read(struct output_cursor *cursor, output_visitor *
 /* Go on writing at `end`, a cursor that has been read to the end. */
 struct output_copy *output_copy_create(struct output_cursor end, size_t site_count);
 
-/* The offset of the first record that has yet to be given. */
+/* The offset of the next record that the copy needs. */
 uint64_t output_copy_offset(const struct output_copy *copy);
 
-/* Give it the next record, with its header; or say that one of this size is stored elsewhere. */
+/* Add the next record, with its header. */
 void output_copy_add(struct output_copy *copy, const char *bytes, size_t size);
+
+/* Skip the next record, of `size` bytes, which is stored elsewhere. */
 void output_copy_omit(struct output_copy *copy, size_t size);
 
-/* Write what was given. After -1, with `err` set, output_copy_offset() has gone back. */
+/* Write what was added. On failure, returns -1 with `err` set and rewinds output_copy_offset(). */
 int output_copy_flush(struct output_copy *copy, struct error *err);
 
 /* The same, and close the file, which is when a network file system reports a full disk. */
 int output_copy_finish(struct output_copy *copy, struct error *err);
 
-/* The output before `offset` is not to be had. Flush first. */
+/* Jump to `offset`, since the output before it is gone. Flush first. */
 void output_copy_skip(struct output_copy *copy, uint64_t offset);
 
 /* Accepts NULL. */

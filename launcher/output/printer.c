@@ -127,7 +127,7 @@ static void write_bytes(struct printer *printer, struct sink *sink, const char *
     printer->batch_size += size;
 }
 
-/* Bytes are added only for people: where there are labels, or on a terminal. */
+/* Start a rank's line. Another rank's open line is ended only with labels or on a terminal. */
 static void begin_line(struct printer *printer, struct rank_stream *source)
 {
     struct sink *sink = source->sink;
@@ -284,7 +284,7 @@ void printer_show_progress(struct printer *printer, const char *text)
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     size_t room = window.ws_col > 1 && window.ws_col < sizeof line ? window.ws_col : 80;
     snprintf(line, room, "gridrun: %s", text);
-    /* Sites choose their own names. */
+    /* The text holds names that sites chose, so remove control characters. */
     for (char *at = line; *at; at++)
         if (*at < ' ' || *at > '~')
             *at = '?';

@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-/* The site drops what is SPOOL_LIMIT behind our reading, so that stops this far ahead of a file. */
+/* The site drops output SPOOL_LIMIT behind our reading, so stay within this of a lagging file. */
 enum { LAG_MAX = SPOOL_LIMIT / 2 };
 /* Reading what nobody needs is cheaper than a new request, up to about this much. */
 enum { JUMP_MIN = SPOOL_LEAD };
@@ -52,7 +52,7 @@ static bool is_behind(const struct site_output *output)
     return output->copy_has_failed || appends_overdue(output->appends) != UINT64_MAX;
 }
 
-/* The first offset that anything needs which can take it. */
+/* The lowest offset needed by the front end, a writable file or a working copy. */
 static uint64_t find_wanted(const struct site_output *output)
 {
     uint64_t wanted = MIN(output->shown, appends_wanted(output->appends));
@@ -60,8 +60,9 @@ static uint64_t find_wanted(const struct site_output *output)
     return is_copying(output) ? MIN(wanted, output_copy_offset(output->copy)) : wanted;
 }
 
-/* A file that the user named is worth holding the ranks up for. The copy is not, as it has a bound
- * below the site's anyway. And once the job is over, reading on helps only what can be written. */
+/* Whether to stop reading. A file that the user named and that lags is worth holding the ranks up
+ * for; the copy is not, since it keeps less than the site does. After the job has ended, stop when
+ * nothing that lags can be written. */
 static bool must_wait(const struct site_output *output)
 {
     uint64_t overdue = appends_overdue(output->appends), wanted = find_wanted(output);
@@ -130,8 +131,8 @@ static void write_copy(struct site_output *output, bool is_last)
     run_report_missing(output->run, make_key(output, "copy").text, err.text);
 }
 
-/* Whole records only, so that the offset is always one to resume from. Returns whether that was all
- * of the output. A manager that was killed may have left half a record after it. */
+/* Take whole records only, so that the offset is always one to resume from. Returns whether the
+ * output has ended. A manager that was killed may have left half a record at the end. */
 static bool take_records(struct site_output *output)
 {
     struct run *run = output->run;
@@ -149,7 +150,7 @@ static bool take_records(struct site_output *output)
     return has_room && output->stream->input_ended;
 }
 
-/* Each try costs a window's worth of output, so they grow rarer. */
+/* Each retry reads a window's worth of output again, so retries back off. */
 static void retry(struct site_output *output)
 {
     output->retry_at = time_monotonic() + backoff_next(&output->backoff);
@@ -172,7 +173,7 @@ static void open_stream(struct site_output *output, bool early)
     channel_watch(output->stream, &handlers, output);
 }
 
-/* Have the stream be where it is needed. */
+/* Stop, open or reopen the stream, so that it reads from the offset that is needed. */
 static void steer(struct site_output *output, bool early)
 {
     uint64_t wanted = find_wanted(output);
@@ -192,7 +193,7 @@ static void end(struct site_output *output)
     run_wake(output->run);
 }
 
-/* Room may have been made since the last try. */
+/* If a file or the copy lags, try it once more: disk space may have been freed. */
 static void reach_end(struct site_output *output)
 {
     appends_finish(output->appends, output->offset);
@@ -216,7 +217,7 @@ static void report_loss(struct site_output *output, const char *why)
     output->run->front->lacks_output |= output->run->front->wants_output;
 }
 
-/* gridattach says what the copy lacks, and what it cannot get from the site. */
+/* Skip output that the site has dropped. A gap in the copy is left for gridattach to report. */
 static void skip_gap(struct site_output *output, uint64_t start, const char *why)
 {
     if (start <= output->offset) {
@@ -236,7 +237,7 @@ static void skip_gap(struct site_output *output, uint64_t start, const char *why
         site_output_stop(output);
 }
 
-/* Told by a record's header, since its body may take round trips to come on a new connection. */
+/* Judge by the header alone, since the body may take round trips to come on a new connection. */
 static bool is_flood(struct channel *stream)
 {
     struct frame record;

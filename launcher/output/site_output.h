@@ -11,26 +11,26 @@
 struct site_output_handlers {
     task_function *broke;   /* a request has failed */
     task_function *flooded; /* a rank is writing as fast as it can */
-    /* A rank has ended, and this is what it sent. Alone of these, it may come before create
-     * returns. */
+    /* A rank has ended, and this is what it sent. Only this handler may be called before
+     * site_output_create() returns. */
     void (*traffic)(void *context, uint32_t rank, const struct traffic *traffic);
 };
 
-/* Goes on from whatever the record holds. */
+/* Resumes from whatever the job's record holds. */
 struct site_output *site_output_create(struct run *run, unsigned site,
                                        const struct site_output_handlers *handlers, void *context);
 
-/* Ask for the rest, unless that is under way or there is none. Call it about once a second. `early`
- * is for a request that goes with the submission. */
+/* Request the remaining output, unless a request is open or the output has ended. Call about once a
+ * second. `early` is for a request that is sent along with the submission. */
 void site_output_request(struct site_output *output, struct http *http, bool early);
 
-/* Give the request up. The site's ranks then no longer wait for us. */
+/* Drop the request, so that the site's ranks do not wait for us to read. */
 void site_output_stop(struct site_output *output);
 
-/* The front end has room again. */
+/* Call when the front end has room for output again. */
 void site_output_resume(struct site_output *output);
 
-/* The site says that it wrote this much, or 0 if it has not finished. */
+/* Report a loss if we got less than `size`: the site's total, or 0 if it has not finished. */
 void site_output_check_size(struct site_output *output, uint64_t size);
 
 bool site_output_has_ended(const struct site_output *output);

@@ -62,8 +62,8 @@ static bool has_part(const struct job_record *record, const char *name)
     return exists;
 }
 
-/* A file that keeps its size needs no more room, and other hosts need not learn of a new name. With
- * a NULL `json`, it is left blank. Returns 0, or -1 with errno set. */
+/* Overwrite a file of fixed size, which needs no disk space and no new name for other hosts to
+ * learn. With a NULL `json`, it is left blank. Returns 0, or -1 with errno set. */
 static int overwrite(int fd, const json_t *json, size_t size)
 {
     char *block = memset(xcalloc(size, 1), ' ', size);
@@ -187,7 +187,7 @@ void job_record_leave_claim(struct job_record *record)
     record->claim = NULL;
 }
 
-/* After this process or its host has stood still, the heartbeat would find out too late. */
+/* After this process or its host was paused, check the disk: the heartbeat would be too late. */
 bool job_record_is_taken_over(struct job_record *record)
 {
     bool has_paused = time_now() > record->checked_at + OWNER_LATE_SECONDS;
@@ -307,11 +307,11 @@ json_t *job_record_read_status(const struct job_record *record, struct error *er
     json_t *status = read_file(path, err);
 
     free(path);
-    /* That never changes, so a cache cannot be wrong about it. Most records are such. */
+    /* A final status never changes, so even a cached one is right. Most records are final. */
     if (job_record_status_is_final(status))
         return status;
     json_decref(status);
-    /* In this order, a status that leaves the spare is found in its file. */
+    /* Read the spare first, so a status that moves from it to status.json is not missed. */
     json_t *spare = read_overwritten(record, SPARE);
     status = job_record_read(record, JOB_RECORD_STATUS, err);
     if (!job_record_status_is_final(status))

@@ -8,8 +8,8 @@
  *   spare        of fixed size: the status, while a full disk keeps status.json from being replaced
  *   cancel       of fixed size: blank until gridcancel writes in it
  *   output.N*    for a detached job, a copy of site N's output (launcher/output/output_copy.h)
- *   marks.N      how much of site N's output is in the job's own files
- * (launcher/output/append_mark.h) owner.*      who the job's coordinator is (common/util/owner.h)
+ *   marks.N      how much of site N's output is in the job's files (launcher/output/append_mark.h)
+ *   owner.*      who the job's coordinator is (common/util/owner.h)
  *   catching-up  there while a new coordinator has yet to hear from the sites
  *
  * Files are replaced whole, appended to, or overwritten in one write, so a kill at any instant
@@ -39,16 +39,17 @@ enum { JOB_RECORD_VERSION = 2 };
 
 struct job_record {
     char *id, *folder;
-    struct owner *claim; /* NULL unless it is ours */
-    int spare;           /* -1 unless it is ours to write */
+    struct owner *claim; /* NULL unless this process has claimed the job */
+    int spare;           /* the file "spare"; -1 unless we are the coordinator */
     bool spare_is_used;
-    double checked_at; /* when the claim last was */
-    double patience;   /* 0 until it is needed */
+    double checked_at; /* when the claim was last checked */
+    double patience;   /* seconds that a coordinator may be silent; 0 until first needed */
 };
 
-/* A new record, claimed by the caller; an existing one. Both return NULL with `err` set on failure.
- */
+/* Make a new record, claimed by the caller. Returns NULL with `err` set on failure. */
 struct job_record *job_record_create(const char *id, struct error *err);
+
+/* Open an existing record. Returns NULL with `err` set on failure. */
 struct job_record *job_record_open(const char *id, struct error *err);
 
 /* Lets go of any claim. Accepts NULL. */
@@ -57,16 +58,20 @@ void job_record_close(struct job_record *record);
 /* Append the id of every record. */
 void job_record_list(struct strv *ids);
 
-/* Claim the job, unless it has a coordinator, on any host. Returns 1, 0 if it has, or -1 with `err`
- * set. Until job_record_catch_up(), readers can tell that the status may be stale. */
+/* Claim the job, and mark its status as possibly stale. Returns 1; 0 if the job already has a
+ * coordinator, on any host; or -1 with `err` set. */
 int job_record_claim(struct job_record *record, struct error *err);
+
+/* Remove that mark: the status is up to date. */
 void job_record_catch_up(struct job_record *record);
 
-/* Both processes call the first after a fork, with what that returned. The child then calls the
- * second, once it has closed the descriptors that it does not want. */
+/* Pass the claim to a child. Call in both processes, with what fork() returned. */
 void job_record_pass_claim(struct job_record *record, pid_t forked);
+
+/* Start the claim's heartbeat. The child calls this after closing its unwanted descriptors. */
 void job_record_keep_claim(struct job_record *record);
 
+/* Release the claim, if this process holds it. */
 void job_record_leave_claim(struct job_record *record);
 
 /* Whether another host found us silent for a lease, and gave the job a new coordinator. */
@@ -76,16 +81,17 @@ bool job_record_is_taken_over(struct job_record *record);
 struct owner_status job_record_find_coordinator(struct job_record *record);
 bool job_record_is_catching_up(const struct job_record *record);
 
-/* Reading returns NULL with `err` set on failure, also for a file of a later format. */
+/* Read or write one JSON file of the record. Reading returns NULL with `err` set on failure, also
+ * for a file of a later format. */
 json_t *job_record_read(const struct job_record *record, const char *name, struct error *err);
 int job_record_write(const struct job_record *record, const char *name, const json_t *json,
                      struct error *err);
 
-/* The same for the latest status, wherever that is. */
+/* The same for the status. Reading takes it from "spare" if that is newer. */
 json_t *job_record_read_status(const struct job_record *record, struct error *err);
 int job_record_write_status(struct job_record *record, const json_t *status, struct error *err);
 
-/* For when that fails: it needs no room, and no right to the folder. Best effort. */
+/* Call if writing the status fails: this needs no disk space or writable folder. Best effort. */
 void job_record_write_spare(struct job_record *record, const json_t *status);
 
 /* Whether the job has ended, and nothing of it waits at the sites. */
@@ -98,10 +104,11 @@ struct cancel_request {
 };
 extern const struct schema cancel_request_schema;
 
-/* `manner` is such a request, encoded. Reading gives NULL if there is none.
- */
+/* Leave a request for the coordinator. `manner` is an encoded struct cancel_request. */
 int job_record_request_cancel(const struct job_record *record, const json_t *manner,
                               struct error *err);
+
+/* The latest request, or NULL if there is none. */
 json_t *job_record_read_cancel(const struct job_record *record);
 
 /* Force the record to disk, so that it survives the loss of power. */

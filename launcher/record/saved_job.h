@@ -29,7 +29,7 @@ struct job_to_save {
     const struct options *options;
     const struct job *job;
     const struct plan *plan;
-    json_t *keys;                   /* the launcher's, by site */
+    json_t *keys;                   /* the launcher key of each site */
     const struct credential *proxy; /* may be NULL */
 };
 

@@ -10,19 +10,19 @@
  * gets, with SIGPIPE for output that has no reader. */
 enum front_frame {
     FRONT_MESSAGE = 16, /* a line for the user */
-    FRONT_PROGRESS,     /* a line to show until the next, or nothing */
+    FRONT_PROGRESS,     /* a progress line that replaces the last; empty to erase it */
     FRONT_RECORDED,     /* the id of a job whose record has been made */
     FRONT_RELEASED,     /* its ranks have been started */
-    FRONT_EXIT,         /* the last: its number is the exit status, and its body any message */
-    FRONT_DETACHED,     /* the last instead: its body is the job's id */
+    FRONT_EXIT,         /* the last frame: its number is the exit status, its body any message */
+    FRONT_DETACHED,     /* the last frame with --detach: its body is the job's id */
 };
 
 struct front_link {
     struct channel *channel; /* NULL once the front end has gone */
     double began;            /* on the monotonic clock */
     bool wants_output, is_stopped;
-    bool lacks_output;   /* some of what it was to print */
-    bool user_cancelled; /* which need not be the job's first failure */
+    bool lacks_output;   /* some output that it should have printed is lost */
+    bool user_cancelled; /* the cancel need not be the job's first failure */
 };
 
 /* Send a frame of text, if the front end is still there. */

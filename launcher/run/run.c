@@ -15,7 +15,7 @@ void run_emit(struct run *run, json_t *event)
     bool lasting = !MESSAGE_IS(event_signal, event) && !MESSAGE_IS(event_collected, event);
     char *text = job_state_stamp(run->state, event);
 
-    /* A coordinator that takes over repeats these, so it must not find what is meant only once. */
+    /* A new coordinator replays the journal, so leave out events that must happen only once. */
     if (run->record && lasting)
         journal_append(run->journal, PLAN_LAUNCHER(&run->plan), text, strlen(text));
     overlay_broadcast(run->overlay, text, strlen(text));

@@ -1,5 +1,5 @@
-/* The facts of one attempt at a job, which the coordinator's parts share, and how a part reports.
- * No part can be reached from here: launcher/coordinator/attempt.h has them. */
+/* The state of one attempt at a job that the coordinator's parts share, and the functions by which
+ * they report. The parts themselves are in launcher/coordinator/attempt.h. */
 #ifndef LAUNCHER_RUN_RUN_H
 #define LAUNCHER_RUN_RUN_H
 
@@ -12,7 +12,7 @@
 enum { COORDINATOR_FDS = 32, COORDINATOR_FDS_PER_SITE = 2 };
 
 struct run {
-    /* The coordinator's, which outlast the attempt. */
+    /* These belong to the coordinator, and outlast the attempt. */
     const struct options *options;
     struct job *job;
     struct event_base *loop;
@@ -27,48 +27,56 @@ struct run {
     struct job_record *record; /* may be NULL */
     int journal;
     struct task *publisher; /* writes the record's status */
-    /* Recovered from the record; and some site has not yet said what happened meanwhile. */
+    /* `is_resumed`: the job was recovered from its record. `is_catching_up`: some site has yet to
+     * say what happened meanwhile. */
     bool is_resumed, is_catching_up;
     bool has_old_record; /* of format 1 */
-    /* The record has the job's result already, and we are here for what is missing. */
+    /* The job has ended already, and this run only fetches what is missing. */
     bool is_completing;
     json_t *earlier; /* the status that the last coordinator left, or NULL */
 };
 
-/* Tell every member, ourselves included. Takes the reference. */
+/* Broadcast an event to every member, ourselves included. Takes the reference. */
 void run_emit(struct run *run, json_t *event);
 
-/* A line for the user; one that only -v shows, with the time so far. */
+/* Show the user a line. */
 void run_say(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+
+/* Show a line only with -v, after the time so far. */
 void run_trace(struct run *run, const char *format, ...) PRINTF_LIKE(2);
 
-/* Trouble on this host, which never fails a job. Something could not be stored, but can be had
- * again from the sites; that is mended; something is gone for good. The user hears once of each
- * `key`. */
+/* Report something that this host could not store, but the sites still have. It never fails the
+ * job, and the user hears only once of each `key`. */
 void run_report_missing(struct run *run, const char *key, const char *why);
+
+/* Withdraw that report: it has been stored after all. */
 void run_clear_missing(struct run *run, const char *key);
+
+/* Like run_report_missing(), for something that is gone for good. */
 void run_report_loss(struct run *run, const char *key, const char *why);
 
-/* Exit if another coordinator has taken the job over. Call it before writing what that one does. */
+/* Exit if another coordinator has taken the job over. Call before writing anything that a
+ * replacement coordinator also writes. */
 void run_check_claim(const struct run *run);
 
 /* Whether a later coordinator could get what is missing. */
 bool run_can_be_completed(const struct run *run);
 
-/* Keep a fact for later coordinators, but tell no member. Takes the reference. */
+/* Add an event to the journal for later coordinators, but tell no member. Takes the reference. */
 void run_remember(struct run *run, json_t *event);
 enum { RUN_ORIGIN_PRIVATE = 1 << 30 };
 
-/* Such a fact: the site has all of stdin, or has yet to be sent an empty one. */
+/* An event for run_remember(): stdin has ended, and the site has all `size` bytes of it. The site
+ * may not have been sent the end yet. */
 struct private_stdin {
     uint64_t size;
 };
 extern const struct schema private_stdin_schema;
 
-/* Something has changed, so the job may be able to take its next step. */
+/* Call when something has changed, so that the coordinator tries the job's next step. */
 void run_wake(struct run *run);
 
-/* The same, and the job's record should soon say so. */
+/* Like run_wake(), and also update the job's record soon. */
 void run_note_change(struct run *run);
 
 bool run_is_cancelled(const struct run *run);

@@ -4,7 +4,7 @@
 
 #include <sys/param.h>
 
-/* Less than this may be the network's delay, and refuses nobody. */
+/* A smaller skew may be only the network's delay, and causes no refusal. */
 enum { NOTABLE_SKEW_SECONDS = 60 };
 
 void proxy_advice_check_lifetime(struct run *run, const struct credential *proxy)

@@ -16,11 +16,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A port that answers and then hangs up this often is no agent behind a bad network. */
+/* If a port answers and hangs up this often, give up: it is not just a bad network. */
 enum { SUBMISSION_TRIES = 6 };
 
-/* Once the job has failed, a site that is this silent is not waited for; the second is for one that
- * may have output, and covers a few attempts to reconnect. */
+/* Once the job has failed, stop waiting for a site that is silent this long. A site that may have
+ * output gets the longer time, which covers a few attempts to reconnect. */
 enum { WIND_UP_SILENCE_SECONDS = 4, OUTPUT_SILENCE_SECONDS = 15 };
 
 struct site {
@@ -80,8 +80,8 @@ static bool withdraw(struct site *site, const char *message)
     return true;
 }
 
-/* Withdraw its sub-jobs or fail the job. A site that is still within reach is left to wind its part
- * up, and one that is `lost` is not. */
+/* Withdraw the site's sub-jobs or fail the job. A `lost` site is given up; any other stays
+ * connected while it ends its part. */
 static void site_fail(struct site *site, enum failure_reason reason, int code, bool lost,
                       const char *why)
 {
@@ -241,7 +241,7 @@ static void supply(struct site *site, const json_t *status)
     run_note_change(site->run);
     if (site->run->state->fatal)
         return;
-    /* Only once, or a reconnection would undo "gridproxy renew". */
+    /* Delegate only once, or a reconnection would undo "gridproxy renew". */
     if (public_key && !site->has_proxy && !json_get_string(status, "started")
         && site->setup.sign_on->credential)
         delegate(site, public_key);
@@ -287,7 +287,7 @@ static json_t *write_submission(struct site *site)
     return submission_to_json(&header, run->job);
 }
 
-/* All in one flight: waiting for the site to accept would cost a round trip. */
+/* Send all requests at once: waiting for the site to accept would cost a round trip. */
 static void connection_opened(void *context, struct http *http)
 {
     static const struct channel_handlers on_status = {status_answered, NULL, status_answered};
@@ -364,8 +364,9 @@ struct site *site_create(struct run *run, unsigned index, const struct site_setu
         .run = run, .index = index, .job = plan_name_at(&run->plan, index), .setup = *setup};
     site->output = site_output_create(run, index, &on_output, site);
     site->connect_deadline = task_create(run->loop, connect_timed_out, site);
-    /* A site that has started its ranks needs no files, which may be gone from here by now. One
-     * that is recovered in the queue most likely has them. */
+    /* A site that has started its ranks needs no files, which may since have been deleted here. A
+     * recovered job that is still queued most likely has its files too, so there an error is
+     * ignored. */
     bool supplied = run->state->release && !plan_site_has(&run->plan, index, START_NO_BARRIER);
     if (!supplied
         && !(site->uploads =
@@ -393,7 +394,7 @@ void site_send_stdin(struct site *site)
         stdin_feed_connect(site->setup.stdin_feed, http, site->job.text);
 }
 
-/* The link is about to be there, as after widening, and our last words will need it. */
+/* Whether a link is being made, as after widening. Our last events will need it. */
 static bool is_relinking(const struct site *site)
 {
     return site->link && site_connection_reach(site->connection) == SITE_AUTHENTICATED;
@@ -412,7 +413,7 @@ void site_review(struct site *site)
     const struct site_state *known = &run->state->sites[site->index];
     bool unwanted =
         run->state->fatal || (!known->done && job_state_site_is_over(run->state, site->index));
-    /* A cancel is kept for a site that cannot be reached: nothing else may ever stop its ranks. */
+    /* Keep trying to deliver a cancel to an unreachable site: nothing else may stop its ranks. */
     bool owed_cancel = run->state->release && run_is_cancelled(run) && !known->done;
     bool has_output = run->state->release && job_state_site_takes_part(run->state, site->index);
 
@@ -465,7 +466,7 @@ bool site_is_staging(const struct site *site)
     return site->uploads && uploads_bytes_left(site->uploads) > 0;
 }
 
-/* Its events follow the answer to the link at once, and a site that has any has checked in. */
+/* A site's events come right after it accepts the link, and its check-in is among them. */
 bool site_has_answered(const struct site *site)
 {
     return !site->connection || site_trouble(site) || site->seconds_unlinked > 1

@@ -12,12 +12,12 @@
 
 struct site_handlers {
     void (*traffic)(void *context, uint32_t rank, const struct traffic *traffic);
-    /* The site is about to count as linked again, after this long. */
+    /* The site is about to be linked again, after `seconds` without a link. */
     void (*relinking)(void *context, unsigned seconds);
     bool (*awaits_files)(void *context, unsigned site); /* some of its outputs have yet to come */
 };
 
-/* All that it points at must outlive the site. */
+/* Everything that this points at must outlive the site. */
 struct site_setup {
     const struct site_route *route;
     const struct sign_on *sign_on;
@@ -31,62 +31,70 @@ struct site_setup {
 /* Connects and submits, from the loop. */
 struct site *site_create(struct run *run, unsigned index, const struct site_setup *setup);
 
-/* Do not hold `seconds` against any of the sites if none is linked: the trouble was this host's. */
+/* If no site is linked, the outage was this host's: take `seconds` off their time unreached. */
 void sites_forgive_outage(struct site *const *sites, size_t count, unsigned seconds);
 
-/* Its own name once it has answered, and its contact until then. */
+/* The site's own name once it has answered, and its contact until then. */
 const char *site_name(const struct site *site);
 
-/* From now on, send it the user's stdin. */
+/* Start sending the user's stdin to this site. */
 void site_send_stdin(struct site *site);
 
-/* Stop waiting for it, if the job's state says so. */
+/* Stop waiting for the site, if the job's state says that it is lost or not needed. */
 void site_review(struct site *site);
 
-/* Whether it has taken the job; whether it still lacks files; whether there is nothing more to wait
- * for from it. */
+/* Whether the site has accepted the job. */
 bool site_has_accepted(const struct site *site);
+
+/* Whether the site still waits for files from this host. */
 bool site_is_staging(const struct site *site);
+
+/* Whether there is nothing more to wait for from the site. */
 bool site_has_finished(const struct site *site);
 
-/* Whether we have stopped trying to reach it; the connection to it, or NULL while none works. */
+/* Whether we have stopped trying to reach the site. */
 bool site_is_given_up(const struct site *site);
+
+/* The connection to the site, or NULL while none works. */
 struct http *site_linked_connection(const struct site *site);
 
-/* What is asked of it from now on cannot resume, so its connection must not be widened. */
+/* Stop widening the connection. Call before a request that cannot resume on a new one. */
 void site_keep_connection(struct site *site);
 
-/* Whether we stopped waiting for its output, though the job's failure does not say so. */
+/* Whether we gave the site up with output unread, and the job's failure does not say it is lost. */
 bool site_kept_output(const struct site *site);
 
-/* For a run that was recovered: whether it has said how the job stands, or an attempt has failed.
- */
+/* For a recovered run: whether the site has said how the job stands, or could not be reached. */
 bool site_has_answered(const struct site *site);
 
-/* Why it cannot be reached, as a message, or NULL; and for how long. */
+/* Why the site cannot be reached, as a message, or NULL. */
 const char *site_trouble(const struct site *site);
+
+/* How long the site has been out of reach. */
 unsigned site_seconds_unreached(const struct site *site);
 
-/* Whether that is because it refused our ssh login. */
+/* Whether the site is out of reach because it refused our ssh login. */
 bool site_refuses_login(const struct site *site);
 
 /* For the report: "network", "staging", "nodes", "barrier", a scheduler's reason, or NULL. */
 const char *site_waiting_for(const struct site *site);
 
-/* What it is doing before the release, in a few words. */
+/* What the site is doing before the release, in a few words. */
 void site_describe_progress(const struct site *site, struct error *text);
 
 /* What was uploaded for this sub-job. */
 uint64_t site_staged_bytes(const struct site *site, size_t subjob);
 
-/* The front end has room for output again; the overlay's link to the site has changed. */
+/* Call when the front end has room for output again. */
 void site_resume_output(struct site *site);
+
+/* Call when the overlay's link to the site has changed. */
 void site_review_link(struct site *site);
 
 /* Call once a second. */
 void site_tick(struct site *site);
 
-/* Sends what is waiting. */
+/* Data that is still queued for the site is sent. */
 void site_destroy(struct site *site);
 
 #endif

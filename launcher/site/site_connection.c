@@ -35,11 +35,11 @@ struct site_connection {
     struct http *http;
     struct channel *channel; /* belongs to `http` */
     struct ssh_login ssh;    /* its channel is NULL unless the present connection is through ssh */
-    struct stripe_dial *stripe_dial; /* NULL until the present connection has had its try */
+    struct stripe_dial *stripe_dial; /* NULL until this connection has tried to widen */
     bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
     struct backoff backoff, after_refusal;
-    bool is_refused; /* the last ssh login was */
+    bool is_refused; /* the last ssh login was refused */
     uint64_t received_at_tick;
 };
 
@@ -120,7 +120,7 @@ static void closed(void *context, const char *why)
         explain_break(why, &err);
     else
         reason = site_connection_explain(connection->channel, site->host, site->port, why, &err);
-    /* After an outage the manager may have left, and a key would wait seconds for it. */
+    /* Try the proxy next: the manager may have exited, and a key would wait seconds for it. */
     if (!reached)
         connection->attempts = 0;
     site_connection_renew(connection);
@@ -184,7 +184,7 @@ void site_connection_keep(struct site_connection *connection)
     connection->stripe_dial = NULL;
 }
 
-/* Every site may want to at once, and the job's files must still open. */
+/* Whether we have descriptors to widen every site at once and still open the job's files. */
 static bool can_afford_widening(const struct run *run)
 {
     struct error ignored;
@@ -196,14 +196,15 @@ static bool can_afford_widening(const struct run *run)
            == 0;
 }
 
-/* Once gridrun has returned, the terminal is the shell's again. */
+/* ssh may not ask questions once gridrun has returned, since the shell has the terminal again. */
 static bool may_ask_user(const struct site_connection *connection)
 {
     return connection->run->front->channel
            || (connection->run->is_catching_up && !connection->failures);
 }
 
-/* A new job's first login is always tried, as is one that the user is there to answer. */
+/* Put off an ssh login after repeated refusals. A new job's first login is always tried, as is one
+ * that the user is there to answer. */
 static bool postpone_login(struct site_connection *connection, const struct contact *contact)
 {
     bool is_attended = may_ask_user(connection) && terminal_path();

@@ -10,11 +10,11 @@
 #include <openssl/ssl.h>
 
 struct site_connection_handlers {
-    /* Requests can be made. They are sent only once the site has proved who it is. After
-     * site_connection_widen() this comes with no `broke` before it, and earlier streams fail. */
+    /* Requests can be made. They are sent only once the site has proved who it is. After widening,
+     * this is called again with no `broke` before it, and earlier streams fail. */
     void (*opened)(void *context, struct http *http);
-    /* Its streams will fail. If the site was `reached`, its port had answered. Another attempt
-     * follows unless the callee closes the connection. */
+    /* The connection broke, and its streams will fail. `reached` means that the site's port had
+     * answered. Another attempt follows unless the handler closes the connection. */
     void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
 };
 
@@ -24,12 +24,12 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
                                              const struct site_connection_handlers *handlers,
                                              void *context);
 
-/* The site has the job. Later connections take turns with `key`, its launcher key: that works when
- * the proxy has expired, and the proxy when the job's manager has gone. */
+/* Call once the site has the job. Later connections alternate between the launcher `key`, which
+ * works after the proxy expires, and the proxy, which works after the job's manager has gone. */
 void site_connection_use_key(struct site_connection *connection, const char *key);
 
-/* Much data is coming or going. If the site has the job and a port, try once for each connection to
- * replace it with a wide one (launcher/site/stripe_dial.h). */
+/* Call when much data is moving. If the site has the job and a port, try once for each connection
+ * to replace it with a wide one (launcher/site/stripe_dial.h). */
 void site_connection_widen(struct site_connection *connection);
 
 /* Give up widening, for good. */
@@ -38,22 +38,22 @@ void site_connection_keep(struct site_connection *connection);
 /* NULL while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);
 
-/* How far the present attempt has come, from 0: the port answered, or ssh is running; the site has
- * proved who it is. */
+/* How far the present attempt to connect has come. SITE_LOGGING_IN means that ssh is running, and
+ * SITE_AUTHENTICATED that the site has proved who it is. */
 enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_LOGGING_IN, SITE_AUTHENTICATED };
 enum site_reach site_connection_reach(const struct site_connection *connection);
 
-/* Whether the site refused our ssh login, so that the next is minutes away. */
+/* Whether the site refused our ssh login, so that the next try is minutes away. */
 bool site_connection_is_refused(const struct site_connection *connection);
 
-/* Put into the user's words why a channel to a site failed. */
+/* Set `err` to a message for the user on why a channel to a site failed. */
 enum failure_reason site_connection_explain(const struct channel *channel, const char *host,
                                             int port, const char *why, struct error *err);
 
 /* Drop the present connection, as if it broke, and make another. */
 void site_connection_renew(struct site_connection *connection);
 
-/* Call once a second, from the time that the site should be beating. */
+/* Call once a second, once the site should be sending heartbeats. */
 void site_connection_tick(struct site_connection *connection);
 
 /* Send what is waiting, if the site was reached, and free. Accepts NULL. */

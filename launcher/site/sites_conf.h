@@ -18,18 +18,17 @@ struct site_route {
     char *const *local_login;
 };
 
-/* `name` is a section's name or a contact. Fills in the contact, to clear, and the defaults of that
- * section, or else of the first for the same site. Returns 0, or -1 with `err` set. */
+/* `name` is a section's name or a contact. Fills in `contact`, to clear, and `defaults` from that
+ * section, or else from the first section for the same site. Returns 0, or -1 with `err` set. */
 int sites_conf_resolve(const char *name, struct contact *contact, struct site_defaults *defaults,
                        struct error *err);
 
-/* The number of the site that `name` means among `routes`, which is grown if it is a new one; or -1
- * with `err` set. Sets the `defaults` that go with that name. A local site's name is only a
- * contact. */
+/* Find the site that `name` means in `routes`, appending it if it is new, and set its `defaults`.
+ * Returns its index, or -1 with `err` set. With `is_local`, sites.conf is not consulted. */
 long sites_conf_find_route(const char *name, bool is_local, struct site_route **routes,
                            size_t *count, struct site_defaults *defaults, struct error *err);
 
-/* Give the sub-job the defaults that it has nothing of its own for. */
+/* Fill in the sub-job's setup, queue and project from `defaults`, where it has none. */
 void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob);
 
 #endif

@@ -25,7 +25,7 @@ static const char find_agent[] =
 static void write_command(const struct contact *contact, const struct site_defaults *defaults,
                           bool may_ask, struct strv *command)
 {
-    /* The user's text is for a shell, as it would be at the prompt; ours stays in arguments. */
+    /* The user's ssh command is shell text. Our own words go in as arguments, unparsed. */
     strv_add_all(command, (char *[]){"/bin/sh", "-c", NULL});
     strv_take(command, xasprintf("exec %s \"$@\"", defaults->ssh ? defaults->ssh : "ssh"));
     strv_add_all(command,
@@ -125,7 +125,7 @@ bool ssh_is_refused(const struct ssh_login *login, const struct http *http)
 
     if (!login->channel || http_has_begun(http))
         return false;
-    /* After a jump host's refusal, ssh goes on to say more. */
+    /* Search more than the last line: after a jump host's refusal, ssh prints more. */
     char *said = subprocess_read_tail(login->messages, 4096);
     for (size_t i = 0; i < COUNT_OF(signs) && !is_refused; i++)
         is_refused = strstr(said, signs[i]);

@@ -11,16 +11,16 @@ struct ssh_login {
     const struct site_route *route;
 };
 
-/* Start ssh, and return the HTTP/2 connection that runs over it; if ssh cannot be run, that closes.
- * Unless `may_ask`, a login that needs an answer from the user fails. `route` must outlive it. */
+/* Start ssh, and return the HTTP/2 connection over it, which closes if ssh cannot be run. Unless
+ * `may_ask`, a login that needs an answer from the user fails. `route` must outlive `login`. */
 struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
                       const struct site_route *route, bool may_ask,
                       const struct http_handlers *handlers, void *context);
 
-/* Put into the user's words why the connection closed. */
+/* Set `err` to a message for the user on why the connection closed. */
 void ssh_explain(const struct ssh_login *login, const struct http *http, struct error *err);
 
-/* Whether it closed because one side would not trust the other. Trying again soon will not help. */
+/* Whether ssh failed to authenticate the user or the host. Trying again soon will not help. */
 bool ssh_is_refused(const struct ssh_login *login, const struct http *http);
 
 /* Call just before the connection is dropped. Counts a refusal (launcher/site/ssh_refusals.h). Does

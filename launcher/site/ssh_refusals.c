@@ -11,7 +11,7 @@
 /* By default fail2ban bans at five failures in ten minutes. */
 enum { REFUSALS_MAX = 3, PAUSE_SECONDS = 600 };
 
-/* The file has a byte for each refusal, and the time of the last. */
+/* The file's size is the count of refusals, and its modification time is that of the last. */
 static char *path_of_count(const struct contact *contact)
 {
     char *name = xasprintf("refused.%s@%s:%d", contact->user ? contact->user : "", contact->host,

@@ -15,10 +15,10 @@ void stdin_feed_resume(struct stdin_feed *feed, uint64_t size);
 /* Whether stdin has ended and the site has all of it; if so, sets `*size`. */
 bool stdin_feed_is_delivered(const struct stdin_feed *feed, uint64_t *size);
 
-/* Send it to the job of this name on this connection, in place of any earlier one. */
+/* Send stdin to the job of this name on this connection, replacing any earlier request. */
 void stdin_feed_connect(struct stdin_feed *feed, struct http *http, const char *job);
 
-/* Whether its request has failed, as when a late one from an earlier connection took its place. */
+/* Whether the request has failed, as when a delayed one from an earlier connection replaced it. */
 bool stdin_feed_is_cut(const struct stdin_feed *feed);
 
 void stdin_feed_destroy(struct stdin_feed *feed);

@@ -57,7 +57,7 @@ struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target
     struct stripe_dial *stripe_dial = xcalloc(1, sizeof *stripe_dial);
 
     *stripe_dial = (struct stripe_dial){.made = made, .context = context};
-    /* Tells these calls from those of an earlier attempt, or an earlier coordinator. */
+    /* The index tells these lanes apart from those of an earlier try or an earlier coordinator. */
     target.caller.index = (unsigned)(uint64_t)(time_now() * 1e6) | 1;
     for (struct lane *lane = stripe_dial->lanes; lane < stripe_dial->lanes + STRIPE_DIAL_LANES;
          lane++)

@@ -7,12 +7,12 @@
 
 enum { STRIPE_DIAL_LANES = 8 };
 
-/* If every call gets through, `made` is given the stripe. If not, nothing more happens. */
+/* If every lane connects, `made` is given the stripe. If not, nothing more happens. */
 struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target target,
                                       void (*made)(void *context, struct channel *stripe),
                                       void *context);
 
-/* Leaves a stripe that was handed over alone. Accepts NULL. */
+/* A stripe that was given to `made` stays open. Accepts NULL. */
 void stripe_dial_destroy(struct stripe_dial *stripe_dial);
 
 #endif

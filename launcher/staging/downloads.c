@@ -23,7 +23,7 @@ struct download {
     unsigned site;
     size_t file;
     char *wish;          /* what the job asked for: alike for all sites that one --out covers */
-    char *name, *origin; /* as the job has it; its path at the site */
+    char *name, *origin; /* its name in the job, and its path at the site */
     char *target;
     enum { WAITING, UNDER_WAY, ENDED } state;
     bool copies_input;
@@ -52,7 +52,7 @@ struct downloads {
     size_t releases;
     bool has_failed, has_missing, has_concluded;
     struct task *retry;
-    struct fsync_batch *flush; /* of what has come */
+    struct fsync_batch *flush; /* syncs the downloaded files to disk */
 };
 
 static struct short_text key_of(const struct download *download)
@@ -154,7 +154,7 @@ static void delivered(void *context, enum delivery outcome, const char *why)
     }
     if (outcome == DELIVERY_CONFLICT)
         report(download->downloads, why);
-    /* A local site's own copy is on this machine, and no safer. */
+    /* Skip the sync for a local site, whose own copy is on this machine and no safer. */
     if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
         && !download->downloads->run->plan.throwaway)
         note_for_flush(download, outcome);
@@ -227,7 +227,7 @@ char *downloads_fill_pattern(const char *pattern, const char *site, const char *
     return path;
 }
 
-/* What an earlier coordinator brought home may have been changed or removed since, on purpose. */
+/* Skip what an earlier coordinator fetched: the user may have changed or removed it since. */
 static bool was_dealt_with(const struct download *download)
 {
     const struct run *run = download->downloads->run;
@@ -265,7 +265,7 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
     downloads->sites[site].has_results = true;
 
     char *route = xasprintf("%s\n%s", origin, download->target);
-    download->is_repeat = json_object_get(seen, route); /* the first of them will tell */
+    download->is_repeat = json_object_get(seen, route); /* only the first is fetched */
     if (download->is_repeat || was_dealt_with(download)
         || local_file_is_in_place(run, file, download->target)
         || strcmp(download->target, "/dev/null") == 0)
@@ -366,7 +366,7 @@ static void release_answered(void *context)
 
     if (rest_take_answer(origin->release, &answer, &ignored) == 0)
         return;
-    /* They are shown, and recorded, with those that the site gave when it was done. */
+    /* These notes are shown and recorded with those of the site's done event. */
     json_strv_value(json_object_get(answer, "notes"),
                     &run->state->sites[origin - downloads->sites].done->notes);
     json_decref(answer);
@@ -375,7 +375,7 @@ static void release_answered(void *context)
     run_wake(run);
 }
 
-/* A site that does not hear this merely keeps its copies. */
+/* Tell the sites to delete their copies. A site that misses the request merely keeps them. */
 static void release_sites(struct downloads *downloads)
 {
     static const struct channel_handlers handlers = {release_answered, NULL, release_answered};

@@ -1,7 +1,7 @@
-/* Bringing a job's outputs home (gram/spool/results.h). It needs only the job, the sites' done
- * events and their connections, and the sites keep everything until it is all on disk here, so a
- * later coordinator can do it again. Targets come from the job alone: a site has no say in them but
- * its name for %s. */
+/* Downloading a job's outputs (gram/spool/results.h). It needs only the job, the sites' done events
+ * and their connections. The sites keep everything until it is all on disk here, so a later
+ * coordinator can try again. Only the job decides where files go; a site supplies just its name,
+ * for %s. */
 #ifndef LAUNCHER_STAGING_DOWNLOADS_H
 #define LAUNCHER_STAGING_DOWNLOADS_H
 
@@ -22,11 +22,11 @@ struct downloads *downloads_create(struct run *run, struct claims *claims,
                                    const struct downloads_handlers *handlers, void *context);
 
 /* Call whenever the run is woken, until it returns true. A file that cannot be stored is reported
- * as missing (launcher/run/run.h), and a run that is completing brings only those. Anything else
- * that does not come fails the job. */
+ * as missing (launcher/run/run.h), and a run with `is_completing` fetches only such files. Any
+ * other file that does not arrive fails the job. */
 bool downloads_advance(struct downloads *downloads);
 
-/* Claims that keep every file which has changed here since the job was `submitted`, unless
+/* Create claims that protect every file changed here since the job was `submitted`, unless
  * gridfetch wrote it. `record` may be NULL. `advice` is as for claims_create(). */
 struct claims *downloads_create_claims(const struct job_record *record, double submitted,
                                        const char *advice);
@@ -34,7 +34,7 @@ struct claims *downloads_create_claims(const struct job_record *record, double s
 /* `pattern` with the site's name for %s and the job's id for %j. To free. */
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);
 
-/* Whether a file is among what is missing. This and the rest accept NULL. */
+/* Whether any file was reported as missing. This and the functions below accept NULL. */
 bool downloads_are_missing(const struct downloads *downloads);
 
 /* Whether any of the site's files has yet to come. */

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* Where a local site has the file; NULL if the site is not local, or only it can tell. To free. */
+/* The file's path at a local site, to free; NULL if it is not local or the path is unknown here. */
 static char *find_at_site(const struct run *run, const struct job_file *file)
 {
     const char *directory = run->job->subjobs[file->subjob].directory;

@@ -5,7 +5,7 @@
 #include "launcher/run/run.h"
 #include "protocol/files.h"
 
-/* Whether the site is local, and has this input or output at the submit host's `path` itself. */
+/* Whether the site is local, and its copy of this input or output is the very file at `path`. */
 bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path);
 
 /* Fails if the site is local, and an input that keeps its name would replace other content there.

@@ -20,10 +20,10 @@ struct offers {
     struct offer *files;
     size_t count, current;
     const char *listed_program;
-    struct libraries libraries; /* of that */
+    struct libraries libraries; /* those of `listed_program` */
 };
 
-/* What makes two files one at the site. NULL for one that must stand alone. To free. */
+/* A key that is equal for files that are one file at the site, to free; NULL if never shared. */
 static char *identify(const struct subjob *subjob, const struct job_file *file)
 {
     if (subjob->start == START_LOOSE_BARRIER || (file->near && subjob->scratch_parent))
@@ -33,7 +33,7 @@ static char *identify(const struct subjob *subjob, const struct job_file *file)
                      file->far.path, directory, file->near ? file->near : "");
 }
 
-/* The position of the file that this one is, or -1. */
+/* The position of an earlier identical file; `index` if the file is already in place; or -1. */
 static long find_twin(const struct run *run, const struct job_file *file, size_t index,
                       json_t *seen)
 {
@@ -161,7 +161,7 @@ void offers_add_library(struct offers *offers, uint32_t file, const struct libra
     size_t subjob = request->subjob;
     struct error ignored;
 
-    /* Sites number them in order, so any other number is a repeat. */
+    /* A site numbers its library requests in order, so any other number is a repeat. */
     if (file != offers->file_count + offers->library_count
         || offers->library_count == PIECE_LIBRARIES_MAX)
         return;

@@ -1,6 +1,6 @@
-/* The steps (gass/cache/piece.h) that bring one site its files from the submit host. They come only
- * from the job: all that a site can ask for beyond them is a library that the job's program needs.
- */
+/* The steps (gass/cache/piece.h) that bring one site its files from the submit host. Only files
+ * that the job names are offered, and any library that the site requests and the job's program
+ * needs. */
 #ifndef LAUNCHER_STAGING_OFFERS_H
 #define LAUNCHER_STAGING_OFFERS_H
 
@@ -16,7 +16,7 @@ struct offer {
     size_t piece;
 };
 
-/* Returns NULL with `err` and gridrun's exit status set if a file cannot be read. */
+/* If a file cannot be read, returns NULL with `err` set and gridrun's exit status in `*code`. */
 struct offers *offers_create(const struct run *run, unsigned site, struct sources *sources,
                              int *code, struct error *err);
 
@@ -26,7 +26,7 @@ bool offers_are_awaited(const struct offers *offers);
 /* Returns 1 with the next step; 0 if there is none, or not yet; -1 with `err` set. */
 int offers_next(struct offers *offers, struct offer *offer, struct error *err);
 
-/* The site's request for a library as this file. */
+/* Answer the site's request for a library, which it has numbered `file`. */
 void offers_add_library(struct offers *offers, uint32_t file,
                         const struct library_request *request);
 

@@ -21,7 +21,7 @@ struct piece {
     struct piece_name name;
     uint32_t content_size;
     uint64_t offset;
-    bool tried;           /* to compress it */
+    bool tried;           /* compression has been tried */
     uint32_t packed_size; /* 0 unless it is in the spill file */
     uint64_t packed_at;
 };
@@ -85,7 +85,7 @@ static void read_next(struct sources *sources)
         sources->last_to_read = &sources->to_read;
 }
 
-/* Telling the sites of each piece by itself would cost a packet each. */
+/* Hash for a whole time slice before waking the uploads, or each piece would cost a packet. */
 static void read_sources(void *context)
 {
     struct sources *sources = context;

@@ -19,13 +19,13 @@ uint64_t sources_activity(const struct sources *sources);
 /* Accepts NULL. */
 void sources_destroy(struct sources *sources);
 
-/* It belongs to `sources`. Returns NULL with `err` and errno set if it cannot be read. */
+/* The result belongs to `sources`. Returns NULL with `err` and errno set on failure. */
 struct upload_source *sources_open(struct sources *sources, const char *path, struct error *err);
 
 bool source_is_folder(const struct upload_source *source);
 
-/* Returns 1 with `*name` set; 0 if that piece has not been reached yet; SOURCE_ENDED if there are
- * not so many; -1 with `err` set. */
+/* Returns 1 with `*name` set; 0 if that piece has not been hashed yet; SOURCE_ENDED if it is past
+ * the last; or -1 with `err` set. */
 int source_name_piece(struct upload_source *source, size_t piece, struct piece_name *name,
                       struct error *err);
 enum { SOURCE_ENDED = 2 };

@@ -48,8 +48,7 @@ static int check_count(const struct job_file *files, size_t count, struct error 
                      NAMED_FILES_MAX, size_format(NAME_BYTES_MAX).text);
 }
 
-/* The URL, and whatever is sure to make the site's expansion of it differ from another's. To free.
- */
+/* A key, to free: the URL plus the site's values for variables in it that surely differ by site. */
 static char *identify_url(const struct plan *plan, unsigned index, const char *url)
 {
     const struct plan_site *site = &plan->sites[index];
@@ -81,7 +80,7 @@ static int claim_url(const struct plan *plan, unsigned site, const char *url, js
         plan->sites[first].contact, plan->sites[site].contact, shown.text);
 }
 
-/* Folders on the way are made, so it is the nearest one that exists which must take a new name. */
+/* Missing folders are made later, so check that the nearest existing one is writable. */
 static int check_path(const struct job_file *file, struct error *err)
 {
     char *at = xstrndup(file->far.path, file->patterned ? strcspn(file->far.path, "%") : SIZE_MAX);
@@ -89,7 +88,7 @@ static int check_path(const struct job_file *file, struct error *err)
     bool is_whole = strcmp(at, file->far.path) == 0;
     int result = 0;
 
-    /* One that is there may be the job's own, at a local site, or a folder to add to. */
+    /* An existing target is fine: it may be a local job's own file, or a folder to add to. */
     if (!is_whole || stat(at, &status) < 0) {
         do {
             *strrchr(at, '/') = '\0';

@@ -1,4 +1,4 @@
-/* The places for a job's results, before it runs: whether they can take them, and what is there. */
+/* Checks, before a job runs, that its outputs can be stored, and lists the files already there. */
 #ifndef LAUNCHER_STAGING_TARGETS_H
 #define LAUNCHER_STAGING_TARGETS_H
 
@@ -14,7 +14,7 @@ int targets_check(const struct run *run, struct error *err);
  * list goes into the job's record, if it has one. */
 struct target_list *target_list_start(const struct run *run);
 
-/* Protect what is not in the list, if that is whole. With NULL, take it from the job's record. */
+/* If the list is complete, protect files that are not in it. With NULL, use the record's list. */
 void target_list_protect(const struct target_list *list, const struct run *run,
                          struct claims *claims);
 

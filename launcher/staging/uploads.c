@@ -23,8 +23,8 @@ struct uploads {
     struct task *worker;
 
     struct listed_offer *list;
-    size_t count, told;  /* the latter on the present request */
-    size_t first_queued; /* none before it is */
+    size_t count, told;  /* `told`: offers sent on the present request */
+    size_t first_queued; /* no earlier offer is QUEUED */
     uint64_t bytes_left, *bytes_sent /* by sub-job */;
 
     struct channel *stream;
@@ -93,7 +93,7 @@ static void take_frame(struct uploads *uploads, struct frame frame)
 
     if (frame.type == PIECE_LIBRARY) {
         struct library_request request;
-        /* One that is malformed has no name, and is answered as lacking. */
+        /* A malformed request has no name, and is answered with PIECE_LACKING. */
         DECODE(library_request, body, &request, &(struct error){""});
         offers_add_library(uploads->offers, frame.number, &request);
         CLEAR(library_request, &request);

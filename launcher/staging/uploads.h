@@ -13,7 +13,7 @@ struct uploads_handlers {
     task_function *flooded;                         /* much is waiting to be sent */
 };
 
-/* Returns NULL with `err` and gridrun's exit status set on failure. */
+/* On failure, returns NULL with `err` set and gridrun's exit status in `*code`. */
 struct uploads *uploads_create(const struct run *run, unsigned site, struct sources *sources,
                                const struct uploads_handlers *handlers, void *context, int *code,
                                struct error *err);
@@ -24,9 +24,10 @@ void uploads_connect(struct uploads *uploads, struct http *http, bool early);
 /* Call once a second. Returns whether the site's staging has got any further. */
 bool uploads_tick(struct uploads *uploads);
 
-/* Files' content that was sent for a sub-job; and the bytes that are asked for and not yet there.
- */
+/* The bytes of files' content that were sent for a sub-job. */
 uint64_t uploads_bytes_sent(const struct uploads *uploads, size_t subjob);
+
+/* The bytes that the site has asked for and not yet received. */
 uint64_t uploads_bytes_left(const struct uploads *uploads);
 
 /* Give up what is under way. */

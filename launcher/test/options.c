@@ -106,7 +106,7 @@ TEST(only_a_relative_path_is_staged_by_default)
 {
     assert_location(&parse("-hosts h ./a$")->executable, PLACE_SUBMIT, "/usr/a$");
     assert_location(&parse("./a$")->executable, PLACE_SITE,
-                    "/usr/a$$"); /* it has no site to go to */
+                    "/usr/a$$"); /* not staged: no site was named */
     assert_location(&parse("/a$")->executable, PLACE_SITE, "/a$$");
     assert_location(&parse("a")->executable, PLACE_SITE, "a");
     assert_location(&parse("-nostage ./a")->executable, PLACE_SITE, "./a");
@@ -251,7 +251,7 @@ TEST(a_random_command_line_is_refused_or_gives_valid_subjobs)
     assert_in_range(accepted, 2000, 18000);
 }
 
-/* Away from the caller's machine files and variables. */
+/* Keep the tests away from the caller's machine files and variables. */
 static int isolate(UNUSED void **state)
 {
     return clearenv() | setenv("MINE", "$x", 1) | setenv("PATH", "/nowhere:/bin", 1)

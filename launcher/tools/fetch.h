@@ -9,7 +9,7 @@ struct fetch_order {
     const char *contact, *job; /* the site, and its name for the job */
     size_t subjob;
     const char *path;   /* within the sub-job's directory */
-    const char *folder; /* exists, and takes the hidden file */
+    const char *folder; /* must exist; the hidden file goes here */
     struct destination destination;
 };
 

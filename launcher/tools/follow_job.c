@@ -134,7 +134,7 @@ int watch_poll(struct watch *watch, struct error *err)
         return 1;
     if (watch->asked_at && time_monotonic() < watch->asked_at + ASKING_SECONDS)
         return 0;
-    /* In this order, a coordinator that has gone has written all that it ever will. */
+    /* Look for the coordinator first: if it has gone, the status that we then read is its last. */
     struct owner_status coordinator = job_record_find_coordinator(watch->record);
     if (read_status(watch, err) < 0)
         return -1;

@@ -84,7 +84,7 @@ static void say_dropped(void *context, unsigned site, uint64_t size)
 
 static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped};
 
-/* The site keeps more than the copy does. */
+/* Read from the site what the record's copy has dropped, since the site keeps more. */
 static void fill_gap(struct attachment *attachment, struct site_range gap)
 {
     struct error err;
@@ -156,7 +156,7 @@ static int follow_job(struct attachment *attachment, struct error *err)
     }
 }
 
-/* From where the copies end, if there are any. */
+/* Read the output from the sites, starting where the record's copies end, if there are any. */
 static int read_from_sites(struct attachment *attachment, struct error *err)
 {
     size_t count = attachment->plan.site_count;
@@ -207,7 +207,7 @@ static void find_copies(struct attachment *attachment, const json_t *saved)
     for (unsigned i = 0; i < attachment->plan.site_count; i++)
         attachment->copies[i] =
             (struct output_cursor){.record = attachment->watch.record, .site = i};
-    /* Format 1 has a copy of those too. */
+    /* In format 1, the copy also holds what went to --output and --error. */
     if (json_get_integer(saved, "version") < JOB_RECORD_VERSION)
         return;
     find_file(attachment, &attachment->output, saved, "output");

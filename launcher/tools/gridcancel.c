@@ -73,7 +73,7 @@ int main(UNUSED int argc, char **argv)
     size_t count = 0;
     int status = 0;
 
-    /* It tells this request from an earlier one. */
+    /* The time tells this request apart from an earlier one. */
     json_object_set_new(manner, "requested", json_real(time_now()));
     for (char **id = call->operands; *id; id++) {
         if (ask_to_cancel(&watches[count], *id, manner, &err) == 0) {

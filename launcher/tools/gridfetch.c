@@ -78,7 +78,8 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     return outcome;
 }
 
-/* So that a later copy may replace these files. If that cannot be noted, it will keep both. */
+/* Record the fetched files, so that a later copy may replace them. If this fails, that copy keeps
+ * both versions. */
 static void remember_landed(const struct errand *errand)
 {
     struct snapshot *committed = snapshot_create();
@@ -127,7 +128,7 @@ static int check_directories(const struct errand *errand, bool wants_everything,
         found = directory ? directory : found;
         if (directory && errand->plan.throwaway)
             return error_set(err, "job %s is a local one; its files are in %s", id, directory);
-        /* It may be a whole home directory. */
+        /* A directory that is not the job's own may be a whole home directory. */
         if (directory && wants_everything && !strstr(directory, id))
             return error_set(err, "job %s works in %s, which is not its own; name what to fetch",
                              id, directory);

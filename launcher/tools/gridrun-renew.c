@@ -1,5 +1,5 @@
-/* gridrun-renew JOB: the work of "gridproxy renew", which becomes this program. Each site that
- * still runs the job gets a new delegation from the user's present proxy. */
+/* gridrun-renew JOB: what "gridproxy renew" executes to do its work. Each site that still runs the
+ * job gets a new delegation from the user's present proxy. */
 #include "common/util/json.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"

@@ -87,7 +87,7 @@ static bool is_asked_for(const struct stat_request *request, const char *name, b
     return request->ids.count == 0;
 }
 
-/* The site works out how a job ended that lost its manager only when asked about that one. */
+/* If a job lost its manager, the site works out how it ended only when asked about that job. */
 static json_t *settle(struct site_client *client, json_t *job)
 {
     const char *state = json_get_string(job, "state");
@@ -163,7 +163,7 @@ static int print_report(const struct watch *watch)
 
     if (!report)
         return tool_fail(&err);
-    /* On a full disk the status is the newer. */
+    /* After a full disk, the status may be newer than the report. */
     json_object_update_existing(report, watch->status);
     print_json(report);
     json_decref(report);

@@ -14,7 +14,7 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
 /* Also fail the connection whenever the site has sent nothing for about this long. */
 void site_client_limit_silence(struct site_client *client, double seconds);
 
-/* Give the site this long to answer at all, from now, instead. */
+/* Wait `seconds` from this call for the site's first answer, instead of ten. */
 void site_client_set_patience(struct site_client *client, double seconds);
 
 /* NULL once the connection has failed. */
@@ -29,7 +29,7 @@ int site_client_explain(const struct site_client *client, struct error *err);
 json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
 
-/* The same, for a caller that names the site itself: `err` does not. */
+/* Like site_client_ask(), but `err` does not name the site. */
 json_t *site_client_try(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
 

@@ -11,7 +11,7 @@ struct site_reading_handlers {
     void (*record)(void *context, struct frame record, const char *body);
     /* No more has come for now. Returns whether to go on. */
     bool (*pause)(void *context);
-    /* The site no longer has this many bytes, which would have come next. */
+    /* The site has dropped the next `size` bytes. */
     void (*gap)(void *context, unsigned site, uint64_t size);
 };
 

@@ -17,7 +17,7 @@ static json_t *ask_site(const struct plan *plan, unsigned site, struct error *er
     return answer;
 }
 
-/* A site records an end only once it knows that of the whole job, so any one will do. */
+/* A site records an end only once it knows how the whole job ended, so any one site will do. */
 int site_verdict_ask(const struct plan *plan, json_t *status, struct error *err)
 {
     static const char *const keys[] = {"state", "exit_code", "reason", "error", "ended"};

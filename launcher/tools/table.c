@@ -11,7 +11,7 @@ static char *format_cell(const json_t *value)
     if (json_is_integer(value))
         return xasprintf("%lld", (long long)json_integer_value(value));
     char *text = xstrdup(json_string_length(value) ? json_string_value(value) : "-");
-    /* The second pair is a C1 control, as UTF-8 spells it. */
+    /* Replace control characters. 0xc2 and a byte below 0xa0 are a C1 control in UTF-8. */
     for (unsigned char *at = (unsigned char *)text; *at; at++) {
         if (at[0] == 0xc2 && at[1] < 0xa0)
             at[0] = at[1] = '?';

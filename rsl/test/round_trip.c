@@ -146,7 +146,7 @@ static void assert_same_subjob(const struct subjob *a, const struct subjob *b)
     json_decref(b_json);
 }
 
-/* These are what JSON leaves out. */
+/* Compare the paths on the submit host, which JSON leaves out. */
 static void assert_same_submit_paths(const struct subjob *a, const struct subjob *b)
 {
     assert_same_path(&a->executable, &b->executable);

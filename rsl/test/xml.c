@@ -1,5 +1,4 @@
-/* Seeded fuzzing of the XML translator: damaged documents upset nothing, and lose nothing unseen.
- */
+/* Seeded fuzzing of the XML translator: damaged documents cause no crash and no silent loss. */
 #include "common/test/unit.h"
 #include "rsl/request.h"
 #include "rsl/template.h"
@@ -85,7 +84,7 @@ static void set_text(xmlNode *node, const char *text)
     xmlNodeAddContent(node, BAD_CAST text);
 }
 
-/* Whatever comes of it, the RSL is well-formed, and an error has its place in the document. */
+/* Read a document, checking that any RSL is well-formed and any error points into the document. */
 static struct job *read_text(char *text, size_t size)
 {
     struct error err = {""};
@@ -194,8 +193,8 @@ TEST(so_are_damaged_bytes)
     }
 }
 
-/* Either a twin with other text, or a child that means nothing there. Twins of <Exact> are a
- * choice. */
+/* Adds a duplicate element with other text, or an unknown child. <Exact> may repeat, so it gets
+ * only the child. */
 TEST(no_added_element_is_dropped_silently)
 {
     for (int round = 0; round < 3000; round++) {

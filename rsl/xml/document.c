@@ -63,7 +63,7 @@ char *element_text(const xmlNode *node)
     return text;
 }
 
-/* No rule has been applied to a child of an element that holds only text. */
+/* Apply a rule, marking `node` in `_private`. Then refuse any child that is still unmarked. */
 static int follow_rule(struct document *document, const xmlNode *node, const struct rule *rule)
 {
     ((xmlNode *)node)->_private = document;

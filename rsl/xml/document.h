@@ -41,14 +41,14 @@ const xmlNode *element_child(const xmlNode *parent, const char *name);
 /* The same, setting the document's error if there is none. */
 const xmlNode *element_require(struct document *document, const xmlNode *parent, const char *name);
 
-/* Fails if an earlier sibling has its name. */
+/* Fails if an earlier sibling has the same name as `node`. */
 int element_check_single(struct document *document, const xmlNode *node);
 
-/* Its text without the blanks around it. To free. */
+/* The element's text without the blanks around it. To free. */
 char *element_text(const xmlNode *node);
 
-/* Apply the rule for `node`, or for each of its children. `rules` ends with a NULL element.
- * A child that a rule applies no rule to is refused, so nothing is dropped unseen. */
+/* Apply the rule for `node`, or for each of its children. `rules` ends with a NULL element. A child
+ * that its parent's rule does not handle is refused, so nothing is dropped unseen. */
 int rules_apply(struct document *document, const xmlNode *node, const struct rule *rules);
 int rules_apply_to_children(struct document *document, const xmlNode *node,
                             const struct rule *rules);
@@ -63,17 +63,23 @@ void document_value(struct document *document, const char *text);
 /* The same for an element's text, with or without the blanks around it. */
 void document_element_value(struct document *document, const xmlNode *node, bool keep_blanks);
 
-/* Rules: the element's text; the texts of it and its siblings of that name; a refusal. */
+/* A rule that writes the element's text as the value of `attribute`. */
 int rule_text(struct document *document, const xmlNode *node, const char *attribute);
+
+/* A rule that writes the texts of the element and its siblings of that name, as one list. */
 int rule_list(struct document *document, const xmlNode *node, const char *attribute);
+
+/* A rule that refuses the element. */
 int rule_refuse(struct document *document, const xmlNode *node, const char *reason);
 
-/* The rule for text that its parent's rule reads. It may stand only once, unless that is said. */
+/* A rule for an element that its parent's rule reads. It may repeat only with RULE_MAY_REPEAT. */
 int rule_part(struct document *document, const xmlNode *node, const char *may_repeat);
 #define RULE_MAY_REPEAT ""
 
-/* Write the request for a root element: <job> or <multiJob>; <JobDefinition>. */
+/* Write the request for a GT4 root element, <job> or <multiJob>. */
 int gt4_translate(struct document *document, const xmlNode *root);
+
+/* Write the request for a JSDL root element, <JobDefinition>. */
 int jsdl_translate(struct document *document, const xmlNode *root);
 
 #endif

@@ -145,7 +145,7 @@ static int write_program(struct document *document, const xmlNode *node, UNUSED 
     return jsdl_write_amounts(document, node, element_child(description, "Resources"));
 }
 
-/* <JobIdentification> and <Application>: some writers put the first's elements in the second. */
+/* Handles <JobIdentification> and <Application> alike, since some writers mix their elements. */
 static int write_heading(struct document *document, const xmlNode *node, UNUSED const char *detail)
 {
     static const struct rule rules[] = {

@@ -65,7 +65,7 @@ static int check_range(struct document *document, const xmlNode *node, UNUSED co
 
 static int check_bounds(struct document *document, const xmlNode *node, UNUSED const char *detail)
 {
-    /* Any one of them will do, so there may be several. */
+    /* These are alternatives, so there may be several. */
     static const struct rule rules[] = {
         {"Exact", rule_part, RULE_MAY_REPEAT},
         {"Range", check_range, NULL},
@@ -83,7 +83,7 @@ int jsdl_check_amount(struct document *document, const xmlNode *node)
                        (struct rule[]){{(const char *)node->name, check_bounds, NULL}, {0}});
 }
 
-/* Of a range, the least that will do; of one with only an upper bound, that bound. */
+/* The element with the number to use: a range's lower bound, or its upper if it has no other. */
 static const xmlNode *bound_of(const xmlNode *node)
 {
     static const char *const bounds[] = {"Exact", "LowerBoundedRange", "LowerBound", "Range",
@@ -105,7 +105,7 @@ static int read_amount(struct document *document, const xmlNode *node, struct am
     amounts->nodes[quantity] = node;
     char *text = element_text(bound_of(node)), *end;
     double amount = strtod(text, &end);
-    /* An empty one is JSDL's nil, which leaves the choice open. */
+    /* An empty element is JSDL's nil, which leaves the choice open. */
     bool valid = !*text || (!*end && amount >= 1 && amount <= largest);
     free(text);
     if (!valid)
@@ -126,7 +126,7 @@ static int64_t each(int64_t total, int64_t count)
     return (total + at_least(1, count) - 1) / at_least(1, count);
 }
 
-/* CPUs and nodes say how many processes there are where the application does not. */
+/* If the application gives no count of processes, derive it from the CPUs and nodes. */
 static void derive_layout(int64_t *of)
 {
     if (!of[PROCESSES_PER_NODE] && (of[PROCESSES] || of[CPUS] || of[NODES]))

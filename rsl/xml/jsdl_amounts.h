@@ -4,12 +4,11 @@
 
 #include "rsl/xml/document.h"
 
-/* Write the relations that the numbers in an application and its <Resources>, which may be NULL,
- * amount to. */
+/* Write the relations for the numbers in an application and its <Resources>, which may be NULL. */
 int jsdl_write_amounts(struct document *document, const xmlNode *application,
                        const xmlNode *resources);
 
-/* Whether that function reads the element. */
+/* Whether jsdl_write_amounts() reads this element. */
 bool jsdl_is_amount(const xmlNode *node);
 
 /* Refuse what such an element should not hold. */

@@ -13,7 +13,7 @@
 #define TESTER_EXCHANGED "exchanged " /* the number of ranks */
 #define TESTER_MPI "mpi "             /* its name and version */
 #define TESTER_BLACS "blacs "         /* the path of BLACS's tester, if there is one for this MPI */
-/* Two ranks. Seconds for a message one way, and bytes a second, follow. */
+/* Names two ranks. Their one-way latency in seconds and their bytes a second follow. */
 #define TESTER_PAIR "pair %zu %zu "
 
 #endif

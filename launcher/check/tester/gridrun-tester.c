@@ -71,7 +71,8 @@ static void print_mpi(void)
         printf(TESTER_MPI "%.*s\n", (int)strcspn(text, "\n"), text);
 }
 
-/* Debian's build of it would run on Debian's MPICH, whichever the user has chosen. */
+/* Print the path of BLACS's tester. Debian's build always runs on Debian's MPICH, so it counts only
+ * if that is the MPI in use. */
 static void print_blacs(const char *library)
 {
     bool is_the_systems =

@@ -12,11 +12,11 @@
 
 struct library mpi;
 
-/* MPICH's own name comes first, so that one which a module adds wins over Debian's. */
+/* MPICH's own soname comes first, so that an MPICH from a module wins over Debian's. */
 static const char *const sonames[] = {"libmpi.so.12", "libmpich.so.12"};
 enum { SONAME_COUNT = sizeof sonames / sizeof *sonames, OPEN_FLAGS = RTLD_LAZY | RTLD_GLOBAL };
 
-/* A conda environment is activated through PATH alone. */
+/* Look beside the mpichversion in PATH, since activating a conda environment sets only PATH. */
 static void *open_beside_commands(void)
 {
     static const char *const folders[] = {"lib", "lib64"};
@@ -34,7 +34,7 @@ static void *open_beside_commands(void)
     return library;
 }
 
-/* From the global scope, where a preloaded library stands ahead of the one that was opened. */
+/* Search the global scope, where a preloaded library comes before the one that was opened. */
 static void *find(const char *name)
 {
     void *function = dlsym(RTLD_DEFAULT, name);

@@ -9,10 +9,10 @@
 /* Say why on stderr, and exit without MPI_Finalize, which ends the job. */
 _Noreturn void tester_fail(const char *format, ...) PRINTF_LIKE(1);
 
-/* Zeroed memory, or the end of the process. */
+/* Returns zeroed memory, or ends the process. */
 void *tester_allocate(size_t count, size_t size);
 
-/* Where a shell would find it, to free; or NULL. */
+/* Search PATH for `name`. Returns its path, to free, or NULL. */
 char *tester_find_command(const char *name);
 
 /* The work of the "measure" and "traffic" commands. */

@@ -19,7 +19,7 @@ struct group {
     int rank, size;
 };
 
-/* One transfer's data: each rank's is the same words times a factor, so sums can be foretold. */
+/* One transfer's data. Each rank sends the same words times its own factor, so sums are known. */
 struct traffic_load {
     unsigned seed;
     int length;
@@ -227,7 +227,8 @@ static void receive_flight(struct flight *flight, int round, int from)
     expect(was_posted ? "MPI_Irecv" : "MPI_Recv", flight->in, flight->load, factor_of(from));
 }
 
-/* How far up each rank sends: every distance in a small job, and an even spread in a large one. */
+/* The distance from sender to receiver. The rounds try every distance in a small job, and an even
+ * spread in a large one. */
 static int shift_for(int round)
 {
     if (world.size > ROUNDS)
