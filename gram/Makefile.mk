@@ -89,6 +89,7 @@ libroot_a_SOURCES = \
 	gram/root/monitor.c gram/root/monitor.h \
 	gram/root/monitor_server.c gram/root/monitor_server.h \
 	gram/root/preauth_client.c gram/root/preauth_client.h \
+	gram/root/privileges.c gram/root/privileges.h \
 	gram/root/quota.c gram/root/quota.h \
 	gram/root/registry.c gram/root/registry.h \
 	gram/root/site_check.c gram/root/site_check.h \
@@ -108,7 +109,7 @@ gridrun_preauth_SOURCES = \
 	gram/preauth/preauth.c gram/preauth/preauth.h
 # Symbols are bound once, and not again in each process that it forks.
 gridrun_preauth_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
-gridrun_preauth_LDADD = $(GRAM_LIBS)
+gridrun_preauth_LDADD = libroot.a $(GRAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-session
 gridrun_session_SOURCES = gram/session/gridrun-session.c

@@ -25,6 +25,9 @@ struct preauth_settings {
     char *site, *trust;
     bool logs_times;
     struct host_files host;
+    bool drops_root; /* for this account */
+    uid_t uid;
+    gid_t gid;
 };
 extern const struct schema preauth_settings_schema;
 

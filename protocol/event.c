@@ -29,7 +29,7 @@ SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message),
 SCHEMA(event_signal, FIELD(event_signal, name));
 static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
              ARRAY(relayed, through, through_count, index));
-SCHEMA(event_done, OPTIONAL(event_done, notes), OPTIONAL(event_done, results),
+SCHEMA(event_done, ALWAYS_SENT(event_done, notes), OPTIONAL(event_done, results),
        OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed));
 SCHEMA(event_collected, OPTIONAL(event_collected, keep));
 
@@ -64,6 +64,16 @@ struct event_fail event_fail_of(enum failure_reason reason, int code, const char
                                .site = EVENT_NONE,
                                .lost = EVENT_NONE,
                                .grace = EVENT_NONE};
+}
+
+struct event_fail event_fail_at(const char *site_name, enum failure_reason reason, int code,
+                                struct error *message)
+{
+    struct event_fail failure = event_fail_of(reason, code, message->text);
+
+    error_prefix(message, "site %s", site_name);
+    failure.site_name = site_name;
+    return failure;
 }
 
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...)

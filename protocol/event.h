@@ -87,7 +87,7 @@ enum { EVENT_NONE = -1 };
 /* From anyone: the job has failed. Start from event_fail_of(). */
 struct event_fail {
     const char *reason, *message;
-    const char *site_name; /* to put before the message; may be NULL */
+    const char *site_name; /* that the message opens with; may be NULL */
     int code;
     long site, lost;    /* the site at fault; the site out of reach; each may be EVENT_NONE */
     const char *signal; /* what a cancel sends the ranks first; may be NULL */
@@ -158,6 +158,10 @@ enum failure_reason failure_reason_parse(const char *name);
 
 /* A failure with its optional members unset. `message` is borrowed, not copied. */
 struct event_fail event_fail_of(enum failure_reason reason, int code, const char *message);
+
+/* The same for a failure at a site, whose name is put before the cause in `message`. */
+struct event_fail event_fail_at(const char *site_name, enum failure_reason reason, int code,
+                                struct error *message);
 
 /* The same, encoded. */
 json_t *event_failure(enum failure_reason reason, int code, const char *format, ...) PRINTF_LIKE(3);

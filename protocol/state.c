@@ -165,18 +165,16 @@ static void fold_fail(struct folding *folding)
     struct job_state *state = folding->state;
     const struct event_fail *event = &folding->event.fail;
     long site = event->lost != EVENT_NONE ? event->lost : event->site;
-    struct error message = name_site(event->site_name ? event->site_name : "", event->message);
 
-    keep_earlier(&state->first,
-                 &(struct failure){
-                     .clock = folding->clock,
-                     .rank = -1,
-                     .member = site != EVENT_NONE ? (unsigned)site : folding->origin,
-                     .reason = failure_reason_parse(event->reason),
-                     .code = event->code,
-                     .message = event->site_name ? message.text : (char *)event->message,
-                     .site = (char *)event->site_name,
-                 });
+    keep_earlier(&state->first, &(struct failure){
+                                    .clock = folding->clock,
+                                    .rank = -1,
+                                    .member = site != EVENT_NONE ? (unsigned)site : folding->origin,
+                                    .reason = failure_reason_parse(event->reason),
+                                    .code = event->code,
+                                    .message = (char *)event->message,
+                                    .site = (char *)event->site_name,
+                                });
     state->fatal |= !event->gentle;
     if ((size_t)event->lost < state->plan->site_count)
         state->sites[event->lost].lost = true;

@@ -60,6 +60,18 @@ test_expect_success 'the server that speaks TLS is started again if it is killed
     kill_all <servers && wait_until is_gone $(tail -n 1 servers) && submit gridrun -hosts s0 -n 1 true
 '
 
+count_as_root() {
+    list_descendants | awk '$2 ~ /gridagent$/ { print $1 }' | xargs ps -o uid= -p | grep -cx ' *0'
+}
+
+test_expect_success 'if it is stopped, no process of root waits for it past the handshake timeout' '
+    site_set s0 site handshake_timeout 1s && reload_site s0 && no_process_left &&
+    list_descendants | awk "/ --preauth-server\$/ { print \$1 }" >servers && before=$(count_as_root) &&
+    kill -STOP $(cat servers) && test_when_finished "kill -CONT \$(cat servers)" &&
+    test_expect_code 125 submit gridrun -hosts s0 --connect-timeout 1.5 -n 1 true &&
+    wait_until eval "test \$(count_as_root) = $before"
+'
+
 # The hosts have these very files mounted, so they are written in place.
 test_expect_success 'min_uid admits people whose ids are below 1000' '
     echo "veteran:x:501:$LAB_UID::/tmp:/bin/sh" >>"$WORK/etc/passwd" &&

@@ -34,6 +34,10 @@ test_expect_success 'a rank that uses more memory than it asked for ends the job
     test_json report.json ".reason == \"memory\"" && no_process_left
 '
 
+test_expect_success 'a rank with a limit may end long before the others' '
+    at_north -n 2 --mem-per-rank 200M sh -c "test \$PMI_RANK = 0 || sleep 1.7"
+'
+
 test_expect_success 'more memory than the node has is refused before anything runs' '
     test_expect_code 125 at_north -n 2 --mem-per-rank 100T touch "$PWD/ran" 2>err &&
     test_grep "ask for 200.* of memory.*--mem-per-rank" err && test ! -e ran

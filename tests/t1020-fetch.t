@@ -125,4 +125,8 @@ test_expect_success 'a signal during stage-out leaves no part of a file, and gri
     done
 '
 
+test_expect_success 'a % in --to that means nothing is refused' '
+    test_expect_code 125 gridfetch --to 50%done abcdefghij 2>err && test_grep -e "--to: .*%%" err
+'
+
 test_done

@@ -73,7 +73,7 @@ static json_t *encode_field(const struct field *field, const void *message)
 
 static bool is_left_out(const struct field *field, const json_t *value)
 {
-    if (!field->is_optional)
+    if (!field->is_optional || field->is_always_sent)
         return false;
     if (field->type == FIELD_JSON)
         return !value;

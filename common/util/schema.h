@@ -36,7 +36,7 @@ struct field {
     const char *key;
     enum field_type type;
     size_t offset;
-    bool is_optional;
+    bool is_optional, is_always_sent;
     long absent; /* the value of an optional number that is not sent */
     const struct schema *schema;
     size_t count_offset;
@@ -61,6 +61,8 @@ struct schema {
  * `none`. A field that is missing or null is decoded as that value. */
 #define FIELD(tag, member) {FIELD_PLAIN(tag, member)}
 #define OPTIONAL(tag, member) {FIELD_PLAIN(tag, member), .is_optional = true}
+/* Optional to the decoder alone. */
+#define ALWAYS_SENT(tag, member) {FIELD_PLAIN(tag, member), .is_optional = true, .is_always_sent = true}
 #define OPTIONAL_NUMBER(tag, member, none) {FIELD_PLAIN(tag, member), .is_optional = true, .absent = (none)}
 #define TEXT(tag, member) {FIELD_AT(tag, member), .type = FIELD_TEXT}
 #define OPTIONAL_TEXT(tag, member) {FIELD_AT(tag, member), .type = FIELD_TEXT, .is_optional = true}

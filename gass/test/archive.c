@@ -60,7 +60,7 @@ static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
             evbuffer_drain(bytes, (size_t)taken);
     }
     while (result == COMMIT_MORE)
-        result = unpacker_land(unpacker, err);
+        result = unpacker_commit(unpacker, err);
     unpacker_destroy(unpacker);
     evbuffer_free(bytes);
     return result;

@@ -88,7 +88,7 @@ void claims_mark(struct claims *claims, const char *source, unsigned mode)
         json_object_del(claims->unchanged, source);
 }
 
-void claims_take_landed(struct claims *claims, struct snapshot *into)
+void claims_take_committed(struct claims *claims, struct snapshot *into)
 {
     for (size_t i = 0; i < claims->committed.count; i++)
         snapshot_add_tree(into, claims->committed.items[i], 0);

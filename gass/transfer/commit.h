@@ -34,7 +34,7 @@ void claims_spare_equal(struct claims *claims, struct snapshot *spared);
 void claims_mark(struct claims *claims, const char *source, unsigned mode);
 
 /* Add to `into` all that was committed since the last call, in its present state. */
-void claims_take_landed(struct claims *claims, struct snapshot *into);
+void claims_take_committed(struct claims *claims, struct snapshot *into);
 
 /* Accepts NULL. */
 void claims_destroy(struct claims *claims);

@@ -233,7 +233,7 @@ static enum delivery take_frame(struct receiver *receiver, struct frame frame)
 
 static void land(struct receiver *receiver)
 {
-    enum commit_result result = unpacker_land(receiver->unpacker, &receiver->why);
+    enum commit_result result = unpacker_commit(receiver->unpacker, &receiver->why);
 
     if (result == COMMIT_MORE)
         time_slice_continue(receiver->worker);

@@ -253,7 +253,7 @@ bool unpacker_has_all(const struct unpacker *unpacker)
     return unpacker->has_all;
 }
 
-enum commit_result unpacker_land(struct unpacker *unpacker, struct error *err)
+enum commit_result unpacker_commit(struct unpacker *unpacker, struct error *err)
 {
     if (!unpacker->has_all) {
         refuse("no end", err);

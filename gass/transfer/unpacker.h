@@ -31,7 +31,7 @@ ssize_t unpacker_feed(struct unpacker *unpacker, const void *data, size_t size, 
 bool unpacker_has_all(const struct unpacker *unpacker);
 
 /* Put the files in place, as commit_step() does. */
-enum commit_result unpacker_land(struct unpacker *unpacker, struct error *err);
+enum commit_result unpacker_commit(struct unpacker *unpacker, struct error *err);
 
 /* Removes whatever has not been committed. Accepts NULL. */
 void unpacker_destroy(struct unpacker *unpacker);

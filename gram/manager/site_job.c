@@ -24,8 +24,7 @@ void site_job_fail(const struct site_job *job, enum failure_reason reason, int c
     if (job->state->fatal)
         return;
     error_format_rest(&why, format);
-    struct event_fail failure = event_fail_of(reason, code, why.text);
-    failure.site_name = site_job_site_name(job);
+    struct event_fail failure = event_fail_at(site_job_site_name(job), reason, code, &why);
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }
 

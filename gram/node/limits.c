@@ -227,7 +227,7 @@ static void sample(void *context)
     if (processes)
         closedir(processes);
     for (struct watched *rank = limits->ranks; rank < limits->ranks + limits->rank_count; rank++) {
-        if (judge(limits->node, rank) < 0)
+        if (rank->program && judge(limits->node, rank) < 0)
             return;
         /* A group that has ended stays empty, and its number may go to another. */
         if (kill(-rank->group, 0) < 0)

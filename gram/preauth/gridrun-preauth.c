@@ -1,10 +1,11 @@
-/* gridrun-preauth: all of the agent that speaks TLS or parses certificates. It never runs as root
- * with accounts = mapped. See gram/preauth_protocol.h. */
+/* gridrun-preauth: all of the agent that speaks TLS or parses certificates. With accounts = mapped
+ * it gives up root before it does either. See gram/preauth_protocol.h. */
 #include "common/io/local_socket.h"
 #include "common/util/json.h"
 #include "common/util/log.h"
 #include "common/util/process.h"
 #include "gram/preauth/preauth.h"
+#include "gram/root/privileges.h"
 #include "proxy/gsi.h"
 #include "proxy/name.h"
 #include "proxy/trust_audit.h"
@@ -76,6 +77,8 @@ int main(int argc, char **argv)
         log_line("%s is started by gridagent, not by hand", PREAUTH_PROGRAM);
         return EXIT_FAILURE;
     }
+    if (settings.drops_root)
+        privileges_drop_all(settings.uid, settings.gid);
     if (settings.logs_times)
         log_with_times();
     int status =

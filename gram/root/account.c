@@ -12,7 +12,6 @@
 #include <pwd.h>
 #include <security/pam_appl.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -207,23 +206,4 @@ void account_close(struct account *account)
     free(account->folder);
     free(account->name);
     free(account);
-}
-
-void account_become(uid_t uid, gid_t gid)
-{
-    if (setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0 || setuid(0) == 0) {
-        log_line("cannot give up root for user id %u", (unsigned)uid);
-        _exit(EXIT_GRIDRUN);
-    }
-    /* Keep the user from reading this process's memory, which holds root's data until exec. */
-    prctl(PR_SET_DUMPABLE, 0);
-}
-
-void account_become_alone(uid_t uid, gid_t gid)
-{
-    if (setgroups(0, NULL) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
-        log_line("cannot give up root's groups: %m");
-        _exit(EXIT_GRIDRUN);
-    }
-    account_become(uid, gid);
 }

@@ -33,13 +33,6 @@ void account_preload(const struct agent_state *agent);
 /* End the PAM session and free. Accepts NULL. */
 void account_close(struct account *account);
 
-/* Become this user for good, keeping the supplementary groups. Exits if that fails or can be
- * undone. */
-void account_become(uid_t uid, gid_t gid);
-
-/* The same with no supplementary groups, and with no way to gain rights by executing a program. */
-void account_become_alone(uid_t uid, gid_t gid);
-
 /* False for root, nobody, ids below min_uid and the service account. */
 bool account_may_run_jobs(const struct agent_state *agent, uid_t uid);
 

@@ -6,6 +6,7 @@
 #include "common/util/process.h"
 #include "common/util/subprocess.h"
 #include "gram/root/account.h"
+#include "gram/root/privileges.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
 #include "gram/root/site_check.h"
@@ -45,7 +46,7 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
 
     setsid();
     if (agent->config->mapped)
-        account_become_alone(owner->st_uid, owner->st_gid);
+        privileges_drop_all(owner->st_uid, owner->st_gid);
     subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
         execve(agent->session_program, arguments, (char *[]){NULL});

@@ -10,6 +10,7 @@
 #include "gram/root/account.h"
 #include "gram/root/monitor_server.h"
 #include "gram/root/preauth_client.h"
+#include "gram/root/privileges.h"
 #include "gram/root/registry.h"
 #include "gram/session_protocol.h"
 #include "protocol/event.h"
@@ -57,7 +58,7 @@ static _Noreturn void become_session(const struct monitor *monitor, int client, 
                        write_settings(monitor)};
 
     if (mapped)
-        account_become(monitor->account->uid, monitor->account->gid);
+        privileges_drop(monitor->account->uid, monitor->account->gid);
     subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
         execve(agent->session_program, (char *[]){"gridagent", "--session", NULL},
@@ -130,7 +131,10 @@ void monitor_run(const struct agent_state *agent, int socket, int notice,
     leave_listener(socket, notice, agent->preauth);
     int preauth = preauth_client_pass(PREAUTH_SERVER_FD, CLIENT_FD, address);
     close(PREAUTH_SERVER_FD);
-    if (local_socket_receive(preauth, result, sizeof *result, NULL) != sizeof *result)
+    /* The listener shuts the client's socket down when its time is up. */
+    struct pollfd watched[] = {{.fd = preauth, .events = POLLIN}, {.fd = CLIENT_FD}};
+    if (preauth < 0 || poll(watched, COUNT_OF(watched), -1) < 0 || !watched[0].revents
+        || local_socket_receive(preauth, result, sizeof *result, NULL) != sizeof *result)
         _exit(0);
     result->job[sizeof result->job - 1] = '\0';
     result->user.subject[sizeof result->user.subject - 1] = '\0';

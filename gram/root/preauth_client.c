@@ -17,18 +17,19 @@ static _Noreturn void become_preauth(const struct agent_state *agent, char *opti
                                      const struct host_files *host)
 {
     const struct agent_config *config = agent->config;
-    const struct preauth_settings settings = {config->name, config->trust, agent->logs_times,
-                                              *host};
+    const struct preauth_settings settings = {
+        config->name,   config->trust,      agent->logs_times, *host,
+        config->mapped, agent->service_uid, agent->service_gid};
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, [PREAUTH_CONTROL_FD] = control,
                        [PREAUTH_SETTINGS_FD] =
                            json_open_in_memory("settings", ENCODE(preauth_settings, &settings))};
 
     subprocess_keep_fds(fds, COUNT_OF(fds), false);
     process_reset_signals();
-    if (config->mapped)
-        account_become_alone(agent->service_uid, agent->service_gid);
+    /* It gives up root itself. Had we done so, the service account could trace it while it loads.
+     */
     execv(agent->preauth_program, (char *[]){"gridagent", option, NULL});
-    log_line("cannot run %s: %m; install gridrun where other accounts can", agent->preauth_program);
+    log_line("cannot run %s: %m; install gridrun again", agent->preauth_program);
     _exit(EXIT_FAILURE);
 }
 
@@ -48,6 +49,7 @@ static _Noreturn void become_server(const struct agent_state *agent, int control
 
 int preauth_client_start(struct agent_state *agent, struct error *err)
 {
+    static const struct timeval patience = {.tv_sec = 10};
     struct preauth_ready ready;
     int pair[2];
 
@@ -59,6 +61,9 @@ int preauth_client_start(struct agent_state *agent, struct error *err)
     if (agent->preauth >= 0)
         close(agent->preauth);
     agent->preauth = pair[0];
+    /* The service account can stop the server, and root must not then wait for it. */
+    setsockopt(agent->preauth, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    setsockopt(agent->preauth, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     if (local_socket_receive(agent->preauth, &ready, sizeof ready, NULL) != sizeof ready)
         return error_set(err, "%s did not start; see the lines above", agent->preauth_program);
     replace_text(&agent->host_subject, xstrndup(ready.host_subject, sizeof ready.host_subject - 1));

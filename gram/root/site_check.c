@@ -7,6 +7,7 @@
 #include "common/util/subprocess.h"
 #include "gram/root/account.h"
 #include "gram/root/preauth_client.h"
+#include "gram/root/privileges.h"
 #include "gram/root/quota.h"
 #include "proxy/gridmap.h"
 #include "proxy/gridmap_audit.h"
@@ -56,7 +57,7 @@ static bool check_other_accounts(const struct agent_state *agent)
     pid_t pid = fork();
 
     if (pid == 0) {
-        account_become_alone(agent->service_uid, agent->service_gid);
+        privileges_drop_all(agent->service_uid, agent->service_gid);
         _exit(check_as_service(agent) ? EXIT_SUCCESS : EXIT_FAILURE);
     }
     return subprocess_wait(pid, INFINITY) == 0;

@@ -1,15 +1,15 @@
 bin_PROGRAMS += gridcheck
 gridcheck_SOURCES = \
-	launcher/check/across_sites.c launcher/check/across_sites.h \
 	launcher/check/blacs.c launcher/check/blacs.h \
 	launcher/check/check.c launcher/check/check.h \
 	launcher/check/check_command.c launcher/check/check_command.h \
 	launcher/check/findings.c launcher/check/findings.h \
 	launcher/check/gridcheck.c \
+	launcher/check/layer_probes.c launcher/check/layer_probes.h \
 	launcher/check/reach.c launcher/check/reach.h \
+	launcher/check/tester_runs.c launcher/check/tester_runs.h \
 	launcher/check/trial.c launcher/check/trial.h \
-	launcher/check/verdict.c launcher/check/verdict.h \
-	launcher/check/within_site.c launcher/check/within_site.h
+	launcher/check/verdict.c launcher/check/verdict.h
 gridcheck_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridcheck.1
 

@@ -3,10 +3,10 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
-#include "launcher/check/across_sites.h"
+#include "launcher/check/layer_probes.h"
 #include "launcher/check/reach.h"
+#include "launcher/check/tester_runs.h"
 #include "launcher/check/trial.h"
-#include "launcher/check/within_site.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,11 +22,11 @@ static int walk_up(struct check *check, struct error *err)
         return -1;
     for (size_t i = 0; i < check->site_count; i++) {
         if (!check->sites[i].has_failed)
-            lower_check_site(check, &check->sites[i]);
+            layer_probes_check_site(check, &check->sites[i]);
         check_record_site(check, &check->sites[i]);
     }
-    lower_check_pairs(check);
-    return upper_check(check, err);
+    layer_probes_check_pairs(check);
+    return tester_runs_check(check, err);
 }
 
 /* Returns the exit status, or -1 with `err` set. */

@@ -89,7 +89,7 @@ static void site_fail(struct site *site, enum failure_reason reason, int code, b
 
     error_format(&message, "site %s: %s", site_name(site), why);
     if (!withdraw(site, message.text)) {
-        struct event_fail failure = event_fail_of(reason, code, why);
+        struct event_fail failure = event_fail_of(reason, code, message.text);
         failure.site_name = site_name(site);
         if (lost)
             failure.lost = site->index;

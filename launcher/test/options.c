@@ -114,7 +114,7 @@ TEST(only_a_relative_path_is_staged_by_default)
     assert_location(&parse("-stage sh")->executable, PLACE_SUBMIT, "/bin/sh");
 }
 
-TEST(strv_after_the_program_are_its_own)
+TEST(words_after_the_program_are_its_own)
 {
     struct subjob *subjob = parse("-np=1 -- a -n $(HOME) --help");
 
@@ -275,7 +275,7 @@ int main(void)
         cmocka_unit_test(a_job_file_without_contacts_is_dealt_over_the_hosts),
         cmocka_unit_test(options_fill_in_what_a_job_file_leaves_out),
         cmocka_unit_test(only_a_relative_path_is_staged_by_default),
-        cmocka_unit_test(strv_after_the_program_are_its_own),
+        cmocka_unit_test(words_after_the_program_are_its_own),
         cmocka_unit_test(only_named_variables_travel),
         cmocka_unit_test(genvall_leaves_out_what_describes_this_host),
         cmocka_unit_test(transfers_keep_a_relative_name_or_the_last_part),

@@ -8,6 +8,7 @@
 #include "launcher/tools/fetch.h"
 #include "launcher/tools/follow_job.h"
 #include "launcher/tools/tool.h"
+#include "rsl/location.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -86,7 +87,7 @@ static void remember_landed(const struct errand *errand)
     char *path = path_join(errand->watch.record->folder, JOB_RECORD_FETCHED);
     struct error ignored;
 
-    claims_take_landed(errand->claims, committed);
+    claims_take_committed(errand->claims, committed);
     snapshot_append(committed, path, &ignored);
     snapshot_release(committed);
     free(path);
@@ -155,6 +156,8 @@ int main(UNUSED int argc, char **argv)
 
     if (!call->operand_count)
         tool_refuse("name a job");
+    if (location_check_pattern(errand.to, &err) < 0)
+        tool_refuse("--to: %s", err.text);
     for (char **path = call->operands + 1; *path; path++)
         if (!path_stays_inside(*path))
             tool_refuse("\"%s\" is not a path within a working directory", *path);

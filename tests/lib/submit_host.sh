@@ -58,7 +58,9 @@ coordinators() {
 # crash [PID...]: kill the coordinator and these, as a reboot would.
 crash() {
     local pid
-    pid=$(coordinators) && kill_together "$pid" "$@" && wait_until is_gone "$pid"
+    pid=$(coordinators) && kill_together "$pid" "$@" && wait_until is_gone "$pid" || return
+    # Otherwise the shell reports the death later, into some other command's stderr.
+    [ $# = 0 ] || wait "$@" 2>/dev/null || true
 }
 
 # site_says SITE FILTER: of the job.

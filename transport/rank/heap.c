@@ -4,7 +4,7 @@
 
 void heap_exhausted(void)
 {
-    process_fail("out of memory in a collective operation; give the ranks more with "
+    process_fail("out of memory; give the ranks more with "
                  "--mem-per-rank");
 }
 

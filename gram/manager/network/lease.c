@@ -18,9 +18,9 @@ bool lease_launcher_is_gone(const struct site_job *job, const struct overlay *ov
 static void declare_lost(const struct site_job *job, unsigned site)
 {
     struct error why = job_state_describe_loss(job->state);
-    struct event_fail failure = event_fail_of(REASON_NETWORK, EXIT_GRIDRUN, why.text);
+    struct event_fail failure =
+        event_fail_at(job_state_site_name(job->state, site), REASON_NETWORK, EXIT_GRIDRUN, &why);
 
-    failure.site_name = job_state_site_name(job->state, site);
     failure.lost = site;
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }

@@ -128,7 +128,7 @@ static enum progress take_piece(struct stage_in *stage_in, const struct step *st
 
 static enum progress land(struct stage_in *stage_in, const struct step *step, struct error *err)
 {
-    enum commit_result result = unpacker_land(unpacker_for(stage_in, step->file), err);
+    enum commit_result result = unpacker_commit(unpacker_for(stage_in, step->file), err);
 
     if (result == COMMIT_MORE)
         return STEP_GOES_ON;

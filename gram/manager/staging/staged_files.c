@@ -44,8 +44,8 @@ void staged_files_fail_out(struct staged_files *staging, const char *format, ...
     if (staging->has_failed_out || staged_files_job_is_failing(staging)) {
         strv_add(&staging->notes, why.text);
     } else {
-        struct event_fail failure = event_fail_of(REASON_STAGING, EXIT_GRIDRUN, why.text);
-        failure.site_name = job->config->name;
+        struct event_fail failure =
+            event_fail_at(job->config->name, REASON_STAGING, EXIT_GRIDRUN, &why);
         failure.gentle = true;
         site_job_emit(job, MESSAGE_OF(event_fail, &failure));
     }

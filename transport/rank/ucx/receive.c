@@ -48,7 +48,7 @@ bool vendor_withdraw(struct request *request)
     return !receive->twin;
 }
 
-static void psk_connect_handler(struct operation *operation)
+static void call_handler(struct operation *operation)
 {
     const struct request *request = &operation->request;
     const struct worker_handler *handler =
@@ -75,7 +75,7 @@ struct request *vendor_receive_active(struct mailbox *mailbox, const struct wire
     struct operation *operation = operation_create(worker, false);
     operation->request.envelope = *envelope;
     operation->request.starting = false;
-    operation->notify = psk_connect_handler;
+    operation->notify = call_handler;
     operation->released = true;
     operation_open(operation, BUFFER_RECEIVE, process_allocate(envelope->length), envelope->length,
                    ucp_dt_make_contig(1));

@@ -1,4 +1,4 @@
-#include "launcher/check/across_sites.h"
+#include "launcher/check/tester_runs.h"
 
 #include "common/util/memory.h"
 #include "launcher/check/blacs.h"
@@ -226,7 +226,7 @@ static enum tester run_first_stage(struct check *check, enum tester tester, stru
     return TESTER_USE_TRAFFIC;
 }
 
-int upper_check(struct check *check, struct error *err)
+int tester_runs_check(struct check *check, struct error *err)
 {
     static const struct stage stages[] = {
         {LAYER_VENDOR_ROUTE, ROUTES_NATIVE},

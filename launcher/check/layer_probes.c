@@ -1,4 +1,4 @@
-#include "launcher/check/within_site.h"
+#include "launcher/check/layer_probes.h"
 
 #include "common/util/file.h"
 #include "common/util/hex.h"
@@ -147,7 +147,7 @@ static void check_site_mpi(struct check *check, struct check_site *site)
     trial_clear(&trial);
 }
 
-void lower_check_site(struct check *check, struct check_site *site)
+void layer_probes_check_site(struct check *check, struct check_site *site)
 {
     if (check_staging_and_backend(check, site))
         check_site_mpi(check, site);
@@ -248,7 +248,7 @@ static void check_sound_pairs(struct check *check, struct check_site *const *sit
     trial_clear(&trial);
 }
 
-void lower_check_pairs(struct check *check)
+void layer_probes_check_pairs(struct check *check)
 {
     struct check_site *const end = check->sites + check->site_count, **sound = NULL;
     size_t count = 0;
