@@ -5,7 +5,7 @@ test_time_limit=300
 
 test_expect_success 'one MPI job runs over every shape' '
     build_program hello &&
-    for shape in auto full star line ring tree fat-tree torus cube pm2i shuffle; do
+    for shape in auto full star line ring tree fat-tree torus cube pm2i shuffle chordal-ring omega bus; do
         gridrun --local=6 --overlay $shape -n 6 ./hello >out && test "$(grep -c "sum 15" out)" = 6 || return
     done
 '
@@ -17,6 +17,11 @@ test_expect_success '--explain shows ranks, routes and links, and runs nothing' 
     test_grep "^  local0 to local3: tcp, relayed through local4, round trip" out &&
     test "$(grep -c "^  local. - local.: [0-9.]* ms$" out)" = 5 &&
     test_grep "^  degree 2, diameter 2, bisection width 2$" out && no_process_left
+'
+
+test_expect_success 'on a bus the sites have no links, and share the submit host' '
+    gridrun --local=3 --overlay bus --explain -n 3 true >out &&
+    test_grep "^  local0 to local2: tcp, relayed through the submit host" out && ! grep "local. - local" out
 '
 
 test_expect_success 'sites with one GLOBUS_LAN_ID share a LAN' '

@@ -77,11 +77,48 @@ static bool shuffle(unsigned a, unsigned b, unsigned count)
     return (a ^ b) == 1 || (b < odd && (2 * a % odd == b || 2 * b % odd == a));
 }
 
+/* A ring in which each even site also has a chord to an odd one, about the square root of the count
+ * further on, which makes the diameter least. */
+static bool chordal_ring(unsigned a, unsigned b, unsigned count)
+{
+    unsigned chord = 3, even_count = count - count % 2;
+
+    while (chord * chord < count)
+        chord += 2;
+    if (ring(a, b, count))
+        return true;
+    if (b >= even_count)
+        return false;
+    return a % 2 == 0 ? (a + chord) % even_count == b : b % 2 == 0 && (b + chord) % even_count == a;
+}
+
+/* The stages of an omega network, folded onto one set of sites: i links to 2i and 2i + 1. */
+static bool omega(unsigned a, unsigned b, unsigned count)
+{
+    return 2 * a % count == b || (2 * a + 1) % count == b || 2 * b % count == a
+           || (2 * b + 1) % count == a;
+}
+
+/* The sites share the submit host. */
+static bool bus(UNUSED unsigned a, UNUSED unsigned b, UNUSED unsigned count)
+{
+    return false;
+}
+
 static const struct shape shapes[] = {
-    {"full", full, false},       {"star", star, false}, {"line", line, false},
-    {"ring", ring, false},       {"tree", tree, false}, {"fat-tree", tree, true},
-    {"torus", torus, false},     {"cube", cube, false}, {"pm2i", pm2i, false},
+    {"full", full, false},
+    {"star", star, false},
+    {"line", line, false},
+    {"ring", ring, false},
+    {"tree", tree, false},
+    {"fat-tree", tree, true},
+    {"torus", torus, false},
+    {"cube", cube, false},
+    {"pm2i", pm2i, false},
     {"shuffle", shuffle, false},
+    {"chordal-ring", chordal_ring, false},
+    {"omega", omega, false},
+    {"bus", bus, false},
 };
 
 const struct shape *shape_find(const char *name, unsigned site_count, struct error *err)

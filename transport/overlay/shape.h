@@ -1,4 +1,5 @@
-/* Which sites of a job link directly. Every shape is connected, for any number of sites. */
+/* Which sites of a job link directly. Every shape takes any number of sites, and all but "bus",
+ * which has no links, are connected. */
 #ifndef TRANSPORT_OVERLAY_SHAPE_H
 #define TRANSPORT_OVERLAY_SHAPE_H
 

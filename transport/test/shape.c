@@ -3,8 +3,8 @@
 #include "common/test/unit.h"
 #include "transport/overlay/measures.h"
 
-static const char *const names[] = {"full",     "star",  "line", "ring", "tree",
-                                    "fat-tree", "torus", "cube", "pm2i", "shuffle"};
+static const char *const names[] = {"full",  "star", "line", "ring",    "tree",         "fat-tree",
+                                    "torus", "cube", "pm2i", "shuffle", "chordal-ring", "omega"};
 
 static const struct shape *find(const char *name, unsigned count)
 {
@@ -70,6 +70,41 @@ TEST(the_measures_are_those_of_the_textbook)
     }
 }
 
+TEST(a_chordal_ring_has_three_links_a_site_and_a_diameter_near_the_root_of_their_number)
+{
+    for (unsigned root = 3; root <= 10; root++)
+        for (unsigned count = root * root; count <= root * root + 1; count++) {
+            struct measures got = measure("chordal-ring", count);
+            assert_int_equal(got.degree, 3);
+            assert_int_equal(got.links, count + count / 2);
+            assert_in_range(got.diameter, 2, root + 1);
+        }
+}
+
+TEST(omega_reaches_any_site_in_as_many_hops_as_it_has_stages)
+{
+    for (unsigned k = 3; k <= 6; k++) {
+        unsigned count = 1U << k;
+        assert_int_equal(measure("omega", count).degree, 4);
+        assert_int_equal(measure("omega", count).diameter, k);
+        for (unsigned i = 1; i < count - 1; i++) {
+            assert_true(shape_streams(find("omega", count), i, 2 * i % count, count));
+            assert_true(shape_streams(find("omega", count), i, (2 * i + 1) % count, count));
+        }
+    }
+}
+
+TEST(on_a_bus_every_packet_goes_through_the_launcher)
+{
+    struct topology *topology = build("bus", 4);
+    int first_hop[5];
+
+    assert_int_equal(measure("bus", 4).links, 0);
+    topology_find_routes(topology, 2, first_hop);
+    assert_memory_equal(first_hop, ((int[]){4, 4, TOPOLOGY_NO_PATH, 4, 4}), sizeof first_hop);
+    topology_destroy(topology);
+}
+
 TEST(a_large_graph_gets_an_estimate_that_is_never_too_low)
 {
     struct measures torus = measure("torus", 64);
@@ -120,6 +155,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_measures_are_those_of_the_textbook),
+        cmocka_unit_test(
+            a_chordal_ring_has_three_links_a_site_and_a_diameter_near_the_root_of_their_number),
+        cmocka_unit_test(omega_reaches_any_site_in_as_many_hops_as_it_has_stages),
+        cmocka_unit_test(on_a_bus_every_packet_goes_through_the_launcher),
         cmocka_unit_test(a_large_graph_gets_an_estimate_that_is_never_too_low),
         cmocka_unit_test(every_shape_joins_any_number_of_sites),
         cmocka_unit_test(auto_is_the_mesh_for_few_sites_and_of_logarithmic_degree_for_many),
