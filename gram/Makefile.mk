@@ -16,11 +16,18 @@ libgram_a_SOURCES = \
 	gram/backend/launch/ssh.c \
 	gram/config.c gram/config.h \
 	gram/fence_puts.c gram/fence_puts.h \
+	gram/gateway/connections.c gram/gateway/connections.h \
+	gram/gateway/gateway_process.c gram/gateway/gateway_process.h \
+	gram/gateway/gateway_setup.h \
+	gram/gateway/rank_sockets.c gram/gateway/rank_sockets.h \
+	gram/gateway/requests.c gram/gateway/requests.h \
+	gram/gateway/traffic.c gram/gateway/traffic.h \
+	gram/gateway_protocol.c gram/gateway_protocol.h \
 	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
 	gram/manager/manager.c gram/manager/manager.h \
-	gram/manager/network/connections.c gram/manager/network/connections.h \
+	gram/manager/network/gateway_client.c gram/manager/network/gateway_client.h \
 	gram/manager/network/lease.c gram/manager/network/lease.h \
 	gram/manager/nodes/backend_driver.c gram/manager/nodes/backend_driver.h \
 	gram/manager/nodes/failure_cause.c gram/manager/nodes/failure_cause.h \
@@ -141,6 +148,9 @@ gram_test_fuzz_messages_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 UNIT_TESTS += gram/test/fuzz_streams
 gram_test_fuzz_streams_SOURCES = gram/test/fuzz_streams.c gram/test/damage.c gram/test/damage.h
 gram_test_fuzz_streams_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
+
+UNIT_TESTS += gram/test/gateway_process
+gram_test_gateway_process_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 
 UNIT_TESTS += gram/test/manager_parts
 gram_test_manager_parts_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)

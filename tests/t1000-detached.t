@@ -49,6 +49,14 @@ manager_of() {
     done 2>/dev/null | grep .
 }
 
+# gateway_of MANAGER-PID: they share a socket.
+gateway_of() {
+    ss -Hxp | awk -v manager="pid=$1," '
+        index($0, manager) { is_peer[$8] }
+        match($0, /"gridrun-gateway",pid=[0-9]+/) { pid[$6] = substr($0, RSTART + 22, RLENGTH - 22) }
+        END { for (socket in pid) if (socket in is_peer) { print pid[socket]; exit } }' | grep .
+}
+
 # kill_manager SITE
 kill_manager() {
     local pid
@@ -140,9 +148,9 @@ test_expect_success 'the site lists such a job as failed, even if nobody has tak
 
 test_expect_success 'a question that a manager leaves unanswered is put to the next one' '
     detach --output file ./gated && wait_until has_lines 2 file && kill_coordinator &&
-    manager=$(manager_of south) && kill -STOP $manager &&
+    manager=$(manager_of south) && gateway=$(gateway_of $manager) && kill -STOP $manager $gateway &&
     API_ADDRESS=$(site_address south) && background api_curl /v1/jobs/$job.1/output --fail >records &&
-    wait_until has_caller $manager && kill_manager south &&
+    wait_until has_caller $gateway && kill_manager south && kill -CONT $gateway &&
     test_exits $! 0 && test_grep -a "before 1" records &&
     test_expect_code 125 gridstat --wait "$job" && no_process_left
 '
@@ -170,9 +178,9 @@ test_expect_success 'a cancel is kept for a site that cannot be reached, even af
     background gridrun -v -f machines -n 2 sh -c "[ \$PMI_RANK = 1 ] || exit 3; echo \$GRIDRUN_JOB; sleep 99" \
         >out 2>err &&
     wait_until has_lines 1 out && wait_until grep -q "site north is done" err && job=$(cat out) &&
-    manager=$(manager_of south) && kill -STOP $manager && kill -INT $! &&
+    gateway=$(gateway_of $(manager_of south)) && kill -STOP $gateway && kill -INT $! &&
     test_exits $! 3 && test_grep "site south cannot be reached; its part will be cancelled" err &&
-    is running && kill -CONT $manager && test_expect_code 3 gridstat --wait "$job" && no_process_left
+    is running && kill -CONT $gateway && test_expect_code 3 gridstat --wait "$job" && no_process_left
 '
 
 test_expect_success 'gridcancel gives a signal and time for a checkpoint' '

@@ -372,6 +372,23 @@ void http_widen(struct http *http)
     nghttp2_submit_settings(http->session, 0, &window, 1);
 }
 
+void http_lift_request_limit(struct http *http)
+{
+    const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, INT32_MAX};
+
+    nghttp2_submit_settings(http->session, 0, &limit, 1);
+}
+
+bool http_has_output(const struct http *http)
+{
+    const struct http_stream *stream;
+
+    DL_FOREACH (http->streams, stream)
+        if (evbuffer_get_length(stream->channel.output))
+            return true;
+    return false;
+}
+
 /* Free the connection, and return its transport, still open. */
 static struct channel *dismantle(struct http *http)
 {

@@ -19,6 +19,12 @@ struct http *http_open(struct channel *transport, const struct http_handlers *ha
 /* Double each stream's receive window. A slow reader then costs twice the memory. */
 void http_widen(struct http *http);
 
+/* For a server whose client is trusted: let it have any number of requests open. */
+void http_lift_request_limit(struct http *http);
+
+/* Whether any stream holds output that it has yet to send. */
+bool http_has_output(const struct http *http);
+
 /* Destroy the connection. Its streams remain for their owners to destroy; those that had not
  * finished fail. Accepts NULL. */
 void http_destroy(struct http *http);

@@ -43,15 +43,12 @@ static void cancel_job(void *context, const struct rest_request *request)
     show_job(context, request);
 }
 
-/* A new link means that the launcher has reconnected, so its old readers of the output are dead. */
-static void open_link(void *context, const struct rest_request *request)
+/* The gateway keeps the link itself. A new one means that the launcher has reconnected, so its old
+ * readers of the output are dead. */
+static void note_link(void *context, const struct rest_request *request)
 {
-    const struct api *api = context;
-    struct site_job *job = api->job;
-
-    spool_drop_readers(api->output);
-    rest_accept(request->stream);
-    link_replace_streams(overlay_link(api->overlay, PLAN_LAUNCHER(job->plan)), request->stream);
+    spool_drop_readers(((struct api *)context)->output);
+    rest_answer(request->stream, 200, json_object());
 }
 
 static void send_output(void *context, const struct rest_request *request)
@@ -142,13 +139,13 @@ void api_serve_owner(struct api *api, struct channel *stream)
         {"PUT", "/proxy", true, receive_proxy},
         [ROUTES_TO_RUN] = {"GET", "", false, show_job},
         {"DELETE", "", false, cancel_job},
-        {"POST", "/link", false, open_link},
+        {"POST", "/link", false, note_link},
         {"GET", "/output", false, send_output},
         {"POST", "/fetch", true, send_workdir},
         {0},
     };
     const char *name = api->job->name.text;
-    const char *path = below(below(http_path(stream), "/v1/jobs/"), name);
+    const char *path = below(below(http_path(stream), GATEWAY_OWNER_PATH), name);
 
     if (!path)
         rest_refuse(stream, 404, "this connection serves only the job %s", name);

@@ -10,7 +10,6 @@
 /* What the requests act on. A recovered manager has no proxy and no staging. */
 struct api {
     struct site_job *job;
-    struct overlay *overlay;
     struct spool *output;
     struct stdin_relay *input;
     struct job_proxy *proxy;

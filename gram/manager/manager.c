@@ -3,12 +3,11 @@
 #include "gram/manager/manager.h"
 
 #include "common/util/file.h"
-#include "common/util/hex.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "gram/manager/api.h"
-#include "gram/manager/network/connections.h"
+#include "gram/manager/network/gateway_client.h"
 #include "gram/manager/network/lease.h"
 #include "gram/monitor_client.h"
 #include "gram/spool/local_results.h"
@@ -27,11 +26,11 @@ struct manager {
     struct ranking *ranking;
     struct api parts;
     struct site_subjobs *subjobs;
-    struct connections *connections;
+    struct gateway_client *gateway;
 
     enum phase phase;
     bool recalling, journal_has_gap;
-    struct task *recorder;
+    struct task *recorder, *ticker;
     struct task *deadline; /* of the barrier, and then of the run */
 };
 
@@ -108,49 +107,38 @@ static enum phase watch_ranks(struct manager *manager)
     return must_stop(manager) || nodes_have_finished(manager->parts.nodes) ? STOPPING : RUNNING;
 }
 
-static void list_relays(const struct manager *manager, struct event_done *done)
-{
-    const struct plan *plan = manager->job.plan;
-
-    for (unsigned site = 0; site < plan->site_count; site++) {
-        const struct overlay_detour *detour = overlay_detour(manager->parts.overlay, site);
-        if (!detour->bytes)
-            continue;
-        struct relayed *relayed = ARRAY_APPEND(done->relays, done->relay_count);
-        *relayed = (struct relayed){.site = site, .bytes = detour->bytes};
-        for (unsigned member = 0; member <= PLAN_LAUNCHER(plan); member++)
-            if (detour->through[member])
-                ARRAY_APPEND(relayed->through, relayed->through_count)->value = member;
-    }
-}
-
 /* Every ending takes this path. */
 static enum phase wind_up(struct manager *manager)
 {
     struct api *parts = &manager->parts;
-    struct event_done done = {0};
 
     task_cancel(manager->deadline);
     spool_pace_writers(parts->output, false);
     nodes_stop(parts->nodes);
     if (!nodes_have_finished(parts->nodes) || !staging_wind_up(parts->staging))
         return STOPPING;
+    const struct event_done *traffic = gateway_client_tally(manager->gateway);
+    if (!traffic)
+        return STOPPING;
+    struct event_done done = {0};
     spool_end(parts->output);
     job_proxy_wipe(parts->proxy);
     file_remove_tree(manager->job.run_folder);
     staging_conclude(parts->staging, &done);
     done.output_size = spool_size(parts->output);
-    list_relays(manager, &done);
     if (manager->job.start.login->kind != SITE_AGENT)
         local_results_note(manager->job.start.folder, done.results);
-    site_job_emit(&manager->job, MESSAGE_OF(event_done, &done));
+    site_job_emit(&manager->job, MESSAGE(event_done, done.notes, done.results, done.output_size,
+                                         traffic->relays, traffic->relay_count));
     CLEAR(event_done, &done);
     return DONE;
 }
 
 static bool is_wanted(const struct manager *manager)
 {
-    return !manager->job.start.recovery || connections_has_clients(manager->connections);
+    const struct site_job *job = &manager->job;
+
+    return !job->network.is_down && (!job->start.recovery || job->network.callers.clients);
 }
 
 static enum phase record_result(struct manager *manager)
@@ -173,9 +161,9 @@ static enum phase record_result(struct manager *manager)
 static enum phase leave(struct manager *manager)
 {
     const struct site_job *job = &manager->job;
-    bool needed = job->start.recovery ? is_wanted(manager)
-                                      : !job->state->collected
-                                            && !lease_launcher_is_gone(job, manager->parts.overlay);
+    bool needed =
+        is_wanted(manager)
+        && (job->start.recovery || (!job->state->collected && !lease_launcher_is_gone(job)));
 
     if (job->state->stored && !json_get_flag(job->start.record, "collected")) {
         json_object_set_new(job->start.record, "collected", json_true());
@@ -219,6 +207,14 @@ static void deadline_passed(void *context)
 
 /* The job's events. */
 
+static void heard(void *context, unsigned origin, const char *data, size_t size);
+
+static void broadcast(struct manager *manager, const char *text, size_t size)
+{
+    gateway_client_broadcast(manager->gateway, text, size);
+    heard(manager, manager->job.site, text, size);
+}
+
 static void emit(void *context, json_t *event)
 {
     struct manager *manager = context;
@@ -226,7 +222,7 @@ static void emit(void *context, json_t *event)
     if (nodes_hold_back(manager->parts.nodes, event))
         return;
     char *text = job_state_stamp(manager->state, event);
-    overlay_broadcast(manager->parts.overlay, text, strlen(text));
+    broadcast(manager, text, strlen(text));
     free(text);
 }
 
@@ -265,7 +261,7 @@ static void pass_to_parts(struct manager *manager, unsigned origin, const json_t
     else if (type == &event_fail_schema && event.fail.grace != EVENT_NONE)
         nodes_allow_grace(nodes, process_find_signal(event.fail.signal), event.fail.grace);
     else if (type == &event_address_schema)
-        connections_hear_address(manager->connections, origin, &event.address);
+        gateway_client_tell(manager->gateway, MESSAGE(gateway_dial, origin, event.address));
     else if (type == &event_signal_schema)
         nodes_signal(nodes, process_find_signal(event.signal.name));
     schema_clear(type, &event);
@@ -284,6 +280,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     site_job_wake(&manager->job);
 }
 
+/* Seconds that the manager spends waiting for a disk are not counted against anyone. */
 static void tick(void *context)
 {
     struct manager *manager = context;
@@ -293,20 +290,34 @@ static void tick(void *context)
      * ranks. */
     if (owner_is_replaced(job->start.owner))
         _exit(EXIT_GRIDRUN);
+    task_after(manager->ticker, 1);
+    gateway_client_tell(manager->gateway,
+                        MESSAGE(gateway_beat, job->state->clock, site_job_site_name(job)));
     site_job_wake(job);
     if (job->start.recovery)
         return;
-    lease_tick(job, manager->parts.overlay, manager->phase == RUNNING);
+    lease_tick(job, manager->phase == RUNNING);
     if (manager->phase == RUNNING)
-        spool_pace_writers(manager->parts.output,
-                           lease_launcher_is_near(job, manager->parts.overlay));
+        spool_pace_writers(manager->parts.output, lease_launcher_is_near(job));
     nodes_tick(manager->parts.nodes);
 }
 
-static void told_to_end(void *job)
+static void told_to_end(void *manager)
 {
-    site_job_fail(job, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM,
+    site_job_fail(&((struct manager *)manager)->job, REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM,
                   "the job was cancelled at the site");
+}
+
+/* Nobody can hear of this now. The manager ends its part and exits, and the one that recovers the
+ * job finds the failure in the journal. */
+static void gateway_lost(void *context)
+{
+    const struct manager *manager = context;
+
+    if (manager->phase < DONE && !manager->job.start.recovery)
+        site_job_fail(&manager->job, REASON_SITE, EXIT_GRIDRUN,
+                      "the job's gateway was killed, or gave up waiting for its manager; run the "
+                      "job again");
 }
 
 /* The wiring: what each part asks of the others. */
@@ -316,29 +327,19 @@ static struct api *parts_of(void *manager)
     return &((struct manager *)manager)->parts;
 }
 
-static void link_changed(void *manager, unsigned peer)
-{
-    connections_review_link(((struct manager *)manager)->connections, peer);
-}
-
 static void output_has_room(void *manager)
 {
     nodes_resume_output(parts_of(manager)->nodes);
 }
 
-static void serve_owner(void *api, struct channel *stream)
+static void serve_owner(void *manager, struct channel *stream)
 {
-    api_serve_owner(api, stream);
+    api_serve_owner(parts_of(manager), stream);
 }
 
-static void serve_helper(void *api, struct channel *stream)
+static void serve_helper(void *manager, struct channel *stream)
 {
-    api_serve_helper(api, stream);
-}
-
-static void connect_slot(void *api, size_t slot, int socket)
-{
-    nodes_connect_slot(((struct api *)api)->nodes, slot, socket);
+    api_serve_helper(parts_of(manager), stream);
 }
 
 static bool describe_program(void *manager, size_t subjob, bool has_first_rank,
@@ -367,9 +368,14 @@ static void divert_output(void *manager, struct evbuffer *records)
     staging_divert_output(parts_of(manager)->staging, records);
 }
 
-static void admit_local_helper(void *manager, struct channel *connection)
+static void hand_over(void *manager, uint32_t slot, int socket)
 {
-    connections_admit_helper(((struct manager *)manager)->connections, connection);
+    gateway_client_hand_over(((struct manager *)manager)->gateway, slot, socket);
+}
+
+static void tell_gateway(void *manager, json_t *message)
+{
+    gateway_client_tell(((struct manager *)manager)->gateway, message);
 }
 
 static size_t count_nodes(void *nodes)
@@ -399,12 +405,11 @@ static bool hold_a_failure(void *nodes)
 
 static void create_parts(struct manager *manager)
 {
-    static const struct overlay_handlers for_overlay = {heard, tick, link_changed};
-    static const struct connections_handlers for_connections = {serve_owner, serve_helper,
-                                                                connect_slot};
-    static const struct nodes_handlers for_nodes = {describe_program, node_ready,
-                                                    node_note,        is_sending_files,
-                                                    divert_output,    admit_local_helper};
+    static const struct gateway_client_handlers for_gateway = {heard, serve_owner, serve_helper,
+                                                               told_to_end, gateway_lost};
+    static const struct nodes_handlers for_nodes = {describe_program, node_ready,    node_note,
+                                                    is_sending_files, divert_output, hand_over,
+                                                    tell_gateway};
     struct site_job *job = &manager->job;
     struct api *parts = &manager->parts;
 
@@ -413,13 +418,12 @@ static void create_parts(struct manager *manager)
     job->advancer = task_create(job->loop, advance, manager);
     manager->deadline = task_create(job->loop, deadline_passed, manager);
     manager->recorder = task_create(job->loop, write_record, job);
+    manager->ticker = task_create(job->loop, tick, manager);
+    task_after(manager->ticker, 1);
     parts->job = job;
-    parts->overlay =
-        overlay_create(job->loop, job->site, PLAN_LAUNCHER(job->plan) + 1,
-                       JOURNAL_INCARNATION(owner_number(job->start.owner)), &for_overlay, manager);
-    manager->connections = connections_create(job, parts->overlay, &for_connections, parts);
+    manager->gateway = gateway_client_create(job, &for_gateway, manager);
     parts->input = stdin_relay_create(job);
-    parts->nodes = nodes_create(job, parts->overlay, parts->output, &for_nodes, manager);
+    parts->nodes = nodes_create(job, parts->output, &for_nodes, manager);
 }
 
 static void save_submission(const struct site_job *job)
@@ -432,6 +436,19 @@ static void save_submission(const struct site_job *job)
     free(path);
 }
 
+/* A site without an agent tells the others where to call it. SSH_CONNECTION reads "CLIENT PORT
+ * SERVER PORT". */
+static void announce_address(const struct site_job *job)
+{
+    const char *connection = getenv("SSH_CONNECTION");
+    struct strv parts = {0};
+
+    strv_split(&parts, connection ? connection : "", " ");
+    if (job->start.login->kind != SITE_AGENT && parts.count == 4)
+        site_job_emit(job, MESSAGE(event_address, parts.items[2], job->start.port));
+    strv_clear(&parts);
+}
+
 /* The nodes take longest, so they are started before the files and the key are seen to. */
 static void begin(struct manager *manager)
 {
@@ -440,10 +457,10 @@ static void begin(struct manager *manager)
     struct site_job *job = &manager->job;
     struct api *parts = &manager->parts;
 
-    connections_announce(manager->connections);
+    announce_address(job);
     manager->subjobs = site_subjobs_create(job);
     if (!must_stop(manager))
-        nodes_launch(parts->nodes, connections_port(manager->connections));
+        nodes_launch(parts->nodes, job->start.port);
     parts->proxy = job_proxy_create(job);
     parts->staging = staging_create(job, manager->subjobs, parts->proxy, parts->output,
                                     &for_staging, parts->nodes);
@@ -457,7 +474,7 @@ static void recall(void *context, unsigned origin, const char *text, size_t size
     struct manager *manager = context;
 
     if (origin == manager->job.site)
-        overlay_broadcast(manager->parts.overlay, text, size);
+        broadcast(manager, text, size);
     else
         heard(context, origin, text, size);
 }
@@ -483,21 +500,30 @@ static void recover(struct manager *manager)
     task_cancel(job->advancer);
 }
 
+static void remove_api_socket(const struct site_job *job)
+{
+    char *path = path_join(job->start.folder, RECORD_API_SOCKET);
+
+    unlink(path);
+    free(path);
+}
+
 static void destroy_parts(struct manager *manager)
 {
     struct api *parts = &manager->parts;
 
-    connections_destroy(manager->connections);
+    remove_api_socket(&manager->job);
     nodes_destroy(parts->nodes);
     staging_destroy(parts->staging);
     job_proxy_destroy(parts->proxy);
     site_subjobs_destroy(manager->subjobs);
     stdin_relay_destroy(parts->input);
     spool_destroy(parts->output);
-    overlay_destroy(parts->overlay);
+    gateway_client_destroy(manager->gateway);
     ranking_destroy(manager->ranking);
     job_state_destroy(manager->state);
     task_destroy(manager->recorder);
+    task_destroy(manager->ticker);
     task_destroy(manager->job.advancer);
     task_destroy(manager->deadline);
 }
@@ -530,10 +556,9 @@ int manager_run(const struct manager_start *start)
     struct error err;
 
     process_raise_fd_limit();
-    hex_random(SUBMISSION_KEY_BYTES, job->node_key);
     int opened = open_output(&manager, &err);
     create_parts(&manager);
-    struct task *on_term = task_on_signal(job->loop, SIGTERM, told_to_end, job);
+    struct task *on_term = task_on_signal(job->loop, SIGTERM, told_to_end, &manager);
     if (opened < 0)
         monitor_log("job %s: %s", job->name.text, err.text);
     else if (start->recovery)

@@ -1,5 +1,5 @@
-/* The job manager: one process for a job at a site. It prepares the site's part, is its member of
- * the overlay and its gateway, and outlives the session that started it. */
+/* The job manager: one process for a job at a site. It prepares the site's part, runs it and keeps
+ * its files, and outlives the session that started it. Its gateway holds its connections. */
 #ifndef GRAM_MANAGER_MANAGER_H
 #define GRAM_MANAGER_MANAGER_H
 

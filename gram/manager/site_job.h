@@ -5,6 +5,7 @@
 
 #include "common/io/loop.h"
 #include "common/util/owner.h"
+#include "gram/gateway_protocol.h"
 #include "gram/login.h"
 #include "protocol/ranking.h"
 #include "protocol/state.h"
@@ -20,10 +21,21 @@ struct manager_start {
     json_t *record;
     struct owner *owner; /* the claim on `folder`, held by the job's one manager */
     int journal;
-    int registry_socket, api_socket; /* listening; the first is -1 for a recovery */
+    int registry_socket; /* listening; manager_fork() gives it to the gateway */
+    /* manager_fork() sets these. */
+    int port;                            /* through which callers reach the gateway */
+    int gateway_socket, handover_socket; /* see gram/gateway_protocol.h */
+    char node_key[2 * SUBMISSION_KEY_BYTES + 1];
     /* An earlier manager has exited or been killed. This one starts nothing, and only serves what
      * that one left, for as long as anyone asks. */
     bool recovery;
+};
+
+/* What the gateway said last. */
+struct site_network {
+    struct gateway_status status; /* has no members at first */
+    struct gateway_callers callers;
+    bool is_down; /* the gateway has gone */
 };
 
 struct site_job {
@@ -33,11 +45,11 @@ struct site_job {
     unsigned site;
     struct plan_name name;
     char *run_folder;
-    char node_key[2 * SUBMISSION_KEY_BYTES + 1];
 
     struct event_base *loop;
     const struct job_state *state;
     const struct ranking *ranking; /* NULL until the ranks start */
+    struct site_network network;
 
     void (*emit)(void *context, json_t *event);
     void *context;

@@ -1,10 +1,14 @@
 #include "gram/session/manager_fork.h"
 
+#include "common/io/address.h"
 #include "common/io/local_socket.h"
 #include "common/util/file.h"
+#include "common/util/hex.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/process.h"
 #include "common/util/subprocess.h"
+#include "gram/gateway/gateway_process.h"
 #include "gram/monitor_client.h"
 #include "gram/spool/claim.h"
 #include "gram/spool/local_results.h"
@@ -14,19 +18,55 @@
 
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { REGISTRY_FD = MONITOR_FD + 1, API_FD, JOURNAL_FD };
+enum { GATEWAY_FD = MONITOR_FD + 1, HANDOVER_FD, JOURNAL_FD };
 
-static _Noreturn void become_manager(struct manager_start *start)
+/* A file server may take minutes to come back, so a manager gets this long even under a short
+ * lease. */
+enum { MANAGER_PATIENCE_SECONDS = 600 };
+
+/* Of each pair, the first is the manager's and the second the gateway's. */
+struct job_sockets {
+    int api, control[2], handover[2];
+};
+
+static _Noreturn void become_gateway(const struct manager_start *start,
+                                     const struct job_sockets *sockets)
 {
-    const int fds[] = {PROCESS_NULL,           PROCESS_NULL,      STDERR_FILENO, MONITOR_FD,
-                       start->registry_socket, start->api_socket, start->journal};
+    enum { MANAGER = STDERR_FILENO + 1, HANDOVER, API, REGISTRY };
+    const int fds[] = {PROCESS_NULL,          PROCESS_NULL,         STDERR_FILENO,
+                       sockets->control[1],   sockets->handover[1], sockets->api,
+                       start->registry_socket};
 
     subprocess_keep_fds(fds, COUNT_OF(fds), true);
-    start->registry_socket = start->recovery ? -1 : REGISTRY_FD;
-    start->api_socket = API_FD;
+    setsid();
+    process_set_name("gridrun-gateway");
+    gateway_process_run(&(struct gateway_setup){
+        .submission = start->submission,
+        .node_key = start->node_key,
+        .incarnation = JOURNAL_INCARNATION(owner_number(start->owner)),
+        .has_agent = start->login->kind == SITE_AGENT,
+        .patience = MAX(start->submission->plan.lease, MANAGER_PATIENCE_SECONDS),
+        .manager_socket = MANAGER,
+        .handover_socket = HANDOVER,
+        .registry_socket = start->recovery ? -1 : REGISTRY,
+        .api_socket = API,
+    });
+    exit(0);
+}
+
+static _Noreturn void become_manager(struct manager_start *start, const struct job_sockets *sockets)
+{
+    const int fds[] = {PROCESS_NULL,        PROCESS_NULL,         STDERR_FILENO, MONITOR_FD,
+                       sockets->control[0], sockets->handover[0], start->journal};
+
+    subprocess_keep_fds(fds, COUNT_OF(fds), true);
+    start->registry_socket = -1;
+    start->gateway_socket = GATEWAY_FD;
+    start->handover_socket = HANDOVER_FD;
     start->journal = JOURNAL_FD;
     setsid();
     signal(SIGCHLD, SIG_DFL);
@@ -35,34 +75,65 @@ static _Noreturn void become_manager(struct manager_start *start)
                                         ? tunnel_server_start(start->folder, RECORD_API_SOCKET)
                                         : NULL;
     int status = manager_run(start);
-    close(API_FD);
     close(JOURNAL_FD);
     owner_release(start->owner); /* exiting can be slow, and another manager may be waiting */
     tunnel_server_stop(tunnels);
     exit(status);
 }
 
-static int listen_and_fork(struct manager_start *start, struct error *err)
+static int open_sockets(const char *folder, struct job_sockets *sockets, struct error *err)
 {
-    char *stale = path_join(start->folder, RECORD_API_SOCKET);
+    char *stale = path_join(folder, RECORD_API_SOCKET);
 
     unlink(stale);
     free(stale);
-    start->api_socket =
-        local_socket_listen(start->folder, RECORD_API_SOCKET, SOCK_STREAM | SOCK_NONBLOCK);
-    if (start->api_socket < 0)
-        return error_set(err, "cannot make a socket in %s: %m", start->folder);
+    sockets->api = local_socket_listen(folder, RECORD_API_SOCKET, SOCK_STREAM | SOCK_NONBLOCK);
+    if (sockets->api < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets->control) < 0
+        || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets->handover) < 0)
+        return error_set(err, "cannot make a socket in %s: %m", folder);
+    /* Files and output pass through these, whose buffers do not grow by themselves. */
+    for (size_t end = 0; end < 2; end++)
+        setsockopt(sockets->control[end], SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
+    return 0;
+}
+
+static void close_sockets(const struct job_sockets *sockets)
+{
+    const int fds[] = {sockets->api, sockets->control[0], sockets->control[1], sockets->handover[0],
+                       sockets->handover[1]};
+
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+}
+
+/* The gateway is not the manager's child, since a manager kills all of those to be rid of stray
+ * ranks. If the second fork fails, the gateway finds its manager gone. */
+static int fork_both(struct manager_start *start, const struct job_sockets *sockets,
+                     struct error *err)
+{
     pid_t pid = fork();
-    if (pid < 0)
-        error_format(err, "the site cannot start the job's manager: %m; try again later");
-    else
-        owner_pass_to_child(start->owner, pid);
+
     if (pid == 0)
-        become_manager(start);
-    if (pid > 0)
-        start->owner = NULL;
-    close(start->api_socket);
-    return pid < 0 ? -1 : 0;
+        become_gateway(start, sockets);
+    if (pid < 0 || (pid = fork()) < 0)
+        return error_set(err, "the site cannot start the job's manager: %m; try again later");
+    owner_pass_to_child(start->owner, pid);
+    if (pid == 0)
+        become_manager(start, sockets);
+    start->owner = NULL;
+    return 0;
+}
+
+static int listen_and_fork(struct manager_start *start, struct error *err)
+{
+    struct job_sockets sockets = {-1, {-1, -1}, {-1, -1}};
+    int result = open_sockets(start->folder, &sockets, err);
+
+    if (result == 0)
+        result = fork_both(start, &sockets, err);
+    close_sockets(&sockets);
+    return result;
 }
 
 static int start_manager(struct manager_start *start, struct error *err)
@@ -82,6 +153,9 @@ int manager_fork(struct manager_start *start, struct error *err)
 {
     int claimed = claim_take(start->folder, &start->owner, err), result = -1;
 
+    hex_random(SUBMISSION_KEY_BYTES, start->node_key);
+    start->port = start->login->kind == SITE_AGENT ? start->login->port
+                                                   : address_of_socket(start->registry_socket).port;
     if (claimed == 0)
         error_format(err, "the job's folder %s is in use; submit the job again", start->folder);
     if (claimed > 0 && record_write(start->folder, start->record, err) == 0)

@@ -18,7 +18,6 @@ struct bench {
     struct agent_config config;
     struct job_state *state;
     struct ranking *ranking;
-    struct overlay *overlay;
     struct site_job job;
     json_t *emitted, *told;
 };
@@ -42,7 +41,6 @@ static void tell(void *context, UNUSED const size_t *nodes, size_t count, json_t
 
 static void set_up(struct bench *bench, double lease)
 {
-    static const struct overlay_handlers unheard;
     struct event_base *loop = loop_create();
 
     *bench = (struct bench){
@@ -58,7 +56,6 @@ static void set_up(struct bench *bench, double lease)
                                 .lease = lease};
     bench->state = job_state_create(&bench->plan);
     bench->ranking = ranking_create(&bench->plan, NULL);
-    bench->overlay = overlay_create(loop, 0, SITES + 1, 1, &unheard, NULL);
     bench->job = (struct site_job){.start = {.submission = &bench->submission},
                                    .config = &bench->config,
                                    .plan = &bench->plan,
@@ -71,7 +68,6 @@ static void set_up(struct bench *bench, double lease)
 
 static void tear_down(struct bench *bench)
 {
-    overlay_destroy(bench->overlay);
     event_base_free(bench->job.loop);
     ranking_destroy(bench->ranking);
     job_state_destroy(bench->state);
@@ -108,7 +104,7 @@ TEST(a_fence_waits_for_every_node_and_then_for_every_site)
     struct bench bench;
 
     set_up(&bench, 60);
-    struct fences *fences = fences_create(&bench.job, bench.overlay, tell, &bench);
+    struct fences *fences = fences_create(&bench.job, tell, &bench);
     for (size_t node = 0; node < 2; node++)
         fences_enrol(fences, bench.ranking->subjobs[0].world, node);
     enter(fences, "a");
@@ -141,16 +137,16 @@ TEST(a_site_is_lost_only_after_the_release_and_a_whole_lease)
 
     set_up(&bench, 3600);
     release(&bench);
-    lease_tick(&bench.job, bench.overlay, true);
+    lease_tick(&bench.job, true);
     assert_false(bench.state->fatal);
     tear_down(&bench);
 
     set_up(&bench, -1);
     bench.submission.unattended = true;
-    lease_tick(&bench.job, bench.overlay, false);
+    lease_tick(&bench.job, false);
     assert_false(bench.state->fatal);
     release(&bench);
-    lease_tick(&bench.job, bench.overlay, false);
+    lease_tick(&bench.job, false);
     assert_true(bench.state->sites[1].lost);
     assert_int_equal(bench.state->first.reason, REASON_NETWORK);
     tear_down(&bench);

@@ -4,15 +4,22 @@
  * output. */
 enum { DETACH_SECONDS = 10 };
 
-bool lease_launcher_is_gone(const struct site_job *job, const struct overlay *overlay)
+static unsigned silence_of(const struct site_job *job, unsigned member)
+{
+    const struct gateway_status *status = &job->network.status;
+
+    return member < status->member_count ? status->members[member].silence : 0;
+}
+
+bool lease_launcher_is_gone(const struct site_job *job)
 {
     unsigned launcher = PLAN_LAUNCHER(job->plan);
     /* A launcher that was never heard may have given up during the submission, so it gets only a
      * short wait. */
-    bool expected = !job->plan->throwaway && overlay_has_heard_from(overlay, launcher);
+    bool expected = !job->plan->throwaway && job->network.status.launcher_was_heard;
 
     return job->start.submission->unattended
-           || overlay_silence(overlay, launcher) > (expected ? job->plan->lease : DETACH_SECONDS);
+           || silence_of(job, launcher) > (expected ? job->plan->lease : DETACH_SECONDS);
 }
 
 static void declare_lost(const struct site_job *job, unsigned site)
@@ -28,37 +35,36 @@ static void declare_lost(const struct site_job *job, unsigned site)
 /* True if no other site, nor the launcher, has been heard for the lease. Even a site that has
  * finished waits for this one, and fails the job on losing it. So the job has already failed
  * there. */
-static bool is_cut_off(const struct site_job *job, const struct overlay *overlay)
+static bool is_cut_off(const struct site_job *job)
 {
     bool is_awaited = false;
 
     for (unsigned site = 0; site < job->plan->site_count; site++) {
         if (site == job->site)
             continue;
-        if (overlay_silence(overlay, site) <= job->plan->lease)
+        if (silence_of(job, site) <= job->plan->lease)
             return false;
         is_awaited |= job_state_site_takes_part(job->state, site);
     }
-    return is_awaited && lease_launcher_is_gone(job, overlay);
+    return is_awaited && lease_launcher_is_gone(job);
 }
 
-void lease_tick(const struct site_job *job, const struct overlay *overlay, bool ranks_run)
+void lease_tick(const struct site_job *job, bool ranks_run)
 {
     const struct plan *plan = job->plan;
 
     for (unsigned site = 0; job->state->release && site < plan->site_count; site++)
-        if (!job_state_site_is_over(job->state, site)
-            && overlay_silence(overlay, site) > plan->lease)
+        if (!job_state_site_is_over(job->state, site) && silence_of(job, site) > plan->lease)
             declare_lost(job, site);
-    if (lease_launcher_is_gone(job, overlay) && !job->state->sites[job->site].done
+    if (lease_launcher_is_gone(job) && !job->state->sites[job->site].done
         && !job->start.submission->unattended && (!job->state->release || plan->throwaway))
         site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
-    if (ranks_run && is_cut_off(job, overlay))
+    if (ranks_run && is_cut_off(job))
         site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN,
                       "it lost touch with gridrun and with every other site");
 }
 
-bool lease_launcher_is_near(const struct site_job *job, const struct overlay *overlay)
+bool lease_launcher_is_near(const struct site_job *job)
 {
-    return overlay_silence(overlay, PLAN_LAUNCHER(job->plan)) < DETACH_SECONDS;
+    return silence_of(job, PLAN_LAUNCHER(job->plan)) < DETACH_SECONDS;
 }

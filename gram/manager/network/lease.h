@@ -4,16 +4,15 @@
 #define GRAM_MANAGER_NETWORK_LEASE_H
 
 #include "gram/manager/site_job.h"
-#include "transport/overlay/overlay.h"
 
 /* True if the launcher was heard in the last 10 s. While it is, a slow reader of the output slows
  * the ranks. */
-bool lease_launcher_is_near(const struct site_job *job, const struct overlay *overlay);
+bool lease_launcher_is_near(const struct site_job *job);
 
 /* True if the launcher has been silent for too long to wait for, or the job never had one. */
-bool lease_launcher_is_gone(const struct site_job *job, const struct overlay *overlay);
+bool lease_launcher_is_gone(const struct site_job *job);
 
 /* Call once a second. Fails the job if a member that it needs has been silent for too long. */
-void lease_tick(const struct site_job *job, const struct overlay *overlay, bool ranks_run);
+void lease_tick(const struct site_job *job, bool ranks_run);
 
 #endif

@@ -48,7 +48,7 @@ static struct node_config configure_helpers(const struct backend_driver *driver,
     return (struct node_config){
         .version = PACKAGE_VERSION,
         .job = job->name.text,
-        .key = job->node_key,
+        .key = job->start.node_key,
         .node_variable = launcher->node_variable,
         .lease = job->plan->lease,
         .run_folder = job->run_folder,

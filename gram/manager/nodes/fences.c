@@ -28,7 +28,6 @@ struct round {
 
 struct fences {
     struct site_job *job;
-    const struct overlay *overlay;
     fences_teller *tell;
     void *context;
     struct gathering *gatherings;
@@ -96,7 +95,7 @@ static void send_to_sites(void *context, json_t *puts, bool complete)
     const struct fences *fences = context;
 
     site_job_emit(fences->job,
-                  MESSAGE(event_fence, puts, complete, overlay_round_trip(fences->overlay)));
+                  MESSAGE(event_fence, puts, complete, fences->job->network.status.round_trip));
 }
 
 void fences_enter(struct fences *fences, const struct node_fence *message)
@@ -138,12 +137,11 @@ void fences_hear(struct fences *fences, unsigned site, const struct event_fence 
     round->round_trip = 0;
 }
 
-struct fences *fences_create(struct site_job *job, const struct overlay *overlay,
-                             fences_teller *tell, void *context)
+struct fences *fences_create(struct site_job *job, fences_teller *tell, void *context)
 {
     struct fences *fences = xcalloc(1, sizeof *fences);
 
-    *fences = (struct fences){.job = job, .overlay = overlay, .tell = tell, .context = context};
+    *fences = (struct fences){.job = job, .tell = tell, .context = context};
     fences->entered = xcalloc(job->plan->site_count, sizeof *fences->entered);
     for (size_t i = 0; i < COUNT_OF(fences->rounds); i++)
         fences->rounds[i].puts = json_array();

@@ -4,13 +4,11 @@
 
 #include "gram/manager/site_job.h"
 #include "gram/node_protocol.h"
-#include "transport/overlay/overlay.h"
 
 /* Send a message to the listed nodes. Takes the reference. */
 typedef void fences_teller(void *context, const size_t *nodes, size_t count, json_t *message);
 
-struct fences *fences_create(struct site_job *job, const struct overlay *overlay,
-                             fences_teller *tell, void *context);
+struct fences *fences_create(struct site_job *job, fences_teller *tell, void *context);
 
 /* Make the fences of `world` wait for `node`, which has ranks in it. Call once for each world and
  * node. */

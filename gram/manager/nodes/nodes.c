@@ -1,7 +1,7 @@
 #include "gram/manager/nodes/nodes.h"
 
+#include "common/io/frame.h"
 #include "common/io/rest.h"
-#include "common/io/socket_channel.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
@@ -29,7 +29,6 @@ struct node_link {
 struct nodes {
     struct site_job *job;
     struct allocation allocation;
-    struct overlay *overlay;
     struct spool *output;
     const struct nodes_handlers *handlers;
     void *context;
@@ -114,12 +113,6 @@ static void explain_loss(void *context)
     helper_abandon(nodes->vanished);
 }
 
-void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket)
-{
-    slots_connect(nodes->slots, slot, socket);
-    site_job_wake(nodes->job);
-}
-
 static void lose(void *context, long index, const char *why)
 {
     struct nodes *nodes = context;
@@ -177,11 +170,8 @@ static void take_local_socket(void *context, size_t position, int socket)
 {
     struct nodes *nodes = context;
 
-    if (position == 0)
-        nodes->handlers->local_helper(nodes->context,
-                                      socket_channel_open(nodes->job->loop, socket, NULL));
-    else
-        slots_connect(nodes->slots, position - 1, socket);
+    nodes->handlers->local_socket(nodes->context,
+                                  position ? (uint32_t)position - 1 : GATEWAY_LOCAL_HELPER, socket);
 }
 
 static void add_program(struct node_link *node, size_t subjob, struct node_prepare *message)
@@ -238,7 +228,8 @@ void nodes_prepare(struct nodes *nodes, time_t stamp)
 
 bool nodes_are_ready(const struct nodes *nodes)
 {
-    return nodes->slots && nodes->ready_count == nodes->count && slots_are_connected(nodes->slots);
+    return nodes->slots && nodes->ready_count == nodes->count
+           && nodes->job->network.callers.slots >= slots_socket_count(nodes->slots);
 }
 
 void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
@@ -251,9 +242,10 @@ void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
 
 void nodes_start(struct nodes *nodes, const char *proxy)
 {
+    if (slots_socket_count(nodes->slots))
+        nodes->handlers->tell_gateway(nodes->context, slots_start_gateway(nodes->slots));
     for (size_t i = 0; i < nodes->count; i++)
-        helper_tell(&nodes->list[i],
-                    slots_start_node(nodes->slots, i, proxy, nodes->overlay, nodes->fences));
+        helper_tell(&nodes->list[i], slots_start_node(nodes->slots, i, proxy, nodes->fences));
     driver_note_start(nodes->driver);
 }
 
@@ -366,7 +358,6 @@ void nodes_tick(struct nodes *nodes)
         struct node_link *node = &nodes->list[i];
         if (!node->control)
             continue;
-        helper_tell(node, MESSAGE(node_beat, false));
         if (++node->silence <= lease + 1)
             continue;
         site_job_fail(nodes->job, REASON_NODE, EXIT_GRIDRUN,
@@ -568,17 +559,16 @@ static void stop(void *nodes)
     nodes_stop(nodes);
 }
 
-struct nodes *nodes_create(struct site_job *job, struct overlay *overlay, struct spool *output,
+struct nodes *nodes_create(struct site_job *job, struct spool *output,
                            const struct nodes_handlers *handlers, void *context)
 {
     static const struct driver_handlers driver_handlers = {take_placement, lose, stop,
                                                            take_local_socket};
     struct nodes *nodes = xcalloc(1, sizeof *nodes);
 
-    *nodes = (struct nodes){
-        .job = job, .overlay = overlay, .output = output, .handlers = handlers, .context = context};
+    *nodes = (struct nodes){.job = job, .output = output, .handlers = handlers, .context = context};
     nodes->driver = driver_create(job, &nodes->allocation, &driver_handlers, nodes);
-    nodes->fences = fences_create(job, overlay, tell_listed, nodes);
+    nodes->fences = fences_create(job, tell_listed, nodes);
     nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
     nodes->records = xcheck(evbuffer_new());
     nodes->reaper = task_on_signal(job->loop, SIGCHLD, reap_commands, nodes);

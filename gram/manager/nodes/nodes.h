@@ -6,7 +6,6 @@
 #include "gass/output/spool.h"
 #include "gram/manager/site_job.h"
 #include "gram/node_protocol.h"
-#include "transport/overlay/overlay.h"
 
 struct nodes_handlers {
     /* Fill in a sub-job's program, or return false if the sub-job was refused. The caller frees the
@@ -20,11 +19,14 @@ struct nodes_handlers {
     bool (*is_sending_files)(void *context, size_t node);
     /* Sees output records before the spool does, and may remove some. */
     void (*divert_output)(void *context, struct evbuffer *records);
-    /* Take the connection of a helper on this host, which needs no authentication. */
-    void (*local_helper)(void *context, struct channel *connection);
+    /* Take our end of a socket that a helper on this host inherits, for the gateway. `slot` may be
+     * GATEWAY_LOCAL_HELPER. */
+    void (*local_socket)(void *context, uint32_t slot, int socket);
+    /* Send the gateway a message, taking the reference. */
+    void (*tell_gateway)(void *context, json_t *message);
 };
 
-struct nodes *nodes_create(struct site_job *job, struct overlay *overlay, struct spool *output,
+struct nodes *nodes_create(struct site_job *job, struct spool *output,
                            const struct nodes_handlers *handlers, void *context);
 
 /* The steps of a job, in order. Each is taken once, except nodes_stop(), which may come at any
@@ -61,9 +63,6 @@ void nodes_describe(const struct nodes *nodes, struct event_ready *ready);
 /* Take the control request or the output request of node `index`'s helper. */
 void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream);
 void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream);
-
-/* Take the gateway's end of a slot's socket. */
-void nodes_connect_slot(struct nodes *nodes, size_t slot, int socket);
 
 void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event);
 void nodes_renew_proxy(struct nodes *nodes, const char *proxy);

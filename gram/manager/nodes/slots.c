@@ -1,12 +1,7 @@
 #include "gram/manager/nodes/slots.h"
 
-#include "common/io/socket_channel.h"
 #include "common/util/memory.h"
 #include "gram/manager/nodes/world_layout.h"
-#include "transport/gateway/gateway.h"
-
-#include <string.h>
-#include <unistd.h>
 
 struct run_position {
     uint32_t first_slot, offset; /* `offset` is within the run's sub-job */
@@ -16,9 +11,7 @@ struct slots {
     struct site_job *job;
     const struct allocation *allocation;
     struct run_position *positions; /* by run */
-    int *sockets;                   /* by slot; -1 before it connects and once the gateway has it */
-    size_t socket_count, connected;
-    struct gateway *gateway;
+    size_t socket_count;
     struct world_layout *worlds; /* those described so far */
     size_t world_count;
 };
@@ -38,32 +31,12 @@ struct slots *slots_create(struct site_job *job, const struct allocation *alloca
     }
     free(placed);
     slots->socket_count = job->plan->site_count > 1 || job->plan->route_tcp ? count : 0;
-    slots->sockets = xcalloc(slots->socket_count, sizeof(int));
-    memset(slots->sockets, -1, slots->socket_count * sizeof(int));
     return slots;
 }
 
 size_t slots_socket_count(const struct slots *slots)
 {
     return slots->socket_count;
-}
-
-void slots_connect(struct slots *slots, size_t slot, int socket)
-{
-    if (slot >= slots->socket_count || slots->job->ranking) {
-        close(socket);
-        return;
-    }
-    if (slots->sockets[slot] >= 0)
-        close(slots->sockets[slot]);
-    else
-        slots->connected++;
-    slots->sockets[slot] = socket;
-}
-
-bool slots_are_connected(const struct slots *slots)
-{
-    return slots->connected == slots->socket_count;
 }
 
 void slots_list_runs(const struct slots *slots, size_t node, struct node_prepare *message)
@@ -105,27 +78,27 @@ static struct world_layout describe_world(struct slots *slots, struct world worl
     return slots->worlds[index];
 }
 
-static void open_ports(struct slots *slots, struct overlay *overlay, size_t run,
-                       uint32_t first_rank, struct world world)
+json_t *slots_start_gateway(const struct slots *slots)
 {
-    struct site_job *job = slots->job;
+    const struct site_job *job = slots->job;
+    struct gateway_start start = {0};
 
-    if (!slots->socket_count)
-        return;
-    if (!slots->gateway)
-        slots->gateway =
-            gateway_create(job->loop, overlay, job->site, (unsigned)job->plan->site_count,
-                           job->ranking->site_of, job->ranking->rank_count);
-    int *sockets = slots->sockets + slots->positions[run].first_slot;
-    for (uint32_t i = 0; i < slots->allocation->runs[run].count; i++) {
-        gateway_add_rank(slots->gateway, socket_channel_open(job->loop, sockets[i], NULL),
-                         first_rank + i, world.first, world.size);
-        sockets[i] = -1;
+    if (job->state->release)
+        start.release = *job->state->release;
+    for (size_t i = 0; i < slots->allocation->run_count; i++) {
+        const struct rank_run *run = &slots->allocation->runs[i];
+        const struct ranked_subjob *subjob = &job->ranking->subjobs[run->subjob];
+        if (subjob->included)
+            *ARRAY_APPEND(start.runs, start.run_count) = (struct gateway_run){
+                slots->positions[i].first_slot, subjob->first_rank + slots->positions[i].offset,
+                run->count, subjob->world.first, subjob->world.size};
     }
+    json_t *message = MESSAGE_OF(gateway_start, &start);
+    free(start.runs);
+    return message;
 }
 
-json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
-                         struct overlay *overlay, struct fences *fences)
+json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, struct fences *fences)
 {
     struct node_start start = {.proxy = proxy, .stdin_rank = slots->job->plan->stdin_rank};
 
@@ -144,7 +117,6 @@ json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
             *ARRAY_APPEND(start.worlds, start.world_count) = describe_world(slots, subjob->world);
             fences_enrol(fences, subjob->world, node);
         }
-        open_ports(slots, overlay, i, first_rank, subjob->world);
     }
     json_t *message = MESSAGE_OF(node_start, &start);
     free(start.runs);
@@ -156,14 +128,9 @@ void slots_destroy(struct slots *slots)
 {
     if (!slots)
         return;
-    gateway_destroy(slots->gateway);
-    for (size_t i = 0; i < slots->socket_count; i++)
-        if (slots->sockets[i] >= 0)
-            close(slots->sockets[i]);
     for (size_t i = 0; i < slots->world_count; i++)
         CLEAR(world_layout, &slots->worlds[i]);
     free(slots->worlds);
-    free(slots->sockets);
     free(slots->positions);
     free(slots);
 }

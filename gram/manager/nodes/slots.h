@@ -1,5 +1,5 @@
-/* The site's slots, and their sockets to the gateway. A slot is a rank's number within the site,
- * which it has before the release gives it a rank number. */
+/* The site's slots. A slot is a rank's number within the site, which it has before the release
+ * gives it a rank number. */
 #ifndef GRAM_MANAGER_NODES_SLOTS_H
 #define GRAM_MANAGER_NODES_SLOTS_H
 
@@ -12,20 +12,19 @@ struct slots *slots_create(struct site_job *job, const struct allocation *alloca
 /* How many sockets the gateway needs: one a slot, or none in a job that routes nothing. */
 size_t slots_socket_count(const struct slots *slots);
 
-/* Take the gateway's end of a slot's socket. */
-void slots_connect(struct slots *slots, size_t slot, int socket);
-bool slots_are_connected(const struct slots *slots);
-
 /* Add the node's runs to the message that prepares it. */
 void slots_list_runs(const struct slots *slots, size_t node, struct node_prepare *message);
 
 /* Whether the node has the sub-job's first rank. */
 bool slots_has_first_rank(const struct slots *slots, size_t node, size_t subjob);
 
-/* Returns the message that starts a node. Also adds the node's ranks to the gateway, which is
- * created on `overlay` if need be, and to `fences`. The job's ranking must be set. */
+/* Returns the gateway_start message. The job's ranking must be set. */
+json_t *slots_start_gateway(const struct slots *slots);
+
+/* Returns the message that starts a node. Also adds the node to `fences`. The job's ranking must be
+ * set. */
 json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
-                         struct overlay *overlay, struct fences *fences);
+                         struct fences *fences);
 
 /* Accepts NULL. */
 void slots_destroy(struct slots *slots);

@@ -1,18 +1,14 @@
-#include "gram/manager/network/connections.h"
+#include "gram/gateway/connections.h"
 
-#include "common/io/address.h"
 #include "common/io/http.h"
 #include "common/io/local_socket.h"
 #include "common/io/socket_channel.h"
 #include "common/io/stripe.h"
-#include "common/util/file.h"
 #include "common/util/memory.h"
 #include "gram/monitor_client.h"
-#include "gram/spool/site_record.h"
 #include "transport/overlay/dialer.h"
 #include "transport/overlay/shape.h"
 
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -41,7 +37,10 @@ struct api_client {
 };
 
 struct connections {
-    struct site_job *job;
+    struct event_base *loop;
+    const struct gateway_setup *setup;
+    const struct plan *plan;
+    unsigned site;
     struct overlay *overlay;
     const struct connections_handlers *handlers;
     void *context;
@@ -49,6 +48,7 @@ struct connections {
     struct caller *callers;
     size_t caller_count;
     struct api_client *clients;
+    size_t client_count;
     struct dialer **dialers; /* by site */
 };
 
@@ -63,14 +63,23 @@ static void serve_request(void *context, struct channel *stream)
         connections->handlers->owner_request(connections->context, stream);
 }
 
+/* The caller sees to its HTTP/2 connection. */
+static void forget_client(struct api_client *client)
+{
+    struct connections *connections = client->connections;
+
+    DL_DELETE(connections->clients, client);
+    connections->client_count--;
+    free(client);
+    connections->handlers->clients_changed(connections->context);
+}
+
 static void drop_client(void *context, UNUSED const char *why)
 {
     struct api_client *client = context;
 
-    DL_DELETE(client->connections->clients, client);
-    site_job_wake(client->connections->job);
     http_destroy(client->http);
-    free(client);
+    forget_client(client);
 }
 
 static struct api_client *admit_client(struct connections *connections, struct channel *connection,
@@ -82,6 +91,8 @@ static struct api_client *admit_client(struct connections *connections, struct c
     *client = (struct api_client){.connections = connections, .is_helper = is_helper};
     client->http = http_open(connection, &handlers, client);
     DL_APPEND(connections->clients, client);
+    connections->client_count++;
+    connections->handlers->clients_changed(connections->context);
     return client;
 }
 
@@ -101,9 +112,9 @@ static void admit_lane(struct connections *connections, struct channel *channel,
     http_widen(client->http);
 }
 
-bool connections_has_clients(const struct connections *connections)
+size_t connections_count_clients(const struct connections *connections)
 {
-    return connections->clients;
+    return connections->client_count;
 }
 
 void connections_admit_helper(struct connections *connections, struct channel *connection)
@@ -127,15 +138,17 @@ static void drop_caller(void *context)
 
 static const char *find_key(void *context, const struct psk_caller *who)
 {
-    const struct site_job *job = context;
+    const struct connections *connections = context;
+    const struct submission *submission = connections->setup->submission;
 
-    if (strcmp(who->job, job->name.text) != 0)
+    if (strcmp(who->job, plan_name_at(connections->plan, connections->site).text) != 0)
         return NULL;
-    if (who->role == PSK_SITE && who->index < job->plan->site_count && who->index != job->site)
-        return job->start.submission->link_key;
+    if (who->role == PSK_SITE && who->index < connections->plan->site_count
+        && who->index != connections->site)
+        return submission->link_key;
     if (who->role == PSK_LAUNCHER)
-        return job->start.submission->launcher_key;
-    return who->role == PSK_NODE || who->role == PSK_RANK ? job->node_key : NULL;
+        return submission->launcher_key;
+    return who->role == PSK_NODE || who->role == PSK_RANK ? connections->setup->node_key : NULL;
 }
 
 static void admit(struct connections *connections, struct channel *channel, struct psk_caller who)
@@ -169,9 +182,10 @@ static void handshake_progressed(void *context)
 static void answer_call(struct caller *caller, int socket)
 {
     static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
-    struct site_job *job = caller->connections->job;
+    struct connections *connections = caller->connections;
 
-    caller->channel = socket_channel_open(job->loop, socket, psk_answer(find_key, job));
+    caller->channel =
+        socket_channel_open(connections->loop, socket, psk_answer(find_key, connections));
     channel_watch(caller->channel, &handlers, caller);
 }
 
@@ -184,7 +198,7 @@ static void take_delivery(void *context)
     task_cancel(caller->delivered);
     if (local_socket_receive(caller->delivery, &kind, 1, &socket) <= 0 || socket < 0) {
         if (kind == MONITOR_CANCEL)
-            raise(SIGTERM);
+            caller->connections->handlers->cancelled(caller->connections->context);
         drop_caller(caller);
         return;
     }
@@ -194,15 +208,15 @@ static void take_delivery(void *context)
 static void accept_caller(void *context)
 {
     struct connections *connections = context;
-    struct event_base *loop = connections->job->loop;
-    int delivery = accept4(connections->job->start.registry_socket, NULL, NULL, SOCK_CLOEXEC);
+    struct event_base *loop = connections->loop;
+    int delivery = accept4(connections->setup->registry_socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (delivery < 0)
         return;
     if (connections->caller_count == CALLER_MAX)
         drop_caller(connections->callers);
     struct caller *caller = xcalloc(1, sizeof *caller);
-    bool direct = connections->job->start.login->kind != SITE_AGENT;
+    bool direct = !connections->setup->has_agent;
     *caller = (struct caller){.connections = connections, .delivery = direct ? -1 : delivery};
     if (direct)
         answer_call(caller, delivery);
@@ -218,110 +232,109 @@ static void accept_caller(void *context)
 static void accept_session(void *context)
 {
     struct connections *connections = context;
-    int socket = accept4(connections->job->start.api_socket, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(connections->setup->api_socket, NULL, NULL, SOCK_CLOEXEC);
 
     if (socket >= 0)
-        admit_client(connections, socket_channel_open(connections->job->loop, socket, NULL), false);
+        admit_client(connections, socket_channel_open(connections->loop, socket, NULL), false);
 }
 
 /* A site behind an agent is sure to have an open port, so the other side dials first. */
 static struct dialer *dial_site(const struct connections *connections, unsigned peer,
                                 const char *host, int port)
 {
-    const struct site_job *job = connections->job;
-    const struct plan *plan = job->plan;
-    bool we_have_agent = plan->sites[job->site].port, it_has_agent = plan->sites[peer].port;
+    const struct plan *plan = connections->plan;
+    const unsigned site = connections->site;
+    bool we_have_agent = plan->sites[site].port, it_has_agent = plan->sites[peer].port;
     struct psk_target target = {
-        host, port, {.role = PSK_SITE, .index = job->site}, job->start.submission->link_key};
+        host, port, {.role = PSK_SITE, .index = site}, connections->setup->submission->link_key};
     struct error unknown;
     const struct shape *shape = shape_find(plan->overlay, (unsigned)plan->site_count, &unknown);
     /* If this version does not know the overlay's shape, do not dial; wait to be called. */
-    unsigned streams =
-        shape ? shape_streams(shape, job->site, peer, (unsigned)plan->site_count) : 0;
+    unsigned streams = shape ? shape_streams(shape, site, peer, (unsigned)plan->site_count) : 0;
 
     if (!streams)
         return NULL;
     snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
-    return dialer_create(job->loop, &target, overlay_link(connections->overlay, peer),
-                         we_have_agent == it_has_agent ? job->site < peer : it_has_agent, streams);
-}
-
-int connections_port(const struct connections *connections)
-{
-    const struct manager_start *start = &connections->job->start;
-
-    return start->login->kind != SITE_AGENT ? address_of_socket(start->registry_socket).port
-                                            : start->login->port;
-}
-
-/* SSH_CONNECTION reads "CLIENT PORT SERVER PORT". */
-void connections_announce(const struct connections *connections)
-{
-    const char *connection = getenv("SSH_CONNECTION");
-    struct strv parts = {0};
-
-    strv_split(&parts, connection ? connection : "", " ");
-    if (connections->job->start.login->kind != SITE_AGENT && parts.count == 4)
-        site_job_emit(connections->job,
-                      MESSAGE(event_address, parts.items[2], connections_port(connections)));
-    strv_clear(&parts);
+    return dialer_create(connections->loop, &target, overlay_link(connections->overlay, peer),
+                         we_have_agent == it_has_agent ? site < peer : it_has_agent, streams);
 }
 
 void connections_hear_address(struct connections *connections, unsigned peer,
                               const struct event_address *address)
 {
-    struct site_job *job = connections->job;
-
-    if (peer < job->plan->site_count && peer != job->site && !connections->dialers[peer]
-        && !job->start.recovery)
+    if (peer < connections->plan->site_count && peer != connections->site
+        && !connections->dialers[peer] && connections->registry_watch)
         connections->dialers[peer] = dial_site(connections, peer, address->host, address->port);
 }
 
 void connections_review_link(struct connections *connections, unsigned peer)
 {
-    if (peer < connections->job->plan->site_count && connections->dialers[peer])
+    if (peer < connections->plan->site_count && connections->dialers[peer])
         dialer_review(connections->dialers[peer]);
 }
 
-struct connections *connections_create(struct site_job *job, struct overlay *overlay,
+struct connections *connections_create(struct event_base *loop, const struct gateway_setup *setup,
+                                       struct overlay *overlay,
                                        const struct connections_handlers *handlers, void *context)
 {
+    const struct plan *plan = &setup->submission->plan;
     struct connections *connections = xcalloc(1, sizeof *connections);
 
-    *connections = (struct connections){
-        .job = job, .overlay = overlay, .handlers = handlers, .context = context};
-    connections->api_watch =
-        task_on_readable(job->loop, job->start.api_socket, accept_session, connections);
-    connections->dialers = xcalloc(job->plan->site_count, sizeof(struct dialer *));
-    if (job->start.recovery)
+    *connections = (struct connections){.loop = loop,
+                                        .setup = setup,
+                                        .plan = plan,
+                                        .site = setup->submission->site,
+                                        .overlay = overlay,
+                                        .handlers = handlers,
+                                        .context = context};
+    connections->api_watch = task_on_readable(loop, setup->api_socket, accept_session, connections);
+    connections->dialers = xcalloc(plan->site_count, sizeof(struct dialer *));
+    if (setup->registry_socket < 0)
         return connections;
     connections->registry_watch =
-        task_on_readable(job->loop, job->start.registry_socket, accept_caller, connections);
-    for (unsigned peer = 0; peer < job->plan->site_count; peer++)
-        if (peer != job->site && job->plan->sites[peer].kind == SITE_AGENT)
-            connections->dialers[peer] = dial_site(connections, peer, job->plan->sites[peer].host,
-                                                   job->plan->sites[peer].port);
+        task_on_readable(loop, setup->registry_socket, accept_caller, connections);
+    for (unsigned peer = 0; peer < plan->site_count; peer++)
+        if (peer != connections->site && plan->sites[peer].kind == SITE_AGENT)
+            connections->dialers[peer] =
+                dial_site(connections, peer, plan->sites[peer].host, plan->sites[peer].port);
     return connections;
 }
 
-void connections_destroy(struct connections *connections)
+void connections_stop(struct connections *connections)
 {
-    char *api_path = path_join(connections->job->start.folder, RECORD_API_SOCKET);
-
-    unlink(api_path);
-    free(api_path);
     for (struct caller *caller = connections->callers, *next; caller; caller = next) {
         next = caller->next;
         drop_caller(caller);
     }
+    for (size_t peer = 0; peer < connections->plan->site_count; peer++) {
+        dialer_destroy(connections->dialers[peer]);
+        connections->dialers[peer] = NULL;
+    }
+    task_destroy(connections->registry_watch);
+    task_destroy(connections->api_watch);
+    connections->registry_watch = connections->api_watch = NULL;
+    if (connections->setup->registry_socket >= 0)
+        close(connections->setup->registry_socket);
+    close(connections->setup->api_socket);
+}
+
+void connections_close_idle(struct connections *connections)
+{
+    for (struct api_client *client = connections->clients, *next; client; client = next) {
+        next = client->next;
+        if (http_has_output(client->http))
+            continue;
+        http_close(client->http);
+        forget_client(client);
+    }
+}
+
+void connections_destroy(struct connections *connections)
+{
     for (struct api_client *client = connections->clients, *next; client; client = next) {
         next = client->next;
         drop_client(client, NULL);
     }
-    for (size_t peer = 0; peer < connections->job->plan->site_count; peer++)
-        dialer_destroy(connections->dialers[peer]);
-    task_destroy(connections->registry_watch);
-    task_destroy(connections->api_watch);
     free(connections->dialers);
     free(connections);
 }

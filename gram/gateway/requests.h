@@ -1,0 +1,24 @@
+/* The requests that reach a gateway. The launcher's link ends here, and the rest go on to the
+ * manager. */
+#ifndef GRAM_GATEWAY_REQUESTS_H
+#define GRAM_GATEWAY_REQUESTS_H
+
+#include "common/io/http.h"
+#include "protocol/plan.h"
+#include "transport/overlay/link.h"
+
+/* `launcher_link` must last for as long as requests are served. */
+struct requests *requests_create(struct plan_name job, struct link *launcher_link);
+
+/* Each takes ownership of the stream. */
+void requests_serve_owner(struct requests *requests, struct http *manager, struct channel *stream);
+void requests_serve_helper(struct requests *requests, struct http *manager, struct channel *stream);
+
+/* Call once a second while the manager lives. Sends each helper a heartbeat, so that it does not
+ * end its ranks while the manager waits for a disk. */
+void requests_beat_for_manager(struct requests *requests);
+
+/* Only after every request has ended. */
+void requests_destroy(struct requests *requests);
+
+#endif

@@ -1,0 +1,76 @@
+#!/bin/bash
+test_description='the gateway is a process of its own, which no disk holds up'
+test_time_limit=300
+. "$(dirname "$0")/lib/harness.sh"
+. "$SOURCE_DIR/tests/lib/faults.sh"
+skip_all_unless_root
+
+# start_talking GRIDRUN-ARGUMENT...: sets $job.
+start_talking() {
+    rm -rf report.json "$talk" && install -d -m 777 "$talk" || return
+    background exec_on user "$LAB_ACCOUNT" gridrun --report report.json "$@" ./keeps-talking "$talk" \
+        </dev/null >out 2>err
+    job=$!
+    WAIT_LIMIT=60 wait_until test -s out
+}
+
+has_made_rounds() {
+    [ "$(wc -l <"$talk/rounds")" -ge "$1" ]
+}
+
+# survives_stall: s0's home hangs for 140 rounds, which take over twice a lease of 3 s. Their output
+# must come only afterwards, and whole.
+survives_stall() {
+    local daemon before printed status
+    daemon=$(cat "$WORK/sshd/s0-cache.pid") && kill -STOP "$daemon" || return
+    before=$(wc -l <"$talk/rounds")
+    WAIT_LIMIT=40 wait_until has_made_rounds $((before + 140))
+    status=$? printed=$(wc -l <out)
+    kill -CONT "$daemon" && test $status = 0 && test "$printed" -le $((before + 1)) &&
+        touch "$talk/stop" && test_exits "$job" 0 && test_must_be_empty err &&
+        cmp out "$talk/rounds" && no_process_left
+}
+
+gateway_of() {
+    local pid
+    for pid in $(lab_processes "$1"); do
+        ! grep -qsx gridrun-gateway "/proc/$pid/comm" || echo "$pid"
+    done
+}
+
+test_expect_success 'two sites are up, and the home of one is a file system that can hang' '
+    lab_start 2 1 10 nat && build_program keeps-talking && talk=$LAB_PUBLIC/talk &&
+    lab_cache s0 /home &&
+    lab_make_site s0 self ssh && site_set s0 site spool /home/$LAB_ACCOUNT/spool &&
+    lab_start_site s0 && lab_start_site s1 mapped fork
+'
+
+test_expect_success 'a spool that hangs for longer than the lease delays output, and no message' '
+    start_talking --lease 3 -hosts s0:1,s1:1 -n 2 && survives_stall
+'
+
+test_expect_success 'so it does at ssh sites whose messages all pass through the submit host' '
+    start_talking --lease 3 --overlay bus -hosts ssh://s0,ssh://s1 -n 2 && survives_stall &&
+    test_json report.json "[.relays[].through] == [[\"submit host\"], [\"submit host\"]]"
+'
+
+test_expect_success 'a gateway has no file open' '
+    start_talking -hosts s0:1,s1:1 -n 2 && pid=$(gateway_of s1) && test -n "$pid" &&
+    find /proc/$pid/fd -lname "/*" ! -lname /dev/null ! -name 2 >files && test_must_be_empty files
+'
+
+test_expect_success 'a gateway that is killed fails the job, and leaves nothing' '
+    kill -KILL $pid && steady_fails site "site s1: the job.s gateway was killed" && nothing_is_left
+'
+
+test_expect_success 'so does one whose helpers are on other hosts' '
+    start_talking -hosts s0:1,s1:1 -n 2 && kill -KILL $(gateway_of s0) &&
+    steady_fails site "site s0: the job.s gateway was killed" && no_process_left
+'
+
+test_expect_success 'a gateway that is told to end cancels the job' '
+    start_talking -hosts s0:1,s1:1 -n 2 && kill -TERM $(gateway_of s1) &&
+    test_exits $job 143 && test_grep "site s1: the job was cancelled at the site" err && nothing_is_left
+'
+
+test_done
