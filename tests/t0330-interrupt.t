@@ -54,6 +54,24 @@ test_expect_success 'a flood of output does not hold up Ctrl-C' '
     no_process_left
 '
 
+test_expect_success 'Ctrl-C is answered at once, and the last words of the ranks are shown' '
+    start_job -f sites sh -c "trap \"sleep 0.6; echo bye; exit\" TERM; echo waiting; sleep 99 & wait" &&
+    kill -INT $job && test_exits $job 130 && test_lines out waiting waiting bye bye &&
+    test_lines err "gridrun: ending the job; press Ctrl-C again not to wait for that" \
+        "gridrun: the job was interrupted" && no_process_left
+'
+
+# The reader takes nothing until the job has ended, so the backlog cannot have been printed by then.
+test_expect_success 'a backlog of output is not waited for, and gridattach has it' '
+    rm -f report.json && mkfifo slow && exec 8<>slow &&
+    background env --default-signal setsid gridrun --report report.json -hosts "$(contact north)" -n 1 \
+        sh -c "seq 500000; touch $WORK/printed; sleep 99" >slow 2>err 8>&- && job=$! &&
+    wait_until test -e printed && kill -INT $job && wait_until test -s report.json && was_cancelled 130 &&
+    background cat slow >out && test_exits $job 130 && kill $! && exec 8>&- &&
+    id=$(jq -r .job report.json) && test_grep "the rest of its output is not shown; .gridattach $id" err &&
+    test_expect_code 130 gridattach $id >all && seq 500000 | cmp - all && no_process_left
+'
+
 test_expect_success 'no credential or local site is left on disk' '
     ! grep -rl "PRIVATE KEY" {north,south}/spool &&
     ls -A "$TMPDIR" >left && test_must_be_empty left

@@ -13,11 +13,13 @@
 #include <unistd.h>
 
 static const double CHECK_SECONDS = 0.2;
+/* After Ctrl-C, the output gets this long beyond a round trip, and is then checked this often. */
+static const double OUTPUT_SECONDS = 0.2, OUTPUT_CHECK_SECONDS = 0.05;
 
 struct control {
     struct front_link *front;
     struct attempt *attempt;
-    struct task *on_term, *checker;
+    struct task *on_term, *checker, *cutter;
     json_t *last_request; /* a gridcancel request already seen, which must not stop downloads */
 };
 
@@ -55,6 +57,31 @@ static void discard_output(struct control *control)
     resume_output(control);
 }
 
+static void cut_output(void *context)
+{
+    const struct control *control = context;
+    const struct attempt *attempt = control->attempt;
+
+    if (!attempt || !attempt->sites || !control->front->channel)
+        return;
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        site_cut_backlog(attempt->sites[i]);
+    task_after(control->cutter, OUTPUT_CHECK_SECONDS);
+}
+
+/* Someone is waiting at the terminal, and does not want to read a backlog first. */
+static void interrupt(struct control *control)
+{
+    const struct attempt *attempt = control->attempt;
+
+    cancel(control, SIGINT, "the job was interrupted", NULL);
+    if (!attempt->sites)
+        return;
+    for (size_t i = 0; i < attempt->run.plan.site_count; i++)
+        site_note_interrupt(attempt->sites[i]);
+    task_after(control->cutter, OUTPUT_SECONDS + overlay_round_trip(attempt->run.overlay) / 1e6);
+}
+
 static void take_signal(struct control *control, int signal)
 {
     if (signal == SIGUSR1 || signal == SIGUSR2) {
@@ -64,7 +91,7 @@ static void take_signal(struct control *control, int signal)
         cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
         discard_output(control);
     } else if (signal == SIGINT) {
-        cancel(control, SIGINT, "the job was interrupted", NULL);
+        interrupt(control);
     } else {
         cancel(control, SIGTERM, "the job was cancelled", NULL);
     }
@@ -169,6 +196,7 @@ struct control *control_create(struct event_base *loop, const struct options *op
     control->on_term = task_on_signal(loop, SIGTERM, told_to_end, control);
     mask_term(SIG_UNBLOCK);
     control->checker = task_create(loop, check, control);
+    control->cutter = task_create(loop, cut_output, control);
     task_after(control->checker, CHECK_SECONDS);
     if (socket >= 0) {
         front->channel = socket_channel_open(loop, socket, NULL);
@@ -190,6 +218,7 @@ void control_destroy(struct control *control)
     mask_term(SIG_BLOCK);
     task_destroy(control->on_term);
     task_destroy(control->checker);
+    task_destroy(control->cutter);
     json_decref(control->last_request);
     free(control);
 }

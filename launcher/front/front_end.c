@@ -40,10 +40,19 @@ struct front {
 
 static int coordinator_socket;
 static volatile sig_atomic_t cancelled_by;
+static bool is_quiet;
 
 static void tell_coordinator(int number)
 {
     send(coordinator_socket, &(char){(char)number}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* The printer may be blocked, or have much to print first. So write from the signal handler, unless
+ * that would block too. */
+static void say_at_once(const char *line)
+{
+    if (!is_quiet && poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) > 0)
+        file_write_all(STDERR_FILENO, line, strlen(line));
 }
 
 /* A second Ctrl-C, or CANCEL_SECONDS without an end, makes us exit at once. The coordinator still
@@ -52,13 +61,18 @@ static void pass_signal(int number)
 {
     int saved_errno = errno;
 
-    if (number == SIGALRM || (number == SIGINT && cancelled_by == SIGINT))
+    if (number == SIGALRM || (number == SIGINT && cancelled_by == SIGINT)) {
+        say_at_once(
+            "gridrun: the job is still being ended, in the background; gridstat shows it\n");
         _exit(EXIT_BY_SIGNAL + (cancelled_by == SIGINT ? SIGINT : SIGTERM));
+    }
+    tell_coordinator(number);
     if (number != SIGUSR1 && number != SIGUSR2 && !cancelled_by) {
         cancelled_by = number;
         alarm(CANCEL_SECONDS);
+        if (number == SIGINT)
+            say_at_once("gridrun: ending the job; press Ctrl-C again not to wait for that\n");
     }
-    tell_coordinator(number);
     errno = saved_errno;
 }
 
@@ -309,6 +323,7 @@ int front_run(const struct options *options, struct job *job, struct error *err)
 
     if (!front.printer)
         return -1;
+    is_quiet = options->quiet;
     if (process_need_fds(COORDINATOR_FDS, err) < 0) {
         error_format(err, "it %s; have the limit raised", err->text);
     } else if ((coordinator = fork_coordinator(options, job, &input)) < 0) {

@@ -16,6 +16,8 @@
 enum { LAG_MAX = SPOOL_LIMIT / 2 };
 /* Reading what nobody needs is cheaper than a new request, up to about this much. */
 enum { JUMP_MIN = SPOOL_LEAD };
+/* After Ctrl-C, more output than this is a backlog. */
+enum { LAST_WORDS_MAX = 64 << 10 };
 static const double RETRY_SECONDS_MIN = 1, RETRY_SECONDS_MAX = 30;
 
 struct site_output {
@@ -29,7 +31,8 @@ struct site_output {
     uint64_t shown;  /* the front end and the report have had all before this */
     struct appends *appends;
     struct output_copy *copy; /* may be NULL */
-    bool copy_has_failed, has_had_last_try, ended;
+    bool copy_has_failed, has_had_last_try, ended, is_cut;
+    uint64_t offset_at_interrupt;
     double retry_at; /* for a file or the copy that is behind */
     struct backoff backoff;
 };
@@ -289,8 +292,47 @@ void site_output_resume(struct site_output *output)
         channel_reread(output->stream);
 }
 
+void site_output_note_interrupt(struct site_output *output)
+{
+    output->offset_at_interrupt = output->offset;
+}
+
+/* A lower bound until the site is done. */
+static uint64_t find_size(const struct site_output *output)
+{
+    const struct event_done *done = output->run->state->sites[output->site].done;
+    struct frame record = {0};
+
+    if (done)
+        return done->output_size;
+    if (!output->stream || http_status(output->stream) != 200)
+        return output->offset;
+    frame_peek_header(output->stream, &record);
+    return output->offset + MAX(record.size, evbuffer_get_length(output->stream->input));
+}
+
+void site_output_cut_backlog(struct site_output *output)
+{
+    struct run *run = output->run;
+    bool has_files = appends_wanted(output->appends) != UINT64_MAX || is_behind(output);
+
+    if (output->ended || has_files || output->copy
+        || find_size(output) <= output->offset_at_interrupt + LAST_WORDS_MAX)
+        return;
+    output->is_cut = true;
+    end(output);
+    if (run->record && !run->options->local)
+        run_say(run, "site %s: the rest of its output is not shown; \"gridattach %s\" prints it",
+                job_state_site_name(run->state, output->site), run->plan.id);
+    else
+        run_say(run, "site %s: the rest of its output is not shown",
+                job_state_site_name(run->state, output->site));
+}
+
 void site_output_check_size(struct site_output *output, uint64_t size)
 {
+    if (output->is_cut)
+        return;
     if (must_wait(output)) {
         if (!output->ended && output->run->state->sites[output->site].done)
             end(output);

@@ -30,6 +30,12 @@ void site_output_stop(struct site_output *output);
 /* Call when the front end has room for output again. */
 void site_output_resume(struct site_output *output);
 
+/* Call the first at Ctrl-C, and the second from a little later on. If much output has come since,
+ * or is still to come, that stops reading for good and tells the user. A rank's last few lines are
+ * always waited for, and so is whatever goes to a file. */
+void site_output_note_interrupt(struct site_output *output);
+void site_output_cut_backlog(struct site_output *output);
+
 /* Report a loss if we got less than `size`: the site's total, or 0 if it has not finished. */
 void site_output_check_size(struct site_output *output, uint64_t size);
 

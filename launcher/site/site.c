@@ -147,6 +147,16 @@ void site_resume_output(struct site *site)
     site_output_resume(site->output);
 }
 
+void site_note_interrupt(struct site *site)
+{
+    site_output_note_interrupt(site->output);
+}
+
+void site_cut_backlog(struct site *site)
+{
+    site_output_cut_backlog(site->output);
+}
+
 void sites_forgive_outage(struct site *const *sites, size_t count, unsigned seconds)
 {
     for (size_t i = 0; i < count; i++)

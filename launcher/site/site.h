@@ -88,6 +88,10 @@ uint64_t site_staged_bytes(const struct site *site, size_t subjob);
 /* Call when the front end has room for output again. */
 void site_resume_output(struct site *site);
 
+/* See site_output_note_interrupt() and site_output_cut_backlog(). */
+void site_note_interrupt(struct site *site);
+void site_cut_backlog(struct site *site);
+
 /* Call when the overlay's link to the site has changed. */
 void site_review_link(struct site *site);
 
