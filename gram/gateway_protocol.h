@@ -56,10 +56,11 @@ struct gateway_tally {
     bool unused;
 };
 
-/* Messages from the gateway. */
+/* Messages from the gateway. It also sends event_relaying, for the manager to emit. */
 
 struct gateway_member {
     unsigned silence; /* see overlay_silence() */
+    unsigned culprit; /* see topology_find_culprits() */
 };
 
 /* Sent every second, and when a link changes. */

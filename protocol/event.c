@@ -29,6 +29,7 @@ SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message),
 SCHEMA(event_signal, FIELD(event_signal, name));
 static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
              ARRAY(relayed, through, through_count, index));
+SCHEMA(event_relaying, ARRAY(event_relaying, relays, relay_count, relayed));
 SCHEMA(event_done, ALWAYS_SENT(event_done, notes), OPTIONAL(event_done, results),
        OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed));
 SCHEMA(event_collected, OPTIONAL(event_collected, keep));

@@ -108,6 +108,12 @@ struct relayed {
     size_t through_count;
 };
 
+/* From a site: it has begun to send to these sites by way of others. */
+struct event_relaying {
+    struct relayed *relays;
+    size_t relay_count;
+};
+
 /* From a site: nothing of the job runs there any more. */
 struct event_done {
     struct strv notes; /* for the user */
@@ -124,8 +130,8 @@ struct event_collected {
 
 extern const struct schema event_address_schema, event_ready_schema, event_waiting_schema,
     event_withdraw_schema, event_release_schema, event_mpi_schema, event_fence_schema,
-    rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema, event_done_schema,
-    event_collected_schema;
+    rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema,
+    event_relaying_schema, event_done_schema, event_collected_schema;
 
 enum failure_reason {
     REASON_EXIT,

@@ -38,11 +38,11 @@ gateway_of() {
     done
 }
 
-test_expect_success 'two sites are up, and the home of one is a file system that can hang' '
-    lab_start 2 1 10 nat && build_program keeps-talking && talk=$LAB_PUBLIC/talk &&
+test_expect_success 'three sites are up, and the home of one is a file system that can hang' '
+    lab_start 3 1 10 nat && build_program keeps-talking && talk=$LAB_PUBLIC/talk &&
     lab_cache s0 /home &&
     lab_make_site s0 self ssh && site_set s0 site spool /home/$LAB_ACCOUNT/spool &&
-    lab_start_site s0 && lab_start_site s1 mapped fork
+    lab_start_site s0 && lab_start_site s1 mapped fork && lab_start_site s2 mapped fork
 '
 
 test_expect_success 'a spool that hangs for longer than the lease delays output, and no message' '
@@ -71,6 +71,19 @@ test_expect_success 'so does one whose helpers are on other hosts' '
 test_expect_success 'a gateway that is told to end cancels the job' '
     start_talking -hosts s0:1,s1:1 -n 2 && kill -TERM $(gateway_of s1) &&
     test_exits $job 143 && test_grep "site s1: the job was cancelled at the site" err && nothing_is_left
+'
+
+# The submit host is kept from s1, or it would stand in for the relay. Each side of the cut then has
+# its own view, and that of s0 is checked.
+test_expect_success 'a relay that is lost is blamed, and not the site behind it' '
+    start_talking -v --lease 5 --overlay star -hosts s2:1,s0:1,s1:1 -n 3 &&
+    wait_until grep -q "traffic is relayed from s. to s. through" err &&
+    lab_block user s1 && lab_reset s1 dst $(lab_address user) &&
+    wait_until lab_has_peers s1 1 && lab cut s2 &&
+    WAIT_LIMIT=40 wait_until grep -aqs "\"lost\": *2" $WORK/homes/s0/$LAB_ACCOUNT/spool/*/*/jobs/*/events &&
+    grep -ah "\"lost\": *2" $WORK/homes/s0/$LAB_ACCOUNT/spool/*/*/jobs/*/events >losses &&
+    test_grep "site s2: nothing was heard from it for 5 seconds, nor from site s1, for which it relayed" losses &&
+    lab heal s2 && lab_unblock && WAIT_LIMIT=60 test_exits $job 125
 '
 
 test_done

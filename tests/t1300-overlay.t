@@ -55,6 +55,11 @@ test_expect_success 'the report names every site that relayed, in both direction
         | .through - [\"submit host\"] | join(\" \")] == [\"local1 local2 local3\", \"local1 local2 local3\"]"
 '
 
+test_expect_success '-v says what was relayed' '
+    gridrun -v --local=2 --overlay bus -n 2 ./pingpong 1048576,1,0 >out 2>err &&
+    test_grep "^gridrun: relayed: 2[.0-9]* MiB from local0 to local1 through the submit host$" err
+'
+
 test_expect_success 'an unknown shape is refused with the list' '
     test_expect_code 125 gridrun --overlay donut -n 1 true 2>err && test_grep "donut.*torus, cube" err
 '

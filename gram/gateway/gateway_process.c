@@ -29,6 +29,7 @@ struct gateway_process {
     struct connections *connections;
     struct rank_sockets *rank_sockets;
     struct requests *requests;
+    bool *relay_is_told; /* by site */
 
     struct http *manager; /* this and `control` are NULL once it has gone */
     struct channel *control;
@@ -47,6 +48,24 @@ static void tell_manager(const struct gateway_process *process, json_t *message)
         json_decref(message);
 }
 
+static void describe_members(const struct gateway_process *process, struct gateway_status *status)
+{
+    const unsigned count = PLAN_LAUNCHER(process->plan) + 1;
+    bool *is_heard = xcalloc(count, sizeof *is_heard);
+    unsigned *culprits = xcalloc(count, sizeof *culprits);
+
+    /* A relay and the members behind it fall silent within a beat or two of each other. */
+    for (unsigned member = 0; member < count; member++)
+        is_heard[member] =
+            2 * overlay_silence(process->overlay, member) <= process->plan->lease + 1;
+    topology_find_culprits(overlay_topology(process->overlay), is_heard, culprits);
+    for (unsigned member = 0; member < count; member++)
+        *ARRAY_APPEND(status->members, status->member_count) =
+            (struct gateway_member){overlay_silence(process->overlay, member), culprits[member]};
+    free(culprits);
+    free(is_heard);
+}
+
 /* A manager that does not read is spared these, since each replaces the one before. */
 static void report_status(void *context)
 {
@@ -59,9 +78,7 @@ static void report_status(void *context)
         .launcher_was_heard = overlay_has_heard_from(process->overlay, launcher),
         .round_trip = overlay_round_trip(process->overlay),
     };
-    for (unsigned member = 0; member <= launcher; member++)
-        *ARRAY_APPEND(status.members, status.member_count) =
-            (struct gateway_member){overlay_silence(process->overlay, member)};
+    describe_members(process, &status);
     tell_manager(process, MESSAGE_OF(gateway_status, &status));
     CLEAR(gateway_status, &status);
 }
@@ -83,6 +100,16 @@ static void report_traffic(const struct gateway_process *process)
     traffic_tally(process->overlay, process->plan, &done);
     tell_manager(process, MESSAGE_OF(event_done, &done));
     CLEAR(event_done, &done);
+}
+
+static void report_new_relays(const struct gateway_process *process)
+{
+    struct event_relaying relaying = {0};
+
+    traffic_list_new_relays(process->overlay, process->plan, process->relay_is_told, &relaying);
+    if (relaying.relay_count)
+        tell_manager(process, MESSAGE_OF(event_relaying, &relaying));
+    CLEAR(event_relaying, &relaying);
 }
 
 static void cancel(void *process)
@@ -254,6 +281,7 @@ static void tick(void *context)
     }
     requests_beat_for_manager(process->requests);
     report_status(process);
+    report_new_relays(process);
 }
 
 static void link_changed(void *context, unsigned peer)
@@ -295,6 +323,7 @@ static void create_parts(struct gateway_process *process)
     const unsigned site = setup->submission->site, launcher = PLAN_LAUNCHER(process->plan);
     struct event_base *loop = process->loop;
 
+    process->relay_is_told = xcalloc(launcher, sizeof(bool));
     process->reporter = task_create(loop, report_status, process);
     process->ender = task_create(loop, continue_ending, process);
     process->on_term = task_on_signal(loop, SIGTERM, cancel, process);
@@ -326,6 +355,7 @@ void gateway_process_run(const struct gateway_setup *setup)
     task_destroy(process.ender);
     task_destroy(process.on_term);
     CLEAR(gateway_beat, &process.last_beat);
+    free(process.relay_is_told);
     /* The closed connections now send their last bytes, unless their peers have vanished. */
     alarm(CLOSING_SECONDS);
     event_base_dispatch(process.loop);

@@ -9,4 +9,8 @@
 /* Fill in the event's relays, for CLEAR(). */
 void traffic_tally(struct overlay *overlay, const struct plan *plan, struct event_done *done);
 
+/* The same for the sites that are not yet marked in `is_told`, and mark them. */
+void traffic_list_new_relays(const struct overlay *overlay, const struct plan *plan, bool *is_told,
+                             struct event_relaying *event);
+
 #endif

@@ -6,6 +6,7 @@
 #include "gram/manager/staging/staged_files.h"
 
 #include <event2/event.h>
+#include <string.h>
 
 enum { SITES = 2, RANKS_PER_SITE = 2 };
 
@@ -152,6 +153,22 @@ TEST(a_site_is_lost_only_after_the_release_and_a_whole_lease)
     tear_down(&bench);
 }
 
+TEST(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site)
+{
+    struct gateway_member members[] = {{0, 0}, {61, SITES}, {60, SITES}};
+    struct bench bench;
+
+    set_up(&bench, 60);
+    release(&bench);
+    bench.job.network.status = (struct gateway_status){members, SITES + 1, true, 0};
+    lease_tick(&bench.job, true);
+    assert_true(bench.state->sites[1].lost);
+    assert_null(bench.state->first.site);
+    assert_non_null(strstr(bench.state->first.message,
+                           "the submit host relayed between sites north and south"));
+    tear_down(&bench);
+}
+
 static bool no_failure_is_held(UNUSED void *context)
 {
     return false;
@@ -181,6 +198,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_fence_waits_for_every_node_and_then_for_every_site),
         cmocka_unit_test(a_site_is_lost_only_after_the_release_and_a_whole_lease),
+        cmocka_unit_test(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site),
         cmocka_unit_test(an_output_that_fails_spares_the_ranks_and_later_ones_are_notes),
     };
 

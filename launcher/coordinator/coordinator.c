@@ -188,7 +188,12 @@ static void trace_event(struct attempt *attempt, unsigned site, const json_t *ev
 {
     struct run *run = &attempt->run;
     struct event_waiting waiting;
+    struct event_relaying relaying;
 
+    if (EVENT_READ(event_relaying, event, &relaying)) {
+        traffic_summary_trace_relaying(run, site, &relaying);
+        CLEAR(event_relaying, &relaying);
+    }
     if (MESSAGE_IS(event_ready, event))
         run_trace(run, "site %s is ready", job_state_site_name(run->state, site));
     if (MESSAGE_IS(event_done, event))

@@ -67,13 +67,9 @@ static struct short_text format_round_trip(uint64_t microseconds)
     return formatted;
 }
 
-/* Use the lower of the two ends' figures. The end that was dialled may not have measured one. */
 static uint32_t round_trip(const struct picture *picture, unsigned a, unsigned b)
 {
-    uint32_t there = topology_round_trip(picture->topology, a, b),
-             back = topology_round_trip(picture->topology, b, a);
-
-    return MIN(there, back) > TOPOLOGY_UNMEASURED ? MIN(there, back) : MAX(there, back);
+    return topology_best_round_trip(picture->topology, a, b);
 }
 
 static struct short_text format_ranks(uint32_t first, uint32_t count)

@@ -5,8 +5,9 @@
 #include "launcher/coordinator/report.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { BUSIEST_PAIRS = 5 };
+enum { BUSIEST_PAIRS = 5, RELAYS_NAMED = 5 };
 
 static const char *site_of(const json_t *report, const json_t *pair, const char *end)
 {
@@ -59,6 +60,51 @@ static bool say_busiest(struct run *run, const json_t *report)
     return true;
 }
 
+static const char *name_member(const struct run *run, size_t member)
+{
+    return member < run->plan.site_count ? job_state_site_name(run->state, (unsigned)member)
+                                         : "the submit host";
+}
+
+static struct error describe_relay(const struct run *run, unsigned from,
+                                   const struct relayed *relayed)
+{
+    struct error text;
+
+    error_format(&text, "from %s to %s through", name_member(run, from),
+                 name_member(run, relayed->site));
+    for (size_t i = 0; i < relayed->through_count; i++)
+        error_format(&text, "%s%s %s", text.text, i ? "," : "",
+                     name_member(run, relayed->through[i].value));
+    return text;
+}
+
+void traffic_summary_trace_relaying(struct run *run, unsigned from,
+                                    const struct event_relaying *event)
+{
+    for (size_t i = 0; i < MIN(event->relay_count, RELAYS_NAMED); i++)
+        run_trace(run, "traffic is relayed %s", describe_relay(run, from, &event->relays[i]).text);
+    if (event->relay_count > RELAYS_NAMED)
+        run_trace(run, "traffic is relayed from %s to %zu more sites", name_member(run, from),
+                  event->relay_count - RELAYS_NAMED);
+}
+
+static void say_relays(struct run *run)
+{
+    size_t count = 0;
+
+    for (unsigned from = 0; from < run->plan.site_count; from++) {
+        const struct event_done *done = run->state->sites[from].done;
+        for (size_t i = 0; done && i < done->relay_count; i++)
+            if (++count <= RELAYS_NAMED)
+                run_say(run, "relayed: %s %s", size_format(done->relays[i].bytes).text,
+                        describe_relay(run, from, &done->relays[i]).text);
+    }
+    if (count > RELAYS_NAMED)
+        run_say(run, "relayed: %zu more pairs of sites, which --report lists",
+                count - RELAYS_NAMED);
+}
+
 void traffic_summary_say(struct attempt *attempt)
 {
     struct run *run = &attempt->run;
@@ -68,5 +114,6 @@ void traffic_summary_say(struct attempt *attempt)
     say_total(run, json_object_get(report, "pairs"), "tcp");
     for (int said = 0; said < BUSIEST_PAIRS && say_busiest(run, report); said++)
         continue;
+    say_relays(run);
     json_decref(report);
 }

@@ -243,9 +243,10 @@ static void link_changed(void *context, unsigned peer, bool lost)
     bool linked = link_stream_count(member->link) > 0;
     bool flipped = linked != topology_is_linked(overlay->topology, overlay->self, peer);
 
-    topology_set(overlay->topology, overlay->self, peer,
-                 linked ? MAX(link_round_trip(member->link), TOPOLOGY_UNMEASURED)
-                        : TOPOLOGY_UNLINKED);
+    if (flipped)
+        topology_set(overlay->topology, overlay->self, peer,
+                     linked ? MAX(link_round_trip(member->link), TOPOLOGY_UNMEASURED)
+                            : TOPOLOGY_UNLINKED);
     if (linked && (flipped || lost))
         greet(overlay, member->link, member->pulse == 0);
     if (flipped && !task_is_pending(overlay->announcer))
@@ -254,6 +255,22 @@ static void link_changed(void *context, unsigned peer, bool lost)
         find_routes(overlay, lost ? (int)peer : TOPOLOGY_NO_PATH);
     if (overlay->handlers->link_changed)
         overlay->handlers->link_changed(overlay->context, peer);
+}
+
+/* Every member must route by the same figures, so a new one counts only with its announcement. A
+ * small change is not worth one. */
+static void review_round_trip(struct overlay *overlay, unsigned peer)
+{
+    uint32_t known = topology_round_trip(overlay->topology, overlay->self, peer);
+    uint32_t measured = link_round_trip(overlay->members[peer].link);
+    uint32_t change = MAX(known, measured) - MIN(known, measured);
+
+    if (known == TOPOLOGY_UNLINKED || measured <= TOPOLOGY_UNMEASURED
+        || (known != TOPOLOGY_UNMEASURED && change < MAX(known / 4, TOPOLOGY_RELAY_US / 2)))
+        return;
+    topology_set(overlay->topology, overlay->self, peer, measured);
+    task_soon(overlay->announcer);
+    task_soon(overlay->router);
 }
 
 static void tick(void *context)
@@ -271,6 +288,8 @@ static void tick(void *context)
             continue;
         member->silence++;
         link_tick(member->link);
+        if (MAX(i, overlay->self) < overlay->count - 1)
+            review_round_trip(overlay, i);
         if (link_backlog(member->link) < RELAY_BACKLOG_MAX)
             link_send(member->link, beat);
     }

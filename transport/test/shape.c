@@ -151,6 +151,88 @@ TEST(the_launcher_relays_only_where_sites_cannot)
     topology_destroy(topology);
 }
 
+static void join(struct topology *topology, unsigned a, unsigned b, uint32_t milliseconds)
+{
+    topology_set(topology, a, b, 1000 * milliseconds);
+    topology_set(topology, b, a, 1000 * milliseconds);
+}
+
+static int first_hop_between(const struct topology *topology, unsigned from, unsigned to)
+{
+    int first_hop[8];
+
+    topology_find_routes(topology, from, first_hop);
+    return first_hop[to];
+}
+
+TEST(of_two_relays_the_nearer_is_taken)
+{
+    struct topology *topology = topology_create(5);
+
+    join(topology, 0, 1, 150);
+    join(topology, 1, 3, 150);
+    join(topology, 0, 2, 10);
+    join(topology, 2, 3, 20);
+    join(topology, 0, 4, 1);
+    join(topology, 4, 3, 1);
+    assert_int_equal(first_hop_between(topology, 0, 3), 2);
+    assert_int_equal(first_hop_between(topology, 3, 0), 2);
+    topology_destroy(topology);
+}
+
+TEST(a_direct_link_is_left_only_for_a_clear_and_measured_gain)
+{
+    struct topology *topology = topology_create(4);
+
+    join(topology, 0, 1, 10);
+    join(topology, 1, 2, 10);
+    join(topology, 0, 2, 24);
+    assert_int_equal(first_hop_between(topology, 0, 2), 2);
+    join(topology, 0, 2, 60);
+    assert_int_equal(first_hop_between(topology, 0, 2), 1);
+    topology_set(topology, 1, 2, TOPOLOGY_UNMEASURED);
+    assert_int_equal(first_hop_between(topology, 0, 2), 1);
+    topology_set(topology, 2, 1, TOPOLOGY_UNMEASURED);
+    assert_int_equal(first_hop_between(topology, 0, 2), 2);
+    topology_destroy(topology);
+}
+
+TEST(members_that_disagree_on_round_trips_still_route_without_a_loop)
+{
+    enum { SITES = 7 };
+    unsigned seed = 1;
+
+    for (int trial = 0; trial < 200; trial++) {
+        struct topology *topology = topology_create(SITES + 1);
+        for (unsigned a = 0; a < SITES; a++)
+            for (unsigned b = 0; b < SITES; b++)
+                if (a != b)
+                    topology_set(topology, a, b, 2 + (uint32_t)rand_r(&seed) % 200000);
+        for (unsigned from = 1; from < SITES; from++)
+            for (unsigned at = from, hops = 0; at != 0; hops++) {
+                assert_true(hops < SITES);
+                at = (unsigned)first_hop_between(topology, at, 0);
+            }
+        topology_destroy(topology);
+    }
+}
+
+TEST(the_silence_of_sites_behind_a_silent_relay_is_laid_on_the_relay)
+{
+    struct topology *topology = topology_create(6);
+    const bool heard[6] = {[3] = true};
+    unsigned culprit[6];
+
+    /* A line of five. Site 3 has dropped its links, and nobody has one to the launcher. */
+    for (unsigned site = 0; site < 4; site++)
+        join(topology, site, site + 1, 10);
+    topology_set(topology, 3, 2, TOPOLOGY_UNLINKED);
+    topology_set(topology, 3, 4, TOPOLOGY_UNLINKED);
+    topology_find_culprits(topology, heard, culprit);
+    assert_memory_equal(culprit, ((unsigned[]){2, 2, 2, 3, 4, 5}), sizeof culprit);
+    topology_destroy(topology);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -164,6 +246,10 @@ int main(void)
         cmocka_unit_test(auto_is_the_mesh_for_few_sites_and_of_logarithmic_degree_for_many),
         cmocka_unit_test(a_fat_tree_has_more_streams_toward_the_root),
         cmocka_unit_test(the_launcher_relays_only_where_sites_cannot),
+        cmocka_unit_test(of_two_relays_the_nearer_is_taken),
+        cmocka_unit_test(a_direct_link_is_left_only_for_a_clear_and_measured_gain),
+        cmocka_unit_test(members_that_disagree_on_round_trips_still_route_without_a_loop),
+        cmocka_unit_test(the_silence_of_sites_behind_a_silent_relay_is_laid_on_the_relay),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,7 +59,7 @@ const struct event_done *gateway_client_tally(struct gateway_client *client)
 }
 
 /* Returns false if the message is malformed. */
-static bool take_message(struct gateway_client *client, const json_t *json, struct error *err)
+static bool take_message(struct gateway_client *client, json_t *json, struct error *err)
 {
     struct site_network *network = &client->job->network;
 
@@ -74,6 +74,8 @@ static bool take_message(struct gateway_client *client, const json_t *json, stru
         client->has_tally = true;
         return DECODE(event_done, json, &client->tally, err) == 0;
     }
+    if (MESSAGE_IS(event_relaying, json))
+        site_job_emit(client->job, json_incref(json));
     if (MESSAGE_IS(gateway_cancel, json))
         client->handlers->cancelled(client->context);
     return true;

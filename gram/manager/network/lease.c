@@ -1,5 +1,7 @@
 #include "gram/manager/network/lease.h"
 
+#include "common/util/units.h"
+
 /* After this long without a word from the launcher, the ranks stop waiting for it to read
  * output. */
 enum { DETACH_SECONDS = 10 };
@@ -22,11 +24,42 @@ bool lease_launcher_is_gone(const struct site_job *job)
            || silence_of(job, launcher) > (expected ? job->plan->lease : DETACH_SECONDS);
 }
 
+static unsigned culprit_for(const struct site_job *job, unsigned member)
+{
+    const struct gateway_status *status = &job->network.status;
+
+    return member < status->member_count ? status->members[member].culprit : member;
+}
+
+/* A site that was reached only through a relay may be well. Then name the relay. */
+static struct event_fail describe_loss(const struct site_job *job, unsigned site, struct error *why)
+{
+    const unsigned culprit = culprit_for(job, site);
+    const char *name = job_state_site_name(job->state, site);
+    const struct short_text lease = duration_format(job->plan->lease);
+
+    if (culprit == PLAN_LAUNCHER(job->plan)) {
+        error_format(why,
+                     "the submit host relayed between sites %s and %s, and nothing came through it "
+                     "for %s; keep it on the network until the job ends, or give a longer --lease",
+                     site_job_site_name(job), name, lease.text);
+        return event_fail_of(REASON_NETWORK, EXIT_GRIDRUN, why->text);
+    }
+    if (culprit == site)
+        *why = job_state_describe_loss(job->state);
+    else
+        error_format(why,
+                     "nothing was heard from it for %s, nor from site %s, for which it relayed; "
+                     "check the site and the network, or give a longer --lease",
+                     lease.text, name);
+    return event_fail_at(job_state_site_name(job->state, culprit), REASON_NETWORK, EXIT_GRIDRUN,
+                         why);
+}
+
 static void declare_lost(const struct site_job *job, unsigned site)
 {
-    struct error why = job_state_describe_loss(job->state);
-    struct event_fail failure =
-        event_fail_at(job_state_site_name(job->state, site), REASON_NETWORK, EXIT_GRIDRUN, &why);
+    struct error why;
+    struct event_fail failure = describe_loss(job, site, &why);
 
     failure.lost = site;
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
