@@ -37,13 +37,20 @@ static bool lacks_link(const struct run *run, unsigned a, unsigned b)
            && !topology_is_linked(overlay_topology(run->overlay), a, b);
 }
 
+/* Until a site has announced its link to this host, no route through this host is known. */
+static bool has_announced(const struct run *run, unsigned site)
+{
+    return run->plan.site_count == 1 || job_state_site_is_over(run->state, site)
+           || topology_is_linked(overlay_topology(run->overlay), site, PLAN_LAUNCHER(&run->plan));
+}
+
 bool explain_is_ready(const struct attempt *attempt)
 {
     const struct run *run = &attempt->run;
 
     for (unsigned a = 0; a < run->plan.site_count; a++)
         for (unsigned b = 0; b < run->plan.site_count; b++)
-            if (lacks_link(run, a, b))
+            if (lacks_link(run, a, b) || !has_announced(run, a))
                 return time_monotonic() > attempt->checked_in + LINK_SECONDS;
     return true;
 }
