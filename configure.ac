@@ -26,6 +26,8 @@ AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; run scripts/
 # The rank library takes only declarations from these two, and links neither.
 PKG_CHECK_MODULES([UCX], [ucx])
 PKG_CHECK_MODULES([MPICH], [mpich])
+# Nor does gridrun-pmix link this one, which it opens where a program needs it.
+PKG_CHECK_MODULES([PMIX], [pmix >= 4])
 
 # Needed only by "make check".
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot run])])

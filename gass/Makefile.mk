@@ -4,6 +4,7 @@ libgass_a_SOURCES = \
 	gass/cache/piece.c gass/cache/piece.h \
 	gass/cleanup_plan.c gass/cleanup_plan.h \
 	gass/libraries.c gass/libraries.h \
+	gass/mpi_kinds.c gass/mpi_kinds.h \
 	gass/output/output_record.c gass/output/output_record.h \
 	gass/output/spool.c gass/output/spool.h \
 	gass/transfer/archive.c gass/transfer/archive.h \

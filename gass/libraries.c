@@ -107,6 +107,17 @@ void libraries_list(const char *program, const char *directory, char *const *env
     free(real);
 }
 
+const char *libraries_find(const struct libraries *libraries, const char *prefix)
+{
+    for (size_t i = 0; i < libraries->found.count; i++)
+        if (text_after(libraries->found.items[i], prefix))
+            return strchr(libraries->found.items[i], '=') + 1;
+    for (size_t i = 0; i < libraries->missing.count; i++)
+        if (text_after(libraries->missing.items[i], prefix))
+            return "";
+    return NULL;
+}
+
 bool library_is_of_the_system(const char *name)
 {
     static const char *const parts[] = {"ld-",        "libc.",    "libdl.",

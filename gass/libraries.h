@@ -19,6 +19,10 @@ struct libraries {
 void libraries_list(const char *program, const char *directory, char *const *environment,
                     struct libraries *libraries);
 
+/* The path of the first library whose name starts with `prefix`; "" if it is missing; NULL if the
+ * program needs none. */
+const char *libraries_find(const struct libraries *libraries, const char *prefix);
+
 /* Whether the library is a part of the C library, and so works only with its own machine's
  * loader. */
 bool library_is_of_the_system(const char *name);

@@ -33,6 +33,7 @@ libgram_a_SOURCES = \
 	gram/manager/nodes/failure_cause.c gram/manager/nodes/failure_cause.h \
 	gram/manager/nodes/fences.c gram/manager/nodes/fences.h \
 	gram/manager/nodes/nodes.c gram/manager/nodes/nodes.h \
+	gram/manager/nodes/site_mpis.c gram/manager/nodes/site_mpis.h \
 	gram/manager/nodes/slots.c gram/manager/nodes/slots.h \
 	gram/manager/nodes/stdin_relay.c gram/manager/nodes/stdin_relay.h \
 	gram/manager/nodes/world_layout.c gram/manager/nodes/world_layout.h \
@@ -49,6 +50,7 @@ libgram_a_SOURCES = \
 	gram/manager/staging/staging.c gram/manager/staging/staging.h \
 	gram/monitor_client.c gram/monitor_client.h \
 	gram/node/binding.c gram/node/binding.h \
+	gram/node/carrier.c gram/node/carrier.h \
 	gram/node/environment.c gram/node/environment.h \
 	gram/node/executable.c gram/node/executable.h \
 	gram/node/head_connection.c gram/node/head_connection.h \
@@ -58,6 +60,8 @@ libgram_a_SOURCES = \
 	gram/node/node.c gram/node/node.h \
 	gram/node/node_files.c gram/node/node_files.h \
 	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
+	gram/node/pmi/pmix_lines.h \
+	gram/node/pmi/pmix_relay.c gram/node/pmi/pmix_relay.h \
 	gram/node/pmi/world.c gram/node/pmi/world.h \
 	gram/node/program.c gram/node/program.h \
 	gram/node/rank_pages.c gram/node/rank_pages.h \
@@ -133,6 +137,19 @@ gridrun_node_SOURCES = gram/node/gridrun-node.c
 # Symbols are bound once in a standby, and not again in each helper that it forks.
 gridrun_node_LDFLAGS = $(AM_LDFLAGS) -Wl,-z,now
 gridrun_node_LDADD = $(GRAM_LIBS)
+
+# It runs among the libraries of the user's MPI, so it links libc only.
+pkglibexec_PROGRAMS += gridrun-pmix
+gridrun_pmix_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(PMIX_CFLAGS)
+gridrun_pmix_CFLAGS = $(PLAIN_CFLAGS) -pthread
+gridrun_pmix_LDADD = -ldl
+gridrun_pmix_SOURCES = \
+	common/util/error.c \
+	common/util/memory.c \
+	gram/node/pmix/exchange.c gram/node/pmix/exchange.h \
+	gram/node/pmix/gridrun-pmix.c \
+	gram/node/pmix/library.c gram/node/pmix/library.h \
+	gram/node/pmix/namespace.c gram/node/pmix/namespace.h
 
 UNIT_TESTS += gram/test/backends
 gram_test_backends_SOURCES = gram/test/backends.c

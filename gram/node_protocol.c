@@ -23,27 +23,31 @@ static TUPLE(slot_run, FIELD(slot_run, subjob), FIELD(slot_run, first_slot),
 SCHEMA(node_prepare, FIELD(node_prepare, job_id), TEXT(node_prepare, site),
        FIELD(node_prepare, site_index), FIELD(node_prepare, delegates), FIELD(node_prepare, routes),
        FIELD(node_prepare, route_tcp), FIELD(node_prepare, native_collectives),
-       FIELD(node_prepare, stamp), FIELD(node_prepare, environment),
-       ARRAY(node_prepare, programs, program_count, node_program),
+       OPTIONAL(node_prepare, inspects_mpi), FIELD(node_prepare, stamp),
+       FIELD(node_prepare, environment), ARRAY(node_prepare, programs, program_count, node_program),
        ARRAY(node_prepare, runs, run_count, slot_run));
 static TUPLE(site_run, FIELD(site_run, site), FIELD(site_run, count), FIELD(site_run, lan));
 SCHEMA(world_layout, FIELD(world_layout, first), FIELD(world_layout, size),
        FIELD(world_layout, routed), OPTIONAL(world_layout, mapping),
-       ARRAY(world_layout, sites, run_count, site_run));
+       ARRAY(world_layout, sites, run_count, site_run), OPTIONAL(world_layout, carried),
+       OPTIONAL(world_layout, site_mapping));
 static TUPLE(run_start, FIELD(run_start, included), FIELD(run_start, first_rank),
              FIELD(run_start, world));
 SCHEMA(node_start, OPTIONAL(node_start, proxy), FIELD(node_start, stdin_rank),
        ARRAY(node_start, runs, run_count, run_start),
-       ARRAY(node_start, worlds, world_count, world_layout));
+       ARRAY(node_start, worlds, world_count, world_layout), OPTIONAL(node_start, carrier));
 SCHEMA(node_proxy, FIELD(node_proxy, proxy));
 SCHEMA(node_signal, FIELD(node_signal, number));
 SCHEMA(node_stop, FIELD(node_stop, number), FIELD(node_stop, grace));
 static SCHEMA(node_problem, FIELD(node_problem, subjob), FIELD(node_problem, code),
               TEXT(node_problem, message));
 SCHEMA(node_ready, TEXT(node_ready, host), ARRAY(node_ready, problems, problem_count, node_problem),
-       FIELD(node_ready, mpis), ARRAY(node_ready, outputs, output_count, index));
+       FIELD(node_ready, mpis), ARRAY(node_ready, outputs, output_count, index),
+       OPTIONAL_ARRAY(node_ready, libraries, library_count, subjob_mpi),
+       OPTIONAL(node_ready, carrier));
+SCHEMA(node_library, FIELD(node_library, subjob), TEXT(node_library, name));
 SCHEMA(node_note, TEXT(node_note, message));
 SCHEMA(node_beat, OPTIONAL(node_beat, finished));
 SCHEMA(node_fence, FIELD(node_fence, world), FIELD(node_fence, puts), FIELD(node_fence, complete),
-       OPTIONAL(node_fence, last), OPTIONAL(node_fence, round_trip));
+       OPTIONAL(node_fence, last), OPTIONAL(node_fence, round_trip), OPTIONAL(node_fence, at_site));
 SCHEMA(node_turn, FIELD(node_turn, keep));

@@ -78,7 +78,8 @@ struct node_prepare {
     const char *job_id, *site;
     unsigned site_index;
     bool delegates, routes, route_tcp, native_collectives;
-    long stamp; /* see gass/transfer/unpacker.h */
+    bool inspects_mpi; /* the job's mode is still to be chosen, or the user wants to know */
+    long stamp;        /* see gass/transfer/unpacker.h */
     struct strv environment;
     struct node_program *programs;
     size_t program_count;
@@ -97,6 +98,8 @@ struct world_layout {
     const char *mapping; /* MPICH's PMI_process_mapping, if it is known */
     struct site_run *sites;
     size_t run_count;
+    bool carried;
+    const char *site_mapping; /* if carried, the mapping of this site's ranks alone */
 };
 
 struct run_start {
@@ -112,6 +115,7 @@ struct node_start {
     size_t run_count;
     struct world_layout *worlds;
     size_t world_count;
+    const char *carrier; /* as in struct event_release */
 };
 
 /* A renewed proxy, which replaces the one that the ranks started with. */
@@ -153,6 +157,15 @@ struct node_ready {
     struct strv mpis;
     struct index *outputs; /* the files that it will send */
     size_t output_count;
+    struct subjob_mpi *libraries; /* this and `carrier` are as in struct event_ready */
+    size_t library_count;
+    char *carrier;
+};
+
+/* The MPI with which a rank of this sub-job is starting. */
+struct node_library {
+    size_t subjob;
+    const char *name;
 };
 
 /* A note that the user is shown when the job ends. */
@@ -177,10 +190,12 @@ struct node_fence {
     json_t *puts;   /* see gram/fence_puts.h */
     bool complete, last;
     long round_trip;
+    bool at_site; /* of a carried world's ranks at this site, and not of the whole world */
 };
 
 extern const struct schema node_config_schema, node_program_schema, node_prepare_schema,
     world_layout_schema, node_start_schema, node_proxy_schema, node_signal_schema, node_stop_schema,
-    node_ready_schema, node_note_schema, node_beat_schema, node_fence_schema, node_turn_schema;
+    node_ready_schema, node_note_schema, node_beat_schema, node_fence_schema, node_turn_schema,
+    node_library_schema;
 
 #endif

@@ -3,6 +3,7 @@ libprotocol_a_SOURCES = \
 	protocol/event.c protocol/event.h \
 	protocol/files.c protocol/files.h \
 	protocol/journal.c protocol/journal.h \
+	protocol/mpi_mode.c protocol/mpi_mode.h \
 	protocol/plan.c protocol/plan.h \
 	protocol/ranking.c protocol/ranking.h \
 	protocol/state.c protocol/state.h \

@@ -6,13 +6,18 @@
 
 SCHEMA(event_address, TEXT(event_address, host), FIELD(event_address, port));
 static TUPLE(rank_run, FIELD(rank_run, subjob), FIELD(rank_run, node), FIELD(rank_run, count));
+SCHEMA(subjob_mpi, FIELD(subjob_mpi, subjob), OPTIONAL_TEXT(subjob_mpi, name),
+       OPTIONAL(subjob_mpi, routable));
 SCHEMA(event_ready, TEXT(event_ready, name), OPTIONAL(event_ready, nodes),
        OPTIONAL_ARRAY(event_ready, placement, run_count, rank_run), OPTIONAL(event_ready, workdirs),
-       OPTIONAL(event_ready, mpis), OPTIONAL_TEXT(event_ready, note));
+       OPTIONAL(event_ready, mpis), OPTIONAL_TEXT(event_ready, note),
+       OPTIONAL_ARRAY(event_ready, libraries, library_count, subjob_mpi),
+       OPTIONAL_TEXT(event_ready, carrier));
 SCHEMA(event_waiting, FIELD(event_waiting, serial), OPTIONAL_TEXT(event_waiting, scheduler_id),
        OPTIONAL_TEXT(event_waiting, waiting_for));
 SCHEMA(event_withdraw, FIELD(event_withdraw, subjob), TEXT(event_withdraw, why));
-SCHEMA(event_release, OPTIONAL_ARRAY(event_release, left_out, left_out_count, index));
+SCHEMA(event_release, OPTIONAL_ARRAY(event_release, left_out, left_out_count, index),
+       OPTIONAL(event_release, carried), OPTIONAL_TEXT(event_release, carrier));
 SCHEMA(event_mpi, FIELD(event_mpi, world));
 SCHEMA(event_fence, FIELD(event_fence, puts), FIELD(event_fence, complete),
        FIELD(event_fence, round_trip));
@@ -31,7 +36,8 @@ static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
              ARRAY(relayed, through, through_count, index));
 SCHEMA(event_relaying, ARRAY(event_relaying, relays, relay_count, relayed));
 SCHEMA(event_done, ALWAYS_SENT(event_done, notes), OPTIONAL(event_done, results),
-       OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed));
+       OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed),
+       OPTIONAL_ARRAY(event_done, libraries, library_count, subjob_mpi));
 SCHEMA(event_collected, OPTIONAL(event_collected, keep));
 
 static const char *const reason_names[] = {

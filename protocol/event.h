@@ -24,6 +24,13 @@ struct rank_run {
     uint32_t count;
 };
 
+/* The MPI of a sub-job's program. */
+struct subjob_mpi {
+    size_t subjob;
+    const char *name; /* with its version; NULL if it is not known, as behind a script */
+    bool routable;    /* without a carrier */
+};
+
 /* From a site: it can start. */
 struct event_ready {
     const char *name;
@@ -33,6 +40,10 @@ struct event_ready {
     json_t *workdirs; /* by sub-job: see json_get_bytes_at() */
     json_t *mpis;     /* in a dry run, its keys say which MPI each program would use */
     const char *note; /* for the user, in a dry run */
+    /* These are given if the job may route messages, or is a dry run. */
+    struct subjob_mpi *libraries;
+    size_t library_count;
+    const char *carrier; /* the version of the site's; NULL if it has none */
 };
 
 /* From a site: its scheduler has the job. The event with the highest serial is the current one. */
@@ -52,6 +63,8 @@ struct event_withdraw {
 struct event_release {
     struct index *left_out;
     size_t left_out_count;
+    bool carried;        /* see protocol/mpi_mode.h */
+    const char *carrier; /* the version that all must use; NULL if the sites have the same */
 };
 
 /* From a site: a rank has begun MPI. `world` is the first rank of its MPI_COMM_WORLD. */
@@ -121,6 +134,8 @@ struct event_done {
     uint64_t output_size;
     struct relayed *relays;
     size_t relay_count;
+    struct subjob_mpi *libraries; /* as the ranks named them */
+    size_t library_count;
 };
 
 /* From the launcher: it has all that it wants of the sites. */
@@ -131,7 +146,7 @@ struct event_collected {
 extern const struct schema event_address_schema, event_ready_schema, event_waiting_schema,
     event_withdraw_schema, event_release_schema, event_mpi_schema, event_fence_schema,
     rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema,
-    event_relaying_schema, event_done_schema, event_collected_schema;
+    event_relaying_schema, event_done_schema, event_collected_schema, subjob_mpi_schema;
 
 enum failure_reason {
     REASON_EXIT,

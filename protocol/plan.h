@@ -22,6 +22,8 @@ struct plan_subjob {
     unsigned lan; /* equal for sub-jobs with one GLOBUS_LAN_ID, or with none and at one site */
 };
 
+enum mpi_mode { MPI_MODE_AUTO, MPI_MODE_DIRECT, MPI_MODE_CARRIED };
+
 struct plan {
     char id[PLAN_ID_LENGTH + 1];
     struct plan_site *sites; /* grown with ARRAY_APPEND, as are the sub-jobs */
@@ -32,6 +34,7 @@ struct plan {
     long stdin_rank;
     char *overlay; /* the name of a shape (transport/overlay/shape.h), or NULL for "auto" */
     bool route_tcp, native_collectives;
+    int mpi;        /* enum mpi_mode */
     bool throwaway; /* the sites are local ones, which end with the launcher */
 };
 

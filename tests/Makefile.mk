@@ -23,4 +23,4 @@ clean-local:
 .PHONY: lint-flags
 lint-flags:
 	@printf '%s\n' -std=c11 -I. -Itransport/mpichx $(DEFS) $(AM_CPPFLAGS) $(UCX_CFLAGS) $(MPICH_CFLAGS) $(XML_CFLAGS) \
-		$(CURL_CFLAGS) $(PAM_CFLAGS)
+		$(CURL_CFLAGS) $(PAM_CFLAGS) $(PMIX_CFLAGS)

@@ -14,12 +14,15 @@ test_expect_success 'the programs build' '
     MPI=openmpi compile_mpi "$SOURCE_DIR/tests/programs/relay.c" open-relay
 '
 
-test_expect_success 'Open MPI behind a wrapper is refused' '
-    refused "uses Open MPI v[0-9.]+, and gridrun needs MPICH" --local=2 -n 2 sh -c ./open-relay
+test_expect_success 'Open MPI is refused across sites with --mpi direct, also behind a script' '
+    refused "the Open MPI 4.* at site local. is not an MPICH.*leave out --mpi direct" \
+        --mpi direct --local=2 -n 2 ./open-relay &&
+    refused "uses Open MPI v[0-9.]+, whose messages cannot be routed directly" \
+        --mpi direct --local=2 -n 2 sh -c "exec ./open-relay"
 '
 
 test_expect_success 'Open MPI is refused behind a wrapper that closes descriptors' '
-    test_expect_code 125 gridrun --timeout 60 --local=2 -n 2 \
+    test_expect_code 125 gridrun --timeout 60 --local -n 2 \
         bash -c "exec {GRIDRUN_LAYOUT_FD}<&- ./open-relay" 2>err &&
     test_grep "closed the descriptors.*close_fds=False" err
 '
@@ -41,17 +44,20 @@ for function in MPI_Comm_{spawn,spawn_multiple,connect,accept,join} MPI_{Open_po
     '
 done
 
-test_expect_success MPICH5 'the OFI network module is refused where messages need routing' '
+test_expect_success MPICH5 'the OFI network module is refused in a direct job across sites' '
     build_for_mpich5 relay &&
-    refused "its ofi network module.*NETMOD=ucx" --local=2 -n 2 \
-        -genv MPIR_CVAR_CH4_NETMOD ofi ./relay5 &&
-    refused "its OFI network module" --local --route tcp -n 2 -genv MPICH_CH4_NETMOD OFI ./relay5
+    refused "its ofi network module.*NETMOD=ucx" --mpi direct --local=2 -n 2 \
+        sh -c "MPIR_CVAR_CH4_NETMOD=ofi ./relay5" &&
+    refused "not an MPICH that uses UCX" --mpi direct --local --route tcp -n 2 \
+        -genv MPICH_CH4_NETMOD OFI ./relay5
 '
 
 test_expect_success MPICH5 'the standard ABI, whose handles are not those of MPICH, is refused' '
     gcc -DMPI_ABI -o abi "$SOURCE_DIR/tests/programs/relay.c" -I"$MPICH5/include" \
         -L"$MPICH5/lib" -Wl,-rpath,"$MPICH5/lib" -lmpi_abi &&
-    refused "standard MPI ABI" --local=2 -n 2 sh -c ./abi
+    refused "standard MPI ABI" --local=2 -n 2 ./abi &&
+    refused "standard MPI ABI" --mpi direct --local=2 -n 2 sh -c "exec ./abi" &&
+    gridrun --timeout 60 --local -n 2 ./abi >out && test_grep "^1 C got" out
 '
 
 test_done

@@ -58,11 +58,12 @@ test_expect_success 'a program for another architecture is named' '
     test_expect_code 126 north ./foreign 2>err && test_grep "foreign: .* another architecture" err
 '
 
-test_expect_success 'a program that is linked to Open MPI is named' '
-    make_library ompi libmpi.so.40 "int MPI_Init(void) { return 0; }" &&
+test_expect_success 'a program that is linked to an Open MPI that is too old is named' '
+    make_library ompi libmpi.so.20 "int MPI_Init(void) { return 0; }" &&
+    make_library ompi libopen-pal.so.20 "int opal_init(void) { return 0; }" &&
     echo "int MPI_Init(void); int main(void) { return MPI_Init(); }" |
-        cc -x c - -x none ompi/libmpi.so.40 "-Wl,-rpath,$PWD/ompi" -o other &&
-    test_expect_code 125 north ./other 2>err && test_grep "other is linked to Open MPI" err
+        cc -x c - -x none -Wl,--no-as-needed ompi/lib*.so.20 "-Wl,-rpath,$PWD/ompi" -o other &&
+    test_expect_code 125 north ./other 2>err && test_grep "other is linked to Open MPI before 3" err
 '
 
 test_expect_success '--dry-run says which MPI the program would use' '

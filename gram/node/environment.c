@@ -2,6 +2,8 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
+#include "gass/mpi_kinds.h"
 #include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
 #include "transport/gateway/rank_contract.h"
@@ -44,6 +46,13 @@ static void append_to_list(struct strv *environment, const char *name, const cha
     free(list);
 }
 
+/* Those that start with PMIX_MCA_ are settings. */
+static bool leads_to_launcher(const char *entry)
+{
+    return text_after(entry, "PMI_") || text_after(entry, RANK_CARRIER_VARIABLE)
+           || (text_after(entry, "PMIX_") && !text_after(entry, "PMIX_MCA_"));
+}
+
 /* Inherited PMI variables would make MPICH look for another launcher, or for the job that started
  * this one. */
 static void forget_other_launchers(struct strv *environment)
@@ -51,19 +60,19 @@ static void forget_other_launchers(struct strv *environment)
     struct strv kept = {0};
 
     for (size_t i = 0; i < environment->count; i++)
-        if (strncmp(environment->items[i], "PMI_", 4) != 0
-            && strncmp(environment->items[i], "PMIX_", 5) != 0)
+        if (!leads_to_launcher(environment->items[i]))
             strv_add(&kept, environment->items[i]);
     strv_clear(environment);
     *environment = kept;
     strv_unset(environment, RANK_GATEWAY_VARIABLE);
+    for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++)
+        if (kind->unwanted)
+            strv_unset(environment, kind->unwanted);
 }
 
-/* After the user's own libraries, so that a preloaded profiling tool still sees the user's calls.
- */
-static int preload_rank_library(struct strv *environment, struct error *err)
+int environment_preload(struct strv *environment, const char *name, struct error *err)
 {
-    char *library = path_of_component(RANK_LIBRARY_NAME, err);
+    char *library = path_of_component(name, err);
 
     if (!library)
         return -1;
@@ -71,14 +80,54 @@ static int preload_rank_library(struct strv *environment, struct error *err)
     if (strchr(library, ' ')) {
         *strrchr(library, '/') = '\0';
         append_to_list(environment, "LD_LIBRARY_PATH", library);
-        append_to_list(environment, "LD_PRELOAD", RANK_LIBRARY_NAME);
+        append_to_list(environment, "LD_PRELOAD", name);
     } else {
         append_to_list(environment, "LD_PRELOAD", library);
     }
-    /* A program built with AddressSanitizer refuses to start behind any preloaded library. */
-    append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     free(library);
     return 0;
+}
+
+/* A rank of another job may have started this one, so either library may be there. */
+static void stop_preloading(struct strv *environment)
+{
+    const char *list = strv_get(environment, "LD_PRELOAD");
+    struct strv libraries = {0};
+
+    strv_split(&libraries, list ? list : "", ": ");
+    strv_unset(environment, "LD_PRELOAD");
+    for (size_t i = 0; i < libraries.count; i++) {
+        const char *name = basename(libraries.items[i]);
+        if (strcmp(name, RANK_LIBRARY_NAME) != 0 && strcmp(name, RANK_FRONT_NAME) != 0)
+            append_to_list(environment, "LD_PRELOAD", libraries.items[i]);
+    }
+    strv_clear(&libraries);
+}
+
+int environment_preload_front(struct strv *environment, struct error *err)
+{
+    stop_preloading(environment);
+    return environment_preload(environment, RANK_FRONT_NAME, err);
+}
+
+void environment_tune_carrier(const struct node_program *program, struct strv *environment)
+{
+    for (size_t i = 0; i < program->environment.count; i++) {
+        if (!text_after(program->environment.items[i], "MPIR_CVAR_"))
+            continue;
+        char *entry = xasprintf(RANK_CARRIER_PREFIX "%s", program->environment.items[i]);
+        strv_put(environment, entry);
+        free(entry);
+    }
+    strv_set(environment, RANK_CARRIER_PREFIX "MPIR_CVAR_CH4_NETMOD", "ucx");
+    strv_set(environment, RANK_CARRIER_PREFIX "MPIR_CVAR_CH4_NUM_VCIS", "1");
+}
+
+void environment_forbid_singletons(struct strv *environment)
+{
+    for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++)
+        if (kind->guard)
+            strv_put(environment, kind->guard);
 }
 
 int environment_complete(const struct node *node, const struct node_program *program,
@@ -102,5 +151,8 @@ int environment_complete(const struct node *node, const struct node_program *pro
     strv_set(environment, RANK_LEFTOVERS_VARIABLE, leftovers);
     free(leftovers);
     free(proxy);
-    return preload_rank_library(environment, err);
+    /* A program built with AddressSanitizer refuses to start behind any preloaded library. */
+    append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    stop_preloading(environment);
+    return environment_preload(environment, RANK_LIBRARY_NAME, err);
 }

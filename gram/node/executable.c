@@ -99,12 +99,13 @@ static bool mentions(const struct image *image, const char *text)
 
 static int check_static(const struct image *image, bool routes, struct error *err)
 {
-    if (!routes || !mentions(image, "PMI_FD"))
+    bool has_pmi = mentions(image, "PMI_FD");
+
+    if (has_pmi ? !routes : !mentions(image, "PMIX_NAMESPACE"))
         return 0;
-    error_format(err,
-                 "%s has its MPI linked in statically, so its messages cannot be routed; link "
-                 "it to MPICH's shared library",
-                 basename(image->path));
+    error_format(err, "%s has its MPI linked in statically, so %s; link it to a shared MPI library",
+                 basename(image->path),
+                 has_pmi ? "its messages cannot be routed" : "it cannot be given a PMIx server");
     return EXIT_GRIDRUN;
 }
 

@@ -7,6 +7,7 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/subprocess.h"
+#include "gram/node/carrier.h"
 #include "gram/node/head_connection.h"
 #include "gram/node/node_files.h"
 #include "gram/node/program.h"
@@ -23,12 +24,14 @@ static const double SCHEDULER_GRACE_SECONDS = 10, GRACE_SECONDS = 1;
 /* Once told to end, we wait no longer than this for a manager that is silent. */
 static const double LAST_PATIENCE_SECONDS = 5;
 
-enum phase { CONNECTING, PREPARING, READY, RUNNING, STOPPED, FINISHED };
+enum phase { CONNECTING, PREPARING, READY, STARTING, RUNNING, STOPPED, FINISHED };
 
 struct helper {
     struct node *node;
     enum phase phase;
     struct node_prepare orders;
+    struct node_start start;
+    struct carrier *carrier; /* NULL unless a world is carried */
     struct head *head;
     struct program **programs;
     size_t program_count;
@@ -57,11 +60,14 @@ static void report_ready(struct helper *helper)
     for (size_t i = 0; i < helper->program_count; i++)
         program_report(helper->programs[i], &ready);
     files_list_outputs(helper->node->files, &ready);
+    ready.carrier = helper->orders.inspects_mpi ? carrier_read_version() : NULL;
     gethostname(host, sizeof host);
     node_tell(helper->node, MESSAGE_OF(node_ready, &ready));
     strv_clear(&ready.mpis);
     free(ready.problems);
     free(ready.outputs);
+    free(ready.libraries);
+    free(ready.carrier);
     helper->phase = READY;
 }
 
@@ -88,6 +94,18 @@ static void create_programs(struct helper *helper)
             program_create(helper->node, &helper->orders.programs[i]);
 }
 
+static void start_ranks(struct helper *helper)
+{
+    const char *carrier = helper->carrier ? carrier_path(helper->carrier) : NULL;
+
+    if (helper->carrier && !carrier)
+        return;
+    helper->phase = RUNNING;
+    files_note_inputs(helper->node->files);
+    helper->ranks = ranks_start(helper->node, &helper->start, helper->programs,
+                                helper->program_count, helper->head, carrier);
+}
+
 static void advance(void *context)
 {
     struct helper *helper = context;
@@ -96,6 +114,8 @@ static void advance(void *context)
         create_programs(helper);
     if (helper->phase == PREPARING && is_prepared(helper))
         report_ready(helper);
+    if (helper->phase == STARTING)
+        start_ranks(helper);
     if (helper->phase == RUNNING && ranks_have_finished(helper->ranks))
         helper->phase = STOPPED;
     if (helper->phase == STOPPED && files_finish(helper->node->files, helper->ranks))
@@ -132,14 +152,18 @@ static int prepare(struct helper *helper, const json_t *message, struct error *e
     return 0;
 }
 
-static void start(struct helper *helper, const struct node_start *message)
+/* Takes what the message holds. */
+static void start(struct helper *helper, struct node_start *message)
 {
     if (helper->phase != READY)
         return;
-    helper->phase = RUNNING;
-    files_note_inputs(helper->node->files);
-    helper->ranks =
-        ranks_start(helper->node, message, helper->programs, helper->program_count, helper->head);
+    helper->phase = STARTING;
+    helper->start = *message;
+    *message = (struct node_start){0};
+    for (size_t i = 0; i < helper->start.world_count && !helper->carrier; i++)
+        if (helper->start.worlds[i].carried)
+            helper->carrier = carrier_obtain(helper->node, helper->start.carrier);
+    start_ranks(helper);
 }
 
 static void stop(struct helper *helper, const struct node_stop *message)
@@ -276,6 +300,8 @@ static void clear(struct helper *helper)
     struct node *node = helper->node;
 
     ranks_destroy(helper->ranks);
+    carrier_destroy(helper->carrier);
+    CLEAR(node_start, &helper->start);
     for (size_t i = 0; i < helper->program_count; i++)
         program_destroy(helper->programs[i]);
     free(helper->programs);

@@ -5,11 +5,13 @@
 #include "common/util/memory.h"
 #include "common/util/text.h"
 #include "gass/cache/piece.h"
-#include "gass/libraries.h"
+#include "gass/mpi_kinds.h"
 #include "gass/transfer/file_stream.h"
+#include "gram/node/executable.h"
 #include "transport/gateway/rank_contract.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 struct linkage {
     struct node *node;
@@ -21,40 +23,76 @@ struct linkage {
     struct strv asked; /* "NAME=" */
     struct receiver **receivers;
     size_t receiver_count, received;
-    struct error mpi, fetch_failure;
+    struct subjob_mpi mpi;
+    struct error sentence, fetch_failure;
 };
 
-static const char *find_by_prefix(const struct strv *found, const char *prefix)
+static bool names_file(const struct command_line *line, const char *word, int code_of_search)
 {
-    for (size_t i = 0; i < found->count; i++)
-        if (text_after(found->items[i], prefix))
-            return strchr(found->items[i], '=') + 1;
-    return NULL;
+    char *path = path_join(line->directory, word);
+    struct stat status;
+    bool is_file = code_of_search == 0 || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
+
+    free(path);
+    return is_file;
 }
 
-/* MPICH and the MPIs that share its binary interface call theirs libmpi.so.12, or libmpich. */
-static bool is_open_mpi(const struct libraries *libraries)
+/* For a program such as env, taskset or valgrind: list the libraries of the program that it is
+ * told to run. A script or a setting on the way could change them, so those end the search. */
+static void list_wrapped(const struct command_line *line, struct libraries *libraries)
 {
-    for (size_t i = 0; i < libraries->missing.count; i++)
-        if (strcmp(libraries->missing.items[i], "libmpi.so.40") == 0)
-            return true;
-    return find_by_prefix(&libraries->found, "libmpi.so.40=")
-           || (find_by_prefix(&libraries->found, "libmpi.so")
-               && find_by_prefix(&libraries->found, "libopen-pal."));
+    for (size_t i = 1; i < line->arguments.count && !mpi_identify(libraries).kind; i++) {
+        const char *word = line->arguments.items[i];
+        char *path = NULL;
+        struct error ignored;
+        if (text_after(word, "LD_") || strpbrk(word, " \n"))
+            return;
+        int code =
+            executable_find(word, line->directory, false, &line->environment, &path, &ignored);
+        libraries_clear(libraries);
+        if (code == 0)
+            libraries_list(path, line->directory, line->environment.items, libraries);
+        free(path);
+        if (!libraries->found.count && names_file(line, word, code))
+            return;
+    }
 }
 
-static void describe_mpi(struct linkage *linkage, const struct strv *found)
+static void describe_mpi(struct linkage *linkage, const struct libraries *libraries)
 {
-    const char *path = find_by_prefix(found, "libmpich."), *name = basename(linkage->line->path);
+    const char *name = basename(linkage->line->path);
+    struct mpi_identity mpi = mpi_inspect(libraries, &linkage->line->environment);
 
-    if (!path)
-        path = find_by_prefix(found, "libmpi.so");
-    if (!path)
-        error_format(&linkage->mpi, "%s is not linked to a shared MPI library", name);
-    else if (linkage->folder && text_after(path, linkage->folder))
-        error_format(&linkage->mpi, "%s would use the submit host's %s", name, basename(path));
+    if (!mpi.path)
+        error_format(&linkage->sentence, "%s is not linked to a shared MPI library", name);
+    else if (linkage->folder && text_after(mpi.path, linkage->folder))
+        error_format(&linkage->sentence, "%s would use the submit host's %s (%s)", name,
+                     basename(mpi.path), mpi.name);
     else
-        error_format(&linkage->mpi, "%s would use the MPI in %s", name, path);
+        error_format(&linkage->sentence, "%s would use the MPI in %s (%s)", name, mpi.path,
+                     mpi.name);
+    linkage->mpi.name = mpi.path ? xstrdup(mpi.name) : NULL;
+    linkage->mpi.routable = mpi.is_routable;
+}
+
+static void inspect(struct linkage *linkage, const struct libraries *libraries)
+{
+    struct libraries wrapped = {0};
+    bool is_wrapper = libraries->found.count && !mpi_identify(libraries).kind;
+
+    if (is_wrapper)
+        list_wrapped(linkage->line, &wrapped);
+    describe_mpi(linkage, is_wrapper ? &wrapped : libraries);
+    libraries_clear(&wrapped);
+}
+
+/* Whether the node lacks the program's MPI, and that is one whose libraries do not work away from
+ * the rest of its installation. */
+static bool lacks_rooted_mpi(const struct libraries *libraries)
+{
+    struct mpi_identity mpi = mpi_identify(libraries);
+
+    return mpi.kind && mpi.kind->is_rooted && !mpi.path;
 }
 
 static int explain_missing(const struct linkage *linkage, const struct strv *missing,
@@ -77,12 +115,13 @@ static int judge(const struct linkage *linkage, const struct libraries *librarie
 {
     const char *program = basename(linkage->line->path);
 
-    if (is_open_mpi(libraries)) {
-        error_format(err,
-                     "%s is linked to Open MPI, which gridrun cannot start; build it with MPICH's "
-                     "mpicc",
-                     program);
+    if (mpi_check(libraries, program, linkage->node->orders->routes, err) < 0)
         return EXIT_GRIDRUN;
+    if (lacks_rooted_mpi(libraries)) {
+        error_format(err,
+                     "cannot execute %s: it needs %s, which this node lacks; load it with --setup",
+                     program, mpi_identify(libraries).kind->name);
+        return EXIT_NOT_FOUND;
     }
     if (libraries->missing.count)
         return explain_missing(linkage, &libraries->missing, err);
@@ -130,6 +169,19 @@ static void add_folder(struct linkage *linkage)
     free(search);
 }
 
+struct receiver *linkage_fetch(struct node *node, size_t subjob, const char *name, const char *path,
+                               void (*done)(void *context, enum delivery outcome, const char *why),
+                               void *context)
+{
+    struct receiver *receiver =
+        receiver_create(node->loop, &(struct destination){.path = path}, done, context);
+    struct channel *request = rest_open(node->manager, "POST", "/files/library");
+
+    rest_send(request, ENCODE(library_request, (&(struct library_request){subjob, name})));
+    receiver_read_answer(receiver, request);
+    return receiver;
+}
+
 static void fetch(struct linkage *linkage, const char *name)
 {
     if (strv_get(&linkage->asked, name) || strchr(name, '/') || library_is_of_the_system(name))
@@ -138,13 +190,8 @@ static void fetch(struct linkage *linkage, const char *name)
     if (!linkage->folder)
         add_folder(linkage);
     char *path = path_join(linkage->folder, name);
-    struct receiver *receiver = receiver_create(
-        linkage->node->loop, &(struct destination){.path = path}, library_arrived, linkage);
-    struct channel *request = rest_open(linkage->node->manager, "POST", "/files/library");
-    rest_send(request, ENCODE(library_request,
-                              (&(struct library_request){linkage->line->program->subjob, name})));
-    receiver_read_answer(receiver, request);
-    *ARRAY_APPEND(linkage->receivers, linkage->receiver_count) = receiver;
+    *ARRAY_APPEND(linkage->receivers, linkage->receiver_count) = linkage_fetch(
+        linkage->node, linkage->line->program->subjob, name, path, library_arrived, linkage);
     free(path);
 }
 
@@ -180,10 +227,11 @@ static void check(struct linkage *linkage)
 
     libraries_list(line->path, line->directory, line->environment.items, &libraries);
     excuse_preloaded(&libraries.missing);
-    if (linkage->may_stage && !is_open_mpi(&libraries))
+    if (linkage->may_stage && !lacks_rooted_mpi(&libraries))
         fetch_lacking(linkage, &libraries);
     if (linkage->received == linkage->receiver_count) {
-        describe_mpi(linkage, &libraries.found);
+        if (linkage->node->orders->inspects_mpi)
+            inspect(linkage, &libraries);
         linkage->handler(linkage->context, judge(linkage, &libraries, &why), why.text);
     }
     libraries_clear(&libraries);
@@ -196,13 +244,17 @@ struct linkage *linkage_check(struct node *node, struct command_line *line, bool
 
     *linkage = (struct linkage){
         .node = node, .line = line, .may_stage = may_stage, .handler = handler, .context = context};
+    linkage->mpi.subjob = line->program->subjob;
     check(linkage);
     return linkage;
 }
 
-const char *linkage_describe_mpi(const struct linkage *linkage)
+void linkage_report(const struct linkage *linkage, struct node_ready *ready)
 {
-    return linkage->mpi.text;
+    if (!linkage->node->orders->inspects_mpi)
+        return;
+    strv_add(&ready->mpis, linkage->sentence.text);
+    *ARRAY_APPEND(ready->libraries, ready->library_count) = linkage->mpi;
 }
 
 void linkage_destroy(struct linkage *linkage)
@@ -213,6 +265,7 @@ void linkage_destroy(struct linkage *linkage)
         receiver_destroy(linkage->receivers[i]);
     strv_clear(&linkage->asked);
     free(linkage->receivers);
+    CLEAR(subjob_mpi, &linkage->mpi);
     free(linkage->folder);
     free(linkage);
 }

@@ -175,13 +175,11 @@ bool program_is_settled(const struct program *program)
 
 void program_report(const struct program *program, struct node_ready *ready)
 {
-    const char *mpi = program->linkage ? linkage_describe_mpi(program->linkage) : NULL;
-
     if (program->problem_code)
         *ARRAY_APPEND(ready->problems, ready->problem_count) = (struct node_problem){
             program->description->subjob, program->problem_code, program->problem.text};
-    else if (mpi)
-        strv_add(&ready->mpis, mpi);
+    else if (program->linkage)
+        linkage_report(program->linkage, ready);
 }
 
 /* The file that has the name of `output`, but in the ranks' folder, if it is new. To free. */

@@ -29,7 +29,7 @@ void program_reap(struct program *program, pid_t pid, int status);
 bool program_is_settled(const struct program *program);
 
 /* Once settled: add to `ready` why the program cannot run, or which MPI it would use. `ready` only
- * borrows the problem's text. */
+ * borrows the problem's text and the MPI's name. */
 void program_report(const struct program *program, struct node_ready *ready);
 
 /* Its ranks have ended. Tell the user if they wrote an output in the folder that the setup moved

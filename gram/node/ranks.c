@@ -28,13 +28,11 @@ static const double GRACE_SECONDS = 5;
 
 struct rank {
     struct ranks *ranks;
-    struct node_world *world;
+    struct world_member member;
     const struct command_line *line;
     uint32_t number;
     int gateway, lifeline;
     pid_t pid; /* 0 unless it is running */
-    struct pmi_client *pmi;
-    struct rank_page *page;
     bool reported;
 };
 
@@ -42,6 +40,7 @@ struct ranks {
     struct node *node;
     struct program *const *programs;
     size_t program_count;
+    const char *carrier;
     struct node_world *worlds;
     struct rank *list;
     size_t world_count, count, running;
@@ -72,8 +71,8 @@ static void report_end(struct rank *rank, struct rank_end end)
     struct ranks *ranks = rank->ranks;
 
     end.rank = rank->number;
-    end.world = rank->world->first;
-    end.alone = rank->world->size == 1;
+    end.world = rank->member.world->first;
+    end.alone = rank->member.world->size == 1;
     end.stopped = ranks->stopping;
     if (!rank->reported)
         *ARRAY_APPEND(ranks->ends, ranks->end_count) = end;
@@ -89,8 +88,8 @@ static void rank_aborted(void *context, int code)
 static void read_page(struct rank *rank)
 {
     struct node *node = rank->ranks->node;
-    const struct rank_page *page = rank->page;
-    json_t *traffic = page_list_traffic(page, rank->world->first, rank->world->size);
+    const struct rank_page *page = rank->member.page;
+    json_t *traffic = page_list_traffic(page, rank->member.world->first, rank->member.world->size);
 
     if (page->failure[0])
         node_fail(node, REASON_SITE, EXIT_GRIDRUN, "rank %u: %.*s", rank->number,
@@ -114,7 +113,7 @@ void ranks_reap(struct ranks *ranks, pid_t pid, int status)
         return;
     rank->pid = 0;
     /* MPICH 4.2 and later tell PMI only at exit, which a rank may skip. */
-    bool finalized = pmi_client_end(rank->pmi) || (rank->page->flags & RANK_FINALIZED);
+    bool finalized = node_world_leave(&rank->member) || (rank->member.page->flags & RANK_FINALIZED);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     read_page(rank);
     report_end(rank,
@@ -171,7 +170,7 @@ static void leave_nothing(const struct ranks *ranks)
     subprocess_kill_all();
     leftovers_remove_files(ranks->node->folder);
     for (size_t i = 0; i < ranks->count; i++)
-        leftovers_remove_segments(ranks->list[i].page, ranks->started);
+        leftovers_remove_segments(ranks->list[i].member.page, ranks->started);
 }
 
 bool ranks_have_finished(struct ranks *ranks)
@@ -189,20 +188,6 @@ void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message)
 {
     for (size_t i = 0; i < ranks->world_count; i++)
         node_world_hear(&ranks->worlds[i], message);
-}
-
-static int open_pmi(struct rank *rank)
-{
-    const struct node *node = rank->ranks->node;
-    char place[48];
-    int pair[2];
-
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -1;
-    snprintf(place, sizeof place, "site%u-node%ld", node->orders->site_index, node->index);
-    rank->pmi =
-        pmi_client_create(rank->world->pmi, pair[0], rank->line->program->appnum, place, rank);
-    return pair[1];
 }
 
 static bool is_first_of_line(const struct rank *rank)
@@ -228,14 +213,15 @@ static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spa
 {
     struct streams *streams = rank->ranks->streams;
 
-    rank->page = page_create((uint32_t)spawn->rank, rank->world->size, &spawn->page);
-    if (!rank->page || (spawn->pmi = open_pmi(rank)) < 0
+    rank->member.page = page_create(rank->member.rank, rank->member.world->size, &spawn->page);
+    if (!rank->member.page || node_world_join(&rank->member, &spawn->pmi, &spawn->carrier_pmi) < 0
         || (spawn->lifeline = open_lifeline(rank)) < 0
         || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
         || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
         return -1;
+    spawn->own_rank = rank->member.own_rank;
     if (rank->ranks->crowded)
-        rank->page->flags |= RANK_CROWDED;
+        rank->member.page->flags |= RANK_CROWDED;
     if (rank->line->input && is_first_of_line(rank))
         return (spawn->input = streams_open_file(rank->line->input)) < 0 ? -1 : 0;
     return reads_stdin && (spawn->input = streams_open_stdin(streams)) < 0 ? -1 : 0;
@@ -244,12 +230,15 @@ static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spa
 static int start_rank(struct rank *rank, bool reads_stdin)
 {
     struct ranks *ranks = rank->ranks;
-    struct node_world *world = rank->world;
+    struct node_world *world = rank->member.world;
     struct rank_spawn spawn = {
         .line = rank->line,
-        .rank = rank->number - world->first,
+        .rank = rank->member.rank,
         .size = world->size,
-        .local_rank = world->local_started++,
+        .own_size = world->own->size,
+        .carrier = world->carried ? ranks->carrier : NULL,
+        .carrier_pmi = -1,
+        .local_rank = (long)world->member_count,
         .local_size = world->local_size,
         .position = (size_t)(rank - ranks->list),
         .input = -1,
@@ -273,8 +262,8 @@ static int start_rank(struct rank *rank, bool reads_stdin)
                   errno == EMFILE || errno == EAGAIN || errno == ENOMEM ? EXIT_GRIDRUN
                                                                         : EXIT_CANNOT_EXECUTE,
                   "cannot start rank %u: %s", rank->number, err.text);
-    const int given[] = {spawn.input, spawn.output, spawn.error,
-                         spawn.pmi,   spawn.page,   spawn.lifeline};
+    const int given[] = {spawn.input, spawn.output,   spawn.error,      spawn.pmi,
+                         spawn.page,  spawn.lifeline, spawn.carrier_pmi};
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
@@ -305,12 +294,17 @@ static void list_ranks(struct ranks *ranks, const struct node_start *start, stru
         size_t world = start->runs[i].world;
         bool included = start->runs[i].included && line && world < ranks->world_count;
         for (uint32_t k = 0; included && k < run->count; k++) {
+            uint32_t number = start->runs[i].first_rank + k;
             *ARRAY_APPEND(ranks->list, ranks->count) =
                 (struct rank){.ranks = ranks,
-                              .world = &ranks->worlds[world],
+                              .member = {.world = &ranks->worlds[world],
+                                         .rank = number - ranks->worlds[world].first,
+                                         .program = line->program,
+                                         .environment = &line->environment,
+                                         .aborted = rank_aborted},
                               .line = line,
                               .lifeline = -1,
-                              .number = start->runs[i].first_rank + k,
+                              .number = number,
                               .gateway = head_take_gateway_socket(head, position + k)};
             ranks->worlds[world].local_size++;
         }
@@ -331,12 +325,14 @@ int ranks_write_proxy(struct node *node, const char *text)
 }
 
 struct ranks *ranks_start(struct node *node, const struct node_start *message,
-                          struct program *const *programs, size_t program_count, struct head *head)
+                          struct program *const *programs, size_t program_count, struct head *head,
+                          const char *carrier)
 {
     struct ranks *ranks = xcalloc(1, sizeof *ranks);
     bool sound = ranks_write_proxy(node, message->proxy) == 0;
 
     ranks->node = node;
+    ranks->carrier = carrier;
     ranks->programs = programs;
     ranks->program_count = program_count;
     ranks->limits = limits_create(node);
@@ -346,13 +342,15 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
     ranks->world_count = message->world_count;
     ranks->worlds = xcalloc(ranks->world_count, sizeof *ranks->worlds);
     for (size_t i = 0; i < ranks->world_count; i++) {
-        node_world_init(&ranks->worlds[i], node, &message->worlds[i], rank_aborted);
+        node_world_init(&ranks->worlds[i], node, &message->worlds[i]);
         sound = sound && ranks->worlds[i].layout;
     }
     list_ranks(ranks, message, head);
     ranks->started = time(NULL);
     ranks->crowded = ranks->count > binding_count_processors();
     for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
+        rank->member.context = rank;
+        rank->member.world->crowded = ranks->crowded;
         sound = sound && start_rank(rank, rank->number == message->stdin_rank) == 0;
         if (rank->gateway >= 0)
             close(rank->gateway);
@@ -367,7 +365,7 @@ void ranks_destroy(struct ranks *ranks)
     ranks_signal(ranks, SIGKILL);
     leave_nothing(ranks);
     for (size_t i = 0; i < ranks->count; i++) {
-        page_destroy(ranks->list[i].page, ranks->list[i].world->size);
+        page_destroy(ranks->list[i].member.page, ranks->list[i].member.world->size);
         if (ranks->list[i].lifeline >= 0)
             close(ranks->list[i].lifeline);
     }

@@ -5,10 +5,11 @@
 #include "gram/node/head_connection.h"
 #include "gram/node/program.h"
 
-/* Act on the start message. What cannot be started fails the job. `programs` must outlive the
- * result. */
+/* Act on the start message. What cannot be started fails the job. `carrier` is the path of the
+ * carrier, if a world is carried. It and `programs` must outlive the result. */
 struct ranks *ranks_start(struct node *node, const struct node_start *message,
-                          struct program *const *programs, size_t program_count, struct head *head);
+                          struct program *const *programs, size_t program_count, struct head *head,
+                          const char *carrier);
 
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
 void ranks_signal(const struct ranks *ranks, int signal);

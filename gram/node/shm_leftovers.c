@@ -1,5 +1,6 @@
 #include "gram/node/shm_leftovers.h"
 
+#include "common/util/file.h"
 #include "common/util/memory.h"
 
 #include <glob.h>
@@ -27,7 +28,7 @@ static void remove_marked(const char *path)
         return;
     if (readlink(path, target, sizeof target - 1) > 0)
         unlink(target);
-    unlink(path);
+    file_remove_tree(path);
 }
 
 void leftovers_remove_files(const char *node_folder)

@@ -9,8 +9,8 @@
 /* The value of RANK_LEFTOVERS_VARIABLE for the helper whose own folder this is. To free. */
 char *leftovers_prefix(const char *node_folder);
 
-/* Remove the files that start with that prefix and, for links, their targets. None of that helper's
- * ranks may be running. */
+/* Remove the files and folders that start with that prefix and, for links, their targets. None of
+ * that helper's ranks may be running. */
 void leftovers_remove_files(const char *node_folder);
 
 /* If the rank did not finalize MPI, remove the keyless System V segments that its process made from

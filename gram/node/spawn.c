@@ -14,9 +14,21 @@
 #include <unistd.h>
 
 /* Above 9, which wrapper scripts take for their own. */
-enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, LIFELINE_FD, FD_COUNT };
+enum { PMI_FD = 20, PAGE_FD, LAYOUT_FD, GATEWAY_FD, LIFELINE_FD, CARRIER_PMI_FD, FD_COUNT };
 
-static void fill_environment(const struct rank_spawn *spawn, struct strv *environment)
+static void set_carriers(struct strv *environment, const struct rank_spawn *spawn)
+{
+    strv_set(environment, RANK_CARRIER_VARIABLE, spawn->carrier);
+    environment_set_number(environment, RANK_CARRIER_PREFIX "PMI_RANK", spawn->rank);
+    environment_set_number(environment, RANK_CARRIER_PREFIX "PMI_SIZE", spawn->size);
+    environment_set_number(environment, RANK_CARRIER_PREFIX "PMI_FD", CARRIER_PMI_FD);
+    environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALRANKID", spawn->local_rank);
+    environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALNRANKS", spawn->local_size);
+    environment_tune_carrier(spawn->line->program, environment);
+}
+
+static int fill_environment(const struct rank_spawn *spawn, struct strv *environment,
+                            struct error *err)
 {
     struct stat pmi = {0};
 
@@ -24,8 +36,8 @@ static void fill_environment(const struct rank_spawn *spawn, struct strv *enviro
     strv_add_all(environment, spawn->line->environment.items);
     for (size_t i = 0; i < spawn->variables.count; i++)
         strv_put(environment, spawn->variables.items[i]);
-    environment_set_number(environment, "PMI_RANK", spawn->rank);
-    environment_set_number(environment, "PMI_SIZE", spawn->size);
+    environment_set_number(environment, "PMI_RANK", spawn->own_rank);
+    environment_set_number(environment, "PMI_SIZE", spawn->own_size);
     environment_set_number(environment, "PMI_FD", PMI_FD);
     environment_set_number(environment, RANK_PMI_INODE_VARIABLE, (long)pmi.st_ino);
     environment_set_number(environment, "MPI_LOCALRANKID", spawn->local_rank);
@@ -34,6 +46,12 @@ static void fill_environment(const struct rank_spawn *spawn, struct strv *enviro
     environment_set_number(environment, RANK_LAYOUT_VARIABLE, LAYOUT_FD);
     if (spawn->gateway >= 0)
         environment_set_number(environment, RANK_GATEWAY_VARIABLE, GATEWAY_FD);
+    if (spawn->size > 1)
+        environment_forbid_singletons(environment);
+    if (!spawn->carrier)
+        return 0;
+    set_carriers(environment, spawn);
+    return environment_preload_front(environment, err);
 }
 
 /* Runs in the child, since the helper could not raise a hard limit again after lowering it. */
@@ -92,7 +110,11 @@ pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
     fds[LAYOUT_FD] = spawn->layout;
     fds[GATEWAY_FD] = spawn->gateway < 0 ? PROCESS_CLOSED : spawn->gateway;
     fds[LIFELINE_FD] = spawn->lifeline;
-    fill_environment(spawn, &environment);
+    fds[CARRIER_PMI_FD] = spawn->carrier ? spawn->carrier_pmi : PROCESS_CLOSED;
+    if (fill_environment(spawn, &environment, err) < 0) {
+        strv_clear(&environment);
+        return -1;
+    }
     const struct process_spec spec = {.program = line->path,
                                       .arguments = line->arguments.items,
                                       .environment = environment.items,

@@ -8,9 +8,12 @@ struct rank_spawn {
     const struct command_line *line;
     struct strv variables;                   /* this rank's own */
     long rank, size, local_rank, local_size; /* in its world, and of that world on this node */
-    size_t position;                         /* among all the node's ranks */
-    int input, output, error;                /* `input` may be -1 */
-    int pmi, page, layout, gateway;          /* `gateway` may be -1 */
+    long own_rank, own_size;                 /* in the world of the program's own MPI */
+    const char *carrier; /* its path, if the rank is carried; `carrier_pmi` is then its socket */
+    int carrier_pmi;
+    size_t position;                /* among all the node's ranks */
+    int input, output, error;       /* `input` may be -1 */
+    int pmi, page, layout, gateway; /* `gateway` may be -1 */
     /* The reading end of a pipe that nobody writes to. When its other end closes, however the
      * caller dies, the kernel kills the rank and its process group. */
     int lifeline;

@@ -152,7 +152,8 @@ TEST(damaged_pmi_lines)
         "value=ff\n"
         "cmd=get kvsname=k key=hostname[0]\nmcmd=spawn\ntotspawns=1\nspawnssofar=1\nendcmd\n"
         "cmd=lookup_name service=s\ncmd=barrier_in\ncmd=abort exitcode=3\ncmd=finalize\n";
-    static const struct pmi_handlers handlers = {count_call, fence, refused, aborted};
+    static const struct pmi_handlers handlers = {count_call, fence,   refused,
+                                                 aborted,    refused, count_call};
 
     calls = 0;
     for (int round = 0; round < 5 * ROUNDS; round++) {

@@ -107,7 +107,7 @@ TEST(a_fence_waits_for_every_node_and_then_for_every_site)
     set_up(&bench, 60);
     struct fences *fences = fences_create(&bench.job, tell, &bench);
     for (size_t node = 0; node < 2; node++)
-        fences_enrol(fences, bench.ranking->subjobs[0].world, node);
+        fences_enrol(fences, bench.ranking->subjobs[0].world, false, node);
     enter(fences, "a");
     assert_int_equal(json_array_size(bench.emitted), 0);
     enter(fences, "b");

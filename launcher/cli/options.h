@@ -21,6 +21,7 @@ struct options {
     const char *overlay;
     bool explain, draw;
     bool route_tcp, native_collectives;
+    int mpi; /* enum mpi_mode */
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
     bool quiet, verbose;
 };

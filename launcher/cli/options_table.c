@@ -3,6 +3,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "launcher/cli/options_command.h"
+#include "protocol/plan.h"
 #include "rsl/limit.h"
 #include "rsl/location.h"
 #include "transport/overlay/shape.h"
@@ -153,6 +154,17 @@ static int read_unless_auto(const struct use *use, struct error *err)
     return 0;
 }
 
+static int read_mpi_mode(const struct use *use, struct error *err)
+{
+    static const char *const names[] = {
+        [MPI_MODE_AUTO] = "auto", [MPI_MODE_DIRECT] = "direct", [MPI_MODE_CARRIED] = "carried"};
+
+    for (TARGET(int) = 0; TARGET(int) < (int)COUNT_OF(names); TARGET(int)++)
+        if (strcasecmp(use->value, names[TARGET(int)]) == 0)
+            return 0;
+    return error_set(err, "\"%s\" is not a choice; write auto, direct or carried", use->value);
+}
+
 static int read_shape(const struct use *use, struct error *err)
 {
     return shape_find(use->value, 1, err) ? point_at_text(use, err) : -1;
@@ -223,6 +235,8 @@ const struct option_row option_rows[] = {
      RUN(route_tcp)},
     {"--collectives", "auto|native", "native leaves all collectives to MPICH", read_unless_auto,
      RUN(native_collectives)},
+    {"--mpi", "auto|direct|carried", "carried lets the sites' MPIs differ", read_mpi_mode,
+     RUN(mpi)},
     {"--overlay", "SHAPE", "which sites link directly (auto)", read_shape, RUN(overlay)},
     {"--connect-timeout", "TIME", "to reach a site (10s)", read_time, RUN(connect_timeout)},
     {"--start-timeout", "TIME", "for a site to get ready (10m)", read_time, RUN(start_timeout)},

@@ -1,11 +1,15 @@
 #include "launcher/coordinator/barrier.h"
 
+#include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/units.h"
+#include "gass/mpi_kinds.h"
 #include "launcher/coordinator/explain.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/site/site.h"
+#include "protocol/mpi_mode.h"
 #include "protocol/ranking.h"
+#include "transport/gateway/rank_contract.h"
 
 bool barrier_is_complete(const struct run *run)
 {
@@ -18,10 +22,32 @@ bool barrier_is_complete(const struct run *run)
     return true;
 }
 
+static char *read_carrier(void)
+{
+    char *path = path_of_component(RANK_CARRIER_NAME, &(struct error){""});
+    char *version = mpi_read_mpich_version(path);
+
+    free(path);
+    return version;
+}
+
+/* Fills in `release`, for CLEAR(). Fails the job if its sites' MPIs cannot work together. */
+static int draft_release(struct run *run, struct event_release *release)
+{
+    struct error err;
+
+    *release = job_state_list_withdrawn(run->state);
+    if (mpi_mode_choose(run->state, read_carrier, release, &err) == 0)
+        return 0;
+    run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN, "%s", err.text));
+    return -1;
+}
+
 void barrier_release(struct attempt *attempt)
 {
     struct run *run = &attempt->run;
-    struct event_release release = job_state_list_withdrawn(run->state);
+    struct event_release release;
+    bool is_sound = draft_release(run, &release) == 0;
     struct ranking *ranking = ranking_create(&run->plan, &release);
 
     for (size_t i = 0; i < run->plan.subjob_count; i++)
@@ -32,7 +58,7 @@ void barrier_release(struct attempt *attempt)
     if (ranking->rank_count == 0) {
         run_emit(run, event_failure(REASON_SITE, EXIT_GRIDRUN,
                                     "none of the job's sub-jobs could start"));
-    } else {
+    } else if (is_sound) {
         run_trace(run, "releasing %u ranks", ranking->rank_count);
         report_note_start(attempt->report);
         run_emit(run, MESSAGE_OF(event_release, &release));
@@ -65,10 +91,17 @@ void barrier_finish_dry_run(struct attempt *attempt)
         attempt->checked_in = time_monotonic();
     if (explains && !explain_is_ready(attempt))
         return;
-    if (explains)
-        explain_print(attempt);
+    struct event_release release;
+    bool is_sound = draft_release(run, &release) == 0;
+    if (is_sound && explains)
+        explain_print(attempt, &release);
     for (unsigned i = 0; !explains && i < run->plan.site_count; i++)
         describe_site(attempt, i);
+    if (is_sound && !explains && release.carried)
+        run_say(run, "the job would be carried");
+    CLEAR(event_release, &release);
+    if (!is_sound)
+        return;
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         if (run->state->withdrawn[i])
             run_say(run, "%s; sub-job %zu, which is loose, would be left out",

@@ -4,7 +4,7 @@
 #include "common/util/units.h"
 #include "gass/output/output_record.h"
 #include "launcher/site/site.h"
-#include "protocol/ranking.h"
+#include "protocol/mpi_mode.h"
 #include "transport/overlay/measures.h"
 #include "transport/overlay/shape.h"
 
@@ -132,6 +132,26 @@ static void print_placement(const struct picture *picture)
     }
 }
 
+static void print_mpis(const struct picture *picture, const struct event_release *release)
+{
+    const struct plan *plan = &picture->run->plan;
+
+    fprintf(picture->out, "\nMPI, %s\n", release->carried ? "carried" : "direct");
+    for (size_t i = 0; i < plan->subjob_count; i++) {
+        const struct ranked_subjob *ranked = &picture->ranking->subjobs[i];
+        const char *name = mpi_mode_name_library(picture->run->state, i);
+        char *plain = make_plain(name ? name : "not known until the program starts it");
+        if (ranked->included)
+            fprintf(picture->out, "  %-11s %s: %s\n",
+                    format_ranks(ranked->first_rank, plan->subjobs[i].count).text,
+                    picture->names.items[plan->subjobs[i].site], plain);
+        free(plain);
+    }
+    if (release->carrier)
+        fprintf(picture->out, "  the carrier is this host's MPICH %s, sent to sites with another\n",
+                release->carrier);
+}
+
 static void print_route(const struct picture *picture, unsigned from, unsigned to)
 {
     int *first_hop = xcalloc(picture->site_count + 1, sizeof *first_hop);
@@ -238,23 +258,14 @@ static void draw(const struct picture *picture)
     fputs("}\n", picture->out);
 }
 
-static struct ranking *rank_without_withdrawn(const struct run *run)
-{
-    struct event_release release = job_state_list_withdrawn(run->state);
-    struct ranking *ranking = ranking_create(&run->plan, &release);
-
-    CLEAR(event_release, &release);
-    return ranking;
-}
-
-void explain_print(struct attempt *attempt)
+void explain_print(struct attempt *attempt, const struct event_release *release)
 {
     struct run *run = &attempt->run;
     struct picture picture = {run,
                               overlay_topology(run->overlay),
                               shape_of(&run->plan),
                               (unsigned)run->plan.site_count,
-                              rank_without_withdrawn(run),
+                              ranking_create(&run->plan, release),
                               {0},
                               NULL};
     char *text = NULL;
@@ -268,6 +279,7 @@ void explain_print(struct attempt *attempt)
         draw(&picture);
     } else {
         print_placement(&picture);
+        print_mpis(&picture, release);
         print_routes(&picture);
         if (picture.site_count > 1)
             print_links(&picture);

@@ -8,6 +8,6 @@
 bool explain_is_ready(const struct attempt *attempt);
 
 /* Print the plan on the user's stdout, as text or for Graphviz. */
-void explain_print(struct attempt *attempt);
+void explain_print(struct attempt *attempt, const struct event_release *release);
 
 #endif

@@ -64,6 +64,7 @@ int planning_make(struct attempt *attempt, struct error *err)
         .overlay = xstrdup(options->overlay),
         .route_tcp = options->route_tcp,
         .native_collectives = options->native_collectives,
+        .mpi = options->mpi,
         .throwaway = options->local,
     };
     plan_choose_id(plan);

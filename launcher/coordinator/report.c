@@ -4,7 +4,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "launcher/site/site.h"
-#include "protocol/ranking.h"
+#include "protocol/mpi_mode.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -90,6 +90,7 @@ static json_t *describe_job(const struct report *report, const char *id, const c
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
+    json_object_set_new(job, "mpi", json_null());
     json_object_set_new(job, "error_site", json_text(ending ? ending->site : NULL));
     json_object_set_new(job, "error_cause", json_text(ending ? failure_cause(ending) : NULL));
     return job;
@@ -143,6 +144,7 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
                   "scheduler_id", waiting.scheduler_id, "workdir", json_text(workdir),
                   "staged_bytes", staged_bytes(report, site, index));
 
+    json_object_set_new(json, "mpi", json_text(mpi_mode_name_library(run->state, index)));
     free(workdir);
     return json;
 }
@@ -151,7 +153,7 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
 static void recall_subjob(const struct report *report, const struct run *run, size_t index,
                           json_t *subjob)
 {
-    static const char *const keys[] = {"site", "scheduler_id", "workdir"};
+    static const char *const keys[] = {"site", "scheduler_id", "workdir", "mpi"};
     const json_t *earlier = json_array_get(json_object_get(report->earlier, "subjobs"), index);
 
     if (!earlier || run->state->sites[run->plan.subjobs[index].site].ready)
@@ -267,6 +269,9 @@ json_t *report_describe(const struct report *report, const struct run *run,
         recall_subjob(report, run, i, subjob);
         json_array_append_new(json_object_get(json, "subjobs"), subjob);
     }
+    if (run->state->release)
+        json_object_set_new(json, "mpi",
+                            json_string(run->state->release->carried ? "carried" : "direct"));
     add_missing(json_object_get(json, "missing"), run->missing);
     add_missing(json_object_get(json, "missing"), run->lost);
     add_ranks(json_object_get(json, "ranks"), report, run, ranking);

@@ -1,10 +1,12 @@
 #include "launcher/staging/offers.h"
 
+#include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "gass/libraries.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "launcher/staging/local_files.h"
+#include "transport/gateway/rank_contract.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,6 +21,7 @@ struct offers {
     /* One for each file: PIECE_OFFER stands for all of its source. */
     struct offer *files;
     size_t count, current;
+    char *carrier;
     const char *listed_program;
     struct libraries libraries; /* those of `listed_program` */
 };
@@ -107,6 +110,8 @@ struct offers *offers_create(const struct run *run, unsigned site, struct source
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         offers->are_awaited |=
             run->plan.subjobs[i].site == site && run->job->subjobs[i].stage_libraries;
+    /* The site may turn out to need the carrier. */
+    offers->are_awaited |= run->plan.site_count > 1 && run->plan.mpi != MPI_MODE_DIRECT;
     json_decref(seen);
     free(files);
     if (result == 0)
@@ -142,6 +147,10 @@ static const char *find_library(struct offers *offers, size_t index, const char 
 {
     const struct run *run = offers->run;
 
+    if (name && strcmp(name, RANK_CARRIER_NAME) == 0) {
+        replace_text(&offers->carrier, path_of_component(name, &(struct error){""}));
+        return offers->carrier;
+    }
     if (!name || library_is_of_the_system(name) || index >= run->plan.subjob_count
         || run->plan.subjobs[index].site != offers->site)
         return NULL;
@@ -180,6 +189,7 @@ void offers_destroy(struct offers *offers)
     if (!offers)
         return;
     libraries_clear(&offers->libraries);
+    free(offers->carrier);
     free(offers->files);
     free(offers);
 }

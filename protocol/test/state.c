@@ -122,7 +122,8 @@ static size_t make_history(struct said *history)
         history[count++] =
             (struct said){member, MESSAGE(event_withdraw, 2, random_below(2) ? "p" : "q")};
     }
-    history[count++] = (struct said){SITES, MESSAGE(event_release, NULL, 0)};
+    history[count++] =
+        (struct said){SITES, MESSAGE(event_release, .left_out = NULL, .left_out_count = 0)};
     for (size_t i = count; i-- > 0;) {
         json_object_set_new(history[i].event, "clock", json_integer(1 + (int)random_below(4)));
         if (random_below(2)) {

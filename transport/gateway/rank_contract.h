@@ -8,6 +8,15 @@
 #define RANK_LIBRARY_NAME "libgridrun-rank.so"
 #define RANK_LIBRARY_SONAME "libmpichx.so.0" /* once preloaded, it stands in for that library */
 
+/* A carried rank has the front preloaded in place of that library, and loads the carrier from the
+ * path in RANK_CARRIER_VARIABLE. The carrier's PMI_FD, PMI_RANK, PMI_SIZE, MPI_LOCALRANKID,
+ * MPI_LOCALNRANKS and MPIR_CVAR_* have RANK_CARRIER_PREFIX before their names, and describe the
+ * whole world. The plain ones are for the program's own MPI, and describe this site's ranks. */
+#define RANK_FRONT_NAME "libgridrun-front.so"
+#define RANK_CARRIER_NAME "libgridrun-carrier.so"
+#define RANK_CARRIER_VARIABLE "GRIDRUN_CARRIER"
+#define RANK_CARRIER_PREFIX "GRIDRUN_CARRIER_"
+
 /* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
 #define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"     /* maps to a struct rank_page, writable */
 #define RANK_LAYOUT_VARIABLE "GRIDRUN_LAYOUT_FD" /* maps to a struct rank_layout, read-only */
@@ -17,6 +26,9 @@
 /* The inode number of the socket that the helper gave as PMI_FD. A process whose PMI_FD is another
  * socket was started by a launcher that a rank ran, and is no part of the job. */
 #define RANK_PMI_INODE_VARIABLE "GRIDRUN_PMI_INODE"
+
+/* Equal to PMIX_NAMESPACE if that leads to the helper's PMIx server. */
+#define RANK_NAMESPACE_VARIABLE "GRIDRUN_PMIX_NAMESPACE"
 
 /* The start of a path in /dev/shm, of the length of RANK_MPICH_TEMPORARY. When the ranks have
  * ended, the helper removes each file with this prefix and, for a link, also its target. */
@@ -30,6 +42,11 @@ enum rank_verb {
     RANK_HAS,
     RANK_BARRIER,
     RANK_LAST_BARRIER, /* ends MPI; the helper keeps later barriers within the site */
+    /* These two go on the socket of the program's own MPI. */
+    RANK_NAME_MPI, /* `value` names that MPI, for people */
+    /* Asks for the PMIx server that the rank's page describes. The answer is a uint32_t, and that
+     * many bytes of variables, each "NAME=value" and a zero byte. */
+    RANK_PMIX,
 };
 
 struct rank_request {
@@ -45,7 +62,7 @@ struct rank_request {
 /* The same for the bits of a long double's significand, which tell its formats apart. */
 #define RANK_LONG_DOUBLE_KEY "gridrun-long-double"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720004, RANK_SITES_MAX = 1000 };
+enum { RANK_CONTRACT_MAGIC = 0x67720005, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {
@@ -71,6 +88,11 @@ struct rank_traffic {
     uint64_t messages, bytes;
 };
 
+struct rank_pmix {
+    char library[1024]; /* the libpmix that the rank's MPI has loaded, or else that MPI */
+    char search[7168];  /* the rank's LD_LIBRARY_PATH */
+};
+
 /* One rank's state, which the helper reads even if the rank was killed. It starts as zeros, except
  * for `magic`, `rank` and RANK_CROWDED. */
 struct rank_page {
@@ -81,7 +103,8 @@ struct rank_page {
     /* If the library cannot go on it explains here, as "what went wrong; what to do", and exits.
      * The job then fails with this message and status 125. */
     char failure[1008];
-    char note[512];             /* shown to the user when the job ends, in any way */
+    char note[512]; /* shown to the user when the job ends, in any way */
+    struct rank_pmix pmix;
     struct rank_traffic sent[]; /* by destination rank */
 };
 

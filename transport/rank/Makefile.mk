@@ -50,6 +50,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/heap.c transport/rank/heap.h \
 	transport/rank/pmi_client.c transport/rank/pmi_client.h \
 	transport/rank/rank_process.c transport/rank/rank_process.h \
+	transport/rank/site_mpi.c transport/rank/site_mpi.h \
 	transport/rank/ucx/datatype.c transport/rank/ucx/datatype.h \
 	transport/rank/ucx/endpoint.c transport/rank/ucx/endpoint.h \
 	transport/rank/ucx/mpi_context.c transport/rank/ucx/mpi_context.h \

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,7 +28,14 @@ int process_descriptor(const char *name)
     return *end || number < 0 || number > INT_MAX ? -1 : (int)number;
 }
 
-/* The helper passes on no PMI_PORT or PMIX_ variable. */
+static bool has_other_pmix(void)
+{
+    const char *name = getenv("PMIX_NAMESPACE"), *ours = getenv(RANK_NAMESPACE_VARIABLE);
+
+    return name && (!ours || strcmp(name, ours) != 0);
+}
+
+/* The helper passes on no PMI_PORT or PMIX_ variable that it inherits. */
 bool process_has_other_launcher(void)
 {
     const char *inode = getenv(RANK_PMI_INODE_VARIABLE);
@@ -35,7 +43,7 @@ bool process_has_other_launcher(void)
 
     if (!inode)
         return false;
-    if (getenv("PMI_PORT") || getenv("PMIX_NAMESPACE"))
+    if (getenv("PMI_PORT") || has_other_pmix())
         return true;
     return fstat(process_descriptor("PMI_FD"), &status) == 0 && S_ISSOCK(status.st_mode)
            && status.st_ino != strtoull(inode, NULL, 10);

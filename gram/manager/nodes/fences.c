@@ -11,6 +11,7 @@ struct gathering {
     const struct fences *fences;
     long round_trip; /* of the fence that is being ended */
     struct world world;
+    bool at_site; /* see struct node_fence */
     size_t *nodes;
     size_t node_count, nodes_in;
     json_t *puts;
@@ -38,10 +39,11 @@ struct fences {
     struct round rounds[2];
 };
 
-static struct gathering *find_gathering(const struct fences *fences, long first_rank)
+static struct gathering *find_gathering(const struct fences *fences, long first_rank, bool at_site)
 {
     for (size_t i = 0; i < fences->gathering_count; i++)
-        if (fences->gatherings[i].world.first == first_rank)
+        if (fences->gatherings[i].world.first == first_rank
+            && fences->gatherings[i].at_site == at_site)
             return &fences->gatherings[i];
     return NULL;
 }
@@ -60,15 +62,18 @@ static size_t count_sites(const struct site_job *job, struct world world)
     return count;
 }
 
-void fences_enrol(struct fences *fences, struct world world, size_t node)
+void fences_enrol(struct fences *fences, struct world world, bool at_site, size_t node)
 {
-    struct gathering *gathering = find_gathering(fences, world.first);
+    struct gathering *gathering = find_gathering(fences, world.first, at_site);
 
     if (!gathering) {
-        size_t sites = count_sites(fences->job, world);
+        size_t sites = at_site ? 1 : count_sites(fences->job, world);
         gathering = ARRAY_APPEND(fences->gatherings, fences->gathering_count);
-        *gathering = (struct gathering){
-            .fences = fences, .world = world, .puts = json_array(), .spans_sites = sites > 1};
+        *gathering = (struct gathering){.fences = fences,
+                                        .world = world,
+                                        .at_site = at_site,
+                                        .puts = json_array(),
+                                        .spans_sites = sites > 1};
         if (sites > 1)
             fences->site_count = sites;
     }
@@ -79,9 +84,9 @@ static void send_to_nodes(void *context, json_t *puts, bool complete)
 {
     const struct gathering *gathering = context;
 
-    gathering->fences->tell(
-        gathering->fences->context, gathering->nodes, gathering->node_count,
-        MESSAGE(node_fence, gathering->world.first, puts, complete, false, gathering->round_trip));
+    gathering->fences->tell(gathering->fences->context, gathering->nodes, gathering->node_count,
+                            MESSAGE(node_fence, gathering->world.first, puts, complete, false,
+                                    gathering->round_trip, gathering->at_site));
 }
 
 static void let_nodes_out(struct gathering *gathering, json_t *puts, long round_trip)
@@ -100,7 +105,7 @@ static void send_to_sites(void *context, json_t *puts, bool complete)
 
 void fences_enter(struct fences *fences, const struct node_fence *message)
 {
-    struct gathering *gathering = find_gathering(fences, message->world);
+    struct gathering *gathering = find_gathering(fences, message->world, message->at_site);
 
     if (!gathering)
         return;
@@ -132,7 +137,7 @@ void fences_hear(struct fences *fences, unsigned site, const struct event_fence 
     if (++round->sites_in != fences->site_count)
         return;
     fences->completed++;
-    let_nodes_out(find_gathering(fences, 0), round->puts, round->round_trip);
+    let_nodes_out(find_gathering(fences, 0, false), round->puts, round->round_trip);
     round->sites_in = 0;
     round->round_trip = 0;
 }

@@ -11,8 +11,8 @@ typedef void fences_teller(void *context, const size_t *nodes, size_t count, jso
 struct fences *fences_create(struct site_job *job, fences_teller *tell, void *context);
 
 /* Make the fences of `world` wait for `node`, which has ranks in it. Call once for each world and
- * node. */
-void fences_enrol(struct fences *fences, struct world world, size_t node);
+ * node, and for a carried world again with `at_site`, for the fences of this site's ranks alone. */
+void fences_enrol(struct fences *fences, struct world world, bool at_site, size_t node);
 
 /* Take a fence message from one of this site's nodes. */
 void fences_enter(struct fences *fences, const struct node_fence *message);

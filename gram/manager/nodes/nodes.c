@@ -8,6 +8,7 @@
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/manager/nodes/backend_driver.h"
+#include "gram/manager/nodes/site_mpis.h"
 #include "gram/manager/nodes/slots.h"
 
 #include <signal.h>
@@ -41,6 +42,8 @@ struct nodes {
     bool may_prepare, stopping, output_has_gap;
     int stop_signal;
     double grace;
+    struct site_mpis found_mpis, started_mpis;
+    char *carrier; /* the version that the helpers have */
     struct evbuffer *records;
     struct node_link *vanished; /* the first whose connection broke */
     struct task *reaper, *explainer, *enforcer;
@@ -203,6 +206,7 @@ static void helper_prepare(struct node_link *node)
         .routes = slots_socket_count(nodes->slots) > 0,
         .route_tcp = job->plan->route_tcp,
         .native_collectives = job->plan->native_collectives,
+        .inspects_mpi = slots_socket_count(nodes->slots) > 0 || job->start.submission->dry_run,
         .stamp = nodes->stamp,
         .environment = job->config->environment,
     };
@@ -238,6 +242,16 @@ void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
     ready->placement = nodes->allocation.runs;
     ready->run_count = nodes->allocation.run_count;
     ready->note = nodes->allocation.note;
+    ready->libraries = nodes->found_mpis.items;
+    ready->library_count = nodes->found_mpis.count;
+    ready->carrier = nodes->carrier;
+}
+
+void nodes_conclude(struct nodes *nodes, struct event_done *done)
+{
+    done->libraries = nodes->started_mpis.items;
+    done->library_count = nodes->started_mpis.count;
+    nodes->started_mpis = (struct site_mpis){0};
 }
 
 void nodes_start(struct nodes *nodes, const char *proxy)
@@ -394,6 +408,9 @@ static void take_ready(struct node_link *node, const struct node_ready *message)
     if (!**name)
         replace_text(name, xstrdup(message->host));
     nodes->handlers->ready(nodes->context, node->index, message);
+    for (size_t i = 0; i < message->library_count; i++)
+        site_mpis_add(&nodes->found_mpis, &message->libraries[i]);
+    replace_text(&nodes->carrier, xstrdup(message->carrier));
     for (size_t i = 0; i < message->problem_count; i++) {
         const struct node_problem *problem = &message->problems[i];
         error_format(&why, "node %s: %s", helper_name(node), problem->message);
@@ -416,8 +433,9 @@ static void take_failure(struct node_link *node, const struct event_fail *failur
 static void take_message(struct node_link *node, const json_t *json)
 {
     static const struct schema *const known[] = {
-        &node_beat_schema,  &node_fence_schema, &node_ready_schema, &node_note_schema,
-        &event_fail_schema, &event_exit_schema, &event_mpi_schema,  NULL};
+        &node_beat_schema, &node_fence_schema,   &node_ready_schema,
+        &node_note_schema, &event_fail_schema,   &event_exit_schema,
+        &event_mpi_schema, &node_library_schema, NULL};
     union {
         struct node_beat beat;
         struct node_fence fence;
@@ -426,6 +444,7 @@ static void take_message(struct node_link *node, const json_t *json)
         struct event_fail fail;
         struct event_exit exit;
         struct event_mpi mpi;
+        struct node_library library;
     } message;
     struct nodes *nodes = node->nodes;
     struct site_job *job = nodes->job;
@@ -442,6 +461,9 @@ static void take_message(struct node_link *node, const json_t *json)
         take_ready(node, &message.ready);
     else if (type == &node_note_schema)
         nodes->handlers->note(nodes->context, helper_name(node), message.note.message);
+    else if (type == &node_library_schema)
+        site_mpis_add(&nodes->started_mpis,
+                      &(struct subjob_mpi){message.library.subjob, message.library.name, false});
     else if (type == &event_fail_schema)
         take_failure(node, &message.fail);
     else if (type == &event_exit_schema)
@@ -585,6 +607,9 @@ void nodes_destroy(struct nodes *nodes)
     fences_destroy(nodes->fences);
     driver_destroy(nodes->driver);
     allocation_clear(&nodes->allocation);
+    site_mpis_clear(&nodes->found_mpis);
+    site_mpis_clear(&nodes->started_mpis);
+    free(nodes->carrier);
     evbuffer_free(nodes->records);
     task_destroy(nodes->reaper);
     task_destroy(nodes->explainer);

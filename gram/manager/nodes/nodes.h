@@ -57,8 +57,11 @@ const char *nodes_name(const struct nodes *nodes, size_t node);
 /* True if none of the back end's commands is running. */
 bool nodes_are_released(const struct nodes *nodes);
 
-/* Fill in the event's nodes, placement and note. The event only borrows them. */
+/* Fill in the event's nodes, placement, note and MPIs. The event only borrows them. */
 void nodes_describe(const struct nodes *nodes, struct event_ready *ready);
+
+/* Give the event the MPIs that the ranks used. */
+void nodes_conclude(struct nodes *nodes, struct event_done *done);
 
 /* Take the control request or the output request of node `index`'s helper. */
 void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream);

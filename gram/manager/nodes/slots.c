@@ -70,12 +70,15 @@ static size_t find_world(const struct world_layout *worlds, size_t count, struct
 
 static struct world_layout describe_world(struct slots *slots, struct world world)
 {
+    const struct site_job *job = slots->job;
     size_t index = find_world(slots->worlds, slots->world_count, world);
 
-    if (index == slots->world_count)
-        *ARRAY_APPEND(slots->worlds, slots->world_count) =
-            world_describe(slots->job->state, slots->job->ranking, world);
-    return slots->worlds[index];
+    if (index < slots->world_count)
+        return slots->worlds[index];
+    struct world_layout layout = world_describe(job->state, job->ranking, world);
+    if (layout.carried)
+        layout.site_mapping = world_map_site(job->state, job->ranking, world, job->site);
+    return *ARRAY_APPEND(slots->worlds, slots->world_count) = layout;
 }
 
 json_t *slots_start_gateway(const struct slots *slots)
@@ -100,7 +103,10 @@ json_t *slots_start_gateway(const struct slots *slots)
 
 json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, struct fences *fences)
 {
-    struct node_start start = {.proxy = proxy, .stdin_rank = slots->job->plan->stdin_rank};
+    const struct event_release *release = slots->job->state->release;
+    struct node_start start = {.proxy = proxy,
+                               .carrier = release ? release->carrier : NULL,
+                               .stdin_rank = slots->job->plan->stdin_rank};
 
     for (size_t i = 0; i < slots->allocation->run_count; i++) {
         const struct rank_run *run = &slots->allocation->runs[i];
@@ -115,7 +121,9 @@ json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, st
             continue;
         if (world == start.world_count) {
             *ARRAY_APPEND(start.worlds, start.world_count) = describe_world(slots, subjob->world);
-            fences_enrol(fences, subjob->world, node);
+            fences_enrol(fences, subjob->world, false, node);
+            if (start.worlds[world].carried)
+                fences_enrol(fences, subjob->world, true, node);
         }
     }
     json_t *message = MESSAGE_OF(node_start, &start);

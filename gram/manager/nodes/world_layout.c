@@ -2,6 +2,7 @@
 
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "protocol/mpi_mode.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -91,21 +92,38 @@ static bool is_placed_at_release(const struct plan *plan)
     return true;
 }
 
+enum { ALL_SITES = -1 };
+
+static char *map_ranks(const struct job_state *state, const struct ranking *ranking,
+                       struct world world, long site)
+{
+    struct locator locator = {ranking, world, xcalloc(world.size, sizeof(uint64_t))};
+    uint32_t count = 0;
+
+    job_state_visit_placement(state, locate_run, &locator);
+    for (uint32_t rank = 0; rank < world.size; rank++)
+        if (site == ALL_SITES || ranking->site_of[world.first + rank] == site)
+            locator.places[count++] = locator.places[rank];
+    uint32_t *node_of = number_nodes(locator.places, count);
+    char *mapping = world_format_mapping(node_of, count);
+    free(node_of);
+    free(locator.places);
+    return mapping;
+}
+
+char *world_map_site(const struct job_state *state, const struct ranking *ranking,
+                     struct world world, unsigned site)
+{
+    return map_ranks(state, ranking, world, site);
+}
+
 static char *find_mapping(const struct job_state *state, const struct ranking *ranking,
                           struct world world)
 {
     /* Shared memory bypasses the rank library, so no two ranks may seem to share a node. */
     if (state->plan->route_tcp)
         return xasprintf("(vector,(0,%u,1))", world.size);
-    if (!is_placed_at_release(state->plan))
-        return NULL;
-    struct locator locator = {ranking, world, xcalloc(world.size, sizeof(uint64_t))};
-    job_state_visit_placement(state, locate_run, &locator);
-    uint32_t *node_of = number_nodes(locator.places, world.size);
-    char *mapping = world_format_mapping(node_of, world.size);
-    free(node_of);
-    free(locator.places);
-    return mapping;
+    return is_placed_at_release(state->plan) ? map_ranks(state, ranking, world, ALL_SITES) : NULL;
 }
 
 static unsigned find_lan(const unsigned *joined_to, unsigned site)
@@ -153,6 +171,7 @@ struct world_layout world_describe(const struct job_state *state, const struct r
             (struct site_run){site_of[rank], count, lan_of[site_of[rank]]};
     }
     layout.routed = state->plan->route_tcp || layout.run_count > 1;
+    layout.carried = mpi_mode_is_carried(state->plan, state->release, ranking, world);
     free(lan_of);
     return layout;
 }

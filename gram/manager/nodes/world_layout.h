@@ -11,6 +11,10 @@
 struct world_layout world_describe(const struct job_state *state, const struct ranking *ranking,
                                    struct world world);
 
+/* The mapping of the world's ranks at `site` alone, as world_format_mapping() gives it. */
+char *world_map_site(const struct job_state *state, const struct ranking *ranking,
+                     struct world world, unsigned site);
+
 /* MPICH's PMI_process_mapping for ranks on these nodes, which are numbered in the order of their
  * first ranks. To free; NULL if it would be longer than MPICH reads. */
 char *world_format_mapping(const uint32_t *node_of, uint32_t size);

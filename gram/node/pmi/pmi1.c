@@ -125,12 +125,18 @@ static void serve_name(struct pmi_client *client, UNUSED const char *request)
     answer(client, "cmd=my_kvsname kvsname=%s", client->server->name);
 }
 
+/* The key under which ranks that start one MPI together compare its name. */
+static const char name_key[] = "gridrun-mpi-name";
+
 /* Why ranks that put these different values cannot make one job, to free; or NULL if they can. */
 static char *explain_conflict(const char *key, const char *one, const char *other)
 {
     if (strcmp(key, RANK_MPI_KEY) == 0)
         return xasprintf("some ranks use MPICH %s and others %s; use one version and byte order at "
                          "all sites",
+                         one, other);
+    if (strcmp(key, name_key) == 0)
+        return xasprintf("some ranks use %s and others %s; build a site's programs with one MPI",
                          one, other);
     if (strcmp(key, RANK_LONG_DOUBLE_KEY) == 0)
         return xasprintf("long double has a precision of %s bits at some ranks and %s at others, "
@@ -225,7 +231,7 @@ static void enter_barrier(struct pmi_client *client, bool is_last)
         server->handlers->refused(
             server->context,
             "a rank's MPI started without gridrun's library, so its messages cannot be routed; "
-            "keep LD_PRELOAD in scripts that start the program, and use MPICH with a shared UCX");
+            "keep LD_PRELOAD in scripts that start the program, and link it to a shared MPI");
 }
 
 static void serve_barrier(struct pmi_client *client, UNUSED const char *request)
@@ -312,6 +318,36 @@ static void answer_library(const struct pmi_client *client, bool success)
     send(client->socket, success ? "\1" : "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+/* Ranks that are routed have their MPIs compared under RANK_MPI_KEY. */
+static void take_name(struct pmi_client *client, const char *name)
+{
+    struct pmi_server *server = client->server;
+    const char *known = json_get_string(server->values, name_key);
+
+    if (!server->routed && (!known || strcmp(known, name) != 0))
+        put(client, name_key, name);
+    server->handlers->named_mpi(client->context, name);
+    answer_library(client, true);
+}
+
+void pmi_client_give_pmix(struct pmi_client *client, const struct strv *variables)
+{
+    char *text = NULL;
+    size_t length;
+    uint32_t size = 0;
+    FILE *out = xcheck(open_memstream(&text, &length));
+
+    for (size_t i = 0; i < variables->count; i++)
+        size += (uint32_t)strlen(variables->items[i]) + 1;
+    fwrite(&size, sizeof size, 1, out);
+    for (size_t i = 0; i < variables->count; i++)
+        fwrite(variables->items[i], strlen(variables->items[i]) + 1, 1, out);
+    fclose(out);
+    if (send(client->socket, text, length, MSG_DONTWAIT | MSG_NOSIGNAL) != (ssize_t)length)
+        close_client(client);
+    free(text);
+}
+
 static void serve_library(struct pmi_client *client, struct rank_request *request)
 {
     request->key[sizeof request->key - 1] = request->value[sizeof request->value - 1] = '\0';
@@ -319,6 +355,10 @@ static void serve_library(struct pmi_client *client, struct rank_request *reques
         answer_library(client, put(client, request->key, request->value));
     } else if (request->verb == RANK_HAS) {
         answer_library(client, json_object_get(client->server->values, request->key));
+    } else if (request->verb == RANK_NAME_MPI) {
+        take_name(client, request->value);
+    } else if (request->verb == RANK_PMIX) {
+        client->server->handlers->wants_pmix(client->context);
     } else {
         client->library_waits = true;
         enter_barrier(client, request->verb == RANK_LAST_BARRIER);

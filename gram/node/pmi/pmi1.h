@@ -3,6 +3,7 @@
 #define GRAM_NODE_PMI_PMI1_H
 
 #include "common/io/loop.h"
+#include "common/util/strv.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -14,8 +15,8 @@ struct pmi_settings {
     bool routed; /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
 };
 
-/* Handlers must not destroy the server or a client. `aborted` gets the client's context, and the
- * others get the server's. */
+/* Handlers must not destroy the server or a client. The first three get the server's context,
+ * and the others the client's. */
 struct pmi_handlers {
     /* The first client has sent PMI's init. */
     void (*began)(void *context);
@@ -26,6 +27,10 @@ struct pmi_handlers {
     void (*refused)(void *context, const char *why);
     /* A client has asked to abort the job. */
     void (*aborted)(void *context, int code);
+    /* The client's MPI has this name. */
+    void (*named_mpi)(void *context, const char *name);
+    /* The client's MPI needs PMIx. It waits for pmi_client_give_pmix(). */
+    void (*wants_pmix)(void *context);
 };
 
 struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_settings *settings,
@@ -41,6 +46,8 @@ void pmi_server_destroy(struct pmi_server *server);
  * Add all clients before the loop runs again. */
 struct pmi_client *pmi_client_create(struct pmi_server *server, int socket, long appnum,
                                      const char *place, void *context);
+
+void pmi_client_give_pmix(struct pmi_client *client, const struct strv *variables);
 
 /* Call when the rank has ended: serve its unread requests, and close. Returns whether it
  * finalized. */

@@ -2,73 +2,277 @@
 
 #include "common/util/memory.h"
 #include "gram/fence_puts.h"
+#include "gram/node/pmi/pmix_relay.h"
 #include "gram/node/rank_pages.h"
+#include "gram/node/shm_leftovers.h"
 #include "gram/node_protocol.h"
 
+#include <stdio.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static void began(void *context)
 {
-    struct node_world *world = context;
+    const struct node_world *world = ((struct world_scope *)context)->world;
 
     node_tell(world->node, MESSAGE(event_mpi, world->first));
 }
 
 static void send_puts(void *context, json_t *puts, bool complete)
 {
-    struct node_world *world = context;
+    const struct world_scope *scope = context;
 
-    node_tell(world->node,
-              MESSAGE(node_fence, world->first, puts, complete, world->is_last_fence, 0));
+    node_tell(scope->world->node, MESSAGE(node_fence, scope->world->first, puts, complete,
+                                          scope->is_last_fence, 0, scope->at_site));
 }
 
 static void fence(void *context, json_t *puts, bool last)
 {
-    ((struct node_world *)context)->is_last_fence = last;
+    ((struct world_scope *)context)->is_last_fence = last;
     puts_send(puts, send_puts, context);
 }
 
 static void refused(void *context, const char *why)
 {
-    struct node_world *world = context;
+    node_fail(((struct world_scope *)context)->world->node, REASON_SITE, EXIT_GRIDRUN, "%s", why);
+}
 
-    node_fail(world->node, REASON_SITE, EXIT_GRIDRUN, "%s", why);
+static void aborted(void *context, int code)
+{
+    const struct world_member *member = context;
+
+    member->aborted(member->context, code);
+}
+
+static void named_mpi(void *context, const char *name)
+{
+    const struct world_member *member = context;
+    struct node_world *world = member->world;
+    struct world_member *const *first = world->members;
+
+    while ((*first)->program != member->program)
+        first++;
+    if (*first == member)
+        node_tell(world->node, MESSAGE(node_library, member->program->subjob, name));
+}
+
+static struct world_member *find_member(const struct world_scope *scope, uint32_t own_rank)
+{
+    for (size_t i = 0; i < scope->world->member_count; i++)
+        if (scope->world->members[i]->own_rank == own_rank)
+            return scope->world->members[i];
+    return NULL;
+}
+
+static void answer_if_ready(const struct world_member *member)
+{
+    if (member->wants_pmix && member->pmix_variables.count)
+        pmi_client_give_pmix(member->own, &member->pmix_variables);
+}
+
+static void pmix_ready(void *context, uint32_t rank, const struct strv *variables)
+{
+    struct world_member *member = find_member(context, rank);
+
+    if (!member)
+        return;
+    strv_add_all(&member->pmix_variables, variables->items);
+    answer_if_ready(member);
+}
+
+static void pmix_finalized(void *context, uint32_t rank)
+{
+    struct world_member *member = find_member(context, rank);
+
+    if (member)
+        member->has_finalized = true;
+}
+
+static void pmix_aborted(void *context, uint32_t rank, int code)
+{
+    struct world_member *member = find_member(context, rank);
+
+    if (member)
+        aborted(member, code);
+}
+
+/* The server must find the libraries that the rank found, which a script may have arranged. */
+static void start_pmix(struct node_world *world, const struct world_member *asker)
+{
+    static const struct pmix_handlers handlers = {pmix_ready, pmix_finalized, pmix_aborted, fence,
+                                                  refused};
+    const struct rank_pmix *wish = &asker->page->pmix;
+    char *library = xstrndup(wish->library, sizeof wish->library);
+    char *search = xstrndup(wish->search, sizeof wish->search);
+    char *prefix = leftovers_prefix(world->node->folder);
+    struct strv ranks = {0}, environment = {0};
+    struct error err;
+
+    for (size_t i = 0; i < world->member_count; i++)
+        strv_take(&ranks, xasprintf("%u:%ld", world->members[i]->own_rank,
+                                    world->members[i]->program->appnum));
+    strv_add_all(&environment, asker->environment->items);
+    strv_unset(&environment, "LD_PRELOAD");
+    strv_set(&environment, "LD_LIBRARY_PATH", search);
+    const struct pmix_settings settings = {
+        world->own->name,   library,       prefix, &ranks, environment.items, world->own->size,
+        world->node->index, world->crowded};
+    world->pmix = pmix_relay_start(world->node->loop, &settings, &handlers, world->own, &err);
+    if (!world->pmix)
+        refused(world->own, err.text);
+    began(world->own);
+    strv_clear(&environment);
+    strv_clear(&ranks);
+    free(prefix);
+    free(search);
+    free(library);
+}
+
+static void wants_pmix(void *context)
+{
+    struct world_member *member = context;
+
+    if (member->wants_pmix) {
+        refused(member->world->own, "a second program started MPI, but with this MPI a rank can "
+                                    "start it only once; run each program as a job of its own");
+        return;
+    }
+    member->wants_pmix = true;
+    if (!member->world->pmix)
+        start_pmix(member->world, member);
+    answer_if_ready(member);
+}
+
+/* Takes `name`. MPICH names its shared memory by it, so no two scopes on a host may share one. */
+static void open_scope(struct world_scope *scope, char *name, const char *mapping)
+{
+    static const struct pmi_handlers handlers = {began,   fence,     refused,
+                                                 aborted, named_mpi, wants_pmix};
+    const struct node_world *world = scope->world;
+    const struct pmi_settings settings = {name, mapping, scope->size,
+                                          world->routed && !scope->at_site};
+
+    scope->name = name;
+    scope->pmi = pmi_server_create(world->node->loop, &settings, &handlers, scope);
+}
+
+static uint32_t count_ranks_here(const struct node *node, const struct world_layout *description)
+{
+    uint32_t count = 0;
+
+    for (size_t i = 0; i < description->run_count; i++)
+        if (description->sites[i].site == node->orders->site_index)
+            count += description->sites[i].count;
+    return count;
 }
 
 void node_world_init(struct node_world *world, struct node *node,
-                     const struct world_layout *description, void (*aborted)(void *rank, int code))
+                     const struct world_layout *description)
 {
+    const struct node_prepare *orders = node->orders;
+
     *world = (struct node_world){
         .node = node,
         .first = description->first,
         .size = description->size,
         .routed = description->routed,
-        .handlers = {began, fence, refused, aborted},
+        .carried = description->carried,
+        .whole = {.world = world, .size = description->size},
+        .site = {.world = world, .at_site = true, .size = count_ranks_here(node, description)},
+        .own = description->carried ? &world->site : &world->whole,
     };
-    char *name = xasprintf("gridrun_%s_%u", node->orders->job_id, world->first);
-    struct pmi_settings settings = {name, description->mapping, world->size, world->routed};
-    world->pmi = pmi_server_create(node->loop, &settings, &world->handlers, world);
-    free(name);
-    world->layout = layout_create(description, node->orders, &world->layout_fd);
+    open_scope(&world->whole, xasprintf("gridrun_%s_%u", orders->job_id, world->first),
+               description->mapping);
+    if (world->carried)
+        open_scope(&world->site, xasprintf("%s_site%u", world->whole.name, orders->site_index),
+                   description->site_mapping);
+    world->layout = layout_create(description, orders, &world->layout_fd);
     if (!world->layout)
         node_fail(node, REASON_NODE, EXIT_GRIDRUN, "cannot share memory with the ranks: %m");
 }
 
+/* Returns the rank's end of the socket, or -1. */
+static int connect_client(struct world_member *member, const struct world_scope *scope,
+                          struct pmi_client **client)
+{
+    const struct node *node = member->world->node;
+    char place[48];
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    snprintf(place, sizeof place, "site%u-node%ld", node->orders->site_index, node->index);
+    *client = pmi_client_create(scope->pmi, pair[0], member->program->appnum, place, member);
+    return pair[1];
+}
+
+static uint32_t count_lower_ranks_here(const struct rank_layout *layout, uint32_t rank)
+{
+    uint32_t count = 0;
+
+    for (uint32_t lower = 0; lower < rank; lower++)
+        if (layout->site_of[lower] == layout->site_of[rank])
+            count++;
+    return count;
+}
+
+int node_world_join(struct world_member *member, int *own, int *carrier)
+{
+    struct node_world *world = member->world;
+
+    member->own_rank =
+        world->carried ? count_lower_ranks_here(world->layout, member->rank) : member->rank;
+    if ((*own = connect_client(member, world->own, &member->own)) < 0
+        || (world->carried
+            && (*carrier = connect_client(member, &world->whole, &member->carrier)) < 0))
+        return -1;
+    *ARRAY_APPEND(world->members, world->member_count) = member;
+    world->running++;
+    return 0;
+}
+
+bool node_world_leave(struct world_member *member)
+{
+    struct node_world *world = member->world;
+    bool finalized = pmi_client_end(member->own);
+
+    if (world->pmix)
+        pmix_relay_catch_up(world->pmix);
+    finalized =
+        member->carrier ? pmi_client_end(member->carrier) : finalized || member->has_finalized;
+    if (--world->running == 0) {
+        pmix_relay_destroy(world->pmix);
+        world->pmix = NULL;
+    }
+    return finalized;
+}
+
 void node_world_hear(struct node_world *world, const struct node_fence *message)
 {
+    struct world_scope *scope = message->at_site ? &world->site : &world->whole;
     long round_trip = message->round_trip;
 
-    if (message->world != world->first)
+    if (message->world != world->first || !scope->pmi)
         return;
     /* Every rank of the job is in the barrier, so all see the value change at the same point. */
     if (world->layout && round_trip)
         world->layout->round_trip_us = (uint32_t)round_trip;
-    pmi_server_hear(world->pmi, message->puts, message->complete);
+    if (world->pmix && scope == world->own)
+        pmix_relay_hear(world->pmix, message->puts, message->complete);
+    else
+        pmi_server_hear(scope->pmi, message->puts, message->complete);
 }
 
 void node_world_clear(struct node_world *world)
 {
-    pmi_server_destroy(world->pmi);
+    pmix_relay_destroy(world->pmix);
+    pmi_server_destroy(world->whole.pmi);
+    pmi_server_destroy(world->site.pmi);
+    for (size_t i = 0; i < world->member_count; i++)
+        strv_clear(&world->members[i]->pmix_variables);
+    free(world->members);
+    free(world->whole.name);
+    free(world->site.name);
     layout_destroy(world->layout, world->size);
     if (world->layout_fd >= 0)
         close(world->layout_fd);

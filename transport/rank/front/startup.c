@@ -3,8 +3,10 @@
 #include "transport/rank/front/entry.h"
 #include "transport/rank/front/mpi_library.h"
 #include "transport/rank/pmi_client.h"
+#include "transport/rank/site_mpi.h"
 #include "transport/rank/ucx/mpi_context.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -33,10 +35,10 @@ static void check_abi(const char *version)
     if (library_has_mpich_abi())
         return;
     if (strncmp(version, "MPICH", strlen("MPICH")) == 0)
-        process_fail("the program uses the standard MPI ABI (libmpi_abi), and gridrun needs "
-                     "MPICH's own; rebuild it with MPICH's mpicc");
-    process_fail("the program uses %.*s, and gridrun needs MPICH; rebuild it with MPICH's mpicc "
-                 "(mpicc.mpich on Debian), or load MPICH with --setup",
+        process_fail("the program uses the standard MPI ABI (libmpi_abi), whose messages cannot be "
+                     "routed; rebuild it with MPICH's mpicc");
+    process_fail("the program uses %.*s, whose messages cannot be routed directly; give --mpi "
+                 "carried",
                  (int)strcspn(version, ",\n"), version);
 }
 
@@ -58,8 +60,7 @@ static const char *chosen_netmod(void)
 static _Noreturn void refuse_device(const char *device)
 {
     process_fail("the program's MPI does not use UCX as a shared library (its device is %s), so "
-                 "its messages cannot be routed; use an MPICH built with --with-device=ch4:ucx "
-                 "and --with-ucx",
+                 "its messages cannot be routed; give --mpi carried",
                  device);
 }
 
@@ -127,24 +128,40 @@ static void before_start(enum context_start start)
         take_rank(layout);
     mpi_context.start = start;
     read_version(version);
-    check_abi(version);
     avoid_wrong_reduce(version);
-    if (needs_routing(layout))
+    if (needs_routing(layout)) {
+        check_abi(version);
         check_device(version);
+    }
+    site_mpi_prepare(library_find, true);
+}
+
+static any_handle find_world(void)
+{
+    enum { STANDARD_ABI_WORLD = 0x101 };
+
+    if (library_has_mpich_abi())
+        return MPI_COMM_WORLD;
+    /* The program may hold the copy of this object that counts. */
+    void *of_open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
+    if (!of_open_mpi)
+        of_open_mpi = library_find("ompi_mpi_comm_world");
+    return of_open_mpi ? (any_handle)of_open_mpi : STANDARD_ABI_WORLD;
 }
 
 static void check_size(const struct rank_layout *layout)
 {
-    __typeof__(&PMPI_Comm_size) get_size = library_require("PMPI_Comm_size");
+    int (*get_size)(any_handle, int *) = library_require("PMPI_Comm_size");
     int size;
 
-    get_size(MPI_COMM_WORLD, &size);
+    get_size(find_world(), &size);
     if (size == (int)layout->size)
         return;
     if (size == 1)
-        process_fail("MPI started on its own, and not as one of the job's %u ranks; use an MPICH "
-                     "that speaks PMI-1, and keep PMI_FD, PMI_RANK and PMI_SIZE in its environment",
-                     layout->size);
+        process_fail(
+            "MPI started on its own, and not as one of the job's %u ranks; use an MPI "
+            "that speaks PMI-1 or PMIx, and keep PMI_FD, PMI_RANK and PMI_SIZE in its environment",
+            layout->size);
     process_fail("MPI started with %d ranks in a job of %u; keep PMI_FD, PMI_RANK and PMI_SIZE as "
                  "gridrun sets them",
                  size, layout->size);

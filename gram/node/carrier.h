@@ -1,0 +1,21 @@
+/* The MPICH that carried ranks load: this installation's, or the submit host's where the sites'
+ * differ. */
+#ifndef GRAM_NODE_CARRIER_H
+#define GRAM_NODE_CARRIER_H
+
+#include "gram/node/node.h"
+
+/* The version of this installation's carrier, to free; NULL if it has none. */
+char *carrier_read_version(void);
+
+/* Get the carrier of `version`, or with NULL this installation's, and wake the node. What goes
+ * wrong fails the job. */
+struct carrier *carrier_obtain(struct node *node, const char *version);
+
+/* Its path; NULL while it is not there. */
+const char *carrier_path(const struct carrier *carrier);
+
+/* Accepts NULL. */
+void carrier_destroy(struct carrier *carrier);
+
+#endif

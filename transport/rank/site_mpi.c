@@ -1,0 +1,118 @@
+#include "transport/rank/site_mpi.h"
+
+#include "transport/rank/rank_process.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+/* No MPI has a longer answer than MPICH. */
+enum { VERSION_TEXT_MAX = 8192 };
+
+static void receive(int socket, void *place, size_t size)
+{
+    for (ssize_t got; size; place = (char *)place + got, size -= (size_t)got) {
+        while ((got = recv(socket, place, size, 0)) < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            process_fail("the rank lost its connection to gridrun; see that the program keeps "
+                         "PMI_FD and the descriptors that it inherits");
+    }
+}
+
+/* Make "MPICH 4.0.2" of "MPICH Version:\t4.0.2\n...", and "Open MPI v4.1.4" of "Open MPI v4.1.4,
+ * package: ...". */
+static void shorten(char *text, char *name, size_t size)
+{
+    char *rest;
+    size_t used = 0;
+
+    text[strcspn(text, ",\n")] = '\0';
+    for (char *word = strtok_r(text, " \t:", &rest); word && used < size;
+         word = strtok_r(NULL, " \t:", &rest))
+        if (strcasecmp(word, "Version") != 0)
+            used += (size_t)snprintf(name + used, size - used, used ? " %s" : "%s", word);
+}
+
+/* Any MPI answers this before it has started. Returns false if a wrapper took the socket away. */
+static bool declare(int socket, int (*get_version)(char *, int *))
+{
+    struct rank_request request = {.verb = RANK_NAME_MPI, .value = "an unknown MPI"};
+    char text[VERSION_TEXT_MAX] = "", answer;
+    int length;
+
+    if (get_version && get_version(text, &length) == 0)
+        shorten(text, request.value, sizeof request.value);
+    if (send(socket, &request, sizeof request, MSG_NOSIGNAL) != sizeof request)
+        return false;
+    receive(socket, &answer, 1);
+    return true;
+}
+
+/* The file of the PMIx library that this MPI was linked with, or NULL. An MPICH that has PMIx
+ * within itself also has PMI-1. */
+static const char *find_linked_pmix(const Dl_info *mpi)
+{
+    void *library = dlopen(mpi->dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    Dl_info pmix;
+
+    if (!library)
+        return NULL;
+    bool found = dladdr(dlsym(library, "PMIx_Init"), &pmix) && pmix.dli_fbase != mpi->dli_fbase;
+    dlclose(library);
+    return found ? pmix.dli_fname : NULL;
+}
+
+static void ask_for_pmix(int socket, const char *library)
+{
+    struct rank_page *page = process_page();
+    const char *search = getenv("LD_LIBRARY_PATH");
+    const struct rank_request request = {.verb = RANK_PMIX};
+    char *path = realpath(library, NULL);
+    uint32_t size;
+
+    snprintf(page->pmix.library, sizeof page->pmix.library, "%s", path ? path : library);
+    snprintf(page->pmix.search, sizeof page->pmix.search, "%s", search ? search : "");
+    free(path);
+    send(socket, &request, sizeof request, MSG_NOSIGNAL);
+    receive(socket, &size, sizeof size);
+    char *variables = process_allocate(size);
+    receive(socket, variables, size);
+    for (char *entry = variables, *next; entry < variables + size; entry = next) {
+        char *equals = strchr(entry, '=');
+        next = entry + strlen(entry) + 1;
+        if (equals) {
+            *equals = '\0';
+            setenv(entry, equals + 1, 1);
+        }
+    }
+    free(variables);
+    /* MPICH 5 fails if it sees two kinds of launcher. */
+    unsetenv("PMI_SIZE");
+}
+
+void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start)
+{
+    static bool is_prepared;
+    int socket = process_descriptor("PMI_FD");
+    Dl_info mpi;
+
+    if (is_prepared)
+        return;
+    is_prepared = true;
+    /* These are code, of which the program can hold no copy. */
+    void *of_open_mpi = find("ompi_mpi_init"), *of_mpich = find("MPIR_Err_create_code");
+    bool is_declared = declare(socket, find("PMPI_Get_library_version"));
+    if (!will_start || !dladdr(of_open_mpi ? of_open_mpi : of_mpich, &mpi))
+        return;
+    const char *pmix = find_linked_pmix(&mpi);
+    if (!pmix && !of_open_mpi)
+        return;
+    if (!is_declared)
+        process_fail("MPI would start on its own, and not as one of the job's ranks; keep PMI_FD "
+                     "in its environment, and that descriptor open");
+    ask_for_pmix(socket, pmix ? pmix : mpi.dli_fname);
+}

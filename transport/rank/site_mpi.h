@@ -1,0 +1,13 @@
+/* Getting the program's own MPI ready to start under the node helper, in a direct job or a carried
+ * one. */
+#ifndef TRANSPORT_RANK_SITE_MPI_H
+#define TRANSPORT_RANK_SITE_MPI_H
+
+#include <stdbool.h>
+
+/* Tell the helper which MPI this is. If it `will_start` and needs PMIx, have the helper start a
+ * server, and put what leads to it in the environment. `find` gives a symbol of that MPI, or NULL.
+ * Call before the MPI starts, and only where process_page() is not NULL. Later calls do nothing. */
+void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start);
+
+#endif
