@@ -8,6 +8,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 const struct mpi_kind mpi_kinds[] = {
@@ -18,7 +19,7 @@ const struct mpi_kind mpi_kinds[] = {
      {"libmpi.so.40"},
      .before_version = "Open MPI",
      .is_rooted = true,
-     .guard = "OMPI_MCA_ess=^singleton",
+     .guard = "OMPI_MCA_ess_singleton_server=file:/gridrun/needs/LD_PRELOAD/kept/in/scripts",
      /* The first three keep version 4 from taking a scheduler's variables for its launcher's. The
       * server has only what the ranks exchange in a fence. */
      .with_pmix = {"OMPI_MCA_schizo=ompi", "OMPI_MCA_ess=pmi",
@@ -115,19 +116,27 @@ static bool is_version(const char *text, size_t length)
     return length <= VERSION_MAX && memchr(text, '.', length) && isdigit((unsigned char)text[0]);
 }
 
-/* Libraries export no version, but keep it as a string near others that can be recognized. */
-static struct bytes find_version(struct bytes constants, const char *from)
+static struct bytes find_first_version(const char *text, const char *end)
 {
-    enum { REACH = 64 << 10 };
-    const char *end = constants.start + constants.size;
-
-    for (const char *text = from; text && text < end && text - from < REACH;) {
-        size_t length = strnlen(text, (size_t)(end - text));
+    for (size_t length; text < end; text += length + 1) {
+        length = strnlen(text, (size_t)(end - text));
         if (is_version(text, length))
             return (struct bytes){text, length};
-        text += length + 1;
     }
     return (struct bytes){0};
+}
+
+/* Libraries export no version, but keep it as a string near one that can be recognized: after it,
+ * or in an unoptimized build just before it. */
+static struct bytes find_version(struct bytes constants, const char *near)
+{
+    enum { AFTER = 64 << 10, BEFORE = 4 << 10 };
+
+    if (!near)
+        return (struct bytes){0};
+    size_t at = (size_t)(near - constants.start);
+    struct bytes version = find_first_version(near, near + MIN(constants.size - at, AFTER));
+    return version.size ? version : find_first_version(near - MIN(at, BEFORE), near);
 }
 
 /* MPICH's device, as in "ch4:ucx ofi", whose first network module is the default. */

@@ -24,3 +24,12 @@ transport_test_psk_LDADD = libtransport.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 UNIT_TESTS += transport/test/shape
 transport_test_shape_SOURCES = transport/test/shape.c
 transport_test_shape_LDADD = libtransport.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+# Preloaded into ranks that may need libpmi2. It links libc only.
+pkglibexec_PROGRAMS += libgridrun-pmi2.so
+libgridrun_pmi2_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
+libgridrun_pmi2_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC -fvisibility=hidden
+libgridrun_pmi2_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs -Wl,-soname,libpmi2.so.0
+libgridrun_pmi2_so_SOURCES = \
+	transport/pmi2/pmi2.c transport/pmi2/pmi2.h \
+	transport/pmi2/wire.c transport/pmi2/wire.h

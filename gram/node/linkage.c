@@ -7,6 +7,7 @@
 #include "gass/cache/piece.h"
 #include "gass/mpi_kinds.h"
 #include "gass/transfer/file_stream.h"
+#include "gram/node/environment.h"
 #include "gram/node/executable.h"
 #include "transport/gateway/rank_contract.h"
 
@@ -212,7 +213,8 @@ static void excuse_preloaded(struct strv *missing)
     struct strv others = {0};
 
     for (size_t i = 0; i < missing->count; i++)
-        if (strcmp(missing->items[i], RANK_LIBRARY_SONAME) != 0)
+        if (strcmp(missing->items[i], RANK_LIBRARY_SONAME) != 0
+            && strcmp(missing->items[i], RANK_PMI2_SONAME) != 0)
             strv_add(&others, missing->items[i]);
     strv_clear(missing);
     *missing = others;
@@ -221,18 +223,25 @@ static void excuse_preloaded(struct strv *missing)
 /* A library that has come may need others, so this is repeated until nothing new is lacking. */
 static void check(struct linkage *linkage)
 {
-    const struct command_line *line = linkage->line;
+    struct command_line *line = linkage->line;
     struct libraries libraries = {0};
     struct error why = {""};
 
     libraries_list(line->path, line->directory, line->environment.items, &libraries);
+    /* A script, or a program without MPI, may run one that needs it. */
+    bool may_use_pmi2 =
+        libraries_find(&libraries, RANK_PMI2_SONAME) || !mpi_identify(&libraries).kind;
     excuse_preloaded(&libraries.missing);
     if (linkage->may_stage && !lacks_rooted_mpi(&libraries))
         fetch_lacking(linkage, &libraries);
     if (linkage->received == linkage->receiver_count) {
         if (linkage->node->orders->inspects_mpi)
             inspect(linkage, &libraries);
-        linkage->handler(linkage->context, judge(linkage, &libraries, &why), why.text);
+        int code = judge(linkage, &libraries, &why);
+        if (code == 0 && may_use_pmi2
+            && environment_preload(&line->environment, RANK_PMI2_NAME, &why) < 0)
+            code = EXIT_GRIDRUN;
+        linkage->handler(linkage->context, code, why.text);
     }
     libraries_clear(&libraries);
 }

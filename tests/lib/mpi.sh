@@ -27,6 +27,8 @@ use_loopback_for_mpis() {
     export I_MPI_ROOT=$SOURCE_DIR/build-impi FI_PROVIDER_PATH=$SOURCE_DIR/build-impi/lib \
         FI_PROVIDER=tcp FI_TCP_IFACE=lo UCX_NET_DEVICES=lo OMPI_MCA_btl_tcp_if_include=lo \
         MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=lo
+    # The others of Open MPI 5 sleep for a second as they start.
+    export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_pml=ob1
 }
 
 # build_with MPI NAME: make ./NAME-MPI from tests/programs/NAME.c. MPI is Debian's mpich or openmpi,

@@ -3,7 +3,7 @@
  *
  *   census abort    the last rank calls MPI_Abort with 7
  *   census leave    the last rank exits without MPI_Finalize
- *   census pause    rank 0 prints "paused", and all wait for ever */
+ *   census pause    rank 0 prints "paused PID", and all wait for ever */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,7 +49,7 @@ static void misbehave(const char *how, int rank, int size)
     if (strcmp(how, "leave") == 0 && rank == size - 1)
         exit(0);
     if (strcmp(how, "pause") == 0 && rank == 0) {
-        puts("paused");
+        printf("paused %d\n", (int)getpid());
         fflush(stdout);
     }
     for (;;)

@@ -7,6 +7,9 @@
 
 #define RANK_LIBRARY_NAME "libgridrun-rank.so"
 #define RANK_LIBRARY_SONAME "libmpichx.so.0" /* once preloaded, it stands in for that library */
+/* The same for the library through which a PMI-2 client reaches its launcher. */
+#define RANK_PMI2_NAME "libgridrun-pmi2.so"
+#define RANK_PMI2_SONAME "libpmi2.so.0"
 
 /* A carried rank has the front preloaded in place of that library, and loads the carrier from the
  * path in RANK_CARRIER_VARIABLE. The carrier's PMI_FD, PMI_RANK, PMI_SIZE, MPI_LOCALRANKID,

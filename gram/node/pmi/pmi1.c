@@ -26,6 +26,7 @@ struct pmi_client {
     bool declared, in_barrier, in_spawn, finalized;
     bool library_waits; /* the barrier was entered by a struct rank_request */
     long spawns_left;
+    char *awaited; /* the node's key for which it waits, or NULL */
     size_t used;
     char line[LINE_MAX_LENGTH];
 };
@@ -37,6 +38,7 @@ struct pmi_server {
     const struct pmi_handlers *handlers;
     void *context;
     json_t *values, *puts;
+    json_t *node_values; /* PMI-2's node attributes, which stay on this node */
     struct pmi_client **clients;
     size_t client_count, in_barrier;
     bool began, routed, has_addresses;
@@ -216,6 +218,41 @@ static void serve_get(struct pmi_client *client, const char *request)
     free(key);
 }
 
+static void answer_node_value(struct pmi_client *client, const char *key, bool waits)
+{
+    const char *value = key ? json_get_string(client->server->node_values, key) : NULL;
+
+    replace_text(&client->awaited, !value && waits ? xstrdup(key) : NULL);
+    if (value)
+        answer(client, "cmd=get_result rc=0 value=%s", value);
+    else if (!client->awaited)
+        answer(client, "cmd=get_result rc=-1 msg=key_not_found");
+}
+
+/* These two are gridrun's own requests, for its libpmi2. */
+static void serve_node_get(struct pmi_client *client, const char *request)
+{
+    char *key = find_field(request, "key");
+
+    answer_node_value(client, key, find_number(request, "wait"));
+    free(key);
+}
+
+static void serve_node_put(struct pmi_client *client, const char *request)
+{
+    const struct pmi_server *server = client->server;
+    char *key = find_field(request, "key"), *value = find_field(request, "value");
+    bool is_stored = key && value && strlen(key) <= KEY_MAX && strlen(value) <= VALUE_MAX
+                     && json_object_set_new(server->node_values, key, json_string(value)) == 0;
+
+    answer(client, "cmd=put_result %s", is_stored ? "rc=0" : "rc=-1 msg=bad_key_or_value");
+    for (size_t i = 0; is_stored && i < server->client_count; i++)
+        if (server->clients[i]->awaited && strcmp(server->clients[i]->awaited, key) == 0)
+            answer_node_value(server->clients[i], key, false);
+    free(value);
+    free(key);
+}
+
 static void enter_barrier(struct pmi_client *client, bool is_last)
 {
     struct pmi_server *server = client->server;
@@ -293,6 +330,8 @@ static void serve_line(struct pmi_client *client, const char *line)
         {"get_my_kvsname", serve_name},
         {"finalize", serve_finalize},
         {"abort", serve_abort},
+        {"get_node", serve_node_get},
+        {"put_node", serve_node_put},
         {"publish_name", serve_publish},
         {"unpublish_name", serve_unpublish},
         {"lookup_name", serve_lookup},
@@ -463,6 +502,7 @@ struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_s
                                   .handlers = handlers,
                                   .context = context,
                                   .values = json_object(),
+                                  .node_values = json_object(),
                                   .puts = json_array()};
     if (settings->mapping)
         json_object_set_new(server->values, "PMI_process_mapping", json_string(settings->mapping));
@@ -476,10 +516,12 @@ void pmi_server_destroy(struct pmi_server *server)
     for (size_t i = 0; i < server->client_count; i++) {
         close_client(server->clients[i]);
         task_destroy(server->clients[i]->reader);
+        free(server->clients[i]->awaited);
         free(server->clients[i]->place);
         free(server->clients[i]);
     }
     json_decref(server->values);
+    json_decref(server->node_values);
     json_decref(server->puts);
     free(server->clients);
     free(server->name);

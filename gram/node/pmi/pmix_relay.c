@@ -43,7 +43,7 @@ static void take_line(struct pmix_relay *relay, char *line)
         json_array_append_new(relay->puts, json_string(first));
         json_array_append_new(relay->puts, json_string(line));
     } else if (strcmp(verb, "fence") == 0) {
-        relay->handlers->fence(relay->context, relay->puts, false);
+        relay->handlers->fence(relay->context, relay->puts);
     } else if (strcmp(verb, "set") == 0 && line) {
         strv_add(&relay->variables, line);
     } else if (strcmp(verb, "ready") == 0) {

@@ -27,7 +27,7 @@ struct pmix_handlers {
     void (*finalized)(void *context, uint32_t rank);
     void (*aborted)(void *context, uint32_t rank, int code);
     /* As in struct pmi_handlers. */
-    void (*fence)(void *context, json_t *puts, bool last);
+    void (*fence)(void *context, json_t *puts);
     void (*failed)(void *context, const char *why);
 };
 

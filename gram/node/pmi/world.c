@@ -28,8 +28,17 @@ static void send_puts(void *context, json_t *puts, bool complete)
 
 static void fence(void *context, json_t *puts, bool last)
 {
-    ((struct world_scope *)context)->is_last_fence = last;
-    puts_send(puts, send_puts, context);
+    struct world_scope *scope = context;
+
+    scope->is_last_fence = last;
+    scope->is_pmix_fence = false;
+    puts_send(puts, send_puts, scope);
+}
+
+static void pmix_fence(void *context, json_t *puts)
+{
+    fence(context, puts, false);
+    ((struct world_scope *)context)->is_pmix_fence = true;
 }
 
 static void refused(void *context, const char *why)
@@ -99,8 +108,8 @@ static void pmix_aborted(void *context, uint32_t rank, int code)
 /* The server must find the libraries that the rank found, which a script may have arranged. */
 static void start_pmix(struct node_world *world, const struct world_member *asker)
 {
-    static const struct pmix_handlers handlers = {pmix_ready, pmix_finalized, pmix_aborted, fence,
-                                                  refused};
+    static const struct pmix_handlers handlers = {pmix_ready, pmix_finalized, pmix_aborted,
+                                                  pmix_fence, refused};
     const struct rank_pmix *wish = &asker->page->pmix;
     char *library = xstrndup(wish->library, sizeof wish->library);
     char *search = xstrndup(wish->search, sizeof wish->search);
@@ -257,10 +266,10 @@ void node_world_hear(struct node_world *world, const struct node_fence *message)
     /* Every rank of the job is in the barrier, so all see the value change at the same point. */
     if (world->layout && round_trip)
         world->layout->round_trip_us = (uint32_t)round_trip;
-    if (world->pmix && scope == world->own)
-        pmix_relay_hear(world->pmix, message->puts, message->complete);
-    else
+    if (!scope->is_pmix_fence)
         pmi_server_hear(scope->pmi, message->puts, message->complete);
+    else if (world->pmix)
+        pmix_relay_hear(world->pmix, message->puts, message->complete);
 }
 
 void node_world_clear(struct node_world *world)

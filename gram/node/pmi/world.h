@@ -14,6 +14,7 @@
 struct world_scope {
     struct node_world *world;
     bool at_site, is_last_fence;
+    bool is_pmix_fence; /* the rank library's barriers use PMI-1 even beside a PMIx server */
     uint32_t size;
     char *name;
     struct pmi_server *pmi;

@@ -17,6 +17,8 @@ struct pending {
     pmix_info_cbfunc_t end_group;
     void *context;
     size_t group_id;
+    pmix_data_array_t members;
+    struct attributes result;
 };
 
 static struct namespace world;
@@ -59,20 +61,37 @@ static bool is_all_here(const pmix_proc_t *members, size_t count)
     return true;
 }
 
+/* libpmix may have taken the group's data, and left NULL. */
+static void release_group(void *context)
+{
+    struct pending *pending = context;
+
+    for (size_t i = 0; i < pending->result.count; i++)
+        if (pending->result.items[i].value.type == PMIX_BYTE_OBJECT)
+            free(pending->result.items[i].value.data.bo.bytes);
+    free(pending->result.items);
+    free(pending->members.array);
+    free(pending);
+}
+
 static void end_pending(void *context, char *data, size_t size)
 {
     struct pending *pending = context;
-    struct attributes result = {0};
+    struct attributes *result = &pending->result;
 
     if (pending->end_fence) {
         pending->end_fence(PMIX_SUCCESS, data, size, pending->context, free, data);
-    } else {
-        ATTRIBUTE(&result, PMIX_GROUP_CONTEXT_ID, PMIX_SIZE, .size = pending->group_id);
-        pending->end_group(PMIX_SUCCESS, result.items, result.count, pending->context, free,
-                           result.items);
-        free(data);
+        free(pending);
+        return;
     }
-    free(pending);
+    ATTRIBUTE(result, PMIX_GROUP_CONTEXT_ID, PMIX_SIZE, .size = pending->group_id);
+    ATTRIBUTE(result, PMIX_GROUP_MEMBERSHIP, PMIX_DATA_ARRAY, .darray = &pending->members);
+    if (size)
+        ATTRIBUTE(result, PMIX_GROUP_ENDPT_DATA, PMIX_BYTE_OBJECT, .bo = {data, size});
+    else
+        free(data);
+    pending->end_group(PMIX_SUCCESS, result->items, result->count, pending->context, release_group,
+                       pending);
 }
 
 /* The helpers have one kind of fence, which waits for every node of the world. */
@@ -100,15 +119,24 @@ static pmix_status_t fence(const pmix_proc_t *members, size_t count, UNUSED cons
 
 /* A group needs a number that its members agree on and no other group has. Each node counts the
  * groups of everyone alike, and counts its own in a range of its own. */
-static pmix_status_t group(UNUSED pmix_group_operation_t operation, UNUSED char *name,
-                           const pmix_proc_t *members, size_t count, UNUSED const pmix_info_t *info,
-                           UNUSED size_t info_count, pmix_info_cbfunc_t done, void *context)
+static pmix_status_t group(pmix_group_operation_t operation, UNUSED char *name,
+                           const pmix_proc_t *members, size_t count, const pmix_info_t *info,
+                           size_t info_count, pmix_info_cbfunc_t done, void *context)
 {
     static uint64_t of_everyone, of_this_node;
+
+    if (operation == PMIX_GROUP_DESTRUCT)
+        return PMIX_OPERATION_SUCCEEDED;
     uint64_t id = is_everyone(members, count) ? ++of_everyone
                                               : (uint64_t)(world.helper + 1) << 32 | ++of_this_node;
+    pmix_byte_object_t data = {0};
+    void *copy = memcpy(xcalloc(count, sizeof *members), members, count * sizeof *members);
 
-    return meet(members, count, NULL, 0, (struct pending){NULL, done, context, id});
+    for (size_t i = 0; i < info_count; i++)
+        if (strcmp(info[i].key, PMIX_GROUP_ENDPT_DATA) == 0)
+            data = info[i].value.data.bo;
+    return meet(members, count, data.bytes, data.size,
+                (struct pending){NULL, done, context, id, {PMIX_PROC, count, copy}, {0}});
 }
 
 static void read_nodes(UNUSED void *context, char *lines, UNUSED size_t size)
