@@ -7,6 +7,7 @@ libcommon_a_SOURCES = \
 	common/io/http.c common/io/http.h \
 	common/io/local_socket.c common/io/local_socket.h \
 	common/io/loop.c common/io/loop.h \
+	common/io/pacer.c common/io/pacer.h \
 	common/io/rest.c common/io/rest.h \
 	common/io/socket_channel.c common/io/socket_channel.h \
 	common/io/splice.c common/io/splice.h \
@@ -15,6 +16,7 @@ libcommon_a_SOURCES = \
 	common/io/time_slice.h \
 	common/io/tls_groups.h \
 	common/io/tls_records.c common/io/tls_records.h \
+	common/io/trunk.c common/io/trunk.h \
 	common/io/worker_thread.c common/io/worker_thread.h \
 	common/util/backoff.c common/util/backoff.h \
 	common/util/digest.c common/util/digest.h \
@@ -34,6 +36,7 @@ libcommon_a_SOURCES = \
 	common/util/subprocess.c common/util/subprocess.h \
 	common/util/terminal.c common/util/terminal.h \
 	common/util/text.h \
+	common/util/zstd_library.c common/util/zstd_library.h \
 	common/util/units.c common/util/units.h
 
 UNIT_TESTS += common/test/stripe

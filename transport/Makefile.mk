@@ -3,7 +3,9 @@ libtransport_a_SOURCES = \
 	transport/gateway/gateway.c transport/gateway/gateway.h \
 	transport/gateway/rank_contract.h \
 	transport/overlay/circuit.c transport/overlay/circuit.h \
+	transport/overlay/compressor.c transport/overlay/compressor.h \
 	transport/overlay/dialer.c transport/overlay/dialer.h \
+	transport/overlay/fair_queue.c transport/overlay/fair_queue.h \
 	transport/overlay/link.c transport/overlay/link.h \
 	transport/overlay/measures.c transport/overlay/measures.h \
 	transport/overlay/overlay.c transport/overlay/overlay.h \

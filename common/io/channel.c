@@ -2,7 +2,14 @@
 
 #include "common/util/memory.h"
 
-enum { INPUT_LIMIT = 512 << 10, OUTPUT_ROOM = 256 << 10, LINGER_SECONDS = 3 };
+#include <sys/param.h>
+
+enum {
+    INPUT_LIMIT = 512 << 10,
+    OUTPUT_ROOM = 256 << 10,
+    OUTPUT_ROOM_MIN = 4 << 10,
+    LINGER_SECONDS = 3
+};
 
 void channel_notify(struct channel *channel, enum channel_notice notice)
 {
@@ -83,6 +90,7 @@ void channel_init(struct channel *channel, struct event_base *loop, const struct
         .kind = kind,
         .notifier = task_create(loop, deliver_notice, channel),
         .input_limit = INPUT_LIMIT,
+        .output_limit = OUTPUT_ROOM,
     };
     evbuffer_add_cb(channel->input, input_changed, channel);
     evbuffer_add_cb(channel->output, output_changed, channel);
@@ -99,7 +107,12 @@ void channel_watch(struct channel *channel, const struct channel_handlers *handl
 
 bool channel_has_room(const struct channel *channel)
 {
-    return evbuffer_get_length(channel->output) < OUTPUT_ROOM;
+    return evbuffer_get_length(channel->output) < channel->output_limit;
+}
+
+void channel_limit_output(struct channel *channel, size_t size)
+{
+    channel->output_limit = MAX(MIN(size, OUTPUT_ROOM), OUTPUT_ROOM_MIN);
 }
 
 bool channel_is_exhausted(const struct channel *channel)

@@ -34,7 +34,7 @@ struct channel {
     void *context;
     struct task *notifier, *linger;
     unsigned notices;
-    size_t input_limit;
+    size_t input_limit, output_limit;
     struct iovec target; /* what channel_fill() has yet to fill */
     bool end_sent;
 };
@@ -96,6 +96,9 @@ enum channel_notice {
 void channel_init(struct channel *channel, struct event_base *loop,
                   const struct channel_kind *kind);
 void channel_notify(struct channel *channel, enum channel_notice notice);
+
+/* Have channel_has_room() fail sooner than usual, at about `size` bytes. */
+void channel_limit_output(struct channel *channel, size_t size);
 
 /* Only the first reason is kept. */
 void channel_fail(struct channel *channel, const char *why);

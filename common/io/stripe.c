@@ -1,75 +1,51 @@
-/* Bytes travel in numbered frames, each on whichever lane is free. An empty frame is the end. A
- * lane whose next frame is not yet due is not read, so nothing is buffered to restore the order.
- */
+/* Bytes travel in numbered frames. An empty frame is the end. */
 #include "common/io/stripe.h"
 
-#include "common/io/frame.h"
-#include "common/io/socket_channel.h"
-#include "common/io/tcp.h"
+#include "common/io/trunk.h"
 #include "common/util/memory.h"
 
 #include <sys/param.h>
+#include <uthash.h>
 
-/* Bounds on a frame's size. CHUNK_MAX is more than an owner usually has waiting, since splitting
- * the output costs a copy. */
-enum { CHUNK_MIN = 16 << 10, CHUNK_MAX = 640 << 10 };
+enum {
+    /* Past this, only the lane that brings the frame that is due is read. */
+    EARLY_BYTES_MAX = 16 << 20,
+    CHUNK_COST = 256,
+    SHORT_MAX = 1 << 10,
+};
+
+/* A frame, from when its header has come until all of it is in the input. */
+struct chunk {
+    uint32_t number;
+    size_t missing;
+    bool is_end;
+    struct evbuffer *bytes;
+    UT_hash_handle hh;
+};
 
 struct stripe {
     struct channel channel;
-    struct channel **lanes;
-    size_t count, turn;
+    struct trunk *trunk;
     uint32_t next_sent, next_due;
-    struct channel *reading; /* the lane that brings the present frame */
-    size_t left;             /* of that frame */
-    struct task *reader;
+    bool has_sent_end, has_left_input;
+    struct chunk *chunks;
+    size_t early_bytes;
+    struct task *reader, *ticker;
 };
 
-/* The lanes take turns, so that their windows open together. */
-static struct channel *find_free_lane(struct stripe *stripe)
+static void put_frame(struct stripe *stripe, struct evbuffer *output, size_t size)
 {
-    for (size_t i = 0; i < stripe->count; i++) {
-        struct channel *lane = stripe->lanes[stripe->turn++ % stripe->count];
-        channel_flush(lane);
-        if (evbuffer_get_length(lane->output) == 0)
-            return lane;
-    }
-    return NULL;
-}
-
-/* A lane is given about a round trip's worth. On a slow link, what waits in all of them would
- * otherwise hold up the owner's urgent messages for minutes. */
-static size_t fit_to_window(const struct channel *lane, size_t size)
-{
-    if (size <= CHUNK_MIN)
-        return size;
-    size_t window = tcp_window(socket_channel_fd(lane));
-    size_t chunk = window ? MAX(MIN(window, CHUNK_MAX), CHUNK_MIN) : CHUNK_MAX;
-    tcp_limit_backlog(socket_channel_fd(lane), (int)chunk / 2);
-    return MIN(size, chunk);
-}
-
-static void put_frame(struct stripe *stripe, struct channel *lane, size_t size)
-{
-    frame_put(lane->output, (struct frame){.number = stripe->next_sent++, .size = (uint32_t)size},
-              NULL);
-    evbuffer_remove_buffer(stripe->channel.output, lane->output, size);
-}
-
-static bool lanes_have_ended(const struct stripe *stripe)
-{
-    for (size_t i = 0; i < stripe->count; i++)
-        if (!stripe->lanes[i]->end_sent)
-            return false;
-    return true;
+    frame_put(output, (struct frame){.number = stripe->next_sent++, .size = (uint32_t)size}, NULL);
+    evbuffer_remove_buffer(stripe->channel.output, output, size);
 }
 
 static void end_output(struct stripe *stripe)
 {
-    if (!stripe->lanes[0]->output_ended)
-        put_frame(stripe, stripe->lanes[0], 0);
-    for (size_t i = 0; i < stripe->count; i++)
-        channel_end(stripe->lanes[i]);
-    if (stripe->channel.end_sent || !lanes_have_ended(stripe))
+    if (!stripe->has_sent_end)
+        put_frame(stripe, trunk_express(stripe->trunk), 0);
+    stripe->has_sent_end = true;
+    trunk_end(stripe->trunk);
+    if (stripe->channel.end_sent || !trunk_has_ended(stripe->trunk))
         return;
     stripe->channel.end_sent = true;
     channel_notify(&stripe->channel, CHANNEL_WRITABLE);
@@ -78,87 +54,128 @@ static void end_output(struct stripe *stripe)
 static void send_output(struct channel *channel)
 {
     struct stripe *stripe = (struct stripe *)channel;
-    struct channel *lane;
-    size_t size;
+    size_t size = evbuffer_get_length(channel->output), room;
+    struct evbuffer *output;
 
-    while ((size = evbuffer_get_length(channel->output)) && (lane = find_free_lane(stripe)))
-        put_frame(stripe, lane, fit_to_window(lane, size));
+    if (size && size <= SHORT_MAX && trunk_admits_express(stripe->trunk, size))
+        put_frame(stripe, trunk_express(stripe->trunk), size);
+    while ((size = evbuffer_get_length(channel->output))
+           && (output = trunk_begin_piece(stripe->trunk, &room))) {
+        put_frame(stripe, output, MIN(size, room));
+        trunk_end_piece(stripe->trunk);
+        /* The owner's urgent messages wait behind all that is here. */
+        channel_limit_output(channel, room);
+    }
     if (!size && channel->output_ended)
         end_output(stripe);
 }
 
-static void lane_writable(void *context)
+static void trunk_has_room(void *context)
 {
     channel_notify(context, CHANNEL_SEND);
 }
 
-static bool begin_frame(struct stripe *stripe)
+static struct chunk *find_chunk(const struct stripe *stripe, uint32_t number)
 {
-    struct frame frame;
+    struct chunk *chunk;
 
-    for (size_t i = 0; i < stripe->count; i++) {
-        if (!frame_peek_header(stripe->lanes[i], &frame) || frame.number != stripe->next_due)
-            continue;
-        stripe->reading = stripe->lanes[i];
-        stripe->left = frame.size;
-        stripe->next_due++;
-        evbuffer_drain(stripe->reading->input, FRAME_HEADER_SIZE);
-        if (frame.size == 0) {
-            stripe->channel.input_ended = true;
-            channel_notify(&stripe->channel, CHANNEL_READABLE);
-        }
-        return frame.size > 0;
-    }
-    return false;
+    HASH_FIND(hh, stripe->chunks, &number, sizeof number, chunk);
+    return chunk;
 }
 
-/* Whether what is due can no longer come. Until a lane has ended, another may yet be added. */
-static bool is_cut(const struct stripe *stripe)
+static void free_chunk(struct stripe *stripe, struct chunk *chunk)
 {
-    bool one_has_ended = false;
-
-    if (stripe->left)
-        return stripe->reading->input_ended;
-    for (size_t i = 0; i < stripe->count; i++) {
-        const struct channel *lane = stripe->lanes[i];
-        if (!lane->input_ended && evbuffer_get_length(lane->input) < FRAME_HEADER_SIZE)
-            return false;
-        one_has_ended |= lane->input_ended;
-    }
-    return one_has_ended;
+    HASH_DEL(stripe->chunks, chunk);
+    stripe->early_bytes -= CHUNK_COST;
+    evbuffer_free(chunk->bytes);
+    free(chunk);
 }
 
-static bool take_some(struct stripe *stripe)
+static bool wants_input(const struct channel *channel)
 {
-    if (!stripe->left && !begin_frame(stripe))
-        return false;
-    int moved = evbuffer_remove_buffer(stripe->reading->input, stripe->channel.input, stripe->left);
-    stripe->left -= (size_t)moved;
-    return moved > 0;
+    return !channel->input_ended && evbuffer_get_length(channel->input) < channel->input_limit;
 }
 
-static void take_input(void *context)
+static void take_due(struct stripe *stripe)
 {
-    struct stripe *stripe = context;
     struct channel *channel = &stripe->channel;
+    struct chunk *chunk;
 
-    while (!channel->input_ended && evbuffer_get_length(channel->input) < channel->input_limit) {
-        if (take_some(stripe))
-            continue;
-        if (!channel->input_ended && is_cut(stripe))
-            channel_fail(channel, "the connection was closed");
-        return;
+    while (wants_input(channel) && (chunk = find_chunk(stripe, stripe->next_due))) {
+        size_t size = evbuffer_get_length(chunk->bytes);
+        stripe->early_bytes -= size;
+        channel->received -= size; /* it was counted when it came */
+        evbuffer_add_buffer(channel->input, chunk->bytes);
+        if (chunk->missing)
+            return;
+        if (chunk->is_end) {
+            channel->input_ended = true;
+            channel_notify(channel, CHANNEL_READABLE);
+        }
+        free_chunk(stripe, chunk);
+        stripe->next_due++;
+        if (stripe->has_left_input)
+            task_soon(stripe->reader);
     }
 }
 
-static void lane_failed(void *context)
+static struct chunk *add_chunk(struct stripe *stripe, struct frame frame)
+{
+    struct chunk *chunk = xcalloc(1, sizeof *chunk);
+
+    *chunk = (struct chunk){.number = frame.number,
+                            .missing = frame.size,
+                            .is_end = frame.size == 0,
+                            .bytes = xcheck(evbuffer_new())};
+    HASH_ADD(hh, stripe->chunks, number, sizeof chunk->number, chunk);
+    stripe->early_bytes += CHUNK_COST;
+    return chunk;
+}
+
+static bool read_frame(void *context, struct channel *lane, struct frame frame, void **state)
+{
+    struct stripe *stripe = context;
+    bool is_next = frame.number == stripe->next_due;
+
+    if (!*state
+        && (!wants_input(&stripe->channel)
+            || (!is_next && stripe->early_bytes > EARLY_BYTES_MAX))) {
+        stripe->has_left_input = true;
+        return false;
+    }
+    if (!*state)
+        *state = add_chunk(stripe, frame);
+    struct chunk *chunk = *state;
+    size_t moved = (size_t)evbuffer_remove_buffer(lane->input, chunk->bytes, chunk->missing);
+    chunk->missing -= moved;
+    stripe->early_bytes += moved;
+    stripe->channel.received += moved; /* a sign of life, even while an earlier frame is late */
+    bool is_whole = chunk->missing == 0;
+    take_due(stripe);
+    return is_whole;
+}
+
+static void check_for_cut(void *context)
 {
     struct stripe *stripe = context;
 
-    take_input(stripe);
-    for (size_t i = 0; i < stripe->count; i++)
-        if (stripe->lanes[i]->failure)
-            channel_fail(&stripe->channel, stripe->lanes[i]->failure);
+    if (wants_input(&stripe->channel) && !stripe->has_left_input
+        && trunk_is_exhausted(stripe->trunk))
+        channel_fail(&stripe->channel, "the connection was closed");
+}
+
+static void resume_reading(void *context)
+{
+    struct stripe *stripe = context;
+
+    take_due(stripe);
+    if (!wants_input(&stripe->channel))
+        return;
+    if (stripe->has_left_input)
+        trunk_reread(stripe->trunk);
+    else
+        check_for_cut(stripe);
+    stripe->has_left_input = false;
 }
 
 static void input_consumed(struct channel *channel, UNUSED size_t size)
@@ -166,33 +183,59 @@ static void input_consumed(struct channel *channel, UNUSED size_t size)
     task_soon(((struct stripe *)channel)->reader);
 }
 
+static void trunk_broke(void *context, const char *why)
+{
+    channel_fail(context, why);
+}
+
+static void tick(void *context)
+{
+    struct stripe *stripe = context;
+
+    trunk_tick(stripe->trunk, true);
+    task_after(stripe->ticker, 1);
+}
+
 static void release(struct channel *channel)
 {
     struct stripe *stripe = (struct stripe *)channel;
 
-    for (size_t i = 0; i < stripe->count; i++)
-        channel_destroy(stripe->lanes[i]);
+    trunk_destroy(stripe->trunk);
+    while (stripe->chunks)
+        free_chunk(stripe, stripe->chunks);
     task_destroy(stripe->reader);
-    free(stripe->lanes);
+    task_destroy(stripe->ticker);
 }
 
 void stripe_add(struct channel *channel, struct channel *lane)
 {
-    static const struct channel_handlers handlers = {take_input, lane_writable, lane_failed};
-    struct stripe *stripe = (struct stripe *)channel;
+    trunk_add_lane(((struct stripe *)channel)->trunk, lane);
+}
 
-    *ARRAY_APPEND(stripe->lanes, stripe->count) = lane;
-    channel_watch(lane, &handlers, stripe);
-    channel_notify(channel, CHANNEL_SEND);
+size_t stripe_missing_lanes(const struct channel *channel)
+{
+    const struct trunk *trunk = ((const struct stripe *)channel)->trunk;
+
+    return MAX(trunk_wanted_lanes(trunk), trunk_lane_count(trunk)) - trunk_lane_count(trunk);
+}
+
+void stripe_set_cap(struct channel *channel, struct rate_cap *cap)
+{
+    trunk_set_cap(((struct stripe *)channel)->trunk, cap);
 }
 
 struct channel *stripe_open(struct channel *lane)
 {
     static const struct channel_kind kind = {send_output, input_consumed, release};
+    static const struct trunk_handlers handlers = {read_frame, trunk_has_room, NULL, check_for_cut,
+                                                   trunk_broke};
     struct stripe *stripe = xcalloc(1, sizeof *stripe);
 
     channel_init(&stripe->channel, lane->loop, &kind);
-    stripe->reader = task_create(lane->loop, take_input, stripe);
+    stripe->trunk = trunk_create(lane->loop, &handlers, stripe);
+    stripe->reader = task_create(lane->loop, resume_reading, stripe);
+    stripe->ticker = task_create(lane->loop, tick, stripe);
+    task_after(stripe->ticker, 1);
     stripe_add(&stripe->channel, lane);
     return &stripe->channel;
 }

@@ -4,17 +4,21 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-/* The round-trip time, in microseconds; 0 if unknown. */
-unsigned tcp_round_trip(int socket);
+/* All zeros if the descriptor is not TCP's. */
+struct tcp_state {
+    double least_round_trip, round_trip; /* seconds; the second is a moving average */
+    size_t window;                       /* the bytes that it sends in a round trip, at most */
+    size_t room;     /* the bytes that it would send now, without waiting for an acknowledgement */
+    bool is_opening; /* slow start still doubles the window */
+    uint64_t acknowledged_bytes;
+    uint32_t segments, repeated_segments; /* sent so far */
+};
 
-/* The congestion window, in bytes; 0 if unknown. */
-size_t tcp_window(int socket);
+struct tcp_state tcp_ask(int socket);
 
 /* Have the socket refuse writes while about this much is unsent. */
 void tcp_limit_backlog(int socket, int bytes);
-
-/* Whether the socket would send `size` more bytes without waiting for an acknowledgement. */
-bool tcp_sends_at_once(int socket, size_t size);
 
 #endif

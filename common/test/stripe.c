@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LANES = 5, TOTAL = 6 << 20, WRITE_MAX = 900 << 10, PATIENCE_SECONDS = 60 };
+enum { LANES = 5, LATE_LANE = 2, TOTAL = 6 << 20, WRITE_MAX = 900 << 10, PATIENCE_SECONDS = 60 };
 
 struct pair {
     struct event_base *loop;
@@ -32,7 +32,7 @@ static struct channel *join(struct channel *stripe, struct channel *lane)
     return stripe;
 }
 
-/* The lane that is written first is the one that joins the far stripe late. */
+/* The first lane for bulk data is the one that joins the far stripe late. */
 static struct pair open_pair(void)
 {
     struct pair pair = {.loop = loop_create(), .deadline = time_monotonic() + PATIENCE_SECONDS};
@@ -45,7 +45,7 @@ static struct pair open_pair(void)
         pair.near_sockets[i] = sockets[0];
         pair.near = join(pair.near, socket_channel_open(pair.loop, sockets[0], NULL));
         struct channel *far_end = socket_channel_open(pair.loop, sockets[1], NULL);
-        if (i == 0)
+        if (i == LATE_LANE)
             pair.latecomer = far_end;
         else
             pair.far = join(pair.far, far_end);
@@ -100,7 +100,7 @@ TEST(bytes_arrive_in_order_though_a_lane_joins_late)
 
     for (int i = 0; i < 100; i++)
         write_some(&pair);
-    assert_int_equal(pair.far->received, 0);
+    assert_true(evbuffer_get_length(pair.far->input) < pair.written);
     stripe_add(pair.far, pair.latecomer);
     run_to_the_end(&pair);
     assert_null(pair.far->failure);
@@ -132,7 +132,7 @@ TEST(a_cut_lane_is_a_failure_and_never_an_end)
         write_some(&pair);
         read_some(&pair);
     }
-    shutdown(pair.near_sockets[2], SHUT_RDWR);
+    shutdown(pair.near_sockets[3], SHUT_RDWR);
     while (!pair.near->failure) {
         write_some(&pair);
         read_some(&pair);

@@ -2,12 +2,11 @@
 
 #include "common/io/frame.h"
 #include "common/util/memory.h"
+#include "common/util/zstd_library.h"
 
-#include <dlfcn.h>
 #include <endian.h>
 #include <openssl/evp.h>
 #include <string.h>
-#include <zstd.h>
 
 /* Packing a small piece saves no round trip, and would cost every launch the loading of zstd. */
 enum { PACKED_MIN = 64 << 10, LEVEL = 1 };
@@ -38,17 +37,6 @@ bool piece_take_name(struct evbuffer *input, size_t size, struct piece_name *nam
     name->size = be32toh(name->size);
     return true;
 }
-
-/* zstd is loaded on first use, so a plain launch never loads it. NULL if it is not installed. */
-static void *find_in_zstd(const char *function)
-{
-    static void *library;
-
-    if (!library)
-        library = dlopen("libzstd.so.1", RTLD_LAZY);
-    return library ? dlsym(library, function) : NULL;
-}
-#define ZSTD_FUNCTION(name) ((__typeof__(name) *)find_in_zstd(#name))
 
 /* zstd gives up quickly on what will not shrink, and fails once it has filled the room. */
 size_t piece_pack(const void *data, size_t size, void *packed)

@@ -108,6 +108,7 @@ static void admit_lane(struct connections *connections, struct channel *channel,
     struct channel *stripe = stripe_open(channel);
     client = admit_client(connections, stripe, false);
     client->stripe = stripe;
+    stripe_set_cap(stripe, overlay_rate_cap(connections->overlay));
     client->stripe_number = number;
     http_widen(client->http);
 }
@@ -146,7 +147,7 @@ static const char *find_key(void *context, const struct psk_caller *who)
     if (who->role == PSK_SITE && who->index < connections->plan->site_count
         && who->index != connections->site)
         return submission->link_key;
-    if (who->role == PSK_LAUNCHER)
+    if ((who->role == PSK_LAUNCHER && !who->index) || (who->role == PSK_WIDE && who->index))
         return submission->launcher_key;
     return who->role == PSK_NODE || who->role == PSK_RANK ? connections->setup->node_key : NULL;
 }
@@ -158,7 +159,7 @@ static void admit(struct connections *connections, struct channel *channel, stru
     else if (who.role == PSK_RANK)
         connections->handlers->rank_socket(connections->context, who.index,
                                            socket_channel_unwrap(channel));
-    else if (who.role == PSK_LAUNCHER && who.index)
+    else if (who.role == PSK_WIDE)
         admit_lane(connections, channel, who.index);
     else
         admit_client(connections, channel, who.role == PSK_NODE);

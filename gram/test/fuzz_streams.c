@@ -62,7 +62,7 @@ static struct evbuffer *make_link_frames(void)
                                       : random_below(sizeof fields);
         frame_put(
             frames,
-            (struct frame){(uint32_t)random_below(LINK_ROUTED + 3), odd_number(), (uint32_t)size},
+            (struct frame){(uint32_t)random_below(LINK_UNPACKS + 2), odd_number(), (uint32_t)size},
             fields);
     }
     return frames;

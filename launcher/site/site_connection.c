@@ -174,7 +174,7 @@ void site_connection_widen(struct site_connection *connection)
         connection->stripe_dial = stripe_dial_start(
             connection->run->loop,
             (struct psk_target){site->host, site->port, as_launcher(connection), connection->key},
-            widened, connection);
+            trunk_affordable_lanes(connection->run->plan.site_count), widened, connection);
 }
 
 void site_connection_keep(struct site_connection *connection)

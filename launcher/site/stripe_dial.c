@@ -4,6 +4,10 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 
+#include <sys/param.h>
+
+static const double REVIEW_SECONDS = 0.1;
+
 struct lane {
     struct stripe_dial *stripe_dial;
     struct psk_connect *call;
@@ -11,8 +15,12 @@ struct lane {
 };
 
 struct stripe_dial {
+    struct event_base *loop;
+    struct psk_target target;
     struct lane lanes[STRIPE_DIAL_LANES];
-    size_t answered;
+    size_t calls, spare_lanes;
+    struct channel *stripe; /* once it is made */
+    struct task *reviewer;
     void (*made)(void *context, struct channel *stripe);
     void *context;
 };
@@ -28,13 +36,13 @@ static void give_up(struct stripe_dial *stripe_dial)
 
 static void hand_over(struct stripe_dial *stripe_dial)
 {
-    struct channel *stripe = stripe_open(stripe_dial->lanes[0].channel);
-
+    stripe_dial->stripe = stripe_open(stripe_dial->lanes[0].channel);
     for (size_t i = 1; i < STRIPE_DIAL_LANES; i++)
-        stripe_add(stripe, stripe_dial->lanes[i].channel);
+        stripe_add(stripe_dial->stripe, stripe_dial->lanes[i].channel);
     for (size_t i = 0; i < STRIPE_DIAL_LANES; i++)
         stripe_dial->lanes[i].channel = NULL;
-    stripe_dial->made(stripe_dial->context, stripe);
+    task_after(stripe_dial->reviewer, REVIEW_SECONDS);
+    stripe_dial->made(stripe_dial->context, stripe_dial->stripe);
 }
 
 static void answered(void *context, struct channel *channel, UNUSED const char *why)
@@ -43,31 +51,66 @@ static void answered(void *context, struct channel *channel, UNUSED const char *
     struct stripe_dial *stripe_dial = lane->stripe_dial;
 
     lane->call = NULL;
+    stripe_dial->calls--;
+    if (stripe_dial->stripe) {
+        if (channel)
+            stripe_add(stripe_dial->stripe, channel);
+        return;
+    }
     lane->channel = channel;
     if (!channel)
         give_up(stripe_dial);
-    else if (++stripe_dial->answered == STRIPE_DIAL_LANES)
+    else if (!stripe_dial->calls)
         hand_over(stripe_dial);
 }
 
+static void dial_lanes(struct stripe_dial *stripe_dial, size_t count)
+{
+    for (size_t i = 0; i < STRIPE_DIAL_LANES && stripe_dial->calls < count; i++) {
+        struct lane *lane = &stripe_dial->lanes[i];
+        if (lane->call || !stripe_dial->spare_lanes)
+            continue;
+        lane->stripe_dial = stripe_dial;
+        lane->call = psk_connect_start(stripe_dial->loop, &stripe_dial->target, answered, lane);
+        stripe_dial->calls++;
+        stripe_dial->spare_lanes--;
+    }
+}
+
+static void review(void *context)
+{
+    struct stripe_dial *stripe_dial = context;
+
+    dial_lanes(stripe_dial, stripe_missing_lanes(stripe_dial->stripe));
+    if (stripe_dial->spare_lanes)
+        task_after(stripe_dial->reviewer, REVIEW_SECONDS);
+}
+
 struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target target,
+                                      size_t lanes_max,
                                       void (*made)(void *context, struct channel *stripe),
                                       void *context)
 {
     struct stripe_dial *stripe_dial = xcalloc(1, sizeof *stripe_dial);
 
-    *stripe_dial = (struct stripe_dial){.made = made, .context = context};
+    target.caller.role = PSK_WIDE;
     /* The index tells these lanes apart from those of an earlier try or an earlier coordinator. */
     target.caller.index = (unsigned)(uint64_t)(time_now() * 1e6) | 1;
-    for (struct lane *lane = stripe_dial->lanes; lane < stripe_dial->lanes + STRIPE_DIAL_LANES;
-         lane++)
-        *lane = (struct lane){stripe_dial, psk_connect_start(loop, &target, answered, lane), NULL};
+    *stripe_dial = (struct stripe_dial){.loop = loop,
+                                        .target = target,
+                                        .spare_lanes = MAX(lanes_max, STRIPE_DIAL_LANES),
+                                        .reviewer = task_create(loop, review, stripe_dial),
+                                        .made = made,
+                                        .context = context};
+    dial_lanes(stripe_dial, STRIPE_DIAL_LANES);
     return stripe_dial;
 }
 
 void stripe_dial_destroy(struct stripe_dial *stripe_dial)
 {
-    if (stripe_dial)
-        give_up(stripe_dial);
+    if (!stripe_dial)
+        return;
+    give_up(stripe_dial);
+    task_destroy(stripe_dial->reviewer);
     free(stripe_dial);
 }

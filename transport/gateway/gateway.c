@@ -55,11 +55,19 @@ static void release_held_ports(void *context)
     gateway->held = NULL;
 }
 
-static struct packet *make_packet(const struct circuit *circuit, enum kind kind, uint32_t rank,
-                                  size_t size)
+/* Each pair of ranks is a flow of the circuit, and so are the pauses of all ranks together. */
+static const uint64_t PAUSES_FLOW = UINT64_MAX;
+
+static uint64_t flow_of_pair(uint32_t from, uint32_t to)
+{
+    return (uint64_t)from << 32 | to;
+}
+
+static struct packet *make_packet(const struct circuit *circuit, uint64_t flow, enum kind kind,
+                                  uint32_t rank, size_t size)
 {
     struct packet *packet =
-        circuit_packet(circuit, sizeof(uint32_t) * (GATEWAY_FIELDS - CIRCUIT_FIELDS) + size);
+        circuit_packet(circuit, flow, sizeof(uint32_t) * (GATEWAY_FIELDS - CIRCUIT_FIELDS) + size);
 
     packet_set_field(packet, FIELD_KIND, kind);
     packet_set_field(packet, FIELD_RANK, rank);
@@ -80,8 +88,9 @@ static void announce_paused(struct gateway *gateway, uint32_t rank, bool paused)
     note_paused(gateway, rank, paused);
     for (unsigned site = 0; site < gateway->site_count; site++)
         if (site != gateway->self)
-            circuit_send(gateway->circuits[site],
-                         make_packet(gateway->circuits[site], paused ? PAUSE : RESUME, rank, 0));
+            circuit_send(gateway->circuits[site], PAUSES_FLOW,
+                         make_packet(gateway->circuits[site], PAUSES_FLOW, paused ? PAUSE : RESUME,
+                                     rank, 0));
 }
 
 static void hand_to_rank(struct gateway *gateway, uint32_t rank, struct packet *packet)
@@ -154,8 +163,8 @@ static bool begin_frame(struct port *port)
     }
     evbuffer_drain(port->socket->input, sizeof frame);
     uint32_t to = port->world_first + frame.peer;
-    port->next = make_packet(gateway->circuits[gateway->site_of[to]], MESSAGE, to,
-                             sizeof frame + frame.length);
+    port->next = make_packet(gateway->circuits[gateway->site_of[to]], flow_of_pair(port->rank, to),
+                             MESSAGE, to, sizeof frame + frame.length);
     unsigned char *body = port->next->bytes + PACKET_FIELD_OFFSET(GATEWAY_FIELDS);
     frame.peer = port->rank - port->world_first;
     memcpy(body, &frame, sizeof frame);
@@ -169,12 +178,13 @@ static bool forward_frame(struct port *port)
     struct gateway *gateway = port->gateway;
     struct packet *packet = port->next;
     uint32_t to = packet_field(packet, FIELD_RANK), site = gateway->site_of[to];
+    uint64_t flow = flow_of_pair(port->rank, to);
 
-    if (gateway->paused[to] || !circuit_has_room(gateway->circuits[site]))
+    if (gateway->paused[to] || !circuit_has_room(gateway->circuits[site], flow, packet->size))
         return false;
     port->next = NULL;
     if (site != gateway->self) {
-        circuit_send(gateway->circuits[site], packet);
+        circuit_send(gateway->circuits[site], flow, packet);
         return true;
     }
     hand_to_rank(gateway, to, packet);
@@ -228,6 +238,11 @@ static void rerouted(void *context, unsigned member)
 
     if (member < gateway->site_count)
         circuit_resend(gateway->circuits[member]);
+}
+
+unsigned gateway_stalled_seconds(const struct gateway *gateway, unsigned site)
+{
+    return circuit_stalled_seconds(gateway->circuits[site]);
 }
 
 struct gateway *gateway_create(struct event_base *loop, struct overlay *overlay, unsigned self,

@@ -15,6 +15,9 @@ struct gateway *gateway_create(struct event_base *loop, struct overlay *overlay,
 void gateway_add_rank(struct gateway *gateway, struct channel *socket, uint32_t rank,
                       uint32_t world_first, uint32_t world_size);
 
+/* For how long messages to that site have been waiting while none of their data arrived. */
+unsigned gateway_stalled_seconds(const struct gateway *gateway, unsigned site);
+
 /* Accepts NULL. */
 void gateway_destroy(struct gateway *gateway);
 

@@ -1,17 +1,51 @@
+/* Packets are numbered in one series, which wraps around, and each names the one before it in its
+ * flow. So neither end remembers a flow that has nothing on its way. */
 #include "transport/overlay/circuit.h"
 
 #include "common/util/memory.h"
 
+#include <sys/param.h>
 #include <uthash.h>
 
-/* Numbers wrap around. An acknowledgement is a packet with nothing after its number, which is that
- * of the first packet not yet delivered. */
-enum { FIELD_NUMBER = OVERLAY_FIELDS, ACKNOWLEDGE_BYTES = 512 << 10, PACKET_COST = 128 };
-static const double ACKNOWLEDGE_SECONDS = 0.05, PATIENCE_SECONDS = 2, PATIENCE_MAX_SECONDS = 16;
+/* A packet that waits for no other is "after" itself. */
+enum { FIELD_NUMBER = OVERLAY_FIELDS, FIELD_AFTER };
 
-struct early_packet {
+/* Acknowledgements are a flow of their own. They hold the number of the first packet that has not
+ * been delivered, and then those of later packets that have, since the last acknowledgement. */
+enum { FIELD_FIRST_MISSING = OVERLAY_FIELDS, ACKNOWLEDGEMENT_FIELDS };
+enum { ACKNOWLEDGEMENT_FLOW = 0, ACKNOWLEDGE_BYTES = 512 << 10, ACKNOWLEDGE_PACKETS = 256 };
+static const double ACKNOWLEDGE_SECONDS = 0.05;
+
+enum {
+    PACKET_COST = 192, /* the memory that it takes to keep one */
+    SHORT_MAX = 34 << 10,
+    /* A path that passes a packet of this size passes all. */
+    LONG_MIN_SIZE = 9000,
+    PATIENCE_SECONDS = 2,
+    PATIENCE_MAX_SECONDS = 16,
+    /* Flows take turns, so a packet that this many windows have overtaken is lost. */
+    OVERTAKING_WINDOWS = 8,
+};
+
+struct flow {
+    uint64_t key;
+    uint32_t last_number;
+    size_t bytes;
+    UT_hash_handle hh;
+};
+
+struct sent_packet {
     uint32_t number;
     struct packet *packet;
+    struct flow *flow;
+    UT_hash_handle hh;
+};
+
+/* What is known of a number past the first missing one. */
+struct arrival {
+    uint32_t number;
+    bool is_delivered;
+    struct packet *follower; /* has come, and waits for this one */
     UT_hash_handle hh;
 };
 
@@ -22,139 +56,285 @@ struct circuit {
     const struct circuit_handlers *handlers;
     void *context;
 
-    struct packet_queue unacknowledged;
-    uint32_t first_unacknowledged;
-    /* Resends after a silence, since nothing reports a packet that a relay has lost. */
-    struct task *repeater;
-    double patience;
+    struct sent_packet *unacknowledged; /* oldest first */
+    size_t unacknowledged_bytes;
+    struct flow *flows;
+    uint32_t next_number;
 
-    uint32_t expected;
-    struct early_packet *early;
-    size_t bytes_since_acknowledgement;
+    struct task *watchdog;
+    size_t overtaking_bytes; /* acknowledged since the oldest packet became that */
+    uint64_t link_delivered;
+    bool has_moved;
+    unsigned stalled_seconds, resend_at, patience;
+
+    uint32_t first_missing;
+    struct arrival *arrivals;
+    uint32_t to_acknowledge[ACKNOWLEDGE_PACKETS];
+    size_t to_acknowledge_count, to_acknowledge_bytes;
     struct task *acknowledger;
 };
 
-struct packet *circuit_packet(const struct circuit *circuit, size_t size)
+static bool is_before(uint32_t number, uint32_t other)
 {
-    return overlay_packet(circuit->overlay, circuit->peer, sizeof(uint32_t) + size);
+    return (int32_t)(number - other) < 0;
 }
 
-bool circuit_has_room(const struct circuit *circuit)
+/* Sending. */
+
+static struct flow *find_flow(const struct circuit *circuit, uint64_t key)
 {
-    return circuit->unacknowledged.bytes < circuit->window;
+    struct flow *flow;
+
+    HASH_FIND(hh, circuit->flows, &key, sizeof key, flow);
+    return flow;
 }
 
-void circuit_send(struct circuit *circuit, struct packet *packet)
+/* Flows that share a label share a turn on the links, and nothing else. */
+struct packet *circuit_packet(const struct circuit *circuit, uint64_t flow, size_t size)
 {
-    if (!circuit->unacknowledged.count)
-        task_after(circuit->repeater, circuit->patience);
-    packet_set_field(packet, FIELD_NUMBER,
-                     circuit->first_unacknowledged + (uint32_t)circuit->unacknowledged.count);
-    packet_queue_push(&circuit->unacknowledged, packet);
+    uint64_t mixed = (flow * 0x9e3779b97f4a7c15) >> 32;
+
+    return overlay_packet(circuit->overlay, circuit->peer, (uint16_t)(1 + mixed % UINT16_MAX),
+                          sizeof(uint32_t) * (CIRCUIT_FIELDS - OVERLAY_FIELDS) + size);
+}
+
+bool circuit_has_room(const struct circuit *circuit, uint64_t key, size_t size)
+{
+    const struct flow *flow = find_flow(circuit, key);
+    size_t own = flow ? flow->bytes : 0;
+
+    if (own + size <= SHORT_MAX)
+        return circuit->unacknowledged_bytes < circuit->window + circuit->window / 4;
+    return circuit->unacknowledged_bytes < circuit->window
+           && own * HASH_COUNT(circuit->flows) < circuit->window * 2;
+}
+
+static void note_progress(struct circuit *circuit)
+{
+    circuit->stalled_seconds = 0;
+    circuit->resend_at = circuit->patience;
+}
+
+void circuit_send(struct circuit *circuit, uint64_t key, struct packet *packet)
+{
+    struct sent_packet *sent = xcalloc(1, sizeof *sent);
+    struct flow *flow = find_flow(circuit, key);
+    uint32_t number = circuit->next_number++;
+
+    if (!flow) {
+        flow = xcalloc(1, sizeof *flow);
+        *flow = (struct flow){.key = key, .last_number = number};
+        HASH_ADD(hh, circuit->flows, key, sizeof key, flow);
+    }
+    if (!task_is_pending(circuit->watchdog))
+        task_after(circuit->watchdog, 1);
+    packet_set_field(packet, FIELD_NUMBER, number);
+    packet_set_field(packet, FIELD_AFTER, flow->last_number);
+    flow->last_number = number;
+    flow->bytes += packet->size + PACKET_COST;
+    circuit->unacknowledged_bytes += packet->size + PACKET_COST;
+    *sent = (struct sent_packet){.number = number, .packet = packet, .flow = flow};
+    HASH_ADD(hh, circuit->unacknowledged, number, sizeof number, sent);
     overlay_send(circuit->overlay, packet);
-    packet_release(packet);
+}
+
+static void forget_sent(struct circuit *circuit, struct sent_packet *sent)
+{
+    size_t cost = sent->packet->size + PACKET_COST;
+    bool is_oldest = sent == circuit->unacknowledged;
+
+    circuit->has_moved |= is_oldest || sent->packet->size >= LONG_MIN_SIZE;
+    circuit->overtaking_bytes = is_oldest ? 0 : circuit->overtaking_bytes + cost;
+    circuit->unacknowledged_bytes -= cost;
+    sent->flow->bytes -= cost;
+    if (!sent->flow->bytes) {
+        HASH_DEL(circuit->flows, sent->flow);
+        free(sent->flow);
+    }
+    HASH_DEL(circuit->unacknowledged, sent);
+    packet_release(sent->packet);
+    free(sent);
+}
+
+static void accept_acknowledgement(struct circuit *circuit, const struct packet *packet)
+{
+    uint32_t first_missing = packet_field(packet, FIELD_FIRST_MISSING);
+    struct sent_packet *sent;
+
+    while (circuit->unacknowledged && is_before(circuit->unacknowledged->number, first_missing))
+        forget_sent(circuit, circuit->unacknowledged);
+    for (size_t i = ACKNOWLEDGEMENT_FIELDS; PACKET_FIELD_OFFSET(i + 1) <= packet->size; i++) {
+        uint32_t number = packet_field(packet, i);
+        HASH_FIND(hh, circuit->unacknowledged, &number, sizeof number, sent);
+        if (sent)
+            forget_sent(circuit, sent);
+    }
+    circuit->handlers->room(circuit->context);
 }
 
 static void acknowledge(void *context)
 {
     struct circuit *circuit = context;
-    struct packet *packet = circuit_packet(circuit, 0);
+    size_t count = 0;
 
+    for (size_t i = 0; i < circuit->to_acknowledge_count; i++)
+        if (!is_before(circuit->to_acknowledge[i], circuit->first_missing))
+            circuit->to_acknowledge[count++] = circuit->to_acknowledge[i];
+    struct packet *packet = overlay_packet(circuit->overlay, circuit->peer, ACKNOWLEDGEMENT_FLOW,
+                                           sizeof(uint32_t) * (1 + count));
+    packet_set_field(packet, FIELD_FIRST_MISSING, circuit->first_missing);
+    for (size_t i = 0; i < count; i++)
+        packet_set_field(packet, ACKNOWLEDGEMENT_FIELDS + i, circuit->to_acknowledge[i]);
     task_cancel(circuit->acknowledger);
-    circuit->bytes_since_acknowledgement = 0;
-    packet_set_field(packet, FIELD_NUMBER, circuit->expected);
+    circuit->to_acknowledge_count = circuit->to_acknowledge_bytes = 0;
     overlay_send(circuit->overlay, packet);
     packet_release(packet);
 }
 
 void circuit_resend(struct circuit *circuit)
 {
-    if (circuit->expected)
+    overlay_withdraw(circuit->overlay, circuit->peer);
+    if (circuit->first_missing)
         acknowledge(circuit);
-    for (size_t i = 0; i < circuit->unacknowledged.count; i++)
-        overlay_send(circuit->overlay, packet_queue_at(&circuit->unacknowledged, i));
+    circuit->overtaking_bytes = 0;
+    for (struct sent_packet *sent = circuit->unacknowledged; sent; sent = sent->hh.next)
+        overlay_send(circuit->overlay, sent->packet);
 }
 
-static void repeat_after_silence(void *context)
+/* TCP loses nothing, and we hear of it when our own link breaks. But nothing reports a packet that
+ * a relay has lost, so this looks for the signs of one, once a second. */
+static void watch(void *context)
 {
     struct circuit *circuit = context;
+    struct overlay_route route = overlay_route(circuit->overlay, circuit->peer);
+    bool link_has_moved = route.delivered != circuit->link_delivered;
 
-    circuit_resend(circuit);
-    if (circuit->patience < PATIENCE_MAX_SECONDS)
-        circuit->patience *= 2;
-    task_after(circuit->repeater, circuit->patience);
-}
-
-static void accept_acknowledgement(struct circuit *circuit, uint32_t number)
-{
-    uint32_t gained = number - circuit->first_unacknowledged;
-
-    if (gained == 0 || gained > circuit->unacknowledged.count)
-        return;
-    circuit->first_unacknowledged = number;
-    while (gained--)
-        packet_queue_shift(&circuit->unacknowledged);
-    circuit->patience = PATIENCE_SECONDS;
-    if (circuit->unacknowledged.count)
-        task_after(circuit->repeater, circuit->patience);
+    circuit->link_delivered = route.delivered;
+    if (circuit->has_moved)
+        circuit->patience = PATIENCE_SECONDS;
+    /* A slow link may take seconds over one packet. */
+    if (circuit->has_moved || !circuit->unacknowledged || (link_has_moved && route.is_direct))
+        note_progress(circuit);
     else
-        task_cancel(circuit->repeater);
-    circuit->handlers->room(circuit->context);
-}
-
-static void deliver(struct circuit *circuit, struct packet *packet)
-{
-    circuit->expected++;
-    circuit->bytes_since_acknowledgement += packet->size + PACKET_COST;
-    circuit->handlers->delivered(circuit->context, packet);
-}
-
-static struct early_packet *find_early(const struct circuit *circuit, uint32_t number)
-{
-    struct early_packet *early;
-
-    HASH_FIND(hh, circuit->early, &number, sizeof number, early);
-    return early;
-}
-
-static void keep_early(struct circuit *circuit, uint32_t number, struct packet *packet)
-{
-    if (find_early(circuit, number))
+        circuit->stalled_seconds++;
+    circuit->has_moved = false;
+    if (!circuit->unacknowledged)
         return;
-    struct early_packet *early = xcalloc(1, sizeof *early);
-    early->number = number;
-    early->packet = packet_hold(packet);
-    HASH_ADD(hh, circuit->early, number, sizeof number, early);
+    task_after(circuit->watchdog, 1);
+    if (link_has_moved || route.backlog)
+        circuit->resend_at = circuit->stalled_seconds + circuit->patience;
+    if (circuit->overtaking_bytes > OVERTAKING_WINDOWS * circuit->window) {
+        circuit_resend(circuit);
+    } else if (circuit->stalled_seconds >= circuit->resend_at) {
+        circuit_resend(circuit);
+        circuit->patience = MIN(2 * circuit->patience, PATIENCE_MAX_SECONDS);
+        circuit->resend_at = circuit->stalled_seconds + circuit->patience;
+    }
 }
 
-static void forget_early(struct circuit *circuit, struct early_packet *early)
+unsigned circuit_stalled_seconds(const struct circuit *circuit)
 {
-    HASH_DEL(circuit->early, early);
-    packet_release(early->packet);
-    free(early);
+    return circuit->stalled_seconds;
+}
+
+/* Receiving. */
+
+static struct arrival *find_arrival(const struct circuit *circuit, uint32_t number)
+{
+    struct arrival *arrival;
+
+    HASH_FIND(hh, circuit->arrivals, &number, sizeof number, arrival);
+    return arrival;
+}
+
+static struct arrival *note_arrival(struct circuit *circuit, uint32_t number)
+{
+    struct arrival *arrival = find_arrival(circuit, number);
+
+    if (!arrival) {
+        arrival = xcalloc(1, sizeof *arrival);
+        arrival->number = number;
+        HASH_ADD(hh, circuit->arrivals, number, sizeof number, arrival);
+    }
+    return arrival;
+}
+
+static void forget_arrival(struct circuit *circuit, struct arrival *arrival)
+{
+    HASH_DEL(circuit->arrivals, arrival);
+    packet_release(arrival->follower);
+    free(arrival);
+}
+
+static bool is_delivered(const struct circuit *circuit, uint32_t number)
+{
+    const struct arrival *arrival = find_arrival(circuit, number);
+
+    return is_before(number, circuit->first_missing) || (arrival && arrival->is_delivered);
+}
+
+static void plan_acknowledgement(struct circuit *circuit, uint32_t number, size_t size)
+{
+    circuit->to_acknowledge[circuit->to_acknowledge_count++] = number;
+    circuit->to_acknowledge_bytes += size;
+    if (circuit->to_acknowledge_count == ACKNOWLEDGE_PACKETS
+        || circuit->to_acknowledge_bytes >= ACKNOWLEDGE_BYTES)
+        acknowledge(circuit);
+    else if (!task_is_pending(circuit->acknowledger))
+        task_after(circuit->acknowledger, ACKNOWLEDGE_SECONDS);
+}
+
+/* Returns the packet that waited for this one, if any, with a reference. */
+static struct packet *deliver(struct circuit *circuit, struct packet *packet)
+{
+    uint32_t number = packet_field(packet, FIELD_NUMBER);
+    struct packet *follower = NULL;
+
+    if (is_delivered(circuit, number))
+        return NULL;
+    if (number == circuit->first_missing && !circuit->arrivals) {
+        circuit->first_missing++;
+    } else {
+        struct arrival *arrival = note_arrival(circuit, number);
+        follower = arrival->follower;
+        arrival->follower = NULL;
+        arrival->is_delivered = true;
+        for (; (arrival = find_arrival(circuit, circuit->first_missing)) && arrival->is_delivered;
+             circuit->first_missing++)
+            forget_arrival(circuit, arrival);
+    }
+    circuit->handlers->delivered(circuit->context, packet);
+    plan_acknowledgement(circuit, number, packet->size);
+    return follower;
+}
+
+static void accept_data(struct circuit *circuit, struct packet *packet)
+{
+    uint32_t number = packet_field(packet, FIELD_NUMBER), after = packet_field(packet, FIELD_AFTER);
+
+    if (is_delivered(circuit, number)) {
+        plan_acknowledgement(circuit, number, 0);
+    } else if (after != number && !is_delivered(circuit, after)) {
+        struct arrival *awaited = note_arrival(circuit, after);
+        if (!awaited->follower)
+            awaited->follower = packet_hold(packet);
+    } else {
+        packet_hold(packet);
+        for (struct packet *follower; packet; packet = follower) {
+            follower = deliver(circuit, packet);
+            packet_release(packet);
+        }
+    }
 }
 
 void circuit_receive(struct circuit *circuit, struct packet *packet)
 {
-    if (packet->size < PACKET_FIELD_OFFSET(CIRCUIT_FIELDS))
-        return;
-    uint32_t number = packet_field(packet, FIELD_NUMBER);
-    if (packet->size == PACKET_FIELD_OFFSET(CIRCUIT_FIELDS)) {
-        accept_acknowledgement(circuit, number);
-        return;
-    }
-    if (number == circuit->expected)
-        deliver(circuit, packet);
-    else if ((int32_t)(number - circuit->expected) > 0)
-        keep_early(circuit, number, packet);
-    for (struct early_packet *early; (early = find_early(circuit, circuit->expected));) {
-        deliver(circuit, early->packet);
-        forget_early(circuit, early);
-    }
-    if (circuit->bytes_since_acknowledgement >= ACKNOWLEDGE_BYTES)
-        acknowledge(circuit);
-    else if (!task_is_pending(circuit->acknowledger))
-        task_after(circuit->acknowledger, ACKNOWLEDGE_SECONDS);
+    bool is_acknowledgement = overlay_packet_label(packet) == ACKNOWLEDGEMENT_FLOW;
+
+    if (is_acknowledgement && packet->size >= PACKET_FIELD_OFFSET(ACKNOWLEDGEMENT_FIELDS))
+        accept_acknowledgement(circuit, packet);
+    else if (packet->size >= PACKET_FIELD_OFFSET(CIRCUIT_FIELDS))
+        accept_data(circuit, packet);
 }
 
 struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay, unsigned peer,
@@ -169,8 +349,9 @@ struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay,
         .window = window,
         .handlers = handlers,
         .context = context,
-        .repeater = task_create(loop, repeat_after_silence, circuit),
+        .watchdog = task_create(loop, watch, circuit),
         .patience = PATIENCE_SECONDS,
+        .resend_at = PATIENCE_SECONDS,
         .acknowledger = task_create(loop, acknowledge, circuit),
     };
     return circuit;
@@ -180,15 +361,11 @@ void circuit_destroy(struct circuit *circuit)
 {
     if (!circuit)
         return;
-    struct early_packet *early = circuit->early;
-    HASH_CLEAR(hh, circuit->early);
-    for (struct early_packet *next; early; early = next) {
-        next = early->hh.next;
-        packet_release(early->packet);
-        free(early);
-    }
-    packet_queue_clear(&circuit->unacknowledged);
-    task_destroy(circuit->repeater);
+    while (circuit->arrivals)
+        forget_arrival(circuit, circuit->arrivals);
+    while (circuit->unacknowledged)
+        forget_sent(circuit, circuit->unacknowledged);
+    task_destroy(circuit->watchdog);
     task_destroy(circuit->acknowledger);
     free(circuit);
 }

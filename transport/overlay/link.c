@@ -1,178 +1,312 @@
 #include "transport/overlay/link.h"
 
-#include "common/io/socket_channel.h"
-#include "common/io/tcp.h"
+#include "common/io/trunk.h"
 #include "common/util/memory.h"
+#include "transport/overlay/compressor.h"
+#include "transport/overlay/fair_queue.h"
 
+#include <arpa/inet.h>
+#include <math.h>
+#include <sys/param.h>
 #include <utlist.h>
 
-enum { BULK_SIZE = 8 << 10, SILENT_TICKS_MAX = 3 };
+/* A packet that does not fit a piece goes in slices, whose frames have the packet's number. */
+struct slice_header {
+    uint32_t packet_size, offset;
+};
+enum { SLICE_OVERHEAD = FRAME_HEADER_SIZE + sizeof(struct slice_header), SLICE_MIN = 512 };
+enum { INCOMING_BYTES_MAX = 256 << 20 };
 
-/* TCP forgets its window after an idle 200 ms, and the next large message would start slowly. */
-static const double KEEP_WARM_SECONDS = 0.1;
-
-struct link_stream {
-    struct link *link;
-    struct channel *channel;
-    struct packet *incoming; /* being filled */
-    uint64_t received_at_tick;
-    unsigned silent_ticks;
-    bool may_be_silent, carried_bulk;
-    struct link_stream *next;
+/* A packet that has partly come. */
+struct incoming {
+    struct packet *packet;
+    uint32_t number; /* 0 if it is not sliced */
+    size_t unclaimed, missing;
+    struct incoming *prev, *next;
 };
 
 struct link {
     unsigned peer;
+    struct link_policy *policy;
     const struct link_handlers *handlers;
     void *context;
-    struct link_stream *streams; /* oldest first */
-    struct packet_queue bulk;
-    struct task *warmer;
-    bool wants_streams;
+    struct trunk *trunk;
+    bool may_be_silent;
+    struct link_figures figures;
+
+    struct fair_queue *queue;
+    struct task *sender, *announcer;
+    uint32_t last_number;
+    struct compressor compressor;
+    /* zstd may be missing at either end, and is not loaded until it is of use. */
+    enum { NOT_ASKED, ASKED, UNPACKS } peer_zstd;
+
+    struct incoming *incoming; /* newest first */
+    size_t incoming_bytes;
 };
 
-static void put_bare_frame(struct link_stream *stream, enum link_frame type)
+/* The numbers of LINK_UNPACKS. */
+enum { QUESTION, YES };
+
+/* Sending. */
+
+static void send_express(struct link *link, struct packet *packet)
 {
-    frame_put(stream->channel->output, (struct frame){.type = type}, NULL);
+    struct evbuffer *second = trunk_express_copy(link->trunk, packet->size);
+
+    packet_append(packet, 0, trunk_express(link->trunk));
+    if (second)
+        packet_append(packet, 0, second);
 }
 
-static void remove_stream(struct link_stream *stream)
+static struct packet *try_packing(struct link *link, const struct packet *packet)
 {
-    LL_DELETE(stream->link->streams, stream);
-    channel_destroy(stream->channel);
-    packet_release(stream->incoming);
-    free(stream);
+    double rate = link->policy->may_compress ? trunk_limiting_rate(link->trunk) : INFINITY;
+
+    if (link->peer_zstd == ASKED)
+        return NULL;
+    struct packet *packed = compressor_pack(&link->compressor, packet, LINK_PACKED, rate);
+    if (!packed || link->peer_zstd == UNPACKS)
+        return packed;
+    frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, QUESTION, 0}, NULL);
+    link->peer_zstd = ASKED;
+    packet_release(packed);
+    return NULL;
 }
 
-static void remove_streams(struct link *link)
+static void prepare(struct link *link, struct outgoing *next)
 {
-    struct link_stream *stream, *following;
+    struct packet *packed = try_packing(link, next->packet);
 
-    LL_FOREACH_SAFE (link->streams, stream, following)
-        remove_stream(stream);
+    link->figures.bytes += next->packet->size;
+    if (packed) {
+        packet_release(next->packet);
+        next->packet = packed;
+    }
+    link->figures.wire_bytes += next->packet->size;
+    link->last_number = MAX(link->last_number + 1, 1);
+    next->number = link->last_number;
+    next->is_prepared = true;
 }
 
-static void lose_stream(void *context)
+/* Returns how much of `room` is left. */
+static size_t put_some(struct link *link, struct outgoing *next, struct evbuffer *output,
+                       size_t room)
 {
-    struct link_stream *stream = context;
-    struct link *link = stream->link;
+    struct packet *packet = next->packet;
+    size_t size = packet->size - next->sent;
 
-    remove_stream(stream);
-    /* Whoever sent these will send them again, along with what the stream lost. */
-    packet_queue_clear(&link->bulk);
-    link->handlers->changed(link->context, link->peer, true);
+    if (next->sent || (size > MAX(room, SLICE_MIN) && trunk_peer_answers(link->trunk))) {
+        struct slice_header slice = {htonl((uint32_t)packet->size), htonl((uint32_t)next->sent)};
+        room = MAX(room, SLICE_MIN) - SLICE_OVERHEAD;
+        size = MIN(size, room);
+        frame_put(output, (struct frame){LINK_SLICE, next->number, (uint32_t)(sizeof slice + size)},
+                  NULL);
+        evbuffer_add(output, &slice, sizeof slice);
+    }
+    packet_append_part(packet, next->sent, size, output);
+    fair_queue_advance(link->queue, size);
+    return room - MIN(size, room);
 }
 
-static void want_streams(struct link *link)
+static struct outgoing *find_next(struct link *link)
 {
-    if (link->wants_streams)
+    struct outgoing *next = fair_queue_next(link->queue);
+
+    if (next && !next->is_prepared)
+        prepare(link, next);
+    return next;
+}
+
+static void send_queued(void *context)
+{
+    struct link *link = context;
+    struct evbuffer *output;
+    struct outgoing *next;
+    size_t room;
+
+    while (fair_queue_next(link->queue) && (output = trunk_begin_piece(link->trunk, &room))) {
+        for (bool is_first = true; (is_first || room >= SLICE_MIN) && (next = find_next(link));
+             is_first = false)
+            room = put_some(link, next, output, room);
+        trunk_end_piece(link->trunk);
+    }
+}
+
+void link_send(struct link *link, struct packet *packet)
+{
+    if (link_stream_count(link))
+        send_express(link, packet);
+}
+
+void link_route(struct link *link, uint64_t flow, struct packet *packet)
+{
+    if (!link_stream_count(link))
         return;
-    link->wants_streams = true;
-    put_bare_frame(link->streams, LINK_WIDEN);
+    if (!fair_queue_holds(link->queue, flow) && trunk_admits_express(link->trunk, packet->size)) {
+        link->figures.bytes += packet->size;
+        link->figures.wire_bytes += packet->size;
+        send_express(link, packet);
+        return;
+    }
+    fair_queue_push(link->queue, flow, packet);
+    task_soon(link->sender);
+}
+
+void link_withdraw(struct link *link, uint64_t mask, uint64_t value)
+{
+    fair_queue_drop(link->queue, mask, value, true);
+}
+
+/* Receiving. */
+
+static struct incoming *add_incoming(struct link *link, struct frame frame, uint32_t number)
+{
+    struct incoming *incoming = xcalloc(1, sizeof *incoming);
+
+    incoming->packet = packet_create(frame);
+    incoming->number = number;
+    incoming->unclaimed = incoming->missing = incoming->packet->size;
+    link->incoming_bytes += incoming->packet->size;
+    DL_PREPEND(link->incoming, incoming);
+    return incoming;
+}
+
+static void remove_incoming(struct link *link, struct incoming *incoming)
+{
+    DL_DELETE(link->incoming, incoming);
+    link->incoming_bytes -= incoming->packet->size;
+    packet_release(incoming->packet);
+    free(incoming);
+}
+
+static struct incoming *begin_whole(struct link *link, struct channel *stream, struct frame frame)
+{
+    struct incoming *incoming = add_incoming(link, frame, 0);
+
+    channel_aim(stream, incoming->packet->bytes + FRAME_HEADER_SIZE, frame.size);
+    return incoming;
+}
+
+static struct incoming *refuse_slice(struct channel *stream)
+{
+    channel_fail(stream, "a malformed slice");
+    return NULL;
+}
+
+/* Returns NULL until the slice's own header has come. */
+static struct incoming *begin_slice(struct link *link, struct channel *stream, struct frame frame)
+{
+    struct slice_header slice;
+    struct incoming *incoming;
+
+    if (frame.size <= sizeof slice || !frame.number)
+        return refuse_slice(stream);
+    if (stream->failure || evbuffer_get_length(stream->input) < sizeof slice)
+        return NULL;
+    evbuffer_remove(stream->input, &slice, sizeof slice);
+    size_t whole = ntohl(slice.packet_size), offset = ntohl(slice.offset);
+    size_t size = frame.size - sizeof slice;
+    if (whole < FRAME_HEADER_SIZE || whole > FRAME_BODY_MAX || offset + size > whole
+        || link->incoming_bytes > INCOMING_BYTES_MAX)
+        return refuse_slice(stream);
+    DL_SEARCH_SCALAR(link->incoming, incoming, number, frame.number);
+    if (!incoming)
+        incoming = add_incoming(link, (struct frame){.size = (uint32_t)whole - FRAME_HEADER_SIZE},
+                                frame.number);
+    if (incoming->packet->size != whole || size > incoming->unclaimed)
+        return refuse_slice(stream);
+    incoming->unclaimed -= size;
+    channel_aim(stream, incoming->packet->bytes + offset, size);
+    return incoming;
+}
+
+static void accept_unpacks(struct link *link, uint32_t number)
+{
+    if (number == YES)
+        link->peer_zstd = UNPACKS;
+    else if (compressor_is_available())
+        frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, YES, 0}, NULL);
+}
+
+static void accept_packet(struct link *link, struct channel *stream, struct packet *packet)
+{
+    struct frame frame = packet_frame(packet);
+    struct packet *unpacked = NULL;
+
+    if (!packet_is_whole(packet)
+        || (frame.type == LINK_PACKED && !(unpacked = compressor_unpack(packet))))
+        channel_fail(stream, "a malformed packet");
+    else if (frame.type == LINK_UNPACKS)
+        accept_unpacks(link, frame.number);
+    else if (frame.type >= LINK_BEAT)
+        link->handlers->received(link->context, link->peer, unpacked ? unpacked : packet);
+    packet_release(unpacked);
+}
+
+static bool read_frame(void *context, struct channel *stream, struct frame frame, void **state)
+{
+    struct link *link = context;
+    bool is_slice = frame.type == LINK_SLICE;
+
+    if (!*state)
+        *state = is_slice ? begin_slice(link, stream, frame) : begin_whole(link, stream, frame);
+    struct incoming *incoming = *state;
+    if (!incoming || !channel_fill(stream))
+        return false;
+    incoming->missing =
+        is_slice ? incoming->missing - (frame.size - sizeof(struct slice_header)) : 0;
+    if (!incoming->missing) {
+        accept_packet(link, stream, incoming->packet);
+        remove_incoming(link, incoming);
+    }
+    return true;
+}
+
+/* Streams. */
+
+/* Whoever sent what waits here will send it again, along with what the streams lost. */
+static void forget_packets(struct link *link)
+{
+    fair_queue_drop(link->queue, 0, 0, false);
+    while (link->incoming)
+        remove_incoming(link, link->incoming);
+    link->peer_zstd = NOT_ASKED;
+}
+
+static void trunk_changed(void *context)
+{
+    struct link *link = context;
+
+    task_soon(link->announcer);
+}
+
+static void announce_change(void *context)
+{
+    struct link *link = context;
+
     link->handlers->changed(link->context, link->peer, false);
 }
 
-static bool is_idle(const struct link_stream *stream)
+static void stream_ended(void *context)
 {
-    channel_flush(stream->channel);
-    return evbuffer_get_length(stream->channel->output) == 0;
+    trunk_break(((struct link *)context)->trunk, "the connection was closed");
 }
 
-/* Later streams get only what earlier ones cannot take, so moderate traffic keeps to the few whose
- * windows it has already opened. A packet that waits in one stream delays the delivery of all later
- * packets, so prefer a stream that can send it at once. */
-static struct link_stream *choose_stream(const struct link *link, size_t size)
-{
-    struct link_stream *stream, *first_idle = NULL;
-
-    LL_FOREACH (link->streams, stream) {
-        if (!is_idle(stream))
-            continue;
-        if (tcp_sends_at_once(socket_channel_fd(stream->channel), size))
-            return stream;
-        if (!first_idle)
-            first_idle = stream;
-    }
-    return first_idle;
-}
-
-static void send_bulk(struct link *link)
-{
-    while (link->streams && link->bulk.count) {
-        struct packet *packet = packet_queue_at(&link->bulk, 0);
-        struct link_stream *stream = choose_stream(link, packet->size);
-        if (!stream) {
-            want_streams(link);
-            return;
-        }
-        packet_append(packet, 0, stream->channel->output);
-        packet_queue_shift(&link->bulk);
-        stream->carried_bulk = true;
-    }
-}
-
-static void stream_writable(void *context)
-{
-    struct link_stream *stream = context;
-
-    if (stream->link->bulk.count && evbuffer_get_length(stream->channel->output) == 0)
-        send_bulk(stream->link);
-}
-
-/* The next whole packet, for the caller to release, or NULL. */
-static struct packet *take_packet(struct link_stream *stream)
-{
-    struct packet *packet = stream->incoming;
-    struct frame frame;
-
-    if (!packet && frame_take_header(stream->channel, &frame)) {
-        packet = packet_create(frame);
-        channel_aim(stream->channel, packet->bytes + FRAME_HEADER_SIZE, frame.size);
-    }
-    bool whole = packet && channel_fill(stream->channel);
-    stream->incoming = whole ? NULL : packet;
-    return whole ? packet : NULL;
-}
-
-static void stream_readable(void *context)
-{
-    struct link_stream *stream = context;
-    struct link *link = stream->link;
-
-    for (struct packet *packet; (packet = take_packet(stream));) {
-        uint32_t type = packet_frame(packet).type;
-        if (type == LINK_WIDEN)
-            want_streams(link);
-        else if (type != LINK_TICK)
-            link->handlers->received(link->context, link->peer, packet);
-        packet_release(packet);
-    }
-    if (stream->channel->input_ended)
-        lose_stream(stream);
-}
-
-static void keep_warm(void *context)
+static void trunk_broke(void *context, UNUSED const char *why)
 {
     struct link *link = context;
-    struct link_stream *stream;
 
-    LL_FOREACH (link->streams, stream)
-        if (stream->carried_bulk && channel_has_room(stream->channel))
-            put_bare_frame(stream, LINK_TICK);
-    task_after(link->warmer, KEEP_WARM_SECONDS);
+    forget_packets(link);
+    link->handlers->changed(link->context, link->peer, true);
 }
 
-static void add_stream(struct link *link, struct channel *channel, bool may_be_silent, bool lost)
+static void add_stream(struct link *link, struct channel *stream, bool may_be_silent, bool lost)
 {
-    static const struct channel_handlers handlers = {stream_readable, stream_writable, lose_stream};
-    struct link_stream *stream = xcalloc(1, sizeof *stream);
-
-    *stream =
-        (struct link_stream){.link = link, .channel = channel, .may_be_silent = may_be_silent};
-    LL_APPEND(link->streams, stream);
-    channel_watch(channel, &handlers, stream);
+    link->may_be_silent = may_be_silent;
+    trunk_add_lane(link->trunk, stream);
+    link->figures.streams = MAX(link->figures.streams, (unsigned)link_stream_count(link));
     link->handlers->changed(link->context, link->peer, lost);
-    send_bulk(link);
 }
 
 void link_add_stream(struct link *link, struct channel *stream)
@@ -182,75 +316,75 @@ void link_add_stream(struct link *link, struct channel *stream)
 
 void link_replace_streams(struct link *link, struct channel *stream)
 {
-    bool lost = link->streams;
+    bool lost = link_stream_count(link) > 0;
 
-    remove_streams(link);
-    packet_queue_clear(&link->bulk);
+    trunk_drop_lanes(link->trunk);
+    forget_packets(link);
     add_stream(link, stream, true, lost);
-}
-
-void link_send(struct link *link, struct packet *packet)
-{
-    if (!link->streams)
-        return;
-    if (packet->size < BULK_SIZE || packet_frame(packet).type != LINK_ROUTED) {
-        packet_append(packet, 0, link->streams->channel->output);
-        return;
-    }
-    packet_queue_push(&link->bulk, packet);
-    if (link->bulk.count == 1)
-        send_bulk(link);
-    if (!task_is_pending(link->warmer))
-        task_after(link->warmer, KEEP_WARM_SECONDS);
 }
 
 void link_tick(struct link *link)
 {
-    struct link_stream *stream, *following;
-
-    LL_FOREACH_SAFE (link->streams, stream, following) {
-        bool heard = stream->may_be_silent || stream->channel->received != stream->received_at_tick;
-        stream->silent_ticks = heard ? 0 : stream->silent_ticks + 1;
-        stream->received_at_tick = stream->channel->received;
-        if (stream->silent_ticks >= SILENT_TICKS_MAX)
-            lose_stream(stream);
-        else if (channel_has_room(stream->channel))
-            put_bare_frame(stream, LINK_TICK);
-    }
+    trunk_tick(link->trunk, link->may_be_silent);
 }
 
 size_t link_stream_count(const struct link *link)
 {
-    const struct link_stream *stream;
-    size_t count;
-
-    LL_COUNT(link->streams, stream, count);
-    return count;
+    return trunk_lane_count(link->trunk);
 }
 
-bool link_wants_streams(const struct link *link)
+size_t link_wanted_streams(const struct link *link)
 {
-    return link->wants_streams;
+    return trunk_wanted_lanes(link->trunk);
+}
+
+bool link_is_usable(const struct link *link)
+{
+    return link_stream_count(link) && trunk_is_proven(link->trunk);
 }
 
 unsigned link_round_trip(const struct link *link)
 {
-    return link->streams ? tcp_round_trip(socket_channel_fd(link->streams->channel)) : 0;
+    return link_stream_count(link) ? (unsigned)(trunk_round_trip(link->trunk) * 1e6) : 0;
+}
+
+struct link_figures link_figures(const struct link *link)
+{
+    struct link_figures figures = link->figures;
+
+    figures.round_trip_us = (unsigned)(trunk_round_trip(link->trunk) * 1e6);
+    figures.rate = (uint64_t)trunk_found_rate(link->trunk);
+    return figures;
 }
 
 size_t link_backlog(const struct link *link)
 {
-    return link->bulk.bytes
-           + (link->streams ? evbuffer_get_length(link->streams->channel->output) : 0);
+    return fair_queue_bytes(link->queue);
 }
 
-struct link *link_create(struct event_base *loop, unsigned peer,
+size_t link_urgent_backlog(const struct link *link)
+{
+    return link_stream_count(link) ? evbuffer_get_length(trunk_express(link->trunk)) : 0;
+}
+
+uint64_t link_delivered(const struct link *link)
+{
+    return trunk_delivered(link->trunk);
+}
+
+struct link *link_create(struct event_base *loop, unsigned peer, struct link_policy *policy,
                          const struct link_handlers *handlers, void *context)
 {
+    static const struct trunk_handlers on_trunk = {read_frame, send_queued, trunk_changed,
+                                                   stream_ended, trunk_broke};
     struct link *link = xcalloc(1, sizeof *link);
 
-    *link = (struct link){.peer = peer, .handlers = handlers, .context = context};
-    link->warmer = task_create(loop, keep_warm, link);
+    *link = (struct link){.peer = peer, .policy = policy, .handlers = handlers, .context = context};
+    link->trunk = trunk_create(loop, &on_trunk, link);
+    trunk_set_cap(link->trunk, &policy->cap);
+    link->queue = fair_queue_create();
+    link->sender = task_create(loop, send_queued, link);
+    link->announcer = task_create(loop, announce_change, link);
     return link;
 }
 
@@ -258,8 +392,10 @@ void link_destroy(struct link *link)
 {
     if (!link)
         return;
-    remove_streams(link);
-    packet_queue_clear(&link->bulk);
-    task_destroy(link->warmer);
+    trunk_destroy(link->trunk);
+    forget_packets(link);
+    fair_queue_destroy(link->queue);
+    task_destroy(link->sender);
+    task_destroy(link->announcer);
     free(link);
 }

@@ -9,11 +9,13 @@
 /* A broadcast's frame number is its origin, and a routed packet's its destination. */
 enum { BEAT_INCARNATION, BEAT_SAID, BEAT_PULSE, BEAT_FIELDS };
 enum { FIELD_INCARNATION, FIELD_SEQUENCE, FIELD_SUBJECT, BROADCAST_FIELDS };
+/* The upper half of FIELD_HOPS holds the packet's label. */
 enum { FIELD_SOURCE, FIELD_HOPS };
+enum { LABEL_BITS = 16, MEMBER_BITS = 24 };
 enum subject { ABOUT_JOB, ABOUT_LINKS };
 
 /* Past this, a relay drops packets; their senders repeat them. */
-enum { RELAY_BACKLOG_MAX = 48 << 20 };
+enum { RELAY_BACKLOG_MAX = 96 << 20, URGENT_BACKLOG_MAX = 64 << 10 };
 /* Multiplied by the number of members. An announcement of links goes to everyone, so in a large job
  * each one must cover many changes. */
 static const double ANNOUNCE_DELAY_SECONDS = 0.005;
@@ -34,6 +36,7 @@ struct overlay {
     unsigned self, count;
     struct overlay_member *members;
     struct topology *topology;
+    struct link_policy policy;
     const struct overlay_handlers *handlers;
     const struct overlay_traffic *traffic;
     void *context, *traffic_context;
@@ -47,6 +50,8 @@ static void find_routes(struct overlay *overlay, int lossy_hop)
     topology_find_routes(overlay->topology, overlay->self, first_hop);
     for (unsigned i = 0; i < overlay->count; i++) {
         bool changed = first_hop[i] != overlay->members[i].first_hop || first_hop[i] == lossy_hop;
+        if (changed)
+            overlay_withdraw(overlay, i);
         overlay->members[i].first_hop = first_hop[i];
         overlay->members[i].path_is_noted = false;
         if (changed && first_hop[i] != TOPOLOGY_NO_PATH && overlay->traffic)
@@ -175,7 +180,7 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
     if (beat->size != PACKET_FIELD_OFFSET(BEAT_FIELDS * (size_t)overlay->count))
         return;
     /* While the link is backed up, what the peer lacks may still be in its queue. */
-    bool may_repeat = link_backlog(link) < FRAME_BODY_MAX;
+    bool may_repeat = link_urgent_backlog(link) < URGENT_BACKLOG_MAX;
     for (size_t i = 0; i < overlay->count; i++) {
         struct overlay_member *member = &overlay->members[i];
         bool current =
@@ -193,6 +198,23 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
     }
 }
 
+static uint64_t flow_of_ends(unsigned from, unsigned to)
+{
+    return ((uint64_t)from << MEMBER_BITS | to) << LABEL_BITS;
+}
+
+uint16_t overlay_packet_label(const struct packet *packet)
+{
+    return (uint16_t)(packet_field(packet, FIELD_HOPS) >> LABEL_BITS);
+}
+
+static void route_by(const struct overlay *overlay, int hop, struct packet *packet)
+{
+    uint64_t ends = flow_of_ends(packet_field(packet, FIELD_SOURCE), packet_frame(packet).number);
+
+    link_route(overlay->members[hop].link, ends | overlay_packet_label(packet), packet);
+}
+
 static void accept_routed(struct overlay *overlay, struct packet *packet)
 {
     unsigned to = packet_frame(packet).number;
@@ -201,12 +223,15 @@ static void accept_routed(struct overlay *overlay, struct packet *packet)
         return;
     uint32_t from = packet_field(packet, FIELD_SOURCE), hops = packet_field(packet, FIELD_HOPS);
     int hop = overlay->members[to].first_hop;
-    if (to == overlay->self && from < overlay->count && overlay->traffic) {
+    if (from >= overlay->count)
+        return;
+    overlay->members[from].silence = 0;
+    if (to == overlay->self && overlay->traffic) {
         overlay->traffic->arrived(overlay->traffic_context, from, packet);
-    } else if (hop != TOPOLOGY_NO_PATH && hops < overlay->count
+    } else if (hop != TOPOLOGY_NO_PATH && (uint16_t)hops < overlay->count
                && link_backlog(overlay->members[hop].link) < RELAY_BACKLOG_MAX) {
         packet_set_field(packet, FIELD_HOPS, hops + 1);
-        link_send(overlay->members[hop].link, packet);
+        route_by(overlay, hop, packet);
     }
 }
 
@@ -240,7 +265,7 @@ static void link_changed(void *context, unsigned peer, bool lost)
 {
     struct overlay *overlay = context;
     struct overlay_member *member = &overlay->members[peer];
-    bool linked = link_stream_count(member->link) > 0;
+    bool linked = link_is_usable(member->link);
     bool flipped = linked != topology_is_linked(overlay->topology, overlay->self, peer);
 
     if (flipped)
@@ -290,7 +315,7 @@ static void tick(void *context)
         link_tick(member->link);
         if (MAX(i, overlay->self) < overlay->count - 1)
             review_round_trip(overlay, i);
-        if (link_backlog(member->link) < RELAY_BACKLOG_MAX)
+        if (link_urgent_backlog(member->link) < RELAY_BACKLOG_MAX)
             link_send(member->link, beat);
     }
     packet_release(beat);
@@ -309,6 +334,7 @@ struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned 
         .count = member_count,
         .members = xcalloc(member_count, sizeof(struct overlay_member)),
         .topology = topology_create(member_count),
+        .policy.may_compress = true,
         .handlers = handlers,
         .context = context,
         .ticker = task_create(loop, tick, overlay),
@@ -316,7 +342,7 @@ struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned 
         .router = task_create(loop, update_routes, overlay),
     };
     for (unsigned i = 0; i < member_count; i++) {
-        overlay->members[i].link = link_create(loop, i, &link_handlers, overlay);
+        overlay->members[i].link = link_create(loop, i, &overlay->policy, &link_handlers, overlay);
         overlay->members[i].first_hop = TOPOLOGY_NO_PATH;
     }
     overlay->members[self].incarnation = incarnation;
@@ -382,19 +408,35 @@ unsigned overlay_round_trip(const struct overlay *overlay)
     return longest;
 }
 
+void overlay_limit_rate(struct overlay *overlay, uint64_t bytes_per_second)
+{
+    overlay->policy.cap.bytes_per_second = (double)bytes_per_second;
+}
+
+struct rate_cap *overlay_rate_cap(struct overlay *overlay)
+{
+    return &overlay->policy.cap;
+}
+
+void overlay_set_compression(struct overlay *overlay, bool allowed)
+{
+    overlay->policy.may_compress = allowed;
+}
+
 void overlay_carry(struct overlay *overlay, const struct overlay_traffic *traffic, void *context)
 {
     overlay->traffic = traffic;
     overlay->traffic_context = context;
 }
 
-struct packet *overlay_packet(const struct overlay *overlay, unsigned to, size_t size)
+struct packet *overlay_packet(const struct overlay *overlay, unsigned to, uint16_t label,
+                              size_t size)
 {
     struct packet *packet = packet_create(
         (struct frame){LINK_ROUTED, to, (uint32_t)(sizeof(uint32_t) * OVERLAY_FIELDS + size)});
 
     packet_set_field(packet, FIELD_SOURCE, overlay->self);
-    packet_set_field(packet, FIELD_HOPS, 0);
+    packet_set_field(packet, FIELD_HOPS, (uint32_t)label << LABEL_BITS);
     return packet;
 }
 
@@ -426,7 +468,26 @@ void overlay_send(struct overlay *overlay, struct packet *packet)
         if (!member->path_is_noted)
             note_path(overlay, to);
     }
-    link_send(overlay->members[member->first_hop].link, packet);
+    route_by(overlay, member->first_hop, packet);
+}
+
+void overlay_withdraw(struct overlay *overlay, unsigned to)
+{
+    int hop = overlay->members[to].first_hop;
+
+    if (hop != TOPOLOGY_NO_PATH)
+        link_withdraw(overlay->members[hop].link, UINT64_MAX << LABEL_BITS,
+                      flow_of_ends(overlay->self, to));
+}
+
+struct overlay_route overlay_route(const struct overlay *overlay, unsigned to)
+{
+    int hop = overlay->members[to].first_hop;
+
+    if (hop == TOPOLOGY_NO_PATH)
+        return (struct overlay_route){0};
+    const struct link *link = overlay->members[hop].link;
+    return (struct overlay_route){hop == (int)to, link_backlog(link), link_delivered(link)};
 }
 
 const struct overlay_detour *overlay_detour(const struct overlay *overlay, unsigned to)

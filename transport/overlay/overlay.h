@@ -47,6 +47,15 @@ bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, 
 /* The longest round trip among our own links, in microseconds. */
 unsigned overlay_round_trip(const struct overlay *overlay);
 
+/* Limit what all our links send together, relayed packets included. 0 is no limit. */
+void overlay_limit_rate(struct overlay *overlay, uint64_t bytes_per_second);
+
+/* That limit, for other connections to share. It lasts as long as the overlay. */
+struct rate_cap *overlay_rate_cap(struct overlay *overlay);
+
+/* Whether our links may compress what they send. At first they may. */
+void overlay_set_compression(struct overlay *overlay, bool allowed);
+
 /* Routed packets. Their first fields are the overlay's, and the sender's start at OVERLAY_FIELDS.
  */
 
@@ -62,11 +71,25 @@ struct overlay_traffic {
 /* Set the handlers for routed packets that are addressed to us. With NULL, those are dropped. */
 void overlay_carry(struct overlay *overlay, const struct overlay_traffic *traffic, void *context);
 
-/* A packet for `to`, with room for `size` bytes after the overlay's fields. */
-struct packet *overlay_packet(const struct overlay *overlay, unsigned to, size_t size);
+/* A packet for `to`, with room for `size` bytes after the overlay's fields. On each link, packets
+ * take turns with those of other ends or another `label`. */
+struct packet *overlay_packet(const struct overlay *overlay, unsigned to, uint16_t label,
+                              size_t size);
+uint16_t overlay_packet_label(const struct packet *packet);
 
 /* Best effort. The caller keeps its reference. */
 void overlay_send(struct overlay *overlay, struct packet *packet);
+
+/* Drop our own packets for `to` that still wait for a link. */
+void overlay_withdraw(struct overlay *overlay, unsigned to);
+
+/* Of the first link on the way to a member; all zeros if there is none. */
+struct overlay_route {
+    bool is_direct;
+    size_t backlog;     /* link_backlog() */
+    uint64_t delivered; /* link_delivered() */
+};
+struct overlay_route overlay_route(const struct overlay *overlay, unsigned to);
 
 /* What we have sent to a member by way of others. `through` says, by member, which ones relayed it;
  * it is NULL while `bytes` is 0. */

@@ -34,6 +34,11 @@ struct frame packet_frame(const struct packet *packet)
     return frame_decode(packet->bytes);
 }
 
+bool packet_is_whole(const struct packet *packet)
+{
+    return packet_frame(packet).size == packet->size - FRAME_HEADER_SIZE;
+}
+
 uint32_t packet_field(const struct packet *packet, size_t index)
 {
     uint32_t value;
@@ -55,8 +60,11 @@ static void release_sent(UNUSED const void *data, UNUSED size_t size, void *pack
 
 void packet_append(struct packet *packet, size_t offset, struct evbuffer *output)
 {
-    size_t size = packet->size - offset;
+    packet_append_part(packet, offset, packet->size - offset, output);
+}
 
+void packet_append_part(struct packet *packet, size_t offset, size_t size, struct evbuffer *output)
+{
     if (size < WORTH_SHARING)
         evbuffer_add(output, packet->bytes + offset, size);
     else

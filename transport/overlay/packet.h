@@ -19,6 +19,9 @@ void packet_release(struct packet *packet);
 
 struct frame packet_frame(const struct packet *packet);
 
+/* Whether its header agrees with its size: for one whose header was overwritten. */
+bool packet_is_whole(const struct packet *packet);
+
 /* A body starts with 32-bit fields, most significant byte first. These get, set and locate the
  * field at `index`. The caller must have checked the packet's size. */
 uint32_t packet_field(const struct packet *packet, size_t index);
@@ -27,6 +30,7 @@ void packet_set_field(struct packet *packet, size_t index, uint32_t value);
 
 /* Append its bytes from `offset` on. They must not change afterwards. */
 void packet_append(struct packet *packet, size_t offset, struct evbuffer *output);
+void packet_append_part(struct packet *packet, size_t offset, size_t size, struct evbuffer *output);
 
 /* First in, first out. All zeros is empty. It owns a reference to each packet. */
 struct packet_queue {

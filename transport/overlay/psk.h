@@ -11,12 +11,18 @@
 /* Keys are text: this many random bytes, in hexadecimal. */
 enum { PSK_KEY_BYTES = 32, PSK_KEY_TEXT = 2 * PSK_KEY_BYTES + 1 };
 
-enum psk_role { PSK_SITE = 's', PSK_LAUNCHER = 'l', PSK_NODE = 'n', PSK_RANK = 'r' };
+enum psk_role {
+    PSK_SITE = 's',
+    PSK_LAUNCHER = 'l',
+    PSK_WIDE = 'w',
+    PSK_NODE = 'n',
+    PSK_RANK = 'r'
+};
 
 struct psk_caller {
     char job[JOB_NAME_MAX]; /* the job's name at the called site */
     enum psk_role role;
-    unsigned index; /* which site, node or rank; for the coordinator, its stripe's number or 0 */
+    unsigned index; /* which site, node or rank; for a wide connection, its number */
 };
 
 /* A connection in the connect state. */

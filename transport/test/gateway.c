@@ -50,6 +50,11 @@ static int connect_members(unsigned a, unsigned b)
     return pair[0];
 }
 
+static bool are_linked(unsigned a, unsigned b)
+{
+    return link_stream_count(overlay_link(members[a].overlay, b)) > 0;
+}
+
 static int set_up(UNUSED void **state)
 {
     loop = loop_create();
@@ -127,17 +132,20 @@ TEST(frames_and_broadcasts_cross_a_relay)
 TEST(frames_arrive_once_and_in_order_while_streams_break)
 {
     enum { TOTAL = 1500, BURST = 25 };
-    int streams[] = {connect_members(0, 1), connect_members(0, 1), connect_members(0, 1)};
+    int streams[5];
     uint32_t sent = 0, received = 0;
 
     while (sent < TOTAL) {
+        for (size_t i = 0; i < COUNT_OF(streams); i++)
+            streams[i] = connect_members(0, 1);
         for (int i = 0; i < BURST; i++)
             send_numbered(1, 2, sent++, 4 + (uint32_t)random_below(random_below(2) ? 60 : 100000));
         RUN_UNTIL(receive_numbered(1, 2, &received) + BURST >= sent);
         size_t victim = random_below(COUNT_OF(streams));
         shutdown(streams[victim], SHUT_RDWR);
-        streams[victim] = connect_members(0, 1);
+        RUN_UNTIL(!are_linked(0, 1) && !are_linked(1, 0));
     }
+    connect_members(0, 1);
     RUN_UNTIL(receive_numbered(1, 2, &received) == TOTAL);
 }
 
@@ -168,6 +176,7 @@ TEST(a_member_that_starts_again_is_heard_from_its_new_start)
     overlay_destroy(members[LAUNCHER].overlay);
     members[LAUNCHER].overlay = join(LAUNCHER, 2);
     overlay_broadcast(members[LAUNCHER].overlay, "c", 1);
+    RUN_UNTIL(!are_linked(0, LAUNCHER));
     connect_members(0, LAUNCHER);
     RUN_UNTIL(strlen(members[1].heard) == 4 && strlen(members[LAUNCHER].heard) == 2);
     assert_string_equal(members[1].heard, "sabc");
