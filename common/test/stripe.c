@@ -98,7 +98,7 @@ TEST(bytes_arrive_in_order_though_a_lane_joins_late)
 {
     struct pair pair = open_pair();
 
-    for (int i = 0; i < 100; i++)
+    for (int i = 0; i < 100 && pair.written < TOTAL / 2; i++)
         write_some(&pair);
     assert_true(evbuffer_get_length(pair.far->input) < pair.written);
     stripe_add(pair.far, pair.latecomer);
