@@ -7,7 +7,7 @@
 #include "common/util/schema.h"
 
 /* The version of submissions and of all messages after one. Both ends must have the same. */
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 2 };
 
 /* What a site that was reached through ssh writes before it speaks HTTP/2. */
 #define PROTOCOL_GREETING "\ngridagent is here\n"

@@ -31,7 +31,7 @@ json_t *submission_to_json(const struct submission *header, const struct job *jo
     return json;
 }
 
-static int check_version(const json_t *json, struct error *err)
+int submission_check_version(const json_t *json, struct error *err)
 {
     const char *version = json_get_string(json, "version");
     long protocol = json_get_integer(json, "protocol");
@@ -78,7 +78,7 @@ struct submission *submission_from_json(json_t *json, struct error *err)
 {
     struct submission *submission = xcalloc(1, sizeof *submission);
 
-    if (check_version(json, err) < 0 || DECODE(submission, json, submission, err) < 0
+    if (DECODE(submission, json, submission, err) < 0
         || plan_from_json(json_object_get(json, "plan"), &submission->plan, err) < 0
         || check_header(submission, err) < 0
         || read_subjobs(json_object_get(json, "subjobs"), submission, err) < 0) {

@@ -25,7 +25,10 @@ struct submission {
  * Nothing of either is kept or freed. */
 json_t *submission_to_json(const struct submission *header, const struct job *job);
 
-/* The site's side. Checks everything. Returns NULL with `err` set on failure. */
+/* For a job that is yet to run. One that an earlier release stored may be of an earlier version. */
+int submission_check_version(const json_t *json, struct error *err);
+
+/* The site's side. Checks everything else. Returns NULL with `err` set on failure. */
 struct submission *submission_from_json(json_t *json, struct error *err);
 
 /* Accepts NULL. */

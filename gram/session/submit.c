@@ -76,7 +76,8 @@ static int start_manager(struct manager_start *start, const char *name, struct e
 
 int submit_job(const struct login *login, json_t *body, struct plan_name *name, struct error *err)
 {
-    struct submission *submission = submission_from_json(body, err);
+    struct submission *submission =
+        submission_check_version(body, err) < 0 ? NULL : submission_from_json(body, err);
     struct manager_start start = {.login = login, .submission = submission, .submitted = body};
 
     if (!submission || !(start.service = find_service(login->config, submission->service, err))) {
