@@ -31,6 +31,8 @@ include gass/Makefile.mk
 include transport/Makefile.mk
 include transport/rank/Makefile.mk
 include transport/mpichx/Makefile.mk
+include transport/rank/carrier/Makefile.mk
+include transport/rank/abi/Makefile.mk
 include gram/Makefile.mk
 include launcher/options.mk
 include launcher/Makefile.mk

@@ -29,6 +29,36 @@ PKG_CHECK_MODULES([MPICH], [mpich])
 # Nor does gridrun-pmix link this one, which it opens where a program needs it.
 PKG_CHECK_MODULES([PMIX], [pmix >= 4])
 
+# The private MPICH of carried jobs: see docs/carrier.md. conda-forge's runs on more systems.
+AC_ARG_WITH([carrier],
+  [AS_HELP_STRING([--with-carrier=LIBMPI], [the shared MPICH with ch4:ucx that carries mixed jobs])])
+AC_ARG_WITH([carrier-notice],
+  [AS_HELP_STRING([--with-carrier-notice=FILE], [its copyright notice, which is installed with it])])
+AC_CHECK_SIZEOF([void *])
+AS_IF([test "$ac_cv_sizeof_void_p" != 8], [with_carrier=no])
+mpich_libdir=$($PKG_CONFIG --variable=libdir mpich)
+AS_IF([test "${with_carrier:-yes}" = yes],
+  [for with_carrier in "$srcdir/build-mpich5/lib/libmpi.so.12" "$mpich_libdir/libmpich.so.12" \
+       "$mpich_libdir/libmpi.so.12"; do
+     test ! -f "$with_carrier" || break
+   done])
+AS_IF([test "$with_carrier" != no],
+  [test -f "$with_carrier" ||
+     AC_MSG_ERROR([there is no $with_carrier; give --with-carrier=LIBMPI or --without-carrier])
+   carrier_prefix=$(dirname "$with_carrier")/..
+   conda_package=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' \
+     "$carrier_prefix"/conda-meta/mpich-*.json 2>/dev/null)
+   AS_IF([test -z "$with_carrier_notice"],
+     [for with_carrier_notice in "$conda_package/info/licenses/COPYRIGHT" \
+          "$carrier_prefix/share/doc/mpich/COPYRIGHT" /usr/share/doc/libmpich12/copyright; do
+        test ! -f "$with_carrier_notice" || break
+      done])
+   test -f "$with_carrier_notice" ||
+     AC_MSG_ERROR([MPICH's licence asks for its notice; give --with-carrier-notice=COPYRIGHT])])
+AC_SUBST([CARRIER_SOURCE], [$with_carrier])
+AC_SUBST([CARRIER_NOTICE], [$with_carrier_notice])
+AM_CONDITIONAL([WITH_CARRIER], [test "$with_carrier" != no])
+
 # Needed only by "make check".
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_WARN([without cmocka, "make check" cannot run])])
 AC_ARG_VAR([MPICC], [MPICH's C compiler, for the examples and tests])

@@ -10,8 +10,6 @@
 #define uthash_fatal(message) heap_exhausted()
 #include <uthash.h>
 
-/* No handle of MPICH's looks like these, so it refuses to set, delete or free them. */
-enum { KEYVAL_DEPTHS = 0x677210, KEYVAL_COLORS };
 enum { LEVELS = MPICHX_VMPI_LEVEL + 1 };
 
 PROCESS_EXPORT int MPICHX_TOPOLOGY_DEPTHS = KEYVAL_DEPTHS;

@@ -6,6 +6,9 @@
 
 #include <mpi.h>
 
+/* The keyvals. No handle of MPICH's looks like these, so it refuses to set, delete or free them. */
+enum { KEYVAL_DEPTHS = 0x677210, KEYVAL_COLORS };
+
 /* By rank of `comm`, the layout's number for its site; outside gridrun, 0. Takes no communication.
  * Returns an array of `*size` to free, or NULL unless `comm` is an intracommunicator of processes.
  * An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */

@@ -15,7 +15,7 @@ static _Noreturn void fail_lost(void)
 
 static int ask(enum rank_verb verb, const char *key, const char *value)
 {
-    int socket = process_descriptor("PMI_FD");
+    int socket = process_descriptor(MPI_VARIABLE("PMI_FD"));
     struct rank_request request = {.verb = (char)verb};
 
     snprintf(request.key, sizeof request.key, "%s", key);
@@ -67,5 +67,5 @@ bool pmi_has(const char *key)
 
 bool pmi_is_open(void)
 {
-    return send(process_descriptor("PMI_FD"), "", 0, MSG_NOSIGNAL) == 0;
+    return send(process_descriptor(MPI_VARIABLE("PMI_FD")), "", 0, MSG_NOSIGNAL) == 0;
 }

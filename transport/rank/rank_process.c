@@ -16,6 +16,23 @@ enum { FAILURE_STATUS = 125 };
 static pthread_once_t mapped = PTHREAD_ONCE_INIT;
 static const struct rank_layout *layout;
 static struct rank_page *page;
+static void *private_mpi;
+
+void process_use_carrier(void *carrier)
+{
+    private_mpi = carrier;
+}
+
+bool process_is_carried(void)
+{
+    return private_mpi != NULL;
+}
+
+const char *process_mpi_variable(char room[static PROCESS_VARIABLE_MAX], const char *name)
+{
+    snprintf(room, PROCESS_VARIABLE_MAX, "%s%s", private_mpi ? RANK_CARRIER_PREFIX : "", name);
+    return room;
+}
 
 int process_descriptor(const char *name)
 {
@@ -131,9 +148,9 @@ void *process_allocate(size_t size)
 
 void *process_find(const char *symbol, const char *soname)
 {
-    void *found = dlsym(RTLD_NEXT, symbol);
+    void *found = dlsym(private_mpi ? private_mpi : RTLD_NEXT, symbol);
 
-    if (found)
+    if (found || private_mpi)
         return found;
     /* The handle stays open, so that the library outlives the address. */
     void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);

@@ -20,6 +20,15 @@ struct rank_page *process_page(void);
 /* Whether a launcher that a rank ran, such as mpiexec, started this process or an ancestor. */
 bool process_has_other_launcher(void);
 
+/* In the core of a carried rank, "the MPI" is the carrier that this is given, from dlopen(). */
+void process_use_carrier(void *carrier);
+bool process_is_carried(void);
+
+/* The name under which that MPI finds the environment variable `name`. It lasts for the block. */
+#define MPI_VARIABLE(name) process_mpi_variable((char[PROCESS_VARIABLE_MAX]){0}, name)
+enum { PROCESS_VARIABLE_MAX = 256 };
+const char *process_mpi_variable(char room[static PROCESS_VARIABLE_MAX], const char *name);
+
 /* The descriptor whose number is in the environment variable `name`, or -1. */
 int process_descriptor(const char *name);
 
@@ -31,7 +40,7 @@ void *process_allocate(size_t size) __attribute__((malloc, returns_nonnull));
 
 /* The definition of `symbol` that this library hides, or NULL. If the search order holds none, it
  * is sought in the loaded library `soname`, which may have been opened with RTLD_LOCAL. Loads
- * nothing. The lookup is slow, so keep its result. */
+ * nothing. In the core it is the carrier's. The lookup is slow, so keep its result. */
 void *process_find(const char *symbol, const char *soname);
 
 #endif

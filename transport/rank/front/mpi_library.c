@@ -48,8 +48,10 @@ static void *find_from(const char *user, const char *symbol)
 
 void *library_find(const char *symbol)
 {
-    void *found = dlsym(RTLD_NEXT, symbol);
+    if (process_is_carried())
+        return process_find(symbol, NULL);
 
+    void *found = dlsym(RTLD_NEXT, symbol);
     if (found)
         return found;
     const char *user = first_user_of_mpi();

@@ -91,16 +91,19 @@ static void avoid_wrong_reduce(const char *version)
     char major;
 
     if (sscanf(version, "MPICH Version: %c", &major) == 1 && major == '4')
-        setenv("MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE", "0", 0);
+        setenv(MPI_VARIABLE("MPIR_CVAR_REDUCE_DEVICE_COLLECTIVE"), "0", 0);
 }
 
-/* A program can follow another that has ended MPI, but the gateways cannot start afresh. */
+/* A program can follow another that has ended MPI, but gateways and the link cannot start afresh.
+ */
 static void take_rank(const struct rank_layout *layout)
 {
     struct rank_page *page = process_page();
     uint32_t before = __atomic_fetch_or(&page->flags, RANK_TAKEN | RANK_USED, __ATOMIC_SEQ_CST);
 
-    if (before & RANK_TAKEN || (before & RANK_USED && (needs_routing(layout) || !pmi_is_open())))
+    if (before & RANK_TAKEN
+        || (before & RANK_USED
+            && (needs_routing(layout) || process_is_carried() || !pmi_is_open())))
         process_fail("a second program, %s, started MPI, but a rank can start MPI only once; run "
                      "each program as a job of its own, or have the rank start it with mpiexec",
                      program_invocation_short_name);
@@ -129,6 +132,8 @@ static void before_start(enum context_start start)
     mpi_context.start = start;
     read_version(version);
     avoid_wrong_reduce(version);
+    if (process_is_carried())
+        return;
     if (needs_routing(layout)) {
         check_abi(version);
         check_device(version);

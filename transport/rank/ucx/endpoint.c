@@ -10,11 +10,6 @@
 /* The digit counts changes to this prefix and to the frames in core/wire_header.h. */
 #define PREFIX_MAGIC "gridrun1"
 
-enum {
-    /* MPICH 5 copies this much from every address, whatever its length. */
-    ADDRESS_ROOM = 4096,
-};
-
 struct prefix {
     char magic[sizeof PREFIX_MAGIC - 1];
     uint32_t worker;

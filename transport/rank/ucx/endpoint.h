@@ -6,6 +6,9 @@
 #include "transport/rank/core/gateway_socket.h"
 #include "transport/rank/ucx/worker.h"
 
+/* MPICH 5 copies this much from every address, whatever its length. */
+enum { ADDRESS_ROOM = 4096 };
+
 struct endpoint {
     ucp_ep_h real;     /* NULL if the rank is reached through the gateway */
     struct peer *peer; /* NULL if the rank is reached through UCX */

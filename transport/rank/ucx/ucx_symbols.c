@@ -27,5 +27,6 @@ void real_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    pthread_once(&once, find_all);
+    if (!process_is_carried())
+        pthread_once(&once, find_all);
 }

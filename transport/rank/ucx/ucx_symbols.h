@@ -48,7 +48,7 @@ struct real_functions {
 extern struct real_functions real;
 
 /* Find the functions, once. Every use of UCX begins with a context or a datatype, so only the
- * wrappers that create those need call this. */
+ * wrappers that create those need call this. In a carried rank the link has filled them in. */
 void real_load(void);
 
 #endif

@@ -1,0 +1,104 @@
+/* The edges of the link, between ranks 0 and 1 and from each rank to itself. */
+#include "cases.h"
+
+static void around_the_envelope(void)
+{
+    for (int length = 8 * KIB; length < 9 * KIB; length += 7) {
+        unsigned char *out = patterned(length, length), *in = zeroed(length);
+
+        for (int distance = 0; distance < 2; distance++) {
+            MPI_Sendrecv(out, length, MPI_BYTE, (rank + distance) % size, 0, in, length, MPI_BYTE,
+                         (rank + size - distance) % size, 0, WORLD, MPI_STATUS_IGNORE);
+            CHECK(has_pattern(in, length, length));
+            memset(in, 0, length);
+        }
+        free(in);
+        free(out);
+    }
+}
+
+static void synchronous_to_self(void)
+{
+    MPI_Request request;
+    int in, is_done;
+
+    MPI_Issend(&rank, 1, MPI_INT, rank, 0, WORLD, &request);
+    for (int i = 0; i < 100; i++) {
+        MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+        CHECK(!is_done);
+    }
+    MPI_Recv(&in, 1, MPI_INT, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(in == rank);
+}
+
+/* More than one turn tests, and received in the opposite order. */
+static void many_bodies(void)
+{
+    enum { COUNT = 700, LENGTH = 10 * KIB };
+    unsigned char *bytes = patterned(LENGTH + COUNT, 1), *in = zeroed(LENGTH);
+    MPI_Request requests[COUNT];
+
+    for (int i = 0; i < COUNT && rank == 0; i++)
+        MPI_Isend(bytes + i, LENGTH, MPI_BYTE, 1, i, WORLD, &requests[i]);
+    for (int i = 0; i < COUNT && rank == 0; i++)
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    for (int i = COUNT - 1; i >= 0 && rank == 1; i--) {
+        MPI_Recv(in, LENGTH, MPI_BYTE, 0, i, WORLD, MPI_STATUS_IGNORE);
+        CHECK(memcmp(in, bytes + i, LENGTH) == 0);
+    }
+    free(bytes);
+    free(in);
+}
+
+/* One body waits while more pass it than the least of MPIs has tags. */
+static void tags_come_round(void)
+{
+    enum { COUNT = 33000, LENGTH = 9 * KIB };
+    static int first[LENGTH / sizeof(int)] = {-1}, later[LENGTH / sizeof(int)];
+    MPI_Request request;
+
+    if (rank == 0) {
+        MPI_Isend(first, LENGTH, MPI_BYTE, 1, 1, WORLD, &request);
+        for (later[0] = 0; later[0] < COUNT; later[0]++)
+            MPI_Send(later, LENGTH, MPI_BYTE, 1, 2, WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else if (rank == 1) {
+        for (int i = 0; i <= COUNT; i++) {
+            MPI_Recv(later, LENGTH, MPI_BYTE, 0, i < COUNT ? 2 : 1, WORLD, MPI_STATUS_IGNORE);
+            CHECK(later[0] == (i < COUNT ? i : -1));
+        }
+    }
+}
+
+/* A short active message must not pass a long one. */
+static void accumulates_in_order(void)
+{
+    enum { COUNT = 100000 };
+    int *memory = zeroed(COUNT * sizeof(int)), *ones = zeroed(COUNT * sizeof(int)), two = 2;
+    MPI_Win window;
+
+    for (int i = 0; i < COUNT; i++)
+        ones[i] = 1;
+    MPI_Win_create(memory, COUNT * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_fence(0, window);
+    if (rank == 0) {
+        MPI_Accumulate(ones, COUNT, MPI_INT, 1, 0, COUNT, MPI_INT, MPI_REPLACE, window);
+        MPI_Accumulate(&two, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_REPLACE, window);
+    }
+    MPI_Win_fence(0, window);
+    CHECK(rank != 1 || (memory[0] == 2 && memory[COUNT - 1] == 1));
+    MPI_Win_free(&window);
+    free(memory);
+    free(ones);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct test_case cases[] = {
+        CASE(around_the_envelope), CASE(synchronous_to_self),  CASE(many_bodies),
+        CASE(tags_come_round),     CASE(accumulates_in_order),
+    };
+
+    return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));
+}

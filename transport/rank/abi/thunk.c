@@ -1,0 +1,104 @@
+#include "transport/rank/abi/thunk.h"
+
+#include "transport/rank/rank_process.h"
+
+#include <pthread.h>
+
+enum { POOL_SIZE = 512 };
+
+static struct slot {
+    struct thunk thunk;
+    enum { SLOT_FREE, SLOT_SHARED, SLOT_PRIVATE } use;
+    int op;
+} slots[POOL_SIZE];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned next_slot;
+static _Thread_local struct slot *newest;
+_Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
+
+__attribute__((noinline)) static void run(word a, word b, word c, word d, unsigned index)
+{
+    slots[index].thunk.run(&slots[index].thunk, (word[]){a, b, c, d});
+    if (slots[index].thunk.kind != TYPE)
+        thunk_handled_code = *(int *)b;
+}
+
+/* The numbers are octal. */
+// clang-format off
+#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
+#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
+                         EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
+#define POOL(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
+                SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06) SIXTY_FOUR(X, 07)
+// clang-format on
+#define DEFINE(index)                                                                              \
+    static void entry_##index(word a, word b, word c, word d)                                      \
+    {                                                                                              \
+        run(a, b, c, d, index);                                                                    \
+    }
+#define LIST(index) entry_##index,
+
+POOL(DEFINE)
+
+static void (*const entries[POOL_SIZE])(word, word, word, word) = {POOL(LIST)};
+
+static struct slot *find_shared(const struct thunk *wanted)
+{
+    for (struct slot *slot = slots; slot < slots + POOL_SIZE && slot->thunk.run; slot++)
+        if (slot->use == SLOT_SHARED && slot->thunk.function == wanted->function
+            && slot->thunk.run == wanted->run && slot->thunk.kind == wanted->kind
+            && slot->thunk.language == wanted->language)
+            return slot;
+    return NULL;
+}
+
+/* In turn, since a collective may still be using an operation that was just freed. */
+static struct slot *take_free(void)
+{
+    for (unsigned tried = 0; tried < POOL_SIZE; tried++) {
+        struct slot *slot = &slots[next_slot++ % POOL_SIZE];
+
+        if (slot->use != SLOT_FREE)
+            continue;
+        if (slot->thunk.destroy)
+            slot->thunk.destroy(slot->thunk.state);
+        return slot;
+    }
+    process_fail("the program has over %d different operations and error handlers, which a carried "
+                 "job cannot hold; reuse them",
+                 POOL_SIZE);
+}
+
+void *thunk_create(const struct thunk *wanted, bool is_private)
+{
+    pthread_mutex_lock(&lock);
+    newest = is_private ? NULL : find_shared(wanted);
+    if (!newest) {
+        newest = take_free();
+        *newest = (struct slot){.thunk = *wanted, .use = is_private ? SLOT_PRIVATE : SLOT_SHARED};
+    }
+    pthread_mutex_unlock(&lock);
+    return entries[newest - slots];
+}
+
+struct thunk *thunk_newest(void)
+{
+    return &newest->thunk;
+}
+
+void thunk_tie_newest(int op)
+{
+    pthread_mutex_lock(&lock);
+    newest->op = op;
+    pthread_mutex_unlock(&lock);
+}
+
+void thunk_release(int op)
+{
+    pthread_mutex_lock(&lock);
+    for (struct slot *slot = slots; slot < slots + POOL_SIZE && slot->thunk.run; slot++)
+        if (slot->use == SLOT_PRIVATE && slot->op == op && op != 0)
+            slot->use = SLOT_FREE;
+    pthread_mutex_unlock(&lock);
+}

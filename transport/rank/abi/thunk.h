@@ -1,0 +1,32 @@
+/* MPI gives operations and error handlers no word of state, so each that needs converting is given
+ * one of a pool of functions, which leads to its record. */
+#ifndef TRANSPORT_RANK_ABI_THUNK_H
+#define TRANSPORT_RANK_ABI_THUNK_H
+
+#include "transport/rank/abi/function.h"
+
+struct thunk {
+    /* Gets the four words that the carrier passed; an error handler's are the first two. */
+    void (*run)(const struct thunk *thunk, const word *arguments);
+    void *function; /* the program's */
+    enum kind kind; /* TYPE for an operation, or else what the error handler is for */
+    enum language language;
+    void *state;
+    void (*destroy)(void *state); /* may be NULL */
+};
+
+/* The function that leads to a copy of `wanted`. All that are equal share one, for good, unless
+ * `is_private`. Ends the rank if the pool is used up. */
+void *thunk_create(const struct thunk *wanted, bool is_private);
+
+/* The code that an error handler last had on this thread, until the caller resets it. */
+extern _Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
+
+/* The copy that this thread was last given. */
+struct thunk *thunk_newest(void);
+
+/* Have the newest, which is private, return to the pool some time after `op` is released. */
+void thunk_tie_newest(int op);
+void thunk_release(int op);
+
+#endif
