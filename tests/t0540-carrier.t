@@ -126,11 +126,6 @@ test_expect_success 'sessions can follow one another' '
     build_program sessions && carry --local=2 -n 4 ./sessions >out && test_grep "round 2 sum 6" out
 '
 
-test_expect_success 'a keyval of the C++ bindings of Open MPI is refused' '
-    test_expect_code 125 carry --local -n 1 ./cxx-openmpi keyval 2>err &&
-    test_grep "bindings, which a carried job.*use the C function" err
-'
-
 test_expect_success 'a carrier that cannot be loaded is named' '
     test_expect_code 125 carry --local -n 1 ./with-carrier absent ./relay-openmpi 2>err &&
     test_grep "cannot load.*absent.so" err

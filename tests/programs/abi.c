@@ -154,6 +154,9 @@ static void errors(void)
     CHECK(class_of(failed_code) == class && strcmp(text, "our own") == 0);
 
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+#ifdef OPEN_MPI
+    CHECK(class_of(MPI_Comm_set_errhandler(WORLD, MPI_ERRHANDLER_NULL)) == MPI_ERR_ARG);
+#endif
     MPI_Irecv(pair, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
     MPI_Send((int[]){1, 2}, 2, MPI_INT, (rank + 1) % size, 0, WORLD);
     CHECK(class_of(MPI_Waitall(1, &request, &status)) == MPI_ERR_IN_STATUS);

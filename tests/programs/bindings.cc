@@ -1,4 +1,4 @@
-// The parts of the C++ bindings that reach into their MPI. With an argument, also a keyval.
+// The parts of the C++ bindings that reach into their MPI.
 #include <cstdio>
 #include <mpi.h>
 
@@ -16,9 +16,29 @@ static void add(const void *in, void *inout, int, const MPI::Datatype &type)
         *static_cast<int *>(inout) += *static_cast<const int *>(in);
 }
 
-static int forget(MPI::Comm &, int, void *, void *)
+static int forget(MPI::Comm &comm, int, void *, void *size)
 {
+    *static_cast<int *>(size) = comm.Get_size();
     return MPI::SUCCESS;
+}
+
+static int handled;
+
+static void note_error(MPI::Comm &comm, int *code, ...)
+{
+    handled = comm.Get_size() > 0 ? MPI::Get_error_class(*code) : MPI::SUCCESS;
+}
+
+static bool callbacks_run()
+{
+    MPI::Intracomm comm = MPI::COMM_WORLD.Dup();
+    int size = 0;
+
+    comm.Set_attr(MPI::Comm::Create_keyval(MPI::Comm::NULL_COPY_FN, forget, &size), nullptr);
+    comm.Set_errhandler(MPI::Comm::Create_errhandler(note_error));
+    comm.Call_errhandler(MPI::ERR_TOPOLOGY);
+    comm.Free();
+    return size == MPI::COMM_WORLD.Get_size() && handled == MPI::ERR_TOPOLOGY;
 }
 
 int main(int argc, char **argv)
@@ -43,9 +63,7 @@ int main(int argc, char **argv)
 #if defined OPEN_MPI && !OMPI_HAVE_CXX_EXCEPTION_SUPPORT
     caught = MPI::mpi_errno;
 #endif
-    if (argc > 1)
-        MPI::Comm::Create_keyval(MPI::Comm::NULL_COPY_FN, forget, nullptr);
-    if (sum != world.Get_size() || caught != MPI::ERR_RANK)
+    if (sum != world.Get_size() || caught != MPI::ERR_RANK || !callbacks_run())
         world.Abort(1);
     world.Barrier();
     if (world.Get_rank() == 0)

@@ -19,6 +19,7 @@ libgridrun_front_so_SOURCES = \
 	transport/rank/abi/ompi/attributes.c transport/rank/abi/ompi/attributes.h \
 	transport/rank/abi/ompi/callbacks.c transport/rank/abi/ompi/callbacks.h \
 	transport/rank/abi/ompi/constants.c transport/rank/abi/ompi/constants.h \
+	transport/rank/abi/ompi/cxx.c transport/rank/abi/ompi/cxx.h \
 	transport/rank/abi/ompi/translate.c transport/rank/abi/ompi/translate.h \
 	transport/rank/abi/ompi/values.c transport/rank/abi/ompi/values.h \
 	transport/rank/abi/functions.def \

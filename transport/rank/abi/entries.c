@@ -53,6 +53,11 @@
                                                 .parameters = {__VA_ARGS__}};                      \
     EXPORT(symbol, function_call, function_##symbol, COUNT(__VA_ARGS__))
 
+#define INTERNAL_SYNONYM(symbol, other, count)                                                     \
+    static struct function function_##symbol = {                                                   \
+        .name = #symbol, .unprofiled_name = #symbol, .twin = &function_##other};                   \
+    EXPORT(symbol, function_call, function_##symbol, count)
+
 /* Open MPI's mpi_f08 calls ompi_X_f, or pmpi_X_ wherever a LOGICAL is passed. */
 #define FORTRAN(symbol, other, count)                                                              \
     static struct function function_##symbol = {.name = #symbol "_",                               \

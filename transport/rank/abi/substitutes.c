@@ -24,12 +24,6 @@ const char *substitute_name(const char *name)
     return name;
 }
 
-/* For a callback of the given kind: the handle that the carrier's pointer leads to. */
-static word handle_at(enum kind kind, word pointer)
-{
-    return kind == FH ? *(word *)pointer : *(int *)pointer;
-}
-
 /* Before MPICH 4.1, C++ callbacks are called through a function of the bindings: `state` here. */
 static void run_maybe_cxx(const struct thunk *thunk, const word *a)
 {
@@ -79,7 +73,7 @@ static void run_with_state(const struct thunk *thunk, const word *a)
     if (thunk->kind == TYPE)
         operation(a[0], a[1], *(MPI_Count *)a[2], *(MPI_Datatype *)a[3], thunk->state);
     else
-        handler(handle_at(thunk->kind, a[0]), *(int *)a[1], thunk->state);
+        handler(thunk_handle(thunk, a), *(int *)a[1], thunk->state);
 }
 
 static void *create_with_state(enum kind kind, word function, word destroy, word state)

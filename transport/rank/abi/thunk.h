@@ -19,6 +19,12 @@ struct thunk {
  * `is_private`. Ends the rank if the pool is used up. */
 void *thunk_create(const struct thunk *wanted, bool is_private);
 
+/* The carrier's handle among the arguments of an error handler. */
+static inline word thunk_handle(const struct thunk *thunk, const word *arguments)
+{
+    return thunk->kind == FH ? *(word *)arguments[0] : *(int *)arguments[0];
+}
+
 /* The code that an error handler last had on this thread, until the caller resets it. */
 extern _Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
 

@@ -4,9 +4,9 @@
 #include "transport/rank/abi/carrier_library.h"
 #include "transport/rank/abi/ompi/attributes.h"
 #include "transport/rank/abi/ompi/callbacks.h"
+#include "transport/rank/abi/ompi/cxx.h"
 #include "transport/rank/abi/ompi/translate.h"
 #include "transport/rank/abi/ompi/values.h"
-#include "transport/rank/rank_process.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -130,13 +130,6 @@ static word know_no_index(struct function *function, word *arguments)
     return OMPI_T_ERR_INVALID_INDEX;
 }
 
-static word refuse_cxx(struct function *function, word *arguments)
-{
-    (void)function, (void)arguments;
-    process_fail("the program makes a keyval or an error handler through Open MPI's C++ bindings, "
-                 "which a carried job cannot serve; use the C function for that");
-}
-
 static word carry_untranslated(struct function *function, word *arguments)
 {
     return function->carry(function, arguments);
@@ -164,7 +157,8 @@ static const struct named_adapter adapters[] = {
     {"MPI_T_*_handle_alloc", know_no_index},
     {"MPI_T_*", function_call_own},
     {"ompi_op_set_cxx_callback", ompi_set_cxx_operation},
-    {"ompi_*", refuse_cxx},
+    {"ompi_cxx_comm_get_type", ompi_find_cxx_class},
+    {"ompi_cxx_errhandler_create_*", ompi_create_cxx_handler},
     {NULL, NULL},
 };
 

@@ -1,14 +1,10 @@
 #include "transport/rank/abi/ompi/callbacks.h"
 
-#include "transport/rank/abi/carrier_library.h"
+#include "transport/rank/abi/ompi/cxx.h"
 #include "transport/rank/abi/ompi/translate.h"
 #include "transport/rank/abi/ompi/values.h"
-#include "transport/rank/abi/program_mpi.h"
 #include "transport/rank/abi/thunk.h"
 #include "transport/rank/heap.h"
-
-#include <dlfcn.h>
-#include <string.h>
 
 /* The C++ bindings register a function of theirs, which takes the program's as a fifth argument. */
 static void run_operation(const struct thunk *thunk, const word *a)
@@ -27,21 +23,8 @@ static void run_handler(const struct thunk *thunk, const word *a)
     int code = ompi_code_out(*(int *)a[1]);
     word handle;
 
-    ompi_store(thunk->kind, thunk->language, &handle,
-               thunk->kind == FH ? *(word *)a[0] : *(int *)a[0]);
+    ompi_store(thunk->kind, thunk->language, &handle, thunk_handle(thunk, a));
     handler(&handle, &code, "an MPI function", NULL);
-}
-
-static bool is_cxx_intercept(void *function)
-{
-    static void *_Atomic intercept;
-    static atomic_bool was_sought;
-
-    if (!was_sought) {
-        intercept = program_mpi_find_variable("ompi_mpi_cxx_op_intercept");
-        was_sought = true;
-    }
-    return function == intercept;
 }
 
 word ompi_callback(enum kind kind, enum language language, void *function)
@@ -51,14 +34,7 @@ word ompi_callback(enum kind kind, enum language language, void *function)
                                 .kind = kind,
                                 .language = language};
 
-    return function ? (word)thunk_create(&thunk, is_cxx_intercept(function)) : 0;
-}
-
-word ompi_set_cxx_operation(struct function *function, word *arguments)
-{
-    thunk_newest()->state = (void *)arguments[1];
-    thunk_tie_newest((int)ompi_argument(function, arguments, 0));
-    return MPI_SUCCESS;
+    return function ? (word)thunk_create(&thunk, ompi_is_cxx_operation(function)) : 0;
 }
 
 /* Fortran's callbacks take an error code last, where C's ignore it. */
@@ -136,49 +112,4 @@ word ompi_start_generalized_request(struct function *function, word *arguments)
     if (code != MPI_SUCCESS)
         free(request);
     return code;
-}
-
-/* Errors that concern no object go to MPI_COMM_WORLD, or for files to MPI_FILE_NULL. */
-static MPI_Errhandler find_handler(const struct function *function, const word *passed)
-{
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-
-    if (strncmp(function->name, "MPI_File_", strlen("MPI_File_")) == 0) {
-        CARRIER(PMPI_File_get_errhandler)
-        (function_parameter(function, 0) == FH ? (MPI_File)passed[0] : MPI_FILE_NULL, &handler);
-        return handler;
-    }
-    for (unsigned i = 0; function_parameter(function, i); i++) {
-        const unsigned parameter = function_parameter(function, i);
-
-        if (parameter == COMM && (MPI_Comm)passed[i] != MPI_COMM_NULL)
-            CARRIER(PMPI_Comm_get_errhandler)((MPI_Comm)passed[i], &handler);
-        else if (parameter == WIN && (MPI_Win)passed[i] != MPI_WIN_NULL)
-            CARRIER(PMPI_Win_get_errhandler)((MPI_Win)passed[i], &handler);
-        else
-            continue;
-        return handler;
-    }
-    CARRIER(PMPI_Comm_get_errhandler)(MPI_COMM_WORLD, &handler);
-    return handler;
-}
-
-/* To the carrier that handler means "return", so no exception passes through its frames. */
-void ompi_throw_if_wanted(const struct function *function, const word *passed, int code)
-{
-    void (*throw)(int *code) = dlsym(RTLD_DEFAULT, "ompi_mpi_cxx_throw_exception");
-    int has_started, has_ended;
-
-    if (!throw)
-        return;
-    CARRIER(PMPI_Initialized)(&has_started);
-    CARRIER(PMPI_Finalized)(&has_ended);
-    if (!has_started || has_ended)
-        return;
-
-    MPI_Errhandler handler = find_handler(function, passed);
-    if (handler == MPIR_ERRORS_THROW_EXCEPTIONS)
-        throw(&code);
-    else if (handler != MPI_ERRHANDLER_NULL)
-        CARRIER(PMPI_Errhandler_free)(&handler);
 }

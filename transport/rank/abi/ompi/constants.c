@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* MPI 4.1 split this class from MPI_ERR_ARG. */
+enum { LATER_ERR_ERRHANDLER = 80 };
+
 const struct predefined ompi_predefined[] = {
     {COMM, MPI_COMM_WORLD, 0, "ompi_mpi_comm_world"},
     {COMM, MPI_COMM_SELF, 1, "ompi_mpi_comm_self"},
@@ -180,6 +183,7 @@ static const struct pair codes[] = {
     {78, MPI_ERR_SESSION},
     {79, MPI_ERR_VALUE_TOO_LARGE},
     {92, MPI_ERR_LASTCODE},
+    {13, LATER_ERR_ERRHANDLER},
 };
 static const struct pair combiners[] = {
     {0, MPI_COMBINER_NAMED},           {1, MPI_COMBINER_DUP},

@@ -2,6 +2,7 @@
 
 #include "transport/rank/abi/carrier_library.h"
 #include "transport/rank/abi/ompi/callbacks.h"
+#include "transport/rank/abi/ompi/cxx.h"
 #include "transport/rank/abi/ompi/values.h"
 #include "transport/rank/abi/program_mpi.h"
 #include "transport/rank/heap.h"
