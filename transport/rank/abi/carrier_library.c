@@ -52,9 +52,14 @@ void *carrier_find(const char *symbol)
 
 void *carrier_require(void *_Atomic *kept, const char *symbol)
 {
-    if (!*kept && !(*kept = carrier_find(symbol)))
+    void *found = *kept;
+
+    if (found)
+        return found;
+    if (!(found = carrier_find(symbol)))
         process_fail("gridrun's carrier has no %s; build gridrun with another carrier", symbol);
-    return *kept;
+    *kept = found;
+    return found;
 }
 
 bool carrier_is_object(const void *handle)

@@ -109,6 +109,7 @@ static void fetch(struct message *message)
     const bool fits =
         data && link_data_is_contiguous(data) && message->envelope.length <= data->length;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list */
     DL_DELETE2(sources[message->envelope.source].unfetched, message, prev_unfetched,
                next_unfetched);
     if (!fits)

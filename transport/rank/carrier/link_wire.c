@@ -155,18 +155,24 @@ static unsigned test_batch(void)
 {
     const size_t first = pending.next_to_test < pending.count ? pending.next_to_test : 0;
     const int size = (int)MIN(pending.count - first, TEST_SOME_MAX);
-    struct transfer *transfers[TEST_SOME_MAX];
-    int complete[TEST_SOME_MAX];
+    struct transfer *ended[TEST_SOME_MAX];
+    int complete[TEST_SOME_MAX], ended_count = 0;
     int count = vendor->test_some(pending.requests + first, size, complete);
 
     pending.next_to_test = first + size;
     /* From the back, so that no part moves before it is taken. */
     qsort(complete, count, sizeof *complete, compare_descending);
-    for (int i = 0; i < count; i++)
-        transfers[i] = take_part(first + complete[i]);
-    for (int i = count - 1; i >= 0; i--)
-        if (--transfers[i]->waiting == 0)
-            transfers[i]->done(transfers[i]);
+    for (int i = 0; i < count; i++) {
+        struct transfer *transfer = take_part(first + complete[i]);
+
+        if (--transfer->waiting == 0)
+            ended[ended_count++] = transfer;
+    }
+    while (ended_count > 0) {
+        struct transfer *transfer = ended[--ended_count];
+
+        transfer->done(transfer);
+    }
     return count;
 }
 
