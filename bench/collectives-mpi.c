@@ -69,14 +69,22 @@ static int compare_times(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
+/* Values that do not compress, since gridrun would otherwise send fewer bytes than the peers. */
+static void fill(double *values, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        values[i] = (drand48() - 0.5) * (double)lrand48();
+}
+
 static void measure(const char *name, int count, int repeats)
 {
     size_t length = (size_t)count * size + 1;
     double *in = malloc(length * sizeof *in), *out = malloc(length * sizeof *out);
     long long times[REPEATS_MAX];
 
-    for (size_t i = 0; i < length; i++)
-        in[i] = out[i] = (double)i + rank;
+    srand48(rank);
+    fill(in, length);
+    fill(out, length);
     for (int i = 0; i < WARM_UPS; i++)
         time_once(name, in, out, count);
     for (int i = 0; i < repeats; i++)

@@ -91,6 +91,11 @@ static int read_size(const struct setting *setting, struct error *err)
     return size_parse(setting->value, 1, setting->field, err);
 }
 
+static int read_rate(const struct setting *setting, struct error *err)
+{
+    return rate_parse(setting->value, setting->field, err);
+}
+
 static int read_request_size(const struct setting *setting, struct error *err)
 {
     uint64_t *size = setting->field;
@@ -195,6 +200,7 @@ static const struct config_key site_keys[] = {
     {"min_uid", read_min_uid, SITE(min_uid), "1000"},
     {"service_account", read_text, SITE(service_account), "gridrun"},
     {"lan_address", read_text, SITE(lan_address), NULL},
+    {"rate", read_rate, SITE(rate), NULL},
     {"delegation_key", read_key_type, SITE(rsa_delegation), "p-256"},
     {"max_strangers", read_limit, SITE(max_strangers), "512"},
     {"handshake_timeout", read_timeout, SITE(handshake_timeout), "20s"},

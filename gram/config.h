@@ -38,6 +38,7 @@ struct agent_config {
     long min_uid; /* never 0 */
     char *service_account;
     char *lan_address; /* NULL to let nodes find it */
+    uint64_t rate;     /* the most bytes a second that one job sends to the WAN, or 0 */
     bool rsa_delegation;
     long max_strangers;
     double handshake_timeout;

@@ -61,6 +61,7 @@ struct gateway_tally {
 struct gateway_member {
     unsigned silence; /* see overlay_silence() */
     unsigned culprit; /* see topology_find_culprits() */
+    bool lags;        /* its events have not come for a whole lease; see overlay_lag() */
 };
 
 /* Sent every second, and when a link changes. */
@@ -68,7 +69,7 @@ struct gateway_status {
     struct gateway_member *members;
     size_t member_count;
     bool launcher_was_heard;
-    unsigned round_trip; /* of the slowest link, in microseconds */
+    unsigned round_trip; /* see traffic_round_trip(); in microseconds */
 };
 
 /* Sent when either number changes. */
@@ -77,12 +78,20 @@ struct gateway_callers {
     size_t slots;   /* that have a socket */
 };
 
+/* Messages to a site that is heard have not moved for a whole lease. */
+struct gateway_stall {
+    unsigned site;
+    struct index *through; /* the relays of the present route, in order */
+    size_t through_count;
+};
+
 /* The site's administrator, or a SIGTERM, has cancelled the job. */
 struct gateway_cancel {
     bool unused;
 };
 
 extern const struct schema gateway_beat_schema, gateway_dial_schema, gateway_start_schema,
-    gateway_tally_schema, gateway_status_schema, gateway_callers_schema, gateway_cancel_schema;
+    gateway_tally_schema, gateway_status_schema, gateway_callers_schema, gateway_stall_schema,
+    gateway_cancel_schema;
 
 #endif

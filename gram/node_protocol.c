@@ -47,7 +47,7 @@ SCHEMA(node_ready, TEXT(node_ready, host), ARRAY(node_ready, problems, problem_c
        OPTIONAL(node_ready, carrier));
 SCHEMA(node_library, FIELD(node_library, subjob), TEXT(node_library, name));
 SCHEMA(node_note, TEXT(node_note, message));
-SCHEMA(node_beat, OPTIONAL(node_beat, finished));
+SCHEMA(node_beat, OPTIONAL(node_beat, finished), OPTIONAL(node_beat, wan_rate));
 SCHEMA(node_fence, FIELD(node_fence, world), FIELD(node_fence, puts), FIELD(node_fence, complete),
        OPTIONAL(node_fence, last), OPTIONAL(node_fence, round_trip), OPTIONAL(node_fence, at_site));
 SCHEMA(node_turn, FIELD(node_turn, keep));

@@ -180,6 +180,9 @@ struct node_note {
  * reader can delay, and has ended the stream. */
 struct node_beat {
     bool finished;
+    /* From the gateway, which beats for the manager: how many bytes a second the site can send, or
+     * 0 if no limit is known. */
+    uint64_t wan_rate;
 };
 
 /* Part of a fence. From a helper, `complete` means that all the node's ranks of that world have

@@ -34,9 +34,12 @@ SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message),
 SCHEMA(event_signal, FIELD(event_signal, name));
 static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
              ARRAY(relayed, through, through_count, index));
+static TUPLE(link_use, FIELD(link_use, member), FIELD(link_use, round_trip_us),
+             FIELD(link_use, streams), FIELD(link_use, bytes), FIELD(link_use, wire_bytes));
 SCHEMA(event_relaying, ARRAY(event_relaying, relays, relay_count, relayed));
 SCHEMA(event_done, ALWAYS_SENT(event_done, notes), OPTIONAL(event_done, results),
        OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed),
+       OPTIONAL_ARRAY(event_done, links, link_count, link_use),
        OPTIONAL_ARRAY(event_done, libraries, library_count, subjob_mpi));
 SCHEMA(event_collected, OPTIONAL(event_collected, keep));
 

@@ -121,6 +121,12 @@ struct relayed {
     size_t through_count;
 };
 
+/* A site's link to another member, and the packets of messages that it sent there. */
+struct link_use {
+    unsigned member, round_trip_us, streams;
+    uint64_t bytes, wire_bytes; /* before and after compression */
+};
+
 /* From a site: it has begun to send to these sites by way of others. */
 struct event_relaying {
     struct relayed *relays;
@@ -134,6 +140,8 @@ struct event_done {
     uint64_t output_size;
     struct relayed *relays;
     size_t relay_count;
+    struct link_use *links;
+    size_t link_count;
     struct subjob_mpi *libraries; /* as the ranks named them */
     size_t library_count;
 };

@@ -58,8 +58,8 @@ static TUPLE(plan_subjob, FIELD(plan_subjob, site), FIELD(plan_subjob, count),
 static SCHEMA(plan, ARRAY(plan, sites, site_count, plan_site),
               ARRAY(plan, subjobs, subjob_count, plan_subjob), FIELD(plan, lease),
               FIELD(plan, timeout), OPTIONAL(plan, stdin_rank), OPTIONAL(plan, overlay),
-              OPTIONAL(plan, route_tcp), OPTIONAL(plan, native_collectives), OPTIONAL(plan, mpi),
-              OPTIONAL(plan, throwaway));
+              OPTIONAL(plan, route_tcp), OPTIONAL(plan, no_compression),
+              OPTIONAL(plan, native_collectives), OPTIONAL(plan, mpi), OPTIONAL(plan, throwaway));
 
 json_t *plan_to_json(const struct plan *plan)
 {

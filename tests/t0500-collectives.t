@@ -4,7 +4,7 @@ test_time_limit=400
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/mpi.sh"
 
-# trials SITES RANKS ROUND-TRIP-US SEED TRIALS MAX-BYTES [OPERATION]
+# trials SITES RANKS ROUND-TRIP-US[,KIB-A-SECOND] SEED TRIALS MAX-BYTES [OPERATION]
 trials() {
     gridrun --timeout 100 --local="$1" -n "$2" ./with-round-trip "$3" ./collective-trials "${@:4}" \
         >out && test_grep "^$5 trials agree" out
@@ -32,6 +32,10 @@ test_expect_success 'data of several segments, which uses rings' '
 
 test_expect_success 'a long Allreduce, which is sliced' '
     trials 5 6 0 8 3 1300000 Allreduce
+'
+
+test_expect_success 'ranks that measure different rates still choose alike' '
+    trials 4 6 20000,5000 9 20 900000 Bcast && trials 4 6 20000,5000 10 60 600000
 '
 
 test_expect_success 'a reduction that is long enough for a ring between distant sites' '

@@ -43,10 +43,11 @@ test_expect_success 'buffers may overlap if MPICH is told to allow it' '
     run_cases --local=2 -genv MPIR_CVAR_COLL_ALIAS_CHECK 0 -n 3 ./collectives permitted_alias
 '
 
-test_expect_success 'sums have the same bits on all ranks, whatever the round trip' '
+test_expect_success 'sums have the same bits on all ranks, whatever the round trip and the rate' '
     run_cases --local=5 -n 7 ./with-round-trip 0 ./collectives equal_sums && mv cases near &&
     run_cases --local=5 -n 7 ./with-round-trip 90000 ./collectives equal_sums &&
-    test_grep ^digests cases && test_cmp near cases
+    test_grep ^digests cases && test_cmp near cases &&
+    run_cases --local=5 -n 7 ./with-round-trip 90000,100 ./collectives equal_sums && test_cmp near cases
 '
 
 test_expect_success 'a broadcast enters each other site once, unless it is left to MPICH' '

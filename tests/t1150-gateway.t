@@ -31,6 +31,23 @@ survives_stall() {
         cmp out "$talk/rounds" && no_process_left
 }
 
+# drop_long_packets SITE: of those that it sends, and with no ICMP. Until lab_unblock.
+drop_long_packets() {
+    lab router nft -f - <<END
+table ip blocks { chain forward { type filter hook forward priority 1;
+    ip saddr $(lab_address "$1") meta length > 1400 drop; }; }
+END
+}
+
+wan_bytes() {
+    lab wanbytes "$1" | awk '{ print $1 + $2 }'
+}
+
+# has_carried SITE BYTES
+has_carried() {
+    [ "$(wan_bytes "$1")" -gt "$2" ]
+}
+
 gateway_of() {
     local pid
     for pid in $(lab_processes "$1"); do
@@ -71,6 +88,15 @@ test_expect_success 'so does one whose helpers are on other hosts' '
 test_expect_success 'a gateway that is told to end cancels the job' '
     start_talking -hosts s0:1,s1:1 -n 2 && kill -TERM $(gateway_of s1) &&
     test_exits $job 143 && test_grep "site s1: the job was cancelled at the site" err && nothing_is_left
+'
+
+test_expect_success 'messages that cannot move, on any route, end the job with the path' '
+    build_program broadcasts || return
+    background exec_on user $LAB_ACCOUNT gridrun -v --lease 6 --compress off --report report.json \
+        -hosts s2:1,s1:1 -n 2 ./broadcasts 1000000 0 >out 2>err && job=$! &&
+    before=$(wan_bytes s2) && wait_until has_carried s2 $((before + 5000000)) &&
+    drop_long_packets s2 && test_when_finished lab_unblock &&
+    steady_fails network "site s2: its messages to .* have not moved for 6 seconds.* MTU"
 '
 
 # The submit host is kept from s1, or it would stand in for the relay. Each side of the cut then has

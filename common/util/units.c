@@ -135,6 +135,14 @@ int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct err
     return 0;
 }
 
+int rate_parse(const char *text, uint64_t *bytes_per_second, struct error *err)
+{
+    if (size_parse(text, 1, bytes_per_second, err) < 0 || *bytes_per_second < RATE_MIN)
+        return error_set(
+            err, "\"%.40s\" is not a rate; write bytes a second, from 16K up, such as 200M", text);
+    return 0;
+}
+
 struct short_text duration_format(double seconds)
 {
     struct short_text formatted;

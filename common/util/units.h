@@ -32,6 +32,11 @@ int duration_parse(const char *text, double *seconds, struct error *err);
  * A bare number counts in `bare_unit` bytes. */
 int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct error *err);
 
+/* Bytes a second, written as a size: "200M". Refuses less than RATE_MIN, at which even heartbeats
+ * would queue. */
+int rate_parse(const char *text, uint64_t *bytes_per_second, struct error *err);
+enum { RATE_MIN = 16 << 10 };
+
 /* "45 seconds", "3 hours": rounded, for messages. */
 struct short_text duration_format(double seconds);
 

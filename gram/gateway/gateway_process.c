@@ -15,11 +15,14 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Time for the manager's last events to leave, and then between looks at the remaining clients. */
 static const double LINGER_SECONDS = 0.02;
 enum { CLOSING_SECONDS = 10 };
+/* Beats that come through relays can be this late. */
+enum { HEARD_WITHIN_SECONDS = 2 };
 
 struct gateway_process {
     const struct gateway_setup *setup;
@@ -30,6 +33,8 @@ struct gateway_process {
     struct rank_sockets *rank_sockets;
     struct requests *requests;
     bool *relay_is_told; /* by site */
+    unsigned *stalled;   /* by site: seconds in which it was heard, and our messages did not move */
+    struct uplink_meter uplink;
 
     struct http *manager; /* this and `control` are NULL once it has gone */
     struct channel *control;
@@ -60,8 +65,9 @@ static void describe_members(const struct gateway_process *process, struct gatew
             2 * overlay_silence(process->overlay, member) <= process->plan->lease + 1;
     topology_find_culprits(overlay_topology(process->overlay), is_heard, culprits);
     for (unsigned member = 0; member < count; member++)
-        *ARRAY_APPEND(status->members, status->member_count) =
-            (struct gateway_member){overlay_silence(process->overlay, member), culprits[member]};
+        *ARRAY_APPEND(status->members, status->member_count) = (struct gateway_member){
+            overlay_silence(process->overlay, member), culprits[member],
+            overlay_lag(process->overlay, member) > process->plan->lease + OVERLAY_LAG_NOISE};
     free(culprits);
     free(is_heard);
 }
@@ -76,7 +82,7 @@ static void report_status(void *context)
         return;
     struct gateway_status status = {
         .launcher_was_heard = overlay_has_heard_from(process->overlay, launcher),
-        .round_trip = overlay_round_trip(process->overlay),
+        .round_trip = traffic_round_trip(process->overlay, process->plan),
     };
     describe_members(process, &status);
     tell_manager(process, MESSAGE_OF(gateway_status, &status));
@@ -110,6 +116,35 @@ static void report_new_relays(const struct gateway_process *process)
     if (relaying.relay_count)
         tell_manager(process, MESSAGE_OF(event_relaying, &relaying));
     CLEAR(event_relaying, &relaying);
+}
+
+/* A site that is silent is left to the lease, which names it and not the path. */
+static void report_stalls(const struct gateway_process *process)
+{
+    for (unsigned site = 0; site < process->plan->site_count; site++) {
+        unsigned *stalled = &process->stalled[site];
+        if (overlay_silence(process->overlay, site) > HEARD_WITHIN_SECONDS)
+            continue;
+        *stalled = MIN(*stalled + 1, rank_sockets_stalled_seconds(process->rank_sockets, site));
+        if (*stalled <= process->plan->lease + HEARD_WITHIN_SECONDS)
+            continue;
+        struct gateway_stall stall = {.site = site};
+        traffic_trace_route(process->overlay, process->plan, process->setup->submission->site,
+                            &stall);
+        tell_manager(process, MESSAGE_OF(gateway_stall, &stall));
+        CLEAR(gateway_stall, &stall);
+        *stalled = 0;
+    }
+}
+
+/* In bytes a second, or 0 if no limit is known. */
+static uint64_t find_wan_rate(struct gateway_process *process)
+{
+    const uint64_t cap = process->setup->rate;
+
+    traffic_measure_uplink(process->overlay, process->plan, &process->uplink);
+    uint64_t measured = process->uplink.bytes_per_second;
+    return cap && measured ? MIN(cap, measured) : MAX(cap, measured);
 }
 
 static void cancel(void *process)
@@ -279,9 +314,10 @@ static void tick(void *context)
         give_up_on_manager(process);
         return;
     }
-    requests_beat_for_manager(process->requests);
+    requests_beat_for_manager(process->requests, find_wan_rate(process));
     report_status(process);
     report_new_relays(process);
+    report_stalls(process);
 }
 
 static void link_changed(void *context, unsigned peer)
@@ -324,6 +360,7 @@ static void create_parts(struct gateway_process *process)
     struct event_base *loop = process->loop;
 
     process->relay_is_told = xcalloc(launcher, sizeof(bool));
+    process->stalled = xcalloc(launcher, sizeof(unsigned));
     process->reporter = task_create(loop, report_status, process);
     process->ender = task_create(loop, continue_ending, process);
     process->on_term = task_on_signal(loop, SIGTERM, cancel, process);
@@ -334,6 +371,8 @@ static void create_parts(struct gateway_process *process)
     channel_watch(process->control, &for_control, process);
     process->overlay =
         overlay_create(loop, site, launcher + 1, setup->incarnation, &for_overlay, process);
+    overlay_limit_rate(process->overlay, setup->rate);
+    overlay_set_compression(process->overlay, !process->plan->no_compression);
     process->rank_sockets = rank_sockets_create(loop, process->overlay, process->plan, site);
     process->requests = requests_create(plan_name_at(process->plan, site),
                                         overlay_link(process->overlay, launcher));
@@ -356,6 +395,7 @@ void gateway_process_run(const struct gateway_setup *setup)
     task_destroy(process.on_term);
     CLEAR(gateway_beat, &process.last_beat);
     free(process.relay_is_told);
+    free(process.stalled);
     /* The closed connections now send their last bytes, unless their peers have vanished. */
     alarm(CLOSING_SECONDS);
     event_base_dispatch(process.loop);

@@ -9,6 +9,7 @@ struct gateway_setup {
     const char *node_key;
     uint32_t incarnation; /* see overlay_create() */
     bool has_agent;       /* so calls come through the agent, and not to a port of our own */
+    uint64_t rate;        /* see overlay_limit_rate() */
     /* For how many seconds the manager may be silent before the gateway fails the job. */
     double patience;
 

@@ -74,6 +74,11 @@ void rank_sockets_start(struct rank_sockets *sockets, const struct gateway_start
         start_run(sockets, &start->runs[i]);
 }
 
+unsigned rank_sockets_stalled_seconds(const struct rank_sockets *sockets, unsigned site)
+{
+    return sockets->gateway ? gateway_stalled_seconds(sockets->gateway, site) : 0;
+}
+
 void rank_sockets_destroy(struct rank_sockets *sockets)
 {
     if (!sockets)

@@ -21,6 +21,9 @@ size_t rank_sockets_count(const struct rank_sockets *sockets);
 /* Only the first call counts. */
 void rank_sockets_start(struct rank_sockets *sockets, const struct gateway_start *start);
 
+/* See gateway_stalled_seconds(). */
+unsigned rank_sockets_stalled_seconds(const struct rank_sockets *sockets, unsigned site);
+
 /* Accepts NULL. */
 void rank_sockets_destroy(struct rank_sockets *sockets);
 

@@ -87,13 +87,13 @@ static void relay_control(void *context)
     free(passage);
 }
 
-void requests_beat_for_manager(struct requests *requests)
+void requests_beat_for_manager(struct requests *requests, uint64_t wan_rate)
 {
     struct passage *passage;
 
     DL_FOREACH (requests->controls, passage)
         if (channel_has_room(passage->client))
-            frame_put_json(passage->client->output, 0, 0, MESSAGE(node_beat, false));
+            frame_put_json(passage->client->output, 0, 0, MESSAGE(node_beat, .wan_rate = wan_rate));
 }
 
 /* A control stream is accepted at once. If the manager then refuses it, it breaks, which a helper

@@ -15,8 +15,8 @@ void requests_serve_owner(struct requests *requests, struct http *manager, struc
 void requests_serve_helper(struct requests *requests, struct http *manager, struct channel *stream);
 
 /* Call once a second while the manager lives. Sends each helper a heartbeat, so that it does not
- * end its ranks while the manager waits for a disk. */
-void requests_beat_for_manager(struct requests *requests);
+ * end its ranks while the manager waits for a disk. `wan_rate` is in bytes a second. */
+void requests_beat_for_manager(struct requests *requests, uint64_t wan_rate);
 
 /* Only after every request has ended. */
 void requests_destroy(struct requests *requests);

@@ -129,9 +129,9 @@ static enum phase wind_up(struct manager *manager)
     done.output_size = spool_size(parts->output);
     if (manager->job.start.login->kind != SITE_AGENT)
         local_results_note(manager->job.start.folder, done.results);
-    site_job_emit(&manager->job,
-                  MESSAGE(event_done, done.notes, done.results, done.output_size, traffic->relays,
-                          traffic->relay_count, done.libraries, done.library_count));
+    site_job_emit(&manager->job, MESSAGE(event_done, done.notes, done.results, done.output_size,
+                                         traffic->relays, traffic->relay_count, traffic->links,
+                                         traffic->link_count, done.libraries, done.library_count));
     CLEAR(event_done, &done);
     return DONE;
 }

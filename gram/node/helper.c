@@ -176,15 +176,20 @@ static void stop(struct helper *helper, const struct node_stop *message)
 
 static int take_message(struct helper *helper, const json_t *json, struct error *err)
 {
-    static const struct schema *const known[] = {&node_start_schema,  &node_stop_schema,
-                                                 &node_fence_schema,  &node_proxy_schema,
-                                                 &node_signal_schema, NULL};
+    static const struct schema *const known[] = {&node_start_schema,
+                                                 &node_stop_schema,
+                                                 &node_fence_schema,
+                                                 &node_proxy_schema,
+                                                 &node_signal_schema,
+                                                 &node_beat_schema,
+                                                 NULL};
     union {
         struct node_start start;
         struct node_stop stop;
         struct node_fence fence;
         struct node_proxy proxy;
         struct node_signal signal;
+        struct node_beat beat;
     } message;
     const struct schema *type;
 
@@ -198,6 +203,8 @@ static int take_message(struct helper *helper, const json_t *json, struct error 
         stop(helper, &message.stop);
     else if (type == &node_fence_schema && helper->phase == RUNNING)
         ranks_hear_fence(helper->ranks, &message.fence);
+    else if (type == &node_beat_schema && helper->phase == RUNNING)
+        ranks_hear_rate(helper->ranks, message.beat.wan_rate);
     else if (type == &node_proxy_schema && helper->phase == RUNNING)
         ranks_write_proxy(helper->node, message.proxy.proxy);
     else if (type == &node_signal_schema && helper->phase == RUNNING)

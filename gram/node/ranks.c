@@ -18,6 +18,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -182,6 +183,13 @@ bool ranks_have_finished(struct ranks *ranks)
         program_note_stray_outputs(ranks->programs[i]);
     send_ends(ranks);
     return true;
+}
+
+void ranks_hear_rate(struct ranks *ranks, uint64_t bytes_per_second)
+{
+    for (size_t i = 0; i < ranks->world_count; i++)
+        if (ranks->worlds[i].layout)
+            ranks->worlds[i].layout->wan_rate = (uint32_t)MIN(bytes_per_second / 1024, UINT32_MAX);
 }
 
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message)

@@ -12,6 +12,7 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
                           const char *carrier);
 
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
+void ranks_hear_rate(struct ranks *ranks, uint64_t bytes_per_second);
 void ranks_signal(const struct ranks *ranks, int signal);
 
 /* Send the ranks `signal`, and SIGKILL after `grace` seconds. Ranks that end from here on do not

@@ -33,6 +33,14 @@ struct job_sockets {
     int api, control[2], handover[2];
 };
 
+/* The lower of the site's limit and the user's, where 0 is none. */
+static uint64_t choose_rate(const struct manager_start *start)
+{
+    uint64_t of_site = start->login->config->rate, of_user = start->submission->rate;
+
+    return of_site && of_user ? MIN(of_site, of_user) : MAX(of_site, of_user);
+}
+
 static _Noreturn void become_gateway(const struct manager_start *start,
                                      const struct job_sockets *sockets)
 {
@@ -49,6 +57,7 @@ static _Noreturn void become_gateway(const struct manager_start *start,
         .node_key = start->node_key,
         .incarnation = JOURNAL_INCARNATION(owner_number(start->owner)),
         .has_agent = start->login->kind == SITE_AGENT,
+        .rate = choose_rate(start),
         .patience = MAX(start->submission->plan.lease, MANAGER_PATIENCE_SECONDS),
         .manager_socket = MANAGER,
         .handover_socket = HANDOVER,

@@ -126,7 +126,7 @@ TEST(a_fence_waits_for_every_node_and_then_for_every_site)
 
 static void release(struct bench *bench)
 {
-    json_t *event = MESSAGE(event_release, NULL, 0);
+    json_t *event = MESSAGE(event_release, .left_out = NULL);
 
     job_state_fold(bench->state, SITES, event);
     json_decref(event);
@@ -155,7 +155,7 @@ TEST(a_site_is_lost_only_after_the_release_and_a_whole_lease)
 
 TEST(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site)
 {
-    struct gateway_member members[] = {{0, 0}, {61, SITES}, {60, SITES}};
+    struct gateway_member members[] = {{0}, {61, SITES, false}, {60, SITES, false}};
     struct bench bench;
 
     set_up(&bench, 60);

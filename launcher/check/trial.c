@@ -103,6 +103,8 @@ static void write_command(const struct trials *trials, const struct trial_reques
     strv_take(command, xasprintf("--lease=%f", options->lease));
     if (options->local)
         strv_add(command, "--local");
+    if (options->no_compression)
+        strv_add(command, "--compress=off");
     if (options->overlay)
         strv_take(command, xasprintf("--overlay=%s", options->overlay));
     if (request->routes == ROUTES_TCP)

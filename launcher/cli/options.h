@@ -20,7 +20,7 @@ struct options {
     const char *output_path, *error_path, *report_path;
     const char *overlay;
     bool explain, draw;
-    bool route_tcp, native_collectives;
+    bool route_tcp, no_compression, native_collectives;
     int mpi; /* enum mpi_mode */
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
     bool quiet, verbose;

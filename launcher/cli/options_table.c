@@ -237,6 +237,8 @@ const struct option_row option_rows[] = {
      RUN(native_collectives)},
     {"--mpi", "auto|direct|carried", "carried lets the sites' MPIs differ", read_mpi_mode,
      RUN(mpi)},
+    {"--compress", "auto|off", "compress messages between sites where that is faster",
+     read_unless_auto, RUN(no_compression)},
     {"--overlay", "SHAPE", "which sites link directly (auto)", read_shape, RUN(overlay)},
     {"--connect-timeout", "TIME", "to reach a site (10s)", read_time, RUN(connect_timeout)},
     {"--start-timeout", "TIME", "for a site to get ready (10m)", read_time, RUN(start_timeout)},

@@ -63,6 +63,7 @@ static void create_overlay(struct run *run, const struct overlay_handlers *handl
     run->overlay = overlay_create(
         run->loop, self, self + 1,
         run->record ? JOURNAL_INCARNATION(owner_number(run->record->claim)) : 1, handlers, context);
+    overlay_set_compression(run->overlay, !run->plan.no_compression);
 }
 
 static void note_traffic(void *context, uint32_t rank, const struct traffic *traffic)

@@ -275,6 +275,19 @@ static void stop_waiting(struct coordinator *coordinator, const struct site *sit
     put_off(coordinator, why.text);
 }
 
+/* The fault may be at this end alone, so the job is not failed. */
+static void stop_waiting_for_events(struct coordinator *coordinator, const struct site *site)
+{
+    const struct run *run = &coordinator->attempt->run;
+    struct error why;
+
+    error_format(&why,
+                 "site %s: its messages to this host have not moved for %s, though short packets "
+                 "pass; have the MTU of that path checked, and then see \"gridstat %s\"",
+                 site_name(site), duration_format(run->plan.lease).text, run->plan.id);
+    put_off(coordinator, why.text);
+}
+
 static void watch_for_outage(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -283,6 +296,8 @@ static void watch_for_outage(struct coordinator *coordinator)
 
     if ((site = outage_find(attempt, outage_patience(attempt))))
         stop_waiting(coordinator, site);
+    else if ((site = outage_find_lagging(attempt)))
+        stop_waiting_for_events(coordinator, site);
     else if (run->front->channel && run_is_cancelled(run)
              && (site = outage_find(attempt, CANCEL_SECONDS)))
         leave_cancel_pending(coordinator, site);

@@ -52,3 +52,14 @@ double outage_patience(const struct attempt *attempt)
     /* Several sites rarely fail at once, so it is most likely this host that is off the network. */
     return LEASES_WHEN_ALONE * run->plan.lease;
 }
+
+const struct site *outage_find_lagging(const struct attempt *attempt)
+{
+    const struct run *run = &attempt->run;
+
+    for (unsigned site = 0; site < run->plan.site_count; site++)
+        if (!job_state_site_is_over(run->state, site)
+            && overlay_lag(run->overlay, site) > run->plan.lease + OVERLAY_LAG_NOISE)
+            return attempt->sites[site];
+    return NULL;
+}

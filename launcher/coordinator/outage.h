@@ -14,4 +14,7 @@ const struct site *outage_find(const struct attempt *attempt, double seconds);
 /* The seconds after which to stop waiting. */
 double outage_patience(const struct attempt *attempt);
 
+/* A site whose heartbeats come, but whose events have not for a whole lease; or NULL. */
+const struct site *outage_find_lagging(const struct attempt *attempt);
+
 #endif

@@ -63,6 +63,7 @@ int planning_make(struct attempt *attempt, struct error *err)
                           : options->stdin_rank,
         .overlay = xstrdup(options->overlay),
         .route_tcp = options->route_tcp,
+        .no_compression = options->no_compression,
         .native_collectives = options->native_collectives,
         .mpi = options->mpi,
         .throwaway = options->local,

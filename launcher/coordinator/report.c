@@ -81,12 +81,12 @@ static json_t *describe_job(const struct report *report, const char *id, const c
 {
     json_t *started = json_time(report, "started", report->started);
     json_t *job =
-        json_pack("{si ss? so ss sn sn sn so so so s[] s[] s[] s[] s[]}", "version", REPORT_VERSION,
-                  "job", id, "name", json_text(name), "state",
+        json_pack("{si ss? so ss sn sn sn so so so s[] s[] s[] s[] s[] s[]}", "version",
+                  REPORT_VERSION, "job", id, "name", json_text(name), "state",
                   json_is_null(started) ? "pending" : "running", "exit_code", "reason", "error",
                   "submitted", json_time(report, "submitted", report->submitted), "started",
                   started, "ended", json_time(report, "ended", ending ? time_now() : 0), "subjobs",
-                  "ranks", "pairs", "relays", "missing");
+                  "ranks", "pairs", "relays", "links", "missing");
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
@@ -247,6 +247,22 @@ static void add_relays(json_t *list, const struct run *run, unsigned from)
     }
 }
 
+static void add_links(json_t *list, const struct run *run, unsigned from)
+{
+    const struct event_done *done = run->state->sites[from].done;
+
+    for (size_t i = 0; done && i < done->link_count; i++) {
+        const struct link_use *link = &done->links[i];
+        json_array_append_new(
+            list,
+            json_pack("{so so so sI sI sI}", "from", name_member(run, from), "to",
+                      name_member(run, link->member), "round_trip_ms",
+                      link->round_trip_us ? json_real(link->round_trip_us / 1000.0) : json_null(),
+                      "streams", (json_int_t)link->streams, "bytes", (json_int_t)link->bytes,
+                      "wire_bytes", (json_int_t)link->wire_bytes));
+    }
+}
+
 /* Takes the reference. */
 static int save(json_t *json, const char *path, struct error *err)
 {
@@ -276,8 +292,10 @@ json_t *report_describe(const struct report *report, const struct run *run,
     add_missing(json_object_get(json, "missing"), run->lost);
     add_ranks(json_object_get(json, "ranks"), report, run, ranking);
     add_pairs(json_object_get(json, "pairs"), report, run, ranking);
-    for (unsigned site = 0; site < run->plan.site_count; site++)
+    for (unsigned site = 0; site < run->plan.site_count; site++) {
         add_relays(json_object_get(json, "relays"), run, site);
+        add_links(json_object_get(json, "links"), run, site);
+    }
     ranking_destroy(ranking);
     return json;
 }

@@ -290,6 +290,7 @@ static json_t *write_submission(struct site *site)
         .site = site->index,
         .service = site->setup.route->contact.service,
         .workdir = (char *)site->setup.route->defaults.workdir,
+        .rate = site->setup.route->defaults.bytes_per_second,
         .link_key = (char *)site->setup.link_key,
         .launcher_key = (char *)site->setup.launcher_key,
     };

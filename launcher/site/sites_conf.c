@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/ini_file.h"
 #include "common/util/memory.h"
+#include "common/util/units.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,7 +35,7 @@ static const char **find_key(struct site_defaults *defaults, const char *key)
         {"contact", &defaults->contact}, {"ssh", &defaults->ssh},
         {"agent", &defaults->agent},     {"setup", &defaults->setup},
         {"queue", &defaults->queue},     {"project", &defaults->project},
-        {"workdir", &defaults->workdir},
+        {"workdir", &defaults->workdir}, {"rate", &defaults->rate},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -58,7 +59,8 @@ static int read_setting(UNUSED void *context, const char *name, const char *key,
     const char **field = find_key(&section->defaults, key);
     if (!field)
         return error_set(
-            err, "\"%s\" is not one of contact, ssh, agent, setup, queue, project and workdir",
+            err,
+            "\"%s\" is not one of contact, ssh, agent, setup, queue, project, workdir and rate",
             key);
     if (!*value)
         return error_set(err, "%s has no value; give it one, or remove the line", key);
@@ -71,6 +73,8 @@ static int read_setting(UNUSED void *context, const char *name, const char *key,
              : is_shell_text ? xstrdup(value)
                              : ini_file_bare_value(value);
     free(before);
+    if (field == &section->defaults.rate)
+        return rate_parse(*field, &section->defaults.bytes_per_second, err);
     return field == &section->defaults.contact ? contact_parse(*field, &section->contact, err) : 0;
 }
 

@@ -8,6 +8,8 @@
 /* Each is NULL unless the file gives it, and lasts as long as the process. */
 struct site_defaults {
     const char *contact, *ssh, *agent, *setup, *queue, *project, *workdir;
+    const char *rate;
+    uint64_t bytes_per_second; /* what `rate` says, or 0 */
 };
 
 /* How the launcher gets to one site. */

@@ -233,7 +233,11 @@ static uint64_t digest(const double *values, int count)
 /* Rank 0 prints digests, for comparing runs. The values' sum depends on the order of adding. */
 static void equal_sums(void)
 {
-    for (int count = 50; count <= 500000; count *= 100) {
+    /* The first long one makes the ranks agree on the WAN's rate. */
+    static const int counts[] = {500000, 50, 5000, 500000};
+
+    for (size_t turn = 0; turn < COUNT_OF(counts); turn++) {
+        int count = counts[turn];
         double *in = zeroed(count * sizeof *in), *out = zeroed(count * sizeof *out);
         uint64_t hashes[3], lowest;
 

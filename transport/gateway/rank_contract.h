@@ -65,7 +65,7 @@ struct rank_request {
 /* The same for the bits of a long double's significand, which tell its formats apart. */
 #define RANK_LONG_DOUBLE_KEY "gridrun-long-double"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720005, RANK_SITES_MAX = 1000 };
+enum { RANK_CONTRACT_MAGIC = 0x67720006, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {
@@ -75,6 +75,7 @@ struct rank_layout {
     uint32_t route_tcp;          /* every pair of different ranks goes through the gateways */
     uint32_t native_collectives; /* leave all collectives to MPICH */
     uint32_t round_trip_us;      /* the longest between two sites; equal in every rank of a job */
+    _Atomic uint32_t wan_rate; /* KiB a second that this site can send, or 0; changes at any time */
     uint16_t lan_of[RANK_SITES_MAX]; /* by site: its LAN, a number below RANK_SITES_MAX */
     uint32_t site_of[];              /* by rank */
 };

@@ -26,7 +26,8 @@ struct overlay_member {
     struct packet_queue said; /* all its broadcasts so far */
     uint32_t said_by_last_tick, said_by_this_tick;
     uint32_t pulse; /* it adds one every second, and beats spread the highest known */
-    unsigned silence;
+    unsigned silence, lag;
+    uint32_t said_by_rumour; /* the most broadcasts of it that any beat has counted */
     int first_hop;
     struct overlay_detour detour;
     bool path_is_noted;
@@ -96,6 +97,7 @@ static bool learn_incarnation(struct overlay *overlay, size_t index, uint32_t in
         member->incarnation = incarnation;
         packet_queue_clear(&member->said);
         member->said_by_last_tick = member->said_by_this_tick = member->pulse = 0;
+        member->said_by_rumour = 0;
     }
     return incarnation == member->incarnation;
 }
@@ -111,7 +113,7 @@ static void accept_broadcast(struct overlay *overlay, unsigned sender, struct pa
         return;
     const char *data = (const char *)packet->bytes + offset;
     packet_queue_push(&overlay->members[origin].said, packet);
-    overlay->members[origin].silence = 0;
+    overlay->members[origin].silence = overlay->members[origin].lag = 0;
     if (packet_field(packet, FIELD_SUBJECT) == ABOUT_LINKS) {
         learn_links(overlay, origin, packet);
         pass_on(overlay, origin, sender, packet);
@@ -187,6 +189,7 @@ static void accept_beat(struct overlay *overlay, unsigned peer, const struct pac
             learn_incarnation(overlay, i, packet_field(beat, BEAT_FIELDS * i + BEAT_INCARNATION));
         uint32_t has = current ? packet_field(beat, BEAT_FIELDS * i + BEAT_SAID) : 0;
         uint32_t pulse = current ? packet_field(beat, BEAT_FIELDS * i + BEAT_PULSE) : 0;
+        member->said_by_rumour = MAX(member->said_by_rumour, has);
         if (pulse > member->pulse) {
             member->pulse = pulse;
             member->silence = 0;
@@ -312,6 +315,10 @@ static void tick(void *context)
         if (i == overlay->self)
             continue;
         member->silence++;
+        if (member->said_by_rumour <= member->said.count)
+            member->lag = 0;
+        else if (member->silence < OVERLAY_LAG_NOISE)
+            member->lag++;
         link_tick(member->link);
         if (MAX(i, overlay->self) < overlay->count - 1)
             review_round_trip(overlay, i);
@@ -375,6 +382,11 @@ struct link *overlay_link(struct overlay *overlay, unsigned peer)
 unsigned overlay_silence(const struct overlay *overlay, unsigned member)
 {
     return overlay->members[member].silence;
+}
+
+unsigned overlay_lag(const struct overlay *overlay, unsigned member)
+{
+    return overlay->members[member].lag;
 }
 
 const struct topology *overlay_topology(const struct overlay *overlay)

@@ -37,6 +37,12 @@ void overlay_broadcast(struct overlay *overlay, const char *data, size_t size);
  * not run, as on a sleeping laptop, does not count. */
 unsigned overlay_silence(const struct overlay *overlay, unsigned member);
 
+/* Whole seconds for which beats have told of a broadcast of `member` that we lack, while it was
+ * heard and none of its broadcasts came. Beats are short, so this grows on a path that drops long
+ * packets. An ordinary break can add up to OVERLAY_LAG_NOISE. */
+unsigned overlay_lag(const struct overlay *overlay, unsigned member);
+enum { OVERLAY_LAG_NOISE = 6 };
+
 bool overlay_has_heard_from(const struct overlay *overlay, unsigned member);
 
 const struct topology *overlay_topology(const struct overlay *overlay);

@@ -26,6 +26,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/collectives/signatures.h \
 	transport/rank/collectives/site_map.c transport/rank/collectives/site_map.h \
 	transport/rank/collectives/team.c transport/rank/collectives/team.h \
+	transport/rank/collectives/wan_rate.c transport/rank/collectives/wan_rate.h \
 	transport/rank/core/arrival.c transport/rank/core/arrival.h \
 	transport/rank/core/buffer.c transport/rank/core/buffer.h \
 	transport/rank/core/gateway_socket.c transport/rank/core/gateway_socket.h \

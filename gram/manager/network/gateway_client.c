@@ -6,6 +6,7 @@
 #include "common/io/socket_channel.h"
 #include "common/util/memory.h"
 #include "common/util/text.h"
+#include "gram/manager/network/lease.h"
 
 #include <unistd.h>
 
@@ -62,6 +63,7 @@ const struct event_done *gateway_client_tally(struct gateway_client *client)
 static bool take_message(struct gateway_client *client, json_t *json, struct error *err)
 {
     struct site_network *network = &client->job->network;
+    struct gateway_stall stall;
 
     if (MESSAGE_IS(gateway_status, json)) {
         CLEAR(gateway_status, &network->status);
@@ -73,6 +75,10 @@ static bool take_message(struct gateway_client *client, json_t *json, struct err
     if (MESSAGE_IS(event_done, json) && !client->has_tally) {
         client->has_tally = true;
         return DECODE(event_done, json, &client->tally, err) == 0;
+    }
+    if (EVENT_READ(gateway_stall, json, &stall)) {
+        lease_hear_stall(client->job, &stall);
+        CLEAR(gateway_stall, &stall);
     }
     if (MESSAGE_IS(event_relaying, json))
         site_job_emit(client->job, json_incref(json));

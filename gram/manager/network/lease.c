@@ -31,6 +31,13 @@ static unsigned culprit_for(const struct site_job *job, unsigned member)
     return member < status->member_count ? status->members[member].culprit : member;
 }
 
+static bool lags(const struct site_job *job, unsigned member)
+{
+    const struct gateway_status *status = &job->network.status;
+
+    return member < status->member_count && status->members[member].lags;
+}
+
 /* A site that was reached only through a relay may be well. Then name the relay. */
 static struct event_fail describe_loss(const struct site_job *job, unsigned site, struct error *why)
 {
@@ -38,6 +45,13 @@ static struct event_fail describe_loss(const struct site_job *job, unsigned site
     const char *name = job_state_site_name(job->state, site);
     const struct short_text lease = duration_format(job->plan->lease);
 
+    if (lags(job, site)) {
+        error_format(why,
+                     "its messages to site %s have not moved for %s, though short packets pass; "
+                     "have the MTU of that path checked",
+                     site_job_site_name(job), lease.text);
+        return event_fail_at(name, REASON_NETWORK, EXIT_GRIDRUN, why);
+    }
     if (culprit == PLAN_LAUNCHER(job->plan)) {
         error_format(why,
                      "the submit host relayed between sites %s and %s, and nothing came through it "
@@ -87,7 +101,8 @@ void lease_tick(const struct site_job *job, bool ranks_run)
     const struct plan *plan = job->plan;
 
     for (unsigned site = 0; job->state->release && site < plan->site_count; site++)
-        if (!job_state_site_is_over(job->state, site) && silence_of(job, site) > plan->lease)
+        if (!job_state_site_is_over(job->state, site)
+            && (silence_of(job, site) > plan->lease || lags(job, site)))
             declare_lost(job, site);
     if (lease_launcher_is_gone(job) && !job->state->sites[job->site].done
         && !job->start.submission->unattended && (!job->state->release || plan->throwaway))
@@ -95,6 +110,26 @@ void lease_tick(const struct site_job *job, bool ranks_run)
     if (ranks_run && is_cut_off(job))
         site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN,
                       "it lost touch with gridrun and with every other site");
+}
+
+void lease_hear_stall(const struct site_job *job, const struct gateway_stall *stall)
+{
+    struct error path;
+
+    if (stall->site >= job->plan->site_count || job_state_site_is_over(job->state, stall->site))
+        return;
+    error_format(&path, "site %s", job_state_site_name(job->state, stall->site));
+    for (size_t i = 0; i < stall->through_count; i++) {
+        size_t relay = stall->through[i].value;
+        error_format(&path, "%s%s %s", path.text, i ? " and" : " through",
+                     relay < job->plan->site_count
+                         ? job_state_site_name(job->state, (unsigned)relay)
+                         : "the submit host");
+    }
+    site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN,
+                  "its messages to %s have not moved for %s, though short packets pass; have the "
+                  "MTU of that path checked",
+                  path.text, duration_format(job->plan->lease).text);
 }
 
 bool lease_launcher_is_near(const struct site_job *job)

@@ -15,4 +15,7 @@ bool lease_launcher_is_gone(const struct site_job *job);
 /* Call once a second. Fails the job if a member that it needs has been silent for too long. */
 void lease_tick(const struct site_job *job, bool ranks_run);
 
+/* Fail the job, naming the path, unless the other site has ended its part. */
+void lease_hear_stall(const struct site_job *job, const struct gateway_stall *stall);
+
 #endif

@@ -1,6 +1,7 @@
 /* Barrier, Bcast and Allgather(v). */
 #include "transport/rank/collectives/operations.h"
 #include "transport/rank/collectives/pattern.h"
+#include "transport/rank/collectives/wan_rate.h"
 #include "transport/rank/heap.h"
 
 #include <sys/param.h>
@@ -13,6 +14,7 @@ struct broadcast {
     struct teams teams;
     bool is_root;
     enum shape among_sites, within_site;
+    size_t step; /* the size of a segment */
 };
 
 /* `dominant`: whether the broadcast is most of the operation. Only then do other sites have time
@@ -22,26 +24,32 @@ static struct broadcast plan_broadcast(const struct site_map *topology, int root
 {
     struct teams teams = team_split(&topology->sites, topology->rank, root);
     size_t size = data_size(data);
+    enum shape shape = dominant ? team_shape(&teams.leaders, TASK_BROADCAST, size) : SHAPE_DIRECT;
 
     return (struct broadcast){
         .stream.data = data,
         .teams = teams,
         .is_root = topology->rank == root,
-        .among_sites = dominant ? team_shape(&teams.leaders, TASK_SPREAD, size) : SHAPE_DIRECT,
+        .among_sites = shape,
         .within_site = team_shape(&teams.group, TASK_SPREAD, size),
+        .step =
+            shape == SHAPE_SLICED ? cost_slice_bytes(teams.leaders.size, size) : COST_SEGMENT_BYTES,
     };
 }
 
-static void broadcast_segment(struct broadcast *broadcast, struct segment *segment, size_t offset)
+static void broadcast_segment(struct broadcast *broadcast, struct segment *segment, size_t index)
 {
+    const size_t offset = index * broadcast->step;
     struct stream *stream = &broadcast->stream;
-    struct data bytes = data_bytes(NULL, MIN(data_size(stream->data) - offset, COST_SEGMENT_BYTES));
+    struct data bytes = data_bytes(NULL, MIN(data_size(stream->data) - offset, broadcast->step));
     bool dense = stream->data.element->dense;
 
     bytes.base = dense ? stream->data.base + offset : segment_scratch(segment, bytes).base;
     if (!dense && broadcast->is_root)
         stream_read(stream, bytes.base, data_size(bytes));
-    if (broadcast->teams.leads)
+    if (broadcast->teams.leads && broadcast->among_sites == SHAPE_SLICED)
+        pattern_spread_by_turns(segment, &broadcast->teams.leaders, index, bytes);
+    else if (broadcast->teams.leads)
         pattern_spread(segment, &broadcast->teams.leaders, broadcast->among_sites, bytes);
     pattern_spread(segment, &broadcast->teams.group, broadcast->within_site, bytes);
     if (!dense && !broadcast->is_root) {
@@ -56,11 +64,11 @@ static int run_broadcasts(struct pipeline *pipeline, size_t number, struct broad
 {
     bool more = true;
 
-    for (size_t offset = 0; more; offset += COST_SEGMENT_BYTES) {
+    for (size_t index = 0; more; index++) {
         more = false;
         for (int i = 0; i < count; i++) {
-            if (offset < data_size(broadcasts[i].stream.data)) {
-                broadcast_segment(&broadcasts[i], pipeline_open(pipeline, number++), offset);
+            if (index * broadcasts[i].step < data_size(broadcasts[i].stream.data)) {
+                broadcast_segment(&broadcasts[i], pipeline_open(pipeline, number++), index);
                 more = true;
             }
         }
@@ -76,6 +84,7 @@ static int run_bcast(const struct collective_call *call, struct pipeline *pipeli
     struct broadcast broadcast =
         plan_broadcast(call->topology, call->root, blocks_whole(&call->receive), true);
 
+    wan_rate_spread(call, pipeline, call->root, data_size(broadcast.stream.data));
     return run_broadcasts(pipeline, 0, &broadcast, 1);
 }
 

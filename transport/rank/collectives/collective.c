@@ -5,6 +5,8 @@
 #include "transport/rank/ucx/pace.h"
 
 static _Atomic bool started;
+/* How many calls of MPI_Comm_free this thread is in. Their callbacks may run collectives. */
+static _Thread_local unsigned frees_under_way;
 
 void collective_start(void)
 {
@@ -31,7 +33,31 @@ static bool serve(const struct collective *operation, MPI_Comm comm, struct coll
         return false;
     struct pipeline pipeline = {.channel = private_comm_open(comm, call->topology)};
     *result = operation->run(call, &pipeline);
+    if (pipeline.wan_rate && !frees_under_way)
+        site_map_set_rate(comm, pipeline.wan_rate);
     return true;
+}
+
+/* A later communicator may get this one's handle, and so its site map, on some ranks only. It must
+ * not inherit the agreed rate there. */
+static int free_comm(MPI_Comm *comm, int (*real)(MPI_Comm *))
+{
+    if (started && comm)
+        site_map_set_rate(*comm, 0);
+    frees_under_way++;
+    int result = real(comm);
+    frees_under_way--;
+    return result;
+}
+
+ENTRY(Comm_free, (MPI_Comm * comm), (comm))
+{
+    return free_comm(comm, ENTRY_REAL(Comm_free));
+}
+
+ENTRY(Comm_disconnect, (MPI_Comm * comm), (comm))
+{
+    return free_comm(comm, ENTRY_REAL(Comm_disconnect));
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */

@@ -1,5 +1,7 @@
 #include "transport/rank/collectives/cost.h"
 
+#include <sys/param.h>
+
 /* In whole nanoseconds, so that no processor's rounding can tip a choice. */
 struct link_model {
     int64_t latency;
@@ -8,6 +10,9 @@ struct link_model {
 };
 
 enum { WAN_PER_MESSAGE = 10000, WAN_PER_KIB = 2000, RELAY_HOP = 80000 };
+/* Slower links all call for the same shapes, and this bound keeps the sums from overflowing. */
+enum { WAN_PER_KIB_MAX = 1000000 };
+enum { SLICES_PER_SITE = 8, SLICE_MIN = 32 << 10 };
 
 static const struct link_model LAN = {10000, 2000, 500};
 static const struct link_model TYPICAL_WAN = {10000000, WAN_PER_MESSAGE, WAN_PER_KIB};
@@ -76,6 +81,23 @@ static int64_t rooted_cost(const struct work *work, enum shape shape)
     }
 }
 
+size_t cost_slice_bytes(int sites, size_t bytes)
+{
+    return MIN(MAX(bytes / SLICES_PER_SITE / (size_t)(sites - 1), SLICE_MIN), COST_SEGMENT_BYTES);
+}
+
+/* Sliced, the root sends each byte once, and then the last slice has yet to be passed on. */
+static int64_t broadcast_cost(const struct work *work, enum shape shape)
+{
+    if (shape != SHAPE_SLICED)
+        return rooted_cost(work, shape);
+    int64_t slice = (int64_t)cost_slice_bytes((int)work->members, (size_t)work->bytes);
+    int64_t copies = work->members - 2;
+    return 2 * work->link.latency
+           + sending(work, divide_up(work->bytes, slice) + copies,
+                     work->bytes + copies * MIN(slice, work->bytes));
+}
+
 static int64_t prefix_cost(const struct work *work, enum shape shape)
 {
     if (shape == SHAPE_DOUBLING)
@@ -85,10 +107,10 @@ static int64_t prefix_cost(const struct work *work, enum shape shape)
 
 static int64_t allreduce_cost(const struct work *work, enum shape shape)
 {
-    int64_t owned = divide_up(work->segments, work->members);
+    int64_t owned = divide_up(work->segments, work->members), others = work->members - 1;
 
     if (shape == SHAPE_SLICED)
-        return pipelined(work, 2, (owned + 1) * (work->members - 1) + work->segments - owned);
+        return pipelined(work, 2, owned * others + MAX(work->segments - owned, others));
     return prefix_cost(work, shape);
 }
 
@@ -115,7 +137,7 @@ static enum shape cheapest(enum task task, const struct work *work, bool allow_r
     static int64_t (*const cost_of[])(const struct work *, enum shape) = {
         [TASK_SPREAD] = rooted_cost,       [TASK_REDUCE] = rooted_cost,
         [TASK_ALLREDUCE] = allreduce_cost, [TASK_ALLGATHER] = allgather_cost,
-        [TASK_PREFIX] = prefix_cost,
+        [TASK_PREFIX] = prefix_cost,       [TASK_BROADCAST] = broadcast_cost,
     };
     enum shape best = SHAPE_DIRECT;
 
@@ -129,9 +151,10 @@ static enum shape cheapest(enum task task, const struct work *work, bool allow_r
     return best;
 }
 
-enum shape cost_among_sites(enum task task, int sites, size_t bytes, uint32_t round_trip_us)
+enum shape cost_among_sites(enum task task, int sites, size_t bytes, struct wan wan)
 {
-    struct link_model measured = {INT64_C(500) * round_trip_us, WAN_PER_MESSAGE, WAN_PER_KIB};
+    int64_t per_kib = wan.rate ? MIN(1000000000 / wan.rate, WAN_PER_KIB_MAX) : WAN_PER_KIB;
+    struct link_model measured = {INT64_C(500) * wan.round_trip_us, WAN_PER_MESSAGE, per_kib};
     struct work work = describe(measured, sites, bytes);
     struct work typical = describe(TYPICAL_WAN, sites, bytes);
 

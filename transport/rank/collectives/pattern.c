@@ -95,6 +95,24 @@ void pattern_spread(struct segment *segment, const struct team *team, enum shape
     }
 }
 
+void pattern_spread_by_turns(struct segment *segment, const struct team *team, size_t turn,
+                             struct data data)
+{
+    int deputy = member_after(team, team->root, 1 + (int)(turn % (size_t)(team->size - 1)));
+
+    if (team->me == team->root) {
+        segment_send(segment, team_rank(team, deputy), data);
+        return;
+    }
+    segment_receive(segment, team_rank(team, team->me == deputy ? team->root : deputy), data);
+    segment_wait(segment);
+    for (int distance = 1; team->me == deputy && distance < team->size; distance++) {
+        int member = member_after(team, deputy, distance);
+        if (member != team->root)
+            segment_send(segment, team_rank(team, member), data);
+    }
+}
+
 static struct part receive_part(struct contribution *contribution, const struct team *team,
                                 struct branch from)
 {

@@ -11,6 +11,10 @@
 void pattern_spread(struct segment *segment, const struct team *team, enum shape shape,
                     struct data data);
 
+/* The same, but the root sends to one member, who passes it on. Members take turns at that. */
+void pattern_spread_by_turns(struct segment *segment, const struct team *team, size_t turn,
+                             struct data data);
+
 /* Leave the root holding the merged parts of all members. */
 void pattern_collect(struct contribution *contribution, const struct team *team, enum shape shape);
 

@@ -155,7 +155,15 @@ struct segment *pipeline_open(struct pipeline *pipeline, size_t number)
     while (is_full(pipeline))
         advance(pipeline);
     struct segment *segment = segment_at(pipeline, pipeline->opened++);
-    segment->lane = (int)(number % CHANNEL_LANES);
+    segment->lane = (int)((pipeline->first_lane + number) % CHANNEL_LANES);
+    return segment;
+}
+
+struct segment *pipeline_open_preface(struct pipeline *pipeline)
+{
+    struct segment *segment = pipeline_open(pipeline, 0);
+
+    pipeline->first_lane++;
     return segment;
 }
 

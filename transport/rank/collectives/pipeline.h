@@ -23,6 +23,8 @@ struct pipeline {
     struct private_comm channel;
     struct segment window[CHANNEL_LANES];
     size_t opened, retired;
+    size_t first_lane;
+    uint32_t wan_rate; /* see wan_rate.h; 0 unless this operation has spread one */
     int error; /* the first error; later sends are empty, which tells the ranks downstream */
 };
 
@@ -30,6 +32,9 @@ struct pipeline {
  * filled before the next call. Segments that exchange messages have the same `number`. Those that
  * share a number on one rank must start all their transfers before they wait. */
 struct segment *pipeline_open(struct pipeline *pipeline, size_t number);
+
+/* The same for a segment that goes before number 0. */
+struct segment *pipeline_open_preface(struct pipeline *pipeline);
 
 /* Start every step that can start, without waiting. */
 void pipeline_start(struct pipeline *pipeline);

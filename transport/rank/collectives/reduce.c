@@ -2,6 +2,7 @@
  * segments hold whole elements of the user's type, as the user's operation needs. */
 #include "transport/rank/collectives/operations.h"
 #include "transport/rank/collectives/pattern.h"
+#include "transport/rank/collectives/wan_rate.h"
 
 #include <sys/param.h>
 
@@ -139,7 +140,10 @@ static void fill_allreduce(const struct reduction *reduction, struct slice *slic
 
 static int run_allreduce(const struct collective_call *call, struct pipeline *pipeline)
 {
-    return run_slices(plan_reduction(call, false), pipeline, fill_allreduce);
+    struct reduction reduction = plan_reduction(call, false);
+
+    wan_rate_spread(call, pipeline, 0, reduction.bytes);
+    return run_slices(reduction, pipeline, fill_allreduce);
 }
 
 /* The reduced parts of all ranks before this one. Rank 0 gets an empty part. */

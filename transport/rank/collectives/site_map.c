@@ -184,3 +184,14 @@ const struct site_map *site_map_of(MPI_Comm comm)
     /* MPICH's thread communicators have more ranks than their groups have processes. */
     return topology && topology->size == size ? topology : NULL;
 }
+
+void site_map_set_rate(MPI_Comm comm, uint32_t wan_rate)
+{
+    struct cached *entry;
+
+    pthread_mutex_lock(&cache_lock);
+    HASH_FIND_INT(cache, &comm, entry);
+    if (entry && entry->topology)
+        entry->topology->sites.wan_rate = entry->topology->runs.wan_rate = wan_rate;
+    pthread_mutex_unlock(&cache_lock);
+}

@@ -9,11 +9,12 @@
 /* A communicator's ranks in groups. Groups, and the ranks in each, are in rank order. */
 struct partition {
     int count;
-    int largest;   /* the size of the largest group */
-    int *ranks;    /* by position: group after group */
-    int *first;    /* by group, and one more: the position of its first rank */
-    int *group_of; /* by rank */
-    int *index_of; /* by rank: its place in its group */
+    int largest;       /* the size of the largest group */
+    int *ranks;        /* by position: group after group */
+    int *first;        /* by group, and one more: the position of its first rank */
+    int *group_of;     /* by rank */
+    int *index_of;     /* by rank: its place in its group */
+    uint32_t wan_rate; /* between groups, as the communicator's ranks have agreed; see cost.h */
 };
 
 struct site_map {
@@ -36,6 +37,9 @@ uint32_t site_map_round_trip_us(void);
 /* The site map of the intracommunicator `comm`, valid as long as `comm` is, or NULL if its ranks
  * are all at one site. Takes no communication, and is safe to call from any thread. */
 const struct site_map *site_map_of(MPI_Comm comm);
+
+/* Set the rate in the site map of `comm`, if it has one yet. Makes no call to MPI. */
+void site_map_set_rate(MPI_Comm comm, uint32_t wan_rate);
 
 static inline int partition_group_size(const struct partition *partition, int group)
 {

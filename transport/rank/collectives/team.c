@@ -35,6 +35,7 @@ int team_position(const struct team *team, int member)
 enum shape team_shape(const struct team *team, enum task task, size_t bytes)
 {
     if (team->of_leaders)
-        return cost_among_sites(task, team->size, bytes, site_map_round_trip_us());
+        return cost_among_sites(task, team->size, bytes,
+                                (struct wan){site_map_round_trip_us(), team->partition->wan_rate});
     return cost_within_site(task, team->size, bytes);
 }

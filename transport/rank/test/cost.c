@@ -5,7 +5,8 @@
 
 #include <cmocka.h>
 
-enum { KIB = 1 << 10, MIB = 1 << 20, WAN = 20000 };
+enum { KIB = 1 << 10, MIB = 1 << 20, GIGABIT = 122000 };
+static const struct wan WAN = {.round_trip_us = 20000}, NEAR = {0};
 
 static void small_data_crosses_a_wan_once(void **state)
 {
@@ -28,23 +29,41 @@ static void large_data_spares_the_busiest_link(void **state)
 static void near_sites_take_several_steps(void **state)
 {
     (void)state;
-    assert_int_equal(cost_among_sites(TASK_ALLGATHER, 4, 0, 0), SHAPE_DOUBLING);
-    assert_int_equal(cost_among_sites(TASK_ALLGATHER, 6, 0, 0), SHAPE_DISSEMINATION);
-    assert_int_equal(cost_among_sites(TASK_ALLREDUCE, 6, KIB, 0), SHAPE_DOUBLING);
-    assert_int_equal(cost_among_sites(TASK_REDUCE, 6, KIB, 0), SHAPE_TREE);
-    assert_int_equal(cost_among_sites(TASK_ALLREDUCE, 5, 1300000, 0), SHAPE_SLICED);
+    assert_int_equal(cost_among_sites(TASK_ALLGATHER, 4, 0, NEAR), SHAPE_DOUBLING);
+    assert_int_equal(cost_among_sites(TASK_ALLGATHER, 6, 0, NEAR), SHAPE_DISSEMINATION);
+    assert_int_equal(cost_among_sites(TASK_ALLREDUCE, 6, KIB, NEAR), SHAPE_DOUBLING);
+    assert_int_equal(cost_among_sites(TASK_REDUCE, 6, KIB, NEAR), SHAPE_TREE);
+    assert_int_equal(cost_among_sites(TASK_ALLREDUCE, 5, 1300000, NEAR), SHAPE_SLICED);
     assert_int_equal(cost_among_sites(TASK_REDUCE, 3, 8000000, WAN), SHAPE_RING);
 }
 
-static void the_round_trip_never_regroups_a_reduction(void **state)
+static void a_slow_link_is_spared_bytes_and_a_fast_one_crossings(void **state)
 {
+    const enum task tasks[] = {TASK_BROADCAST, TASK_ALLREDUCE};
+
     (void)state;
-    for (int sites = 2; sites < 20; sites++) {
-        for (size_t bytes = 1; bytes < (size_t)1 << 40; bytes *= 3) {
-            assert_int_equal(cost_among_sites(TASK_REDUCE, sites, bytes, 0) == SHAPE_RING,
-                             cost_among_sites(TASK_REDUCE, sites, bytes, 300000) == SHAPE_RING);
-        }
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(cost_among_sites(tasks[i], 4, MIB, WAN), SHAPE_DIRECT);
+        assert_int_equal(cost_among_sites(tasks[i], 4, MIB, (struct wan){20000, GIGABIT}),
+                         SHAPE_SLICED);
+        assert_int_equal(cost_among_sites(tasks[i], 4, MIB, (struct wan){200000, GIGABIT}),
+                         SHAPE_DIRECT);
+        assert_int_equal(cost_among_sites(tasks[i], 4, 4 * MIB, (struct wan){20000, 100 * GIGABIT}),
+                         SHAPE_DIRECT);
     }
+}
+
+static void no_measurement_regroups_a_reduction(void **state)
+{
+    const struct wan others[] = {{300000, 0}, {0, 1}, {20000, GIGABIT}, {300000, UINT32_MAX}};
+
+    (void)state;
+    for (int sites = 2; sites < 20; sites++)
+        for (size_t bytes = 1; bytes < (size_t)1 << 40; bytes *= 3)
+            for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+                assert_int_equal(cost_among_sites(TASK_REDUCE, sites, bytes, NEAR) == SHAPE_RING,
+                                 cost_among_sites(TASK_REDUCE, sites, bytes, others[i])
+                                     == SHAPE_RING);
 }
 
 int main(void)
@@ -53,7 +72,8 @@ int main(void)
         cmocka_unit_test(small_data_crosses_a_wan_once),
         cmocka_unit_test(large_data_spares_the_busiest_link),
         cmocka_unit_test(near_sites_take_several_steps),
-        cmocka_unit_test(the_round_trip_never_regroups_a_reduction),
+        cmocka_unit_test(a_slow_link_is_spared_bytes_and_a_fast_one_crossings),
+        cmocka_unit_test(no_measurement_regroups_a_reduction),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
