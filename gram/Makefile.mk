@@ -85,6 +85,7 @@ libgram_a_SOURCES = \
 	gram/session_protocol.c gram/session_protocol.h \
 	gram/spool/claim.c gram/spool/claim.h \
 	gram/spool/drain.c gram/spool/drain.h \
+	gram/spool/job_removal.c gram/spool/job_removal.h \
 	gram/spool/local_results.c gram/spool/local_results.h \
 	gram/spool/results.c gram/spool/results.h \
 	gram/spool/site_record.c gram/spool/site_record.h \

@@ -14,12 +14,16 @@ liblauncher_a_SOURCES = \
 	launcher/coordinator/status.c launcher/coordinator/status.h \
 	launcher/coordinator/traffic_summary.c launcher/coordinator/traffic_summary.h \
 	launcher/front/front_end.c launcher/front/front_end.h \
+	launcher/front/prune.c launcher/front/prune.h \
 	launcher/output/append_mark.c launcher/output/append_mark.h \
 	launcher/output/appends.c launcher/output/appends.h \
 	launcher/output/output_copy.c launcher/output/output_copy.h \
 	launcher/output/printer.c launcher/output/printer.h \
 	launcher/output/site_output.c launcher/output/site_output.h \
+	launcher/record/job_lookup.c launcher/record/job_lookup.h \
 	launcher/record/job_record.c launcher/record/job_record.h \
+	launcher/record/receipts.c launcher/record/receipts.h \
+	launcher/record/repeat_job.c launcher/record/repeat_job.h \
 	launcher/record/saved_job.c launcher/record/saved_job.h \
 	launcher/run/front_link.c launcher/run/front_link.h \
 	launcher/run/run.c launcher/run/run.h \
@@ -39,6 +43,7 @@ liblauncher_a_SOURCES = \
 	launcher/staging/targets.c launcher/staging/targets.h \
 	launcher/staging/uploads.c launcher/staging/uploads.h \
 	launcher/tools/follow_job.c launcher/tools/follow_job.h \
+	launcher/tools/job_table.c launcher/tools/job_table.h \
 	launcher/tools/site_client.c launcher/tools/site_client.h \
 	launcher/tools/site_verdict.c launcher/tools/site_verdict.h \
 	launcher/tools/table.c launcher/tools/table.h \
@@ -53,7 +58,8 @@ gridrun_LDADD = $(LAUNCHER_LIBS)
 
 bin_PROGRAMS += gridattach
 gridattach_SOURCES = launcher/tools/gridattach.c \
-	launcher/tools/site_reading.c launcher/tools/site_reading.h
+	launcher/tools/site_reading.c launcher/tools/site_reading.h \
+	launcher/tools/tail.c launcher/tools/tail.h
 gridattach_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridattach.1
 
@@ -61,6 +67,11 @@ bin_PROGRAMS += gridcancel
 gridcancel_SOURCES = launcher/tools/gridcancel.c
 gridcancel_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridcancel.1
+
+bin_PROGRAMS += gridclean
+gridclean_SOURCES = launcher/tools/gridclean.c
+gridclean_LDADD = $(LAUNCHER_LIBS)
+dist_man_MANS += man/gridclean.1
 
 bin_PROGRAMS += gridstat
 gridstat_SOURCES = launcher/tools/gridstat.c

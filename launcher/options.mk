@@ -6,6 +6,7 @@ liboptions_a_SOURCES = \
 	launcher/cli/describe_mistakes.c launcher/cli/describe_mistakes.h \
 	launcher/cli/describe_sites.c launcher/cli/describe_sites.h \
 	launcher/cli/options.c launcher/cli/options.h \
+	launcher/cli/options_again.c \
 	launcher/cli/options_command.h \
 	launcher/cli/options_environment.c \
 	launcher/cli/options_table.c \

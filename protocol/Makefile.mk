@@ -6,6 +6,7 @@ libprotocol_a_SOURCES = \
 	protocol/mpi_mode.c protocol/mpi_mode.h \
 	protocol/plan.c protocol/plan.h \
 	protocol/ranking.c protocol/ranking.h \
+	protocol/removal.c protocol/removal.h \
 	protocol/state.c protocol/state.h \
 	protocol/submission.c protocol/submission.h
 

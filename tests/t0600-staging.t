@@ -67,7 +67,7 @@ test_expect_success 'inputs can be renamed, and are copies that the job may chan
 '
 
 test_expect_success 'what the job changed and nobody fetched is kept, and gridrun says where' '
-    folder=$(sed -n "s/.*site north: the job left files in //p" err) &&
+    folder=$(sed -n "s/.*site north: the job left files in \([^;]*\);.*/\1/p" err) &&
     test_lines "$folder/sub/two" one more && ! test -e "$folder/put" && rm -r "$folder"
 '
 

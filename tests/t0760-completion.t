@@ -23,8 +23,10 @@ test_expect_success 'options, of a command and of a subcommand' '
 '
 
 test_expect_success "the caller's jobs" '
-    job=$(gridrun --local --detach -n 1 true) && gridstat --wait $job &&
-    offers gridcancel "" && test_lines out $job && no_process_left
+    job=$(gridrun --local --detach --name spin-up -n 1 true) && gridstat --wait $job &&
+    offers gridcancel ${job:0:8} && test_lines out $job && offers gridclean spin- && test_lines out spin-up &&
+    offers gridrun --again spin- && test_lines out spin-up && offers gridrun spin- && test_lines out "" &&
+    no_process_left
 '
 
 test_done

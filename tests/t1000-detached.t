@@ -92,7 +92,7 @@ test_expect_success 'two sites are up' '
 
 test_expect_success 'a detached job runs on, and reports its end and its output' '
     detach --name demo --report report.json ./gated 2>err && test ! -s err &&
-    is running && gridstat >table && test_grep "^$job +running .* demo$" table &&
+    is running && gridstat >table && test_grep "^$job +running .* demo " table &&
     gridstat "$job" >table && test_grep "^$job +1 +south +1 +running" table &&
     touch "go.$job" && gridstat --wait "$job" && is success &&
     test_json report.json ".state == \"done\" and .job == \"$job\"" &&

@@ -155,7 +155,7 @@ for release in "${RELEASES[@]}"; do
         test_expect_code 3 gridattach "$(id_of failed)" >out && test_lines out "failed before 0" "failed before 1" &&
         test_expect_code 125 gridattach "$(id_of killed)" >out 2>err && test_grep "manager was killed" err &&
         test_lines out "killed before 0" "killed before 1" &&
-        gridstat >table && test_grep "^$(id_of home) +done .* home$" table &&
+        gridstat >table && test_grep "^$(id_of home) +done .* home +[a-z]" table &&
         test_grep "^$(id_of failed) +failed .* failed$" table && ! grep running table
     '
 

@@ -56,7 +56,7 @@ static int by_last_use(const void *a, const void *b)
     return (first.tv_nsec > second.tv_nsec) - (first.tv_nsec < second.tv_nsec);
 }
 
-void cache_trim(const char *folder, uint64_t limit)
+uint64_t cache_trim(const char *folder, uint64_t limit)
 {
     DIR *listing = opendir(folder);
     struct cache_entry *entries = NULL;
@@ -65,7 +65,7 @@ void cache_trim(const char *folder, uint64_t limit)
     struct stat status;
 
     if (!listing)
-        return;
+        return 0;
     for (struct dirent *found; (found = readdir(listing));) {
         if (!hex_is_valid(found->d_name, PIECE_DIGEST_SIZE)
             || fstatat(dirfd(listing), found->d_name, &status, 0) < 0)
@@ -76,6 +76,7 @@ void cache_trim(const char *folder, uint64_t limit)
         entry->size = (uint64_t)MAX(status.st_size, status.st_blocks * S_BLKSIZE);
         total += entry->size;
     }
+    uint64_t before = total;
     if (count && total > limit)
         qsort(entries, count, sizeof *entries, by_last_use);
     for (size_t i = 0; i < count && total > limit; i++) {
@@ -84,4 +85,5 @@ void cache_trim(const char *folder, uint64_t limit)
     }
     free(entries);
     closedir(listing);
+    return before;
 }

@@ -7,6 +7,9 @@
 
 #include "gass/cache/piece.h"
 
+/* Its name in the account's part of the spool. */
+#define CACHE_FOLDER "cache"
+
 /* Whether the cache has the piece, which then counts as just used. */
 bool cache_has(const char *folder, const struct piece_name *name);
 
@@ -16,7 +19,8 @@ char *cache_path(const char *folder, const struct piece_name *name);
 /* Move the verified file at `path` into the cache. If that fails, the file is removed. */
 void cache_adopt(const char *folder, const struct piece_name *name, const char *path);
 
-/* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. */
-void cache_trim(const char *folder, uint64_t limit);
+/* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. Returns
+ * what all took before. */
+uint64_t cache_trim(const char *folder, uint64_t limit);
 
 #endif

@@ -123,7 +123,8 @@ void spool_serve(struct spool *spool, struct channel *request)
     error_format(&why, "the site has the output from byte %ju to byte %ju", (uintmax_t)spool->start,
                  (uintmax_t)spool->size);
     rest_answer(request, STATUS_OUT_OF_RANGE,
-                json_pack("{ss sI}", "error", why.text, "start", (json_int_t)spool->start));
+                json_pack("{ss sI sI}", "error", why.text, "start", (json_int_t)spool->start,
+                          "size", (json_int_t)spool->size));
 }
 
 enum spool_answer spool_check_answer(struct channel *request, uint64_t *start, struct error *err)

@@ -35,8 +35,9 @@ void spool_end(struct spool *spool);
 uint64_t spool_size(const struct spool *spool);
 
 /* Answer a request for the output from its "offset" on, to the end. What is more than SPOOL_LIMIT
- * behind what was read is gone, and is refused. With "observe", the reader changes nothing: writers
- * do not wait for it, and what it gets does not count as read. */
+ * behind what was read is gone, and is refused, with the "start" and "size" of what there is. With
+ * "observe", the reader changes nothing: writers do not wait for it, and what it gets does not
+ * count as read. */
 void spool_serve(struct spool *spool, struct channel *request);
 
 /* For the client of such a request. SPOOL_GONE and SPOOL_FAILED set `err`. With SPOOL_GONE the

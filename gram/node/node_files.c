@@ -254,7 +254,10 @@ static void tidy_up(struct files *files)
 
     snapshot_add_all(files->sent, files->inputs);
     if (cleanup_plan_carry_out(files->tidy, files->sent)) {
-        error_format(&note, "the job left files in %s", folder);
+        error_format(&note,
+                     "the job left files in %s; copy them from that node, since gridfetch cannot "
+                     "see its disk",
+                     folder);
         node_tell(files->node, MESSAGE(node_note, note.text));
     }
     free(folder);

@@ -14,6 +14,7 @@
 #include "gram/session/stdio_login.h"
 #include "gram/session/submit.h"
 #include "gram/spool/drain.h"
+#include "gram/spool/job_removal.h"
 #include "protocol/event.h"
 
 #include <signal.h>
@@ -69,11 +70,22 @@ static void send_stderr(void *context, const struct rest_request *request)
                        OUTPUT_STDERR);
 }
 
+static void remove_job(void *context, const struct rest_request *request)
+{
+    job_removal_serve(((struct session *)context)->login, request);
+}
+
+static void empty_cache(void *context, const struct rest_request *request)
+{
+    job_removal_serve_cache(((struct session *)context)->login, request->stream);
+}
+
 static void serve_job_request(struct session *session, struct channel *stream)
 {
     static const struct rest_route plain_routes[] = {
         {"GET", "*/stdout", false, send_stdout},
         {"GET", "*/stderr", false, send_stderr},
+        {"POST", "*/remove", true, remove_job},
         {0},
     };
     const char *path = http_path(stream) + strlen(jobs_prefix);
@@ -119,6 +131,7 @@ static void serve_request(void *context, struct channel *stream)
         {"GET", "/v1/site", false, describe_site},
         {"GET", "/v1/jobs", false, list_jobs},
         {"POST", "/v1/jobs", true, submit},
+        {"DELETE", "/v1/cache", false, empty_cache},
         {0},
     };
     struct session *session = context;

@@ -10,6 +10,7 @@
 #include "gram/spool/site_record.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 /* The list of results is cached, since reading it for each of many files would take quadratic time.
@@ -47,18 +48,26 @@ int results_record(const char *folder, json_t *paths, json_t *plan, struct error
     return write_list(folder, json_pack("{sO sO*}", "paths", paths, "tidy", plan), err);
 }
 
-struct snapshot *results_inputs(const char *folder)
+struct snapshot *results_load_inputs(const char *folder)
 {
+    char *path = path_join(folder, RECORD_INPUTS_FILE);
+    char *list_path = path_join(folder, RECORD_RESULTS_FILE);
+    struct snapshot *loaded = snapshot_load(path);
     struct error ignored;
 
-    if (inputs)
-        return inputs;
-    char *path = path_join(folder, RECORD_INPUTS_FILE);
-    json_t *list = read_list(folder, &ignored);
-    inputs = snapshot_load(path);
-    cleanup_plan_recall_inputs(json_object_get(list, "tidy"), inputs);
+    file_refresh(list_path);
+    json_t *list = json_read_file(list_path, &ignored);
+    cleanup_plan_recall_inputs(json_object_get(list, "tidy"), loaded);
     json_decref(list);
+    free(list_path);
     free(path);
+    return loaded;
+}
+
+struct snapshot *results_inputs(const char *folder)
+{
+    if (!inputs)
+        inputs = results_load_inputs(folder);
     return inputs;
 }
 
@@ -114,7 +123,9 @@ static json_t *tidy_and_report(const json_t *orders)
     struct error note;
 
     if (plan && cleanup_plan_carry_out(plan, copied)) {
-        error_format(&note, "the job left files in %s", folder);
+        const char *name = basename(folder); /* the job's id, a dot and the site's number */
+        error_format(&note, "the job left files in %s; \"gridfetch %.*s\" brings them home", folder,
+                     (int)strcspn(name, "."), name);
         json_array_append_new(notes, json_text(note.text));
     }
     snapshot_release(copied);

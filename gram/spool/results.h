@@ -21,6 +21,9 @@ struct snapshot *results_inputs(const char *folder);
 struct snapshot *results_earlier(const char *folder);
 struct snapshot *results_delivered(void);
 
+/* A new snapshot of the inputs, for a process that serves several jobs. */
+struct snapshot *results_load_inputs(const char *folder);
+
 /* Save the snapshots of results_inputs() and results_earlier(), for later processes. */
 int results_save_baseline(const char *folder, struct error *err);
 

@@ -56,7 +56,7 @@ static int take_values(struct use *use, char ***next, struct error *err)
     return 0;
 }
 
-int options_read_one(struct command *command, char ***next, struct error *err)
+int options_step(char ***next, struct use *use, struct error *err)
 {
     const char *word = *(*next)++, *name = word + (word[1] == '-' ? 2 : 1);
     const char *end = strchrnul(name, '=');
@@ -75,9 +75,21 @@ int options_read_one(struct command *command, char ***next, struct error *err)
         && !(**next)[strspn(**next, "0123456789")])
         return error_set(err, "%s: its number must follow an =; write %s=%.20s", word, word,
                          **next);
-    struct use use = {command, row, (char *)command + row->offset, *end ? end + 1 : NULL, NULL};
-    if (take_values(&use, next, err) < 0 || row->read(&use, err) < 0)
-        return error_prefix(err, "%.*s", (int)(end - word), word);
+    *use = (struct use){.row = row, .value = *end ? end + 1 : NULL};
+    return take_values(use, next, err) < 0 ? error_prefix(err, "%.*s", (int)(end - word), word) : 0;
+}
+
+int options_read_one(struct command *command, char ***next, struct error *err)
+{
+    const char *word = **next;
+    struct use use;
+
+    if (options_step(next, &use, err) < 0)
+        return -1;
+    use.command = command;
+    use.target = (char *)command + use.row->offset;
+    if (use.row->read(&use, err) < 0)
+        return error_prefix(err, "%.*s", (int)strcspn(word, "="), word);
     return 0;
 }
 
@@ -186,6 +198,8 @@ static int read_defaults(struct options *options, struct error *err)
 
 static int act(struct command *command, struct job **job, struct error *err)
 {
+    if (command->again && !only_prints(command))
+        return error_set(err, "--again runs the program that the job ran; give it only options");
     switch (command->action) {
     case ACTION_HELP:
         options_print_help();
@@ -217,6 +231,7 @@ int options_parse(int argc, char **argv, struct options *options, struct job **j
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         result = error_set(err, "cannot write to stdout: %m");
     *options = command.options;
+    options->words = argv + (argc > 0);
     options_clear_command(&command);
     return result;
 }

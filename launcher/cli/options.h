@@ -24,6 +24,7 @@ struct options {
     int mpi; /* enum mpi_mode */
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
     bool quiet, verbose;
+    char **words; /* the command line after the program's name; NULL if it is not known */
 };
 
 /* Read the command line, and the job file or machine file that it names. Returns 1 if there is a
@@ -31,5 +32,20 @@ struct options {
  * what was asked for, such as --help; or -1 with `err` set. */
 int options_parse(int argc, char **argv, struct options *options, struct job **job,
                   struct error *err);
+
+/* A command line that has --again JOB. */
+struct again {
+    const char *job;
+    struct strv sites, for_each, for_all; /* its other options: see options_apply_again() */
+};
+
+/* Look for --again among `words`, which follow the program's name. Returns 1 if it is there, 0 if
+ * not, or -1 with `err` set. Whatever it returns, call options_clear_again(). */
+int options_find_again(char **words, struct again *again, struct error *err);
+
+/* Append the `earlier` command line to `words`, with the new options. New sites replace all the
+ * earlier ones, and an option that belongs to a segment goes into each. */
+void options_apply_again(const struct again *again, char **earlier, struct strv *words);
+void options_clear_again(struct again *again);
 
 #endif

@@ -22,7 +22,7 @@ struct command {
     struct command_segment current; /* the one being read */
     struct command_segment *segments;
     size_t segment_count;
-    const char *job_file, *machine_file, *name;
+    const char *job_file, *machine_file, *name, *again;
     long local_sites;
     bool dry_run;
     int action;            /* enum action */
@@ -55,6 +55,10 @@ extern const struct option_row option_rows[];
 /* Read the option at `*next` into `command`, and step past its values. Returns 0, or -1 with `err`
  * set. */
 int options_read_one(struct command *command, char ***next, struct error *err);
+
+/* The same without acting on it: only fill in the row and the values of `use`. */
+int options_step(char ***next, struct use *use, struct error *err);
+bool options_is_per_segment(const struct option_row *row);
 void options_clear_command(struct command *command);
 
 /* Print --help on stdout. */

@@ -247,6 +247,8 @@ const struct option_row option_rows[] = {
     {"--lease", "TIME", "to wait for a site that is silent (5m)", read_time, RUN(lease)},
     {"--detach", NULL, "print the job's id, and leave it running", set_flag, RUN(detach)},
     {"--name", "NAME", "a name for the job", point_at_text, AT(name)},
+    {"--again", "JOB", "that job's command again; other options override", point_at_text,
+     AT(again)},
     {"--report", "FILE", "write the job's report, as JSON", read_report_path, RUN(report_path)},
     {"-q, --quiet", NULL, "no progress or notes", set_flag, RUN(quiet)},
     {"-v, --verbose", NULL, "each step, with its time", set_flag, RUN(verbose)},
@@ -283,7 +285,7 @@ const struct option_row option_rows[] = {
     {0},
 };
 
-static bool is_per_segment(const struct option_row *row)
+bool options_is_per_segment(const struct option_row *row)
 {
     return row->offset - offsetof(struct command, current) < sizeof(struct command_segment);
 }
@@ -292,7 +294,7 @@ static void print_row(const struct option_row *row)
 {
     const int column = 32;
     const char *values = row->values ? row->values : "";
-    int width = printf("%s%s%s%s", is_per_segment(row) ? "* " : "  ", row->names,
+    int width = printf("%s%s%s%s", options_is_per_segment(row) ? "* " : "  ", row->names,
                        strchr("[", values[0]) ? "" : " ", values);
 
     if (width > column - 2) {
@@ -306,6 +308,7 @@ void options_print_help(void)
 {
     puts("Usage: gridrun [options] JOB-FILE\n"
          "       gridrun [options] -n N program [args] [: [options] -n M program [args]]...\n"
+         "       gridrun --again JOB [options]\n"
          "Run one MPI job across one or more sites.\n\n"
          "JOB-FILE ends in .rsl, .xrsl, .xml or .jsdl, is - for stdin, or is RSL text.\n"
          "Options take one dash or two. Those marked * belong to one \":\" segment.\n"

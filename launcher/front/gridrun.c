@@ -1,22 +1,30 @@
 /* gridrun: run one MPI job across several sites. */
 #include "common/util/log.h"
+#include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/terminal.h"
 #include "launcher/coordinator/report.h"
 #include "launcher/front/front_end.h"
+#include "launcher/front/prune.h"
+#include "launcher/record/repeat_job.h"
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
+    static struct strv words; /* the options point into it */
     struct options options = {0};
     struct job *job = NULL;
     struct error err;
 
     process_fill_standard_fds();
     terminal_find();
-    int parsed = options_parse(argc, argv, &options, &job, &err);
+    int parsed = repeat_job_expand(argv, &words, &err) < 0
+                     ? -1
+                     : options_parse((int)words.count, words.items, &options, &job, &err);
     if (parsed == 0)
         return 0;
     int status = parsed < 0 ? -1 : front_run(&options, job, &err);
+    if (status >= 0 && !job->dry_run)
+        prune_records();
     job_destroy(job);
     if (status >= 0)
         return status;

@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/text.h"
+#include "gass/output/output_record.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -211,6 +212,27 @@ void output_copy_skip(struct output_copy *copy, uint64_t offset)
     close_file(copy);
     begin_file(copy, offset);
     copy->given = offset;
+}
+
+static void note_text(void *found, UNUSED uint64_t offset, struct frame record,
+                      UNUSED const char *body)
+{
+    if (record.size && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR))
+        *(bool *)found = true;
+}
+
+bool output_copy_is_unread(const struct job_record *record, size_t site_count)
+{
+    bool has_text = false;
+
+    if (job_record_was_read(record))
+        return false;
+    for (unsigned site = 0; site < site_count; site++) {
+        struct output_cursor cursor = {.record = record, .site = site};
+        while (!has_text && output_copy_read(&cursor, note_text, &has_text) != OUTPUT_AT_END)
+            continue;
+    }
+    return has_text;
 }
 
 struct output_copy *output_copy_create(struct output_cursor end, size_t site_count)

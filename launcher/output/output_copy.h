@@ -27,6 +27,9 @@ enum output_step { OUTPUT_AT_END, OUTPUT_ADVANCED, OUTPUT_DROPPED };
 enum output_step output_copy_read(struct output_cursor *cursor, output_visitor *visit,
                                   void *context);
 
+/* Whether the copies of up to `site_count` sites hold text that gridattach has never printed. */
+bool output_copy_is_unread(const struct job_record *record, size_t site_count);
+
 /* Go on writing at `end`, a cursor that has been read to the end. */
 struct output_copy *output_copy_create(struct output_cursor end, size_t site_count);
 

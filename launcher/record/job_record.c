@@ -1,5 +1,6 @@
 #include "launcher/record/job_record.h"
 
+#include "common/util/backoff.h"
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #define SPARE "spare"
+#define WAS_READ "read"
 #define CATCHING_UP "catching-up"
 
 enum { SPARE_SIZE = 8 << 10, CANCEL_SIZE = 256, READ_TRIES = 3 };
@@ -254,6 +256,48 @@ void job_record_close(struct job_record *record)
     free(record->folder);
     free(record->id);
     free(record);
+}
+
+/* A coordinator stays a moment after it has published the result. */
+static bool await_coordinator_gone(struct job_record *record)
+{
+    double give_up_at = time_monotonic() + OWNER_LATE_SECONDS;
+    struct backoff backoff = BACKOFF_POLL(0.005, 0.1);
+
+    while (job_record_find_coordinator(record).state != OWNER_GONE) {
+        if (time_monotonic() > give_up_at)
+            return false;
+        backoff_sleep(&backoff);
+    }
+    return true;
+}
+
+int job_record_remove(struct job_record *record, struct error *err)
+{
+    if (!await_coordinator_gone(record))
+        return error_set(err, "its record is in use; try again later");
+    /* Under this name nobody takes it for a job, so nobody reads half a record. */
+    char *aside = xasprintf("%s.removed", record->folder);
+    int result = rename(record->folder, aside);
+    if (result < 0)
+        error_format(err, "cannot remove %s: %m", record->folder);
+    else
+        file_remove_tree(aside);
+    free(aside);
+    return result;
+}
+
+void job_record_note_read(const struct job_record *record)
+{
+    int marker = open_part(record, WAS_READ, O_WRONLY | O_CREAT);
+
+    if (marker >= 0)
+        close(marker);
+}
+
+bool job_record_was_read(const struct job_record *record)
+{
+    return has_part(record, WAS_READ);
 }
 
 void job_record_list(struct strv *ids)

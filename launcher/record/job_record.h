@@ -5,6 +5,8 @@
  *   report.json  the report so far; status.json is that without its ranks, pairs and relays
  *   targets      the files that were where its outputs go, at submission (gass/transfer/snapshot.h)
  *   fetched      the files that gridfetch has written, as it left them (gass/transfer/snapshot.h)
+ *   receipts     the copies that gridfetch has completed (launcher/record/receipts.h)
+ *   read         there once gridattach has printed all of the ended job's output
  *   spare        of fixed size: the status, while a full disk keeps status.json from being replaced
  *   cancel       of fixed size: blank until gridcancel writes in it
  *   output.N*    for a detached job, a copy of site N's output (launcher/output/output_copy.h)
@@ -35,6 +37,7 @@ enum { JOB_RECORD_VERSION = 2 };
 #define JOB_RECORD_STATUS "status.json"
 #define JOB_RECORD_TARGETS "targets"
 #define JOB_RECORD_FETCHED "fetched"
+#define JOB_RECORD_RECEIPTS "receipts"
 #define JOB_RECORD_CANCEL "cancel"
 
 struct job_record {
@@ -54,6 +57,14 @@ struct job_record *job_record_open(const char *id, struct error *err);
 
 /* Lets go of any claim. Accepts NULL. */
 void job_record_close(struct job_record *record);
+
+/* Remove the record of a job that has ended, all at once. Returns 0, or -1 with `err` set, as when
+ * it still has a coordinator. It must still be closed. */
+int job_record_remove(struct job_record *record, struct error *err);
+
+/* Note, or ask, whether the user has seen all of the job's output. Noting is best effort. */
+void job_record_note_read(const struct job_record *record);
+bool job_record_was_read(const struct job_record *record);
 
 /* Append the id of every record. */
 void job_record_list(struct strv *ids);

@@ -13,7 +13,8 @@ static SCHEMA(job_json, FIELD(job_json, version), FIELD(job_json, rsl), FIELD(jo
               FIELD(job_json, keys), FIELD(job_json, detach), FIELD(job_json, label_output),
               OPTIONAL(job_json, output), OPTIONAL(job_json, error), OPTIONAL(job_json, report),
               FIELD(job_json, start_timeout), FIELD(job_json, queue_timeout),
-              OPTIONAL_TEXT(job_json, identity));
+              OPTIONAL_TEXT(job_json, identity), OPTIONAL(job_json, command),
+              OPTIONAL(job_json, folder));
 
 static char *absolute_path(const char *path)
 {
@@ -61,7 +62,10 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
                               .start_timeout = options->start_timeout,
                               .queue_timeout = options->queue_timeout,
                               .identity =
-                                  job->proxy ? xstrdup(saved_job_identify(job->proxy).text) : NULL};
+                                  job->proxy ? xstrdup(saved_job_identify(job->proxy).text) : NULL,
+                              .folder = getcwd(NULL, 0)};
+
+    strv_add_all(&stored.command, options->words);
     json_t *json = ENCODE(job_json, &stored);
     int result = job_record_write(record, JOB_RECORD_JOB, json, err);
 

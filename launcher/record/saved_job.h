@@ -16,7 +16,9 @@ struct job_json {
     bool detach, label_output;
     char *output, *error, *report;
     double start_timeout, queue_timeout;
-    char *identity; /* of the proxy that submitted it; may be NULL */
+    char *identity;      /* of the proxy that submitted it; may be NULL */
+    struct strv command; /* gridrun's arguments, and its current folder; either may be missing */
+    char *folder;
 };
 
 struct saved_job {

@@ -132,6 +132,7 @@ enum delivery fetch_run(struct event_base *loop, const struct fetch_order *order
     struct task *on_term = task_on_signal(loop, SIGTERM, terminated, &fetch);
     receiver_keep_log(fetch.receiver, log);
     enum delivery outcome = keep_trying(&fetch);
+    *order->fingerprint = receiver_position(fetch.receiver).fingerprint;
     if ((outcome != DELIVERY_BROKEN && outcome != DELIVERY_FAILED) || lseek(log, 0, SEEK_END) == 0)
         unlink(hidden);
     task_destroy(on_term);

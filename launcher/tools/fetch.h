@@ -11,6 +11,7 @@ struct fetch_order {
     const char *path;   /* within the sub-job's directory */
     const char *folder; /* must exist; the hidden file goes here */
     struct destination destination;
+    uint64_t *fingerprint; /* set to that of the archive which came */
 };
 
 /* Runs the loop until the copy has ended. `err` says why for any outcome but DELIVERY_DONE.

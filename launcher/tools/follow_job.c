@@ -6,6 +6,7 @@
 #include "common/util/terminal.h"
 #include "common/util/units.h"
 #include "launcher/coordinator/recover.h"
+#include "launcher/record/job_lookup.h"
 #include "launcher/record/saved_job.h"
 #include "launcher/tools/site_verdict.h"
 #include "protocol/event.h"
@@ -27,7 +28,13 @@ static int read_status(struct watch *watch, struct error *err)
     return 0;
 }
 
-int watch_open(struct watch *watch, const char *id, struct error *err)
+int watch_open(struct watch *watch, const char *word, struct error *err)
+{
+    *watch = (struct watch){.record = job_lookup_open(word, err)};
+    return watch->record ? read_status(watch, err) : -1;
+}
+
+int watch_open_id(struct watch *watch, const char *id, struct error *err)
 {
     *watch = (struct watch){.record = job_record_open(id, err)};
     return watch->record ? read_status(watch, err) : -1;

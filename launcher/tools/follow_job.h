@@ -16,8 +16,12 @@ struct watch {
     double asked_at;   /* when the sites were last asked, for a job with no coordinator */
 };
 
-/* Read the job's status. Returns 0, or -1 with `err` set; either way call watch_clear() later. */
-int watch_open(struct watch *watch, const char *id, struct error *err);
+/* Read the status of the job that `word` means (launcher/record/job_lookup.h). Returns 0, or -1
+ * with `err` set; either way call watch_clear() later. */
+int watch_open(struct watch *watch, const char *word, struct error *err);
+
+/* The same for an id, which is taken for nothing else if its record has gone. */
+int watch_open_id(struct watch *watch, const char *id, struct error *err);
 
 /* Returns 0, or -1 with `err` set; either way call plan_clear() later. */
 int watch_read_plan(const struct watch *watch, struct plan *plan, struct error *err);

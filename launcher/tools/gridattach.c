@@ -8,19 +8,22 @@
 #include "launcher/output/printer.h"
 #include "launcher/tools/follow_job.h"
 #include "launcher/tools/site_reading.h"
+#include "launcher/tools/tail.h"
 #include "launcher/tools/tool.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: gridattach [-l] JOB\n"
+    "usage: gridattach [-l] [--tail N] JOB\n"
     "Print a job's output from its start, follow it, and exit as the job does.\n"
     "Interrupting gridattach leaves the job running.\n"
     "\n"
+    "  --tail N            start at the last N lines\n"
     "  -l, --prepend-rank  label each line with its rank\n"
     "  --help              print this and exit\n"
     "  --version           print the version and exit\n";
@@ -38,7 +41,13 @@ struct attachment {
     struct printer *printer;
     struct named_file output, error;
     struct output_cursor *copies; /* by site; NULL unless the job is detached */
+    unsigned site_at_hand;        /* whose copy is being read */
+    long tail_lines;              /* -1 to print all */
+    /* Takes the output until we have caught up. Its sources are the sites, and then the files. */
+    struct tail *tail;
 };
+
+enum { NAMED_FILES = 2, TAIL_LINES_MAX = 10000000 };
 
 static void say(struct attachment *attachment, const char *format, ...) PRINTF_LIKE(2);
 
@@ -50,19 +59,44 @@ static void say(struct attachment *attachment, const char *format, ...)
     printer_say(attachment->printer, line.text);
 }
 
-static void print_record(void *context, struct frame record, const char *body)
+static void print_text(void *context, size_t source, enum output_record kind, uint32_t rank,
+                       const char *text, size_t size)
+{
+    struct attachment *attachment = context;
+
+    if (attachment->tail)
+        tail_add(attachment->tail, source, kind, rank, text, size);
+    else if (source < attachment->plan.site_count)
+        printer_take(attachment->printer, kind, rank, text, size);
+    else
+        printer_copy(attachment->printer, kind, text, size);
+}
+
+static void print_tail(void *context)
+{
+    struct attachment *attachment = context;
+    struct tail *tail = attachment->tail;
+
+    attachment->tail = NULL;
+    if (!tail)
+        return;
+    tail_finish(tail, print_text, attachment);
+    printer_flush(attachment->printer);
+}
+
+static void print_record(void *context, unsigned site, struct frame record, const char *body)
 {
     struct attachment *attachment = context;
 
     if ((record.type == OUTPUT_STDOUT && !attachment->output.path)
         || (record.type == OUTPUT_STDERR && !attachment->error.path))
-        printer_take(attachment->printer, record.type, record.number, body, record.size);
+        print_text(attachment, site, record.type, record.number, body, record.size);
 }
 
 static void print_copied_record(void *context, UNUSED uint64_t offset, struct frame record,
                                 const char *body)
 {
-    print_record(context, record, body);
+    print_record(context, ((struct attachment *)context)->site_at_hand, record, body);
 }
 
 static bool flush(void *context)
@@ -77,12 +111,16 @@ static void say_dropped(void *context, unsigned site, uint64_t size)
 {
     struct attachment *attachment = context;
 
+    if (attachment->tail)
+        return;
     printer_finish(attachment->printer);
     say(attachment, "site %s: %s of output were dropped here; --output FILE keeps all of a job's",
         attachment->plan.sites[site].contact, size_format(size).text);
 }
 
-static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped};
+static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped, NULL};
+static const struct site_reading_handlers on_tailing = {print_record, flush, say_dropped,
+                                                        print_tail};
 
 /* Read from the site what the record's copy has dropped, since the site keeps more. */
 static void fill_gap(struct attachment *attachment, struct site_range gap)
@@ -99,9 +137,10 @@ static void fill_gap(struct attachment *attachment, struct site_range gap)
 static bool print_copy(struct attachment *attachment, struct output_cursor *copy)
 {
     uint64_t reached = copy->offset;
-    enum output_step step = output_copy_read(copy, print_copied_record, attachment);
 
-    if (step == OUTPUT_DROPPED)
+    attachment->site_at_hand = copy->site;
+    enum output_step step = output_copy_read(copy, print_copied_record, attachment);
+    if (step == OUTPUT_DROPPED && !attachment->tail)
         fill_gap(attachment, (struct site_range){copy->site, reached, copy->offset, false});
     return step != OUTPUT_AT_END;
 }
@@ -118,11 +157,14 @@ static bool print_file(struct attachment *attachment, struct named_file *file,
 
     if (fd < 0)
         return false;
+    if (attachment->tail)
+        file->printed = MAX(file->printed, status.st_size - TAIL_BYTES_MAX);
     ssize_t got = pread(fd, block, sizeof block, file->printed);
     close(fd);
     if (got <= 0)
         return false;
-    printer_copy(attachment->printer, kind, block, (size_t)got);
+    size_t source = attachment->plan.site_count + (kind == OUTPUT_STDOUT ? 0 : 1);
+    print_text(attachment, source, kind, 0, block, (size_t)got);
     file->printed += got;
     return true;
 }
@@ -151,6 +193,8 @@ static int follow_job(struct attachment *attachment, struct error *err)
         }
         if (ended)
             return ended;
+        if (!job_record_is_catching_up(attachment->watch.record))
+            print_tail(attachment);
         printer_show_prompt(attachment->printer);
         watch_pause(&attachment->watch);
     }
@@ -166,7 +210,8 @@ static int read_from_sites(struct attachment *attachment, struct error *err)
     for (unsigned i = 0; i < count; i++)
         ranges[i] = (struct site_range){i, attachment->copies ? attachment->copies[i].offset : 0,
                                         UINT64_MAX, !has_started};
-    int result = site_reading_run(&attachment->plan, ranges, count, &on_reading, attachment, err);
+    int result = site_reading_run(&attachment->plan, ranges, count,
+                                  attachment->tail ? &on_tailing : &on_reading, attachment, err);
     free(ranges);
     return result < 0 ? error_prefix(err, "cannot read the job's output") : 0;
 }
@@ -174,6 +219,9 @@ static int read_from_sites(struct attachment *attachment, struct error *err)
 static int attach(struct attachment *attachment, struct error *err)
 {
     attachment->watch.completes = true;
+    if (attachment->tail_lines >= 0)
+        attachment->tail =
+            tail_create(attachment->plan.site_count + NAMED_FILES, (size_t)attachment->tail_lines);
     int result = watch_poll(&attachment->watch, err);
     if (result >= 0 && !attachment->copies)
         result = read_from_sites(attachment, err);
@@ -181,7 +229,11 @@ static int attach(struct attachment *attachment, struct error *err)
         result = follow_job(attachment, err);
     if (result > 0 && attachment->copies && json_get_flag(attachment->watch.status, "incomplete"))
         result = read_from_sites(attachment, err);
+    print_tail(attachment);
     printer_finish(attachment->printer);
+    if (attachment->copies && attachment->tail_lines < 0 && !printer_errno(attachment->printer)
+        && job_record_status_is_final(attachment->watch.status))
+        job_record_note_read(attachment->watch.record);
     return result;
 }
 
@@ -248,14 +300,17 @@ static int open_and_attach(struct attachment *attachment, struct options *option
 
 int main(UNUSED int argc, char **argv)
 {
-    static const struct option_spec known[] = {{.name = "prepend-rank", .alias = "l"}, {0}};
+    static const struct option_spec known[] = {
+        {.name = "prepend-rank", .alias = "l"}, {.name = "tail", .value = "N"}, {0}};
     const struct invocation *call = tool_begin(argv, known, usage);
     struct options options = {.quiet = true, .label_output = option_value(call, "prepend-rank")};
-    struct attachment attachment = {0};
+    struct attachment attachment = {.tail_lines = -1};
     struct error err;
 
     if (call->operand_count != 1)
         tool_refuse("name one job");
+    if (option_number(call, "tail", 0, TAIL_LINES_MAX, &attachment.tail_lines, &err) < 0)
+        tool_refuse("%s", err.text);
     int status = watch_open(&attachment.watch, call->operands[0], &err) < 0
                          || open_and_attach(&attachment, &options, &err) < 0
                      ? tool_fail(&err)

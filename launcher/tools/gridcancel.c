@@ -4,6 +4,7 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
+#include "launcher/record/job_lookup.h"
 #include "launcher/tools/follow_job.h"
 #include "launcher/tools/tool.h"
 
@@ -12,8 +13,10 @@
 
 static const char usage[] =
     "usage: gridcancel [--signal SIG] [--grace TIME] JOB...\n"
+    "       gridcancel [--signal SIG] [--grace TIME] --all\n"
     "End these jobs at every site, even one that can be reached only later.\n"
     "\n"
+    "  --all         every job of yours that has not ended\n"
     "  --signal SIG  what the ranks get first (TERM)\n"
     "  --grace TIME  how long they then have before SIGKILL (1s; with --signal, 30s)\n"
     "  --help        print this and exit\n"
@@ -42,8 +45,6 @@ static json_t *read_manner(const struct invocation *call)
 
     if (time && duration_parse(time, &grace, &err) < 0)
         tool_refuse("--grace: %s", err.text);
-    if (!call->operand_count)
-        tool_refuse("name the jobs to cancel");
     struct cancel_request request = {signal, grace};
     if (signal || grace >= 0)
         request = (struct cancel_request){signal ? signal : "TERM",
@@ -61,22 +62,41 @@ static int ask_to_cancel(struct watch *watch, const char *id, const json_t *mann
     return job_record_request_cancel(watch->record, manner, err);
 }
 
+static void choose_jobs(const struct invocation *call, struct strv *words)
+{
+    bool wants_all = option_value(call, "all");
+
+    if (wants_all == (call->operand_count > 0))
+        tool_refuse(wants_all ? "give either --all or jobs"
+                              : "name the jobs to cancel, or give --all");
+    strv_add_all(words, call->operands);
+    json_t *all = wants_all ? job_lookup_all() : NULL;
+    for (size_t i = 0; i < json_array_size(all); i++)
+        if (!json_get_string(json_array_get(all, i), "ended"))
+            strv_add(words, json_get_string(json_array_get(all, i), "job"));
+    json_decref(all);
+}
+
 int main(UNUSED int argc, char **argv)
 {
     const double return_by = time_monotonic() + WAIT_SECONDS;
-    static const struct option_spec known[] = {
-        {.name = "signal", .value = "NAME"}, {.name = "grace", .value = "TIME"}, {0}};
+    static const struct option_spec known[] = {{.name = "all"},
+                                               {.name = "signal", .value = "NAME"},
+                                               {.name = "grace", .value = "TIME"},
+                                               {0}};
     const struct invocation *call = tool_begin(argv, known, usage);
     json_t *manner = read_manner(call);
-    struct watch *watches = xcalloc((size_t)call->operand_count, sizeof *watches);
+    struct strv jobs = {0};
     struct error err;
     size_t count = 0;
     int status = 0;
 
+    choose_jobs(call, &jobs);
+    struct watch *watches = xcalloc(jobs.count, sizeof *watches);
     /* The time tells this request apart from an earlier one. */
     json_object_set_new(manner, "requested", json_real(time_now()));
-    for (char **id = call->operands; *id; id++) {
-        if (ask_to_cancel(&watches[count], *id, manner, &err) == 0) {
+    for (size_t i = 0; i < jobs.count; i++) {
+        if (ask_to_cancel(&watches[count], jobs.items[i], manner, &err) == 0) {
             count++;
             continue;
         }
@@ -94,6 +114,7 @@ int main(UNUSED int argc, char **argv)
         watch_clear(&watches[i]);
     }
     free(watches);
+    strv_clear(&jobs);
     json_decref(manner);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "common/util/log.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
+#include "launcher/record/receipts.h"
 #include "launcher/staging/downloads.h"
 #include "launcher/tools/fetch.h"
 #include "launcher/tools/follow_job.h"
@@ -54,6 +55,18 @@ static bool has_new_directory(const struct errand *errand, size_t subjob)
     return directory;
 }
 
+static void keep_receipt(const struct errand *errand, const struct fetch_order *order)
+{
+    char *fingerprint = xasprintf("%jx", (uintmax_t)*order->fingerprint);
+    const struct receipt receipt = {.folder = subjob_text(errand, order->subjob, "workdir"),
+                                    .path = order->path,
+                                    .fingerprint = fingerprint};
+
+    receipts_add(errand->watch.record, errand->plan.subjobs[order->subjob].site, &receipt,
+                 order->folder);
+    free(fingerprint);
+}
+
 static enum delivery fetch_from(const struct errand *errand, size_t subjob, const char *path,
                                 struct error *err)
 {
@@ -68,11 +81,14 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
                                       subjob,
                                       path,
                                       folder,
-                                      {.path = target, .claims = errand->claims, .sender = sender}};
+                                      {.path = target, .claims = errand->claims, .sender = sender},
+                                      &(uint64_t){0}};
     enum delivery outcome = folder_create(folder, ACCESSPERMS, err) < 0
                                 ? DELIVERY_FAILED
                                 : fetch_run(errand->loop, &order, err);
 
+    if (outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
+        keep_receipt(errand, &order);
     free(target);
     free(folder);
     free(sender);

@@ -2,7 +2,9 @@
 #include "common/util/json.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"
+#include "launcher/record/job_lookup.h"
 #include "launcher/tools/follow_job.h"
+#include "launcher/tools/job_table.h"
 #include "launcher/tools/site_client.h"
 #include "launcher/tools/table.h"
 #include "launcher/tools/tool.h"
@@ -10,11 +12,14 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: gridstat [--json] [--wait] [JOB...]\n"
+    "usage: gridstat [--all] [--json]\n"
+    "       gridstat [--json] [--wait] JOB...\n"
     "       gridstat --brief JOB...\n"
     "       gridstat --site CONTACT [--json] [JOB...]\n"
     "List your jobs, or the sub-jobs of these jobs.\n"
+    "A JOB is an id, the start of one, or a name, which means the newest job of that name.\n"
     "\n"
+    "  --all           list every job, not only the running ones and the last 20 others\n"
     "  --json          print each job's report so far\n"
     "  --wait          wait for the jobs to end, and exit as the first that failed did\n"
     "  --brief         print running, success or failed\n"
@@ -26,31 +31,10 @@ static const char usage[] =
 static const double CATCH_UP_SECONDS = 8;
 
 struct stat_request {
-    bool json, wait, brief;
+    bool all, json, wait, brief;
     const char *site;
     struct strv ids;
 };
-
-static int compare_submitted(const void *a, const void *b)
-{
-    const char *left = json_get_string(*(json_t *const *)a, "submitted");
-    const char *right = json_get_string(*(json_t *const *)b, "submitted");
-
-    return strcmp(left ? left : "", right ? right : "");
-}
-
-static void sort_by_submission(json_t *jobs)
-{
-    size_t count = json_array_size(jobs);
-    json_t **sorted = xcalloc(count, sizeof(json_t *));
-
-    for (size_t i = 0; i < count; i++)
-        sorted[i] = json_incref(json_array_get(jobs, i));
-    qsort(sorted, count, sizeof(json_t *), compare_submitted);
-    for (size_t i = 0; i < count; i++)
-        json_array_set_new(jobs, i, sorted[i]);
-    free(sorted);
-}
 
 static void print_json(const json_t *json)
 {
@@ -59,32 +43,30 @@ static void print_json(const json_t *json)
 }
 
 /* Takes the reference. */
-static void print_jobs(json_t *jobs, const char *id_key, bool as_json)
+static void print_jobs(const struct stat_request *request, json_t *jobs)
 {
-    const struct column columns[] = {{"JOB", id_key},
-                                     {"STATE", "state"},
-                                     {"EXIT", "exit_code"},
-                                     {"REASON", "reason"},
-                                     {"SUBMITTED", "submitted"},
-                                     {"NAME", "name"},
-                                     {0}};
-
-    sort_by_submission(jobs);
-    if (as_json)
+    job_table_sort(jobs);
+    if (request->json)
         print_json(jobs);
+    else if (request->site)
+        job_table_print_site(jobs);
     else
-        table_print(columns, jobs);
+        job_table_print(jobs, request->all);
     json_decref(jobs);
 }
 
-static bool is_asked_for(const struct stat_request *request, const char *name, bool *found)
+/* Add to `wanted`, as a key, what the site's ids for that job start with. */
+static int find_at_site(const struct stat_request *request, const json_t *all, const char *word,
+                        json_t *wanted)
 {
-    for (size_t i = 0; name && i < request->ids.count; i++) {
-        size_t length = strlen(request->ids.items[i]);
-        if (strncmp(name, request->ids.items[i], length) == 0 && strchr(".", name[length]))
-            return found[i] = true;
-    }
-    return request->ids.count == 0;
+    const char *id;
+    struct error err;
+
+    error_format(&err, "site %s has no job %s of yours", request->site, word);
+    if (job_lookup_among(all, "id", word, &id, &err) <= 0)
+        return tool_fail(&err);
+    json_object_setn_new(wanted, id, strcspn(id, "."), json_true());
+    return 0;
 }
 
 /* If a job lost its manager, the site works out how it ended only when asked about that job. */
@@ -106,20 +88,18 @@ static json_t *settle(struct site_client *client, json_t *job)
 static int print_site_jobs(const struct stat_request *request, struct site_client *client,
                            const json_t *all)
 {
-    bool *found = xcalloc(request->ids.count, sizeof *found);
-    json_t *chosen = json_array();
-    struct error err;
+    json_t *chosen = json_array(), *wanted = json_object();
     int status = 0;
 
-    for (size_t i = 0; i < json_array_size(all); i++)
-        if (is_asked_for(request, json_get_string(json_array_get(all, i), "id"), found))
+    for (size_t i = 0; i < request->ids.count; i++)
+        status |= find_at_site(request, all, request->ids.items[i], wanted);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const char *id = json_get_string(json_array_get(all, i), "id");
+        if (!request->ids.count || (id && json_object_getn(wanted, id, strcspn(id, "."))))
             json_array_append(chosen, settle(client, json_array_get(all, i)));
-    print_jobs(chosen, "id", request->json);
-    for (size_t i = 0; i < request->ids.count; i++) {
-        error_format(&err, "site %s has no job %s of yours", request->site, request->ids.items[i]);
-        status = found[i] ? status : tool_fail(&err);
     }
-    free(found);
+    print_jobs(request, chosen);
+    json_decref(wanted);
     return status;
 }
 
@@ -201,7 +181,7 @@ static void print_all(const struct stat_request *request, const struct watch *wa
 
     for (size_t i = 0; i < count; i++)
         json_array_append(jobs, watches[i].status);
-    print_jobs(jobs, "job", request->json);
+    print_jobs(request, jobs);
 }
 
 static int wait_for(struct watch *watch)
@@ -248,7 +228,10 @@ static int read_records(struct stat_request *request)
         job_record_list(&request->ids);
     struct watch *watches = xcalloc(request->ids.count, sizeof *watches);
     for (size_t i = 0; i < request->ids.count; i++) {
-        if (watch_open(&watches[count], request->ids.items[i], &err) == 0) {
+        const char *word = request->ids.items[i];
+        if ((named ? watch_open(&watches[count], word, &err)
+                   : watch_open_id(&watches[count], word, &err))
+            == 0) {
             watches[count++].completes = true;
             continue;
         }
@@ -266,13 +249,15 @@ static int read_records(struct stat_request *request)
 
 int main(UNUSED int argc, char **argv)
 {
-    static const struct option_spec known[] = {{.name = "json"},
+    static const struct option_spec known[] = {{.name = "all"},
+                                               {.name = "json"},
                                                {.name = "wait"},
                                                {.name = "brief"},
                                                {.name = "site", .value = "SITE"},
                                                {0}};
     const struct invocation *call = tool_begin(argv, known, usage);
-    struct stat_request request = {.json = option_value(call, "json"),
+    struct stat_request request = {.all = option_value(call, "all"),
+                                   .json = option_value(call, "json"),
                                    .wait = option_value(call, "wait"),
                                    .brief = option_value(call, "brief"),
                                    .site = option_value(call, "site")};

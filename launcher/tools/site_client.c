@@ -20,7 +20,7 @@ struct site_client {
     struct http *http;
     struct channel *channel; /* belongs to `http` */
     struct task *deadline;
-    double silence_limit;
+    double silence_limit, answer_seconds;
     uint64_t received_at_check;
     struct error failure;
     json_t *refusal;
@@ -93,6 +93,7 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
         return NULL;
     }
     client->loop = loop;
+    client->answer_seconds = 3 * ANSWER_SECONDS;
     client->name = xstrdup(contact);
     if (tls) {
         client->channel =
@@ -110,6 +111,11 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
 void site_client_limit_silence(struct site_client *client, double seconds)
 {
     client->silence_limit = seconds;
+}
+
+void site_client_allow_slow_answers(struct site_client *client, double seconds)
+{
+    client->answer_seconds = seconds;
 }
 
 void site_client_set_patience(struct site_client *client, double seconds)
@@ -152,7 +158,7 @@ json_t *site_client_try(struct site_client *client, const char *method, const ch
     }
     struct channel *stream = http_request(client->http, method, path);
     struct task *deadline = task_create(client->loop, give_request_up, stream);
-    task_after(deadline, 3 * ANSWER_SECONDS);
+    task_after(deadline, client->answer_seconds);
     rest_send(stream, body);
     channel_watch(stream, &handlers, client->loop);
     while ((result = rest_take_answer(stream, &answer, err)) == 0)

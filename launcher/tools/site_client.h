@@ -14,6 +14,9 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
 /* Also fail the connection whenever the site has sent nothing for about this long. */
 void site_client_limit_silence(struct site_client *client, double seconds);
 
+/* Let site_client_ask() wait this long for each answer, instead of thirty seconds. */
+void site_client_allow_slow_answers(struct site_client *client, double seconds);
+
 /* Wait `seconds` from this call for the site's first answer, instead of ten. */
 void site_client_set_patience(struct site_client *client, double seconds);
 

@@ -8,11 +8,13 @@
 #include "protocol/plan.h"
 
 struct site_reading_handlers {
-    void (*record)(void *context, struct frame record, const char *body);
+    void (*record)(void *context, unsigned site, struct frame record, const char *body);
     /* No more has come for now. Returns whether to go on. */
     bool (*pause)(void *context);
     /* The site has dropped the next `size` bytes. */
     void (*gap)(void *context, unsigned site, uint64_t size);
+    /* Unless NULL, called once all has been read that the sites had when they were asked. */
+    void (*caught_up)(void *context);
 };
 
 /* Offsets in one site's output. With UINT64_MAX for `to`, it is followed until it ends. */

@@ -230,7 +230,7 @@ struct piece_receiver *piece_receiver_create(struct site_job *job,
     *pieces = (struct piece_receiver){.job = job,
                                       .handlers = handlers,
                                       .context = context,
-                                      .cache = path_join(job->start.login->folder, "cache"),
+                                      .cache = path_join(job->start.login->folder, CACHE_FOLDER),
                                       .coming = json_object()};
     return pieces;
 }
