@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"
+#include "common/util/units.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -15,14 +16,19 @@
 #include <unistd.h>
 #include <uthash.h>
 
-enum { HELD_MAX = 8 * PRINTER_LINE_MAX, BATCH_SIZE = 128 << 10 };
+enum { HELD_MAX = 8 * PRINTER_LINE_MAX, BATCH_SIZE = 128 << 10, BAR_MAX = 4 << 10 };
+
+/* An unfinished line is shown after this long, even if other ranks never pause. */
+static const double PROMPT_SECONDS = 0.3;
 
 struct sink {
     int fd; /* -1 for one in memory */
     struct evbuffer *backlog;
     int failure;
     bool is_terminal, has_gap;
-    struct rank_stream *open_line; /* whose line was begun here and not finished */
+    bool shows_bars, shows_prompts; /* someone may be watching, or waiting to answer */
+    struct sink *twin;              /* the other sink, if both go to one place that is watched */
+    struct rank_stream *open_line;  /* whose line was begun here and not finished */
 };
 
 /* One rank's stdout or stderr. */
@@ -32,6 +38,8 @@ struct rank_stream {
     struct sink *sink;
     struct evbuffer *held; /* the start of its unfinished line */
     uint64_t held_from;
+    double held_since;
+    bool is_shown; /* its unfinished line was written early, for someone to see */
     UT_hash_handle hh;
 };
 
@@ -40,7 +48,7 @@ struct printer {
     bool is_in_memory, labels, one_rank, shows_progress, progress_shown;
     struct rank_stream *sources;
     size_t held;
-    struct rank_stream *latest;
+    struct rank_stream *latest; /* the last to leave a line unfinished */
     /* One batch for both sinks keeps stdout and stderr in the order in which they came. */
     struct sink *batch_sink;
     char batch[BATCH_SIZE];
@@ -127,15 +135,26 @@ static void write_bytes(struct printer *printer, struct sink *sink, const char *
     printer->batch_size += size;
 }
 
-/* Start a rank's line. Another rank's open line is ended only with labels or on a terminal. */
+static void close_line(struct printer *printer, struct sink *sink)
+{
+    if (sink->open_line)
+        write_bytes(printer, sink, "\n", 1);
+    sink->open_line = NULL;
+}
+
+/* Start a rank's line. Another rank's open line is ended only with labels, on a terminal, or if it
+ * was written early. */
 static void begin_line(struct printer *printer, struct rank_stream *source)
 {
     struct sink *sink = source->sink;
     char label[16];
 
+    const struct rank_stream *beside = sink->twin ? sink->twin->open_line : NULL;
+    if (beside && beside->rank != source->rank && beside->is_shown)
+        close_line(printer, sink->twin);
     if (sink->open_line == source)
         return;
-    if (sink->open_line && (printer->labels || sink->is_terminal))
+    if (sink->open_line && (printer->labels || sink->is_terminal || sink->open_line->is_shown))
         write_bytes(printer, sink, "\n", 1);
     if (printer->labels)
         write_bytes(printer, sink, label,
@@ -151,6 +170,7 @@ static void write_text(struct printer *printer, struct rank_stream *source, cons
         begin_line(printer, source);
         write_bytes(printer, source->sink, data, piece);
         source->sink->open_line = data[piece - 1] == '\n' ? NULL : source;
+        source->is_shown &= source->sink->open_line == source;
         data += piece;
         size -= piece;
     }
@@ -184,6 +204,42 @@ static struct rank_stream *find_source(struct printer *printer, enum output_reco
     return source;
 }
 
+static void show_held(struct printer *printer, struct rank_stream *source)
+{
+    if (!evbuffer_get_length(source->held))
+        return;
+    release_held(printer, source);
+    source->is_shown = true;
+}
+
+/* Whether what is held redraws itself with "\r". One at the very end may be half of a CRLF, and
+ * counts only once the output `has_paused`. */
+static bool holds_bar(struct rank_stream *source, bool has_paused)
+{
+    size_t size = evbuffer_get_length(source->held);
+
+    if (!source->sink->shows_bars || !size || size > BAR_MAX)
+        return false;
+    const unsigned char *text = evbuffer_pullup(source->held, -1);
+    return !memchr(text, '\0', size) && memchr(text, '\r', has_paused ? size : size - 1);
+}
+
+/* Two bars would push each other up the screen, so the second waits. */
+static bool is_due(struct rank_stream *source)
+{
+    const struct rank_stream *open = source->sink->open_line;
+
+    return open ? open == source && source->is_shown : holds_bar(source, false);
+}
+
+static void show_latest(struct printer *printer)
+{
+    struct rank_stream *source = printer->latest;
+
+    if (source && (source->sink->shows_prompts || holds_bar(source, true)))
+        show_held(printer, source);
+}
+
 void printer_take(struct printer *printer, enum output_record kind, uint32_t rank, const char *data,
                   size_t size)
 {
@@ -194,11 +250,16 @@ void printer_take(struct printer *printer, enum output_record kind, uint32_t ran
     if (whole || !size)
         release_held(printer, source);
     write_text(printer, source, data, whole);
+    if (!evbuffer_get_length(source->held) && whole < size)
+        source->held_since = time_monotonic();
     if (!evbuffer_get_length(source->held))
         source->held_from = printer->offset;
     evbuffer_add(source->held, data + whole, size - whole);
     printer->held += size - whole;
-    printer->latest = source;
+    if (whole < size)
+        printer->latest = source;
+    if (is_due(source))
+        show_held(printer, source);
     if (evbuffer_get_length(source->held) > PRINTER_LINE_MAX || printer->held > HELD_MAX)
         release_held(printer, source);
 }
@@ -223,13 +284,6 @@ uint64_t printer_first_held(const struct printer *printer)
     return first;
 }
 
-static void close_line(struct printer *printer, struct sink *sink)
-{
-    if (sink->open_line)
-        write_bytes(printer, sink, "\n", 1);
-    sink->open_line = NULL;
-}
-
 void printer_close_lines(struct printer *printer, bool all)
 {
     if (all)
@@ -242,6 +296,8 @@ void printer_close_lines(struct printer *printer, bool all)
 
 void printer_flush(struct printer *printer)
 {
+    if (printer->latest && time_monotonic() > printer->latest->held_since + PROMPT_SECONDS)
+        show_latest(printer);
     write_batch(printer);
     write_backlog(&printer->out);
     write_backlog(&printer->err);
@@ -249,10 +305,7 @@ void printer_flush(struct printer *printer)
 
 void printer_show_prompt(struct printer *printer)
 {
-    struct rank_stream *source = printer->latest;
-
-    if (source && source->sink->is_terminal)
-        release_held(printer, source);
+    show_latest(printer);
     write_batch(printer);
 }
 
@@ -307,7 +360,22 @@ static int open_sink(struct sink *sink, const char *path, int otherwise, struct 
     if (sink->fd < 0)
         return error_set(err, "cannot write %s: %m", path);
     sink->is_terminal = isatty(sink->fd);
+    struct stat status;
+    sink->shows_bars =
+        sink->is_terminal || (fstat(sink->fd, &status) == 0 && S_ISFIFO(status.st_mode));
+    sink->shows_prompts = sink->is_terminal || (sink->shows_bars && isatty(STDIN_FILENO));
     return 0;
+}
+
+static void find_twins(struct sink *one, struct sink *other)
+{
+    struct stat first, second;
+
+    if (one->shows_bars && fstat(one->fd, &first) == 0 && fstat(other->fd, &second) == 0
+        && first.st_dev == second.st_dev && first.st_ino == second.st_ino) {
+        one->twin = other;
+        other->twin = one;
+    }
 }
 
 struct printer *printer_create(const struct options *options, long rank_count, struct error *err)
@@ -318,8 +386,10 @@ struct printer *printer_create(const struct options *options, long rank_count, s
     printer->one_rank = rank_count == 1;
     printer->shows_progress = !options->quiet && isatty(STDERR_FILENO);
     if (open_sink(&printer->out, options->output_path, STDOUT_FILENO, err) == 0
-        && open_sink(&printer->err, options->error_path, STDERR_FILENO, err) == 0)
+        && open_sink(&printer->err, options->error_path, STDERR_FILENO, err) == 0) {
+        find_twins(&printer->out, &printer->err);
         return printer;
+    }
     printer_destroy(printer);
     return NULL;
 }

@@ -9,7 +9,11 @@
 #include <stdint.h>
 
 /* An unfinished line is held back, so that no other rank's output lands inside it. It is written
- * anyway once it is this long, or once all held lines together are eight times this. */
+ * anyway once it is this long, or once all held lines together are eight times this.
+ *
+ * Where someone may be watching, a progress bar or a prompt is written at once instead, and is
+ * ended with a newline if another rank has something to say. Bars show on a terminal and in a pipe;
+ * prompts on a terminal, and in a pipe if stdin is a terminal. A file always gets whole lines. */
 enum { PRINTER_LINE_MAX = 4 << 20 };
 
 /* Opens the output files, if any are named. Returns NULL with `err` set on failure. */
@@ -37,7 +41,7 @@ void printer_flush(struct printer *printer);
 /* Write text as it is, since another printer has already formatted it. */
 void printer_copy(struct printer *printer, enum output_record kind, const char *text, size_t size);
 
-/* The output has paused. On a terminal, show the latest unfinished line: it may be a prompt. */
+/* The output has paused. Show the latest unfinished line: it may be a prompt. */
 void printer_show_prompt(struct printer *printer);
 
 /* Write unfinished lines too, and take any progress off the terminal. */
