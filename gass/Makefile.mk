@@ -12,6 +12,7 @@ libgass_a_SOURCES = \
 	gass/transfer/compare.c gass/transfer/compare.h \
 	gass/transfer/file_content.c gass/transfer/file_content.h \
 	gass/transfer/file_stream.c gass/transfer/file_stream.h \
+	gass/transfer/filter.c gass/transfer/filter.h \
 	gass/transfer/fsync_batch.c gass/transfer/fsync_batch.h \
 	gass/transfer/snapshot.c gass/transfer/snapshot.h \
 	gass/transfer/unpacker.c gass/transfer/unpacker.h \

@@ -7,7 +7,7 @@ SCHEMA(node_config, FIELD(node_config, version), FIELD(node_config, job), FIELD(
        OPTIONAL(node_config, head), OPTIONAL(node_config, head_variable),
        FIELD(node_config, environment));
 static SCHEMA(node_file, FIELD(node_file, index), FIELD(node_file, role), FIELD(node_file, path),
-              OPTIONAL(node_file, marker));
+              OPTIONAL(node_file, marker), OPTIONAL(node_file, filter));
 SCHEMA(node_program, FIELD(node_program, subjob), FIELD(node_program, appnum),
        FIELD(node_program, cpus_per_rank), OPTIONAL(node_program, gpus),
        OPTIONAL(node_program, memory), OPTIONAL(node_program, cpu_time),

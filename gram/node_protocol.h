@@ -49,6 +49,7 @@ struct node_file {
     int role;
     const char *path;
     const char *marker; /* a node that sees this file shares `path` with the head */
+    json_t *filter;     /* see job_file_filter() */
 };
 
 /* A sub-job, with its variables filled in. */

@@ -37,6 +37,7 @@ liblauncher_a_SOURCES = \
 	launcher/site/stdin_feed.c launcher/site/stdin_feed.h \
 	launcher/site/stripe_dial.c launcher/site/stripe_dial.h \
 	launcher/staging/downloads.c launcher/staging/downloads.h \
+	launcher/staging/input_survey.c launcher/staging/input_survey.h \
 	launcher/staging/local_files.c launcher/staging/local_files.h \
 	launcher/staging/offers.c launcher/staging/offers.h \
 	launcher/staging/sources.c launcher/staging/sources.h \

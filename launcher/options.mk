@@ -5,6 +5,7 @@ liboptions_a_SOURCES = \
 	launcher/cli/describe_file.c launcher/cli/describe_file.h \
 	launcher/cli/describe_mistakes.c launcher/cli/describe_mistakes.h \
 	launcher/cli/describe_sites.c launcher/cli/describe_sites.h \
+	launcher/cli/describe_sync.c launcher/cli/describe_sync.h \
 	launcher/cli/options.c launcher/cli/options.h \
 	launcher/cli/options_again.c \
 	launcher/cli/options_command.h \

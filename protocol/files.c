@@ -1,5 +1,6 @@
 #include "protocol/files.h"
 
+#include "common/util/json.h"
 #include "common/util/memory.h"
 
 #include <string.h>
@@ -7,12 +8,27 @@
 struct list {
     struct job_file *files;
     size_t count, subjob;
+    const struct subjob *owner;
 };
 
-static void add(struct list *list, enum file_role role, struct transfer transfer)
+static struct job_file *add(struct list *list, enum file_role role, struct transfer transfer)
 {
-    *ARRAY_APPEND(list->files, list->count) = (struct job_file){
-        list->subjob, role, transfer.far, transfer.near, transfer.patterned, false};
+    struct job_file *file = ARRAY_APPEND(list->files, list->count);
+
+    *file = (struct job_file){.subjob = list->subjob,
+                              .role = role,
+                              .far = transfer.far,
+                              .near = transfer.near,
+                              .patterned = transfer.patterned,
+                              .match = transfer.match,
+                              .owner = list->owner};
+    return file;
+}
+
+static void add_synced(struct list *list, enum file_role role)
+{
+    if (list->owner->sync.place != PLACE_NONE)
+        add(list, role, (struct transfer){.far = list->owner->sync, .near = "."})->is_synced = true;
 }
 
 static void add_if_staged(struct list *list, enum file_role role, struct location location)
@@ -23,10 +39,13 @@ static void add_if_staged(struct list *list, enum file_role role, struct locatio
 
 static void add_subjob(struct list *list, const struct subjob *subjob)
 {
+    list->owner = subjob;
     add_if_staged(list, FILE_PROGRAM, subjob->executable);
     add_if_staged(list, FILE_STDIN, subjob->input);
+    add_synced(list, FILE_INPUT);
     for (size_t i = 0; i < subjob->input_count; i++)
         add(list, FILE_INPUT, subjob->inputs[i]);
+    add_synced(list, FILE_OUTPUT);
     for (size_t i = 0; i < subjob->output_count; i++)
         add(list, FILE_OUTPUT, subjob->outputs[i]);
     for (size_t i = 0; i < subjob->stdout_count; i++)
@@ -73,9 +92,10 @@ static bool copies_input(const struct list *list, const struct job_file *output,
 
     while (!(position = json_object_getn(inputs, near, (size_t)(end - near))) && end > near)
         end = memrchr(near, '/', (size_t)(end - near));
+    const struct job_file *input = position ? &list->files[json_integer_value(position)] : NULL;
+    /* A pattern's folder is not itself an input. */
     bool copies =
-        position
-        && !is_same_place(&list->files[json_integer_value(position)].far, end, &output->far);
+        input && !(input->match && !*end) && !is_same_place(&input->far, end, &output->far);
     free(near);
     return copies;
 }
@@ -89,11 +109,13 @@ static void find_copies(const struct list *list)
         if (file->role != FILE_INPUT)
             continue;
         char *near = plain_path(file->near, "");
-        json_object_set_new_nocheck(inputs, near, json_integer((json_int_t)i));
+        if (!file->match || !json_object_get(inputs, near))
+            json_object_set_new_nocheck(inputs, near, json_integer((json_int_t)i));
         free(near);
     }
     for (size_t i = 0; i < list->count; i++)
-        if (list->files[i].role == FILE_OUTPUT)
+        if (list->files[i].role == FILE_OUTPUT && !list->files[i].match
+            && !list->files[i].is_synced)
             list->files[i].copies_input = copies_input(list, &list->files[i], inputs);
     json_decref(inputs);
 }
@@ -109,6 +131,27 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
     find_copies(&list);
     *count = list.count;
     return list.files;
+}
+
+json_t *job_file_filter(const struct job_file *file)
+{
+    struct strv lines = {0};
+
+    if (file->role != FILE_INPUT && file->role != FILE_OUTPUT)
+        return NULL;
+    if (file->is_synced)
+        strv_add_all(&lines, file->owner->sync_ignore.items);
+    strv_add_all(&lines, file->owner->exclude.items);
+    if (!lines.count && !file->match && !file->is_synced)
+        return NULL;
+    char *name = plain_path(file->near, "");
+    json_t *filter =
+        json_pack("{so* so so* sb}", "match", file->match ? json_bytes(file->match) : NULL,
+                  "exclude", json_strv(&lines), "name", *name ? json_bytes(name + 1) : NULL,
+                  "only_changes", file->is_synced);
+    free(name);
+    strv_clear(&lines);
+    return filter;
 }
 
 bool job_file_is_incoming(const struct job_file *file)

@@ -25,11 +25,18 @@ struct job_file {
     /* An output that is an input, or part of one, and whose target is not that input's source. The
      * user wants a full copy there, so files that the job did not change are sent too. */
     bool copies_input;
+    bool is_synced;    /* the folder of the sub-job's `sync` */
+    const char *match; /* as in struct transfer */
+    const struct subjob *owner;
 };
 
 /* `subjobs` has one entry for each of the plan's sub-jobs. Returns the list, to free. */
 struct job_file *job_files_list(const struct plan *plan, const struct subjob *subjobs,
                                 unsigned site, size_t *count);
+
+/* What goes of an input or output, as gass/transfer/filter.h describes it. Returns a new reference,
+ * or NULL if everything does. */
+json_t *job_file_filter(const struct job_file *file);
 
 /* Whether the file must reach the site before the barrier. */
 bool job_file_is_incoming(const struct job_file *file);

@@ -85,6 +85,12 @@ const struct attribute attributes[] = {
     {"mem_per_rank", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
     {"scheduler_arguments", FORM_TEXTS, AT(resources.scheduler_arguments)},
     {"file_stage_out_pattern", FORM_STAGE_OUT, OUTPUTS, .patterned = true, .synonym = true},
+    {"file_stage_in_matching", FORM_STAGE_IN, INPUTS, .matches = true, .synonym = true},
+    {"file_stage_out_matching", FORM_STAGE_OUT, OUTPUTS, .patterned = true, .matches = true,
+     .synonym = true},
+    {"sync", FORM_LOCATION, AT(sync)},
+    {"sync_ignore", FORM_TEXTS, AT(sync_ignore), .repeats = true},
+    {"exclude", FORM_TEXTS, AT(exclude), .repeats = true},
 
     /* xRSL */
     {"input_files", FORM_XRSL_IN, INPUTS, .synonym = true},

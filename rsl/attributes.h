@@ -56,6 +56,7 @@ struct attribute {
     bool repeats;           /* a second relation adds to the first */
     bool synonym;           /* never written out, since an earlier row means the same */
     bool shared, patterned; /* of the transfers that it lists */
+    bool matches;           /* each of them has a pattern, as a third value */
     const char *harmless, *reason;
 };
 

@@ -41,6 +41,9 @@ const struct member subjob_members[] = {
     {"stderr", MEMBER_LOCATIONS, AT(stderr_to), COUNTED_BY(stderr_count)},
     {"inputs", MEMBER_TRANSFERS, AT(inputs), COUNTED_BY(input_count)},
     {"outputs", MEMBER_TRANSFERS, AT(outputs), COUNTED_BY(output_count)},
+    {"sync", MEMBER_LOCATION, AT(sync)},
+    {"sync_ignore", MEMBER_WORDS, AT(sync_ignore)},
+    {"exclude", MEMBER_WORDS, AT(exclude)},
     {"clean_up", MEMBER_WORDS, AT(clean_up)},
     {0},
 };
@@ -73,6 +76,7 @@ static void free_member(struct subjob *subjob, const struct member *member)
         for (size_t i = 0; i < MY_COUNT; i++) {
             free(MINE(struct transfer *)[i].far.path);
             free(MINE(struct transfer *)[i].near);
+            free(MINE(struct transfer *)[i].match);
         }
         free(MINE(struct transfer *));
         break;
@@ -135,6 +139,7 @@ static void prepend_transfers(struct transfer **transfers, size_t *count,
         struct transfer copy = first[i];
         copy.far = copy_location(&copy.far);
         copy.near = xstrdup(copy.near);
+        copy.match = xstrdup(copy.match);
         *ARRAY_APPEND(all, total) = copy;
     }
     for (size_t i = 0; i < *count; i++)
@@ -216,7 +221,8 @@ size_t subjob_weight(const struct subjob *subjob)
             weight += text_weight(MINE(struct location *)[i].path);
         for (size_t i = 0; member->type == MEMBER_TRANSFERS && i < MY_COUNT; i++)
             weight += text_weight(MINE(struct transfer *)[i].far.path)
-                      + text_weight(MINE(struct transfer *)[i].near);
+                      + text_weight(MINE(struct transfer *)[i].near)
+                      + text_weight(MINE(struct transfer *)[i].match);
     }
     return weight;
 }

@@ -32,6 +32,7 @@ struct transfer {
     char *near;          /* template: its path at the site, from the working directory */
     bool shared;         /* from file_stage_in_shared; staged like any other input */
     bool patterned;      /* an output whose `far` path has %s for the site, %j for the job, %% */
+    char *match;         /* unless NULL, both ends are folders, and only what matches this goes */
 };
 
 enum start_type { START_STRICT_BARRIER, START_LOOSE_BARRIER, START_NO_BARRIER };
@@ -75,6 +76,9 @@ struct subjob {
     size_t stdout_count, stderr_count;
     struct transfer *inputs, *outputs;
     size_t input_count, output_count;
+    struct location sync; /* a folder on the submit host that is an input and an output, as "." */
+    /* Lines in gitignore's syntax: what is left out of that folder, and of every folder. */
+    struct strv sync_ignore, exclude;
     struct strv clean_up; /* templates: paths at the site to remove at the end */
 
     struct subjob *alternative; /* owned; tried in this one's stead if its site refuses */

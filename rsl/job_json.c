@@ -31,9 +31,10 @@ static json_t *location_to_json(const struct location *location, bool keep_name)
 
 static json_t *transfer_to_json(const struct transfer *transfer)
 {
-    return json_pack("{so so so* so*}", "far", location_to_json(&transfer->far, false), "near",
+    return json_pack("{so so so* so* so*}", "far", location_to_json(&transfer->far, false), "near",
                      json_bytes(transfer->near), "shared", transfer->shared ? json_true() : NULL,
-                     "patterned", transfer->patterned ? json_true() : NULL);
+                     "patterned", transfer->patterned ? json_true() : NULL, "match",
+                     transfer->match ? json_bytes(transfer->match) : NULL);
 }
 
 static json_t *list_to_json(const struct subjob *subjob, const struct member *member)
@@ -119,16 +120,19 @@ static bool read_location(json_t *json, bool has_name, struct location *location
 
 static bool read_transfer(json_t *json, struct transfer *transfer)
 {
-    json_t *far = NULL, *near = NULL;
+    json_t *far = NULL, *near = NULL, *match = NULL;
     int shared = 0, patterned = 0;
 
-    if (json_unpack(json, "{so so s?b s?b !}", "far", &far, "near", &near, "shared", &shared,
-                    "patterned", &patterned)
+    if (json_unpack(json, "{so so s?b s?b s?o !}", "far", &far, "near", &near, "shared", &shared,
+                    "patterned", &patterned, "match", &match)
         < 0)
         return false;
-    *transfer =
-        (struct transfer){.near = json_bytes_value(near), .shared = shared, .patterned = patterned};
-    return transfer->near && *transfer->near && read_location(far, false, &transfer->far);
+    *transfer = (struct transfer){.near = json_bytes_value(near),
+                                  .shared = shared,
+                                  .patterned = patterned,
+                                  .match = json_bytes_value(match)};
+    return transfer->near && *transfer->near && read_location(far, false, &transfer->far)
+           && (!match || (transfer->match && transfer->far.place == PLACE_SUBMIT));
 }
 
 static bool read_list(const json_t *json, struct subjob *subjob, const struct member *member)
@@ -204,6 +208,8 @@ static int check_meaning(const struct subjob *subjob, struct error *err)
 
     if (subjob->count == 0 || subjob->executable.place == PLACE_NONE)
         return error_set(err, "a sub-job needs a \"count\" and an \"executable\"");
+    if (subjob->sync.place != PLACE_NONE && subjob->sync.place != PLACE_SUBMIT)
+        return error_set(err, "the sub-job's \"sync\" must be on the submit host");
     if (subjob->bind_to && (!binding || strcmp(binding, subjob->bind_to) != 0))
         return error_set(err, "the sub-job's \"bind_to\" must be core, hwthread, socket or numa");
     for (size_t i = 0; i < subjob->environment.count; i++) {

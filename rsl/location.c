@@ -140,3 +140,35 @@ int location_check_pattern(const char *pattern, struct error *err)
                              at);
     return 0;
 }
+
+char *location_split_match(const char *path, char **folder)
+{
+    const char *start = strpbrk(path, "*?[");
+    struct strv names = {0};
+
+    if (!start)
+        return NULL;
+    while (start > path && start[-1] != '/')
+        start--;
+    size_t length = (size_t)(start - path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    *folder = length ? xstrndup(path, length) : xstrdup(".");
+    strv_split(&names, start, "/");
+    char *match = xstrdup(names.items[0]);
+    for (size_t i = 1; i < names.count; i++)
+        if (strcmp(names.items[i], ".") != 0)
+            replace_text(&match, path_join(match, names.items[i]));
+    strv_clear(&names);
+    return match;
+}
+
+int location_check_match(const char *match, struct error *err)
+{
+    if (path_stays_inside(match))
+        return 0;
+    return error_set(
+        err,
+        "the pattern \"%.200s\" leads out of its folder; put any \"..\" before the first wildcard",
+        match);
+}

@@ -31,4 +31,11 @@ int location_check_program(const char *path, struct error *err);
 /* Returns 0 if each % in `pattern` starts %s, %j or %%, else -1 with `err` set. */
 int location_check_pattern(const char *pattern, struct error *err);
 
+/* If `path` has a wildcard, return its part from the first name that has one, and set `*folder` to
+ * what comes before, or ".". Both are to free. Otherwise return NULL. */
+char *location_split_match(const char *path, char **folder);
+
+/* Returns 0 if what `match` matches must lie within its folder, else -1 with `err` set. */
+int location_check_match(const char *match, struct error *err);
+
 #endif

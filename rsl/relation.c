@@ -138,6 +138,9 @@ static int read_plain(struct draft *draft, const struct attribute *attribute, co
 static int read_single(struct draft *draft, const struct attribute *attribute, const char *template,
                        struct error *err)
 {
+    if (attribute->offset == offsetof(struct draft, subjob.sync)
+        && !template_uses(template, VARIABLE_SUBMIT_HOST))
+        return error_set(err, "the folder must be on the submit host; start it with $(HERE)");
     if (attribute->form == FORM_LOCATION)
         return location_parse(template, &TARGET(struct location), err);
     if (attribute->form == FORM_DESTINATIONS)
@@ -223,6 +226,18 @@ static int read_pair(struct draft *draft, const struct attribute *attribute, con
     return result;
 }
 
+/* Give the transfer that was just read its pattern. */
+static int read_match(struct draft *draft, const struct attribute *attribute, const char *template,
+                      struct error *err)
+{
+    struct transfer *transfer = &TARGET(struct transfer *)[TARGET_COUNT - 1];
+
+    if (transfer->far.place != PLACE_SUBMIT)
+        return error_set(err, "one folder must be on the submit host; start it with $(HERE)");
+    transfer->match = plain_text(template, err);
+    return transfer->match ? location_check_match(transfer->match, err) : -1;
+}
+
 static int read_value(struct draft *draft, const struct attribute *attribute,
                       const struct rsl_node *value, struct error *err)
 {
@@ -232,7 +247,9 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
         value = &value->children[0];
     size_t count = takes_pairs ? value->count : 1;
     const struct rsl_node *texts = takes_pairs ? value->children : value;
-    if (takes_pairs && count != 2)
+    if (attribute->matches && count != 3)
+        return error_set(err, "each entry must be two folders and a pattern, in parentheses");
+    if (takes_pairs && !attribute->matches && count != 2)
         return error_set(err, "each entry must be two values in parentheses; put a value with "
                               "spaces in \"quotes\"");
     for (size_t i = 0; i < count; i++) {
@@ -242,8 +259,11 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
         if (template_uses(texts[i].text, VARIABLE_SCRATCH))
             draft->scratch_use = &texts[i];
     }
-    return takes_pairs ? read_pair(draft, attribute, texts[0].text, texts[1].text, err)
-                       : read_single(draft, attribute, value->text, err);
+    if (!takes_pairs)
+        return read_single(draft, attribute, value->text, err);
+    if (read_pair(draft, attribute, texts[0].text, texts[1].text, err) < 0)
+        return -1;
+    return attribute->matches ? read_match(draft, attribute, texts[2].text, err) : 0;
 }
 
 static int check_use(const struct attribute *attribute, struct rsl_node *relation,

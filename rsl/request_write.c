@@ -182,12 +182,17 @@ static void put_transfer(FILE *out, const struct transfer *transfer, enum form f
     struct location near = {PLACE_SITE, transfer->near};
 
     while (attribute->form != form || attribute->shared != transfer->shared
-           || attribute->patterned != transfer->patterned)
+           || attribute->patterned != transfer->patterned
+           || attribute->matches != (transfer->match != NULL))
         attribute++;
     fprintf(out, "\n%*s(%s=(", indent, "", attribute->name);
     put_location(out, form == FORM_STAGE_IN ? &transfer->far : &near);
     fputc(' ', out);
     put_location(out, form == FORM_STAGE_IN ? &near : &transfer->far);
+    if (transfer->match) {
+        fputc(' ', out);
+        put_quoted(out, transfer->match);
+    }
     fputs("))", out);
 }
 

@@ -6,6 +6,7 @@
 #include "common/util/memory.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
+#include "gass/transfer/filter.h"
 
 #include <dirent.h>
 #include <endian.h>
@@ -33,9 +34,9 @@ struct level {
     struct dirent **names;
     int count, next;
     unsigned link_depth; /* of its entries, from the top or from the last link that was followed */
-    dev_t device;
-    ino_t inode;
     bool has_inputs, has_changes; /* so far */
+    bool is_searched;             /* it goes only if something in it matches the pattern */
+    size_t matches_before;
 };
 
 struct archive {
@@ -44,6 +45,9 @@ struct archive {
     uint64_t size;
     struct snapshot *listed;
     struct baseline baseline;
+    struct filter *filter;
+    size_t matches; /* entries that the filter has let in */
+    struct strv loops;
     bool is_omitted;
     struct level *levels; /* NULL for a file, and once all is listed */
     unsigned depth;
@@ -151,11 +155,19 @@ static void judge_entry(struct archive *archive, size_t index, bool is_unchanged
         archive->is_omitted = true;
 }
 
+static bool counts_as_input(const struct archive *archive, const char *path,
+                            const struct stat *status)
+{
+    return snapshot_has(archive->baseline.inputs, path, status)
+           || (filter_wants_only_changes(archive->filter)
+               && snapshot_has(archive->baseline.earlier, path, status));
+}
+
 /* A file, or with `target` a link. */
 static void add_leaf(struct archive *archive, const char *path, const char *target,
                      const struct stat *status)
 {
-    bool is_input = snapshot_has(archive->baseline.inputs, path, status);
+    bool is_input = counts_as_input(archive, path, status);
 
     add_entry(archive, target ? ARCHIVE_LINK : ARCHIVE_FILE, path, target, status);
     if (!is_input && !target && snapshot_has(archive->baseline.earlier, path, status)) {
@@ -194,23 +206,23 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 }
 
 static int enter_folder(struct archive *archive, const char *path, const struct stat *status,
-                        unsigned link_depth, struct error *err)
+                        unsigned link_depth, bool is_searched, struct error *err)
 {
     struct level level = {.entry = archive->count,
                           .link_depth = link_depth,
-                          .device = status->st_dev,
-                          .inode = status->st_ino,
-                          .has_inputs = snapshot_has(archive->baseline.inputs, path, status)};
+                          .has_inputs = counts_as_input(archive, path, status),
+                          .is_searched = is_searched,
+                          .matches_before = archive->matches};
 
-    for (unsigned i = 0; i < archive->depth; i++)
-        if (archive->levels[i].device == level.device && archive->levels[i].inode == level.inode)
-            return error_set(err, "%s leads back to a folder that holds it; remove that link",
-                             path);
     if (archive->depth == ARCHIVE_DEPTH_MAX)
         return error_set(err, "folders are nested more than %d deep, down to %s", ARCHIVE_DEPTH_MAX,
                          path);
-    if ((level.count = scandir(path, &level.names, is_listed, by_name)) < 0)
+    if ((level.count = scandir(path, &level.names, is_listed, by_name)) < 0) {
+        /* As in a shell, a pattern passes over folders that are closed to us. */
+        if (is_searched && archive->depth && errno == EACCES)
+            return 0;
         return error_set(err, "cannot read %s: %m", path);
+    }
     add_entry(archive, ARCHIVE_FOLDER, path, NULL, status);
     snapshot_add(archive->listed, path, status);
     archive->levels[archive->depth++] = level;
@@ -224,45 +236,108 @@ static void leave_folder(struct archive *archive)
     for (int i = 0; i < level->count; i++)
         free(level->names[i]);
     free(level->names);
-    judge_entry(archive, level->entry, level->has_inputs && !level->has_changes);
+    if (level->is_searched && archive->depth && archive->matches == level->matches_before)
+        drop_entries(archive, level->entry);
+    else
+        judge_entry(archive, level->entry, level->has_inputs && !level->has_changes);
 }
 
-/* `status` is the link's, and becomes that of what it leads to. Returns -1 with errno set. */
-static int follow_link(struct archive *archive, const char *path, struct stat *status)
+/* `status` becomes that of what the link leads to. Returns -1 with errno set. */
+static int follow_link(const char *path, struct stat *status)
 {
-    const struct stat link = *status;
-
     file_refresh(path);
-    if (file_stat_fresh(path, status) < 0)
-        return -1;
-    snapshot_add(archive->listed, path, &link);
+    return file_stat_fresh(path, status);
+}
+
+/* Whether the link at `path` leads to a folder that is being listed, or holds one. */
+static bool leads_back(const struct archive *archive, const char *path)
+{
+    char *target = realpath(path, NULL);
+    bool holds = false;
+
+    for (unsigned i = 0; target && !holds && i < archive->depth; i++) {
+        char *folder = realpath(archive->entries[archive->levels[i].entry].path, NULL);
+        holds = folder && path_lies_within(folder, target);
+        free(folder);
+    }
+    free(target);
+    return holds;
+}
+
+static enum filter_verdict judge_path(const struct archive *archive, const char *path,
+                                      bool is_folder)
+{
+    const char *below = path + strlen(archive->entries[0].path);
+
+    return filter_judge(archive->filter, below + strspn(below, "/"), is_folder);
+}
+
+/* `link` is the status of the link that led here, or NULL. */
+static int list_content(struct archive *archive, const char *path, const struct stat *status,
+                        const struct stat *link, unsigned link_depth, struct error *err)
+{
+    enum filter_verdict verdict = judge_path(archive, path, S_ISDIR(status->st_mode));
+
+    if (verdict == FILTER_OUT || (!S_ISDIR(status->st_mode) && !S_ISREG(status->st_mode)))
+        return 0;
+    if (link && S_ISDIR(status->st_mode) && leads_back(archive, path)) {
+        if (verdict == FILTER_IN)
+            strv_add(&archive->loops, path);
+        return 0;
+    }
+    if (verdict == FILTER_IN)
+        archive->matches++;
+    if (verdict == FILTER_IN && link)
+        snapshot_add(archive->listed, path, link);
+    if (S_ISDIR(status->st_mode))
+        return enter_folder(archive, path, status, link_depth + 1, verdict == FILTER_SEARCH, err);
+    add_leaf(archive, path, NULL, status);
     return 0;
 }
 
-static int list_entry(struct archive *archive, const char *path, unsigned link_depth,
+static int list_link(struct archive *archive, const char *path, const struct stat *link,
+                     unsigned link_depth, struct error *err)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof target - 1);
+    bool is_wanted = judge_path(archive, path, false) == FILTER_IN;
+    struct stat status;
+
+    target[MAX(length, 0)] = '\0';
+    if (archive_link_stays_inside(target, link_depth)) {
+        if (is_wanted) {
+            archive->matches++;
+            add_leaf(archive, path, target, link);
+        }
+        return 0;
+    }
+    if (follow_link(path, &status) == 0)
+        return list_content(archive, path, &status, link, 0, err);
+    if (errno == ELOOP && is_wanted)
+        strv_add(&archive->loops, path);
+    else if (errno != ENOENT && is_wanted)
+        return error_set(err, "cannot follow the link %s: %m", path);
+    return 0;
+}
+
+static int list_entry(struct archive *archive, const char *path, const struct level *parent,
                       struct error *err)
 {
     struct stat status;
-    char target[PATH_MAX];
 
+    if (judge_path(archive, path, true) == FILTER_OUT
+        && judge_path(archive, path, false) == FILTER_OUT)
+        return 0;
     if (file_lstat_fresh(path, &status) < 0)
         return error_set(err, "cannot read %s: %m", path);
-    if (S_ISLNK(status.st_mode)) {
-        ssize_t length = readlink(path, target, sizeof target - 1);
-        target[MAX(length, 0)] = '\0';
-        if (archive_link_stays_inside(target, link_depth)) {
-            add_leaf(archive, path, target, &status);
-            return 0;
-        }
-        if (follow_link(archive, path, &status) < 0)
-            return errno == ENOENT ? 0 : error_set(err, "cannot follow the link %s: %m", path);
-        link_depth = 0;
-    }
-    if (S_ISDIR(status.st_mode))
-        return enter_folder(archive, path, &status, link_depth + 1, err);
-    if (S_ISREG(status.st_mode))
-        add_leaf(archive, path, NULL, &status);
-    return 0;
+    /* Each match stands alone, as if it had been named, since what lies beside it may not go. But
+     * a link that came as an input is still that input. */
+    bool stands_alone = parent->is_searched
+                        && !(S_ISLNK(status.st_mode) && counts_as_input(archive, path, &status));
+    unsigned link_depth = stands_alone ? 0 : parent->link_depth;
+    if (S_ISLNK(status.st_mode))
+        return list_link(archive, path, &status, link_depth, err);
+    return list_content(archive, path, &status, NULL, link_depth, err);
 }
 
 static void end_listing(struct archive *archive)
@@ -282,7 +357,7 @@ int archive_scan(struct archive *archive, struct error *err)
         }
         char *path =
             path_join(archive->entries[level->entry].path, level->names[level->next++]->d_name);
-        int result = list_entry(archive, path, level->link_depth, err);
+        int result = list_entry(archive, path, level, err);
         free(path);
         if (result < 0)
             return -1;
@@ -294,15 +369,20 @@ int archive_scan(struct archive *archive, struct error *err)
 
 static int list_top(struct archive *archive, const char *path, struct error *err)
 {
-    struct stat status;
+    struct stat link, status;
 
-    if (file_lstat_fresh(path, &status) < 0
-        || (S_ISLNK(status.st_mode) && follow_link(archive, path, &status) < 0)
-        || access(path, R_OK) < 0)
+    if (file_lstat_fresh(path, &link) < 0)
         return error_set(err, "cannot read %s: %m", path);
+    status = link;
+    if ((S_ISLNK(link.st_mode) && follow_link(path, &status) < 0) || access(path, R_OK) < 0)
+        return error_set(err, "cannot read %s: %m", path);
+    bool is_searched = filter_pattern(archive->filter);
+    if (S_ISLNK(link.st_mode) && !is_searched)
+        snapshot_add(archive->listed, path, &link);
     if (S_ISDIR(status.st_mode)) {
         archive->levels = xcalloc(ARCHIVE_DEPTH_MAX, sizeof *archive->levels);
-        return enter_folder(archive, path, &status, 1, err);
+        filter_prefer_name(archive->filter, path);
+        return enter_folder(archive, path, &status, 1, is_searched, err);
     }
     if (!S_ISREG(status.st_mode)) {
         errno = EINVAL;
@@ -317,7 +397,9 @@ struct archive *archive_open(const char *path, struct baseline baseline, struct 
 {
     struct archive *archive = xcalloc(1, sizeof *archive);
 
-    *archive = (struct archive){.listed = snapshot_create(), .baseline = baseline};
+    *archive = (struct archive){.listed = snapshot_create(),
+                                .baseline = baseline,
+                                .filter = filter_create(baseline.filter)};
     snapshot_hold(baseline.inputs);
     snapshot_hold(baseline.earlier);
     file_refresh(path);
@@ -338,6 +420,41 @@ bool archive_is_omitted(const struct archive *archive)
 const struct snapshot *archive_snapshot(const struct archive *archive)
 {
     return archive->listed;
+}
+
+bool archive_lacks_match(const struct archive *archive)
+{
+    return filter_pattern(archive->filter) && !archive->matches;
+}
+
+const struct strv *archive_loops(const struct archive *archive)
+{
+    return &archive->loops;
+}
+
+size_t archive_count(const struct archive *archive)
+{
+    return archive->matches;
+}
+
+const char *archive_largest(const struct archive *archive, bool by_count)
+{
+    const char *name = "", *largest = "";
+    uint64_t weight = 0, most = 0;
+
+    for (size_t i = 1; i < archive->count; i++) {
+        const struct archive_entry *entry = &archive->entries[i];
+        if (entry->header.depth == 1) {
+            name = name_of(entry);
+            weight = 0;
+        }
+        weight += by_count ? 1 : entry->header.size;
+        if (weight > most) {
+            most = weight;
+            largest = name;
+        }
+    }
+    return largest;
 }
 
 bool archive_is_folder(const struct archive *archive)
@@ -452,6 +569,8 @@ void archive_destroy(struct archive *archive)
     snapshot_release(archive->listed);
     snapshot_release(archive->baseline.earlier);
     snapshot_release(archive->baseline.inputs);
+    filter_destroy(archive->filter);
+    strv_clear(&archive->loops);
     free(archive->levels);
     free(archive->entries);
     free(archive);

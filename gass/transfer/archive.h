@@ -5,8 +5,8 @@
  * first has no name, and the last is ARCHIVE_END.
  *
  * A link that stays within the folder is kept as a link; any other is followed. Sockets, pipes,
- * devices, links that lead out to nothing, and gridrun's own temporary files are left out. What is
- * listed is what the file server has, whatever this host had cached. */
+ * devices, links that lead out to nothing or in a loop, and gridrun's own temporary files are left
+ * out. What is listed is what the file server has, whatever this host had cached. */
 #ifndef GASS_TRANSFER_ARCHIVE_H
 #define GASS_TRANSFER_ARCHIVE_H
 
@@ -40,11 +40,12 @@ enum {
 /* The length of an entry's header, name and any time. */
 size_t archive_label_size(struct archive_header header);
 
-/* What a job found in its folders as it began. Either may be NULL. */
+/* What a job found in its folders as it began, and what it wants of them. Each may be NULL. */
 struct baseline {
     struct snapshot *inputs;  /* these are marked as unchanged or, with `omits_inputs`, left out */
     struct snapshot *earlier; /* the files among these are marked as unchanged, and dated */
     bool omits_inputs;
+    const json_t *filter; /* see gass/transfer/filter.h; need not outlive archive_open() */
 };
 
 enum { ARCHIVE_HEADER_SIZE = 14, ARCHIVE_DEPTH_MAX = 200, ARCHIVE_CUT_MAX = 1 << 20 };
@@ -62,6 +63,17 @@ struct archive *archive_open(const char *path, struct baseline baseline, struct 
 /* List more entries, for a few milliseconds. Returns 1 once all are listed, 0 if there are more, or
  * -1 with `err` set. The functions below need the listing to be complete. */
 int archive_scan(struct archive *archive, struct error *err);
+
+/* Whether the filter has a pattern, and that matched nothing. */
+bool archive_lacks_match(const struct archive *archive);
+
+/* The links that were left out because they lead in a loop. */
+const struct strv *archive_loops(const struct archive *archive);
+
+/* Of what is listed so far: how many files, links and folders are in the top folder and below; and
+ * the name in it that holds most bytes or, `by_count`, most entries. */
+size_t archive_count(const struct archive *archive);
+const char *archive_largest(const struct archive *archive, bool by_count);
 
 bool archive_is_folder(const struct archive *archive);
 uint64_t archive_size(const struct archive *archive);

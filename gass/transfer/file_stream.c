@@ -94,6 +94,10 @@ static int send_some(struct sender *sender, struct error *err)
         time_slice_continue(sender->scanner);
     if (scanned <= 0)
         return scanned;
+    if (archive_lacks_match(sender->archive)) {
+        put_text(sender->channel, FILE_STREAM_ABSENT, "nothing matches the pattern");
+        return 1;
+    }
     if (archive_is_omitted(sender->archive)) {
         put_text(sender->channel, FILE_STREAM_OMITTED, "");
         return 1;
@@ -315,6 +319,7 @@ struct receiver *receiver_create(struct event_base *loop, const struct destinati
     receiver->destination.path = xstrdup(destination->path);
     receiver->destination.sender = xstrdup(destination->sender);
     receiver->destination.key = xstrdup(destination->key);
+    json_incref(destination->filter);
     receiver->worker = task_create(loop, continue_receiving, receiver);
     return receiver;
 }
@@ -397,5 +402,6 @@ void receiver_destroy(struct receiver *receiver)
     free((char *)receiver->destination.path);
     free((char *)receiver->destination.sender);
     free((char *)receiver->destination.key);
+    json_decref(receiver->destination.filter);
     free(receiver);
 }

@@ -3,7 +3,9 @@
 #include "common/io/time_slice.h"
 #include "common/util/digest.h"
 #include "common/util/file.h"
+#include "common/util/json.h"
 #include "common/util/memory.h"
+#include "gass/transfer/filter.h"
 
 #include <fcntl.h>
 #include <fts.h>
@@ -17,12 +19,18 @@ struct snapshot {
     unsigned holders;
 };
 
+struct walk {
+    FTS *fts; /* NULL once it has ended */
+    struct filter *filter;
+    size_t top_length;
+};
+
 struct snapshot_scan {
     struct snapshot *snapshot;
-    struct strv paths;
+    json_t *trees;
     size_t next;
     time_t stamp;
-    FTS *walk; /* of paths[next - 1] */
+    struct walk walk; /* of the tree before `next` */
     struct task *worker;
     task_function *wake;
     void *context;
@@ -148,46 +156,87 @@ struct snapshot *snapshot_from_json(const json_t *json)
     return snapshot;
 }
 
-/* NULL if nothing is there. */
-static FTS *begin_walk(const char *path)
+static struct walk begin_walk(const char *path, const json_t *filter)
 {
     file_refresh(path);
     char *top = path_of_entry(path);
-    FTS *walk =
+    FTS *fts =
         top ? fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
+    struct walk walk = {fts, fts ? filter_create(filter) : NULL, top ? strlen(top) : 0};
 
     free(top);
     return walk;
 }
 
-/* Returns false, having closed the walk, at its end. */
-static bool add_next(struct snapshot *snapshot, FTS *walk, time_t stamp)
+static void end_walk(struct walk *walk)
 {
-    FTSENT *entry = fts_read(walk);
+    if (walk->fts)
+        fts_close(walk->fts);
+    filter_destroy(walk->filter);
+    *walk = (struct walk){0};
+}
+
+static bool is_left_out(const struct walk *walk, const FTSENT *entry)
+{
+    const char *below = entry->fts_path + walk->top_length;
+
+    return entry->fts_level > FTS_ROOTLEVEL
+           && filter_judge(walk->filter, below + strspn(below, "/"), entry->fts_info == FTS_D)
+                  == FILTER_OUT;
+}
+
+static void add_next(struct snapshot *snapshot, struct walk *walk, time_t stamp)
+{
+    FTSENT *entry = fts_read(walk->fts);
     struct stat status;
 
     if (!entry) {
-        fts_close(walk);
-        return false;
+        end_walk(walk);
+        return;
     }
-    if (entry->fts_info == FTS_DP || file_lstat_fresh(entry->fts_path, &status) < 0)
-        return true;
+    if (entry->fts_info == FTS_DP)
+        return;
+    if (is_left_out(walk, entry)) {
+        fts_set(walk->fts, entry, FTS_SKIP);
+        return;
+    }
+    if (file_lstat_fresh(entry->fts_path, &status) < 0)
+        return;
     bool has_stamp = !stamp || (status.st_mtim.tv_sec == stamp && !status.st_mtim.tv_nsec);
     if (S_ISDIR(status.st_mode)
         || (has_stamp && (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))))
         snapshot_add(snapshot, entry->fts_path, &status);
-    return true;
+}
+
+void snapshot_add_filtered(struct snapshot *snapshot, const char *path, time_t stamp,
+                           const json_t *filter)
+{
+    for (struct walk walk = begin_walk(path, filter); walk.fts;)
+        add_next(snapshot, &walk, stamp);
 }
 
 void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp)
 {
-    for (FTS *walk = begin_walk(path); walk && add_next(snapshot, walk, stamp);)
-        continue;
+    snapshot_add_filtered(snapshot, path, stamp, NULL);
+}
+
+void snapshot_list_tree(json_t *trees, const char *path, json_t *filter)
+{
+    json_array_append_new(trees, json_pack("{so sO*}", "path", json_bytes(path), "filter", filter));
 }
 
 bool snapshot_scan_has_ended(const struct snapshot_scan *scan)
 {
-    return !scan->walk && scan->next == scan->paths.count;
+    return !scan->walk.fts && scan->next == json_array_size(scan->trees);
+}
+
+static void begin_next_tree(struct snapshot_scan *scan)
+{
+    const json_t *tree = json_array_get(scan->trees, scan->next++);
+    char *path = json_get_bytes(tree, "path");
+
+    scan->walk = begin_walk(path, json_object_get(tree, "filter"));
+    free(path);
 }
 
 static void scan_slice(struct snapshot_scan *scan)
@@ -197,10 +246,10 @@ static void scan_slice(struct snapshot_scan *scan)
             time_slice_continue(scan->worker);
             return;
         }
-        if (!scan->walk)
-            scan->walk = begin_walk(scan->paths.items[scan->next++]);
-        else if (!add_next(scan->snapshot, scan->walk, scan->stamp))
-            scan->walk = NULL;
+        if (scan->walk.fts)
+            add_next(scan->snapshot, &scan->walk, scan->stamp);
+        else
+            begin_next_tree(scan);
     }
 }
 
@@ -214,18 +263,17 @@ static void continue_scan(void *context)
 }
 
 struct snapshot_scan *snapshot_scan_start(struct event_base *loop, struct snapshot *snapshot,
-                                          const struct strv *paths, time_t stamp,
-                                          task_function *wake, void *context)
+                                          json_t *trees, time_t stamp, task_function *wake,
+                                          void *context)
 {
     struct snapshot_scan *scan = xcalloc(1, sizeof *scan);
 
     *scan = (struct snapshot_scan){.snapshot = snapshot_hold(snapshot),
+                                   .trees = json_incref(trees),
                                    .stamp = stamp,
                                    .worker = task_create(loop, continue_scan, scan),
                                    .wake = wake,
                                    .context = context};
-    for (size_t i = 0; i < paths->count; i++)
-        strv_add(&scan->paths, paths->items[i]);
     scan_slice(scan);
     return scan;
 }
@@ -234,10 +282,9 @@ void snapshot_scan_destroy(struct snapshot_scan *scan)
 {
     if (!scan)
         return;
-    if (scan->walk)
-        fts_close(scan->walk);
+    end_walk(&scan->walk);
     task_destroy(scan->worker);
-    strv_clear(&scan->paths);
+    json_decref(scan->trees);
     snapshot_release(scan->snapshot);
     free(scan);
 }

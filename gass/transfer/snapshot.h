@@ -27,6 +27,10 @@ void snapshot_add_all(struct snapshot *snapshot, const struct snapshot *other);
  * only if its modification time is exactly `stamp`. */
 void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp);
 
+/* The same, but only what a filter lets pass (gass/transfer/filter.h). It may be NULL. */
+void snapshot_add_filtered(struct snapshot *snapshot, const char *path, time_t stamp,
+                           const json_t *filter);
+
 /* A NULL snapshot counts as empty. */
 bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat *status);
 
@@ -44,11 +48,14 @@ struct snapshot *snapshot_load(const char *path);
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json);
 
-/* snapshot_add_tree() for each of `paths`, a slice at a time. `wake` is called when the scan ends,
- * unless it has already ended when this returns. */
+/* Append to `trees`, a JSON array, one for snapshot_scan_start(). `filter` may be NULL. */
+void snapshot_list_tree(json_t *trees, const char *path, json_t *filter);
+
+/* snapshot_add_filtered() for each of `trees`, a slice at a time. `wake` is called when the scan
+ * ends, unless it has already ended when this returns. */
 struct snapshot_scan *snapshot_scan_start(struct event_base *loop, struct snapshot *snapshot,
-                                          const struct strv *paths, time_t stamp,
-                                          task_function *wake, void *context);
+                                          json_t *trees, time_t stamp, task_function *wake,
+                                          void *context);
 bool snapshot_scan_has_ended(const struct snapshot_scan *scan);
 
 /* Accepts NULL. */

@@ -4,6 +4,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "gass/transfer/archive.h"
+#include "gass/transfer/filter.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -18,6 +19,7 @@ struct unpacker {
     time_t stamp;
     bool stamps_unchanged;
     struct claims *claims;
+    struct filter *filter;
     struct commit *commit;
     bool has_all;
 
@@ -43,6 +45,7 @@ struct unpacker *unpacker_create(const struct destination *destination)
     unpacker->stamps_unchanged = destination->stamps_unchanged;
     unpacker->key = xstrdup(destination->key);
     unpacker->claims = destination->claims;
+    unpacker->filter = filter_create(destination->filter);
     unpacker->file = -1;
     return unpacker;
 }
@@ -152,6 +155,8 @@ static int begin_top(struct unpacker *unpacker, struct archive_header header, st
 {
     if (unpacker->temporary || header.name_size || header.kind == ARCHIVE_LINK)
         return refuse("more than the one file or folder that the job names", err);
+    if (filter_pattern(unpacker->filter) && header.kind != ARCHIVE_FOLDER)
+        return refuse("a file in place of the folder that the pattern is for", err);
     unpacker->temporary =
         commit_prepare(&unpacker->target, header.kind == ARCHIVE_FOLDER, unpacker->key, err);
     if (!unpacker->temporary)
@@ -159,6 +164,17 @@ static int begin_top(struct unpacker *unpacker, struct archive_header header, st
     if (create_entry(unpacker, header, AT_FDCWD, unpacker->temporary, "") < 0)
         return cannot_write(unpacker, err);
     return 0;
+}
+
+static bool is_asked_for(const struct unpacker *unpacker, bool is_folder)
+{
+    if (!unpacker->filter)
+        return true;
+    char *path = temporary_path(unpacker);
+    enum filter_verdict verdict =
+        filter_judge(unpacker->filter, path + strlen(unpacker->temporary) + 1, is_folder);
+    free(path);
+    return verdict != FILTER_OUT;
 }
 
 static int begin_entry(struct unpacker *unpacker, struct archive_header header, struct error *err)
@@ -185,6 +201,8 @@ static int begin_entry(struct unpacker *unpacker, struct archive_header header, 
     if (header.kind == ARCHIVE_LINK && !archive_link_stays_inside(link_target, header.depth))
         return refuse("a link that leads out of its folder", err);
     close_folders(unpacker, header.depth);
+    if (!is_asked_for(unpacker, header.kind == ARCHIVE_FOLDER))
+        return refuse("a name that the job leaves out", err);
     if (create_entry(unpacker, header, unpacker->folders[header.depth - 1], name, link_target) < 0)
         return cannot_write(unpacker, err);
     return 0;
@@ -276,6 +294,7 @@ void unpacker_destroy(struct unpacker *unpacker)
     if (unpacker->temporary)
         file_remove_tree(unpacker->temporary);
     free(unpacker->temporary);
+    filter_destroy(unpacker->filter);
     free(unpacker->key);
     free(unpacker->sender);
     free(unpacker->target);

@@ -19,6 +19,7 @@ struct destination {
     /* Unless NULL, a key that no other transfer under way has. What an earlier transfer with the
      * same key left under its hidden name is removed. */
     const char *key;
+    json_t *filter; /* unless NULL, what it leaves out is refused (gass/transfer/filter.h) */
 };
 
 struct unpacker *unpacker_create(const struct destination *destination);

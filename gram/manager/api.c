@@ -80,7 +80,8 @@ static void receive_proxy(void *context, const struct rest_request *request)
 }
 
 /* POST /fetch?subjob=K&fingerprint=F&offset=N, whose body has a "path" within that sub-job's
- * directory. The answer is as gass/transfer/file_stream.h sends it. */
+ * directory, which with "is_pattern" may have wildcards. The answer is as
+ * gass/transfer/file_stream.h sends it. */
 static void send_workdir(void *context, const struct rest_request *request)
 {
     const struct api *api = context;
@@ -95,14 +96,18 @@ static void send_workdir(void *context, const struct rest_request *request)
     } else if (!name || !path_stays_inside(name)) {
         rest_refuse(stream, 400, "give a \"path\" within the working directory");
     } else {
-        char *path = path_join(folder, name);
+        json_t *filter = NULL;
+        char *path =
+            results_locate(folder, name, json_get_flag(request->body, "is_pattern"), &filter);
         rest_accept(stream);
         file_stream_send(stream, &(struct shipment){
                                      .path = path,
                                      .baseline.inputs = results_inputs(job->start.folder),
+                                     .baseline.filter = filter,
                                      .from = {rest_query_number(stream, "fingerprint"),
                                               rest_query_number(stream, "offset")},
                                  });
+        json_decref(filter);
         free(path);
     }
     free(name);

@@ -6,6 +6,7 @@
 #include "common/util/memory.h"
 #include "gass/cleanup_plan.h"
 #include "gass/transfer/file_stream.h"
+#include "gass/transfer/filter.h"
 #include "gram/node_protocol.h"
 
 #include <string.h>
@@ -106,6 +107,7 @@ static void take_on(struct files *files, size_t subjob, const struct node_file *
     long role = file->role;
     char *path = local_path(files->node, file), *key = xasprintf("%ld %s", role, path);
 
+    replace_text(&key, filter_key(key, file->filter));
     /* Outputs are sent even if they share a path, since the head collects each by its index. */
     if (role == FILE_OUTPUT) {
         *ARRAY_APPEND(files->outputs, files->output_count) = file;
@@ -168,7 +170,7 @@ static void refresh_input(const struct node *node, const struct node_program *pr
 
     if (!node->config->local && !(own && path_lies_within(path, own))) {
         struct snapshot *seen = snapshot_create();
-        snapshot_add_tree(seen, path, 0);
+        snapshot_add_filtered(seen, path, 0, file->filter);
         snapshot_release(seen);
     }
 }
@@ -274,6 +276,7 @@ static void send_output(struct files *files, const struct node_file *file)
         &(struct shipment){.path = path,
                            .baseline.inputs = files->inputs,
                            .baseline.omits_inputs = file->marker != NULL,
+                           .baseline.filter = file->filter,
                            .sent = files->sent});
     free(path);
 }

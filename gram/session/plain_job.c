@@ -18,8 +18,9 @@ bool plain_job_is(const json_t *body)
 
 static int check_places(const struct subjob *subjob, struct error *err)
 {
-    bool names_submit_host =
-        subjob->executable.place == PLACE_SUBMIT || subjob->input.place == PLACE_SUBMIT;
+    bool names_submit_host = subjob->executable.place == PLACE_SUBMIT
+                             || subjob->input.place == PLACE_SUBMIT
+                             || subjob->sync.place == PLACE_SUBMIT;
 
     for (size_t i = 0; i < subjob->input_count; i++)
         names_submit_host |= subjob->inputs[i].far.place == PLACE_SUBMIT;

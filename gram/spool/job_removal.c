@@ -45,8 +45,10 @@ static char *find_own_folder(const char *path, const char *name)
 /* List the files as for gridfetch. If they give the same fingerprint, exactly these arrived. */
 static void honour_receipt(struct survey *survey, const struct receipt *receipt)
 {
-    struct baseline baseline = {.inputs = results_load_inputs(survey->spool_folder)};
-    char *path = path_join(receipt->folder, receipt->path);
+    json_t *filter = NULL;
+    char *path = results_locate(receipt->folder, receipt->path, true, &filter);
+    struct baseline baseline = {.inputs = results_load_inputs(survey->spool_folder),
+                                .filter = filter};
     struct error ignored;
     struct archive *archive = archive_open(path, baseline, &ignored);
     int scanned = archive ? 0 : -1;
@@ -57,6 +59,7 @@ static void honour_receipt(struct survey *survey, const struct receipt *receipt)
         snapshot_add_all(survey->safe, archive_snapshot(archive));
     archive_destroy(archive);
     snapshot_release(baseline.inputs);
+    json_decref(filter);
     free(path);
 }
 

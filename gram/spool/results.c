@@ -8,6 +8,7 @@
 #include "gass/cleanup_plan.h"
 #include "gass/transfer/file_stream.h"
 #include "gram/spool/site_record.h"
+#include "rsl/location.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,9 +44,11 @@ static json_t *read_list(const char *folder, struct error *err)
     return json_incref(known_list);
 }
 
-int results_record(const char *folder, json_t *paths, json_t *plan, struct error *err)
+int results_record(const char *folder, json_t *paths, json_t *filters, json_t *plan,
+                   struct error *err)
 {
-    return write_list(folder, json_pack("{sO sO*}", "paths", paths, "tidy", plan), err);
+    return write_list(
+        folder, json_pack("{sO sO sO*}", "paths", paths, "filters", filters, "tidy", plan), err);
 }
 
 struct snapshot *results_load_inputs(const char *folder)
@@ -156,16 +159,18 @@ static void send_result(void *context, const struct rest_request *request)
     } else {
         rest_accept(stream);
         file_stream_send(
-            stream, &(struct shipment){
-                        .path = path,
-                        .baseline.inputs = results_inputs(context),
-                        .baseline.earlier =
-                            rest_query_number(stream, "dates") ? results_earlier(context) : NULL,
-                        .baseline.omits_inputs = rest_query_number(stream, "omit_inputs"),
-                        .sent = results_delivered(),
-                        .from = {rest_query_number(stream, "fingerprint"),
-                                 rest_query_number(stream, "offset")},
-                    });
+            stream,
+            &(struct shipment){
+                .path = path,
+                .baseline.inputs = results_inputs(context),
+                .baseline.earlier =
+                    rest_query_number(stream, "dates") ? results_earlier(context) : NULL,
+                .baseline.omits_inputs = rest_query_number(stream, "omit_inputs"),
+                .baseline.filter = json_object_get(json_object_get(list, "filters"), request->part),
+                .sent = results_delivered(),
+                .from = {rest_query_number(stream, "fingerprint"),
+                         rest_query_number(stream, "offset")},
+            });
     }
     json_decref(list);
     free(path);
@@ -204,6 +209,18 @@ static void release_results(void *context, const struct rest_request *request)
     release->stream = request->stream;
     release->tidying = worker_thread_start(request->stream->loop, tidy_and_report, orders,
                                            answer_release, release);
+}
+
+char *results_locate(const char *workdir, const char *name, bool is_pattern, json_t **filter)
+{
+    char *folder = NULL, *match = is_pattern ? location_split_match(name, &folder) : NULL;
+    char *path = path_join(workdir, match ? folder : name);
+
+    if (match)
+        *filter = json_pack("{so}", "match", json_bytes(match));
+    free(match);
+    free(folder);
+    return path;
 }
 
 void results_serve(const char *folder, struct channel *stream, const char *path)

@@ -7,6 +7,7 @@
 #include "launcher/cli/describe_file.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "launcher/cli/describe_sites.h"
+#include "launcher/cli/describe_sync.h"
 #include "rsl/location.h"
 #include "rsl/request.h"
 #include "rsl/template.h"
@@ -54,11 +55,28 @@ static int locate_program(const char *program, enum choice stage, struct locatio
     return result < 0 ? -1 : location_check_program(program, err);
 }
 
+/* The first segment's --in, --out and --setup each serve the segments that have none. */
+static void inherit_from_first(struct command_segment *segment, const struct subjob *first)
+{
+    const struct subjob lent = {
+        .inputs = first->inputs,
+        .input_count = segment->subjob.input_count ? 0 : first->input_count,
+        .outputs = first->outputs,
+        .output_count = segment->subjob.output_count ? 0 : first->output_count,
+        .setup = first->setup,
+    };
+
+    if (!segment->inherits_nothing)
+        subjob_inherit(&segment->subjob, &lent);
+}
+
 /* Add the options that apply to all segments. A segment's own setting wins. */
 static void complete_segment(const struct command *command, struct command_segment *segment)
 {
     struct subjob exported = {0};
 
+    if (segment != command->segments)
+        inherit_from_first(segment, &command->segments[0].subjob);
     subjob_inherit(&segment->subjob, &command->shared);
     if ((segment->export_all ? segment->export_all : command->export_all) == CHOICE_YES)
         options_export_all(&exported.environment);
@@ -208,6 +226,8 @@ static void note_shared_cores(const struct command *command, const struct job *j
 
 static bool is_sent(const struct subjob *subjob, const char *argument)
 {
+    if (subjob->sync.place != PLACE_NONE)
+        return true;
     while (strncmp(argument, "./", 2) == 0)
         argument += 2;
     for (size_t i = 0; i < subjob->input_count; i++) {
@@ -242,6 +262,28 @@ static void note_unsent_file(const struct command *command, const struct job *jo
             return;
         }
     }
+}
+
+/* -genvnone says that the user knows. */
+static void note_unsent_variables(const struct command *command, const struct job *job)
+{
+    struct strv names = {0};
+
+    for (size_t i = 0; !names.count && command->export_all != CHOICE_NO && i < job->subjob_count;
+         i++)
+        options_list_unsent(&job->subjobs[i], &names);
+    if (!names.count)
+        return;
+    char *list = xstrdup(names.items[0]);
+    for (size_t i = 1; i < names.count; i++)
+        replace_text(&list, xasprintf("%s,%s", list, names.items[i]));
+    char *text = xasprintf("%s %s set here, and not sent to the sites; add -genvlist %s, or "
+                           "-genvnone to say that this is meant",
+                           list, names.count == 1 ? "is" : "are", list);
+    note(command, text);
+    free(text);
+    free(list);
+    strv_clear(&names);
 }
 
 /* Do not stage programs, so that, as under mpiexec, each finds the files that lie beside it. */
@@ -282,7 +324,9 @@ struct job *describe_job(struct command *command, struct error *err)
 {
     struct job *job = build_job(command, err);
 
-    if (job && !command->job_file && doubt_program(command, job, err) < 0) {
+    if (job
+        && (describe_sync(job, err) < 0
+            || (!command->job_file && doubt_program(command, job, err) < 0))) {
         job_destroy(job);
         return NULL;
     }
@@ -293,8 +337,10 @@ struct job *describe_job(struct command *command, struct error *err)
         if (!command->job_file && !command->stage)
             run_programs_in_place(job);
     }
-    if (job && !command->options.local)
+    if (job && !command->options.local) {
         note_unsent_file(command, job);
+        note_unsent_variables(command, job);
+    }
     return job;
 }
 

@@ -86,6 +86,7 @@ int options_read_one(struct command *command, char ***next, struct error *err)
 
     if (options_step(next, &use, err) < 0)
         return -1;
+    command->last_path = NULL;
     use.command = command;
     use.target = (char *)command + use.row->offset;
     if (use.row->read(&use, err) < 0)
@@ -165,6 +166,9 @@ static int read_command(struct command *command, char **next, struct error *err)
                              command->segment_count
                                  ? "a program must follow each \":\""
                                  : "name a job file, or a program as in: gridrun -n 4 ./app");
+        if (options_check_expansion(command->last_path, *next, err) < 0)
+            return -1;
+        command->last_path = NULL;
         if (!read_program(command, &next))
             return 0;
     }

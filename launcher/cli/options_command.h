@@ -14,6 +14,7 @@ struct command_segment {
     struct machines hosts;
     const char *program;
     int export_all; /* enum choice */
+    bool inherits_nothing;
 };
 
 struct command {
@@ -23,6 +24,7 @@ struct command {
     struct command_segment *segments;
     size_t segment_count;
     const char *job_file, *machine_file, *name, *again;
+    const char *last_path; /* the value of the last option, if that was --in or --out */
     long local_sites;
     bool dry_run;
     int action;            /* enum action */
@@ -67,8 +69,18 @@ void options_print_help(void);
 /* Options whose values need more than a line to read. Each returns 0, or -1 with `err` set. */
 int option_read_input(const struct use *use, struct error *err);
 int option_read_output(const struct use *use, struct error *err);
+int option_read_sync(const struct use *use, struct error *err);
+int option_read_exclude(const struct use *use, struct error *err);
 int option_read_variable(const struct use *use, struct error *err);
 int option_read_variable_list(const struct use *use, struct error *err);
+
+/* Fails if `word`, which stands for the program, looks like the second of several names that the
+ * shell made of a pattern. `path` is the first, or NULL. */
+int options_check_expansion(const char *path, const char *word, struct error *err);
+
+/* Append the names of variables that tune a program, are set here, and would not reach the sub-job.
+ */
+void options_list_unsent(const struct subjob *subjob, struct strv *names);
 
 /* Append the caller's variables as templates, but not those that describe this machine. */
 void options_export_all(struct strv *environment);

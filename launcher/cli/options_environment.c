@@ -51,6 +51,17 @@ static const char *const host_variables[] = {
     "*_VISIBLE_DEVICES",
 };
 
+/* Variables that users set to tune a run, and that mpiexec would pass on. */
+static const char *const tuning_variables[] = {
+    "OMP_*",
+    "GOMP_*",
+    "KMP_*",
+    "*_NUM_THREADS",
+    "MPIR_CVAR_*",
+    "PETSC_OPTIONS",
+    "HDF5_USE_FILE_LOCKING",
+};
+
 static void add_variable(struct strv *environment, const char *name, const char *value)
 {
     char *entry = xasprintf("%s=%s", name, value);
@@ -74,6 +85,30 @@ void options_export_all(struct strv *environment)
         char *name = xstrndup(*entry, length);
         if (length > 0 && (*entry)[length] && !describes_host(name))
             add_variable(environment, name, *entry + length + 1);
+        free(name);
+    }
+}
+
+static bool is_tuning(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(tuning_variables); i++)
+        if (fnmatch(tuning_variables[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool is_provided(const struct subjob *subjob, const char *name)
+{
+    return strv_get(&subjob->environment, name) || (subjob->setup && strstr(subjob->setup, name))
+           || (subjob->resources.cpus_per_rank && strcmp(name, "OMP_NUM_THREADS") == 0);
+}
+
+void options_list_unsent(const struct subjob *subjob, struct strv *names)
+{
+    for (char **entry = environ; *entry; entry++) {
+        char *name = xstrndup(*entry, strcspn(*entry, "="));
+        if (is_tuning(name) && !is_provided(subjob, name))
+            strv_add(names, name);
         free(name);
     }
 }

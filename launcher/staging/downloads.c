@@ -7,6 +7,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gass/transfer/file_stream.h"
+#include "gass/transfer/filter.h"
 #include "gass/transfer/fsync_batch.h"
 #include "launcher/record/job_record.h"
 #include "launcher/staging/local_files.h"
@@ -25,6 +26,7 @@ struct download {
     char *wish;          /* what the job asked for: alike for all sites that one --out covers */
     char *name, *origin; /* its name in the job, and its path at the site */
     char *target;
+    json_t *filter;
     enum { WAITING, UNDER_WAY, ENDED } state;
     bool copies_input;
     bool is_sites_own; /* the target has the site's name in it */
@@ -177,7 +179,8 @@ static void start_download(struct download *download, struct http *http)
                                              &(struct destination){.path = download->target,
                                                                    .claims = downloads->claims,
                                                                    .sender = sender,
-                                                                   .key = key},
+                                                                   .key = key,
+                                                                   .filter = download->filter},
                                              delivered, download);
         free(key);
         free(sender);
@@ -237,6 +240,14 @@ static bool was_dealt_with(const struct download *download)
            && !json_object_get(to_retry, FLUSH_KEY);
 }
 
+/* Like path_join(), but without a "." at the end of `folder`. */
+static char *join_tidily(const char *folder, const char *rest)
+{
+    if (strcmp(basename(folder), ".") != 0)
+        return path_join(folder, rest);
+    return xasprintf("%.*s%s", (int)strlen(folder) - 1, folder, rest);
+}
+
 static void add_download(struct downloads *downloads, unsigned site, const struct job_file *file,
                          size_t index, json_t *seen)
 {
@@ -246,13 +257,17 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
 
     if (!origin)
         return;
+    if (file->match)
+        replace_text(&origin, join_tidily(origin, file->match));
+    char *name = file->match ? join_tidily(file->near, file->match) : xstrdup(file->near);
     struct download *download = xcalloc(1, sizeof *download);
     *download = (struct download){
         .downloads = downloads,
         .site = site,
         .file = index,
-        .wish = xasprintf("%s\n%s", file->near, file->far.path),
-        .name = xstrdup(file->near),
+        .wish = xasprintf("%s\n%s", name, file->far.path),
+        .name = name,
+        .filter = job_file_filter(file),
         .origin = origin,
         .backoff = BACKOFF_RETRY(0.1, 0.25),
         .copies_input = file->copies_input,
@@ -265,6 +280,7 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
     downloads->sites[site].has_results = true;
 
     char *route = xasprintf("%s\n%s", origin, download->target);
+    replace_text(&route, filter_key(route, download->filter));
     download->is_repeat = json_object_get(seen, route); /* only the first is fetched */
     if (download->is_repeat || was_dealt_with(download)
         || local_file_is_in_place(run, file, download->target)
@@ -455,6 +471,7 @@ void downloads_destroy(struct downloads *downloads)
     for (size_t i = 0; i < downloads->count; i++) {
         struct download *download = downloads->list[i];
         receiver_destroy(download->receiver);
+        json_decref(download->filter);
         free(download->wish);
         free(download->name);
         free(download->origin);

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "gass/transfer/compare.h"
+#include "gass/transfer/filter.h"
 #include "rsl/template.h"
 
 #include <stdlib.h>
@@ -35,12 +36,17 @@ bool local_file_is_in_place(const struct run *run, const struct job_file *file, 
     return same;
 }
 
-/* Fails with the name of a file whose content the copy would replace. */
-static int check_copy(const char *source, const char *target, struct error *err)
+/* Fails with the name of a file whose content the copy would replace. The first `top` bytes of
+ * `source` are the input's own path. */
+static int check_copy(const char *source, const char *target, const struct filter *filter,
+                      size_t top, struct error *err)
 {
     struct stat status;
 
     if (lstat(target, &status) < 0 || file_is_same(source, target))
+        return 0;
+    if (source[top]
+        && filter_judge(filter, source + top + 1, S_ISDIR(status.st_mode)) == FILTER_OUT)
         return 0;
     if (S_ISREG(status.st_mode))
         return compare_is_complete(source, target) ? 0 : error_set(err, "%s", target);
@@ -50,7 +56,7 @@ static int check_copy(const char *source, const char *target, struct error *err)
         folder_list(source, &names);
     for (size_t i = 0; result == 0 && i < names.count; i++) {
         char *from = path_join(source, names.items[i]), *to = path_join(target, names.items[i]);
-        result = check_copy(from, to, err);
+        result = check_copy(from, to, filter, top, err);
         free(from);
         free(to);
     }
@@ -60,10 +66,16 @@ static int check_copy(const char *source, const char *target, struct error *err)
 
 int local_file_check_input(const struct run *run, const struct job_file *file, struct error *err)
 {
-    bool keeps_its_name = file->near && strcmp(file->near, basename(file->far.path)) == 0;
+    bool keeps_its_name = file->match || file->is_synced
+                          || (file->near && strcmp(file->near, basename(file->far.path)) == 0);
     char *at_site = keeps_its_name ? find_at_site(run, file) : NULL;
-    int result = at_site ? check_copy(file->far.path, at_site, err) : 0;
+    json_t *description = job_file_filter(file);
+    struct filter *filter = filter_create(description);
+    int result =
+        at_site ? check_copy(file->far.path, at_site, filter, strlen(file->far.path), err) : 0;
 
+    filter_destroy(filter);
+    json_decref(description);
     free(at_site);
     if (result == 0)
         return 0;

@@ -4,7 +4,9 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "gass/libraries.h"
+#include "gass/transfer/filter.h"
 #include "launcher/cli/describe_mistakes.h"
+#include "launcher/staging/input_survey.h"
 #include "launcher/staging/local_files.h"
 #include "transport/gateway/rank_contract.h"
 
@@ -32,8 +34,13 @@ static char *identify(const struct subjob *subjob, const struct job_file *file)
     if (subjob->start == START_LOOSE_BARRIER || (file->near && subjob->scratch_parent))
         return NULL;
     const char *directory = file->near && subjob->directory ? subjob->directory : "";
-    return xasprintf("%d %zu %zu %s%s%s", file->role, strlen(file->far.path), strlen(directory),
-                     file->far.path, directory, file->near ? file->near : "");
+    json_t *filter = job_file_filter(file);
+    char *key =
+        xasprintf("%d %zu %zu %s%s%s", file->role, strlen(file->far.path), strlen(directory),
+                  file->far.path, directory, file->near ? file->near : "");
+    replace_text(&key, filter_key(key, filter));
+    json_decref(filter);
+    return key;
 }
 
 /* The position of an earlier identical file; `index` if the file is already in place; or -1. */
@@ -54,12 +61,14 @@ static long find_twin(const struct run *run, const struct job_file *file, size_t
 static struct upload_source *open_source(struct sources *sources, const struct job_file *file,
                                          int *code, struct error *err)
 {
-    struct upload_source *source = sources_open(sources, file->far.path, err);
+    json_t *filter = job_file_filter(file);
+    struct upload_source *source = sources_open(sources, file->far.path, filter, err);
 
     *code = file->role != FILE_PROGRAM   ? EXIT_GRIDRUN
             : !source && errno == ENOENT ? EXIT_NOT_FOUND
                                          : EXIT_CANNOT_EXECUTE;
-    if (source && (file->role == FILE_INPUT || !source_is_folder(source)))
+    json_decref(filter);
+    if (source && (file->role == FILE_INPUT || !archive_is_folder(source_archive(source))))
         return source;
     if (source)
         error_format(err, "cannot read %s: it is not a regular file", file->far.path);
@@ -67,6 +76,17 @@ static struct upload_source *open_source(struct sources *sources, const struct j
         file->far.path,
         file->role == FILE_PROGRAM ? "check the program's path" : "check the input's path", err);
     return NULL;
+}
+
+static int check_input(const struct run *run, const struct job_file *file, struct archive *archive,
+                       struct error *err)
+{
+    if (file->match && input_survey_pattern(archive, file->far.path, file->match, err) < 0)
+        return -1;
+    if (file->is_synced && !local_file_is_in_place(run, file, file->far.path)
+        && input_survey_sync(archive, file->far.path, err) < 0)
+        return -1;
+    return local_file_check_input(run, file, err);
 }
 
 static int add_file(struct offers *offers, const struct job_file *file, size_t index, json_t *seen,
@@ -80,7 +100,7 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
         return 0;
     if (!(offer.source = open_source(offers->sources, file, code, err)))
         return -1;
-    if (file->role == FILE_INPUT && local_file_check_input(run, file, err) < 0)
+    if (file->role == FILE_INPUT && check_input(run, file, source_archive(offer.source), err) < 0)
         return -1;
     if (run->job->dry_run && file->role != FILE_PROGRAM)
         return 0;
@@ -125,6 +145,19 @@ bool offers_are_awaited(const struct offers *offers)
     return offers->are_awaited;
 }
 
+static void note_loops(const struct run *run, struct upload_source *source)
+{
+    const struct strv *loops = archive_loops(source_archive(source));
+    struct error note;
+
+    if (!loops->count || run->options->quiet || !source_is_news(source))
+        return;
+    error_format(&note, "the link %s leads in a loop, and is left out", loops->items[0]);
+    if (loops->count > 1)
+        error_format(&note, "%s; likewise for %zu more", note.text, loops->count - 1);
+    front_link_send(run->front, FRONT_MESSAGE, 0, note.text);
+}
+
 int offers_next(struct offers *offers, struct offer *offer, struct error *err)
 {
     if (offers->current == offers->count)
@@ -137,6 +170,7 @@ int offers_next(struct offers *offers, struct offer *offer, struct error *err)
             file->piece++;
         if (named != SOURCE_ENDED)
             return named;
+        note_loops(offers->run, file->source);
         offer->type = PIECE_END;
     }
     offers->current++;
@@ -176,7 +210,8 @@ void offers_add_library(struct offers *offers, uint32_t file, const struct libra
         return;
     offers->library_count++;
     const char *path = find_library(offers, subjob, request->name);
-    struct upload_source *source = path ? sources_open(offers->sources, path, &ignored) : NULL;
+    struct upload_source *source =
+        path ? sources_open(offers->sources, path, NULL, &ignored) : NULL;
     *ARRAY_APPEND(offers->files, offers->count) =
         (struct offer){.type = source ? PIECE_OFFER : PIECE_LACKING,
                        .file = file,

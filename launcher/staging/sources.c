@@ -4,6 +4,7 @@
 #include "common/io/time_slice.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gass/transfer/filter.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -28,12 +29,12 @@ struct piece {
 
 struct upload_source {
     struct sources *sources;
-    char *path;
+    char *key; /* its path and filter */
     struct archive *archive;
     struct piece *pieces;
     size_t count;
     uint64_t hashed;
-    bool is_asked_for, has_ended;
+    bool is_asked_for, has_ended, is_told;
     char *failure;
     struct upload_source *next_to_read;
     UT_hash_handle hh;
@@ -99,25 +100,36 @@ static void read_sources(void *context)
         task_soon(sources->listeners[i]);
 }
 
-struct upload_source *sources_open(struct sources *sources, const char *path, struct error *err)
+struct upload_source *sources_open(struct sources *sources, const char *path, const json_t *filter,
+                                   struct error *err)
 {
+    char *key = filter_key(path, filter);
     struct upload_source *source;
 
-    HASH_FIND_STR(sources->by_path, path, source);
-    if (source)
+    HASH_FIND_STR(sources->by_path, key, source);
+    struct archive *archive =
+        source ? NULL : archive_open(path, (struct baseline){.filter = filter}, err);
+    if (!archive) {
+        free(key);
         return source;
-    struct archive *archive = archive_open(path, (struct baseline){0}, err);
-    if (!archive)
-        return NULL;
+    }
     source = xcalloc(1, sizeof *source);
-    *source = (struct upload_source){.sources = sources, .path = xstrdup(path), .archive = archive};
-    HASH_ADD_KEYPTR(hh, sources->by_path, source->path, strlen(source->path), source);
+    *source = (struct upload_source){.sources = sources, .key = key, .archive = archive};
+    HASH_ADD_KEYPTR(hh, sources->by_path, key, strlen(key), source);
     return source;
 }
 
-bool source_is_folder(const struct upload_source *source)
+struct archive *source_archive(const struct upload_source *source)
 {
-    return archive_is_folder(source->archive);
+    return source->archive;
+}
+
+bool source_is_news(struct upload_source *source)
+{
+    bool is_news = !source->is_told;
+
+    source->is_told = true;
+    return is_news;
 }
 
 int source_name_piece(struct upload_source *source, size_t piece, struct piece_name *name,
@@ -232,7 +244,7 @@ void sources_destroy(struct sources *sources)
         archive_destroy(source->archive);
         free(source->pieces);
         free(source->failure);
-        free(source->path);
+        free(source->key);
         free(source);
     }
     if (sources->spill >= 0)

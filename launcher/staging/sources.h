@@ -6,6 +6,7 @@
 
 #include "common/io/loop.h"
 #include "gass/cache/piece.h"
+#include "gass/transfer/archive.h"
 
 /* `may_compress` is false where the sites are on this machine. */
 struct sources *sources_create(struct event_base *loop, bool may_compress);
@@ -19,10 +20,16 @@ uint64_t sources_activity(const struct sources *sources);
 /* Accepts NULL. */
 void sources_destroy(struct sources *sources);
 
-/* The result belongs to `sources`. Returns NULL with `err` and errno set on failure. */
-struct upload_source *sources_open(struct sources *sources, const char *path, struct error *err);
+/* `filter` may be NULL. The result belongs to `sources`. Returns NULL with `err` and errno set on
+ * failure. */
+struct upload_source *sources_open(struct sources *sources, const char *path, const json_t *filter,
+                                   struct error *err);
 
-bool source_is_folder(const struct upload_source *source);
+/* The caller may list it further. */
+struct archive *source_archive(const struct upload_source *source);
+
+/* Whether this is the first call for the source, so that what is said of it is said once. */
+bool source_is_news(struct upload_source *source);
 
 /* Returns 1 with `*name` set; 0 if that piece has not been hashed yet; SOURCE_ENDED if it is past
  * the last; or -1 with `err` set. */

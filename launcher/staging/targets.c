@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
+#include "gass/transfer/filter.h"
 #include "gass/url/urls.h"
 #include "launcher/record/job_record.h"
 #include "launcher/staging/local_files.h"
@@ -131,9 +132,10 @@ int targets_check(const struct run *run, struct error *err)
 }
 
 /* Sites have not yet said their names, so %s and %j match anything. */
-static void add_matches(const struct job_file *output, json_t *real_paths)
+static void add_matches(const struct job_file *output, json_t *seen, json_t *trees)
 {
     char *pattern = xcalloc(strlen(output->far.path) + 1, 2), *end = pattern;
+    json_t *filter = job_file_filter(output);
     glob_t found = {0};
 
     for (const char *at = output->far.path; *at; at++) {
@@ -145,11 +147,16 @@ static void add_matches(const struct job_file *output, json_t *real_paths)
     glob(pattern, GLOB_NOSORT, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         char *real = realpath(found.gl_pathv[i], NULL);
-        if (real)
-            json_object_set_new_nocheck(real_paths, real, json_true());
+        char *key = real ? filter_key(real, filter) : NULL;
+        if (key && !json_object_get(seen, key)) {
+            json_object_set_new_nocheck(seen, key, json_true());
+            snapshot_list_tree(trees, real, filter);
+        }
+        free(key);
         free(real);
     }
     globfree(&found);
+    json_decref(filter);
     free(pattern);
 }
 
@@ -162,10 +169,9 @@ static void save_list(void *context)
         unlink(list->saved_at);
 }
 
-static void find_targets(const struct run *run, struct strv *paths)
+static json_t *find_targets(const struct run *run)
 {
-    json_t *real_paths = json_object(), *unused;
-    const char *path;
+    json_t *seen = json_object(), *trees = json_array();
 
     for (unsigned site = 0; site < run->plan.site_count; site++) {
         size_t count;
@@ -173,27 +179,25 @@ static void find_targets(const struct run *run, struct strv *paths)
         for (const struct job_file *file = files; count--; file++)
             if (file->role == FILE_OUTPUT && file->far.place == PLACE_SUBMIT
                 && !local_file_is_in_place(run, file, file->far.path))
-                add_matches(file, real_paths);
+                add_matches(file, seen, trees);
         free(files);
     }
-    json_object_foreach (real_paths, path, unused)
-        strv_add(paths, path);
-    json_decref(real_paths);
+    json_decref(seen);
+    return trees;
 }
 
 struct target_list *target_list_start(const struct run *run)
 {
     struct target_list *list = xcalloc(1, sizeof *list);
-    struct strv paths = {0};
+    json_t *trees = find_targets(run);
 
-    find_targets(run, &paths);
     list->files = snapshot_create();
-    if (run->record && paths.count)
+    if (run->record && json_array_size(trees))
         list->saved_at = path_join(run->record->folder, JOB_RECORD_TARGETS);
-    list->scan = snapshot_scan_start(run->loop, list->files, &paths, 0, save_list, list);
+    list->scan = snapshot_scan_start(run->loop, list->files, trees, 0, save_list, list);
     if (snapshot_scan_has_ended(list->scan))
         save_list(list);
-    strv_clear(&paths);
+    json_decref(trees);
     return list;
 }
 

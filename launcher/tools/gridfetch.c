@@ -18,6 +18,7 @@ static const char usage[] =
     "usage: gridfetch JOB [--to DIR] [PATH...]\n"
     "Copy these files or folders, or else everything, from a job's working directories,\n"
     "during the run or after it. Run it again to go on with a copy that was cut short.\n"
+    "A PATH may be a pattern, in quotes, with *, ?, [...] and **.\n"
     "\n"
     "  --to DIR   where to put them (the current folder); %s is the site and %j the job\n"
     "  --help     print this and exit\n"
@@ -75,20 +76,26 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     const char *name = subjob_text(errand, subjob, "site");
     char *sender = commit_safe_name(name ? name : "");
     char *folder = downloads_fill_pattern(errand->to, sender, errand->plan.id);
-    char *target = path == everything ? xstrdup(folder) : path_join(folder, path);
-    const struct fetch_order order = {errand->plan.sites[site].contact,
-                                      job.text,
-                                      subjob,
-                                      path,
-                                      folder,
-                                      {.path = target, .claims = errand->claims, .sender = sender},
-                                      &(uint64_t){0}};
+    char *top = NULL, *match = location_split_match(path, &top);
+    char *target = path == everything ? xstrdup(folder) : path_join(folder, match ? top : path);
+    json_t *filter = match ? json_pack("{so}", "match", json_bytes(match)) : NULL;
+    const struct fetch_order order = {
+        errand->plan.sites[site].contact,
+        job.text,
+        subjob,
+        path,
+        folder,
+        {.path = target, .claims = errand->claims, .sender = sender, .filter = filter},
+        &(uint64_t){0}};
     enum delivery outcome = folder_create(folder, ACCESSPERMS, err) < 0
                                 ? DELIVERY_FAILED
                                 : fetch_run(errand->loop, &order, err);
 
     if (outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
         keep_receipt(errand, &order);
+    json_decref(filter);
+    free(match);
+    free(top);
     free(target);
     free(folder);
     free(sender);

@@ -59,6 +59,9 @@ static void add_transfer(struct subjob *subjob, const struct member *member)
     *transfer = (struct transfer){.far = random_location(), .near = random_template("n")};
     transfer->shared = is_input && random_below(2);
     transfer->patterned = !is_input && transfer->far.place == PLACE_SUBMIT && random_below(2);
+    if (transfer->far.place == PLACE_SUBMIT && !transfer->shared && transfer->patterned != is_input
+        && random_below(2))
+        transfer->match = random_text("*");
 }
 
 /* Going by the table means that a member which RSL cannot say fails the test. */
@@ -124,6 +127,10 @@ static void fill_subjob(struct subjob *subjob)
     replace_if_set(&subjob->bind_to, "core");
     subjob->count = subjob->resources.node_count ? subjob->resources.node_count : subjob->count + 1;
     subjob->directory_first &= subjob->executable.place == PLACE_SITE;
+    if (subjob->sync.place != PLACE_SUBMIT) {
+        free(subjob->sync.path);
+        subjob->sync = (struct location){0};
+    }
     subjob_merge_environment(subjob);
     if (random_below(4) == 0)
         fill_subjob(subjob->alternative = xcalloc(1, sizeof *subjob));
@@ -151,6 +158,7 @@ static void assert_same_submit_paths(const struct subjob *a, const struct subjob
 {
     assert_same_path(&a->executable, &b->executable);
     assert_same_path(&a->input, &b->input);
+    assert_same_path(&a->sync, &b->sync);
     for (size_t i = 0; i < a->stdout_count; i++)
         assert_same_path(&a->stdout_to[i], &b->stdout_to[i]);
     for (size_t i = 0; i < a->stderr_count; i++)

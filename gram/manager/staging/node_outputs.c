@@ -173,7 +173,8 @@ void node_outputs_receive(struct node_outputs *node_outputs, struct channel *str
                                                               .stamp = staging->stamp,
                                                               .stamps_unchanged = true,
                                                               .claims = node_outputs->claims,
-                                                              .sender = sender},
+                                                              .sender = sender,
+                                                              .filter = arrival->file->filter},
                                         arrival_ended, arrival);
     free(sender);
     DL_APPEND(node_outputs->arrivals, arrival);

@@ -19,7 +19,7 @@ struct stage_out {
     struct claims *claims;
     struct urls *stores;
     struct fsync_batch *flush; /* of the copies, whose originals will be removed */
-    struct strv stored;
+    json_t *stored;
     struct snapshot_scan *scan; /* of the files in `stored`, taken before their upload */
     size_t pending;
     bool stores_started;
@@ -81,6 +81,7 @@ static void start_copy(struct stage_out *stage_out, struct staged_file *file)
                                      .baseline.inputs = results_inputs(job->start.folder),
                                      .baseline.earlier = results_earlier(job->start.folder),
                                      .baseline.omits_inputs = !file->job.copies_input,
+                                     .baseline.filter = file->filter,
                                      .sent = results_delivered()});
     stage_out->pending++;
 }
@@ -99,7 +100,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held,
                  file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
-        strv_add(&stage_out->stored, file->held);
+        snapshot_list_tree(stage_out->stored, file->held, NULL);
         stage_out->pending++;
     } else if (!file_is_same(file->held, file->far)) {
         start_copy(stage_out, file);
@@ -113,6 +114,7 @@ struct stage_out *stage_out_create(struct staged_files *staging)
     json_t *begun = json_object();
 
     stage_out->staging = staging;
+    stage_out->stored = json_array();
     stage_out->claims = claims_create("outputs", "give each a place of its own");
     stage_out->flush = fsync_batch_create(staging->job->loop, staged_files_wake, staging);
     stage_out->stores = urls_create(staging->job->loop, &handlers, stage_out);
@@ -128,7 +130,7 @@ struct stage_out *stage_out_create(struct staged_files *staging)
     }
     json_decref(begun);
     stage_out->scan = snapshot_scan_start(staging->job->loop, results_delivered(),
-                                          &stage_out->stored, 0, staged_files_wake, staging);
+                                          stage_out->stored, 0, staged_files_wake, staging);
     return stage_out;
 }
 
@@ -138,7 +140,7 @@ bool stage_out_advance(struct stage_out *stage_out)
     struct error err;
 
     /* Uploads wait until a local helper has gone, since the manager then kills all its children. */
-    if (stage_out->stored.count && !stage_out->stores_started
+    if (json_array_size(stage_out->stored) && !stage_out->stores_started
         && snapshot_scan_has_ended(stage_out->scan)
         && (stage_out->staging->nodes->are_released(stage_out->staging->context)
             || !backend_is_local(job->start.service->backend))) {
@@ -186,21 +188,35 @@ static json_t *list_for_launcher(const struct staged_files *staging)
     return paths;
 }
 
+static json_t *list_filters(const struct staged_files *staging)
+{
+    json_t *filters = json_object();
+
+    for (size_t i = 0; i < staging->count; i++) {
+        char *position = xasprintf("%zu", i);
+        if (staging->files[i].filter && is_result(&staging->files[i]))
+            json_object_set(filters, position, staging->files[i].filter);
+        free(position);
+    }
+    return filters;
+}
+
 json_t *stage_out_conclude(struct stage_out *stage_out)
 {
     struct staged_files *staging = stage_out->staging;
-    json_t *paths = list_for_launcher(staging), *offered = NULL;
+    json_t *paths = list_for_launcher(staging), *filters = list_filters(staging), *offered = NULL;
     json_t *plan = staging->has_failed_out ? NULL : plan_tidying(staging);
     struct error err;
 
     if (!json_object_size(paths))
         results_tidy(staging->job->start.folder, plan, &staging->notes);
-    else if (results_record(staging->job->start.folder, paths, plan, &err) < 0)
+    else if (results_record(staging->job->start.folder, paths, filters, plan, &err) < 0)
         staged_files_fail_out(staging, "%s; the job's results are kept in its working directory",
                               err.text);
     else
         offered = json_incref(paths);
     json_decref(paths);
+    json_decref(filters);
     json_decref(plan);
     return offered;
 }
@@ -211,7 +227,7 @@ void stage_out_destroy(struct stage_out *stage_out)
         return;
     urls_destroy(stage_out->stores);
     snapshot_scan_destroy(stage_out->scan);
-    strv_clear(&stage_out->stored);
+    json_decref(stage_out->stored);
     fsync_batch_destroy(stage_out->flush);
     claims_destroy(stage_out->claims);
     free(stage_out);

@@ -22,8 +22,9 @@ struct staging_handlers {
 struct staged_file {
     struct staged_files *staging;
     struct job_file job;
-    char *far;  /* a URL or a path at the site; NULL on the submit host */
-    char *path; /* where ranks have it */
+    json_t *filter; /* see job_file_filter() */
+    char *far;      /* a URL or a path at the site; NULL on the submit host */
+    char *path;     /* where ranks have it */
     /* Where the head has it: the same, unless only the nodes have that folder. NULL if the file has
      * no part in the job, as when its sub-job was refused. */
     char *held;

@@ -58,7 +58,8 @@ static void begin_file(struct staged_file *file)
                                                        .claims = staging->claims,
                                                        .sender = "an input"},
                                  copy_ended, file);
-    receiver_copy(file->copy, &(struct shipment){.path = file->far});
+    receiver_copy(file->copy,
+                  &(struct shipment){.path = file->far, .baseline.filter = file->filter});
 }
 
 struct staging *staging_create(struct site_job *job, struct site_subjobs *subjobs,
@@ -83,7 +84,8 @@ struct staging *staging_create(struct site_job *job, struct site_subjobs *subjob
     staging->mpis = json_object();
     staging->list.files = xcalloc(staging->list.count, sizeof *staging->list.files);
     for (size_t i = 0; i < staging->list.count; i++) {
-        staging->list.files[i] = (struct staged_file){.staging = &staging->list, .job = list[i]};
+        staging->list.files[i] = (struct staged_file){
+            .staging = &staging->list, .job = list[i], .filter = job_file_filter(&list[i])};
         begin_file(&staging->list.files[i]);
     }
     free(list);
@@ -120,16 +122,16 @@ static void start_fetches(struct staging *staging)
 static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct staged_file *))
 {
     const char *folder = staging->list.job->start.folder;
-    struct strv paths = {0};
+    json_t *trees = json_array();
     struct error err;
 
     for (size_t i = 0; !staging->scan && i < staging->list.count; i++)
         if (staging->list.files[i].held && is_wanted(&staging->list.files[i]))
-            strv_add(&paths, staging->list.files[i].held);
-    if (paths.count)
-        staging->scan = snapshot_scan_start(staging->list.job->loop, results_inputs(folder), &paths,
+            snapshot_list_tree(trees, staging->list.files[i].held, staging->list.files[i].filter);
+    if (json_array_size(trees))
+        staging->scan = snapshot_scan_start(staging->list.job->loop, results_inputs(folder), trees,
                                             staging->list.stamp, staged_files_wake, staging);
-    strv_clear(&paths);
+    json_decref(trees);
     if (staging->scan && !snapshot_scan_has_ended(staging->scan))
         return false;
     /* If this fails, a later process takes the inputs for results, which loses nothing. */
@@ -142,18 +144,18 @@ static bool note_inputs(struct staging *staging, bool (*is_wanted)(const struct 
 static bool note_earlier_files(struct staging *staging)
 {
     const struct site_job *job = staging->list.job;
-    struct strv paths = {0};
+    json_t *trees = json_array();
 
     for (size_t i = 0; !staging->earlier_scan && i < staging->list.count; i++) {
         const struct staged_file *file = &staging->list.files[i];
         if (file->job.role == FILE_OUTPUT && file->held
             && !site_subjobs_owns(staging->list.subjobs, file->held))
-            strv_add(&paths, file->held);
+            snapshot_list_tree(trees, file->held, file->filter);
     }
-    if (paths.count)
+    if (json_array_size(trees))
         staging->earlier_scan = snapshot_scan_start(job->loop, results_earlier(job->start.folder),
-                                                    &paths, 0, staged_files_wake, staging);
-    strv_clear(&paths);
+                                                    trees, 0, staged_files_wake, staging);
+    json_decref(trees);
     return !staging->earlier_scan || snapshot_scan_has_ended(staging->earlier_scan);
 }
 
@@ -246,7 +248,7 @@ bool staging_describe(const struct staging *staging, size_t subjob, bool has_fir
         if (file->job.subjob == subjob && file->path
             && (has_first_rank || file->job.role != FILE_STDIN))
             *ARRAY_APPEND(program->files, program->file_count) =
-                (struct node_file){i, file->job.role, file->path, file->marker};
+                (struct node_file){i, file->job.role, file->path, file->marker, file->filter};
     }
     return true;
 }
@@ -296,7 +298,9 @@ static void send_to_node(void *context, const struct rest_request *request)
         return;
     }
     rest_accept(request->stream);
-    file_stream_send(request->stream, &(struct shipment){.path = staging->list.files[index].held});
+    file_stream_send(request->stream,
+                     &(struct shipment){.path = staging->list.files[index].held,
+                                        .baseline.filter = staging->list.files[index].filter});
 }
 
 static void send_library(void *context, const struct rest_request *request)
@@ -346,6 +350,7 @@ void staging_destroy(struct staging *staging)
     redirects_destroy(staging->redirects);
     node_outputs_destroy(staging->node_outputs);
     for (size_t i = 0; i < staging->list.count; i++) {
+        json_decref(staging->list.files[i].filter);
         free(staging->list.files[i].far);
         free(staging->list.files[i].path);
         free(staging->list.files[i].held);
