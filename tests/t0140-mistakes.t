@@ -37,10 +37,9 @@ test_expect_success 'a machine file or an input under a slightly different name 
     is_told "did you mean .*/machines.txt\?" --in machine.txt touch ran
 '
 
-test_expect_success 'a pattern is refused before the job runs' '
-    is_told "into a folder and name that" --out "*.log" touch ran &&
+test_expect_success 'a mistaken pattern is refused before the job runs' '
     is_told "write NAME=log.%s" --out log.%s touch ran &&
-    is_told "name each file, or their folder" --in "*.rsl" touch ran
+    is_told "nothing in .* matches" --in "*.none" touch ran
 '
 
 test_expect_success 'so is a file for output that cannot be written' '

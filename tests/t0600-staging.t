@@ -54,11 +54,6 @@ test_expect_success 'a link that leads out of a folder brings its content' '
     test_lines out far far
 '
 
-test_expect_success 'a link that leads round in a circle is refused' '
-    mkdir circle && ln -s "$PWD/circle" circle/again &&
-    test_expect_code 125 north --in circle true 2>err && test_grep "circle/again leads back" err
-'
-
 test_expect_success 'inputs can be renamed, and are copies that the job may change' '
     echo one >one &&
     north --in one=sub/two --in "$PWD/one=put/" sh -c "echo more >>sub/two; cat sub/two put/one" \

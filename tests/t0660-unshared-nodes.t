@@ -29,6 +29,15 @@ test_expect_success 'each gets the program and the inputs, and their outputs are
     test -z "$(left_on s0; left_on s0n0; left_on s0n1)"
 '
 
+test_expect_success '--sync and patterns work through the nodes' '
+    submit sh -c "mkdir synced && cd synced && echo 1 >a.in && echo 2 >b.cfg && echo 3 >c.o" &&
+    submit env -C synced gridrun -hosts s0 -n 2 --sync --exclude "*.o" sh -c "cat * >.all-\$PMI_RANK" &&
+    test_lines synced/.all-0 1 2 && test_lines synced/.all-1 1 2 &&
+    nodes --in "synced/*.in=." --in "synced/*.cfg=." --out "*.log=logs" --out "*.in=logs" \
+        sh -c "cat *.in *.cfg >\$PMI_RANK.log" && ls logs >names && test_lines names 0.log 1.log &&
+    test_lines logs/1.log 1 2 && test -z "$(left_on s0; left_on s0n0; left_on s0n1)"
+'
+
 test_expect_success 'a file that one node changed wins over the copies that nobody touched' '
     nodes --in in --out in=changed sh -c "test \$PMI_RANK = 0 || echo more >>in/sub/file" &&
     test_lines changed/sub/file data more && cmp in/big changed/big

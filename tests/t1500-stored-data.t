@@ -156,7 +156,7 @@ for release in "${RELEASES[@]}"; do
         test_expect_code 125 gridattach "$(id_of killed)" >out 2>err && test_grep "manager was killed" err &&
         test_lines out "killed before 0" "killed before 1" &&
         gridstat >table && test_grep "^$(id_of home) +done .* home +[a-z]" table &&
-        test_grep "^$(id_of failed) +failed .* failed$" table && ! grep running table
+        test_grep "^$(id_of failed) +failed .* failed +sh " table && ! grep running table
     '
 
     test_expect_success "$release: its sites.conf applies, and its caches spare an upload" '

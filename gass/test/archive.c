@@ -46,9 +46,10 @@ static struct evbuffer *begin_folder(void)
 }
 
 /* Feeds it in bits of any size, and frees it. */
-static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
+static enum commit_result unpack_filtered(struct evbuffer *bytes, json_t *filter, struct error *err)
 {
-    struct unpacker *unpacker = unpacker_create(&(struct destination){.path = "cell/target"});
+    struct unpacker *unpacker =
+        unpacker_create(&(struct destination){.path = "cell/target", .filter = filter});
     enum commit_result result = COMMIT_MORE;
 
     for (size_t left; result == COMMIT_MORE && (left = evbuffer_get_length(bytes)) > 0;) {
@@ -64,6 +65,11 @@ static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
     unpacker_destroy(unpacker);
     evbuffer_free(bytes);
     return result;
+}
+
+static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
+{
+    return unpack_filtered(bytes, NULL, err);
 }
 
 static void assert_refused(struct evbuffer *bytes, const char *fault)
@@ -111,6 +117,30 @@ TEST(nothing_is_written_through_a_link)
     put_entry(bytes, ARCHIVE_LINK, 1, "link", ".");
     put_entry(bytes, ARCHIVE_FILE, 2, "x", "text");
     assert_refused(bytes, "outside its folders");
+}
+
+TEST(what_a_filter_leaves_out_is_refused)
+{
+    static const struct {
+        const char *folder, *file;
+        enum commit_result result;
+    } cases[] = {{"run", "notes", COMMIT_FAILED},
+                 {"run", ".hidden.log", COMMIT_FAILED},
+                 {"old", "a.log", COMMIT_FAILED},
+                 {"run", "b.log", COMMIT_FAILED},
+                 {"run", "a.log", COMMIT_DONE}};
+    json_t *filter = json_pack("{ss s[ss]}", "match", "*/*.log", "exclude", "old/", "b.*");
+    struct error err;
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct evbuffer *bytes = begin_folder();
+        put_entry(bytes, ARCHIVE_FOLDER, 1, cases[i].folder, "");
+        put_entry(bytes, ARCHIVE_FILE, 2, cases[i].file, "text");
+        put_entry(bytes, ARCHIVE_END, 0, "", "");
+        assert_int_equal(unpack_filtered(bytes, filter, &err), cases[i].result);
+        assert_int_equal(access("cell/target", F_OK) == 0, cases[i].result == COMMIT_DONE);
+    }
+    json_decref(filter);
 }
 
 TEST(the_top_is_one_file_or_folder)
@@ -249,6 +279,7 @@ int main(void)
         IN_FOLDER(links_that_leave_the_folder_are_refused),
         IN_FOLDER(nothing_is_written_through_a_link),
         IN_FOLDER(the_top_is_one_file_or_folder),
+        IN_FOLDER(what_a_filter_leaves_out_is_refused),
         IN_FOLDER(an_archive_that_is_cut_short_leaves_nothing),
         IN_FOLDER(a_file_never_arrives_set_uid),
         IN_FOLDER(random_entries_stay_in_their_target),

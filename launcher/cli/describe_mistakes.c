@@ -43,8 +43,7 @@ int describe_advise_on_path(const char *path, const char *otherwise, struct erro
         return error_set(err, "%s; save a stream in a file first, or pipe it into gridrun",
                          err->text);
     if (is_absent && strpbrk(basename(path), "*?"))
-        return error_set(err, "%s; patterns are not expanded, so name each file, or their folder",
-                         err->text);
+        return error_set(err, "%s; only --in and --out take patterns, so name the file", err->text);
     char *similar = is_absent ? find_similar(path, false) : NULL;
     nearest_advise(&(struct nearest){.best = similar}, otherwise, err);
     free(similar);
