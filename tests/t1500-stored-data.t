@@ -159,6 +159,13 @@ for release in "${RELEASES[@]}"; do
         test_grep "^$(id_of failed) +failed .* failed +sh " table && ! grep running table
     '
 
+    test_expect_success "$release: its jobs are found by name, and removed only once their files are fetched" '
+        test_expect_code 125 gridrun --again failed 2>err && test_grep "does not hold its command" err &&
+        test_expect_code 125 gridclean failed 2>err && test_grep "nobody fetched" err &&
+        gridfetch failed --to "left/%s" && gridclean failed attached &&
+        test -z "$(find "$WORK" -name "$(id_of failed)*" -type d)"
+    '
+
     test_expect_success "$release: its sites.conf applies, and its caches spare an upload" '
         gridrun --report again.json -hosts north,dept -n 2 --in deck --out deck.copy=again-%s \
             sh -c "cp deck deck.copy; echo \${FROM_SETUP:-unset} \${PWD%/*}" >out &&
