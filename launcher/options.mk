@@ -15,6 +15,6 @@ liboptions_a_SOURCES = \
 
 UNIT_TESTS += launcher/test/options
 launcher_test_options_SOURCES = launcher/test/options.c
-launcher_test_options_LDADD = liboptions.a libtransport.a $(RSL_TEST_LIBS)
+launcher_test_options_LDADD = liboptions.a libgass.a libtransport.a $(RSL_TEST_LIBS)
 
 dist_man_MANS += man/gridrun.1

@@ -30,8 +30,8 @@ test_expect_success 'each gets the program and the inputs, and their outputs are
 '
 
 test_expect_success '--sync and patterns work through the nodes' '
-    submit sh -c "mkdir synced && cd synced && echo 1 >a.in && echo 2 >b.cfg && echo 3 >c.o" &&
-    submit env -C synced gridrun -hosts s0 -n 2 --sync --exclude "*.o" sh -c "cat * >.all-\$PMI_RANK" &&
+    submit sh -c "mkdir synced && cd synced && echo 1 >a.in && echo 2 >b.cfg && echo 3 >c.o && cp /bin/sh .sh" &&
+    submit env -C synced gridrun -hosts s0 -n 2 --sync --exclude "*.o" ./.sh -c "cat * >.all-\$PMI_RANK" &&
     test_lines synced/.all-0 1 2 && test_lines synced/.all-1 1 2 &&
     nodes --in "synced/*.in=." --in "synced/*.cfg=." --out "*.log=logs" --out "*.in=logs" \
         sh -c "cat *.in *.cfg >\$PMI_RANK.log" && ls logs >names && test_lines names 0.log 1.log &&

@@ -68,6 +68,13 @@ test_expect_success '.git, __pycache__ and what .gridrunignore lists go neither 
     writes --sync --out build/y -- build/y && test -e build/y
 '
 
+test_expect_success 'a program in the folder finds what lies beside it, and one that is left out still runs' '
+    mkdir "b\$(n)" && printf "#!/bin/sh\ncat \"\${0%%/*}/module\" || echo apart\n" | tee build/app >"b\$(n)/app" &&
+    chmod +x b*/app && echo beside | tee build/module >"b\$(n)/module" && north --sync --dry-run "b\$(n)/app" &&
+    north --sync "b\$(n)/app" >../out && test_lines ../out beside &&
+    north --sync build/app >../out && test_lines ../out apart
+'
+
 test_expect_success 'Python leaves no cache at the site, unless told to' '
     north --sync printenv PYTHONDONTWRITEBYTECODE >../out && test_lines ../out 1 &&
     north --sync -x PYTHONDONTWRITEBYTECODE= printenv PYTHONDONTWRITEBYTECODE >../out && test_lines ../out ""

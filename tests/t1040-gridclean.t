@@ -93,6 +93,11 @@ test_expect_success 'a site that is down keeps the job everywhere' '
     start_site south && gridclean $job && is_removed
 '
 
+test_expect_success 'but not one that never had the job' '
+    stop_site south && test_must_fail gridrun --connect-timeout 1 -hosts "$(contact south)" --name typo -n 1 true &&
+    gridclean typo && test_must_fail gridstat typo && start_site south
+'
+
 test_expect_success 'a name given twice is one job' '
     both --name twin true && older=$job && both --name twin true &&
     gridclean twin twin && is_removed && test -e "$records/$older"

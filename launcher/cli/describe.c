@@ -337,6 +337,8 @@ struct job *describe_job(struct command *command, struct error *err)
         if (!command->job_file && !command->stage)
             run_programs_in_place(job);
     }
+    if (job && !command->job_file && !command->stage)
+        describe_sync_programs(job);
     if (job && !command->options.local) {
         note_unsent_file(command, job);
         note_unsent_variables(command, job);

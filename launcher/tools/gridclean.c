@@ -80,6 +80,17 @@ static const char *find_own_folder(const struct watch *watch, const struct plan 
     return NULL;
 }
 
+/* A site that never got ready has tidied up by itself, and may be no more than a mistyped name. */
+static bool took_part(const struct watch *watch, const struct plan *plan, unsigned site)
+{
+    const json_t *subjobs = json_object_get(watch->status, "subjobs");
+
+    for (size_t i = 0; !plan->throwaway && i < plan->subjob_count; i++)
+        if (plan->subjobs[i].site == site && json_get_string(json_array_get(subjobs, i), "workdir"))
+            return true;
+    return false;
+}
+
 static int judge_answer(const struct cleaning *cleaning, const struct plan *plan, unsigned site,
                         const struct removal_answer *answer, struct error *err)
 {
@@ -124,8 +135,9 @@ static int ask_to_remove(struct cleaning *cleaning, const struct watch *watch,
 static int ask_sites(struct cleaning *cleaning, const struct watch *watch, const struct plan *plan,
                      bool only_check, struct error *err)
 {
-    for (unsigned site = 0; !plan->throwaway && site < plan->site_count; site++)
-        if (ask_to_remove(cleaning, watch, plan, site, only_check, err) < 0)
+    for (unsigned site = 0; site < plan->site_count; site++)
+        if (took_part(watch, plan, site)
+            && ask_to_remove(cleaning, watch, plan, site, only_check, err) < 0)
             return -1;
     return 0;
 }
@@ -181,8 +193,9 @@ static void clean_job(struct cleaning *cleaning, const char *id, double before, 
 
     if (result == 0 && strcmp(plan.id, id) != 0)
         result = error_set(&err, "its record is that of job %s", plan.id);
-    for (size_t i = 0; result == 0 && !plan.throwaway && i < plan.site_count; i++)
-        know_site(cleaning, plan.sites[i].contact);
+    for (unsigned i = 0; result == 0 && i < plan.site_count; i++)
+        if (took_part(&watch, &plan, i))
+            know_site(cleaning, plan.sites[i].contact);
     if (result == 0 && !only_sites && (!before || ended_before(&watch, before)))
         result = remove_job(cleaning, &watch, &plan, &err);
     fflush(stdout);
