@@ -23,6 +23,16 @@ seal() {
     "$BUILD_DIR/transport/rank/carrier/seal" "$1" "$BUILD_DIR/libgridrun-core.so" "$2"
 }
 
+# lend_libraries PREFIX: put that MPICH's libraries in ./lent, under the names of Debian's. Its own
+# modules would need a newer gfortran.
+lend_libraries() {
+    local part
+    rm -rf lent && mkdir lent && ln -s "$1"/lib/lib*.so.* lent || return
+    for part in '' fort cxx; do
+        ln -sf "libmpi$part.so.12" "lent/libmpich$part.so.12" || return
+    done
+}
+
 list_functions() {
     nm -D --defined-only "$1" | awk '$2 ~ /[TW]/ && $3 ~ /^P?MPIX?_[A-Z].*[a-z]/ { print $3 }' |
         grep -v '_f\(08\)\?$' | sort -u
@@ -83,13 +93,13 @@ for carrier in built debian; do
         carry_cases $carrier --local=2 -n 3 ./windows-openmpi && passed fences locks
     '
 
-    test_expect_success MPICH5 "$carrier carrier: the Fortran library of MPICH 5 works" '
-        mkdir -p lib5 && ln -sf "$MPICH5"/lib/lib*.so.* lib5 &&
-        ln -sf libmpifort.so.12 lib5/libmpichfort.so.12 && ln -sf libmpi.so.12 lib5/libmpich.so.12 &&
-        build_program relay_f08 &&
-        carry --local=2 -n 1 -env LD_LIBRARY_PATH "$PWD/lib5" ./with-carrier $carrier ./relay_f08 : \
+    test_expect_success MPICH5 "$carrier carrier: the Fortran and C++ libraries of MPICH 5 work" '
+        lend_libraries "$MPICH5" && build_program relay_f08 &&
+        carry --local=2 -n 1 -env LD_LIBRARY_PATH "$PWD/lent" ./with-carrier $carrier ./relay_f08 : \
             -n 1 ./with-carrier $carrier ./relay-openmpi >out &&
-        test_lines out "0 Fortran got 1 sum 1" "1 C got 0 sum 1"
+        test_lines out "0 Fortran got 1 sum 1" "1 C got 0 sum 1" &&
+        run_cases --mpi carried --local -n 2 -env LD_LIBRARY_PATH "$PWD/lent" \
+            ./with-carrier $carrier ./cxx-mpich
     '
 done
 
@@ -105,6 +115,17 @@ test_expect_success 'threads share the link' '
 
 test_expect_success OPENMPI5 'Open MPI 5 has the same ABI' '
     build_with openmpi5 abi && carry_cases built --local=2 -n 3 ./abi-openmpi5 && passed files
+'
+
+test_expect_success OPENMPI5 'the Fortran libraries of Open MPI 5 work' '
+    run_cases --mpi carried --report report --local=2 -n 3 \
+        -env LD_LIBRARY_PATH "$SOURCE_DIR/build-openmpi5/lib" ./fortran-openmpi &&
+    test_json report ".subjobs[0].mpi | startswith(\"Open MPI v5\")"
+'
+
+test_expect_success MPICH3 'the C++ library of MPICH 3 works' '
+    lend_libraries "$SOURCE_DIR/build-mpich3" &&
+    run_cases --mpi carried --local -n 2 -env LD_LIBRARY_PATH "$PWD/lent" ./cxx-mpich
 '
 
 test_expect_success MPICH5 'Python loads its MPI late, and out of sight' '

@@ -51,6 +51,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 2000; i++) {
         op.Init(add, true);
         op.Free();
+        MPI::Comm::Create_errhandler(note_error).Free();
     }
     op.Init(add, true);
     world.Allreduce(&one, &sum, 1, MPI::INT, op);

@@ -111,7 +111,7 @@ contains
         integer, pointer :: a(:), b(:)
         call c_f_pointer(in, a, [count])
         call c_f_pointer(inout, b, [count])
-        if (type == MPI_INTEGER) b = a + b
+        if (type%MPI_VAL == MPI_INTEGER%MPI_VAL) b = a + b
     end subroutine
 end module
 

@@ -68,19 +68,9 @@ static word deny_gpus(struct function *function, word *arguments)
     return 0;
 }
 
-static word free_operation(struct function *function, word *arguments)
-{
-    const MPI_Op *op = (MPI_Op *)arguments[0];
-
-    if (op)
-        thunk_release(*op);
-    return call_carrier(function, arguments);
-}
-
 static const struct named_adapter overrides[] = {
     {"MPI_Get_library_version", name_both_libraries},
     {"MPI_Get_version", function_call_own},
-    {"MPI_Op_free", free_operation},
     {"MPIX_Query_*_support", deny_gpus},
     {NULL, NULL},
 };

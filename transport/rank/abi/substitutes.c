@@ -98,19 +98,27 @@ static word create_operation(struct function *function, word *a)
     return code;
 }
 
-static word create_handler(struct function *function, word *a)
+static int register_handler(const char *name, const word *a, MPI_Errhandler *made)
 {
-    MPI_Errhandler *made = (MPI_Errhandler *)a[3];
-
-    if (strstr(function->name, "_Comm_"))
+    if (strstr(name, "_Comm_"))
         return CARRIER(PMPI_Comm_create_errhandler)(create_with_state(COMM, a[0], a[1], a[2]),
                                                     made);
-    if (strstr(function->name, "_File_"))
+    if (strstr(name, "_File_"))
         return CARRIER(PMPI_File_create_errhandler)(create_with_state(FH, a[0], a[1], a[2]), made);
-    if (strstr(function->name, "_Win_"))
+    if (strstr(name, "_Win_"))
         return CARRIER(PMPI_Win_create_errhandler)(create_with_state(WIN, a[0], a[1], a[2]), made);
     return CARRIER(PMPI_Session_create_errhandler)(create_with_state(SESSION, a[0], a[1], a[2]),
                                                    made);
+}
+
+static word create_handler(struct function *function, word *a)
+{
+    MPI_Errhandler *made = (MPI_Errhandler *)a[3];
+    int code = register_handler(function->name, a, made);
+
+    if (code == MPI_SUCCESS)
+        thunk_tie_newest(*made);
+    return code;
 }
 
 static word keep_handle(struct function *function, word *arguments)

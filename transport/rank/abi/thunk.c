@@ -9,11 +9,10 @@ enum { POOL_SIZE = 512 };
 static struct slot {
     struct thunk thunk;
     enum { SLOT_FREE, SLOT_SHARED, SLOT_PRIVATE } use;
-    int op;
+    int handle;
 } slots[POOL_SIZE];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned next_slot;
 static _Thread_local struct slot *newest;
 _Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
 
@@ -53,18 +52,11 @@ static struct slot *find_shared(const struct thunk *wanted)
     return NULL;
 }
 
-/* In turn, since a collective may still be using an operation that was just freed. */
 static struct slot *take_free(void)
 {
-    for (unsigned tried = 0; tried < POOL_SIZE; tried++) {
-        struct slot *slot = &slots[next_slot++ % POOL_SIZE];
-
-        if (slot->use != SLOT_FREE)
-            continue;
-        if (slot->thunk.destroy)
-            slot->thunk.destroy(slot->thunk.state);
-        return slot;
-    }
+    for (struct slot *slot = slots; slot < slots + POOL_SIZE; slot++)
+        if (slot->use == SLOT_FREE)
+            return slot;
     process_fail("the program has over %d different operations and error handlers, which a carried "
                  "job cannot hold; reuse them",
                  POOL_SIZE);
@@ -87,18 +79,19 @@ struct thunk *thunk_newest(void)
     return &newest->thunk;
 }
 
-void thunk_tie_newest(int op)
+void thunk_tie_newest(int handle)
 {
-    pthread_mutex_lock(&lock);
-    newest->op = op;
-    pthread_mutex_unlock(&lock);
-}
+    struct thunk ended = {0};
 
-void thunk_release(int op)
-{
     pthread_mutex_lock(&lock);
-    for (struct slot *slot = slots; slot < slots + POOL_SIZE && slot->thunk.run; slot++)
-        if (slot->use == SLOT_PRIVATE && slot->op == op && op != 0)
+    for (struct slot *slot = slots; slot < slots + POOL_SIZE && slot->thunk.run; slot++) {
+        if (slot->use == SLOT_PRIVATE && slot->handle == handle) {
             slot->use = SLOT_FREE;
+            ended = slot->thunk;
+        }
+    }
+    newest->handle = handle;
     pthread_mutex_unlock(&lock);
+    if (ended.destroy)
+        ended.destroy(ended.state);
 }

@@ -31,8 +31,8 @@ extern _Thread_local int thunk_handled_code __attribute__((tls_model("initial-ex
 /* The copy that this thread was last given. */
 struct thunk *thunk_newest(void);
 
-/* Have the newest, which is private, return to the pool some time after `op` is released. */
-void thunk_tie_newest(int op);
-void thunk_release(int op);
+/* Have the newest, which is private, return to the pool when the carrier gives out `handle` again.
+ * That it was freed would be too soon, as a collective or a communicator may still use it. */
+void thunk_tie_newest(int handle);
 
 #endif
