@@ -11,6 +11,7 @@
 #include "gram/gateway/rank_sockets.h"
 #include "gram/gateway/requests.h"
 #include "gram/gateway/traffic.h"
+#include "gram/node_protocol.h"
 #include "protocol/state.h"
 
 #include <signal.h>
@@ -20,7 +21,9 @@
 
 /* Time for the manager's last events to leave, and then between looks at the remaining clients. */
 static const double LINGER_SECONDS = 0.02;
-enum { CLOSING_SECONDS = 10 };
+enum { CLOSING_SECONDS = 10, GRACE_SECONDS = 1 };
+/* Longer events, such as fences, are passed on unread. */
+enum { CANCEL_SIZE_MAX = 1024 };
 /* Beats that come through relays can be this late. */
 enum { HEARD_WITHIN_SECONDS = 2 };
 
@@ -40,6 +43,8 @@ struct gateway_process {
     struct channel *control;
     struct gateway_beat last_beat;
     unsigned manager_silence;
+    bool is_cancelled;
+    json_t *stop; /* a node_stop, from when a cancel is heard until we send it */
     double manager_left_at;
     struct task *reporter, *handover, *ender, *on_term;
 };
@@ -295,10 +300,40 @@ static void take_handover(void *context)
 
 /* The overlay's handlers. */
 
+static void note_cancel(struct gateway_process *process, const char *data, size_t size)
+{
+    json_t *event = json_loadb(data, size, 0, NULL);
+    struct event_fail failure;
+
+    if (EVENT_READ(event_fail, event, &failure)) {
+        int number = failure.signal ? process_find_signal(failure.signal) : 0;
+        process->is_cancelled = failure_reason_parse(failure.reason) == REASON_CANCELLED;
+        if (process->is_cancelled)
+            process->stop = MESSAGE(node_stop, number ? number : SIGTERM,
+                                    failure.grace == EVENT_NONE ? GRACE_SECONDS : failure.grace);
+        CLEAR(event_fail, &failure);
+    }
+    json_decref(event);
+}
+
+/* While the manager waits for a disk, helpers must not take it for dead, nor run on after a
+ * cancel. */
+static void stand_in_for_manager(struct gateway_process *process)
+{
+    requests_tell_helpers(process->requests,
+                          MESSAGE(node_beat, .wan_rate = find_wan_rate(process)));
+    if (process->stop && process->manager_silence > HEARD_WITHIN_SECONDS) {
+        requests_tell_helpers(process->requests, process->stop);
+        process->stop = NULL;
+    }
+}
+
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
-    const struct gateway_process *process = context;
+    struct gateway_process *process = context;
 
+    if (!process->is_cancelled && size <= CANCEL_SIZE_MAX)
+        note_cancel(process, data, size);
     if (process->control && origin != process->setup->submission->site)
         frame_put(process->control->output, (struct frame){GATEWAY_EVENT, origin, (uint32_t)size},
                   data);
@@ -314,7 +349,7 @@ static void tick(void *context)
         give_up_on_manager(process);
         return;
     }
-    requests_beat_for_manager(process->requests, find_wan_rate(process));
+    stand_in_for_manager(process);
     report_status(process);
     report_new_relays(process);
     report_stalls(process);
@@ -396,6 +431,7 @@ void gateway_process_run(const struct gateway_setup *setup)
     CLEAR(gateway_beat, &process.last_beat);
     free(process.relay_is_told);
     free(process.stalled);
+    json_decref(process.stop);
     /* The closed connections now send their last bytes, unless their peers have vanished. */
     alarm(CLOSING_SECONDS);
     event_base_dispatch(process.loop);

@@ -1,11 +1,11 @@
 #include "gram/gateway/requests.h"
 
+#include "common/io/frame.h"
 #include "common/io/rest.h"
 #include "common/io/splice.h"
 #include "common/util/memory.h"
 #include "common/util/text.h"
 #include "gram/gateway_protocol.h"
-#include "gram/node_protocol.h"
 
 #include <utlist.h>
 
@@ -64,7 +64,7 @@ static void pass_on(struct requests *requests, struct http *manager, struct chan
     open_passage(requests, manager, stream, &handlers);
 }
 
-/* The manager's messages go on whole, so that our heartbeats can go between them. */
+/* The manager's messages go on whole, so that ours can go between them. */
 static void relay_control(void *context)
 {
     struct passage *passage = context;
@@ -87,13 +87,14 @@ static void relay_control(void *context)
     free(passage);
 }
 
-void requests_beat_for_manager(struct requests *requests, uint64_t wan_rate)
+void requests_tell_helpers(struct requests *requests, json_t *message)
 {
     struct passage *passage;
 
     DL_FOREACH (requests->controls, passage)
         if (channel_has_room(passage->client))
-            frame_put_json(passage->client->output, 0, 0, MESSAGE(node_beat, .wan_rate = wan_rate));
+            frame_put_json(passage->client->output, 0, 0, json_incref(message));
+    json_decref(message);
 }
 
 /* A control stream is accepted at once. If the manager then refuses it, it breaks, which a helper

@@ -14,9 +14,8 @@ struct requests *requests_create(struct plan_name job, struct link *launcher_lin
 void requests_serve_owner(struct requests *requests, struct http *manager, struct channel *stream);
 void requests_serve_helper(struct requests *requests, struct http *manager, struct channel *stream);
 
-/* Call once a second while the manager lives. Sends each helper a heartbeat, so that it does not
- * end its ranks while the manager waits for a disk. `wan_rate` is in bytes a second. */
-void requests_beat_for_manager(struct requests *requests, uint64_t wan_rate);
+/* Send every helper a message in the manager's stead, taking the reference. */
+void requests_tell_helpers(struct requests *requests, json_t *message);
 
 /* Only after every request has ended. */
 void requests_destroy(struct requests *requests);

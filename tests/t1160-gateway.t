@@ -71,6 +71,14 @@ test_expect_success 'so it does at ssh sites whose messages all pass through the
     test_json report.json "[.relays[].through] == [[\"submit host\"], [\"submit host\"]]"
 '
 
+test_expect_success 'a cancel ends the ranks while the spool hangs' '
+    start_talking -hosts s0:1,s1:1 -n 2 && daemon=$(cat "$WORK/sshd/s0-cache.pid") &&
+    ranks=$(lab_processes s0n0 "[^ ]*keeps-talking") && test -n "$ranks" &&
+    kill -STOP $daemon && test_when_finished "kill -CONT $daemon" &&
+    kill -TERM $job && wait_until is_gone $ranks &&
+    kill -CONT $daemon && test_exits $job 143 && no_process_left
+'
+
 test_expect_success 'a gateway has no file open' '
     start_talking -hosts s0:1,s1:1 -n 2 && pid=$(gateway_of s1) && test -n "$pid" &&
     find /proc/$pid/fd -lname "/*" ! -lname /dev/null ! -name 2 >files && test_must_be_empty files
