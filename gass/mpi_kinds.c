@@ -18,6 +18,7 @@ const struct mpi_kind mpi_kinds[] = {
     {"Open MPI",
      {"libmpi.so.40"},
      .before_version = "Open MPI",
+     .needs_carrier = true,
      .is_rooted = true,
      .guard = "OMPI_MCA_ess_singleton_server=file:/gridrun/needs/LD_PRELOAD/kept/in/scripts",
      /* The first three keep version 4 from taking a scheduler's variables for its launcher's. The
@@ -36,7 +37,7 @@ const struct mpi_kind mpi_kinds[] = {
      .routed_refusal = "whose messages cannot be routed; rebuild it without -ilp64"},
     {"Cray MPICH",
      {"libmpi_gnu", "libmpi_cray", "libmpi_intel", "libmpi_nvidia", "libmpi_amd", "libmpi_aocc"},
-     .mark = NULL},
+     .needs_carrier = true},
     {"Intel MPI",
      {"libmpi.so"},
      .mark = "Intel(R) MPI Library %s",
@@ -69,27 +70,35 @@ static bool read_section(struct bytes file, size_t index, ElfW(Shdr) * section)
     return true;
 }
 
-/* The constants are a twentieth of the file. Without a table of sections, all of it is given. */
-static struct bytes find_constants(struct bytes file)
+/* Empty if the file has no such section, or no table of them. */
+static struct bytes find_section(struct bytes file, const char *wanted)
 {
-    static const char wanted[] = ".rodata";
+    const size_t length = strlen(wanted) + 1;
     ElfW(Shdr) names, section;
 
-    if (file.size < sizeof(ElfW(Ehdr)) + sizeof section
+    if (file.size < sizeof(ElfW(Ehdr)) + sizeof section || memcmp(file.start, ELFMAG, SELFMAG) != 0
         || !read_section(file, ((const ElfW(Ehdr) *)file.start)->e_shstrndx, &names))
-        return file;
+        return (struct bytes){0};
     for (size_t i = 0; read_section(file, i, &section); i++) {
         size_t name = names.sh_offset + section.sh_name;
-        if (name <= file.size - sizeof wanted && !memcmp(file.start + name, wanted, sizeof wanted)
+        if (name <= file.size - length && memcmp(file.start + name, wanted, length) == 0
             && section.sh_offset <= file.size && section.sh_size <= file.size - section.sh_offset)
             return (struct bytes){file.start + section.sh_offset, section.sh_size};
     }
-    return file;
+    return (struct bytes){0};
+}
+
+/* The constants are a twentieth of the file. If they cannot be found, all of it is given. */
+static struct bytes find_constants(struct bytes file)
+{
+    struct bytes constants = find_section(file, ".rodata");
+
+    return constants.size ? constants : file;
 }
 
 static struct bytes map_file(const char *path)
 {
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
     if (fd < 0)
         return (struct bytes){0};
@@ -204,6 +213,48 @@ int mpi_check(const struct libraries *libraries, const char *program, bool route
         return 0;
     return error_set(err, "%s is linked to %s, %s", program, kind->name,
                      kind->refusal ? kind->refusal : kind->routed_refusal);
+}
+
+static int check_static(struct bytes constants, const char *program, bool routes, struct error *err)
+{
+    bool has_pmi = find_text(constants, "PMI_FD");
+
+    if (has_pmi ? !routes : !find_text(constants, "PMIX_NAMESPACE"))
+        return 0;
+    return error_set(
+        err, "%s has its MPI linked in statically, so %s; link it to a shared MPI library", program,
+        has_pmi ? "its messages cannot be routed" : "it cannot be given a PMIx server");
+}
+
+/* The names of the libraries that a program needs are among those of its dynamic symbols. */
+static void list_needed(struct bytes names, struct strv *needed)
+{
+    for (size_t at = 0, length; at < names.size; at += length + 1) {
+        length = strnlen(names.start + at, names.size - at);
+        if (length > strlen("lib") && memcmp(names.start + at, "lib", strlen("lib")) == 0
+            && find_text((struct bytes){names.start + at, length}, ".so"))
+            strv_take(needed, xstrndup(names.start + at, length));
+    }
+}
+
+int mpi_check_file(const char *path, bool routes, bool may_carry, struct error *err)
+{
+    struct bytes file = map_file(path);
+    struct libraries libraries = {0};
+
+    list_needed(find_section(file, ".dynstr"), &libraries.missing);
+    const struct mpi_kind *kind = mpi_identify(&libraries).kind;
+    int result = mpi_check(&libraries, basename(path), routes, err);
+    if (!find_section(file, ".interp").size && !libraries.missing.count)
+        result = check_static(find_section(file, ".rodata"), basename(path), routes, err);
+    else if (kind && kind->needs_carrier && routes && !may_carry)
+        result = error_set(err,
+                           "%s is linked to %s, whose messages cannot be routed directly; leave "
+                           "out --mpi direct",
+                           basename(path), kind->name);
+    libraries_clear(&libraries);
+    unmap_file(file);
+    return result;
 }
 
 struct mpi_identity mpi_inspect(const struct libraries *libraries, const struct strv *environment)

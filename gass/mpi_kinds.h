@@ -15,6 +15,7 @@ struct mpi_kind {
     const char *before_version; /* a constant that its version follows; NULL for its device */
     /* Why it cannot run at all, and why not across sites; NULL if it can. */
     const char *refusal, *routed_refusal;
+    bool needs_carrier;   /* to span sites, however it was built */
     bool is_rooted;       /* it needs its plug-ins and files, so its libraries cannot be staged */
     const char *unwanted; /* a variable that would make it look for another launcher */
     /* Variables, as "NAME=value". Every rank of a larger world gets `guard`, which makes this MPI
@@ -45,6 +46,10 @@ struct mpi_identity mpi_inspect(const struct libraries *libraries, const struct 
  * in one that does not. */
 int mpi_check(const struct libraries *libraries, const char *program, bool routes,
               struct error *err);
+
+/* The same from the program's file alone, which takes no time and needs none of its libraries. This
+ * also finds an MPI that is linked in statically. A file that is no program passes. */
+int mpi_check_file(const char *path, bool routes, bool may_carry, struct error *err);
 
 /* The version of the MPICH in this file, such as "5.0.2", to free. NULL if there is none, or `path`
  * is NULL. */

@@ -72,6 +72,7 @@ libgram_a_SOURCES = \
 	gram/node/ssh_mux/standby.c gram/node/ssh_mux/standby.h \
 	gram/node/ssh_mux/tether.c gram/node/ssh_mux/tether.h \
 	gram/node/streams.c gram/node/streams.h \
+	gram/node/wrapper.c gram/node/wrapper.h \
 	gram/node_protocol.c gram/node_protocol.h \
 	gram/preauth_protocol.c gram/preauth_protocol.h \
 	gram/session/jobs.c gram/session/jobs.h \

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define CARRY_UNKNOWN 0
 /* What the sites have said of the worlds whose messages are routed. */
 struct survey {
     const struct job_state *state;
@@ -145,7 +144,7 @@ int mpi_mode_choose(const struct job_state *state, char *(*read_carrier)(void),
     if (state->plan->mpi == MPI_MODE_CARRIED)
         release->carried = true;
     else if (!ban)
-        release->carried = survey.obstacle.text[0] || (survey.has_unknown && CARRY_UNKNOWN);
+        release->carried = survey.obstacle.text[0] || survey.has_unknown;
     else if (result == 0 && survey.obstacle.text[0])
         result = error_set(err, "%s; %s", survey.obstacle.text, ban);
     if (release->carried && survey.carriers_differ && !(release->carrier = read_carrier()))

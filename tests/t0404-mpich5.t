@@ -60,10 +60,10 @@ test_expect_success 'C, mpi_f08 and Python ranks make one job, on either route' 
 '
 
 for sites in 1 2; do
-    test_expect_success "$sites site(s): ranks of different MPICH versions are refused at the start" '
-        test_expect_code 125 gridrun --timeout 60 --local=$sites -n 2 ./relay : -n 2 ./relay5 \
-            >out 2>err &&
-        test_grep "MPICH (4\..* 5\.|5\..* 4\.).*use one version" err &&
+    test_expect_success "$sites site(s): ranks of different MPICH versions cannot be direct" '
+        test_expect_code 125 gridrun --timeout 60 --mpi direct --local=$sites \
+            -n 2 ./relay : -n 2 ./relay5 >out 2>err &&
+        test_grep "MPICH (4\..* 5\.|5\..* 4\.).*(with one MPI|leave out --mpi direct)" err &&
         test_must_be_empty out
     '
 done

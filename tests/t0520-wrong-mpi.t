@@ -15,10 +15,10 @@ test_expect_success 'the programs build' '
 '
 
 test_expect_success 'Open MPI is refused across sites with --mpi direct, also behind a script' '
-    refused "the Open MPI 4.* at site local. is not an MPICH.*leave out --mpi direct" \
+    refused "Open MPI.* cannot be routed directly; leave out --mpi direct" \
         --mpi direct --local=2 -n 2 ./open-relay &&
     refused "uses Open MPI v[0-9.]+, whose messages cannot be routed directly" \
-        --mpi direct --local=2 -n 2 sh -c "exec ./open-relay"
+        --mpi direct --local=2 -n 2 sh -c "eval ./open-relay"
 '
 
 test_expect_success 'Open MPI is refused behind a wrapper that closes descriptors' '
@@ -56,7 +56,7 @@ test_expect_success MPICH5 'the standard ABI, whose handles are not those of MPI
     gcc -DMPI_ABI -o abi "$SOURCE_DIR/tests/programs/relay.c" -I"$MPICH5/include" \
         -L"$MPICH5/lib" -Wl,-rpath,"$MPICH5/lib" -lmpi_abi &&
     refused "standard MPI ABI" --local=2 -n 2 ./abi &&
-    refused "standard MPI ABI" --mpi direct --local=2 -n 2 sh -c "exec ./abi" &&
+    refused "standard MPI ABI" --mpi direct --local=2 -n 2 sh -c "eval ./abi" &&
     gridrun --timeout 60 --local -n 2 ./abi >out && test_grep "^1 C got" out
 '
 

@@ -108,14 +108,14 @@ test_expect_success 'a drained site' '
 test_expect_success 'an MPI that is broken, or cannot start' '
     mkdir -p broken/bin broken/lib && cp /bin/true broken/bin/mpichversion &&
     touch broken/lib/libmpi.so.12 &&
-    blames site-mpi north "cannot load MPICH.*broken" -hosts "$north" \
+    blames site-mpi north "cannot load MPI.*broken" -hosts "$north" \
         --setup "PATH=$PWD/broken/bin:\$PATH" &&
     blames site-mpi north "rank" -hosts "$north" -x UCX_TLS=none
 '
 
-test_expect_success MPICH5 'sites that work alone, with different MPICHs: only the pairs that differ fail' '
+test_expect_success MPICH5 'sites that work alone, with different MPICHs and --mpi direct: only the pairs that differ fail' '
     start_site west &&
-    blames cross-mpi north,west "use one version" -hosts "$north,$south" : \
+    blames cross-mpi north,west "use one version" --mpi direct -hosts "$north,$south" : \
         -hosts "$(contact west)" --setup "PATH=$MPICH5/bin:\$PATH" &&
     test_json found.json "[.checks[] | select(.layer == \"cross-mpi\").result]
         == [\"pass\", \"fail\", \"fail\", \"fail\"]" &&

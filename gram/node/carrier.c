@@ -8,11 +8,14 @@
 
 #include <string.h>
 
+static const double FETCH_SECONDS = 600;
+
 struct carrier {
     struct node *node;
     char *path;
     bool is_there;
     struct receiver *receiver;
+    struct task *deadline;
 };
 
 char *carrier_read_version(void)
@@ -31,6 +34,7 @@ static void arrived(void *context, enum delivery outcome, const char *why)
 {
     struct carrier *carrier = context;
 
+    task_cancel(carrier->deadline);
     carrier->is_there = outcome == DELIVERY_DONE;
     if (!carrier->is_there)
         node_fail(carrier->node, REASON_STAGING, EXIT_GRIDRUN,
@@ -38,6 +42,11 @@ static void arrived(void *context, enum delivery outcome, const char *why)
                   "all sites",
                   outcome == DELIVERY_ABSENT ? "it has none" : why);
     node_wake(carrier->node);
+}
+
+static void give_up(void *carrier)
+{
+    arrived(carrier, DELIVERY_FAILED, "it has not come in time");
 }
 
 struct carrier *carrier_obtain(struct node *node, const char *version)
@@ -49,8 +58,10 @@ struct carrier *carrier_obtain(struct node *node, const char *version)
     carrier->node = node;
     if (version && (!own || strcmp(own, version) != 0)) {
         carrier->path = path_join(node->folder, RANK_CARRIER_NAME);
-        carrier->receiver =
-            linkage_fetch(node, 0, RANK_CARRIER_NAME, carrier->path, arrived, carrier);
+        carrier->deadline = task_create(node->loop, give_up, carrier);
+        task_after(carrier->deadline, FETCH_SECONDS);
+        carrier->receiver = linkage_fetch(node, node->orders->runs[0].subjob, RANK_CARRIER_NAME,
+                                          carrier->path, arrived, carrier);
     } else if ((carrier->path = path_of_component(RANK_CARRIER_NAME, &err))) {
         carrier->is_there = true;
         node_wake(node);
@@ -71,6 +82,7 @@ void carrier_destroy(struct carrier *carrier)
     if (!carrier)
         return;
     receiver_destroy(carrier->receiver);
+    task_destroy(carrier->deadline);
     free(carrier->path);
     free(carrier);
 }

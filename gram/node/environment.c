@@ -88,26 +88,22 @@ int environment_preload(struct strv *environment, const char *name, struct error
     return 0;
 }
 
-/* A rank of another job may have started this one, so any of these may be there. */
-static void stop_preloading(struct strv *environment, bool keeps_pmi2)
+static void stop_preloading(struct strv *environment, const char *name)
 {
     const char *list = strv_get(environment, "LD_PRELOAD");
     struct strv libraries = {0};
 
     strv_split(&libraries, list ? list : "", ": ");
     strv_unset(environment, "LD_PRELOAD");
-    for (size_t i = 0; i < libraries.count; i++) {
-        const char *name = basename(libraries.items[i]);
-        if (strcmp(name, RANK_LIBRARY_NAME) != 0 && strcmp(name, RANK_FRONT_NAME) != 0
-            && (keeps_pmi2 || strcmp(name, RANK_PMI2_NAME) != 0))
+    for (size_t i = 0; i < libraries.count; i++)
+        if (strcmp(basename(libraries.items[i]), name) != 0)
             append_to_list(environment, "LD_PRELOAD", libraries.items[i]);
-    }
     strv_clear(&libraries);
 }
 
 int environment_preload_front(struct strv *environment, struct error *err)
 {
-    stop_preloading(environment, true);
+    stop_preloading(environment, RANK_LIBRARY_NAME);
     return environment_preload(environment, RANK_FRONT_NAME, err);
 }
 
@@ -154,6 +150,8 @@ int environment_complete(const struct node *node, const struct node_program *pro
     free(proxy);
     /* A program built with AddressSanitizer refuses to start behind any preloaded library. */
     append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    stop_preloading(environment, false);
+    /* A rank of another job may have started this one. */
+    stop_preloading(environment, RANK_FRONT_NAME);
+    stop_preloading(environment, RANK_PMI2_NAME);
     return environment_preload(environment, RANK_LIBRARY_NAME, err);
 }

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gass/mpi_kinds.h"
 #include "protocol/event.h"
 
 #include <elf.h>
@@ -92,23 +93,6 @@ static int check_interpreter(const struct image *image, const char *start, size_
     return code;
 }
 
-static bool mentions(const struct image *image, const char *text)
-{
-    return memmem(image->bytes, image->size, text, strlen(text) + 1);
-}
-
-static int check_static(const struct image *image, bool routes, struct error *err)
-{
-    bool has_pmi = mentions(image, "PMI_FD");
-
-    if (has_pmi ? !routes : !mentions(image, "PMIX_NAMESPACE"))
-        return 0;
-    error_format(err, "%s has its MPI linked in statically, so %s; link it to a shared MPI library",
-                 basename(image->path),
-                 has_pmi ? "its messages cannot be routed" : "it cannot be given a PMIx server");
-    return EXIT_GRIDRUN;
-}
-
 static int check_elf(const struct image *image, bool routes, struct error *err)
 {
     const ElfW(Ehdr) *header = (const void *)image->bytes;
@@ -133,7 +117,7 @@ static int check_elf(const struct image *image, bool routes, struct error *err)
             return check_interpreter(image, image->bytes + segment.p_offset,
                                      image->size - segment.p_offset, err);
     }
-    return check_static(image, routes, err);
+    return mpi_check_file(image->path, routes, true, err) < 0 ? EXIT_GRIDRUN : 0;
 }
 
 static int check_image(const struct image *image, bool routes, struct error *err)
@@ -164,4 +148,16 @@ int executable_check(const char *path, bool routes, struct error *err)
     int code = check_image(&(struct image){path, bytes, size}, routes, err);
     munmap(bytes, size);
     return code;
+}
+
+bool executable_is_script(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char start[2];
+
+    if (fd < 0)
+        return false;
+    bool is_script = read(fd, start, sizeof start) == sizeof start && !memcmp(start, "#!", 2);
+    close(fd);
+    return is_script;
 }

@@ -1,5 +1,5 @@
 /* Finding a program, and checking that it can run here without running it.
- * Both functions return 0, or gridrun's exit status for the fault with `err` set. */
+ * Those that take `err` return 0, or gridrun's exit status for the fault with `err` set. */
 #ifndef GRAM_NODE_EXECUTABLE_H
 #define GRAM_NODE_EXECUTABLE_H
 
@@ -16,5 +16,7 @@ int executable_find(const char *name, const char *directory, bool directory_firs
 /* Check its format, its architecture, its interpreter and its MPI. If `routes`, that MPI must be
  * one that the rank library can reach. */
 int executable_check(const char *path, bool routes, struct error *err);
+
+bool executable_is_script(const char *path);
 
 #endif

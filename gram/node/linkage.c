@@ -8,11 +8,10 @@
 #include "gass/mpi_kinds.h"
 #include "gass/transfer/file_stream.h"
 #include "gram/node/environment.h"
-#include "gram/node/executable.h"
+#include "gram/node/wrapper.h"
 #include "transport/gateway/rank_contract.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 struct linkage {
     struct node *node;
@@ -27,37 +26,6 @@ struct linkage {
     struct subjob_mpi mpi;
     struct error sentence, fetch_failure;
 };
-
-static bool names_file(const struct command_line *line, const char *word, int code_of_search)
-{
-    char *path = path_join(line->directory, word);
-    struct stat status;
-    bool is_file = code_of_search == 0 || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
-
-    free(path);
-    return is_file;
-}
-
-/* For a program such as env, taskset or valgrind: list the libraries of the program that it is
- * told to run. A script or a setting on the way could change them, so those end the search. */
-static void list_wrapped(const struct command_line *line, struct libraries *libraries)
-{
-    for (size_t i = 1; i < line->arguments.count && !mpi_identify(libraries).kind; i++) {
-        const char *word = line->arguments.items[i];
-        char *path = NULL;
-        struct error ignored;
-        if (text_after(word, "LD_") || strpbrk(word, " \n"))
-            return;
-        int code =
-            executable_find(word, line->directory, false, &line->environment, &path, &ignored);
-        libraries_clear(libraries);
-        if (code == 0)
-            libraries_list(path, line->directory, line->environment.items, libraries);
-        free(path);
-        if (!libraries->found.count && names_file(line, word, code))
-            return;
-    }
-}
 
 static void describe_mpi(struct linkage *linkage, const struct libraries *libraries)
 {
@@ -79,10 +47,10 @@ static void describe_mpi(struct linkage *linkage, const struct libraries *librar
 static void inspect(struct linkage *linkage, const struct libraries *libraries)
 {
     struct libraries wrapped = {0};
-    bool is_wrapper = libraries->found.count && !mpi_identify(libraries).kind;
+    bool is_wrapper = !mpi_identify(libraries).kind;
 
     if (is_wrapper)
-        list_wrapped(linkage->line, &wrapped);
+        wrapper_list_libraries(linkage->line, &wrapped);
     describe_mpi(linkage, is_wrapper ? &wrapped : libraries);
     libraries_clear(&wrapped);
 }
@@ -231,6 +199,8 @@ static void check(struct linkage *linkage)
     /* A script, or a program without MPI, may run one that needs it. */
     bool may_use_pmi2 =
         libraries_find(&libraries, RANK_PMI2_SONAME) || !mpi_identify(&libraries).kind;
+    line->links_gpu =
+        libraries_find(&libraries, "libcuda") || libraries_find(&libraries, "libamdhip");
     excuse_preloaded(&libraries.missing);
     if (linkage->may_stage && !lacks_rooted_mpi(&libraries))
         fetch_lacking(linkage, &libraries);

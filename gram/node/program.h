@@ -17,6 +17,7 @@ struct command_line {
     const struct shell_state *shell; /* NULL without a setup */
     char *input;                     /* stdin of the first rank that it starts; may be NULL */
     struct strv arguments, environment;
+    bool links_gpu; /* to CUDA or HIP */
 };
 
 /* Start to set up and check the program, and wake the node when that is done ("settled"). The

@@ -275,6 +275,11 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
+    if (world->carried && rank->line->links_gpu && rank->member.own_rank == 0)
+        node_tell(ranks->node,
+                  MESSAGE(node_note,
+                          "the program uses GPUs, but the job was carried, so MPI cannot "
+                          "take buffers in their memory; pass it buffers in host memory"));
     strv_clear(&spawn.variables);
     if (pid > 0)
         limits_watch(ranks->limits, rank->line, rank->number, pid);

@@ -24,6 +24,8 @@ static void set_carriers(struct strv *environment, const struct rank_spawn *spaw
     environment_set_number(environment, RANK_CARRIER_PREFIX "PMI_FD", CARRIER_PMI_FD);
     environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALRANKID", spawn->local_rank);
     environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALNRANKS", spawn->local_size);
+    environment_set_number(environment, RANK_OWN_PREFIX "PMI_RANK", spawn->own_rank);
+    environment_set_number(environment, RANK_OWN_PREFIX "PMI_SIZE", spawn->own_size);
     environment_tune_carrier(spawn->line->program, environment);
 }
 
@@ -36,8 +38,8 @@ static int fill_environment(const struct rank_spawn *spawn, struct strv *environ
     strv_add_all(environment, spawn->line->environment.items);
     for (size_t i = 0; i < spawn->variables.count; i++)
         strv_put(environment, spawn->variables.items[i]);
-    environment_set_number(environment, "PMI_RANK", spawn->own_rank);
-    environment_set_number(environment, "PMI_SIZE", spawn->own_size);
+    environment_set_number(environment, "PMI_RANK", spawn->rank);
+    environment_set_number(environment, "PMI_SIZE", spawn->size);
     environment_set_number(environment, "PMI_FD", PMI_FD);
     environment_set_number(environment, RANK_PMI_INODE_VARIABLE, (long)pmi.st_ino);
     environment_set_number(environment, "MPI_LOCALRANKID", spawn->local_rank);

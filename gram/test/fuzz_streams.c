@@ -157,7 +157,7 @@ TEST(damaged_pmi_lines)
 
     calls = 0;
     for (int round = 0; round < 5 * ROUNDS; round++) {
-        struct pmi_settings settings = {"k", "(vector,(0,1,1))", 1, round % 2};
+        struct pmi_settings settings = {"k", "(vector,(0,1,1))", 1, round % 2, false};
         struct pmi_server *server = pmi_server_create(loop, &settings, &handlers, NULL);
         size_t size = strlen(dialogue);
         char *lines = damage_bytes(dialogue, &size);

@@ -15,7 +15,7 @@ dist_man_MANS += man/gridcheck.1
 
 # It may be sent to a site, so it links libc only.
 pkglibexec_PROGRAMS += gridrun-tester
-gridrun_tester_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(MPICH_CFLAGS)
+gridrun_tester_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
 gridrun_tester_CFLAGS = $(PLAIN_CFLAGS)
 gridrun_tester_SOURCES = \
 	launcher/check/tester/contract.h \

@@ -4,6 +4,7 @@
 #include "common/util/memory.h"
 #include "launcher/check/trial.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -139,6 +140,23 @@ void check_add_site(const struct check *check, struct job *job, const struct che
     }
 }
 
+enum mpi_mode check_choose_mode(const struct check *check)
+{
+    const char *first = NULL;
+
+    if (check->command->options.mpi != MPI_MODE_AUTO)
+        return (enum mpi_mode)check->command->options.mpi;
+    for (size_t i = 0; i < check->site_count; i++) {
+        const char *name = check->sites[i].routable_mpi;
+        if (check->sites[i].has_failed)
+            continue;
+        if (!name || (first && strcmp(first, name) != 0))
+            return MPI_MODE_CARRIED;
+        first = name;
+    }
+    return MPI_MODE_DIRECT;
+}
+
 void check_destroy(struct check *check)
 {
     if (!check)
@@ -150,6 +168,7 @@ void check_destroy(struct check *check)
         free(site->name);
         free(site->tester.path);
         free(site->blacs);
+        free(site->routable_mpi);
     }
     trials_destroy(check->trials);
     findings_clear(&check->findings);

@@ -5,6 +5,7 @@
 #include "launcher/check/check_command.h"
 #include "launcher/check/findings.h"
 #include "launcher/site/sites_conf.h"
+#include "protocol/plan.h"
 
 struct check_site {
     char *name; /* its contact, until the site tells us its name */
@@ -16,6 +17,7 @@ struct check_site {
     bool has_failed;
     struct location tester; /* gridrun-tester: the site's copy, or ours to send */
     char *blacs;            /* the path of BLACS's tester there, or NULL */
+    char *routable_mpi;     /* the name of its MPI, if that can span sites without a carrier */
     /* The results of this site's layers, kept until check_record_site(). */
     struct {
         enum result result;
@@ -55,6 +57,10 @@ struct subjob *check_add_subjob(struct job *job, const struct check_site *site, 
 /* Like check_add_subjob(), for each of the site's sub-jobs, with its own ranks and resources. */
 void check_add_site(const struct check *check, struct job *job, const struct check_site *site,
                     const struct location *program, const char *argument);
+
+/* The mode that the user gave, or else the one that programs of the sites' MPIs would get. The
+ * tester links no MPI, so gridrun cannot tell. Sites that have failed do not count. */
+enum mpi_mode check_choose_mode(const struct check *check);
 
 /* Accepts NULL. */
 void check_destroy(struct check *check);

@@ -24,6 +24,8 @@ enum layer {
     /* What the tester runs over. */
     LAYER_VENDOR_ROUTE,
     LAYER_TCP_ROUTE,
+    LAYER_CARRIER, /* this and the next replace the TCP route where jobs are carried */
+    LAYER_TRANSLATION,
     LAYER_MIXED_ROUTES,
     LAYER_COLLECTIVES,
     LAYER_SHARED, /* the program, or what all routes share; used only in a verdict */

@@ -143,6 +143,7 @@ static void check_site_mpi(struct check *check, struct check_site *site)
         check_fail(site, LAYER_SITE_MPI, "%s",
                    trial.passed ? "the tester printed nothing" : trial.why.text);
     site->blacs = trial_find_line(&trial, TESTER_BLACS);
+    site->routable_mpi = strstr(trial.output, "\n" TESTER_ROUTABLE "\n") ? xstrdup(mpi) : NULL;
     free(mpi);
     trial_clear(&trial);
 }
@@ -162,10 +163,11 @@ static void measure(struct check *check, struct check_site *const *sites, size_t
 
     for (size_t i = 0; i < count; i++)
         strv_add(&check_add_subjob(job, sites[i], 1, &sites[i]->tester)->arguments, "measure");
-    trial_run(
-        check->trials,
-        &(struct trial_request){.job = job, .seconds = STEP_SECONDS + PAIR_SECONDS * (double)pairs},
-        trial);
+    trial_run(check->trials,
+              &(struct trial_request){.job = job,
+                                      .seconds = STEP_SECONDS + PAIR_SECONDS * (double)pairs,
+                                      .mpi = check_choose_mode(check)},
+              trial);
 }
 
 static struct finding *add_pair(struct check *check, enum layer layer, const struct check_site *a,

@@ -11,6 +11,8 @@
 /* A tester's time limit: these seconds, plus this many crossings of the slowest link. */
 static const double TESTER_SECONDS = 300, TESTER_CROSSINGS = 20000;
 
+enum { STAGES_MAX = 5 };
+
 /* The sites of one run: `count` of them from `first`, wrapping around. */
 struct span {
     size_t first, count;
@@ -19,6 +21,7 @@ struct span {
 struct stage {
     enum layer layer;
     enum trial_routes routes;
+    enum mpi_mode mpi;
 };
 
 static struct check_site *site_at(const struct check *check, struct span span, size_t index)
@@ -26,24 +29,27 @@ static struct check_site *site_at(const struct check *check, struct span span, s
     return &check->sites[(span.first + index) % check->site_count];
 }
 
-static void run_job(struct check *check, struct job *job, enum trial_routes routes,
-                    bool discards_output, struct trial *trial)
+static void run_job(struct check *check, struct job *job, struct stage stage, bool discards_output,
+                    struct trial *trial)
 {
     const double seconds = TESTER_SECONDS + TESTER_CROSSINGS * check->longest_latency;
 
-    trial_run(check->trials, &(struct trial_request){job, routes, seconds, discards_output}, trial);
+    trial_run(check->trials,
+              &(struct trial_request){job, stage.routes, seconds, discards_output, stage.mpi},
+              trial);
 }
 
-static void run_traffic(struct check *check, struct span span, enum trial_routes routes,
+static void run_traffic(struct check *check, struct span span, struct stage stage,
                         struct trial *trial)
 {
     struct job *job = xcalloc(1, sizeof *job);
 
     for (size_t i = 0; i < span.count; i++) {
         const struct check_site *site = site_at(check, span, i);
-        check_add_site(check, job, site, &site->tester, "traffic");
+        check_add_site(check, job, site, &site->tester,
+                       stage.layer == LAYER_CARRIER ? "carrier" : "traffic");
     }
-    run_job(check, job, routes, true, trial);
+    run_job(check, job, stage, true, trial);
 }
 
 /* Failing to start is not a site's fault if the run needs more ranks than it has started before. */
@@ -60,7 +66,7 @@ static void note_room(struct check *check, struct span span, long ranks, struct 
         error_prefix(&trial->why, "BLACS's tester could not start its %d ranks", BLACS_RANKS);
 }
 
-static void run_blacs(struct check *check, struct span span, enum trial_routes routes,
+static void run_blacs(struct check *check, struct span span, struct stage stage,
                       struct trial *trial)
 {
     struct job *job = xcalloc(1, sizeof *job);
@@ -77,7 +83,7 @@ static void run_blacs(struct check *check, struct span span, enum trial_routes r
             return;
         }
     }
-    run_job(check, job, routes, false, trial);
+    run_job(check, job, stage, false, trial);
     blacs_judge(trial);
     note_room(check, span, ranks, trial);
 }
@@ -115,17 +121,20 @@ static struct job *copy_job(const struct check *check, const struct check_site *
 
 /* A program may need all its ranks, so a site that is tested alone first tries to run them all. If
  * it cannot start that many, it runs only its own share. */
-static void run_program(struct check *check, struct span span, enum trial_routes routes,
+static void run_program(struct check *check, struct span span, struct stage stage,
                         struct trial *trial)
 {
     const struct check_site *alone =
         span.count < check->site_count ? site_at(check, span, 0) : NULL;
 
-    run_job(check, copy_job(check, alone, true), routes, true, trial);
+    /* The program may have another MPI than the one that the sites offer by default. */
+    if (stage.mpi == MPI_MODE_DIRECT && stage.layer != LAYER_VENDOR_ROUTE)
+        stage.mpi = (enum mpi_mode)check->command->options.mpi;
+    run_job(check, copy_job(check, alone, true), stage, true, trial);
     if (!alone || trial->started)
         return;
     trial_clear(trial);
-    run_job(check, copy_job(check, alone, false), routes, true, trial);
+    run_job(check, copy_job(check, alone, false), stage, true, trial);
     trial->lacked_room = trial->started && !trial->passed;
     if (trial->lacked_room)
         error_prefix(&trial->why, "it could not start all the ranks, and with only its own");
@@ -133,8 +142,7 @@ static void run_program(struct check *check, struct span span, enum trial_routes
 
 static const struct {
     const char *title;
-    void (*run)(struct check *check, struct span span, enum trial_routes routes,
-                struct trial *trial);
+    void (*run)(struct check *check, struct span span, struct stage stage, struct trial *trial);
     size_t most_sites;
 } testers[] = {
     [TESTER_USE_BLACS] = {"BLACS's tester", run_blacs, BLACS_RANKS / 2},
@@ -176,7 +184,7 @@ static void run_span(struct check *check, enum tester tester, struct stage stage
               span.count == 1 ? site_at(check, span, 0)->name : "",
               span.count == 1 ? "" : "across sites", testers[tester].title,
               findings_title(stage.layer));
-    testers[tester].run(check, span, stage.routes, &trial);
+    testers[tester].run(check, span, stage, &trial);
     record_run(check, tester, stage.layer, span, &trial);
     trial_clear(&trial);
 }
@@ -226,16 +234,31 @@ static enum tester run_first_stage(struct check *check, enum tester tester, stru
     return TESTER_USE_TRAFFIC;
 }
 
+/* Each stage swaps one layer for another, or adds one. Returns how many there are. */
+static size_t list_stages(const struct check *check, struct stage stages[static STAGES_MAX])
+{
+    const enum mpi_mode mode = check_choose_mode(check);
+    size_t count = 0;
+
+    stages[count++] = (struct stage){LAYER_VENDOR_ROUTE, ROUTES_NATIVE, MPI_MODE_DIRECT};
+    if (mode == MPI_MODE_CARRIED) {
+        stages[count++] = (struct stage){LAYER_CARRIER, ROUTES_TCP, mode};
+        stages[count++] = (struct stage){LAYER_TRANSLATION, ROUTES_TCP, mode};
+    } else {
+        stages[count++] = (struct stage){LAYER_TCP_ROUTE, ROUTES_TCP, mode};
+    }
+    /* With only one site, the last two would repeat the first. */
+    if (check->site_count > 1) {
+        stages[count++] = (struct stage){LAYER_MIXED_ROUTES, ROUTES_NATIVE, mode};
+        stages[count++] = (struct stage){LAYER_COLLECTIVES, ROUTES_WITH_COLLECTIVES, mode};
+    }
+    return count;
+}
+
 int tester_runs_check(struct check *check, struct error *err)
 {
-    static const struct stage stages[] = {
-        {LAYER_VENDOR_ROUTE, ROUTES_NATIVE},
-        {LAYER_TCP_ROUTE, ROUTES_TCP},
-        {LAYER_MIXED_ROUTES, ROUTES_NATIVE},
-        {LAYER_COLLECTIVES, ROUTES_WITH_COLLECTIVES},
-    };
-    /* With only one site, the last two stages would repeat the first. */
-    const size_t count = check->site_count > 1 ? COUNT_OF(stages) : 2;
+    struct stage stages[STAGES_MAX];
+    const size_t count = list_stages(check, stages);
 
     if (check->command->tester == TESTER_NONE)
         return 0;
@@ -251,8 +274,9 @@ int tester_runs_check(struct check *check, struct error *err)
     const size_t first = check->findings.count;
     tester = run_first_stage(check, tester, stages[0]);
     check->findings.tester = tester_names[tester];
+    /* No other program can leave out the translation. */
     for (size_t i = 1; i < count; i++)
-        run_stage(check, tester, stages[i]);
+        run_stage(check, stages[i].layer == LAYER_CARRIER ? TESTER_USE_TRAFFIC : tester, stages[i]);
     if (findings_count(&check->findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES, RESULT_SKIP)
         == check->findings.count - first)
         return error_set(err, "%s; use --tester traffic", check->findings.items[first].detail);

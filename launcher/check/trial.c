@@ -111,6 +111,8 @@ static void write_command(const struct trials *trials, const struct trial_reques
         strv_add(command, "--route=tcp");
     if (request->routes != ROUTES_WITH_COLLECTIVES)
         strv_add(command, "--collectives=native");
+    if (request->mpi != MPI_MODE_AUTO)
+        strv_add(command, request->mpi == MPI_MODE_DIRECT ? "--mpi=direct" : "--mpi=carried");
     strv_add(command, trials->job);
 }
 

@@ -4,6 +4,7 @@
 
 #include "launcher/cli/options.h"
 #include "protocol/event.h"
+#include "protocol/plan.h"
 
 enum trial_routes { ROUTES_NATIVE, ROUTES_TCP, ROUTES_WITH_COLLECTIVES };
 
@@ -12,6 +13,7 @@ struct trial_request {
     enum trial_routes routes;
     double seconds; /* unless the user gave --timeout */
     bool discards_output;
+    enum mpi_mode mpi;
 };
 
 struct trial {

@@ -36,6 +36,7 @@ struct site {
     struct channel *status, *link, *proxy;
     struct site_output *output;
     bool accepted, linked, reads_stdin, has_status, has_proxy, staging_moves;
+    bool sends_carrier;   /* over the present connection */
     struct error trouble; /* empty while it is linked */
     unsigned submissions, seconds_preparing, seconds_queued, seconds_unlinked;
 };
@@ -53,7 +54,21 @@ static void drop_requests(struct site *site)
     channel_drop(&site->proxy);
     if (site->uploads)
         uploads_stop(site->uploads);
-    site->linked = false;
+    site->linked = site->sends_carrier = false;
+}
+
+/* Only the release says which carrier the job uses, so a site that has another asks for it then. */
+static void offer_carrier(struct site *site)
+{
+    const struct event_release *release = site->run->state->release;
+    const struct site_state *known = &site->run->state->sites[site->index];
+
+    if (site->sends_carrier || !release || !release->carrier || !known->ready || known->done
+        || !site->uploads || !site->linked || site->run->state->fatal
+        || (known->ready->carrier && strcmp(known->ready->carrier, release->carrier) == 0))
+        return;
+    site->sends_carrier = true;
+    uploads_connect(site->uploads, site_connection_http(site->connection), false);
 }
 
 /* Close the connection, and make no other. */
@@ -431,8 +446,9 @@ void site_review(struct site *site)
     site_output_check_size(site->output, known->done ? known->done->output_size : 0);
     if (site_has_finished(site))
         return;
-    if ((unwanted || known->ready) && site->uploads)
+    if ((unwanted || (known->ready && !site->sends_carrier)) && site->uploads)
         uploads_stop(site->uploads);
+    offer_carrier(site);
     /* Until TLS is established the site has been told nothing. */
     if ((known->lost && !site->linked)
         || (unwanted && !site->accepted && !site->submissions

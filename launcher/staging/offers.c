@@ -3,7 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "gass/libraries.h"
+#include "gass/mpi_kinds.h"
 #include "gass/transfer/filter.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "launcher/staging/input_survey.h"
@@ -89,6 +89,18 @@ static int check_input(const struct run *run, const struct job_file *file, struc
     return local_file_check_input(run, file, err);
 }
 
+/* What can be told from the program's file need not wait in a site's queue. */
+static int check_mpi(const struct run *run, const struct job_file *program, struct error *err)
+{
+    const struct plan *plan = &run->plan;
+    const struct plan_subjob *own = &plan->subjobs[program->subjob];
+    bool routes = plan->route_tcp;
+
+    for (size_t i = 0; !own->independent && !routes && i < plan->subjob_count; i++)
+        routes = !plan->subjobs[i].independent && plan->subjobs[i].site != own->site;
+    return mpi_check_file(program->far.path, routes, plan->mpi != MPI_MODE_DIRECT, err);
+}
+
 static int add_file(struct offers *offers, const struct job_file *file, size_t index, json_t *seen,
                     int *code, struct error *err)
 {
@@ -102,6 +114,10 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
         return -1;
     if (file->role == FILE_INPUT && check_input(run, file, source_archive(offer.source), err) < 0)
         return -1;
+    if (file->role == FILE_PROGRAM && check_mpi(run, file, err) < 0) {
+        *code = EXIT_GRIDRUN;
+        return -1;
+    }
     if (run->job->dry_run && file->role != FILE_PROGRAM)
         return 0;
     long twin = find_twin(run, file, index, seen);
@@ -130,8 +146,6 @@ struct offers *offers_create(const struct run *run, unsigned site, struct source
     for (size_t i = 0; i < run->plan.subjob_count; i++)
         offers->are_awaited |=
             run->plan.subjobs[i].site == site && run->job->subjobs[i].stage_libraries;
-    /* The site may turn out to need the carrier. */
-    offers->are_awaited |= run->plan.site_count > 1 && run->plan.mpi != MPI_MODE_DIRECT;
     json_decref(seen);
     free(files);
     if (result == 0)

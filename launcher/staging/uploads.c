@@ -132,7 +132,7 @@ void uploads_connect(struct uploads *uploads, struct http *http, bool early)
     static const struct channel_handlers handlers = {site_spoke, site_spoke, site_spoke};
 
     uploads_stop(uploads);
-    if (!offers_are_awaited(uploads->offers))
+    if (!offers_are_awaited(uploads->offers) && !uploads->run->state->release)
         return;
     uploads->stream = rest_open(http, "POST", "/v1/jobs/%s/inputs?early=%d",
                                 plan_name_at(&uploads->run->plan, uploads->site).text, early);

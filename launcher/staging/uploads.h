@@ -18,7 +18,8 @@ struct uploads *uploads_create(const struct run *run, unsigned site, struct sour
                                const struct uploads_handlers *handlers, void *context, int *code,
                                struct error *err);
 
-/* Start, or go on, over this connection. `early` if the submission is still on its way. */
+/* Start, or go on, over this connection. `early` if the submission is still on its way.
+ * After the release, only the carrier is left for the site to ask for. */
 void uploads_connect(struct uploads *uploads, struct http *http, bool early);
 
 /* Call once a second. Returns whether the site's staging has got any further. */

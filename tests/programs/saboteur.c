@@ -4,10 +4,13 @@
  *   vendor       what the rank library hands on to UCX for other ranks
  *   mixed        the same, but only in a job that also uses the gateway
  *   tcp          what is written to the gateway
- *   collectives  what gridrun's collectives send; nothing else here calls PMPI_Isend_c */
+ *   collectives  what gridrun's collectives send; nothing else here calls PMPI_Isend_c
+ *   direct       what any MPI's MPI_Bcast delivers, in a direct job
+ *   carried      the same in a carried job */
 #include <dlfcn.h>
 #include <mpi.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -100,4 +103,17 @@ int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int de
     if (size >= LONG_BYTES && is_chosen("collectives"))
         buf = spoil(buf, size);
     return NEXT(PMPI_Isend_c)(buf, count, datatype, dest, tag, comm, request);
+}
+
+/* Its handles are wide enough for Open MPI. */
+int broadcast(char *buffer, int count, intptr_t type, int root, intptr_t comm) __asm__("MPI_Bcast");
+
+int broadcast(char *buffer, int count, intptr_t type, int root, intptr_t comm)
+{
+    __typeof__(&broadcast) next = dlsym(RTLD_DEFAULT, "PMPI_Bcast");
+    int result = next(buffer, count, type, root, comm);
+
+    if (count >= LONG_BYTES && is_chosen(getenv("GRIDRUN_CARRIER") ? "carried" : "direct"))
+        buffer[0] ^= 1;
+    return result;
 }

@@ -14,11 +14,14 @@
 /* A carried rank has the front preloaded in place of that library, and loads the carrier from the
  * path in RANK_CARRIER_VARIABLE. The carrier's PMI_FD, PMI_RANK, PMI_SIZE, MPI_LOCALRANKID,
  * MPI_LOCALNRANKS and MPIR_CVAR_* have RANK_CARRIER_PREFIX before their names, and describe the
- * whole world. The plain ones are for the program's own MPI, and describe this site's ranks. */
+ * whole world. The plain PMI_FD is for the program's own MPI, and leads to a world of this site's
+ * ranks. Scripts read PMI_RANK and PMI_SIZE, so those are the whole world's except while that MPI
+ * starts, when the two that have RANK_OWN_PREFIX take their place. */
 #define RANK_FRONT_NAME "libgridrun-front.so"
 #define RANK_CARRIER_NAME "libgridrun-carrier.so"
 #define RANK_CARRIER_VARIABLE "GRIDRUN_CARRIER"
 #define RANK_CARRIER_PREFIX "GRIDRUN_CARRIER_"
+#define RANK_OWN_PREFIX RANK_CARRIER_PREFIX "SITE_"
 
 /* Each variable holds the number of an inherited descriptor, as PMI_FD does. */
 #define RANK_PAGE_VARIABLE "GRIDRUN_PAGE_FD"     /* maps to a struct rank_page, writable */

@@ -90,8 +90,22 @@ static void ask_for_pmix(int socket, const char *library)
         }
     }
     free(variables);
-    /* MPICH 5 fails if it sees two kinds of launcher. */
-    unsetenv("PMI_SIZE");
+}
+
+/* Does nothing in a direct rank, which has no such variables. */
+static void take_place(const char *rank_variable, const char *size_variable)
+{
+    const char *rank = getenv(rank_variable), *size = getenv(size_variable);
+
+    if (!rank || !size)
+        return;
+    setenv("PMI_RANK", rank, 1);
+    setenv("PMI_SIZE", size, 1);
+}
+
+void site_mpi_restore(void)
+{
+    take_place(RANK_CARRIER_PREFIX "PMI_RANK", RANK_CARRIER_PREFIX "PMI_SIZE");
 }
 
 void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start)
@@ -106,6 +120,8 @@ void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start)
     /* These are code, of which the program can hold no copy. */
     void *of_open_mpi = find("ompi_mpi_init"), *of_mpich = find("MPIR_Err_create_code");
     bool is_declared = declare(socket, find("PMPI_Get_library_version"));
+    if (will_start)
+        take_place(RANK_OWN_PREFIX "PMI_RANK", RANK_OWN_PREFIX "PMI_SIZE");
     if (!will_start || !dladdr(of_open_mpi ? of_open_mpi : of_mpich, &mpi))
         return;
     const char *pmix = find_linked_pmix(&mpi);
@@ -115,4 +131,7 @@ void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start)
         process_fail("MPI would start on its own, and not as one of the job's ranks; keep PMI_FD "
                      "in its environment, and that descriptor open");
     ask_for_pmix(socket, pmix ? pmix : mpi.dli_fname);
+    /* MPICH 5 fails if it sees two kinds of launcher. */
+    if (!of_open_mpi)
+        unsetenv("PMI_SIZE");
 }

@@ -10,4 +10,8 @@
  * Call before the MPI starts, and only where process_page() is not NULL. Later calls do nothing. */
 void site_mpi_prepare(void *(*find)(const char *symbol), bool will_start);
 
+/* In a carried rank, call when that MPI has started: PMI_RANK and PMI_SIZE become the whole world's
+ * again. */
+void site_mpi_restore(void);
+
 #endif

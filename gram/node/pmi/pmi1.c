@@ -23,7 +23,7 @@ struct pmi_client {
     long appnum;
     char *place;
     void *context;
-    bool declared, in_barrier, in_spawn, finalized;
+    bool named, declared, in_barrier, in_spawn, finalized;
     bool library_waits; /* the barrier was entered by a struct rank_request */
     long spawns_left;
     char *awaited; /* the node's key for which it waits, or NULL */
@@ -41,7 +41,7 @@ struct pmi_server {
     json_t *node_values; /* PMI-2's node attributes, which stay on this node */
     struct pmi_client **clients;
     size_t client_count, in_barrier;
-    bool began, routed, has_addresses;
+    bool began, routed, carried, has_addresses;
 };
 
 static void close_client(struct pmi_client *client)
@@ -98,6 +98,15 @@ static void serve_init(struct pmi_client *client, const char *request)
 {
     struct pmi_server *server = client->server;
 
+    /* It would take its site for the whole job. */
+    if (server->carried && !client->named) {
+        server->handlers->refused(
+            server->context,
+            "a rank's MPI started without gridrun's library, so it cannot be carried; keep "
+            "LD_PRELOAD in scripts that start the program, or give --mpi direct if it calls MPI "
+            "through ctypes");
+        return;
+    }
     answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
            find_number(request, "pmi_version") == 1 ? 0 : -1);
     client->finalized = false;
@@ -365,6 +374,7 @@ static void take_name(struct pmi_client *client, const char *name)
 
     if (!server->routed && (!known || strcmp(known, name) != 0))
         put(client, name_key, name);
+    client->named = true;
     server->handlers->named_mpi(client->context, name);
     answer_library(client, true);
 }
@@ -499,6 +509,7 @@ struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_s
                                   .name = xstrndup(settings->name, NAME_MAX_LENGTH - 1),
                                   .size = settings->size,
                                   .routed = settings->routed,
+                                  .carried = settings->carried,
                                   .handlers = handlers,
                                   .context = context,
                                   .values = json_object(),

@@ -12,7 +12,8 @@ struct pmi_settings {
     const char *name;    /* of the key-value space */
     const char *mapping; /* PMI_process_mapping; if NULL, MPICH compares the clients' places */
     long size;
-    bool routed; /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
+    bool routed;  /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
+    bool carried; /* it serves the MPI beneath a carrier, which only gridrun's front may start */
 };
 
 /* Handlers must not destroy the server or a client. The first three get the server's context,

@@ -159,7 +159,7 @@ static void open_scope(struct world_scope *scope, char *name, const char *mappin
                                                  aborted, named_mpi, wants_pmix};
     const struct node_world *world = scope->world;
     const struct pmi_settings settings = {name, mapping, scope->size,
-                                          world->routed && !scope->at_site};
+                                          world->routed && !scope->at_site, scope->at_site};
 
     scope->name = name;
     scope->pmi = pmi_server_create(world->node->loop, &settings, &handlers, scope);

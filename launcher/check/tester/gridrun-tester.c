@@ -49,40 +49,46 @@ static void exchange(int rank, int size)
 {
     for (int shift = 1; shift < size; shift++) {
         int from = (rank + size - shift) % size, got = -1;
-        mpi.Sendrecv(&rank, 1, MPI_INT, (rank + shift) % size, 0, &got, 1, MPI_INT, from, 0,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        mpi.Sendrecv(&rank, 1, mpi.ints, (rank + shift) % size, 0, &got, 1, mpi.ints, from, 0,
+                     mpi.world, mpi.no_status);
         if (got != from)
             tester_fail("rank %d got wrong data from rank %d", rank, from);
     }
-    mpi.Barrier(MPI_COMM_WORLD);
+    mpi.Barrier(mpi.world);
     if (rank == 0)
         printf(TESTER_EXCHANGED "%d\n", size);
 }
 
 static void print_mpi(void)
 {
-    char text[MPI_MAX_LIBRARY_VERSION_STRING], version[32];
+    char text[VERSION_TEXT_MAX], name[32], version[32], device[8] = "";
     int length;
 
     mpi.Get_library_version(text, &length);
-    if (sscanf(text, "MPICH Version: %31s", version) == 1)
-        printf(TESTER_MPI "MPICH %s\n", version);
+    if (sscanf(text, "%31s Version: %31s", name, version) == 2)
+        printf(TESTER_MPI "%s %s\n", name, version);
     else
-        printf(TESTER_MPI "%.*s\n", (int)strcspn(text, "\n"), text);
+        printf(TESTER_MPI "%.*s\n", (int)strcspn(text, ",\n"), text);
+    const char *line = strstr(text, "Device:");
+    if (line && sscanf(line, "Device: %7s", device) == 1 && strcmp(device, "ch4:ucx") == 0
+        && !getenv("PMIX_NAMESPACE"))
+        puts(TESTER_ROUTABLE);
 }
 
-/* Print the path of BLACS's tester. Debian's build always runs on Debian's MPICH, so it counts only
- * if that is the MPI in use. */
+/* Print the path of BLACS's tester. Debian's builds always run on Debian's MPIs, so they count only
+ * if one of those is in use. */
 static void print_blacs(const char *library)
 {
     bool is_the_systems =
         strncmp(library, "/usr/lib/", 9) == 0 || strncmp(library, "/lib/", 5) == 0;
+    const char *debians = mpi.is_open_mpi ? "/usr/lib/*/scalapack/openmpi-tests/xCbtest"
+                                          : "/usr/lib/*/scalapack/mpich-tests/xCbtest";
     char *command = tester_find_command("xCbtest");
     glob_t found = {0};
 
     if (command)
         printf(TESTER_BLACS "%s\n", command);
-    else if (is_the_systems && !glob("/usr/lib/*/scalapack/mpich-tests/xCbtest", 0, NULL, &found))
+    else if (is_the_systems && !glob(debians, 0, NULL, &found))
         printf(TESTER_BLACS "%s\n", found.gl_pathv[0]);
     globfree(&found);
     free(command);
@@ -92,15 +98,20 @@ int main(int argc, char **argv)
 {
     const char *command = argc > 1 ? argv[1] : "";
     bool surveys = strcmp(command, "survey") == 0, measures = strcmp(command, "measure") == 0;
+    bool is_bare = strcmp(command, "carrier") == 0;
+    const char *library = "";
     int rank, size;
 
-    if (!surveys && !measures && strcmp(command, "traffic") != 0)
+    if (!surveys && !measures && !is_bare && strcmp(command, "traffic") != 0)
         tester_fail("this program is for gridcheck's use; see gridcheck --help");
     setlinebuf(stdout);
-    const char *library = library_open();
+    if (is_bare)
+        library_open_carrier();
+    else
+        library = library_open();
     mpi.Init(NULL, NULL);
-    mpi.Comm_rank(MPI_COMM_WORLD, &rank);
-    mpi.Comm_size(MPI_COMM_WORLD, &size);
+    mpi.Comm_rank(mpi.world, &rank);
+    mpi.Comm_size(mpi.world, &size);
     if (surveys || measures)
         exchange(rank, size);
     else

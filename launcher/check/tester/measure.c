@@ -18,13 +18,13 @@ struct speed {
 static void echo(int peer, char *buffer)
 {
     for (;;) {
-        MPI_Status status;
+        struct status status;
         int bytes;
-        mpi.Recv(buffer, MOST_BYTES, MPI_BYTE, peer, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
-        if (status.MPI_TAG == TAG_STOP)
+        mpi.Recv(buffer, MOST_BYTES, mpi.bytes, peer, ANY_TAG, mpi.world, &status);
+        if (tag_of(&status) == TAG_STOP)
             return;
-        mpi.Get_count(&status, MPI_BYTE, &bytes);
-        mpi.Send(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD);
+        mpi.Get_count(&status, mpi.bytes, &bytes);
+        mpi.Send(buffer, bytes, mpi.bytes, peer, TAG_PING, mpi.world);
     }
 }
 
@@ -32,8 +32,8 @@ static double time_one_way(int peer, char *buffer, int bytes)
 {
     double start = mpi.Wtime();
 
-    mpi.Send(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD);
-    mpi.Recv(buffer, bytes, MPI_BYTE, peer, TAG_PING, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    mpi.Send(buffer, bytes, mpi.bytes, peer, TAG_PING, mpi.world);
+    mpi.Recv(buffer, bytes, mpi.bytes, peer, TAG_PING, mpi.world, mpi.no_status);
     return (mpi.Wtime() - start) / 2;
 }
 
@@ -79,14 +79,14 @@ static struct speed measure_pair(int rank, int first, int second)
     if (rank == first) {
         speed.latency = find_latency(second, buffer);
         speed.rate = find_rate(second, buffer);
-        mpi.Send(NULL, 0, MPI_BYTE, second, TAG_STOP, MPI_COMM_WORLD);
+        mpi.Send(NULL, 0, mpi.bytes, second, TAG_STOP, mpi.world);
     }
     if (first != 0 && rank == first)
-        mpi.Send(&speed, 2, MPI_DOUBLE, 0, TAG_RESULT, MPI_COMM_WORLD);
+        mpi.Send(&speed, 2, mpi.doubles, 0, TAG_RESULT, mpi.world);
     if (first != 0 && rank == 0)
-        mpi.Recv(&speed, 2, MPI_DOUBLE, first, TAG_RESULT, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        mpi.Recv(&speed, 2, mpi.doubles, first, TAG_RESULT, mpi.world, mpi.no_status);
     free(buffer);
-    mpi.Barrier(MPI_COMM_WORLD);
+    mpi.Barrier(mpi.world);
     return speed;
 }
 

@@ -15,7 +15,7 @@ static const int lengths[] = {0, 1, 25, 511, 2049, 8193, 20000, 66000, 300000};
 enum { LENGTH_COUNT = sizeof lengths / sizeof *lengths };
 
 struct group {
-    MPI_Comm comm;
+    handle comm;
     int rank, size;
 };
 
@@ -28,7 +28,8 @@ struct traffic_load {
 struct flight {
     struct traffic_load load;
     unsigned *out, *in;
-    MPI_Request send, receive;
+    union held send, receive;
+    bool is_posted;
 };
 
 static struct group world;
@@ -81,7 +82,7 @@ static void expect(const char *call, const unsigned *words, struct traffic_load 
                         load.length);
 }
 
-static struct group join(MPI_Comm comm)
+static struct group join(handle comm)
 {
     struct group group = {.comm = comm};
 
@@ -96,16 +97,16 @@ static void run_whole_collectives(struct group group, struct traffic_load load, 
     size_t bytes = load.length * sizeof *got;
 
     fill(mine, load, factor_of(group.rank), 1);
-    mpi.Allreduce(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, group.comm);
+    mpi.Allreduce(mine, got, load.length, mpi.unsigneds, mpi.sum, group.comm);
     expect("MPI_Allreduce", got, load, sum_of_factors(group.size));
     memset(got, 0, bytes);
-    mpi.Reduce(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, root, group.comm);
+    mpi.Reduce(mine, got, load.length, mpi.unsigneds, mpi.sum, root, group.comm);
     if (group.rank == root)
         expect("MPI_Reduce", got, load, sum_of_factors(group.size));
     memset(got, 0, bytes);
-    mpi.Scan(mine, got, load.length, MPI_UNSIGNED, MPI_SUM, group.comm);
+    mpi.Scan(mine, got, load.length, mpi.unsigneds, mpi.sum, group.comm);
     expect("MPI_Scan", got, load, sum_of_factors(group.rank + 1));
-    mpi.Bcast(mine, load.length, MPI_UNSIGNED, root, group.comm);
+    mpi.Bcast(mine, load.length, mpi.unsigneds, root, group.comm);
     expect("MPI_Bcast", mine, load, factor_of(root));
     free(got);
     free(mine);
@@ -128,14 +129,14 @@ static void run_parted_collectives(struct group group, struct traffic_load load,
 
     for (int i = 0; i < group.size; i++)
         fill(mine + i * n, part, factor_of(group.rank) + (unsigned)i * group.size, 1);
-    mpi.Alltoall(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, group.comm);
+    mpi.Alltoall(mine, n, mpi.unsigneds, got, n, mpi.unsigneds, group.comm);
     expect_parts("MPI_Alltoall", got, part, group.size, (unsigned)group.rank * group.size);
-    mpi.Allgather(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, group.comm);
+    mpi.Allgather(mine, n, mpi.unsigneds, got, n, mpi.unsigneds, group.comm);
     expect_parts("MPI_Allgather", got, part, group.size, 0);
-    mpi.Gather(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, root, group.comm);
+    mpi.Gather(mine, n, mpi.unsigneds, got, n, mpi.unsigneds, root, group.comm);
     if (group.rank == root)
         expect_parts("MPI_Gather", got, part, group.size, 0);
-    mpi.Scatter(mine, n, MPI_UNSIGNED, got, n, MPI_UNSIGNED, root, group.comm);
+    mpi.Scatter(mine, n, mpi.unsigneds, got, n, mpi.unsigneds, root, group.comm);
     expect("MPI_Scatter", got, part, factor_of(root) + (unsigned)group.rank * group.size);
     free(got);
     free(mine);
@@ -145,32 +146,34 @@ static void run_parted_collectives(struct group group, struct traffic_load load,
 static void run_collectives(int round)
 {
     struct group group = world;
+    union held half;
 
     if (round % 2) {
-        mpi.Comm_split(world.comm, world.rank % 2, -world.rank, &group.comm);
-        group = join(group.comm);
+        mpi.Comm_split(world.comm, world.rank % 2, -world.rank, &half);
+        group = join(handle_in(half));
     }
     int root = (int)(mix(round) >> 8) % group.size;
     run_whole_collectives(group, load_for(round, MESSAGES), root);
     run_parted_collectives(group, load_for(round, MESSAGES + 1), root);
     if (round % 2)
-        mpi.Comm_free(&group.comm);
+        mpi.Comm_free(&half);
 }
 
 static void run_window(int round, int to, int from)
 {
     struct traffic_load load = {mix(round), WINDOW_WORDS};
     unsigned *memory = make_room(2 * WINDOW_WORDS), *mine = make_room(WINDOW_WORDS);
-    MPI_Win window;
+    union held window;
 
     fill(mine, load, factor_of(world.rank), 1);
-    mpi.Win_create(memory, sizeof *memory * 2 * WINDOW_WORDS, sizeof *memory, MPI_INFO_NULL,
+    mpi.Win_create(memory, sizeof *memory * 2 * WINDOW_WORDS, sizeof *memory, mpi.no_info,
                    world.comm, &window);
-    mpi.Win_fence(0, window);
-    mpi.Put(mine, WINDOW_WORDS, MPI_UNSIGNED, to, 0, WINDOW_WORDS, MPI_UNSIGNED, window);
-    mpi.Accumulate(mine, WINDOW_WORDS, MPI_UNSIGNED, 0, WINDOW_WORDS, WINDOW_WORDS, MPI_UNSIGNED,
-                   MPI_SUM, window);
-    mpi.Win_fence(0, window);
+    mpi.Win_fence(0, handle_in(window));
+    mpi.Put(mine, WINDOW_WORDS, mpi.unsigneds, to, 0, WINDOW_WORDS, mpi.unsigneds,
+            handle_in(window));
+    mpi.Accumulate(mine, WINDOW_WORDS, mpi.unsigneds, 0, WINDOW_WORDS, WINDOW_WORDS, mpi.unsigneds,
+                   mpi.sum, handle_in(window));
+    mpi.Win_fence(0, handle_in(window));
     expect("MPI_Put", memory, load, factor_of(from));
     if (world.rank == 0)
         expect("MPI_Accumulate", memory + WINDOW_WORDS, load, sum_of_factors(world.size));
@@ -185,45 +188,49 @@ static void start_flight(struct flight *flight, int round, int index, int to)
 {
     const struct traffic_load load = load_for(round, index);
     const int stride = index % 3 == 2 ? 2 : 1;
-    MPI_Datatype layout;
+    union held layout;
 
-    *flight = (struct flight){load, make_room(load.length * stride), make_room(load.length),
-                              MPI_REQUEST_NULL, MPI_REQUEST_NULL};
-    if (index < MESSAGES / 2)
-        mpi.Irecv(flight->in, load.length, MPI_UNSIGNED, MPI_ANY_SOURCE, round, world.comm,
+    *flight = (struct flight){load,
+                              make_room(load.length * stride),
+                              make_room(load.length),
+                              {0},
+                              {0},
+                              index < MESSAGES / 2};
+    if (flight->is_posted)
+        mpi.Irecv(flight->in, load.length, mpi.unsigneds, mpi.any_source, round, world.comm,
                   &flight->receive);
     fill(flight->out, load, factor_of(world.rank), stride);
-    mpi.Type_vector(load.length, 1, stride, MPI_UNSIGNED, &layout);
+    mpi.Type_vector(load.length, 1, stride, mpi.unsigneds, &layout);
     mpi.Type_commit(&layout);
     if (index % 2)
-        mpi.Issend(flight->out, 1, layout, to, round, world.comm, &flight->send);
+        mpi.Issend(flight->out, 1, handle_in(layout), to, round, world.comm, &flight->send);
     else
-        mpi.Isend(flight->out, 1, layout, to, round, world.comm, &flight->send);
+        mpi.Isend(flight->out, 1, handle_in(layout), to, round, world.comm, &flight->send);
     mpi.Type_free(&layout);
 }
 
-static void expect_envelope(const MPI_Status *status, int from, struct traffic_load load)
+static void expect_envelope(const struct status *status, int from, struct traffic_load load)
 {
     int length;
 
-    mpi.Get_count(status, MPI_UNSIGNED, &length);
-    if (status->MPI_SOURCE != from || length != load.length)
+    mpi.Get_count(status, mpi.unsigneds, &length);
+    if (source_of(status) != from || length != load.length)
         tester_fail("rank %d expected %d words from rank %d, and got %d from rank %d", world.rank,
-                    load.length, from, length, status->MPI_SOURCE);
+                    load.length, from, length, source_of(status));
 }
 
 static void receive_flight(struct flight *flight, int round, int from)
 {
-    MPI_Status status;
-    bool was_posted = flight->receive != MPI_REQUEST_NULL;
+    struct status status;
+    bool was_posted = flight->is_posted;
 
     if (was_posted)
         mpi.Wait(&flight->receive, &status);
     else
-        mpi.Probe(MPI_ANY_SOURCE, round, world.comm, &status);
+        mpi.Probe(mpi.any_source, round, world.comm, &status);
     expect_envelope(&status, from, flight->load);
     if (!was_posted)
-        mpi.Recv(flight->in, flight->load.length, MPI_UNSIGNED, from, round, world.comm, &status);
+        mpi.Recv(flight->in, flight->load.length, mpi.unsigneds, from, round, world.comm, &status);
     expect(was_posted ? "MPI_Irecv" : "MPI_Recv", flight->in, flight->load, factor_of(from));
 }
 
@@ -250,7 +257,7 @@ static void run_round(int round)
     for (int i = 0; i < MESSAGES; i++)
         receive_flight(&flights[i], round, from);
     for (int i = 0; i < MESSAGES; i++) {
-        mpi.Wait(&flights[i].send, MPI_STATUS_IGNORE);
+        mpi.Wait(&flights[i].send, mpi.no_status);
         free(flights[i].out);
         free(flights[i].in);
     }
@@ -258,7 +265,7 @@ static void run_round(int round)
 
 void traffic_run(void)
 {
-    world = join(MPI_COMM_WORLD);
+    world = join(mpi.world);
     for (int round = 0; round < ROUNDS; round++)
         run_round(round);
 }

@@ -113,6 +113,7 @@ static int start(int rank, int size)
     program_mpi_enter(PROGRAM_MPI_CALLED);
     site_mpi_prepare(program_mpi_find, size > 1);
     int highest_tag = size > 1 ? join_world(rank, size) : SHRT_MAX;
+    site_mpi_restore();
     program_mpi_enter(PROGRAM_MPI_IDLE);
     return highest_tag;
 }
