@@ -109,6 +109,10 @@ for mpi in mpich openmpi; do
     '
 done
 
+test_expect_success 'a send that cannot be cancelled is left to be received' '
+    run_cases --mpi carried --local=2 -n 2 ./link-mpich cancelled_send
+'
+
 test_expect_success 'threads share the link' '
     carry_cases built --local=2 -n 4 ./threads-openmpi && passed side_by_side
 '

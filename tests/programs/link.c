@@ -32,6 +32,27 @@ static void synchronous_to_self(void)
     CHECK(in == rank);
 }
 
+/* MPICH 5 then gives the link a handle that is none of its requests. */
+static void cancelled_send(void)
+{
+    static int ones[KIB];
+    int *middle = ones + KIB / 2;
+
+    memset(ones, 1, sizeof ones);
+    for (int i = 0; i < 10; i++) {
+        MPI_Request request;
+        MPI_Status status;
+        int is_cancelled;
+
+        MPI_Issend(middle, 1, MPI_INT, rank, 1, WORLD, &request);
+        MPI_Cancel(&request);
+        MPI_Recv(middle + 1, 1, MPI_INT, rank, 1, WORLD, &status);
+        MPI_Wait(&request, &status);
+        MPI_Test_cancelled(&status, &is_cancelled);
+        CHECK(!is_cancelled);
+    }
+}
+
 /* More than one turn tests, and received in the opposite order. */
 static void many_bodies(void)
 {
@@ -96,8 +117,8 @@ static void accumulates_in_order(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        CASE(around_the_envelope), CASE(synchronous_to_self),  CASE(many_bodies),
-        CASE(tags_come_round),     CASE(accumulates_in_order),
+        CASE(around_the_envelope), CASE(synchronous_to_self), CASE(cancelled_send),
+        CASE(many_bodies),         CASE(tags_come_round),     CASE(accumulates_in_order),
     };
 
     return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));

@@ -147,7 +147,6 @@ static struct link_request *take_posted(ucp_tag_t tag)
     DL_FOREACH (posted, receive) {
         if (((receive->tag ^ tag) & receive->mask) == 0) {
             DL_DELETE(posted, receive);
-            receive->posted = false;
             break;
         }
     }
@@ -277,21 +276,22 @@ static ucs_status_ptr_t receive_tagged(ucp_worker_h worker, void *memory, size_t
         link_request_create(BUFFER_RECEIVE, memory, count, datatype_of(parameters), parameters);
     receive->tag = tag;
     receive->mask = mask;
-    receive->posted = true;
     DL_APPEND(posted, receive);
     return link_request_handle(receive);
 }
 
-/* The callback comes before the return, which vendor_withdraw() relies on. */
+/* The callback comes before the return, which vendor_withdraw() relies on. To cancel a send,
+ * MPICH 5 can pass a handle that has ended, so the handle is only compared. */
 static void cancel(ucp_worker_h worker, void *handle)
 {
-    struct link_request *receive = link_request_of(handle);
+    struct link_request *receive = posted;
 
     (void)worker;
-    if (!receive->posted)
+    while (receive && link_request_handle(receive) != handle)
+        receive = receive->next;
+    if (!receive)
         return;
     DL_DELETE(posted, receive);
-    receive->posted = false;
     receive->status = UCS_ERR_CANCELED;
     link_request_finish(receive);
 }

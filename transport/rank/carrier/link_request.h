@@ -13,7 +13,7 @@ struct link_request {
     ucp_tag_t tag, mask;     /* of a receive */
     ucp_tag_recv_info_t found;
     ucs_status_t status;
-    bool posted, complete, released;
+    bool complete, released;
 
     /* At most one of these is set. */
     ucp_send_callback_t on_sent_plainly;
