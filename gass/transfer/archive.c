@@ -115,7 +115,7 @@ static void add_entry(struct archive *archive, enum archive_kind kind, const cha
     uint64_t size = kind == ARCHIVE_FILE ? (uint64_t)status->st_size : target ? strlen(target) : 0;
 
     *entry = (struct archive_entry){{kind, archive->depth, status->st_mode & ACCESSPERMS,
-                                     archive->depth ? strlen(basename(path)) : 0, size},
+                                     path && archive->depth ? strlen(basename(path)) : 0, size},
                                     archive->size,
                                     (uint64_t)status->st_mtim.tv_sec * 1000000000
                                         + status->st_mtim.tv_nsec,

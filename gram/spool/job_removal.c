@@ -81,12 +81,12 @@ static void survey_entry(struct survey *survey, const FTSENT *entry)
 {
     const char *path = entry->fts_path;
     struct stat status;
+    /* What cannot be seen may be a result. */
+    bool is_seen = entry->fts_info != FTS_DNR && file_lstat_fresh(path, &status) == 0;
 
-    if (entry->fts_info == FTS_DNR || file_lstat_fresh(path, &status) < 0)
-        note_unfetched(survey, path); /* what cannot be seen may be a result */
-    else if (!holds_data(path, &status))
+    if (is_seen && !holds_data(path, &status))
         snapshot_add(survey->safe, path, &status);
-    else if (!snapshot_has(survey->safe, path, &status))
+    else if (!is_seen || !snapshot_has(survey->safe, path, &status))
         note_unfetched(survey, path);
 }
 

@@ -11,7 +11,9 @@
 enum { TAIL_BYTES_MAX = 64 << 20 };
 
 struct tail *tail_create(size_t source_count, size_t lines);
-void tail_add(struct tail *tail, size_t source, enum output_record kind, uint32_t rank,
+
+/* Add a record of the source at `index`. */
+void tail_add(struct tail *tail, size_t index, enum output_record kind, uint32_t rank,
               const char *text, size_t size);
 
 /* Pass on the last lines, source by source, and free the tail. */
