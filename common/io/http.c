@@ -1,7 +1,10 @@
 #include "common/io/http.h"
 
+#include "common/io/pacer.h"
 #include "common/util/memory.h"
+#include "common/util/units.h"
 
+#include <math.h>
 #include <nghttp2/nghttp2.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,8 +19,15 @@ enum {
     /* Large, so that buffers pass from a stream to its transport whole, without a copy. */
     DATA_MAX = 256 << 10,
     DATA_HEADER_SIZE = 9,
+    UNPACED_MAX = 1 << 10,
+    PINGS_MAX = 200, /* a peer may take many more for an attack */
     STREAM_MAX = 128,
     PATH_MAX_LENGTH = 8192,
+};
+
+/* A ping follows each paced piece of a body. The peer sends it back unread. */
+struct ping {
+    uint32_t microseconds, bytes;
 };
 
 struct http_stream {
@@ -38,6 +48,10 @@ struct http {
     const char *marker; /* NULL once it has come */
     struct task *sender;
     bool wrote_body;
+    struct pacer *pacer; /* NULL unless it is paced */
+    struct task *pacer_timer;
+    unsigned pings;
+    bool is_held, is_flushing;
     struct http_stream *streams;
     struct http_stream **arrived; /* requests whose headers are complete */
     size_t arrived_count;
@@ -84,7 +98,7 @@ static void release_stream(struct channel *channel)
     /* The stream's last output must not be lost just because other streams have filled the
      * connection. */
     if (stream->http && evbuffer_get_length(channel->output)
-        && !channel_has_room(stream->http->transport)) {
+        && (!channel_has_room(stream->http->transport) || stream->http->pacer)) {
         nghttp2_session_resume_data(stream->http->session, stream->id);
         send_frames(stream->http, true);
     }
@@ -130,17 +144,84 @@ static ssize_t limit_body(UNUSED nghttp2_session *session, UNUSED uint8_t type, 
     return DATA_MAX; /* nghttp2 caps this at both windows and frame_max */
 }
 
-static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t *into, size_t room,
-                            uint32_t *flags, UNUSED nghttp2_data_source *source,
-                            UNUSED void *context)
+static bool is_paced(const struct http *http, size_t size)
 {
+    return http->pacer && !http->is_flushing && size > UNPACED_MAX
+           && !pacer_is_needless(pacer_round_trip(http->pacer));
+}
+
+/* Returns 0 if the piece must wait. */
+static size_t allow_piece(struct http *http)
+{
+    double wait = 0;
+    size_t size =
+        http->pings < PINGS_MAX ? pacer_allowance(http->pacer, time_monotonic(), &wait) : 0;
+
+    http->is_held |= size == 0;
+    if (wait > 0)
+        task_after(http->pacer_timer, wait);
+    return size;
+}
+
+static void resume_streams(void *context)
+{
+    struct http *http = context;
+    struct http_stream *stream;
+
+    http->is_held = false;
+    DL_FOREACH (http->streams, stream)
+        resume_stream(&stream->channel);
+}
+
+static uint32_t microseconds_of(double seconds)
+{
+    return (uint32_t)(uint64_t)(seconds * 1e6);
+}
+
+static void send_ping(struct http *http, size_t bytes)
+{
+    double now = time_monotonic();
+    struct ping ping = {microseconds_of(now), (uint32_t)bytes};
+
+    nghttp2_submit_ping(http->session, 0, (const uint8_t *)&ping);
+    pacer_sent(http->pacer, now, bytes);
+    http->pings++;
+}
+
+static void accept_ping(struct http *http, const nghttp2_ping *frame)
+{
+    double now = time_monotonic();
+    struct ping ping;
+
+    if (!(frame->hd.flags & NGHTTP2_FLAG_ACK) || !http->pings)
+        return;
+    memcpy(&ping, frame->opaque_data, sizeof ping);
+    double sent_at = now - (microseconds_of(now) - ping.microseconds) / 1e6;
+    pacer_delivered(http->pacer, now, (struct pacer_echo){ping.bytes, sent_at, now, INFINITY});
+    http->pings--;
+    if (http->is_held)
+        resume_streams(http);
+}
+
+void http_pace(struct http *http)
+{
+    http->pacer = pacer_create();
+    http->pacer_timer = task_create(http->transport->loop, resume_streams, http);
+}
+
+static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t *into, size_t room,
+                            uint32_t *flags, UNUSED nghttp2_data_source *source, void *context)
+{
+    struct http *http = context;
     const struct http_stream *stream = nghttp2_session_get_stream_user_data(session, id);
 
     if (!stream)
         return NGHTTP2_ERR_DEFERRED;
     size_t size = evbuffer_get_length(stream->channel.output);
+    size_t allowed = is_paced(http, size) ? allow_piece(http) : http->transport->output_limit;
+    room = MIN(room, allowed);
     bool is_last = stream->channel.output_ended && size <= room;
-    if (!size && !is_last)
+    if (!allowed || (!size && !is_last))
         return NGHTTP2_ERR_DEFERRED;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY | (is_last ? NGHTTP2_DATA_FLAG_EOF : 0);
     return (ssize_t)MIN(size, room);
@@ -159,6 +240,8 @@ static int write_body(UNUSED nghttp2_session *session, nghttp2_frame *frame, con
         channel->end_sent = true;
         channel_notify(channel, CHANNEL_WRITABLE);
     }
+    if (is_paced(http, size))
+        send_ping(http, size);
     http->wrote_body = true;
     return NGHTTP2_ERR_PAUSE; /* so that send_frames() checks for room again */
 }
@@ -201,6 +284,8 @@ static int read_frame(UNUSED nghttp2_session *session, const nghttp2_frame *fram
     struct http *http = context;
     struct http_stream *stream = find_stream(http, frame->hd.stream_id);
 
+    if (frame->hd.type == NGHTTP2_PING)
+        accept_ping(http, &frame->ping);
     if (!stream || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
         return 0;
     if (!stream->owned) {
@@ -239,6 +324,7 @@ static int stream_closed(UNUSED nghttp2_session *session, int32_t id, UNUSED uin
 
 static void send_frames(struct http *http, bool past_room)
 {
+    http->is_flushing = past_room;
     while (past_room || channel_has_room(http->transport)) {
         const uint8_t *data;
         http->wrote_body = false;
@@ -399,6 +485,8 @@ static struct channel *dismantle(struct http *http)
         retire(stream, transport->failure ? transport->failure : "the connection was closed");
     nghttp2_session_del(http->session);
     task_destroy(http->sender);
+    task_destroy(http->pacer_timer);
+    pacer_destroy(http->pacer);
     free(http->arrived);
     free(http);
     return transport;

@@ -16,6 +16,10 @@ struct http_handlers {
 struct http *http_open(struct channel *transport, const struct http_handlers *handlers,
                        void *context);
 
+/* Send bodies no faster than the path takes them, so that short ones do not wait behind long ones
+ * in buffers that are out of our reach, such as ssh's. Any peer will do. */
+void http_pace(struct http *http);
+
 /* Double each stream's receive window. A slow reader then costs twice the memory. */
 void http_widen(struct http *http);
 

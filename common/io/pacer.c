@@ -34,6 +34,7 @@ static const double BASE_SECONDS = 10;
 /* Contention ends at multiples of this. Senders on one host thus give way together, and cannot
  * keep each other contending. */
 static const double CONTENTION_SECONDS = 8;
+static const double NEAR_SECONDS = 0.001;
 static const double CAP_BURST_SECONDS = 0.02;
 
 struct recent_least {
@@ -110,6 +111,11 @@ double pacer_allowed_rate(const struct pacer *pacer)
 bool pacer_is_contending(const struct pacer *pacer)
 {
     return pacer->contending_until > 0;
+}
+
+bool pacer_is_needless(double round_trip)
+{
+    return round_trip > 0 && round_trip < NEAR_SECONDS;
 }
 
 size_t pacer_allowance(struct pacer *pacer, double now, double *wait)

@@ -47,6 +47,9 @@ double pacer_allowed_rate(const struct pacer *pacer);
  * stands back, and the sender must compete fairly: with one TCP connection. */
 bool pacer_is_contending(const struct pacer *pacer);
 
+/* Whether a peer is known to be so near that a queue costs little, and pacing would cost more. */
+bool pacer_is_needless(double round_trip);
+
 /* A limit that several senders share. All zeros is no limit. */
 struct rate_cap {
     double bytes_per_second, booked_until;

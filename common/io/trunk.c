@@ -31,8 +31,6 @@ enum {
     LOSSY_TICKS = 300,
 };
 
-/* Below this round trip a queue costs little, and pacing would cost more. */
-static const double NEAR_SECONDS = 0.001;
 /* TCP forgets its window after an idle 200 ms, and the next large message would start slowly. */
 static const double KEEP_WARM_SECONDS = 0.1;
 /* How soon a full lane is looked at again if no echo comes from it. */
@@ -197,7 +195,7 @@ static bool is_paced(const struct trunk *trunk)
     /* Only a stream inside another connection can lead to a peer that never answers. */
     bool will_answer = trunk->peer_answers || (trunk->count && trunk->lanes[0]->tcp.window);
 
-    return will_answer && !trunk->peer_has_ended && trunk_round_trip(trunk) >= NEAR_SECONDS;
+    return will_answer && !trunk->peer_has_ended && !pacer_is_needless(trunk_round_trip(trunk));
 }
 
 static bool is_drained(const struct lane *lane)

@@ -171,6 +171,9 @@ static void serve(struct login *login, int output)
     session.jobs = jobs_create(session.loop, login);
     session.client = http_open(socket_channel_open_pipes(session.loop, STDIN_FILENO, output),
                                &handlers, &session);
+    /* Through an agent, a flood moves to a wide connection, which paces itself. */
+    if (login->kind == SITE_SSH)
+        http_pace(session.client);
     event_base_dispatch(session.loop);
     jobs_destroy(session.jobs);
     event_base_free(session.loop);

@@ -240,6 +240,8 @@ static void dial(void *context)
         connection->http = ssh_open(&connection->ssh, run->loop, route, may_ask_user(connection),
                                     &on_http, connection);
         connection->channel = connection->ssh.channel;
+        if (route->contact.kind == SITE_SSH)
+            http_pace(connection->http);
     } else {
         connection->channel =
             socket_channel_dial(run->loop, site->host, site->port, make_tls(connection));
