@@ -205,7 +205,7 @@ static void accept_ping(struct http *http, const nghttp2_ping *frame)
 
 void http_pace(struct http *http)
 {
-    http->pacer = pacer_create();
+    http->pacer = pacer_create(PACER_BELOW_ANOTHER);
     http->pacer_timer = task_create(http->transport->loop, resume_streams, http);
 }
 

@@ -18,17 +18,19 @@ enum {
     WINDOW_MIN = 3 * PIECE_MIN,
     WINDOW_FIRST = 64 << 10,
     WINDOW_MAX = 128 << 20,
+    /* A queue that is still long after so many cuts is not ours. */
+    CUTS_IN_VAIN = 4,
+    CALM_ROUNDS_MAX = 8,
 };
 
 /* Queues, as shares of the round trip. */
 static const double QUEUE_LONG = 0.12, QUEUE_LONG_IN_CONTENTION = 1.5;
 static const double QUEUE_LONG_MIN_SECONDS = 0.002;
 /* Shares of the window. */
-static const double CUT_MARGIN = 0.95, CUT_MOST = 0.5, BURST = 0.25;
+static const double CUT_MARGIN = 0.95, CUT_MOST = 0.5, BURST = 0.125;
+static const double BURST_MIN_SECONDS = 0.005; /* timers are no finer */
 static const double STEP_MAX_WHEN_QUEUED = 0.04, STEP_MAX = 0.25;
-/* Cuts that leave this share of the window, and still a long queue, show that it is not ours. */
-static const double CUTS_IN_VAIN = 0.2;
-static const double STEP_GROWTH = 1.5, PACE_GAIN = 1.5;
+static const double STEP_GROWTH = 1.5, PACE_GAIN = 1.15;
 /* A base delay is kept for one or two of these, to follow new routes and drifting clocks. */
 static const double BASE_SECONDS = 10;
 /* Contention ends at multiples of this. Senders on one host thus give way together, and cannot
@@ -50,7 +52,8 @@ struct round {
 
 struct pacer {
     double window, step, found_rate;
-    double window_before_cuts; /* 0 unless the last judgement was a cut */
+    double queue_long, window_before_cuts;
+    unsigned cuts, calm_rounds; /* in a row */
     double paced_until, contending_until;
     size_t in_flight;
     bool is_starting;
@@ -78,11 +81,12 @@ static void begin_round(struct pacer *pacer, double now, bool follows_cut)
                                   .follows_cut = follows_cut};
 }
 
-struct pacer *pacer_create(void)
+struct pacer *pacer_create(enum pacer_place place)
 {
     struct pacer *pacer = xcalloc(1, sizeof *pacer);
 
     *pacer = (struct pacer){.window = WINDOW_FIRST, .step = SEGMENT, .is_starting = true};
+    pacer->queue_long = place == PACER_BELOW_ANOTHER ? 2 * QUEUE_LONG : QUEUE_LONG;
     pacer->round_trip = pacer->delay = (struct recent_least){INFINITY, INFINITY, 0};
     begin_round(pacer, 0, false);
     return pacer;
@@ -139,15 +143,17 @@ void pacer_sent(struct pacer *pacer, double now, size_t bytes)
     pacer->in_flight += bytes;
     pacer->round.most_in_flight = MAX(pacer->round.most_in_flight, pacer->in_flight);
     if (!pacer->is_starting)
-        pacer->paced_until = MAX(pacer->paced_until, now - BURST * window_seconds)
-                             + (double)bytes / pacer->window * window_seconds;
+        pacer->paced_until =
+            MAX(pacer->paced_until, now - MAX(BURST * window_seconds, BURST_MIN_SECONDS))
+            + (double)bytes / pacer->window * window_seconds;
 }
 
 static void contend(struct pacer *pacer, double now)
 {
     pacer->contending_until = CONTENTION_SECONDS * (double)((long)(now / CONTENTION_SECONDS) + 1);
     pacer->window = pacer->window_before_cuts;
-    pacer->window_before_cuts = 0;
+    pacer->cuts = pacer->calm_rounds = 0;
+    pacer->step = WINDOW_MAX;
 }
 
 /* A piece takes `base` seconds there and back, and lately `queue` more. */
@@ -155,15 +161,14 @@ static void cut(struct pacer *pacer, double now, double base, double queue)
 {
     double used = MIN(pacer->window, (double)pacer->round.most_in_flight);
 
-    if (pacer->window_before_cuts && !pacer_is_contending(pacer)
-        && pacer->window <= MAX(pacer->window_before_cuts * CUTS_IN_VAIN, WINDOW_MIN)) {
+    if (pacer->cuts >= CUTS_IN_VAIN && !pacer_is_contending(pacer)) {
         contend(pacer, now);
         return;
     }
     pacer->found_rate = used / (base + queue);
     pacer->window = MAX(used * MAX(CUT_MARGIN * base / (base + queue), CUT_MOST), WINDOW_MIN);
-    if (!pacer->window_before_cuts)
-        pacer->window_before_cuts = pacer->window;
+    if (!pacer->cuts++)
+        pacer->window_before_cuts = used;
     pacer->step = SEGMENT / 2.0;
     pacer->is_starting = false;
 }
@@ -180,7 +185,7 @@ static void grow(struct pacer *pacer, bool is_queued)
 static bool judge_round(struct pacer *pacer, double now)
 {
     const struct round *round = &pacer->round;
-    double share = pacer_is_contending(pacer) ? QUEUE_LONG_IN_CONTENTION : QUEUE_LONG;
+    double share = pacer_is_contending(pacer) ? QUEUE_LONG_IN_CONTENTION : pacer->queue_long;
     double too_long = MAX(share * pacer_round_trip(pacer), QUEUE_LONG_MIN_SECONDS);
     /* The time that the link takes over the piece itself is no queue. */
     double own_time = pacer_round_trip(pacer) * round->bytes / round->pieces / pacer->window;
@@ -188,10 +193,12 @@ static bool judge_round(struct pacer *pacer, double now)
     double queue = MIN(round->least_delay - least_of(&pacer->delay) - own_time,
                        2 * round->tcp_queue_by_bytes / round->bytes);
 
+    bool is_calm = queue < pacer->queue_long * pacer_round_trip(pacer);
+    pacer->calm_rounds = is_calm ? pacer->calm_rounds + 1 : 0;
     if (queue <= too_long) {
-        pacer->window_before_cuts = 0;
+        pacer->cuts = 0;
         if (round->was_held && !pacer->is_starting)
-            grow(pacer, queue > too_long / 3);
+            grow(pacer, queue > too_long / 3 && !pacer_is_contending(pacer));
         return false;
     }
     /* A sender with little to say learns nothing of its share. */
@@ -213,7 +220,7 @@ void pacer_delivered(struct pacer *pacer, double now, struct pacer_echo echo)
     pacer->in_flight -= MIN(echo.bytes, pacer->in_flight);
     if (pacer->is_starting && pacer->window < 2.0 * (double)round->most_in_flight)
         pacer->window = MIN(pacer->window + (double)echo.bytes, WINDOW_MAX);
-    if (now > pacer->contending_until)
+    if (now > pacer->contending_until || pacer->calm_rounds > CALM_ROUNDS_MAX)
         pacer->contending_until = 0;
     round->least_delay = MIN(round->least_delay, delay);
     round->pieces++;

@@ -9,7 +9,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct pacer *pacer_create(void);
+/* Where what it sends may already be paced, it allows a longer queue, so that only one of the two
+ * holds back. */
+enum pacer_place { PACER_ALONE, PACER_BELOW_ANOTHER };
+struct pacer *pacer_create(enum pacer_place place);
 
 /* Accepts NULL. */
 void pacer_destroy(struct pacer *pacer);
@@ -44,7 +47,9 @@ double pacer_found_rate(const struct pacer *pacer);
 double pacer_allowed_rate(const struct pacer *pacer);
 
 /* Whether other traffic keeps the queue full. Giving way would then starve the sender, so the pacer
- * stands back, and the sender must compete fairly: with one TCP connection. */
+ * stands back, and the sender must compete fairly: with PACER_CONTENDERS TCP connections at
+ * most. */
+enum { PACER_CONTENDERS = 2 };
 bool pacer_is_contending(const struct pacer *pacer);
 
 /* Whether a peer is known to be so near that a queue costs little, and pacing would cost more. */

@@ -240,9 +240,9 @@ static size_t fit_to_window(struct lane *lane, size_t size)
 static struct lane *choose_lane(struct trunk *trunk, double now, size_t *size)
 {
     size_t first = first_bulk_lane(trunk);
-    size_t end = pacer_is_contending(trunk->pacer) ? first + 1 : trunk->count;
+    size_t end = pacer_is_contending(trunk->pacer) ? first + PACER_CONTENDERS : trunk->count;
 
-    for (size_t i = first; i < end; i++) {
+    for (size_t i = first; i < MIN(end, trunk->count); i++) {
         struct lane *lane = trunk->lanes[i];
         size_t fitted =
             is_paced(trunk) ? fit_to_room(lane, now, *size) : fit_to_window(lane, *size);
@@ -651,7 +651,7 @@ struct trunk *trunk_create(struct event_base *loop, const struct trunk_handlers 
     trunk->handlers = handlers;
     trunk->context = context;
     trunk->wanted = 1;
-    trunk->pacer = pacer_create();
+    trunk->pacer = pacer_create(PACER_ALONE);
     trunk->cap = &trunk->no_cap;
     trunk->waker = task_create(loop, wake, trunk);
     trunk->warmer = task_create(loop, keep_warm, trunk);
