@@ -180,11 +180,16 @@ static void consider_widening(struct trunk *trunk, double now)
     if (trunk->count < trunk->wanted || trunk->is_congested || pacer_is_contending(trunk->pacer)
         || now < trunk->widened_at + 2 * trunk_round_trip(trunk))
         return;
-    size_t opening = 0;
-    for (size_t i = EXPRESS_LANES; i < trunk->count; i++)
+    size_t opening = 0, lossy = 0;
+    for (size_t i = EXPRESS_LANES; i < trunk->count; i++) {
         if (trunk->lanes[i]->tcp.is_opening)
             opening++;
-    if (opening <= trunk->count / 4)
+        if (trunk->lanes[i]->tcp.repeated_segments)
+            lossy++;
+    }
+    /* Without loss, a few lanes hold as much as any sender has on its way. */
+    if (opening <= trunk->count / 4
+        && (lossy >= trunk->count / 4 || trunk->count == TRUNK_LANES_FIRST))
         want_lanes(trunk, 2 * trunk->wanted - EXPRESS_LANES, true);
 }
 
