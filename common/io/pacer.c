@@ -18,8 +18,8 @@ enum {
     WINDOW_MIN = 3 * PIECE_MIN,
     WINDOW_FIRST = 64 << 10,
     WINDOW_MAX = 128 << 20,
-    /* A queue that is still long after so many cuts is not ours. */
-    CUTS_IN_VAIN = 4,
+    /* A queue that so many cuts have not emptied is not ours. */
+    CUTS_IN_VAIN = 5,
     CALM_ROUNDS_MAX = 8,
 };
 
@@ -28,7 +28,7 @@ static const double QUEUE_LONG = 0.12, QUEUE_LONG_IN_CONTENTION = 1.5;
 static const double QUEUE_LONG_MIN_SECONDS = 0.002;
 /* Shares of the window. */
 static const double CUT_MARGIN = 0.95, CUT_MOST = 0.5, BURST = 0.125;
-static const double BURST_MIN_SECONDS = 0.005; /* timers are no finer */
+static const double BURST_MIN_SECONDS = 0.003; /* timers are no finer */
 static const double STEP_MAX_WHEN_QUEUED = 0.04, STEP_MAX = 0.25;
 static const double STEP_GROWTH = 1.5, PACE_GAIN = 1.15;
 /* A base delay is kept for one or two of these, to follow new routes and drifting clocks. */
@@ -45,15 +45,16 @@ struct recent_least {
 
 struct round {
     double began, least_delay;
-    double pieces, bytes, tcp_queue_by_bytes;
+    double pieces, bytes, tcp_queue_by_bytes, round_trip_by_bytes;
     size_t most_in_flight;
     bool was_held, follows_cut;
 };
 
 struct pacer {
-    double window, step, found_rate;
+    double window, step, found_rate, mean_round_trip;
     double queue_long, window_before_cuts;
-    unsigned cuts, calm_rounds; /* in a row */
+    unsigned cuts;        /* since the queue was last empty */
+    unsigned calm_rounds; /* in a row */
     double paced_until, contending_until;
     size_t in_flight;
     bool is_starting;
@@ -138,7 +139,7 @@ size_t pacer_allowance(struct pacer *pacer, double now, double *wait)
 
 void pacer_sent(struct pacer *pacer, double now, size_t bytes)
 {
-    double window_seconds = pacer_round_trip(pacer) / PACE_GAIN;
+    double window_seconds = pacer->mean_round_trip / PACE_GAIN;
 
     pacer->in_flight += bytes;
     pacer->round.most_in_flight = MAX(pacer->round.most_in_flight, pacer->in_flight);
@@ -169,6 +170,7 @@ static void cut(struct pacer *pacer, double now, double base, double queue)
     pacer->window = MAX(used * MAX(CUT_MARGIN * base / (base + queue), CUT_MOST), WINDOW_MIN);
     if (!pacer->cuts++)
         pacer->window_before_cuts = used;
+    pacer->mean_round_trip = MAX(pacer->mean_round_trip - queue, base);
     pacer->step = SEGMENT / 2.0;
     pacer->is_starting = false;
 }
@@ -188,7 +190,8 @@ static bool judge_round(struct pacer *pacer, double now)
     double share = pacer_is_contending(pacer) ? QUEUE_LONG_IN_CONTENTION : pacer->queue_long;
     double too_long = MAX(share * pacer_round_trip(pacer), QUEUE_LONG_MIN_SECONDS);
     /* The time that the link takes over the piece itself is no queue. */
-    double own_time = pacer_round_trip(pacer) * round->bytes / round->pieces / pacer->window;
+    double own_time =
+        pacer_round_trip(pacer) * MIN(round->bytes / round->pieces / pacer->window, QUEUE_LONG);
     /* TCP's figure is an average that lags, so it is given the benefit of the doubt. */
     double queue = MIN(round->least_delay - least_of(&pacer->delay) - own_time,
                        2 * round->tcp_queue_by_bytes / round->bytes);
@@ -196,7 +199,8 @@ static bool judge_round(struct pacer *pacer, double now)
     bool is_calm = queue < pacer->queue_long * pacer_round_trip(pacer);
     pacer->calm_rounds = is_calm ? pacer->calm_rounds + 1 : 0;
     if (queue <= too_long) {
-        pacer->cuts = 0;
+        if (queue < too_long / 2)
+            pacer->cuts = 0;
         if (round->was_held && !pacer->is_starting)
             grow(pacer, queue > too_long / 3 && !pacer_is_contending(pacer));
         return false;
@@ -224,11 +228,16 @@ void pacer_delivered(struct pacer *pacer, double now, struct pacer_echo echo)
         pacer->contending_until = 0;
     round->least_delay = MIN(round->least_delay, delay);
     round->pieces++;
+    round->round_trip_by_bytes += (now - echo.sent_at) * (double)echo.bytes;
     round->bytes += (double)echo.bytes;
     round->tcp_queue_by_bytes += echo.tcp_queue * (double)echo.bytes;
+    if (echo.sent_at < round->began)
+        return;
     /* The round after a cut tells of what was sent before it. */
-    if (echo.sent_at >= round->began)
-        begin_round(pacer, now, !round->follows_cut && judge_round(pacer, now));
+    if (!round->follows_cut)
+        pacer->mean_round_trip =
+            MIN(round->round_trip_by_bytes / round->bytes, 3 * pacer_round_trip(pacer));
+    begin_round(pacer, now, !round->follows_cut && judge_round(pacer, now));
 }
 
 void pacer_forget(struct pacer *pacer)

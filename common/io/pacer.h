@@ -49,7 +49,7 @@ double pacer_allowed_rate(const struct pacer *pacer);
 /* Whether other traffic keeps the queue full. Giving way would then starve the sender, so the pacer
  * stands back, and the sender must compete fairly: with PACER_CONTENDERS TCP connections at
  * most. */
-enum { PACER_CONTENDERS = 2 };
+enum { PACER_CONTENDERS = 3 };
 bool pacer_is_contending(const struct pacer *pacer);
 
 /* Whether a peer is known to be so near that a queue costs little, and pacing would cost more. */

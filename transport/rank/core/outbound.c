@@ -3,6 +3,7 @@
 #include "transport/rank/rank_process.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 #include <utlist.h>
 
@@ -11,6 +12,7 @@ enum {
      * leave a part of the credit to short ones, which also do not queue behind long bodies. */
     SHORT_MAX = 32 << 10,
     RESERVE_DIVISOR = 4,
+    RESERVE_MAX = 4 << 20,
     /* After this many frames, reading has its turn. */
     FRAMES_PER_TURN = 64,
     /* When a short message has waited this long, the receiver may be waiting for a later one, which
@@ -109,7 +111,9 @@ static size_t next_piece_length(const struct request *send)
 
 static bool has_credit(const struct peer *peer, const struct request *send)
 {
-    int64_t reserve = send->buffer.length <= SHORT_MAX ? 0 : peer->credit_limit / RESERVE_DIVISOR;
+    int64_t reserve = send->buffer.length <= SHORT_MAX
+                          ? 0
+                          : MIN(peer->credit_limit / RESERVE_DIVISOR, RESERVE_MAX);
 
     return peer->credit - (int64_t)wire_cost(next_piece_length(send)) >= reserve;
 }

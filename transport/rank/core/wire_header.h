@@ -48,7 +48,7 @@ enum {
     /* What a receiver spends on keeping a piece, beyond its bytes. */
     WIRE_PIECE_OVERHEAD = 192,
     /* The most that a rank leaves unread at one peer: 1.2 GB/s at a round trip of 20 ms. */
-    WIRE_WINDOW = 24 << 20,
+    WIRE_WINDOW = 31 << 20,
 };
 
 _Static_assert(WIRE_PIECE_MAX + sizeof(struct wire_header) <= RANK_FRAME_MAX, "a piece fits");
