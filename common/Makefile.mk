@@ -39,6 +39,10 @@ libcommon_a_SOURCES = \
 	common/util/zstd_library.c common/util/zstd_library.h \
 	common/util/units.c common/util/units.h
 
+UNIT_TESTS += common/test/pacer
+common_test_pacer_SOURCES = common/test/pacer.c
+common_test_pacer_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
+
 UNIT_TESTS += common/test/stripe
 common_test_stripe_LDADD = $(COMMON_LIBS) $(CMOCKA_LIBS)
 

@@ -30,7 +30,7 @@ static const double QUEUE_LONG_MIN_SECONDS = 0.002;
 static const double CUT_MARGIN = 0.95, CUT_MOST = 0.5, BURST = 0.125;
 static const double BURST_MIN_SECONDS = 0.003; /* timers are no finer */
 static const double STEP_MAX_WHEN_QUEUED = 0.04, STEP_MAX = 0.25;
-static const double STEP_GROWTH = 1.5, PACE_GAIN = 1.15;
+static const double STEP_GROWTH = 1.5, PACE_GAIN = 1.12, TCP_LAG = 1.25;
 /* A base delay is kept for one or two of these, to follow new routes and drifting clocks. */
 static const double BASE_SECONDS = 10;
 /* Contention ends at multiples of this. Senders on one host thus give way together, and cannot
@@ -194,7 +194,7 @@ static bool judge_round(struct pacer *pacer, double now)
         pacer_round_trip(pacer) * MIN(round->bytes / round->pieces / pacer->window, QUEUE_LONG);
     /* TCP's figure is an average that lags, so it is given the benefit of the doubt. */
     double queue = MIN(round->least_delay - least_of(&pacer->delay) - own_time,
-                       2 * round->tcp_queue_by_bytes / round->bytes);
+                       TCP_LAG * round->tcp_queue_by_bytes / round->bytes);
 
     bool is_calm = queue < pacer->queue_long * pacer_round_trip(pacer);
     pacer->calm_rounds = is_calm ? pacer->calm_rounds + 1 : 0;

@@ -32,7 +32,7 @@ enum {
 };
 
 /* TCP forgets its window after an idle 200 ms, and the next large message would start slowly. */
-static const double KEEP_WARM_SECONDS = 0.1;
+static const double KEEP_WARM_SECONDS = 0.1, LATE_LANES_WARM_SECONDS = 30;
 /* How soon a full lane is looked at again if no echo comes from it. */
 static const double RETRY_SECONDS = 0.004;
 /* More loss than this means a full queue too short to show as delay. More lanes would do harm. */
@@ -364,7 +364,9 @@ static void keep_warm(void *context)
 
     for (size_t i = first_bulk_lane(trunk); i < trunk->count; i++) {
         struct lane *lane = trunk->lanes[i];
-        if (lane->piece_sent_at && now - lane->piece_sent_at > KEEP_WARM_SECONDS / 2
+        double idle = now - lane->piece_sent_at;
+        if (lane->piece_sent_at && idle > KEEP_WARM_SECONDS / 2
+            && (i < TRUNK_LANES_FIRST || idle < LATE_LANES_WARM_SECONDS)
             && channel_has_room(lane->channel))
             put_bare_frame(lane, FILLER, 0);
     }

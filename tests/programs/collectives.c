@@ -279,7 +279,7 @@ static void bounded_memory(void)
     CHECK(values[count - 1] == size * (count - 1));
     MPI_Alltoall(MPI_IN_PLACE, 0, MPI_INT, values, count / size, MPI_INT, WORLD);
     CHECK(values[0] == size * rank * (count / size));
-    /* Scratch takes up to 33 MiB, and messages that come early up to 24 MiB for each peer. */
+    /* Scratch takes up to 33 MiB, and messages that come early up to 27 MiB for each peer. */
     CHECK(peak_mib() - before < 96);
     free(values);
 }

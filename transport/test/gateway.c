@@ -165,6 +165,62 @@ TEST(a_rank_that_does_not_read_holds_up_only_those_who_send_to_it)
     RUN_UNTIL(receive_numbered(0, 2, &flooded) == FLOOD);
 }
 
+static struct link_figures sent_by_first_site(void)
+{
+    return link_figures(overlay_link(members[0].overlay, 1));
+}
+
+TEST(pairs_take_turns_on_a_full_link)
+{
+    enum { FRAMES = 200, SIZE = 20000 };
+    uint32_t early = 0, late = 0;
+
+    overlay_limit_rate(members[0].overlay, 4 << 20);
+    overlay_set_compression(members[0].overlay, false);
+    connect_members(0, 1);
+    for (uint32_t i = 0; i < FRAMES; i++)
+        send_numbered(0, 2, i, SIZE);
+    RUN_UNTIL(receive_numbered(0, 2, &early) >= 10);
+    for (uint32_t i = 0; i < 5; i++)
+        send_numbered(1, 3, i, SIZE);
+    RUN_UNTIL(receive_numbered(0, 2, &early) && receive_numbered(1, 3, &late) == 5);
+    assert_in_range(early, 10, FRAMES / 2);
+    RUN_UNTIL(receive_numbered(0, 2, &early) == FRAMES);
+    assert_in_range(sent_by_first_site().wire_bytes, (FRAMES + 5) * SIZE, (FRAMES + 7) * SIZE);
+}
+
+TEST(a_link_that_is_the_limit_compresses)
+{
+    enum { FRAMES = 100 };
+    uint32_t received = 0;
+
+    overlay_limit_rate(members[0].overlay, 4 << 20);
+    connect_members(0, 1);
+    for (uint32_t i = 0; i < FRAMES; i++)
+        send_numbered(0, 2, i, RANK_FRAME_MAX);
+    RUN_UNTIL(receive_numbered(0, 2, &received) == FRAMES);
+    assert_true(sent_by_first_site().wire_bytes < sent_by_first_site().bytes / 4);
+}
+
+TEST(what_a_relay_loses_is_sent_again)
+{
+    enum { FRAMES = 20 };
+    uint32_t received = 0;
+
+    overlay_limit_rate(members[LAUNCHER].overlay, 1 << 20);
+    overlay_set_compression(members[LAUNCHER].overlay, false);
+    connect_members(0, LAUNCHER);
+    int far_link = connect_members(1, LAUNCHER);
+    for (uint32_t i = 0; i < FRAMES; i++)
+        send_numbered(0, 2, i, 50000);
+    RUN_UNTIL(receive_numbered(0, 2, &received) > 0);
+    shutdown(far_link, SHUT_RDWR);
+    RUN_UNTIL(gateway_stalled_seconds(gateways[0], 1) > 0);
+    connect_members(1, LAUNCHER);
+    RUN_UNTIL(receive_numbered(0, 2, &received) == FRAMES);
+    RUN_UNTIL(gateway_stalled_seconds(gateways[0], 1) == 0);
+}
+
 TEST(a_member_that_starts_again_is_heard_from_its_new_start)
 {
     connect_members(0, 1);
@@ -190,6 +246,9 @@ int main(void)
         CASE(frames_and_broadcasts_cross_a_relay),
         CASE(frames_arrive_once_and_in_order_while_streams_break),
         CASE(a_rank_that_does_not_read_holds_up_only_those_who_send_to_it),
+        CASE(pairs_take_turns_on_a_full_link),
+        CASE(a_link_that_is_the_limit_compresses),
+        CASE(what_a_relay_loses_is_sent_again),
         CASE(a_member_that_starts_again_is_heard_from_its_new_start),
     };
 

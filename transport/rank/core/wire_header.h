@@ -47,7 +47,7 @@ enum {
     WIRE_PIECE_MAX = 270 << 10,
     /* What a receiver spends on keeping a piece, beyond its bytes. */
     WIRE_PIECE_OVERHEAD = 192,
-    /* The most that a rank leaves unread at one peer: 1.2 GB/s at a round trip of 20 ms. */
+    /* The most that a rank leaves unread at one peer: 1 Gbit/s at a round trip of 200 ms. */
     WIRE_WINDOW = 31 << 20,
 };
 
