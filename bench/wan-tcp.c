@@ -35,9 +35,11 @@ static void measure(int peer, double seconds, double warm_up)
 {
     double warm_at = now() + warm_up, all = 0, counted = 0;
 
-    for (ssize_t got; now() < warm_at + seconds; all += (double)got) {
-        if ((got = read(peer, data, sizeof data)) <= 0)
+    while (now() < warm_at + seconds) {
+        ssize_t got = read(peer, data, sizeof data);
+        if (got <= 0)
             errx(1, "the connection ended early");
+        all += (double)got;
         if (now() >= warm_at)
             counted += (double)got;
     }

@@ -202,6 +202,7 @@ static void release(struct channel *channel)
 
     trunk_destroy(stripe->trunk);
     while (stripe->chunks)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that HASH_DEL moves the head
         free_chunk(stripe, stripe->chunks);
     task_destroy(stripe->reader);
     task_destroy(stripe->ticker);

@@ -38,8 +38,9 @@ void trunk_destroy(struct trunk *trunk);
 /* `cap` must outlive the trunk. */
 void trunk_set_cap(struct trunk *trunk, struct rate_cap *cap);
 
-/* Takes the lane. The peer must give the other end to its trunk, in any order and at any time. */
-void trunk_add_lane(struct trunk *trunk, struct channel *lane);
+/* Takes the channel. The peer must give the other end to its trunk, in any order and at any time.
+ */
+void trunk_add_lane(struct trunk *trunk, struct channel *channel);
 
 /* Destroy all lanes, without calling a handler. */
 void trunk_drop_lanes(struct trunk *trunk);

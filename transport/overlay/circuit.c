@@ -90,9 +90,9 @@ static struct flow *find_flow(const struct circuit *circuit, uint64_t key)
 }
 
 /* Flows that share a label share a turn on the links, and nothing else. */
-struct packet *circuit_packet(const struct circuit *circuit, uint64_t flow, size_t size)
+struct packet *circuit_packet(const struct circuit *circuit, uint64_t key, size_t size)
 {
-    uint64_t mixed = (flow * 0x9e3779b97f4a7c15) >> 32;
+    uint64_t mixed = (key * 0x9e3779b97f4a7c15) >> 32;
 
     return overlay_packet(circuit->overlay, circuit->peer, (uint16_t)(1 + mixed % UINT16_MAX),
                           sizeof(uint32_t) * (CIRCUIT_FIELDS - OVERLAY_FIELDS) + size);
@@ -361,10 +361,12 @@ void circuit_destroy(struct circuit *circuit)
 {
     if (!circuit)
         return;
+    // NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that HASH_DEL moves the head
     while (circuit->arrivals)
         forget_arrival(circuit, circuit->arrivals);
     while (circuit->unacknowledged)
         forget_sent(circuit, circuit->unacknowledged);
+    // NOLINTEND(clang-analyzer-unix.Malloc)
     task_destroy(circuit->watchdog);
     task_destroy(circuit->acknowledger);
     free(circuit);

@@ -24,14 +24,14 @@ struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay,
 /* Accepts NULL. */
 void circuit_destroy(struct circuit *circuit);
 
-/* A flow is any number that the sender chooses. */
-bool circuit_has_room(const struct circuit *circuit, uint64_t flow, size_t size);
+/* A flow's `key` is any number that the sender chooses. */
+bool circuit_has_room(const struct circuit *circuit, uint64_t key, size_t size);
 
 /* A packet with room for `size` bytes after the circuit's fields. */
-struct packet *circuit_packet(const struct circuit *circuit, uint64_t flow, size_t size);
+struct packet *circuit_packet(const struct circuit *circuit, uint64_t key, size_t size);
 
 /* Takes the caller's reference. Sends even when there is no room. */
-void circuit_send(struct circuit *circuit, uint64_t flow, struct packet *packet);
+void circuit_send(struct circuit *circuit, uint64_t key, struct packet *packet);
 
 /* Call when the overlay has a packet from this peer. */
 void circuit_receive(struct circuit *circuit, struct packet *packet);

@@ -92,6 +92,7 @@ static void remove_flow(struct fair_queue *queue, struct flow *flow)
 {
     drop_first(queue, flow);
     packet_queue_clear(&flow->rest);
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every flow is in both
     HASH_DEL(queue->by_key, flow);
     DL_DELETE(queue->turns, flow);
     free(flow);

@@ -18,8 +18,8 @@ struct fair_queue *fair_queue_create(void);
 /* Accepts NULL. */
 void fair_queue_destroy(struct fair_queue *queue);
 
-/* The caller keeps its reference. */
-void fair_queue_push(struct fair_queue *queue, uint64_t flow, struct packet *packet);
+/* `key` names the flow. The caller keeps its reference. */
+void fair_queue_push(struct fair_queue *queue, uint64_t key, struct packet *packet);
 
 bool fair_queue_holds(const struct fair_queue *queue, uint64_t flow);
 
