@@ -23,8 +23,9 @@ static TUPLE(slot_run, FIELD(slot_run, subjob), FIELD(slot_run, first_slot),
 SCHEMA(node_prepare, FIELD(node_prepare, job_id), TEXT(node_prepare, site),
        FIELD(node_prepare, site_index), FIELD(node_prepare, delegates), FIELD(node_prepare, routes),
        FIELD(node_prepare, route_tcp), FIELD(node_prepare, native_collectives),
-       OPTIONAL(node_prepare, inspects_mpi), FIELD(node_prepare, stamp),
-       FIELD(node_prepare, environment), ARRAY(node_prepare, programs, program_count, node_program),
+       OPTIONAL(node_prepare, may_carry), OPTIONAL(node_prepare, inspects_mpi),
+       FIELD(node_prepare, stamp), FIELD(node_prepare, environment),
+       ARRAY(node_prepare, programs, program_count, node_program),
        ARRAY(node_prepare, runs, run_count, slot_run));
 static TUPLE(site_run, FIELD(site_run, site), FIELD(site_run, count), FIELD(site_run, lan));
 SCHEMA(world_layout, FIELD(world_layout, first), FIELD(world_layout, size),

@@ -79,6 +79,7 @@ struct node_prepare {
     const char *job_id, *site;
     unsigned site_index;
     bool delegates, routes, route_tcp, native_collectives;
+    bool may_carry;
     bool inspects_mpi; /* the job's mode is still to be chosen, or the user wants to know */
     long stamp;        /* see gass/transfer/unpacker.h */
     struct strv environment;

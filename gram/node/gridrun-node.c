@@ -174,7 +174,7 @@ static int serve_job(json_t *json)
     int status = EXIT_GRIDRUN;
 
     if (read_config(json, &config, &err) == 0 && find_index(&node, &err) == 0
-        && helper_need_fds(0, &err) == 0 && (folder = make_folder(&node, &err))) {
+        && helper_need_fds(0, false, &err) == 0 && (folder = make_folder(&node, &err))) {
         node.folder = folder;
         correct_environment(&config.environment);
         status = run_pair(&node);

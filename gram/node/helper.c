@@ -122,11 +122,11 @@ static void advance(void *context)
         finish(helper);
 }
 
-int helper_need_fds(size_t ranks, struct error *err)
+int helper_need_fds(size_t ranks, bool may_carry, struct error *err)
 {
-    enum { BASE = 40, PER_RANK = 4 };
+    enum { BASE = 40, PER_RANK = 4, PER_CARRIED_RANK = 5 };
 
-    if (process_need_fds(BASE + PER_RANK * ranks, err) == 0)
+    if (process_need_fds(BASE + (may_carry ? PER_CARRIED_RANK : PER_RANK) * ranks, err) == 0)
         return 0;
     return error_set(err, "the helper %s; %shave the limit raised", err->text,
                      ranks ? "ask for fewer ranks on a node, or " : "");
@@ -143,7 +143,7 @@ static int prepare(struct helper *helper, const json_t *message, struct error *e
     for (size_t i = 0; i < helper->orders.run_count; i++)
         ranks += helper->orders.runs[i].count;
     /* Checked before the barrier, so that no rank starts unless all can. */
-    if (helper_need_fds(ranks, err) < 0)
+    if (helper_need_fds(ranks, helper->orders.may_carry, err) < 0)
         return -1;
     helper->node->orders = &helper->orders;
     helper->phase = PREPARING;

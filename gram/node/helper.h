@@ -10,6 +10,6 @@
 int helper_run(struct node *node);
 
 /* Raise the limit on descriptors, and fail if a helper of so many ranks would still run out. */
-int helper_need_fds(size_t ranks, struct error *err);
+int helper_need_fds(size_t ranks, bool may_carry, struct error *err);
 
 #endif

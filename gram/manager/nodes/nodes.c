@@ -206,6 +206,8 @@ static void helper_prepare(struct node_link *node)
         .routes = slots_socket_count(nodes->slots) > 0,
         .route_tcp = job->plan->route_tcp,
         .native_collectives = job->plan->native_collectives,
+        .may_carry = job->plan->mpi == MPI_MODE_CARRIED
+                     || (job->plan->mpi == MPI_MODE_AUTO && slots_socket_count(nodes->slots) > 0),
         .inspects_mpi = slots_socket_count(nodes->slots) > 0 || job->start.submission->dry_run,
         .stamp = nodes->stamp,
         .environment = job->config->environment,
