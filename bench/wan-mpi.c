@@ -5,6 +5,7 @@
  *   both:BYTES     the same, each way
  *   sparse:BYTES   the same as stream, but nine tenths of the numbers are a constant
  *   ping           sends 8 bytes there and back
+ *   none           sends nothing
  *
  * For the time after the warm-up, a pair prints "rate I MB/S ALL-BYTES", or "ping I MEAN-MS
  * P99-MS". Every message's content is checked. A sender stays one to two times AHEAD bytes
@@ -168,7 +169,7 @@ int main(int argc, char **argv)
         stream(bytes, true, is_first, !is_first);
     else if (sscanf(role, "both:%d", &bytes) == 1)
         stream(bytes, false, true, true);
-    else
+    else if (strcmp(role, "none") != 0)
         errx(2, "there is no role '%s'", role);
     fflush(stdout);
     MPI_Ibarrier(MPI_COMM_WORLD, &request);
