@@ -135,7 +135,7 @@ testers=$(echo /usr/lib/*/scalapack)
 test_expect_success BLACS 'gridcheck passes BLACS with Open MPI at one site and MPICH at the other' '
     mkdir -p open/bin open/lib && ln -s /usr/bin/ompi_info open/bin &&
     ln -s /usr/lib/*/libmpi.so.40 open/lib && ln -s "$testers/openmpi-tests/xCbtest" open/bin &&
-    sites=(-n 2 -hosts "$north" --setup "PATH=$PWD/open/bin:\$PATH" : -n 2 -hosts "$(contact south)") &&
+    sites=(-n 2 -hosts "$north" --setup "PATH=$PWD/open/bin:\$PATH" : --no-inherit -n 2 -hosts "$(contact south)") &&
     gridcheck --json "${sites[@]}" >found.json &&
     test_json found.json ".tester == \"blacs\" and ([.checks[] | select(.layer == \"site-mpi\").detail]
         | (.[0] | test(\"^Open MPI\")) and (.[1] | test(\"^MPICH\")))"
