@@ -9,8 +9,9 @@ both() {
     gridrun -f machines -n 2 "$@" && job=$(gridstat --json | jq -r last.job)
 }
 
+# Not the agent's own lists, from which a job goes a moment after its end.
 traces() {
-    find "$records" "$WORK"/{north,south}/{spool,work} -name "$job*" -prune | wc -l
+    find "$records" "$WORK"/{north,south}/{spool/accounts,work} -name "$job*" -prune | wc -l
 }
 
 is_removed() {
