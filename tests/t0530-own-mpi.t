@@ -25,6 +25,11 @@ openmpi Open MPI v4.1
 openmpi5 Open MPI v5.
 END
 
+test_expect_success MPICH5 'so does MPICH on libfabric' '
+    run -n 3 -genv MPIR_CVAR_CH4_NETMOD ofi ./census-mpich5 >out &&
+    test_grep "^3 ranks on 1 nodes, sum ok" out
+'
+
 for mpi in openmpi openmpi5; do
     test_expect_success "${mpi^^}" "$mpi starts behind a script, and leaves nothing in memory" '
         run -n 2 sh -c "./census-$mpi && echo \$GRIDRUN_LEFTOVERS" >out 2>err &&
