@@ -53,13 +53,7 @@ static const char *const host_variables[] = {
 
 /* Variables that users set to tune a run, and that mpiexec would pass on. */
 static const char *const tuning_variables[] = {
-    "OMP_*",
-    "GOMP_*",
-    "KMP_*",
-    "*_NUM_THREADS",
-    "MPIR_CVAR_*",
-    "PETSC_OPTIONS",
-    "HDF5_USE_FILE_LOCKING",
+    "OMP_*", "GOMP_*", "KMP_*", "*_NUM_THREADS", "PETSC_OPTIONS", "HDF5_USE_FILE_LOCKING",
 };
 
 static void add_variable(struct strv *environment, const char *name, const char *value)
