@@ -138,7 +138,7 @@ test_expect_success 'a job file gives its sites, and its program is not run' '
 '
 
 test_expect_success 'a command line that makes no sense is refused' '
-    for words in --detach "--route tcp" "--tester x" --tester -- ./app "--start-timeout 0" \
+    for words in --detach --sync "--route tcp" "--tester x" --tester -- ./app "--start-timeout 0" \
         "--tester none -- true"; do
         test_expect_code 125 gridcheck --local $words >out 2>err &&
         test_must_be_empty out && test_grep "^gridcheck: " err || return 1

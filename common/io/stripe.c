@@ -159,6 +159,8 @@ static void check_for_cut(void *context)
 {
     struct stripe *stripe = context;
 
+    /* The end may be among the frames that wait for room. */
+    take_due(stripe);
     if (wants_input(&stripe->channel) && !stripe->has_left_input
         && trunk_is_exhausted(stripe->trunk))
         channel_fail(&stripe->channel, "the connection was closed");

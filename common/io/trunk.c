@@ -48,6 +48,7 @@ struct lane {
     bool in_frame;
     uint64_t received_at_tick;
     unsigned unanswered, stuck_ticks;
+    bool is_exhausted; /* its input has ended, and the owner has been offered all of it */
 };
 
 struct trunk {
@@ -462,6 +463,7 @@ static void lane_readable(void *context)
         continue;
     if (!lane->channel->input_ended)
         return;
+    lane->is_exhausted = true;
     lane->trunk->peer_has_ended = true;
     wake_soon(lane->trunk);
     lane->trunk->handlers->lane_ended(lane->trunk->context);
@@ -486,9 +488,13 @@ static void lane_failed(void *context)
 
 void trunk_reread(struct trunk *trunk)
 {
-    for (size_t i = 0; i < trunk->count; i++)
-        if (trunk->lanes[i]->in_frame)
-            channel_reread(trunk->lanes[i]->channel);
+    for (size_t i = 0; i < trunk->count; i++) {
+        struct lane *lane = trunk->lanes[i];
+        if (!lane->in_frame)
+            continue;
+        lane->is_exhausted = false;
+        channel_reread(lane->channel);
+    }
 }
 
 void trunk_add_lane(struct trunk *trunk, struct channel *channel)
@@ -588,7 +594,7 @@ bool trunk_has_ended(const struct trunk *trunk)
 bool trunk_is_exhausted(const struct trunk *trunk)
 {
     for (size_t i = 0; i < trunk->count; i++)
-        if (!trunk->lanes[i]->channel->input_ended)
+        if (!trunk->lanes[i]->is_exhausted)
             return false;
     return true;
 }

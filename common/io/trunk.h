@@ -101,7 +101,7 @@ uint64_t trunk_delivered(const struct trunk *trunk);
 void trunk_end(struct trunk *trunk);
 bool trunk_has_ended(const struct trunk *trunk);
 
-/* Whether the peer has ended every lane. */
+/* Whether the peer has ended every lane, and `read` has been offered all that they brought. */
 bool trunk_is_exhausted(const struct trunk *trunk);
 
 /* How many lanes a process that has `trunks` trunks can afford for each. */

@@ -49,7 +49,7 @@ static bool is_out_of_place(const struct command *given)
 {
     const struct options *run = &given->options;
 
-    return given->action != ACTION_RUN || given->dry_run || given->name
+    return given->action != ACTION_RUN || given->dry_run || given->name || given->shared.sync.path
            || given->current.subjob.output_count || run->detach || run->label_output
            || run->stdin_rank || run->output_path || run->error_path || run->report_path
            || run->explain || run->draw || run->route_tcp || run->native_collectives;

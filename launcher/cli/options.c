@@ -82,9 +82,9 @@ int options_step(char ***next, struct use *use, struct error *err)
 int options_read_one(struct command *command, char ***next, struct error *err)
 {
     const char *word = **next;
-    struct use use;
+    struct use use = {0};
 
-    if (options_step(next, &use, err) < 0)
+    if (options_step(next, &use, err) < 0 || !use.row)
         return -1;
     command->last_path = NULL;
     use.command = command;
