@@ -75,10 +75,12 @@ test_expect_success 'a file that has lost its end gets it again' '
 '
 
 test_expect_success HISTORY 'a file that a record of format 1 left within an append goes on too' '
-    install_release 6088a20 "$WORK/old" &&
+    install_release 6088a20 "$WORK/old" && make_site east && make_site west &&
+    PATH=$WORK/old/gridrun/sbin:$PATH start_site east && PATH=$WORK/old/gridrun/sbin:$PATH start_site west &&
+    machine_file 1 east west >old-machines && test_when_finished "stop_site east && stop_site west" &&
     for option in --detach --quiet; do
         new_job && echo mine >log &&
-        PATH=$WORK/old/gridrun/bin:$PATH background gridrun $option --stdin none -f machines \
+        PATH=$WORK/old/gridrun/bin:$PATH background gridrun $option --stdin none -f old-machines \
             "&(count=2)(executable=\$(HERE)/gated)(stdout=\$(HERE)/log)" && front=$! &&
         await_ranks 2 && wait_until has_lines 3 log &&
         if test $option = --detach; then wait $front && crash; else crash $front; fi &&

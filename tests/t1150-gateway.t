@@ -108,12 +108,13 @@ test_expect_success 'messages that cannot move, on any route, end the job with t
 '
 
 # The submit host is kept from s1, or it would stand in for the relay. Each side of the cut then has
-# its own view, and that of s0 is checked.
+# its own view, and that of s0 is checked. The rounds before the cut give s1 time to report its links.
 test_expect_success 'a relay that is lost is blamed, and not the site behind it' '
     start_talking -v --lease 5 --overlay star -hosts s2:1,s0:1,s1:1 -n 3 &&
     wait_until grep -q "traffic is relayed from s. to s. through" err &&
     lab_block user s1 && lab_reset s1 dst $(lab_address user) &&
-    wait_until lab_has_peers s1 1 && lab cut s2 &&
+    wait_until lab_has_peers s1 1 && wait_until has_made_rounds $(($(wc -l <"$talk/rounds") + 25)) &&
+    lab cut s2 &&
     WAIT_LIMIT=40 wait_until grep -aqs "\"lost\": *2" $WORK/homes/s0/$LAB_ACCOUNT/spool/*/*/jobs/*/events &&
     grep -ah "\"lost\": *2" $WORK/homes/s0/$LAB_ACCOUNT/spool/*/*/jobs/*/events >losses &&
     test_grep "site s2: nothing was heard from it for 5 seconds, nor from site s1, for which it relayed" losses &&
