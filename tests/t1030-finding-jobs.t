@@ -45,7 +45,7 @@ test_expect_success 'so does a unique start of an id, but a name comes first' '
 '
 
 test_expect_success 'an empty word, or a path, means no job' '
-    rm -r "$records"/z* && test_expect_code 125 gridcancel "" 2>err && test_grep "there is no job" err &&
+    rm -r "$records"/zzzzzzz{zz1,yy2} && test_expect_code 125 gridcancel "" 2>err && test_grep "there is no job" err &&
     test_expect_code 125 gridstat ../jobs/$first
 '
 
