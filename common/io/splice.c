@@ -1,5 +1,6 @@
 #include "common/io/splice.h"
 
+#include "common/io/http.h"
 #include "common/util/memory.h"
 
 struct splice {
@@ -64,4 +65,14 @@ void splice_channels(struct channel *a, struct channel *b, task_function *finish
     *splice = (struct splice){a, b, finished, context};
     channel_watch(a, &handlers, splice);
     channel_watch(b, &handlers, splice);
+}
+
+bool splice_request(struct channel *client, struct channel *server)
+{
+    splice_move(client, server);
+    if (!http_status(server))
+        return false;
+    http_respond(client, http_status(server), http_content_type(server));
+    splice_channels(client, server, NULL, NULL);
+    return true;
 }

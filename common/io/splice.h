@@ -11,4 +11,9 @@ void splice_move(struct channel *from, struct channel *to);
  * They are then destroyed, and `finished`, which may be NULL, is called. */
 void splice_channels(struct channel *a, struct channel *b, task_function *finished, void *context);
 
+/* Pass an HTTP request's body on to `server`, the same request made again. Once its answer has
+ * begun, give `client` the same status, splice the two as above, and return true. Until then both
+ * stay the caller's, who calls again whenever either has news. */
+bool splice_request(struct channel *client, struct channel *server);
+
 #endif

@@ -44,15 +44,11 @@ static void await_answer(void *context)
     struct passage *passage = context;
     struct channel *client = passage->client, *manager = passage->manager;
 
-    splice_move(client, manager);
-    if (http_status(manager)) {
-        http_respond(client, http_status(manager), http_content_type(manager));
-        splice_channels(client, manager, NULL, NULL);
-    } else if (client->failure || manager->failure) {
+    if (!splice_request(client, manager)) {
+        if (!client->failure && !manager->failure)
+            return;
         channel_destroy(client);
         channel_destroy(manager);
-    } else {
-        return;
     }
     free(passage);
 }

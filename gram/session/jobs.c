@@ -66,19 +66,15 @@ static void await_answer(void *context)
     struct passage *passage = context;
     struct channel *client = passage->client, *manager = passage->manager;
 
-    splice_move(client, manager);
-    if (http_status(manager)) {
-        http_respond(client, http_status(manager), http_content_type(manager));
-        splice_channels(client, manager, NULL, NULL);
-    } else if (client->failure || manager->failure) {
+    if (!splice_request(client, manager)) {
+        if (!client->failure && !manager->failure)
+            return;
         channel_destroy(manager);
         if (passage->may_repeat && !client->failure)
             serve_from_folder(passage->jobs, client, passage->name, passage->only_status, false);
         else
             answer_without_manager(passage->jobs->login, client,
                                    passage->only_status ? passage->name : NULL);
-    } else {
-        return;
     }
     free(passage->name);
     free(passage);
