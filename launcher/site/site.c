@@ -102,10 +102,9 @@ static void site_fail(struct site *site, enum failure_reason reason, int code, b
 {
     struct error message;
 
-    error_format(&message, "site %s: %s", site_name(site), why);
-    if (!withdraw(site, message.text)) {
-        struct event_fail failure = event_fail_of(reason, code, message.text);
-        failure.site_name = site_name(site);
+    error_format(&message, "%s", why);
+    struct event_fail failure = event_fail_at(site_name(site), reason, code, &message);
+    if (!withdraw(site, failure.message)) {
         if (lost)
             failure.lost = site->index;
         else
