@@ -4,7 +4,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
 	$(OPENSSL_CFLAGS) $(EVENT_CFLAGS) $(NGHTTP2_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) \
 	$(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
 # Code that is loaded into users' programs takes these alone: they carry no sanitizer runtime.
-PLAIN_CFLAGS = -std=c11 $(WARNING_FLAGS) -fstack-protector-strong
+# Structs go onto sockets and into shared pages whole, so an initializer must clear padding too.
+PLAIN_CFLAGS = -std=c23 $(WARNING_FLAGS) -fstack-protector-strong -fzero-init-padding-bits=all
 AM_CFLAGS = $(PLAIN_CFLAGS) $(SANITIZER_FLAGS)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
 ARFLAGS = cr

@@ -7,6 +7,11 @@ AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
+AC_MSG_CHECKING([whether $CC is GCC 16 or later])
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int enough[__GNUC__ >= 16 ? 1 : -1];]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([gridrun needs GCC 16 or later, and $CC is not; name one, as in CC=gcc-16])])
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_AWK

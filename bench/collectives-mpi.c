@@ -29,7 +29,7 @@ static long long await_agreed_instant(void)
 
     MPI_Bcast(&instant, 1, MPI_LONG_LONG, 0, MPI_COMM_WORLD);
     struct timespec time = {instant / 1000000000, instant % 1000000000};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr);
     return instant;
 }
 

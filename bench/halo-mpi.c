@@ -10,7 +10,7 @@ enum { FIRST_LENGTH = 5, DIMS_MAX = 4 };
 
 static int number(const char *text)
 {
-    return (int)strtol(text, NULL, 10);
+    return (int)strtol(text, nullptr, 10);
 }
 
 /* `faces` has room for the one that is sent, and then one from each neighbour. */
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
         dims[i] = number(argv[FIRST_LENGTH + i]);
         periods[i] = number(argv[2]);
     }
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Cart_create(MPI_COMM_WORLD, ndims, dims, periods, number(argv[1]), &grid);
     MPI_Comm_rank(grid, &rank);
     unsigned char *faces = calloc(2 * ndims + 1, bytes);

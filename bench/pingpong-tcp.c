@@ -28,7 +28,7 @@ static int accept_one(int listener, const struct sockaddr_in *address)
         || listen(listener, 1) < 0)
         err(1, "listen");
     fputs("listening\n", stderr);
-    return accept(listener, NULL, NULL);
+    return accept(listener, nullptr, nullptr);
 }
 
 int main(int argc, char **argv)

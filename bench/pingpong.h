@@ -7,7 +7,6 @@
 #define BENCH_PINGPONG_H
 
 #include <err.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -75,7 +74,7 @@ static void answer(struct test_case test, char *data)
     send_bytes(&load, sizeof load);
 }
 
-/* `cases` ends with NULL. */
+/* `cases` ends with nullptr. */
 static void run_cases(char **cases, bool serving)
 {
     for (; *cases; cases++) {

@@ -14,7 +14,7 @@ static long variable(const char *name)
 {
     const char *text = getenv(name);
 
-    return text ? strtol(text, NULL, 10) : -1;
+    return text ? strtol(text, nullptr, 10) : -1;
 }
 
 static const char *answer(void)
@@ -51,11 +51,11 @@ int main(int argc, char **argv)
     double took = milliseconds() - start;
     const char *value =
         strstr(ASK("cmd=get kvsname=k key=address-%ld\n", (rank + 1) % size), "value=");
-    if (!value || strtol(value + strlen("value="), NULL, 10) != (rank + 1) % size)
+    if (!value || strtol(value + strlen("value="), nullptr, 10) != (rank + 1) % size)
         errx(1, "rank %ld got a wrong address", rank);
     if (rank == 0 && (printf("%.1f\n", took) < 0 || fflush(stdout) != 0))
         return 1;
-    sleep((unsigned)strtol(argv[1], NULL, 10));
+    sleep((unsigned)strtol(argv[1], nullptr, 10));
     ASK("cmd=finalize\n");
     return 0;
 }

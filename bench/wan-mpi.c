@@ -12,7 +12,6 @@
  * ahead, so that it ends soon after its time. */
 #include <err.h>
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -173,7 +172,7 @@ int main(int argc, char **argv)
         errx(2, "there is no role '%s'", role);
     fflush(stdout);
     MPI_Ibarrier(MPI_COMM_WORLD, &request);
-    await(&request, &(MPI_Status){0});
+    await(&request, &(MPI_Status){});
     MPI_Finalize();
     return 0;
 }

@@ -27,7 +27,8 @@ static void serve(int listener, const struct sockaddr_in *address)
         || listen(listener, 1) < 0)
         err(1, "listen");
     fputs("listening\n", stderr);
-    for (int peer = accept(listener, NULL, NULL); send(peer, data, sizeof data, MSG_NOSIGNAL) > 0;)
+    for (int peer = accept(listener, nullptr, nullptr);
+         send(peer, data, sizeof data, MSG_NOSIGNAL) > 0;)
         continue;
 }
 

@@ -39,7 +39,7 @@ void cleanup_plan_output(json_t *plan, const char *path)
 void cleanup_plan_recall_inputs(const json_t *plan, struct snapshot *inputs)
 {
     time_t stamp = json_get_integer(plan, "stamp");
-    struct strv paths = {0};
+    struct strv paths = {};
 
     json_strv_value(json_object_get(plan, "inputs"), &paths);
     for (size_t i = 0; stamp && i < paths.count; i++)
@@ -52,7 +52,8 @@ void cleanup_plan_recall_inputs(const json_t *plan, struct snapshot *inputs)
 static void remove_copied(char *path, struct snapshot *copied, struct strv *files,
                           struct strv *folders)
 {
-    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    FTS *walk =
+        fts_open((char *[]){path, nullptr}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, nullptr);
     struct stat status;
 
     for (FTSENT *entry; walk && (entry = fts_read(walk));) {
@@ -72,7 +73,7 @@ static void remove_copied(char *path, struct snapshot *copied, struct strv *file
 
 static void remove_staged(const json_t *plan, const char *folder, struct snapshot *copied)
 {
-    struct strv paths = {0}, files = {0}, folders = {0};
+    struct strv paths = {}, files = {}, folders = {};
 
     json_strv_value(json_object_get(plan, "outputs"), &paths);
     json_strv_value(json_object_get(plan, "inputs"), &paths);
@@ -100,8 +101,9 @@ static void remove_staged(const json_t *plan, const char *folder, struct snapsho
 
 bool cleanup_plan_carry_out(const json_t *plan, struct snapshot *copied)
 {
-    char *given = json_get_bytes(plan, "folder"), *folder = given ? realpath(given, NULL) : NULL;
-    struct strv paths = {0};
+    char *given = json_get_bytes(plan, "folder"),
+         *folder = given ? realpath(given, nullptr) : nullptr;
+    struct strv paths = {};
 
     json_strv_value(json_object_get(plan, "remove"), &paths);
     for (size_t i = 0; i < paths.count; i++) {

@@ -5,7 +5,7 @@
 
 #include "gass/transfer/snapshot.h"
 
-/* `folder`, which may be NULL, is the job's own folder. It is removed if it ends up empty. */
+/* `folder`, which may be nullptr, is the job's own folder. It is removed if it ends up empty. */
 json_t *cleanup_plan_create(const char *folder);
 void cleanup_plan_folder(json_t *plan, const char *folder);
 

@@ -44,7 +44,7 @@ static struct loader read_loader(const char *program)
 static void read_line(char *line, struct libraries *libraries)
 {
     static const char arrow[] = " => ", version_mark[] = ": version `";
-    char *path = line[0] == '\t' ? strstr(line, arrow) : NULL;
+    char *path = line[0] == '\t' ? strstr(line, arrow) : nullptr;
     char *version = strstr(line, version_mark);
 
     if (path) {
@@ -71,7 +71,7 @@ static void read_line(char *line, struct libraries *libraries)
 static char *ask_loader(char *loader, char *program, const char *directory, char **environment)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_CAPTURE, PROCESS_CAPTURE};
-    const struct process_spec spec = {.arguments = (char *[]){loader, program, NULL},
+    const struct process_spec spec = {.arguments = (char *[]){loader, program, nullptr},
                                       .environment = environment,
                                       .directory = directory,
                                       .fds = fds,
@@ -90,14 +90,14 @@ void libraries_list(const char *program, const char *directory, char *const *env
     if (!loader.path[0] || strcmp(loader.path, read_loader("/proc/self/exe").path) != 0)
         return;
 
-    char *real = realpath(program, NULL); /* so that $ORIGIN is as in a real run */
-    struct strv asking = {0}, lines = {0};
+    char *real = realpath(program, nullptr); /* so that $ORIGIN is as in a real run */
+    struct strv asking = {}, lines = {};
     strv_add_all(&asking, environment);
     strv_unset(&asking, "LD_AUDIT");
     strv_unset(&asking, "LD_PRELOAD");
     strv_unset(&asking, "LD_WARN");
     strv_set(&asking, "LD_TRACE_LOADED_OBJECTS", "1");
-    char *listing = real ? ask_loader(loader.path, real, directory, asking.items) : NULL;
+    char *listing = real ? ask_loader(loader.path, real, directory, asking.items) : nullptr;
     strv_split(&lines, listing ? listing : "", "\n");
     for (size_t i = 0; i < lines.count; i++)
         read_line(lines.items[i], libraries);
@@ -115,7 +115,7 @@ const char *libraries_find(const struct libraries *libraries, const char *prefix
     for (size_t i = 0; i < libraries->missing.count; i++)
         if (text_after(libraries->missing.items[i], prefix))
             return "";
-    return NULL;
+    return nullptr;
 }
 
 bool library_is_of_the_system(const char *name)

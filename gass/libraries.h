@@ -5,8 +5,6 @@
 
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 /* All zeros is none. */
 struct libraries {
     struct strv found;    /* "NAME=PATH" */
@@ -14,13 +12,13 @@ struct libraries {
     struct strv outdated; /* "NAME=VERSION" for each that lacks a version which is needed */
 };
 
-/* `directory` may be NULL. The lists stay empty for a script, a static program, and one that has
+/* `directory` may be nullptr. The lists stay empty for a script, a static program, and one that has
  * another loader than gridrun's own. */
 void libraries_list(const char *program, const char *directory, char *const *environment,
                     struct libraries *libraries);
 
-/* The path of the first library whose name starts with `prefix`; "" if it is missing; NULL if the
- * program needs none. */
+/* The path of the first library whose name starts with `prefix`; "" if it is missing; nullptr if
+ * the program needs none. */
 const char *libraries_find(const struct libraries *libraries, const char *prefix);
 
 /* Whether the library is a part of the C library, and so works only with its own machine's

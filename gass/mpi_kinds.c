@@ -45,8 +45,8 @@ const struct mpi_kind mpi_kinds[] = {
      .unwanted = "I_MPI_PMI_LIBRARY"},
     {"MVAPICH", {"libmpi.so", "libmpich."}, .mark = "MVAPICH Version:"},
     {"MVAPICH2", {"libmpi.so", "libmpich."}, .mark = "MVAPICH2 Version"},
-    {"MPICH", {"libmpich.", "libmpi.so"}, .mark = NULL},
-    {0},
+    {"MPICH", {"libmpich.", "libmpi.so"}, .mark = nullptr},
+    {},
 };
 
 struct bytes {
@@ -56,7 +56,7 @@ struct bytes {
 
 static const char *find_text(struct bytes within, const char *text)
 {
-    return within.size ? memmem(within.start, within.size, text, strlen(text)) : NULL;
+    return within.size ? memmem(within.start, within.size, text, strlen(text)) : nullptr;
 }
 
 static bool read_section(struct bytes file, size_t index, ElfW(Shdr) * section)
@@ -78,14 +78,14 @@ static struct bytes find_section(struct bytes file, const char *wanted)
 
     if (file.size < sizeof(ElfW(Ehdr)) + sizeof section || memcmp(file.start, ELFMAG, SELFMAG) != 0
         || !read_section(file, ((const ElfW(Ehdr) *)file.start)->e_shstrndx, &names))
-        return (struct bytes){0};
+        return (struct bytes){};
     for (size_t i = 0; read_section(file, i, &section); i++) {
         size_t name = names.sh_offset + section.sh_name;
         if (name <= file.size - length && memcmp(file.start + name, wanted, length) == 0
             && section.sh_offset <= file.size && section.sh_size <= file.size - section.sh_offset)
             return (struct bytes){file.start + section.sh_offset, section.sh_size};
     }
-    return (struct bytes){0};
+    return (struct bytes){};
 }
 
 /* The constants are a twentieth of the file. If they cannot be found, all of it is given. */
@@ -101,11 +101,11 @@ static struct bytes map_file(const char *path)
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
 
     if (fd < 0)
-        return (struct bytes){0};
+        return (struct bytes){};
     size_t size = (size_t)lseek(fd, 0, SEEK_END);
-    void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    void *start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
-    return start == MAP_FAILED ? (struct bytes){0} : (struct bytes){start, size};
+    return start == MAP_FAILED ? (struct bytes){} : (struct bytes){start, size};
 }
 
 static void unmap_file(struct bytes file)
@@ -132,7 +132,7 @@ static struct bytes find_first_version(const char *text, const char *end)
         if (is_version(text, length))
             return (struct bytes){text, length};
     }
-    return (struct bytes){0};
+    return (struct bytes){};
 }
 
 /* Libraries export no version, but keep it as a string near one that can be recognized: after it,
@@ -142,7 +142,7 @@ static struct bytes find_version(struct bytes constants, const char *near)
     enum { AFTER = 64 << 10, BEFORE = 4 << 10 };
 
     if (!near)
-        return (struct bytes){0};
+        return (struct bytes){};
     size_t at = (size_t)(near - constants.start);
     struct bytes version = find_first_version(near, near + MIN(constants.size - at, AFTER));
     return version.size ? version : find_first_version(near - MIN(at, BEFORE), near);
@@ -161,7 +161,7 @@ static const char *find_device(struct bytes constants)
             rest = (struct bytes){found + 1, rest.size - (size_t)(found + 1 - rest.start)};
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool uses_ucx(struct bytes device, const struct strv *environment)
@@ -181,11 +181,11 @@ static bool uses_ucx(struct bytes device, const struct strv *environment)
 static const char *find_library(const struct mpi_kind *kind, const struct libraries *libraries)
 {
     if (kind->companion && !libraries_find(libraries, kind->companion))
-        return NULL;
+        return nullptr;
     for (const char *const *soname = kind->sonames; *soname; soname++)
         if (libraries_find(libraries, *soname))
             return libraries_find(libraries, *soname);
-    return NULL;
+    return nullptr;
 }
 
 /* Without `constants`, no kind that has a mark is chosen. */
@@ -194,14 +194,14 @@ static struct mpi_identity choose_kind(const struct libraries *libraries, struct
     for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++) {
         const char *path = find_library(kind, libraries);
         if (path && (!kind->mark || find_text(constants, kind->mark)))
-            return (struct mpi_identity){.kind = kind, .path = *path ? path : NULL};
+            return (struct mpi_identity){.kind = kind, .path = *path ? path : nullptr};
     }
-    return (struct mpi_identity){0};
+    return (struct mpi_identity){};
 }
 
 struct mpi_identity mpi_identify(const struct libraries *libraries)
 {
-    return choose_kind(libraries, (struct bytes){0});
+    return choose_kind(libraries, (struct bytes){});
 }
 
 int mpi_check(const struct libraries *libraries, const char *program, bool routes,
@@ -240,7 +240,7 @@ static void list_needed(struct bytes names, struct strv *needed)
 int mpi_check_file(const char *path, bool routes, bool may_carry, struct error *err)
 {
     struct bytes file = map_file(path);
-    struct libraries libraries = {0};
+    struct libraries libraries = {};
 
     list_needed(find_section(file, ".dynstr"), &libraries.missing);
     const struct mpi_kind *kind = mpi_identify(&libraries).kind;
@@ -280,7 +280,7 @@ char *mpi_read_mpich_version(const char *path)
 {
     struct bytes file = map_file(path), constants = find_constants(file);
     struct bytes version = find_version(constants, find_device(constants));
-    char *text = version.size ? xstrndup(version.start, version.size) : NULL;
+    char *text = version.size ? xstrndup(version.start, version.size) : nullptr;
 
     unmap_file(file);
     return text;

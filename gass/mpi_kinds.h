@@ -10,10 +10,10 @@ struct mpi_kind {
     const char *name;
     /* It is the first kind for which the program has a library that starts with one of `sonames`,
      * and one that starts with `companion`, and whose constants hold `mark`. Either of the last two
-     * may be NULL. */
+     * may be nullptr. */
     const char *sonames[7], *companion, *mark;
-    const char *before_version; /* a constant that its version follows; NULL for its device */
-    /* Why it cannot run at all, and why not across sites; NULL if it can. */
+    const char *before_version; /* a constant that its version follows; nullptr for its device */
+    /* Why it cannot run at all, and why not across sites; nullptr if it can. */
     const char *refusal, *routed_refusal;
     bool needs_carrier;   /* to span sites, however it was built */
     bool is_rooted;       /* it needs its plug-ins and files, so its libraries cannot be staged */
@@ -29,8 +29,8 @@ struct mpi_kind {
 extern const struct mpi_kind mpi_kinds[];
 
 struct mpi_identity {
-    const struct mpi_kind *kind; /* NULL if the program has no shared MPI */
-    const char *path;            /* in `libraries`; NULL if the library is missing */
+    const struct mpi_kind *kind; /* nullptr if the program has no shared MPI */
+    const char *path;            /* in `libraries`; nullptr if the library is missing */
     /* The rest is filled in by mpi_inspect(). */
     char name[64];    /* with its version: "MPICH 4.0.2" */
     bool is_routable; /* libgridrun-rank.so can route its messages without a carrier */
@@ -51,8 +51,8 @@ int mpi_check(const struct libraries *libraries, const char *program, bool route
  * also finds an MPI that is linked in statically. A file that is no program passes. */
 int mpi_check_file(const char *path, bool routes, bool may_carry, struct error *err);
 
-/* The version of the MPICH in this file, such as "5.0.2", to free. NULL if there is none, or `path`
- * is NULL. */
+/* The version of the MPICH in this file, such as "5.0.2", to free. nullptr if there is none, or
+ * `path` is nullptr. */
 char *mpi_read_mpich_version(const char *path);
 
 #endif

@@ -31,16 +31,16 @@ struct config_key {
     const char *name;
     int (*read)(const struct setting *setting, struct error *err);
     size_t offset;
-    const char *preset; /* NULL if there is none, or it is not a constant */
+    const char *preset; /* nullptr if there is none, or it is not a constant */
 };
 
-static int read_text(const struct setting *setting, UNUSED struct error *err)
+static int read_text(const struct setting *setting, struct error *)
 {
     replace_text(setting->field, xstrdup(setting->value));
     return 0;
 }
 
-static int read_path(const struct setting *setting, UNUSED struct error *err)
+static int read_path(const struct setting *setting, struct error *)
 {
     char *folder = path_parent(setting->config->path);
 
@@ -131,7 +131,7 @@ static int read_key_type(const struct setting *setting, struct error *err)
 static int read_listen(const struct setting *setting, struct error *err)
 {
     struct agent_config *config = setting->owner;
-    const char *value = setting->value, *bracket = value[0] == '[' ? strchr(value, ']') : NULL;
+    const char *value = setting->value, *bracket = value[0] == '[' ? strchr(value, ']') : nullptr;
     const char *host = bracket ? value + 1 : value;
     const char *host_end = bracket ? bracket : strchrnul(value, ':');
     const char *port = bracket ? bracket + 1 : host_end;
@@ -144,7 +144,7 @@ static int read_listen(const struct setting *setting, struct error *err)
                          value);
     config->port = (int)number;
     replace_text(&config->listen_host,
-                 host_end == host ? NULL : xstrndup(host, (size_t)(host_end - host)));
+                 host_end == host ? nullptr : xstrndup(host, (size_t)(host_end - host)));
     return 0;
 }
 
@@ -155,7 +155,7 @@ static int read_backend(const struct setting *setting, struct error *err)
     return (service->backend = backend_find(setting->value, err)) ? 0 : -1;
 }
 
-static int read_command(const struct setting *setting, UNUSED struct error *err)
+static int read_command(const struct setting *setting, struct error *)
 {
     strv_clear(setting->field);
     strv_split(setting->field, setting->value, " \t");
@@ -166,7 +166,7 @@ static int read_command(const struct setting *setting, UNUSED struct error *err)
 static int read_nodes(const struct setting *setting, struct error *err)
 {
     struct service *service = setting->owner;
-    struct strv entries = {0};
+    struct strv entries = {};
     int result = 0;
 
     strv_split(&entries, setting->value, " \t,");
@@ -185,7 +185,7 @@ static int read_nodes(const struct setting *setting, struct error *err)
 
 #define SITE(member) offsetof(struct agent_config, member)
 static const struct config_key site_keys[] = {
-    {"name", read_text, SITE(name), NULL},
+    {"name", read_text, SITE(name), nullptr},
     {"listen", read_listen, 0, "2119"},
     {"certificate", read_path, SITE(certificate), "/etc/grid-security/hostcert.pem"},
     {"key", read_path, SITE(key), "/etc/grid-security/hostkey.pem"},
@@ -194,13 +194,13 @@ static const struct config_key site_keys[] = {
     {"spool", read_path, SITE(spool), "/var/lib/gridrun"},
     {"workdir", read_workdir, SITE(workdir), "~/gridrun"},
     {"keep", read_time, SITE(keep), "14d"},
-    {"keep_unfetched", read_time, SITE(keep_unfetched), NULL},
+    {"keep_unfetched", read_time, SITE(keep_unfetched), nullptr},
     {"cache_size", read_size, SITE(cache_size), "10G"},
-    {"accounts", read_accounts, SITE(mapped), NULL},
+    {"accounts", read_accounts, SITE(mapped), nullptr},
     {"min_uid", read_min_uid, SITE(min_uid), "1000"},
     {"service_account", read_text, SITE(service_account), "gridrun"},
-    {"lan_address", read_text, SITE(lan_address), NULL},
-    {"rate", read_rate, SITE(rate), NULL},
+    {"lan_address", read_text, SITE(lan_address), nullptr},
+    {"rate", read_rate, SITE(rate), nullptr},
     {"delegation_key", read_key_type, SITE(rsa_delegation), "p-256"},
     {"max_strangers", read_limit, SITE(max_strangers), "512"},
     {"handshake_timeout", read_timeout, SITE(handshake_timeout), "20s"},
@@ -208,17 +208,17 @@ static const struct config_key site_keys[] = {
     {"max_connections", read_limit, SITE(max_connections), "2000"},
     {"max_jobs", read_limit, SITE(max_jobs), "1000"},
     {"max_ranks", read_limit, SITE(max_ranks), "65536"},
-    {0},
+    {},
 };
 
 #define SERVICE(member) offsetof(struct service, member)
 static const struct config_key service_keys[] = {
-    {"backend", read_backend, 0, NULL},
-    {"nodes", read_nodes, 0, NULL},
+    {"backend", read_backend, 0, nullptr},
+    {"nodes", read_nodes, 0, nullptr},
     {"remote_shell", read_command, SERVICE(remote_shell), "ssh"},
     {"keep_open", read_time, SERVICE(keep_open), "10m"},
     {"max_idle", read_time, SERVICE(max_idle), "1h"},
-    {0},
+    {},
 };
 
 static int apply(struct agent_config *config, struct service *service, const struct config_key *key,
@@ -233,7 +233,7 @@ static int apply(struct agent_config *config, struct service *service, const str
     return 0;
 }
 
-/* preset_keys() and set_key() act on `service`, or on the [site] section if that is NULL. */
+/* preset_keys() and set_key() act on `service`, or on the [site] section if that is nullptr. */
 static void preset_keys(struct agent_config *config, struct service *service)
 {
     struct error impossible;
@@ -262,7 +262,7 @@ const struct service *agent_config_service(const struct agent_config *config, co
     for (size_t i = 0; i < config->service_count; i++)
         if (strcasecmp(config->services[i].name, name) == 0)
             return &config->services[i];
-    return NULL;
+    return nullptr;
 }
 
 static struct service *open_service(struct agent_config *config, const char *name)
@@ -285,7 +285,7 @@ static int set(struct agent_config *config, const char *section, const char *key
     size_t length = strlen(default_service);
 
     if (strcasecmp(section, "site") == 0)
-        return set_key(config, NULL, key, value, err);
+        return set_key(config, nullptr, key, value, err);
     if (strncasecmp(section, default_service, length) == 0
         && (!section[length] || section[length] == '-'))
         return set_key(config, open_service(config, section), key, value, err);
@@ -314,8 +314,8 @@ struct key_search {
     const struct error *problem;
 };
 
-static int fail_at_setting(void *context, const char *section, const char *key,
-                           UNUSED const char *value, struct error *err)
+static int fail_at_setting(void *context, const char *section, const char *key, const char *,
+                           struct error *err)
 {
     struct key_search *search = context;
 
@@ -371,7 +371,7 @@ static int complete(struct agent_config *config, struct error *err)
         if (complete_service(config, &config->services[i], err) == 0)
             continue;
         error_prefix(err, "[%s]", config->services[i].name);
-        return agent_config_blame(config, config->services[i].name, NULL, err);
+        return agent_config_blame(config, config->services[i].name, nullptr, err);
     }
     return 0;
 }
@@ -400,14 +400,14 @@ static struct agent_config *parse(const char *path, const char *text, bool perso
     config->text = xstrdup(text);
     config->mapped = !personal && geteuid() == 0;
     config->keep_unfetched = -1;
-    preset_keys(config, NULL);
+    preset_keys(config, nullptr);
     if (personal) {
         replace_text(&config->spool, path_in_state("site"));
         add_personal_services(config);
     }
     if (ini_file_parse(path, text, read_line, config, err) < 0 || complete(config, err) < 0) {
         agent_config_destroy(config);
-        return NULL;
+        return nullptr;
     }
     return config;
 }
@@ -419,9 +419,9 @@ struct agent_config *agent_config_parse(const char *path, const char *text, stru
 
 static struct agent_config *load(const char *path, bool personal, struct error *err)
 {
-    char *text = file_read_text(path, FILE_LIMIT, err), *here = getcwd(NULL, 0);
+    char *text = file_read_text(path, FILE_LIMIT, err), *here = getcwd(nullptr, 0);
     char *absolute = path_join(here ? here : "/", path);
-    struct agent_config *config = text ? parse(absolute, text, personal, err) : NULL;
+    struct agent_config *config = text ? parse(absolute, text, personal, err) : nullptr;
 
     free(absolute);
     free(here);

@@ -5,7 +5,6 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct service_node {
@@ -28,7 +27,7 @@ struct agent_config {
     char *path, *text;
 
     char *name;
-    char *listen_host; /* NULL for every address */
+    char *listen_host; /* nullptr for every address */
     int port;
     char *certificate, *key, *trust, *gridmap, *spool; /* absolute paths */
     char *workdir;                                     /* absolute, or starting with "~" */
@@ -37,7 +36,7 @@ struct agent_config {
     bool mapped;
     long min_uid; /* never 0 */
     char *service_account;
-    char *lan_address; /* NULL to let nodes find it */
+    char *lan_address; /* nullptr to let nodes find it */
     uint64_t rate;     /* the most bytes a second that one job sends to the WAN, or 0 */
     bool rsa_delegation;
     long max_strangers;
@@ -51,25 +50,25 @@ struct agent_config {
     bool throwaway; /* not from the file: a site of `gridrun --local` */
 };
 
-/* Return NULL with `err` naming the file, the line and the fix on failure. */
+/* Return nullptr with `err` naming the file, the line and the fix on failure. */
 struct agent_config *agent_config_load(const char *path, struct error *err);
 struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
 
-/* As agent_config_load(), for a user who comes through ssh. A NULL `path` is the user's own
+/* As agent_config_load(), for a user who comes through ssh. A nullptr `path` is the user's own
  * agent.conf, which need not exist. The spool is then in the user's home, and there is a service
  * for each back end that needs no settings. */
 struct agent_config *agent_config_load_personal(const char *path, struct error *err);
 
-/* Prefix the error with "PATH:LINE: ", for the line that sets `key` in `section`. A NULL `key`
+/* Prefix the error with "PATH:LINE: ", for the line that sets `key` in `section`. A nullptr `key`
  * means the section's first setting. If there is no such line, prefix the path alone. Returns
  * -1. */
 int agent_config_blame(const struct agent_config *config, const char *section, const char *key,
                        struct error *err);
 
-/* NULL if there is no such service. */
+/* nullptr if there is no such service. */
 const struct service *agent_config_service(const struct agent_config *config, const char *name);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void agent_config_destroy(struct agent_config *config);
 
 #endif

@@ -4,7 +4,6 @@
 #define GRAM_FENCE_PUTS_H
 
 #include <jansson.h>
-#include <stdbool.h>
 
 /* Pass `puts` to `send` in one or more parts that each fit a message. Leaves `puts` empty. */
 void puts_send(json_t *puts, void (*send)(void *context, json_t *part, bool is_last),

@@ -25,7 +25,7 @@ struct login *login_read(int fd, struct error *err)
     if (login->config)
         return login;
     login_destroy(login);
-    return NULL;
+    return nullptr;
 }
 
 char *login_job_folder(const struct login *login, const char *job)

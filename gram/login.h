@@ -16,14 +16,14 @@ struct login {
     int port;
 };
 
-/* Read the session's settings, which the monitor wrote to `fd`. Returns NULL with `err` set on
+/* Read the session's settings, which the monitor wrote to `fd`. Returns nullptr with `err` set on
  * failure. */
 struct login *login_read(int fd, struct error *err);
 
 /* The folder of the job with this name, which the caller has checked. To free. */
 char *login_job_folder(const struct login *login, const char *job);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void login_destroy(struct login *login);
 
 #endif

@@ -43,7 +43,7 @@ enum monitor_delivery {
 int monitor_register(const char *job, uint32_t ranks, struct monitor_refusal *refusal);
 
 /* Report a job's progress, for the site's log and its list of jobs. An ended job does not count
- * against any limit. `why` may be NULL. */
+ * against any limit. `why` may be nullptr. */
 void monitor_report_start(const char *job);
 void monitor_report_end(const char *job, int status, const char *why);
 

@@ -60,7 +60,7 @@ struct node_program {
     long gpus;
     uint64_t memory;
     double cpu_time;
-    const char *executable; /* NULL if it is among the files */
+    const char *executable; /* nullptr if it is among the files */
     const char *directory, *setup, *bind_to;
     const char *own_folder, *scratch; /* folders that the node creates if it lacks them */
     const char *input;                /* stdin, for the node with the sub-job's first rank */

@@ -27,7 +27,7 @@ struct rank_run {
 /* The MPI of a sub-job's program. */
 struct subjob_mpi {
     size_t subjob;
-    const char *name; /* with its version; NULL if it is not known, as behind a script */
+    const char *name; /* with its version; nullptr if it is not known, as behind a script */
     bool routable;    /* without a carrier */
 };
 
@@ -43,14 +43,14 @@ struct event_ready {
     /* These are given if the job may route messages, or is a dry run. */
     struct subjob_mpi *libraries;
     size_t library_count;
-    const char *carrier; /* the version of the site's; NULL if it has none */
+    const char *carrier; /* the version of the site's; nullptr if it has none */
 };
 
 /* From a site: its scheduler has the job. The event with the highest serial is the current one. */
 struct event_waiting {
     long serial;
     const char *scheduler_id;
-    const char *waiting_for; /* NULL unless it is queued */
+    const char *waiting_for; /* nullptr unless it is queued */
 };
 
 /* From anyone: this loose sub-job cannot take part. */
@@ -64,7 +64,7 @@ struct event_release {
     struct index *left_out;
     size_t left_out_count;
     bool carried;        /* see protocol/mpi_mode.h */
-    const char *carrier; /* the version that all must use; NULL if the sites have the same */
+    const char *carrier; /* the version that all must use; nullptr if the sites have the same */
 };
 
 /* From a site: a rank has begun MPI. `world` is the first rank of its MPI_COMM_WORLD. */
@@ -100,10 +100,10 @@ enum { EVENT_NONE = -1 };
 /* From anyone: the job has failed. Start from event_fail_of(). */
 struct event_fail {
     const char *reason, *message;
-    const char *site_name; /* that the message opens with; may be NULL */
+    const char *site_name; /* that the message opens with; may be nullptr */
     int code;
     long site, lost;    /* the site at fault; the site out of reach; each may be EVENT_NONE */
-    const char *signal; /* what a cancel sends the ranks first; may be NULL */
+    const char *signal; /* what a cancel sends the ranks first; may be nullptr */
     double grace;       /* seconds that the ranks then get to end, or EVENT_NONE */
     bool gentle;        /* the ranks run on */
 };

@@ -92,7 +92,7 @@ static bool copies_input(const struct list *list, const struct job_file *output,
 
     while (!(position = json_object_getn(inputs, near, (size_t)(end - near))) && end > near)
         end = memrchr(near, '/', (size_t)(end - near));
-    const struct job_file *input = position ? &list->files[json_integer_value(position)] : NULL;
+    const struct job_file *input = position ? &list->files[json_integer_value(position)] : nullptr;
     /* A pattern's folder is not itself an input. */
     bool copies =
         input && !(input->match && !*end) && !is_same_place(&input->far, end, &output->far);
@@ -123,7 +123,7 @@ static void find_copies(const struct list *list)
 struct job_file *job_files_list(const struct plan *plan, const struct subjob *subjobs,
                                 unsigned site, size_t *count)
 {
-    struct list list = {0};
+    struct list list = {};
 
     for (; list.subjob < plan->subjob_count; list.subjob++)
         if (plan->subjobs[list.subjob].site == site)
@@ -135,19 +135,19 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
 
 json_t *job_file_filter(const struct job_file *file)
 {
-    struct strv lines = {0};
+    struct strv lines = {};
 
     if (file->role != FILE_INPUT && file->role != FILE_OUTPUT)
-        return NULL;
+        return nullptr;
     if (file->is_synced)
         strv_add_all(&lines, file->owner->sync_ignore.items);
     strv_add_all(&lines, file->owner->exclude.items);
     if (!lines.count && !file->match && !file->is_synced)
-        return NULL;
+        return nullptr;
     char *name = plain_path(file->near, "");
     json_t *filter =
-        json_pack("{so* so so* sb}", "match", file->match ? json_bytes(file->match) : NULL,
-                  "exclude", json_strv(&lines), "name", *name ? json_bytes(name + 1) : NULL,
+        json_pack("{so* so so* sb}", "match", file->match ? json_bytes(file->match) : nullptr,
+                  "exclude", json_strv(&lines), "name", *name ? json_bytes(name + 1) : nullptr,
                   "only_changes", file->is_synced);
     free(name);
     strv_clear(&lines);

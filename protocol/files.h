@@ -20,7 +20,7 @@ struct job_file {
     size_t subjob;
     enum file_role role;
     struct location far; /* the source or the target; PLACE_NONE for FILE_CLEAN_UP */
-    const char *near;    /* template, for inputs, outputs and FILE_CLEAN_UP; else NULL */
+    const char *near;    /* template, for inputs, outputs and FILE_CLEAN_UP; else nullptr */
     bool patterned;
     /* An output that is an input, or part of one, and whose target is not that input's source. The
      * user wants a full copy there, so files that the job did not change are sent too. */
@@ -35,7 +35,7 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
                                 unsigned site, size_t *count);
 
 /* What goes of an input or output, as gass/transfer/filter.h describes it. Returns a new reference,
- * or NULL if everything does. */
+ * or nullptr if everything does. */
 json_t *job_file_filter(const struct job_file *file);
 
 /* Whether the file must reach the site before the barrier. */

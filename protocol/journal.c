@@ -43,13 +43,13 @@ void journal_replay(int journal,
 {
     struct error ignored;
     char *all = lseek(journal, 0, SEEK_SET) == 0
-                    ? file_read_fd(journal, JOURNAL_LIMIT, NULL, &ignored)
-                    : NULL;
+                    ? file_read_fd(journal, JOURNAL_LIMIT, nullptr, &ignored)
+                    : nullptr;
 
     for (char *rest = all, *line; (line = strsep(&rest, "\n"));) {
         char *text;
         unsigned long origin = strtoul(line, &text, 10);
-        json_t *event = json_loads(text, 0, NULL);
+        json_t *event = json_loads(text, 0, nullptr);
         if (event)
             visit(context, (unsigned)origin, text + 1, strlen(text + 1));
         json_decref(event);

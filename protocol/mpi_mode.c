@@ -64,7 +64,7 @@ static bool is_in_shared_world(const struct survey *survey, size_t subjob)
 static int check_one_mpi(const struct survey *survey, const struct event_ready *ready,
                          struct error *err)
 {
-    const char *first = NULL;
+    const char *first = nullptr;
 
     for (size_t i = 0; i < ready->library_count; i++) {
         const struct subjob_mpi *mpi = &ready->libraries[i];
@@ -122,7 +122,7 @@ static int take_survey(struct survey *survey, struct error *err)
     return 0;
 }
 
-/* What the user can do about a job that is not allowed to be carried; NULL if it is allowed. */
+/* What the user can do about a job that is not allowed to be carried; nullptr if it is allowed. */
 static const char *find_ban(const struct survey *survey)
 {
     if (survey->state->plan->mpi == MPI_MODE_DIRECT)
@@ -130,7 +130,7 @@ static const char *find_ban(const struct survey *survey)
     if (survey->lacks_carrier)
         return "install gridrun with its carrier at every site, or use one MPICH on UCX at all";
     return survey->starts_early ? "give --mpi carried, since a site starts without the barrier"
-                                : NULL;
+                                : nullptr;
 }
 
 int mpi_mode_choose(const struct job_state *state, char *(*read_carrier)(void),
@@ -159,14 +159,14 @@ static const char *find_name(const struct subjob_mpi *list, size_t count, size_t
     for (size_t i = 0; i < count; i++)
         if (list[i].subjob == subjob && list[i].name)
             return list[i].name;
-    return NULL;
+    return nullptr;
 }
 
 const char *mpi_mode_name_library(const struct job_state *state, size_t subjob)
 {
     const struct site_state *site = &state->sites[state->plan->subjobs[subjob].site];
     const char *name =
-        site->done ? find_name(site->done->libraries, site->done->library_count, subjob) : NULL;
+        site->done ? find_name(site->done->libraries, site->done->library_count, subjob) : nullptr;
 
     if (name || !site->ready)
         return name;

@@ -32,7 +32,7 @@ struct plan {
     size_t subjob_count;
     double lease, timeout; /* seconds; a timeout of 0 is none */
     long stdin_rank;
-    char *overlay; /* the name of a shape (transport/overlay/shape.h), or NULL for "auto" */
+    char *overlay; /* the name of a shape (transport/overlay/shape.h), or nullptr for "auto" */
     bool route_tcp, no_compression, native_collectives;
     int mpi;        /* enum mpi_mode */
     bool throwaway; /* the sites are local ones, which end with the launcher */

@@ -24,10 +24,10 @@ struct ranking {
     uint32_t *site_of; /* by rank */
 };
 
-/* With a NULL `release`, all sub-jobs take part. */
+/* With a nullptr `release`, all sub-jobs take part. */
 struct ranking *ranking_create(const struct plan *plan, const struct event_release *release);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void ranking_destroy(struct ranking *ranking);
 
 #endif

@@ -13,7 +13,7 @@ struct receipt {
 extern const struct schema receipt_schema;
 
 struct removal {
-    const char *folder; /* the job's own working directory, or NULL */
+    const char *folder; /* the job's own working directory, or nullptr */
     struct receipt *receipts;
     size_t receipt_count;
     bool force, dry_run;

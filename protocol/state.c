@@ -35,8 +35,9 @@ json_t *failure_to_json(const struct failure *failure)
     bool failed = failure->message;
 
     return json_pack("{ss si ss? so}", "state", failed ? "failed" : "done", "exit_code",
-                     failure->code, "reason", failed ? failure_reason_name(failure->reason) : NULL,
-                     "error", json_text(failure->message));
+                     failure->code, "reason",
+                     failed ? failure_reason_name(failure->reason) : nullptr, "error",
+                     json_text(failure->message));
 }
 
 /* The order is total, so that ties cannot depend on which event came first. */
@@ -141,7 +142,7 @@ static void fold_exit(struct folding *folding)
         const struct rank_end *end = &event->ranks[i];
         struct failure failure = {
             folding->clock,         end->rank, folding->origin,    REASON_EXIT,
-            end->code & STATUS_MAX, NULL,      (char *)event->site};
+            end->code & STATUS_MAX, nullptr,   (char *)event->site};
         struct error who;
         if ((size_t)end->rank >= folding->state->rank_limit)
             continue;
@@ -206,12 +207,12 @@ static void drop_event(const struct schema *schema, void *kept)
     free(kept);
 }
 
-/* NULL if the event is the launcher's. */
+/* nullptr if the event is the launcher's. */
 static struct site_state *origin_of(const struct folding *folding)
 {
     const struct job_state *state = folding->state;
 
-    return folding->origin < state->plan->site_count ? &state->sites[folding->origin] : NULL;
+    return folding->origin < state->plan->site_count ? &state->sites[folding->origin] : nullptr;
 }
 
 static void fold_ready(struct folding *folding)
@@ -323,7 +324,7 @@ bool job_state_uses_mpi(const struct job_state *state, long world)
 
 struct event_release job_state_list_withdrawn(const struct job_state *state)
 {
-    struct event_release release = {0};
+    struct event_release release = {};
 
     for (size_t i = 0; i < state->plan->subjob_count; i++)
         if (state->withdrawn[i])
@@ -353,7 +354,7 @@ void job_state_visit_placement(const struct job_state *state,
                 || run->count > plan->subjobs[run->subjob].count - placed[run->subjob])
                 continue;
             const char *name =
-                run->node < ready->nodes.count ? ready->nodes.items[run->node] : NULL;
+                run->node < ready->nodes.count ? ready->nodes.items[run->node] : nullptr;
             visit(context, &(struct placement_run){site, (unsigned)run->node, run->subjob,
                                                    placed[run->subjob], run->count, name});
             placed[run->subjob] += run->count;

@@ -11,8 +11,8 @@ struct failure {
     unsigned member;  /* where it happened */
     enum failure_reason reason;
     int code;      /* gridrun's exit status */
-    char *message; /* NULL if there is no failure */
-    char *site;    /* the name that the message opens with, or NULL */
+    char *message; /* nullptr if there is no failure */
+    char *site;    /* the name that the message opens with, or nullptr */
 };
 
 /* The message without the site's name. */
@@ -22,7 +22,7 @@ const char *failure_cause(const struct failure *failure);
 json_t *failure_to_json(const struct failure *failure);
 
 struct site_state {
-    /* NULL until the site has sent one. */
+    /* nullptr until the site has sent one. */
     struct event_waiting *waiting;
     struct event_ready *ready;
     struct event_done *done;
@@ -40,7 +40,7 @@ struct job_state {
     const struct plan *plan;
     long clock;
     struct site_state *sites;
-    char **withdrawn; /* by sub-job: why, or NULL */
+    char **withdrawn; /* by sub-job: why, or nullptr */
     struct event_release *release;
     bool collected, stored; /* `stored`: collected, and the sites need keep nothing */
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
@@ -55,7 +55,7 @@ struct job_state {
 /* `plan` must outlive it. */
 struct job_state *job_state_create(const struct plan *plan);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void job_state_destroy(struct job_state *state);
 
 /* Give an event of ours the next clock and turn it into text, to free. Takes the reference. */

@@ -84,7 +84,7 @@ struct submission *submission_from_json(json_t *json, struct error *err)
         || check_header(submission, err) < 0
         || read_subjobs(json_object_get(json, "subjobs"), submission, err) < 0) {
         submission_destroy(submission);
-        return NULL;
+        return nullptr;
     }
     return submission;
 }

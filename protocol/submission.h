@@ -11,7 +11,7 @@ struct submission {
     struct plan plan;
     unsigned site;
     char *service;
-    char *name;         /* the user's name for the job, or NULL */
+    char *name;         /* the user's name for the job, or nullptr */
     char *workdir;      /* the parent of the job's own folder, if the user has chosen one */
     char *link_key;     /* shared by the job's sites */
     char *launcher_key; /* shared by the launcher and this site alone */
@@ -29,10 +29,10 @@ json_t *submission_to_json(const struct submission *header, const struct job *jo
 /* For a job that is yet to run. One that an earlier release stored may be of an earlier version. */
 int submission_check_version(const json_t *json, struct error *err);
 
-/* The site's side. Checks everything else. Returns NULL with `err` set on failure. */
+/* The site's side. Checks everything else. Returns nullptr with `err` set on failure. */
 struct submission *submission_from_json(json_t *json, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void submission_destroy(struct submission *submission);
 
 #endif

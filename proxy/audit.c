@@ -30,7 +30,7 @@ void audit_report(struct audit *audit, enum audit_severity severity, const char 
     audit->report(audit->context, &finding);
 }
 
-void audit_log(UNUSED void *context, const struct audit_finding *finding)
+void audit_log(void *, const struct audit_finding *finding)
 {
     const char *severity = finding->is_warning ? "warning: " : "";
 

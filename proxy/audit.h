@@ -4,8 +4,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
 /* With a warning, the site still works. */
 enum audit_severity { PROBLEM, WARNING };
 

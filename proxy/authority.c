@@ -43,7 +43,7 @@ static char *own_organisation(const X509_NAME *subject)
 static int choose_patterns(const X509_NAME *subject, const struct strv *given,
                            struct strv *patterns, struct error *err)
 {
-    strv_add_all(patterns, given ? given->items : NULL);
+    strv_add_all(patterns, given ? given->items : nullptr);
     if (patterns->count == 0)
         strv_take(patterns, own_organisation(subject));
     for (size_t i = 0; i < patterns->count; i++)
@@ -61,7 +61,7 @@ int authority_create(const char *folder, const X509_NAME *subject, const struct 
 {
     struct user_files files = files_in(folder);
     struct credential *ca = xcalloc(1, sizeof *ca);
-    struct strv chosen = {0};
+    struct strv chosen = {};
     char *trust = path_join(folder, "certificates");
     int result = -1;
 
@@ -71,9 +71,9 @@ int authority_create(const char *folder, const X509_NAME *subject, const struct 
     ca->key = key_create_rsa(KEY_MIN_RSA_BITS);
     struct certificate_order order = {
         .role = CERTIFICATE_CA, .subject = subject, .key = ca->key, .expiry = expiry};
-    if ((ca->certificate = certificate_issue(&order, NULL, err))
+    if ((ca->certificate = certificate_issue(&order, nullptr, err))
         && trust_add(trust, ca->certificate, &chosen, err) == 0)
-        result = credential_save(ca, files.certificate, files.key, NULL, err);
+        result = credential_save(ca, files.certificate, files.key, nullptr, err);
 out:
     free(trust);
     strv_clear(&chosen);
@@ -110,7 +110,7 @@ struct authority *authority_open(const char *folder, passphrase_source *ask, str
     if (authority->credential && read_patterns(authority, err) == 0)
         return authority;
     authority_close(authority);
-    return NULL;
+    return nullptr;
 }
 
 void authority_close(struct authority *authority)
@@ -129,7 +129,7 @@ static int check_order(const struct authority *authority, const struct certifica
 {
     struct name_text subject = name_format(order->subject);
 
-    if (credential_expiry(authority->credential) <= time(NULL))
+    if (credential_expiry(authority->credential) <= time(nullptr))
         return error_set(err, "the CA has expired; make a new one with gridadmin ca");
     if (name_check(order->subject, err) < 0 || key_check_strength(order->key, err) < 0)
         return -1;
@@ -147,7 +147,7 @@ X509 *authority_issue(const struct authority *authority, const struct certificat
                       struct error *err)
 {
     if (check_order(authority, order, err) < 0)
-        return NULL;
+        return nullptr;
     return certificate_issue(order, authority->credential, err);
 }
 

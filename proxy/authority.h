@@ -16,22 +16,22 @@ struct authority {
 int authority_create(const char *folder, const X509_NAME *subject, const struct strv *patterns,
                      time_t expiry, struct error *err);
 
-/* Returns NULL with `err` set on failure. */
+/* Returns nullptr with `err` set on failure. */
 struct authority *authority_open(const char *folder, passphrase_source *ask, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void authority_close(struct authority *authority);
 
 /* certificate_issue(), refusing a weak key and any subject that sites would refuse. */
 X509 *authority_issue(const struct authority *authority, const struct certificate_order *order,
                       struct error *err);
 
-/* A subject for `host` among those that the CA may sign, or NULL with `err` set. */
+/* A subject for `host` among those that the CA may sign, or nullptr with `err` set. */
 X509_NAME *authority_name_host(const struct authority *authority, const char *host,
                                struct error *err);
 
 /* Write a CRL that lasts until `expiry` and lists all that was revoked before, and also `revoked`
- * unless that is NULL. Concurrent calls take turns. */
+ * unless that is nullptr. Concurrent calls take turns. */
 int authority_publish_crl(const struct authority *authority, X509 *revoked, time_t expiry,
                           struct error *err);
 

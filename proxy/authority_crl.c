@@ -26,12 +26,12 @@ static int check_ours(const struct authority *authority, X509 *certificate, stru
                      name_of_subject(certificate).text, name_of_issuer(certificate).text);
 }
 
-/* Sets `*crl` to the last CRL, or NULL. If the file `record` is missing, the copy in the trust
+/* Sets `*crl` to the last CRL, or nullptr. If the file `record` is missing, the copy in the trust
  * folder is used. */
 static int read_previous(const struct authority *authority, const char *record, X509_CRL **crl,
                          struct error *err)
 {
-    char *path = NULL;
+    char *path = nullptr;
     int result;
 
     if (access(record, F_OK) == 0)
@@ -47,13 +47,13 @@ static int read_previous(const struct authority *authority, const char *record, 
 
 static void add_entries(X509_CRL *crl, X509_CRL *previous, X509 *revoked)
 {
-    STACK_OF(X509_REVOKED) *earlier = previous ? X509_CRL_get_REVOKED(previous) : NULL;
+    STACK_OF(X509_REVOKED) *earlier = previous ? X509_CRL_get_REVOKED(previous) : nullptr;
     X509_REVOKED *entry;
 
     for (int i = 0; i < sk_X509_REVOKED_num(earlier); i++)
         X509_CRL_add0_revoked(crl, xcheck(X509_REVOKED_dup(sk_X509_REVOKED_value(earlier, i))));
     if (revoked && !(previous && X509_CRL_get0_by_cert(previous, &entry, revoked))) {
-        ASN1_TIME *now = xcheck(ASN1_TIME_set(NULL, time(NULL)));
+        ASN1_TIME *now = xcheck(ASN1_TIME_set(nullptr, time(nullptr)));
         entry = xcheck(X509_REVOKED_new());
         X509_REVOKED_set_serialNumber(entry, X509_get_serialNumber(revoked));
         X509_REVOKED_set_revocationDate(entry, now);
@@ -65,7 +65,8 @@ static void add_entries(X509_CRL *crl, X509_CRL *previous, X509 *revoked)
 
 static void add_number(X509_CRL *crl, const X509_CRL *previous)
 {
-    ASN1_INTEGER *number = previous ? X509_CRL_get_ext_d2i(previous, NID_crl_number, 0, 0) : NULL;
+    ASN1_INTEGER *number =
+        previous ? X509_CRL_get_ext_d2i(previous, NID_crl_number, 0, 0) : nullptr;
 
     number = number ? number : xcheck(ASN1_INTEGER_new());
     ASN1_INTEGER_set(number, ASN1_INTEGER_get(number) + 1);
@@ -76,7 +77,7 @@ static void add_number(X509_CRL *crl, const X509_CRL *previous)
 static X509_CRL *begin_crl(const X509 *ca, time_t expiry)
 {
     X509_CRL *crl = xcheck(X509_CRL_new());
-    ASN1_TIME *date = xcheck(ASN1_TIME_set(NULL, time(NULL) - CERTIFICATE_BACKDATE));
+    ASN1_TIME *date = xcheck(ASN1_TIME_set(nullptr, time(nullptr) - CERTIFICATE_BACKDATE));
 
     X509_CRL_set_version(crl, X509_CRL_VERSION_2);
     X509_CRL_set_issuer_name(crl, X509_get_subject_name(ca));
@@ -103,7 +104,7 @@ static int sign_and_save(const struct authority *authority, X509_CRL *crl, const
 int authority_publish_crl(const struct authority *authority, X509 *revoked, time_t expiry,
                           struct error *err)
 {
-    X509_CRL *previous = NULL;
+    X509_CRL *previous = nullptr;
     struct folder_lock *lock;
 
     if ((revoked && check_ours(authority, revoked, err) < 0)

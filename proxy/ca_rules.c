@@ -13,7 +13,7 @@ static int check_against_crl(const struct verification *check, X509 *certificate
                              struct error *err)
 {
     const ASN1_TIME *next_update = X509_CRL_get0_nextUpdate(crl);
-    double overdue = next_update ? difftime(time(NULL), certificate_time(next_update)) : 0;
+    double overdue = next_update ? difftime(time(nullptr), certificate_time(next_update)) : 0;
     X509_REVOKED *entry;
 
     if (X509_CRL_get0_by_serial(crl, &entry, X509_get0_serialNumber(certificate)) == 1) {
@@ -74,7 +74,7 @@ static int load_policy(struct verification *check, int index, struct strv *patte
 {
     const X509 *ca = sk_X509_value(check->chain, index);
     char *path = trust_path(check->trust, X509_get_subject_name(ca), "signing_policy");
-    struct strv own = {0};
+    struct strv own = {};
     int line, found = trust_read_policy(check->trust, ca, &own, &line, err);
 
     if (found < 0) {
@@ -99,7 +99,7 @@ static int load_policy(struct verification *check, int index, struct strv *patte
  * policy. */
 int check_signing_policies(struct verification *check, struct error *err)
 {
-    struct strv patterns = {0};
+    struct strv patterns = {};
     int last = sk_X509_num(check->chain) - 1, result = 0;
 
     for (int i = last; result == 0 && i >= lowest_ca(check); i--) {

@@ -11,7 +11,7 @@
 static const struct {
     const char *constraints, *usage, *purpose;
 } roles[] = {
-    [CERTIFICATE_CA] = {"critical,CA:TRUE", "critical,keyCertSign,cRLSign", NULL},
+    [CERTIFICATE_CA] = {"critical,CA:TRUE", "critical,keyCertSign,cRLSign", nullptr},
     [CERTIFICATE_USER] = {"critical,CA:FALSE", "critical,digitalSignature,keyEncipherment",
                           "clientAuth"},
     [CERTIFICATE_HOST] = {"critical,CA:FALSE", "critical,digitalSignature", "serverAuth"},
@@ -39,14 +39,14 @@ X509 *certificate_begin(EVP_PKEY *key, time_t expiry, const struct credential *i
     X509 *certificate = xcheck(X509_new());
     uint64_t serial = 0;
 
-    xcheck(RAND_bytes((unsigned char *)&serial, sizeof serial) == 1 ? certificate : NULL);
+    xcheck(RAND_bytes((unsigned char *)&serial, sizeof serial) == 1 ? certificate : nullptr);
     if (issuer && expiry > credential_expiry(issuer))
         expiry = credential_expiry(issuer);
     if (issuer)
         X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate));
     X509_set_version(certificate, X509_VERSION_3);
     ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1);
-    ASN1_TIME_set(X509_getm_notBefore(certificate), time(NULL) - CERTIFICATE_BACKDATE);
+    ASN1_TIME_set(X509_getm_notBefore(certificate), time(nullptr) - CERTIFICATE_BACKDATE);
     ASN1_TIME_set(X509_getm_notAfter(certificate), expiry);
     key_put_in_certificate(key, certificate);
     return certificate;
@@ -58,15 +58,15 @@ X509 *certificate_sign(X509 *certificate, EVP_PKEY *signing_key, struct error *e
         return certificate;
     error_format(err, "cannot sign a certificate: %s", openssl_reason());
     X509_free(certificate);
-    return NULL;
+    return nullptr;
 }
 
 X509 *certificate_reread(X509 *certificate)
 {
-    unsigned char *der = NULL;
+    unsigned char *der = nullptr;
     int size = i2d_X509(certificate, &der);
     const unsigned char *at = xcheck(der);
-    X509 *reread = xcheck(d2i_X509(NULL, &at, size));
+    X509 *reread = xcheck(d2i_X509(nullptr, &at, size));
 
     OPENSSL_free(der);
     X509_free(certificate);
@@ -79,8 +79,8 @@ static void add_extension(X509 *certificate, X509 *issuer, int nid, const char *
 
     if (!value)
         return;
-    X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
-    X509_EXTENSION *extension = xcheck(X509V3_EXT_nconf_nid(NULL, &context, nid, value));
+    X509V3_set_ctx(&context, issuer, certificate, nullptr, nullptr, 0);
+    X509_EXTENSION *extension = xcheck(X509V3_EXT_nconf_nid(nullptr, &context, nid, value));
     X509_add_ext(certificate, extension, -1);
     X509_EXTENSION_free(extension);
 }
@@ -98,10 +98,10 @@ X509 *certificate_issue(const struct certificate_order *order, const struct cred
     add_extension(certificate, signer, NID_ext_key_usage, roles[order->role].purpose);
     add_extension(certificate, signer, NID_subject_key_identifier, "hash");
     add_extension(certificate, signer, NID_authority_key_identifier,
-                  issuer ? "keyid,issuer" : NULL);
+                  issuer ? "keyid,issuer" : nullptr);
     if (order->hosts && host_names_add(certificate, order->hosts, err) < 0) {
         X509_free(certificate);
-        return NULL;
+        return nullptr;
     }
     return certificate_sign(certificate, issuer ? issuer->key : order->key, err);
 }

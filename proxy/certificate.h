@@ -20,8 +20,8 @@ struct certificate_order {
     const struct strv *hosts; /* a host's names and addresses */
 };
 
-/* A certificate signed by `issuer`, or by the order's own key if that is NULL. Returns NULL with
- * `err` set on failure. */
+/* A certificate signed by `issuer`, or by the order's own key if that is nullptr. Returns nullptr
+ * with `err` set on failure. */
 X509 *certificate_issue(const struct certificate_order *order, const struct credential *issuer,
                         struct error *err);
 
@@ -29,7 +29,7 @@ X509 *certificate_issue(const struct certificate_order *order, const struct cred
  * number, the key, the dates and the issuer, if any. */
 X509 *certificate_begin(EVP_PKEY *key, time_t expiry, const struct credential *issuer);
 
-/* The last step. On failure, frees the certificate and returns NULL with `err` set. */
+/* The last step. On failure, frees the certificate and returns nullptr with `err` set. */
 X509 *certificate_sign(X509 *certificate, EVP_PKEY *signing_key, struct error *err);
 
 /* Encode `certificate` and decode it again, which is slow. TLS and verification need that of a new

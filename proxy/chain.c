@@ -22,7 +22,7 @@ static int build_chain(struct verification *check, X509_STORE *store, struct err
     X509_STORE_CTX *context = xcheck(X509_STORE_CTX_new());
     int result = 0;
 
-    xcheck(X509_STORE_CTX_init(context, store, check->leaf, check->issuers) ? context : NULL);
+    xcheck(X509_STORE_CTX_init(context, store, check->leaf, check->issuers) ? context : nullptr);
     X509_VERIFY_PARAM *rules = X509_STORE_CTX_get0_param(context);
     X509_VERIFY_PARAM_set_auth_level(rules, SECURITY_LEVEL);
     X509_VERIFY_PARAM_set_depth(rules, CHAIN_MAX_LENGTH - 2);
@@ -89,13 +89,13 @@ static int build_from_system(struct verification *check, struct error *err)
 {
     X509_STORE *store = xcheck(X509_STORE_new());
 
-    X509_LOOKUP_add_dir(X509_STORE_add_lookup(store, X509_LOOKUP_hash_dir()), NULL,
+    X509_LOOKUP_add_dir(X509_STORE_add_lookup(store, X509_LOOKUP_hash_dir()), nullptr,
                         X509_FILETYPE_DEFAULT);
     int result = build_chain(check, store, err);
     if (result == 0 || !check->ca_unknown)
         return result;
     store = xcheck(X509_STORE_new());
-    X509_LOOKUP_load_file(X509_STORE_add_lookup(store, X509_LOOKUP_file()), NULL,
+    X509_LOOKUP_load_file(X509_STORE_add_lookup(store, X509_LOOKUP_file()), nullptr,
                           X509_FILETYPE_DEFAULT);
     return build_chain(check, store, err);
 }

@@ -5,7 +5,6 @@
 #include "common/util/error.h"
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 
 /* Certificates in a chain, the CA's included. */
 enum { CHAIN_MAX_LENGTH = 32 };
@@ -16,13 +15,14 @@ struct chain_user {
     time_t expiry;     /* the earliest in the chain, the CA's included */
 };
 
-/* Verify a user's certificate or proxy, which came with `issuers` (NULL for none), against the
+/* Verify a user's certificate or proxy, which came with `issuers` (nullptr for none), against the
  * trust folder. `user` is set only on success. */
 int chain_verify_user(X509 *leaf, STACK_OF(X509) * issuers, const char *trust,
                       struct chain_user *user, struct error *err);
 
 /* Verify a site's host certificate, but not its name, against the folder `trust`. The system's CAs
- * count too if that is NULL, or if the folder admits them; the folder's CRLs then still apply. */
+ * count too if that is nullptr, or if the folder admits them; the folder's CRLs then still apply.
+ */
 int chain_verify_host(X509 *leaf, STACK_OF(X509) * issuers, const char *trust, struct error *err);
 
 /* The same at a site, for the server of an https URL. The system's CAs always count. */

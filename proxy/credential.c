@@ -30,22 +30,22 @@ struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *ke
     error_format(err, "the key does not belong to the certificate; use the pair that was made "
                       "together, with that certificate first in its file");
     credential_destroy(credential);
-    return NULL;
+    return nullptr;
 }
 
 struct credential *credential_read_proxy(const char *path, struct error *err)
 {
-    struct credential *proxy = NULL;
-    STACK_OF(X509) *certificates = NULL;
-    EVP_PKEY *key = NULL;
-    char *text = NULL;
+    struct credential *proxy = nullptr;
+    STACK_OF(X509) *certificates = nullptr;
+    EVP_PKEY *key = nullptr;
+    char *text = nullptr;
 
     if (access(path, F_OK) < 0 && errno == ENOENT) {
         error_format(err, "there is no proxy at %s; make one with gridproxy init", path);
-        return NULL;
+        return nullptr;
     }
     if ((text = key_file_read_text(path, err)) && (certificates = pem_read_certificates(text, err))
-        && (key = pem_read_key(text, NULL, err)))
+        && (key = pem_read_key(text, nullptr, err)))
         proxy = credential_create(certificates, key, err);
     else
         pem_free_certificates(certificates);
@@ -57,7 +57,7 @@ struct credential *credential_read_proxy(const char *path, struct error *err)
 
 static int check_usable(const struct credential *proxy, struct error *err)
 {
-    time_t left = credential_expiry(proxy) - time(NULL);
+    time_t left = credential_expiry(proxy) - time(nullptr);
 
     if (left <= 0)
         return error_set(err, "it expired %s ago; make a new one with gridproxy init",
@@ -75,7 +75,7 @@ struct credential *credential_load_proxy(const char *path, struct error *err)
     if (proxy && check_usable(proxy, err) < 0) {
         error_prefix(err, "cannot use proxy %s", place);
         credential_destroy(proxy);
-        proxy = NULL;
+        proxy = nullptr;
     }
     free(place);
     return proxy;
@@ -85,14 +85,14 @@ struct credential *credential_parse_host(const struct host_files *files, const c
                                          struct error *err)
 {
     STACK_OF(X509) *certificates = pem_read_certificates(files->certificate, err);
-    struct credential *host = NULL;
+    struct credential *host = nullptr;
 
     *faulty_path = certificates ? files->key_path : files->certificate_path;
     if (!certificates) {
         error_prefix(err, "cannot use %s", files->certificate_path);
-        return NULL;
+        return nullptr;
     }
-    EVP_PKEY *key = pem_read_key(files->key, NULL, err);
+    EVP_PKEY *key = pem_read_key(files->key, nullptr, err);
     if (key)
         host = credential_create(certificates, key, err);
     else

@@ -5,7 +5,6 @@
 #include "proxy/key_file.h"
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 #include <time.h>
 
 struct credential {
@@ -14,9 +13,9 @@ struct credential {
     STACK_OF(X509) * issuers;
 };
 
-/* Load the proxy at `path`, or if that is NULL the one at $X509_USER_PROXY or in the usual place.
- * The file must belong to the caller and be closed to everyone else. Checks the lifetime but not
- * the signatures: trust is the peer's decision. Returns NULL with `err` set on failure. */
+/* Load the proxy at `path`, or if that is nullptr the one at $X509_USER_PROXY or in the usual
+ * place. The file must belong to the caller and be closed to everyone else. Checks the lifetime but
+ * not the signatures: trust is the peer's decision. Returns nullptr with `err` set on failure. */
 struct credential *credential_load_proxy(const char *path, struct error *err);
 
 /* A host's certificate, with any chain that follows it in the file, and its plain key, which must
@@ -32,7 +31,7 @@ struct credential *credential_read_proxy(const char *path, struct error *err);
 struct credential *credential_create(STACK_OF(X509) * certificates, EVP_PKEY *key,
                                      struct error *err);
 
-/* Write its certificates to one file and its key, encrypted unless `passphrase` is NULL, to
+/* Write its certificates to one file and its key, encrypted unless `passphrase` is nullptr, to
  * another that only the caller can read. */
 int credential_save(const struct credential *credential, const char *certificate_path,
                     const char *key_path, const char *passphrase, struct error *err);
@@ -47,7 +46,7 @@ X509 *credential_at(const struct credential *credential, int index);
 /* The earliest expiry among its certificates. */
 time_t credential_expiry(const struct credential *credential);
 
-/* Wipe the key and free. Accepts NULL. */
+/* Wipe the key and free. Accepts nullptr. */
 void credential_destroy(struct credential *credential);
 
 #endif

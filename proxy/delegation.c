@@ -26,7 +26,7 @@ char *delegation_sign(const struct credential *signer, const char *request, stru
     struct proxy_order order = {
         .kind = PROXY_LIMITED, .expiry = credential_expiry(signer), .path_length = -1};
     EVP_PKEY *key = pem_read_public_key(request, err);
-    X509 *proxy = NULL;
+    X509 *proxy = nullptr;
 
     if (!key || key_check_strength(key, err) < 0)
         error_prefix(err, "cannot use the site's request for a proxy");
@@ -34,7 +34,7 @@ char *delegation_sign(const struct credential *signer, const char *request, stru
         error_prefix(err, "cannot delegate");
     EVP_PKEY_free(key);
     if (!proxy)
-        return NULL;
+        return nullptr;
     BIO *writer = pem_writer();
     pem_add_certificate(writer, proxy);
     pem_add_certificate(writer, signer->certificate);
@@ -47,10 +47,10 @@ char *delegation_sign(const struct credential *signer, const char *request, stru
  * Returns 1, 0 at the end, or -1 if it is damaged or, when `key` is given, is for another key. */
 static int copy_certificate(BIO *reader, BIO *writer, const EVP_PKEY *key)
 {
-    unsigned char *der, *wanted = NULL;
+    unsigned char *der, *wanted = nullptr;
     long size;
 
-    if (!PEM_bytes_read_bio(&der, &size, NULL, PEM_STRING_X509, reader, NULL, ""))
+    if (!PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509, reader, nullptr, ""))
         return !key && ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE ? 0 : -1;
     size_t wanted_size = key ? key_encode_public(key, &wanted) : 0;
     bool fits = !key || memmem(der, (size_t)size, wanted, wanted_size);
@@ -65,9 +65,9 @@ char *delegation_accept(EVP_PKEY *key, const char *chain, struct error *err)
     BIO *reader = pem_reader(chain), *writer = pem_writer();
     int result = strlen(chain) <= MAX_CHAIN_TEXT ? copy_certificate(reader, writer, key) : -1;
 
-    pem_add_key(writer, key, NULL);
+    pem_add_key(writer, key, nullptr);
     while (result == 1)
-        result = copy_certificate(reader, writer, NULL);
+        result = copy_certificate(reader, writer, nullptr);
     ERR_clear_error();
     BIO_free(reader);
     if (result == 0)
@@ -75,5 +75,5 @@ char *delegation_accept(EVP_PKEY *key, const char *chain, struct error *err)
     BIO_free(writer);
     error_format(err, "the delegated proxy is damaged or is not for the key that this site made; "
                       "send a PEM certificate for that key, followed by its issuers");
-    return NULL;
+    return nullptr;
 }

@@ -31,7 +31,7 @@ static int try_lock(struct folder_lock *lock)
         return 0;
     }
     int cause = errno;
-    sigprocmask(SIG_SETMASK, &lock->mask_before, NULL);
+    sigprocmask(SIG_SETMASK, &lock->mask_before, nullptr);
     return cause;
 }
 
@@ -55,7 +55,7 @@ struct folder_lock *folder_lock(const char *folder, struct error *err)
         error_format(err, "cannot write in %s: %m; run this under its owner's account", folder);
     free(lock->path);
     free(lock);
-    return NULL;
+    return nullptr;
 }
 
 void folder_unlock(struct folder_lock *lock)
@@ -63,7 +63,7 @@ void folder_unlock(struct folder_lock *lock)
     if (!lock)
         return;
     unlink(lock->path);
-    sigprocmask(SIG_SETMASK, &lock->mask_before, NULL);
+    sigprocmask(SIG_SETMASK, &lock->mask_before, nullptr);
     free(lock->path);
     free(lock);
 }

@@ -17,17 +17,17 @@ enum { MAX_GRIDMAP = 64 * 1024 * 1024 };
 static const char blanks[] = " \t";
 
 /* Undo the escapes of the quoted text at `from`, in place. Returns what follows the closing quote,
- * or NULL if there is none. */
+ * or nullptr if there is none. */
 static char *unquote(char *from)
 {
     char *to = from;
 
     for (; *from != '"'; from++) {
         if (!*from)
-            return NULL;
+            return nullptr;
         if (from[0] == '\\' && from[1] == 'x' && isxdigit((unsigned char)from[2])
             && isxdigit((unsigned char)from[3]) && strncmp(from + 2, "00", 2) != 0) {
-            *to++ = (char)strtol((char[]){from[2], from[3], '\0'}, NULL, 16);
+            *to++ = (char)strtol((char[]){from[2], from[3], '\0'}, nullptr, 16);
             from += 3;
             continue;
         }
@@ -47,7 +47,7 @@ static bool is_account(const char *text)
     return *text && *text != '-';
 }
 
-/* Cuts `line` up. Returns what is wrong with it, or NULL. */
+/* Cuts `line` up. Returns what is wrong with it, or nullptr. */
 static const char *parse_entry(char *line, struct gridmap_entry *entry)
 {
     bool quoted = *line == '"';
@@ -71,7 +71,7 @@ static const char *parse_entry(char *line, struct gridmap_entry *entry)
         return "no account follows the subject; add the name of one";
     entry->subject = subject;
     entry->account = account;
-    return NULL;
+    return nullptr;
 }
 
 /* Parse a line in place. Returns false for a blank line or a comment. */
@@ -123,7 +123,7 @@ int gridmap_lookup(const char *path, const char *subject, char **account, struct
 
     free(search.subject);
     *account = search.account;
-    return result < 0 ? -1 : search.account != NULL;
+    return result < 0 ? -1 : search.account != nullptr;
 }
 
 char *gridmap_format(const char *subject, const char *account)
@@ -168,7 +168,7 @@ static int rewrite(char *text, const char *subject, const char *replacement, FIL
 static int edit_locked(const char *path, const char *subject, const char *replacement,
                        struct error *err)
 {
-    char *text = file_read_text(path, MAX_GRIDMAP, err), *edited = NULL;
+    char *text = file_read_text(path, MAX_GRIDMAP, err), *edited = nullptr;
     struct stat status;
     size_t size;
 
@@ -192,10 +192,10 @@ int gridmap_edit(const char *path, const char *subject, const char *account, str
 {
     if (account && !is_account(account))
         return error_set(err, "\"%s\" is not the name of an account; give one login name", account);
-    char *real = realpath(path, NULL);
+    char *real = realpath(path, nullptr);
     if (!real)
         return error_set(err, "cannot read %s: %m", path);
-    char *folder = path_parent(real), *line = account ? gridmap_format(subject, account) : NULL;
+    char *folder = path_parent(real), *line = account ? gridmap_format(subject, account) : nullptr;
     struct folder_lock *lock = folder_lock(folder, err);
     int result = lock ? edit_locked(real, subject, line ? line : "", err) : -1;
     folder_unlock(lock);

@@ -22,9 +22,9 @@ struct gridmap_entry {
 typedef void gridmap_visitor(void *context, const struct gridmap_entry *entry);
 int gridmap_visit(const char *path, gridmap_visitor *visit, void *context, struct error *err);
 
-/* Make `account` the one entry for `subject`, or with NULL remove the subject. Other lines and the
- * file's owner and mode stay, and concurrent edits take turns. Returns how many entries the subject
- * had before, or -1 with `err` set. */
+/* Make `account` the one entry for `subject`, or with nullptr remove the subject. Other lines and
+ * the file's owner and mode stay, and concurrent edits take turns. Returns how many entries the
+ * subject had before, or -1 with `err` set. */
 int gridmap_edit(const char *path, const char *subject, const char *account, struct error *err);
 
 /* The line, to free, that maps `subject` to `account`. */

@@ -51,7 +51,7 @@ static void check_entry(void *context, const struct gridmap_entry *entry)
 
 void gridmap_audit(struct audit *audit, const char *path)
 {
-    struct gridmap_audit state = {audit, path, NULL}, *check = &state;
+    struct gridmap_audit state = {audit, path, nullptr}, *check = &state;
     struct error err;
 
     if (gridmap_visit(path, check_entry, check, &err) < 0)

@@ -25,8 +25,7 @@ struct expectation {
 
 static int trust_slot = -1, expectation_slot = -1;
 
-static void free_attached(UNUSED void *parent, void *attached, UNUSED CRYPTO_EX_DATA *data,
-                          UNUSED int slot, UNUSED long number, UNUSED void *pointer)
+static void free_attached(void *, void *attached, CRYPTO_EX_DATA *, int, long, void *)
 {
     free(attached);
 }
@@ -44,14 +43,14 @@ static SSL_CTX *create_context(const struct credential *credential, struct error
         error_format(err, "cannot use \"%s\" for TLS: %s",
                      name_of_subject(credential->certificate).text, openssl_reason());
         SSL_CTX_free(context);
-        return NULL;
+        return nullptr;
     }
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET | SSL_OP_CIPHER_SERVER_PREFERENCE);
     SSL_CTX_clear_options(context, SSL_OP_ENABLE_MIDDLEBOX_COMPAT);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
     return context;
 }
 
@@ -94,10 +93,10 @@ SSL_CTX *gsi_client_context(const struct credential *credential, const char *tru
     SSL_CTX *context = create_context(credential, err);
 
     if (!context)
-        return NULL;
+        return nullptr;
     if (trust_slot < 0) {
-        trust_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, free_attached);
-        expectation_slot = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_attached);
+        trust_slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, free_attached);
+        expectation_slot = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, free_attached);
     }
     char *chosen = trust ? xstrdup(trust) : place_of_trust();
     SSL_CTX_set_ex_data(context, trust_slot, chosen);
@@ -112,7 +111,7 @@ SSL *gsi_client_connection(SSL_CTX *context, const char *host, const char *subje
     const char *name = subject ? subject : host;
     struct expectation *expected = xcalloc(1, sizeof *expected + strlen(name) + 1);
 
-    expected->is_subject = subject != NULL;
+    expected->is_subject = subject != nullptr;
     memcpy(expected->name, name, strlen(name) + 1);
     SSL_set_ex_data(connection, expectation_slot, expected);
     if (host && !host_is_address(host) && !SSL_set_tlsext_host_name(connection, host))
@@ -125,17 +124,16 @@ const char *gsi_client_refusal(const SSL *connection)
 {
     const struct expectation *expected = SSL_get_ex_data(connection, expectation_slot);
 
-    return expected && expected->refusal.text[0] ? expected->refusal.text : NULL;
+    return expected && expected->refusal.text[0] ? expected->refusal.text : nullptr;
 }
 
-static int verify_later(UNUSED X509_STORE_CTX *store, UNUSED void *context)
+static int verify_later(X509_STORE_CTX *, void *)
 {
     return 1;
 }
 
-static int choose_protocol(UNUSED SSL *connection, const unsigned char **chosen,
-                           unsigned char *length, const unsigned char *offered, unsigned size,
-                           UNUSED void *context)
+static int choose_protocol(SSL *, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned size, void *)
 {
     int outcome =
         SSL_select_next_proto((unsigned char **)chosen, length, http2, sizeof http2, offered, size);
@@ -149,7 +147,7 @@ static int choose_protocol(UNUSED SSL *connection, const unsigned char **chosen,
 static void warm_up(SSL_CTX *context)
 {
     SSL *client = xcheck(SSL_new(context)), *server = xcheck(SSL_new(context));
-    BIO *near = NULL, *far = NULL;
+    BIO *near = nullptr, *far = nullptr;
 
     BIO_new_bio_pair(&near, 0, &far, 0);
     SSL_set_bio(client, near, xcheck(near));
@@ -162,9 +160,9 @@ static void warm_up(SSL_CTX *context)
     SSL_free(server);
     /* Users' keys are RSA even where the host's is not, and SHA-1 names the trust folder's files.
      */
-    EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(NULL, "RSA", NULL));
-    EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(NULL, "RSA", NULL));
-    EVP_MD_free(EVP_MD_fetch(NULL, "SHA1", NULL));
+    EVP_SIGNATURE_free(EVP_SIGNATURE_fetch(nullptr, "RSA", nullptr));
+    EVP_KEYMGMT_free(EVP_KEYMGMT_fetch(nullptr, "RSA", nullptr));
+    EVP_MD_free(EVP_MD_fetch(nullptr, "SHA1", nullptr));
     ERR_clear_error();
 }
 
@@ -173,9 +171,9 @@ SSL_CTX *gsi_server_context(const struct credential *host, struct error *err)
     SSL_CTX *context = create_context(host, err);
 
     if (!context)
-        return NULL;
-    SSL_CTX_set_cert_verify_callback(context, verify_later, NULL);
-    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+        return nullptr;
+    SSL_CTX_set_cert_verify_callback(context, verify_later, nullptr);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
     warm_up(context);
     return context;
 }
@@ -194,7 +192,7 @@ int gsi_verify_user(SSL *connection, const char *trust, struct gsi_user *user, s
     STACK_OF(X509) *issuers = SSL_get_peer_cert_chain(connection);
     struct chain_user verified;
 
-    *user = (struct gsi_user){0};
+    *user = (struct gsi_user){};
     if (!leaf || !SSL_is_init_finished(connection))
         return error_set(err, "no certificate was presented; make a proxy with gridproxy init, "
                               "and connect with it");

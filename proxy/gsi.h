@@ -6,19 +6,18 @@
 #include "proxy/gsi_user.h"
 
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
-/* A context that presents `credential` and trusts the CAs in the folder `trust`; if that is NULL,
- * in $X509_CERT_DIR or the usual folders. See chain_verify_host() for when the system's CAs count.
- * Keeps its own references. Returns NULL with `err` set on failure. */
+/* A context that presents `credential` and trusts the CAs in the folder `trust`; if that is
+ * nullptr, in $X509_CERT_DIR or the usual folders. See chain_verify_host() for when the system's
+ * CAs count. Keeps its own references. Returns nullptr with `err` set on failure. */
 SSL_CTX *gsi_client_context(const struct credential *credential, const char *trust,
                             struct error *err);
 
 /* A connection, in the connect state, whose handshake fails unless the site's certificate is
- * trusted and carries `subject`, or if that is NULL is for `host`. */
+ * trusted and carries `subject`, or if that is nullptr is for `host`. */
 SSL *gsi_client_connection(SSL_CTX *context, const char *host, const char *subject);
 
-/* After a failed handshake: why we refused the site's certificate, or NULL if we did not. */
+/* After a failed handshake: why we refused the site's certificate, or nullptr if we did not. */
 const char *gsi_client_refusal(const SSL *connection);
 
 /* A context that asks for the user's chain but lets every handshake finish, so that a refusal can

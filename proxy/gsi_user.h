@@ -2,7 +2,6 @@
 #ifndef PROXY_GSI_USER_H
 #define PROXY_GSI_USER_H
 
-#include <stdbool.h>
 #include <time.h>
 
 struct gsi_user {

@@ -38,7 +38,8 @@ int host_names_add(X509 *certificate, const struct strv *hosts, struct error *er
     GENERAL_NAMES *names = xcheck(GENERAL_NAMES_new());
     for (size_t i = 0; i < hosts->count; i++) {
         int type = host_is_address(hosts->items[i]) ? GEN_IPADD : GEN_DNS;
-        GENERAL_NAME *name = xcheck(a2i_GENERAL_NAME(NULL, NULL, NULL, type, hosts->items[i], 0));
+        GENERAL_NAME *name =
+            xcheck(a2i_GENERAL_NAME(nullptr, nullptr, nullptr, type, hosts->items[i], 0));
         sk_GENERAL_NAME_push(names, name);
     }
     X509_add1_ext_i2d(certificate, NID_subject_alt_name, names, 0, X509V3_ADD_DEFAULT);
@@ -90,7 +91,7 @@ static bool alternative_name_is_for(X509 *certificate, const char *host)
     if (host_is_address(host))
         return X509_check_ip_asc(certificate, host, 0) == 1;
     /* To OpenSSL, a leading dot would ask for any host of that domain. */
-    return host[0] != '.' && X509_check_host(certificate, host, 0, flags, NULL) == 1;
+    return host[0] != '.' && X509_check_host(certificate, host, 0, flags, nullptr) == 1;
 }
 
 static int explain_mismatch(const X509 *certificate, const struct strv *hosts, const char *host,
@@ -111,8 +112,8 @@ static int explain_mismatch(const X509 *certificate, const struct strv *hosts, c
 
 int host_name_verify(X509 *certificate, const char *host, struct error *err)
 {
-    GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
-    struct strv hosts = {0};
+    GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr);
+    struct strv hosts = {};
     size_t length = strlen(host);
     char *bare = xstrndup(host, length > 1 && host[length - 1] == '.' ? length - 1 : length);
 

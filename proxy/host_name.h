@@ -6,7 +6,6 @@
 #include "common/util/strv.h"
 
 #include <openssl/x509v3.h>
-#include <stdbool.h>
 
 bool host_is_address(const char *host);
 
@@ -16,7 +15,7 @@ int host_name_check(const char *host, struct error *err);
 /* Give a certificate that is being built these names and addresses. */
 int host_names_add(X509 *certificate, const struct strv *hosts, struct error *err);
 
-/* Append the DNS names and addresses among `names`, which may be NULL, in printable form. */
+/* Append the DNS names and addresses among `names`, which may be nullptr, in printable form. */
 void host_names_list(const GENERAL_NAMES *names, struct strv *hosts);
 
 /* Fails, saying whom it is for, unless the certificate is for `host`: by a subjectAltName or, if

@@ -7,7 +7,6 @@
 
 #include <openssl/core_names.h>
 #include <openssl/param_build.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum { P256_SCALAR = 32, P256_POINT = 1 + 2 * P256_SCALAR };
@@ -33,12 +32,12 @@ enum {
 
 EVP_PKEY *key_create_p256(void)
 {
-    return xcheck(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-256"));
+    return xcheck(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
 }
 
 EVP_PKEY *key_create_rsa(int bits)
 {
-    return xcheck(EVP_PKEY_Q_keygen(NULL, NULL, "RSA", (size_t)bits));
+    return xcheck(EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", (size_t)bits));
 }
 
 int key_check_strength(const EVP_PKEY *key, struct error *err)
@@ -51,7 +50,7 @@ int key_check_strength(const EVP_PKEY *key, struct error *err)
 
 const EVP_MD *key_digest(const EVP_PKEY *key)
 {
-    return EVP_PKEY_is_a(key, "ED25519") || EVP_PKEY_is_a(key, "ED448") ? NULL : EVP_sha256();
+    return EVP_PKEY_is_a(key, "ED25519") || EVP_PKEY_is_a(key, "ED448") ? nullptr : EVP_sha256();
 }
 
 /* Returns false for any other kind of key. */
@@ -60,7 +59,7 @@ static bool get_p256_point(const EVP_PKEY *key, unsigned char point[P256_POINT])
     char group[64];
     size_t size;
 
-    return EVP_PKEY_is_a(key, "EC") && EVP_PKEY_get_group_name(key, group, sizeof group, NULL)
+    return EVP_PKEY_is_a(key, "EC") && EVP_PKEY_get_group_name(key, group, sizeof group, nullptr)
            && strcmp(group, SN_X9_62_prime256v1) == 0
            && EVP_PKEY_get_octet_string_param(key, OSSL_PKEY_PARAM_PUB_KEY, point, P256_POINT,
                                               &size)
@@ -76,7 +75,7 @@ size_t key_encode_public(const EVP_PKEY *key, unsigned char **der)
         memcpy(mempcpy(*der, public_head, PUBLIC_HEAD), point, P256_POINT);
         return PUBLIC_SIZE;
     }
-    *der = NULL;
+    *der = nullptr;
     int size = i2d_PUBKEY(key, der);
     xcheck(*der);
     return (size_t)size;
@@ -85,7 +84,7 @@ size_t key_encode_public(const EVP_PKEY *key, unsigned char **der)
 size_t key_encode_private(const EVP_PKEY *key, unsigned char **der)
 {
     unsigned char point[P256_POINT];
-    BIGNUM *scalar = NULL;
+    BIGNUM *scalar = nullptr;
 
     if (get_p256_point(key, point)
         && EVP_PKEY_get_bn_param(key, OSSL_PKEY_PARAM_PRIV_KEY, &scalar)) {
@@ -97,7 +96,7 @@ size_t key_encode_private(const EVP_PKEY *key, unsigned char **der)
         return PRIVATE_SIZE;
     }
     PKCS8_PRIV_KEY_INFO *info = xcheck(EVP_PKEY2PKCS8(key));
-    *der = NULL;
+    *der = nullptr;
     int size = i2d_PKCS8_PRIV_KEY_INFO(info, der);
     xcheck(*der);
     PKCS8_PRIV_KEY_INFO_free(info);
@@ -106,13 +105,13 @@ size_t key_encode_private(const EVP_PKEY *key, unsigned char **der)
 
 static EVP_PKEY *assemble(const char *type, int selection, OSSL_PARAM *parts)
 {
-    EVP_PKEY_CTX *context = xcheck(EVP_PKEY_CTX_new_from_name(NULL, type, NULL));
-    EVP_PKEY *key = NULL;
+    EVP_PKEY_CTX *context = xcheck(EVP_PKEY_CTX_new_from_name(nullptr, type, nullptr));
+    EVP_PKEY *key = nullptr;
 
     if (EVP_PKEY_fromdata_init(context) != 1
         || EVP_PKEY_fromdata(context, &key, selection, parts) != 1) {
         EVP_PKEY_free(key);
-        key = NULL;
+        key = nullptr;
     }
     EVP_PKEY_CTX_free(context);
     return key;
@@ -121,7 +120,7 @@ static EVP_PKEY *assemble(const char *type, int selection, OSSL_PARAM *parts)
 EVP_PKEY *key_decode_public(const unsigned char *der, size_t size)
 {
     if (size != PUBLIC_SIZE || memcmp(der, public_head, PUBLIC_HEAD) != 0)
-        return d2i_PUBKEY(NULL, &der, (long)size);
+        return d2i_PUBKEY(nullptr, &der, (long)size);
     OSSL_PARAM parts[] = {
         OSSL_PARAM_construct_utf8_string(OSSL_PKEY_PARAM_GROUP_NAME, SN_X9_62_prime256v1, 0),
         OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, (void *)(der + PUBLIC_HEAD),
@@ -140,7 +139,7 @@ static long enter(const unsigned char **at, const unsigned char *end, int wanted
     return (flags & ~V_ASN1_CONSTRUCTED) == 0 && tag == wanted ? size : -1;
 }
 
-/* PKCS#1 with two primes: a version, and these numbers. NULL for anything else. */
+/* PKCS#1 with two primes: a version, and these numbers. nullptr for anything else. */
 static EVP_PKEY *decode_rsa(const unsigned char *at, const unsigned char *end)
 {
     static const char *const names[] = {
@@ -149,12 +148,13 @@ static EVP_PKEY *decode_rsa(const unsigned char *at, const unsigned char *end)
         OSSL_PKEY_PARAM_RSA_FACTOR2,   OSSL_PKEY_PARAM_RSA_EXPONENT1,
         OSSL_PKEY_PARAM_RSA_EXPONENT2, OSSL_PKEY_PARAM_RSA_COEFFICIENT1};
     BIGNUM *numbers[COUNT_OF(names)];
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
     size_t count = 0;
     long size;
 
-    if (enter(&at, end, V_ASN1_SEQUENCE) < 0 || enter(&at, end, V_ASN1_INTEGER) != 1 || *at++ != 0)
-        return NULL;
+    if (enter(&at, end, V_ASN1_SEQUENCE) < 0 || enter(&at, end, V_ASN1_INTEGER) != 1 || *at != 0)
+        return nullptr;
+    at++;
     OSSL_PARAM_BLD *builder = xcheck(OSSL_PARAM_BLD_new());
     for (; count < COUNT_OF(names) && (size = enter(&at, end, V_ASN1_INTEGER)) > 0; count++) {
         /* What is built from a "secure" number is wiped when it is freed. */
@@ -164,7 +164,7 @@ static EVP_PKEY *decode_rsa(const unsigned char *at, const unsigned char *end)
     }
     if (count == COUNT_OF(names)) {
         OSSL_PARAM *parts = OSSL_PARAM_BLD_to_param(builder);
-        key = parts ? assemble("RSA", EVP_PKEY_KEYPAIR, parts) : NULL;
+        key = parts ? assemble("RSA", EVP_PKEY_KEYPAIR, parts) : nullptr;
         OSSL_PARAM_free(parts);
     }
     while (count > 0)
@@ -176,16 +176,16 @@ static EVP_PKEY *decode_rsa(const unsigned char *at, const unsigned char *end)
 EVP_PKEY *key_decode_private(const unsigned char *der, size_t size)
 {
     const unsigned char *at = der, *inner;
-    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(NULL, &at, (long)size);
+    PKCS8_PRIV_KEY_INFO *info = d2i_PKCS8_PRIV_KEY_INFO(nullptr, &at, (long)size);
     const ASN1_OBJECT *algorithm;
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
     int inner_size;
 
-    if (info && PKCS8_pkey_get0(&algorithm, &inner, &inner_size, NULL, info)
+    if (info && PKCS8_pkey_get0(&algorithm, &inner, &inner_size, nullptr, info)
         && OBJ_obj2nid(algorithm) == NID_rsaEncryption)
         key = decode_rsa(inner, inner + inner_size);
     PKCS8_PRIV_KEY_INFO_free(info);
-    return key ? key : d2i_AutoPrivateKey(NULL, &der, (long)size);
+    return key ? key : d2i_AutoPrivateKey(nullptr, &der, (long)size);
 }
 
 void key_put_in_certificate(EVP_PKEY *key, X509 *certificate)

@@ -16,7 +16,7 @@ EVP_PKEY *key_create_rsa(int bits);
 /* Fails for a key that is too weak for TLS. */
 int key_check_strength(const EVP_PKEY *key, struct error *err);
 
-/* The digest that `key` signs with; NULL for Ed25519 and Ed448, which have theirs built in. */
+/* The digest that `key` signs with; nullptr for Ed25519 and Ed448, which have theirs built in. */
 const EVP_MD *key_digest(const EVP_PKEY *key);
 
 /* Encode a public key as SubjectPublicKeyInfo, or a private key as PKCS#8. Both return the size of
@@ -24,7 +24,7 @@ const EVP_MD *key_digest(const EVP_PKEY *key);
 size_t key_encode_public(const EVP_PKEY *key, unsigned char **der);
 size_t key_encode_private(const EVP_PKEY *key, unsigned char **der);
 
-/* The reverse, or NULL for anything else. A private key may also be in its traditional form. */
+/* The reverse, or nullptr for anything else. A private key may also be in its traditional form. */
 EVP_PKEY *key_decode_public(const unsigned char *der, size_t size);
 EVP_PKEY *key_decode_private(const unsigned char *der, size_t size);
 

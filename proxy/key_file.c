@@ -36,9 +36,9 @@ char *key_file_read(const char *path, size_t *size, struct error *err)
 
     if (fd < 0) {
         error_format(err, "%m");
-        return NULL;
+        return nullptr;
     }
-    char *data = check_private(fd, err) == 0 ? file_read_fd(fd, KEY_FILE_MAX, size, err) : NULL;
+    char *data = check_private(fd, err) == 0 ? file_read_fd(fd, KEY_FILE_MAX, size, err) : nullptr;
     close(fd);
     return data;
 }
@@ -51,7 +51,7 @@ char *key_file_read_text(const char *path, struct error *err)
     if (text && file_clean_text(text, size, err) < 0) {
         explicit_bzero(text, size);
         free(text);
-        return NULL;
+        return nullptr;
     }
     return text;
 }
@@ -59,7 +59,7 @@ char *key_file_read_text(const char *path, struct error *err)
 int host_files_read(struct host_files *files, const char *certificate_path, const char *key_path,
                     struct error *err)
 {
-    *files = (struct host_files){xstrdup(certificate_path), xstrdup(key_path), NULL, NULL};
+    *files = (struct host_files){xstrdup(certificate_path), xstrdup(key_path), nullptr, nullptr};
     if (!(files->certificate = file_read_text(certificate_path, KEY_FILE_MAX, err)))
         return -1;
     files->key = key_file_read_text(key_path, err);
@@ -70,7 +70,7 @@ void host_files_clear(struct host_files *files)
 {
     secret_free(files->certificate); /* the key may be in the same file */
     secret_free(files->key);
-    files->certificate = files->key = NULL;
+    files->certificate = files->key = nullptr;
     CLEAR(host_files, files);
 }
 
@@ -83,5 +83,5 @@ struct host_files *host_files_audit(struct audit *audit, struct host_files *file
         return files;
     audit_report(audit, PROBLEM, files->certificate ? key_path : certificate_path, 0, "%s",
                  err.text);
-    return NULL;
+    return nullptr;
 }

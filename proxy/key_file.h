@@ -13,7 +13,7 @@ char *key_file_read_text(const char *path, struct error *err);
 /* A host's credential, which one process may read and another parse. */
 struct host_files {
     char *certificate_path, *key_path;
-    char *certificate, *key; /* their text; NULL if unread. The key is read second */
+    char *certificate, *key; /* their text; nullptr if unread. The key is read second */
 };
 extern const struct schema host_files_schema;
 
@@ -22,7 +22,7 @@ int host_files_read(struct host_files *files, const char *certificate_path, cons
                     struct error *err);
 void host_files_clear(struct host_files *files);
 
-/* host_files_read(), with a failure as a finding. Returns `files`, or NULL for a failure. */
+/* host_files_read(), with a failure as a finding. Returns `files`, or nullptr for a failure. */
 struct host_files *host_files_audit(struct audit *audit, struct host_files *files,
                                     const char *certificate_path, const char *key_path);
 

@@ -10,7 +10,7 @@
 struct name_text name_format(const X509_NAME *name)
 {
     struct name_text result;
-    char *text = X509_NAME_oneline(name, NULL, 0);
+    char *text = X509_NAME_oneline(name, nullptr, 0);
 
     snprintf(result.text, sizeof result.text, "%s", text ? text : "");
     OPENSSL_free(text);
@@ -84,7 +84,7 @@ X509_NAME *name_parse(const char *text, struct error *err)
 {
     if (text[0] != '/' || !subject_type_length(text + 1)) {
         error_format(err, "\"%s\" is not a subject; write it as /O=Example/CN=Name", text);
-        return NULL;
+        return nullptr;
     }
     X509_NAME *name = xcheck(X509_NAME_new());
     char *value = xstrdup(text);
@@ -100,5 +100,5 @@ X509_NAME *name_parse(const char *text, struct error *err)
     if (result == 0 && name_check(name, err) == 0)
         return name;
     X509_NAME_free(name);
-    return NULL;
+    return nullptr;
 }

@@ -5,7 +5,6 @@
 #include "common/util/error.h"
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 
 /* Returned by value, so that `name_format(name).text` can be an argument. */
 struct name_text {
@@ -21,7 +20,7 @@ struct name_text name_of_issuer(const X509 *certificate);
 /* Fails if name_format() could give the same text for a different name. */
 int name_check(const X509_NAME *name, struct error *err);
 
-/* The name that `text` spells, to release with X509_NAME_free(), or NULL with `err` set. */
+/* The name that `text` spells, to release with X509_NAME_free(), or nullptr with `err` set. */
 X509_NAME *name_parse(const char *text, struct error *err);
 
 #endif

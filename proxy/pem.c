@@ -22,7 +22,7 @@ BIO *pem_reader(const char *text)
 }
 
 /* Stands in for OpenSSL's own callback, which would prompt. */
-static int give_passphrase(char *buffer, int size, UNUSED int writing, void *passphrase)
+static int give_passphrase(char *buffer, int size, int, void *passphrase)
 {
     if (!passphrase || strlen(passphrase) >= (size_t)size)
         return -1;
@@ -35,7 +35,7 @@ STACK_OF(X509) * pem_read_certificates(const char *text, struct error *err)
     BIO *reader = pem_reader(text);
     X509 *certificate;
 
-    while ((certificate = PEM_read_bio_X509(reader, NULL, give_passphrase, NULL)))
+    while ((certificate = PEM_read_bio_X509(reader, nullptr, give_passphrase, nullptr)))
         sk_X509_push(certificates, certificate);
     BIO_free(reader);
     bool at_end = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
@@ -47,13 +47,13 @@ STACK_OF(X509) * pem_read_certificates(const char *text, struct error *err)
     else
         error_format(err, "a certificate in it is damaged; get a fresh copy");
     pem_free_certificates(certificates);
-    return NULL;
+    return nullptr;
 }
 
 STACK_OF(X509) * pem_load_certificates(const char *path, struct error *err)
 {
     char *text = file_read_text(path, PEM_MAX_FILE, err);
-    STACK_OF(X509) *certificates = text ? pem_read_certificates(text, err) : NULL;
+    STACK_OF(X509) *certificates = text ? pem_read_certificates(text, err) : nullptr;
 
     if (text && !certificates)
         error_prefix(err, "cannot use %s", path);
@@ -77,9 +77,9 @@ static EVP_PKEY *read_plain_key(const char *text, const char *label,
     BIO *reader = pem_reader(text);
     unsigned char *der;
     long size;
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
 
-    if (PEM_bytes_read_bio(&der, &size, NULL, label, reader, give_passphrase, NULL)) {
+    if (PEM_bytes_read_bio(&der, &size, nullptr, label, reader, give_passphrase, nullptr)) {
         key = decode(der, (size_t)size);
         OPENSSL_clear_free(der, (size_t)size);
     }
@@ -91,7 +91,7 @@ static EVP_PKEY *read_plain_key(const char *text, const char *label,
 static EVP_PKEY *read_encrypted_key(const char *text, const char *passphrase)
 {
     BIO *reader = pem_reader(text);
-    EVP_PKEY *key = PEM_read_bio_PrivateKey(reader, NULL, give_passphrase, (void *)passphrase);
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(reader, nullptr, give_passphrase, (void *)passphrase);
 
     BIO_free(reader);
     ERR_clear_error();
@@ -100,7 +100,7 @@ static EVP_PKEY *read_encrypted_key(const char *text, const char *passphrase)
 
 EVP_PKEY *pem_read_key(const char *text, const char *passphrase, struct error *err)
 {
-    EVP_PKEY *key = NULL;
+    EVP_PKEY *key = nullptr;
 
     if (!pem_key_is_encrypted(text)) {
         if (!(key = read_plain_key(text, PEM_STRING_EVP_PKEY, key_decode_private)))
@@ -156,7 +156,7 @@ void pem_add_key(BIO *writer, const EVP_PKEY *key, const char *passphrase)
 {
     if (passphrase) {
         PEM_write_bio_PKCS8PrivateKey(writer, key, EVP_aes_256_cbc(), passphrase,
-                                      (int)strlen(passphrase), NULL, NULL);
+                                      (int)strlen(passphrase), nullptr, nullptr);
         return;
     }
     unsigned char *der;

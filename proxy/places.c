@@ -9,7 +9,7 @@ const char *place_from_environment(const char *variable)
 {
     const char *value = getenv(variable);
 
-    return value && *value ? value : NULL;
+    return value && *value ? value : nullptr;
 }
 
 char *place_of_default_proxy(void)
@@ -37,7 +37,7 @@ static char *if_it_exists(char *path)
     if (access(path, F_OK) == 0)
         return path;
     free(path);
-    return NULL;
+    return nullptr;
 }
 
 char *place_of_trust(void)

@@ -11,10 +11,10 @@ char *place_of_default_proxy(void);
 /* ~/.globus/NAME. As in Globus, the home is the password database's, not $HOME. */
 char *place_in_globus_folder(const char *name);
 
-/* $X509_CERT_DIR, or else the first of the usual trust folders that exists, or else NULL. */
+/* $X509_CERT_DIR, or else the first of the usual trust folders that exists, or else nullptr. */
 char *place_of_trust(void);
 
-/* The value of a variable, not to free; NULL if it is unset or empty. */
+/* The value of a variable, not to free; nullptr if it is unset or empty. */
 const char *place_from_environment(const char *variable);
 
 #endif

@@ -13,13 +13,13 @@ static const char draft_extension[] = "1.3.6.1.4.1.3536.1.222";
 static const struct {
     const char *name, *language;
 } kinds[] = {
-    [PROXY_NONE] = {"end entity credential", NULL},
+    [PROXY_NONE] = {"end entity credential", nullptr},
     [PROXY_FULL] = {"RFC 3820 compliant impersonation proxy", "1.3.6.1.5.5.7.21.1"},
     [PROXY_LIMITED] = {"RFC 3820 compliant limited proxy", "1.3.6.1.4.1.3536.1.1.1.9"},
     [PROXY_INDEPENDENT] = {"RFC 3820 compliant independent proxy", "1.3.6.1.5.5.7.21.2"},
-    [PROXY_RESTRICTED] = {"RFC 3820 compliant restricted proxy", NULL},
-    [PROXY_DRAFT] = {"Proxy draft (pre-RFC) compliant proxy", NULL},
-    [PROXY_LEGACY] = {"legacy globus proxy", NULL},
+    [PROXY_RESTRICTED] = {"RFC 3820 compliant restricted proxy", nullptr},
+    [PROXY_DRAFT] = {"Proxy draft (pre-RFC) compliant proxy", nullptr},
+    [PROXY_LEGACY] = {"legacy globus proxy", nullptr},
 };
 
 static bool is_object(const ASN1_OBJECT *object, const char *oid)
@@ -42,7 +42,7 @@ static bool is_legacy(const X509 *certificate)
     X509_NAME *name = xcheck(X509_NAME_dup(X509_get_subject_name(certificate)));
     X509_NAME_ENTRY *last = X509_NAME_delete_entry(name, X509_NAME_entry_count(name) - 1);
     const char *value =
-        last ? (const char *)ASN1_STRING_get0_data(X509_NAME_ENTRY_get_data(last)) : NULL;
+        last ? (const char *)ASN1_STRING_get0_data(X509_NAME_ENTRY_get_data(last)) : nullptr;
     bool legacy = value && (strcmp(value, "proxy") == 0 || strcmp(value, "limited proxy") == 0)
                   && X509_NAME_cmp(name, X509_get_issuer_name(certificate)) == 0;
 
@@ -53,7 +53,8 @@ static bool is_legacy(const X509 *certificate)
 
 enum proxy_kind proxy_kind_of(const X509 *certificate)
 {
-    PROXY_CERT_INFO_EXTENSION *info = X509_get_ext_d2i(certificate, NID_proxyCertInfo, NULL, NULL);
+    PROXY_CERT_INFO_EXTENSION *info =
+        X509_get_ext_d2i(certificate, NID_proxyCertInfo, nullptr, nullptr);
     enum proxy_kind kind = PROXY_FULL;
 
     if (!info && is_draft(certificate))
@@ -91,7 +92,7 @@ X509 *proxy_identity(const struct credential *credential)
         if (kind == PROXY_NONE || kind == PROXY_INDEPENDENT || kind == PROXY_RESTRICTED)
             return credential_at(credential, i);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int check_signer(const struct credential *signer, struct error *err)
@@ -126,7 +127,7 @@ static void set_subject(X509 *proxy, const X509 *signer)
 static void inherit_usage(X509 *proxy, const X509 *signer)
 {
     enum { NON_REPUDIATION = 1, CERTIFICATE_SIGNING = 5 };
-    ASN1_BIT_STRING *usage = X509_get_ext_d2i(signer, NID_key_usage, NULL, NULL);
+    ASN1_BIT_STRING *usage = X509_get_ext_d2i(signer, NID_key_usage, nullptr, nullptr);
     int purposes = X509_get_ext_by_NID(signer, NID_ext_key_usage, -1);
 
     if (usage) {
@@ -170,7 +171,7 @@ static ASN1_OBJECT *choose_language(const X509 *signer, const struct proxy_order
     for (kind = PROXY_FULL; language && kind < PROXY_RESTRICTED; kind++) {
         if (is_object(language, kinds[kind].language)) {
             ASN1_OBJECT_free(language);
-            language = NULL;
+            language = nullptr;
         }
     }
     ERR_clear_error();
@@ -189,7 +190,7 @@ X509 *proxy_sign(const struct credential *signer, EVP_PKEY *key, const struct pr
 
     if (check_signer(signer, err) < 0
         || !(language = choose_language(signer->certificate, order, err)))
-        return NULL;
+        return nullptr;
     X509 *proxy = certificate_begin(key, order->expiry, signer);
     set_subject(proxy, signer->certificate);
     inherit_usage(proxy, signer->certificate);

@@ -24,7 +24,7 @@ const char *proxy_kind_name(enum proxy_kind kind);
 int proxy_check_format(const X509 *certificate, struct error *err);
 
 /* The certificate that names whom `credential` speaks for: the first that is not a proxy, or is
- * an independent or restricted one. NULL if the chain stops short of that. */
+ * an independent or restricted one. nullptr if the chain stops short of that. */
 X509 *proxy_identity(const struct credential *credential);
 
 struct proxy_order {
@@ -32,12 +32,12 @@ struct proxy_order {
     time_t expiry;        /* cut to the signer's */
     long path_length;     /* how many proxies may follow it; -1 for any number */
     const char *language; /* of a restricted proxy: an OID */
-    const char *policy;   /* of a restricted proxy, or NULL */
+    const char *policy;   /* of a restricted proxy, or nullptr */
     size_t policy_size;
 };
 
-/* A proxy certificate for `key`. A full proxy of a limited signer comes out limited. Returns NULL
- * with `err` set on failure, as when the signer's path length allows no more proxies. */
+/* A proxy certificate for `key`. A full proxy of a limited signer comes out limited. Returns
+ * nullptr with `err` set on failure, as when the signer's path length allows no more proxies. */
 X509 *proxy_sign(const struct credential *signer, EVP_PKEY *key, const struct proxy_order *order,
                  struct error *err);
 

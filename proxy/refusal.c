@@ -51,7 +51,7 @@ const char *refusal_remedy(const struct verification *check, X509 *certificate)
 static int check_ca_is_absent(const struct verification *check, const X509 *top, struct error *err)
 {
     char *path = trust_path(check->trust, X509_get_issuer_name(top), "0");
-    STACK_OF(X509) *namesakes = NULL;
+    STACK_OF(X509) *namesakes = nullptr;
     int result = -1;
 
     if (access(path, F_OK) < 0 && errno == ENOENT)
@@ -120,14 +120,14 @@ int refusal_explain(struct verification *check, X509_STORE_CTX *context, struct 
         return explain_unknown_ca(check, at, err);
     case X509_V_ERR_CERT_HAS_EXPIRED:
         return error_set(err, "%s expired %s ago by %s; %s", what.text,
-                         duration_format(difftime(time(NULL), certificate_expiry(at))).text, clock,
-                         refusal_remedy(check, at));
+                         duration_format(difftime(time(nullptr), certificate_expiry(at))).text,
+                         clock, refusal_remedy(check, at));
     case X509_V_ERR_CERT_NOT_YET_VALID:
-        return error_set(err,
-                         "%s is not valid for another %s by %s, which suggests clock skew of at "
-                         "least that much; correct the clock that is wrong",
-                         what.text,
-                         duration_format(difftime(certificate_start(at), time(NULL))).text, clock);
+        return error_set(
+            err,
+            "%s is not valid for another %s by %s, which suggests clock skew of at "
+            "least that much; correct the clock that is wrong",
+            what.text, duration_format(difftime(certificate_start(at), time(nullptr))).text, clock);
     case X509_V_ERR_PROXY_PATH_LENGTH_EXCEEDED:
         return error_set(err, "the chain has more proxies than the path length of one of them "
                               "allows; make a proxy with a greater -path-length, or none");

@@ -38,8 +38,8 @@ static bool ends_value(const char *rest)
            || !strncasecmp(rest, "pos_rights", 10) || !strncasecmp(rest, "cond_subjects", 13);
 }
 
-/* The quote that closes the one at `open`, or NULL. Names can hold apostrophes, so a closing quote
- * must lie outside any inner double quotes, and be followed by a line's end, a comment or a
+/* The quote that closes the one at `open`, or nullptr. Names can hold apostrophes, so a closing
+ * quote must lie outside any inner double quotes, and be followed by a line's end, a comment or a
  * keyword. */
 static const char *closing_quote(const char *open)
 {
@@ -50,19 +50,19 @@ static const char *closing_quote(const char *open)
             return at;
         inner ^= *at == '"';
     }
-    return NULL;
+    return nullptr;
 }
 
-/* The next word without its quotes, to free, or NULL if it is missing or is not closed. */
+/* The next word without its quotes, to free, or nullptr if it is missing or is not closed. */
 static char *next_word(struct scanner *scanner)
 {
     if (at_end(scanner))
-        return NULL;
+        return nullptr;
     const char *start = scanner->at;
     size_t quotes = *start == '\'' || *start == '"';
     const char *end = quotes ? closing_quote(start) : start + strcspn(start, spaces);
     if (!end)
-        return NULL;
+        return nullptr;
     skip(scanner, (size_t)(end - start) + quotes);
     return xstrndup(start + quotes, (size_t)(end - start) - quotes);
 }
@@ -136,7 +136,7 @@ int signing_policy_parse(const char *text, const char *ca, struct strv *patterns
 /* Not fnmatch(), to which the brackets and backslashes in names mean something. */
 static bool matches(const char *pattern, const char *text)
 {
-    const char *after_star = NULL, *resume = NULL;
+    const char *after_star = nullptr, *resume = nullptr;
 
     while (*text) {
         if (*pattern == '*') {
@@ -171,7 +171,7 @@ bool signing_policy_allows(const struct strv *patterns, const char *subject)
 
 char *signing_policy_format(const char *ca, const struct strv *patterns)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = xcheck(open_memstream(&text, &size));
 

@@ -5,8 +5,6 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 /* Append to `patterns` what `text`, as from file_read_text(), lets the CA named `ca` sign. Fails
  * if that is nothing or the text is malformed; `*line` is then the line at fault, or 0. */
 int signing_policy_parse(const char *text, const char *ca, struct strv *patterns, int *line,

@@ -25,7 +25,7 @@ const char *subject_usual_type(const char *type, size_t length)
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (strlen(aliases[i].alias) == length && !strncasecmp(type, aliases[i].alias, length))
             return aliases[i].usual;
-    return NULL;
+    return nullptr;
 }
 
 char *subject_normalize(const char *text)
@@ -43,7 +43,7 @@ char *subject_normalize(const char *text)
         else
             *end++ = (char)byte;
         const char *usual =
-            byte == '/' ? subject_usual_type(text, subject_type_length(text)) : NULL;
+            byte == '/' ? subject_usual_type(text, subject_type_length(text)) : nullptr;
         if (usual) {
             end = stpcpy(end, usual);
             text += subject_type_length(text);

@@ -2,13 +2,12 @@
 #ifndef PROXY_SUBJECT_H
 #define PROXY_SUBJECT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* The length of TYPE if `text` begins "TYPE=", else 0. */
 size_t subject_type_length(const char *text);
 
-/* The usual spelling of the `length` bytes at `type`, or NULL if they are no alias. */
+/* The usual spelling of the `length` bytes at `type`, or nullptr if they are no alias. */
 const char *subject_usual_type(const char *type, size_t length);
 
 /* A canonical form of the name, to free. It is the same for all spellings that GSI takes as equal:

@@ -20,14 +20,14 @@ static const char user_subject[] = "/O=gridrun/CN=local user";
 static struct credential *issue(enum certificate_role role, const char *subject,
                                 const struct credential *ca, struct error *err)
 {
-    struct strv loopback = {.items = (char *[]){"127.0.0.1", NULL}, .count = 1};
+    struct strv loopback = {.items = (char *[]){"127.0.0.1", nullptr}, .count = 1};
     struct credential *made = xcalloc(1, sizeof *made);
     X509_NAME *name = xcheck(name_parse(subject, err));
     struct certificate_order order = {.role = role,
                                       .subject = name,
                                       .key = key_create_p256(),
-                                      .expiry = time(NULL) + LIFETIME,
-                                      .hosts = role == CERTIFICATE_HOST ? &loopback : NULL};
+                                      .expiry = time(nullptr) + LIFETIME,
+                                      .hosts = role == CERTIFICATE_HOST ? &loopback : nullptr};
 
     made->key = order.key;
     made->issuers = xcheck(sk_X509_new_null());
@@ -36,7 +36,7 @@ static struct credential *issue(enum certificate_role role, const char *subject,
     if (made->certificate)
         return made;
     credential_destroy(made);
-    return NULL;
+    return nullptr;
 }
 
 static int save_site(const char *folder, const struct credential *ca, const struct credential *host,
@@ -47,8 +47,8 @@ static int save_site(const char *folder, const struct credential *ca, const stru
     char *entry = gridmap_format(user_subject, account);
     int result = -1;
 
-    if (trust_add(trust, ca->certificate, NULL, err) == 0
-        && credential_save(host, certificate, key, NULL, err) == 0)
+    if (trust_add(trust, ca->certificate, nullptr, err) == 0
+        && credential_save(host, certificate, key, nullptr, err) == 0)
         result = file_replace(map, entry, strlen(entry), 0644, err);
     free(entry);
     free(key);
@@ -60,9 +60,9 @@ static int save_site(const char *folder, const struct credential *ca, const stru
 
 struct credential *throwaway_create(const char *folder, const char *account, struct error *err)
 {
-    struct credential *ca = NULL, *host = NULL, *user = NULL;
+    struct credential *ca = nullptr, *host = nullptr, *user = nullptr;
 
-    if ((ca = issue(CERTIFICATE_CA, "/O=gridrun/CN=throwaway CA", NULL, err))
+    if ((ca = issue(CERTIFICATE_CA, "/O=gridrun/CN=throwaway CA", nullptr, err))
         && (host = issue(CERTIFICATE_HOST, "/O=gridrun/CN=127.0.0.1", ca, err))
         && save_site(folder, ca, host, account, err) == 0)
         user = issue(CERTIFICATE_USER, user_subject, ca, err);

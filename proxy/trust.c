@@ -18,7 +18,8 @@ enum { MAX_CRL = 64 * 1024 * 1024, HASH_DIGITS = 8 };
 
 char *trust_path(const char *folder, const X509_NAME *ca, const char *suffix)
 {
-    return xasprintf("%s/%08lx.%s", folder, X509_NAME_hash_ex(ca, NULL, NULL, NULL), suffix);
+    return xasprintf("%s/%08lx.%s", folder, X509_NAME_hash_ex(ca, nullptr, nullptr, nullptr),
+                     suffix);
 }
 
 bool trust_admits_system(const char *folder)
@@ -63,7 +64,7 @@ int trust_list(const char *folder, struct strv *paths, struct error *err)
     return 0;
 }
 
-/* Whether the file holds a certificate other than `*first`, which is set if it is NULL.
+/* Whether the file holds a certificate other than `*first`, which is set if it is nullptr.
  * Compares bytes, since decoding is slow. */
 static bool holds_another(const char *path, BUF_MEM *first)
 {
@@ -72,8 +73,9 @@ static bool holds_another(const char *path, BUF_MEM *first)
     long size;
     bool another = false;
 
-    while (file && !another
-           && PEM_bytes_read_bio(&der, &size, NULL, PEM_STRING_X509_TRUSTED, file, NULL, "")) {
+    while (
+        file && !another
+        && PEM_bytes_read_bio(&der, &size, nullptr, PEM_STRING_X509_TRUSTED, file, nullptr, "")) {
         if (first->length == 0 && BUF_MEM_grow(first, (size_t)size))
             memcpy(first->data, der, (size_t)size);
         another = first->length != (size_t)size || memcmp(first->data, der, (size_t)size) != 0;
@@ -86,7 +88,7 @@ static bool holds_another(const char *path, BUF_MEM *first)
 
 bool trust_has_several(const char *folder)
 {
-    struct strv paths = {0};
+    struct strv paths = {};
     struct error unreadable;
     BUF_MEM *first = xcheck(BUF_MEM_new());
     bool several = trust_list(folder, &paths, &unreadable) < 0;
@@ -101,7 +103,7 @@ bool trust_has_several(const char *folder)
 int trust_read_policy(const char *folder, const X509 *ca, struct strv *patterns, int *line,
                       struct error *err)
 {
-    char *path = trust_path(folder, X509_get_subject_name(ca), "signing_policy"), *text = NULL;
+    char *path = trust_path(folder, X509_get_subject_name(ca), "signing_policy"), *text = nullptr;
     int result = 1;
 
     *line = 0;
@@ -122,11 +124,11 @@ X509_CRL *trust_read_crl(const char *path, struct error *err)
     const unsigned char *der = (const unsigned char *)data;
 
     if (!data)
-        return NULL;
-    X509_CRL *crl = d2i_X509_CRL(NULL, &der, (long)size);
+        return nullptr;
+    X509_CRL *crl = d2i_X509_CRL(nullptr, &der, (long)size);
     if (!crl && file_clean_text(data, size, err) == 0) {
         BIO *reader = pem_reader(data);
-        crl = PEM_read_bio_X509_CRL(reader, NULL, NULL, "");
+        crl = PEM_read_bio_X509_CRL(reader, nullptr, nullptr, "");
         BIO_free(reader);
     }
     if (!crl)
@@ -145,8 +147,8 @@ static bool is_newer(const X509_CRL *crl, const X509_CRL *than)
 int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **path,
                    struct error *err)
 {
-    *crl = NULL;
-    *path = NULL;
+    *crl = nullptr;
+    *path = nullptr;
     for (int number = 0;; number++) {
         char suffix[16];
         snprintf(suffix, sizeof suffix, "r%d", number);
@@ -163,7 +165,7 @@ int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **pa
             free(*path);
             *path = xstrdup(next_path);
             X509_CRL_free(*crl);
-            *crl = best ? next : NULL;
+            *crl = best ? next : nullptr;
         }
         free(next_path);
         if (!next)
@@ -173,7 +175,7 @@ int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **pa
     }
     if (*path && !*crl)
         return error_set(err, "the CRL was not signed by this CA; get a fresh copy from the CA");
-    return *crl != NULL;
+    return *crl != nullptr;
 }
 
 static int add_policy(const char *folder, const X509 *ca, const struct strv *patterns,

@@ -7,7 +7,6 @@
 #include "common/util/strv.h"
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 
 /* A file of this name in the folder, whatever it holds, lets the system's CAs vouch for hosts. */
 #define TRUST_SYSTEM_FILE "use-system-cas"
@@ -28,16 +27,16 @@ bool trust_has_several(const char *folder);
 int trust_read_policy(const char *folder, const X509 *ca, struct strv *patterns, int *line,
                       struct error *err);
 
-/* The CRL in a file, PEM or DER, or NULL with `err` set. */
+/* The CRL in a file, PEM or DER, or nullptr with `err` set. */
 X509_CRL *trust_read_crl(const char *path, struct error *err);
 
 /* The newest CRL that `ca` signed. Returns 1 with `*crl` set; 0 if it has none; or -1 with `err`
  * set if one cannot be read or none is really the CA's. `*path`, to free in every case, is the
- * file in question or NULL. */
+ * file in question or nullptr. */
 int trust_find_crl(const char *folder, const X509 *ca, X509_CRL **crl, char **path,
                    struct error *err);
 
-/* Add a CA to the folder, with a signing policy unless `patterns` is NULL. */
+/* Add a CA to the folder, with a signing policy unless `patterns` is nullptr. */
 int trust_add(const char *folder, const X509 *ca, const struct strv *patterns, struct error *err);
 
 /* Put a CRL in the folder, in place of its CA's earlier one. */

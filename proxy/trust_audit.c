@@ -27,7 +27,7 @@ struct trust_audit {
 static void check_expiry(struct trust_audit *check, const char *path, const char *what,
                          time_t expiry, double margin, const char *fix)
 {
-    double left = difftime(expiry, time(NULL));
+    double left = difftime(expiry, time(nullptr));
 
     if (left <= 0)
         audit_report(check->audit, PROBLEM, path, 0, "%s expired %s ago; %s", what,
@@ -41,7 +41,7 @@ static void check_policy(struct trust_audit *check, X509 *ca)
 {
     const char *trust = check->trust;
     char *path = trust_path(trust, X509_get_subject_name(ca), "signing_policy");
-    struct strv patterns = {0};
+    struct strv patterns = {};
     struct error err;
     int line, result = trust_read_policy(trust, ca, &patterns, &line, &err);
     bool is_root = X509_self_signed(ca, 0) == 1;
@@ -88,7 +88,7 @@ static void check_crl(struct trust_audit *check, const X509 *ca)
 static void check_named_ca(struct trust_audit *check, const char *path, X509 *ca)
 {
     static const char fix[] = "install its successor, or remove it";
-    double overdue = difftime(time(NULL), certificate_expiry(ca));
+    double overdue = difftime(time(nullptr), certificate_expiry(ca));
 
     if (overdue >= 0) {
         check->expired_cas++;
@@ -124,7 +124,7 @@ static void check_ca(struct trust_audit *check, const char *path, X509 *ca)
 static void check_trust(struct trust_audit *check)
 {
     const char *trust = check->trust;
-    struct strv paths = {0};
+    struct strv paths = {};
     struct error err;
 
     if (trust_list(trust, &paths, &err) < 0)

@@ -9,7 +9,7 @@
  * life. */
 enum { TRUST_AUDIT_NOTICE_DAYS = 30 };
 
-/* Look at the CAs, policies and CRLs in the folder `trust`, and unless it is NULL at `host`. */
+/* Look at the CAs, policies and CRLs in the folder `trust`, and unless it is nullptr at `host`. */
 void trust_audit(struct audit *audit, const char *trust, const struct host_files *host);
 
 #endif

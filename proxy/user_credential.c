@@ -50,7 +50,7 @@ int user_credential_find(const char *certificate, const char *key, struct user_f
 static bool unpack(PKCS12 *bundle, const char *passphrase, EVP_PKEY **key, X509 **certificate,
                    STACK_OF(X509) * *others)
 {
-    OSSL_PROVIDER *legacy = OSSL_PROVIDER_try_load(NULL, "legacy", 1);
+    OSSL_PROVIDER *legacy = OSSL_PROVIDER_try_load(nullptr, "legacy", 1);
     bool unpacked = PKCS12_parse(bundle, passphrase, key, certificate, others) == 1;
 
     if (legacy)
@@ -60,9 +60,9 @@ static bool unpack(PKCS12 *bundle, const char *passphrase, EVP_PKEY **key, X509 
 
 static struct credential *open_bundle(PKCS12 *bundle, const char *passphrase, struct error *err)
 {
-    STACK_OF(X509) *certificates = NULL;
-    X509 *certificate = NULL;
-    EVP_PKEY *key = NULL;
+    STACK_OF(X509) *certificates = nullptr;
+    X509 *certificate = nullptr;
+    EVP_PKEY *key = nullptr;
 
     if (unpack(bundle, passphrase, &key, &certificate, &certificates) && key && certificate) {
         certificates = certificates ? certificates : xcheck(sk_X509_new_null());
@@ -76,19 +76,19 @@ static struct credential *open_bundle(PKCS12 *bundle, const char *passphrase, st
     pem_free_certificates(certificates);
     X509_free(certificate);
     EVP_PKEY_free(key);
-    return NULL;
+    return nullptr;
 }
 
 static struct credential *read_pkcs12(const char *path, const char *data, size_t size,
                                       passphrase_source *ask, struct error *err)
 {
-    PKCS12 *bundle = d2i_PKCS12(NULL, (const unsigned char **)&data, (long)size);
-    struct credential *credential = NULL;
-    char *passphrase = NULL;
+    PKCS12 *bundle = d2i_PKCS12(nullptr, (const unsigned char **)&data, (long)size);
+    struct credential *credential = nullptr;
+    char *passphrase = nullptr;
 
     if (!bundle)
         error_format(err, "it is not a PKCS#12 file; export it again");
-    else if (PKCS12_verify_mac(bundle, "", 0) || PKCS12_verify_mac(bundle, NULL, 0))
+    else if (PKCS12_verify_mac(bundle, "", 0) || PKCS12_verify_mac(bundle, nullptr, 0))
         credential = open_bundle(bundle, "", err);
     else if ((passphrase = ask(path, err)))
         credential = open_bundle(bundle, passphrase, err);
@@ -102,8 +102,8 @@ static struct credential *read_pkcs12(const char *path, const char *data, size_t
 static struct credential *read_pem(STACK_OF(X509) * certificates, const char *path, char *text,
                                    size_t size, passphrase_source *ask, struct error *err)
 {
-    char *passphrase = NULL;
-    EVP_PKEY *key = NULL;
+    char *passphrase = nullptr;
+    EVP_PKEY *key = nullptr;
 
     if (file_clean_text(text, size, err) == 0
         && (!pem_key_is_encrypted(text) || (passphrase = ask(path, err))))
@@ -112,18 +112,18 @@ static struct credential *read_pem(STACK_OF(X509) * certificates, const char *pa
     if (key)
         return credential_create(certificates, key, err);
     pem_free_certificates(certificates);
-    return NULL;
+    return nullptr;
 }
 
 struct credential *user_credential_load(const struct user_files *files, passphrase_source *ask,
                                         struct error *err)
 {
-    STACK_OF(X509) *certificates = NULL;
-    struct credential *credential = NULL;
+    STACK_OF(X509) *certificates = nullptr;
+    struct credential *credential = nullptr;
     size_t size = 0;
 
     if (!is_pkcs12(files->key) && !(certificates = pem_load_certificates(files->certificate, err)))
-        return NULL;
+        return nullptr;
     char *data = key_file_read(files->key, &size, err);
     if (!data)
         pem_free_certificates(certificates);

@@ -6,7 +6,6 @@
 #include "common/util/error.h"
 
 #include <openssl/x509.h>
-#include <stdbool.h>
 
 struct verification {
     X509 *leaf;

@@ -121,7 +121,7 @@ const struct attribute attributes[] = {
     {"middleware", FORM_REFUSED, .reason = NO_BROKER},
     {"node_access", FORM_REFUSED, .reason = NO_BROKER},
     {"opsys", FORM_REFUSED, .reason = NO_BROKER},
-    {0},
+    {},
 };
 
 static_assert(COUNT_OF(attributes) <= ATTRIBUTES_MAX, "struct draft has a flag for each attribute");
@@ -151,5 +151,5 @@ const struct attribute *attribute_find(const char *name, struct error *err)
         nearest_offer(&nearest, attribute->name);
     error_format(err, "there is no attribute \"%.100s\"", name);
     nearest_advise(&nearest, "see gridrun-rsl(5) for the list", err);
-    return NULL;
+    return nullptr;
 }

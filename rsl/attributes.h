@@ -60,10 +60,10 @@ struct attribute {
     const char *harmless, *reason;
 };
 
-/* Ends with a NULL name. */
+/* Ends with a nullptr name. */
 extern const struct attribute attributes[];
 
-/* The row for `name`, ignoring case and underscores; or NULL with `err` suggesting a name. */
+/* The row for `name`, ignoring case and underscores; or nullptr with `err` suggesting a name. */
 const struct attribute *attribute_find(const char *name, struct error *err);
 
 /* Read one relation of a resolved tree into `draft`. Returns 0, or -1 with `err` set. */

@@ -49,7 +49,7 @@ static int read_scheme(const char **at, struct contact *contact, struct error *e
 
 static int read_user(const char **at, struct contact *contact, struct error *err)
 {
-    const char *sign = contact->kind == SITE_SSH ? strrchr(*at, '@') : NULL;
+    const char *sign = contact->kind == SITE_SSH ? strrchr(*at, '@') : nullptr;
 
     if (!sign)
         return 0;
@@ -67,8 +67,9 @@ static int read_host(const char **at, struct contact *contact, struct error *err
     if (**at == '[') {
         ++*at;
         contact->host = take_until(at, "]");
-        if (**at != ']' || !is_ipv6_address(contact->host) || !strchr(":/", *++*at))
+        if (**at != ']' || !is_ipv6_address(contact->host) || !strchr(":/", (*at)[1]))
             return error_set(err, "the brackets must hold an IPv6 address");
+        ++*at;
     } else if (!is_name(contact->host = take_until(at, ":/"))) {
         return error_set(err, "it does not start with a host name");
     }
@@ -116,7 +117,7 @@ int contact_parse(const char *text, struct contact *contact, struct error *err)
 {
     const char *at = text;
 
-    *contact = (struct contact){0};
+    *contact = (struct contact){};
     if (read_scheme(&at, contact, err) < 0 || read_user(&at, contact, err) < 0
         || read_host(&at, contact, err) < 0 || read_port(&at, contact, err) < 0
         || read_service(&at, contact, err) < 0) {
@@ -154,5 +155,5 @@ void contact_clear(struct contact *contact)
     free(contact->host);
     free(contact->service);
     free(contact->subject);
-    *contact = (struct contact){0};
+    *contact = (struct contact){};
 }

@@ -5,8 +5,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
 enum { CONTACT_DEFAULT_PORT = 2119 };
 
 /* How a site is reached. */
@@ -18,11 +16,11 @@ enum site_kind {
 
 struct contact {
     enum site_kind kind;
-    char *user;    /* for ssh; NULL unless given */
+    char *user;    /* for ssh; nullptr unless given */
     char *host;    /* in lower case, except for ssh; an IPv6 address has no brackets */
     int port;      /* for ssh, 0 unless given */
     char *service; /* "jobmanager" unless given */
-    char *subject; /* what the site's certificate must carry; NULL to check the host name */
+    char *subject; /* what the site's certificate must carry; nullptr to check the host name */
 };
 
 /* Returns 0, or -1 with `err` set and `contact` left empty. */

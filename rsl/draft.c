@@ -19,7 +19,7 @@ static const struct transfer *find_transfer(const struct transfer *transfers, si
     for (size_t i = 0; i < count; i++)
         if (strcmp(without_dot(transfers[i].near), without_dot(near)) == 0)
             return &transfers[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool is_relative_at_site(const struct location *location)
@@ -165,5 +165,5 @@ void draft_clear(struct draft *draft)
     subjob_clear(&draft->subjob);
     strv_clear(&draft->executables);
     free(draft->job_name);
-    draft->job_name = NULL;
+    draft->job_name = nullptr;
 }

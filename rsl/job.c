@@ -45,10 +45,10 @@ const struct member subjob_members[] = {
     {"sync_ignore", MEMBER_WORDS, AT(sync_ignore)},
     {"exclude", MEMBER_WORDS, AT(exclude)},
     {"clean_up", MEMBER_WORDS, AT(clean_up)},
-    {0},
+    {},
 };
 
-const char *const start_type_names[] = {"strict-barrier", "loose-barrier", "no-barrier", NULL};
+const char *const start_type_names[] = {"strict-barrier", "loose-barrier", "no-barrier", nullptr};
 
 #define MINE(type) MEMBER_AT(type, subjob, member->offset)
 #define MY_COUNT MEMBER_AT(size_t, subjob, member->count_offset)
@@ -99,7 +99,7 @@ void subjob_clear(struct subjob *subjob)
         free(choice);
     }
     free_members(subjob);
-    *subjob = (struct subjob){0};
+    *subjob = (struct subjob){};
 }
 
 void job_destroy(struct job *job)
@@ -120,7 +120,7 @@ static struct location copy_location(const struct location *location)
 
 static void prepend_words(struct strv *words, const struct strv *first)
 {
-    struct strv all = {0};
+    struct strv all = {};
 
     strv_add_all(&all, first->items);
     for (size_t i = 0; i < words->count; i++)
@@ -132,7 +132,7 @@ static void prepend_words(struct strv *words, const struct strv *first)
 static void prepend_transfers(struct transfer **transfers, size_t *count,
                               const struct transfer *first, size_t first_count)
 {
-    struct transfer *all = NULL;
+    struct transfer *all = nullptr;
     size_t total = 0;
 
     for (size_t i = 0; i < first_count; i++) {
@@ -251,5 +251,5 @@ const char *subjob_binding(const char *name)
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (strcasecmp(name, bindings[i]) == 0)
             return bindings[i];
-    return NULL;
+    return nullptr;
 }

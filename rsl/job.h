@@ -6,7 +6,6 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16, JOB_MAX_BYTES = 256 << 20 };
@@ -32,12 +31,12 @@ struct transfer {
     char *near;          /* template: its path at the site, from the working directory */
     bool shared;         /* from file_stage_in_shared; staged like any other input */
     bool patterned;      /* an output whose `far` path has %s for the site, %j for the job, %% */
-    char *match;         /* unless NULL, both ends are folders, and only what matches this goes */
+    char *match; /* unless nullptr, both ends are folders, and only what matches this goes */
 };
 
 enum start_type { START_STRICT_BARRIER, START_LOOSE_BARRIER, START_NO_BARRIER };
 
-/* What a back end is asked for. Zero and NULL mean "not given". */
+/* What a back end is asked for. Zero and nullptr mean "not given". */
 struct resources {
     long ranks_per_node, node_count;
     long cpus_per_rank, gpus_per_rank;
@@ -49,7 +48,7 @@ struct resources {
 
 /* Ranks that run one program at one site. All zeros is a valid empty one. */
 struct subjob {
-    char *contact; /* as the user wrote it; NULL for the first local site */
+    char *contact; /* as the user wrote it; nullptr for the first local site */
     char *label;
     long count;
     long appnum; /* MPI_APPNUM */
@@ -62,11 +61,11 @@ struct subjob {
     struct strv arguments;    /* templates, without the program's name */
     struct strv environment;  /* templates, "NAME=value" */
     struct strv library_path; /* templates, appended to LD_LIBRARY_PATH */
-    char *directory;          /* template; NULL for the default, which is the job's own folder */
+    char *directory;          /* template; nullptr for the default, which is the job's own folder */
     char *scratch_parent;     /* template; where to make $(SCRATCH_DIRECTORY) */
     char *setup;              /* shell text */
     char *username;           /* fail unless the job runs under this account */
-    char *bind_to;            /* "core", "hwthread", "socket" or "numa"; NULL leaves ranks free */
+    char *bind_to; /* "core", "hwthread", "socket" or "numa"; nullptr leaves ranks free */
     struct resources resources;
 
     struct location input; /* stdin of its first rank; PLACE_NONE leaves that to --stdin */
@@ -105,10 +104,10 @@ size_t subjob_weight(const struct subjob *subjob);
 /* Keep only the last value of each variable in the sub-job's environment. */
 void subjob_merge_environment(struct subjob *subjob);
 
-/* The standard spelling of a `bind_to` value, or NULL if `name` is not one. */
+/* The standard spelling of a `bind_to` value, or nullptr if `name` is not one. */
 const char *subjob_binding(const char *name);
 
-/* Accepts NULL and half-built jobs. */
+/* Accepts nullptr and half-built jobs. */
 void job_destroy(struct job *job);
 
 /* A sub-job as it travels to a site, without its alternatives, and with members that were not

@@ -10,7 +10,7 @@
 #define VALUE(type) MEMBER_AT(type, subjob, member->offset)
 #define COUNT MEMBER_AT(size_t, subjob, member->count_offset)
 
-static const char *const place_names[] = {"none", "site", "submit", "url", NULL};
+static const char *const place_names[] = {"none", "site", "submit", "url", nullptr};
 
 static bool is_executable(const struct member *member)
 {
@@ -23,7 +23,7 @@ static json_t *location_to_json(const struct location *location, bool keep_name)
     const char *path = location->path;
 
     if (location->place == PLACE_SUBMIT)
-        path = keep_name && path ? basename(path) : NULL;
+        path = keep_name && path ? basename(path) : nullptr;
     if (path)
         json_object_set_new(json, "path", json_bytes(path));
     return json;
@@ -32,9 +32,9 @@ static json_t *location_to_json(const struct location *location, bool keep_name)
 static json_t *transfer_to_json(const struct transfer *transfer)
 {
     return json_pack("{so so so* so* so*}", "far", location_to_json(&transfer->far, false), "near",
-                     json_bytes(transfer->near), "shared", transfer->shared ? json_true() : NULL,
-                     "patterned", transfer->patterned ? json_true() : NULL, "match",
-                     transfer->match ? json_bytes(transfer->match) : NULL);
+                     json_bytes(transfer->near), "shared", transfer->shared ? json_true() : nullptr,
+                     "patterned", transfer->patterned ? json_true() : nullptr, "match",
+                     transfer->match ? json_bytes(transfer->match) : nullptr);
 }
 
 static json_t *list_to_json(const struct subjob *subjob, const struct member *member)
@@ -48,30 +48,30 @@ static json_t *list_to_json(const struct subjob *subjob, const struct member *me
     return list;
 }
 
-/* NULL if the member was not given. */
+/* nullptr if the member was not given. */
 static json_t *member_to_json(const struct subjob *subjob, const struct member *member)
 {
     switch (member->type) {
     case MEMBER_TEXT:
-        return VALUE(char *) ? json_bytes(VALUE(char *)) : NULL;
+        return VALUE(char *) ? json_bytes(VALUE(char *)) : nullptr;
     case MEMBER_NUMBER:
-        return VALUE(long) ? json_integer(VALUE(long)) : NULL;
+        return VALUE(long) ? json_integer(VALUE(long)) : nullptr;
     case MEMBER_BYTES:
-        return VALUE(uint64_t) ? json_integer((json_int_t)VALUE(uint64_t)) : NULL;
+        return VALUE(uint64_t) ? json_integer((json_int_t)VALUE(uint64_t)) : nullptr;
     case MEMBER_SECONDS:
-        return VALUE(double) > 0 ? json_real(VALUE(double)) : NULL;
+        return VALUE(double) > 0 ? json_real(VALUE(double)) : nullptr;
     case MEMBER_FLAG:
-        return VALUE(bool) ? json_true() : NULL;
+        return VALUE(bool) ? json_true() : nullptr;
     case MEMBER_START:
-        return subjob->start ? json_string(start_type_names[subjob->start]) : NULL;
+        return subjob->start ? json_string(start_type_names[subjob->start]) : nullptr;
     case MEMBER_WORDS:
-        return VALUE(struct strv).count ? json_strv(&VALUE(struct strv)) : NULL;
+        return VALUE(struct strv).count ? json_strv(&VALUE(struct strv)) : nullptr;
     case MEMBER_LOCATION:
         return VALUE(struct location).place
                    ? location_to_json(&VALUE(struct location), is_executable(member))
-                   : NULL;
+                   : nullptr;
     default:
-        return COUNT ? list_to_json(subjob, member) : NULL;
+        return COUNT ? list_to_json(subjob, member) : nullptr;
     }
 }
 
@@ -103,8 +103,8 @@ static bool is_file_name(const char *name)
 
 static bool read_location(json_t *json, bool has_name, struct location *location)
 {
-    const char *place_name = NULL;
-    json_t *path = NULL;
+    const char *place_name = nullptr;
+    json_t *path = nullptr;
 
     if (json_unpack(json, "{ss s?o !}", "place", &place_name, "path", &path) < 0)
         return false;
@@ -120,7 +120,7 @@ static bool read_location(json_t *json, bool has_name, struct location *location
 
 static bool read_transfer(json_t *json, struct transfer *transfer)
 {
-    json_t *far = NULL, *near = NULL, *match = NULL;
+    json_t *far = nullptr, *near = nullptr, *match = nullptr;
     int shared = 0, patterned = 0;
 
     if (json_unpack(json, "{so so s?b s?b s?o !}", "far", &far, "near", &near, "shared", &shared,
@@ -156,7 +156,7 @@ static bool read_member(json_t *json, struct subjob *subjob, const struct member
     switch (member->type) {
     case MEMBER_TEXT:
         VALUE(char *) = json_bytes_value(json);
-        return VALUE(char *) != NULL;
+        return VALUE(char *) != nullptr;
     case MEMBER_NUMBER:
         VALUE(long) = (long)whole;
         return whole >= 0 && whole <= member->max;
@@ -204,7 +204,7 @@ static int read_members(json_t *json, struct subjob *subjob, struct error *err)
 
 static int check_meaning(const struct subjob *subjob, struct error *err)
 {
-    const char *binding = subjob->bind_to ? subjob_binding(subjob->bind_to) : NULL;
+    const char *binding = subjob->bind_to ? subjob_binding(subjob->bind_to) : nullptr;
 
     if (subjob->count == 0 || subjob->executable.place == PLACE_NONE)
         return error_set(err, "a sub-job needs a \"count\" and an \"executable\"");
@@ -222,7 +222,7 @@ static int check_meaning(const struct subjob *subjob, struct error *err)
 
 int subjob_from_json(const json_t *json, struct subjob *subjob, struct error *err)
 {
-    *subjob = (struct subjob){0};
+    *subjob = (struct subjob){};
     if (read_members((json_t *)json, subjob, err) == 0 && check_meaning(subjob, err) == 0)
         return 0;
     subjob_clear(subjob);

@@ -8,7 +8,7 @@
  * whole seconds. Returns 0, or -1 with `err` set. */
 int limit_parse_time(const char *text, double bare_unit, double *seconds, struct error *err);
 
-/* Replace `*bind_to` by what `text` names: NULL for "none". Returns 0, or -1 with `err` set. */
+/* Replace `*bind_to` by what `text` names: nullptr for "none". Returns 0, or -1 with `err` set. */
 int limit_parse_binding(const char *text, char **bind_to, struct error *err);
 
 #endif

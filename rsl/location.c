@@ -48,7 +48,7 @@ int location_on_submit_host(const char *path, struct location *location, struct 
         *location = (struct location){PLACE_SUBMIT, xasprintf("%s%s", home, path + 1)};
         return 0;
     }
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+    char *folder = path[0] == '/' ? nullptr : getcwd(nullptr, 0);
     if (path[0] != '/' && !folder)
         return error_set(err, "cannot find %s, for want of a current folder: %m", path);
     while (starts_with(path, "./") && path[2] && path[2] != '/')
@@ -144,10 +144,10 @@ int location_check_pattern(const char *pattern, struct error *err)
 char *location_split_match(const char *path, char **folder)
 {
     const char *start = strpbrk(path, "*?[");
-    struct strv names = {0};
+    struct strv names = {};
 
     if (!start)
-        return NULL;
+        return nullptr;
     while (start > path && start[-1] != '/')
         start--;
     size_t length = (size_t)(start - path);

@@ -32,7 +32,7 @@ int location_check_program(const char *path, struct error *err);
 int location_check_pattern(const char *pattern, struct error *err);
 
 /* If `path` has a wildcard, return its part from the first name that has one, and set `*folder` to
- * what comes before, or ".". Both are to free. Otherwise return NULL. */
+ * what comes before, or ".". Both are to free. Otherwise return nullptr. */
 char *location_split_match(const char *path, char **folder);
 
 /* Returns 0 if what `match` matches must lie within its folder, else -1 with `err` set. */

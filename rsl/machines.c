@@ -171,5 +171,5 @@ void machines_clear(struct machines *machines)
     for (size_t i = 0; i < machines->count; i++)
         free(machines->items[i].contact);
     free(machines->items);
-    *machines = (struct machines){0};
+    *machines = (struct machines){};
 }

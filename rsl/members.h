@@ -24,13 +24,13 @@ struct member {
     long max;
 };
 
-/* Ends with a NULL name. */
+/* Ends with a nullptr name. */
 extern const struct member subjob_members[];
 
 /* The member of `object` that is `offset` bytes in, as an lvalue. */
 #define MEMBER_AT(type, object, offset) (*(type *)((char *)(object) + (offset)))
 
-/* DUROC's names for enum start_type. Ends with NULL. */
+/* DUROC's names for enum start_type. Ends with nullptr. */
 extern const char *const start_type_names[];
 
 #endif

@@ -9,7 +9,7 @@
 /* Set `wrong`, leave the rest zero, and offer every known name. */
 struct nearest {
     const char *wrong;
-    const char *best; /* NULL while no name was close */
+    const char *best; /* nullptr while no name was close */
     size_t distance;
 };
 

@@ -14,7 +14,7 @@
 #define TARGET(type) MEMBER_AT(type, draft, attribute->offset)
 #define TARGET_COUNT MEMBER_AT(size_t, draft, attribute->count_offset)
 
-/* The text of a value that is needed before any site is asked. To free; NULL with `err` set. */
+/* The text of a value that is needed before any site is asked. To free; nullptr with `err` set. */
 static char *plain_text(const char *template, struct error *err)
 {
     size_t length;
@@ -25,7 +25,7 @@ static char *plain_text(const char *template, struct error *err)
     if (location_check_site_text(template, err) == 0)
         error_format(err, "%.*s is known only at the site, too late for this; write the value out",
                      (int)length + 3, variable);
-    return NULL;
+    return nullptr;
 }
 
 /* The position of `text` among `names`, or -1 with `err` listing them. */
@@ -95,9 +95,9 @@ static int keep_text(const char *text, char **target, struct error *err)
 static int read_plain(struct draft *draft, const struct attribute *attribute, const char *text,
                       struct error *err)
 {
-    static const char *const flags[] = {"yes", "true", "no", "false", NULL};
-    static const char *const job_types[] = {"single", "multiple", "mpi", NULL};
-    static const char *const comms_types[] = {"independent", "blocking-join", NULL};
+    static const char *const flags[] = {"yes", "true", "no", "false", nullptr};
+    static const char *const job_types[] = {"single", "multiple", "mpi", nullptr};
+    static const char *const comms_types[] = {"independent", "blocking-join", nullptr};
 
     switch (attribute->form) {
     case FORM_CONTACT:

@@ -124,7 +124,7 @@ static int read_alternative(struct request_reader *reader, struct request_entry 
         /* xRSL's + lists jobs that have nothing to do with each other. */
         draft.subjob.independent |= reader->xrsl && reader->multiple;
         *subjob = draft.subjob;
-        draft.subjob = (struct subjob){0};
+        draft.subjob = (struct subjob){};
         if (entry->duroc_index < 0)
             entry->duroc_index = draft.duroc_index;
         entry->at = reader->clause;
@@ -178,7 +178,7 @@ static int put_in_order(struct request_reader *reader)
             if (choice->appnum < 0)
                 choice->appnum = (long)i;
         *ARRAY_APPEND(reader->job->subjobs, reader->job->subjob_count) = entry->subjob;
-        entry->subjob = (struct subjob){0};
+        entry->subjob = (struct subjob){};
     }
     return 0;
 }
@@ -203,7 +203,7 @@ struct job *request_read(const struct source *source, const char *here, bool xrs
 
     if (read_job(&reader, here) < 0) {
         job_destroy(reader.job);
-        reader.job = NULL;
+        reader.job = nullptr;
     }
     for (size_t i = 0; i < reader.entry_count; i++)
         subjob_clear(&reader.entries[i].subjob);
@@ -220,7 +220,7 @@ void request_default_directories(struct job *job, bool local)
                 choice->directory = xstrdup(TEMPLATE_OF("HOME"));
             } else if (strcmp(choice->directory, TEMPLATE_OF(VARIABLE_JOB_DIRECTORY)) == 0) {
                 free(choice->directory);
-                choice->directory = NULL;
+                choice->directory = nullptr;
             }
         }
     }

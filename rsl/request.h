@@ -9,7 +9,7 @@
 
 /* Read the job that `source` describes. `here` is the absolute folder that $(HERE) stands for, and
  * `xrsl` asks for xRSL's meaning of relative paths and of +. Sub-jobs may lack a contact, and their
- * directories are as written. Returns a job to destroy, or NULL with `err` set. */
+ * directories are as written. Returns a job to destroy, or nullptr with `err` set. */
 struct job *request_read(const struct source *source, const char *here, bool xrsl,
                          struct error *err);
 

@@ -110,7 +110,7 @@ static bool is_given(const struct draft *draft, const struct attribute *attribut
     case FORM_TEMPLATE:
     case FORM_CONTACT:
     case FORM_BINDING:
-        return VALUE(char *) != NULL;
+        return VALUE(char *) != nullptr;
     case FORM_COUNT:
     case FORM_INDEX:
         return VALUE(long) > (&VALUE(long) == &draft->appnum ? -1 : 0);
@@ -183,7 +183,7 @@ static void put_transfer(FILE *out, const struct transfer *transfer, enum form f
 
     while (attribute->form != form || attribute->shared != transfer->shared
            || attribute->patterned != transfer->patterned
-           || attribute->matches != (transfer->match != NULL))
+           || attribute->matches != (transfer->match != nullptr))
         attribute++;
     fprintf(out, "\n%*s(%s=(", indent, "", attribute->name);
     put_location(out, form == FORM_STAGE_IN ? &transfer->far : &near);
@@ -223,7 +223,7 @@ static struct draft draft_of(const struct job *job, size_t index, const struct s
 {
     struct draft draft = {
         .subjob = *subjob,
-        .job_name = index == 0 ? job->name : NULL,
+        .job_name = index == 0 ? job->name : nullptr,
         .dry_run = index == 0 && job->dry_run,
         .appnum = subjob->appnum == (long)index ? -1 : subjob->appnum,
         .search_path = subjob->executable.place == PLACE_SITE && !subjob->directory_first
@@ -239,7 +239,7 @@ void request_write(const struct job *job, bool local, FILE *out)
 {
     fputs("+\n", out);
     for (size_t i = 0; i < job->subjob_count; i++) {
-        bool has_alternatives = job->subjobs[i].alternative != NULL;
+        bool has_alternatives = job->subjobs[i].alternative != nullptr;
         fputs(has_alternatives ? "( |\n" : "", out);
         for (const struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative) {
             struct draft draft = draft_of(job, i, choice, local);

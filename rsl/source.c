@@ -1,6 +1,5 @@
 #include "rsl/source.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +24,7 @@ static const char *place_in_original(const struct source *source, const char *at
 
     while (marker > source->text && strncmp(marker, "(* ", 3) != 0)
         marker = start_of_line(source->text, marker - 1);
-    long line = strncmp(marker, "(* ", 3) == 0 ? strtol(marker + 3, NULL, 10) : 1;
+    long line = strncmp(marker, "(* ", 3) == 0 ? strtol(marker + 3, nullptr, 10) : 1;
     for (const char *newline; line > 1 && (newline = strchr(place, '\n')); line--)
         place = newline + 1;
     return place + strspn(place, " \t");

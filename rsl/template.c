@@ -34,10 +34,10 @@ const char *template_find_variable(const char *template, size_t *length)
     for (const char *at = template; (at = strchr(at, '$')); at += at[1] == '$' ? 2 : 1) {
         if (at[1] == '(') {
             *length = strcspn(at + 2, ")");
-            return at[2 + *length] ? at : NULL;
+            return at[2 + *length] ? at : nullptr;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool template_uses(const char *template, const char *name)
@@ -60,7 +60,7 @@ static void put_plain(FILE *out, const char *template, size_t length)
 
 char *template_expand(const char *template, const struct strv *variables, struct error *err)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size, length;
     FILE *out = xcheck(open_memstream(&text, &size));
     const char *value = "", *at;
@@ -68,7 +68,7 @@ char *template_expand(const char *template, const struct strv *variables, struct
     while (value && (at = template_find_variable(template, &length))) {
         char *name = xstrndup(at + 2, length);
         put_plain(out, template, (size_t)(at - template));
-        value = strchr(name, '=') ? NULL : strv_get(variables, name);
+        value = strchr(name, '=') ? nullptr : strv_get(variables, name);
         if (value)
             fputs(value, out);
         else
@@ -81,5 +81,5 @@ char *template_expand(const char *template, const struct strv *variables, struct
     if (value)
         return text;
     free(text);
-    return NULL;
+    return nullptr;
 }

@@ -6,17 +6,15 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 /* The template that gives exactly `text`. To free. */
 char *template_quote(const char *text);
 
-/* Fill in `variables`, a list of "NAME=value". Returns the text, to free, or NULL with `err`
+/* Fill in `variables`, a list of "NAME=value". Returns the text, to free, or nullptr with `err`
  * naming the variable that is not defined. */
 char *template_expand(const char *template, const struct strv *variables, struct error *err);
 
 /* The first variable in `template`, as a pointer to its "$(", with the length of its name in
- * `length`; or NULL. The search for the next one starts after the ")". */
+ * `length`; or nullptr. The search for the next one starts after the ")". */
 const char *template_find_variable(const char *template, size_t *length);
 
 /* Whether `template` holds the variable `name`. */

@@ -227,7 +227,7 @@ int tree_parse(const struct source *source, struct rsl_node *root, struct error 
 {
     struct parser parser = {.source = source, .at = source->text, .err = err};
 
-    *root = (struct rsl_node){0};
+    *root = (struct rsl_node){};
     if (advance(&parser, 0) < 0)
         return -1;
     if (!*parser.at)
@@ -251,7 +251,7 @@ void tree_clear(struct rsl_node *node)
         tree_clear(&node->children[i]);
     free(node->children);
     free(node->text);
-    *node = (struct rsl_node){0};
+    *node = (struct rsl_node){};
 }
 
 char *tree_plain_name(const char *name)

@@ -5,7 +5,6 @@
 #include "rsl/source.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 enum { TREE_MAX_DEPTH = 100, TREE_MAX_NODES = 2000000 };
 

@@ -54,7 +54,7 @@ static const char *look_up(const struct scope *scope, const char *name)
         if (template)
             return json_string_value(template);
     }
-    return NULL;
+    return nullptr;
 }
 
 static int refuse_undefined(struct resolver *resolver, const struct scope *scope,
@@ -213,7 +213,7 @@ int variables_resolve(const struct source *source, struct rsl_node *root, const 
                       struct error *err)
 {
     struct resolver resolver = {.source = source, .err = err};
-    struct scope built_in = {json_object(), NULL};
+    struct scope built_in = {json_object(), nullptr};
     char *folder = template_quote(here);
     char *template = xasprintf(TEMPLATE_OF(VARIABLE_SUBMIT_HOST) "%s", folder);
 

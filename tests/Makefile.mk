@@ -22,5 +22,5 @@ clean-local:
 # For scripts/lint, which runs in the source folder.
 .PHONY: lint-flags
 lint-flags:
-	@printf '%s\n' -std=c11 -I. -Itransport/mpichx $(DEFS) $(AM_CPPFLAGS) $(UCX_CFLAGS) $(MPICH_CFLAGS) $(XML_CFLAGS) \
+	@printf '%s\n' -std=c23 -I. -Itransport/mpichx $(DEFS) $(AM_CPPFLAGS) $(UCX_CFLAGS) $(MPICH_CFLAGS) $(XML_CFLAGS) \
 		$(CURL_CFLAGS) $(PAM_CFLAGS) $(PMIX_CFLAGS)

@@ -150,7 +150,7 @@ sabotaged() {
 }
 
 test_expect_success BLACS 'gridcheck tells the MPI of a site from the carrier and the translation' '
-    build_program saboteur -shared -fPIC &&
+    build_program saboteur -shared -fPIC -Wl,--as-needed &&
     sabotaged direct vendor-route "site.s own MPI" && results_are fail vendor-route &&
     sabotaged tcp carrier "in the carrier" && results_are fail carrier translation &&
     sabotaged carried translation "in the translation" && results_are fail translation

@@ -23,7 +23,7 @@ test_expect_success 'an installed gridcheck passes local sites with the tester t
 
 test_expect_success 'two agents start' '
     make_identity && start_site north && start_site south && machine_file 2 north south >sites &&
-    build_program saboteur -shared -fPIC
+    build_program saboteur -shared -fPIC -Wl,--as-needed
 '
 
 test_expect_success 'a fault in the MPI of one site' '

@@ -17,7 +17,7 @@ static struct address describe(const struct sockaddr_storage *raw)
 
     getnameinfo((const struct sockaddr *)raw, sizeof *raw, address.host, sizeof address.host, port,
                 sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
-    address.port = (int)strtol(port, NULL, 10);
+    address.port = (int)strtol(port, nullptr, 10);
     if (text_after(address.host, mapped_prefix))
         memmove(address.host, address.host + strlen(mapped_prefix),
                 sizeof address.host - strlen(mapped_prefix));
@@ -26,7 +26,7 @@ static struct address describe(const struct sockaddr_storage *raw)
 
 struct address address_of_socket(int socket)
 {
-    struct sockaddr_storage raw = {0};
+    struct sockaddr_storage raw = {};
 
     getsockname(socket, (struct sockaddr *)&raw, &(socklen_t){sizeof raw});
     return describe(&raw);
@@ -34,7 +34,7 @@ struct address address_of_socket(int socket)
 
 struct address address_of_peer(int socket)
 {
-    struct sockaddr_storage raw = {0};
+    struct sockaddr_storage raw = {};
 
     getpeername(socket, (struct sockaddr *)&raw, &(socklen_t){sizeof raw});
     return describe(&raw);
@@ -52,7 +52,7 @@ static int listen_on(const char *host, int port, struct error *err)
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0) {
         setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){}, sizeof(int));
     }
     if (fd < 0 || bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
         error_format(err, "cannot listen on %s, port %d: %m", host, port);

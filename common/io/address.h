@@ -16,8 +16,8 @@ struct address {
 struct address address_of_socket(int socket);
 struct address address_of_peer(int socket);
 
-/* A non-blocking socket that listens on `host`, or if that is NULL on every address, IPv4 and IPv6.
- * Port 0 is any free one. Returns -1 with `err` set on failure. */
+/* A non-blocking socket that listens on `host`, or if that is nullptr on every address, IPv4 and
+ * IPv6. Port 0 is any free one. Returns -1 with `err` set on failure. */
 int address_listen(const char *host, int port, struct error *err);
 
 #endif

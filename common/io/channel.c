@@ -28,11 +28,11 @@ void channel_fail(struct channel *channel, const char *why)
 static task_function *handler_for(const struct channel *channel, unsigned notice)
 {
     if (!channel->handlers)
-        return NULL;
+        return nullptr;
     if (notice == CHANNEL_READABLE)
         return channel->handlers->readable;
     if (notice == CHANNEL_WRITABLE)
-        return channel_has_room(channel) ? channel->handlers->writable : NULL;
+        return channel_has_room(channel) ? channel->handlers->writable : nullptr;
     return channel->handlers->failed;
 }
 
@@ -55,13 +55,12 @@ static void deliver_notice(void *context)
         channel_flush(channel);
         return;
     }
-    task_function *handler = notice ? handler_for(channel, notice) : NULL;
+    task_function *handler = notice ? handler_for(channel, notice) : nullptr;
     if (handler)
         handler(channel->context);
 }
 
-static void input_changed(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change,
-                          void *context)
+static void input_changed(struct evbuffer *, const struct evbuffer_cb_info *change, void *context)
 {
     struct channel *channel = context;
 
@@ -72,8 +71,7 @@ static void input_changed(UNUSED struct evbuffer *input, const struct evbuffer_c
         channel_notify(channel, CHANNEL_READABLE);
 }
 
-static void output_changed(UNUSED struct evbuffer *output, const struct evbuffer_cb_info *change,
-                           void *context)
+static void output_changed(struct evbuffer *, const struct evbuffer_cb_info *change, void *context)
 {
     if (change->n_added)
         channel_notify(context, CHANNEL_SEND);
@@ -200,5 +198,5 @@ void channel_destroy(struct channel *channel)
 void channel_drop(struct channel **slot)
 {
     channel_destroy(*slot);
-    *slot = NULL;
+    *slot = nullptr;
 }

@@ -9,11 +9,10 @@
 #include "common/io/loop.h"
 
 #include <event2/buffer.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Handlers run from the loop, never from inside another call, and may destroy any channel.
- * Each may be NULL. */
+ * Each may be nullptr. */
 struct channel_handlers {
     task_function *readable; /* input grew or ended */
     task_function *writable; /* output was sent, and there is room again */
@@ -69,13 +68,13 @@ void channel_flush(struct channel *channel);
 void channel_end(struct channel *channel);
 
 /* Give the channel up: it sends its output, waits briefly for the other side to finish, and then
- * destroys itself. Accepts NULL. */
+ * destroys itself. Accepts nullptr. */
 void channel_close(struct channel *channel);
 
-/* Destroy the channel at once, with any unsent output. Accepts NULL. */
+/* Destroy the channel at once, with any unsent output. Accepts nullptr. */
 void channel_destroy(struct channel *channel);
 
-/* Destroy the channel in `*slot` and leave NULL there. */
+/* Destroy the channel in `*slot` and leave nullptr there. */
 void channel_drop(struct channel **slot);
 
 /* For the kinds of channel, each of which embeds a struct channel at its start. */

@@ -41,8 +41,9 @@ struct dial {
 static void *resolve(void *context)
 {
     struct question *question = context;
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *found = NULL;
-    struct addresses answer = {0};
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV},
+                    *found = nullptr;
+    struct addresses answer = {};
 
     answer.status = getaddrinfo(question->host, question->port, &hints, &found);
     for (struct addrinfo *at = found; at && answer.count < ADDRESS_MAX; at = at->ai_next)
@@ -53,7 +54,7 @@ static void *resolve(void *context)
     close(question->answer_fd);
     free(question->host);
     free(question);
-    return NULL;
+    return nullptr;
 }
 
 /* Returns the attempt's socket. */
@@ -62,7 +63,7 @@ static int end_attempt(struct dial *dial, size_t index)
     int fd = event_get_fd(dial->attempts[index]);
 
     event_free(dial->attempts[index]);
-    dial->attempts[index] = NULL;
+    dial->attempts[index] = nullptr;
     return fd;
 }
 
@@ -81,7 +82,7 @@ static void note_failure(struct dial *dial, int number)
     task_soon(dial->next);
 }
 
-static void attempt_ended(evutil_socket_t fd, UNUSED short what, void *context)
+static void attempt_ended(evutil_socket_t fd, short, void *context)
 {
     struct dial *dial = context;
     int number = 0;
@@ -96,7 +97,7 @@ static void attempt_ended(evutil_socket_t fd, UNUSED short what, void *context)
         return;
     }
     stop_trying(dial);
-    dial->handler(dial->context, fd, NULL);
+    dial->handler(dial->context, fd, nullptr);
 }
 
 static void start_attempt(struct dial *dial, size_t index)
@@ -113,7 +114,7 @@ static void start_attempt(struct dial *dial, size_t index)
         return;
     }
     dial->attempts[index] = xcheck(event_new(dial->loop, fd, EV_WRITE, attempt_ended, dial));
-    event_add(dial->attempts[index], NULL);
+    event_add(dial->attempts[index], nullptr);
     task_after(dial->next, HEAD_START_SECONDS);
 }
 

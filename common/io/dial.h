@@ -13,7 +13,7 @@ typedef void dial_handler(void *context, int fd, const char *why);
 struct dial *dial_start(struct event_base *loop, const char *host, int port, dial_handler *handler,
                         void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void dial_destroy(struct dial *dial);
 
 #endif

@@ -75,7 +75,7 @@ void frame_put_json(struct evbuffer *output, uint32_t type, uint32_t number, jso
 json_t *frame_take_json(struct channel *channel, const struct frame *frame)
 {
     const char *text = (const char *)evbuffer_pullup(channel->input, frame->size);
-    json_t *body = text ? json_loadb(text, frame->size, 0, NULL) : NULL;
+    json_t *body = text ? json_loadb(text, frame->size, 0, nullptr) : nullptr;
 
     evbuffer_drain(channel->input, frame->size);
     return body;

@@ -17,7 +17,8 @@ enum { FRAME_HEADER_SIZE = 12, FRAME_BODY_MAX = CHANNEL_EXPECT_MAX - FRAME_HEADE
 void frame_encode(struct frame frame, void *header);
 struct frame frame_decode(const void *header);
 
-/* Append a whole frame. With a NULL `body`, append the header alone; the caller adds the rest. */
+/* Append a whole frame. With a nullptr `body`, append the header alone; the caller adds the rest.
+ */
 void frame_put(struct evbuffer *output, struct frame frame, const void *body);
 
 /* If a header is at the start of the input, describe it and return true, whether or not the body
@@ -36,7 +37,7 @@ bool frame_take(struct channel *channel, struct frame *frame);
 /* Append a frame whose body is JSON, taking the reference to it. */
 void frame_put_json(struct evbuffer *output, uint32_t type, uint32_t number, json_t *body);
 
-/* Remove the frame's body from the input and parse it. Returns NULL if it is not JSON. */
+/* Remove the frame's body from the input and parse it. Returns nullptr if it is not JSON. */
 json_t *frame_take_json(struct channel *channel, const struct frame *frame);
 
 #endif

@@ -32,7 +32,7 @@ struct ping {
 
 struct http_stream {
     struct channel channel;
-    struct http *http; /* NULL once the stream is closed or the connection is gone */
+    struct http *http; /* nullptr once the stream is closed or the connection is gone */
     int32_t id;
     char *method, *path, *content_type;
     int status;
@@ -45,10 +45,10 @@ struct http {
     struct channel *transport;
     const struct http_handlers *handlers;
     void *context;
-    const char *marker; /* NULL once it has come */
+    const char *marker; /* nullptr once it has come */
     struct task *sender;
     bool wrote_body;
-    struct pacer *pacer; /* NULL unless it is paced */
+    struct pacer *pacer; /* nullptr unless it is paced */
     struct task *pacer_timer;
     unsigned pings;
     bool is_held, is_flushing;
@@ -65,8 +65,8 @@ static struct http_stream *find_stream(const struct http *http, int32_t id)
 static void detach(struct http_stream *stream)
 {
     DL_DELETE(stream->http->streams, stream);
-    nghttp2_session_set_stream_user_data(stream->http->session, stream->id, NULL);
-    stream->http = NULL;
+    nghttp2_session_set_stream_user_data(stream->http->session, stream->id, nullptr);
+    stream->http = nullptr;
 }
 
 static void resume_stream(struct channel *channel)
@@ -137,9 +137,7 @@ static void retire(struct http_stream *stream, const char *why)
         channel_fail(&stream->channel, why);
 }
 
-static ssize_t limit_body(UNUSED nghttp2_session *session, UNUSED uint8_t type, UNUSED int32_t id,
-                          UNUSED int32_t window, UNUSED int32_t stream_window,
-                          UNUSED uint32_t frame_max, UNUSED void *context)
+static ssize_t limit_body(nghttp2_session *, uint8_t, int32_t, int32_t, int32_t, uint32_t, void *)
 {
     return DATA_MAX; /* nghttp2 caps this at both windows and frame_max */
 }
@@ -209,8 +207,8 @@ void http_pace(struct http *http)
     http->pacer_timer = task_create(http->transport->loop, resume_streams, http);
 }
 
-static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t *into, size_t room,
-                            uint32_t *flags, UNUSED nghttp2_data_source *source, void *context)
+static ssize_t measure_body(nghttp2_session *session, int32_t id, uint8_t *, size_t room,
+                            uint32_t *flags, nghttp2_data_source *, void *context)
 {
     struct http *http = context;
     const struct http_stream *stream = nghttp2_session_get_stream_user_data(session, id);
@@ -228,8 +226,8 @@ static ssize_t measure_body(nghttp2_session *session, int32_t id, UNUSED uint8_t
 }
 
 /* nghttp2 calls this right after measure_body(). */
-static int write_body(UNUSED nghttp2_session *session, nghttp2_frame *frame, const uint8_t *header,
-                      size_t size, UNUSED nghttp2_data_source *source, void *context)
+static int write_body(nghttp2_session *, nghttp2_frame *frame, const uint8_t *header, size_t size,
+                      nghttp2_data_source *, void *context)
 {
     struct http *http = context;
     struct channel *channel = &find_stream(http, frame->hd.stream_id)->channel;
@@ -257,9 +255,9 @@ static int begin_headers(nghttp2_session *session, const nghttp2_frame *frame, v
     return nghttp2_session_set_stream_user_data(session, stream->id, stream);
 }
 
-static int read_header(UNUSED nghttp2_session *session, const nghttp2_frame *frame,
-                       const uint8_t *raw_name, UNUSED size_t name_length, const uint8_t *raw_value,
-                       size_t value_length, UNUSED uint8_t flags, void *context)
+static int read_header(nghttp2_session *, const nghttp2_frame *frame, const uint8_t *raw_name,
+                       size_t, const uint8_t *raw_value, size_t value_length, uint8_t,
+                       void *context)
 {
     struct http_stream *stream = find_stream(context, frame->hd.stream_id);
     const char *name = (const char *)raw_name, *value = (const char *)raw_value;
@@ -269,17 +267,17 @@ static int read_header(UNUSED nghttp2_session *session, const nghttp2_frame *fra
     char **kept = !strcmp(name, ":method")        ? &stream->method
                   : !strcmp(name, ":path")        ? &stream->path
                   : !strcmp(name, "content-type") ? &stream->content_type
-                                                  : NULL;
+                                                  : nullptr;
     if (kept && value_length > PATH_MAX_LENGTH)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     if (kept && !*kept)
         *kept = xstrdup(value);
     if (!strcmp(name, ":status") && value[0] != '1')
-        stream->status = (int)strtol(value, NULL, 10);
+        stream->status = (int)strtol(value, nullptr, 10);
     return 0;
 }
 
-static int read_frame(UNUSED nghttp2_session *session, const nghttp2_frame *frame, void *context)
+static int read_frame(nghttp2_session *, const nghttp2_frame *frame, void *context)
 {
     struct http *http = context;
     struct http_stream *stream = find_stream(http, frame->hd.stream_id);
@@ -300,8 +298,8 @@ static int read_frame(UNUSED nghttp2_session *session, const nghttp2_frame *fram
     return 0;
 }
 
-static int read_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id,
-                     const uint8_t *data, size_t size, void *context)
+static int read_data(nghttp2_session *session, uint8_t, int32_t id, const uint8_t *data,
+                     size_t size, void *context)
 {
     struct http_stream *stream = find_stream(context, id);
 
@@ -312,8 +310,7 @@ static int read_data(nghttp2_session *session, UNUSED uint8_t flags, int32_t id,
     return 0;
 }
 
-static int stream_closed(UNUSED nghttp2_session *session, int32_t id, UNUSED uint32_t code,
-                         void *context)
+static int stream_closed(nghttp2_session *, int32_t id, uint32_t, void *context)
 {
     struct http_stream *stream = find_stream(context, id);
 
@@ -368,10 +365,10 @@ static void look_for_marker(struct http *http)
 {
     struct evbuffer *input = http->transport->input;
     size_t length = strlen(http->marker), size = evbuffer_get_length(input);
-    ssize_t at = evbuffer_search(input, http->marker, length, NULL).pos;
+    ssize_t at = evbuffer_search(input, http->marker, length, nullptr).pos;
 
     if (at >= 0)
-        http->marker = NULL;
+        http->marker = nullptr;
     evbuffer_drain(input, at >= 0 ? (size_t)at + length : size > length ? size - length : 0);
 }
 
@@ -413,8 +410,8 @@ static void create_session(struct http *http)
         {NGHTTP2_SETTINGS_MAX_FRAME_SIZE, DATA_MAX},
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };
-    nghttp2_session_callbacks *callbacks = NULL;
-    nghttp2_option *option = NULL;
+    nghttp2_session_callbacks *callbacks = nullptr;
+    nghttp2_option *option = nullptr;
 
     nghttp2_session_callbacks_new(&callbacks);
     nghttp2_option_new(&option);
@@ -522,7 +519,7 @@ struct channel *http_request(struct http *http, const char *method, const char *
     struct http_stream *stream = create_stream(http);
 
     stream->owned = true;
-    stream->id = nghttp2_submit_request(http->session, NULL, headers, COUNT_OF(headers),
+    stream->id = nghttp2_submit_request(http->session, nullptr, headers, COUNT_OF(headers),
                                         &body_provider, stream);
     if (stream->id < 0)
         retire(stream, nghttp2_strerror(stream->id));

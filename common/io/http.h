@@ -30,7 +30,7 @@ void http_lift_request_limit(struct http *http);
 bool http_has_output(const struct http *http);
 
 /* Destroy the connection. Its streams remain for their owners to destroy; those that had not
- * finished fail. Accepts NULL. */
+ * finished fail. Accepts nullptr. */
 void http_destroy(struct http *http);
 
 /* The same, but what the streams hold is sent first, as far as flow control allows. */

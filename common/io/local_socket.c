@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -59,7 +58,7 @@ bool local_socket_is_bound(const char *folder, const char *name)
 int local_socket_send(int socket, const void *data, size_t size, int passed)
 {
     struct iovec body = {(void *)data, size};
-    union one_descriptor control = {.space = {0}};
+    union one_descriptor control = {.space = {}};
     struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
     if (passed >= 0) {
@@ -76,7 +75,7 @@ int local_socket_send(int socket, const void *data, size_t size, int passed)
 ssize_t local_socket_receive(int socket, void *data, size_t room, int *passed)
 {
     struct iovec body = {data, room};
-    union one_descriptor control = {.space = {0}};
+    union one_descriptor control = {.space = {}};
     struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
 
     if (passed) {

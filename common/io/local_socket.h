@@ -2,7 +2,6 @@
 #ifndef COMMON_IO_LOCAL_SOCKET_H
 #define COMMON_IO_LOCAL_SOCKET_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* Listen on, or connect to, the socket `name` in `folder`, whose path may be of any length.
@@ -18,7 +17,7 @@ bool local_socket_is_bound(const char *folder, const char *name);
 int local_socket_send(int socket, const void *data, size_t size, int passed);
 
 /* Receive one message as recv() does. `*passed` is the descriptor that came with it, or -1;
- * with a NULL `passed`, none is accepted. */
+ * with a nullptr `passed`, none is accepted. */
 ssize_t local_socket_receive(int socket, void *data, size_t room, int *passed);
 
 #endif

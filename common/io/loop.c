@@ -26,7 +26,7 @@ struct event_base *loop_create(void)
     return loop;
 }
 
-static void run_task(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+static void run_task(evutil_socket_t, short, void *context)
 {
     struct task *task = context;
 
@@ -75,7 +75,7 @@ void task_after(struct task *task, double seconds)
 
 void task_resume(struct task *task)
 {
-    event_add(task->event, NULL);
+    event_add(task->event, nullptr);
 }
 
 void task_cancel(struct task *task)
@@ -85,7 +85,7 @@ void task_cancel(struct task *task)
 
 int task_is_pending(const struct task *task)
 {
-    return event_pending(task->event, EV_TIMEOUT | EV_READ, NULL);
+    return event_pending(task->event, EV_TIMEOUT | EV_READ, nullptr);
 }
 
 void task_destroy(struct task *task)

@@ -22,7 +22,7 @@ void task_after(struct task *task, double seconds);
 void task_cancel(struct task *task);
 int task_is_pending(const struct task *task);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void task_destroy(struct task *task);
 
 /* A task that runs whenever `fd` is readable, or whenever a signal arrives. */

@@ -6,7 +6,6 @@
 #ifndef COMMON_IO_PACER_H
 #define COMMON_IO_PACER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Where what it sends may already be paced, it allows a longer queue, so that only one of the two
@@ -14,7 +13,7 @@
 enum pacer_place { PACER_ALONE, PACER_BELOW_ANOTHER };
 struct pacer *pacer_create(enum pacer_place place);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void pacer_destroy(struct pacer *pacer);
 
 /* The size of the piece that may be sent now. If that is 0, ask again after `*wait` seconds or,

@@ -68,12 +68,12 @@ static bool is_accepted(const struct channel *stream)
 
 int rest_check_start(struct channel *stream, struct error *err)
 {
-    return is_accepted(stream) ? 1 : rest_take_answer(stream, NULL, err);
+    return is_accepted(stream) ? 1 : rest_take_answer(stream, nullptr, err);
 }
 
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err)
 {
-    json_t *taken = NULL;
+    json_t *taken = nullptr;
     int result = take_body(stream, REST_BODY_MAX, &taken, err);
     const char *reason = json_get_string(taken, "error");
 
@@ -109,7 +109,7 @@ void rest_accept(struct channel *stream)
 
 static void complete_call(struct rest_call *call, json_t *body)
 {
-    channel_watch(call->stream, NULL, NULL);
+    channel_watch(call->stream, nullptr, nullptr);
     call->route->handler(call->context, &(struct rest_request){call->stream, call->part, body});
 }
 
@@ -117,7 +117,7 @@ static void collect_body(void *context)
 {
     struct rest_call *call = context;
     struct error err;
-    json_t *body = NULL;
+    json_t *body = nullptr;
     bool too_large = evbuffer_get_length(call->stream->input) > request_limit;
     int result = take_body(call->stream, request_limit, &body, &err);
 
@@ -132,29 +132,29 @@ static void collect_body(void *context)
     free(call);
 }
 
-/* Returns what "*" matched, to free, or NULL if the path does not fit the pattern. */
+/* Returns what "*" matched, to free, or nullptr if the path does not fit the pattern. */
 static char *match_path(const char *pattern, const char *path)
 {
     size_t before = strcspn(pattern, "*");
 
     if (strncmp(pattern, path, before) != 0)
-        return NULL;
+        return nullptr;
     const char *part = path + before, *after = pattern[before] ? pattern + before + 1 : "";
     size_t length = pattern[before] ? strcspn(part, "/?") : 0;
     if (strcspn(part + length, "?") != strlen(after)
         || strncmp(part + length, after, strlen(after)) != 0)
-        return NULL;
+        return nullptr;
     return xstrndup(part, length);
 }
 
 bool rest_has_route(const struct channel *stream, const char *path, const struct rest_route *routes)
 {
-    char *part = NULL;
+    char *part = nullptr;
 
     for (; routes->method && !part; routes++)
         if (strcmp(routes->method, http_method(stream)) == 0)
             part = match_path(routes->path, path);
-    bool found = part != NULL;
+    bool found = part != nullptr;
     free(part);
     return found;
 }
@@ -162,18 +162,18 @@ bool rest_has_route(const struct channel *stream, const char *path, const struct
 void rest_dispatch(struct channel *stream, const char *path, const struct rest_route *routes,
                    void *context)
 {
-    static const struct channel_handlers collector = {collect_body, NULL, collect_body};
+    static const struct channel_handlers collector = {collect_body, nullptr, collect_body};
 
     for (const struct rest_route *route = routes; route->method; route++) {
         char *part =
-            strcmp(route->method, http_method(stream)) ? NULL : match_path(route->path, path);
+            strcmp(route->method, http_method(stream)) ? nullptr : match_path(route->path, path);
         if (!part)
             continue;
         struct rest_call call = {stream, route, context, part};
         if (route->takes_json) {
             channel_watch(stream, &collector, memcpy(xcalloc(1, sizeof call), &call, sizeof call));
         } else {
-            complete_call(&call, NULL);
+            complete_call(&call, nullptr);
             free(part);
         }
         return;
@@ -188,6 +188,6 @@ uint64_t rest_query_number(const struct channel *stream, const char *name)
 
     for (const char *at = strchr(http_path(stream), '?'); at; at = strchr(at + 1, '&'))
         if (strncmp(at + 1, name, length) == 0 && at[1 + length] == '=')
-            return strtoull(at + 2 + length, NULL, 10);
+            return strtoull(at + 2 + length, nullptr, 10);
     return 0;
 }

@@ -14,12 +14,13 @@ enum { REST_BODY_MAX = CHANNEL_EXPECT_MAX - 1 };
 struct channel *rest_open(struct http *http, const char *method, const char *format, ...)
     PRINTF_LIKE(3);
 
-/* Write `body` as all that this side sends, taking the reference to it. NULL sends nothing. */
+/* Write `body` as all that this side sends, taking the reference to it. nullptr sends nothing. */
 void rest_send(struct channel *stream, json_t *body);
 
 /* For a client's `readable` handler. Returns 1 when an answer with a good status is complete; 0
  * while more is to come; -1 with `err` set to the server's reason, or to why the stream failed.
- * Unless `body` is NULL, `*body` is set to the answer's JSON, if any, for the caller to release. */
+ * Unless `body` is nullptr, `*body` is set to the answer's JSON, if any, for the caller to release.
+ */
 int rest_take_answer(struct channel *stream, json_t **body, struct error *err);
 
 /* The same for an answer that is a stream of bytes: returns 1 as soon as a good status has come. */

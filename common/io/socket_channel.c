@@ -53,12 +53,12 @@ static void set_reading(struct socket_channel *sock, bool reading)
         event_del(sock->read_event);
         return;
     }
-    event_add(sock->read_event, NULL);
+    event_add(sock->read_event, nullptr);
     if (has_read_ahead(sock))
         event_active(sock->read_event, EV_READ, 1);
 }
 
-static void update_reading(struct channel *channel, UNUSED size_t consumed)
+static void update_reading(struct channel *channel, size_t)
 {
     struct socket_channel *sock = (struct socket_channel *)channel;
 
@@ -101,7 +101,7 @@ static void check_tls_result(struct socket_channel *sock, int result)
 static void check_write_result(struct socket_channel *sock, ssize_t result)
 {
     if (result >= 0 || errno == EAGAIN || errno == EINTR) {
-        event_add(sock->write_event, NULL);
+        event_add(sock->write_event, nullptr);
         return;
     }
     sock->write_errno = errno;
@@ -167,7 +167,7 @@ static void close_writing(struct socket_channel *sock)
         event_free(sock->write_event);
     if (sock->write_fd >= 0 && sock->write_fd != sock->fd)
         close(sock->write_fd);
-    sock->write_event = NULL;
+    sock->write_event = nullptr;
     sock->write_fd = -1;
 }
 
@@ -175,7 +175,8 @@ static void send_output(struct channel *channel)
 {
     struct socket_channel *sock = (struct socket_channel *)channel;
 
-    if (sock->write_fd < 0 || sock->write_errno || event_pending(sock->write_event, EV_WRITE, NULL))
+    if (sock->write_fd < 0 || sock->write_errno
+        || event_pending(sock->write_event, EV_WRITE, nullptr))
         return;
     if (!write_output(sock) || !channel->output_ended || channel->end_sent)
         return;
@@ -253,7 +254,7 @@ static void read_to_buffer(struct socket_channel *sock)
     if (evbuffer_reserve_space(sock->channel.input, (ssize_t)(sock->read_size - CHAIN_OVERHEAD),
                                &space, 1)
         != 1)
-        xcheck(NULL);
+        xcheck(nullptr);
     size_t room = space.iov_len;
     space.iov_len = read_into(sock, space.iov_base, room);
     evbuffer_commit_space(sock->channel.input, &space, 1);
@@ -273,7 +274,7 @@ static void read_input(struct socket_channel *sock)
     update_reading(&sock->channel, 0);
 }
 
-static void socket_ready(UNUSED evutil_socket_t fd, short what, void *context)
+static void socket_ready(evutil_socket_t, short what, void *context)
 {
     struct socket_channel *sock = context;
 
@@ -359,7 +360,7 @@ struct channel *socket_channel_open(struct event_base *loop, int fd, SSL *tls)
 
 struct channel *socket_channel_open_pipes(struct event_base *loop, int input, int output)
 {
-    struct socket_channel *sock = create(loop, NULL);
+    struct socket_channel *sock = create(loop, nullptr);
 
     sock->channel.input_ended = input < 0;
     adopt(sock, input, output);
@@ -368,7 +369,7 @@ struct channel *socket_channel_open_pipes(struct event_base *loop, int input, in
 
 struct channel *socket_channel_open_process(struct event_base *loop, int socket, pid_t process)
 {
-    struct socket_channel *sock = create(loop, NULL);
+    struct socket_channel *sock = create(loop, nullptr);
 
     sock->process = process;
     if (socket < 0)
@@ -387,7 +388,7 @@ static void dialled(void *context, int fd, const char *why)
     else
         adopt(sock, fd, fd);
     dial_destroy(sock->dial);
-    sock->dial = NULL;
+    sock->dial = nullptr;
 }
 
 struct channel *socket_channel_dial(struct event_base *loop, const char *host, int port, SSL *tls)

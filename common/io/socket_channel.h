@@ -6,8 +6,8 @@
 
 #include <openssl/ssl.h>
 
-/* Takes `fd`, and `tls` unless that is NULL. `tls` must be in its connect or accept state. Output
- * waits for the handshake, whose end is announced to the `readable` handler. */
+/* Takes `fd`, and `tls` unless that is nullptr. `tls` must be in its connect or accept state.
+ * Output waits for the handshake, whose end is announced to the `readable` handler. */
 struct channel *socket_channel_open(struct event_base *loop, int fd, SSL *tls);
 
 /* The same for a connection that is yet to be made. The caller sets the time limit. */
@@ -32,7 +32,7 @@ bool socket_channel_is_established(const struct channel *channel);
  * kind, or is not connected. */
 int socket_channel_fd(const struct channel *channel);
 
-/* NULL on a plain socket channel. */
+/* nullptr on a plain socket channel. */
 SSL *socket_channel_tls(const struct channel *channel);
 
 /* Destroy the channel and return its socket, still open. For a handshake that served only to

@@ -73,6 +73,6 @@ bool splice_request(struct channel *client, struct channel *server)
     if (!http_status(server))
         return false;
     http_respond(client, http_status(server), http_content_type(server));
-    splice_channels(client, server, NULL, NULL);
+    splice_channels(client, server, nullptr, nullptr);
     return true;
 }

@@ -8,7 +8,7 @@
 void splice_move(struct channel *from, struct channel *to);
 
 /* Take over both channels and relay in both directions until both have finished, or one fails.
- * They are then destroyed, and `finished`, which may be NULL, is called. */
+ * They are then destroyed, and `finished`, which may be nullptr, is called. */
 void splice_channels(struct channel *a, struct channel *b, task_function *finished, void *context);
 
 /* Pass an HTTP request's body on to `server`, the same request made again. Once its answer has

@@ -35,7 +35,8 @@ struct stripe {
 
 static void put_frame(struct stripe *stripe, struct evbuffer *output, size_t size)
 {
-    frame_put(output, (struct frame){.number = stripe->next_sent++, .size = (uint32_t)size}, NULL);
+    frame_put(output, (struct frame){.number = stripe->next_sent++, .size = (uint32_t)size},
+              nullptr);
     evbuffer_remove_buffer(stripe->channel.output, output, size);
 }
 
@@ -180,7 +181,7 @@ static void resume_reading(void *context)
     stripe->has_left_input = false;
 }
 
-static void input_consumed(struct channel *channel, UNUSED size_t size)
+static void input_consumed(struct channel *channel, size_t)
 {
     task_soon(((struct stripe *)channel)->reader);
 }
@@ -230,8 +231,8 @@ void stripe_set_cap(struct channel *channel, struct rate_cap *cap)
 struct channel *stripe_open(struct channel *lane)
 {
     static const struct channel_kind kind = {send_output, input_consumed, release};
-    static const struct trunk_handlers handlers = {read_frame, trunk_has_room, NULL, check_for_cut,
-                                                   trunk_broke};
+    static const struct trunk_handlers handlers = {read_frame, trunk_has_room, nullptr,
+                                                   check_for_cut, trunk_broke};
     struct stripe *stripe = xcalloc(1, sizeof *stripe);
 
     channel_init(&stripe->channel, lane->loop, &kind);

@@ -14,7 +14,7 @@ static size_t less(size_t whole, size_t part)
 /* The kernel counts its own bookkeeping against the buffer too. */
 static size_t find_buffer_room(int socket)
 {
-    uint32_t memory[SK_MEMINFO_VARS] = {0};
+    uint32_t memory[SK_MEMINFO_VARS] = {};
 
     if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof memory}) < 0)
         return SIZE_MAX;
@@ -23,10 +23,10 @@ static size_t find_buffer_room(int socket)
 
 struct tcp_state tcp_ask(int socket)
 {
-    struct tcp_info info = {0};
+    struct tcp_info info = {};
 
     if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) < 0)
-        return (struct tcp_state){0};
+        return (struct tcp_state){};
     /* An old kernel leaves the later fields at zero. */
     size_t congestion = (size_t)info.tcpi_snd_cwnd * info.tcpi_snd_mss;
     size_t window = info.tcpi_snd_wnd ? MIN(congestion, info.tcpi_snd_wnd) : congestion;

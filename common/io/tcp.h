@@ -2,7 +2,6 @@
 #ifndef COMMON_IO_TCP_H
 #define COMMON_IO_TCP_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -5,8 +5,6 @@
 #include "common/io/loop.h"
 #include "common/util/units.h"
 
-#include <stdbool.h>
-
 /* Returns the time at which the slice ends, for time_slice_lasts(). */
 static inline double time_slice_begin(void)
 {

@@ -4,7 +4,6 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
 /* X25519 is the quickest, but OpenSSL in FIPS mode lacks it, and then refuses the whole list.
  * OpenSSL's default list would let any client choose a finite-field group, which costs far more. */

@@ -19,8 +19,7 @@ static int collect_record(BIO *collector, const char *record, int size)
     return size;
 }
 
-static long control_collector(UNUSED BIO *collector, int command, UNUSED long number,
-                              UNUSED void *pointer)
+static long control_collector(BIO *, int command, long, void *)
 {
     return command == BIO_CTRL_FLUSH;
 }

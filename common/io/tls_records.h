@@ -3,7 +3,6 @@
 #define COMMON_IO_TLS_RECORDS_H
 
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
 enum { TLS_RECORDS_BATCH = 128 << 10 };
 

@@ -73,7 +73,7 @@ struct trunk {
 static void put_bare_frame(struct lane *lane, uint32_t type, size_t number)
 {
     if (!lane->trunk->has_ended)
-        frame_put(lane->channel->output, (struct frame){type, (uint32_t)number, 0}, NULL);
+        frame_put(lane->channel->output, (struct frame){type, (uint32_t)number, 0}, nullptr);
 }
 
 static uint64_t encode_time(double seconds)
@@ -122,7 +122,7 @@ void trunk_drop_lanes(struct trunk *trunk)
     task_cancel(trunk->warmer);
     task_cancel(trunk->breaker);
     free(trunk->failure);
-    trunk->failure = NULL;
+    trunk->failure = nullptr;
     trunk->wanted = 1;
     trunk->silent_ticks = trunk->lossy_ticks = 0;
     trunk->peer_answers = trunk->peer_has_ended = false;
@@ -135,7 +135,7 @@ static void break_now(void *context)
 
     for (size_t i = 0; i < trunk->count; i++)
         trunk->is_unproven |= trunk->lanes[i]->stuck_ticks >= 2;
-    trunk->failure = NULL;
+    trunk->failure = nullptr;
     trunk_drop_lanes(trunk);
     trunk->handlers->broke(trunk->context, why);
     free(why);
@@ -257,7 +257,7 @@ static struct lane *choose_lane(struct trunk *trunk, double now, size_t *size)
             return lane;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static struct evbuffer *refuse(struct trunk *trunk, double now, double wait)
@@ -266,7 +266,7 @@ static struct evbuffer *refuse(struct trunk *trunk, double now, double wait)
     trunk->refused_at = now;
     if (wait > 0)
         task_after(trunk->waker, wait);
-    return NULL;
+    return nullptr;
 }
 
 struct evbuffer *trunk_begin_piece(struct trunk *trunk, size_t *size)
@@ -354,7 +354,7 @@ struct evbuffer *trunk_express_copy(struct trunk *trunk, size_t size)
 {
     if (!trunk->lossy_ticks || size > COPY_MAX || trunk->count < EXPRESS_LANES
         || !channel_has_room(trunk->lanes[1]->channel))
-        return NULL;
+        return nullptr;
     return trunk->lanes[1]->channel->output;
 }
 
@@ -419,7 +419,7 @@ static bool read_own_frame(struct lane *lane)
 {
     struct evbuffer *input = lane->channel->input;
     struct frame frame = lane->frame;
-    uint64_t times[2] = {0};
+    uint64_t times[2] = {};
 
     channel_expect(lane->channel, frame.size);
     if (evbuffer_get_length(input) < frame.size)
@@ -445,7 +445,7 @@ static bool read_frame(struct lane *lane)
     if (!lane->in_frame) {
         if (!frame_take_header(lane->channel, &lane->frame))
             return false;
-        lane->state = NULL;
+        lane->state = nullptr;
     }
     bool is_done =
         lane->frame.type >= TRUNK_TYPES
@@ -645,7 +645,7 @@ uint64_t trunk_delivered(const struct trunk *trunk)
 
 size_t trunk_affordable_lanes(size_t trunks)
 {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
 
     getrlimit(RLIMIT_NOFILE, &limit);
     return MIN(MIN(limit.rlim_cur / 4, PROCESS_LANES_MAX) / MAX(trunks, 1), TRUNK_LANES_MAX);

@@ -16,11 +16,12 @@ enum { TRUNK_TYPES = 64, TRUNK_LANES_FIRST = 10, TRUNK_LANES_MAX = 130 };
 /* Only `broke` may destroy the trunk or drop its lanes. */
 struct trunk_handlers {
     /* Take the body of `frame` from the lane's input, and return true once all is taken. Until then
-     * it is called again, with `*state` kept, whenever more has come. `*state` starts as NULL. */
+     * it is called again, with `*state` kept, whenever more has come. `*state` starts as nullptr.
+     */
     bool (*read)(void *context, struct channel *lane, struct frame frame, void **state);
     /* trunk_begin_piece() may now succeed. */
     task_function *room;
-    /* trunk_wanted_lanes() or trunk_is_proven() has changed. May be NULL. */
+    /* trunk_wanted_lanes() or trunk_is_proven() has changed. May be nullptr. */
     task_function *changed;
     /* The peer has ended a lane, and `read` has been offered all that it brought. */
     task_function *lane_ended;
@@ -32,7 +33,7 @@ struct trunk_handlers {
 struct trunk *trunk_create(struct event_base *loop, const struct trunk_handlers *handlers,
                            void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void trunk_destroy(struct trunk *trunk);
 
 /* `cap` must outlive the trunk. */
@@ -54,7 +55,7 @@ size_t trunk_wanted_lanes(const struct trunk *trunk);
 void trunk_reread(struct trunk *trunk);
 
 /* Returns the buffer to which to append frames of about `*size` bytes in all, before calling
- * trunk_end_piece(). Returns NULL if nothing may be sent now; `room` is then called later. */
+ * trunk_end_piece(). Returns nullptr if nothing may be sent now; `room` is then called later. */
 struct evbuffer *trunk_begin_piece(struct trunk *trunk, size_t *size);
 void trunk_end_piece(struct trunk *trunk);
 
@@ -67,7 +68,7 @@ struct evbuffer *trunk_express(struct trunk *trunk);
 bool trunk_admits_express(struct trunk *trunk, size_t size);
 
 /* The buffer for a second copy of an express frame of this size, which spares it TCP's timeout.
- * NULL unless the path loses packets and the frame is short. */
+ * nullptr unless the path loses packets and the frame is short. */
 struct evbuffer *trunk_express_copy(struct trunk *trunk, size_t size);
 
 /* Call once a second. Unless it `may_be_silent`, the trunk breaks when nothing has come for a few

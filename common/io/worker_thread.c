@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -39,7 +38,7 @@ static void *work_in_thread(void *context)
     worker->result = worker->work(worker->orders);
     eventfd_write(worker->bell, 1);
     let_go(worker);
-    return NULL;
+    return nullptr;
 }
 
 static void hear_bell(void *context)
@@ -63,7 +62,7 @@ struct worker_thread *worker_thread_start(struct event_base *loop, worker_thread
                                      .users = 2,
                                      .done = done,
                                      .context = context};
-    if (worker->bell >= 0 && pthread_create(&thread, NULL, work_in_thread, worker) == 0) {
+    if (worker->bell >= 0 && pthread_create(&thread, nullptr, work_in_thread, worker) == 0) {
         pthread_detach(thread);
         worker->listener = task_on_readable(loop, worker->bell, hear_bell, worker);
         return worker;
@@ -79,7 +78,7 @@ struct worker_thread *worker_thread_start(struct event_base *loop, worker_thread
 
 json_t *worker_thread_result(const struct worker_thread *worker)
 {
-    return worker->is_done ? worker->result : NULL;
+    return worker->is_done ? worker->result : nullptr;
 }
 
 void worker_thread_destroy(struct worker_thread *worker)

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* Returns the result, which is not NULL. */
+/* Returns the result, which is not nullptr. */
 typedef json_t *worker_thread_function(const json_t *orders);
 
 /* Run `work(orders)` on a thread, and then call `done` from the loop, which keeps running until
@@ -15,10 +15,10 @@ typedef json_t *worker_thread_function(const json_t *orders);
 struct worker_thread *worker_thread_start(struct event_base *loop, worker_thread_function *work,
                                           json_t *orders, task_function *done, void *context);
 
-/* NULL until `done` is called. The worker owns the result. */
+/* nullptr until `done` is called. The worker owns the result. */
 json_t *worker_thread_result(const struct worker_thread *worker);
 
-/* Work that is under way runs to its end, but `done` is not called. Accepts NULL. */
+/* Work that is under way runs to its end, but `done` is not called. Accepts nullptr. */
 void worker_thread_destroy(struct worker_thread *worker);
 
 #endif

@@ -12,7 +12,7 @@
 static struct error seen, failure;
 static size_t last_length;
 
-static int record(UNUSED void *context, const char *section, const char *key, const char *value,
+static int record(void *, const char *section, const char *key, const char *value,
                   struct error *err)
 {
     if (strcmp(key, "refused") == 0)
@@ -25,7 +25,7 @@ static int record(UNUSED void *context, const char *section, const char *key, co
 static int parse(const char *text)
 {
     seen.text[0] = '\0';
-    return ini_file_parse("f", text, record, NULL, &failure);
+    return ini_file_parse("f", text, record, nullptr, &failure);
 }
 
 static void assert_fails(const char *text, const char *start)
@@ -34,14 +34,14 @@ static void assert_fails(const char *text, const char *start)
     assert_memory_equal(failure.text, start, strlen(start));
 }
 
-static void layout_and_comments_mean_nothing(UNUSED void **state)
+static void layout_and_comments_mean_nothing(void **)
 {
     assert_int_equal(parse("a=1\n# c\n [ Site ] ; c\n\n  B = x y ; c\n\tc = p;q:r\nd = ; c\ne=5"),
                      0);
     assert_string_equal(seen.text, "<|a|1><Site|B|x y><Site|c|p;q:r><Site|d|><Site|e|5>");
 }
 
-static void the_first_fault_is_named_by_its_line(UNUSED void **state)
+static void the_first_fault_is_named_by_its_line(void **)
 {
     assert_fails("a=1\n\nrefused=2\nb=3\n", "f:3: not this one");
     assert_string_equal(seen.text, "<|a|1>");
@@ -50,7 +50,7 @@ static void the_first_fault_is_named_by_its_line(UNUSED void **state)
     assert_fails("[s] a=1\n", "f:1: text follows");
 }
 
-static void nothing_is_cut(UNUSED void **state)
+static void nothing_is_cut(void **)
 {
     char *longest = xasprintf("a=%0*d\n", INI_FILE_MAX_LINE - 2, 0);
     char *too_long = xasprintf("a%s", longest);
@@ -73,5 +73,5 @@ int main(void)
         cmocka_unit_test(nothing_is_cut),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

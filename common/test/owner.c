@@ -46,7 +46,7 @@ static void set_beat(const char *folder, time_t when)
 static void change_identity(const char *folder, int field)
 {
     static const char prefix[] = "owner.1.is.";
-    struct strv names = {0};
+    struct strv names = {};
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -66,7 +66,7 @@ static void change_identity(const char *folder, int field)
 
 static struct owner *claim(const char *folder, double patience)
 {
-    struct owner *owner = NULL;
+    struct owner *owner = nullptr;
 
     assert_int_equal(owner_claim(folder, patience, &owner, &err), 1);
     return owner;
@@ -111,7 +111,7 @@ static void a_child_owns_it_until_it_is_killed(void **state)
     assert_int_equal(status.pid, child);
     waitid(P_PID, (id_t)child, &ended, WEXITED | WNOWAIT);
     assert_int_equal(owner_look(*state, LONG).state, OWNER_GONE);
-    waitpid(child, NULL, 0);
+    waitpid(child, nullptr, 0);
     assert_int_equal(owner_look(*state, LONG).state, OWNER_GONE);
 }
 
@@ -142,7 +142,7 @@ static void one_of_many_contenders_wins(void **state)
     for (int i = 0; i < CONTENDERS && read(results[0], &won, 1) == 1; i++)
         winners += won;
     close(finish[1]);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     assert_int_equal(winners, 1);
 }
@@ -163,7 +163,7 @@ static void another_host_is_judged_by_change_and_not_by_its_clock(void **state)
     struct owner *owner = claim_from_elsewhere(*state);
 
     for (int years = -1; years <= 1; years++) {
-        set_beat(*state, time(NULL) + (time_t)years * YEAR);
+        set_beat(*state, time(nullptr) + (time_t)years * YEAR);
         assert_int_equal(owner_look(*state, 0.01).state, OWNER_ELSEWHERE);
         usleep(20000);
         assert_int_equal(owner_look(*state, LONG).state, OWNER_ELSEWHERE);
@@ -201,5 +201,5 @@ int main(void)
         IN_FOLDER(a_silent_owner_is_replaced_and_learns_of_it),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -174,5 +174,5 @@ int main(void)
         cmocka_unit_test(a_queue_that_others_keep_full_is_contended_for),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,7 +35,7 @@ static void assert_encodes(const struct order *order, const char *expected)
 
 static int decode(const char *text, struct order *order, struct error *err)
 {
-    json_t *json = json_loads(text, 0, NULL);
+    json_t *json = json_loads(text, 0, nullptr);
     int result = DECODE(order, json, order, err);
 
     json_decref(json);
@@ -103,5 +103,5 @@ int main(void)
         cmocka_unit_test(a_missing_or_mistyped_field_is_refused_by_name),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -43,8 +43,8 @@ static struct pair open_pair(void)
     for (size_t i = 0; i < LANES; i++) {
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
         pair.near_sockets[i] = sockets[0];
-        pair.near = join(pair.near, socket_channel_open(pair.loop, sockets[0], NULL));
-        struct channel *far_end = socket_channel_open(pair.loop, sockets[1], NULL);
+        pair.near = join(pair.near, socket_channel_open(pair.loop, sockets[0], nullptr));
+        struct channel *far_end = socket_channel_open(pair.loop, sockets[1], nullptr);
         if (i == LATE_LANE)
             pair.latecomer = far_end;
         else
@@ -157,14 +157,14 @@ static struct channel *open_slow_lane(struct event_base *loop, int listener)
     assert_int_equal(setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){1000}, sizeof(int)), 0);
     assert_int_equal(getsockname(listener, &address, &size), 0);
     assert_int_equal(connect(fd, &address, size), 0);
-    return socket_channel_open(loop, fd, NULL);
+    return socket_channel_open(loop, fd, nullptr);
 }
 
 TEST(little_waits_in_the_lanes_of_a_slow_link)
 {
     struct error err;
     struct event_base *loop = loop_create();
-    struct channel *stripe = NULL;
+    struct channel *stripe = nullptr;
     int listener = address_listen("127.0.0.1", 0, &err);
 
     assert_int_equal(setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){4096}, sizeof(int)), 0);
@@ -188,5 +188,5 @@ int main(void)
         cmocka_unit_test(little_waits_in_the_lanes_of_a_slow_link),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-#define TEST(name) static void name(UNUSED void **state)
+#define TEST(name) static void name(void **)
 
 #define assert_contains(text, part)                                                                \
     do {                                                                                           \

@@ -80,5 +80,5 @@ int main(void)
         cmocka_unit_test(pauses_double_up_to_the_longest_and_differ),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -22,7 +22,7 @@ void backoff_sleep(struct backoff *backoff)
     double seconds = backoff_next(backoff);
     time_t whole = (time_t)seconds;
 
-    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, nullptr);
 }
 
 void backoff_reset(struct backoff *backoff)

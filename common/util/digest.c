@@ -7,16 +7,16 @@ EVP_MD_CTX *digest_start(void)
 {
     EVP_MD_CTX *hasher = xcheck(EVP_MD_CTX_new());
 
-    EVP_DigestInit_ex(hasher, EVP_sha256(), NULL);
+    EVP_DigestInit_ex(hasher, EVP_sha256(), nullptr);
     return hasher;
 }
 
 struct digest digest_finish(EVP_MD_CTX *hasher)
 {
-    unsigned char bytes[DIGEST_BYTES] = {0};
+    unsigned char bytes[DIGEST_BYTES] = {};
     struct digest digest;
 
-    EVP_DigestFinal_ex(hasher, bytes, NULL);
+    EVP_DigestFinal_ex(hasher, bytes, nullptr);
     hex_encode(bytes, sizeof bytes, digest.text);
     return digest;
 }

@@ -27,7 +27,7 @@ static int should_retry(int fd, short events)
 char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err)
 {
     size_t used = 0, capacity = 8192;
-    char *data = xreallocarray(NULL, capacity, 1);
+    char *data = xreallocarray(nullptr, capacity, 1);
 
     while (used <= limit) {
         if (used + 1 == capacity)
@@ -49,7 +49,7 @@ char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err)
     else
         error_format(err, "%m");
     free(data);
-    return NULL;
+    return nullptr;
 }
 
 char *file_read(const char *path, size_t limit, size_t *size, struct error *err)
@@ -58,7 +58,7 @@ char *file_read(const char *path, size_t limit, size_t *size, struct error *err)
 
     if (fd < 0) {
         error_format(err, "cannot read %s: %m", path);
-        return NULL;
+        return nullptr;
     }
     char *data = file_read_fd(fd, limit, size, err);
     close(fd);
@@ -94,7 +94,7 @@ char *file_read_text(const char *path, size_t limit, struct error *err)
     if (text && file_clean_text(text, size, err) < 0) {
         error_prefix(err, "cannot read %s", path);
         free(text);
-        return NULL;
+        return nullptr;
     }
     return text;
 }
@@ -260,8 +260,7 @@ int folder_list(const char *path, struct strv *names)
     return closedir(listing);
 }
 
-static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int kind,
-                        UNUSED struct FTW *where)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
     remove(path);
     return 0;
@@ -297,10 +296,10 @@ char *path_of_entry(const char *path)
     struct stat status;
 
     if (lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
-        return realpath(path, NULL);
+        return realpath(path, nullptr);
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    char *parent = path_parent(path), *real_parent = realpath(parent, NULL);
-    char *entry = real_parent ? path_join(real_parent, name) : NULL;
+    char *parent = path_parent(path), *real_parent = realpath(parent, nullptr);
+    char *entry = real_parent ? path_join(real_parent, name) : nullptr;
     free(real_parent);
     free(parent);
     return entry;
@@ -343,17 +342,17 @@ char *path_in_state(const char *name)
 char *path_of_component(const char *name, struct error *err)
 {
     static const char *const places[] = {".", "../libexec/gridrun", "../sbin", PKGLIBEXECDIR};
-    char self[4096] = "", *found = NULL;
+    char self[4096] = "", *found = nullptr;
 
     /* An upgrade may have replaced the program, so only its folder is trusted to exist. */
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
         error_format(err, "cannot read /proc/self/exe: %m");
-        return NULL;
+        return nullptr;
     }
     const char *home = dirname(self);
     for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
         char *folder = path_join(home, places[i]), *path = path_join(folder, name);
-        found = realpath(path, NULL);
+        found = realpath(path, nullptr);
         free(path);
         free(folder);
     }

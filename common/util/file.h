@@ -5,12 +5,11 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/stat.h>
 
 /* Read `fd` to its end. Returns the bytes, to free, with a NUL after them and their count in
- * `size` (which may be NULL); or NULL with `err` set, also for more than `limit` bytes. */
+ * `size` (which may be nullptr); or nullptr with `err` set, also for more than `limit` bytes. */
 char *file_read_fd(int fd, size_t limit, size_t *size, struct error *err);
 
 /* The same by name; the error names the file, and errno says why it did not open. */
@@ -65,7 +64,7 @@ int path_stays_inside(const char *path);
 /* Whether `path` is `folder` or lies below it, going by their text alone. */
 bool path_lies_within(const char *path, const char *folder);
 
-/* The real path of the entry itself, which is not followed if it is a link. To free; NULL with
+/* The real path of the entry itself, which is not followed if it is a link. To free; nullptr with
  * errno set if there is none. */
 char *path_of_entry(const char *path);
 
@@ -81,7 +80,7 @@ char *path_in_state(const char *name);
 const char *folder_for_temporaries(void);
 
 /* The path of one of our own programs or libraries, to free: beside the running program in a
- * build tree, else under the running program's prefix. NULL with `err` set if it is nowhere. */
+ * build tree, else under the running program's prefix. nullptr with `err` set if it is nowhere. */
 char *path_of_component(const char *name, struct error *err);
 
 /* Whether both paths exist and lead to one file. */

@@ -2,13 +2,12 @@
 #ifndef COMMON_UTIL_HEX_H
 #define COMMON_UTIL_HEX_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* `text` needs room for 2 * size + 1 characters. */
 void hex_encode(const void *bytes, size_t size, char *text);
 
-/* Whether `text`, which may be NULL, is exactly `size` bytes as hex_encode() writes them. */
+/* Whether `text`, which may be nullptr, is exactly `size` bytes as hex_encode() writes them. */
 bool hex_is_valid(const char *text, size_t size);
 
 /* Write `size` random bytes, at most 256, as hex. They are random enough for a key. */

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <ini.h>
-#include <stdbool.h>
 #include <string.h>
 
 struct ini_parser {
@@ -40,7 +39,7 @@ static char *next_line(char *buffer, int size, void *stream)
     struct ini_parser *parser = stream;
 
     if (parser->failed || !*parser->rest)
-        return NULL;
+        return nullptr;
     const char *start = parser->rest + strspn(parser->rest, " \t\v\f\r");
     size_t length = strcspn(start, "\n");
     parser->rest = start + length + (start[length] == '\n');
@@ -49,12 +48,12 @@ static char *next_line(char *buffer, int size, void *stream)
         error_format(parser->err, "this line is longer than %s; shorten it",
                      size_format(INI_FILE_MAX_LINE).text);
         parser->failed = true;
-        return NULL;
+        return nullptr;
     }
     memcpy(buffer, start, length);
     buffer[length] = '\0';
     parser->failed = buffer[0] == '[' && check_heading(buffer, parser->err) < 0;
-    return parser->failed ? NULL : buffer;
+    return parser->failed ? nullptr : buffer;
 }
 
 static int on_setting(void *user, const char *section, const char *key, const char *value)
@@ -92,7 +91,7 @@ char *ini_file_bare_value(const char *value)
 
     while (text_after(value, no_break_space))
         value += strlen(no_break_space) + strspn(value + strlen(no_break_space), " \t");
-    const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : NULL;
+    const char *closing = *value && strchr("\"'", *value) ? strchr(value + 1, *value) : nullptr;
     size_t length = closing ? (size_t)(closing - value) : 0;
 
     while (value[length] && !(value[length] == '#' && length && isblank(value[length - 1])))

@@ -2,7 +2,6 @@
 #ifndef COMMON_UTIL_JOB_NAME_H
 #define COMMON_UTIL_JOB_NAME_H
 
-#include <stdbool.h>
 #include <string.h>
 
 enum { JOB_NAME_MAX = 40 };

@@ -33,11 +33,12 @@ char *json_bytes_value(const json_t *json)
     if (!hex)
         return xstrdup(json_string_value(json));
     char *bytes = xcalloc(strlen(hex) / 2 + 1, 1);
-    for (char *end = bytes; isxdigit((unsigned char)hex[0]) && isxdigit((unsigned char)hex[1])
-                            && (*end++ = (char)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16));)
+    for (char *end = bytes;
+         isxdigit((unsigned char)hex[0]) && isxdigit((unsigned char)hex[1])
+         && (*end++ = (char)strtoul((char[]){hex[0], hex[1], '\0'}, nullptr, 16));)
         hex += hex[2] == ':' ? 3 : 2;
     if (*hex)
-        replace_text(&bytes, NULL);
+        replace_text(&bytes, nullptr);
     return bytes;
 }
 
@@ -128,8 +129,8 @@ int json_open_in_memory(const char *name, json_t *json)
 json_t *json_read_fd(int fd)
 {
     struct error ignored;
-    char *text = isatty(fd) ? NULL : file_read_fd(fd, JSON_FILE_LIMIT, NULL, &ignored);
-    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    char *text = isatty(fd) ? nullptr : file_read_fd(fd, JSON_FILE_LIMIT, nullptr, &ignored);
+    json_t *json = text ? json_loads(text, 0, nullptr) : nullptr;
 
     secret_free(text);
     return json;
@@ -142,7 +143,7 @@ json_t *json_read_file(const char *path, struct error *err)
     char *text = file_read(path, JSON_FILE_LIMIT, &size, err);
 
     if (!text)
-        return NULL;
+        return nullptr;
     json_t *json = json_loadb(text, size, 0, &why);
     if (!json)
         error_format(err, "%s is damaged: %s", path, why.text);

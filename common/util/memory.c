@@ -31,18 +31,18 @@ char *xstrndup(const char *text, size_t length)
 
 char *xstrdup(const char *text)
 {
-    return text ? xcheck(strdup(text)) : NULL;
+    return text ? xcheck(strdup(text)) : nullptr;
 }
 
 char *xasprintf(const char *format, ...)
 {
-    char *text = NULL;
+    char *text = nullptr;
     va_list args;
 
     va_start(args, format);
     int length = vasprintf(&text, format, args);
     va_end(args);
-    return xcheck(length < 0 ? NULL : text);
+    return xcheck(length < 0 ? nullptr : text);
 }
 
 void *array_grow(void *array, size_t count, size_t size)

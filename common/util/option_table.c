@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-/* An option's name, or NULL for an operand. */
+/* An option's name, or nullptr for an operand. */
 static const char *without_dashes(const char *argument)
 {
     if (argument[0] != '-' || !argument[1])
-        return NULL;
+        return nullptr;
     return argument + (argument[1] == '-' ? 2 : 1);
 }
 
@@ -72,7 +72,7 @@ enum option_result option_table_read(const struct option_spec *table, char **wor
                 return OPTIONS_REFUSED;
         }
     }
-    call->operands[call->operand_count] = NULL;
+    call->operands[call->operand_count] = nullptr;
     return OPTIONS_READ;
 }
 
@@ -87,7 +87,7 @@ const char *option_value(const struct invocation *call, const char *name)
     for (size_t i = call->names.count; i-- > 0;)
         if (strcmp(call->names.items[i], name) == 0)
             return call->values.items[i];
-    return NULL;
+    return nullptr;
 }
 
 void option_values(const struct invocation *call, const char *name, struct strv *values)

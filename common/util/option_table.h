@@ -6,13 +6,11 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 /* A table ends with an entry that has no name. */
 struct option_spec {
     const char *name;
-    const char *value; /* what the help calls its value; NULL if it takes none */
-    const char *help;  /* for a caller that prints the table; NULL leaves it out */
+    const char *value; /* what the help calls its value; nullptr if it takes none */
+    const char *help;  /* for a caller that prints the table; nullptr leaves it out */
     const char *alias;
     bool required;
 };
@@ -25,7 +23,7 @@ struct invocation {
 
 enum option_result { OPTIONS_REFUSED = -1, OPTIONS_READ, OPTIONS_WANT_HELP, OPTIONS_WANT_VERSION };
 
-/* Read `words`, which end in NULL, into a `call` that is all zeros, and move the operands to the
+/* Read `words`, which end in nullptr, into a `call` that is all zeros, and move the operands to the
  * front of `words`. Stops at --help or --version. Whatever it returns, call invocation_clear(). */
 enum option_result option_table_read(const struct option_spec *table, char **words,
                                      struct invocation *call, struct error *err);
@@ -41,7 +39,7 @@ enum option_result option_find_request(const char *word);
 
 void invocation_clear(struct invocation *call);
 
-/* The option's last value, or NULL if it was not given. */
+/* The option's last value, or nullptr if it was not given. */
 const char *option_value(const struct invocation *call, const char *name);
 
 /* Append all the values that the option was given. */

@@ -56,7 +56,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 static uint64_t hash_file(uint64_t hash, const char *path)
 {
     struct error ignored;
-    char *text = file_read(path, PATH_MAX, NULL, &ignored);
+    char *text = file_read(path, PATH_MAX, nullptr, &ignored);
 
     hash = hash_text(hash, text);
     free(text);
@@ -153,13 +153,13 @@ static int read_beat(struct claim_listing *listing)
     return result;
 }
 
-/* What follows `prefix` in the first name that starts so, or NULL. */
+/* What follows `prefix` in the first name that starts so, or nullptr. */
 static const char *find_name(const struct claim_listing *listing, const char *prefix)
 {
     for (size_t i = 0; i < listing->names.count; i++)
         if (text_after(listing->names.items[i], prefix))
             return listing->names.items[i] + strlen(prefix);
-    return NULL;
+    return nullptr;
 }
 
 /* Seconds since this host first saw the present heartbeat. That time is noted in a file's name, so
@@ -337,12 +337,12 @@ static void *beat(void *context)
 
     while (poll(&stop, 1, BEAT_MILLISECONDS) <= 0) {
         struct claim_listing listing;
-        utimensat(AT_FDCWD, owner->beat_path, NULL, 0);
+        utimensat(AT_FDCWD, owner->beat_path, nullptr, 0);
         if (list_owners(owner->folder, &listing) == 0 && listing.number > owner->number)
             owner->is_replaced = true;
         strv_clear(&listing.names);
     }
-    return NULL;
+    return nullptr;
 }
 
 void owner_start_heartbeat(struct owner *owner)
@@ -367,7 +367,7 @@ void owner_release(struct owner *owner)
         return;
     if (owner->stop >= 0) {
         eventfd_write(owner->stop, 1);
-        pthread_join(owner->heartbeat, NULL);
+        pthread_join(owner->heartbeat, nullptr);
         close(owner->stop);
     }
     utimensat(AT_FDCWD, owner->beat_path, never, 0);

@@ -17,7 +17,6 @@
 #include "common/util/error.h"
 
 #include <limits.h>
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* A healthy owner is never silent for this long, unless its host or the file system stalls. */
@@ -67,7 +66,7 @@ void owner_start_heartbeat(struct owner *owner);
 bool owner_is_replaced(const struct owner *owner);
 
 /* Give up the folder and free `owner`. Close the folder's files first, so that other hosts read all
- * that was written. Accepts NULL. */
+ * that was written. Accepts nullptr. */
 void owner_release(struct owner *owner);
 
 #endif

@@ -23,7 +23,7 @@ void process_reset_signals(void)
 
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
 void process_set_name(const char *name)
@@ -61,7 +61,7 @@ struct process_status {
 static struct process_status read_status(pid_t pid)
 {
     enum { FIELDS_FROM_STATE_TO_START = 19 };
-    struct process_status status = {0};
+    struct process_status status = {};
     char path[32], stat[1024] = "";
 
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
@@ -71,14 +71,14 @@ static struct process_status read_status(pid_t pid)
     ssize_t got = read(fd, stat, sizeof stat - 1);
     close(fd);
     /* "PID (NAME) STATE ...", where the name may hold anything. */
-    const char *field = got > 0 ? strrchr(stat, ')') : NULL;
+    const char *field = got > 0 ? strrchr(stat, ')') : nullptr;
     if (!field)
         return status;
     field += strlen(") ");
     status.state = *field;
     for (int i = 0; field && i < FIELDS_FROM_STATE_TO_START; i++)
         field = strchr(field + 1, ' ');
-    status.started = field ? strtoull(field, NULL, 10) : 0;
+    status.started = field ? strtoull(field, nullptr, 10) : 0;
     return status;
 }
 
@@ -107,8 +107,8 @@ int process_start_thread(pthread_t *thread, void *(*function)(void *), void *con
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
-    int result = pthread_create(thread, NULL, function, context);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    int result = pthread_create(thread, nullptr, function, context);
+    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
     errno = result;
     return result ? -1 : 0;
 }

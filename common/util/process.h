@@ -6,7 +6,6 @@
 #include "common/util/units.h"
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 

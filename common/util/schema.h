@@ -13,7 +13,6 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -57,7 +56,7 @@ struct schema {
 #define FIELD_AT(tag, member) .key = #member, .offset = offsetof(struct tag, member)
 #define FIELD_PLAIN(tag, member) FIELD_AT(tag, member), .type = FIELD_TYPE_OF(((struct tag *)0)->member)
 
-/* An optional field is left out when it is NULL, empty, false or zero; OPTIONAL_NUMBER when it is
+/* An optional field is left out when it is nullptr, empty, false or zero; OPTIONAL_NUMBER when it is
  * `none`. A field that is missing or null is decoded as that value. */
 #define FIELD(tag, member) {FIELD_PLAIN(tag, member)}
 #define OPTIONAL(tag, member) {FIELD_PLAIN(tag, member), .is_optional = true}
@@ -74,9 +73,9 @@ struct schema {
 
 /* These define `tag`_schema. */
 #define SCHEMA(tag, ...) const struct schema tag##_schema = \
-    {#tag, sizeof(struct tag), false, (const struct field[]){__VA_ARGS__, {0}}}
+    {#tag, sizeof(struct tag), false, (const struct field[]){__VA_ARGS__, {}}}
 #define TUPLE(tag, ...) const struct schema tag##_schema = \
-    {#tag, sizeof(struct tag), true, (const struct field[]){__VA_ARGS__, {0}}}
+    {#tag, sizeof(struct tag), true, (const struct field[]){__VA_ARGS__, {}}}
 
 /* The functions below, with a check that the pointer is to that struct. */
 #define ENCODE(tag, pointer) schema_encode(&tag##_schema, (const struct tag *){pointer})
@@ -99,13 +98,13 @@ bool schema_is_type(const struct schema *schema, const json_t *json);
 int schema_decode(const struct schema *schema, const json_t *json, void *message,
                   struct error *err);
 
-/* The same for a message of any of the `known` types, a list that ends in NULL. `message` must have
- * room for the largest. `*type` is set to the schema that matched, or to NULL for an unknown type,
- * which is not an error. */
+/* The same for a message of any of the `known` types, a list that ends in nullptr. `message` must
+ * have room for the largest. `*type` is set to the schema that matched, or to nullptr for an
+ * unknown type, which is not an error. */
 int schema_decode_any(const struct schema *const *known, const json_t *json,
                       const struct schema **type, void *message, struct error *err);
 
-/* Free what the message holds, and zero it. Does nothing with a NULL `schema`. */
+/* Free what the message holds, and zero it. Does nothing with a nullptr `schema`. */
 void schema_clear(const struct schema *schema, void *message);
 
 /* For an ARRAY of plain numbers. */

@@ -11,7 +11,7 @@ void strv_take(struct strv *words, char *word)
     if ((used & (used - 1)) == 0)
         words->items = xreallocarray(words->items, 2 * used, sizeof(char *));
     words->items[words->count++] = word;
-    words->items[words->count] = NULL;
+    words->items[words->count] = nullptr;
 }
 
 void strv_add(struct strv *words, const char *word)
@@ -42,7 +42,7 @@ static char **find_variable(const struct strv *words, const char *name)
     for (size_t i = 0; i < words->count; i++)
         if (strncmp(words->items[i], name, length) == 0 && words->items[i][length] == '=')
             return &words->items[i];
-    return NULL;
+    return nullptr;
 }
 
 static void take_variable(struct strv *words, char *entry)
@@ -71,7 +71,7 @@ const char *strv_get(const struct strv *words, const char *name)
 {
     char **entry = find_variable(words, name);
 
-    return entry ? strchr(*entry, '=') + 1 : NULL;
+    return entry ? strchr(*entry, '=') + 1 : nullptr;
 }
 
 void strv_unset(struct strv *words, const char *name)
@@ -90,5 +90,5 @@ void strv_clear(struct strv *words)
     for (size_t i = 0; i < words->count; i++)
         free(words->items[i]);
     free(words->items);
-    *words = (struct strv){0};
+    *words = (struct strv){};
 }

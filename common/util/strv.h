@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-/* All zeros is the empty list. Once anything was added, items[count] is NULL. */
+/* All zeros is the empty list. Once anything was added, items[count] is nullptr. */
 struct strv {
     char **items;
     size_t count;
@@ -16,13 +16,13 @@ void strv_add(struct strv *words, const char *word);
 /* Append `word`, which came from malloc and now belongs to the list. */
 void strv_take(struct strv *words, char *word);
 
-/* Append copies of a NULL-terminated array. Accepts NULL. */
+/* Append copies of a nullptr-terminated array. Accepts nullptr. */
 void strv_add_all(struct strv *words, char *const *more);
 
 /* Append the pieces of `text` that lie between any of the `separators`, leaving out empty ones. */
 void strv_split(struct strv *words, const char *text, const char *separators);
 
-/* For lists of "NAME=value". Setting replaces an earlier value; getting returns NULL if there is
+/* For lists of "NAME=value". Setting replaces an earlier value; getting returns nullptr if there is
  * none. */
 void strv_set(struct strv *words, const char *name, const char *value);
 const char *strv_get(const struct strv *words, const char *name);

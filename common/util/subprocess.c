@@ -88,7 +88,7 @@ static void reset_signals(bool keep_ignored)
 }
 
 /* `fds` has one entry more than the spec says: a pipe to which errno is written on failure. */
-static _Noreturn void execute(const struct process_spec *spec, const int *fds)
+[[noreturn]] static void execute(const struct process_spec *spec, const int *fds)
 {
     const int report = (int)spec->fd_count;
 
@@ -123,7 +123,7 @@ static int fork_with(const struct process_spec *spec, int *fds, pid_t *pid)
     if (*pid == 0)
         execute(spec, fds);
     int failure = *pid < 0 ? errno : 0;
-    sigprocmask(SIG_SETMASK, &ours, NULL);
+    sigprocmask(SIG_SETMASK, &ours, nullptr);
     close(report[1]);
     if (*pid > 0 && file_read_all(report[0], &failure, sizeof failure) == 0)
         subprocess_wait(*pid, INFINITY);
@@ -201,10 +201,10 @@ char *subprocess_run(const struct process_spec *spec, size_t limit, int *status,
     struct subprocess child = subprocess_start(spec, err);
 
     if (child.pid < 0)
-        return NULL;
+        return nullptr;
     *status = subprocess_wait(child.pid, INFINITY);
     lseek(child.capture, 0, SEEK_SET);
-    char *text = file_read_fd(child.capture, limit, NULL, err);
+    char *text = file_read_fd(child.capture, limit, nullptr, err);
     close(child.capture);
     return text;
 }
@@ -236,10 +236,10 @@ void subprocess_end(pid_t pid, bool with_group)
     const pid_t target = with_group ? -pid : pid;
 
     /* If it has been reaped, here or elsewhere, its id may belong to another process. */
-    if (waitpid(pid, NULL, WNOHANG) != 0)
+    if (waitpid(pid, nullptr, WNOHANG) != 0)
         return;
     kill(target, SIGTERM);
-    if (subprocess_wait(pid, 0.1) < 0 && waitpid(pid, NULL, WNOHANG) == 0) {
+    if (subprocess_wait(pid, 0.1) < 0 && waitpid(pid, nullptr, WNOHANG) == 0) {
         kill(target, SIGKILL);
         subprocess_wait(pid, INFINITY);
     }
@@ -266,7 +266,7 @@ static void kill_children(void)
     if (!processes)
         return;
     for (struct dirent *entry; (entry = readdir(processes));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        pid_t pid = (pid_t)strtol(entry->d_name, nullptr, 10);
         if (pid > 0 && is_child(pid))
             kill(pid, SIGKILL);
     }
@@ -278,7 +278,7 @@ static int has_children(void)
 {
     pid_t pid;
 
-    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+    while ((pid = waitpid(-1, nullptr, WNOHANG)) > 0)
         continue;
     return pid == 0;
 }

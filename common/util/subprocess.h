@@ -4,7 +4,6 @@
 
 #include "common/util/units.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 /* What a child's descriptor can be, other than one of ours. All entries of PROCESS_SOCKET share one
@@ -17,9 +16,10 @@ enum {
 };
 
 struct process_spec {
-    const char *program; /* looked up in our own PATH if it has no slash; NULL for arguments[0] */
+    const char
+        *program; /* looked up in our own PATH if it has no slash; nullptr for arguments[0] */
     char *const *arguments, *const *environment;
-    const char *directory; /* NULL for ours */
+    const char *directory; /* nullptr for ours */
     const int *fds;        /* fds[i] becomes the child's descriptor i. It inherits no other. */
     size_t fd_count;
     /* The child stays in our process group, which may have the terminal, and is killed if we
@@ -41,7 +41,7 @@ struct subprocess {
  */
 struct subprocess subprocess_start(const struct process_spec *spec, struct error *err);
 
-/* Start one, wait for it, and return what was captured, to free; or NULL with `err` set, as when
+/* Start one, wait for it, and return what was captured, to free; or nullptr with `err` set, as when
  * that is more than `limit` bytes. `*status` is its wait status, or -1 if we ignore SIGCHLD. */
 char *subprocess_run(const struct process_spec *spec, size_t limit, int *status, struct error *err);
 
@@ -49,7 +49,7 @@ char *subprocess_run(const struct process_spec *spec, size_t limit, int *status,
  * not ended, or `pid` is no child. */
 int subprocess_wait(pid_t pid, double seconds);
 
-/* Reap any child that has ended. Returns its id, or 0 if none has. `status` may be NULL. */
+/* Reap any child that has ended. Returns its id, or 0 if none has. `status` may be nullptr. */
 pid_t subprocess_reap(int *status);
 
 /* End a child and reap it: SIGTERM, and SIGKILL a moment later. With `with_group` the signals go to

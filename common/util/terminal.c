@@ -18,7 +18,7 @@ void terminal_find(void)
 
 const char *terminal_path(void)
 {
-    return path[0] ? path : NULL;
+    return path[0] ? path : nullptr;
 }
 
 int terminal_hold(void)

@@ -6,15 +6,13 @@
 #ifndef COMMON_UTIL_TERMINAL_H
 #define COMMON_UTIL_TERMINAL_H
 
-#include <stdbool.h>
-
 /* The environment variable that gives the terminal's path to that program. */
 #define TERMINAL_VARIABLE "GRIDRUN_TERMINAL"
 
 /* Remember the terminal, if this process is in the foreground of one. Call it before any fork. */
 void terminal_find(void);
 
-/* NULL if there is none. */
+/* nullptr if there is none. */
 const char *terminal_path(void);
 
 /* Keep ssh from asking questions. Returns a descriptor, which the caller closes to allow them

@@ -4,12 +4,12 @@
 
 #include <string.h>
 
-/* The rest of `text` if it starts with `prefix`; otherwise NULL. */
+/* The rest of `text` if it starts with `prefix`; otherwise nullptr. */
 static inline const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);
 
-    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+    return strncmp(text, prefix, length) == 0 ? text + length : nullptr;
 }
 
 #endif

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -32,14 +31,14 @@ int number_parse(const char *text, long min, long max, long *value, struct error
     return 0;
 }
 
-/* Reads plain decimal notation only. Returns what follows the number and its blanks, or NULL. */
+/* Reads plain decimal notation only. Returns what follows the number and its blanks, or nullptr. */
 static const char *read_amount(const char *text, double *amount)
 {
     char *end;
 
     *amount = strtod(text, &end);
     if (end == text || end != text + strspn(text, "0123456789."))
-        return NULL;
+        return nullptr;
     return end + strspn(end, " \t");
 }
 
@@ -80,7 +79,7 @@ static double read_clock_time(const char *text, double pair_unit)
 
     for (const char *at = has_days ? text + day_digits + 1 : text;; at++) {
         size_t digits = strspn(at, DIGITS);
-        double field = (double)strtoul(at, NULL, 10);
+        double field = (double)strtoul(at, nullptr, 10);
         if (digits == 0 || (fields > 0 && field > 60))
             return -1;
         total = total * 60 + field;
@@ -91,7 +90,7 @@ static double read_clock_time(const char *text, double pair_unit)
         if (*at || (fields != 3 && (fields != 2 || has_days || pair_unit == 0)))
             return -1;
         return fields == 2 ? total * pair_unit
-                           : total + (has_days ? (double)strtoul(text, NULL, 10) * 86400 : 0);
+                           : total + (has_days ? (double)strtoul(text, nullptr, 10) * 86400 : 0);
     }
 }
 
@@ -123,7 +122,7 @@ int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct err
     const double largest = 1e18;
     double amount, scale = (double)bare_unit;
     const char *unit = read_amount(text, &amount);
-    const char *known = unit && *unit ? strchr(size_units, toupper((unsigned char)*unit)) : NULL;
+    const char *known = unit && *unit ? strchr(size_units, toupper((unsigned char)*unit)) : nullptr;
 
     if (known && (!unit[1] || !strcasecmp(unit + 1, "B") || !strcasecmp(unit + 1, "iB")))
         scale = (double)(1ULL << (10 * (known - size_units + 1)));
@@ -196,10 +195,10 @@ static double read_clock(clockid_t clock)
 
 double time_parse(const char *text)
 {
-    struct tm fields = {0};
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
+    struct tm fields = {};
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : nullptr;
 
-    return rest ? (double)timegm(&fields) + strtod(rest, NULL) : 0;
+    return rest ? (double)timegm(&fields) + strtod(rest, nullptr) : 0;
 }
 
 double time_now(void)

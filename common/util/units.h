@@ -46,7 +46,7 @@ struct short_text size_format(uint64_t bytes);
 /* RFC 3339, in UTC, to the millisecond. */
 struct short_text time_format(double since_epoch);
 
-/* The reverse; 0 for NULL or any other text. */
+/* The reverse; 0 for nullptr or any other text. */
 double time_parse(const char *text);
 
 /* Seconds since the epoch. */

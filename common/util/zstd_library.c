@@ -8,5 +8,5 @@ void *zstd_library_find(const char *function)
 
     if (!library)
         library = dlopen("libzstd.so.1", RTLD_LAZY);
-    return library ? dlsym(library, function) : NULL;
+    return library ? dlsym(library, function) : nullptr;
 }

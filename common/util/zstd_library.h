@@ -4,8 +4,8 @@
 
 #include <zstd.h>
 
-/* The function of that name, or NULL if zstd is not installed. */
-#define ZSTD_FUNCTION(name) ((__typeof__(name) *)zstd_library_find(#name))
+/* The function of that name, or nullptr if zstd is not installed. */
+#define ZSTD_FUNCTION(name) ((typeof(name) *)zstd_library_find(#name))
 
 void *zstd_library_find(const char *function);
 

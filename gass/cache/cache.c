@@ -29,7 +29,7 @@ char *cache_path(const char *folder, const struct piece_name *name)
 bool cache_has(const char *folder, const struct piece_name *name)
 {
     char *entry = cache_path(folder, name);
-    bool found = utimensat(AT_FDCWD, entry, NULL, 0) == 0;
+    bool found = utimensat(AT_FDCWD, entry, nullptr, 0) == 0;
 
     free(entry);
     return found;
@@ -59,7 +59,7 @@ static int by_last_use(const void *a, const void *b)
 uint64_t cache_trim(const char *folder, uint64_t limit)
 {
     DIR *listing = opendir(folder);
-    struct cache_entry *entries = NULL;
+    struct cache_entry *entries = nullptr;
     size_t count = 0;
     uint64_t total = 0;
     struct stat status;

@@ -15,8 +15,8 @@ struct piece_name piece_name_of(const void *data, size_t size)
 {
     struct piece_name name = {.size = (uint32_t)size};
 
-    if (!EVP_Digest(data, size, name.digest, NULL, EVP_sha256(), NULL))
-        xcheck(NULL);
+    if (!EVP_Digest(data, size, name.digest, nullptr, EVP_sha256(), nullptr))
+        xcheck(nullptr);
     return name;
 }
 
@@ -54,13 +54,13 @@ const void *piece_open(const struct piece_name *name, const void *sent, size_t s
     if (size < name->size) {
         if (!ZSTD_FUNCTION(ZSTD_decompress)
             || ZSTD_FUNCTION(ZSTD_decompress)(room, name->size, sent, size) != name->size)
-            return NULL;
+            return nullptr;
         sent = room;
     } else if (size > name->size) {
-        return NULL;
+        return nullptr;
     }
     struct piece_name found = piece_name_of(sent, name->size);
-    return memcmp(found.digest, name->digest, sizeof found.digest) == 0 ? sent : NULL;
+    return memcmp(found.digest, name->digest, sizeof found.digest) == 0 ? sent : nullptr;
 }
 
 SCHEMA(library_request, FIELD(library_request, subjob), FIELD(library_request, name));

@@ -52,7 +52,7 @@ bool piece_take_name(struct evbuffer *input, size_t size, struct piece_name *nam
 size_t piece_pack(const void *data, size_t size, void *packed);
 
 /* Given a piece as it was sent, return its content, which is `sent` itself or is put in `room`; or
- * NULL if it is not what `name` says. */
+ * nullptr if it is not what `name` says. */
 const void *piece_open(const struct piece_name *name, const void *sent, size_t size, void *room);
 
 /* The body of PIECE_LIBRARY, and of a node's request for one. */

@@ -100,7 +100,7 @@ static void reader_writable(void *context)
 
 static void add_reader(struct spool *spool, struct channel *channel, uint64_t offset, bool observes)
 {
-    static const struct channel_handlers handlers = {NULL, reader_writable, drop_reader};
+    static const struct channel_handlers handlers = {nullptr, reader_writable, drop_reader};
     struct spool_reader *reader = xcalloc(1, sizeof *reader);
 
     *reader = (struct spool_reader){
@@ -129,7 +129,7 @@ void spool_serve(struct spool *spool, struct channel *request)
 
 enum spool_answer spool_check_answer(struct channel *request, uint64_t *start, struct error *err)
 {
-    json_t *body = NULL;
+    json_t *body = nullptr;
     int result = http_status(request) == STATUS_OUT_OF_RANGE ? rest_take_answer(request, &body, err)
                                                              : rest_check_start(request, err);
     enum spool_answer answer = body ? SPOOL_GONE : SPOOL_FAILED;
@@ -248,7 +248,7 @@ struct spool *spool_open(const char *path, task_function *room, void *context, s
 
     if (fd < 0) {
         error_format(err, "cannot open %s: %m", path);
-        return NULL;
+        return nullptr;
     }
     struct spool *spool = xcalloc(1, sizeof *spool);
     *spool = (struct spool){.path = xstrdup(path),

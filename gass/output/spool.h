@@ -14,10 +14,10 @@ enum {
 };
 
 /* Open or create the file. `room` is called when spool_has_room() may have become true.
- * Returns NULL with `err` set on failure. */
+ * Returns nullptr with `err` set on failure. */
 struct spool *spool_open(const char *path, task_function *room, void *context, struct error *err);
 
-/* Drops its readers. Accepts NULL. */
+/* Drops its readers. Accepts nullptr. */
 void spool_destroy(struct spool *spool);
 
 bool spool_has_room(const struct spool *spool);

@@ -69,7 +69,7 @@ static enum commit_result unpack_filtered(struct evbuffer *bytes, json_t *filter
 
 static enum commit_result unpack(struct evbuffer *bytes, struct error *err)
 {
-    return unpack_filtered(bytes, NULL, err);
+    return unpack_filtered(bytes, nullptr, err);
 }
 
 static void assert_refused(struct evbuffer *bytes, const char *fault)
@@ -177,10 +177,9 @@ TEST(a_file_never_arrives_set_uid)
     assert_int_equal(status.st_mode & ALLPERMS, 0755);
 }
 
-static int check_confined(const char *path, UNUSED const struct stat *status, UNUSED int kind,
-                          struct FTW *where)
+static int check_confined(const char *path, const struct stat *, int, struct FTW *where)
 {
-    char *real = realpath(path, NULL);
+    char *real = realpath(path, nullptr);
 
     if (where->level > 1 && real)
         assert_contains(real, "/cell/target");
@@ -240,7 +239,7 @@ static struct evbuffer *read_by_cuts(const char *path)
     static char piece[ARCHIVE_CUT_MAX];
     struct evbuffer *bytes = evbuffer_new();
     struct error err;
-    struct archive *archive = archive_open(path, (struct baseline){0}, &err);
+    struct archive *archive = archive_open(path, (struct baseline){}, &err);
 
     assert_non_null(archive);
     while (archive_scan(archive, &err) == 0)
@@ -286,5 +285,5 @@ int main(void)
         IN_FOLDER(a_tree_that_was_unpacked_gives_the_same_archive),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

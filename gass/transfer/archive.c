@@ -49,7 +49,7 @@ struct archive {
     size_t matches; /* entries that the filter has let in */
     struct strv loops;
     bool is_omitted;
-    struct level *levels; /* NULL for a file, and once all is listed */
+    struct level *levels; /* nullptr for a file, and once all is listed */
     unsigned depth;
 };
 
@@ -139,7 +139,7 @@ static void drop_entries(struct archive *archive, size_t first)
  * holds has been listed. */
 static void judge_entry(struct archive *archive, size_t index, bool is_unchanged)
 {
-    struct level *parent = archive->depth ? &archive->levels[archive->depth - 1] : NULL;
+    struct level *parent = archive->depth ? &archive->levels[archive->depth - 1] : nullptr;
 
     if (parent) {
         parent->has_inputs |= is_unchanged;
@@ -223,7 +223,7 @@ static int enter_folder(struct archive *archive, const char *path, const struct 
             return 0;
         return error_set(err, "cannot read %s: %m", path);
     }
-    add_entry(archive, ARCHIVE_FOLDER, path, NULL, status);
+    add_entry(archive, ARCHIVE_FOLDER, path, nullptr, status);
     snapshot_add(archive->listed, path, status);
     archive->levels[archive->depth++] = level;
     return 0;
@@ -252,11 +252,11 @@ static int follow_link(const char *path, struct stat *status)
 /* Whether the link at `path` leads to a folder that is being listed, or holds one. */
 static bool leads_back(const struct archive *archive, const char *path)
 {
-    char *target = realpath(path, NULL);
+    char *target = realpath(path, nullptr);
     bool holds = false;
 
     for (unsigned i = 0; target && !holds && i < archive->depth; i++) {
-        char *folder = realpath(archive->entries[archive->levels[i].entry].path, NULL);
+        char *folder = realpath(archive->entries[archive->levels[i].entry].path, nullptr);
         holds = folder && path_lies_within(folder, target);
         free(folder);
     }
@@ -272,7 +272,7 @@ static enum filter_verdict judge_path(const struct archive *archive, const char 
     return filter_judge(archive->filter, below + strspn(below, "/"), is_folder);
 }
 
-/* `link` is the status of the link that led here, or NULL. */
+/* `link` is the status of the link that led here, or nullptr. */
 static int list_content(struct archive *archive, const char *path, const struct stat *status,
                         const struct stat *link, unsigned link_depth, struct error *err)
 {
@@ -291,7 +291,7 @@ static int list_content(struct archive *archive, const char *path, const struct 
         snapshot_add(archive->listed, path, link);
     if (S_ISDIR(status->st_mode))
         return enter_folder(archive, path, status, link_depth + 1, verdict == FILTER_SEARCH, err);
-    add_leaf(archive, path, NULL, status);
+    add_leaf(archive, path, nullptr, status);
     return 0;
 }
 
@@ -337,14 +337,14 @@ static int list_entry(struct archive *archive, const char *path, const struct le
     unsigned link_depth = stands_alone ? 0 : parent->link_depth;
     if (S_ISLNK(status.st_mode))
         return list_link(archive, path, &status, link_depth, err);
-    return list_content(archive, path, &status, NULL, link_depth, err);
+    return list_content(archive, path, &status, nullptr, link_depth, err);
 }
 
 static void end_listing(struct archive *archive)
 {
-    add_entry(archive, ARCHIVE_END, NULL, NULL, &(struct stat){0});
+    add_entry(archive, ARCHIVE_END, nullptr, nullptr, &(struct stat){});
     free(archive->levels);
-    archive->levels = NULL;
+    archive->levels = nullptr;
 }
 
 int archive_scan(struct archive *archive, struct error *err)
@@ -388,7 +388,7 @@ static int list_top(struct archive *archive, const char *path, struct error *err
         errno = EINVAL;
         return error_set(err, "cannot read %s: it is neither a regular file nor a folder", path);
     }
-    add_leaf(archive, path, NULL, &status);
+    add_leaf(archive, path, nullptr, &status);
     end_listing(archive);
     return 0;
 }
@@ -409,7 +409,7 @@ struct archive *archive_open(const char *path, struct baseline baseline, struct 
     if (result == 0)
         return archive;
     archive_destroy(archive);
-    return NULL;
+    return nullptr;
 }
 
 bool archive_is_omitted(const struct archive *archive)

@@ -12,7 +12,6 @@
 
 #include "gass/transfer/snapshot.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -40,7 +39,7 @@ enum {
 /* The length of an entry's header, name and any time. */
 size_t archive_label_size(struct archive_header header);
 
-/* What a job found in its folders as it began, and what it wants of them. Each may be NULL. */
+/* What a job found in its folders as it began, and what it wants of them. Each may be nullptr. */
 struct baseline {
     struct snapshot *inputs;  /* these are marked as unchanged or, with `omits_inputs`, left out */
     struct snapshot *earlier; /* the files among these are marked as unchanged, and dated */
@@ -57,7 +56,7 @@ struct archive_header archive_header_decode(const unsigned char *bytes);
  * within the top folder. */
 bool archive_link_stays_inside(const char *target, unsigned depth);
 
-/* Returns NULL with `err` and errno set if `path` is no file or folder that can be read. */
+/* Returns nullptr with `err` and errno set if `path` is no file or folder that can be read. */
 struct archive *archive_open(const char *path, struct baseline baseline, struct error *err);
 
 /* List more entries, for a few milliseconds. Returns 1 once all are listed, 0 if there are more, or
@@ -95,7 +94,7 @@ uint64_t archive_cut(const struct archive *archive, uint64_t offset);
 ssize_t archive_read(const struct archive *archive, uint64_t offset, void *into, size_t size,
                      struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void archive_destroy(struct archive *archive);
 
 #endif

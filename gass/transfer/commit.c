@@ -47,7 +47,7 @@ struct commit {
 struct move {
     const char *source, *target;
     struct stat new, old;
-    char *behind_link; /* if not NULL, `old` is this file, to which the target leads */
+    char *behind_link; /* if not nullptr, `old` is this file, to which the target leads */
     bool is_unchanged;
 };
 
@@ -108,7 +108,7 @@ void claims_destroy(struct claims *claims)
     free(claims);
 }
 
-/* The claim that covers the path, or NULL. `*below` is the part of the path past the claim's. */
+/* The claim that covers the path, or nullptr. `*below` is the part of the path past the claim's. */
 static const json_t *find_claim(const struct claims *claims, const char *path, const char **below)
 {
     for (const char *end = strchr(path, '\0'); end && end > path;
@@ -118,7 +118,7 @@ static const json_t *find_claim(const struct claims *claims, const char *path, c
         if (claim)
             return claim;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The ctime. Unlike the modification time it cannot be set back, and a rename updates it too. */
@@ -140,13 +140,13 @@ char *commit_safe_name(const char *name)
 static char *find_real_path(const char *path, struct error *err)
 {
     file_refresh(path);
-    char *real = realpath(path, NULL), *parent = path_parent(path), *real_parent = NULL;
+    char *real = realpath(path, nullptr), *parent = path_parent(path), *real_parent = nullptr;
     char *name = xstrdup(path);
 
     for (size_t length = strlen(name); length > 1 && name[length - 1] == '/';)
         name[--length] = '\0';
     if (!real && folder_create(parent, ACCESSPERMS, err) == 0
-        && !(real_parent = realpath(parent, NULL)))
+        && !(real_parent = realpath(parent, nullptr)))
         error_format(err, "cannot write in %s: %m", parent);
     if (real_parent)
         real = path_join(real_parent, basename(name));
@@ -174,7 +174,7 @@ char *commit_prepare(char **target, bool is_folder, const char *key, struct erro
     struct stat status;
 
     if (!real)
-        return NULL;
+        return nullptr;
     bool exists = stat(real, &status) == 0;
     if (exists && !(is_folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode))) {
         error_format(err, "cannot put a %s at %s, which is %s; name another place%s",
@@ -184,7 +184,7 @@ char *commit_prepare(char **target, bool is_folder, const char *key, struct erro
                                                : "a device or a pipe",
                      S_ISDIR(status.st_mode) ? ", such as a file in it" : "");
         free(real);
-        return NULL;
+        return nullptr;
     }
     free(*target);
     *target = real;
@@ -211,7 +211,7 @@ struct commit *commit_create(const char *source, const char *target, struct clai
 
 static int queue_contents(struct commit *commit, const char *source, const char *below)
 {
-    struct strv names = {0};
+    struct strv names = {};
     int result = folder_list(source, &names);
 
     for (size_t i = 0; i < names.count; i++)
@@ -250,7 +250,7 @@ static bool has_changed_meanwhile(struct commit *commit, const struct move *move
 
 static void claim(struct commit *commit, const struct move *move)
 {
-    struct stat status = {0};
+    struct stat status = {};
 
     if (json_object_size(commit->claims->unchanged))
         lstat(move->target, &status);
@@ -301,7 +301,7 @@ static int replace(struct commit *commit, const struct move *move)
 {
     struct error cause;
 
-    if (move->is_unchanged && (move->new.st_mode &S_IFMT) != (move->old.st_mode & S_IFMT))
+    if (move->is_unchanged && (move->new.st_mode & S_IFMT) != (move->old.st_mode & S_IFMT))
         return MOVE_DONE;
     if (!commit->claims->since || S_ISDIR(move->new.st_mode) == S_ISDIR(move->old.st_mode))
         return put_in_place(commit, move);
@@ -346,7 +346,7 @@ static bool may_spare(const struct claims *claims, const struct move *move)
 
     return claims->spares_equal && move->new.st_mode == move->old.st_mode
            && (move->old.st_mtim.tv_nsec
-               || move->old.st_mtim.tv_sec <= time(NULL) - COARSEST_SECONDS);
+               || move->old.st_mtim.tv_sec <= time(nullptr) - COARSEST_SECONDS);
 }
 
 static bool is_outdated(const struct claims *claims, const struct move *move)
@@ -397,7 +397,7 @@ static void look_behind_link(struct move *move, const char *below)
     if (readlink(move->target, text, sizeof text - 1) < 0 || archive_link_stays_inside(text, depth)
         || file_stat_fresh(move->target, &status) < 0 || !S_ISREG(status.st_mode))
         return;
-    move->behind_link = realpath(move->target, NULL);
+    move->behind_link = realpath(move->target, nullptr);
     move->old = status;
 }
 
@@ -405,7 +405,7 @@ static int commit_entry(struct commit *commit, const char *source, const char *t
                         const char *below)
 {
     struct move move = {.source = source, .target = target};
-    const char *past_claim = NULL;
+    const char *past_claim = nullptr;
 
     if (lstat(source, &move.new) < 0)
         return -1;

@@ -24,7 +24,7 @@ void claims_protect(struct claims *claims, double since, struct snapshot *ours);
 void claims_protect_unlisted(struct claims *claims, struct snapshot *listed);
 
 /* Leave a file as it is if it has the content and mode of the one that would replace it. Unless
- * `spared` is NULL, add each such file to `spared`, and also leave a link that leads out of the
+ * `spared` is nullptr, add each such file to `spared`, and also leave a link that leads out of the
  * folder to such a file. */
 void claims_spare_equal(struct claims *claims, struct snapshot *spared);
 
@@ -36,16 +36,16 @@ void claims_mark(struct claims *claims, const char *source, unsigned mode);
 /* Add to `into` all that was committed since the last call, in its present state. */
 void claims_take_committed(struct claims *claims, struct snapshot *into);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void claims_destroy(struct claims *claims);
 
 /* A site's or node's name, made safe to use as part of a file's name. To free. */
 char *commit_safe_name(const char *name);
 
 /* Make the folders that lead to `*target`, and replace `*target` with its real path. Returns an
- * unused hidden name on the same file system, to free; or NULL with `err` set. The same `key`
- * always gives the same name, and any leftover at that name is removed. A NULL `key` gives a random
- * name. */
+ * unused hidden name on the same file system, to free; or nullptr with `err` set. The same `key`
+ * always gives the same name, and any leftover at that name is removed. A nullptr `key` gives a
+ * random name. */
 char *commit_prepare(char **target, bool is_folder, const char *key, struct error *err);
 
 enum commit_result {
@@ -55,13 +55,13 @@ enum commit_result {
     COMMIT_CONFLICT, /* done, and `err` names the first conflict */
 };
 
-/* All four arguments must outlive the commit. `claims` and `sender` may be NULL. What is left at
+/* All four arguments must outlive the commit. `claims` and `sender` may be nullptr. What is left at
  * `source` afterwards is the caller's to remove. */
 struct commit *commit_create(const char *source, const char *target, struct claims *claims,
                              const char *sender);
 enum commit_result commit_step(struct commit *commit, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void commit_destroy(struct commit *commit);
 
 #endif

@@ -38,7 +38,7 @@ enum comparison compare_step(const char *one, const char *other, off_t *compared
 
 bool compare_is_complete(const char *one, const char *other)
 {
-    char *first = realpath(one, NULL), *second = realpath(other, NULL);
+    char *first = realpath(one, nullptr), *second = realpath(other, nullptr);
     enum comparison comparison = first && second ? COMPARE_SAME_SO_FAR : COMPARE_DIFFERENT;
 
     for (off_t compared = 0; comparison == COMPARE_SAME_SO_FAR;)

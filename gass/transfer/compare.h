@@ -2,7 +2,6 @@
 #ifndef GASS_TRANSFER_COMPARE_H
 #define GASS_TRANSFER_COMPARE_H
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 enum comparison { COMPARE_SAME, COMPARE_SAME_SO_FAR, COMPARE_DIFFERENT };

@@ -74,7 +74,7 @@ static int send_block(struct sender *sender, struct error *err)
     struct evbuffer_iovec space;
 
     if (evbuffer_reserve_space(sender->channel->output, FRAME_HEADER_SIZE + size, &space, 1) != 1)
-        xcheck(NULL);
+        xcheck(nullptr);
     frame_encode((struct frame){FILE_STREAM_DATA, 0, size}, space.iov_base);
     if (archive_read(sender->archive, sender->position.offset,
                      (char *)space.iov_base + FRAME_HEADER_SIZE, size, err)
@@ -156,11 +156,11 @@ void file_stream_send(struct channel *channel, const struct shipment *shipment)
 static void conclude(struct receiver *receiver, enum delivery outcome)
 {
     channel_close(receiver->channel);
-    receiver->channel = NULL;
+    receiver->channel = nullptr;
     task_cancel(receiver->worker);
     if (outcome != DELIVERY_BROKEN) {
         unpacker_destroy(receiver->unpacker);
-        receiver->unpacker = NULL;
+        receiver->unpacker = nullptr;
     }
     receiver->handler(receiver->context, outcome, receiver->why.text);
 }
@@ -326,7 +326,8 @@ struct receiver *receiver_create(struct event_base *loop, const struct destinati
 
 void receiver_read(struct receiver *receiver, struct channel *channel)
 {
-    static const struct channel_handlers handlers = {continue_receiving, NULL, continue_receiving};
+    static const struct channel_handlers handlers = {continue_receiving, nullptr,
+                                                     continue_receiving};
 
     channel_destroy(receiver->channel);
     receiver->channel = channel;
@@ -370,8 +371,8 @@ void receiver_keep_log(struct receiver *receiver, int log)
     if (replay_log(receiver))
         return;
     unpacker_destroy(receiver->unpacker);
-    receiver->unpacker = NULL;
-    receiver->position = (struct file_stream_position){0};
+    receiver->unpacker = nullptr;
+    receiver->position = (struct file_stream_position){};
 }
 
 void receiver_copy(struct receiver *receiver, const struct shipment *shipment)
@@ -383,8 +384,8 @@ void receiver_copy(struct receiver *receiver, const struct shipment *shipment)
         task_soon(receiver->worker);
         return;
     }
-    file_stream_send(socket_channel_open(receiver->loop, pair[0], NULL), shipment);
-    receiver_read(receiver, socket_channel_open(receiver->loop, pair[1], NULL));
+    file_stream_send(socket_channel_open(receiver->loop, pair[0], nullptr), shipment);
+    receiver_read(receiver, socket_channel_open(receiver->loop, pair[1], nullptr));
 }
 
 struct file_stream_position receiver_position(const struct receiver *receiver)

@@ -15,7 +15,7 @@ struct file_stream_position {
 struct shipment {
     const char *path;
     struct baseline baseline;
-    struct snapshot *sent;            /* unless NULL, the files are added once all are sent */
+    struct snapshot *sent;            /* unless nullptr, the files are added once all are sent */
     struct file_stream_position from; /* where to start, if nothing at the path has changed since */
 };
 
@@ -54,7 +54,7 @@ void receiver_copy(struct receiver *receiver, const struct shipment *shipment);
 
 struct file_stream_position receiver_position(const struct receiver *receiver);
 
-/* Removes whatever has not been committed. Accepts NULL. */
+/* Removes whatever has not been committed. Accepts nullptr. */
 void receiver_destroy(struct receiver *receiver);
 
 #endif

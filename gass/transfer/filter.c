@@ -65,7 +65,7 @@ static struct outcome follow(const struct strv *parts, const char *path, int fla
 {
     bool *reached = xcalloc(parts->count + 1, sizeof *reached);
     char *names = xstrdup(path), *rest = names;
-    struct outcome outcome = {0};
+    struct outcome outcome = {};
 
     reached[0] = true;
     skip_any_depth(parts, reached);
@@ -122,10 +122,10 @@ static void add_rule(struct filter *filter, const char *line)
 
 struct filter *filter_create(const json_t *description)
 {
-    struct strv lines = {0};
+    struct strv lines = {};
 
     if (!json_is_object(description))
-        return NULL;
+        return nullptr;
     struct filter *filter = xcalloc(1, sizeof *filter);
     filter->pattern = json_get_bytes(description, "match");
     filter->name = json_get_bytes(description, "name");
@@ -167,7 +167,7 @@ void filter_prefer_name(struct filter *filter, const char *folder)
 
 const char *filter_pattern(const struct filter *filter)
 {
-    return filter ? filter->pattern : NULL;
+    return filter ? filter->pattern : nullptr;
 }
 
 bool filter_wants_only_changes(const struct filter *filter)
@@ -216,7 +216,7 @@ enum filter_verdict filter_judge(const struct filter *filter, const char *path, 
 
 char *filter_key(const char *text, const json_t *description)
 {
-    char *printed = description ? json_print(description) : NULL;
+    char *printed = description ? json_print(description) : nullptr;
     char *key = xasprintf("%s\n%s", printed ? printed : "", text);
 
     free(printed);

@@ -11,16 +11,16 @@
 #define GASS_TRANSFER_FILTER_H
 
 #include <jansson.h>
-#include <stdbool.h>
 
-/* Returns NULL for NULL. Every function below takes NULL for a filter that lets everything pass. */
+/* Returns nullptr for nullptr. Every function below takes nullptr for a filter that lets everything
+ * pass. */
 struct filter *filter_create(const json_t *description);
 void filter_destroy(struct filter *filter);
 
 /* If `folder` holds an entry whose very name is the pattern, match nothing else from now on. */
 void filter_prefer_name(struct filter *filter, const char *folder);
 
-/* The "match", or NULL. */
+/* The "match", or nullptr. */
 const char *filter_pattern(const struct filter *filter);
 bool filter_wants_only_changes(const struct filter *filter);
 

@@ -43,7 +43,7 @@ static int force(const char *path, int (*method)(int))
 /* Force the file and the folders above it: they hold its name, and may be new as well. */
 static int force_with_folders(const char *path, dev_t device)
 {
-    char *at = realpath(path, NULL);
+    char *at = realpath(path, nullptr);
     struct stat status;
     int result = at ? force(at, fsync) : -1;
 
@@ -77,7 +77,7 @@ static int force_path(struct batch *batch, const char *path)
 /* Returns the failure's text, or null. */
 static json_t *force_all(const json_t *paths)
 {
-    struct batch batch = {0};
+    struct batch batch = {};
     struct error failure = {""};
 
     json_strv_value(paths, &batch.paths);
@@ -112,7 +112,7 @@ int fsync_batch_advance(struct fsync_batch *flush, struct error *err)
                                             flush->wake, flush->context);
     const json_t *result = worker_thread_result(flush->worker);
     return json_is_string(result) ? error_set(err, "%s", json_string_value(result))
-                                  : result != NULL;
+                                  : result != nullptr;
 }
 
 void fsync_batch_destroy(struct fsync_batch *flush)

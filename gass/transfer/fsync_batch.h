@@ -16,7 +16,7 @@ void fsync_batch_add(struct fsync_batch *flush, const char *path);
  * with `err` set. */
 int fsync_batch_advance(struct fsync_batch *flush, struct error *err);
 
-/* Does not wait for the disk. Accepts NULL. */
+/* Does not wait for the disk. Accepts nullptr. */
 void fsync_batch_destroy(struct fsync_batch *flush);
 
 #endif

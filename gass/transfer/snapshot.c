@@ -20,7 +20,7 @@ struct snapshot {
 };
 
 struct walk {
-    FTS *fts; /* NULL once it has ended */
+    FTS *fts; /* nullptr once it has ended */
     struct filter *filter;
     size_t top_length;
 };
@@ -161,8 +161,9 @@ static struct walk begin_walk(const char *path, const json_t *filter)
     file_refresh(path);
     char *top = path_of_entry(path);
     FTS *fts =
-        top ? fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL) : NULL;
-    struct walk walk = {fts, fts ? filter_create(filter) : NULL, top ? strlen(top) : 0};
+        top ? fts_open((char *[]){top, nullptr}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, nullptr)
+            : nullptr;
+    struct walk walk = {fts, fts ? filter_create(filter) : nullptr, top ? strlen(top) : 0};
 
     free(top);
     return walk;
@@ -173,7 +174,7 @@ static void end_walk(struct walk *walk)
     if (walk->fts)
         fts_close(walk->fts);
     filter_destroy(walk->filter);
-    *walk = (struct walk){0};
+    *walk = (struct walk){};
 }
 
 static bool is_left_out(const struct walk *walk, const FTSENT *entry)
@@ -217,7 +218,7 @@ void snapshot_add_filtered(struct snapshot *snapshot, const char *path, time_t s
 
 void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp)
 {
-    snapshot_add_filtered(snapshot, path, stamp, NULL);
+    snapshot_add_filtered(snapshot, path, stamp, nullptr);
 }
 
 void snapshot_list_tree(json_t *trees, const char *path, json_t *filter)

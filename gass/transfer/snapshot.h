@@ -10,12 +10,11 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
 /* Creating and holding each give a reference, for snapshot_release(). Holding and releasing accept
- * NULL. */
+ * nullptr. */
 struct snapshot *snapshot_create(void);
 struct snapshot *snapshot_hold(struct snapshot *snapshot);
 void snapshot_release(struct snapshot *snapshot);
@@ -27,11 +26,11 @@ void snapshot_add_all(struct snapshot *snapshot, const struct snapshot *other);
  * only if its modification time is exactly `stamp`. */
 void snapshot_add_tree(struct snapshot *snapshot, const char *path, time_t stamp);
 
-/* The same, but only what a filter lets pass (gass/transfer/filter.h). It may be NULL. */
+/* The same, but only what a filter lets pass (gass/transfer/filter.h). It may be nullptr. */
 void snapshot_add_filtered(struct snapshot *snapshot, const char *path, time_t stamp,
                            const json_t *filter);
 
-/* A NULL snapshot counts as empty. */
+/* A nullptr snapshot counts as empty. */
 bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat *status);
 
 /* Equal for two snapshots that were given the same files. */
@@ -48,7 +47,7 @@ struct snapshot *snapshot_load(const char *path);
 json_t *snapshot_to_json(const struct snapshot *snapshot);
 struct snapshot *snapshot_from_json(const json_t *json);
 
-/* Append to `trees`, a JSON array, one for snapshot_scan_start(). `filter` may be NULL. */
+/* Append to `trees`, a JSON array, one for snapshot_scan_start(). `filter` may be nullptr. */
 void snapshot_list_tree(json_t *trees, const char *path, json_t *filter);
 
 /* snapshot_add_filtered() for each of `trees`, a slice at a time. `wake` is called when the scan
@@ -58,7 +57,7 @@ struct snapshot_scan *snapshot_scan_start(struct event_base *loop, struct snapsh
                                           void *context);
 bool snapshot_scan_has_ended(const struct snapshot_scan *scan);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void snapshot_scan_destroy(struct snapshot_scan *scan);
 
 #endif

@@ -14,12 +14,12 @@ struct destination {
     time_t stamp;          /* the files' modification time; 0 for the present */
     bool stamps_unchanged; /* only what is marked as ARCHIVE_UNCHANGED gets `stamp` */
     struct claims
-        *claims;        /* see gass/transfer/commit.h; may be NULL, and must outlive the unpacker */
+        *claims; /* see gass/transfer/commit.h; may be nullptr, and must outlive the unpacker */
     const char *sender; /* with `claims`: who sends it, fit for a file's name */
-    /* Unless NULL, a key that no other transfer under way has. What an earlier transfer with the
+    /* Unless nullptr, a key that no other transfer under way has. What an earlier transfer with the
      * same key left under its hidden name is removed. */
     const char *key;
-    json_t *filter; /* unless NULL, what it leaves out is refused (gass/transfer/filter.h) */
+    json_t *filter; /* unless nullptr, what it leaves out is refused (gass/transfer/filter.h) */
 };
 
 struct unpacker *unpacker_create(const struct destination *destination);
@@ -34,7 +34,7 @@ bool unpacker_has_all(const struct unpacker *unpacker);
 /* Put the files in place, as commit_step() does. */
 enum commit_result unpacker_commit(struct unpacker *unpacker, struct error *err);
 
-/* Removes whatever has not been committed. Accepts NULL. */
+/* Removes whatever has not been committed. Accepts nullptr. */
 void unpacker_destroy(struct unpacker *unpacker);
 
 #endif

@@ -39,8 +39,7 @@ struct curl_client {
     struct curl_slist *if_unchanged, *renaming;
 };
 
-static int watch(void *context, UNUSED curl_off_t down_total, curl_off_t down,
-                 UNUSED curl_off_t up_total, curl_off_t up)
+static int watch(void *context, curl_off_t, curl_off_t down, curl_off_t, curl_off_t up)
 {
     struct curl_client *client = context;
 
@@ -52,7 +51,7 @@ static int watch(void *context, UNUSED curl_off_t down_total, curl_off_t down,
     return !client->watcher(moved);
 }
 
-static size_t write_body(char *data, UNUSED size_t one, size_t size, void *context)
+static size_t write_body(char *data, size_t, size_t size, void *context)
 {
     struct curl_client *client = context;
 
@@ -64,7 +63,7 @@ static size_t write_body(char *data, UNUSED size_t one, size_t size, void *conte
     return size;
 }
 
-static size_t ignore_body(UNUSED char *data, UNUSED size_t one, size_t size, UNUSED void *context)
+static size_t ignore_body(char *, size_t, size_t size, void *)
 {
     return size;
 }
@@ -90,7 +89,7 @@ static int verify_server(X509_STORE_CTX *store, void *context)
 }
 
 /* Called for every new connection, and so after a redirection too. */
-static CURLcode prepare_tls(UNUSED CURL *curl, void *tls, void *client)
+static CURLcode prepare_tls(CURL *, void *tls, void *client)
 {
     SSL_CTX_set_cert_verify_callback(tls, verify_server, client);
     return CURLE_OK;
@@ -122,7 +121,7 @@ static void set_up(struct curl_client *client, const char *url)
     curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, prepare_tls);
     curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, client);
     /* Otherwise libcurl would decode a bundle of CAs that nothing consults. */
-    curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
     if (settings->proxy && *settings->proxy) {
         struct curl_blob proxy = {(char *)settings->proxy, strlen(settings->proxy), CURL_BLOB_COPY};
         curl_easy_setopt(curl, CURLOPT_SSLCERT_BLOB, &proxy);
@@ -210,15 +209,15 @@ static void note_version(struct curl_client *client)
                != CURLHE_OK)
         return;
     char *line = xasprintf("If-Range: %s", header->value);
-    client->if_unchanged = curl_slist_append(NULL, line);
+    client->if_unchanged = curl_slist_append(nullptr, line);
     free(line);
 }
 
 static void forget_version(struct curl_client *client)
 {
-    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, NULL);
+    curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, (struct curl_slist *)nullptr);
     curl_slist_free_all(client->if_unchanged);
-    client->if_unchanged = NULL;
+    client->if_unchanged = nullptr;
 }
 
 static CURLcode try_fetching(struct curl_client *client)
@@ -263,7 +262,7 @@ int client_fetch(struct curl_client *client, const char *url, const char *hidden
     return result;
 }
 
-static size_t read_body(char *into, UNUSED size_t one, size_t room, void *context)
+static size_t read_body(char *into, size_t, size_t room, void *context)
 {
     struct curl_client *client = context;
     ssize_t got = read(client->fd, into, room);
@@ -304,7 +303,7 @@ static CURLcode perform_upload(struct curl_client *client)
 static CURLcode try_storing(struct curl_client *client)
 {
     CURLcode result = perform_upload(client);
-    char *method = NULL;
+    char *method = nullptr;
 
     client->has_tried = true;
     curl_easy_getinfo(client->curl, CURLINFO_EFFECTIVE_METHOD, &method);
@@ -315,13 +314,14 @@ static CURLcode try_storing(struct curl_client *client)
 }
 
 /* FTP writes a file in place, so it is sent under a hidden name and then renamed. Returns the
- * rename commands; or NULL, with nothing changed, if the URL is not FTP or its name cannot go in a
- * command. */
+ * rename commands; or nullptr, with nothing changed, if the URL is not FTP or its name cannot go in
+ * a command. */
 static struct curl_slist *store_under_hidden_name(struct curl_client *client, const char *url)
 {
     const char *name = strrchr(url, '/') + 1;
-    char *plain = has_scheme(url, "ftp:") ? curl_easy_unescape(client->curl, name, 0, NULL) : NULL;
-    struct curl_slist *commands = NULL;
+    char *plain =
+        has_scheme(url, "ftp:") ? curl_easy_unescape(client->curl, name, 0, nullptr) : nullptr;
+    struct curl_slist *commands = nullptr;
     char random[17];
 
     if (plain && *plain && !strpbrk(plain, "\r\n")) {
@@ -330,7 +330,7 @@ static struct curl_slist *store_under_hidden_name(struct curl_client *client, co
             xasprintf("%.*s" ARCHIVE_PRIVATE_PREFIX "%s", (int)(name - url), url, random);
         char *from = xasprintf("RNFR " ARCHIVE_PRIVATE_PREFIX "%s", random);
         char *to = xasprintf("RNTO %s", plain);
-        commands = curl_slist_append(curl_slist_append(NULL, from), to);
+        commands = curl_slist_append(curl_slist_append(nullptr, from), to);
         curl_easy_setopt(client->curl, CURLOPT_URL, hidden);
         curl_easy_setopt(client->curl, CURLOPT_POSTQUOTE, commands);
         free(hidden);
@@ -402,8 +402,8 @@ int client_store(struct curl_client *client, const char *url, const char *path,
                  struct snapshot *omitted, struct error *err)
 {
     char *top = path_of_entry(path);
-    FTS *walk = xcheck(
-        fts_open((char *[]){top ? top : (char *)path, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL));
+    FTS *walk = xcheck(fts_open((char *[]){top ? top : (char *)path, nullptr},
+                                FTS_LOGICAL | FTS_NOCHDIR, nullptr));
     int result = 0;
 
     for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
@@ -425,7 +425,8 @@ int client_store(struct curl_client *client, const char *url, const char *path,
 struct curl_client *client_create(const struct url_settings *settings, client_watcher *watcher)
 {
     struct curl_client *client = xcalloc(1, sizeof *client);
-    bool has_openssl = curl_global_sslset(CURLSSLBACKEND_OPENSSL, NULL, NULL) == CURLSSLSET_OK;
+    bool has_openssl =
+        curl_global_sslset(CURLSSLBACKEND_OPENSSL, nullptr, nullptr) == CURLSSLSET_OK;
 
     curl_global_init(CURL_GLOBAL_DEFAULT);
     *client = (struct curl_client){.settings = settings,

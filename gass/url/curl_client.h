@@ -19,7 +19,7 @@ int client_fetch(struct curl_client *client, const char *url, const char *hidden
 
 /* A folder's files are stored one by one, below the URL. An FTP upload that breaks is resumed.
  * Storing different content at a URL that this client has already used is refused. Files in
- * `omitted`, which may be NULL, are left out. */
+ * `omitted`, which may be nullptr, are left out. */
 int client_store(struct curl_client *client, const char *url, const char *path,
                  struct snapshot *omitted, struct error *err);
 

@@ -33,7 +33,7 @@ static bool manager_still_listens(bool moved)
 
 static int fetch(struct curl_client *client, const char *url, char **path, struct error *err)
 {
-    char *hidden = commit_prepare(path, false, NULL, err);
+    char *hidden = commit_prepare(path, false, nullptr, err);
     int result = hidden && tell_manager(URL_PARTIAL, hidden)
                      ? client_fetch(client, url, hidden, *path, err)
                      : -1;
@@ -50,7 +50,7 @@ static bool carry_out(struct curl_client *client, const struct url_transfer *tra
     int result = transfer->action == URL_FETCH
                      ? fetch(client, transfer->url, &path, &err)
                      : client_store(client, transfer->url, path,
-                                    transfer->action == URL_STORE_CHANGES ? inputs : NULL, &err);
+                                    transfer->action == URL_STORE_CHANGES ? inputs : nullptr, &err);
 
     free(path);
     return result == 0 ? tell_manager(URL_DONE, "") : tell_manager(URL_FAILED, err.text);
@@ -59,8 +59,9 @@ static bool carry_out(struct curl_client *client, const struct url_transfer *tra
 int main(void)
 {
     struct error err;
-    char *text = isatty(STDIN_FILENO) ? NULL : file_read_fd(STDIN_FILENO, BATCH_MAX, NULL, &err);
-    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    char *text =
+        isatty(STDIN_FILENO) ? nullptr : file_read_fd(STDIN_FILENO, BATCH_MAX, nullptr, &err);
+    json_t *json = text ? json_loads(text, 0, nullptr) : nullptr;
     struct url_batch batch;
     int decoded = DECODE(url_batch, json, &batch, &err);
 
@@ -72,7 +73,8 @@ int main(void)
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct snapshot *inputs = batch.settings.inputs ? snapshot_load(batch.settings.inputs) : NULL;
+    struct snapshot *inputs =
+        batch.settings.inputs ? snapshot_load(batch.settings.inputs) : nullptr;
     struct curl_client *client = client_create(&batch.settings, manager_still_listens);
     for (size_t i = 0; i < batch.count && carry_out(client, &batch.transfers[i], inputs); i++)
         continue;

@@ -45,7 +45,7 @@ static void remove_partial(struct urls *urls)
     if (urls->partial)
         unlink(urls->partial);
     free(urls->partial);
-    urls->partial = NULL;
+    urls->partial = nullptr;
 }
 
 static void end_transfer(struct urls *urls, const char *why)
@@ -75,7 +75,7 @@ static void program_spoke(void *context)
         if (frame.type == URL_MOVING)
             urls->handlers->moving(urls->context);
         else if (frame.type != URL_PARTIAL)
-            end_transfer(urls, frame.type == URL_DONE ? NULL : text);
+            end_transfer(urls, frame.type == URL_DONE ? nullptr : text);
         else if (!urls->partial)
             urls->partial = xstrdup(text);
         free(text);
@@ -109,7 +109,7 @@ static int spawn_program(char *const *environment, struct error *err)
 {
     char *program = path_of_component(URL_PROGRAM, err);
     const int fds[] = {PROCESS_SOCKET, PROCESS_SOCKET, STDERR_FILENO};
-    const struct process_spec spec = {.arguments = (char *[]){program, NULL},
+    const struct process_spec spec = {.arguments = (char *[]){program, nullptr},
                                       .environment = environment,
                                       .fds = fds,
                                       .fd_count = COUNT_OF(fds)};
@@ -121,7 +121,7 @@ static int spawn_program(char *const *environment, struct error *err)
 
 void urls_start(struct urls *urls, const struct url_settings *settings, char *const *environment)
 {
-    static const struct channel_handlers handlers = {program_spoke, NULL, program_spoke};
+    static const struct channel_handlers handlers = {program_spoke, nullptr, program_spoke};
 
     if (!urls->batch.count)
         return;
@@ -130,7 +130,7 @@ void urls_start(struct urls *urls, const struct url_settings *settings, char *co
         task_soon(urls->mourner);
         return;
     }
-    urls->program = socket_channel_open(urls->loop, socket, NULL);
+    urls->program = socket_channel_open(urls->loop, socket, nullptr);
     const struct url_batch batch = {*settings, urls->batch.transfers, urls->batch.count};
     rest_send(urls->program, ENCODE(url_batch, &batch));
     channel_watch(urls->program, &handlers, urls);

@@ -11,7 +11,6 @@
 #include "common/util/schema.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <time.h>
 
 #define URL_PROGRAM "gridrun-url"
@@ -51,7 +50,7 @@ extern const struct schema url_batch_schema;
 
 struct url_handlers {
     task_function *moving;
-    /* Once for each transfer, with its `tag`. `why` is NULL if it went well. */
+    /* Once for each transfer, with its `tag`. `why` is nullptr if it went well. */
     void (*ended)(void *context, size_t tag, const char *why);
 };
 
@@ -67,7 +66,7 @@ void urls_add(struct urls *urls, size_t tag, const char *url, const char *path,
 /* Start the transfers that were added, if any. The process is the caller's to reap. */
 void urls_start(struct urls *urls, const struct url_settings *settings, char *const *environment);
 
-/* Stops what is under way. Accepts NULL. */
+/* Stops what is under way. Accepts nullptr. */
 void urls_destroy(struct urls *urls);
 
 #endif

@@ -16,7 +16,7 @@
 enum { CANCEL_SECONDS = 30, CANCEL_PAUSE_US = 20000 };
 
 struct listing {
-    const char *wanted; /* a job's id or its name at the site; NULL for all */
+    const char *wanted; /* a job's id or its name at the site; nullptr for all */
     json_t **rows;
     size_t count;
 };
@@ -46,13 +46,13 @@ static int by_submission(const void *a, const void *b)
                   json_get_string(*(json_t *const *)b, "submitted"));
 }
 
-/* An array, oldest first, or NULL with `err` set. */
+/* An array, oldest first, or nullptr with `err` set. */
 static json_t *find_jobs(const struct agent_config *config, const char *wanted, struct error *err)
 {
     struct listing listing = {.wanted = wanted};
     json_t *jobs = quota_visit(config, wanted ? wanted : "", add_row, &listing, err) == 0
                        ? json_array()
-                       : NULL;
+                       : nullptr;
 
     if (listing.count)
         qsort(listing.rows, listing.count, sizeof(json_t *), by_submission);
@@ -78,7 +78,7 @@ static void print_table(const json_t *jobs)
 static int list_jobs(const struct agent_config *config, const struct invocation *call,
                      struct error *err)
 {
-    json_t *jobs = find_jobs(config, NULL, err);
+    json_t *jobs = find_jobs(config, nullptr, err);
     struct error drained;
 
     if (!jobs)
@@ -141,8 +141,7 @@ static int drain(const struct agent_config *config, const struct invocation *cal
     return 0;
 }
 
-static int resume(const struct agent_config *config, UNUSED const struct invocation *call,
-                  struct error *err)
+static int resume(const struct agent_config *config, const struct invocation *, struct error *err)
 {
     return drain_end(config, err);
 }
@@ -178,18 +177,18 @@ static int run_resume(const struct invocation *call, struct error *err)
     return with_config(resume, call, err);
 }
 
-static const struct option_spec config_only[] = {CONFIG_OPTION, {0}};
+static const struct option_spec config_only[] = {CONFIG_OPTION, {}};
 
 static const struct option_spec jobs_options[] = {
     CONFIG_OPTION,
     {.name = "json", .help = "print JSON instead of a table"},
-    {0},
+    {},
 };
 
 static const struct option_spec drain_options[] = {
     CONFIG_OPTION,
     {.name = "reason", .value = "TEXT", .help = "what users who are refused are told"},
-    {0},
+    {},
 };
 
 const struct subcommand jobs_command = {

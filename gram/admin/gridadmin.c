@@ -7,7 +7,7 @@
 static const struct subcommand *const commands[] = {
     &ca_command,    &user_command,   &site_command,  &sign_command, &revoke_command,
     &crl_command,   &map_command,    &unmap_command, &jobs_command, &cancel_command,
-    &drain_command, &resume_command, NULL,
+    &drain_command, &resume_command, nullptr,
 };
 
 int main(int argc, char **argv)

@@ -85,7 +85,7 @@ static struct backend_command *start_command(struct allocation *allocation,
                          err);
     free(fds);
     if (child.pid < 0)
-        return NULL;
+        return nullptr;
     struct backend_command *command = xcalloc(1, sizeof *command);
     *command = (struct backend_command){
         .pid = child.pid, .ended = spec->ended, .socket = child.socket, .messages = child.capture};
@@ -108,7 +108,7 @@ static int start_captured(struct allocation *allocation, char *const *arguments,
 {
     struct backend_command *command = start_command(
         allocation,
-        &(struct command_spec){arguments, input, PROCESS_CAPTURE, PROCESS_CAPTURE, NULL}, err);
+        &(struct command_spec){arguments, input, PROCESS_CAPTURE, PROCESS_CAPTURE, nullptr}, err);
 
     if (!command)
         return -1;
@@ -121,7 +121,7 @@ int allocation_run(struct allocation *allocation, long node, char *const *argume
                    struct error *err)
 {
     int node_config = allocation_open_node_config(allocation, node);
-    int result = start_captured(allocation, arguments, node_config, node, NULL, err);
+    int result = start_captured(allocation, arguments, node_config, node, nullptr, err);
 
     close(node_config);
     return result;
@@ -194,5 +194,5 @@ void allocation_clear(struct allocation *allocation)
     free(allocation->runs);
     free(allocation->note);
     strv_clear(&allocation->nodes);
-    *allocation = (struct allocation){0};
+    *allocation = (struct allocation){};
 }

@@ -24,15 +24,15 @@ struct verdict {
 /* What a back end tells the manager, always from the loop. Each takes the allocation's `context`.
  */
 struct allocation_handlers {
-    /* `reason` is what the job waits for in a queue, or NULL once the wait is over. `scheduler_id`
-     * is the scheduler's id for the job. */
+    /* `reason` is what the job waits for in a queue, or nullptr once the wait is over.
+     * `scheduler_id` is the scheduler's id for the job. */
     void (*waiting)(void *context, const char *reason, const char *scheduler_id);
     /* A place() that returned ALLOCATION_LATER has finished. */
     void (*placed)(void *context);
     /* The helper of `node` (or of ALLOCATION_ALL_NODES) cannot start or has gone, or the job will
      * get no nodes. */
     void (*failed)(void *context, long node, const char *why);
-    /* The answer to explain(). `verdict` is NULL if the scheduler did not cause the failure. */
+    /* The answer to explain(). `verdict` is nullptr if the scheduler did not cause the failure. */
     void (*explained)(void *context, const struct verdict *verdict);
 };
 
@@ -108,7 +108,7 @@ struct command_spec {
     int input;    /* a descriptor (it stays the caller's), PROCESS_NULL or PROCESS_SOCKET */
     int output;   /* the same */
     int messages; /* the same, for stderr */
-    void (*ended)(struct allocation *allocation, int status); /* may be NULL */
+    void (*ended)(struct allocation *allocation, int status); /* may be nullptr */
 };
 
 /* Returns as subprocess_start(). */

@@ -23,5 +23,5 @@ const struct backend *backend_find(const char *name, struct error *err)
     error_format(err, "\"%s\" is not a back end; choose one of:", name);
     for (size_t i = 0; i < COUNT_OF(backends); i++)
         error_format(err, "%s %s", err->text, backends[i].name);
-    return NULL;
+    return nullptr;
 }

@@ -6,8 +6,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
 enum allocator_kind { ALLOCATOR_THIS_HOST, ALLOCATOR_NODE_LIST, ALLOCATOR_SLURM };
 enum launcher_kind { LAUNCHER_DIRECT, LAUNCHER_SSH, LAUNCHER_SRUN };
 
@@ -17,7 +15,7 @@ struct backend {
     enum launcher_kind launcher;
 };
 
-/* Returns NULL for an unknown name, with `err` listing the known back ends. */
+/* Returns nullptr for an unknown name, with `err` listing the known back ends. */
 const struct backend *backend_find(const char *name, struct error *err);
 
 /* True if the only node is this host. Its helper then inherits its sockets and needs no network. */

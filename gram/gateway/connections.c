@@ -74,7 +74,7 @@ static void forget_client(struct api_client *client)
     connections->handlers->clients_changed(connections->context);
 }
 
-static void drop_client(void *context, UNUSED const char *why)
+static void drop_client(void *context, const char *)
 {
     struct api_client *client = context;
 
@@ -143,13 +143,13 @@ static const char *find_key(void *context, const struct psk_caller *who)
     const struct submission *submission = connections->setup->submission;
 
     if (strcmp(who->job, plan_name_at(connections->plan, connections->site).text) != 0)
-        return NULL;
+        return nullptr;
     if (who->role == PSK_SITE && who->index < connections->plan->site_count
         && who->index != connections->site)
         return submission->link_key;
     if ((who->role == PSK_LAUNCHER && !who->index) || (who->role == PSK_WIDE && who->index))
         return submission->launcher_key;
-    return who->role == PSK_NODE || who->role == PSK_RANK ? connections->setup->node_key : NULL;
+    return who->role == PSK_NODE || who->role == PSK_RANK ? connections->setup->node_key : nullptr;
 }
 
 static void admit(struct connections *connections, struct channel *channel, struct psk_caller who)
@@ -174,7 +174,7 @@ static void handshake_progressed(void *context)
         return;
     const struct psk_caller *who = psk_authenticated(socket_channel_tls(channel));
     if (who) {
-        caller->channel = NULL;
+        caller->channel = nullptr;
         admit(caller->connections, channel, *who);
     }
     drop_caller(caller);
@@ -182,7 +182,7 @@ static void handshake_progressed(void *context)
 
 static void answer_call(struct caller *caller, int socket)
 {
-    static const struct channel_handlers handlers = {handshake_progressed, NULL, drop_caller};
+    static const struct channel_handlers handlers = {handshake_progressed, nullptr, drop_caller};
     struct connections *connections = caller->connections;
 
     caller->channel =
@@ -210,7 +210,7 @@ static void accept_caller(void *context)
 {
     struct connections *connections = context;
     struct event_base *loop = connections->loop;
-    int delivery = accept4(connections->setup->registry_socket, NULL, NULL, SOCK_CLOEXEC);
+    int delivery = accept4(connections->setup->registry_socket, nullptr, nullptr, SOCK_CLOEXEC);
 
     if (delivery < 0)
         return;
@@ -233,10 +233,10 @@ static void accept_caller(void *context)
 static void accept_session(void *context)
 {
     struct connections *connections = context;
-    int socket = accept4(connections->setup->api_socket, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(connections->setup->api_socket, nullptr, nullptr, SOCK_CLOEXEC);
 
     if (socket >= 0)
-        admit_client(connections, socket_channel_open(connections->loop, socket, NULL), false);
+        admit_client(connections, socket_channel_open(connections->loop, socket, nullptr), false);
 }
 
 /* A site behind an agent is sure to have an open port, so the other side dials first. */
@@ -254,7 +254,7 @@ static struct dialer *dial_site(const struct connections *connections, unsigned 
     unsigned streams = shape ? shape_streams(shape, site, peer, (unsigned)plan->site_count) : 0;
 
     if (!streams)
-        return NULL;
+        return nullptr;
     snprintf(target.caller.job, sizeof target.caller.job, "%s", plan_name_at(plan, peer).text);
     return dialer_create(connections->loop, &target, overlay_link(connections->overlay, peer),
                          we_have_agent == it_has_agent ? site < peer : it_has_agent, streams);
@@ -309,11 +309,11 @@ void connections_stop(struct connections *connections)
     }
     for (size_t peer = 0; peer < connections->plan->site_count; peer++) {
         dialer_destroy(connections->dialers[peer]);
-        connections->dialers[peer] = NULL;
+        connections->dialers[peer] = nullptr;
     }
     task_destroy(connections->registry_watch);
     task_destroy(connections->api_watch);
-    connections->registry_watch = connections->api_watch = NULL;
+    connections->registry_watch = connections->api_watch = nullptr;
     if (connections->setup->registry_socket >= 0)
         close(connections->setup->registry_socket);
     close(connections->setup->api_socket);
@@ -334,7 +334,7 @@ void connections_destroy(struct connections *connections)
 {
     for (struct api_client *client = connections->clients, *next; client; client = next) {
         next = client->next;
-        drop_client(client, NULL);
+        drop_client(client, nullptr);
     }
     free(connections->dialers);
     free(connections);

@@ -31,7 +31,7 @@ struct gateway_process {
     const struct gateway_setup *setup;
     const struct plan *plan;
     struct event_base *loop;
-    struct overlay *overlay; /* NULL once the links are closed */
+    struct overlay *overlay; /* nullptr once the links are closed */
     struct connections *connections;
     struct rank_sockets *rank_sockets;
     struct requests *requests;
@@ -39,7 +39,7 @@ struct gateway_process {
     unsigned *stalled;   /* by site: seconds in which it was heard, and our messages did not move */
     struct uplink_meter uplink;
 
-    struct http *manager; /* this and `control` are NULL once it has gone */
+    struct http *manager; /* this and `control` are nullptr once it has gone */
     struct channel *control;
     struct gateway_beat last_beat;
     unsigned manager_silence;
@@ -106,7 +106,7 @@ static void report_callers(void *context)
 
 static void report_traffic(const struct gateway_process *process)
 {
-    struct event_done done = {0};
+    struct event_done done = {};
 
     traffic_tally(process->overlay, process->plan, &done);
     tell_manager(process, MESSAGE_OF(event_done, &done));
@@ -115,7 +115,7 @@ static void report_traffic(const struct gateway_process *process)
 
 static void report_new_relays(const struct gateway_process *process)
 {
-    struct event_relaying relaying = {0};
+    struct event_relaying relaying = {};
 
     traffic_list_new_relays(process->overlay, process->plan, process->relay_is_told, &relaying);
     if (relaying.relay_count)
@@ -163,8 +163,8 @@ static void close_links(struct gateway_process *process)
 {
     rank_sockets_destroy(process->rank_sockets);
     overlay_destroy(process->overlay);
-    process->rank_sockets = NULL;
-    process->overlay = NULL;
+    process->rank_sockets = nullptr;
+    process->overlay = nullptr;
 }
 
 /* A slow reader may have yet to take the end of an answer that the manager completed. */
@@ -185,7 +185,7 @@ static void part_from_manager(struct gateway_process *process)
 {
     channel_drop(&process->control);
     http_destroy(process->manager);
-    process->manager = NULL;
+    process->manager = nullptr;
     process->manager_left_at = time_monotonic();
     task_cancel(process->handover);
     connections_stop(process->connections);
@@ -218,7 +218,7 @@ static void take_message(struct gateway_process *process, const json_t *json)
 {
     static const struct schema *const known[] = {&gateway_beat_schema, &gateway_dial_schema,
                                                  &gateway_start_schema, &gateway_tally_schema,
-                                                 NULL};
+                                                 nullptr};
     union {
         struct gateway_beat beat;
         struct gateway_dial dial;
@@ -293,7 +293,7 @@ static void take_handover(void *context)
         task_cancel(process->handover);
     else if (socket >= 0 && slot == GATEWAY_LOCAL_HELPER)
         connections_admit_helper(process->connections,
-                                 socket_channel_open(process->loop, socket, NULL));
+                                 socket_channel_open(process->loop, socket, nullptr));
     else if (socket >= 0)
         take_slot(process, slot, socket);
 }
@@ -302,7 +302,7 @@ static void take_handover(void *context)
 
 static void note_cancel(struct gateway_process *process, const char *data, size_t size)
 {
-    json_t *event = json_loadb(data, size, 0, NULL);
+    json_t *event = json_loadb(data, size, 0, nullptr);
     struct event_fail failure;
 
     if (EVENT_READ(event_fail, event, &failure)) {
@@ -324,7 +324,7 @@ static void stand_in_for_manager(struct gateway_process *process)
                           MESSAGE(node_beat, .wan_rate = find_wan_rate(process)));
     if (process->stop && process->manager_silence > HEARD_WITHIN_SECONDS) {
         requests_tell_helpers(process->requests, process->stop);
-        process->stop = NULL;
+        process->stop = nullptr;
     }
 }
 
@@ -388,8 +388,9 @@ static void create_parts(struct gateway_process *process)
     static const struct overlay_handlers for_overlay = {heard, tick, link_changed};
     static const struct connections_handlers for_connections = {serve_owner, serve_helper,
                                                                 take_slot, report_callers, cancel};
-    static const struct http_handlers for_manager = {NULL, manager_left};
-    static const struct channel_handlers for_control = {control_readable, NULL, control_readable};
+    static const struct http_handlers for_manager = {nullptr, manager_left};
+    static const struct channel_handlers for_control = {control_readable, nullptr,
+                                                        control_readable};
     const struct gateway_setup *setup = process->setup;
     const unsigned site = setup->submission->site, launcher = PLAN_LAUNCHER(process->plan);
     struct event_base *loop = process->loop;
@@ -401,7 +402,7 @@ static void create_parts(struct gateway_process *process)
     process->on_term = task_on_signal(loop, SIGTERM, cancel, process);
     process->handover = task_on_readable(loop, setup->handover_socket, take_handover, process);
     process->manager =
-        http_open(socket_channel_open(loop, setup->manager_socket, NULL), &for_manager, process);
+        http_open(socket_channel_open(loop, setup->manager_socket, nullptr), &for_manager, process);
     process->control = http_request(process->manager, "POST", "/gateway");
     channel_watch(process->control, &for_control, process);
     process->overlay =

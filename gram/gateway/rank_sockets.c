@@ -15,7 +15,7 @@ struct rank_sockets {
     unsigned site;
     int *waiting; /* by slot; -1 before it connects and once the gateway has it */
     size_t slot_count, connected;
-    struct ranking *ranking; /* this and `gateway` are NULL until the start */
+    struct ranking *ranking; /* this and `gateway` are nullptr until the start */
     struct gateway *gateway;
 };
 
@@ -56,7 +56,7 @@ static void start_run(struct rank_sockets *sockets, const struct gateway_run *ru
     for (uint32_t i = 0; i < run->count && run->first_slot + i < sockets->slot_count; i++) {
         int *socket = &sockets->waiting[run->first_slot + i];
         if (*socket >= 0)
-            gateway_add_rank(sockets->gateway, socket_channel_open(sockets->loop, *socket, NULL),
+            gateway_add_rank(sockets->gateway, socket_channel_open(sockets->loop, *socket, nullptr),
                              run->first_rank + i, run->world_first, run->world_size);
         *socket = -1;
     }

@@ -24,7 +24,7 @@ void rank_sockets_start(struct rank_sockets *sockets, const struct gateway_start
 /* See gateway_stalled_seconds(). */
 unsigned rank_sockets_stalled_seconds(const struct rank_sockets *sockets, unsigned site);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void rank_sockets_destroy(struct rank_sockets *sockets);
 
 #endif

@@ -98,7 +98,7 @@ void requests_tell_helpers(struct requests *requests, json_t *message)
 void requests_serve_helper(struct requests *requests, struct http *manager, struct channel *stream)
 {
     static const struct channel_handlers handlers = {relay_control, relay_control, relay_control};
-    static const struct rest_route control[] = {{"POST", "/nodes/*/control", false, NULL}, {0}};
+    static const struct rest_route control[] = {{"POST", "/nodes/*/control", false, nullptr}, {}};
 
     if (text_after(http_path(stream), GATEWAY_OWNER_PATH)) {
         rest_refuse(stream, 404, "this connection serves only a node helper");
@@ -113,9 +113,9 @@ void requests_serve_helper(struct requests *requests, struct http *manager, stru
 
 void requests_serve_owner(struct requests *requests, struct http *manager, struct channel *stream)
 {
-    static const struct rest_route link[] = {{"POST", "/link", false, NULL}, {0}};
+    static const struct rest_route link[] = {{"POST", "/link", false, nullptr}, {}};
     const char *name = text_after(http_path(stream), GATEWAY_OWNER_PATH);
-    const char *path = name ? text_after(name, requests->job.text) : NULL;
+    const char *path = name ? text_after(name, requests->job.text) : nullptr;
 
     if (!path) {
         rest_refuse(stream, 404, "this connection serves only the job %s", requests->job.text);

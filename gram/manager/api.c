@@ -89,14 +89,14 @@ static void send_workdir(void *context, const struct rest_request *request)
     struct channel *stream = request->stream;
     size_t subjob = rest_query_number(stream, "subjob");
     const struct event_ready *ready = job->state->sites[job->site].ready;
-    char *folder = ready ? json_get_bytes_at(ready->workdirs, subjob) : NULL;
+    char *folder = ready ? json_get_bytes_at(ready->workdirs, subjob) : nullptr;
     char *name = json_get_bytes(request->body, "path");
     if (!folder) {
         rest_refuse(stream, 404, "sub-job %zu has no working directory here", subjob);
     } else if (!name || !path_stays_inside(name)) {
         rest_refuse(stream, 400, "give a \"path\" within the working directory");
     } else {
-        json_t *filter = NULL;
+        json_t *filter = nullptr;
         char *path =
             results_locate(folder, name, json_get_flag(request->body, "is_pattern"), &filter);
         rest_accept(stream);
@@ -114,16 +114,16 @@ static void send_workdir(void *context, const struct rest_request *request)
     free(folder);
 }
 
-/* What follows `prefix` in `path`, or NULL if that does not start so. */
+/* What follows `prefix` in `path`, or nullptr if that does not start so. */
 static const char *below(const char *path, const char *prefix)
 {
-    return path ? text_after(path, prefix) : NULL;
+    return path ? text_after(path, prefix) : nullptr;
 }
 
 static void serve_results(const struct site_job *job, struct channel *stream, const char *path)
 {
     const char *folder = job->start.folder, *rest = below(path, "/");
-    char *position = job->start.recovery && rest ? xstrndup(rest, strcspn(rest, "?")) : NULL;
+    char *position = job->start.recovery && rest ? xstrndup(rest, strcspn(rest, "?")) : nullptr;
     struct error err;
 
     if (strcmp(http_method(stream), "DELETE") == 0)
@@ -147,7 +147,7 @@ void api_serve_owner(struct api *api, struct channel *stream)
         {"POST", "/link", false, note_link},
         {"GET", "/output", false, send_output},
         {"POST", "/fetch", true, send_workdir},
-        {0},
+        {},
     };
     const char *name = api->job->name.text;
     const char *path = below(below(http_path(stream), GATEWAY_OWNER_PATH), name);
@@ -184,7 +184,7 @@ void api_serve_helper(struct api *api, struct channel *stream)
         {"POST", "/nodes/*/control", false, open_control},
         {"POST", "/nodes/*/output", false, receive_output},
         {"GET", "/stdin", false, send_stdin},
-        {0},
+        {},
     };
     const char *path = http_path(stream);
 

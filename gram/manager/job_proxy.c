@@ -54,11 +54,11 @@ const char *job_proxy_text(const struct job_proxy *proxy)
 
 void job_proxy_wipe(struct job_proxy *proxy)
 {
-    replace_secret(proxy, NULL);
+    replace_secret(proxy, nullptr);
     EVP_PKEY_free(proxy->key);
     free(proxy->request);
-    proxy->key = NULL;
-    proxy->request = NULL;
+    proxy->key = nullptr;
+    proxy->request = nullptr;
 }
 
 void job_proxy_destroy(struct job_proxy *proxy)

@@ -120,7 +120,7 @@ static enum phase wind_up(struct manager *manager)
     const struct event_done *traffic = gateway_client_tally(manager->gateway);
     if (!traffic)
         return STOPPING;
-    struct event_done done = {0};
+    struct event_done done = {};
     spool_end(parts->output);
     job_proxy_wipe(parts->proxy);
     file_remove_tree(manager->job.run_folder);
@@ -173,7 +173,7 @@ static enum phase leave(struct manager *manager)
     }
     if (!needed && !spool_has_readers(manager->parts.output)
         && nodes_are_released(manager->parts.nodes))
-        event_base_loopexit(job->loop, NULL);
+        event_base_loopexit(job->loop, nullptr);
     return RECORDED;
 }
 
@@ -245,7 +245,8 @@ static void write_journal(struct manager *manager, unsigned origin, const char *
 static void pass_to_parts(struct manager *manager, unsigned origin, const json_t *json)
 {
     static const struct schema *const known[] = {&event_fence_schema, &event_fail_schema,
-                                                 &event_address_schema, &event_signal_schema, NULL};
+                                                 &event_address_schema, &event_signal_schema,
+                                                 nullptr};
     union {
         struct event_fence fence;
         struct event_fail fail;
@@ -272,7 +273,7 @@ static void pass_to_parts(struct manager *manager, unsigned origin, const json_t
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
     struct manager *manager = context;
-    json_t *event = json_loadb(data, size, 0, NULL);
+    json_t *event = json_loadb(data, size, 0, nullptr);
 
     job_state_fold(manager->state, origin, event);
     if (!MESSAGE_IS(event_fence, event) && !manager->recalling)
@@ -443,7 +444,7 @@ static void save_submission(const struct site_job *job)
 static void announce_address(const struct site_job *job)
 {
     const char *connection = getenv("SSH_CONNECTION");
-    struct strv parts = {0};
+    struct strv parts = {};
 
     strv_split(&parts, connection ? connection : "", " ");
     if (job->start.login->kind != SITE_AGENT && parts.count == 4)

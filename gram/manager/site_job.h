@@ -48,7 +48,7 @@ struct site_job {
 
     struct event_base *loop;
     const struct job_state *state;
-    const struct ranking *ranking; /* NULL until the ranks start */
+    const struct ranking *ranking; /* nullptr until the ranks start */
     struct site_network network;
 
     void (*emit)(void *context, json_t *event);

@@ -11,7 +11,7 @@
 static void add_listed(const char *path, cpu_set_t *set)
 {
     struct error ignored;
-    char *list = file_read(path, CPU_SETSIZE * sizeof "1023,", NULL, &ignored);
+    char *list = file_read(path, CPU_SETSIZE * sizeof "1023,", nullptr, &ignored);
 
     for (char *at = list; at && *at >= '0' && *at <= '9'; at += *at == ',') {
         unsigned long first = strtoul(at, &at, 10),
@@ -29,12 +29,12 @@ static cpu_set_t unit_of(size_t processor, const char *unit)
                        : !strcmp(unit, "numa")   ? "node[0-9]*/cpulist"
                                                  : "none";
     char *pattern = xasprintf("/sys/devices/system/cpu/cpu%zu/%s", processor, file);
-    glob_t found = {0};
+    glob_t found = {};
     cpu_set_t set;
 
     CPU_ZERO(&set);
     CPU_SET(processor, &set);
-    if (glob(pattern, 0, NULL, &found) == 0)
+    if (glob(pattern, 0, nullptr, &found) == 0)
         add_listed(found.gl_pathv[0], &set);
     globfree(&found);
     free(pattern);
@@ -43,7 +43,7 @@ static cpu_set_t unit_of(size_t processor, const char *unit)
 
 cpu_set_t binding_choose(const cpu_set_t *allowed, const char *unit, size_t position, size_t width)
 {
-    cpu_set_t *units = NULL, seen, chosen;
+    cpu_set_t *units = nullptr, seen, chosen;
     size_t count = 0;
 
     CPU_ZERO(&seen);

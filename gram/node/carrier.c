@@ -22,7 +22,7 @@ char *carrier_read_version(void)
 {
     struct error ignored;
     char *front = path_of_component(RANK_FRONT_NAME, &ignored);
-    char *path = front ? path_of_component(RANK_CARRIER_NAME, &ignored) : NULL;
+    char *path = front ? path_of_component(RANK_CARRIER_NAME, &ignored) : nullptr;
     char *version = mpi_read_mpich_version(path);
 
     free(path);
@@ -52,7 +52,7 @@ static void give_up(void *carrier)
 struct carrier *carrier_obtain(struct node *node, const char *version)
 {
     struct carrier *carrier = xcalloc(1, sizeof *carrier);
-    char *own = version ? carrier_read_version() : NULL;
+    char *own = version ? carrier_read_version() : nullptr;
     struct error err;
 
     carrier->node = node;
@@ -74,7 +74,7 @@ struct carrier *carrier_obtain(struct node *node, const char *version)
 
 const char *carrier_path(const struct carrier *carrier)
 {
-    return carrier->is_there ? carrier->path : NULL;
+    return carrier->is_there ? carrier->path : nullptr;
 }
 
 void carrier_destroy(struct carrier *carrier)

@@ -5,17 +5,17 @@
 
 #include "gram/node/node.h"
 
-/* The version of this installation's carrier, to free; NULL if it has none. */
+/* The version of this installation's carrier, to free; nullptr if it has none. */
 char *carrier_read_version(void);
 
-/* Get the carrier of `version`, or with NULL this installation's, and wake the node. What goes
+/* Get the carrier of `version`, or with nullptr this installation's, and wake the node. What goes
  * wrong fails the job. */
 struct carrier *carrier_obtain(struct node *node, const char *version);
 
-/* Its path; NULL while it is not there. */
+/* Its path; nullptr while it is not there. */
 const char *carrier_path(const struct carrier *carrier);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void carrier_destroy(struct carrier *carrier);
 
 #endif

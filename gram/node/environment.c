@@ -57,7 +57,7 @@ static bool leads_to_launcher(const char *entry)
  * this one. */
 static void forget_other_launchers(struct strv *environment)
 {
-    struct strv kept = {0};
+    struct strv kept = {};
 
     for (size_t i = 0; i < environment->count; i++)
         if (!leads_to_launcher(environment->items[i]))
@@ -91,7 +91,7 @@ int environment_preload(struct strv *environment, const char *name, struct error
 static void stop_preloading(struct strv *environment, const char *name)
 {
     const char *list = strv_get(environment, "LD_PRELOAD");
-    struct strv libraries = {0};
+    struct strv libraries = {};
 
     strv_split(&libraries, list ? list : "", ": ");
     strv_unset(environment, "LD_PRELOAD");

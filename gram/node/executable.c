@@ -47,7 +47,7 @@ int executable_find(const char *name, const char *directory, bool directory_firs
                     const struct strv *environment, char **path, struct error *err)
 {
     const char *search = strv_get(environment, "PATH");
-    struct strv folders = {0};
+    struct strv folders = {};
 
     if (strchr(name, '/'))
         return check_file(*path = path_join(directory, name), err);
@@ -96,7 +96,7 @@ static int check_interpreter(const struct image *image, const char *start, size_
 static int check_elf(const struct image *image, bool routes, struct error *err)
 {
     const ElfW(Ehdr) *header = (const void *)image->bytes;
-    struct utsname system = {0};
+    struct utsname system = {};
 
     if (memcmp(header->e_ident, __ehdr_start.e_ident, EI_DATA + 1) != 0
         || header->e_machine != __ehdr_start.e_machine) {
@@ -141,7 +141,7 @@ int executable_check(const char *path, bool routes, struct error *err)
     if (fd < 0)
         return 0;
     size_t size = (size_t)lseek(fd, 0, SEEK_END);
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    void *bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
     close(fd);
     if (bytes == MAP_FAILED)
         return size ? 0 : check_image(&(struct image){path, "", 0}, routes, err);

@@ -6,8 +6,6 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 /* Look `name` up as a shell in `directory` would, and also in `directory` itself: after PATH, or
  * with `directory_first` before it, as GRAM does. Sets `*path`, to free. */
 int executable_find(const char *name, const char *directory, bool directory_first,

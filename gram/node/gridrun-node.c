@@ -46,7 +46,7 @@ static int read_config(const json_t *json, struct node_config *config, struct er
 static int find_index(struct node *node, struct error *err)
 {
     const char *variable = node->config->node_variable;
-    const char *value = variable ? getenv(variable) : NULL;
+    const char *value = variable ? getenv(variable) : nullptr;
 
     node->index = node->config->node;
     if (variable && number_parse(value ? value : "", 0, INT_MAX, &node->index, err) < 0)
@@ -80,7 +80,7 @@ static char *make_folder(struct node *node, struct error *err)
     if (!mkdtemp(folder)) {
         error_format(err, "cannot create %s: %m; set TMPDIR under [environment]", folder);
         free(folder);
-        folder = NULL;
+        folder = nullptr;
     }
     return folder;
 }
@@ -96,7 +96,7 @@ static void remove_folder(const char *folder)
 static void remove_orphaned_folders(const char *own)
 {
     char *parent = path_parent(own);
-    struct strv names = {0};
+    struct strv names = {};
     struct stat status;
 
     folder_list(parent, &names);
@@ -142,7 +142,7 @@ static int run_pair(struct node *node)
     /* A scheduler sends these to all of a job's processes, but they are meant for the ranks. */
     signal(SIGUSR1, SIG_IGN);
     signal(SIGUSR2, SIG_IGN);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     subprocess_adopt_orphans();
     pid_t helper = fork();
     if (helper < 0) {
@@ -151,7 +151,7 @@ static int run_pair(struct node *node)
     }
     if (helper > 0) {
         closefrom(STDERR_FILENO + 1);
-        struct owner *owner = NULL;
+        struct owner *owner = nullptr;
         struct error ignored;
         if (!node->sees_spool && owner_claim(node->folder, INFINITY, &owner, &ignored) > 0)
             remove_orphaned_folders(node->folder);
@@ -167,10 +167,10 @@ static int run_pair(struct node *node)
 /* Takes the reference. */
 static int serve_job(json_t *json)
 {
-    struct node_config config = {0};
+    struct node_config config = {};
     struct node node = {.config = &config};
     struct error err;
-    char *folder = NULL;
+    char *folder = nullptr;
     int status = EXIT_GRIDRUN;
 
     if (read_config(json, &config, &err) == 0 && find_index(&node, &err) == 0
@@ -196,7 +196,7 @@ int main(int count, char **arguments)
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
         return serve_job(json_read_fd(STDIN_FILENO));
     /* Skip OpenSSL's cleanup at exit, which costs each of a job's two processes a millisecond. */
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
     json_t *config = standby_serve();
     if (!config)
         return 0;

@@ -24,7 +24,7 @@ struct slot {
 /* Makes one connection at a time to the head, retrying until it succeeds or time runs out. */
 struct head_dial {
     struct head *head;
-    struct slot *slot; /* NULL in the call to the manager */
+    struct slot *slot; /* nullptr in the call to the manager */
     struct task *dial;
     struct psk_connect *call;
     double give_up_at;
@@ -79,9 +79,9 @@ static void call_ended(void *context, struct channel *channel, const char *why)
     const struct head *head = line->head;
     struct error err;
 
-    line->call = NULL;
+    line->call = nullptr;
     if (channel) {
-        answer(line, channel, NULL);
+        answer(line, channel, nullptr);
     } else if (time_monotonic() < line->give_up_at) {
         task_after(line->dial, backoff_next(&line->backoff));
     } else {
@@ -89,7 +89,7 @@ static void call_ended(void *context, struct channel *channel, const char *why)
                      "it cannot reach its head at %s, port %d: %s; the site may need to set "
                      "lan_address",
                      head->address, head->node->config->port, why);
-        answer(line, NULL, err.text);
+        answer(line, nullptr, err.text);
     }
 }
 
@@ -108,9 +108,9 @@ static void dial(void *context)
 
     snprintf(target.caller.job, sizeof target.caller.job, "%s", node->config->job);
     if (node->config->local)
-        answer(line, socket_channel_open(node->loop, NODE_MANAGER_FD, NULL), NULL);
+        answer(line, socket_channel_open(node->loop, NODE_MANAGER_FD, nullptr), nullptr);
     else if (!head->address)
-        answer(line, NULL, "it cannot tell its head's address; the site must set lan_address");
+        answer(line, nullptr, "it cannot tell its head's address; the site must set lan_address");
     else
         line->call = psk_connect_start(node->loop, &target, call_ended, line);
 }
@@ -119,7 +119,7 @@ static char *find_address(const struct node_config *config)
 {
     const char *given = config->head;
     const char *variable = config->head_variable;
-    const char *value = variable ? getenv(variable) : NULL;
+    const char *value = variable ? getenv(variable) : nullptr;
 
     return given || !value ? xstrdup(given) : xstrndup(value, strcspn(value, " "));
 }
@@ -132,7 +132,7 @@ struct head *head_connect(struct node *node, psk_connect_handler *handler, void 
     head->address = find_address(node->config);
     for (struct head_dial *line = head->lines; line < head->lines + LINE_COUNT; line++)
         *line = (struct head_dial){.head = head, .dial = task_create(node->loop, dial, line)};
-    begin_call(head->lines, NULL);
+    begin_call(head->lines, nullptr);
     return head;
 }
 

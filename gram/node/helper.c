@@ -31,7 +31,7 @@ struct helper {
     enum phase phase;
     struct node_prepare orders;
     struct node_start start;
-    struct carrier *carrier; /* NULL unless a world is carried */
+    struct carrier *carrier; /* nullptr unless a world is carried */
     struct head *head;
     struct program **programs;
     size_t program_count;
@@ -60,7 +60,7 @@ static void report_ready(struct helper *helper)
     for (size_t i = 0; i < helper->program_count; i++)
         program_report(helper->programs[i], &ready);
     files_list_outputs(helper->node->files, &ready);
-    ready.carrier = helper->orders.inspects_mpi ? carrier_read_version() : NULL;
+    ready.carrier = helper->orders.inspects_mpi ? carrier_read_version() : nullptr;
     gethostname(host, sizeof host);
     node_tell(helper->node, MESSAGE_OF(node_ready, &ready));
     strv_clear(&ready.mpis);
@@ -96,7 +96,7 @@ static void create_programs(struct helper *helper)
 
 static void start_ranks(struct helper *helper)
 {
-    const char *carrier = helper->carrier ? carrier_path(helper->carrier) : NULL;
+    const char *carrier = helper->carrier ? carrier_path(helper->carrier) : nullptr;
 
     if (helper->carrier && !carrier)
         return;
@@ -159,7 +159,7 @@ static void start(struct helper *helper, struct node_start *message)
         return;
     helper->phase = STARTING;
     helper->start = *message;
-    *message = (struct node_start){0};
+    *message = (struct node_start){};
     for (size_t i = 0; i < helper->start.world_count && !helper->carrier; i++)
         if (helper->start.worlds[i].carried)
             helper->carrier = carrier_obtain(helper->node, helper->start.carrier);
@@ -182,7 +182,7 @@ static int take_message(struct helper *helper, const json_t *json, struct error 
                                                  &node_proxy_schema,
                                                  &node_signal_schema,
                                                  &node_beat_schema,
-                                                 NULL};
+                                                 nullptr};
     union {
         struct node_start start;
         struct node_stop stop;
@@ -232,15 +232,15 @@ static void control_readable(void *context)
         quit(helper, "the job's manager has gone");
 }
 
-static void manager_left(void *context, UNUSED const char *why)
+static void manager_left(void *context, const char *)
 {
     quit(context, "the job's manager has gone");
 }
 
 static void connected(void *context, struct channel *channel, const char *why)
 {
-    static const struct http_handlers connection_handlers = {NULL, manager_left};
-    static const struct channel_handlers handlers = {control_readable, NULL, control_readable};
+    static const struct http_handlers connection_handlers = {nullptr, manager_left};
+    static const struct channel_handlers handlers = {control_readable, nullptr, control_readable};
     struct helper *helper = context;
     struct node *node = helper->node;
 
@@ -335,11 +335,11 @@ int helper_run(struct node *node)
     sigemptyset(&handled);
     sigaddset(&handled, SIGCHLD);
     sigaddset(&handled, SIGTERM);
-    sigprocmask(SIG_UNBLOCK, &handled, NULL);
+    sigprocmask(SIG_UNBLOCK, &handled, nullptr);
     helper.head = head_connect(node, connected, &helper);
     event_base_dispatch(node->loop);
     /* Our parent passes SIGTERM on, and it must not cut the cleaning up short. */
-    sigprocmask(SIG_BLOCK, &handled, NULL);
+    sigprocmask(SIG_BLOCK, &handled, nullptr);
     clear(&helper);
     task_destroy(on_child);
     task_destroy(on_term);

@@ -42,7 +42,7 @@ struct limits {
 /* The GPUs and the memory that all the node's ranks ask for. */
 static struct node_program total_on_node(const struct node *node)
 {
-    struct node_program total = {0};
+    struct node_program total = {};
 
     for (size_t i = 0; i < node->orders->run_count; i++) {
         const struct slot_run *run = &node->orders->runs[i];
@@ -55,14 +55,14 @@ static struct node_program total_on_node(const struct node *node)
 
 static size_t count_gpu_devices(void)
 {
-    glob_t found = {0};
-    size_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+    glob_t found = {};
+    size_t count = glob("/dev/nvidia[0-9]*", 0, nullptr, &found) == 0 ? found.gl_pathc : 0;
 
     globfree(&found);
     return count;
 }
 
-/* The GPUs that the variable lists, to be shared out among ranks; or NULL. ROCR's list is not
+/* The GPUs that the variable lists, to be shared out among ranks; or nullptr. ROCR's list is not
  * shared out if another variable picks from it, since that would shift the positions. */
 static const char *list_to_deal(const struct strv *environment, enum gpu_variable variable)
 {
@@ -71,7 +71,7 @@ static const char *list_to_deal(const struct strv *environment, enum gpu_variabl
     for (enum gpu_variable inner = CUDA; list && variable == ROCR && inner < ROCR; inner++) {
         const char *choice = strv_get(environment, gpu_variables[inner]);
         if (choice && strcmp(choice, list) != 0)
-            return NULL;
+            return nullptr;
     }
     return list;
 }
@@ -83,7 +83,7 @@ static size_t count_listed_gpus(const struct strv *environment)
 
     for (size_t i = 0; i < COUNT_OF(gpu_variables); i++) {
         const char *list = list_to_deal(environment, i);
-        struct strv gpus = {0};
+        struct strv gpus = {};
         strv_split(&gpus, list ? list : "", ",");
         if (list && (most == SIZE_MAX || gpus.count > most))
             most = gpus.count;
@@ -123,7 +123,7 @@ int limits_check(const struct node *node, const struct command_line *line, struc
 static void set_slice(struct strv *variables, const char *name, const char *list, size_t first,
                       size_t count)
 {
-    struct strv gpus = {0};
+    struct strv gpus = {};
     char *slice = xstrdup("");
 
     strv_split(&gpus, list ? list : "", ",");
@@ -147,9 +147,9 @@ static void number_within_rocr(struct strv *variables, size_t count)
     if (!strv_get(variables, gpu_variables[ROCR]))
         return;
     if (strv_get(variables, gpu_variables[CUDA]) || strv_get(variables, gpu_variables[HIP]))
-        set_slice(variables, gpu_variables[HIP], NULL, 0, count);
+        set_slice(variables, gpu_variables[HIP], nullptr, 0, count);
     if (strv_get(variables, gpu_variables[ORDINAL]))
-        set_slice(variables, gpu_variables[ORDINAL], NULL, 0, count);
+        set_slice(variables, gpu_variables[ORDINAL], nullptr, 0, count);
 }
 
 void limits_take_gpus(struct limits *limits, const struct command_line *line,
@@ -164,7 +164,7 @@ void limits_take_gpus(struct limits *limits, const struct command_line *line,
     }
     number_within_rocr(variables, count);
     if (count && !variables->count && !limits->node->config->scheduled)
-        set_slice(variables, gpu_variables[CUDA], NULL, limits->gpus_taken, count);
+        set_slice(variables, gpu_variables[CUDA], nullptr, limits->gpus_taken, count);
     limits->gpus_taken += count;
 }
 
@@ -173,7 +173,8 @@ static void read_numbers(const char *pid, const char *file, uint64_t *numbers, s
 {
     char *path = xasprintf("/proc/%s/%s", pid, file);
     struct error gone;
-    char *text = file_read(path, 1 << 12, NULL, &gone), *at = text ? strrchr(text, ')') : NULL;
+    char *text = file_read(path, 1 << 12, nullptr, &gone),
+         *at = text ? strrchr(text, ')') : nullptr;
 
     at = at && strlen(at) > strlen(") S") ? at + strlen(") S") : text;
     for (size_t i = 0; i < count; i++)
@@ -231,7 +232,7 @@ static void sample(void *context)
             return;
         /* A group that has ended stays empty, and its number may go to another. */
         if (kill(-rank->group, 0) < 0)
-            rank->program = NULL;
+            rank->program = nullptr;
         rank->pages = rank->ticks = 0;
     }
     task_after(limits->sampler, SAMPLE_SECONDS);

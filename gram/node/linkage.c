@@ -19,7 +19,7 @@ struct linkage {
     bool may_stage;
     linkage_handler *handler;
     void *context;
-    char *folder;      /* of the staged libraries; NULL until one is needed */
+    char *folder;      /* of the staged libraries; nullptr until one is needed */
     struct strv asked; /* "NAME=" */
     struct receiver **receivers;
     size_t receiver_count, received;
@@ -40,13 +40,13 @@ static void describe_mpi(struct linkage *linkage, const struct libraries *librar
     else
         error_format(&linkage->sentence, "%s would use the MPI in %s (%s)", name, mpi.path,
                      mpi.name);
-    linkage->mpi.name = mpi.path ? xstrdup(mpi.name) : NULL;
+    linkage->mpi.name = mpi.path ? xstrdup(mpi.name) : nullptr;
     linkage->mpi.routable = mpi.is_routable;
 }
 
 static void inspect(struct linkage *linkage, const struct libraries *libraries)
 {
-    struct libraries wrapped = {0};
+    struct libraries wrapped = {};
     bool is_wrapper = !mpi_identify(libraries).kind;
 
     if (is_wrapper)
@@ -178,7 +178,7 @@ static void fetch_lacking(struct linkage *linkage, const struct libraries *libra
 
 static void excuse_preloaded(struct strv *missing)
 {
-    struct strv others = {0};
+    struct strv others = {};
 
     for (size_t i = 0; i < missing->count; i++)
         if (strcmp(missing->items[i], RANK_LIBRARY_SONAME) != 0
@@ -192,7 +192,7 @@ static void excuse_preloaded(struct strv *missing)
 static void check(struct linkage *linkage)
 {
     struct command_line *line = linkage->line;
-    struct libraries libraries = {0};
+    struct libraries libraries = {};
     struct error why = {""};
 
     libraries_list(line->path, line->directory, line->environment.items, &libraries);

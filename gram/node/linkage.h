@@ -21,7 +21,7 @@ struct receiver *linkage_fetch(struct node *node, size_t subjob, const char *nam
                                void (*done)(void *context, enum delivery outcome, const char *why),
                                void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void linkage_destroy(struct linkage *linkage);
 
 #endif

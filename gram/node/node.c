@@ -15,7 +15,7 @@ const struct node_program *node_find_program(const struct node *node, size_t sub
     for (size_t i = 0; i < node->orders->program_count; i++)
         if (node->orders->programs[i].subjob == subjob)
             return &node->orders->programs[i];
-    return NULL;
+    return nullptr;
 }
 
 void node_fail(struct node *node, enum failure_reason reason, int code, const char *format, ...)

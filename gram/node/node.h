@@ -12,19 +12,19 @@ struct node {
      * see that. */
     const char *folder;
     bool sees_spool;
-    const struct node_prepare *orders; /* the prepare message; NULL until it comes */
+    const struct node_prepare *orders; /* the prepare message; nullptr until it comes */
 
     struct event_base *loop;
     struct http *manager;
     struct channel *control, *output;
-    struct files *files; /* NULL until `orders` is set */
+    struct files *files; /* nullptr until `orders` is set */
     struct task *advancer;
 };
 
 /* Send the manager a message. Takes the reference. */
 void node_tell(struct node *node, json_t *message);
 
-/* The program of this sub-job, or NULL if that was refused. The node's `orders` must be set. */
+/* The program of this sub-job, or nullptr if that was refused. The node's `orders` must be set. */
 const struct node_program *node_find_program(const struct node *node, size_t subjob);
 
 /* Fail the whole job. */

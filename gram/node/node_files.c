@@ -70,7 +70,7 @@ static void start_fetch(struct files *files, size_t subjob, const struct node_fi
     struct node *node = files->node;
     struct input_fetch *fetch = xcalloc(1, sizeof *fetch);
 
-    *fetch = (struct input_fetch){files, subjob, NULL};
+    *fetch = (struct input_fetch){files, subjob, nullptr};
     fetch->receiver = receiver_create(
         node->loop, &(struct destination){.path = path, .stamp = files->stamp}, fetch_ended, fetch);
     receiver_read_answer(fetch->receiver,
@@ -205,7 +205,7 @@ struct files *files_create(struct node *node)
                             .problems = json_object(),
                             .seen = json_object(),
 
-                            .tidy = cleanup_plan_create(NULL),
+                            .tidy = cleanup_plan_create(nullptr),
                             .inputs = snapshot_create(),
                             .sent = snapshot_create()};
     for (size_t i = 0; i < node->orders->program_count; i++)
@@ -225,7 +225,7 @@ char *files_locate(const struct files *files, const struct node_program *program
          file++)
         if ((enum file_role)file->role == role)
             return local_path(files->node, file);
-    return NULL;
+    return nullptr;
 }
 
 void files_list_outputs(const struct files *files, struct node_ready *ready)
@@ -275,7 +275,7 @@ static void send_output(struct files *files, const struct node_file *file)
         rest_open(node->manager, "PUT", "/files?node=%ld&file=%zu", node->index, file->index),
         &(struct shipment){.path = path,
                            .baseline.inputs = files->inputs,
-                           .baseline.omits_inputs = file->marker != NULL,
+                           .baseline.omits_inputs = file->marker != nullptr,
                            .baseline.filter = file->filter,
                            .sent = files->sent});
     free(path);
@@ -285,7 +285,7 @@ static void turn_answered(void *context);
 
 static void await_turn(struct files *files, enum ending ending)
 {
-    static const struct channel_handlers handlers = {turn_answered, NULL, turn_answered};
+    static const struct channel_handlers handlers = {turn_answered, nullptr, turn_answered};
 
     files->ending = ending;
     files->turn =
@@ -297,7 +297,7 @@ static void await_turn(struct files *files, enum ending ending)
 static void turn_answered(void *context)
 {
     struct files *files = context;
-    json_t *answer = NULL;
+    json_t *answer = nullptr;
     struct error err;
     int result = rest_take_answer(files->turn, &answer, &err);
 

@@ -13,11 +13,11 @@ struct files *files_create(struct node *node);
 bool files_have_arrived(const struct files *files);
 
 /* Once the files have arrived: why the sub-job cannot run, for lack of a file or its directory; or
- * NULL if it can. */
+ * nullptr if it can. */
 const char *files_problem(const struct files *files, size_t subjob);
 
-/* Where this node has the program or the stdin that was staged for `program`. To free; NULL if none
- * was. */
+/* Where this node has the program or the stdin that was staged for `program`. To free; nullptr if
+ * none was. */
 char *files_locate(const struct files *files, const struct node_program *program,
                    enum file_role role);
 
@@ -32,7 +32,7 @@ void files_note_inputs(struct files *files);
  * true. */
 bool files_finish(struct files *files, bool ranks_ran);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void files_destroy(struct files *files);
 
 #endif

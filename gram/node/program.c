@@ -71,7 +71,7 @@ static int find_executable(struct program *program)
     if (code != EXIT_NOT_FOUND || !has_moved(program))
         return code;
     free(line->path);
-    line->path = NULL;
+    line->path = nullptr;
     return executable_find(program->name, line->directory, directory_first, &line->environment,
                            &line->path, &program->problem);
 }
@@ -145,7 +145,7 @@ static int begin(struct program *program, struct error *err)
     if (problem || !program->name)
         return error_set(err, "%s", problem ? problem : "the job's program was not sent");
     char *input = locate(program, FILE_STDIN, program->description->input);
-    program->line.input = input ? path_join(program->line.directory, input) : NULL;
+    program->line.input = input ? path_join(program->line.directory, input) : nullptr;
     free(input);
     set_up(program);
     return 0;
@@ -158,7 +158,7 @@ struct program *program_create(struct node *node, const struct node_program *des
     program->node = node;
     program->description = description;
     program->working_directory = description->directory;
-    program->created = time(NULL);
+    program->created = time(nullptr);
     program->line = (struct command_line){
         .program = description,
         .directory = program->working_directory,
@@ -190,20 +190,20 @@ static char *find_stray(const struct program *program, const char *output)
     struct stat status;
 
     if (strncmp(output, program->working_directory, length) != 0 || output[length] != '/')
-        return NULL;
+        return nullptr;
     char *stray = xasprintf("%s%s", program->line.directory, output + length);
     if (stat(stray, &status) == 0 && !file_is_same(stray, output)
         && (S_ISDIR(status.st_mode) || status.st_ctime >= program->created - CLOCK_SKEW_SECONDS))
         return stray;
     free(stray);
-    return NULL;
+    return nullptr;
 }
 
 void program_note_stray_outputs(const struct program *program)
 {
     for (size_t i = 0; has_moved(program) && i < program->description->file_count; i++) {
         const struct node_file *file = &program->description->files[i];
-        char *stray = file->role == FILE_OUTPUT ? find_stray(program, file->path) : NULL;
+        char *stray = file->role == FILE_OUTPUT ? find_stray(program, file->path) : nullptr;
         struct error note;
         if (stray) {
             error_format(

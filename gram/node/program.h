@@ -14,8 +14,8 @@ struct command_line {
     const struct node_program *program;
     char *path;
     const char *directory;           /* the job's working directory, or where the setup moved to */
-    const struct shell_state *shell; /* NULL without a setup */
-    char *input;                     /* stdin of the first rank that it starts; may be NULL */
+    const struct shell_state *shell; /* nullptr without a setup */
+    char *input;                     /* stdin of the first rank that it starts; may be nullptr */
     struct strv arguments, environment;
     bool links_gpu; /* to CUDA or HIP */
 };

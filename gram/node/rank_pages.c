@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-_Static_assert((int)PLAN_MAX_SITES <= (int)RANK_SITES_MAX, "a layout has room for every site");
+static_assert((int)PLAN_MAX_SITES <= (int)RANK_SITES_MAX, "a layout has room for every site");
 
 static size_t layout_size(uint32_t world_size)
 {
@@ -26,21 +26,21 @@ static void *share_memory(const char *name, size_t size, int *fd)
 {
     *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (*fd < 0)
-        return NULL;
+        return nullptr;
     void *memory = ftruncate(*fd, (off_t)size) < 0 || fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0
                        ? MAP_FAILED
-                       : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+                       : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
     if (memory != MAP_FAILED)
         return memory;
     close(*fd);
     *fd = -1;
-    return NULL;
+    return nullptr;
 }
 
 static void fill_sites(struct rank_layout *layout, const struct world_layout *world)
 {
     /* By the job's site: its number in this world, plus 1. */
-    uint32_t numbers[PLAN_MAX_SITES] = {0};
+    uint32_t numbers[PLAN_MAX_SITES] = {};
     uint32_t rank = 0;
 
     for (size_t i = 0; i < world->run_count; i++) {
@@ -63,7 +63,7 @@ struct rank_layout *layout_create(const struct world_layout *world,
     struct rank_layout *layout = share_memory("gridrun-layout", layout_size(size), fd);
 
     if (!layout)
-        return NULL;
+        return nullptr;
     layout->magic = RANK_CONTRACT_MAGIC;
     layout->size = size;
     layout->route_tcp = orders->route_tcp;
@@ -97,7 +97,7 @@ void page_destroy(struct rank_page *page, uint32_t world_size)
 
 json_t *page_list_traffic(const struct rank_page *page, uint32_t world_first, uint32_t world_size)
 {
-    struct traffic traffic = {0};
+    struct traffic traffic = {};
 
     /* Reading the counters of a rank that never used them would only fault their pages in. */
     for (uint32_t to = 0; (page->flags & RANK_ROUTED) && to < world_size; to++) {
@@ -106,7 +106,7 @@ json_t *page_list_traffic(const struct rank_page *page, uint32_t world_first, ui
         *ARRAY_APPEND(traffic.sent, traffic.count) =
             (struct traffic_pair){world_first + to, page->sent[to].messages, page->sent[to].bytes};
     }
-    json_t *list = traffic.count ? ENCODE(traffic, &traffic) : NULL;
+    json_t *list = traffic.count ? ENCODE(traffic, &traffic) : nullptr;
     free(traffic.sent);
     return list;
 }

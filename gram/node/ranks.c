@@ -62,7 +62,7 @@ static void send_ends(void *context)
         return;
     node_tell(ranks->node, MESSAGE(event_exit, "", "", ranks->ends, ranks->end_count));
     free(ranks->ends);
-    ranks->ends = NULL;
+    ranks->ends = nullptr;
     ranks->end_count = 0;
 }
 
@@ -135,7 +135,7 @@ void ranks_signal(const struct ranks *ranks, int signal)
 /* Tell the user if the ranks left processes running, since killing those loses their output. */
 static void note_stragglers(const struct ranks *ranks)
 {
-    if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT) == 0)
         node_tell(ranks->node,
                   MESSAGE(node_note,
                           "processes that the ranks left running were killed; if their work "
@@ -244,7 +244,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
         .rank = rank->member.rank,
         .size = world->size,
         .own_size = world->own->size,
-        .carrier = world->carried ? ranks->carrier : NULL,
+        .carrier = world->carried ? ranks->carrier : nullptr,
         .carrier_pmi = -1,
         .local_rank = (long)world->member_count,
         .local_size = world->local_size,
@@ -294,7 +294,7 @@ static const struct command_line *find_line(const struct ranks *ranks, size_t su
     for (size_t i = 0; i < ranks->program_count; i++)
         if (program_command_line(ranks->programs[i])->program->subjob == subjob)
             return program_command_line(ranks->programs[i]);
-    return NULL;
+    return nullptr;
 }
 
 static void list_ranks(struct ranks *ranks, const struct node_start *start, struct head *head)
@@ -359,7 +359,7 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
         sound = sound && ranks->worlds[i].layout;
     }
     list_ranks(ranks, message, head);
-    ranks->started = time(NULL);
+    ranks->started = time(nullptr);
     ranks->crowded = ranks->count > binding_count_processors();
     for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++) {
         rank->member.context = rank;

@@ -26,11 +26,11 @@ void ranks_reap(struct ranks *ranks, pid_t pid, int status);
  */
 bool ranks_have_finished(struct ranks *ranks);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void ranks_destroy(struct ranks *ranks);
 
 /* Write the job's proxy where its ranks look for it, or fail the job. Does nothing if `text` is
- * NULL. */
+ * nullptr. */
 int ranks_write_proxy(struct node *node, const char *text);
 
 #endif

@@ -51,7 +51,7 @@ struct setup *setup_start(const char *script, const char *directory, const struc
                                (char *)script,
                                (char *)(path ? path : ""),
                                (char *)directory,
-                               NULL};
+                               nullptr};
     int fds[RESULT_FD + 1];
 
     setup->result = subprocess_create_capture();
@@ -72,7 +72,7 @@ struct setup *setup_start(const char *script, const char *directory, const struc
     if (setup->pid >= 0)
         return setup;
     setup_destroy(setup);
-    return NULL;
+    return nullptr;
 }
 
 bool setup_is_process(const struct setup *setup, pid_t pid)
@@ -82,7 +82,7 @@ bool setup_is_process(const struct setup *setup, pid_t pid)
 
 static rlim_t parse_limit(const char *text)
 {
-    return strcmp(text, "unlimited") == 0 ? RLIM_INFINITY : strtoull(text, NULL, 10);
+    return strcmp(text, "unlimited") == 0 ? RLIM_INFINITY : strtoull(text, nullptr, 10);
 }
 
 /* Below its heading, Linux's table has a row for each resource, in the order of their numbers. */
@@ -108,7 +108,7 @@ static int parse_result(const struct strv *fields, struct shell_state *state,
     if (line[0] != '/')
         return error_set(err, "the setup ended in a folder that is gone; have it cd to another");
     state->directory = xstrndup(line, strlen(line) - strlen("\n"));
-    state->umask = (mode_t)strtoul(fields->items[UMASK], NULL, 8);
+    state->umask = (mode_t)strtoul(fields->items[UMASK], nullptr, 8);
     parse_limits(fields->items[LIMITS], state);
     strv_clear(environment);
     strv_add_all(environment, fields->items + VARIABLES);
@@ -118,25 +118,25 @@ static int parse_result(const struct strv *fields, struct shell_state *state,
 const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err)
 {
-    struct strv fields = {0};
+    struct strv fields = {};
     size_t size = 0;
 
     setup->pid = -1;
     if (status != 0) {
         subprocess_explain_end("it", setup->messages, status, err);
         error_prefix(err, "the setup failed");
-        return NULL;
+        return nullptr;
     }
     lseek(setup->result, 0, SEEK_SET);
     char *text = file_read_fd(setup->result, ENVIRONMENT_LIMIT, &size, err);
     if (!text)
-        return NULL;
+        return nullptr;
     for (const char *field = text; field < text + size; field += strlen(field) + 1)
         strv_add(&fields, field);
     int result = parse_result(&fields, &setup->state, environment, err);
     strv_clear(&fields);
     free(text);
-    return result < 0 ? NULL : &setup->state;
+    return result < 0 ? nullptr : &setup->state;
 }
 
 void setup_destroy(struct setup *setup)

@@ -5,7 +5,6 @@
 #include "common/util/error.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
 
@@ -17,19 +16,19 @@ struct shell_state {
     size_t limit_count;
 };
 
-/* Returns NULL with `err` set on failure. */
+/* Returns nullptr with `err` set on failure. */
 struct setup *setup_start(const char *script, const char *directory, const struct strv *environment,
                           struct error *err);
 
 bool setup_is_process(const struct setup *setup, pid_t pid);
 
 /* Call when the shell has ended, with its wait status. Replaces `environment` with the shell's
- * variables. Returns the rest of its state, which lasts as long as `setup`; or NULL with `err`
+ * variables. Returns the rest of its state, which lasts as long as `setup`; or nullptr with `err`
  * set. */
 const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void setup_destroy(struct setup *setup);
 
 #endif

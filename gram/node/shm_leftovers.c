@@ -13,8 +13,8 @@
 /* The folder's name ends in the random letters of mkdtemp(). */
 char *leftovers_prefix(const char *node_folder)
 {
-    _Static_assert(sizeof "/dev/shm/gridrun-XXXXXX" == sizeof RANK_MPICH_TEMPORARY,
-                   "the prefix fits MPICH's template");
+    static_assert(sizeof "/dev/shm/gridrun-XXXXXX" == sizeof RANK_MPICH_TEMPORARY,
+                  "the prefix fits MPICH's template");
     return xasprintf("/dev/shm/gridrun-%s", node_folder + strlen(node_folder) - strlen("XXXXXX"));
 }
 
@@ -34,9 +34,9 @@ static void remove_marked(const char *path)
 void leftovers_remove_files(const char *node_folder)
 {
     char *prefix = leftovers_prefix(node_folder), *pattern = xasprintf("%s*", prefix);
-    glob_t found = {0};
+    glob_t found = {};
 
-    glob(pattern, GLOB_NOSORT, NULL, &found);
+    glob(pattern, GLOB_NOSORT, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
         remove_marked(found.gl_pathv[i]);
     globfree(&found);
@@ -57,6 +57,6 @@ void leftovers_remove_segments(const struct rank_page *page, time_t since)
         if (id >= 0 && segment.shm_cpid == page->pid && segment.shm_ctime >= since
             && segment.shm_perm.cuid == geteuid() && segment.shm_perm.__key == IPC_PRIVATE
             && segment.shm_nattch == 0)
-            shmctl(id, IPC_RMID, NULL);
+            shmctl(id, IPC_RMID, nullptr);
     }
 }

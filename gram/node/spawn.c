@@ -32,7 +32,7 @@ static void set_carriers(struct strv *environment, const struct rank_spawn *spaw
 static int fill_environment(const struct rank_spawn *spawn, struct strv *environment,
                             struct error *err)
 {
-    struct stat pmi = {0};
+    struct stat pmi = {};
 
     fstat(spawn->pmi, &pmi);
     strv_add_all(environment, spawn->line->environment.items);
@@ -99,7 +99,7 @@ static void tie_lifeline(int lifeline, pid_t group)
 pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
 {
     const struct command_line *line = spawn->line;
-    struct strv environment = {0};
+    struct strv environment = {};
     int fds[FD_COUNT];
 
     for (size_t i = 0; i < FD_COUNT; i++)
@@ -123,7 +123,7 @@ pid_t spawn_rank(const struct rank_spawn *spawn, struct error *err)
                                       .directory = line->directory,
                                       .fds = fds,
                                       .fd_count = FD_COUNT,
-                                      .prepare = line->shell ? take_shell_state : NULL,
+                                      .prepare = line->shell ? take_shell_state : nullptr,
                                       .context = line->shell};
     pid_t pid = spawn_bound(spawn, &spec, err);
     if (pid > 0)

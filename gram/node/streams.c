@@ -85,7 +85,7 @@ static void outlet_readable(void *context)
 static void resume_outlets(void *context)
 {
     struct streams *streams = context;
-    struct outlet *oldest_first = NULL, *outlet;
+    struct outlet *oldest_first = nullptr, *outlet;
 
     while ((outlet = streams->paused)) {
         streams->paused = outlet->next_paused;
@@ -168,7 +168,7 @@ void streams_cut_off(struct streams *streams)
 
 struct streams *streams_create(struct node *node)
 {
-    static const struct channel_handlers handlers = {NULL, resume_outlets, NULL};
+    static const struct channel_handlers handlers = {nullptr, resume_outlets, nullptr};
     struct streams *streams = xcalloc(1, sizeof *streams);
 
     streams->node = node;

@@ -21,7 +21,7 @@ bool streams_have_ended(const struct streams *streams);
 /* Call once the writers are dead: read what the pipes hold, and wait for nothing more. */
 void streams_cut_off(struct streams *streams);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void streams_destroy(struct streams *streams);
 
 #endif

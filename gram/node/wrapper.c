@@ -23,14 +23,14 @@ static bool is_one_of(const char *word, const char *const *list)
 
 static bool is_shell(const char *path)
 {
-    return is_one_of(basename(path), (const char *[]){"sh", "bash", "dash", "zsh", "ksh", NULL});
+    return is_one_of(basename(path), (const char *[]){"sh", "bash", "dash", "zsh", "ksh", nullptr});
 }
 
 /* Add the words of a shell script, but for its comments. Returns false for any other file. */
 static bool add_script(const char *path, struct strv *words)
 {
-    char *text = file_read(path, SCRIPT_MAX, NULL, &(struct error){""});
-    struct strv lines = {0}, first = {0};
+    char *text = file_read(path, SCRIPT_MAX, nullptr, &(struct error){""});
+    struct strv lines = {}, first = {};
 
     strv_split(&lines, text ? text : "", "\n");
     if (lines.count && text_after(lines.items[0], "#!"))
@@ -48,7 +48,7 @@ static bool add_script(const char *path, struct strv *words)
 static bool may_load_software(const struct strv *words)
 {
     static const char *const commands[] = {".",     "source", "eval", "module", "ml",      "spack",
-                                           "conda", "-l",     "-lc",  "-i",     "--login", NULL};
+                                           "conda", "-l",     "-lc",  "-i",     "--login", nullptr};
 
     for (size_t i = 0; i < words->count; i++)
         if (is_one_of(words->items[i], commands) || text_after(words->items[i], "LD_")
@@ -71,7 +71,7 @@ static bool names_file(const struct command_line *line, const char *word)
 static bool list_program(const struct command_line *line, const char *word,
                          struct libraries *libraries)
 {
-    char *path = NULL;
+    char *path = nullptr;
     struct error ignored;
     bool is_program =
         executable_find(word, line->directory, false, &line->environment, &path, &ignored) == 0;
@@ -88,7 +88,7 @@ static bool take_word(const struct command_line *line, const char *word, struct 
                       size_t *programs)
 {
     const char *known = mpi_identify(found).path;
-    struct libraries libraries = {0};
+    struct libraries libraries = {};
 
     if (!list_program(line, word, &libraries))
         return known || !names_file(line, word);
@@ -104,7 +104,7 @@ static bool take_word(const struct command_line *line, const char *word, struct 
 
 void wrapper_list_libraries(const struct command_line *line, struct libraries *libraries)
 {
-    struct strv words = {0};
+    struct strv words = {};
     size_t programs = 0;
     bool is_clear = !executable_is_script(line->path) || add_script(line->path, &words);
 

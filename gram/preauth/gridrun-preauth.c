@@ -19,7 +19,7 @@ static SSL_CTX *create_context(const struct host_files *files, struct preauth_re
 {
     const char *faulty_path;
     struct credential *host = credential_parse_host(files, &faulty_path, &ready->failure);
-    SSL_CTX *tls = host ? gsi_server_context(host, &ready->failure) : NULL;
+    SSL_CTX *tls = host ? gsi_server_context(host, &ready->failure) : nullptr;
 
     ready->key_is_at_fault = !host && faulty_path == files->key_path;
     if (tls)
@@ -32,7 +32,7 @@ static SSL_CTX *create_context(const struct host_files *files, struct preauth_re
 /* `option` is argv[1]. Each child shortens it, so that ps tells the children from the server. */
 static int serve(const struct preauth_settings *settings, char *option)
 {
-    struct preauth_ready ready = {0};
+    struct preauth_ready ready = {};
     SSL_CTX *tls = create_context(&settings->host, &ready);
     int monitor;
 
@@ -40,7 +40,7 @@ static int serve(const struct preauth_settings *settings, char *option)
         return EXIT_FAILURE;
     psk_prepare();
     signal(SIGCHLD, SIG_IGN);
-    while (local_socket_receive(PREAUTH_CONTROL_FD, &(char){0}, 1, &monitor) > 0) {
+    while (local_socket_receive(PREAUTH_CONTROL_FD, &(char){}, 1, &monitor) > 0) {
         if (fork() == 0) {
             close(PREAUTH_CONTROL_FD);
             memset(strrchr(option, '-'), 0, strlen(strrchr(option, '-')));
@@ -56,7 +56,7 @@ static int check(const struct preauth_settings *settings)
 {
     struct audit audit = {.report = audit_log};
 
-    trust_audit(&audit, settings->trust, settings->host.key ? &settings->host : NULL);
+    trust_audit(&audit, settings->trust, settings->host.key ? &settings->host : nullptr);
     return audit.problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -69,7 +69,7 @@ int main(int argc, char **argv)
     prctl(PR_SET_DUMPABLE, 0);
     process_set_name("gridagent");
     signal(SIGPIPE, SIG_IGN);
-    json_t *json = argc >= 2 ? json_read_fd(PREAUTH_SETTINGS_FD) : NULL;
+    json_t *json = argc >= 2 ? json_read_fd(PREAUTH_SETTINGS_FD) : nullptr;
     int decoded = DECODE(preauth_settings, json, &settings, &err);
     json_decref(json);
     close(PREAUTH_SETTINGS_FD);

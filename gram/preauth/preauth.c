@@ -30,7 +30,7 @@ struct preauth {
     bool is_verified; /* the chain has passed, so a refusal is about the account */
 };
 
-static _Noreturn void leave(UNUSED void *context)
+[[noreturn]] static void leave(void *)
 {
     _exit(0);
 }
@@ -47,7 +47,7 @@ static enum psk_hello inspect_hello(int socket, struct psk_caller *caller)
         poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1);
         size = recv(socket, hello, sizeof hello, MSG_PEEK | MSG_DONTWAIT);
         if (size <= seen)
-            leave(NULL);
+            leave(nullptr);
         kind = psk_inspect_hello(hello, (size_t)size, caller);
     }
     setsockopt(socket, SOL_SOCKET, SO_RCVLOWAT, &(int){1}, sizeof(int));
@@ -64,7 +64,7 @@ static void refuse_request(void *context, struct channel *stream)
                           preauth->is_verified));
 }
 
-static void refused_client_left(void *context, UNUSED const char *why)
+static void refused_client_left(void *context, const char *)
 {
     leave(context);
 }
@@ -84,7 +84,7 @@ static void refuse(struct preauth *preauth, const char *subject)
     static const struct http_handlers handlers = {refuse_request, refused_client_left};
 
     log_line("refused %s: subject \"%s\": %s", preauth->address, subject, preauth->refusal.text);
-    task_after(task_create(preauth->client->loop, leave, NULL), REFUSAL_SECONDS);
+    task_after(task_create(preauth->client->loop, leave, nullptr), REFUSAL_SECONDS);
     if (speaks_http2(preauth->client)) {
         http_open(preauth->client, &handlers, preauth);
         return;
@@ -119,7 +119,7 @@ static int ask_for_session(struct preauth *preauth, struct preauth_result *resul
 static void handshake_progressed(void *context)
 {
     struct preauth *preauth = context;
-    struct preauth_result result = {0};
+    struct preauth_result result = {};
 
     if (!socket_channel_is_established(preauth->client))
         return;
@@ -127,8 +127,9 @@ static void handshake_progressed(void *context)
     if (session < 0)
         refuse(preauth, result.user.subject);
     else
-        splice_channels(preauth->client, socket_channel_open(preauth->client->loop, session, NULL),
-                        leave, NULL);
+        splice_channels(preauth->client,
+                        socket_channel_open(preauth->client->loop, session, nullptr), leave,
+                        nullptr);
 }
 
 static void handshake_failed(void *context)
@@ -136,24 +137,25 @@ static void handshake_failed(void *context)
     struct preauth *preauth = context;
 
     log_line("no TLS with %s: %s", preauth->address, preauth->client->failure);
-    leave(NULL);
+    leave(nullptr);
 }
 
 void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int monitor)
 {
-    static const struct channel_handlers handlers = {handshake_progressed, NULL, handshake_failed};
+    static const struct channel_handlers handlers = {handshake_progressed, nullptr,
+                                                     handshake_failed};
     struct address address;
     struct preauth preauth = {.settings = settings, .address = address.host, .monitor = monitor};
-    struct preauth_result result = {0};
+    struct preauth_result result = {};
     struct psk_caller caller;
     int socket = -1;
 
     if (local_socket_receive(monitor, &address, sizeof address, &socket) != sizeof address)
-        leave(NULL);
+        leave(nullptr);
     if (inspect_hello(socket, &caller) == PSK_HELLO_CALL) {
         memcpy(result.job, caller.job, sizeof result.job);
         local_socket_send(monitor, &result, sizeof result, -1);
-        leave(NULL);
+        leave(nullptr);
     }
     /* A client that vanishes must not keep its session for ever. */
     setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
@@ -164,5 +166,5 @@ void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int moni
     preauth.client = socket_channel_open(loop, socket, connection);
     channel_watch(preauth.client, &handlers, &preauth);
     event_base_dispatch(loop);
-    leave(NULL);
+    leave(nullptr);
 }

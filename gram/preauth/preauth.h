@@ -7,6 +7,6 @@
 
 #include <openssl/ssl.h>
 
-_Noreturn void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int monitor);
+[[noreturn]] void preauth_run(const struct preauth_settings *settings, SSL_CTX *tls, int monitor);
 
 #endif

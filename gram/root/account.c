@@ -55,7 +55,7 @@ static void describe_self(struct account *account, bool inherit_all)
     if (entry)
         describe(account, entry->pw_name, entry->pw_dir, entry->pw_shell);
     else
-        describe(account, "unnamed", "/", NULL);
+        describe(account, "unnamed", "/", nullptr);
     for (size_t i = 0; i < COUNT_OF(inherited); i++)
         if (getenv(inherited[i]))
             strv_set(&account->environment, inherited[i], getenv(inherited[i]));
@@ -71,7 +71,7 @@ bool account_may_run_jobs(const struct agent_state *agent, uid_t uid)
 static int describe_mapped(struct account *account, const struct agent_state *agent,
                            const char *name, struct error *err)
 {
-    const struct passwd *entry = strchr(name, '/') ? NULL : getpwnam(name);
+    const struct passwd *entry = strchr(name, '/') ? nullptr : getpwnam(name);
 
     if (!entry)
         return error_set(err,
@@ -91,7 +91,7 @@ static int describe_mapped(struct account *account, const struct agent_state *ag
 
 /* PAM modules may send messages, but prompts fail, since there is nobody to answer them. */
 static int converse(int count, const struct pam_message **messages, struct pam_response **answers,
-                    UNUSED void *context)
+                    void *)
 {
     for (int i = 0; i < count; i++)
         if (messages[i]->msg_style != PAM_TEXT_INFO && messages[i]->msg_style != PAM_ERROR_MSG)
@@ -111,7 +111,7 @@ static void take_pam_environment(struct account *account)
     free(variables);
 }
 
-static const struct pam_conv conversation = {converse, NULL};
+static const struct pam_conv conversation = {converse, nullptr};
 
 void account_preload(const struct agent_state *agent)
 {
@@ -120,16 +120,16 @@ void account_preload(const struct agent_state *agent)
 
     if (holder)
         pam_end(holder, PAM_SUCCESS);
-    holder = NULL;
+    holder = nullptr;
     if (!agent->config->mapped)
         return;
-    pam_start(ACCOUNT_PAM_SERVICE, NULL, &conversation, &holder);
+    pam_start(ACCOUNT_PAM_SERVICE, nullptr, &conversation, &holder);
     getgrouplist(agent->config->service_account, agent->service_gid, &group, &(int){1});
 }
 
 static int log_in(struct account *account, const char *address, struct error *err)
 {
-    pam_handle_t *pam = NULL;
+    pam_handle_t *pam = nullptr;
 
     /* Do not inherit the umask of the shell that started the agent. PAM may still change it. */
     umask(S_IWGRP | S_IWOTH);
@@ -185,12 +185,12 @@ struct account *account_open(const struct agent_state *agent, const struct gsi_u
                              const char *address, struct error *err)
 {
     struct account *account = xcalloc(1, sizeof *account);
-    char *name = NULL;
+    char *name = nullptr;
 
     if (map_subject(agent->config, user->subject, &name, err) < 0
         || enter(account, agent, name, user->may_act, address, err) < 0) {
         account_close(account);
-        account = NULL;
+        account = nullptr;
     }
     free(name);
     return account;

@@ -21,7 +21,7 @@ struct account {
 
 /* Map the subject, make the account's folder and, for accounts = mapped, pass PAM's account and
  * session stages, which change this process's groups and limits to the account's.
- * Returns NULL with `err` set to a reason that is fit for the user. */
+ * Returns nullptr with `err` set to a reason that is fit for the user. */
 struct account *account_open(const struct agent_state *agent, const struct gsi_user *user,
                              const char *address, struct error *err);
 
@@ -30,7 +30,7 @@ struct account *account_open(const struct agent_state *agent, const struct gsi_u
  */
 void account_preload(const struct agent_state *agent);
 
-/* End the PAM session and free. Accepts NULL. */
+/* End the PAM session and free. Accepts nullptr. */
 void account_close(struct account *account);
 
 /* False for root, nobody, ids below min_uid and the service account. */

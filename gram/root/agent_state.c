@@ -58,7 +58,7 @@ static int check_one_place(const char *path, bool is_ancestor, struct error *err
 /* Every folder on the way counts, and every link's target. */
 static int check_only_root_controls(const char *path, bool is_ancestor, struct error *err)
 {
-    char *parent = path_parent(path), *real = realpath(path, NULL);
+    char *parent = path_parent(path), *real = realpath(path, nullptr);
     struct stat status;
     int result = check_one_place(path, is_ancestor, err);
 
@@ -117,7 +117,7 @@ struct agent_state *agent_state_load(const char *config_path, bool logs_times, s
     *agent = (struct agent_state){.preauth = -1, .logs_times = logs_times};
     if (!(agent->config = agent_config_load(config_path, err)) || load(agent, err) < 0) {
         agent_state_destroy(agent);
-        return NULL;
+        return nullptr;
     }
     return agent;
 }

@@ -20,13 +20,13 @@ struct agent_state {
 };
 
 /* Read and check the settings and the accounts, and start the preauth server, which checks the host
- * credential. Changes no file. Returns NULL with `err` set on failure. */
+ * credential. Changes no file. Returns nullptr with `err` set on failure. */
 struct agent_state *agent_state_load(const char *config_path, bool logs_times, struct error *err);
 
 /* Make the spool's folders, and check that nobody else can change them. */
 int agent_state_prepare_spool(const struct agent_state *agent, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void agent_state_destroy(struct agent_state *agent);
 
 #endif

@@ -47,7 +47,7 @@ static int serve(const struct invocation *call, char *name)
     struct error err;
 
     if (option_value(call, "stdio"))
-        return become_session_program((char *[]){name, "--stdio", (char *)config, NULL});
+        return become_session_program((char *[]){name, "--stdio", (char *)config, nullptr});
     if (listener_run(&options, &err) == 0)
         return 0;
     log_line("%s", err.text);
@@ -60,7 +60,7 @@ int main(int argc, char **argv)
                                                {.name = "check"},
                                                {.name = "stdio"},
                                                {.name = "throwaway"},
-                                               {0}};
+                                               {}};
     static struct invocation call;
     struct error err;
 

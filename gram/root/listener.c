@@ -50,7 +50,7 @@ static void drop_connection(struct listener *listener, size_t index, const char 
 
 static void accept_connection(struct listener *listener)
 {
-    int socket = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(listener->socket, nullptr, nullptr, SOCK_CLOEXEC);
 
     if (socket < 0) {
         if (errno == EMFILE || errno == ENFILE)
@@ -113,7 +113,7 @@ static void reload(struct listener *listener)
     agent_state_destroy(listener->agent);
     listener->agent = fresh;
     account_preload(fresh);
-    listener->maintenance = (struct maintenance){0};
+    listener->maintenance = (struct maintenance){};
     log_line("reloaded %s", fresh->config->path);
 }
 
@@ -198,7 +198,7 @@ static int watch_signals(void)
     sigaddset(&signals, SIGHUP);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 

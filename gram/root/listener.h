@@ -5,8 +5,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
 #define AGENT_DEFAULT_CONFIG "/etc/gridrun/agent.conf"
 
 struct listener_options {

@@ -33,8 +33,8 @@ static void forget_if_dead(void *context, const struct quota_entry *entry, bool 
 
 /* The folder is the user's to fill with anything, so it is entered with the user's rights alone,
  * by a fresh program that holds nothing of ours. */
-static _Noreturn void become_spool_gc(const struct agent_state *agent, char *folder,
-                                      const struct stat *owner)
+[[noreturn]] static void become_spool_gc(const struct agent_state *agent, char *folder,
+                                         const struct stat *owner)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL};
     char *const arguments[] = {"gridagent",
@@ -42,14 +42,14 @@ static _Noreturn void become_spool_gc(const struct agent_state *agent, char *fol
                                folder,
                                xasprintf("%.0f", agent->config->keep),
                                xasprintf("%.0f", agent->config->keep_unfetched),
-                               NULL};
+                               nullptr};
 
     setsid();
     if (agent->config->mapped)
         privileges_drop_all(owner->st_uid, owner->st_gid);
     subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
-        execve(agent->session_program, arguments, (char *[]){NULL});
+        execve(agent->session_program, arguments, (char *[]){nullptr});
     _exit(EXIT_GRIDRUN);
 }
 
@@ -79,7 +79,7 @@ static void collect_account(const struct agent_state *agent, char *folder)
 
 static void collect_spool(const struct agent_state *agent)
 {
-    struct strv accounts = {0};
+    struct strv accounts = {};
     struct error err;
     int turn = open(agent->registry, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
@@ -98,7 +98,7 @@ static void collect_spool(const struct agent_state *agent)
     strv_clear(&accounts);
 }
 
-static _Noreturn void run_maintenance(const struct agent_state *agent, bool with_check)
+[[noreturn]] static void run_maintenance(const struct agent_state *agent, bool with_check)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO};
 

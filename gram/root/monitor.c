@@ -49,7 +49,7 @@ static int write_settings(const struct monitor *monitor)
 }
 
 /* The session is a separate program, so that it inherits none of root's memory. */
-static _Noreturn void become_session(const struct monitor *monitor, int client, int requests)
+[[noreturn]] static void become_session(const struct monitor *monitor, int client, int requests)
 {
     const struct agent_state *agent = monitor->agent;
     bool mapped = agent->config->mapped;
@@ -61,7 +61,7 @@ static _Noreturn void become_session(const struct monitor *monitor, int client, 
         privileges_drop(monitor->account->uid, monitor->account->gid);
     subprocess_keep_fds(fds, COUNT_OF(fds), false);
     if (chdir("/") == 0)
-        execve(agent->session_program, (char *[]){"gridagent", "--session", NULL},
+        execve(agent->session_program, (char *[]){"gridagent", "--session", nullptr},
                monitor->account->environment.items);
     monitor_log("cannot run %s: %m; make it executable by every account", agent->session_program);
     _exit(EXIT_GRIDRUN);
@@ -134,7 +134,7 @@ void monitor_run(const struct agent_state *agent, int socket, int notice,
     /* The listener shuts the client's socket down when its time is up. */
     struct pollfd watched[] = {{.fd = preauth, .events = POLLIN}, {.fd = CLIENT_FD}};
     if (preauth < 0 || poll(watched, COUNT_OF(watched), -1) < 0 || !watched[0].revents
-        || local_socket_receive(preauth, result, sizeof *result, NULL) != sizeof *result)
+        || local_socket_receive(preauth, result, sizeof *result, nullptr) != sizeof *result)
         _exit(0);
     result->job[sizeof result->job - 1] = '\0';
     result->user.subject[sizeof result->user.subject - 1] = '\0';
@@ -146,7 +146,7 @@ void monitor_run(const struct agent_state *agent, int socket, int notice,
     }
     /* A client that was refused counts as unauthenticated until its connection has ended. */
     poll(&(struct pollfd){.fd = preauth}, 1, -1);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     _exit(0);
 }

@@ -9,7 +9,7 @@
 #include "gram/root/agent_state.h"
 
 /* Run in a fresh fork of the listener. Closes `notice` once the connection is authenticated. */
-_Noreturn void monitor_run(const struct agent_state *agent, int socket, int notice,
-                           const struct address *address);
+[[noreturn]] void monitor_run(const struct agent_state *agent, int socket, int notice,
+                              const struct address *address);
 
 #endif

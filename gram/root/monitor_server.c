@@ -49,12 +49,12 @@ static void pass_line_on(struct monitor_server *server, const char *text)
 static int check_standing(const struct monitor_server *server, struct error *err)
 {
     const struct gsi_user *user = server->start.user;
-    char *account = NULL;
+    char *account = nullptr;
 
     if (!user->may_act)
         return error_set(err,
                          "this proxy may not submit jobs; make a full one with gridproxy init");
-    if (time(NULL) > user->expiry)
+    if (time(nullptr) > user->expiry)
         return error_set(err, "the proxy has expired since it connected; make a new one");
     if (time_monotonic() < server->admitted_at + 1)
         return 0;
@@ -88,7 +88,7 @@ static int admit(const struct monitor_server *server, const struct monitored_job
 static void register_job(struct monitor_server *server, const struct monitor_request *request)
 {
     struct monitored_job *job = xcalloc(1, sizeof *job);
-    struct monitor_refusal refusal = {0};
+    struct monitor_refusal refusal = {};
 
     memcpy(job->name, request->job, sizeof job->name);
     job->entry = (struct quota_entry){.account = server->start.account,
@@ -160,7 +160,7 @@ static void serve(struct monitor_server *server, struct monitor_request *request
 
 void monitor_server_run(const struct monitor_server_start *start)
 {
-    struct monitor_server server = {*start, start->agent->config, NULL, time_monotonic(),
+    struct monitor_server server = {*start, start->agent->config, nullptr, time_monotonic(),
                                     LINE_ALLOWANCE};
     struct pollfd watched[] = {{.fd = start->requests, .events = POLLIN}, {.fd = start->preauth}};
     struct monitor_request request;
@@ -174,7 +174,8 @@ void monitor_server_run(const struct monitor_server_start *start)
         }
         if (!watched[0].revents)
             continue;
-        if (local_socket_receive(start->requests, &request, sizeof request, NULL) != sizeof request)
+        if (local_socket_receive(start->requests, &request, sizeof request, nullptr)
+            != sizeof request)
             break;
         serve(&server, &request);
     }

@@ -13,8 +13,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static _Noreturn void become_preauth(const struct agent_state *agent, char *option, int control,
-                                     const struct host_files *host)
+[[noreturn]] static void become_preauth(const struct agent_state *agent, char *option, int control,
+                                        const struct host_files *host)
 {
     const struct agent_config *config = agent->config;
     const struct preauth_settings settings = {
@@ -28,15 +28,15 @@ static _Noreturn void become_preauth(const struct agent_state *agent, char *opti
     process_reset_signals();
     /* It gives up root itself. Had we done so, the service account could trace it while it loads.
      */
-    execv(agent->preauth_program, (char *[]){"gridagent", option, NULL});
+    execv(agent->preauth_program, (char *[]){"gridagent", option, nullptr});
     log_line("cannot run %s: %m; install gridrun again", agent->preauth_program);
     _exit(EXIT_FAILURE);
 }
 
 /* The child reads the host's files, so that the listener and its monitors never hold the key. */
-static _Noreturn void become_server(const struct agent_state *agent, int control)
+[[noreturn]] static void become_server(const struct agent_state *agent, int control)
 {
-    struct preauth_ready ready = {0};
+    struct preauth_ready ready = {};
     struct host_files host;
 
     setsid(); /* connections outlast the listener, even if Ctrl-C ends that */
@@ -64,7 +64,7 @@ int preauth_client_start(struct agent_state *agent, struct error *err)
     /* The service account can stop the server, and root must not then wait for it. */
     setsockopt(agent->preauth, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     setsockopt(agent->preauth, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    if (local_socket_receive(agent->preauth, &ready, sizeof ready, NULL) != sizeof ready)
+    if (local_socket_receive(agent->preauth, &ready, sizeof ready, nullptr) != sizeof ready)
         return error_set(err, "%s did not start; see the lines above", agent->preauth_program);
     replace_text(&agent->host_subject, xstrndup(ready.host_subject, sizeof ready.host_subject - 1));
     if (!ready.failure.text[0])

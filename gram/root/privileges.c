@@ -19,7 +19,7 @@ void privileges_drop(uid_t uid, gid_t gid)
 
 void privileges_drop_all(uid_t uid, gid_t gid)
 {
-    if (setgroups(0, NULL) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
+    if (setgroups(0, nullptr) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) {
         log_line("cannot give up root's groups: %m");
         _exit(EXIT_GRIDRUN);
     }

@@ -37,7 +37,7 @@ static char *entry_path(const struct agent_config *config, const struct quota_en
 static uint32_t ranks_in_name(const char *name)
 {
     const char *comma = strchr(name, ',');
-    char *end = NULL;
+    char *end = nullptr;
     unsigned long ranks = comma ? strtoul(comma + 1, &end, 10) : 0;
 
     return end && !*end ? (uint32_t)ranks : 0;
@@ -205,7 +205,7 @@ static void visit_entry(const struct quota_visit *visit, const char *account, co
 static void visit_account(const struct quota_visit *visit, const char *account)
 {
     char *folder = account_path(visit->config, account, "");
-    struct strv names = {0};
+    struct strv names = {};
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++)
@@ -219,7 +219,7 @@ int quota_visit(const struct agent_config *config, const char *prefix, quota_vis
                 void *context, struct error *err)
 {
     char *folder = quota_folder(config), *registry = registry_folder(config);
-    struct strv accounts = {0};
+    struct strv accounts = {};
     int result = 0;
 
     if (folder_list(folder, &accounts) < 0 && errno != ENOENT)

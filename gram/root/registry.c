@@ -67,7 +67,7 @@ int registry_cancel(const char *folder, const char *job)
 
 void registry_sweep(const char *folder)
 {
-    struct strv jobs = {0};
+    struct strv jobs = {};
 
     folder_list(folder, &jobs);
     for (size_t i = 0; i < jobs.count; i++)

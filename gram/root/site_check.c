@@ -66,11 +66,11 @@ static bool check_other_accounts(const struct agent_state *agent)
 static void check_mapping(void *context, const struct gridmap_entry *entry)
 {
     const struct agent_state *agent = context;
-    const struct passwd *account = entry->problem ? NULL : getpwnam(entry->account);
+    const struct passwd *account = entry->problem ? nullptr : getpwnam(entry->account);
 
     if (account && !account_may_run_jobs(agent, account->pw_uid))
         audit_log(
-            NULL,
+            nullptr,
             &(struct audit_finding){
                 true, agent->config->gridmap, entry->line,
                 "jobs never run as root or as a system account, so this subject is refused",
@@ -104,7 +104,7 @@ static bool check_pam(const struct agent_config *config)
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (access(places[i], R_OK) == 0)
             return true;
-    audit_log(NULL,
+    audit_log(nullptr,
               &(struct audit_finding){
                   false, places[0], 0, "it is missing, so PAM's rules for \"other\" apply to jobs",
                   "copy etc/pam.d/" ACCOUNT_PAM_SERVICE " there from gridrun's installation"});

@@ -10,7 +10,7 @@
 static struct in6_addr origin_of(const char *host)
 {
     const size_t half = sizeof(struct in6_addr) / 2;
-    struct in6_addr origin = {0};
+    struct in6_addr origin = {};
 
     if (inet_pton(AF_INET6, host, &origin) == 1)
         memset(origin.s6_addr + half, 0, half);
@@ -75,5 +75,5 @@ void unauthenticated_clear(struct unauthenticated *unauthenticated)
     while (unauthenticated->count)
         unauthenticated_remove(unauthenticated, unauthenticated->count - 1);
     free(unauthenticated->list);
-    *unauthenticated = (struct unauthenticated){0};
+    *unauthenticated = (struct unauthenticated){};
 }

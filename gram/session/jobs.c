@@ -49,9 +49,9 @@ static void serve_from_folder(struct jobs *jobs, struct channel *stream, const c
 static void answer_without_manager(const struct login *login, struct channel *client,
                                    const char *status_of)
 {
-    char *folder = status_of ? login_job_folder(login, status_of) : NULL;
+    char *folder = status_of ? login_job_folder(login, status_of) : nullptr;
     struct error ignored;
-    json_t *record = folder ? record_read(folder, login->subject, &ignored) : NULL;
+    json_t *record = folder ? record_read(folder, login->subject, &ignored) : nullptr;
 
     if (record_has_ended(record))
         rest_answer(client, 200, json_incref(record));
@@ -74,7 +74,7 @@ static void await_answer(void *context)
             serve_from_folder(passage->jobs, client, passage->name, passage->only_status, false);
         else
             answer_without_manager(passage->jobs->login, client,
-                                   passage->only_status ? passage->name : NULL);
+                                   passage->only_status ? passage->name : nullptr);
     }
     free(passage->name);
     free(passage);
@@ -101,7 +101,7 @@ static void forget_job(struct known_job *job)
     free(job);
 }
 
-static void manager_left(void *context, UNUSED const char *why)
+static void manager_left(void *context, const char *)
 {
     struct known_job *job = context;
 
@@ -116,21 +116,21 @@ static struct http *find_manager(const struct jobs *jobs, const char *name)
     LL_FOREACH (jobs->known, job)
         if (strcmp(job->name, name) == 0)
             return job->manager;
-    return NULL;
+    return nullptr;
 }
 
-/* Returns NULL if it had to refuse the request. */
+/* Returns nullptr if it had to refuse the request. */
 static struct http *connect_manager(struct jobs *jobs, struct channel *stream, const char *name,
                                     const char *folder)
 {
-    static const struct http_handlers handlers = {NULL, manager_left};
+    static const struct http_handlers handlers = {nullptr, manager_left};
     struct manager_call call;
     struct error err;
     int refusal = manager_call(jobs->login, folder, &call, &err);
 
     if (refusal) {
         rest_refuse(stream, refusal, "%s", err.text);
-        return NULL;
+        return nullptr;
     }
     if (call.tunnel) {
         jobs->tunnels =
@@ -139,7 +139,7 @@ static struct http *connect_manager(struct jobs *jobs, struct channel *stream, c
     }
     struct known_job *job = xcalloc(1, sizeof *job);
     *job = (struct known_job){.jobs = jobs, .name = xstrdup(name)};
-    job->manager = http_open(socket_channel_open(jobs->loop, call.socket, NULL), &handlers, job);
+    job->manager = http_open(socket_channel_open(jobs->loop, call.socket, nullptr), &handlers, job);
     LL_PREPEND(jobs->known, job);
     return job->manager;
 }
@@ -217,7 +217,7 @@ static json_t *read_for_list(const char *folder, const char *subject, bool *is_i
 static json_t *list_records(const struct login *login, bool *is_in_doubt)
 {
     char *parent = login_job_folder(login, "");
-    struct strv names = {0};
+    struct strv names = {};
     json_t *records = json_array();
 
     file_refresh(parent);

@@ -8,7 +8,7 @@
 
 struct manager_call {
     int socket;
-    struct tunnel *tunnel; /* NULL on this host; to destroy after the socket is closed */
+    struct tunnel *tunnel; /* nullptr on this host; to destroy after the socket is closed */
 };
 
 /* Returns 0 with `call` set, or the HTTP status to refuse with and `err`. It may take some seconds

@@ -41,8 +41,8 @@ static uint64_t choose_rate(const struct manager_start *start)
     return of_site && of_user ? MIN(of_site, of_user) : MAX(of_site, of_user);
 }
 
-static _Noreturn void become_gateway(const struct manager_start *start,
-                                     const struct job_sockets *sockets)
+[[noreturn]] static void become_gateway(const struct manager_start *start,
+                                        const struct job_sockets *sockets)
 {
     enum { MANAGER = STDERR_FILENO + 1, HANDOVER, API, REGISTRY };
     const int fds[] = {PROCESS_NULL,          PROCESS_NULL,         STDERR_FILENO,
@@ -67,7 +67,8 @@ static _Noreturn void become_gateway(const struct manager_start *start,
     exit(0);
 }
 
-static _Noreturn void become_manager(struct manager_start *start, const struct job_sockets *sockets)
+[[noreturn]] static void become_manager(struct manager_start *start,
+                                        const struct job_sockets *sockets)
 {
     const int fds[] = {PROCESS_NULL,        PROCESS_NULL,         STDERR_FILENO, MONITOR_FD,
                        sockets->control[0], sockets->handover[0], start->journal};
@@ -82,7 +83,7 @@ static _Noreturn void become_manager(struct manager_start *start, const struct j
     owner_start_heartbeat(start->owner);
     struct tunnel_server *tunnels = start->login->kind != SITE_AGENT
                                         ? tunnel_server_start(start->folder, RECORD_API_SOCKET)
-                                        : NULL;
+                                        : nullptr;
     int status = manager_run(start);
     close(JOURNAL_FD);
     owner_release(start->owner); /* exiting can be slow, and another manager may be waiting */
@@ -130,7 +131,7 @@ static int fork_both(struct manager_start *start, const struct job_sockets *sock
     owner_pass_to_child(start->owner, pid);
     if (pid == 0)
         become_manager(start, sockets);
-    start->owner = NULL;
+    start->owner = nullptr;
     return 0;
 }
 
@@ -199,7 +200,7 @@ static int recover(struct manager_start *start, struct error *err)
 {
     char *path = path_join(start->folder, RECORD_SUBMISSION_FILE);
     json_t *submitted = json_read_file(path, err);
-    struct submission *submission = submitted ? submission_from_json(submitted, err) : NULL;
+    struct submission *submission = submitted ? submission_from_json(submitted, err) : nullptr;
     int status = 0;
 
     start->submission = submission;

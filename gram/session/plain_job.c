@@ -92,8 +92,8 @@ json_t *plain_job_to_submission(json_t *body, struct error *err)
     struct submission header = {.plan = {.lease = LEASE_SECONDS, .stdin_rank = PLAN_NO_STDIN},
                                 .service = "jobmanager"};
     struct job *job = xcalloc(1, sizeof *job);
-    const char *name = NULL;
-    json_t *subjobs, *submission = NULL;
+    const char *name = nullptr;
+    json_t *subjobs, *submission = nullptr;
     json_error_t why;
 
     if (json_unpack_ex(body, &why, 0, "{so s?s s?s s?F !}", "subjobs", &subjobs, "name", &name,

@@ -6,12 +6,11 @@
 #include "common/util/error.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 bool plain_job_is(const json_t *body);
 
-/* Turn a plain job into the submission that a launcher would have sent, with a new id. Returns NULL
- * with `err` set if it is malformed. */
+/* Turn a plain job into the submission that a launcher would have sent, with a new id. Returns
+ * nullptr with `err` set if it is malformed. */
 json_t *plain_job_to_submission(json_t *body, struct error *err);
 
 #endif

@@ -122,10 +122,10 @@ static void client_left(void *context)
 void plain_output_serve(const struct login *login, struct channel *stream, const char *name,
                         enum output_record kind)
 {
-    static const struct channel_handlers handlers = {NULL, follow, client_left};
+    static const struct channel_handlers handlers = {nullptr, follow, client_left};
     struct error err = {"that is not a job's name"};
     char *folder = login_job_folder(login, name);
-    json_t *record = job_name_is_valid(name) ? record_read(folder, login->subject, &err) : NULL;
+    json_t *record = job_name_is_valid(name) ? record_read(folder, login->subject, &err) : nullptr;
 
     if (!record) {
         rest_refuse(stream, 404, "%s", err.text);

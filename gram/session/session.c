@@ -40,7 +40,7 @@ static void describe_site(void *context, const struct rest_request *request)
     const struct login *login = ((struct session *)context)->login;
     json_t *services = json_array();
     struct error why;
-    const char *drained = drain_check(login->config, &why) < 0 ? why.text : NULL;
+    const char *drained = drain_check(login->config, &why) < 0 ? why.text : nullptr;
 
     for (size_t i = 0; i < login->config->service_count; i++)
         json_array_append_new(services, json_text(login->config->services[i].name));
@@ -86,7 +86,7 @@ static void serve_job_request(struct session *session, struct channel *stream)
         {"GET", "*/stdout", false, send_stdout},
         {"GET", "*/stderr", false, send_stderr},
         {"POST", "*/remove", true, remove_job},
-        {0},
+        {},
     };
     const char *path = http_path(stream) + strlen(jobs_prefix);
 
@@ -132,7 +132,7 @@ static void serve_request(void *context, struct channel *stream)
         {"GET", "/v1/jobs", false, list_jobs},
         {"POST", "/v1/jobs", true, submit},
         {"DELETE", "/v1/cache", false, empty_cache},
-        {0},
+        {},
     };
     struct session *session = context;
     const char *path = http_path(stream);
@@ -150,7 +150,7 @@ static void serve_request(void *context, struct channel *stream)
         serve_job_request(session, stream);
 }
 
-static void client_left(void *context, UNUSED const char *why)
+static void client_left(void *context, const char *)
 {
     struct session *session = context;
 

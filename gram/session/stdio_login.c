@@ -51,7 +51,7 @@ struct login *stdio_login_open(const char *config_path, struct error *err)
              && enter(login, err) == 0)
         return login;
     login_destroy(login);
-    return NULL;
+    return nullptr;
 }
 
 void stdio_login_tidy(const struct login *login)

@@ -5,8 +5,8 @@
 
 #include "gram/login.h"
 
-/* Read the settings at `config_path`, or if that is NULL the user's own, if any; make the spool;
- * and greet the launcher. Returns NULL with `err` set on failure. */
+/* Read the settings at `config_path`, or if that is nullptr the user's own, if any; make the spool;
+ * and greet the launcher. Returns nullptr with `err` set on failure. */
 struct login *stdio_login_open(const char *config_path, struct error *err);
 
 /* Remove the user's old jobs, if that was last done a while ago. */

@@ -23,7 +23,7 @@ static const struct service *find_service(const struct agent_config *config, con
     error_format(err, "it has no service \"%s\"; in the contact, name one of:", name);
     for (size_t i = 0; i < config->service_count; i++)
         error_format(err, "%s %s", err->text, config->services[i].name);
-    return NULL;
+    return nullptr;
 }
 
 static int create_job_folder(const char *folder, struct error *err)
@@ -77,7 +77,7 @@ static int start_manager(struct manager_start *start, const char *name, struct e
 int submit_job(const struct login *login, json_t *body, struct plan_name *name, struct error *err)
 {
     struct submission *submission =
-        submission_check_version(body, err) < 0 ? NULL : submission_from_json(body, err);
+        submission_check_version(body, err) < 0 ? nullptr : submission_from_json(body, err);
     struct manager_start start = {.login = login, .submission = submission, .submitted = body};
 
     if (!submission || !(start.service = find_service(login->config, submission->service, err))) {

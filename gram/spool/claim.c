@@ -39,7 +39,7 @@ static struct submission *read_submission(const char *folder)
 {
     json_t *submitted = read_part(folder, RECORD_SUBMISSION_FILE);
     struct error ignored;
-    struct submission *submission = submitted ? submission_from_json(submitted, &ignored) : NULL;
+    struct submission *submission = submitted ? submission_from_json(submitted, &ignored) : nullptr;
 
     json_decref(submitted);
     return submission;
@@ -47,7 +47,7 @@ static struct submission *read_submission(const char *folder)
 
 static double find_patience(const char *folder)
 {
-    struct submission *submission = has_ended(folder) ? NULL : read_submission(folder);
+    struct submission *submission = has_ended(folder) ? nullptr : read_submission(folder);
     double lease = submission ? submission->plan.lease : 0;
 
     submission_destroy(submission);
@@ -62,7 +62,7 @@ struct address_search {
 static void note_address(void *context, unsigned origin, const char *text, size_t size)
 {
     struct address_search *search = context;
-    json_t *event = json_loadb(text, size, 0, NULL);
+    json_t *event = json_loadb(text, size, 0, nullptr);
     struct event_address address;
 
     if (origin == search->site && EVENT_READ(event_address, event, &address)) {

@@ -40,7 +40,7 @@ int drain_check(const struct agent_config *config, struct error *err)
 {
     char *path = path_join(config->spool, file_name);
     struct error absent;
-    char *reason = file_read(path, REASON_MAX, NULL, &absent);
+    char *reason = file_read(path, REASON_MAX, nullptr, &absent);
     int result = 0;
 
     if (reason)

@@ -4,7 +4,7 @@
 
 #include "gram/config.h"
 
-/* `reason` is for users, and may be NULL. */
+/* `reason` is for users, and may be nullptr. */
 int drain_begin(const struct agent_config *config, const char *reason, struct error *err);
 int drain_end(const struct agent_config *config, struct error *err);
 

@@ -23,7 +23,7 @@ static const double LEAVING_SECONDS = 3;
 
 struct survey {
     char *spool_folder;
-    char *workdir;         /* its real path; NULL if there is none to remove */
+    char *workdir;         /* its real path; nullptr if there is none to remove */
     struct snapshot *safe; /* the files that have a copy elsewhere, or hold no data */
     struct removal_answer answer;
 };
@@ -34,18 +34,18 @@ static char *find_own_folder(const char *path, const char *name)
     struct stat status;
 
     if (!path || path[0] != '/' || strcmp(basename(path), name) != 0 || !strchr(name, '.'))
-        return NULL;
+        return nullptr;
     file_refresh(path);
     if (file_lstat_fresh(path, &status) < 0 || !S_ISDIR(status.st_mode)
         || status.st_uid != geteuid())
-        return NULL;
-    return realpath(path, NULL);
+        return nullptr;
+    return realpath(path, nullptr);
 }
 
 /* List the files as for gridfetch. If they give the same fingerprint, exactly these arrived. */
 static void honour_receipt(struct survey *survey, const struct receipt *receipt)
 {
-    json_t *filter = NULL;
+    json_t *filter = nullptr;
     char *path = results_locate(receipt->folder, receipt->path, true, &filter);
     struct baseline baseline = {.inputs = results_load_inputs(survey->spool_folder),
                                 .filter = filter};
@@ -55,7 +55,7 @@ static void honour_receipt(struct survey *survey, const struct receipt *receipt)
 
     while (scanned == 0)
         scanned = archive_scan(archive, &ignored);
-    if (scanned > 0 && archive_fingerprint(archive) == strtoull(receipt->fingerprint, NULL, 16))
+    if (scanned > 0 && archive_fingerprint(archive) == strtoull(receipt->fingerprint, nullptr, 16))
         snapshot_add_all(survey->safe, archive_snapshot(archive));
     archive_destroy(archive);
     snapshot_release(baseline.inputs);
@@ -92,7 +92,8 @@ static void survey_entry(struct survey *survey, const FTSENT *entry)
 
 static void survey_tree(struct survey *survey, char *top)
 {
-    FTS *walk = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    FTS *walk =
+        fts_open((char *[]){top, nullptr}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, nullptr);
 
     if (!walk) {
         note_unfetched(survey, top);
@@ -110,13 +111,13 @@ static void take_survey(struct survey *survey, const struct removal *removal, co
 
     survey->safe = results_load_inputs(survey->spool_folder);
     survey->workdir = find_own_folder(removal->folder, name);
-    survey->answer.has_folder = survey->workdir != NULL;
+    survey->answer.has_folder = survey->workdir != nullptr;
     for (size_t i = 0; survey->workdir && i < removal->receipt_count; i++)
         honour_receipt(survey, &removal->receipts[i]);
     if (survey->workdir)
         survey_tree(survey, survey->workdir);
     file_refresh(held);
-    replace_text(&held, realpath(held, NULL));
+    replace_text(&held, realpath(held, nullptr));
     if (held)
         survey_tree(survey, held);
     free(held);
@@ -179,10 +180,10 @@ static bool is_there(const char *folder)
 static int carry_out(const struct login *login, const char *name, const struct removal *removal,
                      struct survey *survey, struct error *err)
 {
-    struct owner *owner = NULL;
+    struct owner *owner = nullptr;
     bool has_record = is_there(survey->spool_folder);
-    json_t *record = has_record ? record_read(survey->spool_folder, login->subject, err) : NULL;
-    bool is_callers = record != NULL;
+    json_t *record = has_record ? record_read(survey->spool_folder, login->subject, err) : nullptr;
+    bool is_callers = record != nullptr;
     int status = 200;
 
     json_decref(record);

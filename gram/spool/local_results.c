@@ -32,18 +32,18 @@ static int write_list(const char *folder, const json_t *list)
     return result;
 }
 
-/* NULL if there is none, or it was made on this host. */
+/* nullptr if there is none, or it was made on this host. */
 static json_t *read_others_list(const char *folder)
 {
     char *path = path_join(folder, RECORD_LOCAL_RESULTS_FILE);
     struct error ignored;
     struct stat status;
-    json_t *list = file_stat_fresh(path, &status) == 0 ? json_read_file(path, &ignored) : NULL;
+    json_t *list = file_stat_fresh(path, &status) == 0 ? json_read_file(path, &ignored) : nullptr;
     json_t *host = name_this_host();
 
     if (json_equal(host, json_object_get(list, "host"))) {
         json_decref(list);
-        list = NULL;
+        list = nullptr;
     }
     json_decref(host);
     free(path);
@@ -128,11 +128,11 @@ int local_results_await_host(const char *folder, double seconds, struct error *e
     json_object_foreach (json_object_get(list, "files"), position, file)
         is_missing = is_missing || check_file(list, file, err) < 0;
     if (is_missing && !json_object_get(list, "missed")) {
-        json_object_set_new(list, "missed", json_integer(time(NULL)));
+        json_object_set_new(list, "missed", json_integer(time(nullptr)));
         is_missing = write_list(folder, list) == 0;
     }
     bool must_wait =
-        is_missing && (double)labs(time(NULL) - json_get_integer(list, "missed")) <= seconds;
+        is_missing && (double)labs(time(nullptr) - json_get_integer(list, "missed")) <= seconds;
     json_decref(list);
     return must_wait ? -1 : 0;
 }

@@ -27,7 +27,7 @@ static int write_list(const char *folder, json_t *list, struct error *err)
 
     json_decref(list);
     json_decref(known_list);
-    known_list = NULL;
+    known_list = nullptr;
     free(path);
     return result;
 }
@@ -164,7 +164,7 @@ static void send_result(void *context, const struct rest_request *request)
                 .path = path,
                 .baseline.inputs = results_inputs(context),
                 .baseline.earlier =
-                    rest_query_number(stream, "dates") ? results_earlier(context) : NULL,
+                    rest_query_number(stream, "dates") ? results_earlier(context) : nullptr,
                 .baseline.omits_inputs = rest_query_number(stream, "omit_inputs"),
                 .baseline.filter = json_object_get(json_object_get(list, "filters"), request->part),
                 .sent = results_delivered(),
@@ -197,7 +197,7 @@ static void release_results(void *context, const struct rest_request *request)
 {
     struct error err;
     json_t *list = read_list(context, &err);
-    json_t *orders = list ? order_tidying(context, json_object_get(list, "tidy")) : NULL;
+    json_t *orders = list ? order_tidying(context, json_object_get(list, "tidy")) : nullptr;
 
     json_decref(list);
     if (!orders || write_list(context, json_pack("{sb}", "fetched", true), &err) < 0) {
@@ -213,7 +213,7 @@ static void release_results(void *context, const struct rest_request *request)
 
 char *results_locate(const char *workdir, const char *name, bool is_pattern, json_t **filter)
 {
-    char *folder = NULL, *match = is_pattern ? location_split_match(name, &folder) : NULL;
+    char *folder = nullptr, *match = is_pattern ? location_split_match(name, &folder) : nullptr;
     char *path = path_join(workdir, match ? folder : name);
 
     if (match)
@@ -228,7 +228,7 @@ void results_serve(const char *folder, struct channel *stream, const char *path)
     static const struct rest_route routes[] = {
         {"GET", "/*", false, send_result},
         {"DELETE", "", false, release_results},
-        {0},
+        {},
     };
 
     rest_dispatch(stream, path, routes, (char *)folder);

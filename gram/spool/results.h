@@ -28,11 +28,11 @@ struct snapshot *results_load_inputs(const char *folder);
 int results_save_baseline(const char *folder, struct error *err);
 
 /* Record the results that wait to be fetched. `paths` and `filters` are keyed by file position.
- * `plan` says what to remove afterwards (gass/cleanup_plan.h); NULL keeps everything. */
+ * `plan` says what to remove afterwards (gass/cleanup_plan.h); nullptr keeps everything. */
 int results_record(const char *folder, json_t *paths, json_t *filters, json_t *plan,
                    struct error *err);
 
-/* Carry out a plan, if it is not NULL, adding to `notes` what the user should know. */
+/* Carry out a plan, if it is not nullptr, adding to `notes` what the user should know. */
 void results_tidy(const char *folder, const json_t *plan, struct strv *notes);
 
 /* The path, to free, from which to send what gridfetch asks for as `name` within `workdir`. If that

@@ -77,5 +77,5 @@ json_t *record_read(const char *folder, const char *subject, struct error *err)
     else
         return record;
     json_decref(record);
-    return NULL;
+    return nullptr;
 }

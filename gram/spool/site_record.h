@@ -28,14 +28,14 @@ json_t *record_create(const struct submission *submission, const char *subject);
 void record_note_waiting(json_t *record, const char *reason, const char *scheduler_id);
 void record_note_start(json_t *record);
 
-/* `failure->message` is NULL for a success. */
+/* `failure->message` is nullptr for a success. */
 void record_note_end(json_t *record, const struct failure *failure);
 
 bool record_has_ended(const json_t *record);
 
 int record_write(const char *folder, const json_t *record, struct error *err);
 
-/* Returns NULL with `err` set if there is none, it is another subject's, or it is of a later
+/* Returns nullptr with `err` set if there is none, it is another subject's, or it is of a later
  * format. The first two give the same error, so that nobody learns of others' jobs. */
 json_t *record_read(const char *folder, const char *subject, struct error *err);
 

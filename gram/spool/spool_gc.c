@@ -27,7 +27,7 @@ static bool is_collected(const char *folder)
     struct error ignored;
     json_t *record = file_lstat_fresh(path, &status) == 0 && S_ISREG(status.st_mode)
                          ? json_read_file(path, &ignored)
-                         : NULL;
+                         : nullptr;
     bool collected = json_get_flag(record, "collected");
 
     json_decref(record);
@@ -57,7 +57,7 @@ static void tidy_job(const char *folder, const struct tidying *tidying)
     struct stat status;
     bool has_run_folder = file_lstat_fresh(run_folder, &status) == 0;
     bool is_due = age > tidying->keep && (age > tidying->keep_unfetched || is_collected(folder));
-    struct owner *owner = NULL;
+    struct owner *owner = nullptr;
     struct error ignored;
     /* If the spool is too full for a claim, no manager can come either. */
     if ((has_run_folder || is_due) && claim_take(folder, &owner, &ignored) != 0) {
@@ -71,7 +71,7 @@ static void tidy_job(const char *folder, const struct tidying *tidying)
 static time_t renew_stamp(const char *folder)
 {
     char *path = path_join(folder, stamp_name);
-    struct stat status = {0};
+    struct stat status = {};
 
     unlink(path);
     mknod(path, S_IFREG | S_IRUSR, 0);
@@ -86,7 +86,7 @@ bool spool_gc_is_due(const char *folder)
     char *path = path_join(folder, stamp_name);
     struct stat status;
     bool due = file_stat_fresh(path, &status) < 0
-               || labs(time(NULL) - status.st_mtime) > TIDY_EVERY_SECONDS;
+               || labs(time(nullptr) - status.st_mtime) > TIDY_EVERY_SECONDS;
 
     free(path);
     return due;
@@ -95,7 +95,7 @@ bool spool_gc_is_due(const char *folder)
 void spool_gc_run(const char *folder, double keep, double keep_unfetched)
 {
     char *parent = path_join(folder, "jobs");
-    struct strv jobs = {0};
+    struct strv jobs = {};
     const struct tidying tidying = {keep, keep_unfetched, renew_stamp(folder)};
 
     folder_list(parent, &jobs);

@@ -2,8 +2,6 @@
 #ifndef GRAM_SPOOL_SPOOL_GC_H
 #define GRAM_SPOOL_SPOOL_GC_H
 
-#include <stdbool.h>
-
 /* True if spool_gc_run() has not run on `folder` in the last hour. */
 bool spool_gc_is_due(const char *folder);
 

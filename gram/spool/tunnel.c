@@ -134,7 +134,7 @@ static void send_segment(struct tunnel *tunnel)
 /* Returns whether there is room to send more. */
 static bool exchange_segments(struct tunnel *tunnel)
 {
-    struct strv names = {0};
+    struct strv names = {};
 
     if (folder_list(tunnel->folder, &names) < 0)
         tunnel->is_broken = true;
@@ -181,10 +181,10 @@ static void *relay(void *context)
         file_remove_tree(tunnel->folder);
     close_gently(tunnel);
     tunnel->has_ended = true;
-    return NULL;
+    return nullptr;
 }
 
-/* Takes `folder` and `socket`. Returns NULL with errno set on failure. */
+/* Takes `folder` and `socket`. Returns nullptr with errno set on failure. */
 static struct tunnel *start_tunnel(char *folder, int socket, bool is_caller)
 {
     struct tunnel *tunnel = xcalloc(1, sizeof *tunnel);
@@ -200,7 +200,7 @@ static struct tunnel *start_tunnel(char *folder, int socket, bool is_caller)
     close(socket);
     free(folder);
     free(tunnel);
-    return NULL;
+    return nullptr;
 }
 
 struct tunnel *tunnel_open(const char *folder, int *socket, struct error *err)
@@ -211,7 +211,7 @@ struct tunnel *tunnel_open(const char *folder, int *socket, struct error *err)
     if (!mkdtemp(path) || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0) {
         error_format(err, "cannot write in %s: %m", folder);
         free(path);
-        return NULL;
+        return nullptr;
     }
     struct tunnel *tunnel = start_tunnel(path, pair[1], true);
     if (tunnel) {
@@ -232,7 +232,7 @@ void tunnel_destroy(struct tunnel *tunnel)
 {
     if (!tunnel)
         return;
-    pthread_join(tunnel->thread, NULL);
+    pthread_join(tunnel->thread, nullptr);
     free(tunnel->folder);
     free(tunnel);
 }
@@ -244,7 +244,7 @@ static void answer_tunnel(struct tunnel_server *server, const char *name)
     int socket = mknod(mark, S_IFREG | S_IRUSR, 0) == 0
                      ? local_socket_connect(server->folder, server->socket_name, SOCK_STREAM)
                      : -1;
-    struct tunnel *tunnel = socket < 0 ? NULL : start_tunnel(xstrdup(folder), socket, false);
+    struct tunnel *tunnel = socket < 0 ? nullptr : start_tunnel(xstrdup(folder), socket, false);
 
     if (tunnel)
         LL_PREPEND(server->tunnels, tunnel);
@@ -254,7 +254,7 @@ static void answer_tunnel(struct tunnel_server *server, const char *name)
 
 static void answer_new_tunnels(struct tunnel_server *server)
 {
-    struct strv names = {0};
+    struct strv names = {};
 
     folder_list(server->folder, &names);
     for (size_t i = 0; i < names.count; i++)
@@ -286,7 +286,7 @@ static void *serve(void *context)
         collect_tunnels(server, false);
     }
     collect_tunnels(server, true);
-    return NULL;
+    return nullptr;
 }
 
 static void free_server(struct tunnel_server *server)
@@ -308,7 +308,7 @@ struct tunnel_server *tunnel_server_start(const char *folder, const char *name)
     if (server->stop >= 0 && process_start_thread(&server->thread, serve, server) == 0)
         return server;
     free_server(server);
-    return NULL;
+    return nullptr;
 }
 
 void tunnel_server_stop(struct tunnel_server *server)
@@ -316,6 +316,6 @@ void tunnel_server_stop(struct tunnel_server *server)
     if (!server)
         return;
     eventfd_write(server->stop, 1);
-    pthread_join(server->thread, NULL);
+    pthread_join(server->thread, nullptr);
     free_server(server);
 }

@@ -8,24 +8,22 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
-/* Connect each tunnel that appears in `folder` to the socket `name` there. Returns NULL if the host
- * has no thread to spare. */
+/* Connect each tunnel that appears in `folder` to the socket `name` there. Returns nullptr if the
+ * host has no thread to spare. */
 struct tunnel_server *tunnel_server_start(const char *folder, const char *name);
 
 /* The socket's owner must have closed its connections. Waits until their last bytes are written.
- * Accepts NULL. */
+ * Accepts nullptr. */
 void tunnel_server_stop(struct tunnel_server *server);
 
 /* Call the folder's server. `*socket` is the caller's to use and close; it ends if the other side
- * does, or falls silent. Returns NULL with `err` set on failure. */
+ * does, or falls silent. Returns nullptr with `err` set on failure. */
 struct tunnel *tunnel_open(const char *folder, int *socket, struct error *err);
 
 bool tunnel_is_answered(const struct tunnel *tunnel);
 
 /* Close the socket from tunnel_open() first. Waits until the last bytes are written. Accepts
- * NULL. */
+ * nullptr. */
 void tunnel_destroy(struct tunnel *tunnel);
 
 #endif

@@ -19,8 +19,8 @@ static void choose_subjobs(struct subjob *subjobs)
 static void assert_sound(const struct allocation *allocation, const struct service_node *nodes,
                          enum slot_kind kind)
 {
-    long ranks[NODE_MAX * SUBJOB_MAX] = {0}, slots[NODE_MAX * SUBJOB_MAX] = {0};
-    long placed[SUBJOB_MAX] = {0}, spread[SUBJOB_MAX] = {0};
+    long ranks[NODE_MAX * SUBJOB_MAX] = {}, slots[NODE_MAX * SUBJOB_MAX] = {};
+    long placed[SUBJOB_MAX] = {}, spread[SUBJOB_MAX] = {};
     const struct rank_run *end = allocation->runs + allocation->run_count;
 
     for (const struct rank_run *run = allocation->runs; run < end; run++) {
@@ -70,7 +70,7 @@ static long option_value(const struct strv *command, const char *name)
 {
     const char *value = strv_get(command, name);
 
-    return value ? strtol(value, NULL, 10) : 0;
+    return value ? strtol(value, nullptr, 10) : 0;
 }
 
 static void grant_what_was_asked(struct allocation *allocation, const struct strv *command)
@@ -79,7 +79,7 @@ static void grant_what_was_asked(struct allocation *allocation, const struct str
     char *tasks =
         node_count ? xasprintf("%ld(x%ld)", option_value(command, "--ntasks-per-node"), node_count)
                    : xasprintf("%ld", option_value(command, "--ntasks"));
-    struct strv names = {0}, step = {0};
+    struct strv names = {}, step = {};
     struct error err;
 
     do
@@ -98,12 +98,12 @@ TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
         struct subjob subjobs[SUBJOB_MAX];
         struct allocation allocation = {
             .subjobs = subjobs, .subjob_count = SUBJOB_MAX, .job_name = "job"};
-        struct strv command = {0};
+        struct strv command = {};
         struct error err;
         choose_subjobs(subjobs);
         if (slurm_request_options(&allocation, &command, &err) == 0) {
             grant_what_was_asked(&allocation, &command);
-            assert_sound(&allocation, NULL, SLOT_IS_RANK);
+            assert_sound(&allocation, nullptr, SLOT_IS_RANK);
         } else {
             assert_contains(err.text, "change hostCount or -ppn");
         }
@@ -159,7 +159,7 @@ TEST(any_text_from_slurm_can_be_read)
 
     for (int round = 0; round < 20000; round++) {
         struct allocation allocation = {.subjobs = &subjob, .subjob_count = 1};
-        struct strv names = {0}, step = {0};
+        struct strv names = {}, step = {};
         struct error text = {""}, err;
         for (size_t left = random_below(12); left; left--)
             error_format(&text, "%s%s", text.text, RANDOM_OF(pieces));
@@ -186,5 +186,5 @@ int main(void)
         cmocka_unit_test(any_text_from_slurm_can_be_read),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

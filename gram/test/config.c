@@ -88,5 +88,5 @@ int main(void)
         cmocka_unit_test(blame_falls_on_the_line_that_is_in_force),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -2,7 +2,6 @@
 
 #include "common/test/unit.h"
 
-#include <stdbool.h>
 #include <sys/param.h>
 
 enum { CHANGES_MAX = 4, RUN_MAX = 24 };
@@ -68,7 +67,7 @@ static json_t *odd_value(void)
         "{\"hex\":\"f\"}",
     };
 
-    return json_loads(RANDOM_OF(values), JSON_DECODE_ANY, NULL);
+    return json_loads(RANDOM_OF(values), JSON_DECODE_ANY, nullptr);
 }
 
 static bool has_members(const json_t *json)
@@ -99,7 +98,7 @@ static void damage_member(json_t *parent)
 
 json_t *damage_json(const char *sound)
 {
-    json_t *json = json_loads(sound, 0, NULL);
+    json_t *json = json_loads(sound, 0, nullptr);
 
     assert_non_null(json);
     for (size_t left = 1 + random_below(2); left && has_members(json); left--)

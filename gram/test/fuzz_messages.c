@@ -78,7 +78,7 @@ TEST(damaged_plain_jobs)
 TEST(damaged_submissions)
 {
     struct error err;
-    json_t *body = json_loads(plain_job, 0, NULL), *sound = plain_job_to_submission(body, &err);
+    json_t *body = json_loads(plain_job, 0, nullptr), *sound = plain_job_to_submission(body, &err);
     char *text = json_print(sound);
     size_t accepted = 0;
 
@@ -108,7 +108,7 @@ static void check_state(const struct job_state *job)
     json_t *outcome = failure_to_json(&job->first);
 
     assert_non_null(outcome);
-    assert_in_range(job->first.code, job->first.message != NULL, 255);
+    assert_in_range(job->first.code, job->first.message != nullptr, 255);
     assert_true(job->first.message || !job->fatal);
     assert_non_null(job_state_site_name(job, 0));
     job_state_visit_placement(job, check_run, (void *)job->plan);
@@ -168,5 +168,5 @@ int main(void)
         cmocka_unit_test(damaged_settings),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -34,12 +34,12 @@ static struct channel *channel_of(struct evbuffer *sound, int *far_end)
 {
     size_t size = evbuffer_get_length(sound);
     const void *bytes = evbuffer_pullup(sound, -1);
-    char *damaged = random_below(2) ? damage_bytes(bytes, &size) : NULL;
+    char *damaged = random_below(2) ? damage_bytes(bytes, &size) : nullptr;
     int socket = receive_only(damaged ? damaged : bytes, size, far_end);
 
     free(damaged);
     evbuffer_free(sound);
-    return socket_channel_open(loop, socket, NULL);
+    return socket_channel_open(loop, socket, nullptr);
 }
 
 /* Mostly small, as the numbers of members, ranks and packets are. */
@@ -79,26 +79,26 @@ static struct evbuffer *make_rank_frames(void)
     return frames;
 }
 
-static void heard(UNUSED void *context, unsigned origin, const char *data, size_t size)
+static void heard(void *, unsigned origin, const char *data, size_t size)
 {
     assert_in_range(origin, 0, MEMBERS - 1);
     free(xstrndup(data, size));
     calls++;
 }
 
-static void count_call(UNUSED void *context)
+static void count_call(void *)
 {
     calls++;
 }
 
 TEST(damaged_frames_of_links_and_ranks)
 {
-    static const struct overlay_handlers handlers = {heard, count_call, NULL};
+    static const struct overlay_handlers handlers = {heard, count_call, nullptr};
     static const uint32_t site_of[RANKS] = {0, 0, 1, 1};
 
     calls = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        struct overlay *overlay = overlay_create(loop, 0, MEMBERS, 1, &handlers, NULL);
+        struct overlay *overlay = overlay_create(loop, 0, MEMBERS, 1, &handlers, nullptr);
         struct gateway *gateway = gateway_create(loop, overlay, 0, SITES, site_of, RANKS);
         struct link *link = overlay_link(overlay, 1 + (unsigned)random_below(2));
         int far_ends[2];
@@ -116,18 +116,18 @@ TEST(damaged_frames_of_links_and_ranks)
     assert_true(calls > ROUNDS / 20);
 }
 
-static void fence(UNUSED void *context, json_t *puts, UNUSED bool last)
+static void fence(void *, json_t *puts, bool)
 {
     assert_int_equal(json_array_size(puts) % 2, 0);
     calls++;
 }
 
-static void refused(UNUSED void *context, const char *why)
+static void refused(void *, const char *why)
 {
     assert_true(*why);
 }
 
-static void aborted(UNUSED void *context, UNUSED int code)
+static void aborted(void *, int)
 {
 }
 
@@ -158,11 +158,11 @@ TEST(damaged_pmi_lines)
     calls = 0;
     for (int round = 0; round < 5 * ROUNDS; round++) {
         struct pmi_settings settings = {"k", "(vector,(0,1,1))", 1, round % 2, false};
-        struct pmi_server *server = pmi_server_create(loop, &settings, &handlers, NULL);
+        struct pmi_server *server = pmi_server_create(loop, &settings, &handlers, nullptr);
         size_t size = strlen(dialogue);
         char *lines = damage_bytes(dialogue, &size);
         int rank, socket = receive_only(lines, size, &rank);
-        pmi_client_end(pmi_client_create(server, socket, 0, "place", NULL));
+        pmi_client_end(pmi_client_create(server, socket, 0, "place", nullptr));
         check_answers(rank);
         pmi_server_destroy(server);
         close(rank);
@@ -210,7 +210,7 @@ int main(void)
     };
 
     loop = loop_create();
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
+    int failed = cmocka_run_group_tests(tests, nullptr, nullptr);
     event_base_free(loop);
     return failed;
 }

@@ -23,17 +23,17 @@ struct launcher {
 static void heard(void *context, unsigned origin, const char *data, size_t size)
 {
     const struct launcher *launcher = context;
-    json_t *event = json_loadb(data, size, 0, NULL);
+    json_t *event = json_loadb(data, size, 0, nullptr);
 
     job_state_fold(launcher->state, origin, event);
     json_decref(event);
 }
 
-static void tick(UNUSED void *context)
+static void tick(void *)
 {
 }
 
-static void closed(void *context, UNUSED const char *why)
+static void closed(void *context, const char *)
 {
     event_base_loopbreak(((struct launcher *)context)->loop);
 }
@@ -68,12 +68,12 @@ static pid_t start_gateway(const struct submission *submission, const char *fold
 /* Returns once the gateway has hung up. */
 static void listen_to_gateway(struct launcher *launcher, const char *folder)
 {
-    static const struct overlay_handlers for_overlay = {heard, tick, NULL};
-    static const struct http_handlers for_http = {NULL, closed};
+    static const struct overlay_handlers for_overlay = {heard, tick, nullptr};
+    static const struct http_handlers for_http = {nullptr, closed};
     struct overlay *overlay = overlay_create(launcher->loop, 1, 2, 1, &for_overlay, launcher);
     int socket = local_socket_connect(folder, "api", SOCK_STREAM);
     struct http *http =
-        http_open(socket_channel_open(launcher->loop, socket, NULL), &for_http, launcher);
+        http_open(socket_channel_open(launcher->loop, socket, nullptr), &for_http, launcher);
 
     link_replace_streams(overlay_link(overlay, 0),
                          rest_open(http, "POST", "/v1/jobs/abcdefghij.0/link"));
@@ -114,5 +114,5 @@ int main(void)
         cmocka_unit_test(a_manager_that_never_answers_fails_the_job_and_the_file_system_is_named),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -32,7 +32,7 @@ static void emit(void *context, json_t *event)
     json_decref(event);
 }
 
-static void tell(void *context, UNUSED const size_t *nodes, size_t count, json_t *message)
+static void tell(void *context, const size_t *, size_t count, json_t *message)
 {
     struct bench *bench = context;
 
@@ -56,7 +56,7 @@ static void set_up(struct bench *bench, double lease)
                                 .subjob_count = SITES,
                                 .lease = lease};
     bench->state = job_state_create(&bench->plan);
-    bench->ranking = ranking_create(&bench->plan, NULL);
+    bench->ranking = ranking_create(&bench->plan, nullptr);
     bench->job = (struct site_job){.start = {.submission = &bench->submission},
                                    .config = &bench->config,
                                    .plan = &bench->plan,
@@ -126,7 +126,7 @@ TEST(a_fence_waits_for_every_node_and_then_for_every_site)
 
 static void release(struct bench *bench)
 {
-    json_t *event = MESSAGE(event_release, .left_out = NULL);
+    json_t *event = MESSAGE(event_release, .left_out = nullptr);
 
     job_state_fold(bench->state, SITES, event);
     json_decref(event);
@@ -155,7 +155,7 @@ TEST(a_site_is_lost_only_after_the_release_and_a_whole_lease)
 
 TEST(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site)
 {
-    struct gateway_member members[] = {{0}, {61, SITES, false}, {60, SITES, false}};
+    struct gateway_member members[] = {{}, {61, SITES, false}, {60, SITES, false}};
     struct bench bench;
 
     set_up(&bench, 60);
@@ -169,7 +169,7 @@ TEST(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site)
     tear_down(&bench);
 }
 
-static bool no_failure_is_held(UNUSED void *context)
+static bool no_failure_is_held(void *)
 {
     return false;
 }
@@ -202,5 +202,5 @@ int main(void)
         cmocka_unit_test(an_output_that_fails_spares_the_ranks_and_later_ones_are_notes),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

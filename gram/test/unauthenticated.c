@@ -6,7 +6,7 @@
 
 static void add(struct unauthenticated *unauthenticated, const char *host)
 {
-    struct address address = {0};
+    struct address address = {};
 
     snprintf(address.host, sizeof address.host, "%s", host);
     unauthenticated_add(unauthenticated, -1, address);
@@ -25,7 +25,7 @@ TEST(the_oldest_of_the_busiest_origin_goes_first_and_a_64_is_one_origin)
     static const char *const hosts[] = {"192.0.2.1",  "2001:db8:0:1::1", "2001:db8::1",
                                         "192.0.2.2",  "2001:db8::2",     "192.0.2.2",
                                         "2001:db8::3"};
-    struct unauthenticated unauthenticated = {0};
+    struct unauthenticated unauthenticated = {};
 
     for (size_t i = 0; i < COUNT_OF(hosts); i++)
         add(&unauthenticated, hosts[i]);
@@ -42,5 +42,5 @@ int main(void)
         cmocka_unit_test(the_oldest_of_the_busiest_origin_goes_first_and_a_64_is_one_origin),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

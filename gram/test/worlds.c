@@ -37,7 +37,7 @@ static void expand(const char *mapping, uint32_t *node_of, uint32_t size)
 TEST(any_placement_reads_back)
 {
     for (int trial = 0; trial < 3000; trial++) {
-        uint32_t node_of[RANK_MAX] = {0}, read_back[RANK_MAX] = {0},
+        uint32_t node_of[RANK_MAX] = {}, read_back[RANK_MAX] = {},
                  size = 1 + (uint32_t)random_below(RANK_MAX);
         uint32_t nodes = 0, period = 1 + (uint32_t)random_below(RANK_MAX);
         for (uint32_t rank = 0; rank < size; rank++) {
@@ -69,5 +69,5 @@ int main(void)
         cmocka_unit_test(a_mapping_too_long_for_mpich_is_not_given),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -67,8 +67,8 @@ static bool tells_of_failure(const char *line)
 
 void blacs_judge(struct trial *trial)
 {
-    struct strv lines = {0};
-    const char *bad = NULL;
+    struct strv lines = {};
+    const char *bad = nullptr;
 
     strv_split(&lines, trial->output, "\n");
     for (size_t i = 0; !bad && i < lines.count; i++)

@@ -35,7 +35,7 @@ struct check *check_create(const struct check_command *command, struct error *er
         long site = find_site(check, &job->subjobs[i], err);
         if (site < 0) {
             check_destroy(check);
-            return NULL;
+            return nullptr;
         }
         check->site_of[i] = (size_t)site;
         check->sites[site].ranks += job->subjobs[i].count;
@@ -92,7 +92,7 @@ void check_record_site(struct check *check, const struct check_site *site)
 {
     for (enum layer layer = 0; layer < COUNT_OF(site->layers); layer++)
         if (applies(check, site, layer) || site->layers[layer].result == RESULT_FAIL)
-            findings_add(&check->findings, layer, findings_name_sites(site->name, NULL),
+            findings_add(&check->findings, layer, findings_name_sites(site->name, nullptr),
                          site->layers[layer].result, site->layers[layer].detail);
 }
 
@@ -142,7 +142,7 @@ void check_add_site(const struct check *check, struct job *job, const struct che
 
 enum mpi_mode check_choose_mode(const struct check *check)
 {
-    const char *first = NULL;
+    const char *first = nullptr;
 
     if (check->command->options.mpi != MPI_MODE_AUTO)
         return (enum mpi_mode)check->command->options.mpi;

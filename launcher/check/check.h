@@ -16,7 +16,7 @@ struct check_site {
     long most_started;          /* the most ranks like `model`'s that it has been seen to start */
     bool has_failed;
     struct location tester; /* gridrun-tester: the site's copy, or ours to send */
-    char *blacs;            /* the path of BLACS's tester there, or NULL */
+    char *blacs;            /* the path of BLACS's tester there, or nullptr */
     char *routable_mpi;     /* the name of its MPI, if that can span sites without a carrier */
     /* The results of this site's layers, kept until check_record_site(). */
     struct {
@@ -36,7 +36,8 @@ struct check {
     double longest_latency;
 };
 
-/* `command` must outlive the check. Returns NULL with `err` set if a contact cannot be resolved. */
+/* `command` must outlive the check. Returns nullptr with `err` set if a contact cannot be resolved.
+ */
 struct check *check_create(const struct check_command *command, struct error *err);
 
 /* Tell the user what is being tried, if progress is wanted. */
@@ -62,7 +63,7 @@ void check_add_site(const struct check *check, struct job *job, const struct che
  * tester links no MPI, so gridrun cannot tell. Sites that have failed do not count. */
 enum mpi_mode check_choose_mode(const struct check *check);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void check_destroy(struct check *check);
 
 #endif

@@ -29,7 +29,7 @@ static const char usage[] =
 
 /* The user's options come after these, and so override them. */
 static char *const defaults[] = {
-    "gridcheck", "--start-timeout=2m", "--queue-timeout=10m", "--lease=30s", NULL,
+    "gridcheck", "--start-timeout=2m", "--queue-timeout=10m", "--lease=30s", nullptr,
 };
 
 /* Stands in for the program, so that gridrun's reader can describe the sites. */
@@ -59,7 +59,7 @@ static bool is_out_of_place(const struct command *given)
  * Returns as check_command_parse() does. */
 static int pass_option_on(char ***next, struct check_command *command, struct error *err)
 {
-    struct command given = {0};
+    struct command given = {};
     char **first = *next;
     int result = options_read_one(&given, next, err) < 0 ? -1 : 1;
 
@@ -78,8 +78,8 @@ static int pass_option_on(char ***next, struct check_command *command, struct er
 static int read_option(char ***next, struct check_command *command, struct error *err)
 {
     static const struct option_spec own[] = {
-        {.name = "json"}, {.name = "tester", .value = "NAME"}, {0}};
-    struct invocation call = {0};
+        {.name = "json"}, {.name = "tester", .value = "NAME"}, {}};
+    struct invocation call = {};
     int result = option_table_read_one(own, next, &call, err);
 
     if (result == 0)
@@ -143,8 +143,8 @@ int check_command_parse(char **argv, struct check_command *command, struct error
 {
     const struct options *options = &command->options;
 
-    *command = (struct check_command){0};
-    int result = translate(argv + (*argv != NULL), command, err);
+    *command = (struct check_command){};
+    int result = translate(argv + (*argv != nullptr), command, err);
     if (result > 0)
         result = options_parse((int)command->arguments.count, command->arguments.items,
                                &command->options, &command->job, err);

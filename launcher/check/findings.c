@@ -29,13 +29,13 @@ static const struct {
                          "see how the sites link with gridrun --explain"},
     [LAYER_SPEED] = {"speed", "latency and rate",
                      "check that the path between the sites carries full-sized packets"},
-    [LAYER_VENDOR_ROUTE] = {"vendor-route", "the site's MPI alone", NULL},
-    [LAYER_TCP_ROUTE] = {"tcp-route", "the TCP route alone", NULL},
-    [LAYER_CARRIER] = {"carrier", "the carrier alone", NULL},
-    [LAYER_TRANSLATION] = {"translation", "the translation to the carrier", NULL},
-    [LAYER_MIXED_ROUTES] = {"mixed-routes", "mixed routes", NULL},
-    [LAYER_COLLECTIVES] = {"collectives", "gridrun's collectives", NULL},
-    [LAYER_SHARED] = {"shared", "the program, or what all routes share", NULL},
+    [LAYER_VENDOR_ROUTE] = {"vendor-route", "the site's MPI alone", nullptr},
+    [LAYER_TCP_ROUTE] = {"tcp-route", "the TCP route alone", nullptr},
+    [LAYER_CARRIER] = {"carrier", "the carrier alone", nullptr},
+    [LAYER_TRANSLATION] = {"translation", "the translation to the carrier", nullptr},
+    [LAYER_MIXED_ROUTES] = {"mixed-routes", "mixed routes", nullptr},
+    [LAYER_COLLECTIVES] = {"collectives", "gridrun's collectives", nullptr},
+    [LAYER_SHARED] = {"shared", "the program, or what all routes share", nullptr},
 };
 
 static const char *const result_names[] = {"skip", "pass", "fail"};
@@ -80,7 +80,7 @@ size_t findings_count(const struct findings *findings, enum layer from, enum lay
 
 const struct finding *findings_fault(const struct findings *findings)
 {
-    const struct finding *lowest = NULL;
+    const struct finding *lowest = nullptr;
 
     if (findings->verdict.result == RESULT_FAIL)
         return &findings->verdict;
@@ -94,7 +94,7 @@ const struct finding *findings_fault(const struct findings *findings)
 
 static const char *find_advice(const struct finding *finding)
 {
-    const char *advice = NULL;
+    const char *advice = nullptr;
 
     for (const char *at = finding->detail;
          finding->result == RESULT_FAIL && (at = strstr(at, "; "));)
@@ -141,7 +141,7 @@ static void print_fault(const struct finding *fault)
                   describe_advice(fault));
 
     table_print(
-        (const struct column[]){{"At fault:", "label"}, {layers[fault->layer].title, "text"}, {0}},
+        (const struct column[]){{"At fault:", "label"}, {layers[fault->layer].title, "text"}, {}},
         rows);
     json_decref(rows);
 }
@@ -149,7 +149,7 @@ static void print_fault(const struct finding *fault)
 void findings_print_table(const struct findings *findings)
 {
     static const struct column columns[] = {
-        {"WHERE", "where"}, {"LAYER", "layer"}, {"RESULT", "result"}, {"DETAIL", "detail"}, {0},
+        {"WHERE", "where"}, {"LAYER", "layer"}, {"RESULT", "result"}, {"DETAIL", "detail"}, {},
     };
     const struct finding *fault = findings_fault(findings);
     json_t *rows = json_array();
@@ -223,5 +223,5 @@ void findings_clear(struct findings *findings)
     findings_truncate(findings, 0);
     free(findings->items);
     finding_clear(&findings->verdict);
-    *findings = (struct findings){0};
+    *findings = (struct findings){};
 }

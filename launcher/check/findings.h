@@ -5,7 +5,6 @@
 #include "common/util/error.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 /* From the bottom up. */
 enum layer {
@@ -37,7 +36,7 @@ struct finding {
     enum layer layer;
     enum result result;
     json_t *sites;        /* their names; empty for all of them */
-    char *detail;         /* of a failure: "what went wrong; what to do". May be NULL */
+    char *detail;         /* of a failure: "what went wrong; what to do". May be nullptr */
     double latency, rate; /* for LAYER_SPEED: seconds, and bytes a second */
 };
 
@@ -49,7 +48,7 @@ struct findings {
     struct finding verdict; /* set if a tester's run failed; then it is the fault to report */
 };
 
-/* Make the `sites` of a finding from up to two names. Either may be NULL. */
+/* Make the `sites` of a finding from up to two names. Either may be nullptr. */
 json_t *findings_name_sites(const char *first, const char *second);
 
 /* Takes the reference to `sites`. The result is good until the next call. */
@@ -63,7 +62,7 @@ size_t findings_count(const struct findings *findings, enum layer from, enum lay
 /* Drop all but the first `count`. */
 void findings_truncate(struct findings *findings, size_t count);
 
-/* The verdict, or else the failure in the lowest layer; NULL if nothing has failed. */
+/* The verdict, or else the failure in the lowest layer; nullptr if nothing has failed. */
 const struct finding *findings_fault(const struct findings *findings);
 
 const char *findings_title(enum layer layer);

@@ -36,7 +36,7 @@ static int conclude(struct check *check, struct error *err)
 
     /* Clean up before printing, since a closed pipe would kill this process. */
     trials_destroy(check->trials);
-    check->trials = NULL;
+    check->trials = nullptr;
     if (interruption)
         return EXIT_BY_SIGNAL + interruption;
     if (check->command->json)
@@ -48,10 +48,10 @@ static int conclude(struct check *check, struct error *err)
     return findings_fault(&check->findings) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     struct check_command command;
-    struct check *check = NULL;
+    struct check *check = nullptr;
     struct error err;
 
     process_fill_standard_fds();

@@ -143,7 +143,7 @@ static void check_site_mpi(struct check *check, struct check_site *site)
         check_fail(site, LAYER_SITE_MPI, "%s",
                    trial.passed ? "the tester printed nothing" : trial.why.text);
     site->blacs = trial_find_line(&trial, TESTER_BLACS);
-    site->routable_mpi = strstr(trial.output, "\n" TESTER_ROUTABLE "\n") ? xstrdup(mpi) : NULL;
+    site->routable_mpi = strstr(trial.output, "\n" TESTER_ROUTABLE "\n") ? xstrdup(mpi) : nullptr;
     free(mpi);
     trial_clear(&trial);
 }
@@ -181,7 +181,7 @@ static void record_speed(struct check *check, const struct check_site *a,
                          const struct check_site *b, const char *figures)
 {
     char *rest;
-    double latency = strtod(figures, &rest), rate = strtod(rest, NULL);
+    double latency = strtod(figures, &rest), rate = strtod(rest, nullptr);
     struct error detail;
 
     if (!(latency > 0 && latency < 1e6 && rate > 0 && rate < 1e15)) {
@@ -212,7 +212,7 @@ static void record_pair(struct check *check, struct check_site *const *sites, si
         record_speed(check, sites[a], sites[b], figures);
     else
         add_pair(check, LAYER_SPEED, sites[a], sites[b], exchanged ? RESULT_FAIL : RESULT_SKIP,
-                 exchanged ? why : NULL);
+                 exchanged ? why : nullptr);
     free(figures);
     free(exchanged);
     free(label);
@@ -245,14 +245,14 @@ static void check_sound_pairs(struct check *check, struct check_site *const *sit
         }
     }
     if (!trial.passed && count > 2)
-        findings_add(&check->findings, LAYER_CROSS_MPI, findings_name_sites(NULL, NULL),
+        findings_add(&check->findings, LAYER_CROSS_MPI, findings_name_sites(nullptr, nullptr),
                      RESULT_FAIL, trial.why.text);
     trial_clear(&trial);
 }
 
 void layer_probes_check_pairs(struct check *check)
 {
-    struct check_site *const end = check->sites + check->site_count, **sound = NULL;
+    struct check_site *const end = check->sites + check->site_count, **sound = nullptr;
     size_t count = 0;
 
     for (struct check_site *site = check->sites; site < end; site++)
@@ -265,8 +265,8 @@ void layer_probes_check_pairs(struct check *check)
         for (struct check_site *b = a + 1; b < end; b++) {
             if (!a->has_failed && !b->has_failed)
                 continue;
-            add_pair(check, LAYER_CROSS_MPI, a, b, RESULT_SKIP, NULL);
-            add_pair(check, LAYER_SPEED, a, b, RESULT_SKIP, NULL);
+            add_pair(check, LAYER_CROSS_MPI, a, b, RESULT_SKIP, nullptr);
+            add_pair(check, LAYER_SPEED, a, b, RESULT_SKIP, nullptr);
         }
     }
 }

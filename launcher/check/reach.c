@@ -42,7 +42,7 @@ static bool check_name(struct visit *visit)
         struct addrinfo *found;
         signal(SIGALRM, SIG_DFL);
         alarm((unsigned)visit->patience + 1);
-        _exit(-getaddrinfo(host, NULL, NULL, &found));
+        _exit(-getaddrinfo(host, nullptr, nullptr, &found));
     }
     int status = subprocess_wait(pid, INFINITY);
     if (status < 0)
@@ -99,7 +99,7 @@ static bool check_port(struct visit *visit)
 /* On failure the reason is in `visit`, without the site's name. */
 static json_t *ask(struct visit *visit, const char *path)
 {
-    return site_client_try(visit->client, "GET", path, NULL, &visit->why);
+    return site_client_try(visit->client, "GET", path, nullptr, &visit->why);
 }
 
 static void learn_name(struct check_site *site, const char *name)
@@ -157,24 +157,24 @@ static void explain_refusal(struct visit *visit)
 static bool check_clock(struct check_site *site, const json_t *answer)
 {
     const char *text = json_get_string(answer, "time");
-    struct tm fields = {0};
-    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : NULL;
+    struct tm fields = {};
+    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &fields) : nullptr;
 
     if (!fraction)
         return check_fail(
             site, LAYER_CLOCK,
             "the site does not tell its time; check that it is gridagent that listens there");
-    return judge_clock(site, (double)timegm(&fields) + strtod(fraction, NULL) - time_now());
+    return judge_clock(site, (double)timegm(&fields) + strtod(fraction, nullptr) - time_now());
 }
 
 static bool check_credential(struct visit *visit)
 {
     struct check_site *site = visit->site;
     const double wanted = MAX(LIFETIME_MIN_SECONDS, site->model->resources.wall_time);
-    struct credential *proxy = credential_load_proxy(NULL, &visit->why);
+    struct credential *proxy = credential_load_proxy(nullptr, &visit->why);
     double left = proxy ? (double)credential_expiry(proxy) - time_now() : 0;
     /* A limited proxy may ask about the site, but not about jobs. */
-    json_t *jobs = proxy ? ask(visit, "/v1/jobs") : NULL;
+    json_t *jobs = proxy ? ask(visit, "/v1/jobs") : nullptr;
     bool may_act = jobs;
 
     json_decref(jobs);

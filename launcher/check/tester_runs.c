@@ -72,7 +72,7 @@ static void run_blacs(struct check *check, struct span span, struct stage stage,
     struct job *job = xcalloc(1, sizeof *job);
     const long ranks = BLACS_RANKS / (long)span.count;
 
-    *trial = (struct trial){0};
+    *trial = (struct trial){};
     for (size_t i = 0; i < span.count; i++) {
         const struct check_site *site = site_at(check, span, i);
         struct location program = {PLACE_SITE, template_quote(site->blacs)};
@@ -125,7 +125,7 @@ static void run_program(struct check *check, struct span span, struct stage stag
                         struct trial *trial)
 {
     const struct check_site *alone =
-        span.count < check->site_count ? site_at(check, span, 0) : NULL;
+        span.count < check->site_count ? site_at(check, span, 0) : nullptr;
 
     /* The program may have another MPI than the one that the sites offer by default. */
     if (stage.mpi == MPI_MODE_DIRECT && stage.layer != LAYER_VENDOR_ROUTE)
@@ -153,9 +153,9 @@ static const struct {
 static json_t *name_span(const struct check *check, struct span span, enum layer layer)
 {
     if (span.count == check->site_count && layer != LAYER_VENDOR_ROUTE)
-        return findings_name_sites(NULL, NULL);
+        return findings_name_sites(nullptr, nullptr);
     return findings_name_sites(site_at(check, span, 0)->name,
-                               span.count > 1 ? site_at(check, span, 1)->name : NULL);
+                               span.count > 1 ? site_at(check, span, 1)->name : nullptr);
 }
 
 static void record_run(struct check *check, enum tester tester, enum layer layer, struct span span,
@@ -264,8 +264,8 @@ int tester_runs_check(struct check *check, struct error *err)
         return 0;
     if (findings_fault(&check->findings)) {
         for (size_t i = 0; i < count; i++)
-            findings_add(&check->findings, stages[i].layer, findings_name_sites(NULL, NULL),
-                         RESULT_SKIP, NULL);
+            findings_add(&check->findings, stages[i].layer, findings_name_sites(nullptr, nullptr),
+                         RESULT_SKIP, nullptr);
         return 0;
     }
     int tester = choose_tester(check, err);

@@ -35,7 +35,7 @@ static void hold_signals(struct trials *trials)
     sigemptyset(&trials->signals);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         struct sigaction action;
-        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+        if (sigaction(endings[i], nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&trials->signals, endings[i]);
     }
     signal(SIGCHLD, SIG_DFL);
@@ -51,12 +51,12 @@ struct trials *trials_create(const struct options *options, struct error *err)
     trials->options = options;
     hold_signals(trials);
     if ((trials->gridrun = path_of_component("gridrun", err))
-        && (!mkdtemp(pattern) || !(trials->folder = realpath(pattern, NULL))))
+        && (!mkdtemp(pattern) || !(trials->folder = realpath(pattern, nullptr))))
         error_format(err, "cannot make a temporary folder: %m; set TMPDIR to a place for it");
     free(pattern);
     if (!trials->folder) {
         trials_destroy(trials);
-        return NULL;
+        return nullptr;
     }
     trials->job = path_join(trials->folder, "job.rsl");
     trials->report = path_join(trials->folder, "report.json");
@@ -73,7 +73,7 @@ char *trials_write(const struct trials *trials, const char *name, const char *te
     if (file_replace(path, text, strlen(text), S_IRWXU, err) == 0)
         return path;
     free(path);
-    return NULL;
+    return nullptr;
 }
 
 static int write_job(const struct trials *trials, const struct job *job, struct error *err)
@@ -95,7 +95,7 @@ static void write_command(const struct trials *trials, const struct trial_reques
     strv_add_all(command,
                  (char *[]){trials->gridrun, "--quiet", "--name=gridcheck", "--stdin=none",
                             "--report", trials->report, "--error", trials->errors, "--output",
-                            request->discards_output ? "/dev/null" : trials->output, NULL});
+                            request->discards_output ? "/dev/null" : trials->output, nullptr});
     strv_take(command, xasprintf("--timeout=%f", seconds));
     strv_take(command, xasprintf("--connect-timeout=%f", options->connect_timeout));
     strv_take(command, xasprintf("--start-timeout=%f", options->start_timeout));
@@ -122,7 +122,7 @@ static bool await(struct trials *trials, pid_t pid, double seconds, int *status)
     const double deadline = time_monotonic() + seconds;
 
     while ((*status = subprocess_wait(pid, 0)) < 0) {
-        int number = sigtimedwait(&trials->signals, NULL, &(struct timespec){.tv_sec = 1});
+        int number = sigtimedwait(&trials->signals, nullptr, &(struct timespec){.tv_sec = 1});
         if (number > 0 && number != SIGCHLD) {
             trials->interruption = number;
             return false;
@@ -141,7 +141,7 @@ static int run_gridrun(struct trials *trials, const struct trial_request *reques
     const double seconds = options->timeout ? options->timeout : request->seconds;
     const double limit = options->connect_timeout + options->start_timeout + options->queue_timeout
                          + seconds + options->lease + SPARE_SECONDS;
-    struct strv command = {0};
+    struct strv command = {};
     int status = 0;
 
     write_command(trials, request, seconds, &command);
@@ -173,7 +173,7 @@ static char *find_line(const char *text, const char *label)
         if (text_after(at, label))
             return xstrndup(at + strlen(label), strcspn(at + strlen(label), "\n"));
     }
-    return NULL;
+    return nullptr;
 }
 
 char *trial_find_line(const struct trial *trial, const char *label)
@@ -217,7 +217,7 @@ static void read_outcome(const struct trials *trials, int status, int messages, 
     struct error ignored;
 
     trial->report = json_read_file(trials->report, &ignored);
-    trial->output = file_read(trials->output, OUTPUT_LIMIT, NULL, &ignored);
+    trial->output = file_read(trials->output, OUTPUT_LIMIT, nullptr, &ignored);
     trial->passed = status == 0;
     trial->started = json_get_string(trial->report, "started");
     /* The caller names the site of a job that has only one. */
@@ -270,7 +270,7 @@ void trials_destroy(struct trials *trials)
         return;
     if (trials->folder)
         file_remove_tree(trials->folder);
-    sigprocmask(SIG_SETMASK, &trials->mask_before, NULL);
+    sigprocmask(SIG_SETMASK, &trials->mask_before, nullptr);
     free(trials->gridrun);
     free(trials->folder);
     free(trials->job);

@@ -27,15 +27,15 @@ static void note(const struct command *command, const char *text)
 static char *find_in_path(const char *name)
 {
     const char *search = getenv("PATH");
-    struct strv folders = {0};
-    char *found = NULL;
+    struct strv folders = {};
+    char *found = nullptr;
 
     strv_split(&folders, search && !strchr(name, '/') ? search : "", ":");
     for (size_t i = 0; !found && i < folders.count; i++) {
         found = path_join(folders.items[i], name);
         if (access(found, X_OK) < 0) {
             free(found);
-            found = NULL;
+            found = nullptr;
         }
     }
     strv_clear(&folders);
@@ -73,7 +73,7 @@ static void inherit_from_first(struct command_segment *segment, const struct sub
 /* Add the options that apply to all segments. A segment's own setting wins. */
 static void complete_segment(const struct command *command, struct command_segment *segment)
 {
-    struct subjob exported = {0};
+    struct subjob exported = {};
 
     if (segment != command->segments)
         inherit_from_first(segment, &command->segments[0].subjob);
@@ -124,7 +124,7 @@ static struct job *read_outline(struct command *command, struct error *err)
     if (command->job_file && command->stage) {
         error_format(err,
                      "-stage and -nostage go with a program; in a job file, $(HERE)/app is staged");
-        return NULL;
+        return nullptr;
     }
     if (command->job_file && command->segments[0].subjob.count)
         note(command, "-n is ignored, since the job file gives the counts");
@@ -134,7 +134,7 @@ static struct job *read_outline(struct command *command, struct error *err)
     if (add_programs(command, job, err) == 0)
         return job;
     job_destroy(job);
-    return NULL;
+    return nullptr;
 }
 
 /* Options fill in what the outline leaves out. */
@@ -162,7 +162,7 @@ static int apply_options(struct command *command, struct job *job, struct error 
     job->dry_run |= command->dry_run || command->options.explain || command->options.draw;
     /* A dry run must not open these files, which would empty what an earlier run wrote there. */
     if (job->dry_run)
-        command->options.output_path = command->options.error_path = NULL;
+        command->options.output_path = command->options.error_path = nullptr;
     if (command->job_file)
         request_default_directories(job, command->options.local);
     return 0;
@@ -197,14 +197,14 @@ static int check_ranks(const struct command *command, const struct job *job, str
 static struct job *build_job(struct command *command, struct error *err)
 {
     struct job *job = read_outline(command, err);
-    struct machines shared = {0};
+    struct machines shared = {};
 
     if (job
         && (describe_find_sites(command, job, &shared, err) < 0
             || apply_options(command, job, err) < 0 || describe_deal(command, &shared, job, err) < 0
             || check_ranks(command, job, err) < 0)) {
         job_destroy(job);
-        job = NULL;
+        job = nullptr;
     }
     machines_clear(&shared);
     return job;
@@ -267,7 +267,7 @@ static void note_unsent_file(const struct command *command, const struct job *jo
 /* -genvnone says that the user knows. */
 static void note_unsent_variables(const struct command *command, const struct job *job)
 {
-    struct strv names = {0};
+    struct strv names = {};
 
     for (size_t i = 0; !names.count && command->export_all != CHOICE_NO && i < job->subjob_count;
          i++)
@@ -328,7 +328,7 @@ struct job *describe_job(struct command *command, struct error *err)
         && (describe_sync(job, err) < 0
             || (!command->job_file && doubt_program(command, job, err) < 0))) {
         job_destroy(job);
-        return NULL;
+        return nullptr;
     }
     if (job && command->options.local)
         describe_name_local_sites(job);

@@ -5,7 +5,8 @@
 
 #include "launcher/cli/options_command.h"
 
-/* Returns a job to run and destroy, in which every sub-job has a contact; or NULL with `err` set.
+/* Returns a job to run and destroy, in which every sub-job has a contact; or nullptr with `err`
+ * set.
  */
 struct job *describe_job(struct command *command, struct error *err);
 

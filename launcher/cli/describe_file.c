@@ -58,7 +58,7 @@ bool describe_holds_job(const char *path)
     struct error ignored;
     char *text = stat(path, &status) == 0 && S_ISREG(status.st_mode)
                      ? file_read_text(path, SOURCE_MAX_BYTES, &ignored)
-                     : NULL;
+                     : nullptr;
     bool holds =
         text && (is_rsl_text(text) || strncmp(text, "(*", 2) == 0 || is_xml(text, strlen(text)));
 
@@ -69,7 +69,7 @@ bool describe_holds_job(const char *path)
 static char *run_translator(char *program, const char *name, int input, struct error *err)
 {
     const int fds[] = {input, PROCESS_CAPTURE, STDERR_FILENO};
-    const struct process_spec spec = {.arguments = (char *[]){program, (char *)name, NULL},
+    const struct process_spec spec = {.arguments = (char *[]){program, (char *)name, nullptr},
                                       .environment = environ,
                                       .fds = fds,
                                       .fd_count = COUNT_OF(fds)};
@@ -85,14 +85,14 @@ static char *run_translator(char *program, const char *name, int input, struct e
     else
         error_format(err, "gridrun-xml failed on %s; install gridrun again", name);
     free(text);
-    return NULL;
+    return nullptr;
 }
 
 /* XML is read by a program of its own, so that no other job pays for loading libxml2. */
 static char *translate_xml(const char *name, const char *bytes, size_t size, struct error *err)
 {
     int input = memfd_create("document", MFD_CLOEXEC);
-    char *program = NULL, *text = NULL;
+    char *program = nullptr, *text = nullptr;
 
     if (input < 0 || pwrite(input, bytes, size, 0) != (ssize_t)size)
         error_format(err, "cannot hold %s in memory: %m", name);
@@ -120,7 +120,7 @@ static int read_bytes(const char *argument, struct job_text *file, size_t *size,
             return describe_advise_on_path(argument, "check the job file's path", err);
     }
     char *folder = path_parent(file->source.name);
-    if (!(file->folder = realpath(folder, NULL)))
+    if (!(file->folder = realpath(folder, nullptr)))
         error_format(err, "cannot find the folder of %s: %m", file->source.name);
     free(folder);
     return file->folder ? 0 : -1;
@@ -139,7 +139,7 @@ static int job_file_load(const char *argument, struct job_text *file, struct err
     if (!is_text && !file->translation)
         return error_prefix(err, "cannot read %s", file->source.name);
     file->source.text = file->translation ? file->translation : file->text;
-    file->source.original = file->translation && is_text ? file->text : NULL;
+    file->source.original = file->translation && is_text ? file->text : nullptr;
     return 0;
 }
 
@@ -152,8 +152,8 @@ static void job_file_clear(struct job_text *file)
 
 struct job *describe_read_file(const char *argument, struct error *err)
 {
-    struct job_text file = {0};
-    struct job *job = NULL;
+    struct job_text file = {};
+    struct job *job = nullptr;
 
     if (job_file_load(argument, &file, err) == 0)
         job = request_read(&file.source, file.folder, has_suffix(file.source.name, ".xrsl"), err);
@@ -163,8 +163,8 @@ struct job *describe_read_file(const char *argument, struct error *err)
 
 int describe_print_tree(const char *argument, struct error *err)
 {
-    struct job_text file = {0};
-    struct rsl_node root = {0};
+    struct job_text file = {};
+    struct rsl_node root = {};
     int result =
         job_file_load(argument, &file, err) < 0 ? -1 : tree_parse(&file.source, &root, err);
 

@@ -10,7 +10,8 @@ bool describe_is_job_file(const char *argument);
 /* Whether the file, whatever its name, begins as a job file does. */
 bool describe_holds_job(const char *path);
 
-/* Read RSL, xRSL or XML, as request_read() does. Returns a job to destroy, or NULL with `err` set.
+/* Read RSL, xRSL or XML, as request_read() does. Returns a job to destroy, or nullptr with `err`
+ * set.
  */
 struct job *describe_read_file(const char *argument, struct error *err);
 

@@ -9,13 +9,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Find `path` plus a job file's ending, or else the most similar name there. To free, or NULL. */
+/* Find `path` plus a job file's ending, or else the most similar name there. To free, or nullptr.
+ */
 static char *find_similar(const char *path, bool job_files_only)
 {
-    char *folder = path_parent(path), *similar = NULL;
+    char *folder = path_parent(path), *similar = nullptr;
     struct nearest nearest = {.wrong = basename(path)};
     size_t length = strlen(nearest.wrong);
-    struct strv names = {0};
+    struct strv names = {};
 
     folder_list(folder, &names);
     for (size_t i = 0; i < names.count; i++) {
@@ -44,7 +45,7 @@ int describe_advise_on_path(const char *path, const char *otherwise, struct erro
                          err->text);
     if (is_absent && strpbrk(basename(path), "*?"))
         return error_set(err, "%s; only --in and --out take patterns, so name the file", err->text);
-    char *similar = is_absent ? find_similar(path, false) : NULL;
+    char *similar = is_absent ? find_similar(path, false) : nullptr;
     nearest_advise(&(struct nearest){.best = similar}, otherwise, err);
     free(similar);
     return -1;
@@ -57,7 +58,7 @@ static int doubt_job_file(const char *program, struct error *err)
             err,
             "%s is taken for a program, by its name; to read it as a job file, write -globusrsl %s",
             program, program);
-    char *similar = access(program, F_OK) < 0 ? find_similar(program, true) : NULL;
+    char *similar = access(program, F_OK) < 0 ? find_similar(program, true) : nullptr;
     int result = similar
                      ? error_set(err, "there is no program or job file %s here; did you mean %s?",
                                  program, similar)

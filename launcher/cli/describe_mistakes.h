@@ -4,8 +4,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
-
 /* `err` says that `path` cannot be read. Append the most similar name in the same folder, or else
  * the advice `otherwise`. Returns -1. */
 int describe_advise_on_path(const char *path, const char *otherwise, struct error *err);

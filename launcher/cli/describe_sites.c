@@ -16,7 +16,7 @@ static bool is_file(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* To free; NULL if there is none. */
+/* To free; nullptr if there is none. */
 static char *default_machine_file(void)
 {
     const char *named = getenv("GRIDRUN_MACHINEFILE");
@@ -29,13 +29,13 @@ static char *default_machine_file(void)
     if (is_file(path))
         return path;
     free(path);
-    return NULL;
+    return nullptr;
 }
 
 static int read_machine_file(const char *path, struct machines *machines, struct error *err)
 {
     char *text = file_read_text(path, SOURCE_MAX_BYTES, err);
-    int result = text ? machines_parse_file(&(struct source){path, text, NULL}, machines, err)
+    int result = text ? machines_parse_file(&(struct source){path, text, nullptr}, machines, err)
                       : describe_advise_on_path(path, "check the machine file's path", err);
 
     free(text);
@@ -54,7 +54,7 @@ static struct machines *own_hosts(struct command *command, size_t index)
 {
     struct machines *hosts = &command->segments[command->job_file ? 0 : index].hosts;
 
-    return hosts->count ? hosts : NULL;
+    return hosts->count ? hosts : nullptr;
 }
 
 int describe_find_sites(struct command *command, const struct job *job, struct machines *shared,
@@ -67,9 +67,9 @@ int describe_find_sites(struct command *command, const struct job *job, struct m
         unnamed += lacks_contact(&job->subjobs[i]);
         if (lacks_contact(&job->subjobs[i]) && !own_hosts(command, i))
             homeless++;
-        any_site |= own_hosts(command, i) != NULL;
+        any_site |= own_hosts(command, i) != nullptr;
         for (const struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative)
-            any_site |= choice->contact != NULL;
+            any_site |= choice->contact != nullptr;
     }
     if ((command->machine_file && !homeless) || (own_hosts(command, 0) && !unnamed))
         return error_set(err,
@@ -80,7 +80,7 @@ int describe_find_sites(struct command *command, const struct job *job, struct m
     if (own_hosts(command, 0)) {
         /* As in Hydra, later segments go on through the first one's list. */
         *shared = command->segments[0].hosts;
-        command->segments[0].hosts = (struct machines){0};
+        command->segments[0].hosts = (struct machines){};
         return 0;
     }
     if (!homeless || command->options.local)
@@ -140,7 +140,7 @@ static int deal_subjob(struct subjob *whole, struct machines *sites, struct job 
                        struct error *err)
 {
     while (sites->count > 0 && lacks_contact(whole)) {
-        const char *contact = NULL;
+        const char *contact = nullptr;
         long count = machines_deal(sites, whole->count, whole->resources.ranks_per_node, &contact);
         if (count == whole->count || !can_split(whole)) {
             for (struct subjob *choice = whole; choice; choice = choice->alternative)
@@ -153,7 +153,7 @@ static int deal_subjob(struct subjob *whole, struct machines *sites, struct job 
         whole->count -= count;
         /* Only the first rank reads stdin, so the later parts get none. */
         free(whole->input.path);
-        whole->input = (struct location){0};
+        whole->input = (struct location){};
         if (describe_count_bytes(bytes, part, err) < 0)
             return -1;
         if (job->subjob_count >= JOB_MAX_SUBJOBS)
@@ -165,7 +165,7 @@ static int deal_subjob(struct subjob *whole, struct machines *sites, struct job 
             "the ranks change site more than the limit of %d times; give the sites larger counts",
             JOB_MAX_SUBJOBS);
     *ARRAY_APPEND(job->subjobs, job->subjob_count) = *whole;
-    *whole = (struct subjob){0};
+    *whole = (struct subjob){};
     return 0;
 }
 
@@ -179,7 +179,7 @@ int describe_deal(struct command *command, struct machines *shared, struct job *
 
     if (shared->count == 0 && command->local_sites > 1)
         machines_add_local(shared, command->local_sites, ranks);
-    job->subjobs = NULL;
+    job->subjobs = nullptr;
     job->subjob_count = 0;
     for (size_t i = 0; i < count; i++) {
         if (result == 0)

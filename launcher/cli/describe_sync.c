@@ -29,12 +29,12 @@ static int read_ignore_file(const char *folder, struct strv *lines, struct error
 
 static int complete_subjob(struct subjob *subjob, struct error *err)
 {
-    struct subjob first = {0};
+    struct subjob first = {};
     struct stat status;
 
     if (stat(subjob->sync.path, &status) < 0 || !S_ISDIR(status.st_mode))
         return error_set(err, "cannot sync %s, which is not a folder", subjob->sync.path);
-    strv_add_all(&first.sync_ignore, (char *[]){".git", "__pycache__", NULL});
+    strv_add_all(&first.sync_ignore, (char *[]){".git", "__pycache__", nullptr});
     /* Python's cache would not come home, and so would keep every job's folder at the sites. */
     if (!subjob->directory && !strv_get(&subjob->environment, "PYTHONDONTWRITEBYTECODE"))
         strv_add(&first.environment, "PYTHONDONTWRITEBYTECODE=1");
@@ -76,8 +76,8 @@ static bool is_synced(const struct subjob *subjob, const char *path)
 /* Real paths are compared, since a link in the folder may lead to what is left out. */
 static void place_program(struct subjob *subjob)
 {
-    char *folder = realpath(subjob->sync.path, NULL),
-         *program = realpath(subjob->executable.path, NULL);
+    char *folder = realpath(subjob->sync.path, nullptr),
+         *program = realpath(subjob->executable.path, nullptr);
     char *named = path_of_entry(subjob->executable.path);
 
     if (folder && program && named && strcmp(program, named) == 0 && strcmp(program, folder) != 0

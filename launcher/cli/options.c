@@ -22,7 +22,7 @@ static int refuse_unknown(const char *word, struct error *err)
 {
     char *spelling = xstrndup(word, strcspn(word, "="));
     struct nearest nearest = {.wrong = spelling};
-    struct strv names = {0};
+    struct strv names = {};
 
     for (const struct option_row *row = option_rows; row->help; row++)
         if (row->read)
@@ -75,18 +75,18 @@ int options_step(char ***next, struct use *use, struct error *err)
         && !(**next)[strspn(**next, "0123456789")])
         return error_set(err, "%s: its number must follow an =; write %s=%.20s", word, word,
                          **next);
-    *use = (struct use){.row = row, .value = *end ? end + 1 : NULL};
+    *use = (struct use){.row = row, .value = *end ? end + 1 : nullptr};
     return take_values(use, next, err) < 0 ? error_prefix(err, "%.*s", (int)(end - word), word) : 0;
 }
 
 int options_read_one(struct command *command, char ***next, struct error *err)
 {
     const char *word = **next;
-    struct use use = {0};
+    struct use use = {};
 
     if (options_step(next, &use, err) < 0 || !use.row)
         return -1;
-    command->last_path = NULL;
+    command->last_path = nullptr;
     use.command = command;
     use.target = (char *)command + use.row->offset;
     if (use.row->read(&use, err) < 0)
@@ -115,7 +115,7 @@ static int read_options(struct command *command, char ***next, struct error *err
 static void end_segment(struct command *command)
 {
     *ARRAY_APPEND(command->segments, command->segment_count) = command->current;
-    command->current = (struct command_segment){0};
+    command->current = (struct command_segment){};
 }
 
 /* Options may follow a job file, since it takes no arguments. */
@@ -140,7 +140,7 @@ static bool read_program(struct command *command, char ***next)
     for (; **next && strcmp(**next, ":") != 0; ++*next)
         strv_take(&command->current.subjob.arguments, template_quote(**next));
     end_segment(command);
-    return **next != NULL;
+    return **next != nullptr;
 }
 
 static int read_command(struct command *command, char **next, struct error *err)
@@ -168,7 +168,7 @@ static int read_command(struct command *command, char **next, struct error *err)
                                  : "name a job file, or a program as in: gridrun -n 4 ./app");
         if (options_check_expansion(command->last_path, *next, err) < 0)
             return -1;
-        command->last_path = NULL;
+        command->last_path = nullptr;
         if (!read_program(command, &next))
             return 0;
     }
@@ -228,7 +228,7 @@ int options_parse(int argc, char **argv, struct options *options, struct job **j
     struct command command = {.local_sites = 1};
     int result = -1;
 
-    *job = NULL;
+    *job = nullptr;
     if (read_defaults(&command.options, err) == 0
         && read_command(&command, argv + (argc > 0), err) == 0)
         result = act(&command, job, err);

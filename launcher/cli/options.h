@@ -4,8 +4,6 @@
 
 #include "rsl/job.h"
 
-#include <stdbool.h>
-
 enum { OPTIONS_NO_STDIN = -1 };
 
 /* How to run the job. Times are seconds, and 0 is no limit. Strings point into argv. */
@@ -24,7 +22,7 @@ struct options {
     int mpi; /* enum mpi_mode */
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
     bool quiet, verbose;
-    char **words; /* the command line after the program's name; NULL if it is not known */
+    char **words; /* the command line after the program's name; nullptr if it is not known */
 };
 
 /* Read the command line, and the job file or machine file that it names. Returns 1 if there is a

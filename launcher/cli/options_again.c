@@ -26,7 +26,7 @@ int options_find_again(char **words, struct again *again, struct error *err)
 {
     struct use use;
 
-    *again = (struct again){0};
+    *again = (struct again){};
     for (char **start = words; is_option(*words); start = words) {
         if (options_step(&words, &use, err) < 0)
             return again->job ? -1 : 0;

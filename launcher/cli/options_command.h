@@ -36,7 +36,7 @@ struct use;
 /* A row with only `help` is a heading. One with no `read` is refused, for the reason in `help`. */
 struct option_row {
     const char *names;  /* as --help shows them: "-n, -np" */
-    const char *values; /* "N", "NAME VALUE", "[=N]" or NULL */
+    const char *values; /* "N", "NAME VALUE", "[=N]" or nullptr */
     const char *help;
     int (*read)(const struct use *use, struct error *err);
     size_t offset; /* of the target, in struct command */
@@ -51,7 +51,7 @@ struct use {
     const char *value, *second_value;
 };
 
-/* Ends with a NULL `help`. */
+/* Ends with a nullptr `help`. */
 extern const struct option_row option_rows[];
 
 /* Read the option at `*next` into `command`, and step past its values. Returns 0, or -1 with `err`
@@ -75,7 +75,7 @@ int option_read_variable(const struct use *use, struct error *err);
 int option_read_variable_list(const struct use *use, struct error *err);
 
 /* Fails if `word`, which stands for the program, looks like the second of several names that the
- * shell made of a pattern. `path` is the first, or NULL. */
+ * shell made of a pattern. `path` is the first, or nullptr. */
 int options_check_expansion(const char *path, const char *word, struct error *err);
 
 /* Append the names of variables that tune a program, are set here, and would not reach the sub-job.

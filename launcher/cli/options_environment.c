@@ -132,12 +132,12 @@ int option_read_variable(const struct use *use, struct error *err)
 
 int option_read_variable_list(const struct use *use, struct error *err)
 {
-    struct strv names = {0};
+    struct strv names = {};
     int result = 0;
 
     strv_split(&names, use->value, ", ");
     for (size_t i = 0; result == 0 && i < names.count; i++)
-        result = export_variable(use->target, names.items[i], NULL, err);
+        result = export_variable(use->target, names.items[i], nullptr, err);
     strv_clear(&names);
     return result;
 }

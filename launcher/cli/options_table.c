@@ -15,13 +15,13 @@
 
 #define TARGET(type) (*(type *)use->target)
 
-static int set_flag(const struct use *use, UNUSED struct error *err)
+static int set_flag(const struct use *use, struct error *)
 {
     TARGET(bool) = true;
     return 0;
 }
 
-static int set_number(const struct use *use, UNUSED struct error *err)
+static int set_number(const struct use *use, struct error *)
 {
     TARGET(int) = (int)use->row->number;
     return 0;
@@ -57,7 +57,7 @@ static int read_binding(const struct use *use, struct error *err)
     return limit_parse_binding(use->value, &TARGET(char *), err);
 }
 
-static int point_at_text(const struct use *use, UNUSED struct error *err)
+static int point_at_text(const struct use *use, struct error *)
 {
     TARGET(const char *) = use->value;
     return 0;
@@ -95,21 +95,21 @@ static int read_stream_path(const struct use *use, struct error *err)
     return point_at_text(use, err);
 }
 
-static int copy_text(const struct use *use, UNUSED struct error *err)
+static int copy_text(const struct use *use, struct error *)
 {
     free(TARGET(char *));
     TARGET(char *) = xstrdup(use->value);
     return 0;
 }
 
-static int read_site_path(const struct use *use, UNUSED struct error *err)
+static int read_site_path(const struct use *use, struct error *)
 {
     free(TARGET(char *));
     TARGET(char *) = location_quote_site_path(use->value);
     return 0;
 }
 
-static int add_line(const struct use *use, UNUSED struct error *err)
+static int add_line(const struct use *use, struct error *)
 {
     char *before = TARGET(char *);
 
@@ -118,7 +118,7 @@ static int add_line(const struct use *use, UNUSED struct error *err)
     return 0;
 }
 
-static int add_word(const struct use *use, UNUSED struct error *err)
+static int add_word(const struct use *use, struct error *)
 {
     strv_add(use->target, use->value);
     return 0;
@@ -188,12 +188,12 @@ const struct option_row option_rows[] = {
      LOCAL_SITES_MAX},
 
     {.help = "What it needs"},
-    {"-stage", NULL, "send the program (default for ./app)", set_number, AT(stage), CHOICE_YES},
-    {"-nostage", NULL, "find the program at the site", set_number, AT(stage), CHOICE_NO},
-    {"--stage-libs", NULL, "also send libraries that a site lacks", set_flag,
+    {"-stage", nullptr, "send the program (default for ./app)", set_number, AT(stage), CHOICE_YES},
+    {"-nostage", nullptr, "find the program at the site", set_number, AT(stage), CHOICE_NO},
+    {"--stage-libs", nullptr, "also send libraries that a site lacks", set_flag,
      AT(shared.stage_libraries)},
     {"-wdir", "DIR", "working directory at the site", read_site_path, SEGMENT(directory)},
-    {"--sync", NULL, "send this folder, and bring home what changes", option_read_sync,
+    {"--sync", nullptr, "send this folder, and bring home what changes", option_read_sync,
      AT(shared.sync)},
     {"--in", "PATH[=DEST]", "send a file, a folder, or all that match '*.dat'", option_read_input,
      AT(current.subjob)},
@@ -207,16 +207,18 @@ const struct option_row option_rows[] = {
      AT(shared.environment)},
     {"-genvlist", "A,B", "pass these variables on", option_read_variable_list,
      AT(shared.environment)},
-    {"-genvall", NULL, "pass on all but those about this host", set_number, AT(export_all),
+    {"-genvall", nullptr, "pass on all but those about this host", set_number, AT(export_all),
      CHOICE_YES},
-    {"-genvnone", NULL, "undo -genvall", set_number, AT(export_all), CHOICE_NO},
+    {"-genvnone", nullptr, "undo -genvall", set_number, AT(export_all), CHOICE_NO},
     {"-env", "NAME VALUE", "-genv for one segment", option_read_variable, SEGMENT(environment)},
     {"-envlist", "A,B", "-genvlist for one segment", option_read_variable_list,
      SEGMENT(environment)},
-    {"-envall", NULL, "-genvall for one segment", set_number, AT(current.export_all), CHOICE_YES},
-    {"-envnone", NULL, "-genvnone for one segment", set_number, AT(current.export_all), CHOICE_NO},
+    {"-envall", nullptr, "-genvall for one segment", set_number, AT(current.export_all),
+     CHOICE_YES},
+    {"-envnone", nullptr, "-genvnone for one segment", set_number, AT(current.export_all),
+     CHOICE_NO},
     {"--setup", "TEXT", "shell text, run first on each node", add_line, SEGMENT(setup)},
-    {"--no-inherit", NULL, "take no --in, --out or --setup from the first", set_flag,
+    {"--no-inherit", nullptr, "take no --in, --out or --setup from the first", set_flag,
      AT(current.inherits_nothing)},
     {"--cpus-per-rank", "N", "CPUs for each rank", read_count, RESOURCE(cpus_per_rank),
      JOB_MAX_PER_RANK},
@@ -233,7 +235,7 @@ const struct option_row option_rows[] = {
     {"-bind-to", "WHAT", "none, hwthread, core, socket or numa", read_binding, AT(shared.bind_to)},
 
     {.help = "How it runs"},
-    {"-l, -prepend-rank", NULL, "label each line with its rank", set_flag, RUN(label_output)},
+    {"-l, -prepend-rank", nullptr, "label each line with its rank", set_flag, RUN(label_output)},
     {"--stdin", "none|RANK", "who reads stdin (0)", read_stdin_rank, RUN(stdin_rank),
      JOB_MAX_RANKS},
     {"--output", "FILE", "write stdout to a file", read_stream_path, RUN(output_path)},
@@ -252,25 +254,25 @@ const struct option_row option_rows[] = {
     {"--queue-timeout", "TIME", "for a site's queue (none)", read_time, RUN(queue_timeout)},
     {"--timeout", "TIME", "for the run (none)", read_time, RUN(timeout)},
     {"--lease", "TIME", "to wait for a site that is silent (5m)", read_time, RUN(lease)},
-    {"--detach", NULL, "print the job's id, and leave it running", set_flag, RUN(detach)},
+    {"--detach", nullptr, "print the job's id, and leave it running", set_flag, RUN(detach)},
     {"--name", "NAME", "a name for the job", point_at_text, AT(name)},
     {"--again", "JOB", "that job's command again; other options override", point_at_text,
      AT(again)},
     {"--report", "FILE", "write the job's report, as JSON", read_report_path, RUN(report_path)},
-    {"-q, --quiet", NULL, "no progress or notes", set_flag, RUN(quiet)},
-    {"-v, --verbose", NULL, "each step, with its time", set_flag, RUN(verbose)},
+    {"-q, --quiet", nullptr, "no progress or notes", set_flag, RUN(quiet)},
+    {"-v, --verbose", nullptr, "each step, with its time", set_flag, RUN(verbose)},
 
     {.help = "Job files, and running nothing"},
     {"-globusrsl, -globus-rsl", "FILE", "read a job file of any name", point_at_text, AT(job_file)},
-    {"-dumprsl, -dump-rsl, -globus-dump-rsl", NULL, "print the job as RSL", set_number, AT(action),
-     ACTION_DUMP_RSL},
-    {"--parse-tree", NULL, "print an RSL file's tree as JSON", set_number, AT(action),
+    {"-dumprsl, -dump-rsl, -globus-dump-rsl", nullptr, "print the job as RSL", set_number,
+     AT(action), ACTION_DUMP_RSL},
+    {"--parse-tree", nullptr, "print an RSL file's tree as JSON", set_number, AT(action),
      ACTION_PARSE_TREE},
-    {"--dry-run", NULL, "have each site check its part", set_flag, AT(dry_run)},
-    {"--explain", NULL, "print where ranks go, routes and links", set_flag, RUN(explain)},
-    {"--dot", NULL, "print the sites and links for Graphviz", set_flag, RUN(draw)},
-    {"-h, --help", NULL, "print this", set_number, AT(action), ACTION_HELP},
-    {"--version", NULL, "print the version", set_number, AT(action), ACTION_VERSION},
+    {"--dry-run", nullptr, "have each site check its part", set_flag, AT(dry_run)},
+    {"--explain", nullptr, "print where ranks go, routes and links", set_flag, RUN(explain)},
+    {"--dot", nullptr, "print the sites and links for Graphviz", set_flag, RUN(draw)},
+    {"-h, --help", nullptr, "print this", set_number, AT(action), ACTION_HELP},
+    {"--version", nullptr, "print the version", set_number, AT(action), ACTION_VERSION},
 
     /* Other launchers' options. */
     {"-map-by, -rankmap, -membind, -order-nodes",
@@ -289,7 +291,7 @@ const struct option_row option_rows[] = {
     {"-usize", .help = "a job cannot grow, so its universe is its size; remove the option"},
     {"--oversubscribe, --allow-run-as-root, --mca",
      .help = "it belongs to Open MPI; remove the option"},
-    {0},
+    {},
 };
 
 bool options_is_per_segment(const struct option_row *row)

@@ -45,7 +45,7 @@ static void ends_clear(struct ends *ends)
  * other, except that its last part is not kept. */
 static int split_pattern(struct ends *ends, const char *given, struct error *err)
 {
-    char *folder = NULL;
+    char *folder = nullptr;
 
     ends->match = location_split_match(ends->path, &folder);
     replace_text(&ends->path, folder);
@@ -60,7 +60,7 @@ static int split_pattern(struct ends *ends, const char *given, struct error *err
  * file's name, brackets alone make no pattern. */
 static bool is_pattern(const char *path, const char *given, bool is_output)
 {
-    struct location location = {0};
+    struct location location = {};
     struct error ignored;
     struct stat status;
 
@@ -76,16 +76,16 @@ static bool is_pattern(const char *path, const char *given, bool is_output)
 
 /* Split PATH[=DEST]. Without DEST, a path below the current folder keeps its whole name, and any
  * other keeps its last part. A DEST that ends in a slash gets that last part appended. `equals`
- * points into `text`, or is NULL if there is no DEST. In the DEST of an output, % is special. */
+ * points into `text`, or is nullptr if there is no DEST. In the DEST of an output, % is special. */
 static int split_ends(const char *text, const char *equals, bool is_output, struct ends *ends,
                       struct error *err)
 {
-    const char *given = equals ? equals + 1 : NULL;
+    const char *given = equals ? equals + 1 : nullptr;
     size_t length = equals ? (size_t)(equals - text) : strlen(text);
 
     while (length > 1 && text[length - 1] == '/')
         length--;
-    *ends = (struct ends){.path = xstrndup(text, length), .destination_given = given != NULL};
+    *ends = (struct ends){.path = xstrndup(text, length), .destination_given = given != nullptr};
     if (length == 0 || (given && !*given))
         return error_set(err, "\"%s\" lacks a path; write PATH or PATH=DEST", text);
     if (location_is_url(ends->path) || (given && location_is_url(given)))
@@ -111,11 +111,11 @@ static int split_ends(const char *text, const char *equals, bool is_output, stru
 static const char *find_input_separator(const char *text)
 {
     const char *equals = strrchr(text, '=');
-    char *path = equals ? xstrndup(text, (size_t)(equals - text)) : NULL;
+    char *path = equals ? xstrndup(text, (size_t)(equals - text)) : nullptr;
     bool is_name = path && access(path, F_OK) < 0 && access(text, F_OK) == 0;
 
     free(path);
-    return is_name ? NULL : equals;
+    return is_name ? nullptr : equals;
 }
 
 int option_read_input(const struct use *use, struct error *err)
@@ -201,7 +201,7 @@ int option_read_sync(const struct use *use, struct error *err)
 }
 
 /* In gitignore's syntax a leading "#" would make a comment, and "./" match nothing. */
-int option_read_exclude(const struct use *use, UNUSED struct error *err)
+int option_read_exclude(const struct use *use, struct error *)
 {
     const char *pattern = strncmp(use->value, "./", 2) == 0 ? use->value + 1 : use->value;
 
@@ -211,7 +211,7 @@ int option_read_exclude(const struct use *use, UNUSED struct error *err)
 
 int options_check_expansion(const char *path, const char *word, struct error *err)
 {
-    const char *suffix = path ? strrchr(path, '.') : NULL, *other = strrchr(word, '.');
+    const char *suffix = path ? strrchr(path, '.') : nullptr, *other = strrchr(word, '.');
     struct stat status;
 
     if (!suffix || !other || strcmp(suffix, other) != 0 || stat(word, &status) < 0

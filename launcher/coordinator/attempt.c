@@ -108,7 +108,7 @@ static void create_sites(struct attempt *attempt)
 
 static void publish(void *context)
 {
-    status_publish(context, NULL);
+    status_publish(context, nullptr);
 }
 
 struct attempt *attempt_create(const struct run *lasting, struct stdin_feed *stdin_feed)
@@ -162,7 +162,7 @@ static void recall_event(void *context, unsigned origin, const char *text, size_
         overlay_broadcast(run->overlay, text, size);
         return;
     }
-    json_t *event = json_loadb(text, size, 0, NULL);
+    json_t *event = json_loadb(text, size, 0, nullptr);
     struct private_stdin input;
     if (EVENT_READ(private_stdin, event, &input))
         stdin_feed_resume(attempt->stdin_feed, input.size);

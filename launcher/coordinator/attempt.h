@@ -17,10 +17,10 @@ struct attempt {
     json_t *keys; /* the launcher key of each site */
     struct local_sites *local_sites;
 
-    struct site **sites; /* NULL if the job was refused here */
+    struct site **sites; /* nullptr if the job was refused here */
     struct sources *sources;
-    struct target_list *targets; /* NULL if the job was recovered */
-    struct downloads *downloads; /* NULL until every site has finished */
+    struct target_list *targets; /* nullptr if the job was recovered */
+    struct downloads *downloads; /* nullptr until every site has finished */
     struct report *report;
 
     double checked_in, detach_by; /* on the monotonic clock; 0 until they are known */

@@ -82,7 +82,7 @@ static void consider_detaching(struct coordinator *coordinator)
         attempt->detach_by = time_monotonic() + SETTLE_SECONDS;
     if (detach_find_need(run) && time_monotonic() < attempt->detach_by)
         return;
-    status_publish(attempt, NULL);
+    status_publish(attempt, nullptr);
     detach_now(run, coordinator->control);
 }
 
@@ -97,12 +97,12 @@ static void catch_up(struct coordinator *coordinator)
     for (unsigned i = 0; i < run->plan.site_count; i++) {
         if (!site_has_answered(attempt->sites[i]))
             return;
-        troubled |= site_trouble(attempt->sites[i]) != NULL;
+        troubled |= site_trouble(attempt->sites[i]) != nullptr;
     }
     run->is_catching_up = false;
     control_check_record(coordinator->control);
     if (troubled || (!run->state->fatal && !job_state_is_over(run->state))) {
-        status_publish(attempt, NULL);
+        status_publish(attempt, nullptr);
         job_record_catch_up(run->record);
     }
 }
@@ -134,7 +134,7 @@ static void advance_completion(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
     struct run *run = &attempt->run;
-    const char *trouble = NULL;
+    const char *trouble = nullptr;
 
     for (size_t i = 0; !trouble && i < run->plan.site_count; i++)
         if (site_seconds_unreached(attempt->sites[i]) > 1)
@@ -211,7 +211,7 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     struct coordinator *coordinator = context;
     struct attempt *attempt = coordinator->attempt;
     struct run *run = &attempt->run;
-    json_t *event = json_loadb(data, size, 0, NULL);
+    json_t *event = json_loadb(data, size, 0, nullptr);
 
     job_state_fold(run->state, origin, event);
     if (origin < run->plan.site_count)
@@ -364,7 +364,7 @@ static void record_result(struct coordinator *coordinator, const struct failure 
     struct attempt *attempt = coordinator->attempt;
     struct run *run = &attempt->run;
 
-    status_publish(attempt, coordinator->outage.message ? NULL : ending);
+    status_publish(attempt, coordinator->outage.message ? nullptr : ending);
     if (run->overlay && !coordinator->outage.message && !run->state->collected)
         run_emit(run, MESSAGE(event_collected, .keep = json_object_size(run->missing) > 0));
 }
@@ -429,9 +429,9 @@ static void start_attempt(struct coordinator *coordinator)
 
 static void end_attempt(struct coordinator *coordinator)
 {
-    control_set_attempt(coordinator->control, NULL);
+    control_set_attempt(coordinator->control, nullptr);
     attempt_destroy(coordinator->attempt);
-    coordinator->attempt = NULL;
+    coordinator->attempt = nullptr;
 }
 
 static void conclude(struct coordinator *coordinator)

@@ -42,13 +42,13 @@ static bool sites_need_relay(const struct run *run)
 const char *detach_find_need(const struct run *run)
 {
     if (run->state->fatal || run->options->local)
-        return NULL;
+        return nullptr;
     if (!run->state->release)
         return "the job has not started yet, and needs this host on the network until it does";
     if (sites_need_relay(run))
         return "the sites cannot reach each other, so their traffic is relayed through this host; "
                "keep it on the network until the job ends";
-    return NULL;
+    return nullptr;
 }
 
 void detach_now(struct run *run, struct control *control)

@@ -11,7 +11,7 @@ bool detach_is_possible(const struct attempt *attempt);
 /* Whether any site still waits for files from this host. */
 bool detach_is_staging(const struct attempt *attempt);
 
-/* Why the job still needs this host, or NULL if it does not. */
+/* Why the job still needs this host, or nullptr if it does not. */
 const char *detach_find_need(const struct run *run);
 
 /* Make the record durable, and send the front end the job's id, on which it exits. */

@@ -266,9 +266,9 @@ void explain_print(struct attempt *attempt, const struct event_release *release)
                               shape_of(&run->plan),
                               (unsigned)run->plan.site_count,
                               ranking_create(&run->plan, release),
-                              {0},
-                              NULL};
-    char *text = NULL;
+                              {},
+                              nullptr};
+    char *text = nullptr;
     size_t size = 0;
 
     for (unsigned site = 0; site < picture.site_count; site++)

@@ -21,7 +21,7 @@ struct local_sites {
     int lifeline[2]; /* the agents' stdin: they stop when we are gone */
 };
 
-/* Name a site and write its configuration file. Returns the file's path, to free, or NULL. */
+/* Name a site and write its configuration file. Returns the file's path, to free, or nullptr. */
 static char *configure(const struct local_sites *sites, struct attempt *attempt, size_t index,
                        struct error *err)
 {
@@ -35,9 +35,9 @@ static char *configure(const struct local_sites *sites, struct attempt *attempt,
     replace_text(&site->contact, name);
     replace_text(&site->host, xstrdup(loopback));
     replace_text(&attempt->routes[index].contact.service, xstrdup("jobmanager"));
-    replace_text(&attempt->routes[index].contact.subject, NULL);
+    replace_text(&attempt->routes[index].contact.subject, nullptr);
     if (file_replace(path, text, strlen(text), S_IRUSR, err) < 0)
-        replace_text(&path, NULL);
+        replace_text(&path, nullptr);
     free(text);
     return path;
 }
@@ -52,7 +52,7 @@ static int start_agent(const struct local_sites *sites, struct attempt *attempt,
     pid_t agent = -1;
 
     if (socket >= 0) {
-        char *const arguments[] = {sites->agent, "--throwaway", "--config", config, NULL};
+        char *const arguments[] = {sites->agent, "--throwaway", "--config", config, nullptr};
         const int fds[] = {sites->lifeline[0], PROCESS_NULL,
                            run->options->verbose ? STDERR_FILENO : PROCESS_NULL, socket};
         run->plan.sites[index].port = address_of_socket(socket).port;
@@ -92,7 +92,7 @@ static int prepare_login(struct local_sites *sites, struct attempt *attempt, str
 
     if (!config)
         return -1;
-    strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, NULL});
+    strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, nullptr});
     free(config);
     attempt->routes[0].contact.kind = attempt->run.plan.sites[0].kind = SITE_THIS_MACHINE;
     attempt->run.plan.sites[0].port = 0;
@@ -103,7 +103,7 @@ static int prepare_login(struct local_sites *sites, struct attempt *attempt, str
 /* As under mpiexec, ranks start where the caller is. */
 static int use_callers_directory(struct job *job, struct error *err)
 {
-    char *here = getcwd(NULL, 0);
+    char *here = getcwd(nullptr, 0);
 
     if (!here)
         return error_set(err, "cannot tell the current directory: %m; change to one that exists");
@@ -120,8 +120,8 @@ static int use_callers_directory(struct job *job, struct error *err)
 
 static int make_folder(struct local_sites *sites, struct error *err)
 {
-    char *parent = realpath(folder_for_temporaries(), NULL);
-    char *folder = parent ? path_join(parent, "gridrun-XXXXXX") : NULL;
+    char *parent = realpath(folder_for_temporaries(), nullptr);
+    char *folder = parent ? path_join(parent, "gridrun-XXXXXX") : nullptr;
 
     if (folder && mkdtemp(folder))
         sites->folder = xstrdup(folder);
@@ -157,7 +157,7 @@ struct local_sites *local_sites_start(struct attempt *attempt, struct error *err
     if (start(sites, attempt, err) == 0)
         return sites;
     local_sites_stop(sites);
-    return NULL;
+    return nullptr;
 }
 
 void local_sites_stop(struct local_sites *sites)

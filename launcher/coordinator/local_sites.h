@@ -6,11 +6,11 @@
 #include "launcher/coordinator/attempt.h"
 
 /* Set up each site of the plan, point the plan and the routes at them, and give the attempt any
- * credential and TLS context that they need. Returns NULL with `err` set, and nothing left, on
+ * credential and TLS context that they need. Returns nullptr with `err` set, and nothing left, on
  * failure. */
 struct local_sites *local_sites_start(struct attempt *attempt, struct error *err);
 
-/* Kill every descendant of this process, and remove the folder. Accepts NULL. */
+/* Kill every descendant of this process, and remove the folder. Accepts nullptr. */
 void local_sites_stop(struct local_sites *sites);
 
 #endif

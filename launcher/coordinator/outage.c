@@ -11,7 +11,7 @@ enum { SSH_VERDICT_SECONDS = 30 };
 const struct site *outage_find(const struct attempt *attempt, double seconds)
 {
     const struct run *run = &attempt->run;
-    const struct site *found = NULL;
+    const struct site *found = nullptr;
 
     for (unsigned i = 0; i < run->plan.site_count; i++) {
         const struct site *site = attempt->sites[i];
@@ -20,7 +20,7 @@ const struct site *outage_find(const struct attempt *attempt, double seconds)
         /* A site that is heard through the others is running, and may be reached before it ends. */
         if (site_seconds_unreached(site) <= seconds
             || (!run->state->sites[i].done && overlay_silence(run->overlay, i) <= seconds))
-            return NULL;
+            return nullptr;
         found = site;
     }
     return found;
@@ -61,5 +61,5 @@ const struct site *outage_find_lagging(const struct attempt *attempt)
         if (!job_state_site_is_over(run->state, site)
             && overlay_lag(run->overlay, site) > run->plan.lease + OVERLAY_LAG_NOISE)
             return attempt->sites[site];
-    return NULL;
+    return nullptr;
 }

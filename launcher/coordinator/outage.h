@@ -8,13 +8,14 @@
 
 #include "launcher/coordinator/attempt.h"
 
-/* Returns one of the awaited sites if all have been out of reach for over `seconds`; else NULL. */
+/* Returns one of the awaited sites if all have been out of reach for over `seconds`; else nullptr.
+ */
 const struct site *outage_find(const struct attempt *attempt, double seconds);
 
 /* The seconds after which to stop waiting. */
 double outage_patience(const struct attempt *attempt);
 
-/* A site whose heartbeats come, but whose events have not for a whole lease; or NULL. */
+/* A site whose heartbeats come, but whose events have not for a whole lease; or nullptr. */
 const struct site *outage_find_lagging(const struct attempt *attempt);
 
 #endif

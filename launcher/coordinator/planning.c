@@ -103,7 +103,7 @@ void planning_clear(struct attempt *attempt)
     for (size_t i = 0; i < attempt->run.plan.site_count; i++)
         contact_clear(&attempt->routes[i].contact);
     free(attempt->routes);
-    attempt->routes = NULL;
+    attempt->routes = nullptr;
     plan_clear(&attempt->run.plan);
 }
 
@@ -115,7 +115,7 @@ bool planning_take_alternatives(struct run *run, unsigned site)
         struct subjob *subjob = &run->job->subjobs[i], *alternative = subjob->alternative;
         if (run->plan.subjobs[i].site != site || !alternative)
             continue;
-        subjob->alternative = NULL;
+        subjob->alternative = nullptr;
         subjob_clear(subjob);
         *subjob = *alternative;
         free(alternative);

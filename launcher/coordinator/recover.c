@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-static _Noreturn void take_up(struct job_record *record, const struct saved_job *saved)
+[[noreturn]] static void take_up(struct job_record *record, const struct saved_job *saved)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL};
 

@@ -16,7 +16,7 @@ struct pair {
 
 struct report {
     bool wanted;
-    struct site *const *sites; /* NULL if the job was refused here */
+    struct site *const *sites; /* nullptr if the job was refused here */
     double submitted, started;
     json_t *earlier;
     struct pair *pairs;
@@ -91,8 +91,8 @@ static json_t *describe_job(const struct report *report, const char *id, const c
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
     json_object_set_new(job, "mpi", json_null());
-    json_object_set_new(job, "error_site", json_text(ending ? ending->site : NULL));
-    json_object_set_new(job, "error_cause", json_text(ending ? failure_cause(ending) : NULL));
+    json_object_set_new(job, "error_site", json_text(ending ? ending->site : nullptr));
+    json_object_set_new(job, "error_cause", json_text(ending ? failure_cause(ending) : nullptr));
     return job;
 }
 
@@ -129,12 +129,12 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
 {
     const struct plan_subjob *subjob = &run->plan.subjobs[index];
     const struct ranked_subjob *ranked = &ranking->subjobs[index];
-    const struct site *site = report->sites ? report->sites[subjob->site] : NULL;
+    const struct site *site = report->sites ? report->sites[subjob->site] : nullptr;
     const char *contact = run->plan.sites[subjob->site].contact;
     const struct site_state *known = &run->state->sites[subjob->site];
     const struct event_waiting waiting =
-        known->waiting ? *known->waiting : (struct event_waiting){0};
-    char *workdir = known->ready ? json_get_bytes_at(known->ready->workdirs, index) : NULL;
+        known->waiting ? *known->waiting : (struct event_waiting){};
+    char *workdir = known->ready ? json_get_bytes_at(known->ready->workdirs, index) : nullptr;
     json_t *json =
         json_pack("{sI so so so si ss ss? ss? so sI}", "index", (json_int_t)index, "site",
                   json_text(site ? site_name(site) : contact), "contact", json_text(contact),
@@ -310,7 +310,7 @@ int report_write_refusal(const char *path, const char *why, struct error *err)
 {
     struct failure failure = {.reason = REASON_USAGE, .code = EXIT_GRIDRUN, .message = (char *)why};
 
-    return save(describe_job(&(struct report){0}, NULL, NULL, &failure), path, err);
+    return save(describe_job(&(struct report){}, nullptr, nullptr, &failure), path, err);
 }
 
 void report_destroy(struct report *report)

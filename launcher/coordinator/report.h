@@ -22,10 +22,11 @@ void report_note_start(struct report *report);
 /* Add what this rank sent, as its traffic record gives it. */
 void report_add_traffic(struct report *report, uint32_t rank, const struct traffic *traffic);
 
-/* Carry over what only an earlier coordinator knew, from the report that it left. Accepts NULL. */
+/* Carry over what only an earlier coordinator knew, from the report that it left. Accepts nullptr.
+ */
 void report_resume(struct report *report, json_t *earlier);
 
-/* Build the report. `ending` is the ended job's first failure, or NULL for the report so far. */
+/* Build the report. `ending` is the ended job's first failure, or nullptr for the report so far. */
 json_t *report_describe(const struct report *report, const struct run *run,
                         const struct failure *ending);
 
@@ -35,7 +36,7 @@ int report_write(const struct report *report, const struct run *run, const struc
 /* Write the report of a job that could not even be read. */
 int report_write_refusal(const char *path, const char *why, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void report_destroy(struct report *report);
 
 #endif

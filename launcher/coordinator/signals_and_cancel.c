@@ -23,7 +23,7 @@ struct control {
     json_t *last_request; /* a gridcancel request already seen, which must not stop downloads */
 };
 
-/* `manner` is a struct cancel_request, or NULL. */
+/* `manner` is a struct cancel_request, or nullptr. */
 static void cancel(struct control *control, int signal, const char *message, json_t *manner)
 {
     struct run *run = &control->attempt->run;
@@ -74,7 +74,7 @@ static void interrupt(struct control *control)
 {
     const struct attempt *attempt = control->attempt;
 
-    cancel(control, SIGINT, "the job was interrupted", NULL);
+    cancel(control, SIGINT, "the job was interrupted", nullptr);
     if (!attempt->sites)
         return;
     for (size_t i = 0; i < attempt->run.plan.site_count; i++)
@@ -88,12 +88,12 @@ static void take_signal(struct control *control, int signal)
         if (control->attempt->run.overlay)
             run_emit(&control->attempt->run, MESSAGE(event_signal, sigabbrev_np(signal)));
     } else if (signal == SIGPIPE) {
-        cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", NULL);
+        cancel(control, SIGPIPE, "the job was cancelled, since its output had no reader", nullptr);
         discard_output(control);
     } else if (signal == SIGINT) {
         interrupt(control);
     } else {
-        cancel(control, SIGTERM, "the job was cancelled", NULL);
+        cancel(control, SIGTERM, "the job was cancelled", nullptr);
     }
 }
 
@@ -106,7 +106,7 @@ static void front_readable(void *context)
     if (!control->front->channel->input_ended && !control->front->channel->failure)
         return;
     channel_drop(&control->front->channel);
-    cancel(control, SIGTERM, "the job was cancelled, since gridrun was killed", NULL);
+    cancel(control, SIGTERM, "the job was cancelled, since gridrun was killed", nullptr);
     discard_output(control);
 }
 
@@ -136,7 +136,7 @@ static bool files_are_coming(const struct attempt *attempt)
 void control_check_record(struct control *control)
 {
     const struct run *run = &control->attempt->run;
-    json_t *manner = run->record ? job_record_read_cancel(run->record) : NULL;
+    json_t *manner = run->record ? job_record_read_cancel(run->record) : nullptr;
 
     if (!manner)
         return;
@@ -173,7 +173,7 @@ void control_dismiss_front(struct control *control, uint32_t type, uint32_t numb
     dup2(STDOUT_FILENO, STDERR_FILENO);
     front_link_send(control->front, type, number, text);
     channel_close(control->front->channel);
-    control->front->channel = NULL;
+    control->front->channel = nullptr;
     discard_output(control);
 }
 
@@ -183,7 +183,7 @@ static void mask_term(int how)
 
     sigemptyset(&term);
     sigaddset(&term, SIGTERM);
-    sigprocmask(how, &term, NULL);
+    sigprocmask(how, &term, nullptr);
 }
 
 struct control *control_create(struct event_base *loop, const struct options *options,
@@ -199,7 +199,7 @@ struct control *control_create(struct event_base *loop, const struct options *op
     control->cutter = task_create(loop, cut_output, control);
     task_after(control->checker, CHECK_SECONDS);
     if (socket >= 0) {
-        front->channel = socket_channel_open(loop, socket, NULL);
+        front->channel = socket_channel_open(loop, socket, nullptr);
         front->wants_output = !options->detach;
         channel_watch(front->channel, &handlers, control);
     }

@@ -47,7 +47,7 @@ static const char *find_trouble(const struct attempt *attempt)
          i++)
         if (site_kept_output(attempt->sites[i]))
             return attempt->sign_on.failure.text;
-    return NULL;
+    return nullptr;
 }
 
 /* Several sites often give the same message. */
@@ -113,7 +113,7 @@ static void turn_into_status(const struct attempt *attempt, json_t *report, bool
     json_object_update_new(
         report,
         json_pack("{so so so sO sO sb sb}", "trouble",
-                  json_text(has_ended ? NULL : find_trouble(attempt)), "notes",
+                  json_text(has_ended ? nullptr : find_trouble(attempt)), "notes",
                   run->is_completing ? json_incref(json_object_get(run->earlier, "notes"))
                                      : status_list_notes(attempt),
                   "warnings", status_list_missing(attempt, has_ended), "to_retry", run->missing,
@@ -147,7 +147,7 @@ static int write_first_files(struct attempt *attempt, struct error *err)
     /* Allocate the journal's first block, so that a few events fit even if the disk fills. */
     if (file_write_all(run->journal, "\n", 1) < 0)
         return error_set(err, "cannot write in %s: %m", run->record->folder);
-    return publish(attempt, NULL, err);
+    return publish(attempt, nullptr, err);
 }
 
 int status_begin(struct attempt *attempt, struct error *err)
@@ -237,5 +237,5 @@ void status_end(struct run *run)
         close(run->journal);
     job_record_close(run->record);
     run->journal = -1;
-    run->record = NULL;
+    run->record = nullptr;
 }

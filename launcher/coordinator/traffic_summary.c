@@ -39,7 +39,7 @@ static void say_total(struct run *run, const json_t *pairs, const char *route)
 static bool say_busiest(struct run *run, const json_t *report)
 {
     json_t *pairs = json_object_get(report, "pairs");
-    const json_t *best = NULL;
+    const json_t *best = nullptr;
     size_t position = 0;
 
     for (size_t i = 0; i < json_array_size(pairs); i++) {
@@ -108,7 +108,7 @@ static void say_relays(struct run *run)
 void traffic_summary_say(struct attempt *attempt)
 {
     struct run *run = &attempt->run;
-    json_t *report = report_describe(attempt->report, run, NULL);
+    json_t *report = report_describe(attempt->report, run, nullptr);
 
     say_total(run, json_object_get(report, "pairs"), "vendor");
     say_total(run, json_object_get(report, "pairs"), "tcp");

@@ -82,10 +82,10 @@ static void catch_signals(void)
     struct sigaction action = {.sa_handler = pass_signal, .sa_flags = SA_RESTART}, before;
 
     for (size_t i = 0; i < COUNT_OF(passed); i++) {
-        sigaction(passed[i], NULL, &before);
+        sigaction(passed[i], nullptr, &before);
         /* Under nohup, leave SIGHUP ignored. */
         if (passed[i] != SIGHUP || before.sa_handler != SIG_IGN)
-            sigaction(passed[i], &action, NULL);
+            sigaction(passed[i], &action, nullptr);
     }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -125,7 +125,7 @@ static void *copy_stdin(void *context)
             break;
     }
     close(sink);
-    return NULL;
+    return nullptr;
 }
 
 static void start_copying_stdin(int sink)
@@ -134,7 +134,7 @@ static void start_copying_stdin(int sink)
     pthread_t thread;
 
     kept_sink = sink;
-    if (pthread_create(&thread, NULL, copy_stdin, &kept_sink) == 0)
+    if (pthread_create(&thread, nullptr, copy_stdin, &kept_sink) == 0)
         pthread_detach(thread);
     else
         close(sink);
@@ -268,8 +268,8 @@ static int conclude(const struct front *front, pid_t coordinator)
     return front->status ? front->status : EXIT_GRIDRUN;
 }
 
-static _Noreturn void become_coordinator(const struct options *options, struct job *job, int socket,
-                                         int input)
+[[noreturn]] static void become_coordinator(const struct options *options, struct job *job,
+                                            int socket, int input)
 {
     const int fds[] = {PROCESS_NULL, PROCESS_NULL, STDERR_FILENO, socket, input};
 
@@ -300,7 +300,7 @@ static pid_t fork_coordinator(const struct options *options, struct job *job, in
     close(pair[1]);
     close(pipe_ends[0]);
     catch_signals();
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
     return pid;
 }
 

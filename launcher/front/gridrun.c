@@ -8,11 +8,11 @@
 #include "launcher/front/prune.h"
 #include "launcher/record/repeat_job.h"
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     static struct strv words; /* the options point into it */
-    struct options options = {0};
-    struct job *job = NULL;
+    struct options options = {};
+    struct job *job = nullptr;
     struct error err;
 
     process_fill_standard_fds();

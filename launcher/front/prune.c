@@ -46,7 +46,7 @@ static void prune_record(const char *id)
 {
     struct error ignored;
     struct job_record *record = job_record_open(id, &ignored);
-    json_t *status = record ? job_record_read_status(record, &ignored) : NULL;
+    json_t *status = record ? job_record_read_status(record, &ignored) : nullptr;
 
     if (is_done_with(status)
         && !output_copy_is_unread(record, json_array_size(json_object_get(status, "subjobs"))))
@@ -68,11 +68,11 @@ static void prune_some(const struct strv *ids)
 void prune_records(void)
 {
     char *stamp = path_in_state("pruned");
-    struct strv ids = {0};
+    struct strv ids = {};
     struct stat status;
     struct error ignored;
 
-    if (stat(stamp, &status) < 0 || labs(time(NULL) - status.st_mtime) > DAY)
+    if (stat(stamp, &status) < 0 || labs(time(nullptr) - status.st_mtime) > DAY)
         job_record_list(&ids);
     if (ids.count && file_replace(stamp, "", 0, S_IRUSR | S_IWUSR, &ignored) == 0)
         prune_some(&ids);

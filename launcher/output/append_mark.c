@@ -11,7 +11,7 @@
 
 struct append_mark append_mark_begin(uint64_t file_size)
 {
-    struct append_mark mark = {0};
+    struct append_mark mark = {};
 
     for (int i = 0; i < MARK_PLACES; i++)
         mark.places[i].file_size = file_size;

@@ -23,10 +23,10 @@ enum { IDLE_MARK_STEP = 1 << 20 };
 static const double AGING_SECONDS = 60;
 
 struct target {
-    const char *path;            /* NULL unless it is a file */
+    const char *path;            /* nullptr unless it is a file */
     enum output_record terminal; /* 0 unless it is one of gridrun's own streams */
     int fd;                      /* -1 while it cannot be written */
-    struct printer *printer;     /* makes whole lines, for --output and --error; else NULL */
+    struct printer *printer;     /* makes whole lines, for --output and --error; else nullptr */
     struct evbuffer *pending;
     uint64_t next; /* the offset of the first record that it has not had */
     struct append_mark mark;
@@ -101,7 +101,7 @@ static void close_target(struct target *target)
         close(target->fd);
     target->fd = -1;
     printer_destroy(target->printer);
-    target->printer = NULL;
+    target->printer = nullptr;
     discard_pending(target);
 }
 
@@ -253,7 +253,7 @@ static struct target *find_target(const struct appends *appends, uint32_t type)
         return appends->for_stderr;
     if (type >= OUTPUT_TO_FILE && type - OUTPUT_TO_FILE < appends->count - FIRST_FILE_TARGET)
         return &appends->targets[FIRST_FILE_TARGET + type - OUTPUT_TO_FILE];
-    return NULL;
+    return nullptr;
 }
 
 void appends_divert(struct appends *appends, struct frame *record, unsigned char *header)

@@ -9,7 +9,8 @@
 #include "common/io/frame.h"
 #include "launcher/run/run.h"
 
-/* Whether the file of --output or --error is written here, and not by the front end. Accepts NULL.
+/* Whether the file of --output or --error is written here, and not by the front end. Accepts
+ * nullptr.
  */
 bool appends_serve_option(const struct options *options, const char *path);
 

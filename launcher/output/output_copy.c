@@ -35,14 +35,14 @@ static char *path_of_file(const struct output_cursor *cursor, uint64_t file)
 static uint64_t find_next_file(const struct output_cursor *cursor, uint64_t file)
 {
     char *prefix = xasprintf("output.%u.", cursor->site);
-    struct strv names = {0};
+    struct strv names = {};
     uint64_t next = 0;
 
     folder_list(cursor->record->folder, &names);
     for (size_t i = 0; i < names.count; i++) {
         if (!text_after(names.items[i], prefix))
             continue;
-        uint64_t found = strtoull(names.items[i] + strlen(prefix), NULL, 10);
+        uint64_t found = strtoull(names.items[i] + strlen(prefix), nullptr, 10);
         if (found > file && (!next || found < next))
             next = found;
     }
@@ -117,7 +117,7 @@ uint64_t output_copy_offset(const struct output_copy *copy)
 static void add_omission(struct output_copy *copy)
 {
     if (copy->omitted)
-        frame_put(copy->pending, (struct frame){RECORD_OMISSION, copy->omitted, 0}, NULL);
+        frame_put(copy->pending, (struct frame){RECORD_OMISSION, copy->omitted, 0}, nullptr);
     copy->omitted = 0;
 }
 
@@ -149,7 +149,7 @@ static int fail(struct output_copy *copy, struct error *err)
     close_file(copy);
     evbuffer_drain(copy->pending, evbuffer_get_length(copy->pending));
     move_to_file(&copy->end, copy->end.file);
-    while (read_records(&copy->end, NULL, NULL))
+    while (read_records(&copy->end, nullptr, nullptr))
         continue;
     copy->given = copy->end.offset;
     return -1;
@@ -214,8 +214,7 @@ void output_copy_skip(struct output_copy *copy, uint64_t offset)
     copy->given = offset;
 }
 
-static void note_text(void *found, UNUSED uint64_t offset, struct frame record,
-                      UNUSED const char *body)
+static void note_text(void *found, uint64_t, struct frame record, const char *)
 {
     if (record.size && (record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR))
         *(bool *)found = true;

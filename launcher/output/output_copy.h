@@ -51,7 +51,7 @@ int output_copy_finish(struct output_copy *copy, struct error *err);
 /* Jump to `offset`, since the output before it is gone. Flush first. */
 void output_copy_skip(struct output_copy *copy, uint64_t offset);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void output_copy_destroy(struct output_copy *copy);
 
 #endif

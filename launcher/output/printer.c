@@ -139,7 +139,7 @@ static void close_line(struct printer *printer, struct sink *sink)
 {
     if (sink->open_line)
         write_bytes(printer, sink, "\n", 1);
-    sink->open_line = NULL;
+    sink->open_line = nullptr;
 }
 
 /* Start a rank's line. Another rank's open line is ended only with labels, on a terminal, or if it
@@ -149,7 +149,7 @@ static void begin_line(struct printer *printer, struct rank_stream *source)
     struct sink *sink = source->sink;
     char label[16];
 
-    const struct rank_stream *beside = sink->twin ? sink->twin->open_line : NULL;
+    const struct rank_stream *beside = sink->twin ? sink->twin->open_line : nullptr;
     if (beside && beside->rank != source->rank && beside->is_shown)
         close_line(printer, sink->twin);
     if (sink->open_line == source)
@@ -165,11 +165,11 @@ static void write_text(struct printer *printer, struct rank_stream *source, cons
                        size_t size)
 {
     while (size) {
-        const char *newline = printer->labels ? memchr(data, '\n', size) : NULL;
+        const char *newline = printer->labels ? memchr(data, '\n', size) : nullptr;
         size_t piece = newline ? (size_t)(newline - data) + 1 : size;
         begin_line(printer, source);
         write_bytes(printer, source->sink, data, piece);
-        source->sink->open_line = data[piece - 1] == '\n' ? NULL : source;
+        source->sink->open_line = data[piece - 1] == '\n' ? nullptr : source;
         source->is_shown &= source->sink->open_line == source;
         data += piece;
         size -= piece;
@@ -328,7 +328,7 @@ void printer_say(struct printer *printer, const char *message)
 
 void printer_show_progress(struct printer *printer, const char *text)
 {
-    struct winsize window = {0};
+    struct winsize window = {};
     char line[512];
 
     if (!printer->shows_progress || printer->out.open_line || printer->err.open_line)
@@ -391,7 +391,7 @@ struct printer *printer_create(const struct options *options, long rank_count, s
         return printer;
     }
     printer_destroy(printer);
-    return NULL;
+    return nullptr;
 }
 
 struct printer *printer_create_in_memory(const struct options *options, long rank_count,

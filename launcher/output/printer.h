@@ -16,7 +16,7 @@
  * prompts on a terminal, and in a pipe if stdin is a terminal. A file always gets whole lines. */
 enum { PRINTER_LINE_MAX = 4 << 20 };
 
-/* Opens the output files, if any are named. Returns NULL with `err` set on failure. */
+/* Opens the output files, if any are named. Returns nullptr with `err` set on failure. */
 struct printer *printer_create(const struct options *options, long rank_count, struct error *err);
 
 /* Create a printer that appends both streams to `text`, which must outlive it. */
@@ -59,7 +59,7 @@ enum { PRINTER_BACKLOG_MAX = 32 << 20 };
 /* The errno that keeps some output from being written, or 0. */
 int printer_errno(const struct printer *printer);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void printer_destroy(struct printer *printer);
 
 #endif

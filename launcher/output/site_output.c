@@ -30,7 +30,7 @@ struct site_output {
     uint64_t offset; /* of the stream */
     uint64_t shown;  /* the front end and the report have had all before this */
     struct appends *appends;
-    struct output_copy *copy; /* may be NULL */
+    struct output_copy *copy; /* may be nullptr */
     bool copy_has_failed, has_had_last_try, ended, is_cut;
     uint64_t offset_at_interrupt;
     double retry_at; /* for a file or the copy that is behind */
@@ -78,7 +78,7 @@ static bool must_wait(const struct site_output *output)
 
 static void note_traffic(struct site_output *output, struct frame record, const char *body)
 {
-    json_t *json = json_loadb(body, record.size, 0, NULL);
+    json_t *json = json_loadb(body, record.size, 0, nullptr);
     struct traffic traffic;
 
     if (DECODE(traffic, json, &traffic, &(struct error){""}) == 0)
@@ -165,7 +165,7 @@ static void progressed(void *context);
 
 static void open_stream(struct site_output *output, bool early)
 {
-    static const struct channel_handlers handlers = {progressed, NULL, progressed};
+    static const struct channel_handlers handlers = {progressed, nullptr, progressed};
 
     site_output_stop(output);
     output->offset = find_wanted(output);
@@ -301,7 +301,7 @@ void site_output_note_interrupt(struct site_output *output)
 static uint64_t find_size(const struct site_output *output)
 {
     const struct event_done *done = output->run->state->sites[output->site].done;
-    struct frame record = {0};
+    struct frame record = {};
 
     if (done)
         return done->output_size;

@@ -8,7 +8,7 @@
 static const char *find_named(const json_t *jobs, const char *id_key, const char *word)
 {
     json_t *name = json_text(word);
-    const char *newest = NULL;
+    const char *newest = nullptr;
     double newest_at = 0;
 
     for (size_t i = 0; i < json_array_size(jobs); i++) {
@@ -28,7 +28,7 @@ static const char *find_named(const json_t *jobs, const char *id_key, const char
 static int find_by_start(const json_t *jobs, const char *id_key, const char *word, const char **id,
                          struct error *err)
 {
-    *id = NULL;
+    *id = nullptr;
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const char *other = json_get_string(json_array_get(jobs, i), id_key);
         if (!other || !text_after(other, word))
@@ -57,13 +57,13 @@ int job_lookup_among(const json_t *jobs, const char *id_key, const char *word, c
 json_t *job_lookup_all(void)
 {
     json_t *jobs = json_array();
-    struct strv ids = {0};
+    struct strv ids = {};
     struct error ignored;
 
     job_record_list(&ids);
     for (size_t i = 0; i < ids.count; i++) {
         struct job_record *record = job_record_open(ids.items[i], &ignored);
-        json_t *status = record ? job_record_read_status(record, &ignored) : NULL;
+        json_t *status = record ? job_record_read_status(record, &ignored) : nullptr;
         /* The folder's name is the id, whatever a damaged status may say. */
         if (json_object_set_new(status, "job", json_string(ids.items[i])) == 0)
             json_array_append(jobs, status);

@@ -5,7 +5,7 @@
 
 #include "launcher/record/job_record.h"
 
-/* Open the record of the job that `word` means. Returns NULL with `err` set on failure. */
+/* Open the record of the job that `word` means. Returns nullptr with `err` set on failure. */
 struct job_record *job_lookup_open(const char *word, struct error *err);
 
 /* The same among `jobs`, an array of objects that have "name", "submitted" and an id under

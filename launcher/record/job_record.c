@@ -65,7 +65,7 @@ static bool has_part(const struct job_record *record, const char *name)
 }
 
 /* Overwrite a file of fixed size, which needs no disk space and no new name for other hosts to
- * learn. With a NULL `json`, it is left blank. Returns 0, or -1 with errno set. */
+ * learn. With a nullptr `json`, it is left blank. Returns 0, or -1 with errno set. */
 static int overwrite(int fd, const json_t *json, size_t size)
 {
     char *block = memset(xcalloc(size, 1), ' ', size);
@@ -79,7 +79,7 @@ static int overwrite(int fd, const json_t *json, size_t size)
     return result;
 }
 
-/* NULL if it is blank or absent. */
+/* nullptr if it is blank or absent. */
 static json_t *read_overwritten(const struct job_record *record, const char *name)
 {
     char *path = path_of(record, name);
@@ -168,7 +168,7 @@ void job_record_pass_claim(struct job_record *record, pid_t forked)
 {
     owner_pass_to_child(record->claim, forked);
     if (forked)
-        record->claim = NULL;
+        record->claim = nullptr;
 }
 
 void job_record_keep_claim(struct job_record *record)
@@ -186,7 +186,7 @@ void job_record_leave_claim(struct job_record *record)
         job_record_catch_up(record);
     owner_release(record->claim);
     record->spare = -1;
-    record->claim = NULL;
+    record->claim = nullptr;
 }
 
 /* After this process or its host was paused, check the disk: the heartbeat would be too late. */
@@ -210,9 +210,9 @@ static int furnish(struct job_record *record, struct error *err)
         return claimed < 0 ? -1 : error_set(err, "%s is another job's", record->folder);
     job_record_keep_claim(record);
     record->spare_is_used = false;
-    if (record->spare < 0 || overwrite(record->spare, NULL, SPARE_SIZE) < 0)
+    if (record->spare < 0 || overwrite(record->spare, nullptr, SPARE_SIZE) < 0)
         return error_set(err, "cannot write in %s: %m", record->folder);
-    return job_record_request_cancel(record, NULL, err);
+    return job_record_request_cancel(record, nullptr, err);
 }
 
 struct job_record *job_record_create(const char *id, struct error *err)
@@ -223,7 +223,7 @@ struct job_record *job_record_create(const char *id, struct error *err)
         return record;
     file_remove_tree(record->folder);
     job_record_close(record);
-    return NULL;
+    return nullptr;
 }
 
 struct job_record *job_record_open(const char *id, struct error *err)
@@ -245,7 +245,7 @@ struct job_record *job_record_open(const char *id, struct error *err)
         "those that a site has",
         id);
     job_record_close(record);
-    return NULL;
+    return nullptr;
 }
 
 void job_record_close(struct job_record *record)
@@ -303,7 +303,7 @@ bool job_record_was_read(const struct job_record *record)
 void job_record_list(struct strv *ids)
 {
     char *folder = path_in_state("jobs");
-    struct strv names = {0};
+    struct strv names = {};
 
     file_refresh(folder);
     folder_list(folder, &names);
@@ -323,14 +323,14 @@ static json_t *read_file(const char *path, struct error *err)
     error_format(err, "%s is of format %ld, and this gridrun reads up to %d; upgrade it", path,
                  json_get_integer(json, "version"), JOB_RECORD_VERSION);
     json_decref(json);
-    return NULL;
+    return nullptr;
 }
 
 /* On NFS, a read fails if another host replaces the file meanwhile. */
 json_t *job_record_read(const struct job_record *record, const char *name, struct error *err)
 {
     char *path = path_of(record, name);
-    json_t *json = NULL;
+    json_t *json = nullptr;
 
     for (int tries = 0; !json && tries < READ_TRIES; tries++) {
         file_refresh(path);
@@ -382,7 +382,7 @@ int job_record_write_status(struct job_record *record, const json_t *status, str
     if (job_record_status_is_final(status))
         remove_part(record, SPARE);
     else if (record->spare_is_used)
-        write_spare(record, NULL);
+        write_spare(record, nullptr);
     return 0;
 }
 

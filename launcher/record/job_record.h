@@ -28,7 +28,6 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 enum { JOB_RECORD_VERSION = 2 };
 
@@ -42,20 +41,20 @@ enum { JOB_RECORD_VERSION = 2 };
 
 struct job_record {
     char *id, *folder;
-    struct owner *claim; /* NULL unless this process has claimed the job */
+    struct owner *claim; /* nullptr unless this process has claimed the job */
     int spare;           /* the file "spare"; -1 unless we are the coordinator */
     bool spare_is_used;
     double checked_at; /* when the claim was last checked */
     double patience;   /* seconds that a coordinator may be silent; 0 until first needed */
 };
 
-/* Make a new record, claimed by the caller. Returns NULL with `err` set on failure. */
+/* Make a new record, claimed by the caller. Returns nullptr with `err` set on failure. */
 struct job_record *job_record_create(const char *id, struct error *err);
 
-/* Open an existing record. Returns NULL with `err` set on failure. */
+/* Open an existing record. Returns nullptr with `err` set on failure. */
 struct job_record *job_record_open(const char *id, struct error *err);
 
-/* Lets go of any claim. Accepts NULL. */
+/* Lets go of any claim. Accepts nullptr. */
 void job_record_close(struct job_record *record);
 
 /* Remove the record of a job that has ended, all at once. Returns 0, or -1 with `err` set, as when
@@ -92,8 +91,8 @@ bool job_record_is_taken_over(struct job_record *record);
 struct owner_status job_record_find_coordinator(struct job_record *record);
 bool job_record_is_catching_up(const struct job_record *record);
 
-/* Read or write one JSON file of the record. Reading returns NULL with `err` set on failure, also
- * for a file of a later format. */
+/* Read or write one JSON file of the record. Reading returns nullptr with `err` set on failure,
+ * also for a file of a later format. */
 json_t *job_record_read(const struct job_record *record, const char *name, struct error *err);
 int job_record_write(const struct job_record *record, const char *name, const json_t *json,
                      struct error *err);
@@ -110,7 +109,7 @@ bool job_record_status_is_final(const json_t *status);
 
 /* How gridcancel wants the ranks stopped. */
 struct cancel_request {
-    const char *signal; /* or NULL */
+    const char *signal; /* or nullptr */
     double grace;       /* or -1 */
 };
 extern const struct schema cancel_request_schema;
@@ -119,7 +118,7 @@ extern const struct schema cancel_request_schema;
 int job_record_request_cancel(const struct job_record *record, const json_t *manner,
                               struct error *err);
 
-/* The latest request, or NULL if there is none. */
+/* The latest request, or nullptr if there is none. */
 json_t *job_record_read_cancel(const struct job_record *record);
 
 /* Force the record to disk, so that it survives the loss of power. */

@@ -28,7 +28,7 @@ void receipts_add(const struct job_record *record, unsigned site, const struct r
                   const char *target)
 {
     json_t *list = read_list(record), *files = name_files(site, receipt);
-    char *real = realpath(target, NULL);
+    char *real = realpath(target, nullptr);
     struct error ignored;
 
     for (size_t i = json_array_size(list); i--;)

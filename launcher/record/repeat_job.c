@@ -25,7 +25,7 @@ static int enter_folder(const char *id, const struct job_json *stored, struct er
 static int recall(const struct again *again, struct strv *words, struct error *err)
 {
     struct job_record *record = job_lookup_open(again->job, err);
-    struct saved_job *saved = record ? saved_job_read(record, err) : NULL;
+    struct saved_job *saved = record ? saved_job_read(record, err) : nullptr;
     int result = saved ? enter_folder(record->id, &saved->stored, err) : -1;
 
     if (result == 0)

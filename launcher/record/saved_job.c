@@ -18,8 +18,8 @@ static SCHEMA(job_json, FIELD(job_json, version), FIELD(job_json, rsl), FIELD(jo
 
 static char *absolute_path(const char *path)
 {
-    char *here = path ? getcwd(NULL, 0) : NULL;
-    char *absolute = path ? path_join(here ? here : "", path) : NULL;
+    char *here = path ? getcwd(nullptr, 0) : nullptr;
+    char *absolute = path ? path_join(here ? here : "", path) : nullptr;
 
     free(here);
     return absolute;
@@ -27,7 +27,7 @@ static char *absolute_path(const char *path)
 
 static char *job_as_rsl(const struct job_to_save *job)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *memory = xcheck(open_memstream(&text, &size));
 
@@ -61,9 +61,9 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
                               .report = absolute_path(options->report_path),
                               .start_timeout = options->start_timeout,
                               .queue_timeout = options->queue_timeout,
-                              .identity =
-                                  job->proxy ? xstrdup(saved_job_identify(job->proxy).text) : NULL,
-                              .folder = getcwd(NULL, 0)};
+                              .identity = job->proxy ? xstrdup(saved_job_identify(job->proxy).text)
+                                                     : nullptr,
+                              .folder = getcwd(nullptr, 0)};
 
     strv_add_all(&stored.command, options->words);
     json_t *json = ENCODE(job_json, &stored);
@@ -96,12 +96,12 @@ struct saved_job *saved_job_read(const struct job_record *record, struct error *
     if (json && DECODE(job_json, json, &saved->stored, err) < 0)
         error_prefix(err, "the job's record is damaged");
     else if (json)
-        saved->job = request_read(&(struct source){JOB_RECORD_JOB, saved->stored.rsl, NULL}, "/",
+        saved->job = request_read(&(struct source){JOB_RECORD_JOB, saved->stored.rsl, nullptr}, "/",
                                   false, err);
     json_decref(json);
     if (!saved->job) {
         saved_job_destroy(saved);
-        return NULL;
+        return nullptr;
     }
     saved->options = recall_options(&saved->stored);
     request_default_directories(saved->job, saved->options.local);

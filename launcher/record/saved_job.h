@@ -16,7 +16,7 @@ struct job_json {
     bool detach, label_output;
     char *output, *error, *report;
     double start_timeout, queue_timeout;
-    char *identity;      /* of the proxy that submitted it; may be NULL */
+    char *identity;      /* of the proxy that submitted it; may be nullptr */
     struct strv command; /* gridrun's arguments, and its current folder; either may be missing */
     char *folder;
 };
@@ -32,7 +32,7 @@ struct job_to_save {
     const struct job *job;
     const struct plan *plan;
     json_t *keys;                   /* the launcher key of each site */
-    const struct credential *proxy; /* may be NULL */
+    const struct credential *proxy; /* may be nullptr */
 };
 
 int saved_job_write(const struct job_record *record, const struct job_to_save *job,
@@ -41,10 +41,10 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
 /* The subject of the user whom a proxy stands for. */
 struct name_text saved_job_identify(const struct credential *credential);
 
-/* Returns NULL with `err` set on failure. */
+/* Returns nullptr with `err` set on failure. */
 struct saved_job *saved_job_read(const struct job_record *record, struct error *err);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void saved_job_destroy(struct saved_job *saved);
 
 #endif

@@ -18,7 +18,7 @@ enum front_frame {
 };
 
 struct front_link {
-    struct channel *channel; /* NULL once the front end has gone */
+    struct channel *channel; /* nullptr once the front end has gone */
     double began;            /* on the monotonic clock */
     bool wants_output, is_stopped;
     bool lacks_output;   /* some output that it should have printed is lost */

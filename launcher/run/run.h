@@ -21,10 +21,10 @@ struct run {
 
     struct plan plan;
     struct job_state *state;
-    struct overlay *overlay; /* NULL if the job was refused here */
+    struct overlay *overlay; /* nullptr if the job was refused here */
     json_t *missing, *lost;  /* messages, by key */
 
-    struct job_record *record; /* may be NULL */
+    struct job_record *record; /* may be nullptr */
     int journal;
     struct task *publisher; /* writes the record's status */
     /* `is_resumed`: the job was recovered from its record. `is_catching_up`: some site has yet to
@@ -33,7 +33,7 @@ struct run {
     bool has_old_record; /* of format 1 */
     /* The job has ended already, and this run only fetches what is missing. */
     bool is_completing;
-    json_t *earlier; /* the status that the last coordinator left, or NULL */
+    json_t *earlier; /* the status that the last coordinator left, or nullptr */
 };
 
 /* Broadcast an event to every member, ourselves included. Takes the reference. */

@@ -6,7 +6,7 @@
 
 #include <openssl/ssl.h>
 
-/* Both pointers are NULL if no site has an agent. */
+/* Both pointers are nullptr if no site has an agent. */
 struct sign_on {
     struct credential *credential;
     SSL_CTX *tls;

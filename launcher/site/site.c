@@ -29,7 +29,7 @@ struct site {
     struct plan_name job;
     char *name;
     struct site_setup setup;
-    struct site_connection *connection; /* NULL once we have given the site up */
+    struct site_connection *connection; /* nullptr once we have given the site up */
     struct uploads *uploads;
     struct task *connect_deadline;
     /* Requests on the present connection. The link is the overlay's once it is accepted. */
@@ -77,7 +77,7 @@ static void site_give_up(struct site *site)
     drop_requests(site);
     task_cancel(site->connect_deadline);
     site_connection_close(site->connection);
-    site->connection = NULL;
+    site->connection = nullptr;
     run_wake(site->run);
 }
 
@@ -189,7 +189,7 @@ static void link_answered(void *context)
 
     if (started == 0)
         return;
-    site->link = NULL;
+    site->link = nullptr;
     if (started > 0) {
         link_replace_streams(overlay_link(site->run->overlay, site->index), link);
         site->setup.handlers->relinking(site->setup.context, site->seconds_unlinked);
@@ -218,7 +218,7 @@ static void proxy_answered(void *context)
 {
     struct site *site = context;
     struct error err;
-    int result = rest_take_answer(site->proxy, NULL, &err);
+    int result = rest_take_answer(site->proxy, nullptr, &err);
     bool refused = result < 0 && http_status(site->proxy) == 400;
 
     site->has_proxy |= result > 0;
@@ -240,7 +240,7 @@ static struct channel *request(struct site *site, const char *method, const char
 
 static void delegate(struct site *site, const char *public_key)
 {
-    static const struct channel_handlers handlers = {proxy_answered, NULL, proxy_answered};
+    static const struct channel_handlers handlers = {proxy_answered, nullptr, proxy_answered};
     struct error err;
     char *chain = delegation_sign(site->setup.sign_on->credential, public_key, &err);
 
@@ -274,7 +274,7 @@ static void supply(struct site *site, const json_t *status)
 static void status_answered(void *context)
 {
     struct site *site = context;
-    json_t *status = NULL;
+    json_t *status = nullptr;
     struct error err;
     int result = rest_take_answer(site->status, &status, &err), code = http_status(site->status);
 
@@ -315,8 +315,8 @@ static json_t *write_submission(struct site *site)
 /* Send all requests at once: waiting for the site to accept would cost a round trip. */
 static void connection_opened(void *context, struct http *http)
 {
-    static const struct channel_handlers on_status = {status_answered, NULL, status_answered};
-    static const struct channel_handlers on_link = {link_answered, NULL, link_answered};
+    static const struct channel_handlers on_status = {status_answered, nullptr, status_answered};
+    static const struct channel_handlers on_link = {link_answered, nullptr, link_answered};
     struct site *site = context;
 
     drop_requests(site);
@@ -326,7 +326,7 @@ static void connection_opened(void *context, struct http *http)
         site->status = http_request(http, "POST", "/v1/jobs");
         channel_watch(site->status, &on_status, site);
     }
-    rest_send(site->status, site->accepted ? NULL : write_submission(site));
+    rest_send(site->status, site->accepted ? nullptr : write_submission(site));
     site->link = request(site, "POST", site->accepted ? "/link" : "/link?early=1", &on_link);
     site_output_request(site->output, http, !site->accepted);
     if (site->uploads && !site->run->state->sites[site->index].ready && !site->run->state->fatal)
@@ -412,7 +412,7 @@ struct site *site_create(struct run *run, unsigned index, const struct site_setu
 
 void site_send_stdin(struct site *site)
 {
-    struct http *http = site->connection ? site_connection_http(site->connection) : NULL;
+    struct http *http = site->connection ? site_connection_http(site->connection) : nullptr;
 
     site->reads_stdin = true;
     if (http)
@@ -465,7 +465,7 @@ bool site_is_given_up(const struct site *site)
 
 struct http *site_linked_connection(const struct site *site)
 {
-    return site->linked ? site_connection_http(site->connection) : NULL;
+    return site->linked ? site_connection_http(site->connection) : nullptr;
 }
 
 void site_keep_connection(struct site *site)
@@ -505,7 +505,7 @@ const char *site_trouble(const struct site *site)
     bool is_awaited = !site_has_finished(site)
                       || site->setup.handlers->awaits_files(site->setup.context, site->index);
 
-    return site->trouble.text[0] && is_awaited ? site->trouble.text : NULL;
+    return site->trouble.text[0] && is_awaited ? site->trouble.text : nullptr;
 }
 
 unsigned site_seconds_unreached(const struct site *site)
@@ -518,12 +518,12 @@ bool site_refuses_login(const struct site *site)
     return site->connection && site_connection_is_refused(site->connection);
 }
 
-/* NULL unless the site's part is in a scheduler's queue. */
+/* nullptr unless the site's part is in a scheduler's queue. */
 static const char *waiting_for(const struct site *site)
 {
     const struct event_waiting *waiting = site->run->state->sites[site->index].waiting;
 
-    return waiting ? waiting->waiting_for : NULL;
+    return waiting ? waiting->waiting_for : nullptr;
 }
 
 const char *site_waiting_for(const struct site *site)
@@ -533,7 +533,7 @@ const char *site_waiting_for(const struct site *site)
     if (site_trouble(site) || !site->accepted)
         return "network";
     if (state->sites[site->index].ready)
-        return state->release ? NULL : "barrier";
+        return state->release ? nullptr : "barrier";
     if (waiting_for(site))
         return waiting_for(site);
     return site_is_staging(site) ? "staging" : "nodes";

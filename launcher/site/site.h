@@ -55,7 +55,7 @@ bool site_has_finished(const struct site *site);
 /* Whether we have stopped trying to reach the site. */
 bool site_is_given_up(const struct site *site);
 
-/* The connection to the site, or NULL while none works. */
+/* The connection to the site, or nullptr while none works. */
 struct http *site_linked_connection(const struct site *site);
 
 /* Stop widening the connection. Call before a request that cannot resume on a new one. */
@@ -67,7 +67,7 @@ bool site_kept_output(const struct site *site);
 /* For a recovered run: whether the site has said how the job stands, or could not be reached. */
 bool site_has_answered(const struct site *site);
 
-/* Why the site cannot be reached, as a message, or NULL. */
+/* Why the site cannot be reached, as a message, or nullptr. */
 const char *site_trouble(const struct site *site);
 
 /* How long the site has been out of reach. */
@@ -76,7 +76,7 @@ unsigned site_seconds_unreached(const struct site *site);
 /* Whether the site is out of reach because it refused our ssh login. */
 bool site_refuses_login(const struct site *site);
 
-/* For the report: "network", "staging", "nodes", "barrier", a scheduler's reason, or NULL. */
+/* For the report: "network", "staging", "nodes", "barrier", a scheduler's reason, or nullptr. */
 const char *site_waiting_for(const struct site *site);
 
 /* What the site is doing before the release, in a few words. */

@@ -34,8 +34,8 @@ struct site_connection {
     struct task *dial;
     struct http *http;
     struct channel *channel; /* belongs to `http` */
-    struct ssh_login ssh;    /* its channel is NULL unless the present connection is through ssh */
-    struct stripe_dial *stripe_dial; /* NULL until this connection has tried to widen */
+    struct ssh_login ssh; /* its channel is nullptr unless the present connection is through ssh */
+    struct stripe_dial *stripe_dial; /* nullptr until this connection has tried to widen */
     bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
     struct backoff backoff, after_refusal;
@@ -64,10 +64,10 @@ void site_connection_renew(struct site_connection *connection)
     ssh_clear(&connection->ssh, connection->http);
     http_destroy(connection->http);
     stripe_dial_destroy(connection->stripe_dial);
-    connection->stripe_dial = NULL;
+    connection->stripe_dial = nullptr;
     connection->is_wide = false;
-    connection->http = NULL;
-    connection->channel = NULL;
+    connection->http = nullptr;
+    connection->channel = nullptr;
     task_after(connection->dial, pause);
 }
 
@@ -127,7 +127,7 @@ static void closed(void *context, const char *why)
     connection->handlers->broke(connection->context, reason, reached, err.text);
 }
 
-static const struct http_handlers on_http = {NULL, closed};
+static const struct http_handlers on_http = {nullptr, closed};
 
 static struct psk_caller as_launcher(const struct site_connection *connection)
 {
@@ -181,7 +181,7 @@ void site_connection_keep(struct site_connection *connection)
 {
     connection->may_widen = false;
     stripe_dial_destroy(connection->stripe_dial);
-    connection->stripe_dial = NULL;
+    connection->stripe_dial = nullptr;
 }
 
 /* Whether we have descriptors to widen every site at once and still open the job's files. */

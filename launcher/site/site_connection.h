@@ -18,7 +18,7 @@ struct site_connection_handlers {
     void (*broke)(void *context, enum failure_reason reason, bool reached, const char *why);
 };
 
-/* Connects with `tls`, which may be NULL, or through ssh, from the loop. */
+/* Connects with `tls`, which may be nullptr, or through ssh, from the loop. */
 struct site_connection *site_connection_open(struct run *run, unsigned site,
                                              const struct site_route *route, SSL_CTX *tls,
                                              const struct site_connection_handlers *handlers,
@@ -35,7 +35,7 @@ void site_connection_widen(struct site_connection *connection);
 /* Give up widening, for good. */
 void site_connection_keep(struct site_connection *connection);
 
-/* NULL while there is none. */
+/* nullptr while there is none. */
 struct http *site_connection_http(const struct site_connection *connection);
 
 /* How far the present attempt to connect has come. SITE_LOGGING_IN means that ssh is running, and
@@ -56,7 +56,7 @@ void site_connection_renew(struct site_connection *connection);
 /* Call once a second, once the site should be sending heartbeats. */
 void site_connection_tick(struct site_connection *connection);
 
-/* Send what is waiting, if the site was reached, and free. Accepts NULL. */
+/* Send what is waiting, if the site was reached, and free. Accepts nullptr. */
 void site_connection_close(struct site_connection *connection);
 
 #endif

@@ -24,7 +24,7 @@ static struct section *find_section(const char *name)
     for (size_t i = 0; i < section_count; i++)
         if (strcasecmp(sections[i].name, name) == 0)
             return &sections[i];
-    return NULL;
+    return nullptr;
 }
 
 static const char **find_key(struct site_defaults *defaults, const char *key)
@@ -41,10 +41,10 @@ static const char **find_key(struct site_defaults *defaults, const char *key)
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcasecmp(keys[i].name, key) == 0)
             return keys[i].value;
-    return NULL;
+    return nullptr;
 }
 
-static int read_setting(UNUSED void *context, const char *name, const char *key, const char *value,
+static int read_setting(void *, const char *name, const char *key, const char *value,
                         struct error *err)
 {
     struct section *section = find_section(name);
@@ -82,7 +82,7 @@ static int load(struct error *err)
 {
     char *path = path_in_config("sites.conf");
     char *text = file_read_text(path, FILE_LIMIT, err);
-    int result = text              ? ini_file_parse(path, text, read_setting, NULL, err)
+    int result = text              ? ini_file_parse(path, text, read_setting, nullptr, err)
                  : errno == ENOENT ? 0
                                    : -1;
 
@@ -112,7 +112,7 @@ int sites_conf_resolve(const char *name, struct contact *contact, struct site_de
     for (size_t i = 0; !section && i < section_count; i++)
         if (contact_same_site(&sections[i].contact, contact))
             section = &sections[i];
-    *defaults = section ? section->defaults : (struct site_defaults){0};
+    *defaults = section ? section->defaults : (struct site_defaults){};
     return 0;
 }
 
@@ -127,7 +127,7 @@ long sites_conf_find_route(const char *name, bool is_local, struct site_route **
 {
     struct contact contact;
 
-    *defaults = (struct site_defaults){0};
+    *defaults = (struct site_defaults){};
     if ((is_local ? contact_parse(name, &contact, err)
                   : sites_conf_resolve(name, &contact, defaults, err))
         < 0)

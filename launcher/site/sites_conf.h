@@ -5,7 +5,7 @@
 #include "rsl/contact.h"
 #include "rsl/job.h"
 
-/* Each is NULL unless the file gives it, and lasts as long as the process. */
+/* Each is nullptr unless the file gives it, and lasts as long as the process. */
 struct site_defaults {
     const char *contact, *ssh, *agent, *setup, *queue, *project, *workdir;
     const char *rate;

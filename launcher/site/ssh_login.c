@@ -26,17 +26,17 @@ static void write_command(const struct contact *contact, const struct site_defau
                           bool may_ask, struct strv *command)
 {
     /* The user's ssh command is shell text. Our own words go in as arguments, unparsed. */
-    strv_add_all(command, (char *[]){"/bin/sh", "-c", NULL});
+    strv_add_all(command, (char *[]){"/bin/sh", "-c", nullptr});
     strv_take(command, xasprintf("exec %s \"$@\"", defaults->ssh ? defaults->ssh : "ssh"));
-    strv_add_all(command,
-                 (char *[]){"sh", "-T", "-oClearAllForwardings=yes", "-oRemoteCommand=none", NULL});
+    strv_add_all(command, (char *[]){"sh", "-T", "-oClearAllForwardings=yes",
+                                     "-oRemoteCommand=none", nullptr});
     if (!may_ask)
         strv_add(command, "-oBatchMode=yes");
     if (contact->user)
         strv_take(command, xasprintf("-l%s", contact->user));
     if (contact->port)
         strv_take(command, xasprintf("-p%d", contact->port));
-    strv_add_all(command, (char *[]){"--", contact->host, NULL});
+    strv_add_all(command, (char *[]){"--", contact->host, nullptr});
     strv_take(command,
               defaults->agent ? xasprintf("%s --stdio", defaults->agent) : xstrdup(find_agent));
 }
@@ -45,7 +45,7 @@ static void write_environment(bool may_ask, struct strv *environment)
 {
     struct error ignored;
     char *askpass =
-        may_ask && terminal_path() ? path_of_component("gridrun-askpass", &ignored) : NULL;
+        may_ask && terminal_path() ? path_of_component("gridrun-askpass", &ignored) : nullptr;
 
     strv_add_all(environment, environ);
     if (askpass) {
@@ -60,7 +60,7 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
                       const struct site_route *route, bool may_ask,
                       const struct http_handlers *handlers, void *context)
 {
-    struct strv command = {0}, environment = {0};
+    struct strv command = {}, environment = {};
     struct error err;
 
     *login = (struct ssh_login){.messages = subprocess_create_capture(), .route = route};
@@ -142,5 +142,5 @@ void ssh_clear(struct ssh_login *login, const struct http *http)
     else if (http_has_begun(http) && login->route->contact.kind == SITE_SSH)
         ssh_refusals_clear(&login->route->contact);
     close(login->messages);
-    login->channel = NULL;
+    login->channel = nullptr;
 }

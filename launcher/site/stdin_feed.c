@@ -10,7 +10,7 @@
 enum { UNACKNOWLEDGED_MAX = 4 << 20 };
 
 struct stdin_feed {
-    struct channel *source; /* may be NULL */
+    struct channel *source; /* may be nullptr */
     struct channel *stream;
     struct task *delivered;
     bool is_resumed;
@@ -73,7 +73,7 @@ static void stream_failed(void *context)
 
 void stdin_feed_connect(struct stdin_feed *feed, struct http *http, const char *job)
 {
-    static const struct channel_handlers handlers = {feed_stream, NULL, stream_failed};
+    static const struct channel_handlers handlers = {feed_stream, nullptr, stream_failed};
 
     if (!feed->source && !feed->is_resumed)
         return;
@@ -98,13 +98,13 @@ bool stdin_feed_is_cut(const struct stdin_feed *feed)
 
 struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd, struct task *delivered)
 {
-    static const struct channel_handlers handlers = {feed_stream, NULL, NULL};
+    static const struct channel_handlers handlers = {feed_stream, nullptr, nullptr};
     struct stdin_feed *feed = xcalloc(1, sizeof *feed);
 
     feed->unacknowledged = xcheck(evbuffer_new());
     feed->delivered = delivered;
     if (fd >= 0) {
-        feed->source = socket_channel_open(loop, fd, NULL);
+        feed->source = socket_channel_open(loop, fd, nullptr);
         channel_watch(feed->source, &handlers, feed);
     }
     return feed;

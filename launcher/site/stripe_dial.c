@@ -30,7 +30,7 @@ static void give_up(struct stripe_dial *stripe_dial)
     for (size_t i = 0; i < STRIPE_DIAL_LANES; i++) {
         psk_connect_cancel(stripe_dial->lanes[i].call);
         channel_destroy(stripe_dial->lanes[i].channel);
-        stripe_dial->lanes[i] = (struct lane){0};
+        stripe_dial->lanes[i] = (struct lane){};
     }
 }
 
@@ -40,17 +40,17 @@ static void hand_over(struct stripe_dial *stripe_dial)
     for (size_t i = 1; i < STRIPE_DIAL_LANES; i++)
         stripe_add(stripe_dial->stripe, stripe_dial->lanes[i].channel);
     for (size_t i = 0; i < STRIPE_DIAL_LANES; i++)
-        stripe_dial->lanes[i].channel = NULL;
+        stripe_dial->lanes[i].channel = nullptr;
     task_after(stripe_dial->reviewer, REVIEW_SECONDS);
     stripe_dial->made(stripe_dial->context, stripe_dial->stripe);
 }
 
-static void answered(void *context, struct channel *channel, UNUSED const char *why)
+static void answered(void *context, struct channel *channel, const char *)
 {
     struct lane *lane = context;
     struct stripe_dial *stripe_dial = lane->stripe_dial;
 
-    lane->call = NULL;
+    lane->call = nullptr;
     stripe_dial->calls--;
     if (stripe_dial->stripe) {
         if (channel)

@@ -16,7 +16,7 @@ struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target
                                       void (*made)(void *context, struct channel *stripe),
                                       void *context);
 
-/* A stripe that was given to `made` stays open. Accepts NULL. */
+/* A stripe that was given to `made` stays open. Accepts nullptr. */
 void stripe_dial_destroy(struct stripe_dial *stripe_dial);
 
 #endif

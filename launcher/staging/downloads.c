@@ -93,7 +93,7 @@ static void end_download(struct download *download)
         download->downloads->under_way--;
     download->state = ENDED;
     receiver_destroy(download->receiver);
-    download->receiver = NULL;
+    download->receiver = nullptr;
     run_wake(download->downloads->run);
 }
 
@@ -201,8 +201,8 @@ struct claims *downloads_create_claims(const struct job_record *record, double s
                                        const char *advice)
 {
     struct claims *claims = claims_create("sites", advice);
-    char *path = record ? path_join(record->folder, JOB_RECORD_FETCHED) : NULL;
-    struct snapshot *fetched = path ? snapshot_load(path) : NULL;
+    char *path = record ? path_join(record->folder, JOB_RECORD_FETCHED) : nullptr;
+    struct snapshot *fetched = path ? snapshot_load(path) : nullptr;
 
     claims_protect(claims, submitted, fetched);
     snapshot_release(fetched);
@@ -253,7 +253,7 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
 {
     const struct run *run = downloads->run;
     const struct event_done *done = run->state->sites[site].done;
-    char *origin = done ? json_get_bytes_at(done->results, index) : NULL;
+    char *origin = done ? json_get_bytes_at(done->results, index) : nullptr;
 
     if (!origin)
         return;
@@ -272,9 +272,10 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         .backoff = BACKOFF_RETRY(0.1, 0.25),
         .copies_input = file->copies_input,
         .is_sites_own = file->patterned && strstr(file->far.path, "%s"),
-        .target = file->patterned ? downloads_fill_pattern(
-                      file->far.path, job_state_site_name(run->state, site), run->plan.id)
-                                  : xstrdup(file->far.path),
+        .target = file->patterned
+                      ? downloads_fill_pattern(file->far.path,
+                                               job_state_site_name(run->state, site), run->plan.id)
+                      : xstrdup(file->far.path),
     };
     *ARRAY_APPEND(downloads->list, downloads->count) = download;
     downloads->sites[site].has_results = true;
@@ -377,7 +378,7 @@ static void release_answered(void *context)
     struct origin *origin = context;
     struct downloads *downloads = origin->downloads;
     struct run *run = downloads->run;
-    json_t *answer = NULL;
+    json_t *answer = nullptr;
     struct error ignored;
 
     if (rest_take_answer(origin->release, &answer, &ignored) == 0)
@@ -394,7 +395,7 @@ static void release_answered(void *context)
 /* Tell the sites to delete their copies. A site that misses the request merely keeps them. */
 static void release_sites(struct downloads *downloads)
 {
-    static const struct channel_handlers handlers = {release_answered, NULL, release_answered};
+    static const struct channel_handlers handlers = {release_answered, nullptr, release_answered};
     struct run *run = downloads->run;
 
     for (unsigned site = 0; site < run->plan.site_count; site++) {

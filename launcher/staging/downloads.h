@@ -11,7 +11,7 @@
 
 /* What downloads must know of the sites' connections. */
 struct downloads_handlers {
-    struct http *(*connection)(void *context, unsigned site); /* NULL while none works */
+    struct http *(*connection)(void *context, unsigned site); /* nullptr while none works */
     bool (*is_given_up)(void *context, unsigned site);
     /* The next request cannot resume, so the connection must not be replaced. */
     void (*keep_connection)(void *context, unsigned site);
@@ -27,14 +27,14 @@ struct downloads *downloads_create(struct run *run, struct claims *claims,
 bool downloads_advance(struct downloads *downloads);
 
 /* Create claims that protect every file changed here since the job was `submitted`, unless
- * gridfetch wrote it. `record` may be NULL. `advice` is as for claims_create(). */
+ * gridfetch wrote it. `record` may be nullptr. `advice` is as for claims_create(). */
 struct claims *downloads_create_claims(const struct job_record *record, double submitted,
                                        const char *advice);
 
 /* `pattern` with the site's name for %s and the job's id for %j. To free. */
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job);
 
-/* Whether any file was reported as missing. This and the functions below accept NULL. */
+/* Whether any file was reported as missing. This and the functions below accept nullptr. */
 bool downloads_are_missing(const struct downloads *downloads);
 
 /* Whether any of the site's files has yet to come. */

@@ -16,7 +16,7 @@ static const double COUNTING_SECONDS = 2;
 static bool holds_home(const char *folder)
 {
     const char *named = getenv("HOME");
-    char *home = named ? realpath(named, NULL) : NULL, *real = realpath(folder, NULL);
+    char *home = named ? realpath(named, nullptr) : nullptr, *real = realpath(folder, nullptr);
     bool holds = home && real && path_lies_within(home, real);
 
     free(real);
@@ -32,7 +32,7 @@ static bool is_too_large(const struct archive *archive)
 static int refuse(const struct archive *archive, const char *folder, bool is_home, bool is_counted,
                   struct error *err)
 {
-    char *real = realpath(folder, NULL);
+    char *real = realpath(folder, nullptr);
     const char *largest = archive_largest(archive, archive_size(archive) <= SYNC_BYTES_MAX);
 
     error_format(err, "--sync would send %s, with %s%s in %zu files", real ? real : folder,

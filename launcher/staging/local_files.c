@@ -9,15 +9,16 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The file's path at a local site, to free; NULL if it is not local or the path is unknown here. */
+/* The file's path at a local site, to free; nullptr if it is not local or the path is unknown here.
+ */
 static char *find_at_site(const struct run *run, const struct job_file *file)
 {
     const char *directory = run->job->subjobs[file->subjob].directory;
-    struct strv variables = {0};
+    struct strv variables = {};
     struct error ignored;
 
     if (!run->plan.throwaway || !file->near || !directory)
-        return NULL;
+        return nullptr;
     if (getenv("HOME"))
         strv_set(&variables, "HOME", getenv("HOME"));
     char *template = path_join(directory, file->near);
@@ -50,7 +51,7 @@ static int check_copy(const char *source, const char *target, const struct filte
         return 0;
     if (S_ISREG(status.st_mode))
         return compare_is_complete(source, target) ? 0 : error_set(err, "%s", target);
-    struct strv names = {0};
+    struct strv names = {};
     int result = 0;
     if (S_ISDIR(status.st_mode))
         folder_list(source, &names);
@@ -68,7 +69,7 @@ int local_file_check_input(const struct run *run, const struct job_file *file, s
 {
     bool keeps_its_name = file->match || file->is_synced
                           || (file->near && strcmp(file->near, basename(file->far.path)) == 0);
-    char *at_site = keeps_its_name ? find_at_site(run, file) : NULL;
+    char *at_site = keeps_its_name ? find_at_site(run, file) : nullptr;
     json_t *description = job_file_filter(file);
     struct filter *filter = filter_create(description);
     int result =

@@ -28,11 +28,11 @@ struct offers {
     struct libraries libraries; /* those of `listed_program` */
 };
 
-/* A key that is equal for files that are one file at the site, to free; NULL if never shared. */
+/* A key that is equal for files that are one file at the site, to free; nullptr if never shared. */
 static char *identify(const struct subjob *subjob, const struct job_file *file)
 {
     if (subjob->start == START_LOOSE_BARRIER || (file->near && subjob->scratch_parent))
-        return NULL;
+        return nullptr;
     const char *directory = file->near && subjob->directory ? subjob->directory : "";
     json_t *filter = job_file_filter(file);
     char *key =
@@ -48,7 +48,7 @@ static long find_twin(const struct run *run, const struct job_file *file, size_t
                       json_t *seen)
 {
     char *identity = identify(&run->job->subjobs[file->subjob], file);
-    json_t *twin = identity ? json_object_get(seen, identity) : NULL;
+    json_t *twin = identity ? json_object_get(seen, identity) : nullptr;
 
     if (identity && !twin)
         json_object_set_new_nocheck(seen, identity, json_integer((json_int_t)index));
@@ -75,7 +75,7 @@ static struct upload_source *open_source(struct sources *sources, const struct j
     describe_advise_on_path(
         file->far.path,
         file->role == FILE_PROGRAM ? "check the program's path" : "check the input's path", err);
-    return NULL;
+    return nullptr;
 }
 
 static int check_input(const struct run *run, const struct job_file *file, struct archive *archive,
@@ -151,7 +151,7 @@ struct offers *offers_create(const struct run *run, unsigned site, struct source
     if (result == 0)
         return offers;
     offers_destroy(offers);
-    return NULL;
+    return nullptr;
 }
 
 bool offers_are_awaited(const struct offers *offers)
@@ -201,16 +201,16 @@ static const char *find_library(struct offers *offers, size_t index, const char 
     }
     if (!name || library_is_of_the_system(name) || index >= run->plan.subjob_count
         || run->plan.subjobs[index].site != offers->site)
-        return NULL;
+        return nullptr;
     const struct subjob *subjob = &run->job->subjobs[index];
     if (!subjob->stage_libraries || subjob->executable.place != PLACE_SUBMIT)
-        return NULL;
+        return nullptr;
     if (!offers->listed_program || strcmp(offers->listed_program, subjob->executable.path) != 0) {
         offers->listed_program = subjob->executable.path;
         libraries_clear(&offers->libraries);
-        libraries_list(offers->listed_program, NULL, environ, &offers->libraries);
+        libraries_list(offers->listed_program, nullptr, environ, &offers->libraries);
     }
-    return strchr(name, '=') ? NULL : strv_get(&offers->libraries.found, name);
+    return strchr(name, '=') ? nullptr : strv_get(&offers->libraries.found, name);
 }
 
 void offers_add_library(struct offers *offers, uint32_t file, const struct library_request *request)
@@ -225,7 +225,7 @@ void offers_add_library(struct offers *offers, uint32_t file, const struct libra
     offers->library_count++;
     const char *path = find_library(offers, subjob, request->name);
     struct upload_source *source =
-        path ? sources_open(offers->sources, path, NULL, &ignored) : NULL;
+        path ? sources_open(offers->sources, path, nullptr, &ignored) : nullptr;
     *ARRAY_APPEND(offers->files, offers->count) =
         (struct offer){.type = source ? PIECE_OFFER : PIECE_LACKING,
                        .file = file,

@@ -16,7 +16,7 @@ struct offer {
     size_t piece;
 };
 
-/* If a file cannot be read, returns NULL with `err` set and gridrun's exit status in `*code`. */
+/* If a file cannot be read, returns nullptr with `err` set and gridrun's exit status in `*code`. */
 struct offers *offers_create(const struct run *run, unsigned site, struct sources *sources,
                              int *code, struct error *err);
 
@@ -30,7 +30,7 @@ int offers_next(struct offers *offers, struct offer *offer, struct error *err);
 void offers_add_library(struct offers *offers, uint32_t file,
                         const struct library_request *request);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void offers_destroy(struct offers *offers);
 
 #endif

@@ -108,7 +108,7 @@ struct upload_source *sources_open(struct sources *sources, const char *path, co
 
     HASH_FIND_STR(sources->by_path, key, source);
     struct archive *archive =
-        source ? NULL : archive_open(path, (struct baseline){.filter = filter}, err);
+        source ? nullptr : archive_open(path, (struct baseline){.filter = filter}, err);
     if (!archive) {
         free(key);
         return source;
@@ -196,7 +196,7 @@ ssize_t source_put_piece(struct upload_source *source, size_t index, uint32_t nu
     if (evbuffer_reserve_space(output, FRAME_HEADER_SIZE + (size ? size : piece->name.size), &space,
                                1)
         != 1)
-        xcheck(NULL);
+        xcheck(nullptr);
     char *bytes = (char *)space.iov_base + FRAME_HEADER_SIZE;
     if (size
         && pread(source->sources->spill, bytes, size, (off_t)piece->packed_at) != (ssize_t)size)

@@ -17,11 +17,11 @@ void sources_notify(struct sources *sources, struct task *task);
 /* Grows while any source is being read. */
 uint64_t sources_activity(const struct sources *sources);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void sources_destroy(struct sources *sources);
 
-/* `filter` may be NULL. The result belongs to `sources`. Returns NULL with `err` and errno set on
- * failure. */
+/* `filter` may be nullptr. The result belongs to `sources`. Returns nullptr with `err` and errno
+ * set on failure. */
 struct upload_source *sources_open(struct sources *sources, const char *path, const json_t *filter,
                                    struct error *err);
 

@@ -22,7 +22,7 @@ enum { NAMED_FILES_MAX = 10000, NAME_BYTES_MAX = 1 << 20 };
 struct target_list {
     struct snapshot *files;
     struct snapshot_scan *scan;
-    char *saved_at; /* NULL if the job has no record */
+    char *saved_at; /* nullptr if the job has no record */
 };
 
 /* Sub-jobs that name one file count once, since each node is told only of its own. */
@@ -32,7 +32,7 @@ static int check_count(const struct job_file *files, size_t count, struct error 
     size_t distinct = 0, bytes = 0;
 
     for (size_t i = 0; i < count && distinct <= NAMED_FILES_MAX; i++) {
-        char *key = files[i].near ? xasprintf("%d %s", files[i].role, files[i].near) : NULL;
+        char *key = files[i].near ? xasprintf("%d %s", files[i].role, files[i].near) : nullptr;
         if (key && !json_object_get(names, key)) {
             json_object_set_new_nocheck(names, key, json_true());
             distinct++;
@@ -136,18 +136,20 @@ static void add_matches(const struct job_file *output, json_t *seen, json_t *tre
 {
     char *pattern = xcalloc(strlen(output->far.path) + 1, 2), *end = pattern;
     json_t *filter = job_file_filter(output);
-    glob_t found = {0};
+    glob_t found = {};
 
     for (const char *at = output->far.path; *at; at++) {
-        bool is_wild = output->patterned && at[0] == '%' && at[1] && *++at != '%';
+        bool is_escape = output->patterned && at[0] == '%' && at[1];
+        at += is_escape;
+        bool is_wild = is_escape && *at != '%';
         if (!is_wild && strchr("*?[\\", *at))
             *end++ = '\\';
         *end++ = (char)(is_wild ? '*' : *at);
     }
-    glob(pattern, GLOB_NOSORT, NULL, &found);
+    glob(pattern, GLOB_NOSORT, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        char *real = realpath(found.gl_pathv[i], NULL);
-        char *key = real ? filter_key(real, filter) : NULL;
+        char *real = realpath(found.gl_pathv[i], nullptr);
+        char *key = real ? filter_key(real, filter) : nullptr;
         if (key && !json_object_get(seen, key)) {
             json_object_set_new_nocheck(seen, key, json_true());
             snapshot_list_tree(trees, real, filter);
@@ -204,8 +206,9 @@ struct target_list *target_list_start(const struct run *run)
 void target_list_protect(const struct target_list *list, const struct run *run,
                          struct claims *claims)
 {
-    char *path = !list && run->record ? path_join(run->record->folder, JOB_RECORD_TARGETS) : NULL;
-    struct snapshot *saved = path ? snapshot_load(path) : NULL;
+    char *path =
+        !list && run->record ? path_join(run->record->folder, JOB_RECORD_TARGETS) : nullptr;
+    struct snapshot *saved = path ? snapshot_load(path) : nullptr;
 
     if (list && snapshot_scan_has_ended(list->scan))
         claims_protect_unlisted(claims, list->files);

@@ -14,11 +14,12 @@ int targets_check(const struct run *run, struct error *err);
  * list goes into the job's record, if it has one. */
 struct target_list *target_list_start(const struct run *run);
 
-/* If the list is complete, protect files that are not in it. With NULL, use the record's list. */
+/* If the list is complete, protect files that are not in it. With nullptr, use the record's list.
+ */
 void target_list_protect(const struct target_list *list, const struct run *run,
                          struct claims *claims);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void target_list_destroy(struct target_list *list);
 
 #endif

@@ -87,9 +87,9 @@ static void work(void *context)
 
 static void take_frame(struct uploads *uploads, struct frame frame)
 {
-    json_t *body = frame.size ? frame_take_json(uploads->stream, &frame) : NULL;
+    json_t *body = frame.size ? frame_take_json(uploads->stream, &frame) : nullptr;
     struct listed_offer *listed =
-        frame.number < uploads->told ? &uploads->list[frame.number] : NULL;
+        frame.number < uploads->told ? &uploads->list[frame.number] : nullptr;
 
     if (frame.type == PIECE_LIBRARY) {
         struct library_request request;
@@ -176,7 +176,7 @@ struct uploads *uploads_create(const struct run *run, unsigned site, struct sour
     struct offers *offers = offers_create(run, site, sources, code, err);
 
     if (!offers)
-        return NULL;
+        return nullptr;
     struct uploads *uploads = xcalloc(1, sizeof *uploads);
     *uploads = (struct uploads){.run = run,
                                 .sources = sources,

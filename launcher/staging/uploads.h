@@ -13,7 +13,7 @@ struct uploads_handlers {
     task_function *flooded;                         /* much is waiting to be sent */
 };
 
-/* On failure, returns NULL with `err` set and gridrun's exit status in `*code`. */
+/* On failure, returns nullptr with `err` set and gridrun's exit status in `*code`. */
 struct uploads *uploads_create(const struct run *run, unsigned site, struct sources *sources,
                                const struct uploads_handlers *handlers, void *context, int *code,
                                struct error *err);
@@ -34,7 +34,7 @@ uint64_t uploads_bytes_left(const struct uploads *uploads);
 /* Give up what is under way. */
 void uploads_stop(struct uploads *uploads);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void uploads_destroy(struct uploads *uploads);
 
 #endif

@@ -252,13 +252,13 @@ TEST(a_random_command_line_is_refused_or_gives_valid_subjobs)
 }
 
 /* Keep the tests away from the caller's machine files and variables. */
-static int isolate(UNUSED void **state)
+static int isolate(void **)
 {
     return clearenv() | setenv("MINE", "$x", 1) | setenv("PATH", "/nowhere:/bin", 1)
            | setenv("X509_USER_PROXY", "p", 1) | setenv("LD_LIBRARY_PATH", "l", 1) | chdir("/usr");
 }
 
-static int release(UNUSED void **state)
+static int release(void **)
 {
     job_destroy(job);
     strv_clear(&arguments);

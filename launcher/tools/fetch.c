@@ -52,7 +52,7 @@ static enum delivery try_once(struct fetch *fetch)
         site_client_http(client), "POST", "/v1/jobs/%s/fetch?subjob=%zu&fingerprint=%ju&offset=%ju",
         order->job, order->subjob, (uintmax_t)position.fingerprint, (uintmax_t)position.offset);
     rest_send(request, json_pack("{so sb}", "path", json_bytes(order->path), "is_pattern",
-                                 order->destination.filter != NULL));
+                                 order->destination.filter != nullptr));
     receiver_read_answer(fetch->receiver, request);
     for (fetch->has_ended = false; !fetch->has_ended;)
         event_base_dispatch(fetch->loop);

@@ -71,7 +71,7 @@ static bool expects_files(const struct watch *watch)
 {
     struct error ignored;
     struct saved_job *saved = saved_job_read(watch->record, &ignored);
-    struct plan plan = {0};
+    struct plan plan = {};
     bool expects = !saved || plan_from_json(saved->stored.plan, &plan, &ignored) < 0;
 
     for (unsigned site = 0; !expects && site < plan.site_count; site++) {
@@ -90,7 +90,7 @@ static bool expects_files(const struct watch *watch)
 static int ask_sites(struct watch *watch, struct error *err)
 {
     struct error cause = *err, warning;
-    struct plan plan = {0};
+    struct plan plan = {};
     int ended =
         watch_read_plan(watch, &plan, err) < 0 ? -1 : site_verdict_ask(&plan, watch->status, err);
 
@@ -113,7 +113,7 @@ static int recover(struct watch *watch, struct error *err)
 {
     const char *trouble = json_get_string(watch->status, "trouble");
 
-    while (subprocess_reap(NULL))
+    while (subprocess_reap(nullptr))
         continue;
     if (watch->recoveries && watch_has_ended(watch))
         return 1;
@@ -178,7 +178,7 @@ static bool is_settled(struct watch *watch, bool until_end)
 void watch_settle(struct watch *watches, size_t count, bool until_end, double seconds)
 {
     double give_up_at = time_monotonic() + seconds;
-    struct watch clock = {0};
+    struct watch clock = {};
 
     for (;; watch_pause(&clock)) {
         size_t settled = 0;
@@ -227,5 +227,5 @@ void watch_clear(struct watch *watch)
 {
     job_record_close(watch->record);
     json_decref(watch->status);
-    *watch = (struct watch){0};
+    *watch = (struct watch){};
 }

@@ -30,7 +30,7 @@ static const char usage[] =
 
 /* The file of a detached job's --output or --error, which its record has no copy of. */
 struct named_file {
-    char *path; /* NULL if there is none */
+    char *path; /* nullptr if there is none */
     off_t printed;
     bool is_read;
 };
@@ -40,7 +40,7 @@ struct attachment {
     struct plan plan;
     struct printer *printer;
     struct named_file output, error;
-    struct output_cursor *copies; /* by site; NULL unless the job is detached */
+    struct output_cursor *copies; /* by site; nullptr unless the job is detached */
     unsigned site_at_hand;        /* whose copy is being read */
     long tail_lines;              /* -1 to print all */
     /* Takes the output until we have caught up. Its sources are the sites, and then the files. */
@@ -77,7 +77,7 @@ static void print_tail(void *context)
     struct attachment *attachment = context;
     struct tail *tail = attachment->tail;
 
-    attachment->tail = NULL;
+    attachment->tail = nullptr;
     if (!tail)
         return;
     tail_finish(tail, print_text, attachment);
@@ -93,8 +93,7 @@ static void print_record(void *context, unsigned site, struct frame record, cons
         print_text(attachment, site, record.type, record.number, body, record.size);
 }
 
-static void print_copied_record(void *context, UNUSED uint64_t offset, struct frame record,
-                                const char *body)
+static void print_copied_record(void *context, uint64_t, struct frame record, const char *body)
 {
     print_record(context, ((struct attachment *)context)->site_at_hand, record, body);
 }
@@ -118,7 +117,7 @@ static void say_dropped(void *context, unsigned site, uint64_t size)
         attachment->plan.sites[site].contact, size_format(size).text);
 }
 
-static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped, NULL};
+static const struct site_reading_handlers on_reading = {print_record, flush, say_dropped, nullptr};
 static const struct site_reading_handlers on_tailing = {print_record, flush, say_dropped,
                                                         print_tail};
 
@@ -244,7 +243,7 @@ static void find_file(struct attachment *attachment, struct named_file *file, co
 
     file->path = json_get_bytes(saved, key);
     if (!appends_serve_option(&(struct options){.detach = true}, file->path)) {
-        replace_text(&file->path, NULL);
+        replace_text(&file->path, nullptr);
         return;
     }
     file_refresh(file->path);
@@ -298,10 +297,10 @@ static int open_and_attach(struct attachment *attachment, struct options *option
     return errno ? error_set(err, "cannot write the job's output: %m") : result;
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     static const struct option_spec known[] = {
-        {.name = "prepend-rank", .alias = "l"}, {.name = "tail", .value = "N"}, {0}};
+        {.name = "prepend-rank", .alias = "l"}, {.name = "tail", .value = "N"}, {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     struct options options = {.quiet = true, .label_output = option_value(call, "prepend-rank")};
     struct attachment attachment = {.tail_lines = -1};

@@ -39,7 +39,7 @@ static const char *read_signal(const char *text)
 static json_t *read_manner(const struct invocation *call)
 {
     const char *name = option_value(call, "signal"), *time = option_value(call, "grace");
-    const char *signal = name ? read_signal(name) : NULL;
+    const char *signal = name ? read_signal(name) : nullptr;
     double grace = -1;
     struct error err;
 
@@ -70,23 +70,23 @@ static void choose_jobs(const struct invocation *call, struct strv *words)
         tool_refuse(wants_all ? "give either --all or jobs"
                               : "name the jobs to cancel, or give --all");
     strv_add_all(words, call->operands);
-    json_t *all = wants_all ? job_lookup_all() : NULL;
+    json_t *all = wants_all ? job_lookup_all() : nullptr;
     for (size_t i = 0; i < json_array_size(all); i++)
         if (!json_get_string(json_array_get(all, i), "ended"))
             strv_add(words, json_get_string(json_array_get(all, i), "job"));
     json_decref(all);
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     const double return_by = time_monotonic() + WAIT_SECONDS;
     static const struct option_spec known[] = {{.name = "all"},
                                                {.name = "signal", .value = "NAME"},
                                                {.name = "grace", .value = "TIME"},
-                                               {0}};
+                                               {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     json_t *manner = read_manner(call);
-    struct strv jobs = {0};
+    struct strv jobs = {};
     struct error err;
     size_t count = 0;
     int status = 0;

@@ -30,7 +30,7 @@ static const double ANSWER_SECONDS = 600;
 /* One connection serves all jobs, since each may cost the user a login. */
 struct known_site {
     char *contact;
-    struct site_client *client; /* NULL until it is needed */
+    struct site_client *client; /* nullptr until it is needed */
 };
 
 struct cleaning {
@@ -59,7 +59,7 @@ static json_t *ask(struct cleaning *cleaning, const char *contact, const char *m
 
     if (!site->client && !(site->client = site_client_open(cleaning->loop, contact, err))) {
         json_decref(body);
-        return NULL;
+        return nullptr;
     }
     site_client_allow_slow_answers(site->client, ANSWER_SECONDS);
     return site_client_ask(site->client, method, path, body, err);
@@ -77,7 +77,7 @@ static const char *find_own_folder(const struct watch *watch, const struct plan 
             && strcmp(basename(folder), plan_name_at(plan, site).text) == 0)
             return folder;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A site that never got ready has tidied up by itself, and may be no more than a mistyped name. */
@@ -112,7 +112,7 @@ static int ask_to_remove(struct cleaning *cleaning, const struct watch *watch,
                               .dry_run = only_check};
     char *path = xasprintf("/v1/jobs/%s/remove", plan_name_at(plan, site).text);
     const char *contact = plan->sites[site].contact;
-    struct removal_answer answer = {0};
+    struct removal_answer answer = {};
 
     receipts_recall(watch->record, site, &removal);
     json_t *json = ask(cleaning, contact, "POST", path, ENCODE(removal, &removal), err);
@@ -186,7 +186,7 @@ static bool ended_before(const struct watch *watch, double time)
 /* With `before`, only a job that ended by then is removed. With `only_sites`, none is. */
 static void clean_job(struct cleaning *cleaning, const char *id, double before, bool only_sites)
 {
-    struct plan plan = {0};
+    struct plan plan = {};
     struct watch watch;
     struct error err;
     int result = watch_open_id(&watch, id, &err) < 0 ? -1 : watch_read_plan(&watch, &plan, &err);
@@ -211,7 +211,7 @@ static void empty_cache(struct cleaning *cleaning, const char *contact)
 {
     struct error err;
     json_t *answer = ask(cleaning, contact, "DELETE",
-                         cleaning->dry_run ? "/v1/cache?dry_run=1" : "/v1/cache", NULL, &err);
+                         cleaning->dry_run ? "/v1/cache?dry_run=1" : "/v1/cache", nullptr, &err);
 
     if (answer) {
         printf("%s %s from the cache at site %s\n", cleaning->dry_run ? "would remove" : "removed",
@@ -227,7 +227,7 @@ static void empty_cache(struct cleaning *cleaning, const char *contact)
  * before the newest. The keys of the result are the ids. */
 static json_t *choose_jobs(struct cleaning *cleaning, char **words)
 {
-    json_t *ids = json_object(), *all = *words ? NULL : job_lookup_all();
+    json_t *ids = json_object(), *all = *words ? nullptr : job_lookup_all();
     struct error err;
 
     if (all)
@@ -254,18 +254,18 @@ static double read_cutoff(const char *age)
 
     if (!age)
         return 0;
-    if (duration_parse_as(age, (struct duration_style){0}, &seconds, &err) < 0)
+    if (duration_parse_as(age, (struct duration_style){}, &seconds, &err) < 0)
         tool_refuse("--older-than: %s", err.text);
     return time_now() - seconds;
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     static const struct option_spec known[] = {{.name = "older-than", .value = "TIME"},
                                                {.name = "cache"},
                                                {.name = "force"},
                                                {.name = "dry-run"},
-                                               {0}};
+                                               {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     double before = read_cutoff(option_value(call, "older-than"));
     bool has_cache = option_value(call, "cache"), only_cache = !call->operand_count && !before;

@@ -76,9 +76,9 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     const char *name = subjob_text(errand, subjob, "site");
     char *sender = commit_safe_name(name ? name : "");
     char *folder = downloads_fill_pattern(errand->to, sender, errand->plan.id);
-    char *top = NULL, *match = location_split_match(path, &top);
+    char *top = nullptr, *match = location_split_match(path, &top);
     char *target = path == everything ? xstrdup(folder) : path_join(folder, match ? top : path);
-    json_t *filter = match ? json_pack("{so}", "match", json_bytes(match)) : NULL;
+    json_t *filter = match ? json_pack("{so}", "match", json_bytes(match)) : nullptr;
     const struct fetch_order order = {
         errand->plan.sites[site].contact,
         job.text,
@@ -86,7 +86,7 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
         path,
         folder,
         {.path = target, .claims = errand->claims, .sender = sender, .filter = filter},
-        &(uint64_t){0}};
+        &(uint64_t){}};
     enum delivery outcome = folder_create(folder, ACCESSPERMS, err) < 0
                                 ? DELIVERY_FAILED
                                 : fetch_run(errand->loop, &order, err);
@@ -145,7 +145,7 @@ static void fetch_path(struct errand *errand, const char *path)
 
 static int check_directories(const struct errand *errand, bool wants_everything, struct error *err)
 {
-    const char *id = errand->plan.id, *found = NULL;
+    const char *id = errand->plan.id, *found = nullptr;
 
     for (size_t i = 0; i < errand->plan.subjob_count; i++) {
         const char *directory = subjob_text(errand, i, "workdir");
@@ -169,9 +169,9 @@ static int prepare(struct errand *errand, const char *id, bool wants_everything,
     return check_directories(errand, wants_everything, err);
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
-    static const struct option_spec known[] = {{.name = "to", .value = "FOLDER"}, {0}};
+    static const struct option_spec known[] = {{.name = "to", .value = "FOLDER"}, {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     const char *to = option_value(call, "to");
     struct errand errand = {.to = to ? to : "."};
@@ -192,7 +192,7 @@ int main(UNUSED int argc, char **argv)
         errand.claims = downloads_create_claims(
             errand.watch.record, time_parse(json_get_string(errand.watch.status, "submitted")),
             "put %s in --to to tell them apart");
-        claims_spare_equal(errand.claims, NULL);
+        claims_spare_equal(errand.claims, nullptr);
         if (wants_everything)
             fetch_path(&errand, everything);
         for (char **path = call->operands + 1; *path; path++)

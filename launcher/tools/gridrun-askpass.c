@@ -14,7 +14,7 @@
 static int terminal;
 static struct termios usual;
 
-static _Noreturn void leave(int signal)
+[[noreturn]] static void leave(int signal)
 {
     tcsetattr(terminal, TCSANOW, &usual);
     _exit(signal ? EXIT_FAILURE : EXIT_SUCCESS);

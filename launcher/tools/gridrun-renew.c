@@ -14,9 +14,9 @@ static int delegate(struct site_client *client, const char *job, const struct cr
                     struct error *err)
 {
     char *job_path = xasprintf("/v1/jobs/%s", job), *proxy_path = xasprintf("%s/proxy", job_path);
-    json_t *status = site_client_ask(client, "GET", job_path, NULL, err), *answer = NULL;
+    json_t *status = site_client_ask(client, "GET", job_path, nullptr, err), *answer = nullptr;
     const char *public_key = json_get_string(status, "delegation");
-    char *chain = public_key ? delegation_sign(proxy, public_key, err) : NULL;
+    char *chain = public_key ? delegation_sign(proxy, public_key, err) : nullptr;
 
     if (chain)
         answer = site_client_ask(client, "PUT", proxy_path, json_pack("{ss}", "chain", chain), err);
@@ -71,15 +71,15 @@ static int find_running_job(const char *id, struct plan *plan, struct error *err
 
 int main(int argc, char **argv)
 {
-    struct credential *proxy = NULL;
-    struct plan plan = {0};
+    struct credential *proxy = nullptr;
+    struct plan plan = {};
     struct error err = {"this program is started by \"gridproxy renew JOB\""};
     int status = EXIT_FAILURE;
 
     process_fill_standard_fds();
     terminal_find();
     if (argc == 2 && find_running_job(argv[1], &plan, &err) == 0
-        && (proxy = credential_load_proxy(NULL, &err)))
+        && (proxy = credential_load_proxy(nullptr, &err)))
         status = renew_everywhere(&plan, proxy);
     else
         log_error(&err);

@@ -78,7 +78,7 @@ static json_t *settle(struct site_client *client, json_t *job)
     if (!state || strcmp(state, "unknown") != 0)
         return job;
     char *path = xasprintf("/v1/jobs/%s", json_get_string(job, "id"));
-    json_t *settled = site_client_ask(client, "GET", path, NULL, &ignored);
+    json_t *settled = site_client_ask(client, "GET", path, nullptr, &ignored);
     json_object_update_existing(job, settled);
     json_decref(settled);
     free(path);
@@ -108,7 +108,7 @@ static int ask_site(const struct stat_request *request)
     struct event_base *loop = loop_create();
     struct error err;
     struct site_client *client = site_client_open(loop, request->site, &err);
-    json_t *answer = client ? site_client_ask(client, "GET", "/v1/jobs", NULL, &err) : NULL;
+    json_t *answer = client ? site_client_ask(client, "GET", "/v1/jobs", nullptr, &err) : nullptr;
     int status = answer ? print_site_jobs(request, client, json_object_get(answer, "jobs"))
                         : tool_fail(&err);
 
@@ -122,7 +122,7 @@ static void print_subjobs(const struct watch *watches, size_t count)
 {
     static const struct column columns[] = {
         {"JOB", "job"},     {"SUBJOB", "index"},        {"SITE", "site"},       {"RANKS", "count"},
-        {"STATE", "state"}, {"WAITING", "waiting_for"}, {"WORKDIR", "workdir"}, {0}};
+        {"STATE", "state"}, {"WAITING", "waiting_for"}, {"WORKDIR", "workdir"}, {}};
     json_t *rows = json_array();
 
     for (size_t i = 0; i < count; i++) {
@@ -247,14 +247,14 @@ static int read_records(struct stat_request *request)
     return status ? status : followed;
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int, char **argv)
 {
     static const struct option_spec known[] = {{.name = "all"},
                                                {.name = "json"},
                                                {.name = "wait"},
                                                {.name = "brief"},
                                                {.name = "site", .value = "SITE"},
-                                               {0}};
+                                               {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     struct stat_request request = {.all = option_value(call, "all"),
                                    .json = option_value(call, "json"),

@@ -70,9 +70,9 @@ static void add_word(struct error *line, const char *template)
     bool needs_quotes = !*template || strpbrk(template, " \t\n");
     struct error word = {""};
 
-    for (size_t size = 0; *template && size + 1 < sizeof word.text; template ++) {
+    for (size_t size = 0; *template && size + 1 < sizeof word.text; template++) {
         if (template[0] == '$' && template[1] == '$')
-            template ++;
+            template++;
         word.text[size++] = *template;
     }
     error_format(line, needs_quotes ? "%s%s'%s'" : "%s%s%s", line->text, line->text[0] ? " " : "",
@@ -106,8 +106,8 @@ static json_t *describe_programs(const struct job *job)
 static json_t *describe_command(const char *id)
 {
     struct error ignored;
-    struct job_record *record = id ? job_record_open(id, &ignored) : NULL;
-    struct saved_job *saved = record ? saved_job_read(record, &ignored) : NULL;
+    struct job_record *record = id ? job_record_open(id, &ignored) : nullptr;
+    struct saved_job *saved = record ? saved_job_read(record, &ignored) : nullptr;
     json_t *text = saved ? describe_programs(saved->job) : json_null();
 
     saved_job_destroy(saved);
@@ -141,7 +141,7 @@ void job_table_print(json_t *jobs, bool all)
                                             {"SITES", "sites"},
                                             {"NAME", "name"},
                                             {"COMMAND", "command"},
-                                            {0}};
+                                            {}};
     size_t left_out = all ? 0 : count_left_out(jobs), skipped = 0;
     json_t *rows = json_array();
 
@@ -172,7 +172,7 @@ void job_table_print_site(json_t *jobs)
                                             {"SUBMITTED", "submitted"},
                                             {"TIME", "time"},
                                             {"NAME", "name"},
-                                            {0}};
+                                            {}};
 
     for (size_t i = 0; i < json_array_size(jobs); i++)
         json_object_set_new(json_array_get(jobs, i), "time",

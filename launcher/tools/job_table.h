@@ -3,7 +3,6 @@
 #define LAUNCHER_TOOLS_JOB_TABLE_H
 
 #include <jansson.h>
-#include <stdbool.h>
 
 /* Sort an array of statuses, or of a site's records, by their time of submission. */
 void job_table_sort(json_t *jobs);

@@ -48,7 +48,7 @@ static void closed(void *context, const char *why)
     task_cancel(client->deadline);
     ssh_clear(&client->ssh, client->http);
     http_destroy(client->http);
-    client->http = NULL;
+    client->http = nullptr;
 }
 
 static void check_answered(void *context)
@@ -66,9 +66,9 @@ static void check_answered(void *context)
 
 static SSL *make_tls(const struct contact *contact, struct error *err)
 {
-    struct sign_on sign_on = {0};
+    struct sign_on sign_on = {};
     SSL *tls = sign_on_load(&sign_on, err) < 0
-                   ? NULL
+                   ? nullptr
                    : gsi_client_connection(sign_on.tls, contact->host, contact->subject);
 
     sign_on_clear(&sign_on);
@@ -78,19 +78,19 @@ static SSL *make_tls(const struct contact *contact, struct error *err)
 struct site_client *site_client_open(struct event_base *loop, const char *contact,
                                      struct error *err)
 {
-    static const struct http_handlers handlers = {NULL, closed};
-    SSL *tls = NULL;
+    static const struct http_handlers handlers = {nullptr, closed};
+    SSL *tls = nullptr;
 
     if (last_refusal.contact && strcmp(last_refusal.contact, contact) == 0) {
         error_format(err, "site %s: %s", contact, last_refusal.why.text);
-        return NULL;
+        return nullptr;
     }
     struct site_client *client = xcalloc(1, sizeof *client);
     if (sites_conf_resolve(contact, &client->route.contact, &client->route.defaults, err) < 0
         || (client->route.contact.kind == SITE_AGENT
             && !(tls = make_tls(&client->route.contact, err)))) {
         site_client_destroy(client);
-        return NULL;
+        return nullptr;
     }
     client->loop = loop;
     client->answer_seconds = 3 * ANSWER_SECONDS;
@@ -147,14 +147,14 @@ static void give_request_up(void *stream)
 json_t *site_client_try(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err)
 {
-    static const struct channel_handlers handlers = {stop_loop, NULL, stop_loop};
-    json_t *answer = NULL;
+    static const struct channel_handlers handlers = {stop_loop, nullptr, stop_loop};
+    json_t *answer = nullptr;
     int result;
 
     if (!client->http) {
         json_decref(body);
         *err = client->failure;
-        return NULL;
+        return nullptr;
     }
     struct channel *stream = http_request(client->http, method, path);
     struct task *deadline = task_create(client->loop, give_request_up, stream);
@@ -168,8 +168,8 @@ json_t *site_client_try(struct site_client *client, const char *method, const ch
     task_destroy(deadline);
     channel_destroy(stream);
     json_decref(client->refusal);
-    client->refusal = result > 0 ? NULL : answer;
-    return result > 0 ? answer : NULL;
+    client->refusal = result > 0 ? nullptr : answer;
+    return result > 0 ? answer : nullptr;
 }
 
 json_t *site_client_ask(struct site_client *client, const char *method, const char *path,

@@ -6,8 +6,8 @@
 #include "common/io/rest.h"
 
 /* Starts to connect; requests can be made at once. If the site does not answer within ten seconds,
- * or the connection breaks, they fail. Returns NULL with `err` set if the contact or the proxy is
- * at fault, or if the site has refused this process's ssh login before. */
+ * or the connection breaks, they fail. Returns nullptr with `err` set if the contact or the proxy
+ * is at fault, or if the site has refused this process's ssh login before. */
 struct site_client *site_client_open(struct event_base *loop, const char *contact,
                                      struct error *err);
 
@@ -20,7 +20,7 @@ void site_client_allow_slow_answers(struct site_client *client, double seconds);
 /* Wait `seconds` from this call for the site's first answer, instead of ten. */
 void site_client_set_patience(struct site_client *client, double seconds);
 
-/* NULL once the connection has failed. */
+/* nullptr once the connection has failed. */
 struct http *site_client_http(const struct site_client *client);
 
 /* After a request failed with `err`: put the site's name in front, and a better reason if it was
@@ -28,7 +28,7 @@ struct http *site_client_http(const struct site_client *client);
 int site_client_explain(const struct site_client *client, struct error *err);
 
 /* Make one request with this body, taking the reference to it, and run the loop until it is
- * answered. Returns the answer, or NULL with `err` set. */
+ * answered. Returns the answer, or nullptr with `err` set. */
 json_t *site_client_ask(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
 
@@ -36,10 +36,10 @@ json_t *site_client_ask(struct site_client *client, const char *method, const ch
 json_t *site_client_try(struct site_client *client, const char *method, const char *path,
                         json_t *body, struct error *err);
 
-/* The body of the answer with which the site refused the last such request, or NULL. */
+/* The body of the answer with which the site refused the last such request, or nullptr. */
 const json_t *site_client_refusal(const struct site_client *client);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void site_client_destroy(struct site_client *client);
 
 #endif

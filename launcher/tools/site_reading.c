@@ -41,7 +41,7 @@ static void open_stream(struct site_reader *reader, uint64_t offset,
 
 static void request(struct site_reader *reader)
 {
-    static const struct channel_handlers handlers = {progressed, NULL, progressed};
+    static const struct channel_handlers handlers = {progressed, nullptr, progressed};
 
     reader->requested = reader->range->from;
     open_stream(reader, reader->requested, &handlers);
@@ -58,7 +58,7 @@ static void note_progress(struct site_reader *reader, bool is_finished)
         reading->handlers->caught_up(reading->context);
 }
 
-/* `why` is NULL unless it failed. */
+/* `why` is nullptr unless it failed. */
 static void finish(struct site_reader *reader, struct error *why)
 {
     struct reading *reading = reader->reading;
@@ -77,7 +77,7 @@ static void finish(struct site_reader *reader, struct error *why)
 static void size_answered(void *context)
 {
     struct site_reader *reader = context;
-    json_t *body = NULL;
+    json_t *body = nullptr;
     struct error why = {""};
 
     if (rest_take_answer(reader->stream, &body, &why) == 0)
@@ -93,7 +93,7 @@ static void size_answered(void *context)
 
 static void request_size(struct site_reader *reader)
 {
-    static const struct channel_handlers handlers = {size_answered, NULL, size_answered};
+    static const struct channel_handlers handlers = {size_answered, nullptr, size_answered};
 
     reader->is_behind = true;
     reader->reading->behind++;
@@ -104,7 +104,7 @@ static void request_size(struct site_reader *reader)
 static void go_on(struct site_reader *reader, struct error *why)
 {
     if (reader->range->from >= reader->range->to)
-        finish(reader, NULL);
+        finish(reader, nullptr);
     else if (reader->range->from > reader->requested && site_client_http(reader->client))
         request(reader);
     else
@@ -140,7 +140,7 @@ static void take_records(struct site_reader *reader)
     }
     if (!reading->handlers->pause(reading->context) || range->from >= range->to
         || stream->input_ended) {
-        finish(reader, NULL);
+        finish(reader, nullptr);
     } else if (stream->failure) {
         error_format(&why, "%s", stream->failure);
         go_on(reader, &why);
@@ -164,8 +164,8 @@ static void progressed(void *context)
         go_on(reader, &why);
         break;
     case SPOOL_FAILED:
-        finish(reader,
-               http_status(reader->stream) == 404 && reader->range->may_be_unknown ? NULL : &why);
+        finish(reader, http_status(reader->stream) == 404 && reader->range->may_be_unknown ? nullptr
+                                                                                           : &why);
         break;
     }
 }

@@ -13,7 +13,7 @@ struct site_reading_handlers {
     bool (*pause)(void *context);
     /* The site has dropped the next `size` bytes. */
     void (*gap)(void *context, unsigned site, uint64_t size);
-    /* Unless NULL, called once all has been read that the sites had when they were asked. */
+    /* Unless nullptr, called once all has been read that the sites had when they were asked. */
     void (*caught_up)(void *context);
 };
 

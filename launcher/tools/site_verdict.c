@@ -9,7 +9,7 @@ static json_t *ask_site(const struct plan *plan, unsigned site, struct error *er
     struct event_base *loop = loop_create();
     struct site_client *client = site_client_open(loop, plan->sites[site].contact, err);
     char *path = xasprintf("/v1/jobs/%s", plan_name_at(plan, site).text);
-    json_t *answer = client ? site_client_ask(client, "GET", path, NULL, err) : NULL;
+    json_t *answer = client ? site_client_ask(client, "GET", path, nullptr, err) : nullptr;
 
     free(path);
     site_client_destroy(client);

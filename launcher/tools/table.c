@@ -23,7 +23,7 @@ static char *format_cell(const json_t *value)
 
 void table_print(const struct column *columns, const json_t *rows)
 {
-    struct strv cells = {0};
+    struct strv cells = {};
     size_t count = 0;
 
     for (; columns[count].title; count++)

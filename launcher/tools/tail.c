@@ -2,7 +2,6 @@
 
 #include "common/util/memory.h"
 
-#include <stdbool.h>
 #include <string.h>
 #include <sys/param.h>
 #include <uthash.h>

@@ -11,7 +11,7 @@ const struct invocation *tool_begin(char **argv, const struct option_spec *known
                                     const char *usage);
 
 /* Say what is wrong with the command line, and exit. */
-_Noreturn void tool_refuse(const char *format, ...) PRINTF_LIKE(1);
+[[noreturn]] void tool_refuse(const char *format, ...) PRINTF_LIKE(1);
 
 /* Say what went wrong. Returns gridrun's own exit status for that. */
 int tool_fail(const struct error *err);

@@ -21,7 +21,7 @@ static const struct plan plan = {
 
 static void fold(struct job_state *state, unsigned origin, const char *text)
 {
-    json_t *event = json_loads(text, 0, NULL);
+    json_t *event = json_loads(text, 0, nullptr);
 
     assert_non_null(event);
     job_state_fold(state, origin, event);
@@ -118,12 +118,12 @@ static size_t make_history(struct said *history)
                             json_integer((int)random_below(SITES)));
         history[count++] = (struct said){member, failure};
         history[count++] = (struct said){member, MESSAGE(event_mpi, 0)};
-        history[count++] = (struct said){member, MESSAGE(event_done, .results = NULL)};
+        history[count++] = (struct said){member, MESSAGE(event_done, .results = nullptr)};
         history[count++] =
             (struct said){member, MESSAGE(event_withdraw, 2, random_below(2) ? "p" : "q")};
     }
     history[count++] =
-        (struct said){SITES, MESSAGE(event_release, .left_out = NULL, .left_out_count = 0)};
+        (struct said){SITES, MESSAGE(event_release, .left_out = nullptr, .left_out_count = 0)};
     for (size_t i = count; i-- > 0;) {
         json_object_set_new(history[i].event, "clock", json_integer(1 + (int)random_below(4)));
         if (random_below(2)) {
@@ -153,7 +153,7 @@ static char *fold_shuffled(struct said *history, size_t count)
                                         job->sites[site].lost, job->withdrawn[site],
                                         job->exit_codes[site], job->exit_codes[SITES + site]));
     json_array_append_new(seen, json_pack("[obbiii]", failure_to_json(&job->first), job->fatal,
-                                          job->release != NULL, (int)job->clock,
+                                          job->release != nullptr, (int)job->clock,
                                           (int)job->first.rank, job->first.member));
     char *text = json_print(seen);
     json_decref(seen);
@@ -185,5 +185,5 @@ int main(void)
         cmocka_unit_test(any_order_and_repetition_of_events_gives_one_state),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

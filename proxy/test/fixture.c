@@ -31,7 +31,7 @@ int fixture_end(void **state)
     while (kept_count > 0)
         credential_destroy(kept[--kept_count]);
     free(kept);
-    kept = NULL;
+    kept = nullptr;
     file_remove_tree(*state);
     free(*state);
     return chdir("/");
@@ -62,7 +62,8 @@ static struct credential *issue(enum certificate_role role, const char *subject,
                                 const struct strv *hosts, const struct credential *issuer)
 {
     X509_NAME *name = name_parse(subject, &err);
-    struct certificate_order order = {role, name, key_create_p256(), time(NULL) + LIFETIME, hosts};
+    struct certificate_order order = {role, name, key_create_p256(), time(nullptr) + LIFETIME,
+                                      hosts};
 
     assert_non_null(name);
     X509 *certificate = certificate_issue(&order, issuer, &err);
@@ -72,20 +73,20 @@ static struct credential *issue(enum certificate_role role, const char *subject,
 
 struct credential *make_ca(const char *subject, const struct credential *issuer)
 {
-    return issue(CERTIFICATE_CA, subject, NULL, issuer);
+    return issue(CERTIFICATE_CA, subject, nullptr, issuer);
 }
 
 struct credential *make_user(const char *subject, const struct credential *ca)
 {
-    return issue(CERTIFICATE_USER, subject, NULL, ca);
+    return issue(CERTIFICATE_USER, subject, nullptr, ca);
 }
 
 struct credential *make_host(const char *subject, const char *hosts, const struct credential *ca)
 {
-    struct strv list = {0};
+    struct strv list = {};
 
     strv_split(&list, hosts ? hosts : "", ",");
-    struct credential *host = issue(CERTIFICATE_HOST, subject, hosts ? &list : NULL, ca);
+    struct credential *host = issue(CERTIFICATE_HOST, subject, hosts ? &list : nullptr, ca);
     strv_clear(&list);
     return host;
 }
@@ -94,7 +95,7 @@ struct credential *make_proxy(const struct credential *signer, enum proxy_kind k
                               long path_length)
 {
     struct proxy_order order = {.kind = kind,
-                                .expiry = time(NULL) + LIFETIME,
+                                .expiry = time(nullptr) + LIFETIME,
                                 .path_length = path_length,
                                 .language = "2.999.1"};
     EVP_PKEY *key = key_create_p256();
@@ -117,15 +118,15 @@ void redate(struct credential *credential, const struct credential *issuer, long
 
 void trust(const struct credential *ca, const char *pattern)
 {
-    struct strv patterns = {.items = (char *[]){(char *)pattern, NULL}, .count = 1};
+    struct strv patterns = {.items = (char *[]){(char *)pattern, nullptr}, .count = 1};
 
-    assert_int_equal(trust_add("trust", ca->certificate, pattern ? &patterns : NULL, &err), 0);
+    assert_int_equal(trust_add("trust", ca->certificate, pattern ? &patterns : nullptr, &err), 0);
 }
 
 void publish_crl(const struct credential *ca, const struct credential *revoked, long seconds)
 {
     X509_CRL *crl = X509_CRL_new();
-    ASN1_TIME *date = X509_gmtime_adj(NULL, -30L * SECONDS_PER_DAY);
+    ASN1_TIME *date = X509_gmtime_adj(nullptr, -30L * SECONDS_PER_DAY);
 
     X509_CRL_set_issuer_name(crl, X509_get_subject_name(ca->certificate));
     X509_CRL_set1_lastUpdate(crl, date);
@@ -162,7 +163,7 @@ struct credential *credential_load_host(const char *certificate_path, const char
     const char *faulty;
     struct credential *host = host_files_read(&files, certificate_path, key_path, why) == 0
                                   ? credential_parse_host(&files, &faulty, why)
-                                  : NULL;
+                                  : nullptr;
 
     host_files_clear(&files);
     return host;

@@ -28,7 +28,7 @@ int fixture_end(void **state);
 struct credential *keep(struct credential *credential);
 
 /* Each lasts 100 days and carries its issuers, short of the root. `hosts` is a list with commas,
- * or NULL. */
+ * or nullptr. */
 struct credential *make_ca(const char *subject, const struct credential *issuer);
 struct credential *make_user(const char *subject, const struct credential *ca);
 struct credential *make_host(const char *subject, const char *hosts, const struct credential *ca);
@@ -42,10 +42,10 @@ void sign_again(struct credential *credential, const struct credential *issuer);
 void redate(struct credential *credential, const struct credential *issuer, long start,
             long expiry);
 
-/* Add a CA to the folder "trust". With a NULL `pattern` it has no signing policy. */
+/* Add a CA to the folder "trust". With a nullptr `pattern` it has no signing policy. */
 void trust(const struct credential *ca, const char *pattern);
 
-/* Put a CRL there that lists `revoked`, which may be NULL, and lasts `seconds` more. */
+/* Put a CRL there that lists `revoked`, which may be nullptr, and lasts `seconds` more. */
 void publish_crl(const struct credential *ca, const struct credential *revoked, long seconds);
 
 void write_text(const char *path, const char *text);

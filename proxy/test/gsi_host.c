@@ -16,7 +16,7 @@ static int begin(void **state)
 {
     int result = fixture_begin(state);
 
-    ca = make_ca("/O=Test/CN=Test CA", NULL);
+    ca = make_ca("/O=Test/CN=Test CA", nullptr);
     user = make_user("/O=Test/CN=Test User", ca);
     trust(ca, "/O=Test/*");
     return result;
@@ -35,18 +35,18 @@ static void assert_refused(const struct credential *host, const char *name, cons
     assert_contains(outcome.refusal.text, reason);
 }
 
-static void host_names_match_as_in_gsi(UNUSED void **state)
+static void host_names_match_as_in_gsi(void **)
 {
     static const struct {
         const char *subject, *hosts, *dialled;
         bool matches;
     } cases[] = {
-        {"/O=Test/CN=a.example", NULL, "A.Example", true},
-        {"/O=Test/CN=host/a.example", NULL, "a.example", true},
-        {"/O=Test/CN=ftp/a.example", NULL, "a.example.", true},
-        {"/O=Test/CN=127.0.0.1", NULL, "127.0.0.1", true},
-        {"/O=Test/CN=other/a.example", NULL, "a.example", false},
-        {"/O=Test/CN=a.example.org", NULL, "a.example", false},
+        {"/O=Test/CN=a.example", nullptr, "A.Example", true},
+        {"/O=Test/CN=host/a.example", nullptr, "a.example", true},
+        {"/O=Test/CN=ftp/a.example", nullptr, "a.example.", true},
+        {"/O=Test/CN=127.0.0.1", nullptr, "127.0.0.1", true},
+        {"/O=Test/CN=other/a.example", nullptr, "a.example", false},
+        {"/O=Test/CN=a.example.org", nullptr, "a.example", false},
         {"/O=Test/CN=a.example", "b.example", "a.example", false},
         {"/O=Test/CN=x", "b.example,a.example", "a.example", true},
         {"/O=Test/CN=x", "*.site.example", "a.site.example", true},
@@ -65,10 +65,10 @@ static void host_names_match_as_in_gsi(UNUSED void **state)
                    "is for b.example, 192.0.2.1, not for the name a.example");
 }
 
-static void a_subject_replaces_the_name(UNUSED void **state)
+static void a_subject_replaces_the_name(void **)
 {
     struct meeting meeting = {.user = user,
-                              .host = make_host("/O=Test/CN=host/a.example", NULL, ca),
+                              .host = make_host("/O=Test/CN=host/a.example", nullptr, ca),
                               .host_subject = "/O=Test/CN=host/a.example"};
 
     assert_true(meet(meeting).connected);
@@ -78,94 +78,94 @@ static void a_subject_replaces_the_name(UNUSED void **state)
     assert_contains(outcome.refusal.text, "not for the subject \"/O=Test/CN=host/b.example\"");
 }
 
-static void a_user_cannot_pose_as_a_site(UNUSED void **state)
+static void a_user_cannot_pose_as_a_site(void **)
 {
-    struct credential *host = make_host("/O=Test/CN=127.0.0.1", NULL, ca);
+    struct credential *host = make_host("/O=Test/CN=127.0.0.1", nullptr, ca);
 
-    assert_refused(make_user("/O=Test/CN=127.0.0.1", ca), NULL, "not meant for a TLS server");
-    assert_refused(make_proxy(host, PROXY_FULL, -1), NULL, "proxy certificates not allowed");
+    assert_refused(make_user("/O=Test/CN=127.0.0.1", ca), nullptr, "not meant for a TLS server");
+    assert_refused(make_proxy(host, PROXY_FULL, -1), nullptr, "proxy certificates not allowed");
 }
 
-static void refusals_say_why(UNUSED void **state)
+static void refusals_say_why(void **)
 {
     struct credential *host = make_host("/O=Test/CN=x", "127.0.0.1", ca);
 
-    assert_refused(make_host("/O=Far/CN=x", "127.0.0.1", make_ca("/O=Far/CN=CA", NULL)), NULL,
+    assert_refused(make_host("/O=Far/CN=x", "127.0.0.1", make_ca("/O=Far/CN=CA", nullptr)), nullptr,
                    "unknown CA, \"/O=Far/CN=CA\"");
-    assert_refused(make_host("/O=Far/CN=x", "127.0.0.1", ca), NULL, "does not cover");
+    assert_refused(make_host("/O=Far/CN=x", "127.0.0.1", ca), nullptr, "does not cover");
     redate(host, ca, -900000, -4L * SECONDS_PER_DAY);
-    assert_refused(host, NULL, "expired 4 days ago");
+    assert_refused(host, nullptr, "expired 4 days ago");
     redate(host, ca, 3L * SECONDS_PER_HOUR + 10, 900000);
-    assert_refused(host, NULL, "another 3 hours by this machine's clock");
+    assert_refused(host, nullptr, "another 3 hours by this machine's clock");
 }
 
-static void a_public_cas_chain_serves_for_hosts_only(UNUSED void **state)
+static void a_public_cas_chain_serves_for_hosts_only(void **)
 {
-    struct credential *root = make_ca("/O=Public/CN=Root", NULL);
+    struct credential *root = make_ca("/O=Public/CN=Root", nullptr);
     struct credential *made =
         make_host("/CN=a.example", "a.example", make_ca("/O=Public/CN=R1", root));
 
-    assert_int_equal(credential_save(made, "fullchain.pem", "key.pem", NULL, &err), 0);
+    assert_int_equal(credential_save(made, "fullchain.pem", "key.pem", nullptr, &err), 0);
     struct meeting meeting = {.user = user,
                               .host = keep(credential_load_host("fullchain.pem", "key.pem", &err)),
                               .host_name = "a.example"};
     assert_false(meet(meeting).connected);
-    assert_int_equal(credential_save(root, "system.pem", "root.key", NULL, &err), 0);
+    assert_int_equal(credential_save(root, "system.pem", "root.key", nullptr, &err), 0);
     assert_refused(meeting.host, "a.example", "run: touch trust/use-system-cas");
     write_text("trust/use-system-cas", "");
     assert_true(meet(meeting).admitted);
     assert_int_equal(remove("system.pem"), 0);
-    assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
+    assert_int_equal(trust_add("system", root->certificate, nullptr, &err), 0);
     assert_true(meet(meeting).admitted);
     assert_refused(meeting.host, "b.example", "not for the name");
     meeting.user = make_user("/O=Test/CN=Test User", root);
     assert_false(meet(meeting).admitted);
 }
 
-static void the_systems_cas_serve_unasked_only_with_no_folder(UNUSED void **state)
+static void the_systems_cas_serve_unasked_only_with_no_folder(void **)
 {
-    struct credential *root = make_ca("/O=Public/CN=Root", NULL);
+    struct credential *root = make_ca("/O=Public/CN=Root", nullptr);
     struct credential *host = make_host("/CN=x", "127.0.0.1", root);
 
-    assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
-    assert_int_equal(chain_verify_host(host->certificate, NULL, NULL, &err), 0);
-    assert_int_equal(chain_verify_host(host->certificate, NULL, "misspelt", &err), -1);
+    assert_int_equal(trust_add("system", root->certificate, nullptr, &err), 0);
+    assert_int_equal(chain_verify_host(host->certificate, nullptr, nullptr, &err), 0);
+    assert_int_equal(chain_verify_host(host->certificate, nullptr, "misspelt", &err), -1);
     assert_contains(err.text, "touch use-system-cas in it");
 }
 
-static void the_system_cannot_overrule_a_revocation(UNUSED void **state)
+static void the_system_cannot_overrule_a_revocation(void **)
 {
     struct credential *host = make_host("/O=Test/CN=x", "127.0.0.1", ca);
 
     write_text("trust/use-system-cas", "");
-    assert_int_equal(trust_add("system", ca->certificate, NULL, &err), 0);
+    assert_int_equal(trust_add("system", ca->certificate, nullptr, &err), 0);
     publish_crl(ca, host, 1000);
-    assert_refused(host, NULL, "was revoked");
+    assert_refused(host, nullptr, "was revoked");
 }
 
-static void a_crl_counts_though_only_the_system_has_the_root(UNUSED void **state)
+static void a_crl_counts_though_only_the_system_has_the_root(void **)
 {
-    struct credential *root = make_ca("/O=Public/CN=Root", NULL);
+    struct credential *root = make_ca("/O=Public/CN=Root", nullptr);
     struct credential *middle = make_ca("/O=Public/CN=R1", root);
     struct credential *host = make_host("/CN=x", "127.0.0.1", middle);
 
     write_text("trust/use-system-cas", "");
-    assert_int_equal(trust_add("system", root->certificate, NULL, &err), 0);
+    assert_int_equal(trust_add("system", root->certificate, nullptr, &err), 0);
     trust(middle, "/*");
-    assert_true(dial(host, NULL).connected);
+    assert_true(dial(host, nullptr).connected);
     publish_crl(middle, host, 1000);
-    assert_refused(host, NULL, "\"/CN=x\" was revoked");
-    publish_crl(middle, NULL, 1000);
+    assert_refused(host, nullptr, "\"/CN=x\" was revoked");
+    publish_crl(middle, nullptr, 1000);
     publish_crl(root, middle, 1000);
-    assert_refused(host, NULL, "\"/O=Public/CN=R1\" was revoked");
+    assert_refused(host, nullptr, "\"/O=Public/CN=R1\" was revoked");
 }
 
-static void a_host_key_must_be_private_plain_and_its_own(UNUSED void **state)
+static void a_host_key_must_be_private_plain_and_its_own(void **)
 {
     struct credential *host = make_host("/O=Test/CN=x", "127.0.0.1", ca);
 
-    assert_int_equal(credential_save(host, "cert", "key", NULL, &err), 0);
-    assert_int_equal(credential_save(user, "other", "other.key", NULL, &err), 0);
+    assert_int_equal(credential_save(host, "cert", "key", nullptr, &err), 0);
+    assert_int_equal(credential_save(user, "other", "other.key", nullptr, &err), 0);
     assert_int_equal(credential_save(host, "cert", "locked", "secret", &err), 0);
     assert_null(credential_load_host("cert", "other.key", &err));
     assert_contains(err.text, "does not belong");
@@ -194,5 +194,5 @@ int main(void)
         SITE_TEST(a_host_key_must_be_private_plain_and_its_own),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

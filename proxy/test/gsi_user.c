@@ -25,11 +25,11 @@ static int begin(void **state)
 {
     int result = fixture_begin(state);
 
-    ca = make_ca("/O=Test/CN=Test CA", NULL);
+    ca = make_ca("/O=Test/CN=Test CA", nullptr);
     user = make_user(SUBJECT, ca);
     host = make_host("/O=Test/CN=site", "127.0.0.1", ca);
     trust(ca, "/O=Test/*");
-    return result < 0 ? -1 : trust_add("home", ca->certificate, NULL, &err);
+    return result < 0 ? -1 : trust_add("home", ca->certificate, nullptr, &err);
 }
 
 static struct outcome present(const struct credential *credential)
@@ -60,12 +60,12 @@ static void assert_refused(const struct credential *credential, const char *reas
     assert_contains(outcome.refusal.text, reason);
 }
 
-static void the_cheapest_terms_are_agreed(UNUSED void **state)
+static void the_cheapest_terms_are_agreed(void **)
 {
     assert_string_equal(present(user).terms, "TLSv1.3 TLS_AES_128_GCM_SHA256 X25519 h2 once");
 }
 
-static void a_credential_expires_with_the_earliest_of_its_chain(UNUSED void **state)
+static void a_credential_expires_with_the_earliest_of_its_chain(void **)
 {
     redate(user, ca, -100, 600);
     struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
@@ -77,7 +77,7 @@ static void a_credential_expires_with_the_earliest_of_its_chain(UNUSED void **st
     assert_int_equal(present(proxy).user.expiry, certificate_expiry(ca->certificate));
 }
 
-static void full_proxies_act_as_the_user(UNUSED void **state)
+static void full_proxies_act_as_the_user(void **)
 {
     struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
 
@@ -102,7 +102,7 @@ static struct credential *make_unchecked_proxy(const struct credential *signer)
     return proxy;
 }
 
-static void other_proxies_and_their_children_may_not_act(UNUSED void **state)
+static void other_proxies_and_their_children_may_not_act(void **)
 {
     for (enum proxy_kind kind = PROXY_LIMITED; kind <= PROXY_RESTRICTED; kind++) {
         struct credential *proxy = make_proxy(user, kind, -1);
@@ -112,10 +112,11 @@ static void other_proxies_and_their_children_may_not_act(UNUSED void **state)
     }
 }
 
-static void path_length_is_enforced(UNUSED void **state)
+static void path_length_is_enforced(void **)
 {
     struct credential *child = make_proxy(make_proxy(user, PROXY_FULL, 1), PROXY_FULL, -1);
-    struct proxy_order order = {.kind = PROXY_FULL, .expiry = time(NULL) + 60, .path_length = -1};
+    struct proxy_order order = {
+        .kind = PROXY_FULL, .expiry = time(nullptr) + 60, .path_length = -1};
 
     assert_admitted(child, SUBJECT, true);
     assert_null(proxy_sign(child, user->key, &order, &err));
@@ -124,7 +125,7 @@ static void path_length_is_enforced(UNUSED void **state)
     assert_refused(make_unchecked_proxy(make_proxy(user, PROXY_FULL, 0)), "path length");
 }
 
-static void a_user_cannot_vouch_for_another_subject(UNUSED void **state)
+static void a_user_cannot_vouch_for_another_subject(void **)
 {
     struct credential *other = make_user("/O=Test/CN=Other", ca);
     struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
@@ -138,7 +139,7 @@ static void a_user_cannot_vouch_for_another_subject(UNUSED void **state)
     assert_refused(proxy, "signature failure");
 }
 
-static void dates_are_explained(UNUSED void **state)
+static void dates_are_explained(void **)
 {
     struct credential *proxy = make_proxy(user, PROXY_FULL, -1);
 
@@ -151,14 +152,14 @@ static void dates_are_explained(UNUSED void **state)
     assert_refused(user, "\"" SUBJECT "\" expired 5 days ago");
 }
 
-static void strangers_are_told_why(UNUSED void **state)
+static void strangers_are_told_why(void **)
 {
     struct credential *orphan = make_proxy(user, PROXY_FULL, -1);
 
-    assert_refused(NULL, "no certificate was presented");
-    assert_refused(make_user(SUBJECT, make_ca("/O=Far/CN=CA", NULL)),
+    assert_refused(nullptr, "no certificate was presented");
+    assert_refused(make_user(SUBJECT, make_ca("/O=Far/CN=CA", nullptr)),
                    "unknown CA, \"/O=Far/CN=CA\"");
-    assert_refused(make_user(SUBJECT, make_ca("/O=Test/CN=Test CA", NULL)), "of the same name");
+    assert_refused(make_user(SUBJECT, make_ca("/O=Test/CN=Test CA", nullptr)), "of the same name");
     assert_refused(host, "not meant for a TLS client");
     X509_free(sk_X509_pop(orphan->issuers));
     assert_refused(orphan, "without the certificate that signed it");
@@ -166,7 +167,7 @@ static void strangers_are_told_why(UNUSED void **state)
     assert_refused(user, "must mend the trust folder");
 }
 
-static void overlong_chains_and_ambiguous_subjects_are_refused(UNUSED void **state)
+static void overlong_chains_and_ambiguous_subjects_are_refused(void **)
 {
     struct credential *proxy = user;
     X509_NAME *subject = X509_get_subject_name(user->certificate);
@@ -186,7 +187,7 @@ static void overlong_chains_and_ambiguous_subjects_are_refused(UNUSED void **sta
     assert_refused(user, "longer than");
 }
 
-static void revocation_reaches_through_proxies_and_cas(UNUSED void **state)
+static void revocation_reaches_through_proxies_and_cas(void **)
 {
     struct credential *branch = make_ca("/O=Test/CN=Branch CA", ca);
     struct credential *member = make_user("/O=Test/CN=Member", branch);
@@ -197,26 +198,26 @@ static void revocation_reaches_through_proxies_and_cas(UNUSED void **state)
     assert_admitted(proxy, "/O=Test/CN=Member", true);
     publish_crl(branch, member, 1000);
     assert_refused(proxy, "\"/O=Test/CN=Member\" was revoked");
-    publish_crl(branch, NULL, 1000);
+    publish_crl(branch, nullptr, 1000);
     publish_crl(ca, branch, 1000);
     assert_refused(proxy, "the CA \"/O=Test/CN=Branch CA\" was revoked");
     publish_crl(ca, ca, 1000);
     assert_refused(user, "the CA \"/O=Test/CN=Test CA\" was revoked");
 }
 
-static void a_bad_crl_admits_nobody(UNUSED void **state)
+static void a_bad_crl_admits_nobody(void **)
 {
-    publish_crl(ca, NULL, -3L * SECONDS_PER_DAY);
+    publish_crl(ca, nullptr, -3L * SECONDS_PER_DAY);
     assert_refused(user, "the CRL of the CA \"/O=Test/CN=Test CA\" expired 3 days ago");
-    publish_crl(make_ca("/O=Test/CN=Test CA", NULL), NULL, 1000);
+    publish_crl(make_ca("/O=Test/CN=Test CA", nullptr), nullptr, 1000);
     assert_refused(user, "not signed by this CA");
     write_trust_file(ca, "r0", "");
     assert_refused(user, "the CRL is damaged");
-    publish_crl(ca, NULL, 1000);
+    publish_crl(ca, nullptr, 1000);
     assert_admitted(user, SUBJECT, true);
 }
 
-static void a_ca_signs_only_what_its_policy_covers(UNUSED void **state)
+static void a_ca_signs_only_what_its_policy_covers(void **)
 {
     struct credential *branch = make_ca("/O=Test/CN=Branch CA", ca);
     struct credential *outsider = make_user("/O=Other/CN=X", branch);
@@ -233,20 +234,20 @@ static void a_ca_signs_only_what_its_policy_covers(UNUSED void **state)
     assert_refused(user, ".signing_policy: a word or a closing quote is missing");
 }
 
-static void only_a_lone_ca_needs_no_policy(UNUSED void **state)
+static void only_a_lone_ca_needs_no_policy(void **)
 {
     char *path = trust_path("trust", X509_get_subject_name(ca->certificate), "0");
 
     file_remove_tree("trust");
-    trust(ca, NULL);
+    trust(ca, nullptr);
     assert_int_equal(link(path, "trust/01234567.0"), 0);
     assert_admitted(make_user("/O=Other/CN=X", ca), "/O=Other/CN=X", true);
-    trust(make_ca("/O=Far/CN=CA", NULL), "/O=Far/*");
+    trust(make_ca("/O=Far/CN=CA", nullptr), "/O=Far/*");
     assert_refused(user, "has no signing policy");
     free(path);
 }
 
-static void a_delegated_proxy_is_limited(UNUSED void **state)
+static void a_delegated_proxy_is_limited(void **)
 {
     struct credential *signer = make_proxy(user, PROXY_FULL, -1);
 
@@ -273,7 +274,7 @@ static void a_delegated_proxy_is_limited(UNUSED void **state)
     }
 }
 
-static void nothing_is_delegated_to_a_bad_key(UNUSED void **state)
+static void nothing_is_delegated_to_a_bad_key(void **)
 {
     EVP_PKEY *weak = key_create_rsa(1024);
     BIO *writer = pem_writer();
@@ -288,7 +289,7 @@ static void nothing_is_delegated_to_a_bad_key(UNUSED void **state)
     EVP_PKEY_free(weak);
 }
 
-static void a_throwaway_site_admits_its_own_user_alone(UNUSED void **state)
+static void a_throwaway_site_admits_its_own_user_alone(void **)
 {
     char *account;
 
@@ -319,7 +320,7 @@ static void write_hello_random(SSL_CTX *context, int fd)
     _exit(file_write_all(fd, random, sizeof random) < 0);
 }
 
-static void children_of_a_warm_listener_share_no_randomness(UNUSED void **state)
+static void children_of_a_warm_listener_share_no_randomness(void **)
 {
     SSL_CTX *context = gsi_server_context(host, &err);
     unsigned char random[2][SSL3_RANDOM_SIZE];
@@ -332,7 +333,7 @@ static void children_of_a_warm_listener_share_no_randomness(UNUSED void **state)
     close(ends[1]);
     assert_int_equal(file_read_all(ends[0], random, sizeof random), 0);
     assert_memory_not_equal(random[0], random[1], SSL3_RANDOM_SIZE);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     close(ends[0]);
     SSL_CTX_free(context);
@@ -362,5 +363,5 @@ int main(void)
         SITE_TEST(children_of_a_warm_listener_share_no_randomness),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -35,7 +35,7 @@ static void note_terms(SSL *client, struct outcome *outcome)
 
 struct outcome meet(struct meeting meeting)
 {
-    struct outcome outcome = {0};
+    struct outcome outcome = {};
     SSL_CTX *site = gsi_server_context(meeting.host, &outcome.refusal);
     SSL_CTX *home = gsi_client_context(meeting.user ? meeting.user : meeting.host,
                                        meeting.client_trust, &outcome.refusal);
@@ -53,7 +53,7 @@ struct outcome meet(struct meeting meeting)
     SSL_set_fd(client, ends[0]);
     SSL_set_fd(server, ends[1]);
     outcome.connected = shake_hands(client, server);
-    assert_int_equal(outcome.connected, gsi_client_refusal(client) == NULL);
+    assert_int_equal(outcome.connected, gsi_client_refusal(client) == nullptr);
     if (outcome.connected) {
         note_terms(client, &outcome);
         outcome.admitted =

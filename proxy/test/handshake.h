@@ -7,7 +7,7 @@
 struct meeting {
     const struct credential *user, *host;  /* with no user, the client shows no certificate */
     const char *host_name, *host_subject;  /* what the client expects; by default, 127.0.0.1 */
-    const char *client_trust, *site_trust; /* by default, NULL and "trust" */
+    const char *client_trust, *site_trust; /* by default, nullptr and "trust" */
 };
 
 struct outcome {

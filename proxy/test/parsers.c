@@ -34,13 +34,13 @@ static void assert_maps(const char *text, const char *subject, const char *expec
     char *account;
 
     write_text("map", text);
-    assert_int_equal(gridmap_lookup("map", subject, &account, &err), expected != NULL);
+    assert_int_equal(gridmap_lookup("map", subject, &account, &err), expected != nullptr);
     if (expected)
         assert_string_equal(account, expected);
     free(account);
 }
 
-static void gridmap_follows_gsi(UNUSED void **state)
+static void gridmap_follows_gsi(void **)
 {
     assert_maps("# \"/CN=A\" no\n\n\"/CN=A\" one,two\n/CN=A three\n", "/CN=A", "one");
     assert_maps("/CN=A one , two # note", "/cn=a", "one");
@@ -57,17 +57,17 @@ static void gridmap_follows_gsi(UNUSED void **state)
     assert_maps("\"/CN=A broken\n\"/CN=A\"\n\"/CN=A\" one\n", "/CN=A", "one");
 }
 
-static void gridmap_never_guesses(UNUSED void **state)
+static void gridmap_never_guesses(void **)
 {
     char *account;
 
-    assert_maps("\"/CN=*\" one", "/CN=A", NULL);
-    assert_maps("\"CN=A,O=B\" one", "/O=B/CN=A", NULL);
-    assert_maps("\"/CN=A\" one", "/CN=A/CN=B", NULL);
-    assert_maps("\"/O=B/CN=A\" one", "/O=B\\/CN=A", NULL);
-    assert_maps("/CN=A root one", "/CN=A", NULL);
-    assert_maps("\"/CN=A\\x00B\" one", "/CN=A", NULL);
-    assert_maps("\"\" one", "", NULL);
+    assert_maps("\"/CN=*\" one", "/CN=A", nullptr);
+    assert_maps("\"CN=A,O=B\" one", "/O=B/CN=A", nullptr);
+    assert_maps("\"/CN=A\" one", "/CN=A/CN=B", nullptr);
+    assert_maps("\"/O=B/CN=A\" one", "/O=B\\/CN=A", nullptr);
+    assert_maps("/CN=A root one", "/CN=A", nullptr);
+    assert_maps("\"/CN=A\\x00B\" one", "/CN=A", nullptr);
+    assert_maps("\"\" one", "", nullptr);
     assert_int_equal(gridmap_lookup("absent", "/CN=A", &account, &err), -1);
 }
 
@@ -75,15 +75,15 @@ static const char *const name_pieces[] = {"/CN=", "/O=", "/E=", "/",  "\\", "\\/
                                           "4",    "c3",  "\"",  " ",  "+",  "=",   "#",
                                           ",",    "a",   "B",   "\t", "\n", "\r",  "\xc3\xa9"};
 
-static void any_subject_survives_the_gridmap(UNUSED void **state)
+static void any_subject_survives_the_gridmap(void **)
 {
     for (int round = 0; round < 1000; round++) {
         char *subject = jumble("/CN=", name_pieces, COUNT_OF(name_pieces));
         char *junk = jumble("\"/junk", name_pieces, COUNT_OF(name_pieces));
         char *line = gridmap_format(subject, "one"), *text = xasprintf("%s\n%s", junk, line);
         assert_maps(text, subject, "one");
-        assert_int_equal(gridmap_edit("map", subject, NULL, &err), 1);
-        assert_int_equal(gridmap_edit("map", subject, NULL, &err), 0);
+        assert_int_equal(gridmap_edit("map", subject, nullptr, &err), 1);
+        assert_int_equal(gridmap_edit("map", subject, nullptr, &err), 0);
         free(text);
         free(line);
         free(junk);
@@ -91,17 +91,17 @@ static void any_subject_survives_the_gridmap(UNUSED void **state)
     }
 }
 
-static void any_name_that_parses_survives_printing(UNUSED void **state)
+static void any_name_that_parses_survives_printing(void **)
 {
     int parsed = 0;
 
     for (int round = 0; round < 20000; round++) {
         char *text = jumble("/O=", name_pieces, COUNT_OF(name_pieces));
         X509_NAME *name = name_parse(text, &err);
-        X509_NAME *again = name ? name_parse(name_format(name).text, &err) : NULL;
+        X509_NAME *again = name ? name_parse(name_format(name).text, &err) : nullptr;
         if (name && (!again || X509_NAME_cmp(name, again) != 0))
             fail_msg("%s", text);
-        parsed += name != NULL;
+        parsed += name != nullptr;
         free(subject_normalize(text));
         X509_NAME_free(again);
         X509_NAME_free(name);
@@ -112,7 +112,7 @@ static void any_name_that_parses_survives_printing(UNUSED void **state)
 
 static bool policy_allows(const char *text, const char *ca, const char *subject)
 {
-    struct strv patterns = {0};
+    struct strv patterns = {};
     int line;
     bool allowed = signing_policy_parse(text, ca, &patterns, &line, &err) == 0
                    && signing_policy_allows(&patterns, subject);
@@ -121,7 +121,7 @@ static bool policy_allows(const char *text, const char *ca, const char *subject)
     return allowed;
 }
 
-static void a_policy_speaks_of_its_own_ca(UNUSED void **state)
+static void a_policy_speaks_of_its_own_ca(void **)
 {
     const char *text = "# two CAs\n access_id_CA X509 '/CN=Other'\n pos_rights globus CA:sign\n"
                        " cond_subjects globus '\"/*\"'\n\n"
@@ -139,7 +139,7 @@ static void a_policy_speaks_of_its_own_ca(UNUSED void **state)
         policy_allows("access_id_CA X509 '/CN=C'\ncond_subjects globus '/*'", "/CN=C", "/CN=A"));
 }
 
-static void wildcards_agree_with_fnmatch(UNUSED void **state)
+static void wildcards_agree_with_fnmatch(void **)
 {
     static const char *const pieces[] = {"a", "b", "*", "?"};
 
@@ -152,7 +152,7 @@ static void wildcards_agree_with_fnmatch(UNUSED void **state)
     }
 }
 
-static void no_policy_grants_what_it_does_not_mention(UNUSED void **state)
+static void no_policy_grants_what_it_does_not_mention(void **)
 {
     static const char *const pieces[] = {"access_id_CA X509 '/CN=C'\n",
                                          "pos_rights globus CA:sign\n",
@@ -186,7 +186,7 @@ static void assert_same_der(unsigned char *ours, size_t size, unsigned char *the
 static void check_codecs(EVP_PKEY *key)
 {
     PKCS8_PRIV_KEY_INFO *info = EVP_PKEY2PKCS8(key);
-    unsigned char *ours, *theirs = NULL;
+    unsigned char *ours, *theirs = nullptr;
     size_t size = key_encode_public(key, &ours);
     EVP_PKEY *public = key_decode_public(ours, size);
     int their_size = i2d_PUBKEY(key, &theirs);
@@ -197,7 +197,7 @@ static void check_codecs(EVP_PKEY *key)
     EVP_PKEY *private = key_decode_private(ours, size);
     OPENSSL_free(ours);
     size = key_encode_private(private, &ours);
-    theirs = NULL;
+    theirs = nullptr;
     their_size = i2d_PKCS8_PRIV_KEY_INFO(info, &theirs);
     assert_same_der(ours, size, theirs, their_size);
     PKCS8_PRIV_KEY_INFO_free(info);
@@ -206,18 +206,18 @@ static void check_codecs(EVP_PKEY *key)
     EVP_PKEY_free(key);
 }
 
-static void key_codecs_agree_with_openssl(UNUSED void **state)
+static void key_codecs_agree_with_openssl(void **)
 {
     /* Enough that some scalar is likely to begin with a zero byte. */
     for (int round = 0; round < 400; round++)
         check_codecs(key_create_p256());
     check_codecs(key_create_rsa(KEY_MIN_RSA_BITS));
-    check_codecs(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "P-384"));
-    check_codecs(EVP_PKEY_Q_keygen(NULL, NULL, "EC", "secp256k1"));
-    check_codecs(EVP_PKEY_Q_keygen(NULL, NULL, "ED25519"));
+    check_codecs(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-384"));
+    check_codecs(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "secp256k1"));
+    check_codecs(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"));
 }
 
-static void damaged_keys_are_refused(UNUSED void **state)
+static void damaged_keys_are_refused(void **)
 {
     EVP_PKEY *rsa = key_create_rsa(1024), *p256 = key_create_p256();
     unsigned char *der;
@@ -257,5 +257,5 @@ int main(void)
         FIXTURE_TEST(damaged_keys_are_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -14,22 +14,22 @@ static char findings[8192];
 
 static void save_host(void)
 {
-    assert_int_equal(credential_save(host, "cert.pem", "key.pem", NULL, &err), 0);
+    assert_int_equal(credential_save(host, "cert.pem", "key.pem", nullptr, &err), 0);
 }
 
 static int begin(void **state)
 {
     int result = fixture_begin(state);
 
-    ca = make_ca("/O=Test/CN=Test CA", NULL);
+    ca = make_ca("/O=Test/CN=Test CA", nullptr);
     host = make_host("/O=Test/CN=site", "127.0.0.1", ca);
-    trust(ca, NULL);
+    trust(ca, nullptr);
     save_host();
     write_text("map", "\"/O=Test/CN=Test User\" daemon\n");
     return result;
 }
 
-static void collect(UNUSED void *context, const struct audit_finding *finding)
+static void collect(void *, const struct audit_finding *finding)
 {
     size_t used = strlen(findings);
 
@@ -50,16 +50,16 @@ static int audit(void)
     return result.problems;
 }
 
-static void a_sound_site_has_no_findings(UNUSED void **state)
+static void a_sound_site_has_no_findings(void **)
 {
-    publish_crl(ca, NULL, 20L * SECONDS_PER_DAY);
+    publish_crl(ca, nullptr, 20L * SECONDS_PER_DAY);
     assert_int_equal(audit(), 0);
     assert_string_equal(findings, "");
 }
 
-static void several_cas_each_need_a_policy(UNUSED void **state)
+static void several_cas_each_need_a_policy(void **)
 {
-    trust(make_ca("/O=Far/CN=CA", NULL), "/*");
+    trust(make_ca("/O=Far/CN=CA", nullptr), "/*");
     assert_int_equal(audit(), 1);
     assert_contains(findings,
                     ".signing_policy:0: problem: \"/O=Test/CN=Test CA\" is one of several");
@@ -70,16 +70,16 @@ static void several_cas_each_need_a_policy(UNUSED void **state)
     assert_contains(findings, ".signing_policy:3: problem: \"neg_rights\" is unknown => use");
 }
 
-static void expiry_is_announced(UNUSED void **state)
+static void expiry_is_announced(void **)
 {
-    publish_crl(ca, NULL, 3L * SECONDS_PER_DAY + 60);
+    publish_crl(ca, nullptr, 3L * SECONDS_PER_DAY + 60);
     redate(host, ca, -100, 10L * SECONDS_PER_DAY + 60);
     save_host();
     assert_int_equal(audit(), 0);
     assert_contains(findings, ".r0:0: warning: the CRL expires in 3 days => install");
     assert_contains(findings,
                     "cert.pem:0: warning: the host certificate expires in 10 days => renew");
-    publish_crl(ca, NULL, -3L * SECONDS_PER_DAY);
+    publish_crl(ca, nullptr, -3L * SECONDS_PER_DAY);
     redate(host, ca, -900000, -4L * SECONDS_PER_DAY);
     save_host();
     assert_int_equal(audit(), 2);
@@ -87,13 +87,13 @@ static void expiry_is_announced(UNUSED void **state)
     assert_contains(findings, "problem: the host certificate expired 4 days ago");
 }
 
-static void an_expired_ca_is_a_problem_only_if_no_other_is_left(UNUSED void **state)
+static void an_expired_ca_is_a_problem_only_if_no_other_is_left(void **)
 {
-    struct credential *old = make_ca("/O=Old/CN=CA", NULL);
+    struct credential *old = make_ca("/O=Old/CN=CA", nullptr);
 
     redate(old, old, -900000, -4L * SECONDS_PER_DAY);
-    trust(old, NULL);
-    publish_crl(old, NULL, -5L * SECONDS_PER_DAY);
+    trust(old, nullptr);
+    publish_crl(old, nullptr, -5L * SECONDS_PER_DAY);
     trust(ca, "/O=Test/*");
     assert_int_equal(audit(), 0);
     assert_contains(findings, "warning: the CA \"/O=Old/CN=CA\" expired 4 days ago");
@@ -103,7 +103,7 @@ static void an_expired_ca_is_a_problem_only_if_no_other_is_left(UNUSED void **st
     assert_contains(findings, "problem: every CA in the trust folder has expired");
 }
 
-static void map_lines_are_named(UNUSED void **state)
+static void map_lines_are_named(void **)
 {
     write_text("map",
                "# users\r\n/CN=A B daemon\r\n\"/CN=A\r\n\"/CN=A\"\r\n/CN=A daemon\r\n"
@@ -117,7 +117,7 @@ static void map_lines_are_named(UNUSED void **state)
     assert_contains(findings, "map:8: problem: this is not a subject");
 }
 
-static void unusable_files_are_named(UNUSED void **state)
+static void unusable_files_are_named(void **)
 {
     char *path = trust_path("trust", X509_get_subject_name(ca->certificate), "0");
 
@@ -148,5 +148,5 @@ int main(void)
         SITE_TEST(an_expired_ca_is_a_problem_only_if_no_other_is_left),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

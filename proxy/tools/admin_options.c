@@ -14,13 +14,13 @@ int option_expiry(const struct invocation *call, long days, time_t *expiry, stru
 {
     if (option_number(call, "days", 1, MAX_DAYS, &days, err) < 0)
         return -1;
-    *expiry = time(NULL) + days * SECONDS_PER_DAY;
+    *expiry = time(nullptr) + days * SECONDS_PER_DAY;
     return 0;
 }
 
 int option_hosts(const struct invocation *call, struct strv *hosts, struct error *err)
 {
-    struct strv lists = {0};
+    struct strv lists = {};
 
     option_values(call, "host", &lists);
     for (size_t i = 0; i < lists.count; i++)

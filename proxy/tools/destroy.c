@@ -20,7 +20,7 @@ static const struct option_spec options[] = {
     {.name = "all", .help = "that, and every other proxy of yours in /tmp"},
     {.name = "dryrun", .help = "only print what would be destroyed"},
     {.name = "debug", .help = "name each file as it is destroyed"},
-    {0},
+    {},
 };
 
 /* A slip of the hand must not cost the user a long-lived key, or any other file. */
@@ -104,7 +104,7 @@ static void choose_files(const struct invocation *call, struct strv *paths)
         add_if_ours(paths, current);
         add_if_ours(paths, usual);
         /* Where Globus services leave the proxies that were delegated to them. */
-        if (glob("/tmp/x509up_p*", 0, NULL, &delegated) == 0)
+        if (glob("/tmp/x509up_p*", 0, nullptr, &delegated) == 0)
             for (size_t i = 0; i < delegated.gl_pathc; i++)
                 add_if_ours(paths, delegated.gl_pathv[i]);
         globfree(&delegated);
@@ -117,7 +117,7 @@ static void choose_files(const struct invocation *call, struct strv *paths)
 
 static int run(const struct invocation *call, struct error *err)
 {
-    struct strv paths = {0};
+    struct strv paths = {};
     int status = EXIT_SUCCESS;
 
     choose_files(call, &paths);

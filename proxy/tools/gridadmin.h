@@ -8,14 +8,9 @@
 extern const struct subcommand ca_command, user_command, site_command, sign_command, revoke_command,
     crl_command, map_command, unmap_command;
 
-#define CA_OPTION                                                                                  \
-    {                                                                                              \
-        .name = "ca", .value = "CADIR", .help = "the CA's folder", .required = true                \
-    }
+#define CA_OPTION {.name = "ca", .value = "CADIR", .help = "the CA's folder", .required = true}
 #define CONFIG_OPTION                                                                              \
-    {                                                                                              \
-        .name = "config", .value = "FILE", .help = "the site's agent.conf", .required = true       \
-    }
+    {.name = "config", .value = "FILE", .help = "the site's agent.conf", .required = true}
 
 /* Open the CA that CA_OPTION names. */
 struct authority *option_authority(const struct invocation *call, struct error *err);

@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 static const struct subcommand *const commands[] = {
-    &init_command, &info_command, &destroy_command, &renew_command, NULL,
+    &init_command, &info_command, &destroy_command, &renew_command, nullptr,
 };
 
 int main(int argc, char **argv)

@@ -27,7 +27,7 @@ static const struct option_spec options[] = {
     {.name = "hours", .alias = "h", .value = "H", .help = "the same, in hours"},
     {.name = "bits", .alias = "b", .value = "N", .help = "with -exists: with a key this large"},
     {.name = "debug", .help = "with -exists: say why a proxy cannot be read"},
-    {0},
+    {},
 };
 
 struct view {
@@ -139,7 +139,7 @@ static int describe(const struct invocation *call, const char *path, long second
         return test ? EXIT_FAILURE : -1;
     struct view view = {.proxy = proxy,
                         .path = path,
-                        .left = credential_expiry(proxy) - time(NULL),
+                        .left = credential_expiry(proxy) - time(nullptr),
                         .rfc2253 = option_value(call, "rfc2253")};
     for (size_t i = 0; i < call->names.count; i++)
         printed |= print_for(&view, call->names.items[i]);

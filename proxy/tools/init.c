@@ -39,7 +39,7 @@ static const struct option_spec options[] = {
     {.name = "debug", .help = "name the files that are used"},
     {.name = "old"},
     {.name = "draft"},
-    {0},
+    {},
 };
 
 struct init_plan {
@@ -61,7 +61,7 @@ static int choose_kind(const struct invocation *call, struct init_plan *plan, st
     order->language = option_value(call, "policy-language");
     if (policy && !order->language)
         return error_set(err, "-policy needs the policy's language; add -pl OID");
-    if (limited + independent + (order->language != NULL) > 1)
+    if (limited + independent + (order->language != nullptr) > 1)
         return error_set(err, "-limited, -independent and -pl exclude each other; use one");
     if (policy && !(plan->policy = file_read(policy, MAX_POLICY, &order->policy_size, err)))
         return -1;
@@ -118,8 +118,8 @@ static void drop_roots(struct credential *user)
 
 static int check_user(const struct credential *user, const char *path, struct error *err)
 {
-    double left = difftime(credential_expiry(user), time(NULL));
-    double early = difftime(certificate_start(user->certificate), time(NULL));
+    double left = difftime(credential_expiry(user), time(nullptr));
+    double early = difftime(certificate_start(user->certificate), time(nullptr));
 
     if (left <= 0)
         return error_set(err, "the certificate %s expired %s ago; ask your CA for a new one", path,
@@ -150,7 +150,7 @@ static int verify(const struct invocation *call, X509 *proxy, const struct crede
         error_prefix(err, "a site that trusts %s would refuse the proxy", trust);
     else if (verified.expiry < certificate_expiry(proxy))
         log_line("warning: sites will take the proxy for only %s, because its CA expires then",
-                 duration_format(difftime(verified.expiry, time(NULL))).text);
+                 duration_format(difftime(verified.expiry, time(nullptr))).text);
     sk_X509_free(issuers);
     free(trust);
     return result;
@@ -162,7 +162,7 @@ static int save(const char *path, const X509 *proxy, const EVP_PKEY *key,
     BIO *writer = pem_writer();
 
     pem_add_certificate(writer, proxy);
-    pem_add_key(writer, key, NULL);
+    pem_add_key(writer, key, nullptr);
     pem_add_certificate(writer, user->certificate);
     pem_add_certificates(writer, user->issuers);
     return pem_save(writer, path, 0600, err);
@@ -177,7 +177,7 @@ static void report(const struct invocation *call, const struct init_plan *plan, 
 
     if (expiry < plan->order.expiry)
         log_line("warning: the proxy lasts only %s, because your certificate expires then",
-                 duration_format(difftime(expiry, time(NULL))).text);
+                 duration_format(difftime(expiry, time(nullptr))).text);
     if (plan->order.path_length == 0)
         log_line("warning: with -path-length 0 the proxy cannot be delegated, so it runs no job");
     if (option_value(call, "quiet"))
@@ -199,7 +199,7 @@ static int create(const struct invocation *call, struct init_plan *plan, struct 
         || check_destination(plan, user, err) < 0)
         return -1;
     EVP_PKEY *key = key_create_rsa((int)plan->bits);
-    plan->order.expiry = time(NULL) + plan->lifetime;
+    plan->order.expiry = time(nullptr) + plan->lifetime;
     X509 *proxy = proxy_sign(user, key, &plan->order, err);
     if (proxy && (!option_value(call, "verify") || verify(call, proxy, user, err) == 0))
         result = save(plan->out, proxy, key, user, err);
@@ -215,7 +215,7 @@ static int run(const struct invocation *call, struct error *err)
     struct init_plan plan = {.order.path_length = -1,
                              .lifetime = (long)DEFAULT_HOURS * SECONDS_PER_HOUR,
                              .bits = KEY_MIN_RSA_BITS};
-    struct credential *user = NULL;
+    struct credential *user = nullptr;
     int result = make_plan(call, &plan, err);
 
     if (result == 0 && option_value(call, "debug"))

@@ -19,7 +19,7 @@ static int run_ca(const struct invocation *call, struct error *err)
 {
     const char *folder = call->operands[0];
     X509_NAME *subject = name_parse(option_value(call, "subject"), err);
-    struct strv patterns = {0};
+    struct strv patterns = {};
     time_t expiry;
     int result = -1;
 
@@ -50,7 +50,7 @@ const struct subcommand ca_command = {
              .value = "PATTERN",
              .help = "subjects it may sign (its own /O=.../*); repeatable"},
             {.name = "days", .value = "N", .help = "how long it lasts (3650)"},
-            {0},
+            {},
         },
     .run = run_ca,
 };
@@ -58,7 +58,7 @@ const struct subcommand ca_command = {
 static int save_user(const struct invocation *call, const struct credential *user,
                      const char *key_path, struct error *err)
 {
-    char *certificate_path = path_join(call->operands[0], "usercert.pem"), *passphrase = NULL;
+    char *certificate_path = path_join(call->operands[0], "usercert.pem"), *passphrase = nullptr;
     int result = -1;
 
     if ((option_value(call, "no-passphrase")
@@ -78,7 +78,7 @@ static int run_user(const struct invocation *call, struct error *err)
     X509_NAME *subject = name_parse(option_value(call, "subject"), err);
     struct certificate_order order = {.role = CERTIFICATE_USER, .subject = subject};
     struct credential *user = xcalloc(1, sizeof *user);
-    struct authority *authority = NULL;
+    struct authority *authority = nullptr;
     int result = -1;
 
     if (subject && option_expiry(call, USER_DAYS, &order.expiry, err) == 0
@@ -111,7 +111,7 @@ const struct subcommand user_command = {
             {.name = "no-passphrase", .help = "leave the key unencrypted"},
             PWSTDIN_OPTION,
             {.name = "days", .value = "N", .help = "how long it lasts (365)"},
-            {0},
+            {},
         },
     .run = run_user,
 };
@@ -121,9 +121,9 @@ static X509_REQ *load_request(const char *path, struct error *err)
     char *text = file_read_text(strcmp(path, "-") == 0 ? "/dev/stdin" : path, PEM_MAX_FILE, err);
 
     if (!text)
-        return NULL;
+        return nullptr;
     BIO *reader = pem_reader(text);
-    X509_REQ *request = PEM_read_bio_X509_REQ(reader, NULL, NULL, "");
+    X509_REQ *request = PEM_read_bio_X509_REQ(reader, nullptr, nullptr, "");
     BIO_free(reader);
     free(text);
     if (request && X509_REQ_verify(request, X509_REQ_get0_pubkey(request)) == 1)
@@ -131,7 +131,7 @@ static X509_REQ *load_request(const char *path, struct error *err)
     error_format(err, "%s holds no sound certificate request; make one with openssl req -new",
                  path);
     X509_REQ_free(request);
-    return NULL;
+    return nullptr;
 }
 
 /* Whoever holds a host's certificate can pose as that site, so the CA's operator names the hosts,
@@ -139,8 +139,8 @@ static X509_REQ *load_request(const char *path, struct error *err)
 static int check_asks_for_no_host(X509_REQ *request, struct error *err)
 {
     STACK_OF(X509_EXTENSION) *extensions = X509_REQ_get_extensions(request);
-    GENERAL_NAMES *names = X509V3_get_d2i(extensions, NID_subject_alt_name, NULL, NULL);
-    struct strv asked = {0};
+    GENERAL_NAMES *names = X509V3_get_d2i(extensions, NID_subject_alt_name, nullptr, nullptr);
+    struct strv asked = {};
     int result = 0;
 
     host_names_list(names, &asked);
@@ -161,7 +161,7 @@ static int sign_request(const struct invocation *call, X509_REQ *request, const 
     struct certificate_order order = {.role = hosts->count ? CERTIFICATE_HOST : CERTIFICATE_USER,
                                       .subject = X509_REQ_get_subject_name(request),
                                       .key = X509_REQ_get0_pubkey(request),
-                                      .hosts = hosts->count ? hosts : NULL};
+                                      .hosts = hosts->count ? hosts : nullptr};
     struct authority *authority;
 
     if ((hosts->count == 0 && check_asks_for_no_host(request, err) < 0)
@@ -181,8 +181,8 @@ static int sign_request(const struct invocation *call, X509_REQ *request, const 
 
 static int run_sign(const struct invocation *call, struct error *err)
 {
-    struct strv hosts = {0};
-    X509_REQ *request = NULL;
+    struct strv hosts = {};
+    X509_REQ *request = nullptr;
     int result = -1;
 
     if (option_hosts(call, &hosts, err) == 0 && (request = load_request(call->operands[0], err)))
@@ -204,7 +204,7 @@ const struct subcommand sign_command = {
             {.name = "host", .value = "H", .help = "make it a host's, for this name; repeatable"},
             {.name = "days", .value = "N", .help = "how long it lasts (365)"},
             PWSTDIN_OPTION,
-            {0},
+            {},
         },
     .run = run_sign,
 };

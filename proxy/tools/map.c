@@ -14,10 +14,10 @@
 
 enum { MAX_CONFIG = 1024 * 1024 };
 
-static const struct option_spec options[] = {CONFIG_OPTION, {0}};
+static const struct option_spec options[] = {CONFIG_OPTION, {}};
 
 static int note_gridmap(void *context, const char *section, const char *key, const char *value,
-                        UNUSED struct error *err)
+                        struct error *)
 {
     char **gridmap = context;
 
@@ -31,7 +31,7 @@ static int note_gridmap(void *context, const char *section, const char *key, con
 static char *find_gridmap(const struct invocation *call, struct error *err)
 {
     const char *config = option_value(call, "config");
-    char *text = file_read_text(config, MAX_CONFIG, err), *named = NULL, *path = NULL;
+    char *text = file_read_text(config, MAX_CONFIG, err), *named = nullptr, *path = nullptr;
     char *folder = path_parent(config);
 
     if (text && ini_file_parse(config, text, note_gridmap, &named, err) == 0)
@@ -67,7 +67,7 @@ static int run_map(const struct invocation *call, struct error *err)
 static int run_unmap(const struct invocation *call, struct error *err)
 {
     char *path = find_gridmap(call, err);
-    int before = path ? gridmap_edit(path, call->operands[0], NULL, err) : -1;
+    int before = path ? gridmap_edit(path, call->operands[0], nullptr, err) : -1;
 
     if (before == 0)
         error_format(err, "\"%s\" is not in %s; check its spelling", call->operands[0], path);

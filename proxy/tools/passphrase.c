@@ -11,12 +11,12 @@
 /* OpenSSL's own tools accept no shorter passphrase. */
 enum { MIN_LENGTH = 4 };
 
-static char *from_stdin(UNUSED const char *path, struct error *err)
+static char *from_stdin(const char *, struct error *err)
 {
     char *line = xcalloc(1, PEM_BUFSIZE);
 
     /* Unbuffered, so that no copy stays behind. */
-    setvbuf(stdin, NULL, _IONBF, 0);
+    setvbuf(stdin, nullptr, _IONBF, 0);
     if (!fgets(line, PEM_BUFSIZE, stdin)) {
         error_format(err, "there is no passphrase on stdin; give it as one line");
     } else if (strlen(line) == PEM_BUFSIZE - 1) {
@@ -26,7 +26,7 @@ static char *from_stdin(UNUSED const char *path, struct error *err)
         return line;
     }
     secret_free(line);
-    return NULL;
+    return nullptr;
 }
 
 static char *prompt_for(const char *path, bool is_new, struct error *err)
@@ -36,7 +36,7 @@ static char *prompt_for(const char *path, bool is_new, struct error *err)
     if (terminal < 0) {
         error_format(err, "there is no terminal to ask for a passphrase; pass it with --pwstdin%s",
                      is_new ? ", or use --no-passphrase" : "");
-        return NULL;
+        return nullptr;
     }
     close(terminal);
     char *prompt = xasprintf("%s for %s: ", is_new ? "New passphrase" : "Passphrase", path);
@@ -47,7 +47,7 @@ static char *prompt_for(const char *path, bool is_new, struct error *err)
         return passphrase;
     error_format(err, "no passphrase was given%s; try again", is_new ? ", or the two differ" : "");
     secret_free(passphrase);
-    return NULL;
+    return nullptr;
 }
 
 static char *from_terminal(const char *path, struct error *err)
@@ -69,5 +69,5 @@ char *passphrase_choose(const struct invocation *call, const char *path, struct 
         return passphrase;
     error_format(err, "the passphrase is too short; use at least %d characters", MIN_LENGTH);
     secret_free(passphrase);
-    return NULL;
+    return nullptr;
 }

@@ -5,10 +5,7 @@
 #include "proxy/tools/subcommand.h"
 #include "proxy/user_credential.h"
 
-#define PWSTDIN_OPTION                                                                             \
-    {                                                                                              \
-        .name = "pwstdin", .help = "read passphrases from stdin, one a line"                       \
-    }
+#define PWSTDIN_OPTION {.name = "pwstdin", .help = "read passphrases from stdin, one a line"}
 
 /* Stdin if PWSTDIN_OPTION was given, else the terminal. */
 passphrase_source *passphrase_source_for(const struct invocation *call);

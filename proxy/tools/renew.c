@@ -11,7 +11,7 @@ static int run(const struct invocation *call, struct error *err)
 
     if (!program)
         return -1;
-    execl(program, "gridproxy", call->operands[0], (char *)NULL);
+    execl(program, "gridproxy", call->operands[0], (char *)nullptr);
     error_format(err, "cannot run %s: %m", program);
     free(program);
     return -1;
@@ -23,6 +23,6 @@ const struct subcommand renew_command = {
     .summary = "Give a running job a new delegation from the current proxy.",
     .min_operands = 1,
     .max_operands = 1,
-    .options = (const struct option_spec[]){{0}},
+    .options = (const struct option_spec[]){{}},
     .run = run,
 };

@@ -14,7 +14,7 @@ static const struct option_spec options[] = {
     CA_OPTION,
     {.name = "days", .value = "N", .help = "how long the CRL lasts (365)"},
     PWSTDIN_OPTION,
-    {0},
+    {},
 };
 
 static int publish(const struct invocation *call, X509 *revoked, struct error *err)
@@ -47,7 +47,7 @@ static int run_revoke(const struct invocation *call, struct error *err)
 
 static int run_crl(const struct invocation *call, struct error *err)
 {
-    return publish(call, NULL, err);
+    return publish(call, nullptr, err);
 }
 
 const struct subcommand revoke_command = {

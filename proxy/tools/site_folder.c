@@ -28,7 +28,7 @@ static const struct option_spec options[] = {
     {.name = "nodes", .value = "LIST", .help = "for ssh: nodes and slots, as \"n01:16 n02:16\""},
     {.name = "days", .value = "N", .help = "how long the host certificate lasts (1825)"},
     PWSTDIN_OPTION,
-    {0},
+    {},
 };
 
 struct site_folder {
@@ -75,7 +75,7 @@ static void write_job_manager(const struct invocation *call, FILE *out)
 static int save_config(const struct invocation *call, const struct site_folder *site,
                        struct error *err)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = xcheck(open_memstream(&text, &size));
 
@@ -113,7 +113,7 @@ static int create(const struct invocation *call, const struct site_folder *site,
     if (subject && (host->certificate = authority_issue(authority, &order, err))
         && authority_export(authority, site->trust, err) == 0
         && (access(site->gridmap, F_OK) == 0 || file_replace(site->gridmap, "", 0, 0644, err) == 0)
-        && credential_save(host, site->certificate, site->key, NULL, err) == 0)
+        && credential_save(host, site->certificate, site->key, nullptr, err) == 0)
         result = save_config(call, site, err);
     credential_destroy(host);
     X509_NAME_free(subject);
@@ -129,7 +129,7 @@ static int run(const struct invocation *call, struct error *err)
                                .key = path_join(folder, "hostkey.pem"),
                                .trust = path_join(folder, "certificates"),
                                .gridmap = path_join(folder, "grid-mapfile")};
-    struct authority *authority = NULL;
+    struct authority *authority = nullptr;
     int result = -1;
 
     if (read_options(call, &site, err) == 0 && credential_check_vacant(site.config, err) == 0

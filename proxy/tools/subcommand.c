@@ -44,7 +44,7 @@ static void print_program_help(const struct cli_program *program)
     printf("\nOptions take one dash or two. Every command takes --help and --version.\n");
 }
 
-/* `command` may be NULL. */
+/* `command` may be nullptr. */
 static void answer(const struct cli_program *program, const struct subcommand *command,
                    enum option_result request)
 {
@@ -89,7 +89,7 @@ static int parse(const struct cli_program *program, const struct subcommand *com
 static int run_command(const struct cli_program *program, const struct subcommand *command,
                        char **argv)
 {
-    struct invocation call = {0};
+    struct invocation call = {};
     struct error err;
     int parsed = parse(program, command, argv, &call, &err);
     int status = parsed == 0 ? command->run(&call, &err) : EXIT_SUCCESS;
@@ -116,7 +116,7 @@ int program_run(const struct cli_program *program, int argc, char **argv)
         if (strcmp(argv[1], (*command)->name) == 0)
             return run_command(program, *command, argv + 2);
     if (option_find_request(argv[1]) != OPTIONS_READ) {
-        answer(program, NULL, option_find_request(argv[1]));
+        answer(program, nullptr, option_find_request(argv[1]));
         return EXIT_SUCCESS;
     }
     log_line("there is no command \"%s\"; see %s --help", argv[1], program->name);

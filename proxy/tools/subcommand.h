@@ -6,8 +6,6 @@
 #include "common/util/option_table.h"
 #include "common/util/strv.h"
 
-#include <stdbool.h>
-
 struct subcommand {
     const char *name, *operands, *summary;
     int min_operands, max_operands;
@@ -19,7 +17,7 @@ struct subcommand {
 struct cli_program {
     const char *name, *summary;
     const char *dashes;                       /* how the help spells options; both ways work */
-    const struct subcommand *const *commands; /* ends with NULL */
+    const struct subcommand *const *commands; /* ends with nullptr */
 };
 
 /* Run the subcommand that the arguments name. Returns its status, 1 for an error, 2 for misuse. */

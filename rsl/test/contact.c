@@ -9,19 +9,19 @@ TEST(every_gram_form_is_read)
         int port;
         const char *service, *subject;
     } cases[] = {
-        {"North.example.org", "north.example.org", 2119, "jobmanager", NULL},
-        {"h:99", "h", 99, "jobmanager", NULL},
-        {"h/jm-pbs", "h", 2119, "jm-pbs", NULL},
-        {"h:/jm", "h", 2119, "jm", NULL},
-        {"h:99/jm", "h", 99, "jm", NULL},
+        {"North.example.org", "north.example.org", 2119, "jobmanager", nullptr},
+        {"h:99", "h", 99, "jobmanager", nullptr},
+        {"h/jm-pbs", "h", 2119, "jm-pbs", nullptr},
+        {"h:/jm", "h", 2119, "jm", nullptr},
+        {"h:99/jm", "h", 99, "jm", nullptr},
         {"h::/O=A/CN=host/h", "h", 2119, "jobmanager", "/O=A/CN=host/h"},
         {"h:99:/CN=a:b", "h", 99, "jobmanager", "/CN=a:b"},
         {"h/jm:/CN=a b", "h", 2119, "jm", "/CN=a b"},
         {"h:/jm:/CN=a", "h", 2119, "jm", "/CN=a"},
         {"h:99/jm:/CN=a", "h", 99, "jm", "/CN=a"},
-        {"gridrun://h:99/", "h", 99, "jobmanager", NULL},
-        {"[::1]", "::1", 2119, "jobmanager", NULL},
-        {"gridrun://[FE80::1]:99/jm", "fe80::1", 99, "jm", NULL},
+        {"gridrun://h:99/", "h", 99, "jobmanager", nullptr},
+        {"[::1]", "::1", 2119, "jobmanager", nullptr},
+        {"gridrun://[FE80::1]:99/jm", "fe80::1", 99, "jm", nullptr},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -83,5 +83,5 @@ int main(void)
         cmocka_unit_test(a_site_is_a_host_a_port_and_a_service),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -66,9 +66,9 @@ TEST(each_bad_member_is_refused_by_name)
             json_pack("{si s{ss ss}}", "count", 1, "executable", "place", "site", "path", "/a");
         struct subjob subjob;
         struct error err;
-        assert_int_equal(
-            json_object_set_new(json, cases[i][0], json_loads(cases[i][1], JSON_DECODE_ANY, NULL)),
-            0);
+        assert_int_equal(json_object_set_new(json, cases[i][0],
+                                             json_loads(cases[i][1], JSON_DECODE_ANY, nullptr)),
+                         0);
         assert_int_equal(subjob_from_json(json, &subjob, &err), -1);
         assert_contains(err.text, cases[i][0]);
         assert_null(subjob.executable.path);
@@ -83,5 +83,5 @@ int main(void)
         cmocka_unit_test(each_bad_member_is_refused_by_name),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

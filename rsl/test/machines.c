@@ -10,7 +10,7 @@ static void assert_dealt(struct machines *machines, long ranks, long per_node, c
     char text[256] = "";
 
     for (size_t length = 0; ranks > 0;) {
-        const char *contact = NULL;
+        const char *contact = nullptr;
         long count = machines_deal(machines, ranks, per_node, &contact);
         length += (size_t)snprintf(text + length, sizeof text - length, "%s%s*%ld",
                                    length ? " " : "", contact, count);
@@ -22,10 +22,10 @@ static void assert_dealt(struct machines *machines, long ranks, long per_node, c
 
 static void assert_file_deals(const char *text, long ranks, long per_node, const char *expected)
 {
-    struct machines machines = {0};
+    struct machines machines = {};
     struct error err;
 
-    assert_int_equal(machines_parse_file(&(struct source){"m", text, NULL}, &machines, &err), 0);
+    assert_int_equal(machines_parse_file(&(struct source){"m", text, nullptr}, &machines, &err), 0);
     assert_dealt(&machines, ranks, per_node, expected);
 }
 
@@ -56,7 +56,7 @@ TEST(ranks_per_node_stands_in_for_a_missing_count)
 
 TEST(earlier_local_sites_take_the_remainder)
 {
-    struct machines machines = {0};
+    struct machines machines = {};
 
     machines_add_local(&machines, 3, 8);
     assert_dealt(&machines, 8, 0, "local0*3 local1*3 local2*2");
@@ -79,10 +79,10 @@ TEST(a_bad_line_is_refused_with_its_place)
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct machines machines = {0};
+        struct machines machines = {};
         struct error err;
         assert_int_equal(
-            machines_parse_file(&(struct source){"m", cases[i][0], NULL}, &machines, &err), -1);
+            machines_parse_file(&(struct source){"m", cases[i][0], nullptr}, &machines, &err), -1);
         assert_contains(err.text, cases[i][1]);
         machines_clear(&machines);
     }
@@ -99,5 +99,5 @@ int main(void)
         cmocka_unit_test(a_bad_line_is_refused_with_its_place),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

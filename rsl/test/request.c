@@ -10,7 +10,7 @@ static struct error err;
 static struct job *try_read(const char *text)
 {
     job_destroy(job);
-    return job = request_read(&(struct source){"f", text, NULL}, "/here$", false, &err);
+    return job = request_read(&(struct source){"f", text, nullptr}, "/here$", false, &err);
 }
 
 /* The result lasts until the next call. */
@@ -239,7 +239,7 @@ TEST(what_cannot_be_done_is_refused_with_the_reason)
 static void assert_repeats_refused(const char *start, int count, const char *end,
                                    const char *message, void (*part)(FILE *, int))
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size);
 
@@ -252,7 +252,7 @@ static void assert_repeats_refused(const char *start, int count, const char *end
     free(text);
 }
 
-static void nesting(FILE *out, UNUSED int i)
+static void nesting(FILE *out, int)
 {
     fputs("&(", out);
 }
@@ -262,7 +262,7 @@ static void doubling(FILE *out, int i)
     fprintf(out, "(V%d $(V%d)$(V%d))", i, i - 1, i - 1);
 }
 
-static void branching(FILE *out, UNUSED int i)
+static void branching(FILE *out, int)
 {
     fputs("(|(environment=(A 1))(environment=(A 2)))", out);
 }
@@ -275,7 +275,7 @@ TEST(input_past_a_limit_is_refused)
     assert_repeats_refused(APP, 17, "", "more than the limit", branching);
 }
 
-static int release_job(UNUSED void **state)
+static int release_job(void **)
 {
     job_destroy(job);
     return 0;
@@ -301,5 +301,5 @@ int main(void)
         cmocka_unit_test(input_past_a_limit_is_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, release_job);
+    return cmocka_run_group_tests(tests, nullptr, release_job);
 }

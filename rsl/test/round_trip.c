@@ -114,7 +114,7 @@ static void replace_if_set(char **text, const char *valid)
 {
     char *old = *text;
 
-    *text = old ? xstrdup(valid) : NULL;
+    *text = old ? xstrdup(valid) : nullptr;
     free(old);
 }
 
@@ -129,7 +129,7 @@ static void fill_subjob(struct subjob *subjob)
     subjob->directory_first &= subjob->executable.place == PLACE_SITE;
     if (subjob->sync.place != PLACE_SUBMIT) {
         free(subjob->sync.path);
-        subjob->sync = (struct location){0};
+        subjob->sync = (struct location){};
     }
     subjob_merge_environment(subjob);
     if (random_below(4) == 0)
@@ -171,7 +171,7 @@ static void assert_same_submit_paths(const struct subjob *a, const struct subjob
 
 static void assert_survives_rsl(const struct job *job, bool local)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     struct error err;
     FILE *out = open_memstream(&text, &size);
@@ -179,7 +179,7 @@ static void assert_survives_rsl(const struct job *job, bool local)
     request_write(job, local, out);
     fclose(out);
     assert_null(strchr(text, '\r'));
-    struct job *again = request_read(&(struct source){"dump", text, NULL}, "/", false, &err);
+    struct job *again = request_read(&(struct source){"dump", text, nullptr}, "/", false, &err);
     if (!again) {
         fail_msg("%s\nin\n%s", err.text, text);
         abort();
@@ -204,7 +204,7 @@ TEST(any_job_survives_being_written_as_rsl)
 {
     for (int round = 0; round < 1000; round++) {
         struct job *job = xcalloc(1, sizeof *job);
-        job->name = random_below(2) ? random_text("n") : NULL;
+        job->name = random_below(2) ? random_text("n") : nullptr;
         job->dry_run = random_below(2);
         for (size_t i = 1 + random_below(3); i > 0; i--)
             fill_subjob(ARRAY_APPEND(job->subjobs, job->subjob_count));
@@ -216,7 +216,7 @@ TEST(any_job_survives_being_written_as_rsl)
 TEST(any_subjob_survives_json_and_copying)
 {
     for (int round = 0; round < 1000; round++) {
-        struct subjob subjob = {0}, copy = {0}, received;
+        struct subjob subjob = {}, copy = {}, received;
         struct error err;
         fill_subjob(&subjob);
         json_t *json = subjob_to_json(&subjob);
@@ -289,7 +289,7 @@ TEST(random_rsl_is_refused_with_a_place_or_is_a_valid_job)
         char *text = random_request();
         struct error err;
         struct job *job =
-            request_read(&(struct source){"f", text, NULL}, "/here", random_below(4) == 0, &err);
+            request_read(&(struct source){"f", text, nullptr}, "/here", random_below(4) == 0, &err);
         if (job) {
             json_t *json = subjob_to_json(job->subjobs);
             struct subjob received;
@@ -316,13 +316,13 @@ TEST(random_machine_files_are_refused_or_deal_every_rank)
 
     for (int round = 0; round < 30000; round++) {
         char *text = random_string("", pieces, COUNT_OF(pieces), 8);
-        struct machines machines = {0};
+        struct machines machines = {};
         struct error err = {""};
-        int result = round % 2
-                         ? machines_parse_list(text, &machines, &err)
-                         : machines_parse_file(&(struct source){"m", text, NULL}, &machines, &err);
+        int result =
+            round % 2 ? machines_parse_list(text, &machines, &err)
+                      : machines_parse_file(&(struct source){"m", text, nullptr}, &machines, &err);
         for (long left = result == 0 ? 7 : 0, dealt; left > 0; left -= dealt) {
-            const char *contact = NULL;
+            const char *contact = nullptr;
             dealt = machines_deal(&machines, left, 0, &contact);
             assert_in_range(dealt, 1, left);
             assert_int_equal(contact_check(contact, &err), 0);
@@ -342,5 +342,5 @@ int main(void)
         cmocka_unit_test(random_machine_files_are_refused_or_deal_every_rank),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

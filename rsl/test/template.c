@@ -2,7 +2,7 @@
 
 #include "common/test/unit.h"
 
-static char *site[] = {"HOME=/home/$(HOME)", "EMPTY=", NULL};
+static char *site[] = {"HOME=/home/$(HOME)", "EMPTY=", nullptr};
 static const struct strv variables = {site, 2};
 
 static void assert_expands(const char *template, const char *expected)
@@ -51,5 +51,5 @@ int main(void)
         cmocka_unit_test(quoted_text_expands_to_itself),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -60,10 +60,10 @@ static char *random_text(void)
 
 static xmlDoc *parse(const char *text)
 {
-    return xcheck(xmlReadDoc(BAD_CAST text, NULL, NULL, 0));
+    return xcheck(xmlReadDoc(BAD_CAST text, nullptr, nullptr, 0));
 }
 
-/* Any element but the root, each as likely as the next; NULL if there is none. */
+/* Any element but the root, each as likely as the next; nullptr if there is none. */
 static xmlNode *random_element(const xmlNode *parent, xmlNode *chosen, size_t *seen)
 {
     FOR_EACH_ELEMENT (child, parent) {
@@ -75,12 +75,12 @@ static xmlNode *random_element(const xmlNode *parent, xmlNode *chosen, size_t *s
 
 static xmlNode *choose(xmlDoc *tree)
 {
-    return random_element(xmlDocGetRootElement(tree), NULL, &(size_t){0});
+    return random_element(xmlDocGetRootElement(tree), nullptr, &(size_t){});
 }
 
 static void set_text(xmlNode *node, const char *text)
 {
-    xmlNodeSetContent(node, NULL);
+    xmlNodeSetContent(node, nullptr);
     xmlNodeAddContent(node, BAD_CAST text);
 }
 
@@ -88,13 +88,13 @@ static void set_text(xmlNode *node, const char *text)
 static struct job *read_text(char *text, size_t size)
 {
     struct error err = {""};
-    struct rsl_node root = {0};
+    struct rsl_node root = {};
     char *rsl = translate_xml("doc", text, size, &err);
     const struct source source = {"doc", rsl, text};
 
     if (rsl && tree_parse(&source, &root, &err) < 0)
         fail_msg("%s\ngave\n%s\n%s", text, rsl, err.text);
-    struct job *job = rsl ? request_read(&source, "/here", false, &err) : NULL;
+    struct job *job = rsl ? request_read(&source, "/here", false, &err) : nullptr;
     if (!job && strncmp(err.text, "doc:", strlen("doc:")) != 0)
         fail_msg("%s\ngave \"%s\"", text, err.text);
     tree_clear(&root);
@@ -107,16 +107,16 @@ static char *write_tree(xmlDoc *tree)
 {
     xmlChar *bytes;
 
-    xmlDocDumpMemory(tree, &bytes, &(int){0});
+    xmlDocDumpMemory(tree, &bytes, &(int){});
     char *text = xstrdup((char *)bytes);
     xmlFree(bytes);
     return text;
 }
 
-/* The job as RSL, to free; or NULL if it is refused. */
+/* The job as RSL, to free; or nullptr if it is refused. */
 static char *dump_job(xmlDoc *tree)
 {
-    char *text = write_tree(tree), *dump = NULL;
+    char *text = write_tree(tree), *dump = nullptr;
     struct job *job = read_text(text, strlen(text));
     size_t size;
 
@@ -173,7 +173,7 @@ TEST(a_damaged_tree_is_a_job_or_is_refused_with_a_place)
         for (size_t i = 1 + random_below(3); i > 0; i--)
             damage(tree);
         char *dump = dump_job(tree);
-        accepted += dump != NULL;
+        accepted += dump != nullptr;
         free(dump);
         xmlFreeDoc(tree);
     }
@@ -202,7 +202,7 @@ TEST(no_added_element_is_dropped_silently)
         char *before = xcheck(dump_job(tree));
         xmlNode *node = choose(tree);
         if (xmlFirstElementChild(node) || element_is(node, "Exact") || random_below(2))
-            xmlNewChild(node, NULL, BAD_CAST "unknown", NULL);
+            xmlNewChild(node, nullptr, BAD_CAST "unknown", nullptr);
         else
             set_text(xmlAddNextSibling(node, xmlDocCopyNode(node, tree, 1)), "7");
         char *after = dump_job(tree);
@@ -241,5 +241,5 @@ int main(void)
         cmocka_unit_test(an_argument_stays_the_text_that_it_was),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

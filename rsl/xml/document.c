@@ -31,7 +31,7 @@ const xmlNode *element_child(const xmlNode *parent, const char *name)
         if (element_is(child, name))
             return child;
     }
-    return NULL;
+    return nullptr;
 }
 
 const xmlNode *element_require(struct document *document, const xmlNode *parent, const char *name)
@@ -73,7 +73,7 @@ static int follow_rule(struct document *document, const xmlNode *node, const str
         return -1;
     FOR_EACH_ELEMENT (child, node) {
         if (!child->_private)
-            return rules_apply(document, child, &(struct rule){0});
+            return rules_apply(document, child, &(struct rule){});
     }
     return 0;
 }

@@ -6,7 +6,6 @@
 #include "common/util/error.h"
 
 #include <libxml/tree.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 enum { DOCUMENT_MAX_RSL = 64 << 20 };
@@ -20,7 +19,7 @@ struct document {
 /* What to do with an element. Namespaces are not compared: real documents are careless of them. */
 struct rule {
     const char *element;
-    /* NULL for an element that changes nothing, whatever it holds. */
+    /* nullptr for an element that changes nothing, whatever it holds. */
     int (*write)(struct document *document, const xmlNode *node, const char *detail);
     const char *detail; /* the attribute to write, or the reason to refuse */
 };
@@ -35,7 +34,7 @@ struct rule {
 
 bool element_is(const xmlNode *node, const char *name);
 
-/* The first child of that name, or NULL. Accepts NULL. */
+/* The first child of that name, or nullptr. Accepts nullptr. */
 const xmlNode *element_child(const xmlNode *parent, const char *name);
 
 /* The same, setting the document's error if there is none. */
@@ -47,8 +46,8 @@ int element_check_single(struct document *document, const xmlNode *node);
 /* The element's text without the blanks around it. To free. */
 char *element_text(const xmlNode *node);
 
-/* Apply the rule for `node`, or for each of its children. `rules` ends with a NULL element. A child
- * that its parent's rule does not handle is refused, so nothing is dropped unseen. */
+/* Apply the rule for `node`, or for each of its children. `rules` ends with a nullptr element. A
+ * child that its parent's rule does not handle is refused, so nothing is dropped unseen. */
 int rules_apply(struct document *document, const xmlNode *node, const struct rule *rules);
 int rules_apply_to_children(struct document *document, const xmlNode *node,
                             const struct rule *rules);

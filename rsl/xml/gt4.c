@@ -24,10 +24,9 @@ static char *contact_of(const char *address, const char *scheduler)
     return contact;
 }
 
-static int check_reference(struct document *document, const xmlNode *node,
-                           UNUSED const char *detail)
+static int check_reference(struct document *document, const xmlNode *node, const char *)
 {
-    static const struct rule rules[] = {{"ResourceID", rule_part, NULL}, {0}};
+    static const struct rule rules[] = {{"ResourceID", rule_part, nullptr}, {}};
 
     return element_check_single(document, node) < 0
                ? -1
@@ -37,13 +36,13 @@ static int check_reference(struct document *document, const xmlNode *node,
 static int write_endpoint(struct document *document, const xmlNode *node, const char *attribute)
 {
     static const struct rule rules[] = {
-        {"Address", rule_part, NULL},
-        {"ReferenceProperties", check_reference, NULL},
-        {"ReferenceParameters", check_reference, NULL},
+        {"Address", rule_part, nullptr},
+        {"ReferenceProperties", check_reference, nullptr},
+        {"ReferenceParameters", check_reference, nullptr},
         {.element = "PortType"},
         {.element = "ServiceName"},
         {.element = "Metadata"},
-        {0},
+        {},
     };
     const xmlNode *address_node = element_require(document, node, "Address");
     const xmlNode *reference = element_child(node, "ReferenceProperties");
@@ -66,7 +65,8 @@ static int write_endpoint(struct document *document, const xmlNode *node, const 
 
 static int write_variable(struct document *document, const xmlNode *node, const char *attribute)
 {
-    static const struct rule rules[] = {{"name", rule_part, NULL}, {"value", rule_part, NULL}, {0}};
+    static const struct rule rules[] = {
+        {"name", rule_part, nullptr}, {"value", rule_part, nullptr}, {}};
     const xmlNode *name = element_require(document, node, "name");
     const xmlNode *value = element_require(document, node, "value");
 
@@ -89,13 +89,13 @@ static void write_url(struct document *document, const xmlNode *node)
     free(url);
 }
 
-static int write_transfer(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_transfer(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
-        {"sourceUrl", rule_part, NULL},
-        {"destinationUrl", rule_part, NULL},
+        {"sourceUrl", rule_part, nullptr},
+        {"destinationUrl", rule_part, nullptr},
         {.element = "rftOptions"}, /* they tune GridFTP */
-        {0},
+        {},
     };
     const xmlNode *source = element_require(document, node, "sourceUrl");
     const xmlNode *destination = element_require(document, node, "destinationUrl");
@@ -113,7 +113,7 @@ static int write_transfer(struct document *document, const xmlNode *node, UNUSED
 
 static int write_deletion(struct document *document, const xmlNode *node, const char *attribute)
 {
-    static const struct rule rules[] = {{"file", rule_part, NULL}, {0}};
+    static const struct rule rules[] = {{"file", rule_part, nullptr}, {}};
     const xmlNode *file = element_require(document, node, "file");
 
     if (!file || rules_apply_to_children(document, node, rules) < 0)
@@ -132,19 +132,19 @@ static int write_deletion(struct document *document, const xmlNode *node, const 
                                      "only a site's own files can be removed; write file:///PATH");
 }
 
-static int write_staging(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_staging(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule transfers[] = {
-        {"transfer", write_transfer, NULL},
+        {"transfer", write_transfer, nullptr},
         {.element = "transferCredentialEndpoint"},
         {.element = "maxAttempts"},
-        {0},
+        {},
     };
     static const struct rule deletions[] = {
         {"deletion", write_deletion, "file_clean_up"},
         {.element = "transferCredentialEndpoint"},
         {.element = "maxAttempts"},
-        {0},
+        {},
     };
 
     return rules_apply_to_children(document, node,
@@ -172,15 +172,15 @@ static const struct rule job_rules[] = {
     {"minMemory", rule_text, "min_memory"},
     {"jobType", rule_text, "job_type"},
     {"localUserId", rule_text, "username"},
-    {"fileStageIn", write_staging, NULL},
-    {"fileStageOut", write_staging, NULL},
-    {"fileCleanUp", write_staging, NULL},
+    {"fileStageIn", write_staging, nullptr},
+    {"fileStageOut", write_staging, nullptr},
+    {"fileCleanUp", write_staging, nullptr},
     /* gridrun delegates a credential by itself. */
     {.element = "jobCredentialEndpoint"},
     {.element = "stagingCredentialEndpoint"},
     {"holdState", rule_refuse, "a job cannot be held; remove it"},
     {"extensions", rule_refuse, "they are for GT4's scheduler scripts; use --scheduler-arg"},
-    {0},
+    {},
 };
 
 /* A multiJob's own elements are defaults for its jobs, but its endpoint is no site. */
@@ -201,7 +201,7 @@ static int write_defaults(struct document *document, const xmlNode *const *defau
 
 static size_t size_as_text(const xmlNode *node)
 {
-    xmlOutputBuffer *text = xcheck(xmlAllocOutputBuffer(NULL));
+    xmlOutputBuffer *text = xcheck(xmlAllocOutputBuffer(nullptr));
 
     xmlNodeDumpOutput(text, node->doc, (xmlNode *)node, 0, 0, "UTF-8");
     size_t size = xmlOutputBufferGetSize(text);

@@ -30,7 +30,7 @@ static const xmlNode *attribute_of(const xmlNode *node, const char *name)
     return (const xmlNode *)xmlHasProp(node, BAD_CAST name);
 }
 
-/* Write a value that may be relative to `file_system`, which is NULL or holds its name. */
+/* Write a value that may be relative to `file_system`, which is nullptr or holds its name. */
 static int write_path(struct document *document, const xmlNode *node, const xmlNode *file_system,
                       bool keep_blanks)
 {
@@ -109,7 +109,7 @@ static int apply_beside_amounts(struct document *document, const xmlNode *parent
     return 0;
 }
 
-static int write_program(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_program(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
         {"Executable", write_file, "executable"},
@@ -132,7 +132,7 @@ static int write_program(struct document *document, const xmlNode *node, UNUSED 
         {"ProcessCountLimit", rule_refuse, NO_LIMIT},
         {"VirtualMemoryLimit", rule_refuse, NO_LIMIT},
         {"ThreadCountLimit", rule_refuse, NO_LIMIT},
-        {0},
+        {},
     };
     const xmlNode *description = node->parent->parent;
 
@@ -146,19 +146,19 @@ static int write_program(struct document *document, const xmlNode *node, UNUSED 
 }
 
 /* Handles <JobIdentification> and <Application> alike, since some writers mix their elements. */
-static int write_heading(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_heading(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
         {"JobName", rule_text, "job_name"},
         {"JobProject", rule_text, "project"},
-        {"POSIXApplication", write_program, NULL},
-        {"HPCProfileApplication", write_program, NULL},
-        {"SPMDApplication", write_program, NULL},
+        {"POSIXApplication", write_program, nullptr},
+        {"HPCProfileApplication", write_program, nullptr},
+        {"SPMDApplication", write_program, nullptr},
         {.element = "Description"},
         {.element = "JobAnnotation"},
         {.element = "ApplicationName"},
         {.element = "ApplicationVersion"},
-        {0},
+        {},
     };
 
     if (element_check_single(document, node) < 0)
@@ -166,9 +166,9 @@ static int write_heading(struct document *document, const xmlNode *node, UNUSED 
     return rules_apply_to_children(document, node, rules);
 }
 
-static int write_hosts(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_hosts(struct document *document, const xmlNode *node, const char *)
 {
-    static const struct rule rules[] = {{"HostName", rule_text, "resource_manager_contact"}, {0}};
+    static const struct rule rules[] = {{"HostName", rule_text, "resource_manager_contact"}, {}};
 
     if (!element_require(document, node, "HostName"))
         return -1;
@@ -181,7 +181,7 @@ static int write_hosts(struct document *document, const xmlNode *node, UNUSED co
 static int check_file_system(struct document *document, const xmlNode *node, const char *reason)
 {
     static const struct rule rules[] = {
-        {.element = "Description"}, {.element = "FileSystemType"}, {0}};
+        {.element = "Description"}, {.element = "FileSystemType"}, {}};
     const xmlNode *name = attribute_of(node, "name");
     bool is_plain_home = name && text_is(name, "HOME") && !element_child(node, "MountPoint")
                          && !element_child(node, "DiskSpace");
@@ -190,11 +190,10 @@ static int check_file_system(struct document *document, const xmlNode *node, con
                          : rule_refuse(document, node, reason);
 }
 
-static int write_resources(struct document *document, const xmlNode *node,
-                           UNUSED const char *detail)
+static int write_resources(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
-        {"CandidateHosts", write_hosts, NULL},
+        {"CandidateHosts", write_hosts, nullptr},
         {"FileSystem", check_file_system, ONLY_HOME},
         {"ExclusiveExecution", refuse_if_true, "it is up to the scheduler; use --scheduler-arg"},
         {"TotalCPUTime", rule_refuse, "time is limited for each process; use <CPUTimeLimit>"},
@@ -206,7 +205,7 @@ static int write_resources(struct document *document, const xmlNode *node,
         {"IndividualDiskSpace", rule_refuse, NO_BROKER},
         {"TotalVirtualMemory", rule_refuse, NO_BROKER},
         {"TotalDiskSpace", rule_refuse, NO_BROKER},
-        {0},
+        {},
     };
 
     if (element_check_single(document, node) < 0)
@@ -234,7 +233,7 @@ static int write_uri(struct document *document, const xmlNode *node)
     } else if (is_url) {
         document_value(document, uri);
     } else {
-        char *unescaped = xcheck(xmlURIUnescapeString(path, 0, NULL));
+        char *unescaped = xcheck(xmlURIUnescapeString(path, 0, nullptr));
         fputs(path[0] == '/' ? " $(GLOBUSRUN_GASS_URL) #" : " $(HERE)/ #", document->out);
         document_value(document, unescaped);
         xmlFree(unescaped);
@@ -251,7 +250,7 @@ static int write_staged_name(struct document *document, const xmlNode *staging)
 
 static int write_transfer(struct document *document, const xmlNode *node, const char *attribute)
 {
-    static const struct rule rules[] = {{"URI", rule_part, NULL}, {0}};
+    static const struct rule rules[] = {{"URI", rule_part, nullptr}, {}};
     const xmlNode *uri = element_require(document, node, "URI");
     bool is_input = element_is(node, "Source");
 
@@ -283,17 +282,17 @@ static int check_creation(struct document *document, const xmlNode *node, const 
     return text_is(node, "overwrite") ? 0 : document_error(document, node, "%s", reason);
 }
 
-static int write_staging(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int write_staging(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
-        {"FileName", rule_part, NULL},
-        {"FilesystemName", rule_part, NULL},
+        {"FileName", rule_part, nullptr},
+        {"FilesystemName", rule_part, nullptr},
         {"CreationFlag", check_creation,
          "a staged file always replaces its target; write overwrite"},
         {"DeleteOnTermination", write_deletion, "file_clean_up"},
         {"Source", write_transfer, "file_stage_in"},
         {"Target", write_transfer, "file_stage_out"},
-        {0},
+        {},
     };
 
     if (!element_require(document, node, "FileName"))
@@ -301,15 +300,14 @@ static int write_staging(struct document *document, const xmlNode *node, UNUSED 
     return rules_apply_to_children(document, node, rules);
 }
 
-static int write_description(struct document *document, const xmlNode *node,
-                             UNUSED const char *detail)
+static int write_description(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
-        {"JobIdentification", write_heading, NULL},
-        {"Application", write_heading, NULL},
-        {"Resources", write_resources, NULL},
-        {"DataStaging", write_staging, NULL},
-        {0},
+        {"JobIdentification", write_heading, nullptr},
+        {"Application", write_heading, nullptr},
+        {"Resources", write_resources, nullptr},
+        {"DataStaging", write_staging, nullptr},
+        {},
     };
     const xmlNode *application = element_require(document, node, "Application");
 
@@ -325,9 +323,9 @@ static int write_description(struct document *document, const xmlNode *node,
 int jsdl_translate(struct document *document, const xmlNode *root)
 {
     static const struct rule rules[] = {
-        {"JobDescription", write_description, NULL},
+        {"JobDescription", write_description, nullptr},
         {"Sweep", rule_refuse, "a document describes one job; run gridrun once for each value"},
-        {0},
+        {},
     };
 
     if (!element_require(document, root, "JobDescription"))

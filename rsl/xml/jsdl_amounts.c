@@ -55,23 +55,23 @@ bool jsdl_is_amount(const xmlNode *node)
     return quantity_of(node) < QUANTITY_COUNT;
 }
 
-static int check_range(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int check_range(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
-        {"LowerBound", rule_part, NULL}, {"UpperBound", rule_part, NULL}, {0}};
+        {"LowerBound", rule_part, nullptr}, {"UpperBound", rule_part, nullptr}, {}};
 
     return rules_apply_to_children(document, node, rules);
 }
 
-static int check_bounds(struct document *document, const xmlNode *node, UNUSED const char *detail)
+static int check_bounds(struct document *document, const xmlNode *node, const char *)
 {
     /* These are alternatives, so there may be several. */
     static const struct rule rules[] = {
         {"Exact", rule_part, RULE_MAY_REPEAT},
-        {"Range", check_range, NULL},
-        {"LowerBoundedRange", rule_part, NULL},
-        {"UpperBoundedRange", rule_part, NULL},
-        {0},
+        {"Range", check_range, nullptr},
+        {"LowerBoundedRange", rule_part, nullptr},
+        {"UpperBoundedRange", rule_part, nullptr},
+        {},
     };
 
     return rules_apply_to_children(document, node, rules);
@@ -80,7 +80,7 @@ static int check_bounds(struct document *document, const xmlNode *node, UNUSED c
 int jsdl_check_amount(struct document *document, const xmlNode *node)
 {
     return rules_apply(document, node,
-                       (struct rule[]){{(const char *)node->name, check_bounds, NULL}, {0}});
+                       (struct rule[]){{(const char *)node->name, check_bounds, nullptr}, {}});
 }
 
 /* The element with the number to use: a range's lower bound, or its upper if it has no other. */
@@ -164,7 +164,7 @@ int jsdl_write_amounts(struct document *document, const xmlNode *application,
         {CPU_TIME_PER_NODE, "cpu_time", "s", 1},
     };
     const xmlNode *parents[] = {application, resources};
-    struct amounts amounts = {0};
+    struct amounts amounts = {};
 
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         FOR_EACH_ELEMENT (child, parents[i]) {

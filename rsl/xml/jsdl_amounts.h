@@ -4,7 +4,8 @@
 
 #include "rsl/xml/document.h"
 
-/* Write the relations for the numbers in an application and its <Resources>, which may be NULL. */
+/* Write the relations for the numbers in an application and its <Resources>, which may be nullptr.
+ */
 int jsdl_write_amounts(struct document *document, const xmlNode *application,
                        const xmlNode *resources);
 

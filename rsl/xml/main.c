@@ -20,7 +20,7 @@ int main(int argc, char **argv)
         return 2;
     }
     char *bytes = file_read_fd(STDIN_FILENO, SOURCE_MAX_BYTES, &size, &err);
-    char *rsl = bytes ? translate_xml(argv[1], bytes, size, &err) : NULL;
+    char *rsl = bytes ? translate_xml(argv[1], bytes, size, &err) : nullptr;
     fputs(rsl ? rsl : err.text, stdout);
     int status = rsl && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
     free(bytes);

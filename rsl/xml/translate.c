@@ -28,8 +28,7 @@ static void keep_first_error(void *context, const xmlError *error)
 }
 
 /* No job description has a DTD, and without one there are no entities to fetch or expand. */
-static void refuse_doctype(void *context, UNUSED const xmlChar *name,
-                           UNUSED const xmlChar *external_id, UNUSED const xmlChar *system_id)
+static void refuse_doctype(void *context, const xmlChar *, const xmlChar *, const xmlChar *)
 {
     xmlParserCtxt *parser = context;
     struct document *document = parser->_private;
@@ -90,10 +89,10 @@ static int translate(struct document *document, const char *bytes, size_t size)
 
     parser->_private = document;
     parser->sax->serror = (xmlStructuredErrorFunc)keep_first_error;
-    parser->sax->comment = NULL;
-    parser->sax->processingInstruction = NULL;
+    parser->sax->comment = nullptr;
+    parser->sax->processingInstruction = nullptr;
     parser->sax->internalSubset = refuse_doctype;
-    xmlDoc *tree = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL,
+    xmlDoc *tree = xmlCtxtReadMemory(parser, bytes, (int)size, nullptr, nullptr,
                                      XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES);
     if (!document->err.text[0] && tree)
         result = translate_root(document, xmlDocGetRootElement(tree));
@@ -118,7 +117,7 @@ static void locate_error(struct document *document, const char *name, char *byte
 
 char *translate_xml(const char *name, char *bytes, size_t size, struct error *err)
 {
-    char *rsl = NULL;
+    char *rsl = nullptr;
     size_t rsl_size = 0;
     struct document document = {.out = xcheck(open_memstream(&rsl, &rsl_size))};
     int result =
@@ -131,5 +130,5 @@ char *translate_xml(const char *name, char *bytes, size_t size, struct error *er
     locate_error(&document, name, bytes, size);
     *err = document.err;
     free(rsl);
-    return NULL;
+    return nullptr;
 }

@@ -134,7 +134,7 @@ static int class_of(int code)
 static void errors(void)
 {
     char text[MPI_MAX_ERROR_STRING];
-    int pair[2] = {0}, class, code, length;
+    int pair[2] = {}, class, code, length;
     MPI_Errhandler handler;
     MPI_Request request;
     MPI_Status status;
@@ -170,7 +170,7 @@ static void texts_fit(void)
     struct {
         char name[MPI_MAX_OBJECT_NAME], version[MPI_MAX_LIBRARY_VERSION_STRING], fence;
     } room = {.fence = '!'};
-    char name[120] = {0};
+    char name[120] = {};
     int length;
 
     MPI_Get_library_version(room.version, &length);

@@ -13,10 +13,7 @@
 #define WORLD MPI_COMM_WORLD
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof(array)[0]))
 #define CHECK(condition) check_at(condition, #condition, __LINE__)
-#define CASE(function)                                                                             \
-    {                                                                                              \
-#function, function                                                                        \
-    }
+#define CASE(function) {#function, function}
 
 enum { KIB = 1 << 10, MIB = 1 << 20 };
 
@@ -40,7 +37,7 @@ static inline void *zeroed(size_t length)
 {
     void *memory = calloc(length + 1, 1);
 
-    CHECK(memory != NULL);
+    CHECK(memory != nullptr);
     return memory;
 }
 

@@ -3,7 +3,6 @@
  * compared, so a write to a gap shows too. MAX-BYTES bounds a block; OPERATION fixes the operation,
  * and gives it all ranks in order and blocks of that size. */
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +36,7 @@ struct type {
 };
 
 static struct type types[] = {
-    {0, 1, 1, {0}, false},     {0, 6, 6, {0, 1, 2, 3, 4, 5}, false},
+    {0, 1, 1, {}, false},      {0, 6, 6, {0, 1, 2, 3, 4, 5}, false},
     {0, 2, 2, {1, 0}, false},  {0, 3, 5, {-1, 1, 2}, true},
     {0, 2, -3, {0, 2}, false}, {0, 6, 9, {7, 0, 1, 4, 3, 8}, false},
     {0, 1, 2, {1}, true},
@@ -280,7 +279,7 @@ static unsigned *outcome(const struct trial *t, bool reference)
 
     if (t->in_place && (!rooted || t->rank == t->root))
         *(scatters ? &receive : &send) = MPI_IN_PLACE;
-    run(t, send, receive, reference ? &request : NULL);
+    run(t, send, receive, reference ? &request : nullptr);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     if (memcmp(in, t->in.memory, t->in.length * sizeof *in) != 0) {
         fprintf(stderr, "%s changed its send buffer\n", NAMES[op]);
@@ -355,7 +354,7 @@ int main(int argc, char **argv)
         fixed++;
     if (argc != (fixed < OPERATION_COUNT ? 5 : 4) || world_size > MAX_RANKS)
         MPI_Abort(MPI_COMM_WORLD, 2);
-    uint64_t seed = strtoul(argv[1], NULL, 10) * 1000003;
+    uint64_t seed = strtoul(argv[1], nullptr, 10) * 1000003;
     int trials = atoi(argv[2]), most = atoi(argv[3]) / (int)(UNIT * sizeof(int));
 
     create_types();

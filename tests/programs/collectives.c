@@ -54,7 +54,7 @@ static void *reduce_repeatedly(void *argument)
     mine &= 0xff;
     for (int i = 0; i < 30; i++)
         CHECK(sum_over(comm, mine + i) == size * (mine + i));
-    return NULL;
+    return nullptr;
 }
 
 static void threads_keep_apart(void)
@@ -66,11 +66,11 @@ static void threads_keep_apart(void)
         MPI_Comm_dup(WORLD, &comms[i]);
     for (int i = 0; i < COUNT_OF(comms); i++) {
         int which = (i + rank) % COUNT_OF(comms);
-        CHECK(pthread_create(&threads[which], NULL, reduce_repeatedly, &comms[which]) == 0);
+        CHECK(pthread_create(&threads[which], nullptr, reduce_repeatedly, &comms[which]) == 0);
         usleep(2000);
     }
     for (int i = 0; i < COUNT_OF(comms); i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         MPI_Comm_free(&comms[i]);
     }
 }
@@ -105,7 +105,7 @@ static void attribute_callbacks(void)
     MPI_Comm comm;
     int key, members = 0;
 
-    MPI_Comm_create_keyval(refuse_copy, reduce_on_delete, &key, NULL);
+    MPI_Comm_create_keyval(refuse_copy, reduce_on_delete, &key, nullptr);
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_set_attr(comm, key, &members);
     MPI_Barrier(comm);
@@ -144,14 +144,14 @@ static void invalid_arguments(void)
     MPI_Type_contiguous(1, MPI_INT, &uncommitted);
     CHECK_REFUSED(MPI_Bcast(in, 1, MPI_INT, size, comm), MPI_ERR_ROOT);
     CHECK_REFUSED(MPI_Bcast(in, -1, MPI_INT, 0, comm), MPI_ERR_COUNT);
-    CHECK_REFUSED(MPI_Bcast(NULL, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER);
+    CHECK_REFUSED(MPI_Bcast(nullptr, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER);
     CHECK_REFUSED(MPI_Bcast(in, 1, uncommitted, 0, comm), MPI_ERR_TYPE);
     CHECK_REFUSED(MPI_Allreduce(in, in, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER);
     CHECK_REFUSED(MPI_Allreduce(in, out, 1, MPI_INT, MPI_OP_NULL, comm), MPI_ERR_OP);
     CHECK_REFUSED(MPI_Scan(in, out, 1, MPI_DOUBLE, MPI_BXOR, comm), MPI_ERR_OP);
     CHECK_REFUSED(MPI_Allgather(in + rank, 1, MPI_INT, in, 1, MPI_INT, comm), MPI_ERR_BUFFER);
     CHECK_REFUSED(MPI_Alltoall(in, 1, MPI_INT, MPI_IN_PLACE, 1, MPI_INT, comm), MPI_ERR_BUFFER);
-    CHECK(MPI_Bcast(NULL, 0, MPI_DATATYPE_NULL, 0, comm) == MPI_SUCCESS);
+    CHECK(MPI_Bcast(nullptr, 0, MPI_DATATYPE_NULL, 0, comm) == MPI_SUCCESS);
     CHECK(sum_over(comm, 1) == size);
     MPI_Type_free(&uncommitted);
     MPI_Comm_free(&comm);
@@ -163,7 +163,7 @@ static void unequal_lengths(void)
 {
     MPI_Comm comm = counting_errors();
     char text[MPI_MAX_ERROR_STRING];
-    int values[2] = {0}, length;
+    int values[2] = {}, length;
 
     handler_calls = 0;
     MPI_Error_string(MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, comm), text, &length);

@@ -101,9 +101,10 @@ static void check_misuse_is_refused(void)
 
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    CHECK(MPI_Comm_set_attr(MPI_COMM_WORLD, MPICHX_TOPOLOGY_DEPTHS, NULL) != MPI_SUCCESS);
+    CHECK(MPI_Comm_set_attr(MPI_COMM_WORLD, MPICHX_TOPOLOGY_DEPTHS, nullptr) != MPI_SUCCESS);
     CHECK(MPI_Comm_get_attr(MPI_COMM_NULL, MPICHX_TOPOLOGY_DEPTHS, &depths, &found) != MPI_SUCCESS);
-    CHECK(MPI_Comm_get_attr(MPI_COMM_WORLD, MPICHX_TOPOLOGY_DEPTHS, NULL, &found) != MPI_SUCCESS);
+    CHECK(MPI_Comm_get_attr(MPI_COMM_WORLD, MPICHX_TOPOLOGY_DEPTHS, nullptr, &found)
+          != MPI_SUCCESS);
 }
 
 static void show_session(void)
@@ -125,11 +126,11 @@ int main(int argc, char **argv)
     int rank, size;
 
     if (argc > 1) {
-        for (long left = strtol(argv[1], NULL, 10); left > 0; left--)
+        for (long left = strtol(argv[1], nullptr, 10); left > 0; left--)
             show_session();
         return 0;
     }
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     show_made_communicators(rank);

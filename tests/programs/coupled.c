@@ -18,11 +18,11 @@ int main(int argc, char **argv)
 {
     char line[32], path[32];
     int rank, sum, found, *program;
-    FILE *file = argc == 2 ? fopen(argv[1], "r") : NULL;
+    FILE *file = argc == 2 ? fopen(argv[1], "r") : nullptr;
 
     if (!file || !fgets(line, sizeof line, file) || fclose(file) != 0)
         err(1, "cannot read the deck");
-    int number = (int)strtol(line, NULL, 10);
+    int number = (int)strtol(line, nullptr, 10);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &found);

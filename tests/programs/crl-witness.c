@@ -5,9 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): a macro declares it
 X509_CRL *d2i_X509_CRL(X509_CRL **crl, const unsigned char **der, long size)
 {
-    __typeof__(&d2i_X509_CRL) next = dlsym(RTLD_NEXT, "d2i_X509_CRL");
+    typeof(&d2i_X509_CRL) next = dlsym(RTLD_NEXT, "d2i_X509_CRL");
 
     dprintf(STDERR_FILENO, "CRL decoded by user %u\n", (unsigned)geteuid());
     return next(crl, der, size);

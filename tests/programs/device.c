@@ -115,7 +115,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     peer = size - 1 - rank;
-    host = mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    host = mmap(nullptr, 8 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     device = host + 4 * MIB;
     CHECK(host != MAP_FAILED && mprotect(device, 4 * MIB, PROT_NONE) == 0);
     if (is("healthy"))

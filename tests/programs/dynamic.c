@@ -11,9 +11,10 @@ int main(int argc, char **argv)
 
     MPI_Init(&argc, &argv);
     if (strcmp(argv[1], "MPI_Comm_spawn") == 0)
-        MPI_Comm_spawn(command, MPI_ARGV_NULL, 1, info, 0, MPI_COMM_WORLD, &other, NULL);
+        MPI_Comm_spawn(command, MPI_ARGV_NULL, 1, info, 0, MPI_COMM_WORLD, &other, nullptr);
     else if (strcmp(argv[1], "MPI_Comm_spawn_multiple") == 0)
-        MPI_Comm_spawn_multiple(1, &command, NULL, &one, &info, 0, MPI_COMM_WORLD, &other, NULL);
+        MPI_Comm_spawn_multiple(1, &command, nullptr, &one, &info, 0, MPI_COMM_WORLD, &other,
+                                nullptr);
     else if (strcmp(argv[1], "MPI_Comm_connect") == 0)
         MPI_Comm_connect(port, info, 0, MPI_COMM_WORLD, &other);
     else if (strcmp(argv[1], "MPI_Comm_accept") == 0)

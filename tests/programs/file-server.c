@@ -13,7 +13,6 @@
 #include <arpa/inet.h>
 #include <openssl/ssl.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -108,7 +107,7 @@ static void serve_http(BIO *client, SSL *tls)
     const char *path = strsep(&query, "?");
     query = query ? query : "";
     bool busy = strncmp(query, "busy=", 5) == 0 && refused++ < atoi(query + 5);
-    BIO *upload = strcmp(method, "PUT") == 0 && !busy ? BIO_new_file(path, "w") : NULL;
+    BIO *upload = strcmp(method, "PUT") == 0 && !busy ? BIO_new_file(path, "w") : nullptr;
     BIO *sink = BIO_new(BIO_s_null());
     copy(client, upload ? upload : sink, size);
     BIO_free(upload);
@@ -137,7 +136,7 @@ static void transfer_by_ftp(BIO *client, int listener, const char *path, const c
 
     BIO_puts(client, file ? "150 go on\r\n" : "550 no such file\r\n");
     if (file) {
-        BIO *data = BIO_new_socket(accept(listener, NULL, NULL), BIO_CLOSE);
+        BIO *data = BIO_new_socket(accept(listener, nullptr, nullptr), BIO_CLOSE);
         copy(stores ? data : file, stores ? file : data, limit);
         bool broke = BIO_number_read(data) == (uint64_t)limit;
         BIO_free(data);
@@ -191,22 +190,22 @@ static SSL_CTX *make_context(char **files)
         || !SSL_CTX_load_verify_dir(context, files[2]))
         exit(1);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_ALLOW_PROXY_CERTS);
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     SSL_CTX_set_num_tickets(context, 0);
     return context;
 }
 
 int main(int argc, char **argv)
 {
-    SSL_CTX *context = argc == 5 ? make_context(argv + 2) : NULL;
+    SSL_CTX *context = argc == 5 ? make_context(argv + 2) : nullptr;
     int port, listener = listen_on_loopback(&port);
 
     signal(SIGPIPE, SIG_IGN);
-    setvbuf(stdout, NULL, _IOLBF, 0);
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     printf("listening on %s://127.0.0.1:%d\n", argv[1], port);
-    for (int fd; (fd = accept(listener, NULL, NULL)) >= 0;) {
+    for (int fd; (fd = accept(listener, nullptr, nullptr)) >= 0;) {
         BIO *client = BIO_new_socket(fd, BIO_CLOSE);
-        SSL *tls = NULL;
+        SSL *tls = nullptr;
         if (context) {
             client = BIO_push(BIO_new_ssl(context, 0), client);
             BIO_get_ssl(client, &tls);

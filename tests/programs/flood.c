@@ -66,12 +66,12 @@ static void flood(int length, int blocking, int asleep)
         if (asleep)
             raise_flag("wake");
         else
-            MPI_Send(NULL, 0, MPI_BYTE, VICTIM, WAKE, WORLD);
+            MPI_Send(nullptr, 0, MPI_BYTE, VICTIM, WAKE, WORLD);
     } else {
         if (asleep)
             await_flag("wake");
         else
-            MPI_Recv(NULL, 0, MPI_BYTE, 2, WAKE, WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(nullptr, 0, MPI_BYTE, 2, WAKE, WORLD, MPI_STATUS_IGNORE);
         for (int i = 0; i < count; i++)
             MPI_Recv(bytes, length, MPI_BYTE, SENDER, FLOOD, WORLD, MPI_STATUS_IGNORE);
         CHECK(has_pattern(bytes, length, SENDER));

@@ -78,7 +78,7 @@ int main(void)
 {
     int rank;
 
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     show_grid("kept", 3, 2, 0);

@@ -8,7 +8,7 @@ enum { TILE = 8 * MIB, TILES = 513 };
 /* The first and the last tile are memory of their own. All those between are one and the same. */
 static unsigned char *map_tiles(void)
 {
-    unsigned char *all = mmap(NULL, (size_t)TILES * TILE, PROT_READ | PROT_WRITE,
+    unsigned char *all = mmap(nullptr, (size_t)TILES * TILE, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     int fd = memfd_create("tile", 0);
 

@@ -11,7 +11,7 @@ int main(int argc, char **argv)
 
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    FILE *rounds = argc == 2 && chdir(argv[1]) == 0 ? fopen("rounds", "a") : NULL;
+    FILE *rounds = argc == 2 && chdir(argv[1]) == 0 ? fopen("rounds", "a") : nullptr;
     if (!rounds)
         return MPI_Abort(MPI_COMM_WORLD, 2);
     for (int round = 1; !stop; round++) {
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
         if (rank == 0) {
             printf("%d\n", round);
             fprintf(rounds, "%d\n", round);
-            fflush(NULL);
+            fflush(nullptr);
         }
         usleep(50000);
     }

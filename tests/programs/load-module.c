@@ -4,8 +4,8 @@
 
 int main(int argc, char **argv)
 {
-    void *module = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_LOCAL) : NULL;
-    int (*run)(int, char **) = module ? dlsym(module, "main") : NULL;
+    void *module = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_LOCAL) : nullptr;
+    int (*run)(int, char **) = module ? dlsym(module, "main") : nullptr;
 
     if (!run) {
         fprintf(stderr, "cannot load the module: %s\n", dlerror());

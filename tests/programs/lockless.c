@@ -19,4 +19,4 @@ int fcntl(int fd, int command, long argument)
     return -1;
 }
 
-int fcntl64(int fd, int command, long argument) __attribute__((alias("fcntl")));
+[[gnu::alias("fcntl")]] int fcntl64(int fd, int command, long argument);

@@ -96,7 +96,7 @@ static void exchange_persistent(int to, int from)
     for (int i = 0; i < 20; i++) {
         out = rank * 100 + i;
         MPI_Startall(2, requests);
-        MPI_Waitall(2, requests, (MPI_Status[2]){0});
+        MPI_Waitall(2, requests, (MPI_Status[2]){});
         CHECK(in == from * 100 + i);
     }
     MPI_Request_free(&requests[0]);
@@ -122,7 +122,8 @@ static void exchange_cancelled(int to, int from)
      */
     MPI_Irecv(&in, 1, MPI_INT, from, 0, WORLD, &request);
     MPI_Send(&rank, 1, MPI_INT, to, 0, WORLD);
-    MPI_Sendrecv(NULL, 0, MPI_INT, to, 1, NULL, 0, MPI_INT, from, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(nullptr, 0, MPI_INT, to, 1, nullptr, 0, MPI_INT, from, 1, WORLD,
+                 MPI_STATUS_IGNORE);
     MPI_Cancel(&request);
     MPI_Wait(&request, &status);
     MPI_Test_cancelled(&status, &cancelled);
@@ -262,7 +263,7 @@ static void reversed(void)
             MPI_Isend(out, LENGTH - i, MPI_BYTE, last, i, WORLD, &requests[i]);
         MPI_Send(out, 100, MPI_BYTE, last, COUNT, WORLD);
         MPI_Send(out, 0, MPI_BYTE, last, COUNT + 1, WORLD);
-        MPI_Waitall(COUNT, requests, (MPI_Status[COUNT]){0});
+        MPI_Waitall(COUNT, requests, (MPI_Status[COUNT]){});
         free(out);
     } else if (rank == last) {
         receive_pattern(0, COUNT + 1, 0, 0);
@@ -303,7 +304,7 @@ static void exchange_beside_children(int to, int from)
         pid_t child = fork();
 
         if (child == 0 && executes)
-            execlp("sh", "sh", "-c", "exit 0", NULL);
+            execlp("sh", "sh", "-c", "exit 0", nullptr);
         if (child == 0)
             exit(executes);
         CHECK(waitpid(child, &status, 0) == child && status == 0);

@@ -6,10 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int flock(int fd, int operation)
+int flock(int, int)
 {
-    (void)fd;
-    (void)operation;
     errno = ENOSYS;
     return -1;
 }

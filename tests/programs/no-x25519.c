@@ -7,7 +7,7 @@
 
 long SSL_CTX_ctrl(SSL_CTX *ctx, int cmd, long larg, void *parg)
 {
-    __typeof__(&SSL_CTX_ctrl) next = dlsym(RTLD_NEXT, "SSL_CTX_ctrl");
+    typeof(&SSL_CTX_ctrl) next = dlsym(RTLD_NEXT, "SSL_CTX_ctrl");
 
     if (cmd != SSL_CTRL_SET_GROUPS_LIST || !strstr(parg, "X25519"))
         return next(ctx, cmd, larg, parg);

@@ -17,7 +17,7 @@ static int send_to_self(int out)
 {
     ucp_params_t wanted = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
     ucp_ep_params_t self = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS};
-    ucp_request_param_t plain = {0};
+    ucp_request_param_t plain = {};
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
@@ -25,8 +25,8 @@ static int send_to_self(int out)
     size_t length;
     int in = 0;
 
-    CHECK(ucp_init(&wanted, NULL, &context) == UCS_OK);
-    CHECK(ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker) == UCS_OK);
+    CHECK(ucp_init(&wanted, nullptr, &context) == UCS_OK);
+    CHECK(ucp_worker_create(context, &(ucp_worker_params_t){}, &worker) == UCS_OK);
     CHECK(ucp_worker_get_address(worker, &address, &length) == UCS_OK);
     self.address = address;
     CHECK(ucp_ep_create(worker, &self, &endpoint) == UCS_OK);

@@ -36,11 +36,11 @@ static void exchange(int rank, int size)
     for (int peer = 0; peer < size; peer++) {
         snprintf(key, sizeof key, "address of %d", peer);
         make_value(peer, value);
-        REQUIRE(PMI2_KVS_Get(peer % 2 ? job : NULL, peer, key, got, sizeof got, &length) == 0);
+        REQUIRE(PMI2_KVS_Get(peer % 2 ? job : nullptr, peer, key, got, sizeof got, &length) == 0);
         REQUIRE(length == PMI2_MAX_VALLEN - 1 && strcmp(got, value) == 0);
     }
-    REQUIRE(PMI2_KVS_Get(NULL, PMI2_ID_NULL, key, got, 4, &length) == 0 && length < 0);
-    REQUIRE(PMI2_KVS_Get(NULL, PMI2_ID_NULL, "absent", got, sizeof got, &length) != 0);
+    REQUIRE(PMI2_KVS_Get(nullptr, PMI2_ID_NULL, key, got, 4, &length) == 0 && length < 0);
+    REQUIRE(PMI2_KVS_Get(nullptr, PMI2_ID_NULL, "absent", got, sizeof got, &length) != 0);
 }
 
 int main(int argc, char **argv)

@@ -48,9 +48,10 @@ int main(int argc, char **argv)
     dprintf(STDOUT_FILENO, "listening on 127.0.0.1:%d\n", ntohs(address.sin_port));
     address.sin_port = htons((uint16_t)atoi(argv[1]));
     period = atol(argv[2]);
-    passed = mmap(NULL, sizeof *passed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    passed =
+        mmap(nullptr, sizeof *passed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     signal(SIGCHLD, SIG_IGN);
-    for (int client; (client = accept(listener, NULL, NULL)) >= 0;) {
+    for (int client; (client = accept(listener, nullptr, nullptr)) >= 0;) {
         int server = socket(AF_INET, SOCK_STREAM, 0);
         long round = *passed / period;
         if (connect(server, (struct sockaddr *)&address, sizeof address) == 0) {

@@ -13,7 +13,7 @@ static void run_if(const char *now, char **argv)
     const char *rank = getenv("PMI_RANK");
 
     if (strcmp(argv[1], now) == 0 && rank && strcmp(rank, "0") == 0)
-        failed = system(argv[2]) != 0; // NOLINT(cert-env33-c): as users' programs do
+        failed = system(argv[2]) != 0; // NOLINT(bugprone-command-processor): as users' programs do
 }
 
 int main(int argc, char **argv)

@@ -9,7 +9,6 @@
  *   carried      the same in a carried job */
 #include <dlfcn.h>
 #include <mpi.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +18,7 @@
 /* Longer than any header, and than the messages with which MPICH sets itself up. */
 enum { LONG_BYTES = 8192 };
 
-#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+#define NEXT(name) ((typeof(&(name)))dlsym(RTLD_NEXT, #name))
 
 static bool is_chosen(const char *layer)
 {
@@ -79,11 +78,11 @@ ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
     const char *gateway = getenv("GRIDRUN_GATEWAY_FD");
 
-    if (!is_chosen("tcp") || !gateway || fd != strtol(gateway, NULL, 10) || !message->msg_iovlen)
+    if (!is_chosen("tcp") || !gateway || fd != strtol(gateway, nullptr, 10) || !message->msg_iovlen)
         return NEXT(sendmsg)(fd, message, flags);
     struct iovec parts[message->msg_iovlen];
     struct msghdr spoilt = *message;
-    void *copy = NULL;
+    void *copy = nullptr;
     for (size_t i = 0; i < message->msg_iovlen; i++) {
         parts[i] = message->msg_iov[i];
         if (!copy && parts[i].iov_len >= LONG_BYTES)
@@ -110,7 +109,7 @@ int broadcast(char *buffer, int count, intptr_t type, int root, intptr_t comm) _
 
 int broadcast(char *buffer, int count, intptr_t type, int root, intptr_t comm)
 {
-    __typeof__(&broadcast) next = dlsym(RTLD_DEFAULT, "PMPI_Bcast");
+    typeof(&broadcast) next = dlsym(RTLD_DEFAULT, "PMPI_Bcast");
     int result = next(buffer, count, type, root, comm);
 
     if (count >= LONG_BYTES && is_chosen(getenv("GRIDRUN_CARRIER") ? "carried" : "direct"))

@@ -24,7 +24,7 @@ static void *exchange(void *argument)
         free(out);
         free(in);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* MPICH gives communicators workers of their own, if it has several. */
@@ -35,16 +35,16 @@ static void side_by_side(void)
     for (int i = 0; i < THREADS; i++)
         MPI_Comm_dup(WORLD, &communicators[i]);
     for (int i = 0; i < THREADS; i++)
-        CHECK(pthread_create(&threads[i], NULL, exchange, &communicators[i]) == 0);
+        CHECK(pthread_create(&threads[i], nullptr, exchange, &communicators[i]) == 0);
     for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
         MPI_Comm_free(&communicators[i]);
     }
 }
 
 static void *await_end(void *unused)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, size - 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, size - 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
     return unused;
 }
 
@@ -54,14 +54,14 @@ static void beside_a_sleeper(void)
     int other = size - 1 - rank, in;
     pthread_t sleeper;
 
-    CHECK(pthread_create(&sleeper, NULL, await_end, NULL) == 0);
+    CHECK(pthread_create(&sleeper, nullptr, await_end, nullptr) == 0);
     for (int i = 0; i < 10; i++) {
         usleep(30000);
         MPI_Sendrecv(&i, 1, MPI_INT, other, 0, &in, 1, MPI_INT, other, 0, WORLD, MPI_STATUS_IGNORE);
         CHECK(in == i);
     }
-    MPI_Send(NULL, 0, MPI_BYTE, other, 1, WORLD);
-    pthread_join(sleeper, NULL);
+    MPI_Send(nullptr, 0, MPI_BYTE, other, 1, WORLD);
+    pthread_join(sleeper, nullptr);
 }
 
 int main(int argc, char **argv)

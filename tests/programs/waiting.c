@@ -13,7 +13,8 @@ static long times_asleep(int pid)
 
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     FILE *status = fopen(path, "r");
-    CHECK(status != NULL);
+    if (!status)
+        abort();
     while (fgets(line, sizeof line, status))
         sscanf(line, "voluntary_ctxt_switches: %ld", &count);
     fclose(status);
@@ -38,12 +39,12 @@ static void waiting_sleeps(void)
 
     if (rank == 0) {
         MPI_Send(&pid, 1, MPI_INT, size - 1, 0, WORLD);
-        MPI_Irecv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
+        MPI_Irecv(nullptr, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     } else if (rank == size - 1) {
         MPI_Recv(&pid, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
         await_sleeps(pid);
-        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+        MPI_Send(nullptr, 0, MPI_BYTE, 0, 0, WORLD);
     }
 }
 
@@ -64,7 +65,7 @@ static void polling_does_not(void)
     MPI_Request request;
 
     if (rank == 0) {
-        MPI_Irecv(NULL, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
+        MPI_Irecv(nullptr, 0, MPI_BYTE, size - 1, 0, WORLD, &request);
         for (int done = 0, found; !done;) {
             MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &found, MPI_STATUS_IGNORE);
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
@@ -72,7 +73,7 @@ static void polling_does_not(void)
         CHECK(times_asleep(getpid()) - before < MANY);
     } else if (rank == size - 1) {
         usleep(400000);
-        MPI_Send(NULL, 0, MPI_BYTE, 0, 0, WORLD);
+        MPI_Send(nullptr, 0, MPI_BYTE, 0, 0, WORLD);
     }
 }
 

@@ -38,7 +38,7 @@ struct gateway {
     const uint32_t *site_of;
     uint32_t rank_count;
     struct circuit **circuits; /* by site; our own is unused */
-    struct port **ports;       /* by rank; NULL for other sites' ranks and those that are gone */
+    struct port **ports;       /* by rank; nullptr for other sites' ranks and those that are gone */
     bool *paused;              /* by rank: it has too much unread */
     struct port *held;
     size_t unread;
@@ -52,7 +52,7 @@ static void release_held_ports(void *context)
         port->held = false;
         channel_reread(port->socket);
     }
-    gateway->held = NULL;
+    gateway->held = nullptr;
 }
 
 /* Each pair of ranks is a flow of the circuit, and so are the pauses of all ranks together. */
@@ -120,8 +120,7 @@ static void delivered(void *context, struct packet *packet)
         note_paused(gateway, rank, kind == PAUSE);
 }
 
-static void count_unread(UNUSED struct evbuffer *output, const struct evbuffer_cb_info *change,
-                         void *context)
+static void count_unread(struct evbuffer *, const struct evbuffer_cb_info *change, void *context)
 {
     struct gateway *gateway = context;
 
@@ -135,7 +134,7 @@ static void free_port(struct port *port)
     if (port->held)
         LL_DELETE2(gateway->held, port, next_held);
     gateway->unread -= evbuffer_get_length(port->socket->output);
-    gateway->ports[port->rank] = NULL;
+    gateway->ports[port->rank] = nullptr;
     channel_destroy(port->socket);
     packet_release(port->next);
     free(port);
@@ -182,7 +181,7 @@ static bool forward_frame(struct port *port)
 
     if (gateway->paused[to] || !circuit_has_room(gateway->circuits[site], flow, packet->size))
         return false;
-    port->next = NULL;
+    port->next = nullptr;
     if (site != gateway->self) {
         circuit_send(gateway->circuits[site], flow, packet);
         return true;
@@ -218,7 +217,7 @@ void gateway_add_rank(struct gateway *gateway, struct channel *socket, uint32_t 
     static const struct channel_handlers handlers = {port_readable, port_writable, close_port};
     struct port *port = xcalloc(1, sizeof *port);
 
-    *port = (struct port){gateway, socket, rank, world_first, world_size, NULL, false, NULL};
+    *port = (struct port){gateway, socket, rank, world_first, world_size, nullptr, false, nullptr};
     gateway->ports[rank] = port;
     evbuffer_add_cb(socket->output, count_unread, gateway);
     channel_watch(socket, &handlers, port);
@@ -274,7 +273,7 @@ void gateway_destroy(struct gateway *gateway)
 {
     if (!gateway)
         return;
-    overlay_carry(gateway->overlay, NULL, NULL);
+    overlay_carry(gateway->overlay, nullptr, nullptr);
     for (uint32_t rank = 0; rank < gateway->rank_count; rank++)
         if (gateway->ports[rank])
             free_port(gateway->ports[rank]);

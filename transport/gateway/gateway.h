@@ -18,7 +18,7 @@ void gateway_add_rank(struct gateway *gateway, struct channel *socket, uint32_t 
 /* For how long messages to that site have been waiting while none of their data arrived. */
 unsigned gateway_stalled_seconds(const struct gateway *gateway, unsigned site);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void gateway_destroy(struct gateway *gateway);
 
 #endif

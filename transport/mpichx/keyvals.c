@@ -42,7 +42,7 @@ static struct attributes *attributes_create(MPI_Comm comm, const int *site_of, i
 {
     const struct rank_layout *layout = process_layout();
     struct attributes *attributes = heap_zeroed(1, sizeof *attributes);
-    struct palette lans = {0}, sites = {0};
+    struct palette lans = {}, sites = {};
 
     attributes->comm = comm;
     attributes->depths = heap_zeroed(size, sizeof *attributes->depths);
@@ -83,14 +83,14 @@ static void forget_when_freed(struct attributes *attributes)
 {
     int keyval;
 
-    if (LIBRARY_CALL(Comm_create_keyval)(MPI_COMM_NULL_COPY_FN, forget, &keyval, NULL)
+    if (LIBRARY_CALL(Comm_create_keyval)(MPI_COMM_NULL_COPY_FN, forget, &keyval, nullptr)
             != MPI_SUCCESS
         || LIBRARY_CALL(Comm_set_attr)(attributes->comm, keyval, attributes) != MPI_SUCCESS)
         process_fail("MPI has no room for the topology attributes; free some communicators");
     LIBRARY_CALL(Comm_free_keyval)(&keyval);
 }
 
-/* The entry for `comm`. If it has none, `fresh` becomes it, unless that is NULL. */
+/* The entry for `comm`. If it has none, `fresh` becomes it, unless that is nullptr. */
 static struct attributes *find_or_add(MPI_Comm comm, struct attributes *fresh)
 {
     struct attributes *found;
@@ -105,7 +105,7 @@ static struct attributes *find_or_add(MPI_Comm comm, struct attributes *fresh)
 
 static const struct attributes *attributes_of(MPI_Comm comm)
 {
-    struct attributes *attributes = find_or_add(comm, NULL);
+    struct attributes *attributes = find_or_add(comm, nullptr);
     int size, *site_of;
 
     if (attributes || !(site_of = sites_of_ranks(comm, &size)))
@@ -128,11 +128,11 @@ static int get(int (*real)(any_handle, int, void *, int *), any_handle comm, int
     if (keyval != KEYVAL_DEPTHS && keyval != KEYVAL_COLORS)
         return real(comm, keyval, value, found);
     /* Asking for one of MPI's own attributes has it check the arguments. */
-    int result = real(comm, MPI_TAG_UB, value ? &unused : NULL, found);
+    int result = real(comm, MPI_TAG_UB, value ? &unused : nullptr, found);
     if (result != MPI_SUCCESS || !value)
         return result;
     const struct attributes *attributes = attributes_of((MPI_Comm)comm);
-    *found = attributes != NULL;
+    *found = attributes != nullptr;
     if (attributes && keyval == KEYVAL_DEPTHS)
         *(int **)value = attributes->depths;
     else if (attributes)

@@ -55,12 +55,12 @@ int *sites_of_ranks(MPI_Comm comm, int *size)
 
     if (comm == MPI_COMM_NULL || LIBRARY_CALL(Comm_test_inter)(comm, &is_inter) != MPI_SUCCESS
         || is_inter)
-        return NULL;
+        return nullptr;
     LIBRARY_CALL(Comm_size)(comm, size);
     LIBRARY_CALL(Comm_group)(comm, &group);
     LIBRARY_CALL(Group_size)(group, &processes);
     /* MPICH's thread communicators have more ranks than their groups have processes. */
-    int *sites = processes == *size ? heap_zeroed(*size, sizeof *sites) : NULL;
+    int *sites = processes == *size ? heap_zeroed(*size, sizeof *sites) : nullptr;
     if (sites && layout && layout->site_count > 1)
         look_up(group, *size, layout, sites);
     LIBRARY_CALL(Group_free)(&group);

@@ -10,8 +10,8 @@
 enum { KEYVAL_DEPTHS = 0x677210, KEYVAL_COLORS };
 
 /* By rank of `comm`, the layout's number for its site; outside gridrun, 0. Takes no communication.
- * Returns an array of `*size` to free, or NULL unless `comm` is an intracommunicator of processes.
- * An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */
+ * Returns an array of `*size` to free, or nullptr unless `comm` is an intracommunicator of
+ * processes. An invalid handle goes to MPI's error handler; MPI_COMM_NULL does not. */
 int *sites_of_ranks(MPI_Comm comm, int *size);
 
 /* The same for a group. The process must be running under gridrun. */

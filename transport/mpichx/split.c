@@ -3,7 +3,6 @@
 #include "transport/rank/front/entry.h"
 #include "transport/rank/front/mpi_library.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 /* MPI_COMM_TYPE_RESOURCE_GUIDED, which the headers of MPICH 4.0 lack. */

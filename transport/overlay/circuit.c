@@ -288,16 +288,16 @@ static void plan_acknowledgement(struct circuit *circuit, uint32_t number, size_
 static struct packet *deliver(struct circuit *circuit, struct packet *packet)
 {
     uint32_t number = packet_field(packet, FIELD_NUMBER);
-    struct packet *follower = NULL;
+    struct packet *follower = nullptr;
 
     if (is_delivered(circuit, number))
-        return NULL;
+        return nullptr;
     if (number == circuit->first_missing && !circuit->arrivals) {
         circuit->first_missing++;
     } else {
         struct arrival *arrival = note_arrival(circuit, number);
         follower = arrival->follower;
-        arrival->follower = NULL;
+        arrival->follower = nullptr;
         arrival->is_delivered = true;
         for (; (arrival = find_arrival(circuit, circuit->first_missing)) && arrival->is_delivered;
              circuit->first_missing++)

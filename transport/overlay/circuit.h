@@ -21,7 +21,7 @@ struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay,
                                size_t window, const struct circuit_handlers *handlers,
                                void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void circuit_destroy(struct circuit *circuit);
 
 /* A flow's `key` is any number that the sender chooses. */

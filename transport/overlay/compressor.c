@@ -75,7 +75,7 @@ struct packet *compressor_pack(struct compressor *compressor, const struct packe
 {
     if (packet->size < PACKET_MIN || isinf(link_rate) || !is_fast_enough(compressor, link_rate)
         || !compressor_is_available() || !sample_shrinks(packet))
-        return NULL;
+        return nullptr;
     struct frame frame = {type, (uint32_t)packet->size, (uint32_t)room_for(packet->size)};
     struct packet *packed = packet_create(frame);
     double began = processor_time();
@@ -84,7 +84,7 @@ struct packet *compressor_pack(struct compressor *compressor, const struct packe
     compressor->bytes = MEMORY * compressor->bytes + (double)packet->size;
     if (!frame.size) {
         packet_release(packed);
-        return NULL;
+        return nullptr;
     }
     frame_encode(frame, packed->bytes);
     packed->size = FRAME_HEADER_SIZE + frame.size;
@@ -97,12 +97,12 @@ struct packet *compressor_unpack(const struct packet *packed)
     size_t size = frame.number;
 
     if (size < FRAME_HEADER_SIZE || size > FRAME_BODY_MAX || !compressor_is_available())
-        return NULL;
+        return nullptr;
     struct packet *packet = packet_create((struct frame){.size = frame.number - FRAME_HEADER_SIZE});
     size_t got = ZSTD_FUNCTION(ZSTD_decompressDCtx)(unpacking, packet->bytes, size,
                                                     packed->bytes + FRAME_HEADER_SIZE, frame.size);
     if (got == size && packet_is_whole(packet))
         return packet;
     packet_release(packet);
-    return NULL;
+    return nullptr;
 }

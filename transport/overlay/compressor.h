@@ -10,12 +10,12 @@ struct compressor {
     double declined_at;
 };
 
-/* A new packet of this frame type that holds `packet`. NULL if the packet is short or does not
+/* A new packet of this frame type that holds `packet`. nullptr if the packet is short or does not
  * shrink, or if a link of `link_rate` bytes a second would send it faster than it is compressed. */
 struct packet *compressor_pack(struct compressor *compressor, const struct packet *packet,
                                uint32_t type, double link_rate);
 
-/* The packet that it holds, or NULL if it is damaged. */
+/* The packet that it holds, or nullptr if it is damaged. */
 struct packet *compressor_unpack(const struct packet *packed);
 
 /* Whether this process can do either. */

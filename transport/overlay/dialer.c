@@ -19,7 +19,7 @@ static size_t dialer_count;
 
 struct dial_slot {
     struct dialer *dialer;
-    struct psk_connect *call; /* NULL while the slot is free */
+    struct psk_connect *call; /* nullptr while the slot is free */
 };
 
 struct dialer {
@@ -33,12 +33,12 @@ struct dialer {
     struct backoff backoff;
 };
 
-static void call_ended(void *context, struct channel *channel, UNUSED const char *why)
+static void call_ended(void *context, struct channel *channel, const char *)
 {
     struct dial_slot *line = context;
     struct dialer *dialer = line->dialer;
 
-    line->call = NULL;
+    line->call = nullptr;
     dialer->busy_lines--;
     if (channel) {
         dialer->got_through = true;

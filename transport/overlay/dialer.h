@@ -14,7 +14,7 @@ struct dialer *dialer_create(struct event_base *loop, const struct psk_target *t
 /* Call when the link has changed. */
 void dialer_review(struct dialer *dialer);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void dialer_destroy(struct dialer *dialer);
 
 #endif

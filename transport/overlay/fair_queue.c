@@ -79,7 +79,7 @@ struct outgoing *fair_queue_next(struct fair_queue *queue)
         DL_DELETE(queue->turns, flow);
         DL_APPEND(queue->turns, flow);
     }
-    return flow ? &flow->first : NULL;
+    return flow ? &flow->first : nullptr;
 }
 
 static void drop_first(struct fair_queue *queue, struct flow *flow)

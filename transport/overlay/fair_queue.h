@@ -15,7 +15,7 @@ struct outgoing {
 
 struct fair_queue *fair_queue_create(void);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void fair_queue_destroy(struct fair_queue *queue);
 
 /* `key` names the flow. The caller keeps its reference. */
@@ -26,7 +26,7 @@ bool fair_queue_holds(const struct fair_queue *queue, uint64_t flow);
 /* The memory that the packets take. */
 size_t fair_queue_bytes(const struct fair_queue *queue);
 
-/* The packet whose turn it is, or NULL if there is none. */
+/* The packet whose turn it is, or nullptr if there is none. */
 struct outgoing *fair_queue_next(struct fair_queue *queue);
 
 /* That many more bytes of that packet have been sent. It is removed when all have. */

@@ -64,14 +64,14 @@ static struct packet *try_packing(struct link *link, const struct packet *packet
     double rate = link->policy->may_compress ? trunk_limiting_rate(link->trunk) : INFINITY;
 
     if (link->peer_zstd == ASKED)
-        return NULL;
+        return nullptr;
     struct packet *packed = compressor_pack(&link->compressor, packet, LINK_PACKED, rate);
     if (!packed || link->peer_zstd == UNPACKS)
         return packed;
-    frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, QUESTION, 0}, NULL);
+    frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, QUESTION, 0}, nullptr);
     link->peer_zstd = ASKED;
     packet_release(packed);
-    return NULL;
+    return nullptr;
 }
 
 static void prepare(struct link *link, struct outgoing *next)
@@ -101,7 +101,7 @@ static size_t put_some(struct link *link, struct outgoing *next, struct evbuffer
         room = MAX(room, SLICE_MIN) - SLICE_OVERHEAD;
         size = MIN(size, room);
         frame_put(output, (struct frame){LINK_SLICE, next->number, (uint32_t)(sizeof slice + size)},
-                  NULL);
+                  nullptr);
         evbuffer_add(output, &slice, sizeof slice);
     }
     packet_append_part(packet, next->sent, size, output);
@@ -191,10 +191,10 @@ static struct incoming *begin_whole(struct link *link, struct channel *stream, s
 static struct incoming *refuse_slice(struct channel *stream)
 {
     channel_fail(stream, "a malformed slice");
-    return NULL;
+    return nullptr;
 }
 
-/* Returns NULL until the slice's own header has come. */
+/* Returns nullptr until the slice's own header has come. */
 static struct incoming *begin_slice(struct link *link, struct channel *stream, struct frame frame)
 {
     struct slice_header slice;
@@ -203,7 +203,7 @@ static struct incoming *begin_slice(struct link *link, struct channel *stream, s
     if (frame.size <= sizeof slice || !frame.number)
         return refuse_slice(stream);
     if (stream->failure || evbuffer_get_length(stream->input) < sizeof slice)
-        return NULL;
+        return nullptr;
     evbuffer_remove(stream->input, &slice, sizeof slice);
     size_t whole = ntohl(slice.packet_size), offset = ntohl(slice.offset);
     size_t size = frame.size - sizeof slice;
@@ -226,13 +226,13 @@ static void accept_unpacks(struct link *link, uint32_t number)
     if (number == YES)
         link->peer_zstd = UNPACKS;
     else if (compressor_is_available())
-        frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, YES, 0}, NULL);
+        frame_put(trunk_express(link->trunk), (struct frame){LINK_UNPACKS, YES, 0}, nullptr);
 }
 
 static void accept_packet(struct link *link, struct channel *stream, struct packet *packet)
 {
     struct frame frame = packet_frame(packet);
-    struct packet *unpacked = NULL;
+    struct packet *unpacked = nullptr;
 
     if (!packet_is_whole(packet)
         || (frame.type == LINK_PACKED && !(unpacked = compressor_unpack(packet))))
@@ -293,7 +293,7 @@ static void stream_ended(void *context)
     trunk_break(((struct link *)context)->trunk, "the connection was closed");
 }
 
-static void trunk_broke(void *context, UNUSED const char *why)
+static void trunk_broke(void *context, const char *)
 {
     struct link *link = context;
 

@@ -34,7 +34,7 @@ struct link_policy {
 struct link *link_create(struct event_base *loop, unsigned peer, struct link_policy *policy,
                          const struct link_handlers *handlers, void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void link_destroy(struct link *link);
 
 /* Take a TCP stream. All are dropped after a few silent seconds, or when one is stuck. */

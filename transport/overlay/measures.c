@@ -12,7 +12,7 @@ static bool are_linked(const struct topology *topology, unsigned a, unsigned b)
 
 static unsigned bisect_exactly(const struct topology *topology, unsigned count)
 {
-    uint32_t neighbours[MEASURES_EXACT_MAX] = {0};
+    uint32_t neighbours[MEASURES_EXACT_MAX] = {};
     unsigned best = UINT_MAX;
 
     for (unsigned a = 0; a < count; a++)

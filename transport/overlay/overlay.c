@@ -497,7 +497,7 @@ struct overlay_route overlay_route(const struct overlay *overlay, unsigned to)
     int hop = overlay->members[to].first_hop;
 
     if (hop == TOPOLOGY_NO_PATH)
-        return (struct overlay_route){0};
+        return (struct overlay_route){};
     const struct link *link = overlay->members[hop].link;
     return (struct overlay_route){hop == (int)to, link_backlog(link), link_delivered(link)};
 }

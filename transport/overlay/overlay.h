@@ -13,7 +13,7 @@ struct overlay_handlers {
     void (*heard)(void *context, unsigned origin, const char *data, size_t size);
     /* Once a second. */
     task_function *tick;
-    /* The streams of a link changed, or it wants more. May be NULL. */
+    /* The streams of a link changed, or it wants more. May be nullptr. */
     void (*link_changed)(void *context, unsigned peer);
 };
 
@@ -24,7 +24,7 @@ struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned 
                                uint32_t incarnation, const struct overlay_handlers *handlers,
                                void *context);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void overlay_destroy(struct overlay *overlay);
 
 /* The link to another member, to give streams to. */
@@ -74,7 +74,7 @@ struct overlay_traffic {
     void (*rerouted)(void *context, unsigned member);
 };
 
-/* Set the handlers for routed packets that are addressed to us. With NULL, those are dropped. */
+/* Set the handlers for routed packets that are addressed to us. With nullptr, those are dropped. */
 void overlay_carry(struct overlay *overlay, const struct overlay_traffic *traffic, void *context);
 
 /* A packet for `to`, with room for `size` bytes after the overlay's fields. On each link, packets
@@ -98,7 +98,7 @@ struct overlay_route {
 struct overlay_route overlay_route(const struct overlay *overlay, unsigned to);
 
 /* What we have sent to a member by way of others. `through` says, by member, which ones relayed it;
- * it is NULL while `bytes` is 0. */
+ * it is nullptr while `bytes` is 0. */
 struct overlay_detour {
     uint64_t bytes;
     bool *through;

@@ -53,7 +53,7 @@ void packet_set_field(struct packet *packet, size_t index, uint32_t value)
     memcpy(packet->bytes + PACKET_FIELD_OFFSET(index), &value, sizeof value);
 }
 
-static void release_sent(UNUSED const void *data, UNUSED size_t size, void *packet)
+static void release_sent(const void *, size_t, void *packet)
 {
     packet_release(packet);
 }
@@ -113,5 +113,5 @@ void packet_queue_clear(struct packet_queue *queue)
     while (queue->count)
         packet_queue_shift(queue);
     free(queue->ring);
-    *queue = (struct packet_queue){0};
+    *queue = (struct packet_queue){};
 }

@@ -14,7 +14,7 @@ struct packet {
 struct packet *packet_create(struct frame frame);
 struct packet *packet_hold(struct packet *packet);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void packet_release(struct packet *packet);
 
 struct frame packet_frame(const struct packet *packet);

@@ -29,7 +29,7 @@ static bool parse_identity(const char *identity, struct psk_caller *caller)
     if (!role || role - job >= JOB_NAME_MAX || !role[1])
         return false;
     *caller = (struct psk_caller){.role = (enum psk_role)role[1],
-                                  .index = (unsigned)strtoul(role + 2, NULL, 10)};
+                                  .index = (unsigned)strtoul(role + 2, nullptr, 10)};
     memcpy(caller->job, job, (size_t)(role - job));
     return job_name_is_valid(caller->job);
 }
@@ -44,8 +44,8 @@ static unsigned copy_key(const char *key, unsigned char *into, unsigned room)
     return (unsigned)length;
 }
 
-static unsigned offer_key(SSL *connection, UNUSED const char *hint, char *identity,
-                          unsigned identity_room, unsigned char *key, unsigned key_room)
+static unsigned offer_key(SSL *connection, const char *, char *identity, unsigned identity_room,
+                          unsigned char *key, unsigned key_room)
 {
     const struct handshake *handshake = SSL_get_ex_data(connection, handshake_slot);
     const struct psk_caller *caller = &handshake->caller;
@@ -65,8 +65,7 @@ static unsigned look_up_key(SSL *connection, const char *identity, unsigned char
     return copy_key(handshake->find_key(handshake->context, &handshake->caller), key, key_room);
 }
 
-static void free_handshake(UNUSED void *connection, void *handshake, UNUSED CRYPTO_EX_DATA *data,
-                           UNUSED int slot, UNUSED long number, UNUSED void *pointer)
+static void free_handshake(void *, void *handshake, CRYPTO_EX_DATA *, int, long, void *)
 {
     if (handshake)
         explicit_bzero(handshake, sizeof(struct handshake));
@@ -74,7 +73,7 @@ static void free_handshake(UNUSED void *connection, void *handshake, UNUSED CRYP
 }
 
 /* The extension holds: the list's length (2 bytes), the first identity's (2), and that identity. */
-static int read_offered_identity(SSL *connection, UNUSED int *alert, UNUSED void *argument)
+static int read_offered_identity(SSL *connection, int *, void *)
 {
     struct handshake *handshake = SSL_get_ex_data(connection, handshake_slot);
     const unsigned char *offer;
@@ -100,7 +99,7 @@ void psk_prepare(void)
     /* The context has no certificate and trusts none, so a handshake without the key cannot
      * finish. */
     shared_context = xcheck(SSL_CTX_new(TLS_method()));
-    handshake_slot = SSL_get_ex_new_index(0, NULL, NULL, NULL, free_handshake);
+    handshake_slot = SSL_get_ex_new_index(0, nullptr, nullptr, nullptr, free_handshake);
     SSL_CTX_set_min_proto_version(shared_context, TLS1_3_VERSION);
     /* OpenSSL ties such keys to SHA-256, and ignores them under any other suite. */
     SSL_CTX_set_ciphersuites(shared_context, "TLS_AES_128_GCM_SHA256");
@@ -108,7 +107,7 @@ void psk_prepare(void)
     SSL_CTX_set_num_tickets(shared_context, 0);
     SSL_CTX_set_session_cache_mode(shared_context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_options(shared_context, SSL_OP_NO_TICKET);
-    SSL_CTX_set_client_hello_cb(shared_context, read_offered_identity, NULL);
+    SSL_CTX_set_client_hello_cb(shared_context, read_offered_identity, nullptr);
 }
 
 static SSL *create_connection(struct handshake **handshake)
@@ -127,7 +126,7 @@ SSL *psk_call(const struct psk_caller *caller, const char *key)
 
     handshake->caller = *caller;
     snprintf(handshake->key, sizeof handshake->key, "%s", key);
-    SSL_set_verify(connection, SSL_VERIFY_PEER, NULL);
+    SSL_set_verify(connection, SSL_VERIFY_PEER, nullptr);
     SSL_set_psk_client_callback(connection, offer_key);
     SSL_set_connect_state(connection);
     return connection;
@@ -150,7 +149,7 @@ const struct psk_caller *psk_authenticated(SSL *connection)
     struct handshake *handshake = SSL_get_ex_data(connection, handshake_slot);
 
     return SSL_is_init_finished(connection) && SSL_session_reused(connection) ? &handshake->caller
-                                                                              : NULL;
+                                                                              : nullptr;
 }
 
 enum psk_hello psk_inspect_hello(const void *bytes, size_t size, struct psk_caller *caller)
@@ -170,7 +169,7 @@ enum psk_hello psk_inspect_hello(const void *bytes, size_t size, struct psk_call
     return caller->job[0] ? PSK_HELLO_CALL : PSK_HELLO_OTHER;
 }
 
-static const char *rehearsal_key(void *key, UNUSED const struct psk_caller *caller)
+static const char *rehearsal_key(void *key, const struct psk_caller *)
 {
     return key;
 }

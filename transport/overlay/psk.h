@@ -6,7 +6,6 @@
 #include "common/util/job_name.h"
 
 #include <openssl/ssl.h>
-#include <stdbool.h>
 
 /* Keys are text: this many random bytes, in hexadecimal. */
 enum { PSK_KEY_BYTES = 32, PSK_KEY_TEXT = 2 * PSK_KEY_BYTES + 1 };
@@ -28,13 +27,13 @@ struct psk_caller {
 /* A connection in the connect state. */
 SSL *psk_call(const struct psk_caller *caller, const char *key);
 
-/* The key that this caller must know, or NULL to refuse it. */
+/* The key that this caller must know, or nullptr to refuse it. */
 typedef const char *psk_key_finder(void *context, const struct psk_caller *caller);
 
 /* A connection in the accept state. */
 SSL *psk_answer(psk_key_finder *find_key, void *context);
 
-/* After the handshake: who called. NULL if the handshake did not use the key, and then the
+/* After the handshake: who called. nullptr if the handshake did not use the key, and then the
  * connection must be dropped. */
 const struct psk_caller *psk_authenticated(SSL *connection);
 

@@ -18,8 +18,8 @@ static void end_call(struct psk_connect *call, const char *why)
 
     task_destroy(call->deadline);
     free(call);
-    channel_watch(was.channel, NULL, NULL);
-    was.handler(was.context, why ? NULL : was.channel, why);
+    channel_watch(was.channel, nullptr, nullptr);
+    was.handler(was.context, why ? nullptr : was.channel, why);
     if (why)
         channel_destroy(was.channel);
 }
@@ -32,7 +32,7 @@ static void progressed(void *context)
         end_call(call, call->channel->failure);
     else if (socket_channel_is_established(call->channel))
         end_call(call, psk_authenticated(socket_channel_tls(call->channel))
-                           ? NULL
+                           ? nullptr
                            : "it lacks the job's key");
 }
 
@@ -44,7 +44,7 @@ static void timed_out(void *context)
 struct psk_connect *psk_connect_start(struct event_base *loop, const struct psk_target *target,
                                       psk_connect_handler *handler, void *context)
 {
-    static const struct channel_handlers handlers = {progressed, NULL, progressed};
+    static const struct channel_handlers handlers = {progressed, nullptr, progressed};
     struct psk_connect *call = xcalloc(1, sizeof *call);
 
     call->channel = socket_channel_dial(loop, target->host, target->port,

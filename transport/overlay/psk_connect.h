@@ -12,7 +12,7 @@ struct psk_target {
     const char *key;
 };
 
-/* `channel` is authenticated and now the callee's; or it is NULL, and `why` says why. The struct
+/* `channel` is authenticated and now the callee's; or it is nullptr, and `why` says why. The struct
  * psk_connect has been freed by then. */
 typedef void psk_connect_handler(void *context, struct channel *channel, const char *why);
 
@@ -20,7 +20,7 @@ typedef void psk_connect_handler(void *context, struct channel *channel, const c
 struct psk_connect *psk_connect_start(struct event_base *loop, const struct psk_target *target,
                                       psk_connect_handler *handler, void *context);
 
-/* Abandon a call whose handler has not run. Accepts NULL. */
+/* Abandon a call whose handler has not run. Accepts nullptr. */
 void psk_connect_cancel(struct psk_connect *call);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "common/util/memory.h"
 
-#include <stdbool.h>
 #include <strings.h>
 #include <sys/param.h>
 
@@ -18,17 +17,17 @@ static bool is_power_of_two(unsigned number)
     return number && !(number & (number - 1));
 }
 
-static bool full(UNUSED unsigned a, UNUSED unsigned b, UNUSED unsigned count)
+static bool full(unsigned, unsigned, unsigned)
 {
     return true;
 }
 
-static bool star(unsigned a, UNUSED unsigned b, UNUSED unsigned count)
+static bool star(unsigned a, unsigned, unsigned)
 {
     return a == 0;
 }
 
-static bool line(unsigned a, unsigned b, UNUSED unsigned count)
+static bool line(unsigned a, unsigned b, unsigned)
 {
     return b == a + 1;
 }
@@ -39,7 +38,7 @@ static bool ring(unsigned a, unsigned b, unsigned count)
 }
 
 /* Binary, numbered level by level. */
-static bool tree(unsigned a, unsigned b, UNUSED unsigned count)
+static bool tree(unsigned a, unsigned b, unsigned)
 {
     return a == (b - 1) / 2;
 }
@@ -57,7 +56,7 @@ static bool torus(unsigned a, unsigned b, unsigned count)
     return a % columns == b % columns && ring(a / columns, b / columns, rows);
 }
 
-static bool cube(unsigned a, unsigned b, UNUSED unsigned count)
+static bool cube(unsigned a, unsigned b, unsigned)
 {
     return is_power_of_two(a ^ b);
 }
@@ -100,7 +99,7 @@ static bool omega(unsigned a, unsigned b, unsigned count)
 }
 
 /* The sites share the submit host. */
-static bool bus(UNUSED unsigned a, UNUSED unsigned b, UNUSED unsigned count)
+static bool bus(unsigned, unsigned, unsigned)
 {
     return false;
 }
@@ -131,7 +130,7 @@ const struct shape *shape_find(const char *name, unsigned site_count, struct err
     error_format(err, "\"%.40s\" is not a shape; choose auto", name);
     for (size_t i = 0; i < COUNT_OF(shapes); i++)
         error_format(err, "%s, %s", err->text, shapes[i].name);
-    return NULL;
+    return nullptr;
 }
 
 const char *shape_name(const struct shape *shape)

@@ -13,7 +13,7 @@ enum { SHAPE_MESH_MAX = 16 };
 
 struct shape;
 
-/* `name` may be "auto", or NULL for that. Returns NULL with `err` listing the shapes. */
+/* `name` may be "auto", or nullptr for that. Returns nullptr with `err` listing the shapes. */
 const struct shape *shape_find(const char *name, unsigned site_count, struct error *err);
 
 const char *shape_name(const struct shape *shape);

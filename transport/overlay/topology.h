@@ -3,7 +3,6 @@
 #ifndef TRANSPORT_OVERLAY_TOPOLOGY_H
 #define TRANSPORT_OVERLAY_TOPOLOGY_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { TOPOLOGY_NO_PATH = -1, TOPOLOGY_UNLINKED = 0, TOPOLOGY_UNMEASURED = 1 };
@@ -11,7 +10,7 @@ enum { TOPOLOGY_NO_PATH = -1, TOPOLOGY_UNLINKED = 0, TOPOLOGY_UNMEASURED = 1 };
 /* Members are numbered from 0 to count - 1. At first none is linked. */
 struct topology *topology_create(unsigned count);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void topology_destroy(struct topology *topology);
 
 /* What `member` says of its link to `neighbour`: the round trip in microseconds, TOPOLOGY_UNLINKED

@@ -39,11 +39,12 @@ int PMI2_Init(int *spawned, int *size, int *rank, int *appnum)
     *spawned = false;
     *size = wire_read_variable("PMI_SIZE");
     *rank = wire_read_variable("PMI_RANK");
-    if (*size < 0 || *rank < 0 || !wire_ask(NULL, NULL, "cmd=init pmi_version=1 pmi_subversion=1")
+    if (*size < 0 || *rank < 0
+        || !wire_ask(nullptr, nullptr, "cmd=init pmi_version=1 pmi_subversion=1")
         || !wire_ask("kvsname", &job, "cmd=get_my_kvsname")
         || !wire_ask("appnum", &number, "cmd=get_appnum"))
         return PMI2_ERR_INIT;
-    *appnum = (int)strtol(number.text, NULL, 10);
+    *appnum = (int)strtol(number.text, nullptr, 10);
     is_started = true;
     return PMI2_SUCCESS;
 }
@@ -58,16 +59,15 @@ int PMI2_Finalize(void)
     bool was_started = is_started;
 
     is_started = false;
-    return result_of(!was_started || wire_ask(NULL, NULL, "cmd=finalize"));
+    return result_of(!was_started || wire_ask(nullptr, nullptr, "cmd=finalize"));
 }
 
 /* The helper does not answer, but stops the ranks. */
-int PMI2_Abort(int is_everyone, const char *message)
+int PMI2_Abort(int, const char *message)
 {
-    (void)is_everyone;
     if (message)
         dprintf(STDERR_FILENO, "%s\n", message);
-    wire_ask(NULL, NULL, "cmd=abort exitcode=%d", EXIT_FAILURE);
+    wire_ask(nullptr, nullptr, "cmd=abort exitcode=%d", EXIT_FAILURE);
     _exit(EXIT_FAILURE);
 }
 
@@ -111,7 +111,7 @@ int PMI2_KVS_Put(const char *key, const char *value)
 
 int PMI2_KVS_Fence(void)
 {
-    return is_started ? result_of(wire_ask(NULL, NULL, "cmd=barrier_in")) : PMI2_ERR_INIT;
+    return is_started ? result_of(wire_ask(nullptr, nullptr, "cmd=barrier_in")) : PMI2_ERR_INIT;
 }
 
 static bool find_job_attribute(const char *name, struct wire_value *value)
@@ -122,11 +122,10 @@ static bool find_job_attribute(const char *name, struct wire_value *value)
            && wire_ask("value", value, "%s key=%s", in_job("get").text, name);
 }
 
-int PMI2_KVS_Get(const char *id, int source, const char *key, char *value, int room, int *length)
+int PMI2_KVS_Get(const char *id, int, const char *key, char *value, int room, int *length)
 {
     struct wire_value got;
 
-    (void)source;
     if (!is_started)
         return PMI2_ERR_INIT;
     if (!key || !value || !length || (id && *id && strcmp(id, job.text) != 0))
@@ -195,7 +194,7 @@ static int read_array(const char *text, int *array, int room, int *count)
 int PMI2_Info_GetNodeAttrIntArray(const char *name, int *array, int room, int *count, int *found)
 {
     struct wire_value got;
-    int result = check_query(name, count ? array : NULL, found);
+    int result = check_query(name, count ? array : nullptr, found);
 
     if (result != PMI2_SUCCESS || !(*found = find_node_attribute(name, &got, false)))
         return result;
@@ -205,7 +204,7 @@ int PMI2_Info_GetNodeAttrIntArray(const char *name, int *array, int room, int *c
 int PMI2_Info_GetJobAttrIntArray(const char *name, int *array, int room, int *count, int *found)
 {
     struct wire_value got;
-    int result = check_query(name, count ? array : NULL, found);
+    int result = check_query(name, count ? array : nullptr, found);
 
     if (result != PMI2_SUCCESS || !(*found = find_job_attribute(name, &got)))
         return result;

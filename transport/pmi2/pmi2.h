@@ -21,7 +21,7 @@ int PMI2_Job_GetRank(int *rank);
 int PMI2_Info_GetSize(int *size);
 int PMI2_KVS_Put(const char *key, const char *value);
 int PMI2_KVS_Fence(void);
-/* `id` may be NULL. If `value` is too short, it is cut, and `*length` is negative. */
+/* `id` may be nullptr. If `value` is too short, it is cut, and `*length` is negative. */
 int PMI2_KVS_Get(const char *id, int source, const char *key, char *value, int room, int *length);
 int PMI2_Info_PutNodeAttr(const char *name, const char *value);
 int PMI2_Info_GetNodeAttr(const char *name, char *value, int room, int *found, int waits);

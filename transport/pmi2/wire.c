@@ -17,7 +17,7 @@ int wire_read_variable(const char *name)
 {
     const char *text = getenv(name);
 
-    return text && *text ? (int)strtol(text, NULL, 10) : -1;
+    return text && *text ? (int)strtol(text, nullptr, 10) : -1;
 }
 
 /* The helper sends nothing after its answer's one line. */
@@ -58,7 +58,7 @@ bool wire_ask(const char *field, struct wire_value *value, const char *format, .
     pthread_mutex_unlock(&lock);
     if (!is_answered)
         return false;
-    for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+    for (char *word = strtok_r(line, " ", &rest); word; word = strtok_r(nullptr, " ", &rest)) {
         const char *name = strsep(&word, "=");
         if (word && strcmp(name, "rc") == 0 && strcmp(word, "0") != 0)
             return false;
@@ -87,7 +87,7 @@ bool wire_put(const char *command, const char *key, const char *text)
         char digits[2 * PART_BYTES + 1] = "";
         for (size_t i = 0; i < PART_BYTES && *text; i++)
             snprintf(digits + 2 * i, sizeof "ff", "%02x", (unsigned char)*text++);
-        if (!wire_ask(NULL, NULL, "%s key=pmi2-%jx-%u value=%c%s", command, hash(key), part,
+        if (!wire_ask(nullptr, nullptr, "%s key=pmi2-%jx-%u value=%c%s", command, hash(key), part,
                       *text ? MORE : LAST, digits))
             return false;
     }
@@ -103,7 +103,7 @@ bool wire_get(const char *command, const char *key, struct wire_value *value)
         if (!wire_ask("value", &got, "%s key=pmi2-%jx-%u", command, hash(key), part))
             return false;
         for (const char *at = got.text + 1; at[0] && at[1] && used < PMI2_MAX_VALLEN; at += 2)
-            value->text[used++] = (char)strtoul((char[]){at[0], at[1], '\0'}, NULL, 16);
+            value->text[used++] = (char)strtoul((char[]){at[0], at[1], '\0'}, nullptr, 16);
     }
     value->text[used] = '\0';
     return true;

@@ -4,8 +4,6 @@
 
 #include "transport/pmi2/pmi2.h"
 
-#include <stdbool.h>
-
 struct wire_value {
     char text[PMI2_MAX_VALLEN + 1];
 };
@@ -14,7 +12,7 @@ struct wire_value {
 int wire_read_variable(const char *name);
 
 /* Send a line on PMI_FD and wait for the answer. Returns whether that reports success and has
- * `field`, whose value is then in `value`. `field` and `value` may both be NULL. */
+ * `field`, whose value is then in `value`. `field` and `value` may both be nullptr. */
 bool wire_ask(const char *field, struct wire_value *value, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

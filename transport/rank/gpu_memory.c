@@ -15,7 +15,7 @@ static bool is_readable(uintptr_t address)
 {
     enum { NO_SUCH_REQUEST = -1, MASK_SIZE = _NSIG / 8 };
 
-    return syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address - address % MASK_SIZE, NULL,
+    return syscall(SYS_rt_sigprocmask, NO_SUCH_REQUEST, address - address % MASK_SIZE, nullptr,
                    MASK_SIZE)
                == 0
            || errno != EFAULT;

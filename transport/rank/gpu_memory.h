@@ -4,13 +4,12 @@
 #define TRANSPORT_RANK_GPU_MEMORY_H
 
 #include <mpi.h>
-#include <stdbool.h>
 
 /* Whether data of `type` that is placed at `base` begins in such memory. Takes a system call.
  * There must be some data. */
 bool device_holds(const void *base, MPI_Datatype type);
 
 /* End the rank, with a message about a buffer on a GPU. */
-_Noreturn void device_refuse(void);
+[[noreturn]] void device_refuse(void);
 
 #endif

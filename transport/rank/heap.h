@@ -5,12 +5,12 @@
 
 #include <stdlib.h>
 
-_Noreturn void heap_exhausted(void);
+[[noreturn]] void heap_exhausted(void);
 
-/* As realloc(); `old` may be NULL. */
-void *heap_resize(void *old, size_t bytes) __attribute__((returns_nonnull));
+/* As realloc(); `old` may be nullptr. */
+[[gnu::returns_nonnull]] void *heap_resize(void *old, size_t bytes);
 
 /* As calloc(). */
-void *heap_zeroed(size_t count, size_t size) __attribute__((returns_nonnull));
+[[gnu::returns_nonnull]] void *heap_zeroed(size_t count, size_t size);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-static _Noreturn void fail_lost(void)
+[[noreturn]] static void fail_lost(void)
 {
     process_fail("the rank lost its connection to gridrun; see that the program keeps PMI_FD and "
                  "the descriptors that it inherits");

@@ -3,8 +3,6 @@
 #ifndef TRANSPORT_RANK_PMI_CLIENT_H
 #define TRANSPORT_RANK_PMI_CLIENT_H
 
-#include <stdbool.h>
-
 /* Enter a barrier without waiting. Returns the socket on which its end is announced. */
 int pmi_enter_barrier(bool is_last);
 

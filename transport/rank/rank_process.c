@@ -25,7 +25,7 @@ void process_use_carrier(void *carrier)
 
 bool process_is_carried(void)
 {
-    return private_mpi != NULL;
+    return private_mpi != nullptr;
 }
 
 const char *process_mpi_variable(char room[static PROCESS_VARIABLE_MAX], const char *name)
@@ -63,7 +63,7 @@ bool process_has_other_launcher(void)
     if (getenv("PMI_PORT") || has_other_pmix())
         return true;
     return fstat(process_descriptor("PMI_FD"), &status) == 0 && S_ISSOCK(status.st_mode)
-           && status.st_ino != strtoull(inode, NULL, 10);
+           && status.st_ino != strtoull(inode, nullptr, 10);
 }
 
 /* A wrapper may have closed the descriptor and the number may name another file by now, so nothing
@@ -76,10 +76,10 @@ static void *map_inherited(const char *variable, int protection, size_t *size)
 
     if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode)
         || pread(fd, &magic, sizeof magic, 0) != sizeof magic || magic != RANK_CONTRACT_MAGIC)
-        return NULL;
+        return nullptr;
     *size = (size_t)status.st_size;
-    void *memory = mmap(NULL, *size, protection, MAP_SHARED, fd, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    void *memory = mmap(nullptr, *size, protection, MAP_SHARED, fd, 0);
+    return memory == MAP_FAILED ? nullptr : memory;
 }
 
 static void map_both(void)
@@ -154,5 +154,5 @@ void *process_find(const char *symbol, const char *soname)
         return found;
     /* The handle stays open, so that the library outlives the address. */
     void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
-    return library ? dlsym(library, symbol) : NULL;
+    return library ? dlsym(library, symbol) : nullptr;
 }

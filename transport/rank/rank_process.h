@@ -5,15 +5,14 @@
 
 #include "transport/gateway/rank_contract.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Marks a function that takes the place of another library's. All else is hidden. */
 #define PROCESS_EXPORT __attribute__((visibility("default")))
 
-/* The job's layout and this rank's page, mapped at the first call. Both are NULL when the process
- * is not under gridrun or has another launcher, or the inherited descriptors are not what they
- * should be. */
+/* The job's layout and this rank's page, mapped at the first call. Both are nullptr when the
+ * process is not under gridrun or has another launcher, or the inherited descriptors are not what
+ * they should be. */
 const struct rank_layout *process_layout(void);
 struct rank_page *process_page(void);
 
@@ -25,7 +24,7 @@ void process_use_carrier(void *carrier);
 bool process_is_carried(void);
 
 /* The name under which that MPI finds the environment variable `name`. It lasts for the block. */
-#define MPI_VARIABLE(name) process_mpi_variable((char[PROCESS_VARIABLE_MAX]){0}, name)
+#define MPI_VARIABLE(name) process_mpi_variable((char[PROCESS_VARIABLE_MAX]){}, name)
 enum { PROCESS_VARIABLE_MAX = 256 };
 const char *process_mpi_variable(char room[static PROCESS_VARIABLE_MAX], const char *name);
 
@@ -33,13 +32,13 @@ const char *process_mpi_variable(char room[static PROCESS_VARIABLE_MAX], const c
 int process_descriptor(const char *name);
 
 /* End the rank, and so the job, with a message of the form "what went wrong; what to do". */
-_Noreturn void process_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn]] void process_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* malloc() that ends the rank instead of returning NULL. */
-void *process_allocate(size_t size) __attribute__((malloc, returns_nonnull));
+/* malloc() that ends the rank instead of returning nullptr. */
+[[gnu::malloc, gnu::returns_nonnull]] void *process_allocate(size_t size);
 
-/* The definition of `symbol` that this library hides, or NULL. If the search order holds none, it
- * is sought in the loaded library `soname`, which may have been opened with RTLD_LOCAL. Loads
+/* The definition of `symbol` that this library hides, or nullptr. If the search order holds none,
+ * it is sought in the loaded library `soname`, which may have been opened with RTLD_LOCAL. Loads
  * nothing. In the core it is the carrier's. The lookup is slow, so keep its result. */
 void *process_find(const char *symbol, const char *soname);
 

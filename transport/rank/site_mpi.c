@@ -32,7 +32,7 @@ static void shorten(char *text, char *name, size_t size)
 
     text[strcspn(text, ",\n")] = '\0';
     for (char *word = strtok_r(text, " \t:", &rest); word && used < size;
-         word = strtok_r(NULL, " \t:", &rest))
+         word = strtok_r(nullptr, " \t:", &rest))
         if (strcasecmp(word, "Version") != 0)
             used += (size_t)snprintf(name + used, size - used, used ? " %s" : "%s", word);
 }
@@ -52,7 +52,7 @@ static bool declare(int socket, int (*get_version)(char *, int *))
     return true;
 }
 
-/* The file of the PMIx library that this MPI was linked with, or NULL. An MPICH that has PMIx
+/* The file of the PMIx library that this MPI was linked with, or nullptr. An MPICH that has PMIx
  * within itself also has PMI-1. */
 static const char *find_linked_pmix(const Dl_info *mpi)
 {
@@ -60,10 +60,10 @@ static const char *find_linked_pmix(const Dl_info *mpi)
     Dl_info pmix;
 
     if (!library)
-        return NULL;
+        return nullptr;
     bool found = dladdr(dlsym(library, "PMIx_Init"), &pmix) && pmix.dli_fbase != mpi->dli_fbase;
     dlclose(library);
-    return found ? pmix.dli_fname : NULL;
+    return found ? pmix.dli_fname : nullptr;
 }
 
 static void ask_for_pmix(int socket, const char *library)
@@ -71,7 +71,7 @@ static void ask_for_pmix(int socket, const char *library)
     struct rank_page *page = process_page();
     const char *search = getenv("LD_LIBRARY_PATH");
     const struct rank_request request = {.verb = RANK_PMIX};
-    char *path = realpath(library, NULL);
+    char *path = realpath(library, nullptr);
     uint32_t size;
 
     snprintf(page->pmix.library, sizeof page->pmix.library, "%s", path ? path : library);
@@ -95,12 +95,13 @@ static void ask_for_pmix(int socket, const char *library)
 /* Does nothing in a direct rank, which has no such variables. */
 static void take_place(const char *rank_variable, const char *size_variable)
 {
-    const char *rank = getenv(rank_variable), *size = getenv(size_variable);
+    const char *rank = getenv(rank_variable);
 
-    if (!rank || !size)
-        return;
-    setenv("PMI_RANK", rank, 1);
-    setenv("PMI_SIZE", size, 1);
+    if (rank)
+        setenv("PMI_RANK", rank, 1);
+    const char *size = getenv(size_variable);
+    if (size)
+        setenv("PMI_SIZE", size, 1);
 }
 
 void site_mpi_restore(void)

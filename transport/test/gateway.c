@@ -22,18 +22,18 @@ static struct member members[MEMBERS];
 static struct gateway *gateways[SITES];
 static struct channel *ranks[RANKS];
 
-static void heard(void *context, UNUSED unsigned origin, const char *data, size_t size)
+static void heard(void *context, unsigned, const char *data, size_t size)
 {
     strncat(((struct member *)context)->heard, data, size);
 }
 
-static void tick(UNUSED void *context)
+static void tick(void *)
 {
 }
 
 static struct overlay *join(unsigned member, uint32_t incarnation)
 {
-    static const struct overlay_handlers handlers = {heard, tick, NULL};
+    static const struct overlay_handlers handlers = {heard, tick, nullptr};
 
     members[member].heard[0] = '\0';
     return overlay_create(loop, member, MEMBERS, incarnation, &handlers, &members[member]);
@@ -45,8 +45,10 @@ static int connect_members(unsigned a, unsigned b)
     int pair[2];
 
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-    link_add_stream(overlay_link(members[a].overlay, b), socket_channel_open(loop, pair[0], NULL));
-    link_add_stream(overlay_link(members[b].overlay, a), socket_channel_open(loop, pair[1], NULL));
+    link_add_stream(overlay_link(members[a].overlay, b),
+                    socket_channel_open(loop, pair[0], nullptr));
+    link_add_stream(overlay_link(members[b].overlay, a),
+                    socket_channel_open(loop, pair[1], nullptr));
     return pair[0];
 }
 
@@ -55,7 +57,7 @@ static bool are_linked(unsigned a, unsigned b)
     return link_stream_count(overlay_link(members[a].overlay, b)) > 0;
 }
 
-static int set_up(UNUSED void **state)
+static int set_up(void **)
 {
     loop = loop_create();
     for (unsigned i = 0; i < MEMBERS; i++)
@@ -65,14 +67,14 @@ static int set_up(UNUSED void **state)
     for (uint32_t rank = 0; rank < RANKS; rank++) {
         int pair[2];
         assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
-        gateway_add_rank(gateways[site_of[rank]], socket_channel_open(loop, pair[0], NULL), rank, 0,
-                         RANKS);
-        ranks[rank] = socket_channel_open(loop, pair[1], NULL);
+        gateway_add_rank(gateways[site_of[rank]], socket_channel_open(loop, pair[0], nullptr), rank,
+                         0, RANKS);
+        ranks[rank] = socket_channel_open(loop, pair[1], nullptr);
     }
     return 0;
 }
 
-static int tear_down(UNUSED void **state)
+static int tear_down(void **)
 {
     for (size_t i = 0; i < RANKS; i++)
         channel_destroy(ranks[i]);
@@ -252,5 +254,5 @@ int main(void)
         CASE(a_member_that_starts_again_is_heard_from_its_new_start),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,9 +5,9 @@
 
 static const struct psk_caller caller = {"k3x9q2mfa1.0", PSK_SITE, 7};
 
-static const char *find_key(UNUSED void *context, const struct psk_caller *who)
+static const char *find_key(void *, const struct psk_caller *who)
 {
-    return who->role == PSK_SITE ? "the right key" : NULL;
+    return who->role == PSK_SITE ? "the right key" : nullptr;
 }
 
 /* Returns whether both ends accepted the other. Takes both. */
@@ -24,7 +24,7 @@ static bool meet(SSL *client, SSL *server)
     }
     const struct psk_caller *who = psk_authenticated(server);
     bool accepted = who && who->index == caller.index;
-    assert_int_equal(psk_authenticated(client) != NULL, accepted);
+    assert_int_equal(psk_authenticated(client) != nullptr, accepted);
     SSL_free(client);
     SSL_free(server);
     return accepted;
@@ -32,7 +32,7 @@ static bool meet(SSL *client, SSL *server)
 
 static bool shake_hands(SSL *client)
 {
-    return meet(client, psk_answer(find_key, NULL));
+    return meet(client, psk_answer(find_key, nullptr));
 }
 
 static SSL *limited_to(const char *groups, SSL *connection)
@@ -48,7 +48,7 @@ TEST(either_end_may_have_only_one_of_the_groups)
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         assert_true(shake_hands(limited_to(groups[i], psk_call(&caller, "the right key"))));
         assert_true(meet(psk_call(&caller, "the right key"),
-                         limited_to(groups[i], psk_answer(find_key, NULL))));
+                         limited_to(groups[i], psk_answer(find_key, nullptr))));
     }
 }
 
@@ -106,5 +106,5 @@ int main(void)
         cmocka_unit_test(the_job_is_read_from_the_hello),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

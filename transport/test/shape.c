@@ -252,5 +252,5 @@ int main(void)
         cmocka_unit_test(the_silence_of_sites_behind_a_silent_relay_is_laid_on_the_relay),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

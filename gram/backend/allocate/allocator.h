@@ -27,7 +27,7 @@ struct allocator {
     /* Give the nodes back, or leave the queue. Called once after place(), however the job ends.
      * The same must happen if the manager is killed. */
     void (*release)(struct allocation *allocation);
-    /* Free the allocation's `allocator_state`, which is not NULL. */
+    /* Free the allocation's `allocator_state`, which is not nullptr. */
     void (*clear)(struct allocation *allocation);
 };
 

@@ -37,7 +37,7 @@ static char guard_script[] = "read -r _ && exit; for _ in 1 2 3 4 5 6 7 8 9 10; 
 
 struct slurm {
     struct allocation *allocation;
-    char *id;               /* NULL until Slurm has the job */
+    char *id;               /* nullptr until Slurm has the job */
     pid_t salloc;           /* 0 unless running */
     struct channel *holder; /* salloc's stdin, stdout and stderr */
     struct evbuffer *unread;
@@ -99,10 +99,10 @@ static void review_end(struct slurm *slurm, const struct slurm_status *status, b
     slurm->explaining = false;
     task_cancel(slurm->deadline);
     task_cancel(slurm->poller);
-    allocation->handlers->explained(allocation->context, found ? &verdict : NULL);
+    allocation->handlers->explained(allocation->context, found ? &verdict : nullptr);
 }
 
-static void take_status(struct allocation *allocation, UNUSED int exit_status, const char *output)
+static void take_status(struct allocation *allocation, int, const char *output)
 {
     struct slurm *slurm = allocation->allocator_state;
     const struct slurm_status status = slurm_status_parse(output);
@@ -117,8 +117,8 @@ static void take_status(struct allocation *allocation, UNUSED int exit_status, c
 static void poll_status(void *context)
 {
     struct slurm *slurm = context;
-    char *const squeue[] = {"squeue",  "--noheader", "--states=all", SLURM_STATUS_FORMAT, "--jobs",
-                            slurm->id, NULL};
+    char *const squeue[] = {"squeue", "--noheader", "--states=all", SLURM_STATUS_FORMAT,
+                            "--jobs", slurm->id,    nullptr};
     struct error ignored;
 
     if (slurm->asking)
@@ -133,7 +133,7 @@ static void explain(struct allocation *allocation, bool thoroughly)
     struct slurm *slurm = allocation->allocator_state;
 
     if (!slurm || !slurm->id || slurm->released) {
-        allocation->handlers->explained(allocation->context, NULL);
+        allocation->handlers->explained(allocation->context, nullptr);
         return;
     }
     slurm->explaining = true;
@@ -158,7 +158,7 @@ static void take_grant(struct slurm *slurm, const char *id_and_tasks)
     take_id(slurm, id_and_tasks);
     slurm->granted = true;
     task_cancel(slurm->poller);
-    allocation->handlers->waiting(allocation->context, NULL, slurm->id);
+    allocation->handlers->waiting(allocation->context, nullptr, slurm->id);
     strv_take(&allocation->step.options, xasprintf("--jobid=%s", slurm->id));
     if (slurm_request_place(allocation, &slurm->nodes, tasks + (*tasks == ' '),
                             &allocation->step.options, &err)
@@ -193,7 +193,7 @@ static void holder_readable(void *context)
     struct slurm *slurm = context;
 
     evbuffer_add_buffer(slurm->unread, slurm->holder->input);
-    for (char *line; (line = evbuffer_readln(slurm->unread, NULL, EVBUFFER_EOL_LF)); free(line))
+    for (char *line; (line = evbuffer_readln(slurm->unread, nullptr, EVBUFFER_EOL_LF)); free(line))
         take_line(slurm, line);
     if (slurm->salloc || (!slurm->holder->input_ended && !slurm->holder->failure))
         return;
@@ -225,15 +225,15 @@ static void salloc_ended(struct allocation *allocation, int status)
 
 static int start_guard(struct slurm *slurm, struct error *err)
 {
-    struct strv command = {0};
+    struct strv command = {};
 
-    strv_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", NULL});
+    strv_add_all(&command, (char *[]){"/bin/sh", "-c", guard_script, "gridrun-guard", nullptr});
     strv_take(&command, xasprintf("%d", slurm->salloc));
     strv_take(&command, xasprintf("%u", getuid()));
     strv_take(&command, xasprintf("gridrun-%s", slurm->allocation->job_name));
     slurm->guard = allocation_spawn(slurm->allocation,
                                     &(struct command_spec){command.items, PROCESS_SOCKET,
-                                                           PROCESS_NULL, PROCESS_NULL, NULL},
+                                                           PROCESS_NULL, PROCESS_NULL, nullptr},
                                     err)
                        .socket;
     strv_clear(&command);
@@ -242,9 +242,9 @@ static int start_guard(struct slurm *slurm, struct error *err)
 
 static int start_salloc(struct slurm *slurm, struct strv *command, struct error *err)
 {
-    static const struct channel_handlers handlers = {holder_readable, NULL, holder_readable};
+    static const struct channel_handlers handlers = {holder_readable, nullptr, holder_readable};
 
-    strv_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, NULL});
+    strv_add_all(command, (char *[]){"--no-bell", "/bin/sh", "-c", holder_script, nullptr});
     struct subprocess salloc =
         allocation_spawn(slurm->allocation,
                          &(struct command_spec){command->items, PROCESS_SOCKET, PROCESS_SOCKET,
@@ -253,7 +253,7 @@ static int start_salloc(struct slurm *slurm, struct strv *command, struct error 
     if (salloc.pid < 0)
         return -1;
     slurm->salloc = salloc.pid;
-    slurm->holder = socket_channel_open(slurm->allocation->loop, salloc.socket, NULL);
+    slurm->holder = socket_channel_open(slurm->allocation->loop, salloc.socket, nullptr);
     channel_watch(slurm->holder, &handlers, slurm);
     return start_guard(slurm, err);
 }
@@ -276,7 +276,7 @@ static void deadline_passed(void *context)
     struct slurm *slurm = context;
 
     if (slurm->explaining)
-        review_end(slurm, &(struct slurm_status){0}, true);
+        review_end(slurm, &(struct slurm_status){}, true);
     else
         let_go(slurm);
 }
@@ -284,7 +284,7 @@ static void deadline_passed(void *context)
 static int ask_for_nodes(struct allocation *allocation, struct error *err)
 {
     struct slurm *slurm = xcalloc(1, sizeof *slurm);
-    struct strv command = {0};
+    struct strv command = {};
 
     *slurm = (struct slurm){
         .allocation = allocation,

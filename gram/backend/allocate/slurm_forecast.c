@@ -11,7 +11,7 @@ static void refuse(struct allocation *allocation, const struct error *why)
     allocation->handlers->failed(allocation->context, ALLOCATION_ALL_NODES, why->text);
 }
 
-static void take_time_limit(struct allocation *allocation, UNUSED int status, const char *output)
+static void take_time_limit(struct allocation *allocation, int, const char *output)
 {
     struct error err;
 
@@ -38,7 +38,7 @@ static void take_forecast(struct allocation *allocation, int status, const char 
                                  (int)strcspn(start, "\n"), start);
     end += strlen(" in partition ");
     char *partition = xasprintf("--partition=%.*s", (int)strcspn(end, "\n"), end);
-    char *const sinfo[] = {"sinfo", "--noheader", "--format=%l", partition, NULL};
+    char *const sinfo[] = {"sinfo", "--noheader", "--format=%l", partition, nullptr};
     if (allocation_ask(allocation, sinfo, take_time_limit, &err) < 0)
         refuse(allocation, &err);
     free(partition);
@@ -46,7 +46,7 @@ static void take_forecast(struct allocation *allocation, int status, const char 
 
 int slurm_forecast(struct allocation *allocation, struct error *err)
 {
-    struct strv command = {0};
+    struct strv command = {};
 
     strv_split(&command, "sbatch --test-only --wrap=true", " ");
     int result = slurm_request_options(allocation, &command, err);

@@ -70,7 +70,7 @@ static const char *read_field(const char *text, char *field, size_t room)
 
 struct slurm_status slurm_status_parse(const char *output)
 {
-    struct slurm_status status = {0};
+    struct slurm_status status = {};
     char preempted_at[48];
 
     /* Warnings may come first. */
@@ -139,7 +139,7 @@ bool slurm_judge(const char *id, const struct slurm_status *status, const char *
 void slurm_explain_failure(const char *messages, struct error *why)
 {
     static const char mark[] = "error: ";
-    struct strv lines = {0};
+    struct strv lines = {};
 
     strv_split(&lines, messages, "\n");
     why->text[0] = '\0';

@@ -12,7 +12,7 @@ enum { MEGABYTE = 1 << 20, MINUTE = 60 };
 /* Slurm's tasks are all alike, so each is as large as the largest rank. */
 static struct resources largest_rank(const struct allocation *allocation)
 {
-    struct resources most = {0};
+    struct resources most = {};
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct resources *asked = &allocation->subjobs[i].resources;
@@ -118,7 +118,7 @@ static int agree(const char **chosen, const char *asked, const char *what, struc
 
 static int add_names(const struct allocation *allocation, struct strv *command, struct error *err)
 {
-    const char *queue = NULL, *project = NULL;
+    const char *queue = nullptr, *project = nullptr;
 
     for (size_t i = 0; i < allocation->subjob_count; i++) {
         const struct resources *asked = &allocation->subjobs[i].resources;
@@ -213,7 +213,7 @@ static void add_step_options(const struct allocation *allocation, const struct s
 static void correct_environment(struct allocation *allocation)
 {
     long cpus = largest_rank(allocation).cpus_per_rank;
-    struct strv changes = {0};
+    struct strv changes = {};
 
     strv_split(&changes,
                "SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_NTASKS SLURM_NPROCS "

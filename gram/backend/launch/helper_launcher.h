@@ -17,7 +17,7 @@ struct launcher {
     int (*start)(struct allocation *allocation, struct error *err);
     /* The job has no more use for the helpers. */
     void (*release)(struct allocation *allocation);
-    /* Free the allocation's `launcher_state`, which is not NULL. */
+    /* Free the allocation's `launcher_state`, which is not nullptr. */
     void (*clear)(struct allocation *allocation);
 };
 

@@ -18,7 +18,7 @@ static int start(struct allocation *allocation, struct error *err)
 {
     struct scheduler_step *step = &allocation->step;
     int node_config = allocation_open_node_config(allocation, ALLOCATION_ALL_NODES);
-    struct strv command = {0};
+    struct strv command = {};
 
     strv_split(&command,
                "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",

@@ -30,7 +30,7 @@ static char *const ssh_options[] = {
     "-oClearAllForwardings=yes",
     "-oRemoteCommand=none",
     "--",
-    NULL,
+    nullptr,
 };
 
 struct ssh_node {
@@ -69,8 +69,8 @@ static void hash_words(EVP_MD_CTX *hasher, const struct strv *words)
 static char *name_socket(const struct allocation *allocation, const char *node)
 {
     EVP_MD_CTX *hasher = digest_start();
-    struct strv facts = {0};
-    struct stat helper = {0};
+    struct strv facts = {};
+    struct stat helper = {};
 
     stat(allocation->helper, &helper);
     strv_add(&facts, node);
@@ -91,13 +91,12 @@ static char *name_socket(const struct allocation *allocation, const char *node)
 static int spawn_tether(const struct ssh_node *node, int listener, struct error *err)
 {
     const struct allocation *allocation = node->allocation;
-    const int fds[] = {
-        PROCESS_NULL, PROCESS_NULL,
-        PROCESS_NULL, [TETHER_LISTENER_FD] = listener, [TETHER_FIRST_CLIENT_FD] = PROCESS_SOCKET};
-    struct strv command = {0};
+    const int fds[] = {PROCESS_NULL, PROCESS_NULL, PROCESS_NULL, [TETHER_LISTENER_FD] = listener,
+                       [TETHER_FIRST_CLIENT_FD] = PROCESS_SOCKET};
+    struct strv command = {};
 
     strv_add_all(&command,
-                 (char *[]){(char *)allocation->helper, TETHER_OPTION, node->socket_name, NULL});
+                 (char *[]){(char *)allocation->helper, TETHER_OPTION, node->socket_name, nullptr});
     strv_take(&command, xasprintf("%f", allocation->service->keep_open));
     strv_add_all(&command, allocation->service->remote_shell.items);
     strv_add_all(&command, ssh_options);
@@ -137,14 +136,14 @@ static task_function tether_readable;
 
 static int ask_for_helper(struct ssh_node *node, struct error *err)
 {
-    static const struct channel_handlers handlers = {tether_readable, NULL, tether_readable};
+    static const struct channel_handlers handlers = {tether_readable, nullptr, tether_readable};
     int socket = -1;
 
     if (++node->attempts < ATTEMPTS)
         socket = local_socket_connect(node->folder, node->socket_name, SOCK_STREAM | SOCK_NONBLOCK);
     if (socket < 0 && (socket = open_tether(node, err)) < 0)
         return -1;
-    node->tether = socket_channel_open(node->allocation->loop, socket, NULL);
+    node->tether = socket_channel_open(node->allocation->loop, socket, nullptr);
     channel_watch(node->tether, &handlers, node);
     frame_put_json(node->tether->output, TETHER_START, 0,
                    allocation_node_config(node->allocation, (long)node->index));
@@ -152,7 +151,7 @@ static int ask_for_helper(struct ssh_node *node, struct error *err)
     return 0;
 }
 
-/* `why` is NULL if the helper ended well. */
+/* `why` is nullptr if the helper ended well. */
 static void helper_ended(struct ssh_node *node, const char *why)
 {
     struct allocation *allocation = node->allocation;

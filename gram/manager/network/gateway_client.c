@@ -14,8 +14,8 @@ struct gateway_client {
     struct site_job *job;
     const struct gateway_client_handlers *handlers;
     void *context;
-    struct http *http;       /* NULL once the gateway has gone */
-    struct channel *control; /* NULL until its first request, and then too */
+    struct http *http;       /* nullptr once the gateway has gone */
+    struct channel *control; /* nullptr until its first request, and then too */
     struct evbuffer *unsent; /* what was said before that request */
     struct event_done tally;
     bool tally_is_asked, has_tally;
@@ -56,7 +56,7 @@ const struct event_done *gateway_client_tally(struct gateway_client *client)
     if (!client->tally_is_asked)
         gateway_client_tell(client, MESSAGE(gateway_tally, false));
     client->tally_is_asked = true;
-    return NULL;
+    return nullptr;
 }
 
 /* Returns false if the message is malformed. */
@@ -115,7 +115,7 @@ static void lose_gateway(void *context)
     take_frames(client);
     channel_drop(&client->control);
     http_destroy(client->http);
-    client->http = NULL;
+    client->http = nullptr;
     client->job->network.is_down = true;
     client->job->network.callers.clients = 0;
     client->handlers->lost(client->context);
@@ -127,14 +127,14 @@ static void control_readable(void *client)
     take_frames(client);
 }
 
-static void connection_closed(void *client, UNUSED const char *why)
+static void connection_closed(void *client, const char *)
 {
     lose_gateway(client);
 }
 
 static void serve_request(void *context, struct channel *stream)
 {
-    static const struct channel_handlers handlers = {control_readable, NULL, lose_gateway};
+    static const struct channel_handlers handlers = {control_readable, nullptr, lose_gateway};
     struct gateway_client *client = context;
 
     if (!client->control) {
@@ -158,7 +158,7 @@ struct gateway_client *gateway_client_create(struct site_job *job,
 
     *client = (struct gateway_client){
         .job = job, .handlers = handlers, .context = context, .unsent = xcheck(evbuffer_new())};
-    client->http = http_open(socket_channel_open(job->loop, job->start.gateway_socket, NULL),
+    client->http = http_open(socket_channel_open(job->loop, job->start.gateway_socket, nullptr),
                              &for_http, client);
     http_lift_request_limit(client->http);
     return client;

@@ -30,8 +30,8 @@ void gateway_client_tell(struct gateway_client *client, json_t *message);
 /* Give the gateway a local helper's socket. `slot` may be GATEWAY_LOCAL_HELPER. */
 void gateway_client_hand_over(struct gateway_client *client, uint32_t slot, int socket);
 
-/* Ask what the site has sent to the others. Returns NULL until the answer has come, which wakes the
- * job. The answer is empty if the gateway has gone, and stays the client's. */
+/* Ask what the site has sent to the others. Returns nullptr until the answer has come, which wakes
+ * the job. The answer is empty if the gateway has gone, and stays the client's. */
 const struct event_done *gateway_client_tally(struct gateway_client *client);
 
 /* This tells the gateway to end. */

@@ -20,7 +20,7 @@ struct backend_driver {
     struct allocation *allocation;
     const struct driver_handlers *handlers;
     void *context;
-    const struct backend *backend; /* NULL until nodes are asked for */
+    const struct backend *backend; /* nullptr until nodes are asked for */
     struct failure_cause *cause;
     char *helper;
     struct strv environment;
@@ -30,14 +30,14 @@ struct backend_driver {
     struct task *timekeeper;
 };
 
-/* NULL if nodes are to find it themselves. */
+/* nullptr if nodes are to find it themselves. */
 static const char *head_address(const struct agent_config *config)
 {
     const char *host = config->listen_host;
 
     if (config->lan_address)
         return config->lan_address;
-    return host && strcmp(host, "0.0.0.0") != 0 && strcmp(host, "::") != 0 ? host : NULL;
+    return host && strcmp(host, "0.0.0.0") != 0 && strcmp(host, "::") != 0 ? host : nullptr;
 }
 
 static struct node_config configure_helpers(const struct backend_driver *driver, int port)

@@ -10,14 +10,14 @@ struct failure_cause {
     struct allocation *allocation;
     task_function *stop_nodes;
     void *context;
-    json_t *held; /* NULL unless the cause is being sought */
+    json_t *held; /* nullptr unless the cause is being sought */
     bool concluding;
     struct task *opener;
 };
 
 static bool has_failed_rank(const json_t *json, int signal)
 {
-    struct event_exit event = {0};
+    struct event_exit event = {};
     bool found = false;
 
     if (!EVENT_READ(event_exit, json, &event))
@@ -82,7 +82,7 @@ void failure_cause_conclude(struct failure_cause *cause, const struct verdict *v
     struct site_job *job = cause->job;
     json_t *held = cause->held;
 
-    cause->held = NULL;
+    cause->held = nullptr;
     cause->concluding = true;
     if (verdict)
         site_job_fail(job, verdict->reason, verdict->code, "%s", verdict->why.text);

@@ -16,10 +16,10 @@ bool failure_cause_takes(struct failure_cause *cause, json_t *event);
 /* True while events are held for the back end's answer. */
 bool failure_cause_is_open(const struct failure_cause *cause);
 
-/* Emit the verdict, unless it is NULL, and then the events that were taken. */
+/* Emit the verdict, unless it is nullptr, and then the events that were taken. */
 void failure_cause_conclude(struct failure_cause *cause, const struct verdict *verdict);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void failure_cause_destroy(struct failure_cause *cause);
 
 #endif

@@ -45,7 +45,7 @@ static struct gathering *find_gathering(const struct fences *fences, long first_
         if (fences->gatherings[i].world.first == first_rank
             && fences->gatherings[i].at_site == at_site)
             return &fences->gatherings[i];
-    return NULL;
+    return nullptr;
 }
 
 static size_t count_sites(const struct site_job *job, struct world world)

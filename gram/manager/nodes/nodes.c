@@ -91,7 +91,7 @@ static void helper_finish(struct node_link *node)
     node->nodes->finished_count++;
     channel_close(node->control);
     channel_close(node->output);
-    node->control = node->output = NULL;
+    node->control = node->output = nullptr;
     site_job_wake(node->nodes->job);
 }
 
@@ -253,7 +253,7 @@ void nodes_conclude(struct nodes *nodes, struct event_done *done)
 {
     done->libraries = nodes->started_mpis.items;
     done->library_count = nodes->started_mpis.count;
-    nodes->started_mpis = (struct site_mpis){0};
+    nodes->started_mpis = (struct site_mpis){};
 }
 
 void nodes_start(struct nodes *nodes, const char *proxy)
@@ -437,7 +437,7 @@ static void take_message(struct node_link *node, const json_t *json)
     static const struct schema *const known[] = {
         &node_beat_schema, &node_fence_schema,   &node_ready_schema,
         &node_note_schema, &event_fail_schema,   &event_exit_schema,
-        &event_mpi_schema, &node_library_schema, NULL};
+        &event_mpi_schema, &node_library_schema, nullptr};
     union {
         struct node_beat beat;
         struct node_fence fence;
@@ -540,12 +540,12 @@ void nodes_resume_output(struct nodes *nodes)
             channel_reread(nodes->list[i].output);
 }
 
-/* Returns NULL, having refused the stream, if the node has no more part in the job. */
+/* Returns nullptr, having refused the stream, if the node has no more part in the job. */
 static struct node_link *accept_stream(struct nodes *nodes, size_t index, struct channel *stream)
 {
     if (index >= nodes->count || nodes->list[index].finished) {
         rest_refuse(stream, 410, "the job has ended");
-        return NULL;
+        return nullptr;
     }
     rest_accept(stream);
     return &nodes->list[index];
@@ -553,7 +553,7 @@ static struct node_link *accept_stream(struct nodes *nodes, size_t index, struct
 
 void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream)
 {
-    static const struct channel_handlers handlers = {control_readable, NULL, connection_broke};
+    static const struct channel_handlers handlers = {control_readable, nullptr, connection_broke};
     struct node_link *node = accept_stream(nodes, index, stream);
 
     if (!node)
@@ -568,7 +568,7 @@ void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *st
 
 void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream)
 {
-    static const struct channel_handlers handlers = {output_readable, NULL, connection_broke};
+    static const struct channel_handlers handlers = {output_readable, nullptr, connection_broke};
     struct node_link *node = accept_stream(nodes, index, stream);
 
     if (!node)

@@ -25,5 +25,5 @@ void site_mpis_clear(struct site_mpis *list)
     for (size_t i = 0; i < list->count; i++)
         CLEAR(subjob_mpi, &list->items[i]);
     free(list->items);
-    *list = (struct site_mpis){0};
+    *list = (struct site_mpis){};
 }

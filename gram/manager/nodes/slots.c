@@ -84,7 +84,7 @@ static struct world_layout describe_world(struct slots *slots, struct world worl
 json_t *slots_start_gateway(const struct slots *slots)
 {
     const struct site_job *job = slots->job;
-    struct gateway_start start = {0};
+    struct gateway_start start = {};
 
     if (job->state->release)
         start.release = *job->state->release;
@@ -105,7 +105,7 @@ json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, st
 {
     const struct event_release *release = slots->job->state->release;
     struct node_start start = {.proxy = proxy,
-                               .carrier = release ? release->carrier : NULL,
+                               .carrier = release ? release->carrier : nullptr,
                                .stdin_rank = slots->job->plan->stdin_rank};
 
     for (size_t i = 0; i < slots->allocation->run_count; i++) {

@@ -26,7 +26,7 @@ json_t *slots_start_gateway(const struct slots *slots);
 json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
                          struct fences *fences);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void slots_destroy(struct slots *slots);
 
 #endif

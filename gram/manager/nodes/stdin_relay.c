@@ -34,7 +34,7 @@ static void move_input(void *context)
         return;
     input->source_offset += moved;
     input->taken = MAX(input->taken, input->source_offset);
-    frame_put(source->output, (struct frame){.number = (uint32_t)input->source_offset}, NULL);
+    frame_put(source->output, (struct frame){.number = (uint32_t)input->source_offset}, nullptr);
 }
 
 static void source_failed(void *context)
@@ -49,7 +49,7 @@ static void sink_failed(void *context)
 
 void stdin_relay_set_source(struct stdin_relay *input, struct channel *stream, uint64_t offset)
 {
-    static const struct channel_handlers handlers = {move_input, NULL, source_failed};
+    static const struct channel_handlers handlers = {move_input, nullptr, source_failed};
 
     if (offset > input->taken) {
         rest_refuse(stream, 416, "the site has stdin only up to byte %ju", (uintmax_t)input->taken);

@@ -49,7 +49,7 @@ char *world_format_mapping(const uint32_t *node_of, uint32_t size)
         }
         length += (size_t)snprintf(text + length, BLOCK_MAX, ",(%u,%u,%u)", first, nodes, each);
         if (length >= MAPPING_MAX)
-            return NULL;
+            return nullptr;
     }
     return xasprintf("%s)", text);
 }
@@ -123,7 +123,8 @@ static char *find_mapping(const struct job_state *state, const struct ranking *r
     /* Shared memory bypasses the rank library, so no two ranks may seem to share a node. */
     if (state->plan->route_tcp)
         return xasprintf("(vector,(0,%u,1))", world.size);
-    return is_placed_at_release(state->plan) ? map_ranks(state, ranking, world, ALL_SITES) : NULL;
+    return is_placed_at_release(state->plan) ? map_ranks(state, ranking, world, ALL_SITES)
+                                             : nullptr;
 }
 
 static unsigned find_lan(const unsigned *joined_to, unsigned site)

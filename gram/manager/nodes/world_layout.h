@@ -16,7 +16,7 @@ char *world_map_site(const struct job_state *state, const struct ranking *rankin
                      struct world world, unsigned site);
 
 /* MPICH's PMI_process_mapping for ranks on these nodes, which are numbered in the order of their
- * first ranks. To free; NULL if it would be longer than MPICH reads. */
+ * first ranks. To free; nullptr if it would be longer than MPICH reads. */
 char *world_format_mapping(const uint32_t *node_of, uint32_t size);
 
 #endif

@@ -10,9 +10,9 @@
 #include <utlist.h>
 
 struct sending_node {
-    struct channel *turn; /* NULL unless it is waiting */
+    struct channel *turn; /* nullptr unless it is waiting */
     bool has_asked;
-    bool *owes; /* by file; NULL if it sends none */
+    bool *owes; /* by file; nullptr if it sends none */
 };
 
 struct incoming_output {
@@ -27,7 +27,7 @@ struct node_outputs {
     struct staged_files *staging;
     struct claims *claims;
     struct fsync_batch *flush;    /* of what has come since the nodes were last let go on */
-    struct sending_node *members; /* by node; NULL until one is heard of */
+    struct sending_node *members; /* by node; nullptr until one is heard of */
     size_t count;
     struct incoming_output *arrivals;
 };
@@ -123,7 +123,7 @@ void node_outputs_review(struct node_outputs *node_outputs)
         if (member->turn)
             rest_answer(member->turn, 200,
                         ENCODE(node_turn, &(struct node_turn){staging->has_failed_out}));
-        member->turn = NULL;
+        member->turn = nullptr;
     }
 }
 
@@ -166,8 +166,8 @@ void node_outputs_receive(struct node_outputs *node_outputs, struct channel *str
     }
     struct incoming_output *arrival = xcalloc(1, sizeof *arrival);
     char *sender = commit_safe_name(staging->nodes->name(staging->context, node));
-    *arrival =
-        (struct incoming_output){node_outputs, &staging->files[index], node, NULL, NULL, NULL};
+    *arrival = (struct incoming_output){
+        node_outputs, &staging->files[index], node, nullptr, nullptr, nullptr};
     arrival->receiver = receiver_create(staging->job->loop,
                                         &(struct destination){.path = arrival->file->held,
                                                               .stamp = staging->stamp,

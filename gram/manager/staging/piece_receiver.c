@@ -45,14 +45,14 @@ static char *arrival_path(const struct piece_receiver *pieces, size_t number)
 
 struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces)
 {
-    return pieces->stream ? pieces->stream->output : NULL;
+    return pieces->stream ? pieces->stream->output : nullptr;
 }
 
 static void tell(struct piece_receiver *pieces, enum piece_frame type, size_t number)
 {
     if (pieces->stream)
         frame_put(piece_receiver_to_launcher(pieces), (struct frame){type, (uint32_t)number, 0},
-                  NULL);
+                  nullptr);
 }
 
 static void want(struct piece_receiver *pieces, size_t number)
@@ -145,7 +145,7 @@ static void stream_progressed(void *context)
 
 void piece_receiver_take_request(struct piece_receiver *pieces, struct channel *stream)
 {
-    static const struct channel_handlers handlers = {stream_progressed, NULL, stream_progressed};
+    static const struct channel_handlers handlers = {stream_progressed, nullptr, stream_progressed};
 
     channel_destroy(pieces->stream);
     pieces->stream = stream;
@@ -157,7 +157,7 @@ void piece_receiver_take_request(struct piece_receiver *pieces, struct channel *
 
 const struct step *piece_receiver_step(const struct piece_receiver *pieces)
 {
-    return pieces->current < pieces->count ? &pieces->steps[pieces->current].step : NULL;
+    return pieces->current < pieces->count ? &pieces->steps[pieces->current].step : nullptr;
 }
 
 static const char *read_piece(struct piece_receiver *pieces, const char *path,
@@ -166,7 +166,7 @@ static const char *read_piece(struct piece_receiver *pieces, const char *path,
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
-        return NULL;
+        return nullptr;
     if (!pieces->sent) {
         pieces->sent = xcheck(malloc(PIECE_MAX));
         pieces->unpacked = xcheck(malloc(PIECE_MAX));
@@ -176,7 +176,7 @@ static const char *read_piece(struct piece_receiver *pieces, const char *path,
                    && file_read_all(fd, pieces->sent, (size_t)status.st_size) == 0;
     close(fd);
     return is_read ? piece_open(name, pieces->sent, (size_t)status.st_size, pieces->unpacked)
-                   : NULL;
+                   : nullptr;
 }
 
 static void ask_again(struct piece_receiver *pieces)

@@ -28,10 +28,10 @@ struct piece_receiver *piece_receiver_create(struct site_job *job,
 /* Take the request that lists the steps and brings the pieces, in place of any before it. */
 void piece_receiver_take_request(struct piece_receiver *pieces, struct channel *stream);
 
-/* Where to write frames for the launcher; NULL while it is away. */
+/* Where to write frames for the launcher; nullptr while it is away. */
 struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces);
 
-/* The step at hand, or NULL if it has not been listed yet. */
+/* The step at hand, or nullptr if it has not been listed yet. */
 const struct step *piece_receiver_step(const struct piece_receiver *pieces);
 
 /* Get the current step's piece. Returns 1 with `*content` set, valid until the next step; 0 if the

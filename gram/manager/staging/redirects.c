@@ -26,7 +26,7 @@ struct redirected_stream {
 
 struct redirects {
     struct staged_files *staging;
-    int *fds; /* by file; NULL if the job has no such files */
+    int *fds; /* by file; nullptr if the job has no such files */
     struct redirected_stream *streams;
     size_t held;
     struct evbuffer *kept;
@@ -110,7 +110,7 @@ static struct redirected_stream *find_stream(struct redirects *redirects, struct
 static void write_out(struct redirects *redirects, struct redirected_stream *stream, size_t size)
 {
     const struct staged_files *staging = redirects->staging;
-    const void *text = size ? evbuffer_pullup(stream->held, (ssize_t)size) : NULL;
+    const void *text = size ? evbuffer_pullup(stream->held, (ssize_t)size) : nullptr;
 
     for (size_t i = stream->first; size && i < stream->first + stream->count; i++) {
         if (staging->files[i].job.far.place == PLACE_SUBMIT)
@@ -150,7 +150,7 @@ void redirects_divert(struct redirects *redirects, struct evbuffer *records)
         struct redirected_stream *stream =
             record.type == OUTPUT_STDOUT || record.type == OUTPUT_STDERR
                 ? find_stream(redirects, record)
-                : NULL;
+                : nullptr;
         if (stream && stream->count) {
             evbuffer_drain(records, sizeof header);
             take_record(redirects, stream, records, record.size);

@@ -43,7 +43,7 @@ static char *expand_folder(const struct site_subjobs *programs, const char *temp
                            struct error *err)
 {
     char *given = template_expand(template, &programs->variables, err);
-    char *folder = given ? path_join(strv_get(&programs->variables, "HOME"), given) : NULL;
+    char *folder = given ? path_join(strv_get(&programs->variables, "HOME"), given) : nullptr;
 
     free(given);
     return folder;
@@ -64,7 +64,7 @@ static int make_scratch(struct site_subjobs *programs, const struct subjob *subj
                      "cannot make a scratch directory in %s: %m; name another with scratch_dir",
                      parent);
         free(scratch);
-        scratch = NULL;
+        scratch = nullptr;
     }
     free(parent);
     if (!scratch)
@@ -85,7 +85,7 @@ static int choose_directory(struct site_subjobs *programs, const struct subjob *
         return -1;
     bool own = strcmp(directory, programs->own_directory) == 0;
     program->directory = directory;
-    program->own_folder = own ? xstrdup(directory) : NULL;
+    program->own_folder = own ? xstrdup(directory) : nullptr;
     programs->made_own_directory |= own;
     return own ? folder_create(programs->own_directory, S_IRWXU, err) : 0;
 }
@@ -162,7 +162,7 @@ struct site_subjobs *site_subjobs_create(struct site_job *job)
 
 const struct node_program *site_subjobs_get(const struct site_subjobs *programs, size_t subjob)
 {
-    return programs->finished[subjob].directory ? &programs->finished[subjob] : NULL;
+    return programs->finished[subjob].directory ? &programs->finished[subjob] : nullptr;
 }
 
 char *site_subjobs_expand(struct site_subjobs *programs, size_t subjob, const char *template,
@@ -194,7 +194,7 @@ json_t *site_subjobs_list_directories(const struct site_subjobs *programs)
 json_t *site_subjobs_plan_tidying(const struct site_subjobs *programs)
 {
     json_t *plan =
-        cleanup_plan_create(programs->made_own_directory ? programs->own_directory : NULL);
+        cleanup_plan_create(programs->made_own_directory ? programs->own_directory : nullptr);
 
     for (size_t i = 0; i < programs->scratch_folders.count; i++)
         cleanup_plan_remove(plan, programs->scratch_folders.items[i]);

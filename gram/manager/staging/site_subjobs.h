@@ -8,7 +8,7 @@
 /* Refuses, through the manager, each sub-job for which that fails. */
 struct site_subjobs *site_subjobs_create(struct site_job *job);
 
-/* The sub-job's program, without its files. NULL for a sub-job that was refused. */
+/* The sub-job's program, without its files. nullptr for a sub-job that was refused. */
 const struct node_program *site_subjobs_get(const struct site_subjobs *programs, size_t subjob);
 
 /* As template_expand(), with the sub-job's variables. */
@@ -21,7 +21,7 @@ json_t *site_subjobs_list_directories(const struct site_subjobs *programs);
 /* A plan (gass/cleanup_plan.h) for the folders that were made for the job. */
 json_t *site_subjobs_plan_tidying(const struct site_subjobs *programs);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void site_subjobs_destroy(struct site_subjobs *programs);
 
 /* Whether the path lies in the folder that is made for this job. */

@@ -20,7 +20,7 @@ static void define_location(struct strv *variables)
 void variables_define(const struct site_job *job, const char *job_directory, struct strv *variables)
 {
     const struct plan_site *site = &job->plan->sites[job->site];
-    struct utsname system = {0};
+    struct utsname system = {};
 
     uname(&system);
     const char *const fixed[][2] = {

@@ -41,7 +41,7 @@ static struct staged_library *library_at(const struct stage_in *stage_in, uint32
 
     return file >= count && file - count < stage_in->library_count
                ? &stage_in->libraries[file - count]
-               : NULL;
+               : nullptr;
 }
 
 static bool is_needed(void *context, uint32_t file)
@@ -61,7 +61,7 @@ static void answer_askers(struct staged_library *library)
         file_stream_send(library->askers[i], &(struct shipment){.path = library->path});
     }
     free(library->askers);
-    library->askers = NULL;
+    library->askers = nullptr;
     library->asker_count = 0;
 }
 
@@ -70,7 +70,7 @@ static void settle(struct stage_in *stage_in, uint32_t file, const char *why)
     struct staged_library *library = library_at(stage_in, file);
 
     unpacker_destroy(stage_in->unpacker);
-    stage_in->unpacker = NULL;
+    stage_in->unpacker = nullptr;
     stage_in->content_size = 0;
     task_after(stage_in->trimmer, TRIM_DELAY_SECONDS);
     if (!library) {
@@ -137,7 +137,7 @@ static enum progress land(struct stage_in *stage_in, const struct step *step, st
                          path_of(stage_in, step->file));
     if (result == COMMIT_FAILED)
         return STEP_FAILED;
-    settle(stage_in, step->file, NULL);
+    settle(stage_in, step->file, nullptr);
     return STEP_DONE;
 }
 
@@ -156,7 +156,7 @@ static enum progress share_twin(struct stage_in *stage_in, const struct step *st
     free(file->held);
     file->path = path;
     file->held = held;
-    settle(stage_in, step->file, NULL);
+    settle(stage_in, step->file, nullptr);
     return STEP_DONE;
 }
 
@@ -171,7 +171,7 @@ static enum progress take_step(struct stage_in *stage_in, const struct step *ste
         return land(stage_in, step, err);
     if (step->type == PIECE_SAME)
         return share_twin(stage_in, step, err);
-    settle(stage_in, step->file, NULL);
+    settle(stage_in, step->file, nullptr);
     return STEP_DONE;
 }
 
@@ -216,7 +216,7 @@ void stage_in_say_busy(struct stage_in *stage_in)
     if (!output || time_monotonic() < stage_in->said_busy_at + BUSY_SECONDS)
         return;
     stage_in->said_busy_at = time_monotonic();
-    frame_put(output, (struct frame){.type = PIECE_BUSY}, NULL);
+    frame_put(output, (struct frame){.type = PIECE_BUSY}, nullptr);
 }
 
 static void ask_for_library(struct stage_in *stage_in, size_t index)
@@ -270,7 +270,7 @@ void stage_in_serve(struct stage_in *stage_in, struct channel *stream, const cha
 {
     static const struct rest_route routes[] = {
         {"POST", "", false, take_request},
-        {0},
+        {},
     };
 
     rest_dispatch(stream, path, routes, stage_in->pieces);

@@ -17,7 +17,7 @@ void stage_in_send_library(struct stage_in *stage_in, struct channel *stream,
 /* Tell the launcher that staging is making progress, so that it does not time out. */
 void stage_in_say_busy(struct stage_in *stage_in);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void stage_in_destroy(struct stage_in *stage_in);
 
 #endif

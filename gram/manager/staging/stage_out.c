@@ -53,7 +53,7 @@ static void copy_ended(void *context, enum delivery outcome, const char *why)
     if (outcome == DELIVERY_DONE)
         fsync_batch_add(file->delivery->flush, file->far);
     end_delivery(file->delivery, file,
-                 outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? NULL : why);
+                 outcome == DELIVERY_DONE || outcome == DELIVERY_OMITTED ? nullptr : why);
 }
 
 static void store_ended(void *context, size_t index, const char *why)
@@ -63,7 +63,7 @@ static void store_ended(void *context, size_t index, const char *why)
     end_delivery(stage_out, &stage_out->staging->files[index], why);
 }
 
-static void store_moving(UNUSED void *context)
+static void store_moving(void *)
 {
 }
 
@@ -100,7 +100,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held,
                  file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
-        snapshot_list_tree(stage_out->stored, file->held, NULL);
+        snapshot_list_tree(stage_out->stored, file->held, nullptr);
         stage_out->pending++;
     } else if (!file_is_same(file->held, file->far)) {
         start_copy(stage_out, file);
@@ -204,8 +204,9 @@ static json_t *list_filters(const struct staged_files *staging)
 json_t *stage_out_conclude(struct stage_out *stage_out)
 {
     struct staged_files *staging = stage_out->staging;
-    json_t *paths = list_for_launcher(staging), *filters = list_filters(staging), *offered = NULL;
-    json_t *plan = staging->has_failed_out ? NULL : plan_tidying(staging);
+    json_t *paths = list_for_launcher(staging), *filters = list_filters(staging),
+           *offered = nullptr;
+    json_t *plan = staging->has_failed_out ? nullptr : plan_tidying(staging);
     struct error err;
 
     if (!json_object_size(paths))

@@ -11,10 +11,10 @@ struct stage_out *stage_out_create(struct staged_files *staging);
 bool stage_out_advance(struct stage_out *stage_out);
 
 /* Tidy up, unless the launcher has files to fetch first. Returns the paths of those files, keyed by
- * position in the job's list of files; NULL if there are none. */
+ * position in the job's list of files; nullptr if there are none. */
 json_t *stage_out_conclude(struct stage_out *stage_out);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void stage_out_destroy(struct stage_out *stage_out);
 
 #endif

@@ -56,7 +56,7 @@ void staged_files_start_urls(const struct staged_files *staging, struct urls *ur
 {
     const struct agent_config *config = staging->job->config;
     char *inputs = path_join(staging->job->start.folder, RECORD_INPUTS_FILE);
-    struct strv environment = {0};
+    struct strv environment = {};
 
     strv_add_all(&environment, environ);
     for (size_t i = 0; i < config->environment.count; i++)

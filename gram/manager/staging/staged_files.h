@@ -23,10 +23,10 @@ struct staged_file {
     struct staged_files *staging;
     struct job_file job;
     json_t *filter; /* see job_file_filter() */
-    char *far;      /* a URL or a path at the site; NULL on the submit host */
+    char *far;      /* a URL or a path at the site; nullptr on the submit host */
     char *path;     /* where ranks have it */
-    /* Where the head has it: the same, unless only the nodes have that folder. NULL if the file has
-     * no part in the job, as when its sub-job was refused. */
+    /* Where the head has it: the same, unless only the nodes have that folder. nullptr if the file
+     * has no part in the job, as when its sub-job was refused. */
     char *held;
     char *marker; /* a node that sees this file shares `path` with the head */
     bool settled; /* for an incoming one: it has arrived, or never will */

@@ -76,7 +76,7 @@ static char *place_for_stream(const struct staged_file *file)
 
 static bool holds(const char *folder, const char *path)
 {
-    char *outer = realpath(folder, NULL), *inner = realpath(path, NULL);
+    char *outer = realpath(folder, nullptr), *inner = realpath(path, nullptr);
     bool found = outer && inner && path_lies_within(inner, outer);
 
     free(outer);
@@ -109,7 +109,8 @@ static int place(struct staged_file *file, const char *directory, struct error *
     const struct location *far = &file->job.far;
 
     if ((far->place == PLACE_SITE || far->place == PLACE_URL)
-        && !(file->far = expand(file, far->path, far->place == PLACE_SITE ? directory : NULL, err)))
+        && !(file->far =
+                 expand(file, far->path, far->place == PLACE_SITE ? directory : nullptr, err)))
         return -1;
     if (file->job.near)
         return place_in_directory(file, directory, err);
@@ -133,7 +134,7 @@ int staged_paths_choose(struct staged_file *file, struct error *err)
 }
 
 /* Make a marker in the nearest existing folder on the file's path. Returns the marker's path, or
- * NULL if it cannot be made. */
+ * nullptr if it cannot be made. */
 static char *make_marker(const struct staged_file *file)
 {
     char *folder = xstrdup(file->path);
@@ -149,7 +150,7 @@ static char *make_marker(const struct staged_file *file)
     free(folder);
     if (fd < 0) {
         free(marker);
-        return NULL;
+        return nullptr;
     }
     close(fd);
     return marker;
@@ -175,6 +176,6 @@ void staged_paths_unmark(struct staged_files *staging)
         if (staging->files[i].marker)
             unlink(staging->files[i].marker);
         free(staging->files[i].marker);
-        staging->files[i].marker = NULL;
+        staging->files[i].marker = nullptr;
     }
 }

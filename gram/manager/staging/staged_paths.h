@@ -4,7 +4,7 @@
 
 #include "gram/manager/staging/staged_files.h"
 
-/* Fill in `far`, `path` and `held`. Returns 0, or -1 with `err` set and `held` left NULL. */
+/* Fill in `far`, `path` and `held`. Returns 0, or -1 with `err` set and `held` left nullptr. */
 int staged_paths_choose(struct staged_file *file, struct error *err);
 
 /* Put a marker file beside each file that the nodes may not share with the head. A node that sees

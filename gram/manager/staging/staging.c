@@ -33,7 +33,7 @@ struct staging {
 
 static void copy_ended(void *context, enum delivery outcome, const char *why)
 {
-    staged_files_settle(context, outcome == DELIVERY_DONE ? NULL : why);
+    staged_files_settle(context, outcome == DELIVERY_DONE ? nullptr : why);
 }
 
 static void begin_file(struct staged_file *file)
@@ -49,7 +49,7 @@ static void begin_file(struct staged_file *file)
     if (file->settled || file->job.far.place != PLACE_SITE)
         return;
     if (file_is_same(file->far, file->held)) {
-        staged_files_settle(file, NULL);
+        staged_files_settle(file, nullptr);
         return;
     }
     file->copy = receiver_create(staging->job->loop,
@@ -77,7 +77,7 @@ struct staging *staging_create(struct site_job *job, struct site_subjobs *subjob
     staging->list.nodes = handlers;
     staging->list.context = context;
     /* Far enough back that no write by the job gets the same time, however coarse the clock. */
-    staging->list.stamp = (time(NULL) - 2) & ~(time_t)1;
+    staging->list.stamp = (time(nullptr) - 2) & ~(time_t)1;
     staging->list.claims = claims_create("inputs", "give one another name");
     /* The job may work in the very folder that its inputs come from. */
     claims_spare_equal(staging->list.claims, results_inputs(job->start.folder));
@@ -187,14 +187,14 @@ static void stop_bringing_in(struct staging *staging)
 {
     stage_in_destroy(staging->stage_in);
     urls_destroy(staging->fetches);
-    staging->stage_in = NULL;
-    staging->fetches = NULL;
+    staging->stage_in = nullptr;
+    staging->fetches = nullptr;
     snapshot_scan_destroy(staging->scan);
     snapshot_scan_destroy(staging->earlier_scan);
-    staging->scan = staging->earlier_scan = NULL;
+    staging->scan = staging->earlier_scan = nullptr;
     for (size_t i = 0; i < staging->list.count; i++) {
         receiver_destroy(staging->list.files[i].copy);
-        staging->list.files[i].copy = NULL;
+        staging->list.files[i].copy = nullptr;
     }
     staged_paths_unmark(&staging->list);
 }
@@ -242,7 +242,7 @@ bool staging_describe(const struct staging *staging, size_t subjob, bool has_fir
         return false;
     *program = *finished;
     if (!has_first_rank)
-        program->input = NULL;
+        program->input = nullptr;
     for (size_t i = 0; i < staging->list.count; i++) {
         const struct staged_file *file = &staging->list.files[i];
         if (file->job.subjob == subjob && file->path
@@ -335,7 +335,7 @@ void staging_serve_helper(struct staging *staging, struct channel *stream, const
         {"POST", "/library", true, send_library},
         {"PUT", "", false, receive_from_node},
         {"GET", "/turn", false, await_other_nodes},
-        {0},
+        {},
     };
 
     rest_dispatch(stream, path, routes, staging);

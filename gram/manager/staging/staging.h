@@ -42,7 +42,7 @@ void staging_divert_output(struct staging *staging, struct evbuffer *records);
 void staging_serve_owner(struct staging *staging, struct channel *stream, const char *path);
 void staging_serve_helper(struct staging *staging, struct channel *stream, const char *path);
 
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void staging_destroy(struct staging *staging);
 
 #endif

@@ -26,7 +26,7 @@ struct pmi_client {
     bool named, declared, in_barrier, in_spawn, finalized;
     bool library_waits; /* the barrier was entered by a struct rank_request */
     long spawns_left;
-    char *awaited; /* the node's key for which it waits, or NULL */
+    char *awaited; /* the node's key for which it waits, or nullptr */
     size_t used;
     char line[LINE_MAX_LENGTH];
 };
@@ -69,7 +69,7 @@ static PRINTF_LIKE(2) void answer(struct pmi_client *client, const char *format,
         close_client(client);
 }
 
-/* The value of "NAME=" in a request, to free, or NULL. Newer clients escape blanks with a
+/* The value of "NAME=" in a request, to free, or nullptr. Newer clients escape blanks with a
  * backslash; a value goes back to them as it came. */
 static char *find_field(const char *request, const char *name)
 {
@@ -82,13 +82,13 @@ static char *find_field(const char *request, const char *name)
         if (strncmp(word, name, length) == 0 && word[length] == '=')
             return xstrndup(word + length + 1, (size_t)(end - word) - length - 1);
     }
-    return NULL;
+    return nullptr;
 }
 
 static long find_number(const char *request, const char *name)
 {
     char *text = find_field(request, name);
-    long number = text ? strtol(text, NULL, 10) : 0;
+    long number = text ? strtol(text, nullptr, 10) : 0;
 
     free(text);
     return number;
@@ -115,23 +115,23 @@ static void serve_init(struct pmi_client *client, const char *request)
     server->began = true;
 }
 
-static void serve_maxes(struct pmi_client *client, UNUSED const char *request)
+static void serve_maxes(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=maxes kvsname_max=%d keylen_max=%d vallen_max=%d", NAME_MAX_LENGTH, KEY_MAX,
            VALUE_MAX);
 }
 
-static void serve_appnum(struct pmi_client *client, UNUSED const char *request)
+static void serve_appnum(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=appnum appnum=%ld", client->appnum);
 }
 
-static void serve_universe(struct pmi_client *client, UNUSED const char *request)
+static void serve_universe(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=universe_size size=%ld", client->server->size);
 }
 
-static void serve_name(struct pmi_client *client, UNUSED const char *request)
+static void serve_name(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=my_kvsname kvsname=%s", client->server->name);
 }
@@ -139,7 +139,8 @@ static void serve_name(struct pmi_client *client, UNUSED const char *request)
 /* The key under which ranks that start one MPI together compare its name. */
 static const char name_key[] = "gridrun-mpi-name";
 
-/* Why ranks that put these different values cannot make one job, to free; or NULL if they can. */
+/* Why ranks that put these different values cannot make one job, to free; or nullptr if they can.
+ */
 static char *explain_conflict(const char *key, const char *one, const char *other)
 {
     if (strcmp(key, RANK_MPI_KEY) == 0)
@@ -153,15 +154,15 @@ static char *explain_conflict(const char *key, const char *one, const char *othe
         return xasprintf("long double has a precision of %s bits at some ranks and %s at others, "
                          "and MPI would not convert it; use sites of one architecture",
                          one, other);
-    return NULL;
+    return nullptr;
 }
 
 static int store(struct pmi_server *server, const char *key, json_t *value)
 {
-    const char *known = key ? json_get_string(server->values, key) : NULL;
+    const char *known = key ? json_get_string(server->values, key) : nullptr;
     const char *text = json_string_value(value);
     char *why =
-        known && text && strcmp(known, text) != 0 ? explain_conflict(key, known, text) : NULL;
+        known && text && strcmp(known, text) != 0 ? explain_conflict(key, known, text) : nullptr;
 
     if (why)
         server->handlers->refused(server->context, why);
@@ -213,7 +214,7 @@ static void serve_put(struct pmi_client *client, const char *request)
 static void serve_get(struct pmi_client *client, const char *request)
 {
     char *key = find_field(request, "key");
-    const char *value = key ? json_get_string(client->server->values, key) : NULL;
+    const char *value = key ? json_get_string(client->server->values, key) : nullptr;
     char host[HOST_NAME_MAX + 1] = "";
 
     /* MPICH compares the others' entries with its own real host name, not with its entry. */
@@ -229,9 +230,9 @@ static void serve_get(struct pmi_client *client, const char *request)
 
 static void answer_node_value(struct pmi_client *client, const char *key, bool waits)
 {
-    const char *value = key ? json_get_string(client->server->node_values, key) : NULL;
+    const char *value = key ? json_get_string(client->server->node_values, key) : nullptr;
 
-    replace_text(&client->awaited, !value && waits ? xstrdup(key) : NULL);
+    replace_text(&client->awaited, !value && waits ? xstrdup(key) : nullptr);
     if (value)
         answer(client, "cmd=get_result rc=0 value=%s", value);
     else if (!client->awaited)
@@ -280,12 +281,12 @@ static void enter_barrier(struct pmi_client *client, bool is_last)
             "keep LD_PRELOAD in scripts that start the program, and link it to a shared MPI");
 }
 
-static void serve_barrier(struct pmi_client *client, UNUSED const char *request)
+static void serve_barrier(struct pmi_client *client, const char *)
 {
     enter_barrier(client, false);
 }
 
-static void serve_finalize(struct pmi_client *client, UNUSED const char *request)
+static void serve_finalize(struct pmi_client *client, const char *)
 {
     client->finalized = true;
     answer(client, "cmd=finalize_ack");
@@ -296,17 +297,17 @@ static void serve_abort(struct pmi_client *client, const char *request)
     client->server->handlers->aborted(client->context, (int)find_number(request, "exitcode"));
 }
 
-static void serve_publish(struct pmi_client *client, UNUSED const char *request)
+static void serve_publish(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=publish_result info=ok rc=1 msg=gridrun_has_no_name_service");
 }
 
-static void serve_unpublish(struct pmi_client *client, UNUSED const char *request)
+static void serve_unpublish(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=unpublish_result info=ok rc=1 msg=gridrun_has_no_name_service");
 }
 
-static void serve_lookup(struct pmi_client *client, UNUSED const char *request)
+static void serve_lookup(struct pmi_client *client, const char *)
 {
     answer(client, "cmd=lookup_result info=ok rc=1 msg=gridrun_has_no_name_service");
 }
@@ -381,7 +382,7 @@ static void take_name(struct pmi_client *client, const char *name)
 
 void pmi_client_give_pmix(struct pmi_client *client, const struct strv *variables)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t length;
     uint32_t size = 0;
     FILE *out = xcheck(open_memstream(&text, &length));

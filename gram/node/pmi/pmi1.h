@@ -6,11 +6,10 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 struct pmi_settings {
     const char *name;    /* of the key-value space */
-    const char *mapping; /* PMI_process_mapping; if NULL, MPICH compares the clients' places */
+    const char *mapping; /* PMI_process_mapping; if nullptr, MPICH compares the clients' places */
     long size;
     bool routed;  /* addresses are exchanged only among clients that have put RANK_MPI_KEY */
     bool carried; /* it serves the MPI beneath a carrier, which only gridrun's front may start */
@@ -40,7 +39,7 @@ struct pmi_server *pmi_server_create(struct event_base *loop, const struct pmi_s
 /* Publish what other ranks put; with `complete`, also let the clients out of their barrier. */
 void pmi_server_hear(struct pmi_server *server, const json_t *puts, bool complete);
 
-/* Destroys its clients too. Accepts NULL. */
+/* Destroys its clients too. Accepts nullptr. */
 void pmi_server_destroy(struct pmi_server *server);
 
 /* Take our end of a rank's socket. `place` names its node uniquely within the job, and is copied.

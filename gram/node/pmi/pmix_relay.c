@@ -37,7 +37,7 @@ static void admit(struct pmix_relay *relay, uint32_t rank)
 static void take_line(struct pmix_relay *relay, char *line)
 {
     const char *verb = strsep(&line, " "), *first = strsep(&line, " ");
-    uint32_t rank = first ? (uint32_t)strtoul(first, NULL, 10) : 0;
+    uint32_t rank = first ? (uint32_t)strtoul(first, nullptr, 10) : 0;
 
     if (strcmp(verb, "put") == 0 && line) {
         json_array_append_new(relay->puts, json_string(first));
@@ -51,7 +51,7 @@ static void take_line(struct pmix_relay *relay, char *line)
     } else if (strcmp(verb, "finalize") == 0) {
         relay->handlers->finalized(relay->context, rank);
     } else if (strcmp(verb, "abort") == 0 && line) {
-        relay->handlers->aborted(relay->context, rank, (int)strtol(line, NULL, 10));
+        relay->handlers->aborted(relay->context, rank, (int)strtol(line, nullptr, 10));
     }
 }
 
@@ -76,7 +76,7 @@ void pmix_relay_catch_up(struct pmix_relay *relay)
         int got = evbuffer_read(relay->from_server, relay->server.socket, -1);
         if (got < 0 && (errno == EAGAIN || errno == EINTR))
             return;
-        for (char *line; (line = evbuffer_readln(relay->from_server, NULL, EVBUFFER_EOL_LF));) {
+        for (char *line; (line = evbuffer_readln(relay->from_server, nullptr, EVBUFFER_EOL_LF));) {
             take_line(relay, line);
             free(line);
         }
@@ -121,7 +121,7 @@ static struct subprocess start_server(const struct pmix_settings *settings, cons
 {
     const int fds[] = {input, PROCESS_CAPTURE, PROCESS_CAPTURE, [PMIX_LINES_FD] = PROCESS_SOCKET};
     char *program = path_of_component(PMIX_LINES_PROGRAM, err);
-    struct strv arguments = {0};
+    struct strv arguments = {};
 
     if (!program)
         return (struct subprocess){-1, -1, -1};
@@ -147,7 +147,7 @@ struct pmix_relay *pmix_relay_start(struct event_base *loop, const struct pmix_s
                                     struct error *err)
 {
     char *folder = xasprintf("%s-pmix-XXXXXX", settings->folder_prefix);
-    struct pmix_relay *relay = NULL;
+    struct pmix_relay *relay = nullptr;
     int input[2];
 
     if (!mkdtemp(folder) || pipe2(input, O_CLOEXEC) < 0) {

@@ -7,7 +7,6 @@
 #include "common/util/strv.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct pmix_settings {
@@ -31,7 +30,7 @@ struct pmix_handlers {
     void (*failed)(void *context, const char *why);
 };
 
-/* Returns NULL with `err` set on failure. */
+/* Returns nullptr with `err` set on failure. */
 struct pmix_relay *pmix_relay_start(struct event_base *loop, const struct pmix_settings *settings,
                                     const struct pmix_handlers *handlers, void *context,
                                     struct error *err);
@@ -42,7 +41,7 @@ void pmix_relay_hear(struct pmix_relay *relay, const json_t *puts, bool complete
 /* Act at once on all that the server has said. */
 void pmix_relay_catch_up(struct pmix_relay *relay);
 
-/* Ends the server. Accepts NULL. */
+/* Ends the server. Accepts nullptr. */
 void pmix_relay_destroy(struct pmix_relay *relay);
 
 #endif

@@ -70,7 +70,7 @@ static struct world_member *find_member(const struct world_scope *scope, uint32_
     for (size_t i = 0; i < scope->world->member_count; i++)
         if (scope->world->members[i]->own_rank == own_rank)
             return scope->world->members[i];
-    return NULL;
+    return nullptr;
 }
 
 static void answer_if_ready(const struct world_member *member)
@@ -114,7 +114,7 @@ static void start_pmix(struct node_world *world, const struct world_member *aske
     char *library = xstrndup(wish->library, sizeof wish->library);
     char *search = xstrndup(wish->search, sizeof wish->search);
     char *prefix = leftovers_prefix(world->node->folder);
-    struct strv ranks = {0}, environment = {0};
+    struct strv ranks = {}, environment = {};
     struct error err;
 
     for (size_t i = 0; i < world->member_count; i++)
@@ -251,7 +251,7 @@ bool node_world_leave(struct world_member *member)
         member->carrier ? pmi_client_end(member->carrier) : finalized || member->has_finalized;
     if (--world->running == 0) {
         pmix_relay_destroy(world->pmix);
-        world->pmix = NULL;
+        world->pmix = nullptr;
     }
     return finalized;
 }

@@ -41,7 +41,7 @@ struct node_world {
     uint32_t first, size;
     bool routed, carried, crowded;
     long local_size;
-    struct rank_layout *layout; /* NULL, and the job failed, if it could not be made */
+    struct rank_layout *layout; /* nullptr, and the job failed, if it could not be made */
     int layout_fd;
     struct world_scope whole, site, *own; /* `own` is the one that serves the program's MPI */
     struct world_member **members;

@@ -81,7 +81,7 @@ static void end_fence(const struct share *shares, size_t count)
     pthread_mutex_lock(&lock);
     exchange_handler *handler = waiting;
     void *context = waiting_context;
-    waiting = NULL;
+    waiting = nullptr;
     pthread_mutex_unlock(&lock);
     if (handler)
         handler(context, data, size);
@@ -93,7 +93,7 @@ bool exchange_serve(void)
 {
     enum { NODES_MAX = 1 << 20 };
     char line[PMIX_LINES_MAX], *letters;
-    struct share *shares = NULL;
+    struct share *shares = nullptr;
     size_t count = 0;
     bool has_ended = false;
 

@@ -4,7 +4,6 @@
 
 #include "common/util/error.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* Takes `data`, from malloc: what all nodes brought, one node after another in any order, and then

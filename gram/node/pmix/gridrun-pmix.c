@@ -24,24 +24,21 @@ struct pending {
 static struct namespace world;
 
 /* The threads of libpmix are still running, so no exit handler may. */
-static _Noreturn void fail(const char *why)
+[[noreturn]] static void fail(const char *why)
 {
     fprintf(stderr, "%s\n", why);
     _exit(EXIT_FAILURE);
 }
 
-static pmix_status_t client_finalized(const pmix_proc_t *client, UNUSED void *object,
-                                      UNUSED pmix_op_cbfunc_t done, UNUSED void *context)
+static pmix_status_t client_finalized(const pmix_proc_t *client, void *, pmix_op_cbfunc_t, void *)
 {
     exchange_tell("finalize %u", client->rank);
     return PMIX_OPERATION_SUCCEEDED;
 }
 
 /* The client gets no answer, and so waits until it is stopped. */
-static pmix_status_t client_aborted(const pmix_proc_t *client, UNUSED void *object, int status,
-                                    UNUSED const char *message, UNUSED pmix_proc_t *targets,
-                                    UNUSED size_t count, UNUSED pmix_op_cbfunc_t done,
-                                    UNUSED void *context)
+static pmix_status_t client_aborted(const pmix_proc_t *client, void *, int status, const char *,
+                                    pmix_proc_t *, size_t, pmix_op_cbfunc_t, void *)
 {
     exchange_tell("abort %u %d", client->rank, status);
     return PMIX_SUCCESS;
@@ -61,7 +58,7 @@ static bool is_all_here(const pmix_proc_t *members, size_t count)
     return true;
 }
 
-/* libpmix may have taken the group's data, and left NULL. */
+/* libpmix may have taken the group's data, and left nullptr. */
 static void release_group(void *context)
 {
     struct pending *pending = context;
@@ -109,9 +106,8 @@ static pmix_status_t meet(const pmix_proc_t *members, size_t count, const char *
     return PMIX_SUCCESS;
 }
 
-static pmix_status_t fence(const pmix_proc_t *members, size_t count, UNUSED const pmix_info_t *info,
-                           UNUSED size_t info_count, char *data, size_t size,
-                           pmix_modex_cbfunc_t done, void *context)
+static pmix_status_t fence(const pmix_proc_t *members, size_t count, const pmix_info_t *, size_t,
+                           char *data, size_t size, pmix_modex_cbfunc_t done, void *context)
 {
     return meet(members, count, data, size,
                 (struct pending){.end_fence = done, .context = context});
@@ -119,9 +115,9 @@ static pmix_status_t fence(const pmix_proc_t *members, size_t count, UNUSED cons
 
 /* A group needs a number that its members agree on and no other group has. Each node counts the
  * groups of everyone alike, and counts its own in a range of its own. */
-static pmix_status_t group(pmix_group_operation_t operation, UNUSED char *name,
-                           const pmix_proc_t *members, size_t count, const pmix_info_t *info,
-                           size_t info_count, pmix_info_cbfunc_t done, void *context)
+static pmix_status_t group(pmix_group_operation_t operation, char *, const pmix_proc_t *members,
+                           size_t count, const pmix_info_t *info, size_t info_count,
+                           pmix_info_cbfunc_t done, void *context)
 {
     static uint64_t of_everyone, of_this_node;
 
@@ -129,17 +125,17 @@ static pmix_status_t group(pmix_group_operation_t operation, UNUSED char *name,
         return PMIX_OPERATION_SUCCEEDED;
     uint64_t id = is_everyone(members, count) ? ++of_everyone
                                               : (uint64_t)(world.helper + 1) << 32 | ++of_this_node;
-    pmix_byte_object_t data = {0};
+    pmix_byte_object_t data = {};
     void *copy = memcpy(xcalloc(count, sizeof *members), members, count * sizeof *members);
 
     for (size_t i = 0; i < info_count; i++)
         if (strcmp(info[i].key, PMIX_GROUP_ENDPT_DATA) == 0)
             data = info[i].value.data.bo;
     return meet(members, count, data.bytes, data.size,
-                (struct pending){NULL, done, context, id, {PMIX_PROC, count, copy}, {0}});
+                (struct pending){nullptr, done, context, id, {PMIX_PROC, count, copy}, {}});
 }
 
-static void read_nodes(UNUSED void *context, char *lines, UNUSED size_t size)
+static void read_nodes(void *, char *lines, size_t)
 {
     struct error err;
 
@@ -161,7 +157,7 @@ static void require(pmix_status_t status, const char *what)
 
 static sem_t registered;
 
-static void note_registered(pmix_status_t status, UNUSED void *context)
+static void note_registered(pmix_status_t status, void *)
 {
     require(status, "register the ranks");
     sem_post(&registered);
@@ -184,7 +180,7 @@ static void start_server(void)
                           .abort = client_aborted,
                           .fence_nb = fence,
                           .group = group}};
-    struct attributes list = {0};
+    struct attributes list = {};
 
     ATTRIBUTE(&list, PMIX_SERVER_TMPDIR, PMIX_STRING, .string = (char *)world.folder);
     ATTRIBUTE(&list, PMIX_SYSTEM_TMPDIR, PMIX_STRING, .string = (char *)world.folder);
@@ -199,19 +195,20 @@ static void start_server(void)
 static void admit_ranks(void)
 {
     struct attributes list = namespace_list_attributes(&world);
-    pmix_proc_t client = {0};
+    pmix_proc_t client = {};
 
     sem_init(&registered, 0, 0);
     snprintf(client.nspace, sizeof client.nspace, "%s", world.name);
-    await_registration(libpmix.server_register_nspace(
-        client.nspace, (int)world.here->rank_count, list.items, list.count, note_registered, NULL));
+    await_registration(libpmix.server_register_nspace(client.nspace, (int)world.here->rank_count,
+                                                      list.items, list.count, note_registered,
+                                                      nullptr));
     for (size_t i = 0; i < world.here->rank_count; i++) {
         client.rank = world.here->ranks[i];
-        await_registration(libpmix.server_register_client(&client, geteuid(), getegid(), NULL,
-                                                          note_registered, NULL));
+        await_registration(libpmix.server_register_client(&client, geteuid(), getegid(), nullptr,
+                                                          note_registered, nullptr));
     }
     for (size_t i = 0; i < world.here->rank_count; i++) {
-        char **variables = NULL;
+        char **variables = nullptr;
         client.rank = world.here->ranks[i];
         require(libpmix.server_setup_fork(&client, &variables), "prepare a rank");
         for (char **entry = variables; entry && *entry; entry++)
@@ -229,10 +226,10 @@ int main(int argc, char **argv)
         fail(PMIX_LINES_PROGRAM " is started by gridrun, and not by hand");
     world = (struct namespace){.name = argv[NAMESPACE],
                                .folder = argv[FOLDER],
-                               .size = (uint32_t)strtoul(argv[SIZE], NULL, 10),
-                               .helper = strtol(argv[NODE], NULL, 10)};
+                               .size = (uint32_t)strtoul(argv[SIZE], nullptr, 10),
+                               .helper = strtol(argv[NODE], nullptr, 10)};
     char *line = namespace_describe_node(&world, argv + RANKS);
-    exchange_enter(world.helper, line, strlen(line), read_nodes, NULL);
+    exchange_enter(world.helper, line, strlen(line), read_nodes, nullptr);
     free(line);
     if (pmix_library_open(argv[LIBRARY], &err) < 0)
         fail(err.text);

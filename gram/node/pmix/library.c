@@ -39,10 +39,10 @@ static bool bind_plug_in(const char *open_mpi)
     const char *slash = strrchr(open_mpi, '/');
     char *pattern = xasprintf("%.*s/openmpi{,/lib/openmpi*}/mca_pmix_{pmix,ext}?x.so",
                               slash ? (int)(slash - open_mpi) : 0, open_mpi);
-    glob_t found = {0};
+    glob_t found = {};
     bool is_bound = false;
 
-    glob(pattern, GLOB_BRACE, NULL, &found);
+    glob(pattern, GLOB_BRACE, nullptr, &found);
     for (size_t i = 0; i < found.gl_pathc && !is_bound; i++)
         is_bound = bind_all(found.gl_pathv[i]);
     globfree(&found);

@@ -16,7 +16,7 @@
     X(server_setup_fork)
 
 extern struct pmix_library {
-#define PMIX_LIBRARY_MEMBER(name) __typeof__(&PMIx_##name) name; /* NOLINT(bugprone-macro-*) */
+#define PMIX_LIBRARY_MEMBER(name) typeof(&PMIx_##name) name; /* NOLINT(bugprone-macro-*) */
     PMIX_LIBRARY_FUNCTIONS(PMIX_LIBRARY_MEMBER)
 } libpmix;
 

@@ -11,7 +11,7 @@
 
 char *namespace_describe_node(const struct namespace *world, char *const *ranks)
 {
-    char host[HOST_NAME_MAX + 1] = "node", *line = NULL;
+    char host[HOST_NAME_MAX + 1] = "node", *line = nullptr;
     size_t size;
     FILE *out = xcheck(open_memstream(&line, &size));
 
@@ -47,12 +47,12 @@ static long read_node(struct namespace *world, char *line)
     const char *host = strtok_r(line, " ", &rest);
     struct namespace_node node = {.name = name_node(world, host ? host : "", helper)};
 
-    for (char *word; (word = strtok_r(NULL, " ", &rest));) {
+    for (char *word; (word = strtok_r(nullptr, " ", &rest));) {
         unsigned long rank = strtoul(word, &word, 10);
         if (rank >= world->size || *word != ':')
             continue;
         world->places[rank] =
-            (struct place){(uint32_t)world->node_count, (uint32_t)strtoul(word + 1, NULL, 10),
+            (struct place){(uint32_t)world->node_count, (uint32_t)strtoul(word + 1, nullptr, 10),
                            (uint16_t)node.rank_count};
         *ARRAY_APPEND(node.ranks, node.rank_count) = (pmix_rank_t)rank;
     }
@@ -66,7 +66,7 @@ int namespace_read(struct namespace *world, char *lines, struct error *err)
     char *rest;
 
     world->places = xcalloc(world->size, sizeof *world->places);
-    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(lines, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest)) {
         if (read_node(world, line) == world->helper)
             here = world->node_count - 1;
         placed += world->nodes[world->node_count - 1].rank_count;
@@ -92,7 +92,7 @@ static void print_ranks(FILE *out, const struct namespace_node *node)
 static char *format_list(const struct namespace_node *nodes, size_t count, char separator,
                          void (*print)(FILE *out, const struct namespace_node *node))
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = xcheck(open_memstream(&text, &size));
 
@@ -120,7 +120,7 @@ static pmix_data_array_t *describe_rank(const struct namespace *world, pmix_rank
 {
     const struct place *place = &world->places[rank];
     pmix_data_array_t *array = xcalloc(1, sizeof *array);
-    struct attributes list = {0};
+    struct attributes list = {};
 
     ATTRIBUTE(&list, PMIX_RANK, PMIX_PROC_RANK, .rank = rank);
     ATTRIBUTE(&list, PMIX_GLOBAL_RANK, PMIX_PROC_RANK, .rank = rank);
@@ -139,7 +139,7 @@ struct attributes namespace_list_attributes(const struct namespace *world)
 {
     const struct namespace_node *here = world->here;
     char *folder = (char *)world->folder;
-    struct attributes list = {0};
+    struct attributes list = {};
 
     ATTRIBUTE(&list, PMIX_JOBID, PMIX_STRING, .string = (char *)world->name);
     ATTRIBUTE(&list, PMIX_UNIV_SIZE, PMIX_UINT32, .uint32 = world->size);

@@ -27,7 +27,7 @@ struct namespace
     const struct namespace_node *here;
 };
 
-/* This node's line for the first fence, to free. `ranks` are "RANK:APPNUM", and end in NULL. */
+/* This node's line for the first fence, to free. `ranks` are "RANK:APPNUM", and end in nullptr. */
 char *namespace_describe_node(const struct namespace *world, char *const *ranks);
 
 /* Read the lines of all nodes. Fails unless they hold every rank. */

@@ -116,7 +116,7 @@ static int take_request(struct standby *standby)
         return -1;
     char *text = xcalloc(frame.size + 1, 1);
     json_t *body =
-        file_read_all(STDIN_FILENO, text, frame.size) < 0 ? NULL : json_loads(text, 0, NULL);
+        file_read_all(STDIN_FILENO, text, frame.size) < 0 ? nullptr : json_loads(text, 0, nullptr);
     free(text);
     if (!body)
         return -1;
@@ -156,7 +156,7 @@ static int watch_children(void)
     signal(SIGCHLD, SIG_DFL);
     sigemptyset(&signals);
     sigaddset(&signals, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-/* Serve the tether on stdin and stdout, and return NULL when it has gone. Like fork(), this also
+/* Serve the tether on stdin and stdout, and return nullptr when it has gone. Like fork(), this also
  * returns in each job's child process, with the node config, which the caller then owns. The child
  * gets SIGTERM when its job's manager or the tether goes. */
 json_t *standby_serve(void);

@@ -106,7 +106,7 @@ static void client_readable(void *context)
 
     while (tether->session && frame_take(client->channel, &frame)) {
         frame.number = client->number;
-        frame_put(tether->session->output, frame, NULL);
+        frame_put(tether->session->output, frame, nullptr);
         evbuffer_remove_buffer(client->channel->input, tether->session->output, frame.size);
         if (tether->greeted && !task_is_pending(tether->doubter))
             task_after(tether->doubter, ANSWER_SECONDS);
@@ -117,11 +117,11 @@ static void client_readable(void *context)
 
 static void add_client(struct tether *tether, int socket)
 {
-    static const struct channel_handlers handlers = {client_readable, NULL, client_readable};
+    static const struct channel_handlers handlers = {client_readable, nullptr, client_readable};
     struct client *client = xcalloc(1, sizeof *client);
 
     *client = (struct client){.tether = tether,
-                              .channel = socket_channel_open(tether->loop, socket, NULL),
+                              .channel = socket_channel_open(tether->loop, socket, nullptr),
                               .number = ++tether->client_count,
                               .came_later = tether->greeted};
     DL_APPEND(tether->clients, client);
@@ -132,7 +132,7 @@ static void add_client(struct tether *tether, int socket)
 static void accept_client(void *context)
 {
     struct tether *tether = context;
-    int socket = accept4(TETHER_LISTENER_FD, NULL, NULL, SOCK_CLOEXEC);
+    int socket = accept4(TETHER_LISTENER_FD, nullptr, nullptr, SOCK_CLOEXEC);
 
     if (socket >= 0)
         add_client(tether, socket);
@@ -173,7 +173,7 @@ static void take_answer(struct tether *tether, struct frame frame)
 static bool skip_to_greeting(struct evbuffer *input)
 {
     const size_t size = strlen(STANDBY_GREETING), held = evbuffer_get_length(input);
-    ev_ssize_t at = evbuffer_search(input, STANDBY_GREETING, size, NULL).pos;
+    ev_ssize_t at = evbuffer_search(input, STANDBY_GREETING, size, nullptr).pos;
 
     evbuffer_drain(input, at >= 0 ? (size_t)at + size : held > size ? held - size : 0);
     return at >= 0;
@@ -199,7 +199,7 @@ static void session_failed(void *context)
     channel_drop(&tether->session);
 }
 
-/* Close every client's connection. If `why` is NULL, no TETHER_ENDED is sent first. */
+/* Close every client's connection. If `why` is nullptr, no TETHER_ENDED is sent first. */
 static void drop_clients(struct tether *tether, const char *why)
 {
     struct client *client, *next;
@@ -240,7 +240,7 @@ static void beat(void *context)
 
 static int open_session(struct tether *tether, char *const *command, struct error *err)
 {
-    static const struct channel_handlers handlers = {session_readable, NULL, session_failed};
+    static const struct channel_handlers handlers = {session_readable, nullptr, session_failed};
     const int fds[] = {PROCESS_SOCKET, PROCESS_SOCKET, tether->messages};
     struct subprocess ssh = subprocess_start(&(struct process_spec){.arguments = command,
                                                                     .environment = environ,
@@ -251,7 +251,7 @@ static int open_session(struct tether *tether, char *const *command, struct erro
 
     if (ssh.pid < 0)
         return error_set(err, "%s; the site must correct remote_shell", err->text);
-    tether->session = socket_channel_open(tether->loop, ssh.socket, NULL);
+    tether->session = socket_channel_open(tether->loop, ssh.socket, nullptr);
     channel_watch(tether->session, &handlers, tether);
     tether->ssh = ssh.pid;
     return 0;
@@ -273,7 +273,7 @@ static void clear(struct tether *tether)
 int tether_run(char **arguments)
 {
     struct tether tether = {.socket_name = arguments[0],
-                            .idle_seconds = strtod(arguments[1], NULL),
+                            .idle_seconds = strtod(arguments[1], nullptr),
                             .opened = time_monotonic(),
                             .messages = subprocess_create_capture(),
                             .loop = loop_create()};
@@ -294,7 +294,7 @@ int tether_run(char **arguments)
     int result = open_session(&tether, arguments + 2, &err);
     if (result == 0)
         event_base_dispatch(tether.loop);
-    drop_clients(&tether, result == 0 ? NULL : err.text);
+    drop_clients(&tether, result == 0 ? nullptr : err.text);
     clear(&tether);
     task_destroy(on_child);
     task_destroy(on_term);

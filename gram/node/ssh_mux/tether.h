@@ -31,7 +31,7 @@ enum tether_frame {
 };
 
 struct tether_ended {
-    const char *why; /* NULL unless it failed */
+    const char *why; /* nullptr unless it failed */
 };
 extern const struct schema tether_ended_schema;
 

@@ -5,7 +5,6 @@
 
 #include <glob.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +41,7 @@ char *tester_find_command(const char *name)
             return path;
         free(path);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void exchange(int rank, int size)
@@ -84,11 +83,11 @@ static void print_blacs(const char *library)
     const char *debians = mpi.is_open_mpi ? "/usr/lib/*/scalapack/openmpi-tests/xCbtest"
                                           : "/usr/lib/*/scalapack/mpich-tests/xCbtest";
     char *command = tester_find_command("xCbtest");
-    glob_t found = {0};
+    glob_t found = {};
 
     if (command)
         printf(TESTER_BLACS "%s\n", command);
-    else if (is_the_systems && !glob(debians, 0, NULL, &found))
+    else if (is_the_systems && !glob(debians, 0, nullptr, &found))
         printf(TESTER_BLACS "%s\n", found.gl_pathv[0]);
     globfree(&found);
     free(command);
@@ -109,7 +108,7 @@ int main(int argc, char **argv)
         library_open_carrier();
     else
         library = library_open();
-    mpi.Init(NULL, NULL);
+    mpi.Init(nullptr, nullptr);
     mpi.Comm_rank(mpi.world, &rank);
     mpi.Comm_size(mpi.world, &size);
     if (surveys || measures)

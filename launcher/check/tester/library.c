@@ -33,7 +33,7 @@ static void *open_in(const char *folder, int length, const char *below)
                         dlerror());
         return library;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *open_beside_commands(const char *folder, int length)
@@ -48,7 +48,7 @@ static void *open_beside_commands(const char *folder, int length)
         void *library = open_in(folder, length, "../lib/");
         return library ? library : open_in(folder, length, "../lib64/");
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *open_within(const char *folder, int length)
@@ -58,7 +58,7 @@ static void *open_within(const char *folder, int length)
 
 static void *search(const char *variable, void *(*open)(const char *folder, int length))
 {
-    void *library = NULL;
+    void *library = nullptr;
 
     for (const char *at = getenv(variable); !library && at && *(at += strspn(at, ":"));
          at += strcspn(at, ":"))
@@ -113,7 +113,7 @@ const char *library_open(void)
         library = dlopen(sonames[i], OPEN_FLAGS);
     if (!library || dlinfo(library, RTLD_DI_LINKMAP, &object) < 0)
         tester_fail("found no MPI (%s); install one, or activate it with --setup", dlerror());
-        /* In the global scope a preloaded library comes before the one that was opened. */
+    /* In the global scope a preloaded library comes before the one that was opened. */
 #define BIND(type, name, ...) mpi.name = find(RTLD_DEFAULT, library, "MPI_" #name);
     LIBRARY_FUNCTIONS(BIND)
     if (dlsym(library, "ompi_mpi_comm_world"))
@@ -134,7 +134,7 @@ static int start_no_vendor(int rank, int size)
 
 static void *open_part(const char *path)
 {
-    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *library = path ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : nullptr;
 
     if (!library)
         tester_fail("cannot load the carrier: %s; install gridrun again",
@@ -150,11 +150,11 @@ void library_open_carrier(void)
 
     /* Only the front is loaded so far, and the core lies beside it. */
     if (!dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &front))
-        open_part(NULL);
+        open_part(nullptr);
     snprintf(path, sizeof path, "%.*s" CORE_LIBRARY_NAME,
              (int)(basename(front.dli_fname) - front.dli_fname), front.dli_fname);
     void *core = open_part(path), *carrier = open_part(getenv(RANK_CARRIER_VARIABLE));
-    ((__typeof__(&core_attach))find(core, core, "core_attach"))(carrier, &calls);
+    ((typeof(&core_attach))find(core, core, "core_attach"))(carrier, &calls);
 #define BIND_CARRIER(type, name, ...) mpi.name = find(core, carrier, "PMPI_" #name);
     LIBRARY_FUNCTIONS(BIND_CARRIER)
     use_mpich_constants();

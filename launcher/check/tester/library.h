@@ -3,7 +3,6 @@
 #ifndef LAUNCHER_CHECK_TESTER_LIBRARY_H
 #define LAUNCHER_CHECK_TESTER_LIBRARY_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,7 +18,7 @@ union held {
 
 /* Room for either's MPI_Status. See source_of() and tag_of(). */
 struct status {
-    _Alignas(size_t) int words[8];
+    alignas(size_t) int words[8];
 };
 
 #define DATA void *, int, handle

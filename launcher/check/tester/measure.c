@@ -71,15 +71,15 @@ static double find_rate(int peer, char *buffer)
 /* Every rank calls this, and rank 0 gets the result. */
 static struct speed measure_pair(int rank, int first, int second)
 {
-    struct speed speed = {0};
-    char *buffer = rank == first || rank == second ? tester_allocate(MOST_BYTES, 1) : NULL;
+    struct speed speed = {};
+    char *buffer = rank == first || rank == second ? tester_allocate(MOST_BYTES, 1) : nullptr;
 
     if (rank == second)
         echo(first, buffer);
     if (rank == first) {
         speed.latency = find_latency(second, buffer);
         speed.rate = find_rate(second, buffer);
-        mpi.Send(NULL, 0, mpi.bytes, second, TAG_STOP, mpi.world);
+        mpi.Send(nullptr, 0, mpi.bytes, second, TAG_STOP, mpi.world);
     }
     if (first != 0 && rank == first)
         mpi.Send(&speed, 2, mpi.doubles, 0, TAG_RESULT, mpi.world);

@@ -4,7 +4,6 @@
 #include "launcher/check/tester/library.h"
 #include "launcher/check/tester/tester.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -193,8 +192,8 @@ static void start_flight(struct flight *flight, int round, int index, int to)
     *flight = (struct flight){load,
                               make_room(load.length * stride),
                               make_room(load.length),
-                              {0},
-                              {0},
+                              {},
+                              {},
                               index < MESSAGES / 2};
     if (flight->is_posted)
         mpi.Irecv(flight->in, load.length, mpi.unsigneds, mpi.any_source, round, world.comm,

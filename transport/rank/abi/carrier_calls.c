@@ -31,9 +31,8 @@ static word call_carrier(struct function *function, word *arguments)
     return handled;
 }
 
-static word refuse(struct function *function, word *arguments)
+static word refuse(struct function *function, word *)
 {
-    (void)arguments;
     process_fail("the program called %s, which a carried job does not have; run it at one site, "
                  "where it uses its own MPI alone",
                  function->name);
@@ -72,7 +71,7 @@ static const struct named_adapter overrides[] = {
     {"MPI_Get_library_version", name_both_libraries},
     {"MPI_Get_version", function_call_own},
     {"MPIX_Query_*_support", deny_gpus},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };
 
 void carrier_bind(struct function *function)

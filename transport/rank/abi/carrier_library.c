@@ -35,7 +35,7 @@ static void load_both(void)
     core = load(path);
     carrier = load(getenv(RANK_CARRIER_VARIABLE));
 
-    __typeof__(&core_attach) attach = dlsym(core, "core_attach");
+    typeof(&core_attach) attach = dlsym(core, "core_attach");
     if (!attach)
         process_fail("%s is not gridrun's core; install gridrun again", path);
     attach(carrier, &vendor_calls);

@@ -2,10 +2,8 @@
 #ifndef TRANSPORT_RANK_ABI_CARRIER_LIBRARY_H
 #define TRANSPORT_RANK_ABI_CARRIER_LIBRARY_H
 
-#include <stdbool.h>
-
-/* The core's definition of `symbol`, else the carrier's, else NULL. The first call loads both, or
- * ends the rank. The lookup is slow, so keep its result. */
+/* The core's definition of `symbol`, else the carrier's, else nullptr. The first call loads both,
+ * or ends the rank. The lookup is slow, so keep its result. */
 void *carrier_find(const char *symbol);
 
 /* The same, kept in `*kept`. Ends the rank if there is none. */
@@ -15,7 +13,7 @@ void *carrier_require(void *_Atomic *kept, const char *symbol);
 #define CARRIER(name)                                                                              \
     (__extension__({                                                                               \
         static void *_Atomic kept;                                                                 \
-        (__typeof__(&(name)))carrier_require(&kept, #name);                                        \
+        (typeof(&(name)))carrier_require(&kept, #name);                                            \
     }))
 
 /* Whether a handle from dlopen() is that of either. */

@@ -15,7 +15,7 @@ static double read_time(void)
 
     clock_gettime(CLOCK_MONOTONIC, &now);
     if (origin == 0)
-        atomic_compare_exchange_strong(&origin, &(time_t){0}, now.tv_sec);
+        atomic_compare_exchange_strong(&origin, &(time_t){}, now.tv_sec);
     return (double)(now.tv_sec - origin) + 1e-9 * (double)now.tv_nsec;
 }
 
@@ -30,7 +30,8 @@ static double read_tick(void)
 static double serve(clock_function *_Atomic *kept, const char *name, clock_function *ours)
 {
     if (!*kept) {
-        clock_function *own = program_mpi_abi() == ABI_NOT_CARRIED ? program_mpi_find(name) : NULL;
+        clock_function *own =
+            program_mpi_abi() == ABI_NOT_CARRIED ? program_mpi_find(name) : nullptr;
 
         *kept = own ? own : ours;
     }
@@ -51,5 +52,5 @@ PROCESS_EXPORT double PMPI_Wtick(void)
     return serve(&kept, "MPI_Wtick", read_tick);
 }
 
-PROCESS_EXPORT double MPI_Wtime(void) __attribute__((alias("PMPI_Wtime")));
-PROCESS_EXPORT double MPI_Wtick(void) __attribute__((alias("PMPI_Wtick")));
+[[gnu::alias("PMPI_Wtime")]] PROCESS_EXPORT double MPI_Wtime(void);
+[[gnu::alias("PMPI_Wtick")]] PROCESS_EXPORT double MPI_Wtick(void);

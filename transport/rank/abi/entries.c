@@ -26,7 +26,7 @@
         return call(&function, (word[PARAMETERS_MAX]){WORDS_##count()});                           \
     }
 #define EXPORT(symbol, call, function, count) EXPORT_COUNTED(symbol, call, function, count)
-#define ALIAS(symbol, other) PROCESS_EXPORT __typeof__(other) symbol __attribute__((alias(#other)));
+#define ALIAS(symbol, other) PROCESS_EXPORT typeof(other) symbol __attribute__((alias(#other)));
 
 #define EXPORT_BOTH(symbol, count)                                                                 \
     EXPORT(symbol, function_call_profiled, function_##symbol, count)                               \

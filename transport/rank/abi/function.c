@@ -57,7 +57,7 @@ static void bind(struct function *function)
     void *own = program_mpi_find(function->unprofiled_name);
 
     function->own = own ? own : next;
-    function->tool = next && own && !in_one_object(next, own) ? next : NULL;
+    function->tool = next && own && !in_one_object(next, own) ? next : nullptr;
     function->serve = choose_adapter(function);
     atomic_store_explicit(&function->is_bound, true, memory_order_release);
 }

@@ -6,11 +6,10 @@
 #define TRANSPORT_RANK_ABI_FUNCTION_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef intptr_t word;
-_Static_assert(sizeof(word) == 8, "a count or an offset fits in a word");
+static_assert(sizeof(word) == 8, "a count or an offset fits in a word");
 
 enum { PARAMETERS_MAX = 13 };
 
@@ -88,7 +87,7 @@ struct function;
 /* Serves a call. `arguments` has PARAMETERS_MAX words, which it may change. */
 typedef word adapter(struct function *function, word *arguments);
 
-/* A list of these ends with a NULL pattern. */
+/* A list of these ends with a nullptr pattern. */
 struct named_adapter {
     const char *pattern; /* of functions' names, as for fnmatch() */
     adapter *serve;
@@ -117,14 +116,14 @@ word function_call(struct function *function, word *arguments);
 /* Call the definition in the program's own MPI. */
 adapter function_call_own;
 
-/* The first adapter in `list` for the function's twin, or NULL. */
+/* The first adapter in `list` for the function's twin, or nullptr. */
 adapter *function_find_adapter(const struct function *function, const struct named_adapter *list);
 
 static inline word function_invoke(void *code, const word *a)
 {
-    return ((word(*)(word, word, word, word, word, word, word, word, word, word, word, word,
-                     word))code)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
-                                 a[11], a[12]);
+    return ((word (*)(word, word, word, word, word, word, word, word, word, word, word, word,
+                      word))code)(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
+                                  a[11], a[12]);
 }
 
 static inline unsigned function_parameter(const struct function *function, unsigned index)

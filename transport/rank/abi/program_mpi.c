@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-_Thread_local enum program_mpi_state program_mpi_state __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] thread_local enum program_mpi_state program_mpi_state;
 
 static bool is_in_front(const void *address)
 {
@@ -25,12 +25,12 @@ static void *find_from(const char *path, const char *symbol)
     void *object = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
 
     if (!object)
-        return NULL;
-    void *found = carrier_is_object(object) ? NULL : dlsym(object, symbol);
+        return nullptr;
+    void *found = carrier_is_object(object) ? nullptr : dlsym(object, symbol);
     if (found && !is_in_front(found))
         return found;
     dlclose(object);
-    return NULL;
+    return nullptr;
 }
 
 void *program_mpi_find(const char *symbol)

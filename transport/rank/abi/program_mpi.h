@@ -11,8 +11,8 @@ enum abi {
 /* Ends the rank if its MPI has neither ABI. The answer stands once an MPI has been loaded. */
 enum abi program_mpi_abi(void);
 
-/* The definition of `symbol` that the front hides, or NULL. Finds one in a library that was opened
- * with RTLD_LOCAL too, but never the carrier's. The lookup is slow, so keep its result. */
+/* The definition of `symbol` that the front hides, or nullptr. Finds one in a library that was
+ * opened with RTLD_LOCAL too, but never the carrier's. The lookup is slow, so keep its result. */
 void *program_mpi_find(const char *symbol);
 
 /* The same for a variable, of which the program may hold the copy that counts. */
@@ -22,7 +22,7 @@ void *program_mpi_find_variable(const char *symbol);
  * idle, those calls lead back. */
 enum program_mpi_state { PROGRAM_MPI_IDLE, PROGRAM_MPI_CALLED, PROGRAM_MPI_POLLED };
 
-extern _Thread_local enum program_mpi_state program_mpi_state
+extern thread_local enum program_mpi_state program_mpi_state
     __attribute__((tls_model("initial-exec")));
 
 /* Returns the state before. */

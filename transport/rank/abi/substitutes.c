@@ -58,9 +58,8 @@ word substitute_carry_callback(struct function *function, word *arguments)
     return function->carry(function, arguments);
 }
 
-static word mark_as_cxx(struct function *function, word *arguments)
+static word mark_as_cxx(struct function *, word *arguments)
 {
-    (void)function;
     thunk_newest()->state = (void *)arguments[1];
     return MPI_SUCCESS;
 }
@@ -87,12 +86,11 @@ static void *create_with_state(enum kind kind, word function, word destroy, word
     return thunk_create(&thunk, true);
 }
 
-static word create_operation(struct function *function, word *a)
+static word create_operation(struct function *, word *a)
 {
     MPI_Op *op = (MPI_Op *)a[4];
     int code = CARRIER(PMPI_Op_create_c)(create_with_state(TYPE, a[0], a[1], a[3]), (int)a[2], op);
 
-    (void)function;
     if (code == MPI_SUCCESS)
         thunk_tie_newest(*op);
     return code;
@@ -121,27 +119,23 @@ static word create_handler(struct function *function, word *a)
     return code;
 }
 
-static word keep_handle(struct function *function, word *arguments)
+static word keep_handle(struct function *, word *arguments)
 {
-    (void)function;
     return (int)arguments[0];
 }
 
-static word file_to_integer(struct function *function, word *arguments)
+static word file_to_integer(struct function *, word *arguments)
 {
-    (void)function;
     return CARRIER(PMPI_File_c2f)((MPI_File)arguments[0]);
 }
 
-static word file_from_integer(struct function *function, word *arguments)
+static word file_from_integer(struct function *, word *arguments)
 {
-    (void)function;
     return (word)CARRIER(PMPI_File_f2c)((MPI_Fint)arguments[0]);
 }
 
-static word copy_status(struct function *function, word *arguments)
+static word copy_status(struct function *, word *arguments)
 {
-    (void)function;
     memcpy((void *)arguments[1], (void *)arguments[0], sizeof(MPI_Status));
     return MPI_SUCCESS;
 }
@@ -167,9 +161,8 @@ static word set_field(struct function *function, word *arguments)
     return MPI_SUCCESS;
 }
 
-static word give_no_info(struct function *function, word *arguments)
+static word give_no_info(struct function *, word *arguments)
 {
-    (void)function;
     *(MPI_Info *)arguments[0] = MPI_INFO_NULL;
     return MPI_SUCCESS;
 }
@@ -197,5 +190,5 @@ const struct named_adapter substitutes[] = {
     {"MPI_*_[cf]2[cf]", keep_handle},
     {"MPI_*_fromint", keep_handle},
     {"MPI_*_toint", keep_handle},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };

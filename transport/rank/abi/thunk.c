@@ -13,10 +13,10 @@ static struct slot {
 } slots[POOL_SIZE];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local struct slot *newest;
-_Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
+static thread_local struct slot *newest;
+[[gnu::tls_model("initial-exec")]] thread_local int thunk_handled_code;
 
-__attribute__((noinline)) static void run(word a, word b, word c, word d, unsigned index)
+[[gnu::noinline]] static void run(word a, word b, word c, word d, unsigned index)
 {
     slots[index].thunk.run(&slots[index].thunk, (word[]){a, b, c, d});
     if (slots[index].thunk.kind != TYPE)
@@ -49,7 +49,7 @@ static struct slot *find_shared(const struct thunk *wanted)
             && slot->thunk.run == wanted->run && slot->thunk.kind == wanted->kind
             && slot->thunk.language == wanted->language)
             return slot;
-    return NULL;
+    return nullptr;
 }
 
 static struct slot *take_free(void)
@@ -65,7 +65,7 @@ static struct slot *take_free(void)
 void *thunk_create(const struct thunk *wanted, bool is_private)
 {
     pthread_mutex_lock(&lock);
-    newest = is_private ? NULL : find_shared(wanted);
+    newest = is_private ? nullptr : find_shared(wanted);
     if (!newest) {
         newest = take_free();
         *newest = (struct slot){.thunk = *wanted, .use = is_private ? SLOT_PRIVATE : SLOT_SHARED};
@@ -81,7 +81,7 @@ struct thunk *thunk_newest(void)
 
 void thunk_tie_newest(int handle)
 {
-    struct thunk ended = {0};
+    struct thunk ended = {};
 
     pthread_mutex_lock(&lock);
     for (struct slot *slot = slots; slot < slots + POOL_SIZE && slot->thunk.run; slot++) {

@@ -12,7 +12,7 @@ struct thunk {
     enum kind kind; /* TYPE for an operation, or else what the error handler is for */
     enum language language;
     void *state;
-    void (*destroy)(void *state); /* may be NULL */
+    void (*destroy)(void *state); /* may be nullptr */
 };
 
 /* The function that leads to a copy of `wanted`. All that are equal share one, for good, unless
@@ -26,7 +26,7 @@ static inline word thunk_handle(const struct thunk *thunk, const word *arguments
 }
 
 /* The code that an error handler last had on this thread, until the caller resets it. */
-extern _Thread_local int thunk_handled_code __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] extern thread_local int thunk_handled_code;
 
 /* The copy that this thread was last given. */
 struct thunk *thunk_newest(void);

@@ -2,7 +2,6 @@
 #ifndef TRANSPORT_RANK_CARRIER_ATTACH_H
 #define TRANSPORT_RANK_CARRIER_ATTACH_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

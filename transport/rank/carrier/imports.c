@@ -51,9 +51,8 @@ PROCESS_EXPORT int ucp_request_is_completed(void *request)
     return ucp_request_check_status(request) != UCS_INPROGRESS;
 }
 
-PROCESS_EXPORT ucs_status_t ucp_worker_query(ucp_worker_h worker, ucp_worker_attr_t *attr)
+PROCESS_EXPORT ucs_status_t ucp_worker_query(ucp_worker_h, ucp_worker_attr_t *attr)
 {
-    (void)worker;
     if (attr->field_mask & UCP_WORKER_ATTR_FIELD_THREAD_MODE)
         attr->thread_mode = UCS_THREAD_MODE_SERIALIZED;
     if (attr->field_mask & UCP_WORKER_ATTR_FIELD_MAX_AM_HEADER)

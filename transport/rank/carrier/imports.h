@@ -12,7 +12,7 @@ char *core_getenv(const char *name);
  * where no other rank or thread needs the processor. */
 int core_yield(void);
 
-/* Success, or NULL: for settings and flushes, and for all of libfabric and hwloc. */
+/* Success, or nullptr: for settings and flushes, and for all of libfabric and hwloc. */
 intptr_t core_nothing_to_do(void);
 
 /* For calls on registered memory and on rendezvous, neither of which the link offers. */

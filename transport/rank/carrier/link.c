@@ -12,13 +12,13 @@
 
 /* An endpoint is the address of one of these. */
 struct neighbor {
-    _Alignas(8) int rank; /* at the site */
+    alignas(8) int rank; /* at the site */
     int last_tag;
 };
 
 static struct {
     const struct vendor_calls *vendor;
-    struct neighbor *neighbors; /* by rank in the job; NULL before the start */
+    struct neighbor *neighbors; /* by rank in the job; nullptr before the start */
     int rank, highest_tag;
     bool has_stopped;
 } site;
@@ -61,38 +61,34 @@ static ucs_status_t create_worker(ucp_context_h context, const ucp_worker_params
 }
 
 /* Another session may follow the last one, so only MPI_Finalize ends the program's MPI. */
-static void destroy_worker(ucp_worker_h worker)
+static void destroy_worker(ucp_worker_h)
 {
-    (void)worker;
     if (mpi_context.start != START_INIT)
         return;
     link_wire_stop();
     site.has_stopped = true;
 }
 
-static ucs_status_t get_address(ucp_worker_h worker, ucp_address_t **address, size_t *length)
+static ucs_status_t get_address(ucp_worker_h, ucp_address_t **address, size_t *length)
 {
     uint32_t *rank = heap_zeroed(1, ADDRESS_ROOM);
 
-    (void)worker;
     *rank = process_page()->rank;
     *address = (ucp_address_t *)rank;
     *length = sizeof *rank;
     return UCS_OK;
 }
 
-static void release_address(ucp_worker_h worker, ucp_address_t *address)
+static void release_address(ucp_worker_h, ucp_address_t *address)
 {
-    (void)worker;
     free(address);
 }
 
-static ucs_status_t create_endpoint(ucp_worker_h worker, const ucp_ep_params_t *parameters,
+static ucs_status_t create_endpoint(ucp_worker_h, const ucp_ep_params_t *parameters,
                                     ucp_ep_h *endpoint)
 {
     uint32_t rank;
 
-    (void)worker;
     memcpy(&rank, parameters->address, sizeof rank);
     if (rank >= process_layout()->size)
         return UCS_ERR_UNREACHABLE;
@@ -100,9 +96,8 @@ static ucs_status_t create_endpoint(ucp_worker_h worker, const ucp_ep_params_t *
     return UCS_OK;
 }
 
-static ucs_status_t flush_endpoint(ucp_ep_h endpoint)
+static ucs_status_t flush_endpoint(ucp_ep_h)
 {
-    (void)endpoint;
     return UCS_OK;
 }
 
@@ -144,7 +139,7 @@ static size_t write_envelope(struct link_request *send, struct envelope envelope
 }
 
 /* A send lasts as long as those that it makes of the program's MPI, which may need this rank's
- * turns to end them. As in UCX, one that is over at once returns NULL and has no callback. */
+ * turns to end them. As in UCX, one that is over at once returns nullptr and has no callback. */
 static ucs_status_ptr_t transmit(ucp_ep_h endpoint, struct link_request *send,
                                  struct envelope envelope, const void *header, bool synchronous)
 {
@@ -156,7 +151,7 @@ static ucs_status_ptr_t transmit(ucp_ep_h endpoint, struct link_request *send,
         envelope.body_tag = neighbor->last_tag = neighbor->last_tag % site.highest_tag + 1;
 
     const size_t size = write_envelope(send, envelope, header);
-    const char *body = envelope.body_tag ? gather_body(send) : NULL;
+    const char *body = envelope.body_tag ? gather_body(send) : nullptr;
     send->transfer.done = on_sent;
     if (neighbor->rank == site.rank) {
         link_receive_own(send->envelope, body, send);
@@ -168,7 +163,7 @@ static ucs_status_ptr_t transmit(ucp_ep_h endpoint, struct link_request *send,
     if (send->transfer.waiting > 0)
         return link_request_handle(send);
     link_request_discard(send);
-    return NULL;
+    return nullptr;
 }
 
 static struct link_request *create_send(const void *memory, size_t count,
@@ -181,25 +176,23 @@ static ucs_status_ptr_t send_tagged(ucp_ep_h endpoint, const void *memory, size_
                                     ucp_tag_t tag, const ucp_request_param_t *parameters)
 {
     return transmit(endpoint, create_send(memory, count, parameters),
-                    (struct envelope){.kind = ENVELOPE_TAGGED, .tag = tag}, NULL, false);
+                    (struct envelope){.kind = ENVELOPE_TAGGED, .tag = tag}, nullptr, false);
 }
 
 static ucs_status_ptr_t send_synchronous(ucp_ep_h endpoint, const void *memory, size_t count,
                                          ucp_tag_t tag, const ucp_request_param_t *parameters)
 {
     return transmit(endpoint, create_send(memory, count, parameters),
-                    (struct envelope){.kind = ENVELOPE_TAGGED, .tag = tag}, NULL, true);
+                    (struct envelope){.kind = ENVELOPE_TAGGED, .tag = tag}, nullptr, true);
 }
 
 static ucs_status_ptr_t send_whole(ucp_ep_h endpoint, uint16_t id, const void *memory, size_t count,
-                                   ucp_datatype_t datatype, ucp_send_callback_t callback,
-                                   unsigned flags)
+                                   ucp_datatype_t datatype, ucp_send_callback_t callback, unsigned)
 {
-    struct link_request *send = link_request_create(BUFFER_SEND, memory, count, datatype, NULL);
+    struct link_request *send = link_request_create(BUFFER_SEND, memory, count, datatype, nullptr);
 
-    (void)flags;
     send->on_sent_plainly = callback;
-    return transmit(endpoint, send, (struct envelope){.kind = ENVELOPE_ACTIVE, .tag = id}, NULL,
+    return transmit(endpoint, send, (struct envelope){.kind = ENVELOPE_ACTIVE, .tag = id}, nullptr,
                     false);
 }
 

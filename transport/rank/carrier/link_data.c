@@ -15,7 +15,7 @@ struct generic_type {
 static struct generic_type *generic_of(ucp_datatype_t datatype)
 {
     if ((datatype & UCP_DATATYPE_CLASS_MASK) != UCP_DATATYPE_GENERIC)
-        return NULL;
+        return nullptr;
     return (struct generic_type *)(uintptr_t)(datatype - UCP_DATATYPE_GENERIC);
 }
 

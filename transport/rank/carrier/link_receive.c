@@ -13,7 +13,7 @@ struct message {
     struct message *prev, *next;
     struct message *prev_unfetched, *next_unfetched;
     enum { BODY_AT_SENDER, BODY_COMING, BODY_HERE } state;
-    const char *body;             /* NULL if it goes straight to the receive's memory */
+    const char *body;             /* nullptr if it goes straight to the receive's memory */
     char *heap;                   /* the body, if that is to be freed */
     struct link_request *send;    /* owns the body, in a rank's message to itself */
     struct link_request *receive; /* once it has met one */
@@ -23,7 +23,7 @@ struct message {
 static struct source {
     struct message *unfetched; /* in BODY_AT_SENDER, oldest first */
     struct message *active;    /* in order, of which the first is waiting for its body */
-} * sources;
+} *sources;
 
 static struct link_request *posted;
 static struct message *unexpected, *own;
@@ -37,7 +37,7 @@ static const char *header_of(const struct envelope *envelope)
 static struct message *keep(const struct envelope *envelope)
 {
     const size_t extra = envelope->header_length + (envelope->body_tag ? 0 : envelope->length);
-    struct message *message = heap_resize(NULL, sizeof *message + extra);
+    struct message *message = heap_resize(nullptr, sizeof *message + extra);
 
     *message = (struct message){.envelope = *envelope};
     memcpy(message + 1, header_of(envelope), extra);
@@ -56,7 +56,7 @@ static void destroy(struct message *message)
     free(message);
 }
 
-/* `body` is NULL if the data is in its place already. */
+/* `body` is nullptr if the data is in its place already. */
 static void fill(struct link_request *receive, const struct envelope *envelope, const char *body)
 {
     receive->found = (ucp_tag_recv_info_t){envelope->tag, envelope->length};
@@ -72,10 +72,10 @@ static void call_handler(const struct envelope *envelope, const char *body)
     const struct worker_handler *handler = &handlers[envelope->tag];
 
     if (handler->whole)
-        handler->whole(handler->argument, (void *)body, envelope->length, NULL, 0);
+        handler->whole(handler->argument, (void *)body, envelope->length, nullptr, 0);
     else
         handler->split(handler->argument, header_of(envelope), envelope->header_length,
-                       (void *)body, envelope->length, &(ucp_am_recv_param_t){0});
+                       (void *)body, envelope->length, &(ucp_am_recv_param_t){});
 }
 
 /* MPICH relies on the order of one sender's active messages, whatever their lengths. */
@@ -105,7 +105,7 @@ static void on_body_here(struct transfer *transfer)
 
 static void fetch(struct message *message)
 {
-    const struct link_data *data = message->receive ? &message->receive->data : NULL;
+    const struct link_data *data = message->receive ? &message->receive->data : nullptr;
     const bool fits =
         data && link_data_is_contiguous(data) && message->envelope.length <= data->length;
 
@@ -113,7 +113,7 @@ static void fetch(struct message *message)
     DL_DELETE2(sources[message->envelope.source].unfetched, message, prev_unfetched,
                next_unfetched);
     if (!fits)
-        message->body = message->heap = heap_resize(NULL, message->envelope.length + 1);
+        message->body = message->heap = heap_resize(nullptr, message->envelope.length + 1);
     message->state = BODY_COMING;
     message->transfer.done = on_body_here;
     link_wire_receive_body(&message->transfer, &message->envelope,
@@ -185,7 +185,7 @@ static void arrive(const struct envelope *envelope)
         call_handler(envelope, body);
     } else {
         struct link_request *receive = take_posted(envelope->tag);
-        struct message *message = receive ? NULL : keep(envelope);
+        struct message *message = receive ? nullptr : keep(envelope);
 
         if (receive)
             fill(receive, envelope, body);
@@ -212,7 +212,7 @@ static unsigned admit_own(void)
     struct message *batch = own, *message, *next;
     unsigned count = 0;
 
-    own = NULL;
+    own = nullptr;
     DL_FOREACH_SAFE (batch, message, next) {
         admit(message);
         count++;
@@ -220,12 +220,11 @@ static unsigned admit_own(void)
     return count;
 }
 
-static unsigned progress(ucp_worker_h worker)
+static unsigned progress(ucp_worker_h)
 {
     const struct envelope *envelope = link_wire_next_envelope();
     unsigned events = admit_own();
 
-    (void)worker;
     if (envelope) {
         arrive(envelope);
         events++;
@@ -234,12 +233,11 @@ static unsigned progress(ucp_worker_h worker)
     return events + link_request_finish_queued();
 }
 
-static ucp_tag_message_h probe(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t mask, int remove,
+static ucp_tag_message_h probe(ucp_worker_h, ucp_tag_t tag, ucp_tag_t mask, int remove,
                                ucp_tag_recv_info_t *found)
 {
     struct message *message;
 
-    (void)worker;
     DL_FOREACH (unexpected, message) {
         if (((message->envelope.tag ^ tag) & mask) == 0) {
             *found = (ucp_tag_recv_info_t){message->envelope.tag, message->envelope.length};
@@ -251,14 +249,13 @@ static ucp_tag_message_h probe(ucp_worker_h worker, ucp_tag_t tag, ucp_tag_t mas
     return (ucp_tag_message_h)message;
 }
 
-static ucs_status_ptr_t receive_probed(ucp_worker_h worker, void *memory, size_t count,
+static ucs_status_ptr_t receive_probed(ucp_worker_h, void *memory, size_t count,
                                        ucp_tag_message_h message,
                                        const ucp_request_param_t *parameters)
 {
     struct link_request *receive =
         link_request_create(BUFFER_RECEIVE, memory, count, datatype_of(parameters), parameters);
 
-    (void)worker;
     meet((struct message *)message, receive);
     return link_request_handle(receive);
 }
@@ -267,7 +264,7 @@ static ucs_status_ptr_t receive_tagged(ucp_worker_h worker, void *memory, size_t
                                        ucp_tag_t tag, ucp_tag_t mask,
                                        const ucp_request_param_t *parameters)
 {
-    ucp_tag_message_h message = probe(worker, tag, mask, true, &(ucp_tag_recv_info_t){0});
+    ucp_tag_message_h message = probe(worker, tag, mask, true, &(ucp_tag_recv_info_t){});
 
     if (message)
         return receive_probed(worker, memory, count, message, parameters);
@@ -282,11 +279,10 @@ static ucs_status_ptr_t receive_tagged(ucp_worker_h worker, void *memory, size_t
 
 /* The callback comes before the return, which vendor_withdraw() relies on. To cancel a send,
  * MPICH 5 can pass a handle that has ended, so the handle is only compared. */
-static void cancel(ucp_worker_h worker, void *handle)
+static void cancel(ucp_worker_h, void *handle)
 {
     struct link_request *receive = posted;
 
-    (void)worker;
     while (receive && link_request_handle(receive) != handle)
         receive = receive->next;
     if (!receive)
@@ -311,11 +307,10 @@ static ucs_status_t set_whole_handler(ucp_worker_h worker, uint16_t id, ucp_am_c
     return set_handler(id, (struct worker_handler){.whole = callback, .argument = argument});
 }
 
-static ucs_status_t set_split_handler(ucp_worker_h worker, const ucp_am_handler_param_t *handler)
+static ucs_status_t set_split_handler(ucp_worker_h, const ucp_am_handler_param_t *handler)
 {
-    void *argument = handler->field_mask & UCP_AM_HANDLER_PARAM_FIELD_ARG ? handler->arg : NULL;
+    void *argument = handler->field_mask & UCP_AM_HANDLER_PARAM_FIELD_ARG ? handler->arg : nullptr;
 
-    (void)worker;
     return set_handler(handler->id,
                        (struct worker_handler){.split = handler->cb, .argument = argument});
 }

@@ -60,7 +60,7 @@ unsigned link_request_finish_queued(void)
     struct link_request *batch = queued, *request, *next;
     unsigned count = 0;
 
-    queued = NULL;
+    queued = nullptr;
     DL_FOREACH_SAFE (batch, request, next) {
         link_request_finish(request);
         count++;
@@ -88,9 +88,9 @@ void link_request_free(void *handle)
 {
     struct link_request *request = link_request_of(handle);
 
-    request->on_sent_plainly = NULL;
-    request->on_sent = NULL;
-    request->on_received = NULL;
+    request->on_sent_plainly = nullptr;
+    request->on_sent = nullptr;
+    request->on_received = nullptr;
     link_request_release(handle);
 }
 

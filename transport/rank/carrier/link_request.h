@@ -23,7 +23,7 @@ struct link_request {
     uintptr_t no_seal; /* 0, where a struct operation has its seal */
 };
 
-/* `parameters` may be NULL. */
+/* `parameters` may be nullptr. */
 struct link_request *link_request_create(enum buffer_direction direction, const void *memory,
                                          size_t count, ucp_datatype_t datatype,
                                          const ucp_request_param_t *parameters);

@@ -13,7 +13,7 @@ enum {
     BUSY_TURN_NS = 2000,
 };
 
-static const struct vendor_calls *vendor; /* NULL unless it is running */
+static const struct vendor_calls *vendor; /* nullptr unless it is running */
 
 static struct {
     struct envelope *envelopes[RING_SIZE];
@@ -28,7 +28,7 @@ static struct {
     struct part {
         struct transfer *transfer;
         bool is_bulk;
-    } * parts;
+    } *parts;
     size_t count, room, bulk_count;
     size_t next_to_test;
 } pending;
@@ -47,7 +47,7 @@ int link_wire_start(const struct vendor_calls *calls, int rank, int size)
         return highest_tag;
     vendor = calls;
     for (unsigned slot = 0; slot < RING_SIZE; slot++) {
-        ring.envelopes[slot] = heap_resize(NULL, ENVELOPE_MAX);
+        ring.envelopes[slot] = heap_resize(nullptr, ENVELOPE_MAX);
         post(slot);
     }
     return highest_tag;
@@ -63,7 +63,7 @@ void link_wire_stop(void)
         free(ring.envelopes[slot]);
     }
     vendor->stop();
-    vendor = NULL;
+    vendor = nullptr;
 }
 
 static void add(struct transfer *transfer, vendor_request request, size_t length)
@@ -123,13 +123,13 @@ void link_wire_receive_body(struct transfer *transfer, const struct envelope *en
 const struct envelope *link_wire_next_envelope(void)
 {
     if (!vendor)
-        return NULL;
+        return nullptr;
     if (ring.oldest_is_spent) {
         post(ring.oldest);
         ring.oldest = (ring.oldest + 1) % RING_SIZE;
     }
     ring.oldest_is_spent = vendor->test(ring.requests[ring.oldest]);
-    return ring.oldest_is_spent ? ring.envelopes[ring.oldest] : NULL;
+    return ring.oldest_is_spent ? ring.envelopes[ring.oldest] : nullptr;
 }
 
 /* Returns its transfer. */

@@ -39,7 +39,7 @@ void link_wire_send_body(struct transfer *transfer, const struct envelope *envel
                          const char *body, int peer, bool synchronous);
 void link_wire_receive_body(struct transfer *transfer, const struct envelope *envelope, char *body);
 
-/* The next envelope, which lasts until the next call; or NULL. */
+/* The next envelope, which lasts until the next call; or nullptr. */
 const struct envelope *link_wire_next_envelope(void);
 
 /* Finish the transfers that have ended. Returns 0 if there was no sign of any traffic. */

@@ -11,10 +11,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define UCX_SONAME "libucp.so.0"
 #define ADVICE "; give configure a shared MPICH 4 or later with ch4:ucx, as --with-carrier=LIBMPI"
-_Static_assert(sizeof CORE_SONAME <= sizeof UCX_SONAME, "one is written over the other");
+static_assert(sizeof CORE_SONAME <= sizeof UCX_SONAME, "one is written over the other");
 
 struct image {
     const char *path;
@@ -36,11 +37,11 @@ static bool starts_with(const char *text, const char *start)
 static void read_image(struct image *image)
 {
     FILE *file = fopen(image->path, "r");
+    struct stat status;
 
-    if (!file || fseek(file, 0, SEEK_END) < 0)
+    if (!file || fstat(fileno(file), &status) < 0)
         err(1, "cannot read %s", image->path);
-    image->size = (size_t)ftell(file);
-    rewind(file);
+    image->size = (size_t)status.st_size;
     if (!(image->bytes = malloc(image->size + 1))
         || fread(image->bytes, 1, image->size, file) != image->size)
         err(1, "cannot read %s", image->path);
@@ -167,7 +168,7 @@ static void write_image(const struct image *image, const char *path)
 
 static void *load(const char *path)
 {
-    char *absolute = realpath(path, NULL);
+    char *absolute = realpath(path, nullptr);
     void *library = dlopen(absolute ? absolute : path, RTLD_NOW | RTLD_LOCAL);
 
     if (!library)
@@ -178,7 +179,7 @@ static void *load(const char *path)
 
 static void print_version(void *carrier, const char *source)
 {
-    __typeof__(&PMPI_Get_library_version) get = dlsym(carrier, "PMPI_Get_library_version");
+    typeof(&PMPI_Get_library_version) get = dlsym(carrier, "PMPI_Get_library_version");
     char text[MPI_MAX_LIBRARY_VERSION_STRING], version[24];
     int length;
 

@@ -20,8 +20,8 @@ static bool find_better_rank(any_handle comm, int ndims, const int *dims, const 
         return false;
     int *cell_of = grid_describe(&grid, ndims, dims, periods, size)
                        ? placement_find(&grid, site_of, size)
-                       : NULL;
-    bool found = cell_of != NULL;
+                       : nullptr;
+    bool found = cell_of != nullptr;
     if (found) {
         LIBRARY_CALL(Comm_rank)((MPI_Comm)comm, &rank);
         *new_rank = cell_of[rank] == PLACEMENT_LEFT_OUT ? MPI_UNDEFINED : cell_of[rank];

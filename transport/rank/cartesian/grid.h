@@ -3,8 +3,6 @@
 #ifndef TRANSPORT_RANK_CARTESIAN_GRID_H
 #define TRANSPORT_RANK_CARTESIAN_GRID_H
 
-#include <stdbool.h>
-
 /* Axes of length 1 are left out, so each one at least doubles the cells. */
 enum { GRID_AXES_MAX = 31, GRID_NO_CELL = -1 };
 

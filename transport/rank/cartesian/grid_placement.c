@@ -56,7 +56,7 @@ static void try_tiling(struct search *search, const struct share *shares, int co
     const struct grid *grid = search->grid;
     struct tiling tiling = {.cut = search->best_cut};
 
-    find_tiling(grid, 0, count, (struct tiling){0}, &tiling);
+    find_tiling(grid, 0, count, (struct tiling){}, &tiling);
     if (tiling.cut == search->best_cut)
         return;
     for (int cell = 0; cell < grid->cells; cell++) {
@@ -150,10 +150,10 @@ static int *deal_cells(const int *site_at, int cells, const int *site_of, int si
 int *placement_find(const struct grid *grid, const int *site_of, int size)
 {
     long given_cut = grid_cut(grid, site_of);
-    int site_count = 0, *cell_of = NULL;
+    int site_count = 0, *cell_of = nullptr;
 
     if (given_cut == 0)
-        return NULL;
+        return nullptr;
     for (int rank = 0; rank < size; rank++) {
         if (site_of[rank] >= site_count)
             site_count = site_of[rank] + 1;

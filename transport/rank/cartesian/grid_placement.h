@@ -7,7 +7,7 @@
 enum { PLACEMENT_LEFT_OUT = -1 };
 
 /* `site_of` gives the sites, numbered from 0, of `size` ranks; there must be at least as many ranks
- * as cells. Returns each rank's cell, in an array to free, or NULL if nothing was found with a
+ * as cells. Returns each rank's cell, in an array to free, or nullptr if nothing was found with a
  * smaller cut than that of rank r in cell r. The ranks of a site keep their order, and any that are
  * left out are its last. The result depends on the arguments alone. */
 int *placement_find(const struct grid *grid, const int *site_of, int size);

@@ -27,7 +27,7 @@ static void receive_directly(const struct flow *flow, const bool *arrived, struc
     for (int peer = 0; peer < flow->topology->size; peer++) {
         struct data block = flow_incoming(flow, peer);
         if (peer != flow->topology->rank && data_size(block) && !arrived[peer])
-            segment_receive_up_to(segment, peer, block, NULL);
+            segment_receive_up_to(segment, peer, block, nullptr);
     }
 }
 
@@ -62,18 +62,18 @@ static int run_flow(const struct flow *flow, struct pipeline *pipeline, bool rel
 /* A block of a gather or scatter whose size this rank knows. */
 static struct data sample_block(const struct blocks *one, const struct blocks *each)
 {
-    return each ? blocks_at(each, 0) : one ? blocks_whole(one) : data_bytes(NULL, 0);
+    return each ? blocks_at(each, 0) : one ? blocks_whole(one) : data_bytes(nullptr, 0);
 }
 
 static const struct blocks *unless_in_place(const struct blocks *blocks)
 {
-    return blocks_in_place(blocks) ? NULL : blocks;
+    return blocks_in_place(blocks) ? nullptr : blocks;
 }
 
 static int run_gather(const struct collective_call *call, struct pipeline *pipeline)
 {
     struct flow flow = {call->topology, RELAY_ALL, call->root, unless_in_place(&call->send),
-                        call->topology->rank == call->root ? &call->receive : NULL};
+                        call->topology->rank == call->root ? &call->receive : nullptr};
 
     return run_flow(
         &flow, pipeline,
@@ -83,7 +83,7 @@ static int run_gather(const struct collective_call *call, struct pipeline *pipel
 static int run_scatter(const struct collective_call *call, struct pipeline *pipeline)
 {
     struct flow flow = {call->topology, call->root, RELAY_ALL,
-                        call->topology->rank == call->root ? &call->send : NULL,
+                        call->topology->rank == call->root ? &call->send : nullptr,
                         unless_in_place(&call->receive)};
 
     return run_flow(&flow, pipeline,
@@ -98,7 +98,7 @@ static void swap_block(struct pipeline *pipeline, int peer, struct stream *write
 
     while (reader.position < size) {
         struct segment *segment = pipeline_open(pipeline, DIRECT);
-        struct data like = data_bytes(NULL, MIN(size - reader.position, COST_SEGMENT_BYTES));
+        struct data like = data_bytes(nullptr, MIN(size - reader.position, COST_SEGMENT_BYTES));
         struct data out = segment_scratch(segment, like), in = segment_scratch(segment, like);
         stream_read(&reader, out.base, data_size(out));
         segment_receive(segment, peer, in);

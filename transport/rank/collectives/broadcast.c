@@ -41,7 +41,7 @@ static void broadcast_segment(struct broadcast *broadcast, struct segment *segme
 {
     const size_t offset = index * broadcast->step;
     struct stream *stream = &broadcast->stream;
-    struct data bytes = data_bytes(NULL, MIN(data_size(stream->data) - offset, broadcast->step));
+    struct data bytes = data_bytes(nullptr, MIN(data_size(stream->data) - offset, broadcast->step));
     bool dense = stream->data.element->dense;
 
     bytes.base = dense ? stream->data.base + offset : segment_scratch(segment, bytes).base;
@@ -107,9 +107,9 @@ static int run_barrier(const struct collective_call *call, struct pipeline *pipe
     struct teams teams = team_split(&call->topology->sites, call->topology->rank, 0);
     struct contribution contribution = {
         .segment = pipeline_open(pipeline, 0),
-        .held.data = data_bytes(NULL, 0),
+        .held.data = data_bytes(nullptr, 0),
         .op = MPI_OP_NULL,
-        .stage = data_bytes(NULL, 0),
+        .stage = data_bytes(nullptr, 0),
     };
 
     share_stage(&contribution, &teams);
@@ -139,7 +139,7 @@ static void gather_segment(const struct collective_call *call, struct segment *s
         .segment = segment,
         .op = MPI_OP_NULL,
         .offsets = offsets,
-        .stage = segment_scratch(segment, data_bytes(NULL, offsets[high] - offsets[low])),
+        .stage = segment_scratch(segment, data_bytes(nullptr, offsets[high] - offsets[low])),
         .stage_start = offsets[low],
     };
 

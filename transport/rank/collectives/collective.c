@@ -6,7 +6,7 @@
 
 static _Atomic bool started;
 /* How many calls of MPI_Comm_free this thread is in. Their callbacks may run collectives. */
-static _Thread_local unsigned frees_under_way;
+static thread_local unsigned frees_under_way;
 
 void collective_start(void)
 {
@@ -75,15 +75,15 @@ ENTRY(Comm_disconnect, (MPI_Comm * comm), (comm))
     }
 
 #define EQUAL(buffer_, count_, type_)                                                              \
-    {                                                                                              \
-        .buffer = buffer_, .count = count_, .type = (MPI_Datatype)type_                            \
-    }
+    {.buffer = buffer_, .count = count_, .type = (MPI_Datatype)type_}
 
 #define VARYING(buffer_, counts_, displacements_, type_)                                           \
-    {                                                                                              \
-        .buffer = buffer_, .counts = counts_, .displacements = displacements_,                     \
-        .type = (MPI_Datatype)type_, .varies = true, .wide = sizeof *counts_ > sizeof(int)         \
-    }
+    {.buffer = buffer_,                                                                            \
+     .counts = counts_,                                                                            \
+     .displacements = displacements_,                                                              \
+     .type = (MPI_Datatype)type_,                                                                  \
+     .varies = true,                                                                               \
+     .wide = sizeof *counts_ > sizeof(int)}
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 COLLECTIVE(Barrier, operation_barrier, (any_handle comm), (comm), .root = 0)

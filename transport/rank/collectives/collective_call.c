@@ -66,7 +66,7 @@ static bool is_valid_type(MPI_Datatype type)
 static bool is_valid_start(const struct blocks *blocks, MPI_Count count)
 {
     return blocks->buffer
-           || mpi.Send_c(NULL, count, blocks->type, MPI_PROC_NULL, 0, trial_comm) == MPI_SUCCESS;
+           || mpi.Send_c(nullptr, count, blocks->type, MPI_PROC_NULL, 0, trial_comm) == MPI_SUCCESS;
 }
 
 /* Refuse a GPU's memory here: the operations copy and combine data themselves, before any of it
@@ -135,7 +135,7 @@ static bool is_aliased(const struct collective_call *call, enum use send_use, en
 
 static bool is_valid_op(const struct collective_call *call)
 {
-    return mpi.Allreduce(MPI_IN_PLACE, NULL, 0, call->receive.type, call->op, trial_comm)
+    return mpi.Allreduce(MPI_IN_PLACE, nullptr, 0, call->receive.type, call->op, trial_comm)
            == MPI_SUCCESS;
 }
 

@@ -16,7 +16,7 @@ struct part contribution_room(const struct contribution *contribution, const str
     if (contribution->op != MPI_OP_NULL)
         return (struct part){segment_scratch(contribution->segment, contribution->held.data), true};
     if (!contribution->offsets)
-        return (struct part){data_bytes(NULL, 0), true};
+        return (struct part){data_bytes(nullptr, 0), true};
     MPI_Count start = stage_offset(contribution, team_position(team, low));
     MPI_Count end = stage_offset(contribution, team_position(team, high));
     return (struct part){data_slice(contribution->stage, start, end - start), true};

@@ -2,7 +2,6 @@
 #ifndef TRANSPORT_RANK_COLLECTIVES_COST_H
 #define TRANSPORT_RANK_COLLECTIVES_COST_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

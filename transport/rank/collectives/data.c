@@ -110,7 +110,7 @@ static size_t move_part(struct stream *stream, enum direction direction, char *p
     size = MIN(size, whole - done);
     if (!stream->partial) {
         /* Pack the element even when unpacking, in case the data ends before the element does. */
-        stream->partial = heap_resize(NULL, whole);
+        stream->partial = heap_resize(nullptr, whole);
         convert(PACK, element, stream->partial);
     }
     if (direction == PACK)
@@ -164,12 +164,12 @@ void stream_write(struct stream *stream, const char *from, size_t size)
 void stream_close(struct stream *stream)
 {
     free(stream->partial);
-    stream->partial = NULL;
+    stream->partial = nullptr;
 }
 
 static void copy_in_chunks(struct stream *to, struct stream *from, size_t size)
 {
-    char *chunk = heap_resize(NULL, MIN(size, COPY_CHUNK));
+    char *chunk = heap_resize(nullptr, MIN(size, COPY_CHUNK));
 
     for (size_t done = 0; done < size; done += COPY_CHUNK) {
         stream_read(from, chunk, MIN(size - done, COPY_CHUNK));

@@ -5,7 +5,6 @@
 
 #include "transport/rank/front/mpi_library.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct element {

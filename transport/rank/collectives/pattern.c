@@ -244,7 +244,7 @@ static void exchange_by_dissemination(struct contribution *contribution, const s
 void pattern_exchange(struct contribution *contribution, const struct team *team, enum shape shape)
 {
     if (shape == SHAPE_DOUBLING)
-        exchange_by_doubling(contribution, team, NULL);
+        exchange_by_doubling(contribution, team, nullptr);
     else if (shape == SHAPE_DISSEMINATION)
         exchange_by_dissemination(contribution, team);
     else
@@ -254,7 +254,7 @@ void pattern_exchange(struct contribution *contribution, const struct team *team
 static struct part prefix_directly(struct contribution *contribution, const struct team *team)
 {
     struct part *parts = receive_parts(contribution, team, team->me);
-    struct part prefix = {0};
+    struct part prefix = {};
 
     for (int later = team->me + 1; later < team->size; later++)
         segment_send(contribution->segment, team_rank(team, later), contribution->held.data);
@@ -272,7 +272,7 @@ static struct part prefix_directly(struct contribution *contribution, const stru
 struct part pattern_prefix(struct contribution *contribution, const struct team *team,
                            enum shape shape)
 {
-    struct part prefix = {0};
+    struct part prefix = {};
 
     if (shape == SHAPE_DIRECT)
         return prefix_directly(contribution, team);

@@ -33,7 +33,7 @@ static void start_step(struct pipeline *pipeline, struct pipeline_step *step, in
     bool failed = pipeline->error != MPI_SUCCESS;
 
     if (step->action == SEND) {
-        struct data data = failed ? data_bytes(NULL, 0) : step->data;
+        struct data data = failed ? data_bytes(nullptr, 0) : step->data;
         fail(pipeline, private_comm_send(channel, step->peer, lane, data, &step->request));
     } else if (step->action == RECEIVE || step->action == RECEIVE_UP_TO) {
         fail(pipeline, private_comm_receive(channel, step->peer, lane, step->data, &step->request));
@@ -93,7 +93,7 @@ static void clear_segment(struct segment *segment)
 {
     scratch_release(segment->scratch);
     free(segment->steps);
-    *segment = (struct segment){0};
+    *segment = (struct segment){};
 }
 
 static struct segment *segment_at(struct pipeline *pipeline, size_t index)
@@ -197,7 +197,7 @@ struct data segment_scratch(struct segment *segment, struct data like)
     MPI_Count start;
     size_t bytes = data_footprint(like, &start);
     /* Keep the base aligned, since a user's operation reads the elements through it. */
-    size_t padding = (size_t)start % _Alignof(max_align_t);
+    size_t padding = (size_t)start % alignof(max_align_t);
     void *memory = scratch_add(&segment->scratch, padding + bytes);
 
     segment->scratch_bytes += bytes;

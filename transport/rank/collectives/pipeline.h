@@ -56,7 +56,7 @@ struct data segment_scratch(struct segment *segment, struct data like);
 void segment_send(struct segment *segment, int peer, struct data data);
 void segment_receive(struct segment *segment, int peer, struct data data);
 
-/* Accepts a shorter message, and stores its length in `size` unless that is NULL. */
+/* Accepts a shorter message, and stores its length in `size` unless that is nullptr. */
 void segment_receive_up_to(struct segment *segment, int peer, struct data data, size_t *size);
 
 void segment_wait(struct segment *segment);

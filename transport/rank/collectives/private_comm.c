@@ -3,7 +3,7 @@
 #include "transport/rank/rank_process.h"
 #include "transport/rank/ucx/private_tag.h"
 
-_Thread_local struct mark mark;
+thread_local struct mark mark;
 
 /* Shared memory bypasses UCX, and with it mark_tag(). Within a site every private_comm therefore
  * uses this communicator, and tags keep their messages apart. */
@@ -67,7 +67,7 @@ struct private_comm private_comm_open(MPI_Comm comm, const struct site_map *topo
     struct private_comm channel = {.comm = comm, .topology = topology};
     MPI_Request request;
 
-    private_comm_receive(&channel, topology->remote_rank, CHANNEL_LANES, data_bytes(NULL, 0),
+    private_comm_receive(&channel, topology->remote_rank, CHANNEL_LANES, data_bytes(nullptr, 0),
                          &request);
     channel.context = mark.context;
     mpi.Cancel(&request);

@@ -150,7 +150,7 @@ static int run_allreduce(const struct collective_call *call, struct pipeline *pi
 static struct part find_prefix(const struct reduction *reduction, struct contribution contribution)
 {
     struct teams teams = teams_for(reduction, 0);
-    struct part near = pattern_prefix(&contribution, &teams.group, SHAPE_DOUBLING), far = {0};
+    struct part near = pattern_prefix(&contribution, &teams.group, SHAPE_DOUBLING), far = {};
 
     if (teams.leads)
         far = pattern_prefix(&contribution, &teams.leaders,
@@ -233,7 +233,7 @@ static void deal_slice(const struct reduction *reduction, struct contribution *c
                        struct cursor *cursor)
 {
     int me = reduction->call->topology->rank, root = cursor->owner;
-    struct data own = {0}, output = {0};
+    struct data own = {}, output = {};
 
     for (MPI_Count done = 0; done < contribution->held.data.count;) {
         struct cursor at = *cursor;
@@ -260,7 +260,7 @@ static void deal_slice(const struct reduction *reduction, struct contribution *c
 static int run_reduce_scatter(const struct collective_call *call, struct pipeline *pipeline)
 {
     struct reduction reduction = plan_reduction(call, false);
-    struct cursor cursor = {0};
+    struct cursor cursor = {};
 
     /* The root changes as the slices go by, so shapes are judged by one site's share. */
     reduction.bytes = 0;

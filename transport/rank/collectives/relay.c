@@ -39,7 +39,7 @@ static bool is_end(int end, int rank)
 static struct data block_for(const struct blocks *blocks, int far_end, int peer)
 {
     if (!blocks || !is_end(far_end, peer))
-        return data_bytes(NULL, 0);
+        return data_bytes(nullptr, 0);
     return far_end == RELAY_ALL ? blocks_at(blocks, peer) : blocks_whole(blocks);
 }
 
@@ -131,7 +131,7 @@ static void leg_start(struct leg *leg, struct segment *segment, int size)
         struct bundle *in = &leg->in[peer];
         if (in->blocks) {
             in->capacity = in->blocks * (sizeof(struct label) + RELAY_BLOCK_MAX);
-            in->bytes = heap_resize(NULL, in->capacity);
+            in->bytes = heap_resize(nullptr, in->capacity);
             segment_receive_up_to(segment, peer, data_bytes(in->bytes, in->capacity), &in->size);
         }
     }
@@ -185,7 +185,7 @@ struct relay *relay_start(const struct flow *flow, struct pipeline *pipeline)
     int size = flow->topology->size;
     struct relay *relay = heap_zeroed(1, sizeof *relay);
 
-    *relay = (struct relay){flow, pipeline, leg_create(size), leg_create(size), NULL};
+    *relay = (struct relay){flow, pipeline, leg_create(size), leg_create(size), nullptr};
     plan_stop(relay);
     plan_ends(relay);
     relay->first_leg = pipeline_open(pipeline, RELAY_FIRST_LEG);

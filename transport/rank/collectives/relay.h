@@ -16,7 +16,7 @@ enum { RELAY_ALL = -1 };
 struct flow {
     const struct site_map *topology;
     int source, destination;
-    const struct blocks *send, *receive; /* NULL if this rank has none */
+    const struct blocks *send, *receive; /* nullptr if this rank has none */
 };
 
 /* The block for or from `peer`, which is empty if there is none. */

@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 /* Blocks of about a segment are all made this size, so that any can stand in for another. */
-enum { BLOCK_BYTES = COST_SEGMENT_BYTES + _Alignof(max_align_t), KEPT_MAX = 32 };
+enum { BLOCK_BYTES = COST_SEGMENT_BYTES + alignof(max_align_t), KEPT_MAX = 32 };
 
 struct scratch {
     struct scratch *next;
@@ -21,7 +21,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct scratch *take_kept(void)
 {
     pthread_mutex_lock(&lock);
-    struct scratch *block = kept_count ? kept[--kept_count] : NULL;
+    struct scratch *block = kept_count ? kept[--kept_count] : nullptr;
     pthread_mutex_unlock(&lock);
     return block;
 }
@@ -40,9 +40,9 @@ void *scratch_add(struct scratch **list, size_t bytes)
 {
     if (bytes > BLOCK_BYTES / 2 && bytes < BLOCK_BYTES)
         bytes = BLOCK_BYTES;
-    struct scratch *block = bytes == BLOCK_BYTES ? take_kept() : NULL;
+    struct scratch *block = bytes == BLOCK_BYTES ? take_kept() : nullptr;
     if (!block)
-        block = heap_resize(NULL, sizeof *block + bytes);
+        block = heap_resize(nullptr, sizeof *block + bytes);
     block->next = *list;
     block->bytes = bytes;
     *list = block;

@@ -6,11 +6,11 @@
 
 #include <stddef.h>
 
-/* A list of blocks. NULL is the empty one. */
+/* A list of blocks. nullptr is the empty one. */
 struct scratch;
 
 /* Add a block to `list`, and return its memory, which is aligned for any type. */
-void *scratch_add(struct scratch **list, size_t bytes) __attribute__((returns_nonnull));
+[[gnu::returns_nonnull]] void *scratch_add(struct scratch **list, size_t bytes);
 
 void scratch_release(struct scratch *list);
 

@@ -44,8 +44,8 @@ COLLECTIVE(NAME(Reduce), operation_reduce,
 COLLECTIVE(NAME(Reduce_scatter), operation_reduce_scatter,
            (const void *in, void *out, const COUNT *counts, any_handle type, any_handle op,
             any_handle comm),
-           (in, out, counts, type, op, comm), .send = VARYING(in, counts, NULL, type),
-           .receive = VARYING(out, counts, NULL, type), .op = (MPI_Op)op)
+           (in, out, counts, type, op, comm), .send = VARYING(in, counts, nullptr, type),
+           .receive = VARYING(out, counts, nullptr, type), .op = (MPI_Op)op)
 
 COLLECTIVE(NAME(Gatherv), operation_gather,
            (const void *in, COUNT in_count, any_handle in_type, void *out, const COUNT *out_counts,

@@ -140,7 +140,7 @@ static struct site_map *site_map_create(MPI_Group group)
     free(world_ranks);
     if (sites->count == 1) {
         site_map_destroy(topology);
-        return NULL;
+        return nullptr;
     }
     topology->runs = partition_by_run(sites, topology->size);
     topology->site_rank = translate_all(group, topology->size, site_group);
@@ -182,7 +182,7 @@ const struct site_map *site_map_of(MPI_Comm comm)
     if (spare != MPI_GROUP_NULL)
         mpi.Group_free(&spare);
     /* MPICH's thread communicators have more ranks than their groups have processes. */
-    return topology && topology->size == size ? topology : NULL;
+    return topology && topology->size == size ? topology : nullptr;
 }
 
 void site_map_set_rate(MPI_Comm comm, uint32_t wan_rate)

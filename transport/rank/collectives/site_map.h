@@ -34,7 +34,7 @@ MPI_Group site_map_site_group(void);
 /* The longest round trip between two sites, as it was at the start of MPI. */
 uint32_t site_map_round_trip_us(void);
 
-/* The site map of the intracommunicator `comm`, valid as long as `comm` is, or NULL if its ranks
+/* The site map of the intracommunicator `comm`, valid as long as `comm` is, or nullptr if its ranks
  * are all at one site. Takes no communication, and is safe to call from any thread. */
 const struct site_map *site_map_of(MPI_Comm comm);
 

@@ -19,8 +19,8 @@ struct early_piece {
     char bytes[];
 };
 
-_Static_assert(sizeof(struct arrival) + sizeof(struct early_piece) + 32 <= WIRE_PIECE_OVERHEAD,
-               "credit pays for the records and for malloc's");
+static_assert(sizeof(struct arrival) + sizeof(struct early_piece) + 32 <= WIRE_PIECE_OVERHEAD,
+              "credit pays for the records and for malloc's");
 
 static struct early_piece *piece_being_read;
 
@@ -62,7 +62,7 @@ static void return_allowances(struct peer *peer)
 
     struct wire_header header = {
         .kind = WIRE_RETURN, .window = peer->window_owed, .credit = peer->credit_owed};
-    outbound_signal(peer, header, NULL);
+    outbound_signal(peer, header, nullptr);
     peer->window_owed = peer->credit_owed = 0;
 }
 
@@ -79,7 +79,7 @@ static void deliver_pieces(struct arrival *arrival)
             arrival->peer->credit_owed += wire_cost(piece->length);
         free(piece);
     }
-    arrival->pieces = NULL;
+    arrival->pieces = nullptr;
 }
 
 /* After a new piece or a match: deliver what has come, return window and credit, and finish the
@@ -103,7 +103,7 @@ char *arrival_begin_frame(struct arrival *arrival, const struct wire_header *hea
 {
     struct request *receive = arrival->receive;
     size_t length = wire_piece_length(header);
-    char *place = NULL;
+    char *place = nullptr;
 
     if (header->kind == WIRE_PIECE)
         arrival->announced += length;
@@ -128,7 +128,7 @@ void arrival_end_frame(struct arrival *arrival, const struct wire_header *header
         DL_APPEND(arrival->pieces, piece_being_read);
     else if (header->on_credit)
         peer->credit_owed += wire_cost(length);
-    piece_being_read = NULL;
+    piece_being_read = nullptr;
 
     if (arrival->announced == arrival->length) {
         arrival->incomplete = false;
@@ -155,7 +155,7 @@ void arrival_match(struct arrival *arrival, struct request *receive)
         receive->holds++;
         outbound_signal(arrival->peer, matched, receive);
     } else if (arrival->announced < arrival->length) {
-        outbound_signal(arrival->peer, matched, NULL);
+        outbound_signal(arrival->peer, matched, nullptr);
     }
     settle(arrival);
 }

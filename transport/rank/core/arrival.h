@@ -10,7 +10,7 @@ struct arrival {
     struct arrival *prev, *next; /* in a mailbox's list, until it is matched */
     struct arrival *prev_incomplete, *next_incomplete;
     struct peer *peer;
-    struct request *receive;    /* NULL until it is matched */
+    struct request *receive;    /* nullptr until it is matched */
     struct early_piece *pieces; /* pieces not yet copied to the receive */
     uint64_t tag, length;
     uint64_t announced; /* bytes of the body in the frames whose headers have been read */
@@ -22,7 +22,7 @@ struct arrival {
 /* Begin the message that `envelope` announces. It is freed once it is both complete and matched. */
 struct arrival *arrival_create(struct peer *peer, const struct wire_header *envelope);
 
-/* The incomplete message that a piece belongs to, or NULL. */
+/* The incomplete message that a piece belongs to, or nullptr. */
 struct arrival *arrival_find(struct peer *peer, uint32_t id);
 
 /* Each frame of a message, its envelope too, takes these two calls, with no other frame between.

@@ -19,12 +19,12 @@ char *buffer_claim(struct buffer *buffer, size_t length)
     char *place;
 
     if (length == 0 || buffer->kind == BUFFER_PACKED)
-        return NULL;
+        return nullptr;
     if (buffer->kind == BUFFER_CONTIGUOUS) {
         place = buffer->bytes + buffer->offset;
     } else {
         if (left_in_part(buffer) < length)
-            return NULL;
+            return nullptr;
         place = (char *)buffer->part->iov_base + buffer->part_offset;
         buffer->part_offset += length;
     }

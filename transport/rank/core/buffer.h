@@ -2,7 +2,6 @@
 #ifndef TRANSPORT_RANK_CORE_BUFFER_H
 #define TRANSPORT_RANK_CORE_BUFFER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <sys/uio.h>
 
@@ -32,7 +31,7 @@ struct buffer {
     };
 };
 
-/* Return the address of the next `length` bytes of the stream, and move past them; or NULL, with
+/* Return the address of the next `length` bytes of the stream, and move past them; or nullptr, with
  * nothing changed, if they are not contiguous. */
 char *buffer_claim(struct buffer *buffer, size_t length);
 

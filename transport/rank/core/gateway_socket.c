@@ -25,7 +25,7 @@ int gateway_socket = -1;
 static struct peer *peers; /* by rank */
 static size_t credit_given;
 static atomic_bool write_fell_short;
-static _Thread_local enum { BATCH_NONE, BATCH_EMPTY, BATCH_WRITTEN } batch;
+static thread_local enum { BATCH_NONE, BATCH_EMPTY, BATCH_WRITTEN } batch;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_routed(uint32_t rank)
@@ -83,7 +83,7 @@ void gateway_open(void)
 
 struct peer *gateway_peer(uint32_t rank)
 {
-    return is_routed(rank) ? &peers[rank] : NULL;
+    return is_routed(rank) ? &peers[rank] : nullptr;
 }
 
 size_t gateway_credit_given(void)
@@ -156,5 +156,5 @@ void gateway_wait(int other, long nanoseconds)
         {.fd = other, .events = POLLIN},
     };
 
-    ppoll(events, 2, &(struct timespec){.tv_nsec = nanoseconds}, NULL);
+    ppoll(events, 2, &(struct timespec){.tv_nsec = nanoseconds}, nullptr);
 }

@@ -2,7 +2,6 @@
 #ifndef TRANSPORT_RANK_CORE_GATEWAY_SOCKET_H
 #define TRANSPORT_RANK_CORE_GATEWAY_SOCKET_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/uio.h>
@@ -40,7 +39,7 @@ static inline bool gateway_is_open(void)
     return gateway_socket >= 0;
 }
 
-/* Returns NULL for a rank that is not reached through the gateway. */
+/* Returns nullptr for a rank that is not reached through the gateway. */
 struct peer *gateway_peer(uint32_t rank);
 
 /* The credit that this rank gives each peer. */

@@ -20,13 +20,13 @@ enum {
 static char stage[STAGE_SIZE];
 
 /* The frame being read. `place` and `missing` describe the rest of its header while `arrival` is
- * NULL, and then the rest of its piece. */
+ * nullptr, and then the rest of its piece. */
 static struct wire_header header;
 static struct arrival *arrival;
 static char *place = (char *)&header;
 static size_t missing = sizeof header;
 
-static _Noreturn void fail_malformed(void)
+[[noreturn]] static void fail_malformed(void)
 {
     process_fail("rank %u sent a frame that this rank does not understand; install the same "
                  "version of gridrun at every site",
@@ -35,7 +35,7 @@ static _Noreturn void fail_malformed(void)
 
 static void expect_header(void)
 {
-    arrival = NULL;
+    arrival = nullptr;
     place = (char *)&header;
     missing = sizeof header;
 }

@@ -52,7 +52,7 @@ void match_unseen(struct mailbox *mailbox)
         return;
     DL_FOREACH_SAFE (mailbox->unseen, arrival, next)
         match_arrival(mailbox, arrival, true);
-    mailbox->unseen = NULL;
+    mailbox->unseen = nullptr;
     mailbox->has_unseen = false;
 }
 

@@ -18,7 +18,7 @@ void match_arrival(struct mailbox *mailbox, struct arrival *arrival, bool holds)
 void match_unseen(struct mailbox *mailbox);
 
 /* Only the holder may call this and the functions below. Returns the oldest unmatched message with
- * this tag, or NULL. With `take` the message is removed, and the caller must give it to
+ * this tag, or nullptr. With `take` the message is removed, and the caller must give it to
  * arrival_match(). */
 struct arrival *match_probe(struct mailbox *mailbox, uint64_t tag, uint64_t mask, bool take);
 

@@ -124,7 +124,7 @@ static void load_frame(struct wire_header header, char *piece, size_t length)
     wire_set_piece_length(&frame.header, length);
     frame.parts[0] = (struct iovec){&frame.header, sizeof frame.header};
     frame.parts[1] = (struct iovec){piece, length};
-    frame.waiting = NULL;
+    frame.waiting = nullptr;
 }
 
 enum terms { NO_PIECE, ON_CREDIT, WANTED };
@@ -227,7 +227,7 @@ static bool load_next(void)
         struct control_frame *signal = signals;
 
         DL_DELETE(signals, signal);
-        load_frame(signal->header, NULL, 0);
+        load_frame(signal->header, nullptr, 0);
         frame.waiting = signal->waiting;
         free(signal);
         return true;
@@ -236,7 +236,7 @@ static bool load_next(void)
         struct peer *peer = active_peers;
 
         DL_DELETE(active_peers, peer);
-        peer->prev = NULL;
+        peer->prev = nullptr;
         if (load_from(peer)) {
             activate(peer);
             return true;
@@ -276,7 +276,7 @@ static bool lacks_credit_for_short(const struct peer *peer)
 static void relieve_stalls(void)
 {
     static time_t last;
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
 
     if (now == last)
         return;

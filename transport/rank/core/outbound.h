@@ -11,7 +11,7 @@
 void outbound_send(struct peer *peer, struct request *send);
 
 /* Queue a frame with no piece, ahead of all messages. Once it is written, a hold is dropped on
- * `waiting`, unless that is NULL. */
+ * `waiting`, unless that is nullptr. */
 void outbound_signal(struct peer *peer, struct wire_header header, struct request *waiting);
 
 /* Handle a WIRE_MATCHED or a WIRE_RETURN frame from the peer. */

@@ -19,10 +19,10 @@ void request_drop_hold(struct request *request)
 struct request *request_take_finished(struct mailbox *mailbox)
 {
     if (!mailbox->has_finished)
-        return NULL;
+        return nullptr;
     gateway_lock();
     struct request *batch = mailbox->finished;
-    mailbox->finished = NULL;
+    mailbox->finished = nullptr;
     mailbox->has_finished = false;
     gateway_unlock();
     return batch;

@@ -52,7 +52,7 @@ void request_queue(struct request *request);
 /* Take one hold away, under the gateway lock. The last one queues the request. */
 void request_drop_hold(struct request *request);
 
-/* For the holder, outside the gateway lock: take the list of finished requests, which is NULL if
+/* For the holder, outside the gateway lock: take the list of finished requests, which is nullptr if
  * there are none. */
 struct request *request_take_finished(struct mailbox *mailbox);
 

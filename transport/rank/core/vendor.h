@@ -6,14 +6,14 @@
 
 #include "transport/rank/core/rank_request.h"
 
-/* The mailbox with this number, which is the same in all ranks; or NULL. */
+/* The mailbox with this number, which is the same in all ranks; or nullptr. */
 struct mailbox *vendor_mailbox(unsigned index);
 
 /* A routed message wants this posted receive, so take it back from the site's own network. Returns
  * false if a message from within the site has got there first. */
-bool vendor_withdraw(struct request *receive);
+bool vendor_withdraw(struct request *request);
 
-/* A receive that hands this active message to its handler when it is whole; NULL if there is no
+/* A receive that hands this active message to its handler when it is whole; nullptr if there is no
  * such handler. */
 struct request *vendor_receive_active(struct mailbox *mailbox, const struct wire_header *envelope);
 

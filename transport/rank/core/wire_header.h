@@ -51,8 +51,8 @@ enum {
     WIRE_WINDOW = 31 << 20,
 };
 
-_Static_assert(WIRE_PIECE_MAX + sizeof(struct wire_header) <= RANK_FRAME_MAX, "a piece fits");
-_Static_assert(WIRE_WINDOW + 2 * RANK_FRAME_MAX < RANK_UNREAD_MAX, "the gateway takes a window");
+static_assert(WIRE_PIECE_MAX + sizeof(struct wire_header) <= RANK_FRAME_MAX, "a piece fits");
+static_assert(WIRE_WINDOW + 2 * RANK_FRAME_MAX < RANK_UNREAD_MAX, "the gateway takes a window");
 
 static inline size_t wire_piece_length(const struct wire_header *header)
 {

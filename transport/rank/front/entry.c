@@ -3,7 +3,6 @@
 #include "transport/rank/front/mpi_library.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 
 void *entry_real(struct entry *entry)
 {

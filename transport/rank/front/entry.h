@@ -29,7 +29,7 @@ void *entry_tool(struct entry *entry, void *ours);
  * keep the wide handles from clashing with the declarations in mpi.h. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ENTRY(name, parameters, arguments)                                                         \
-    static struct entry entry_##name = {"PMPI_" #name, NULL, NULL};                                \
+    static struct entry entry_##name = {"PMPI_" #name, nullptr, nullptr};                          \
     static int serve_##name parameters;                                                            \
     PROCESS_EXPORT int profiled_##name parameters __asm__("MPI_" #name);                           \
     PROCESS_EXPORT int unprofiled_##name parameters __asm__("PMPI_" #name);                        \
@@ -45,6 +45,6 @@ void *entry_tool(struct entry *entry, void *ours);
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The MPI library's own version of a function that ENTRY defines. */
-#define ENTRY_REAL(name) ((__typeof__(&serve_##name))entry_real(&entry_##name))
+#define ENTRY_REAL(name) ((typeof(&serve_##name))entry_real(&entry_##name))
 
 #endif

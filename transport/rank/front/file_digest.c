@@ -74,7 +74,7 @@ static bool read_block(int fd, char *block, size_t length, off_t offset)
 
 static bool digest_blocks(int fd, const struct key *key, uint64_t *digest)
 {
-    uint64_t *words = heap_resize(NULL, BLOCK_SIZE), offset = key->part * BLOCK_SIZE;
+    uint64_t *words = heap_resize(nullptr, BLOCK_SIZE), offset = key->part * BLOCK_SIZE;
 
     for (*digest = 0; offset < key->size; offset += key->parts * BLOCK_SIZE) {
         size_t length = MIN(key->size - offset, BLOCK_SIZE), count = howmany(length, sizeof *words);
@@ -99,7 +99,7 @@ static bool digest_open_file(int fd, int part, int parts, uint64_t *digest)
         return false;
     struct key key = {status.st_dev,          status.st_ino, status.st_size, status.st_ctim.tv_sec,
                       status.st_ctim.tv_nsec, part,          parts};
-    bool settled = time(NULL) > status.st_ctime + SETTLING_SECONDS;
+    bool settled = time(nullptr) > status.st_ctime + SETTLING_SECONDS;
     if (recall(&key, digest))
         return true;
     if (!digest_blocks(fd, &key, digest))

@@ -2,7 +2,6 @@
 #ifndef TRANSPORT_RANK_FRONT_FILE_DIGEST_H
 #define TRANSPORT_RANK_FRONT_FILE_DIGEST_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Digest part number `part` of the file's `parts`. The sum over all parts is the same for any

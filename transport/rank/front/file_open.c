@@ -109,19 +109,19 @@ static int refuse(const struct sharing *sharing, enum sharing_verdict verdict)
     return code;
 }
 
-/* The site of each rank, to free; or NULL if there is nothing to check. */
+/* The site of each rank, to free; or nullptr if there is nothing to check. */
 static int *find_sites(any_handle comm, int *size)
 {
     const struct rank_layout *layout = process_layout();
 
     if (!layout || layout->site_count == 1 || mpi_context.some_are_unseen)
-        return NULL;
+        return nullptr;
     int *site_of = sites_of_ranks((MPI_Comm)comm, size);
     for (int rank = 1; site_of && rank < *size; rank++)
         if (site_of[rank] != site_of[0])
             return site_of;
     free(site_of);
-    return NULL;
+    return nullptr;
 }
 
 static void note_copied(MPI_File file)
@@ -138,7 +138,7 @@ ENTRY(File_open, (any_handle comm, const char *name, int mode, any_handle info, 
       (comm, name, mode, info, file))
 {
     struct sharing sharing = {.comm = (MPI_Comm)comm};
-    int *site_of = name && file ? find_sites(comm, &sharing.size) : NULL;
+    int *site_of = name && file ? find_sites(comm, &sharing.size) : nullptr;
     int result;
 
     if (!site_of)
@@ -160,7 +160,7 @@ ENTRY(File_open, (any_handle comm, const char *name, int mode, any_handle info, 
 
 ENTRY(File_close, (MPI_File * file), (file))
 {
-    struct copied *copied = NULL;
+    struct copied *copied = nullptr;
 
     pthread_mutex_lock(&lock);
     if (file)

@@ -66,7 +66,7 @@ static struct identity identify(const char *path)
     struct statx status;
 
     if (statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) < 0)
-        return (struct identity){0};
+        return (struct identity){};
     /* Every node's /dev/null serves as well as any other. */
     if (S_ISCHR(status.stx_mode))
         return (struct identity){.type = S_IFCHR};

@@ -54,12 +54,12 @@ static int meet_on_deletion(MPI_Comm comm, int key, void *value, void *state)
 ENTRY(Finalize, (void), ())
 {
     if (mpi_context.handle && gateway_is_open() && is_recent()) {
-        __typeof__(&PMPI_Comm_create_keyval) create = library_require("PMPI_Comm_create_keyval");
-        __typeof__(&PMPI_Comm_set_attr) set = library_require("PMPI_Comm_set_attr");
+        typeof(&PMPI_Comm_create_keyval) create = library_require("PMPI_Comm_create_keyval");
+        typeof(&PMPI_Comm_set_attr) set = library_require("PMPI_Comm_set_attr");
         int key;
 
-        if (create(MPI_COMM_NULL_COPY_FN, meet_on_deletion, &key, NULL) == MPI_SUCCESS)
-            set(MPI_COMM_WORLD, key, NULL);
+        if (create(MPI_COMM_NULL_COPY_FN, meet_on_deletion, &key, nullptr) == MPI_SUCCESS)
+            set(MPI_COMM_WORLD, key, nullptr);
     }
     int result = ENTRY_REAL(Finalize)();
     if (process_page())

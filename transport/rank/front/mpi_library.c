@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdbool.h>
 
 struct library mpi;
 
@@ -17,7 +16,7 @@ static bool depends_on_mpi(const char *path)
 
     if (!object)
         return false;
-    bool found = dlsym(object, MARK_OF_MPI) != NULL;
+    bool found = dlsym(object, MARK_OF_MPI) != nullptr;
     dlclose(object);
     return found;
 }
@@ -30,7 +29,7 @@ static const char *first_user_of_mpi(void)
         if (*object->l_name && depends_on_mpi(object->l_name))
             return object->l_name;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A user of MPI that was linked with -lmpichx has this library ahead of its MPI. */
@@ -43,19 +42,19 @@ static void *find_from(const char *user, const char *symbol)
         || owner.dli_fbase != self.dli_fbase)
         return found;
     return dladdr(process_find(MARK_OF_MPI, user), &owner) ? process_find(symbol, owner.dli_fname)
-                                                           : NULL;
+                                                           : nullptr;
 }
 
 void *library_find(const char *symbol)
 {
     if (process_is_carried())
-        return process_find(symbol, NULL);
+        return process_find(symbol, nullptr);
 
     void *found = dlsym(RTLD_NEXT, symbol);
     if (found)
         return found;
     const char *user = first_user_of_mpi();
-    return user ? find_from(user, symbol) : NULL;
+    return user ? find_from(user, symbol) : nullptr;
 }
 
 void *library_require(const char *symbol)
@@ -70,7 +69,7 @@ void *library_require(const char *symbol)
 bool library_has_mpich_abi(void)
 {
     /* MPI_DUP_FN stands for this symbol in MPICH's ABI, and in no other. */
-    return library_find("MPIR_Dup_fn") != NULL;
+    return library_find("MPIR_Dup_fn") != nullptr;
 }
 
 /* Make the code as MPICH's Fortran library does. MPICH 4.0 loses the string of a code that

@@ -3,17 +3,16 @@
 #define TRANSPORT_RANK_FRONT_MPI_LIBRARY_H
 
 #include <mpi.h>
-#include <stdbool.h>
 
-/* The definition of `symbol` that this library hides, or NULL. Finds an MPI of any name, also one
- * that was opened with RTLD_LOCAL. The lookup is slow, so keep its result. */
+/* The definition of `symbol` that this library hides, or nullptr. Finds an MPI of any name, also
+ * one that was opened with RTLD_LOCAL. The lookup is slow, so keep its result. */
 void *library_find(const char *symbol);
 
 /* The same, but ends the process if there is none. */
 void *library_require(const char *symbol);
 
 /* The library's own PMPI_`name`, looked up at each use, so for rare calls only. */
-#define LIBRARY_CALL(name) ((__typeof__(&PMPI_##name))library_require("PMPI_" #name))
+#define LIBRARY_CALL(name) ((typeof(&PMPI_##name))library_require("PMPI_" #name))
 
 bool library_has_mpich_abi(void);
 
@@ -60,7 +59,7 @@ int library_make_error(int class, const char *function, const char *text);
 /* MPICH's own functions, by their PMPI names, so that a user's profiling tool sees none of these
  * calls. Valid after library_bind(). */
 extern struct library {
-#define LIBRARY_MEMBER(name) __typeof__(&PMPI_##name) name; /* NOLINT(bugprone-macro-*) */
+#define LIBRARY_MEMBER(name) typeof(&PMPI_##name) name; /* NOLINT(bugprone-macro-*) */
     LIBRARY_FUNCTIONS(LIBRARY_MEMBER)
 } mpi;
 

@@ -69,14 +69,14 @@ PROCESS_EXPORT int shm_open(const char *name, int oflag, mode_t mode)
 
     if (oflag & O_CREAT && find_file_of_mpi(name, path))
         leftovers_mark(path);
-    return ((__typeof__(&shm_open))find_hidden(&hidden, "shm_open"))(name, oflag, mode);
+    return ((typeof(&shm_open))find_hidden(&hidden, "shm_open"))(name, oflag, mode);
 }
 
 PROCESS_EXPORT int shm_unlink(const char *name)
 {
     static void *_Atomic hidden;
     char path[NAME_MAX];
-    int result = ((__typeof__(&shm_unlink))find_hidden(&hidden, "shm_unlink"))(name);
+    int result = ((typeof(&shm_unlink))find_hidden(&hidden, "shm_unlink"))(name);
 
     if (find_file_of_mpi(name, path))
         leftovers_unmark(path);
@@ -89,7 +89,7 @@ PROCESS_EXPORT int mkstemp(char *template)
 {
     const size_t length = strlen(RANK_MPICH_TEMPORARY);
     const char *prefix =
-        starts_with(template, RANK_MPICH_TEMPORARY) ? getenv(RANK_LEFTOVERS_VARIABLE) : NULL;
+        starts_with(template, RANK_MPICH_TEMPORARY) ? getenv(RANK_LEFTOVERS_VARIABLE) : nullptr;
 
     if (prefix && strlen(prefix) == length)
         memcpy(template, prefix, length);

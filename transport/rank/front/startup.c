@@ -8,7 +8,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +22,7 @@ static bool needs_routing(const struct rank_layout *layout)
 /* Any MPI answers this before it has started, and none has a longer answer than MPICH. */
 static void read_version(char version[MPI_MAX_LIBRARY_VERSION_STRING])
 {
-    __typeof__(&PMPI_Get_library_version) get = library_find("PMPI_Get_library_version");
+    typeof(&PMPI_Get_library_version) get = library_find("PMPI_Get_library_version");
     int length;
 
     if (!get || get(version, &length) != MPI_SUCCESS)
@@ -57,7 +56,7 @@ static const char *chosen_netmod(void)
     return "";
 }
 
-static _Noreturn void refuse_device(const char *device)
+[[noreturn]] static void refuse_device(const char *device)
 {
     process_fail("the program's MPI does not use UCX as a shared library (its device is %s), so "
                  "its messages cannot be routed; give --mpi carried",
@@ -177,8 +176,7 @@ static void note_thread_level(void)
     int level;
 
     mpi_context.one_thread =
-        ((__typeof__(&PMPI_Query_thread))library_require("PMPI_Query_thread"))(&level)
-            == MPI_SUCCESS
+        ((typeof(&PMPI_Query_thread))library_require("PMPI_Query_thread"))(&level) == MPI_SUCCESS
         && level < MPI_THREAD_MULTIPLE;
 }
 

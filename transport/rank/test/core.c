@@ -28,7 +28,7 @@ struct rank_page *process_page(void)
 {
     return &page;
 }
-int process_descriptor(UNUSED const char *name)
+int process_descriptor(const char *)
 {
     return sockets[0];
 }
@@ -46,30 +46,29 @@ void process_fail(const char *format, ...)
 }
 struct mailbox *vendor_mailbox(unsigned index)
 {
-    return index ? NULL : &mailbox;
+    return index ? nullptr : &mailbox;
 }
-bool vendor_withdraw(struct request *receive)
+bool vendor_withdraw(struct request *request)
 {
-    return receive != taken_locally;
+    return request != taken_locally;
 }
-struct request *vendor_receive_active(UNUSED struct mailbox *box,
-                                      UNUSED const struct wire_header *envelope)
+struct request *vendor_receive_active(struct mailbox *, const struct wire_header *)
 {
-    return NULL;
+    return nullptr;
 }
-void vendor_require_host(UNUSED const struct buffer *buffer)
+void vendor_require_host(const struct buffer *)
 {
 }
-size_t vendor_pack(UNUSED struct buffer *buffer, UNUSED char *destination, UNUSED size_t length)
+size_t vendor_pack(struct buffer *, char *, size_t)
 {
     abort();
 }
-bool vendor_unpack(UNUSED struct buffer *buffer, UNUSED const char *source, UNUSED size_t length)
+bool vendor_unpack(struct buffer *, const char *, size_t)
 {
     abort();
 }
 
-static int open_gateway(UNUSED void **state)
+static int open_gateway(void **)
 {
     layout = calloc(1, sizeof *layout + RANKS * sizeof(uint32_t));
     layout->size = RANKS;
@@ -139,10 +138,10 @@ static struct wire_header expect_frame(enum wire_kind kind, size_t length)
 
 static void expect_silence(void)
 {
-    assert_int_equal(recv(sockets[1], &(char){0}, 1, MSG_DONTWAIT), -1);
+    assert_int_equal(recv(sockets[1], &(char){}, 1, MSG_DONTWAIT), -1);
 }
 
-/* Check that only `request` has finished; with NULL, that none has. */
+/* Check that only `request` has finished; with nullptr, that none has. */
 static void expect_finished(const struct request *request)
 {
     const struct request *finished = request_take_finished(&mailbox);
@@ -175,11 +174,11 @@ TEST(a_receive_that_the_site_has_filled_is_passed_over)
     char text[8] = "";
     struct request local, routed;
 
-    post(&local, NULL, 0, 5, EXACT);
+    post(&local, nullptr, 0, 5, EXACT);
     post(&routed, text, 8, 5, EXACT);
     taken_locally = &local;
     deliver_text(WIRE_TAGGED, 5, "far");
-    taken_locally = NULL;
+    taken_locally = nullptr;
     expect_finished(&routed);
     assert_string_equal(text, "far");
     assert_null(mailbox.posted);
@@ -203,7 +202,7 @@ TEST(early_messages_wait_in_order_and_a_long_one_is_truncated)
 
     prepare(&receive, text, 3);
     arrival_match(match_probe(&mailbox, 0, ANY, true), &receive);
-    expect_finished(NULL); /* until the sender has been told */
+    expect_finished(nullptr); /* until the sender has been told */
     outbound_write();
     assert_int_equal(expect_frame(WIRE_MATCHED, 0).id, next_id - 1);
     expect_finished(&receive);
@@ -221,7 +220,7 @@ TEST(without_credit_a_body_waits_until_credit_comes_back)
     start_send(2, &second, WIRE_TAGGED, LENGTH);
     assert_int_equal(expect_frame(WIRE_TAGGED, 0).length, LENGTH);
     expect_silence();
-    expect_finished(NULL);
+    expect_finished(nullptr);
     deliver(2, (struct wire_header){.kind = WIRE_RETURN, .credit = wire_cost(LENGTH)}, "", 0);
     assert_true(expect_frame(WIRE_PIECE, LENGTH).on_credit);
     expect_finished(&second);
@@ -268,5 +267,5 @@ int main(void)
         cmocka_unit_test(credit_goes_back_only_when_a_message_has_met_its_receive),
     };
 
-    return cmocka_run_group_tests(tests, open_gateway, NULL);
+    return cmocka_run_group_tests(tests, open_gateway, nullptr);
 }

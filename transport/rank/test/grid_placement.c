@@ -76,7 +76,7 @@ static long place(const struct problem *problem)
 /* For sites whose ranks are consecutive. */
 static long place_blocks(const int *dims, bool periodic, const int *site_sizes)
 {
-    struct problem problem = {0};
+    struct problem problem = {};
 
     for (; dims[problem.ndims]; problem.ndims++) {
         problem.dims[problem.ndims] = dims[problem.ndims];
@@ -128,7 +128,7 @@ static long least_cut(const struct problem *problem, int *site_at, int cell, int
 
 TEST(any_grid_is_filled_once_and_never_worse_than_in_the_given_order)
 {
-    struct problem problem = {0};
+    struct problem problem = {};
     int improved = 0;
 
     for (int i = 0; i < 2000; i++) {
@@ -140,11 +140,11 @@ TEST(any_grid_is_filled_once_and_never_worse_than_in_the_given_order)
 
 TEST(small_grids_come_close_to_the_best_of_all_placements)
 {
-    struct problem problem = {0};
+    struct problem problem = {};
     long found = 0, least = 0;
 
     for (int i = 0; i < 1000; i++) {
-        int site_at[12] = {0}, left[SITES_MAX] = {0};
+        int site_at[12] = {}, left[SITES_MAX] = {};
         make_random(&problem, COUNT_OF(site_at), 3, 3);
         for (int rank = 0; rank < problem.size; rank++)
             left[problem.site_of[rank]]++;
@@ -192,7 +192,7 @@ TEST(invalid_and_oversized_grids_are_refused)
     assert_false(grid_describe(&grid, 2, LIST(-2, -3), LIST(0, 0), 6));
     assert_false(grid_describe(&grid, 2, LIST(65536, 65536), LIST(0, 0), INT_MAX));
     assert_false(grid_describe(&grid, -1, LIST(2), LIST(0), 6));
-    assert_false(grid_describe(&grid, 1, LIST(2), NULL, 6));
+    assert_false(grid_describe(&grid, 1, LIST(2), nullptr, 6));
 }
 
 int main(void)
@@ -207,5 +207,5 @@ int main(void)
         cmocka_unit_test(invalid_and_oversized_grids_are_refused),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -10,9 +10,9 @@
 #define uthash_malloc(size) process_allocate(size)
 #include <uthash.h>
 
-_Static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec)
-                   && offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
-               "the core reads UCX's parts as its own");
+static_assert(sizeof(ucp_dt_iov_t) == sizeof(struct iovec)
+                  && offsetof(ucp_dt_iov_t, length) == offsetof(struct iovec, iov_len),
+              "the core reads UCX's parts as its own");
 
 /* UCX has no call that gives a generic datatype's operations back, so they are noted here. */
 struct generic_type {
@@ -25,7 +25,7 @@ struct generic_type {
 static struct generic_type *generic_types;
 static pthread_mutex_t generic_types_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static _Thread_local size_t last_packed_length;
+static thread_local size_t last_packed_length;
 
 /* MPICH lets a send's datatype be opened only once, so its length is noted as UCX opens it. */
 static void *start_pack_and_measure(void *context, const void *memory, size_t count)
@@ -150,7 +150,7 @@ void datatype_open(struct datatype *record, struct buffer *buffer, enum buffer_d
         buffer->kind = BUFFER_PARTS;
         buffer->part = memory;
         buffer->part_offset = 0;
-        record->sample = count && parts[count - 1].length ? parts[count - 1].buffer : NULL;
+        record->sample = count && parts[count - 1].length ? parts[count - 1].buffer : nullptr;
     }
 }
 
@@ -184,10 +184,8 @@ bool vendor_unpack(struct buffer *buffer, const char *source, size_t length)
     return record->operations->unpack(record->state, buffer->offset, source, length) == UCS_OK;
 }
 
-static void *proxy_start(void *context, void *buffer, size_t count)
+static void *proxy_start(void *, void *buffer, size_t)
 {
-    (void)context;
-    (void)count;
     return buffer;
 }
 
@@ -205,9 +203,8 @@ static ucs_status_t proxy_unpack(void *state, size_t offset, const void *source,
     return record->operations->unpack(record->state, offset, source, length);
 }
 
-static void proxy_finish(void *state)
+static void proxy_finish(void *)
 {
-    (void)state;
 }
 
 static ucp_datatype_t proxy_datatype;
@@ -221,7 +218,7 @@ static void create_proxy_datatype(void)
         .finish = proxy_finish,
     };
 
-    if (real.ucp_dt_create_generic(&operations, NULL, &proxy_datatype) != UCS_OK)
+    if (real.ucp_dt_create_generic(&operations, nullptr, &proxy_datatype) != UCS_OK)
         process_fail("UCX has no memory for a datatype; give the ranks more");
 }
 

@@ -11,7 +11,7 @@
 #define PREFIX_MAGIC "gridrun1"
 
 struct prefix {
-    char magic[sizeof PREFIX_MAGIC - 1];
+    [[gnu::nonstring]] char magic[sizeof PREFIX_MAGIC - 1];
     uint32_t worker;
     uint32_t rank;
 };
@@ -73,7 +73,7 @@ PROCESS_EXPORT ucs_status_t ucp_ep_create(ucp_worker_h worker, const ucp_ep_para
         .peer = gateway_peer(prefix.rank),
         .worker = ours,
         .remote_worker = (uint16_t)prefix.worker,
-        .traffic = prefix.rank == page->rank ? NULL : &page->sent[prefix.rank],
+        .traffic = prefix.rank == page->rank ? nullptr : &page->sent[prefix.rank],
     };
     if (!endpoint.peer) {
         ucp_ep_params_t unprefixed = {
@@ -102,7 +102,7 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_disconnect_nb(ucp_ep_h ep)
     mpichs_call = call;
     finalize_meet();
     free(endpoint_find(ep));
-    return NULL;
+    return nullptr;
 }
 
 void endpoint_count(const struct endpoint *endpoint, size_t bytes)

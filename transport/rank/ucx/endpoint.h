@@ -10,21 +10,21 @@
 enum { ADDRESS_ROOM = 4096 };
 
 struct endpoint {
-    ucp_ep_h real;     /* NULL if the rank is reached through the gateway */
-    struct peer *peer; /* NULL if the rank is reached through UCX */
+    ucp_ep_h real;     /* nullptr if the rank is reached through the gateway */
+    struct peer *peer; /* nullptr if the rank is reached through UCX */
     struct worker *worker;
     uint16_t remote_worker;
-    struct rank_traffic *traffic; /* NULL for the rank itself */
+    struct rank_traffic *traffic; /* nullptr for the rank itself */
 };
 
 /* Set in the handles of the library's endpoints; UCX's are aligned. */
 enum { ENDPOINT_MARK = 1 };
 
-/* Returns NULL for one of UCX's endpoints. */
+/* Returns nullptr for one of UCX's endpoints. */
 static inline struct endpoint *endpoint_find(ucp_ep_h handle)
 {
     return (uintptr_t)handle & ENDPOINT_MARK ? (struct endpoint *)((char *)handle - ENDPOINT_MARK)
-                                             : NULL;
+                                             : nullptr;
 }
 
 /* Count one message for the job's report. */

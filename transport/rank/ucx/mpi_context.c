@@ -30,7 +30,7 @@ static long ranks_on_node(void)
 {
     const char *count = getenv("MPI_LOCALNRANKS");
 
-    return count ? strtol(count, NULL, 10) : 1;
+    return count ? strtol(count, nullptr, 10) : 1;
 }
 
 /* A build for UCX and nothing else leaves shared memory to UCX, unless it was told otherwise. */
@@ -42,7 +42,7 @@ static bool is_ucx_alone(const char *version_text)
 /* `inside` is an address in the MPI library, whose name differs from build to build. */
 static void identify(void *inside)
 {
-    int (*get_version)(char *, int *) = NULL;
+    int (*get_version)(char *, int *) = nullptr;
     char *text = process_allocate(MPI_MAX_LIBRARY_VERSION_STRING);
     Dl_info library;
     int length;
@@ -115,6 +115,6 @@ bool context_owns(const void *code)
 
 void context_end(void)
 {
-    mpi_context.handle = NULL;
+    mpi_context.handle = nullptr;
     mpi_context.one_thread = false;
 }

@@ -5,8 +5,6 @@
 
 #include "transport/rank/ucx/ucx_symbols.h"
 
-#include <stdbool.h>
-
 enum { CONTEXT_VERSION_SIZE = 24 };
 
 /* How a rank started MPI. One that looks functions up in MPI's own library, as Python's ctypes
@@ -19,7 +17,7 @@ enum context_start { START_UNSEEN, START_SESSION, START_INIT };
 #define CONTEXT_UNSEEN_KEY "gridrun-unseen"
 
 struct mpi_context {
-    ucp_context_h handle; /* NULL unless MPI is running under gridrun */
+    ucp_context_h handle; /* nullptr unless MPI is running under gridrun */
     size_t request_size;  /* of the part of a request that MPI uses */
     ucp_request_init_callback_t request_init;
     char version[CONTEXT_VERSION_SIZE]; /* MPICH's, as "4.0.2"; padded with zeros */

@@ -7,35 +7,35 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-_Static_assert(offsetof(struct operation, seal) + sizeof(uintptr_t) == sizeof(struct operation),
-               "the seal ends the operation");
+static_assert(offsetof(struct operation, seal) + sizeof(uintptr_t) == sizeof(struct operation),
+              "the seal ends the operation");
 
 static uintptr_t seal_of(const struct operation *operation)
 {
     return (uintptr_t)operation ^ (uintptr_t)0x9e3779b97f4a7c15;
 }
 
-/* Returns NULL for one of UCX's requests. */
+/* Returns nullptr for one of UCX's requests. */
 static struct operation *from_handle(void *handle)
 {
     struct operation *operation = (struct operation *)handle - 1;
 
-    return operation->seal == seal_of(operation) ? operation : NULL;
+    return operation->seal == seal_of(operation) ? operation : nullptr;
 }
 
 struct operation *operation_create(struct worker *worker, bool holder)
 {
-    struct operation *operation = holder ? worker->spare : NULL;
+    struct operation *operation = holder ? worker->spare : nullptr;
 
     if (operation)
-        worker->spare = NULL;
+        worker->spare = nullptr;
     else
         operation = process_allocate(sizeof *operation + mpi_context.request_size);
     request_init(&operation->request, &worker->mailbox);
     operation->status = UCS_OK;
     operation->complete = operation->released = operation->withdrawing = false;
-    operation->notify = NULL;
-    operation->twin = NULL;
+    operation->notify = nullptr;
+    operation->twin = nullptr;
     operation->seal = seal_of(operation);
     mpi_context.request_init(operation_handle(operation));
     return operation;
@@ -84,7 +84,7 @@ bool operation_finish_all(struct worker *worker)
 
     DL_FOREACH_SAFE (batch, request, next)
         operation_finish(operation_of(request));
-    return batch != NULL;
+    return batch != nullptr;
 }
 
 static void release(struct operation *operation)
@@ -110,7 +110,7 @@ PROCESS_EXPORT void ucp_request_free(void *request)
     struct operation *ours = from_handle(request);
 
     if (ours) {
-        ours->notify = NULL;
+        ours->notify = nullptr;
         release(ours);
     } else {
         real.ucp_request_free(request);

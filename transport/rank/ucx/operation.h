@@ -13,7 +13,8 @@ struct operation {
     bool complete, released;
     bool withdrawing; /* the twin is being cancelled by us and not by MPI */
 
-    void (*notify)(struct operation *operation); /* tells MPI; NULL if it asked for no callback */
+    void (*notify)(
+        struct operation *operation); /* tells MPI; nullptr if it asked for no callback */
     union {
         ucp_send_callback_t plain;
         ucp_send_nbx_callback_t send;

@@ -50,9 +50,9 @@ enum {
     LONG_GAPS_OF_TRAFFIC = 3,
 };
 
-_Thread_local struct pace_notes pace_notes;
+thread_local struct pace_notes pace_notes;
 
-static _Thread_local struct {
+static thread_local struct {
     int64_t left_at; /* when the last timed turn ended */
     int64_t looked_at, idle_since, sparing_until;
     int64_t gap, usual_gap;        /* the usual one is the shortest that has been seen */

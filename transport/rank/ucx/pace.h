@@ -8,7 +8,6 @@
 #ifndef TRANSPORT_RANK_UCX_PACE_H
 #define TRANSPORT_RANK_UCX_PACE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum pace_event {
@@ -30,7 +29,7 @@ struct pace_notes {
     uint8_t call;   /* enum pace_call */
 };
 
-extern _Thread_local struct pace_notes pace_notes __attribute__((tls_model("initial-exec")));
+[[gnu::tls_model("initial-exec")]] extern thread_local struct pace_notes pace_notes;
 
 static inline void pace_note(enum pace_event event)
 {

@@ -6,12 +6,11 @@
 #ifndef TRANSPORT_RANK_UCX_PRIVATE_TAG_H
 #define TRANSPORT_RANK_UCX_PRIVATE_TAG_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { MARK_CONTEXT_SHIFT = 48 };
 
-extern _Thread_local struct mark {
+extern thread_local struct mark {
     bool wanted;      /* this thread's next send or receive belongs to a collective */
     uint16_t context; /* the context id of the last one that did */
 } mark __attribute__((tls_model("initial-exec")));

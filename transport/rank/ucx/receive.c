@@ -14,13 +14,12 @@
 /* Set in the handle of a routed message that a probe has taken; UCX's handles are aligned. */
 enum { ROUTED_MESSAGE = 1 };
 
-static void on_twin_done(void *twin, ucs_status_t status, const ucp_tag_recv_info_t *info,
+static void on_twin_done(void *, ucs_status_t status, const ucp_tag_recv_info_t *info,
                          void *user_data)
 {
     struct operation *receive = user_data;
     struct request *request = &receive->request;
 
-    (void)twin;
     if (status != UCS_ERR_CANCELED) {
         request->sent_tag = info->sender_tag;
         request->sent_length = info->length;
@@ -28,7 +27,7 @@ static void on_twin_done(void *twin, ucs_status_t status, const ucp_tag_recv_inf
         process_fail("UCX matches tags in the network card here, where messages from other sites "
                      "cannot be matched; unset UCX_RC_TM_ENABLE and its like");
     }
-    receive->twin = NULL;
+    receive->twin = nullptr;
     if (receive->withdrawing)
         return;
     match_unpost(request);
@@ -57,10 +56,10 @@ static void call_handler(struct operation *operation)
     char *body = request->buffer.bytes;
 
     if (handler->whole)
-        handler->whole(handler->argument, body, request->buffer.length, NULL, 0);
+        handler->whole(handler->argument, body, request->buffer.length, nullptr, 0);
     else
         handler->split(handler->argument, body, header_length, body + header_length,
-                       request->buffer.length - header_length, &(ucp_am_recv_param_t){0});
+                       request->buffer.length - header_length, &(ucp_am_recv_param_t){});
     free(body);
 }
 
@@ -71,7 +70,7 @@ struct request *vendor_receive_active(struct mailbox *mailbox, const struct wire
     if (envelope->handler >= WORKER_HANDLER_MAX
         || !(worker->handlers[envelope->handler].whole
              || worker->handlers[envelope->handler].split))
-        return NULL;
+        return nullptr;
     struct operation *operation = operation_create(worker, false);
     operation->request.envelope = *envelope;
     operation->request.starting = false;
@@ -190,7 +189,7 @@ PROCESS_EXPORT ucp_tag_message_h ucp_tag_probe_nb(ucp_worker_h worker, ucp_tag_t
                                                   ucp_tag_recv_info_t *info)
 {
     struct worker *ours = worker_find_routing(worker);
-    struct arrival *arrival = ours ? match_probe(&ours->mailbox, tag, tag_mask, remove) : NULL;
+    struct arrival *arrival = ours ? match_probe(&ours->mailbox, tag, tag_mask, remove) : nullptr;
 
     if (!arrival)
         return real.ucp_tag_probe_nb(worker, tag, tag_mask, remove, info);

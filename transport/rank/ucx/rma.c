@@ -6,7 +6,7 @@
 #include "transport/rank/ucx/pace.h"
 
 /* The memory that this thread has just registered for a window, if MPI gave an address. */
-static _Thread_local struct {
+static thread_local struct {
     ucp_mem_h handle;
     void *address;
     size_t length;
@@ -17,7 +17,7 @@ PROCESS_EXPORT ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map
 {
     ucs_status_t status = real.ucp_mem_map(context, params, memh_p);
 
-    mapped.handle = NULL;
+    mapped.handle = nullptr;
     if (status == UCS_OK && context == mpi_context.handle
         && params->field_mask & UCP_MEM_MAP_PARAM_FIELD_ADDRESS && params->address) {
         mapped.handle = *memh_p;
@@ -37,7 +37,7 @@ PROCESS_EXPORT ucs_status_t ucp_mem_query(ucp_mem_h memh, ucp_mem_attr_t *attr)
         attr->address = mapped.address;
         attr->length = mapped.length;
     }
-    mapped.handle = NULL;
+    mapped.handle = nullptr;
     return status;
 }
 

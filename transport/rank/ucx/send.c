@@ -32,7 +32,7 @@ static struct operation *create_send(const struct endpoint *endpoint, struct wir
     return send;
 }
 
-/* As in UCX, a send that is over at once returns NULL and has no callback. */
+/* As in UCX, a send that is over at once returns nullptr and has no callback. */
 static ucs_status_ptr_t route(const struct endpoint *endpoint, struct operation *send)
 {
     vendor_require_host(&send->request.buffer);
@@ -47,7 +47,7 @@ static ucs_status_ptr_t route(const struct endpoint *endpoint, struct operation 
     if (!finished)
         return operation_handle(send);
     operation_discard(send);
-    return NULL;
+    return nullptr;
 }
 
 static ucs_status_ptr_t route_tagged(const struct endpoint *endpoint, enum wire_kind kind,
@@ -61,7 +61,7 @@ static ucs_status_ptr_t route_tagged(const struct endpoint *endpoint, enum wire_
     return route(endpoint, send);
 }
 
-static ucs_status_ptr_t send_tagged(__typeof__(&ucp_tag_send_nbx) vendor_send, enum wire_kind kind,
+static ucs_status_ptr_t send_tagged(typeof(&ucp_tag_send_nbx) vendor_send, enum wire_kind kind,
                                     ucp_ep_h handle, const void *memory, size_t count,
                                     ucp_tag_t tag, const ucp_request_param_t *parameters)
 {
@@ -110,7 +110,7 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const v
     }
 
     struct operation *send =
-        create_send(endpoint, (struct wire_header){.kind = WIRE_ACTIVE, .handler = id}, NULL);
+        create_send(endpoint, (struct wire_header){.kind = WIRE_ACTIVE, .handler = id}, nullptr);
     send->notify = notify_sent_plainly;
     send->callback.plain = cb;
     operation_open(send, BUFFER_SEND, buffer, count, datatype);

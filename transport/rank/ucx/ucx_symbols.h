@@ -39,7 +39,7 @@
     X(ucp_worker_set_am_recv_handler)
 
 struct real_functions {
-#define REAL_MEMBER(name) __typeof__(&(name)) name; /* NOLINT(bugprone-macro-parentheses) */
+#define REAL_MEMBER(name) typeof(&(name)) name; /* NOLINT(bugprone-macro-parentheses) */
     REAL_FUNCTIONS(REAL_MEMBER)
 #undef REAL_MEMBER
 };

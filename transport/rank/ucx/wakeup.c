@@ -9,7 +9,7 @@
 
 static const char library[] = "libuct.so.0";
 
-static _Thread_local struct wakeup *noting;
+static thread_local struct wakeup *noting;
 
 static bool stays_in_node(const char *transport)
 {
@@ -25,7 +25,7 @@ static bool stays_in_node(const char *transport)
 /* The transport keeps its sockets in an epoll set, which needs no arming. */
 static bool watch_tcp(uct_iface_h interface)
 {
-    __typeof__(&uct_iface_event_fd_get) get_fd = process_find("uct_iface_event_fd_get", library);
+    typeof(&uct_iface_event_fd_get) get_fd = process_find("uct_iface_event_fd_get", library);
     int fd;
 
     if (noting->fd < 0)
@@ -39,7 +39,7 @@ PROCESS_EXPORT ucs_status_t uct_iface_open(uct_md_h md, uct_worker_h worker,
                                            const uct_iface_params_t *params,
                                            const uct_iface_config_t *config, uct_iface_h *iface_p)
 {
-    __typeof__(&uct_iface_open) open = process_find("uct_iface_open", library);
+    typeof(&uct_iface_open) open = process_find("uct_iface_open", library);
     ucs_status_t status = open ? open(md, worker, params, config, iface_p) : UCS_ERR_UNSUPPORTED;
 
     if (status != UCS_OK || !noting || !(params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE))
@@ -60,7 +60,7 @@ void wakeup_end(void)
 {
     if (noting)
         noting->hears_nodes &= noting->fd >= 0;
-    noting = NULL;
+    noting = nullptr;
 }
 
 void wakeup_clear(struct wakeup *wakeup)

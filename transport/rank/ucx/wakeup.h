@@ -3,8 +3,6 @@
 #ifndef TRANSPORT_RANK_UCX_WAKEUP_H
 #define TRANSPORT_RANK_UCX_WAKEUP_H
 
-#include <stdbool.h>
-
 struct wakeup {
     int fd;           /* readable while a socket needs the worker; -1 if there is none */
     bool hears_nodes; /* all traffic from other nodes makes `fd` readable */

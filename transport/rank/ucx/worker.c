@@ -58,7 +58,7 @@ PROCESS_EXPORT void ucp_worker_destroy(ucp_worker_h worker)
 
 struct mailbox *vendor_mailbox(unsigned index)
 {
-    return index < worker_count ? &workers[index]->mailbox : NULL;
+    return index < worker_count ? &workers[index]->mailbox : nullptr;
 }
 
 static void note_handler(ucp_worker_h handle, unsigned id, struct worker_handler handler)
@@ -80,7 +80,7 @@ PROCESS_EXPORT ucs_status_t ucp_worker_set_am_handler(ucp_worker_h worker, uint1
 PROCESS_EXPORT ucs_status_t ucp_worker_set_am_recv_handler(ucp_worker_h worker,
                                                            const ucp_am_handler_param_t *param)
 {
-    void *argument = param->field_mask & UCP_AM_HANDLER_PARAM_FIELD_ARG ? param->arg : NULL;
+    void *argument = param->field_mask & UCP_AM_HANDLER_PARAM_FIELD_ARG ? param->arg : nullptr;
 
     note_handler(worker, param->id,
                  (struct worker_handler){.split = param->cb, .argument = argument});
@@ -110,7 +110,7 @@ bool worker_advance(struct worker *worker)
 
 PROCESS_EXPORT unsigned ucp_worker_progress(ucp_worker_h worker)
 {
-    struct worker *ours = mpi_context.paced ? worker_find(worker) : NULL;
+    struct worker *ours = mpi_context.paced ? worker_find(worker) : nullptr;
 
     if (!ours)
         return real.ucp_worker_progress(worker);

@@ -9,7 +9,6 @@
 #include "transport/rank/ucx/wakeup.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 
 enum { WORKER_MAX = 256, WORKER_HANDLER_MAX = 8 };
 
@@ -38,19 +37,19 @@ static inline struct worker *worker_of(struct mailbox *mailbox)
     return (struct worker *)mailbox;
 }
 
-/* Returns NULL for a worker that is not MPI's. */
+/* Returns nullptr for a worker that is not MPI's. */
 static inline struct worker *worker_find(ucp_worker_h handle)
 {
     for (unsigned i = 0, count = worker_count; i < count; i++)
         if (workers[i]->real == handle)
             return workers[i];
-    return NULL;
+    return nullptr;
 }
 
-/* The same, but NULL too in a job that routes nothing, where UCX does all the work. */
+/* The same, but nullptr too in a job that routes nothing, where UCX does all the work. */
 static inline struct worker *worker_find_routing(ucp_worker_h handle)
 {
-    return gateway_is_open() ? worker_find(handle) : NULL;
+    return gateway_is_open() ? worker_find(handle) : nullptr;
 }
 
 /* Move the worker's traffic on both routes, without waiting. Returns whether anything moved. */

@@ -25,9 +25,8 @@ static word handle_to_c(struct function *function, word *arguments)
     return ompi_value_out(kind, LANGUAGE_C, ompi_value_in(kind, LANGUAGE_FORTRAN, arguments[0]));
 }
 
-static word copy_status(struct function *function, word *arguments)
+static word copy_status(struct function *, word *arguments)
 {
-    (void)function;
     if (!arguments[0] || !arguments[1]) {
         CARRIER(PMPI_Comm_call_errhandler)(MPI_COMM_WORLD, MPI_ERR_ARG);
         return ompi_code_out(MPI_ERR_ARG);
@@ -110,9 +109,8 @@ static word get_info_value(struct function *function, word *arguments)
 }
 
 /* Open MPI's tool variables would be about its own objects, so the program sees none. */
-static word count_no_variables(struct function *function, word *arguments)
+static word count_no_variables(struct function *, word *arguments)
 {
-    (void)function;
     if (arguments[0])
         *(int *)arguments[0] = 0;
     return MPI_SUCCESS;
@@ -159,7 +157,7 @@ static const struct named_adapter adapters[] = {
     {"ompi_op_set_cxx_callback", ompi_set_cxx_operation},
     {"ompi_cxx_comm_get_type", ompi_find_cxx_class},
     {"ompi_cxx_errhandler_create_*", ompi_create_cxx_handler},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };
 
 /* The error code follows the parameters that C has. mpi_f08 may leave it out. */

@@ -36,7 +36,7 @@ static struct callbacks *intern(const struct callbacks *wanted)
     static struct kept {
         struct callbacks callbacks;
         UT_hash_handle hh;
-    } * all;
+    } *all;
     struct kept *kept;
 
     pthread_mutex_lock(&lock);
@@ -96,7 +96,7 @@ static int delete_in_c(int handle, int key, void *value, void *state)
     int (*delete)(word, int, void *, word) = callbacks->delete;
 
     return code_in(
-        delete (ompi_value_out(callbacks->kind, LANGUAGE_C, handle), key, value, callbacks->state));
+        delete(ompi_value_out(callbacks->kind, LANGUAGE_C, handle), key, value, callbacks->state));
 }
 
 static int copy_in_fortran(void *unused, int handle, int key, const struct callbacks *callbacks,
@@ -121,7 +121,7 @@ static int delete_in_fortran(void *unused, int handle, int key, enum form stored
     int own = (int)ompi_value_out(callbacks->kind, LANGUAGE_FORTRAN, handle), code = MPI_SUCCESS;
 
     (void)unused, (void)stored;
-    delete (&own, &key, &old, &state, &code);
+    delete(&own, &key, &old, &state, &code);
     return code_in(code);
 }
 

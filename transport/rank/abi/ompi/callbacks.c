@@ -16,7 +16,7 @@ static void run_operation(const struct thunk *thunk, const word *a)
     operation(a[0], a[1], a[2], &type, thunk->state);
 }
 
-/* Open MPI's handlers may read a function's name after the code, and then a NULL. */
+/* Open MPI's handlers may read a function's name after the code, and then a nullptr. */
 static void run_handler(const struct thunk *thunk, const word *a)
 {
     void (*handler)(void *, int *, ...) = thunk->function;
@@ -24,7 +24,7 @@ static void run_handler(const struct thunk *thunk, const word *a)
     word handle;
 
     ompi_store(thunk->kind, thunk->language, &handle, thunk_handle(thunk, a));
-    handler(&handle, &code, "an MPI function", NULL);
+    handler(&handle, &code, "an MPI function", nullptr);
 }
 
 word ompi_callback(enum kind kind, enum language language, void *function)
@@ -83,7 +83,7 @@ static int cancel_request(void *state, int is_complete)
     return code_of(request, request->cancel(request->state, argument, &code), &code);
 }
 
-/* Open MPI lets a callback be NULL. */
+/* Open MPI lets a callback be nullptr. */
 static int do_nothing(void)
 {
     return MPI_SUCCESS;
@@ -96,7 +96,7 @@ static void *callback_or_nothing(word given)
 
 word ompi_start_generalized_request(struct function *function, word *arguments)
 {
-    struct generalized *request = heap_resize(NULL, sizeof *request);
+    struct generalized *request = heap_resize(nullptr, sizeof *request);
 
     *request = (struct generalized){.query = callback_or_nothing(arguments[0]),
                                     .free = callback_or_nothing(arguments[1]),

@@ -112,7 +112,7 @@ const struct predefined ompi_predefined[] = {
     {TYPE, MPI_INT16_T, 30, "ompi_mpi_logical2"},
     {TYPE, MPI_LOGICAL, 31, "ompi_mpi_logical4"},
     {TYPE, MPI_INT64_T, 32, "ompi_mpi_logical8"},
-    {.symbol = NULL},
+    {.symbol = nullptr},
 };
 
 static const struct pair blockings[] = {
@@ -255,10 +255,7 @@ static const struct pair typeclasses[] = {
     {3, MPI_TYPECLASS_COMPLEX},
 };
 
-#define PAIRS(list)                                                                                \
-    {                                                                                              \
-        (list), (list) + sizeof(list) / sizeof *(list)                                             \
-    }
+#define PAIRS(list) {(list), (list) + sizeof(list) / sizeof *(list)}
 
 const struct pairs ompi_constants[KIND_COUNT] = {
     [BLOCKING] = PAIRS(blockings),

@@ -14,7 +14,7 @@ struct predefined {
 
 enum { OMPI_FORTRAN_HANDLE_LIMIT = 128 };
 
-/* Up to a NULL symbol. */
+/* Up to a nullptr symbol. */
 extern const struct predefined ompi_predefined[];
 
 struct pair {

@@ -31,7 +31,7 @@ word ompi_set_cxx_operation(struct function *function, word *arguments)
 /* `state` is the function of the bindings that makes a C++ object of the handle. */
 static void run_handler(const struct thunk *thunk, const word *a)
 {
-    void (*invoke)(word * handle, int *code, const char *where, void *handler) = thunk->state;
+    void (*invoke)(word *handle, int *code, const char *where, void *handler) = thunk->state;
     word handle = ompi_value_out(thunk->kind, LANGUAGE_C, thunk_handle(thunk, a));
     int code = ompi_code_out(*(int *)a[1]);
 

@@ -281,7 +281,7 @@ static void keep_for_request(MPI_Request request, unsigned index, void *array)
         MPI_Request request;
         void *arrays[PARAMETERS_MAX];
         UT_hash_handle hh;
-    } * all;
+    } *all;
     struct kept *kept;
 
     pthread_mutex_lock(&lock);
