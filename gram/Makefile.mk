@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libgram.a
 libgram_a_SOURCES = \
 	gram/backend/allocate/allocator.h \
+	gram/backend/allocate/given.c \
 	gram/backend/allocate/node_list.c \
 	gram/backend/allocate/placement.c gram/backend/allocate/placement.h \
 	gram/backend/allocate/slurm.c \
@@ -10,6 +11,8 @@ libgram_a_SOURCES = \
 	gram/backend/allocate/this_host.c \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
+	gram/backend/here.c \
+	gram/backend/launch/batch_job.c \
 	gram/backend/launch/direct.c \
 	gram/backend/launch/helper_launcher.h \
 	gram/backend/launch/srun.c \

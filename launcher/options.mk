@@ -3,6 +3,7 @@ noinst_LIBRARIES += liboptions.a
 liboptions_a_SOURCES = \
 	launcher/cli/describe.c launcher/cli/describe.h \
 	launcher/cli/describe_file.c launcher/cli/describe_file.h \
+	launcher/cli/describe_here.c launcher/cli/describe_here.h \
 	launcher/cli/describe_mistakes.c launcher/cli/describe_mistakes.h \
 	launcher/cli/describe_sites.c launcher/cli/describe_sites.h \
 	launcher/cli/describe_sync.c launcher/cli/describe_sync.h \
@@ -10,6 +11,7 @@ liboptions_a_SOURCES = \
 	launcher/cli/options_again.c \
 	launcher/cli/options_command.h \
 	launcher/cli/options_environment.c \
+	launcher/cli/options_foreign.c \
 	launcher/cli/options_table.c \
 	launcher/cli/options_transfer.c
 

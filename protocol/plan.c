@@ -71,15 +71,14 @@ json_t *plan_to_json(const struct plan *plan)
 
 static int check_sites(struct plan *plan, struct error *err)
 {
-    const enum site_kind agentless = plan->throwaway ? SITE_THIS_MACHINE : SITE_SSH;
-
     if (plan->site_count < 1 || plan->site_count > PLAN_MAX_SITES)
         return error_set(err, "a job has from 1 to %d sites", PLAN_MAX_SITES);
     for (size_t i = 0; i < plan->site_count; i++) {
         struct plan_site *site = &plan->sites[i];
         if (site->port < 0 || site->port > UINT16_MAX)
             return error_set(err, "site %zu of the plan is malformed", i);
-        site->kind = site->port ? SITE_AGENT : agentless;
+        bool is_local = plan->throwaway || contact_is_here(site->contact);
+        site->kind = site->port ? SITE_AGENT : is_local ? SITE_THIS_MACHINE : SITE_SSH;
     }
     return 0;
 }

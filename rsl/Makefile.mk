@@ -1,6 +1,7 @@
 noinst_LIBRARIES += librsl.a
 librsl_a_SOURCES = \
 	rsl/attributes.c rsl/attributes.h \
+	rsl/batch_job.c rsl/batch_job.h \
 	rsl/contact.c rsl/contact.h \
 	rsl/draft.c rsl/draft.h \
 	rsl/job.c rsl/job.h \
@@ -10,6 +11,7 @@ librsl_a_SOURCES = \
 	rsl/machines.c rsl/machines.h \
 	rsl/members.h \
 	rsl/nearest.c rsl/nearest.h \
+	rsl/node_range.c rsl/node_range.h \
 	rsl/relation.c \
 	rsl/request.c rsl/request.h \
 	rsl/request_write.c \
@@ -32,6 +34,7 @@ gridrun_xml_SOURCES = rsl/xml/main.c
 gridrun_xml_LDADD = librslxml.a librsl.a $(COMMON_LIBS) $(XML_LIBS)
 
 UNIT_TESTS += \
+	rsl/test/batch_job \
 	rsl/test/contact \
 	rsl/test/job_json \
 	rsl/test/machines \
@@ -41,6 +44,8 @@ UNIT_TESTS += \
 	rsl/test/xml
 EXTRA_DIST += common/test/unit.h
 RSL_TEST_LIBS = librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+rsl_test_batch_job_SOURCES = rsl/test/batch_job.c
+rsl_test_batch_job_LDADD = $(RSL_TEST_LIBS)
 rsl_test_contact_SOURCES = rsl/test/contact.c
 rsl_test_contact_LDADD = $(RSL_TEST_LIBS)
 rsl_test_job_json_SOURCES = rsl/test/job_json.c

@@ -84,6 +84,7 @@ const struct attribute attributes[] = {
     {"gpus_per_rank", FORM_INDEX, AT(resources.gpus_per_rank), .max = JOB_MAX_PER_RANK},
     {"mem_per_rank", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
     {"scheduler_arguments", FORM_TEXTS, AT(resources.scheduler_arguments)},
+    {"placement", FORM_TEXTS, AT(resources.placement)},
     {"file_stage_out_pattern", FORM_STAGE_OUT, OUTPUTS, .patterned = true, .synonym = true},
     {"file_stage_in_matching", FORM_STAGE_IN, INPUTS, .matches = true, .synonym = true},
     {"file_stage_out_matching", FORM_STAGE_OUT, OUTPUTS, .patterned = true, .matches = true,

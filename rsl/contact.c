@@ -5,7 +5,9 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 
@@ -113,11 +115,32 @@ static int read_service(const char **at, struct contact *contact, struct error *
     return 0;
 }
 
+bool contact_is_here(const char *text)
+{
+    return strcasecmp(text, CONTACT_HERE) == 0;
+}
+
+/* Its host is the name by which other sites may reach it. */
+static struct contact describe_here(void)
+{
+    char host[HOST_NAME_MAX + 1] = "localhost";
+
+    gethostname(host, sizeof host - 1);
+    return (struct contact){
+        .kind = SITE_THIS_MACHINE, .host = xstrdup(host), .service = xstrdup(CONTACT_HERE_SERVICE)};
+}
+
 int contact_parse(const char *text, struct contact *contact, struct error *err)
 {
     const char *at = text;
 
-    *contact = (struct contact){};
+    *contact = contact_is_here(text) ? describe_here() : (struct contact){};
+    if (contact->host)
+        return 0;
+    if (text[strcspn(text, "@:/")] == '@')
+        return error_set(err,
+                         "\"%.200s\" names an account, which only a login has; write ssh://%.200s",
+                         text, text);
     if (read_scheme(&at, contact, err) < 0 || read_user(&at, contact, err) < 0
         || read_host(&at, contact, err) < 0 || read_port(&at, contact, err) < 0
         || read_service(&at, contact, err) < 0) {

@@ -36,6 +36,7 @@ const struct member subjob_members[] = {
     {"queue", MEMBER_TEXT, AT(resources.queue)},
     {"project", MEMBER_TEXT, AT(resources.project)},
     {"scheduler_arguments", MEMBER_WORDS, AT(resources.scheduler_arguments)},
+    {"placement", MEMBER_WORDS, AT(resources.placement)},
     {"stdin", MEMBER_LOCATION, AT(input)},
     {"stdout", MEMBER_LOCATIONS, AT(stdout_to), COUNTED_BY(stdout_count)},
     {"stderr", MEMBER_LOCATIONS, AT(stderr_to), COUNTED_BY(stderr_count)},
@@ -248,6 +249,8 @@ const char *subjob_binding(const char *name)
 {
     static const char *const bindings[] = {"core", "hwthread", "socket", "numa"};
 
+    if (strcasecmp(name, "package") == 0)
+        return "socket";
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (strcasecmp(name, bindings[i]) == 0)
             return bindings[i];

@@ -44,6 +44,9 @@ struct resources {
     double wall_time, cpu_time; /* seconds */
     char *queue, *project;
     struct strv scheduler_arguments;
+    /* At the site "here": "NODE:RANKS" for each run of ranks. The list repeats if it is too short.
+     */
+    struct strv placement;
 };
 
 /* Ranks that run one program at one site. All zeros is a valid empty one. */

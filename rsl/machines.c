@@ -1,10 +1,12 @@
 #include "rsl/machines.h"
 
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "rsl/contact.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define BLANKS " \t"
 #define DIGITS "0123456789"
@@ -21,14 +23,26 @@ static int read_count(const char *text, long *count, struct error *err)
     return 0;
 }
 
-/* Cut the count off a bare "host:N" or "host/service:N". */
+/* After a scheme, a number is a port or a subject, except in "ssh://host/service:N". */
+static bool scheme_forbids_count(const char *name, const char *colon)
+{
+    const char *scheme_end = strstr(name, "://");
+
+    if (!scheme_end)
+        return false;
+    const char *service = strchr(scheme_end + strlen("://"), '/');
+    return strncasecmp(name, "ssh:", strlen("ssh:")) != 0 || !service || service > colon;
+}
+
+/* Cut the count off "host:N" or "host/service:N". */
 static int split_count(struct machine *machine, struct error *err)
 {
     char *name = machine->contact, *colon = strrchr(name, ':');
     const char *bracket = strrchr(name, ']');
     const char *first_colon = strchr(bracket ? bracket : name, ':');
 
-    if (!colon || !colon[1] || colon[1 + strspn(colon + 1, DIGITS)] || strstr(name, "://"))
+    if (!colon || !colon[1] || colon[1 + strspn(colon + 1, DIGITS)]
+        || scheme_forbids_count(name, colon))
         return 0;
     if (colon != first_colon && !memchr(first_colon, '/', (size_t)(colon - first_colon)))
         return error_set(err,
@@ -38,7 +52,7 @@ static int split_count(struct machine *machine, struct error *err)
     *colon = '\0';
     if (read_count(colon + 1, &machine->count, err) < 0)
         return -1;
-    if (machine->count >= LOWEST_PORT && colon == first_colon)
+    if (machine->count >= LOWEST_PORT && colon == first_colon && !contact_is_here(name))
         return error_set(err,
                          "%s after a host is a count of ranks; if it is a port, write "
                          "gridrun://%.100s:%s",
@@ -65,22 +79,33 @@ static int read_site(const char **at, const char *stops, struct machines *machin
     return 0;
 }
 
-/* Read one word after the site's name, and step over it. */
-static int read_setting(const char **at, const char *stops, struct machine *machine,
+/* The N of "KEY=N", for one of the nullptr-ended `keys`; otherwise nullptr. */
+static const char *value_of(const char *word, const char *const *keys)
+{
+    for (; *keys; keys++)
+        if (strncasecmp(word, *keys, strlen(*keys)) == 0)
+            return word + strlen(*keys);
+    return nullptr;
+}
+
+/* Read one word after the site's name, and step over it. `most` takes Open MPI's max_slots. */
+static int read_setting(const char **at, const char *stops, struct machine *machine, long *most,
                         struct error *err)
 {
+    static const char *const slot_keys[] = {"slots=", "count=", "cpu=", ":", nullptr};
+    static const char *const limit_keys[] = {"max_slots=", "max-slots=", nullptr};
     char *word = xstrndup(*at, strcspn(*at, stops));
-    const char *number = word + (word[0] == ':');
+    const char *number = value_of(word, slot_keys), *limit = value_of(word, limit_keys);
     int result;
 
-    if (strncasecmp(word, "slots=", strlen("slots=")) == 0)
-        number += strlen("slots=");
-    if (strchr(number, '='))
+    if (limit)
+        result = read_count(limit, most, err);
+    else if (!number && strchr(word, '='))
         result = error_set(
             err, "\"%.100s\" is not supported; only a count or slots=COUNT may follow a site",
             word);
     else
-        result = read_count(number, &machine->count, err);
+        result = read_count(number ? number : word, &machine->count, err);
     if (result == 0)
         *at += strlen(word);
     free(word);
@@ -93,9 +118,12 @@ static int read_entry(const char **at, const char *ends, struct machines *machin
 {
     char *stops = xasprintf(BLANKS "%s", ends);
     int result = read_site(at, stops, machines, err);
+    long most = 0;
 
     while (result == 0 && !strchr(ends, *(*at += strspn(*at, BLANKS))))
-        result = read_setting(at, stops, &machines->items[machines->count - 1], err);
+        result = read_setting(at, stops, &machines->items[machines->count - 1], &most, err);
+    if (result == 0 && !machines->items[machines->count - 1].count)
+        machines->items[machines->count - 1].count = most;
     free(stops);
     return result;
 }
@@ -120,18 +148,47 @@ int machines_parse_list(const char *list, struct machines *machines, struct erro
     return 0;
 }
 
+void machines_add_node(struct machines *machines, const char *node, long count)
+{
+    *ARRAY_APPEND(machines->items, machines->count) =
+        (struct machine){.contact = xstrdup(CONTACT_HERE), .node = xstrdup(node), .count = count};
+}
+
 void machines_add_local(struct machines *machines, long sites, long ranks)
 {
     for (long i = 0; i < sites && i < ranks; i++)
-        *ARRAY_APPEND(machines->items, machines->count) =
-            (struct machine){xasprintf("local%ld", i), ranks / sites + (i < ranks % sites)};
+        *ARRAY_APPEND(machines->items, machines->count) = (struct machine){
+            .contact = xasprintf("local%ld", i), .count = ranks / sites + (i < ranks % sites)};
 }
 
-static long share(const struct machine *machine, long ranks_per_node)
+static const char *name_of(const struct machine *machine)
 {
-    if (machine->count)
+    return machine->node ? machine->node : machine->contact;
+}
+
+static bool repeats_a_name(const struct machines *machines, size_t index)
+{
+    return index
+           && strcmp(name_of(&machines->items[index]), name_of(&machines->items[index - 1])) == 0;
+}
+
+bool machines_have_counts(const struct machines *machines)
+{
+    for (size_t i = 0; i < machines->count; i++)
+        if (machines->items[i].count || repeats_a_name(machines, i))
+            return true;
+    return false;
+}
+
+static long share(const struct machines *machines, size_t index, long ranks_per_node)
+{
+    const struct machine *machine = &machines->items[index];
+
+    if (machine->is_fixed)
         return machine->count;
-    return ranks_per_node ? ranks_per_node : 1;
+    if (ranks_per_node && (machine->node || !machine->count))
+        return repeats_a_name(machines, index) ? 0 : ranks_per_node;
+    return MAX(machine->count, 1);
 }
 
 long machines_round(const struct machines *machines, long ranks_per_node)
@@ -139,18 +196,83 @@ long machines_round(const struct machines *machines, long ranks_per_node)
     long total = 0;
 
     for (size_t i = 0; i < machines->count && total <= JOB_MAX_RANKS; i++)
-        total += share(&machines->items[i], ranks_per_node);
+        total += share(machines, i, ranks_per_node);
     return total;
 }
 
+static void append_fixed(struct machines *machines, const struct machine *like, long count)
+{
+    *ARRAY_APPEND(machines->items, machines->count) =
+        (struct machine){xstrdup(like->contact), xstrdup(like->node), count, true};
+}
+
+/* Leave one entry, with a fixed count, for each run of a name. */
+static void fix_counts(struct machines *machines, long ranks_per_node)
+{
+    struct machines fixed = {};
+
+    for (size_t i = 0; i < machines->count; i++) {
+        if (!fixed.count || !repeats_a_name(machines, i))
+            append_fixed(&fixed, &machines->items[i], 0);
+        fixed.items[fixed.count - 1].count += share(machines, i, ranks_per_node);
+    }
+    machines_clear(machines);
+    *machines = fixed;
+}
+
+void machines_make_blocks(struct machines *machines, long ranks, long ranks_per_node, long step)
+{
+    long left = ranks - machines_round(machines, ranks_per_node);
+
+    if (left <= 0 || !machines->count)
+        return;
+    fix_counts(machines, ranks_per_node);
+    for (size_t i = 0; left > 0; i = (i + 1) % machines->count, left -= step)
+        machines->items[i].count += MIN(step, left);
+}
+
+void machines_make_cyclic(struct machines *machines, long ranks_per_node)
+{
+    struct machines turns = {};
+
+    fix_counts(machines, ranks_per_node);
+    /* Each pass drops the entries that have had their count, so the work is that of the turns. */
+    size_t *open = xcalloc(machines->count, sizeof *open), open_count = machines->count;
+    for (size_t i = 0; i < open_count; i++)
+        open[i] = i;
+    while (open_count && turns.count < JOB_MAX_RANKS) {
+        size_t kept = 0;
+        for (size_t i = 0; i < open_count; i++) {
+            append_fixed(&turns, &machines->items[open[i]], 1);
+            if (--machines->items[open[i]].count > 0)
+                open[kept++] = open[i];
+        }
+        open_count = kept;
+    }
+    free(open);
+    machines_clear(machines);
+    *machines = turns;
+}
+
+static void extend_placement(struct strv *placement, const char *node, long count)
+{
+    char **last = placement->count ? &placement->items[placement->count - 1] : nullptr;
+    const char *rest = last ? text_after(*last, node) : nullptr;
+
+    if (rest && *rest == ':')
+        replace_text(last, xasprintf("%s:%ld", node, strtol(rest + 1, nullptr, 10) + count));
+    else
+        strv_take(placement, xasprintf("%s:%ld", node, count));
+}
+
 long machines_deal(struct machines *machines, long wanted, long ranks_per_node,
-                   const char **contact)
+                   const char **contact, struct strv *placement)
 {
     long dealt = 0;
 
     while (dealt < wanted) {
         const struct machine *machine = &machines->items[machines->next];
-        long room = share(machine, ranks_per_node) - machines->used;
+        long room = share(machines, machines->next, ranks_per_node) - machines->used;
         if (room <= 0) {
             machines->next = (machines->next + 1) % machines->count;
             machines->used = 0;
@@ -158,8 +280,10 @@ long machines_deal(struct machines *machines, long wanted, long ranks_per_node,
         }
         if (dealt > 0 && strcmp(machine->contact, *contact) != 0)
             break;
-        long taken = room < wanted - dealt ? room : wanted - dealt;
+        long taken = MIN(room, wanted - dealt);
         *contact = machine->contact;
+        if (machine->node)
+            extend_placement(placement, machine->node, taken);
         machines->used += taken;
         dealt += taken;
     }
@@ -168,8 +292,10 @@ long machines_deal(struct machines *machines, long wanted, long ranks_per_node,
 
 void machines_clear(struct machines *machines)
 {
-    for (size_t i = 0; i < machines->count; i++)
+    for (size_t i = 0; i < machines->count; i++) {
         free(machines->items[i].contact);
+        free(machines->items[i].node);
+    }
     free(machines->items);
     *machines = (struct machines){};
 }

@@ -19,7 +19,15 @@ install-data-local:
 		$(INSTALL_DATA) $(srcdir)/system/completion.bash '$(DESTDIR)$(completiondir)'/$$name || exit; \
 	done
 
+# For tools that build an mpiexec command line. They are kept out of PATH, where the MPI has its own.
+install-exec-local:
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	for name in mpiexec mpirun; do \
+		ln -sfr '$(DESTDIR)$(bindir)/gridrun' '$(DESTDIR)$(pkglibexecdir)'/$$name || exit; \
+	done
+
 uninstall-local:
+	rm -f '$(DESTDIR)$(pkglibexecdir)/mpiexec' '$(DESTDIR)$(pkglibexecdir)/mpirun'
 	for name in $(COMPLETED); do rm -f '$(DESTDIR)$(completiondir)'/$$name; done
 
 EXTRA_DIST += debian system/completion.bash system/gridagent.service.in

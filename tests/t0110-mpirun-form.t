@@ -57,12 +57,33 @@ test_expect_success 'every option of a segment survives as RSL' '
     test_cmp first second
 '
 
-test_expect_success 'the options of other launchers are refused by name' '
-    for option in map-by iface configfile outfile-pattern errfile-pattern prepend-pattern \
-        print-all-exitcodes launcher; do
-        test_expect_code 125 gridrun "-$option" x app 2>err &&
-        test_grep "^gridrun: -$option is not supported: " err || return 1
+test_expect_success 'what other launchers have and gridrun lacks is refused, all at once' '
+    test_expect_code 125 gridrun -outfile-pattern x -prepend-pattern y -nolocal app 2>err &&
+    for option in outfile-pattern prepend-pattern nolocal; do
+        test_grep -e "-$option is not supported: " err || return 1
     done
+'
+
+test_expect_success 'every option in the help of Hydra and Open MPI is known by name' '
+    { mpiexec.mpich -h && for topic in "" mapping ranking binding output input launch; do
+        mpirun.openmpi --allow-run-as-root --help $topic
+    done; } | grep -oP "^ {0,4}(-[a-zA-Z-]+[|/])*\K--?[a-zA-Z][a-zA-Z-]*" | sort -u >names &&
+    test "$(wc -l <names)" -gt 60 &&
+    while read -r name; do
+        gridrun -dumprsl "$name" 2>&1 | grep "there is no option"
+    done <names >unknown;
+    test_must_be_empty unknown
+'
+
+test_expect_success 'an option that only prints gets a note' '
+    gridrun --display-map --allow-run-as-root --oversubscribe -n 1 true 2>err &&
+    test_lines err "gridrun: --display-map has no effect; --explain shows where ranks go"
+'
+
+test_expect_success 'segments come from a file, however it was saved' '
+    printf "\357\273\277# two\r\n-n 2 -host a\tone\r\n\r\n-np 1 -host b two 3\r\n" >segments &&
+    sites_are "a 2 b 1" -configfile segments && test_grep "arguments=.3" dump &&
+    test_expect_code 125 gridrun --app segments app 2>err && test_grep "names every program" err
 '
 
 test_done

@@ -30,11 +30,13 @@ void allocation_choose_parts(struct allocation *allocation)
         [ALLOCATOR_THIS_HOST] = &this_host_allocator,
         [ALLOCATOR_NODE_LIST] = &node_list_allocator,
         [ALLOCATOR_SLURM] = &slurm_allocator,
+        [ALLOCATOR_GIVEN] = &given_allocator,
     };
     static const struct launcher *const launchers[] = {
         [LAUNCHER_DIRECT] = &direct_launcher,
         [LAUNCHER_SSH] = &ssh_launcher,
         [LAUNCHER_SRUN] = &srun_launcher,
+        [LAUNCHER_BATCH_JOB] = &batch_job_launcher,
     };
 
     allocation->allocator = allocators[allocation->service->backend->allocator];
@@ -52,11 +54,18 @@ void allocation_place(struct allocation *allocation, size_t subjob, size_t node,
     *ARRAY_APPEND(allocation->runs, allocation->run_count) = (struct rank_run){subjob, node, count};
 }
 
+bool allocation_is_head(const struct allocation *allocation, long node)
+{
+    return node != ALLOCATION_ALL_NODES && !allocation->nodes.items[node][0];
+}
+
 json_t *allocation_node_config(const struct allocation *allocation, long node)
 {
     struct node_config config = allocation->helper_config;
 
     config.node = node;
+    if (!config.head && allocation_is_head(allocation, node))
+        config.head = "127.0.0.1";
     return ENCODE(node_config, &config);
 }
 
@@ -125,6 +134,11 @@ int allocation_run(struct allocation *allocation, long node, char *const *argume
 
     close(node_config);
     return result;
+}
+
+int allocation_run_on_head(struct allocation *allocation, long node, struct error *err)
+{
+    return allocation_run(allocation, node, (char *[]){(char *)allocation->helper, nullptr}, err);
 }
 
 int allocation_ask(struct allocation *allocation, char *const *arguments, answer_handler *answered,

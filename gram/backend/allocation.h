@@ -70,7 +70,7 @@ struct allocation {
     char *note; /* what a dry run found, for the user; freed with the allocation */
 
     /* Filled in by the functions below. */
-    struct strv nodes; /* an empty name is replaced by the one that the node reports */
+    struct strv nodes; /* the head's name is empty until its helper reports it */
     struct rank_run *runs;
     size_t run_count;
     struct backend_command *commands;
@@ -86,6 +86,9 @@ size_t allocation_add_node(struct allocation *allocation, const char *name);
 /* Put the sub-job's next `count` ranks on the node. */
 void allocation_place(struct allocation *allocation, size_t subjob, size_t node, uint32_t count);
 
+/* Whether the node is the host of the manager. Ask before the helpers start. */
+bool allocation_is_head(const struct allocation *allocation, long node);
+
 /* The node config for one node, or for helpers that find their own number. A new reference. */
 json_t *allocation_node_config(const struct allocation *allocation, long node);
 
@@ -94,6 +97,9 @@ json_t *allocation_node_config(const struct allocation *allocation, long node);
  * handler. */
 int allocation_run(struct allocation *allocation, long node, char *const *arguments,
                    struct error *err);
+
+/* The same for the helper itself, as a child of the manager. */
+int allocation_run_on_head(struct allocation *allocation, long node, struct error *err);
 
 /* `output` is the end of what the command wrote to stdout and stderr. */
 typedef void answer_handler(struct allocation *allocation, int status, const char *output);

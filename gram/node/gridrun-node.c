@@ -3,6 +3,7 @@
  * It is two processes, the helper and its parent. Both adopt orphans, and whichever outlives the
  * other kills every descendant, so no rank survives the death of one of them.
  *
+ * With a path it reads that file in place of stdin, which some schedulers do not pass on.
  * With an option it is instead one end of a kept ssh session: see gram/node/ssh_mux/tether.h. */
 #include "common/util/file.h"
 #include "common/util/json.h"
@@ -189,10 +190,24 @@ static int serve_job(json_t *json)
     return status;
 }
 
+static int serve_job_in_file(const char *path)
+{
+    struct error err;
+
+    file_refresh(path);
+    json_t *config = json_read_file(path, &err);
+    if (config)
+        return serve_job(config);
+    log_line("%s; the nodes must share the home folder", err.text);
+    return EXIT_GRIDRUN;
+}
+
 int main(int count, char **arguments)
 {
     if (count > 4 && strcmp(arguments[1], TETHER_OPTION) == 0)
         return tether_run(arguments + 2);
+    if (count == 2 && arguments[1][0] == '/')
+        return serve_job_in_file(arguments[1]);
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)
         return serve_job(json_read_fd(STDIN_FILENO));
     /* Skip OpenSSL's cleanup at exit, which costs each of a job's two processes a millisecond. */

@@ -10,6 +10,7 @@
 #include "gram/spool/site_record.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,6 +25,19 @@ static const struct service *find_service(const struct agent_config *config, con
     for (size_t i = 0; i < config->service_count; i++)
         error_format(err, "%s %s", err->text, config->services[i].name);
     return nullptr;
+}
+
+/* The site "here" has the settings of the service that runs jobs on this host. `here` takes a copy.
+ */
+static const struct service *choose_service(const struct login *login,
+                                            const struct submission *submission,
+                                            struct service *here, struct error *err)
+{
+    if (login->kind == SITE_AGENT || strcmp(submission->service, CONTACT_HERE_SERVICE) != 0)
+        return find_service(login->config, submission->service, err);
+    *here = *agent_config_service(login->config, "jobmanager-fork");
+    here->backend = backend_for_here(submission->subjobs, submission->plan.subjob_count, err);
+    return here->backend ? here : nullptr;
 }
 
 static int create_job_folder(const char *folder, struct error *err)
@@ -79,8 +93,9 @@ int submit_job(const struct login *login, json_t *body, struct plan_name *name, 
     struct submission *submission =
         submission_check_version(body, err) < 0 ? nullptr : submission_from_json(body, err);
     struct manager_start start = {.login = login, .submission = submission, .submitted = body};
+    struct service here;
 
-    if (!submission || !(start.service = find_service(login->config, submission->service, err))) {
+    if (!submission || !(start.service = choose_service(login, submission, &here, err))) {
         submission_destroy(submission);
         return 400;
     }

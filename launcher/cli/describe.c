@@ -5,6 +5,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "launcher/cli/describe_file.h"
+#include "launcher/cli/describe_here.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "launcher/cli/describe_sites.h"
 #include "launcher/cli/describe_sync.h"
@@ -194,6 +195,29 @@ static int check_ranks(const struct command *command, const struct job *job, str
     return 0;
 }
 
+/* Beside other sites too, a program that runs here starts where the caller is. */
+static int anchor_here(const struct command *command, struct job *job, struct error *err)
+{
+    for (size_t i = 0; !command->options.local && !command->job_file && i < job->subjob_count;
+         i++) {
+        struct subjob *subjob = &job->subjobs[i];
+        if (!describe_is_here(command, subjob))
+            continue;
+        if (subjob->directory) {
+            if (anchor_directory(subjob, err) < 0)
+                return -1;
+            continue;
+        }
+        char *current = getcwd(nullptr, 0);
+        if (!current)
+            return error_set(err,
+                             "cannot tell the current directory: %m; change to one that exists");
+        subjob->directory = template_quote(current);
+        free(current);
+    }
+    return 0;
+}
+
 static struct job *build_job(struct command *command, struct error *err)
 {
     struct job *job = read_outline(command, err);
@@ -202,7 +226,7 @@ static struct job *build_job(struct command *command, struct error *err)
     if (job
         && (describe_find_sites(command, job, &shared, err) < 0
             || apply_options(command, job, err) < 0 || describe_deal(command, &shared, job, err) < 0
-            || check_ranks(command, job, err) < 0)) {
+            || anchor_here(command, job, err) < 0 || check_ranks(command, job, err) < 0)) {
         job_destroy(job);
         job = nullptr;
     }
@@ -214,6 +238,11 @@ static void note_shared_cores(const struct command *command, const struct job *j
 {
     cpu_set_t cores;
 
+    if (!command->names_no_site || command->names_nodes || command->batch.system)
+        return;
+    if (getenv("HYDRA_HOST_FILE"))
+        note(command,
+             "HYDRA_HOST_FILE is read only with --nodes, so every rank runs on this machine");
     if (sched_getaffinity(0, sizeof cores, &cores) < 0 || count_ranks(job) <= CPU_COUNT(&cores))
         return;
     char *text =
@@ -271,7 +300,8 @@ static void note_unsent_variables(const struct command *command, const struct jo
 
     for (size_t i = 0; !names.count && command->export_all != CHOICE_NO && i < job->subjob_count;
          i++)
-        options_list_unsent(&job->subjobs[i], &names);
+        if (!describe_is_here(command, &job->subjobs[i]))
+            options_list_unsent(&job->subjobs[i], &names);
     if (!names.count)
         return;
     char *list = xstrdup(names.items[0]);
@@ -287,11 +317,11 @@ static void note_unsent_variables(const struct command *command, const struct jo
 }
 
 /* Do not stage programs, so that, as under mpiexec, each finds the files that lie beside it. */
-static void run_programs_in_place(struct job *job)
+static void run_programs_in_place(const struct command *command, struct job *job)
 {
     for (size_t i = 0; i < job->subjob_count; i++) {
         struct location *program = &job->subjobs[i].executable;
-        if (program->place != PLACE_SUBMIT)
+        if (program->place != PLACE_SUBMIT || !describe_is_here(command, &job->subjobs[i]))
             continue;
         char *path = program->path;
         *program = (struct location){.place = PLACE_SITE, .path = template_quote(path)};
@@ -332,13 +362,14 @@ struct job *describe_job(struct command *command, struct error *err)
     }
     if (job && command->options.local)
         describe_name_local_sites(job);
-    if (job && command->options.local_by_default) {
+    for (size_t i = 0; job && i < command->notes.count; i++)
+        note(command, command->notes.items[i]);
+    if (job && command->options.local_by_default)
         note_shared_cores(command, job);
-        if (!command->job_file && !command->stage)
-            run_programs_in_place(job);
-    }
-    if (job && !command->job_file && !command->stage)
+    if (job && !command->job_file && !command->stage) {
+        run_programs_in_place(command, job);
         describe_sync_programs(job);
+    }
     if (job && !command->options.local) {
         note_unsent_file(command, job);
         note_unsent_variables(command, job);

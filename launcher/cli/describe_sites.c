@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
+#include "launcher/cli/describe_here.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "rsl/contact.h"
 
@@ -14,6 +15,15 @@ static bool is_file(const char *path)
     struct stat status;
 
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* To free; nullptr if there is none. */
+static char *default_node_file(void)
+{
+    const char *named = getenv("HYDRA_HOST_FILE");
+
+    named = named ? named : getenv("I_MPI_HYDRA_HOST_FILE");
+    return named && *named ? xstrdup(named) : nullptr;
 }
 
 /* To free; nullptr if there is none. */
@@ -57,19 +67,15 @@ static struct machines *own_hosts(struct command *command, size_t index)
     return hosts->count ? hosts : nullptr;
 }
 
-int describe_find_sites(struct command *command, const struct job *job, struct machines *shared,
-                        struct error *err)
+static int read_lists(struct command *command, const struct job *job, struct machines *shared,
+                      struct error *err)
 {
     size_t unnamed = 0, homeless = 0;
-    bool any_site = false;
 
     for (size_t i = 0; i < job->subjob_count; i++) {
         unnamed += lacks_contact(&job->subjobs[i]);
         if (lacks_contact(&job->subjobs[i]) && !own_hosts(command, i))
             homeless++;
-        any_site |= own_hosts(command, i) != nullptr;
-        for (const struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative)
-            any_site |= choice->contact != nullptr;
     }
     if ((command->machine_file && !homeless) || (own_hosts(command, 0) && !unnamed))
         return error_set(err,
@@ -85,15 +91,49 @@ int describe_find_sites(struct command *command, const struct job *job, struct m
     }
     if (!homeless || command->options.local)
         return 0;
-    char *path = default_machine_file();
-    int result = path ? read_machine_file(path, shared, err) : 0;
-    if (!path && any_site)
-        result = error_set(err, "some ranks have a site and others have none; give each %s",
-                           command->job_file ? "sub-job a resource_manager_contact, or use -hosts"
-                                             : "segment -hosts");
-    command->options.local = command->options.local_by_default = !path;
+    char *path = command->names_nodes ? default_node_file() : default_machine_file();
+    int result = path ? read_machine_file(path, shared, err)
+                      : machines_parse_list(CONTACT_HERE, shared, err);
+    command->names_no_site = !path;
     free(path);
     return result;
+}
+
+static bool lists_only_here(const struct machines *machines)
+{
+    for (size_t i = 0; i < machines->count; i++)
+        if (!contact_is_here(machines->items[i].contact))
+            return false;
+    return true;
+}
+
+static bool stays_here(const struct command *command, const struct job *job,
+                       const struct machines *shared)
+{
+    for (size_t i = 0; i < command->segment_count; i++)
+        if (!lists_only_here(&command->segments[i].hosts))
+            return false;
+    for (size_t i = 0; i < job->subjob_count; i++)
+        for (const struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative)
+            if (choice->contact && !contact_is_here(choice->contact))
+                return false;
+    return lists_only_here(shared);
+}
+
+int describe_find_sites(struct command *command, struct job *job, struct machines *shared,
+                        struct error *err)
+{
+    if (read_lists(command, job, shared, err) < 0)
+        return -1;
+    if (command->options.local)
+        return 0;
+    batch_job_find(&command->batch, &command->batch_problem);
+    describe_mark_here(command, shared);
+    for (size_t i = 0; i < command->segment_count; i++)
+        describe_mark_here(command, &command->segments[i].hosts);
+    describe_mark_here_in_job(job);
+    command->options.local = command->options.local_by_default = stays_here(command, job, shared);
+    return 0;
 }
 
 int describe_count_bytes(size_t *bytes, const struct subjob *subjob, struct error *err)
@@ -111,22 +151,13 @@ static struct machines *sites_for(struct command *command, struct machines *shar
     return own_hosts(command, index) ? own_hosts(command, index) : shared;
 }
 
-/* Without -n, a program gets one pass over its site list. Returns the ranks to deal to `shared`. */
-static long settle_counts(struct command *command, struct machines *shared, struct job *job)
+/* In a batch job, "here" without a count stands for every slot. */
+static void count_here(const struct command *command, struct machines *sites,
+                       const struct subjob *subjob)
 {
-    long total = 0;
-
-    for (size_t i = 0; i < job->subjob_count; i++) {
-        struct subjob *subjob = &job->subjobs[i];
-        const struct machines *sites = sites_for(command, shared, i);
-        if (subjob->count == 0 && sites->count == 0)
-            subjob->count = command->local_sites;
-        if (subjob->count == 0)
-            subjob->count = machines_round(sites, subjob->resources.ranks_per_node);
-        if (sites == shared && lacks_contact(subjob) && total <= JOB_MAX_RANKS)
-            total += subjob->count;
-    }
-    return total;
+    for (struct machine *site = sites->items; site < sites->items + sites->count; site++)
+        if (!site->count && !site->node && contact_is_here(site->contact))
+            site->count = describe_count_slots(command, subjob);
 }
 
 /* Whether the sub-job can be split between sites without changing its meaning. */
@@ -135,20 +166,84 @@ static bool can_split(const struct subjob *subjob)
     return !subjob->alternative && !subjob->independent && !subjob->resources.node_count;
 }
 
+static bool lists_only_nodes(const struct machines *machines)
+{
+    for (size_t i = 0; i < machines->count; i++)
+        if (!machines->items[i].node)
+            return false;
+    return true;
+}
+
+/* Prepare a list for `ranks` in all. Sites that have no counts get their ranks in blocks, since
+ * neighbouring ranks talk most. */
+static void arrange(const struct command *command, struct machines *sites,
+                    const struct subjob *first, long ranks, bool may_split)
+{
+    long per_node = first->resources.ranks_per_node;
+
+    if (lists_only_nodes(sites))
+        describe_map_nodes(command, sites, ranks, per_node);
+    else if (may_split && !machines_have_counts(sites))
+        machines_make_blocks(sites, ranks, per_node, per_node ? per_node : 1);
+    count_here(command, sites, first);
+}
+
+/* Without -n, a program gets one pass over its site list. */
+static void settle_count(const struct command *command, struct machines *sites,
+                         struct subjob *subjob)
+{
+    long per_node = subjob->resources.ranks_per_node;
+
+    if (subjob->count)
+        return;
+    count_here(command, sites, subjob);
+    subjob->count = sites->count ? machines_round(sites, per_node)
+                                 : command->local_sites * (per_node ? per_node : 1);
+}
+
+/* Returns the ranks to deal to `shared`. */
+static long settle_lists(struct command *command, struct machines *shared, struct job *job)
+{
+    const struct subjob *first = nullptr;
+    bool may_split = true;
+    long total = 0;
+
+    for (size_t i = 0; i < job->subjob_count; i++) {
+        struct subjob *subjob = &job->subjobs[i];
+        struct machines *sites = sites_for(command, shared, i);
+        settle_count(command, sites, subjob);
+        if (sites != shared) {
+            arrange(command, sites, subjob, subjob->count, true);
+        } else if (lacks_contact(subjob) && total <= JOB_MAX_RANKS) {
+            first = first ? first : subjob;
+            total += subjob->count;
+            may_split = may_split && can_split(subjob);
+        }
+    }
+    if (first)
+        arrange(command, shared, first, total, may_split);
+    return total;
+}
+
 /* Move `whole` to the end of `job`, as one sub-job or several. */
 static int deal_subjob(struct subjob *whole, struct machines *sites, struct job *job, size_t *bytes,
                        struct error *err)
 {
     while (sites->count > 0 && lacks_contact(whole)) {
         const char *contact = nullptr;
-        long count = machines_deal(sites, whole->count, whole->resources.ranks_per_node, &contact);
+        struct strv placement = {};
+        long count = machines_deal(sites, whole->count, whole->resources.ranks_per_node, &contact,
+                                   &placement);
         if (count == whole->count || !can_split(whole)) {
+            strv_add_all(&whole->resources.placement, placement.items);
+            strv_clear(&placement);
             for (struct subjob *choice = whole; choice; choice = choice->alternative)
                 choice->contact = choice->contact ? choice->contact : xstrdup(contact);
             break;
         }
         struct subjob *part = ARRAY_APPEND(job->subjobs, job->subjob_count);
-        *part = (struct subjob){.contact = xstrdup(contact), .count = count};
+        *part = (struct subjob){
+            .contact = xstrdup(contact), .count = count, .resources.placement = placement};
         subjob_inherit(part, whole);
         whole->count -= count;
         /* Only the first rank reads stdin, so the later parts get none. */
@@ -172,7 +267,7 @@ static int deal_subjob(struct subjob *whole, struct machines *sites, struct job 
 int describe_deal(struct command *command, struct machines *shared, struct job *job,
                   struct error *err)
 {
-    long ranks = settle_counts(command, shared, job);
+    long ranks = settle_lists(command, shared, job);
     struct subjob *outline = job->subjobs;
     size_t count = job->subjob_count, bytes = 0;
     int result = 0;
@@ -187,7 +282,10 @@ int describe_deal(struct command *command, struct machines *shared, struct job *
         subjob_clear(&outline[i]);
     }
     free(outline);
-    return result;
+    for (size_t i = 0; command->options.local_by_default && i < job->subjob_count; i++)
+        for (struct subjob *choice = &job->subjobs[i]; choice; choice = choice->alternative)
+            replace_text(&choice->contact, nullptr);
+    return result < 0 ? -1 : describe_place_here(command, job, err);
 }
 
 static void respell(struct subjob *subjob, json_t *spellings)

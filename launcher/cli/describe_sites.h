@@ -5,8 +5,8 @@
 #include "launcher/cli/options_command.h"
 
 /* Fill `shared` with the sites of sub-jobs that have neither a contact nor -hosts of their own.
- * If the job has no site at all, set options.local. */
-int describe_find_sites(struct command *command, const struct job *job, struct machines *shared,
+ * If the job has no site but "here", set options.local. */
+int describe_find_sites(struct command *command, struct job *job, struct machines *shared,
                         struct error *err);
 
 /* Deal those sub-jobs' ranks over their sites, splitting sub-jobs where ranks change site, and give

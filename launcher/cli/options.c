@@ -1,5 +1,6 @@
 #include "launcher/cli/options.h"
 
+#include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "launcher/cli/describe.h"
@@ -10,14 +11,41 @@
 #include <stdio.h>
 #include <string.h>
 
-static bool has_name(const struct option_row *row, const char *name, size_t length)
+static bool has_name(const char *names, const char *name, size_t length)
 {
-    for (const char *at = row->names; at && *(at += strspn(at, "-, ")); at += strcspn(at, ","))
+    for (const char *at = names; at && *(at += strspn(at, "-, ")); at += strcspn(at, ","))
         if (strcspn(at, ",") == length && strncmp(at, name, length) == 0)
             return true;
     return false;
 }
 
+static const struct option_row *find_in(const struct option_row *row, const char *name,
+                                        size_t length)
+{
+    while (row->help && !has_name(row->names, name, length))
+        row++;
+    return row->help ? row : nullptr;
+}
+
+/* Set the row of `use`, if there is one, and the value that a synonym stands for. */
+static void find_option(const char *name, size_t length, struct use *use)
+{
+    const struct option_synonym *synonym = option_synonyms;
+
+    while (synonym->names && !has_name(synonym->names, name, length))
+        synonym++;
+    if (synonym->names) {
+        name = synonym->meaning + strspn(synonym->meaning, "-");
+        length = strlen(name);
+        use->value = synonym->value;
+    }
+    use->row = find_in(option_rows, name, length);
+    use->is_foreign = !use->row;
+    if (use->is_foreign)
+        use->row = find_in(foreign_rows, name, length);
+}
+
+/* A name of a letter or two is close to many that mean other things, so it gets no suggestion. */
 static int refuse_unknown(const char *word, struct error *err)
 {
     char *spelling = xstrndup(word, strcspn(word, "="));
@@ -27,7 +55,12 @@ static int refuse_unknown(const char *word, struct error *err)
     for (const struct option_row *row = option_rows; row->help; row++)
         if (row->read)
             strv_split(&names, row->names, ", ");
-    for (size_t i = 0; i < names.count; i++)
+    for (const struct option_row *row = foreign_rows; row->help; row++)
+        if (row->read)
+            strv_split(&names, row->names, ", ");
+    for (const struct option_synonym *synonym = option_synonyms; synonym->names; synonym++)
+        strv_split(&names, synonym->names, ", ");
+    for (size_t i = 0; i < names.count && strlen(spelling + strspn(spelling, "-")) > 2; i++)
         nearest_offer(&nearest, names.items[i]);
     error_format(err, "there is no option %.100s", spelling);
     nearest_advise(&nearest, "see gridrun --help", err);
@@ -60,38 +93,41 @@ int options_step(char ***next, struct use *use, struct error *err)
 {
     const char *word = *(*next)++, *name = word + (word[1] == '-' ? 2 : 1);
     const char *end = strchrnul(name, '=');
-    const struct option_row *row = option_rows;
 
-    while (row->help && !has_name(row, name, (size_t)(end - name)))
-        row++;
+    *use = (struct use){};
+    find_option(name, (size_t)(end - name), use);
+    const struct option_row *row = use->row;
     size_t letters = strcspn(name, "0123456789");
-    if (!row->help && name[letters] && letters && strncmp(name, "np", letters) == 0)
+    if (!row && name[letters] && letters && strncmp(name, "np", letters) == 0)
         return error_set(err, "there is no option %.100s; put a space before the number", word);
-    if (!row->help)
+    if (!row)
         return refuse_unknown(word, err);
-    if (!row->read)
-        return error_set(err, "%.*s is not supported: %s", (int)(end - word), word, row->help);
     if (!*end && row->values && row->values[0] == '[' && **next && ***next
         && !(**next)[strspn(**next, "0123456789")])
         return error_set(err, "%s: its number must follow an =; write %s=%.20s", word, word,
                          **next);
-    *use = (struct use){.row = row, .value = *end ? end + 1 : nullptr};
-    return take_values(use, next, err) < 0 ? error_prefix(err, "%.*s", (int)(end - word), word) : 0;
+    snprintf(use->spelling, sizeof use->spelling, "%.*s", (int)(end - word), word);
+    if (*end)
+        use->value = end + 1;
+    return take_values(use, next, err) < 0 ? error_prefix(err, "%s", use->spelling) : 0;
 }
 
 int options_read_one(struct command *command, char ***next, struct error *err)
 {
-    const char *word = **next;
-    struct use use = {};
+    struct use use;
 
-    if (options_step(next, &use, err) < 0 || !use.row)
+    if (options_step(next, &use, err) < 0)
         return -1;
     command->last_path = nullptr;
     use.command = command;
     use.target = (char *)command + use.row->offset;
-    if (use.row->read(&use, err) < 0)
-        return error_prefix(err, "%.*s", (int)strcspn(word, "="), word);
-    return 0;
+    if (!use.row->read)
+        error_format(err, "%s is not supported: %s", use.spelling, use.row->help);
+    else if (use.row->read(&use, err) < 0)
+        error_prefix(err, "%s", use.spelling);
+    else
+        return 0;
+    return use.is_foreign ? OPTION_REFUSED : -1;
 }
 
 static bool only_prints(const struct command *command)
@@ -106,7 +142,11 @@ static int read_options(struct command *command, char ***next, struct error *err
             ++*next;
             break;
         }
-        if (options_read_one(command, next, err) < 0)
+        int result = options_read_one(command, next, err);
+        char *earlier = command->refusals.text;
+        if (result == OPTION_REFUSED)
+            error_format(&command->refusals, "%s%s%s", earlier, *earlier ? "\n" : "", err->text);
+        else if (result < 0)
             return -1;
     }
     return 0;
@@ -143,10 +183,52 @@ static bool read_program(struct command *command, char ***next)
     return **next != nullptr;
 }
 
+/* Each line of the file is a segment. Returns its words, which last as long as the process. */
+static char **read_segments_file(const char *path, struct error *err)
+{
+    static struct strv words;
+    char *text = file_read_text(path, SOURCE_MAX_BYTES, err), *rest = text;
+
+    if (!text)
+        return nullptr;
+    strv_clear(&words);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " \t");
+        if (!*line || *line == '#')
+            continue;
+        if (words.count)
+            strv_add(&words, ":");
+        strv_split(&words, line, " \t");
+    }
+    free(text);
+    if (!words.count)
+        error_format(err, "%s names no program; write a line such as: -n 4 ./app", path);
+    return words.items;
+}
+
+/* Read a segment's options. With -configfile, go on in that file. */
+static int read_leading_options(struct command *command, char ***next, struct error *err)
+{
+    const char *earlier = command->segments_file;
+
+    if (read_options(command, next, err) < 0)
+        return -1;
+    const char *path = command->segments_file;
+    if (path == earlier || only_prints(command))
+        return 0;
+    if (**next || command->segment_count)
+        return error_set(err, "-configfile names every program; put the others in %s too", path);
+    if (!(*next = read_segments_file(path, err)) || read_options(command, next, err) < 0)
+        return -1;
+    return command->segments_file == path
+               ? 0
+               : error_set(err, "%s cannot name another such file", path);
+}
+
 static int read_command(struct command *command, char **next, struct error *err)
 {
     for (;; next++) {
-        if (read_options(command, &next, err) < 0)
+        if (read_leading_options(command, &next, err) < 0)
             return -1;
         if (only_prints(command))
             return 0;
@@ -187,6 +269,8 @@ void options_clear_command(struct command *command)
     free(command->segments);
     segment_clear(&command->current);
     subjob_clear(&command->shared);
+    batch_job_clear(&command->batch);
+    strv_clear(&command->notes);
 }
 
 static int read_defaults(struct options *options, struct error *err)
@@ -226,11 +310,14 @@ int options_parse(int argc, char **argv, struct options *options, struct job **j
                   struct error *err)
 {
     struct command command = {.local_sites = 1};
-    int result = -1;
+    int result = read_defaults(&command.options, err) < 0
+                     ? -1
+                     : read_command(&command, argv + (argc > 0), err);
 
     *job = nullptr;
-    if (read_defaults(&command.options, err) == 0
-        && read_command(&command, argv + (argc > 0), err) == 0)
+    if (command.refusals.text[0])
+        result = error_set(err, "%s", command.refusals.text);
+    if (result == 0)
         result = act(&command, job, err);
     if (result == 0 && (fflush(stdout) != 0 || ferror(stdout)))
         result = error_set(err, "cannot write to stdout: %m");

@@ -3,7 +3,7 @@
 #define LAUNCHER_CLI_OPTIONS_COMMAND_H
 
 #include "launcher/cli/options.h"
-#include "rsl/machines.h"
+#include "rsl/batch_job.h"
 
 enum action { ACTION_RUN, ACTION_HELP, ACTION_VERSION, ACTION_DUMP_RSL, ACTION_PARSE_TREE };
 enum choice { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO };
@@ -25,7 +25,15 @@ struct command {
     size_t segment_count;
     const char *job_file, *machine_file, *name, *again;
     const char *last_path; /* the value of the last option, if that was --in or --out */
+    const char *segments_file;
     long local_sites;
+    bool names_nodes, maps_by_node, oversubscribes;
+    bool names_no_site;     /* for some ranks, and there is no default machine file */
+    struct batch_job batch; /* the one in which gridrun runs */
+    struct error
+        batch_problem; /* why its nodes are unknown, which matters only to ranks that want them */
+    struct strv notes; /* on options that have no effect */
+    struct error refusals; /* a line for each option of another launcher that was refused */
     bool dry_run;
     int action;            /* enum action */
     int stage, export_all; /* enum choice */
@@ -49,13 +57,25 @@ struct use {
     const struct option_row *row;
     void *target;
     const char *value, *second_value;
+    char spelling[40]; /* its name as it was typed */
+    bool is_foreign;
 };
 
-/* Ends with a nullptr `help`. */
-extern const struct option_row option_rows[];
+/* Another launcher's name for an option, or for an option with this value. */
+struct option_synonym {
+    const char *names, *meaning, *value;
+};
 
-/* Read the option at `*next` into `command`, and step past its values. Returns 0, or -1 with `err`
- * set. */
+/* gridrun's own options, and other launchers', which --help leaves out. Both end with a nullptr
+ * `help`, and the synonyms with nullptr `names`. */
+extern const struct option_row option_rows[], foreign_rows[];
+extern const struct option_synonym option_synonyms[];
+
+/* Another launcher's option is refused, but the words after it can still be read. */
+enum { OPTION_REFUSED = -2 };
+
+/* Read the option at `*next` into `command`, and step past its values. Returns 0; or, with `err`
+ * set, -1 or OPTION_REFUSED. */
 int options_read_one(struct command *command, char ***next, struct error *err);
 
 /* The same without acting on it: only fill in the row and the values of `use`. */

@@ -1,6 +1,7 @@
 /* The one table of options, which also makes --help. */
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "common/util/units.h"
 #include "launcher/cli/options_command.h"
 #include "protocol/plan.h"
@@ -52,9 +53,16 @@ static int read_size(const struct use *use, struct error *err)
     return size_parse(use->value, 1 << 20, &TARGET(uint64_t), err);
 }
 
+/* Open MPI's qualifiers allow what gridrun allows anyway. */
 static int read_binding(const struct use *use, struct error *err)
 {
-    return limit_parse_binding(use->value, &TARGET(char *), err);
+    const char *colon = strchrnul(use->value, ':');
+    bool is_qualified = text_after(colon, ":overload") || text_after(colon, ":if-supported");
+    char *level = xstrndup(use->value, is_qualified ? (size_t)(colon - use->value) : SIZE_MAX);
+    int result = limit_parse_binding(level, &TARGET(char *), err);
+
+    free(level);
+    return result;
 }
 
 static int point_at_text(const struct use *use, struct error *)
@@ -93,6 +101,27 @@ static int read_stream_path(const struct use *use, struct error *err)
     if (access(use->value, W_OK) < 0)
         return error_set(err, "cannot write %s: %m; name another file", use->value);
     return point_at_text(use, err);
+}
+
+/* To Open MPI 5, the value of --output is a format and not a file. */
+static int read_output_path(const struct use *use, struct error *err)
+{
+    static const char *const formats[] = {
+        "tag",  "rank", "timestamp", "xml", "raw", "merge", "merge-stderr-to-stdout",
+        "file", "dir",  "directory"};
+    size_t length = strcspn(use->value, ",:=");
+
+    for (size_t i = 0; use->command->names_nodes && i < COUNT_OF(formats); i++) {
+        if (length != strlen(formats[i]) || strncasecmp(use->value, formats[i], length) != 0)
+            continue;
+        use->command->options.label_output = true;
+        return i < 2 && !use->value[length]
+                   ? 0
+                   : error_set(
+                         err, "of Open MPI's formats only tag is supported; for a file, write ./%s",
+                         use->value);
+    }
+    return read_stream_path(use, err);
 }
 
 static int copy_text(const struct use *use, struct error *)
@@ -184,6 +213,8 @@ const struct option_row option_rows[] = {
     {"-machinefile, -f, -hostfile", "FILE", "sites, one a line, each with a count", point_at_text,
      AT(machine_file)},
     {"-hosts, -host", "A,B:4", "the same on the command line", read_hosts, AT(current.hosts)},
+    {"--nodes", nullptr, "those names are nodes that ssh reaches, not sites", set_flag,
+     AT(names_nodes)},
     {"--local", "[=N]", "N throwaway sites on this machine", read_local, AT(local_sites),
      LOCAL_SITES_MAX},
 
@@ -238,7 +269,7 @@ const struct option_row option_rows[] = {
     {"-l, -prepend-rank", nullptr, "label each line with its rank", set_flag, RUN(label_output)},
     {"--stdin", "none|RANK", "who reads stdin (0)", read_stdin_rank, RUN(stdin_rank),
      JOB_MAX_RANKS},
-    {"--output", "FILE", "write stdout to a file", read_stream_path, RUN(output_path)},
+    {"--output", "FILE", "write stdout to a file", read_output_path, RUN(output_path)},
     {"--error", "FILE", "write stderr to a file", read_stream_path, RUN(error_path)},
     {"--route", "auto|tcp", "tcp sends every pair through the gateways", read_unless_auto,
      RUN(route_tcp)},
@@ -264,6 +295,8 @@ const struct option_row option_rows[] = {
 
     {.help = "Job files, and running nothing"},
     {"-globusrsl, -globus-rsl", "FILE", "read a job file of any name", point_at_text, AT(job_file)},
+    {"-configfile", "FILE", "read the \":\" segments from a file, one a line", point_at_text,
+     AT(segments_file)},
     {"-dumprsl, -dump-rsl, -globus-dump-rsl", nullptr, "print the job as RSL", set_number,
      AT(action), ACTION_DUMP_RSL},
     {"--parse-tree", nullptr, "print an RSL file's tree as JSON", set_number, AT(action),
@@ -273,24 +306,6 @@ const struct option_row option_rows[] = {
     {"--dot", nullptr, "print the sites and links for Graphviz", set_flag, RUN(draw)},
     {"-h, --help", nullptr, "print this", set_number, AT(action), ACTION_HELP},
     {"--version", nullptr, "print the version", set_number, AT(action), ACTION_VERSION},
-
-    /* Other launchers' options. */
-    {"-map-by, -rankmap, -membind, -order-nodes",
-     .help = "ranks fill sites and nodes in order; use -hosts, -ppn and -bind-to"},
-    {"-iface, -localhost, -pmi-port, -nameserver",
-     .help = "each site sets up its own network; remove the option"},
-    {"-configfile",
-     .help = "put the programs on the command line, between \":\", or in an RSL file"},
-    {"-outfile-pattern, -errfile-pattern, -outfile, -errfile",
-     .help = "use --output and --error, with -l to tell ranks apart"},
-    {"-prepend-pattern", .help = "use -l, which labels each line with its rank"},
-    {"-print-all-exitcodes", .help = "use --report, which lists each rank's exit code"},
-    {"-launcher, -launcher-exec, -bootstrap, -bootstrap-exec, -rmk, -hybrid-hosts",
-     .help = "each site's back end starts its ranks; remove the option"},
-    {"-disable-auto-cleanup", .help = "a failed rank always ends the job; remove the option"},
-    {"-usize", .help = "a job cannot grow, so its universe is its size; remove the option"},
-    {"--oversubscribe, --allow-run-as-root, --mca",
-     .help = "it belongs to Open MPI; remove the option"},
     {},
 };
 
@@ -325,7 +340,7 @@ void options_print_help(void)
     for (const struct option_row *row = option_rows; row->help; row++) {
         if (!row->names)
             printf("\n%s:\n", row->help);
-        else if (row->read)
+        else
             print_row(row);
     }
     puts("\nSee gridrun(1) and gridrun-rsl(5).");

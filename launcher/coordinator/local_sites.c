@@ -17,8 +17,8 @@ static const char loopback[] = "127.0.0.1";
 
 struct local_sites {
     char *folder, *agent;
-    struct strv login;
-    int lifeline[2]; /* the agents' stdin: they stop when we are gone */
+    char *login_config; /* of the site that is a bare session */
+    int lifeline[2];    /* the agents' stdin: they stop when we are gone */
 };
 
 /* Name a site and write its configuration file. Returns the file's path, to free, or nullptr. */
@@ -71,7 +71,8 @@ static int start_agent(const struct local_sites *sites, struct attempt *attempt,
 
 static int start_agents(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
-    if (!(attempt->sign_on.credential = throwaway_create(sites->folder, "self", err)))
+    if (!(sites->agent = path_of_component("gridagent", err))
+        || !(attempt->sign_on.credential = throwaway_create(sites->folder, "self", err)))
         return -1;
     if (pipe2(sites->lifeline, O_CLOEXEC) < 0)
         return error_set(err, "cannot make a pipe: %m");
@@ -88,15 +89,12 @@ static int start_agents(struct local_sites *sites, struct attempt *attempt, stru
  * site is a session on a socket pair, as it would be at the far end of ssh. */
 static int prepare_login(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
-    char *config = configure(sites, attempt, 0, err);
-
-    if (!config)
+    if (!(sites->login_config = configure(sites, attempt, 0, err)))
         return -1;
-    strv_add_all(&sites->login, (char *[]){sites->agent, "--stdio", config, nullptr});
-    free(config);
+    replace_text(&attempt->routes[0].contact.service, xstrdup(CONTACT_HERE_SERVICE));
     attempt->routes[0].contact.kind = attempt->run.plan.sites[0].kind = SITE_THIS_MACHINE;
     attempt->run.plan.sites[0].port = 0;
-    attempt->routes[0].local_login = sites->login.items;
+    attempt->routes[0].local_config = sites->login_config;
     return 0;
 }
 
@@ -133,17 +131,23 @@ static int make_folder(struct local_sites *sites, struct error *err)
     return sites->folder ? 0 : -1;
 }
 
+static bool uses_other_nodes(const struct job *job)
+{
+    for (size_t i = 0; i < job->subjob_count; i++)
+        if (job->subjobs[i].resources.placement.count)
+            return true;
+    return false;
+}
+
 static int start(struct local_sites *sites, struct attempt *attempt, struct error *err)
 {
     const struct run *run = &attempt->run;
 
-    if (use_callers_directory(run->job, err) < 0
-        || !(sites->agent = path_of_component(
-                 run->options->local_by_default ? "gridrun-session" : "gridagent", err))
-        || make_folder(sites, err) < 0)
+    if (use_callers_directory(run->job, err) < 0 || make_folder(sites, err) < 0)
         return -1;
     /* UCX would otherwise listen on every interface. */
-    setenv("UCX_NET_DEVICES", "lo", false);
+    if (!run->options->local_by_default || !uses_other_nodes(run->job))
+        setenv("UCX_NET_DEVICES", "lo", false);
     subprocess_adopt_orphans();
     return run->options->local_by_default ? prepare_login(sites, attempt, err)
                                           : start_agents(sites, attempt, err);
@@ -171,7 +175,7 @@ void local_sites_stop(struct local_sites *sites)
     if (sites->folder)
         file_remove_tree(sites->folder);
     free(sites->folder);
-    strv_clear(&sites->login);
+    free(sites->login_config);
     free(sites->agent);
     free(sites);
 }

@@ -8,16 +8,30 @@
 #include "launcher/front/prune.h"
 #include "launcher/record/repeat_job.h"
 
+#include <string.h>
+
+/* Under mpiexec's names, gridrun takes hosts for nodes, as mpiexec does. */
+static void copy_command(char **argv, struct strv *command)
+{
+    if (!*argv)
+        return;
+    strv_add(command, *argv);
+    if (strcmp(basename(*argv), "mpiexec") == 0 || strcmp(basename(*argv), "mpirun") == 0)
+        strv_add(command, "--nodes");
+    strv_add_all(command, argv + 1);
+}
+
 int main(int, char **argv)
 {
-    static struct strv words; /* the options point into it */
+    static struct strv typed, words; /* the options point into the words */
     struct options options = {};
     struct job *job = nullptr;
     struct error err;
 
     process_fill_standard_fds();
     terminal_find();
-    int parsed = repeat_job_expand(argv, &words, &err) < 0
+    copy_command(argv, &typed);
+    int parsed = repeat_job_expand(typed.count ? typed.items : argv, &words, &err) < 0
                      ? -1
                      : options_parse((int)words.count, words.items, &options, &job, &err);
     if (parsed == 0)

@@ -100,6 +100,9 @@ int sites_conf_resolve(const char *name, struct contact *contact, struct site_de
 {
     static bool loaded;
 
+    *defaults = (struct site_defaults){};
+    if (contact_is_here(name))
+        return contact_parse(name, contact, err);
     errno = 0;
     if (!loaded && load(err) < 0)
         return -1;
@@ -112,7 +115,8 @@ int sites_conf_resolve(const char *name, struct contact *contact, struct site_de
     for (size_t i = 0; !section && i < section_count; i++)
         if (contact_same_site(&sections[i].contact, contact))
             section = &sections[i];
-    *defaults = section ? section->defaults : (struct site_defaults){};
+    if (section)
+        *defaults = section->defaults;
     return 0;
 }
 

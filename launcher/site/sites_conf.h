@@ -16,8 +16,8 @@ struct site_defaults {
 struct site_route {
     struct contact contact;
     struct site_defaults defaults;
-    /* For SITE_THIS_MACHINE: the command that stands for an ssh login. Borrowed. */
-    char *const *local_login;
+    /* For SITE_THIS_MACHINE: its agent.conf, or nullptr for the user's own. Borrowed. */
+    const char *local_config;
 };
 
 /* `name` is a section's name or a contact. Fills in `contact`, to clear, and `defaults` from that

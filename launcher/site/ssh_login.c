@@ -41,6 +41,16 @@ static void write_command(const struct contact *contact, const struct site_defau
               defaults->agent ? xasprintf("%s --stdio", defaults->agent) : xstrdup(find_agent));
 }
 
+/* If the session's program is missing, starting it fails and says so. */
+static void write_local_command(const struct site_route *route, struct strv *command)
+{
+    struct error ignored;
+    char *session = path_of_component("gridrun-session", &ignored);
+
+    strv_take(command, session ? session : xstrdup("gridrun-session"));
+    strv_add_all(command, (char *[]){"--stdio", (char *)route->local_config, nullptr});
+}
+
 static void write_environment(bool may_ask, struct strv *environment)
 {
     struct error ignored;
@@ -66,7 +76,7 @@ struct http *ssh_open(struct ssh_login *login, struct event_base *loop,
     *login = (struct ssh_login){.messages = subprocess_create_capture(), .route = route};
     bool is_local = route->contact.kind == SITE_THIS_MACHINE;
     if (is_local)
-        strv_add_all(&command, route->local_login);
+        write_local_command(route, &command);
     else
         write_command(&route->contact, &route->defaults, may_ask, &command);
     write_environment(may_ask && !is_local, &environment);

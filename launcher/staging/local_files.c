@@ -14,10 +14,12 @@
 static char *find_at_site(const struct run *run, const struct job_file *file)
 {
     const char *directory = run->job->subjobs[file->subjob].directory;
+    const struct plan_site *site = &run->plan.sites[run->plan.subjobs[file->subjob].site];
+    bool is_local = run->plan.throwaway || site->kind == SITE_THIS_MACHINE;
     struct strv variables = {};
     struct error ignored;
 
-    if (!run->plan.throwaway || !file->near || !directory)
+    if (!is_local || !file->near || !directory)
         return nullptr;
     if (getenv("HOME"))
         strv_set(&variables, "HOME", getenv("HOME"));

@@ -1,4 +1,4 @@
-#include "launcher/cli/options.h"
+#include "launcher/cli/options_command.h"
 
 #include "common/test/unit.h"
 
@@ -80,6 +80,106 @@ TEST(later_segments_go_on_through_the_first_list_unless_they_have_one)
                   "a*2/0 b*1/0 b*1/1 a*1/1 c*2/2");
     assert_false(options.local);
     assert_layout("-hosts a,b:3 -ppn 2 x", "a*2/0 b*3/0");
+}
+
+TEST(sites_without_counts_get_blocks)
+{
+    assert_layout("-hosts a,b -n 5 x", "a*3/0 b*2/0");
+    assert_layout("-hosts a,b -ppn 2 -n 6 x", "a*4/0 b*2/0");
+    assert_layout("-hosts a,b -n 3 x : -n 1 y", "a*2/0 b*1/0 b*1/1");
+    assert_layout("-hosts a,a,b -n 6 x", "a*2/0 b*1/0 a*2/0 b*1/0");
+}
+
+TEST(here_is_the_default_site_and_mixes_with_others)
+{
+    assert_layout("-n 2 ./x : -hosts h ./y", "here*2/0 h*1/1");
+    assert_false(options.local);
+    assert_string_equal(job->subjobs[0].directory, "/usr");
+    assert_location(&job->subjobs[0].executable, PLACE_SITE, "/usr/x");
+    assert_null(job->subjobs[1].directory);
+    assert_layout("-hosts LocalHost:2,h x", "here*2/0 h*1/0");
+    assert_layout("-hosts localhost:2,here x", "local0*3/0");
+    assert_true(options.local_by_default);
+    assert_layout("-q -ppn 2 x", "local0*2/0");
+    assert_layout("-hosts gridrun://localhost x", "gridrun://localhost*1/0");
+}
+
+/* `expected` has each sub-job's runs, with " : " between sub-jobs. */
+static void assert_placement(const char *line, const char *expected)
+{
+    const struct subjob *subjobs = parse(line);
+    struct error text = {};
+
+    for (size_t i = 0; i < job->subjob_count; i++)
+        for (size_t k = 0; k < subjobs[i].resources.placement.count; k++)
+            error_format(&text, "%s%s%s", text.text,
+                         k   ? " "
+                         : i ? " : "
+                             : "",
+                         subjobs[i].resources.placement.items[k]);
+    assert_string_equal(text.text, expected);
+}
+
+TEST(nodes_make_one_site)
+{
+    assert_placement("--nodes -hosts a,b -n 3 x : -n 2 y", "a:1 b:1 a:1 : b:1 a:1");
+    assert_true(options.local_by_default);
+    assert_placement("--nodes -H a:4,b:4 -N 1 x", "a:1 b:1");
+    assert_placement("--nodes -hosts a:1,b:3 --map-by node x", "a:1 b:3");
+    assert_placement("--nodes -hosts a:2,b:3 --map-by node x", "a:1 b:1 a:1 b:2");
+    assert_placement("--nodes -hosts a,b --oversubscribe -n 5 x", "a:3 b:2");
+    assert_placement("--nodes -hosts localhost:2 x", "");
+    assert_layout("--nodes -hosts a:2,b,ssh://c x", "here*3/0 ssh://c*1/0");
+}
+
+TEST(a_batch_job_lends_its_nodes)
+{
+    setenv("LSB_JOBID", "7", true);
+    setenv("LSB_MCPU_HOSTS", "a.example.org 4 b.example.org 2", true);
+    assert_placement("x", "a.example.org:4 b.example.org:2");
+    assert_placement("-ppn 1 x", "a.example.org:1 b.example.org:1");
+    assert_placement("--cpus-per-rank 2 x", "a.example.org:2 b.example.org:1");
+    assert_placement("-n 3 x : -n 2 y", "a.example.org:3 : a.example.org:1 b.example.org:1");
+    assert_placement("-hosts B,a:2 x", "b.example.org:1 a.example.org:2");
+    assert_layout("-hosts here,h:2 x", "here*6/0 h*2/0");
+    assert_layout("-hosts here,h -n 4 x", "here*2/0 h*2/0");
+    assert_layout("-hosts a,h x", "a*1/0 h*1/0");
+    assert_layout("--local x", "local0*1/0");
+    unsetenv("LSB_JOBID");
+    unsetenv("LSB_MCPU_HOSTS");
+}
+
+TEST(options_of_other_launchers_are_translated)
+{
+    const struct subjob *subjob =
+        parse("-q --allow-run-as-root -c 6 --map-by ppr:3:node:PE=2 --tag-output --mca btl ^openib "
+              "--pmixmca gds hash --bind-to package:overload-allowed --report-bindings x");
+
+    assert_int_equal(subjob->count, 6);
+    assert_int_equal(subjob->resources.ranks_per_node, 3);
+    assert_int_equal(subjob->resources.cpus_per_rank, 2);
+    assert_true(options.label_output);
+    assert_string_equal(subjob->bind_to, "socket");
+    assert_string_equal(strv_get(&subjob->environment, "OMPI_MCA_btl"), "^openib");
+    assert_string_equal(strv_get(&subjob->environment, "PMIX_MCA_gds"), "hash");
+}
+
+TEST(every_synonym_names_an_option)
+{
+    for (const struct option_synonym *synonym = option_synonyms; synonym->names; synonym++) {
+        char *words[] = {(char *)synonym->meaning, "1", nullptr}, **next = words;
+        struct use use;
+        assert_int_equal(options_step(&next, &use, &err), 0);
+        assert_non_null(use.row->read);
+    }
+}
+
+TEST(all_refused_options_are_named_at_once)
+{
+    assert_int_equal(try_parse("--rankfile r --map-by l3cache -n 1 a : --xterm 0 b"), -1);
+    assert_contains(err.text, "--rankfile is not supported: list");
+    assert_contains(err.text, "\n--map-by: \"l3cache\"");
+    assert_contains(err.text, "\n--xterm is not supported");
 }
 
 TEST(a_job_file_without_contacts_is_dealt_over_the_hosts)
@@ -192,7 +292,9 @@ TEST(misuse_is_refused_with_the_next_step)
         {"-n 0 a", "-n: \"0\" is not a whole number"},
         {"-l=1 a", "takes no value"},
         {"-machinfile m a", "did you mean -machinefile?"},
-        {"-map-by core a", "-map-by is not supported: ranks fill"},
+        {"-map-by socket a", "-map-by: \"socket\" is not supported; ranks fill"},
+        {"-Q a", "-Q; see gridrun --help"},
+        {"--nodes --output timestamp a", "only tag is supported"},
         {"-bind-to l2cache a", "write none, hwthread"},
         {"--route udp a", "write auto or tcp"},
         {"-hosts a:2119 x", "if it is a port"},
@@ -200,13 +302,12 @@ TEST(misuse_is_refused_with_the_next_step)
         {"job.rsl extra", "remove \"extra\""},
         {"-stage job.rsl", "$(HERE)/app is staged"},
         {"-n 2 --stdin 2 a", "there is no rank 2"},
-        {"a : -hosts h b", "some ranks have a site and others have none"},
         {"-hosts h &(executable=a)(resourceManagerContact=g)", "-hosts would go unused"},
         {"-f m -hosts h a", "the machine file would go unused"},
         {"--out a=%d x", "\"%d\" means nothing"},
         {"--in https://h/a x", "use file_stage_in"},
         {"-n 1048576 a : b", "limit of 1048576 ranks"},
-        {"-n 100000 -hosts a,b x", "limit of 65536 times"},
+        {"-n 100000 -hosts a:1,b x", "limit of 65536 times"},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -217,17 +318,32 @@ TEST(misuse_is_refused_with_the_next_step)
 
 TEST(a_random_command_line_is_refused_or_gives_valid_subjobs)
 {
-    static const char *const words[] = {"-n",        "2",
-                                        ":",         "a",
-                                        "./b",       ".",
-                                        "/",         "d/",
-                                        "-hosts",    "h:2,g",
-                                        "--local=2", "--in",
-                                        "--out",     "x=%s/",
-                                        "=",         "-env",
-                                        "-x",        "--",
-                                        "-wdir",     "-stage",
-                                        "-ppn",      "&(executable=e)"};
+    static const char *const words[] = {"-n",
+                                        "2",
+                                        ":",
+                                        "a",
+                                        "./b",
+                                        ".",
+                                        "/",
+                                        "d/",
+                                        "-hosts",
+                                        "h:2,g",
+                                        "--local=2",
+                                        "--in",
+                                        "--out",
+                                        "x=%s/",
+                                        "=",
+                                        "-env",
+                                        "-x",
+                                        "--",
+                                        "-wdir",
+                                        "-stage",
+                                        "-ppn",
+                                        "--nodes",
+                                        "here",
+                                        "-rr",
+                                        "-oversubscribe",
+                                        "&(executable=e)"};
     int accepted = 0;
 
     for (int round = 0; round < 20000; round++) {
@@ -272,6 +388,13 @@ int main(void)
         cmocka_unit_test(local_sites_take_blocks_across_segments),
         cmocka_unit_test(one_local_site_has_one_spelling),
         cmocka_unit_test(later_segments_go_on_through_the_first_list_unless_they_have_one),
+        cmocka_unit_test(sites_without_counts_get_blocks),
+        cmocka_unit_test(here_is_the_default_site_and_mixes_with_others),
+        cmocka_unit_test(nodes_make_one_site),
+        cmocka_unit_test(a_batch_job_lends_its_nodes),
+        cmocka_unit_test(options_of_other_launchers_are_translated),
+        cmocka_unit_test(every_synonym_names_an_option),
+        cmocka_unit_test(all_refused_options_are_named_at_once),
         cmocka_unit_test(a_job_file_without_contacts_is_dealt_over_the_hosts),
         cmocka_unit_test(options_fill_in_what_a_job_file_leaves_out),
         cmocka_unit_test(only_a_relative_path_is_staged_by_default),

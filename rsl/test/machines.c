@@ -11,7 +11,7 @@ static void assert_dealt(struct machines *machines, long ranks, long per_node, c
 
     for (size_t length = 0; ranks > 0;) {
         const char *contact = nullptr;
-        long count = machines_deal(machines, ranks, per_node, &contact);
+        long count = machines_deal(machines, ranks, per_node, &contact, nullptr);
         length += (size_t)snprintf(text + length, sizeof text - length, "%s%s*%ld",
                                    length ? " " : "", contact, count);
         ranks -= count;
@@ -54,6 +54,22 @@ TEST(ranks_per_node_stands_in_for_a_missing_count)
     assert_file_deals("a\nb 1", 5, 3, "a*3 b*1 a*1");
 }
 
+TEST(a_count_may_follow_an_ssh_service_but_not_its_host)
+{
+    assert_file_deals("ssh://a/slurm:4\nssh://u@b:22/slurm:2\nssh://c:2222\nhere:2000", 8, 0,
+                      "ssh://a/slurm*4 ssh://u@b:22/slurm*2 ssh://c:2222*1 here*1");
+}
+
+TEST(open_mpi_s_most_slots_count_only_where_no_slots_are_given)
+{
+    assert_file_deals("a slots=2 max_slots=4\nb max-slots=3\nc cpu=2", 7, 0, "a*2 b*3 c*2");
+}
+
+TEST(with_ranks_per_node_a_repeated_name_counts_once)
+{
+    assert_file_deals("a\na\nb\nb", 4, 2, "a*2 b*2");
+}
+
 TEST(earlier_local_sites_take_the_remainder)
 {
     struct machines machines = {};
@@ -71,6 +87,7 @@ TEST(a_bad_line_is_refused_with_its_place)
         {"a\nb:2119",
          "m:2:1: 2119 after a host is a count of ranks; if it is a port, write gridrun://b:2119"},
         {"a:2119:4", "m:1:1: \"a:2119:4\" could mean several things"},
+        {"me@a", "write ssh://me@a"},
         {"a 0", "m:1:3: the count"},
         {"a b", "m:1:3: the count"},
         {"a:2 3", "m:1:5: this site has a count already"},
@@ -95,6 +112,9 @@ int main(void)
         cmocka_unit_test(the_file_wraps_around),
         cmocka_unit_test(ranks_that_stay_at_a_site_are_one_subjob),
         cmocka_unit_test(ranks_per_node_stands_in_for_a_missing_count),
+        cmocka_unit_test(a_count_may_follow_an_ssh_service_but_not_its_host),
+        cmocka_unit_test(open_mpi_s_most_slots_count_only_where_no_slots_are_given),
+        cmocka_unit_test(with_ranks_per_node_a_repeated_name_counts_once),
         cmocka_unit_test(earlier_local_sites_take_the_remainder),
         cmocka_unit_test(a_bad_line_is_refused_with_its_place),
     };

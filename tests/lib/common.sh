@@ -34,6 +34,7 @@ make_work_dir() {
 # Move to $WORK, out of reach of the caller's credentials, settings and job records.
 enter_work_dir() {
     unset "${!X509_@}" "${!XDG_@}" GRIDRUN_MACHINEFILE SSH_AUTH_SOCK MAKEFLAGS MAKELEVEL MFLAGS
+    unset SLURM_JOB_ID JOB_ID PBS_JOBID LSB_JOBID HYDRA_HOST_FILE
     export HOME=$WORK TMPDIR=$WORK/tmp XDG_CONFIG_HOME=$WORK/.config \
         XDG_STATE_HOME=$WORK/.local/state XDG_CACHE_HOME=$WORK/.cache \
         X509_USER_PROXY=$WORK/proxy.pem X509_CERT_DIR=$WORK/ca/certificates UCX_NET_DEVICES=lo

@@ -31,6 +31,7 @@ struct allocator {
     void (*clear)(struct allocation *allocation);
 };
 
-extern const struct allocator this_host_allocator, node_list_allocator, slurm_allocator;
+extern const struct allocator this_host_allocator, node_list_allocator, slurm_allocator,
+    given_allocator;
 
 #endif

@@ -3,6 +3,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gram/backend/allocate/placement.h"
+#include "rsl/batch_job.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -168,43 +169,22 @@ int slurm_request_options(const struct allocation *allocation, struct strv *comm
     return 0;
 }
 
-static int read_task_counts(const char *text, struct service_node *nodes, size_t node_count)
-{
-    size_t filled = 0;
-
-    for (char *end; *text; text = end + (*end == ',')) {
-        long tasks = strtol(text, &end, 10), repeats = 1;
-        if (end == text || tasks < 1 || tasks > JOB_MAX_RANKS)
-            return -1;
-        if (strncmp(end, "(x", 2) == 0) {
-            repeats = strtol(end + 2, &end, 10);
-            if (*end == ')')
-                end++;
-        }
-        for (; repeats > 0 && filled < node_count; repeats--)
-            nodes[filled++].slots = tasks;
-    }
-    return filled == node_count ? 0 : -1;
-}
-
 /* GPUs are requested explicitly: by default each task of the step, a helper, would get only one
  * rank's GPUs. */
-static void add_step_options(const struct allocation *allocation, const struct service_node *nodes,
-                             struct strv *step)
+static void add_step_options(size_t count, const long *slots, long gpus, struct strv *step)
 {
-    long gpus = largest_rank(allocation).gpus_per_rank, tasks = 0;
-    size_t count = allocation->nodes.count;
     bool all_alike = true;
+    long tasks = 0;
 
     for (size_t i = 0; i < count; i++) {
-        tasks += nodes[i].slots;
-        all_alike = all_alike && nodes[i].slots == nodes[0].slots;
+        tasks += slots[i];
+        all_alike = all_alike && slots[i] == slots[0];
     }
     strv_take(step, xasprintf("--nodes=%zu", count));
     strv_take(step, xasprintf("--ntasks=%zu", count));
     strv_add(step, "--ntasks-per-node=1");
     if (gpus && all_alike)
-        strv_take(step, xasprintf("--gpus-per-node=%ld", gpus * nodes[0].slots));
+        strv_take(step, xasprintf("--gpus-per-node=%ld", gpus * slots[0]));
     else if (gpus)
         strv_take(step, xasprintf("--gpus=%ld", gpus * tasks));
 }
@@ -225,27 +205,43 @@ static void correct_environment(struct allocation *allocation)
     strv_clear(&changes);
 }
 
+void slurm_request_step(struct allocation *allocation, const long *slots, long gpus_per_slot,
+                        struct strv *step)
+{
+    add_step_options(allocation->nodes.count, slots, gpus_per_slot, step);
+    correct_environment(allocation);
+}
+
+static int fill_nodes(struct allocation *allocation, const struct strv *names, const long *slots,
+                      struct error *err)
+{
+    struct service_node *nodes = xcalloc(names->count, sizeof *nodes);
+
+    for (size_t i = 0; i < names->count; i++)
+        nodes[i] = (struct service_node){names->items[i], slots[i]};
+    int result = placement_fill(allocation, nodes, names->count, SLOT_IS_RANK, err);
+    free(nodes);
+    return result < 0 ? error_prefix(err, "a scheduler argument has changed what Slurm granted")
+                      : 0;
+}
+
 int slurm_request_place(struct allocation *allocation, const struct strv *names, const char *tasks,
                         struct strv *step, struct error *err)
 {
-    struct service_node *nodes = xcalloc(names->count, sizeof *nodes);
-    int result;
+    long *slots = xcalloc(names->count, sizeof *slots);
+    int result =
+        names->count && slurm_read_task_counts(tasks, slots, names->count)
+            ? fill_nodes(allocation, names, slots, err)
+            : error_set(err, "Slurm granted %zu nodes with \"%s\" tasks, which do not match",
+                        names->count, tasks);
 
-    for (size_t i = 0; i < names->count; i++)
-        nodes[i].name = names->items[i];
-    if (!names->count || read_task_counts(tasks, nodes, names->count) < 0)
-        result = error_set(err, "Slurm granted %zu nodes with \"%s\" tasks, which do not match",
-                           names->count, tasks);
-    else if ((result = placement_fill(allocation, nodes, names->count, SLOT_IS_RANK, err)) < 0)
-        error_prefix(err, "a scheduler argument has changed what Slurm granted");
     if (result == 0) {
         /* Nodes without ranks get a helper too, so that a helper's number is Slurm's. */
         while (allocation->nodes.count < names->count)
             allocation_add_node(allocation, names->items[allocation->nodes.count]);
-        add_step_options(allocation, nodes, step);
-        correct_environment(allocation);
+        slurm_request_step(allocation, slots, largest_rank(allocation).gpus_per_rank, step);
     }
-    free(nodes);
+    free(slots);
     return result;
 }
 

@@ -9,10 +9,15 @@ int slurm_request_options(const struct allocation *allocation, struct strv *comm
                           struct error *err);
 
 /* Put the ranks on the granted nodes, `names`. `tasks` is Slurm's count of tasks on each, such as
- * "2(x3),1". Adds to `step` the srun options that run one task on each node, with all the job's
- * resources there. Adds to the node config the corrections to the ranks' SLURM_ variables. */
+ * "2(x3),1". Then does as slurm_request_step(). */
 int slurm_request_place(struct allocation *allocation, const struct strv *names, const char *tasks,
                         struct strv *step, struct error *err);
+
+/* Add to `step` the srun options that run one task on each of the allocation's nodes, with all the
+ * job's resources there. `slots` has the job's tasks on each. Adds to the node config the
+ * corrections to the ranks' SLURM_ variables. */
+void slurm_request_step(struct allocation *allocation, const long *slots, long gpus_per_slot,
+                        struct strv *step);
 
 /* Fails if the job's wall time exceeds `limit`, a partition's time limit as sinfo prints it. */
 int slurm_request_check_time(const struct allocation *allocation, const char *limit,

@@ -3,7 +3,7 @@
 
 static int start(struct allocation *allocation, struct error *err)
 {
-    return allocation_run(allocation, 0, (char *[]){(char *)allocation->helper, nullptr}, err);
+    return allocation_run_on_head(allocation, 0, err);
 }
 
 const struct launcher direct_launcher = {.start = start};

@@ -21,6 +21,9 @@ struct launcher {
     void (*clear)(struct allocation *allocation);
 };
 
-extern const struct launcher direct_launcher, ssh_launcher, srun_launcher;
+extern const struct launcher direct_launcher, ssh_launcher, srun_launcher, batch_job_launcher;
+
+/* srun is given no CPU count, so the step gets all the job's CPUs. */
+#define SRUN_COMMAND "srun --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0"
 
 #endif

@@ -12,17 +12,15 @@ static void srun_ended(struct allocation *allocation, int status)
     allocation->allocator->step_ended(allocation, status);
 }
 
-/* srun is given no CPU count, so the step gets all the job's CPUs. The agent's own limits, such as
- * that on locked memory, are not propagated, since they may not suit the ranks. */
+/* The agent's own limits, such as that on locked memory, are not propagated, since they may not
+ * suit the ranks. */
 static int start(struct allocation *allocation, struct error *err)
 {
     struct scheduler_step *step = &allocation->step;
     int node_config = allocation_open_node_config(allocation, ALLOCATION_ALL_NODES);
     struct strv command = {};
 
-    strv_split(&command,
-               "srun --mpi=none --cpu-bind=none --propagate=NONE --kill-on-bad-exit=0 --wait=0",
-               " ");
+    strv_split(&command, SRUN_COMMAND " --propagate=NONE", " ");
     strv_add_all(&command, step->options.items);
     strv_add(&command, allocation->helper);
     pid_t pid = allocation_spawn(allocation,

@@ -196,7 +196,9 @@ static int start(struct allocation *allocation, struct error *err)
             .folder = path_join(allocation->account_folder, "ssh"),
             .socket_name = name_socket(allocation, allocation->nodes.items[i]),
         };
-        if (ask_for_helper(&nodes[i], err) < 0)
+        if (allocation_is_head(allocation, (long)i)
+                ? allocation_run_on_head(allocation, (long)i, err) < 0
+                : ask_for_helper(&nodes[i], err) < 0)
             return -1;
     }
     return 0;

@@ -234,6 +234,19 @@ static int check_scheduler_arguments(const struct backend_driver *driver, struct
     return 0;
 }
 
+static int check_placements(const struct backend_driver *driver, struct error *err)
+{
+    const struct allocation *allocation = driver->allocation;
+
+    if (driver->backend->allocator == ALLOCATOR_GIVEN || allocation->throwaway)
+        return 0;
+    for (size_t i = 0; i < allocation->subjob_count; i++)
+        if (allocation->subjobs[i].resources.placement.count)
+            return error_set(
+                err, "it chooses the nodes itself; only the site \"here\" takes a placement");
+    return 0;
+}
+
 void driver_begin(struct backend_driver *driver, int port)
 {
     struct error err;
@@ -245,7 +258,7 @@ void driver_begin(struct backend_driver *driver, int port)
         if (driver->allocation->allocator->explain)
             driver->cause = failure_cause_create(driver->job, driver->allocation,
                                                  driver->handlers->stop, driver->context);
-        if (check_scheduler_arguments(driver, &err) == 0)
+        if (check_scheduler_arguments(driver, &err) == 0 && check_placements(driver, &err) == 0)
             result = driver->allocation->allocator->place(driver->allocation, &err);
     }
     if (result < 0)
