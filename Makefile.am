@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder lists its own files in a Makefile.mk.
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -DPKGLIBEXECDIR='"$(pkglibexecdir)"' \
-	$(OPENSSL_CFLAGS) $(EVENT_CFLAGS) $(NGHTTP2_CFLAGS) $(JANSSON_CFLAGS) $(INIH_CFLAGS) \
+	$(OPENSSL_CFLAGS) $(EVENT_CFLAGS) $(NGHTTP2_CFLAGS) $(JANSSON_CFLAGS) \
 	$(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
 # Code that is loaded into users' programs takes these alone: they carry no sanitizer runtime.
 # Structs go onto sockets and into shared pages whole, so an initializer must clear padding too.
@@ -11,7 +11,7 @@ AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
 ARFLAGS = cr
 
 # What libcommon needs; the linker drops the libraries that a program does not use.
-COMMON_LIBS = libcommon.a $(NGHTTP2_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS)
+COMMON_LIBS = libcommon.a $(NGHTTP2_LIBS) $(EVENT_LIBS) $(JANSSON_LIBS) $(OPENSSL_LIBS)
 
 bin_PROGRAMS =
 sbin_PROGRAMS =
@@ -29,6 +29,7 @@ include proxy/Makefile.mk
 include rsl/Makefile.mk
 include protocol/Makefile.mk
 include gass/Makefile.mk
+include gass/install/Makefile.mk
 include transport/Makefile.mk
 include transport/rank/Makefile.mk
 include transport/mpichx/Makefile.mk
@@ -39,4 +40,5 @@ include launcher/options.mk
 include launcher/Makefile.mk
 include launcher/check/Makefile.mk
 include system/Makefile.mk
+include system/old_libc/Makefile.mk
 include tests/Makefile.mk

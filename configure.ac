@@ -15,24 +15,53 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int enough[__GNUC__ >= 16 ? 1 : -1];]])],
 AM_PROG_AR
 AC_PROG_RANLIB
 AC_PROG_AWK
+AC_CHECK_TOOL([OBJDUMP], [objdump], [objdump])
 PKG_PROG_PKG_CONFIG
 
-PKG_CHECK_MODULES([OPENSSL], [openssl >= 3.0])
-PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1 libevent_extra])
-PKG_CHECK_MODULES([NGHTTP2], [libnghttp2])
-PKG_CHECK_MODULES([JANSSON], [jansson])
-PKG_CHECK_MODULES([INIH], [inih])
-PKG_CHECK_MODULES([PAM], [pam])
-PKG_CHECK_MODULES([ZSTD], [libzstd])
-PKG_CHECK_MODULES([XML], [libxml-2.0])
-PKG_CHECK_MODULES([CURL], [libcurl])
-AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; run scripts/install-deps])])
+# All that is missing or too old is named at once.
+lacks=
+# NEED(VARIABLE, MODULE, VERSION, [OTHER-MODULES])
+AC_DEFUN([NEED], [PKG_CHECK_MODULES([$1], [$2 >= $3 $4], [],
+  [found=$($PKG_CONFIG --modversion $2 2>/dev/null)
+   lacks="$lacks
+  $2 $3 or later: found ${found:-none}"])])
 
+AC_CHECK_FUNC([posix_spawn_file_actions_addclosefrom_np], [], [lacks="$lacks
+  glibc 2.34 or later: found $(getconf GNU_LIBC_VERSION)"])
+NEED([OPENSSL], [openssl], [3.0])
+NEED([EVENT], [libevent_core], [2.1], [libevent_extra])
+NEED([NGHTTP2], [libnghttp2], [1.43])
+NEED([JANSSON], [jansson], [2.14])
+NEED([ZSTD], [libzstd], [1.4])
+AC_CHECK_HEADER([uthash.h], [], [lacks="$lacks
+  uthash.h: found none"])
 # The rank library takes only declarations from these two, and links neither.
-PKG_CHECK_MODULES([UCX], [ucx])
-PKG_CHECK_MODULES([MPICH], [mpich])
+NEED([UCX], [ucx], [1.13])
+NEED([MPICH], [mpich], [4.0])
 # Nor does gridrun-pmix link this one, which it opens where a program needs it.
-PKG_CHECK_MODULES([PMIX], [pmix >= 4])
+NEED([PMIX], [pmix], [4])
+AS_IF([test -n "$lacks"], [AC_MSG_ERROR([the build needs$lacks
+On Debian 12 or later, scripts/install-deps installs these. An older system can run what conda/recipe.yaml
+or scripts/bundle builds, and an ssh site needs no build at all.])])
+
+# OPTIONAL(name, NAME, PURPOSE, NEED, TEST): the test sets $found to "no" if the need is not met.
+AC_DEFUN([OPTIONAL],
+  [AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [leave out $3])])
+   found=yes
+   AS_IF([test "$with_$1" = no], [found=no], [$5])
+   AS_CASE([$found:$with_$1],
+     [no:yes], [AC_MSG_ERROR([--with-$1 needs $4])],
+     [no:], [AC_MSG_WARN([leaving out $3, for lack of $4])],
+     [yes:*], [AC_DEFINE([WITH_$2])])
+   AM_CONDITIONAL([WITH_$2], [test $found = yes])])
+
+# Not through pam.pc, which old releases lack, and which in others names modules that are absent.
+OPTIONAL([pam], [PAM], [agents that map accounts], [PAM],
+  [AC_CHECK_HEADER([security/pam_appl.h], [AC_SUBST([PAM_LIBS], [-lpam])], [found=no])])
+OPTIONAL([xml], [XML], [XML job files], [libxml2],
+  [PKG_CHECK_MODULES([XML], [libxml-2.0], [], [found=no])])
+OPTIONAL([urls], [URLS], [URLs], [libcurl 7.85 or later],
+  [PKG_CHECK_MODULES([CURL], [libcurl >= 7.85], [], [found=no])])
 
 # The private MPICH of carried jobs: see docs/carrier.md. conda-forge's runs on more systems.
 AC_ARG_WITH([carrier],

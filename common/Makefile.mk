@@ -29,6 +29,7 @@ libcommon_a_SOURCES = \
 	common/util/log.c common/util/log.h \
 	common/util/memory.c common/util/memory.h \
 	common/util/option_table.c common/util/option_table.h \
+	common/util/own_program.c common/util/own_program.h \
 	common/util/owner.c common/util/owner.h \
 	common/util/process.c common/util/process.h \
 	common/util/schema.c common/util/schema.h \

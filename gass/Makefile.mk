@@ -18,7 +18,9 @@ libgass_a_SOURCES = \
 	gass/transfer/unpacker.c gass/transfer/unpacker.h \
 	gass/url/urls.c gass/url/urls.h
 
+if WITH_URLS
 pkglibexec_PROGRAMS += gridrun-url
+endif
 gridrun_url_SOURCES = \
 	gass/url/curl_client.c gass/url/curl_client.h \
 	gass/url/gridrun-url.c

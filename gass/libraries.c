@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/own_program.h"
 #include "common/util/subprocess.h"
 #include "common/util/text.h"
 
@@ -87,7 +88,7 @@ void libraries_list(const char *program, const char *directory, char *const *env
 {
     /* Any other loader might be the user's own code, or run the program when asked to list. */
     struct loader loader = read_loader(program);
-    if (!loader.path[0] || strcmp(loader.path, read_loader("/proc/self/exe").path) != 0)
+    if (!loader.path[0] || strcmp(loader.path, read_loader(own_program_file()).path) != 0)
         return;
 
     char *real = realpath(program, nullptr); /* so that $ORIGIN is as in a real run */

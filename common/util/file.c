@@ -1,6 +1,7 @@
 #include "common/util/file.h"
 
 #include "common/util/memory.h"
+#include "common/util/own_program.h"
 #include "common/util/text.h"
 #include "common/util/units.h"
 
@@ -342,14 +343,13 @@ char *path_in_state(const char *name)
 char *path_of_component(const char *name, struct error *err)
 {
     static const char *const places[] = {".", "../libexec/gridrun", "../sbin", PKGLIBEXECDIR};
-    char self[4096] = "", *found = nullptr;
-
     /* An upgrade may have replaced the program, so only its folder is trusted to exist. */
-    if (readlink("/proc/self/exe", self, sizeof self - 1) < 0) {
+    char *home = own_program_folder(), *found = nullptr;
+
+    if (!home) {
         error_format(err, "cannot read /proc/self/exe: %m");
         return nullptr;
     }
-    const char *home = dirname(self);
     for (size_t i = 0; !found && i < COUNT_OF(places); i++) {
         char *folder = path_join(home, places[i]), *path = path_join(folder, name);
         found = realpath(path, nullptr);
@@ -358,6 +358,7 @@ char *path_of_component(const char *name, struct error *err)
     }
     if (!found)
         error_format(err, "cannot find %s near %s; install gridrun again", name, home);
+    free(home);
     return found;
 }
 

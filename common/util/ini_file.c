@@ -5,84 +5,79 @@
 #include "common/util/units.h"
 
 #include <ctype.h>
-#include <ini.h>
+#include <stdio.h>
 #include <string.h>
 
+static const char blanks[] = " \t\v\f\r";
+
 struct ini_parser {
-    const char *rest;
-    int line;
-    bool failed;
+    char section[INI_FILE_MAX_SECTION + 1];
     ini_file_handler *handler;
     void *context;
-    struct error *err;
 };
 
-/* inih would cut a long name, and ignore whatever follows the bracket. */
-static int check_heading(const char *line, struct error *err)
+/* In place. */
+static char *trim(char *text)
 {
-    const char *end = strchr(line, ']');
+    size_t length = strlen(text);
+
+    while (length > 0 && strchr(blanks, text[length - 1]))
+        text[--length] = '\0';
+    return text + strspn(text, blanks);
+}
+
+static int read_heading(struct ini_parser *parser, char *line, struct error *err)
+{
+    char *end = strchr(line, ']');
 
     if (!end)
         return error_set(err, "this heading is not closed; end it with ]");
     if (end - line - 1 > INI_FILE_MAX_SECTION)
         return error_set(err, "this section's name is longer than %d bytes; shorten it",
                          INI_FILE_MAX_SECTION);
-    end += 1 + strspn(end + 1, " \t\r");
+    *end++ = '\0';
+    end += strspn(end, blanks);
     if (*end && *end != ';' && *end != '#')
         return error_set(err, "text follows this heading; give it a line of its own");
+    snprintf(parser->section, sizeof parser->section, "%s", trim(line + 1));
     return 0;
 }
 
-/* Hands inih one line without its indentation, which it would take for a continued value. */
-static char *next_line(char *buffer, int size, void *stream)
+static int read_line(struct ini_parser *parser, char *line, struct error *err)
 {
-    struct ini_parser *parser = stream;
-
-    if (parser->failed || !*parser->rest)
-        return nullptr;
-    const char *start = parser->rest + strspn(parser->rest, " \t\v\f\r");
-    size_t length = strcspn(start, "\n");
-    parser->rest = start + length + (start[length] == '\n');
-    parser->line++;
-    if (length >= (size_t)size) {
-        error_format(parser->err, "this line is longer than %s; shorten it",
-                     size_format(INI_FILE_MAX_LINE).text);
-        parser->failed = true;
-        return nullptr;
+    line = trim(line);
+    if (strlen(line) > INI_FILE_MAX_LINE)
+        return error_set(err, "this line is longer than %s; shorten it",
+                         size_format(INI_FILE_MAX_LINE).text);
+    if (!*line || *line == ';' || *line == '#')
+        return 0;
+    if (*line == '[')
+        return read_heading(parser, line, err);
+    for (char *at = line; (at = strchr(at + 1, ';'));) {
+        if (strchr(blanks, at[-1])) {
+            *at = '\0';
+            break;
+        }
     }
-    memcpy(buffer, start, length);
-    buffer[length] = '\0';
-    parser->failed = buffer[0] == '[' && check_heading(buffer, parser->err) < 0;
-    return parser->failed ? nullptr : buffer;
-}
-
-static int on_setting(void *user, const char *section, const char *key, const char *value)
-{
-    struct ini_parser *parser = user;
-
-    section += strspn(section, " \t");
-    size_t length = strlen(section);
-    while (length > 0 && strchr(" \t", section[length - 1]))
-        length--;
-    char *trimmed = xstrndup(section, length);
-    parser->failed = parser->handler(parser->context, trimmed, key, value, parser->err) < 0;
-    free(trimmed);
-    return !parser->failed;
+    char *value = strpbrk(line, "=:");
+    if (!value)
+        return error_set(err, "cannot understand this line; write `key = value` or `[section]`");
+    *value++ = '\0';
+    return parser->handler(parser->context, parser->section, trim(line), trim(value), err);
 }
 
 int ini_file_parse(const char *path, const char *text, ini_file_handler *handler, void *context,
                    struct error *err)
 {
-    struct ini_parser parser = {.rest = text, .handler = handler, .context = context, .err = err};
+    struct ini_parser parser = {.handler = handler, .context = context};
+    char *copy = xstrdup(text), *rest = copy;
+    int result = 0;
 
-    ini_max_line = INI_FILE_MAX_LINE + 1;
-    ini_stop_on_first_error = true;
-    int bad_line = ini_parse_stream(next_line, &parser, on_setting, &parser);
-    if (!parser.failed && bad_line == 0)
-        return 0;
-    if (!parser.failed)
-        error_format(err, "cannot understand this line; write `key = value` or `[section]`");
-    return error_prefix(err, "%s:%d", path, parser.line);
+    for (int number = 1; result == 0 && rest; number++)
+        if (read_line(&parser, strsep(&rest, "\n"), err) < 0)
+            result = error_prefix(err, "%s:%d", path, number);
+    free(copy);
+    return result;
 }
 
 char *ini_file_bare_value(const char *value)

@@ -313,6 +313,20 @@ char *subprocess_read_tail(int capture, size_t limit)
     return text;
 }
 
+char *subprocess_take_news(int capture)
+{
+    enum { NEWS_LIMIT = 16 << 10 };
+    char *text = subprocess_read_tail(capture, NEWS_LIMIT);
+    /* A form feed, which other readers take for a blank, marks how far it was taken. */
+    const char *mark = strrchr(text, '\f');
+    char *news = xstrdup(mark ? mark + 1 : text);
+
+    if (*news)
+        file_write_all(capture, "\f", 1);
+    free(text);
+    return news;
+}
+
 void subprocess_explain_end(const char *who, int capture, int status, struct error *why)
 {
     char tail[512];
@@ -326,5 +340,6 @@ void subprocess_explain_end(const char *who, int capture, int status, struct err
         return;
     }
     const char *newline = memrchr(tail, '\n', (size_t)end), *line = newline ? newline + 1 : tail;
+    line += *line == '\f';
     error_format(why, "%.*s", (int)(tail + end - line), line);
 }

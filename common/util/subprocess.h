@@ -73,6 +73,9 @@ int subprocess_create_capture(void);
 /* The last `limit` bytes of such a file, or of any other, as text to free. */
 char *subprocess_read_tail(int capture, size_t limit);
 
+/* What such a file has gained since any process last asked this, as text to free. */
+char *subprocess_take_news(int capture);
+
 /* From a wait status: "status 3", or "SIGSEGV (Segmentation fault)". */
 struct short_text subprocess_describe_end(int status);
 

@@ -115,6 +115,10 @@ static int spawn_program(char *const *environment, struct error *err)
                                       .fd_count = COUNT_OF(fds)};
     int socket = program ? subprocess_start(&spec, err).socket : -1;
 
+    if (!program)
+        error_format(err, "this gridrun has no " URL_PROGRAM
+                          ", and so takes no URLs; stage the file from the submit host, or build "
+                          "gridrun with libcurl");
     free(program);
     return socket;
 }

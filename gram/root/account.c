@@ -10,10 +10,13 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <security/pam_appl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef WITH_PAM
+#include <security/pam_appl.h>
+#endif
 
 enum { NOBODY_ID = 65534 };
 
@@ -89,6 +92,7 @@ static int describe_mapped(struct account *account, const struct agent_state *ag
     return 0;
 }
 
+#ifdef WITH_PAM
 /* PAM modules may send messages, but prompts fail, since there is nobody to answer them. */
 static int converse(int count, const struct pam_message **messages, struct pam_response **answers,
                     void *)
@@ -153,6 +157,27 @@ static int log_in(struct account *account, const char *address, struct error *er
     return 0;
 }
 
+static void log_out(struct account *account)
+{
+    if (account->pam)
+        pam_end(account->pam, pam_close_session(account->pam, PAM_SILENT));
+}
+#else
+/* Without PAM, an agent that maps accounts does not start. */
+void account_preload(const struct agent_state *)
+{
+}
+
+static int log_in(struct account *, const char *, struct error *err)
+{
+    return error_set(err, "the site's gridrun was built without PAM");
+}
+
+static void log_out(struct account *)
+{
+}
+#endif
+
 /* Only the agent can write to the parent folder, so nobody can have put a link in this one's
  * place. */
 static int create_folder(struct account *account, const struct agent_state *agent,
@@ -200,8 +225,7 @@ void account_close(struct account *account)
 {
     if (!account)
         return;
-    if (account->pam)
-        pam_end(account->pam, pam_close_session(account->pam, PAM_SILENT));
+    log_out(account);
     strv_clear(&account->environment);
     free(account->folder);
     free(account->name);

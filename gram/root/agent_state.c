@@ -98,6 +98,13 @@ static int load(struct agent_state *agent, struct error *err)
                           "accounts = self");
         return agent_config_blame(config, "site", "accounts", err);
     }
+#ifndef WITH_PAM
+    if (config->mapped) {
+        error_format(err, "accounts = mapped needs PAM, which this build lacks; configure with "
+                          "--with-pam, or set accounts = self");
+        return agent_config_blame(config, "site", "accounts", err);
+    }
+#endif
     if (config->mapped && find_service_account(agent, err) < 0)
         return agent_config_blame(config, "site", "service_account", err);
     if (check_paths(config, err) < 0)

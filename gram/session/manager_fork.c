@@ -1,4 +1,5 @@
 #include "gram/session/manager_fork.h"
+#include "gass/install/runtime.h"
 
 #include "common/io/address.h"
 #include "common/io/local_socket.h"
@@ -84,6 +85,7 @@ static uint64_t choose_rate(const struct manager_start *start)
     struct tunnel_server *tunnels = start->login->kind != SITE_AGENT
                                         ? tunnel_server_start(start->folder, RECORD_API_SOCKET)
                                         : nullptr;
+    runtime_keep_marking();
     int status = manager_run(start);
     close(JOURNAL_FD);
     owner_release(start->owner); /* exiting can be slow, and another manager may be waiting */

@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
+#include "gass/install/runtime.h"
 #include "gram/spool/spool_gc.h"
 #include "protocol/event.h"
 
@@ -36,6 +37,7 @@ static int enter(struct login *login, struct error *err)
     if (file_write_all(STDOUT_FILENO, PROTOCOL_GREETING, strlen(PROTOCOL_GREETING)) < 0)
         return error_set(err, "cannot write to stdout: %m");
     leave_descriptors();
+    runtime_mark_used();
     return 0;
 }
 
@@ -56,6 +58,8 @@ struct login *stdio_login_open(const char *config_path, struct error *err)
 
 void stdio_login_tidy(const struct login *login)
 {
-    if (spool_gc_is_due(login->folder))
-        spool_gc_run(login->folder, login->config->keep, login->config->keep_unfetched);
+    if (!spool_gc_is_due(login->folder))
+        return;
+    spool_gc_run(login->folder, login->config->keep, login->config->keep_unfetched);
+    runtime_remove_unused();
 }

@@ -98,6 +98,11 @@ static char *translate_xml(const char *name, const char *bytes, size_t size, str
         error_format(err, "cannot hold %s in memory: %m", name);
     else if ((program = path_of_component("gridrun-xml", err)))
         text = run_translator(program, name, input, err);
+    else
+        error_format(err,
+                     "%s is XML, and this gridrun has no gridrun-xml; write the job in RSL, or "
+                     "build gridrun with libxml2",
+                     name);
     if (input >= 0)
         close(input);
     free(program);

@@ -1,5 +1,6 @@
 /* gridrun-askpass: puts one of ssh's questions to the user. See common/util/terminal.h. */
 #include "common/util/file.h"
+#include "common/util/subprocess.h"
 #include "common/util/terminal.h"
 
 #include <fcntl.h>
@@ -31,13 +32,10 @@ static void hide_typing(void)
 /* A banner, or where to approve the login, is on ssh's stderr. gridrun gave it a file for that. */
 static void show_messages(void)
 {
-    char text[4096];
-    ssize_t size;
+    char *news = subprocess_take_news(STDERR_FILENO);
 
-    for (off_t at = 0; (size = pread(STDERR_FILENO, text, sizeof text, at)) > 0; at += size)
-        file_write_all(terminal, text, (size_t)size);
-    if (ftruncate(STDERR_FILENO, 0) == 0)
-        lseek(STDERR_FILENO, 0, SEEK_SET);
+    file_write_all(terminal, news, strlen(news));
+    free(news);
 }
 
 int main(int argc, char **argv)

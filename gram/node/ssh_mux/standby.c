@@ -5,6 +5,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/own_program.h"
 #include "common/util/subprocess.h"
 #include "gram/node/ssh_mux/tether.h"
 #include "protocol/event.h"
@@ -15,7 +16,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -53,10 +53,7 @@ static void report_failure(uint32_t number, const struct error *why)
 /* Whether the file that we run from has since been removed, or replaced by another. */
 static bool is_outdated(void)
 {
-    struct stat running, installed;
-
-    return stat("/proc/self/exe", &running) < 0 || stat(program_invocation_name, &installed) < 0
-           || running.st_ino != installed.st_ino;
+    return !file_is_same(own_program_file(), program_invocation_name);
 }
 
 static void become_child(int messages, pid_t parent)

@@ -6,10 +6,12 @@
 #include "common/util/memory.h"
 #include "common/util/process.h"
 #include "common/util/subprocess.h"
+#include "gass/install/installer.h"
 #include "protocol/event.h"
 
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -170,23 +172,14 @@ static void take_answer(struct tether *tether, struct frame frame)
     json_decref(body);
 }
 
-static bool skip_to_greeting(struct evbuffer *input)
-{
-    const size_t size = strlen(STANDBY_GREETING), held = evbuffer_get_length(input);
-    ev_ssize_t at = evbuffer_search(input, STANDBY_GREETING, size, nullptr).pos;
-
-    evbuffer_drain(input, at >= 0 ? (size_t)at + size : held > size ? held - size : 0);
-    return at >= 0;
-}
-
 /* The session's end is left to ssh_ended(), which can say why. */
 static void session_readable(void *context)
 {
     struct tether *tether = context;
     struct frame frame;
 
-    tether->greeted = tether->greeted || skip_to_greeting(tether->session->input);
-    while (tether->greeted && frame_take(tether->session, &frame))
+    tether->greeted = installer_state(tether->session)->is_greeted;
+    while (frame_take(tether->session, &frame))
         take_answer(tether, frame);
 }
 
@@ -196,6 +189,9 @@ static void session_failed(void *context)
     struct tether *tether = context;
 
     session_readable(tether);
+    const char *why = installer_state(tether->session)->failure.text;
+    if (*why)
+        dprintf(tether->messages, "%s\n", why);
     channel_drop(&tether->session);
 }
 
@@ -251,7 +247,8 @@ static int open_session(struct tether *tether, char *const *command, struct erro
 
     if (ssh.pid < 0)
         return error_set(err, "%s; the site must correct remote_shell", err->text);
-    tether->session = socket_channel_open(tether->loop, ssh.socket, nullptr);
+    tether->session = installer_open(socket_channel_open(tether->loop, ssh.socket, nullptr),
+                                     STANDBY_GREETING, false);
     channel_watch(tether->session, &handlers, tether);
     tether->ssh = ssh.pid;
     return 0;

@@ -19,7 +19,7 @@ enum { TETHER_LISTENER_FD = 3, TETHER_FIRST_CLIENT_FD };
 
 /* gridrun-node --standby. It writes the greeting first, since a login shell may have printed. */
 #define STANDBY_OPTION "--standby"
-#define STANDBY_GREETING "gridrun-node is standing by\n"
+#define STANDBY_GREETING "\ngridrun-node is standing by\n"
 
 enum tether_frame {
     TETHER_START,    /* toward the node: a node config */

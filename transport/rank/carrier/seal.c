@@ -158,6 +158,38 @@ static void rename_libraries(const struct image *image)
     }
 }
 
+/* Each import of this version of glibc then takes what the site's has under that name. */
+static void drop_version(const struct image *image, ElfW(Vernaux) * version)
+{
+    static const char of_c23[] = "__isoc23_";
+
+    version->vna_flags |= VER_FLG_WEAK;
+    for (size_t i = 1; i < image->symbol_count; i++) {
+        if (image->versions[i] != version->vna_other)
+            continue;
+        image->versions[i] = VER_NDX_GLOBAL;
+        if (starts_with(image->names + image->symbols[i].st_name, of_c23))
+            image->symbols[i].st_name += strlen(of_c23);
+    }
+}
+
+/* A site's glibc may be as old as 2.28. What MPICH takes from later ones has only moved there from
+ * other libraries, but for stat() and its kin, which the core has. */
+static void drop_new_versions(const struct image *image)
+{
+    for (ElfW(Verneed) *need = image->needs;; need = (void *)((char *)need + need->vn_next)) {
+        ElfW(Vernaux) *version = (void *)((char *)need + need->vn_aux);
+        for (size_t i = 0; i < need->vn_cnt; i++) {
+            const char *name = image->names + version->vna_name;
+            if (starts_with(name, "GLIBC_2.") && strverscmp(name, "GLIBC_2.28") > 0)
+                drop_version(image, version);
+            version = (void *)((char *)version + version->vna_next);
+        }
+        if (need->vn_next == 0)
+            break;
+    }
+}
+
 static void write_image(const struct image *image, const char *path)
 {
     FILE *file = fopen(path, "w");
@@ -199,6 +231,7 @@ int main(int argc, char **argv)
     find_sections(&image);
     rename_imports(&image);
     rename_libraries(&image);
+    drop_new_versions(&image);
     write_image(&image, argv[3]);
     free(image.bytes);
     load(argv[2]);
