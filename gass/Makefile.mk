@@ -14,6 +14,7 @@ libgass_a_SOURCES = \
 	gass/transfer/file_stream.c gass/transfer/file_stream.h \
 	gass/transfer/filter.c gass/transfer/filter.h \
 	gass/transfer/fsync_batch.c gass/transfer/fsync_batch.h \
+	gass/transfer/small_files.c gass/transfer/small_files.h \
 	gass/transfer/snapshot.c gass/transfer/snapshot.h \
 	gass/transfer/unpacker.c gass/transfer/unpacker.h \
 	gass/url/urls.c gass/url/urls.h

@@ -5,6 +5,7 @@
 #include "common/util/memory.h"
 #include "gass/transfer/archive.h"
 #include "gass/transfer/filter.h"
+#include "gass/transfer/small_files.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -21,13 +22,15 @@ struct unpacker {
     struct claims *claims;
     struct filter *filter;
     struct commit *commit;
+    struct small_files *small_files;
     bool has_all;
 
     /* The entry at hand: its header, name and any link's target, and then its content. */
     unsigned char label[ARCHIVE_HEADER_SIZE + NAME_MAX + sizeof(uint64_t) + PATH_MAX];
     size_t label_size;
     char name[NAME_MAX + 1];
-    int file;
+    int file;             /* -1 unless the content goes there */
+    char *buffer;         /* or else here */
     struct timespec time; /* its modification time; all zeros for the present */
     uint64_t content_left;
     int folders[ARCHIVE_DEPTH_MAX]; /* open, from the top down */
@@ -46,6 +49,7 @@ struct unpacker *unpacker_create(const struct destination *destination)
     unpacker->key = xstrdup(destination->key);
     unpacker->claims = destination->claims;
     unpacker->filter = filter_create(destination->filter);
+    unpacker->small_files = small_files_create();
     unpacker->file = -1;
     return unpacker;
 }
@@ -55,20 +59,21 @@ static int refuse(const char *fault, struct error *err)
     return error_set(err, "what was sent is refused: it has %s", fault);
 }
 
-static int cannot_write(const struct unpacker *unpacker, struct error *err)
+static int cannot_write(const struct unpacker *unpacker, const char *name, struct error *err)
 {
     const char *advice =
         errno == ENOSPC || errno == EDQUOT ? "free some space there" : "name another place";
 
-    if (unpacker->name[0])
-        return error_set(err, "cannot write %s in %s: %m; %s", unpacker->name, unpacker->target,
-                         advice);
+    if (*name)
+        return error_set(err, "cannot write %s in %s: %m; %s", name, unpacker->target, advice);
     return error_set(err, "cannot write %s: %m; %s", unpacker->target, advice);
 }
 
 static void close_folders(struct unpacker *unpacker, unsigned depth)
 {
     while (unpacker->depth > depth) {
+        if (unpacker->small_files)
+            small_files_submit(unpacker->small_files);
         close(unpacker->folders[--unpacker->depth]);
         free(unpacker->folder_paths[unpacker->depth]);
     }
@@ -76,13 +81,27 @@ static void close_folders(struct unpacker *unpacker, unsigned depth)
 
 static int end_file(struct unpacker *unpacker)
 {
-    const struct timespec times[] = {unpacker->time, unpacker->time};
     int file = unpacker->file;
 
-    if (unpacker->time.tv_sec)
-        futimens(file, times);
     unpacker->file = -1;
-    return close(file);
+    return new_file_close(file, unpacker->time);
+}
+
+static int begin_file(struct unpacker *unpacker, struct archive_header header, int parent,
+                      const char *name)
+{
+    struct new_file file = {
+        .mode = header.mode & ACCESSPERMS, .time = unpacker->time, .size = header.size};
+
+    unpacker->content_left = header.size;
+    if (header.depth && header.size <= SMALL_FILE_MAX) {
+        memcpy(file.name, unpacker->name, sizeof file.name);
+        unpacker->buffer = small_files_add(unpacker->small_files, parent, &file);
+        return 0;
+    }
+    if ((unpacker->file = new_file_open(parent, name, file.mode)) < 0)
+        return -1;
+    return header.size ? 0 : end_file(unpacker);
 }
 
 /* Where the entry at hand is written. To free. */
@@ -132,14 +151,8 @@ static int create_entry(struct unpacker *unpacker, struct archive_header header,
     }
     if (header.kind == ARCHIVE_LINK)
         return create_link(unpacker, parent, name, link_target);
-    if (header.kind == ARCHIVE_FILE) {
-        unpacker->file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (unpacker->file < 0)
-            return -1;
-        fchmod(unpacker->file, mode);
-        unpacker->content_left = header.size;
-        return header.size ? 0 : end_file(unpacker);
-    }
+    if (header.kind == ARCHIVE_FILE)
+        return begin_file(unpacker, header, parent, name);
     int folder = mkdirat(parent, name, S_IRWXU) < 0
                      ? -1
                      : openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -162,7 +175,7 @@ static int begin_top(struct unpacker *unpacker, struct archive_header header, st
     if (!unpacker->temporary)
         return -1;
     if (create_entry(unpacker, header, AT_FDCWD, unpacker->temporary, "") < 0)
-        return cannot_write(unpacker, err);
+        return cannot_write(unpacker, unpacker->name, err);
     return 0;
 }
 
@@ -204,7 +217,7 @@ static int begin_entry(struct unpacker *unpacker, struct archive_header header, 
     if (!is_asked_for(unpacker, header.kind == ARCHIVE_FOLDER))
         return refuse("a name that the job leaves out", err);
     if (create_entry(unpacker, header, unpacker->folders[header.depth - 1], name, link_target) < 0)
-        return cannot_write(unpacker, err);
+        return cannot_write(unpacker, unpacker->name, err);
     return 0;
 }
 
@@ -243,9 +256,11 @@ static ssize_t take_content(struct unpacker *unpacker, const char *data, size_t 
 {
     size = MIN(size, unpacker->content_left);
     unpacker->content_left -= size;
-    if (file_write_all(unpacker->file, data, size) < 0
-        || (!unpacker->content_left && end_file(unpacker) < 0))
-        return cannot_write(unpacker, err);
+    if (unpacker->file < 0)
+        unpacker->buffer = mempcpy(unpacker->buffer, data, size);
+    else if (file_write_all(unpacker->file, data, size) < 0
+             || (!unpacker->content_left && end_file(unpacker) < 0))
+        return cannot_write(unpacker, unpacker->name, err);
     return (ssize_t)size;
 }
 
@@ -256,14 +271,15 @@ ssize_t unpacker_feed(struct unpacker *unpacker, const void *data, size_t size, 
     for (double until = time_slice_begin(); used < size && time_slice_lasts(until);) {
         if (unpacker->has_all)
             return refuse("more after its end", err);
-        ssize_t taken = unpacker->file < 0
+        ssize_t taken = !unpacker->content_left
                             ? take_label(unpacker, (const char *)data + used, size - used, err)
                             : take_content(unpacker, (const char *)data + used, size - used, err);
         if (taken < 0)
             return -1;
         used += (size_t)taken;
     }
-    return (ssize_t)used;
+    const char *failed = small_files_find_failure(unpacker->small_files, unpacker->has_all);
+    return failed ? cannot_write(unpacker, failed, err) : (ssize_t)used;
 }
 
 bool unpacker_has_all(const struct unpacker *unpacker)
@@ -289,6 +305,8 @@ void unpacker_destroy(struct unpacker *unpacker)
         return;
     if (unpacker->file >= 0)
         close(unpacker->file);
+    small_files_destroy(unpacker->small_files);
+    unpacker->small_files = nullptr;
     close_folders(unpacker, 0);
     commit_destroy(unpacker->commit);
     if (unpacker->temporary)
