@@ -116,8 +116,7 @@ GRAM_LIBS = libgram.a libtransport.a libgass.a libprotocol.a librsl.a libproxy.a
 sbin_PROGRAMS += gridagent
 gridagent_SOURCES = gram/root/gridagent.c
 # It runs as root, so it gets no library that reads the network.
-gridagent_LDADD = libroot.a libgram.a librsl.a libproxy.a libcommon.a $(JANSSON_LIBS) $(INIH_LIBS) \
-	$(PAM_LIBS)
+gridagent_LDADD = libroot.a libgram.a librsl.a libproxy.a libcommon.a $(JANSSON_LIBS) $(PAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-preauth
 gridrun_preauth_SOURCES = \

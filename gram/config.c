@@ -13,9 +13,11 @@
 #include <limits.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FILE_LIMIT = 1 << 20, UNFETCHED_FACTOR = 4 };
+static constexpr uint64_t HOME_CACHE_SIZE = UINT64_C(2) << 30;
 static const char default_service[] = "jobmanager";
 
 enum { SLOTS_MAX = 1 << 16, LIMIT_MAX = 1 << 24, REQUEST_MIN = 16 << 10 };
@@ -391,6 +393,21 @@ static void add_personal_services(struct agent_config *config)
     }
 }
 
+/* Homes are small, so the bulk goes to the user's own scratch folder, where the site names one. */
+static void spare_home(struct agent_config *config)
+{
+    const char *scratch = getenv("SCRATCH");
+    struct stat status;
+
+    if (!scratch || scratch[0] != '/' || stat(scratch, &status) < 0 || !S_ISDIR(status.st_mode)
+        || status.st_uid != geteuid() || access(scratch, W_OK) < 0) {
+        config->cache_size = HOME_CACHE_SIZE;
+        return;
+    }
+    replace_text(&config->workdir, path_join(scratch, "gridrun"));
+    config->cache = path_join(scratch, "gridrun/.cache");
+}
+
 static struct agent_config *parse(const char *path, const char *text, bool personal,
                                   struct error *err)
 {
@@ -403,6 +420,7 @@ static struct agent_config *parse(const char *path, const char *text, bool perso
     preset_keys(config, nullptr);
     if (personal) {
         replace_text(&config->spool, path_in_state("site"));
+        spare_home(config);
         add_personal_services(config);
     }
     if (ini_file_parse(path, text, read_line, config, err) < 0 || complete(config, err) < 0) {
@@ -458,17 +476,9 @@ void agent_config_destroy(struct agent_config *config)
 {
     if (!config)
         return;
-    char *texts[] = {config->path,
-                     config->text,
-                     config->name,
-                     config->listen_host,
-                     config->certificate,
-                     config->key,
-                     config->trust,
-                     config->gridmap,
-                     config->spool,
-                     config->workdir,
-                     config->service_account,
+    char *texts[] = {config->path,        config->text,    config->name,  config->listen_host,
+                     config->certificate, config->key,     config->trust, config->gridmap,
+                     config->spool,       config->workdir, config->cache, config->service_account,
                      config->lan_address};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);

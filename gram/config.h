@@ -31,6 +31,7 @@ struct agent_config {
     int port;
     char *certificate, *key, *trust, *gridmap, *spool; /* absolute paths */
     char *workdir;                                     /* absolute, or starting with "~" */
+    char *cache; /* absolute; nullptr if it is in the account's part of the spool */
     double keep, keep_unfetched;
     uint64_t cache_size; /* for each account */
     bool mapped;
@@ -55,8 +56,8 @@ struct agent_config *agent_config_load(const char *path, struct error *err);
 struct agent_config *agent_config_parse(const char *path, const char *text, struct error *err);
 
 /* As agent_config_load(), for a user who comes through ssh. A nullptr `path` is the user's own
- * agent.conf, which need not exist. The spool is then in the user's home, and there is a service
- * for each back end that needs no settings. */
+ * agent.conf, which need not exist. The spool is then in the user's home, jobs work in any
+ * $SCRATCH, and there is a service for each back end that needs no settings. */
 struct agent_config *agent_config_load_personal(const char *path, struct error *err);
 
 /* Prefix the error with "PATH:LINE: ", for the line that sets `key` in `section`. A nullptr `key`

@@ -1,7 +1,9 @@
 #include "gram/login.h"
 
+#include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "gass/cache/cache.h"
 
 struct login *login_read(int fd, struct error *err)
 {
@@ -26,6 +28,12 @@ struct login *login_read(int fd, struct error *err)
         return login;
     login_destroy(login);
     return nullptr;
+}
+
+char *login_cache_folder(const struct login *login)
+{
+    return login->config->cache ? xstrdup(login->config->cache)
+                                : path_join(login->folder, CACHE_FOLDER);
 }
 
 char *login_job_folder(const struct login *login, const char *job)

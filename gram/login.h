@@ -26,4 +26,7 @@ char *login_job_folder(const struct login *login, const char *job);
 /* Accepts nullptr. */
 void login_destroy(struct login *login);
 
+/* The account's store of pieces. To free. */
+char *login_cache_folder(const struct login *login);
+
 #endif

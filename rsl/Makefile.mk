@@ -20,7 +20,11 @@ librsl_a_SOURCES = \
 	rsl/tree.c rsl/tree.h \
 	rsl/variables.c rsl/variables.h
 
+if WITH_XML
 noinst_LIBRARIES += librslxml.a
+pkglibexec_PROGRAMS += gridrun-xml
+UNIT_TESTS += rsl/test/xml
+endif
 librslxml_a_SOURCES = \
 	rsl/xml/document.c rsl/xml/document.h \
 	rsl/xml/gt4.c \
@@ -29,7 +33,6 @@ librslxml_a_SOURCES = \
 	rsl/xml/translate.c rsl/xml/translate.h
 librslxml_a_CPPFLAGS = $(AM_CPPFLAGS) $(XML_CFLAGS)
 
-pkglibexec_PROGRAMS += gridrun-xml
 gridrun_xml_SOURCES = rsl/xml/main.c
 gridrun_xml_LDADD = librslxml.a librsl.a $(COMMON_LIBS) $(XML_LIBS)
 
@@ -40,8 +43,7 @@ UNIT_TESTS += \
 	rsl/test/machines \
 	rsl/test/request \
 	rsl/test/round_trip \
-	rsl/test/template \
-	rsl/test/xml
+	rsl/test/template
 EXTRA_DIST += common/test/unit.h
 RSL_TEST_LIBS = librsl.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 rsl_test_batch_job_SOURCES = rsl/test/batch_job.c

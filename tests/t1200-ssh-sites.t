@@ -91,12 +91,17 @@ test_expect_success 'an argument that names a file which is not sent gets a note
     submit gridrun -hosts dept -n 1 --in deck.txt cat deck.txt >out 2>err && test_lines out 7 && test ! -s err
 '
 
-test_expect_success 'a missing or old gridrun, a refused login and a failed setup each say what to do' '
+test_expect_success "a site's own gridrun is used if it is of this version" '
+    data=$WORK/homes/s1/$LAB_ACCOUNT/.local/share/gridrun && test ! -e "$data" &&
     agent=$WORK/homes/s1/$LAB_ACCOUNT/.local/sbin/gridagent && mv "$agent" kept &&
-    test_expect_code 125 submit gridrun -hosts dept -n 1 true 2>err && test_grep "no gridagent; .*make install" err &&
-    printf "#!/bin/sh\necho \"gridagent: \$1 is unknown\" >&2\n" >"$agent" && chmod 755 "$agent" &&
-    test_expect_code 125 submit gridrun -hosts dept -n 1 true 2>err && test_grep "too old.*make install" err &&
-    mv kept "$agent" &&
+    printf "#!/bin/sh\necho gridagent 0.1.0\n" >"$agent" && chmod 755 "$agent" &&
+    submit gridrun -hosts dept -n 1 true && no_process_left && rm -r "$data" && mv kept "$agent"
+'
+
+test_expect_success 'a wrong agent, a refused login and a failed setup each say what to do' '
+    mkdir -p wrong/gridrun && printf "[dept]\ncontact = ssh://s1\nagent = /opt/gridagent\n" >wrong/gridrun/sites.conf &&
+    test_expect_code 125 submit env XDG_CONFIG_HOME="$PWD/wrong" gridrun -hosts dept -n 1 true 2>err &&
+    test_grep "it has no /opt/gridagent; remove \"agent\"" err &&
     test_expect_code 125 submit gridrun -hosts ssh://unknown@s1 -n 1 true 2>err && test_grep "Permission denied" err &&
     test_expect_code 125 submit gridrun -hosts dept --setup "nothing-such" -n 1 true 2>err &&
     test_grep "setup failed.*nothing-such" err && no_process_left

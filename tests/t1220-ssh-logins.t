@@ -93,11 +93,32 @@ test_expect_success 'after a login that works, the job is taken up again' '
     touch "$marks/detached" && submit gridattach "$job" >out && test_lines out before after && no_process_left
 '
 
-test_expect_success 'what ssh says before a question is shown with it' '
+# start_other_sshd OPTION...: on port 2119 of s0, in place of the last.
+start_other_sshd() {
+    { [ ! -e "$WORK/sshd/other.pid" ] || stop_daemon "$WORK/sshd/other"; } &&
+        start_daemon "$WORK/sshd/other" exec_on s0 root /usr/sbin/sshd -D -e -f /dev/null -p 2119 -h /run/host_key \
+            -o AuthorizedKeysFile=/run/authorized_keys -o PidFile=none -o "SetEnv=PATH=$LAB_PATH" "$@" &&
+        await_log "$WORK/sshd/other" "Server listening"
+}
+
+test_expect_success 'instructions are shown while the login waits, and that time does not count' '
     echo "Approve this login at https://login.example.org/1234" >"$LAB_PUBLIC/banner" &&
-    start_daemon "$WORK/sshd/banner" exec_on s0 root /usr/sbin/sshd -D -e -f /dev/null -p 2119 -h /run/host_key \
-        -o AuthorizedKeysFile=/run/authorized_keys -o PidFile=none -o "SetEnv=PATH=$LAB_PATH" \
-        -o Banner="$LAB_PUBLIC/banner" && await_log "$WORK/sshd/banner" "Server listening" &&
+    start_other_sshd -o Banner="$LAB_PUBLIC/banner" \
+        -o ForceCommand="until [ -e $marks/approved ]; do sleep 0.05; done; eval \"\$SSH_ORIGINAL_COMMAND\"" &&
+    background exec_on user "$LAB_ACCOUNT" gridrun --connect-timeout 4 -hosts ssh://s0:2119 -n 1 true 2>err && launcher=$! &&
+    wait_until grep -q "site ssh://s0:2119: Approve this login" err && sleep 5 && touch "$marks/approved" &&
+    test_exits $launcher 0 && test "$(wc -l <err)" = 1
+'
+
+test_expect_success "the real cause reaches the user from a closed account, and from behind a bastion" '
+    start_other_sshd -o ForceCommand=/usr/sbin/nologin &&
+    test_expect_code 125 submit gridrun -hosts ssh://s0:2119 -n 1 true 2>err && test_grep "log in: This account is" err &&
+    submit sh -c "printf \"Host behind\nHostName 127.0.0.1\nPort 1\nProxyJump s1\n\" >>~/.ssh/config" &&
+    test_expect_code 125 submit gridrun -hosts ssh://behind -n 1 true 2>err && test_grep "log in: .*Connection refused" err
+'
+
+test_expect_success 'what ssh says before a question is shown with it' '
+    start_other_sshd -o Banner="$LAB_PUBLIC/banner" &&
     submit ssh-keygen -q -p -N sesame -f "/home/$LAB_ACCOUNT/.ssh/id_ed25519" && mkfifo keys && exec 9<>keys &&
     background exec_on user "$LAB_ACCOUNT" script -qec "gridrun -hosts ssh://s0:2119 -n 1 true" /dev/null <keys >screen &&
     wait_until grep -q passphrase screen && test_grep "Approve this login" screen &&

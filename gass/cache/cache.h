@@ -10,6 +10,9 @@
 /* Its name in the account's part of the spool. */
 #define CACHE_FOLDER "cache"
 
+/* How the name of a file starts that waits in the folder to be adopted. It stays for a day. */
+#define CACHE_ARRIVAL "arrival-"
+
 /* Whether the cache has the piece, which then counts as just used. */
 bool cache_has(const char *folder, const struct piece_name *name);
 
@@ -22,5 +25,13 @@ void cache_adopt(const char *folder, const struct piece_name *name, const char *
 /* Remove the entries that were used longest ago, until the rest take at most `limit` bytes. Returns
  * what all took before. */
 uint64_t cache_trim(const char *folder, uint64_t limit);
+
+/* The same, but to no more than a quarter of the room that the disk would have without the cache,
+ * nor than what cache_give_way() has lately allowed. */
+void cache_fit(const char *folder, uint64_t limit);
+
+/* A write has failed for lack of room. Empty the cache, and keep it to half its size for a week:
+ * a quota shows in no other way. Returns whether that freed anything. */
+bool cache_give_way(const char *folder);
 
 #endif

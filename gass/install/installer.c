@@ -174,7 +174,7 @@ static void take_line(struct installer *installer, const char *line)
 {
     const char *machine = text_after(line, WANTED);
 
-    if (installer->greeting && is_greeting(line, installer->greeting))
+    if (is_greeting(line, installer->greeting))
         installer->state.is_greeted = true;
     else if (machine && is_machine_name(machine) && !installer->state.was_asked
              && !installer->shell->output_ended)

@@ -25,9 +25,8 @@ char *installer_site_command(const char *place, bool with_urls, struct error *er
 extern const char installer_node_script[];
 
 /* Take over `shell`, which leads to such a command, and return a channel to its program. All input
- * up to and including `greeting`, a line with a newline at each end, is dropped. With nullptr for
- * that there is no input, and `shell` may lead to many nodes at once; each program must then ignore
- * all that follows the bytes that were meant for it. The text must outlive the channel. */
+ * is dropped up to and including `greeting`, which is a line with a newline at each end, and must
+ * outlive the channel. */
 struct channel *installer_open(struct channel *shell, const char *greeting, bool with_urls);
 
 /* What has become of a channel from installer_open(). */

@@ -12,6 +12,7 @@
 #include "common/util/owner.h"
 #include "common/util/subprocess.h"
 #include "common/util/text.h"
+#include "gass/install/runtime.h"
 #include "gram/node/helper.h"
 #include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
@@ -113,6 +114,14 @@ static void remove_orphaned_folders(const char *own)
     free(parent);
 }
 
+/* A node that does not share the head's files has a runtime of its own. */
+static void look_after_runtime(void)
+{
+    runtime_mark_used();
+    runtime_keep_marking();
+    runtime_remove_unused();
+}
+
 static int watch_helper(pid_t helper, const sigset_t *signals)
 {
     int status = -1;
@@ -156,6 +165,8 @@ static int run_pair(struct node *node)
         struct error ignored;
         if (!node->sees_spool && owner_claim(node->folder, INFINITY, &owner, &ignored) > 0)
             remove_orphaned_folders(node->folder);
+        if (!node->sees_spool)
+            look_after_runtime();
         int status = watch_helper(helper, &signals);
         owner_release(owner);
         return status;

@@ -225,7 +225,7 @@ void job_removal_serve(const struct login *login, const struct rest_request *req
 
 void job_removal_serve_cache(const struct login *login, struct channel *stream)
 {
-    char *folder = path_join(login->folder, CACHE_FOLDER);
+    char *folder = login_cache_folder(login);
     uint64_t size = cache_trim(folder, rest_query_number(stream, "dry_run") ? UINT64_MAX : 0);
 
     rest_answer(stream, 200, json_pack("{sI}", "bytes", (json_int_t)size));

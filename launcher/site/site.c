@@ -353,6 +353,15 @@ static void connection_broke(void *context, enum failure_reason reason, bool rea
         site_fail(site, reason, EXIT_GRIDRUN, true, why);
 }
 
+/* The time that the user takes over ssh, and that installing takes, is not the site's. */
+static bool excuse_delay(struct site *site)
+{
+    if (!terminal_is_asking() && !site_connection_is_busy(site->connection))
+        return false;
+    task_after(site->connect_deadline, site->run->options->connect_timeout);
+    return true;
+}
+
 static void connect_timed_out(void *context)
 {
     static const char *const causes[][2] = {
@@ -366,6 +375,8 @@ static void connect_timed_out(void *context)
     const char *const *cause = causes[site_connection_reach(site->connection)];
     struct error why;
 
+    if (excuse_delay(site))
+        return;
     error_format(&why, "%s within %s; %s, or raise --connect-timeout", cause[0],
                  duration_format(site->run->options->connect_timeout).text, cause[1]);
     site_fail(site, REASON_NETWORK, EXIT_GRIDRUN, true, why.text);
@@ -577,9 +588,8 @@ void site_tick(struct site *site)
 {
     struct run *run = site->run;
 
-    /* The time that the user takes to answer ssh is not the site's. */
-    if (task_is_pending(site->connect_deadline) && terminal_is_asking())
-        task_after(site->connect_deadline, run->options->connect_timeout);
+    if (task_is_pending(site->connect_deadline))
+        excuse_delay(site);
     if (!site->connection || !site->accepted)
         return;
     site_connection_tick(site->connection);
@@ -605,6 +615,7 @@ void site_tick(struct site *site)
 void site_describe_progress(const struct site *site, struct error *text)
 {
     uint64_t left = site->uploads ? uploads_bytes_left(site->uploads) : 0;
+    uint64_t installed = site->connection ? site_connection_bytes_installed(site->connection) : 0;
 
     if (job_state_site_is_over(site->run->state, site->index))
         error_format(text, "left out");
@@ -612,6 +623,8 @@ void site_describe_progress(const struct site *site, struct error *text)
         error_format(text, "ready");
     else if (waiting_for(site))
         error_format(text, "queued, waiting for %s", waiting_for(site));
+    else if (installed)
+        error_format(text, "installing gridrun, %s sent", size_format(installed).text);
     else if (left)
         error_format(text, "staging, %s to go", size_format(left).text);
     else

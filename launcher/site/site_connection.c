@@ -9,6 +9,7 @@
 #include "launcher/site/ssh_login.h"
 #include "launcher/site/ssh_refusals.h"
 #include "launcher/site/stripe_dial.h"
+#include "protocol/files.h"
 #include "proxy/gsi.h"
 
 #include <math.h>
@@ -56,12 +57,12 @@ void site_connection_renew(struct site_connection *connection)
     /* Servers ban those who keep trying. */
     if (connection->ssh.channel)
         pause *= SSH_PAUSE_FACTOR;
-    connection->is_refused = ssh_is_refused(&connection->ssh, connection->http);
+    connection->is_refused = ssh_is_refused(&connection->ssh);
     if (connection->is_refused)
         pause = backoff_next(&connection->after_refusal);
     else
         backoff_reset(&connection->after_refusal);
-    ssh_clear(&connection->ssh, connection->http);
+    ssh_clear(&connection->ssh);
     http_destroy(connection->http);
     stripe_dial_destroy(connection->stripe_dial);
     connection->stripe_dial = nullptr;
@@ -115,7 +116,7 @@ static void closed(void *context, const char *why)
     bool reached = reach != SITE_UNREACHED && reach != SITE_LOGGING_IN;
 
     if (connection->ssh.channel)
-        ssh_explain(&connection->ssh, connection->http, &err);
+        ssh_explain(&connection->ssh, &err);
     else if (connection->is_wide)
         explain_break(why, &err);
     else
@@ -224,6 +225,28 @@ static bool postpone_login(struct site_connection *connection, const struct cont
     return true;
 }
 
+static bool has_urls(const struct site_connection *connection)
+{
+    const struct run *run = connection->run;
+    size_t count;
+    struct job_file *files =
+        job_files_list(&run->plan, run->job->subjobs, connection->site, &count);
+    bool found = false;
+
+    for (size_t i = 0; i < count; i++)
+        found |= files[i].far.place == PLACE_URL;
+    free(files);
+    return found;
+}
+
+static void show_login(void *context, const char *line)
+{
+    const struct site_connection *connection = context;
+
+    run_say(connection->run, "site %s: %s", connection->run->plan.sites[connection->site].contact,
+            line);
+}
+
 static void dial(void *context)
 {
     struct site_connection *connection = context;
@@ -237,8 +260,9 @@ static void dial(void *context)
     connection->silent_ticks = 0;
     connection->received_at_tick = 0;
     if (route->contact.kind != SITE_AGENT) {
-        connection->http = ssh_open(&connection->ssh, run->loop, route, may_ask_user(connection),
-                                    &on_http, connection);
+        const struct ssh_request request = {route, may_ask_user(connection), has_urls(connection),
+                                            show_login};
+        connection->http = ssh_open(&connection->ssh, run->loop, &request, &on_http, connection);
         connection->channel = connection->ssh.channel;
         if (route->contact.kind == SITE_SSH)
             http_pace(connection->http);
@@ -285,8 +309,18 @@ struct http *site_connection_http(const struct site_connection *connection)
 enum site_reach site_connection_reach(const struct site_connection *connection)
 {
     if (connection->ssh.channel)
-        return http_has_begun(connection->http) ? SITE_AUTHENTICATED : SITE_LOGGING_IN;
+        return ssh_has_begun(&connection->ssh) ? SITE_AUTHENTICATED : SITE_LOGGING_IN;
     return connection->is_wide ? SITE_AUTHENTICATED : find_reach(connection->channel);
+}
+
+bool site_connection_is_busy(const struct site_connection *connection)
+{
+    return ssh_is_busy(&connection->ssh);
+}
+
+uint64_t site_connection_bytes_installed(const struct site_connection *connection)
+{
+    return ssh_bytes_installed(&connection->ssh);
 }
 
 bool site_connection_is_refused(const struct site_connection *connection)
@@ -299,7 +333,7 @@ void site_connection_tick(struct site_connection *connection)
     double patience =
         connection->ssh.channel ? MIN(SSH_SILENT_TICKS_MAX, connection->run->plan.lease / 2) : 0;
 
-    if (!connection->channel || (connection->ssh.channel && terminal_is_asking()))
+    if (!connection->channel || ssh_is_busy(&connection->ssh))
         return;
     if (connection->channel->received - connection->received_at_tick > BYTES_WORTH_WIDENING)
         site_connection_widen(connection);
@@ -321,7 +355,7 @@ void site_connection_close(struct site_connection *connection)
     if (!connection)
         return;
     enum site_reach reach = site_connection_reach(connection);
-    ssh_clear(&connection->ssh, connection->http);
+    ssh_clear(&connection->ssh);
     if (reach == SITE_AUTHENTICATED)
         http_close(connection->http);
     else

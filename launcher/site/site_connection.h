@@ -43,6 +43,10 @@ struct http *site_connection_http(const struct site_connection *connection);
 enum site_reach { SITE_UNREACHED, SITE_PORT_OPEN, SITE_LOGGING_IN, SITE_AUTHENTICATED };
 enum site_reach site_connection_reach(const struct site_connection *connection);
 
+/* As ssh_is_busy() and ssh_bytes_installed() of launcher/site/ssh_login.h. */
+bool site_connection_is_busy(const struct site_connection *connection);
+uint64_t site_connection_bytes_installed(const struct site_connection *connection);
+
 /* Whether the site refused our ssh login, so that the next try is minutes away. */
 bool site_connection_is_refused(const struct site_connection *connection);
 

@@ -33,9 +33,10 @@ static const char **find_key(struct site_defaults *defaults, const char *key)
         const char *name, **value;
     } keys[] = {
         {"contact", &defaults->contact}, {"ssh", &defaults->ssh},
-        {"agent", &defaults->agent},     {"setup", &defaults->setup},
-        {"queue", &defaults->queue},     {"project", &defaults->project},
-        {"workdir", &defaults->workdir}, {"rate", &defaults->rate},
+        {"agent", &defaults->agent},     {"install", &defaults->install},
+        {"setup", &defaults->setup},     {"queue", &defaults->queue},
+        {"project", &defaults->project}, {"workdir", &defaults->workdir},
+        {"rate", &defaults->rate},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -58,10 +59,10 @@ static int read_setting(void *, const char *name, const char *key, const char *v
     }
     const char **field = find_key(&section->defaults, key);
     if (!field)
-        return error_set(
-            err,
-            "\"%s\" is not one of contact, ssh, agent, setup, queue, project, workdir and rate",
-            key);
+        return error_set(err,
+                         "\"%s\" is not one of contact, ssh, agent, install, setup, queue, "
+                         "project, workdir and rate",
+                         key);
     if (!*value)
         return error_set(err, "%s has no value; give it one, or remove the line", key);
     if (*field && field != &section->defaults.setup)

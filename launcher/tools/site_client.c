@@ -1,8 +1,8 @@
 #include "launcher/tools/site_client.h"
 
 #include "common/io/socket_channel.h"
+#include "common/util/log.h"
 #include "common/util/memory.h"
-#include "common/util/terminal.h"
 #include "launcher/site/sign_on.h"
 #include "launcher/site/site_connection.h"
 #include "launcher/site/ssh_login.h"
@@ -37,16 +37,16 @@ static void closed(void *context, const char *why)
     struct site_client *client = context;
 
     if (client->ssh.channel)
-        ssh_explain(&client->ssh, client->http, &client->failure);
+        ssh_explain(&client->ssh, &client->failure);
     else
         site_connection_explain(client->channel, client->route.contact.host,
                                 client->route.contact.port, why, &client->failure);
-    if (ssh_is_refused(&client->ssh, client->http)) {
+    if (ssh_is_refused(&client->ssh)) {
         replace_text(&last_refusal.contact, xstrdup(client->name));
         last_refusal.why = client->failure;
     }
     task_cancel(client->deadline);
-    ssh_clear(&client->ssh, client->http);
+    ssh_clear(&client->ssh);
     http_destroy(client->http);
     client->http = nullptr;
 }
@@ -54,14 +54,20 @@ static void closed(void *context, const char *why)
 static void check_answered(void *context)
 {
     struct site_client *client = context;
+    bool is_busy = ssh_is_busy(&client->ssh);
 
-    if (terminal_is_asking())
+    if (is_busy)
         task_after(client->deadline, 3 * ANSWER_SECONDS);
     else if (client->channel->received == client->received_at_check)
         channel_fail(client->channel, "it did not answer");
     else if (client->silence_limit)
         task_after(client->deadline, client->silence_limit);
-    client->received_at_check = terminal_is_asking() ? 0 : client->channel->received;
+    client->received_at_check = is_busy ? 0 : client->channel->received;
+}
+
+static void show_login(void *context, const char *line)
+{
+    log_line("site %s: %s", ((const struct site_client *)context)->name, line);
 }
 
 static SSL *make_tls(const struct contact *contact, struct error *err)
@@ -100,7 +106,9 @@ struct site_client *site_client_open(struct event_base *loop, const char *contac
             socket_channel_dial(loop, client->route.contact.host, client->route.contact.port, tls);
         client->http = http_open(client->channel, &handlers, client);
     } else {
-        client->http = ssh_open(&client->ssh, loop, &client->route, true, &handlers, client);
+        const struct ssh_request request = {
+            .route = &client->route, .may_ask = true, .show = show_login};
+        client->http = ssh_open(&client->ssh, loop, &request, &handlers, client);
         client->channel = client->ssh.channel;
     }
     client->deadline = task_create(loop, check_answered, client);
@@ -139,9 +147,20 @@ static void stop_loop(void *loop)
     event_base_loopbreak(loop);
 }
 
-static void give_request_up(void *stream)
+struct pending_request {
+    const struct site_client *client;
+    struct channel *stream;
+    struct task *deadline;
+};
+
+static void give_request_up(void *context)
 {
-    channel_fail(stream, "it did not answer");
+    const struct pending_request *request = context;
+
+    if (ssh_is_busy(&request->client->ssh))
+        task_after(request->deadline, request->client->answer_seconds);
+    else
+        channel_fail(request->stream, "it did not answer");
 }
 
 json_t *site_client_try(struct site_client *client, const char *method, const char *path,
@@ -157,15 +176,16 @@ json_t *site_client_try(struct site_client *client, const char *method, const ch
         return nullptr;
     }
     struct channel *stream = http_request(client->http, method, path);
-    struct task *deadline = task_create(client->loop, give_request_up, stream);
-    task_after(deadline, client->answer_seconds);
+    struct pending_request request = {client, stream,
+                                      task_create(client->loop, give_request_up, &request)};
+    task_after(request.deadline, client->answer_seconds);
     rest_send(stream, body);
     channel_watch(stream, &handlers, client->loop);
     while ((result = rest_take_answer(stream, &answer, err)) == 0)
         event_base_dispatch(client->loop);
     if (result < 0 && !answer && !client->http)
         *err = client->failure;
-    task_destroy(deadline);
+    task_destroy(request.deadline);
     channel_destroy(stream);
     json_decref(client->refusal);
     client->refusal = result > 0 ? nullptr : answer;
@@ -191,7 +211,7 @@ void site_client_destroy(struct site_client *client)
 {
     if (!client)
         return;
-    ssh_clear(&client->ssh, client->http);
+    ssh_clear(&client->ssh);
     http_destroy(client->http);
     task_destroy(client->deadline);
     contact_clear(&client->route.contact);

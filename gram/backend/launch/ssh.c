@@ -8,6 +8,8 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
+#include "gass/install/installer.h"
+#include "gass/install/runtime.h"
 #include "gram/backend/launch/helper_launcher.h"
 #include "gram/node/ssh_mux/tether.h"
 
@@ -42,13 +44,18 @@ struct ssh_node {
     bool started;
 };
 
-/* ssh gives the node's shell one line of text. */
+/* ssh gives the node's shell one line of text. A runtime installs itself on nodes too. */
 static char *standby_command(const char *program)
 {
     static const char tail[] = "' " STANDBY_OPTION;
-    char *command = xcalloc(4 * strlen(program) + sizeof "exec '" + sizeof tail, 1);
-    char *end = stpcpy(command, "exec '");
+    char *runtime = runtime_own_folder();
+    char *start =
+        runtime ? xasprintf("exec sh -c '%s' sh '", installer_node_script) : xstrdup("exec '");
+    char *command = xcalloc(strlen(start) + 4 * strlen(program) + sizeof tail, 1);
+    char *end = stpcpy(command, start);
 
+    free(start);
+    free(runtime);
     for (; *program; program++) {
         if (*program == '\'')
             end = stpcpy(end, "'\\''");

@@ -35,12 +35,18 @@ struct piece_receiver {
     json_t *coming; /* digests already asked for; a later step with one finds it in the cache */
     char *sent, *unpacked;
     uint64_t added;
+    bool is_short_of_room; /* and so adds nothing more to the cache */
 };
 
 /* Pieces wait here, out of reach of eviction, until they are verified. To free. */
 static char *arrival_path(const struct piece_receiver *pieces, size_t number)
 {
-    return xasprintf("%s/piece-%zu", pieces->job->run_folder, number);
+    const struct site_job *job = pieces->job;
+
+    /* They must be on the cache's file system. */
+    return job->config->cache
+               ? xasprintf("%s/" CACHE_ARRIVAL "%s-%zu", pieces->cache, job->name.text, number)
+               : xasprintf("%s/piece-%zu", job->run_folder, number);
 }
 
 struct evbuffer *piece_receiver_to_launcher(const struct piece_receiver *pieces)
@@ -93,9 +99,18 @@ static int take_step(struct piece_receiver *pieces, struct frame frame)
     return 0;
 }
 
-static int write_arrival(const char *path, struct evbuffer *input, size_t size)
+static int create_arrival(const struct piece_receiver *pieces, const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR), wrote = fd;
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (fd < 0 && errno == ENOENT && folder_create(pieces->cache, S_IRWXU, &(struct error){}) == 0)
+        return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return fd;
+}
+
+static int write_arrival(int fd, struct evbuffer *input, size_t size)
+{
+    int wrote = fd;
 
     while (wrote >= 0 && size && (wrote = evbuffer_write_atmost(input, fd, (ssize_t)size)) >= 0)
         size -= (size_t)wrote;
@@ -107,6 +122,18 @@ static int write_arrival(const char *path, struct evbuffer *input, size_t size)
     return wrote < 0 ? -1 : 0;
 }
 
+/* Returns whether a write that has just failed is worth another try. */
+static bool make_room(struct piece_receiver *pieces)
+{
+    int failure = errno;
+
+    if ((failure != ENOSPC && failure != EDQUOT) || pieces->is_short_of_room)
+        return false;
+    pieces->is_short_of_room = cache_give_way(pieces->cache);
+    errno = failure;
+    return pieces->is_short_of_room;
+}
+
 static int take_piece(struct piece_receiver *pieces, struct frame frame)
 {
     if (frame.number >= pieces->count || frame.size > pieces->steps[frame.number].step.name.size)
@@ -115,12 +142,14 @@ static int take_piece(struct piece_receiver *pieces, struct frame frame)
     if (pieces->steps[frame.number].state != WANTED || frame.number < pieces->current)
         return evbuffer_drain(pieces->stream->input, frame.size);
     char *path = arrival_path(pieces, frame.number);
-    if (write_arrival(path, pieces->stream->input, frame.size) == 0)
+    if (write_arrival(create_arrival(pieces, path), pieces->stream->input, frame.size) == 0)
         pieces->steps[frame.number].state = ARRIVED;
+    else if (make_room(pieces))
+        want(pieces, frame.number);
     else
         site_job_fail(pieces->job, REASON_STAGING, EXIT_GRIDRUN,
                       "cannot write the job's files to %s: %m; the site must make room there",
-                      pieces->job->run_folder);
+                      pieces->job->config->cache ? pieces->cache : pieces->job->run_folder);
     free(path);
     return 0;
 }
@@ -197,7 +226,9 @@ int piece_receiver_open_piece(struct piece_receiver *pieces, const char **conten
     char *path = is_new ? arrival_path(pieces, pieces->current)
                         : cache_path(pieces->cache, &listed->step.name);
     *content = read_piece(pieces, path, &listed->step.name);
-    if (*content && is_new) {
+    if (*content && is_new && pieces->is_short_of_room) {
+        unlink(path);
+    } else if (*content && is_new) {
         cache_adopt(pieces->cache, &listed->step.name, path);
         pieces->added += listed->step.name.size;
     } else if (!*content && !is_new) {
@@ -214,10 +245,22 @@ void piece_receiver_next_step(struct piece_receiver *pieces)
     pieces->current++;
 }
 
+bool piece_receiver_start_file_again(struct piece_receiver *pieces)
+{
+    const uint32_t file = pieces->steps[pieces->current].step.file;
+
+    if (!make_room(pieces))
+        return false;
+    pieces->steps[pieces->current].state = IN_CACHE;
+    while (pieces->current && pieces->steps[pieces->current - 1].step.file == file)
+        pieces->steps[--pieces->current].state = IN_CACHE;
+    return true;
+}
+
 void piece_receiver_trim_cache(struct piece_receiver *pieces)
 {
     if (pieces->added)
-        cache_trim(pieces->cache, pieces->job->config->cache_size);
+        cache_fit(pieces->cache, pieces->job->config->cache_size);
     pieces->added = 0;
 }
 
@@ -230,7 +273,7 @@ struct piece_receiver *piece_receiver_create(struct site_job *job,
     *pieces = (struct piece_receiver){.job = job,
                                       .handlers = handlers,
                                       .context = context,
-                                      .cache = path_join(job->start.login->folder, CACHE_FOLDER),
+                                      .cache = login_cache_folder(job->start.login),
                                       .coming = json_object()};
     return pieces;
 }
@@ -239,6 +282,12 @@ void piece_receiver_destroy(struct piece_receiver *pieces)
 {
     channel_destroy(pieces->stream);
     piece_receiver_trim_cache(pieces);
+    for (size_t i = pieces->current; pieces->job->config->cache && i < pieces->count; i++) {
+        char *path = arrival_path(pieces, i);
+        if (pieces->steps[i].state != IN_CACHE)
+            unlink(path);
+        free(path);
+    }
     json_decref(pieces->coming);
     free(pieces->sent);
     free(pieces->unpacked);

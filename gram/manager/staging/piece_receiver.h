@@ -40,6 +40,10 @@ int piece_receiver_open_piece(struct piece_receiver *pieces, const char **conten
 
 void piece_receiver_next_step(struct piece_receiver *pieces);
 
+/* Call with errno set when the step at hand has failed. If that was for lack of room, which the
+ * cache can give, go back to its file's first step and return true. That happens only once. */
+bool piece_receiver_start_file_again(struct piece_receiver *pieces);
+
 /* Bring the cache back within its limit, if we have added to it. */
 void piece_receiver_trim_cache(struct piece_receiver *pieces);
 

@@ -65,13 +65,18 @@ static void answer_askers(struct staged_library *library)
     library->asker_count = 0;
 }
 
+static void drop_file(struct stage_in *stage_in)
+{
+    unpacker_destroy(stage_in->unpacker);
+    stage_in->unpacker = nullptr;
+    stage_in->content_size = 0;
+}
+
 static void settle(struct stage_in *stage_in, uint32_t file, const char *why)
 {
     struct staged_library *library = library_at(stage_in, file);
 
-    unpacker_destroy(stage_in->unpacker);
-    stage_in->unpacker = nullptr;
-    stage_in->content_size = 0;
+    drop_file(stage_in);
     task_after(stage_in->trimmer, TRIM_DELAY_SECONDS);
     if (!library) {
         staged_files_settle(&stage_in->staging->files[file], why);
@@ -192,6 +197,11 @@ static void work(void *context)
         enum progress progress = take_step(stage_in, step, &err);
         if (progress == STEP_WAITS)
             return;
+        if (progress == STEP_FAILED && step->type == PIECE_OFFER
+            && piece_receiver_start_file_again(stage_in->pieces)) {
+            drop_file(stage_in);
+            continue;
+        }
         if (progress == STEP_FAILED)
             settle(stage_in, step->file, err.text);
         if (progress != STEP_GOES_ON)
