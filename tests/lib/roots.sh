@@ -5,7 +5,7 @@
 ROOTS=${GRIDRUN_ROOTS:-$SOURCE_DIR/build-roots}
 
 skip_all_without_roots() {
-    [ -d "$ROOTS/bullseye" ] && [ -d "$ROOTS/trixie" ] || skip_all_tests 'scripts/install-deps has made no Debian roots'
+    [[ -d $ROOTS/bullseye && -d $ROOTS/trixie ]] || skip_all_tests 'scripts/install-deps has made no Debian roots'
 }
 
 # lab_use_root HOST RELEASE: from now on, logins to the host land in a copy of that root, which
