@@ -5,6 +5,7 @@
  *   both:BYTES     the same, each way
  *   sparse:BYTES   the same as stream, but nine tenths of the numbers are a constant
  *   ping           sends 8 bytes there and back
+ *   talk           prints "line SECONDS", with the time of day, 30 times a second
  *   none           sends nothing
  *
  * For the time after the warm-up, a pair prints "rate I MB/S ALL-BYTES", or "ping I MEAN-MS
@@ -16,9 +17,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { MORE, LAST, PINGS_MAX = 1 << 20 };
+enum { MORE, LAST, PINGS_MAX = 1 << 20, FINALIZE_LIMIT_S = 3 };
 
 static double warm_at, end_at, ahead;
 static int pair, partner;
@@ -141,6 +143,16 @@ static void ping(bool serves)
         printf("ping %d %.2f %.2f\n", pair, sum / count * 1e3, times[count * 99 / 100] * 1e3);
 }
 
+static void talk(void)
+{
+    for (struct timespec time; MPI_Wtime() < end_at; usleep(33000)) {
+        clock_gettime(CLOCK_REALTIME, &time);
+        if (MPI_Wtime() >= warm_at)
+            printf("line %ld.%09ld\n", (long)time.tv_sec, time.tv_nsec);
+        fflush(stdout);
+    }
+}
+
 int main(int argc, char **argv)
 {
     int rank, size, bytes;
@@ -168,11 +180,14 @@ int main(int argc, char **argv)
         stream(bytes, true, is_first, !is_first);
     else if (sscanf(role, "both:%d", &bytes) == 1)
         stream(bytes, false, true, true);
-    else if (strcmp(role, "none") != 0)
+    else if (strcmp(role, "talk") == 0 && is_first)
+        talk();
+    else if (strcmp(role, "none") != 0 && strcmp(role, "talk") != 0)
         errx(2, "there is no role '%s'", role);
     fflush(stdout);
     MPI_Ibarrier(MPI_COMM_WORLD, &request);
     await(&request, &(MPI_Status){});
+    alarm(FINALIZE_LIMIT_S); /* MPICH 4.0 over TCP often hangs here */
     MPI_Finalize();
     return 0;
 }

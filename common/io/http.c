@@ -1,6 +1,5 @@
 #include "common/io/http.h"
 
-#include "common/io/pacer.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
 
@@ -36,7 +35,10 @@ struct http_stream {
     int32_t id;
     char *method, *path, *content_type;
     int status;
-    bool owned; /* false for a request that the server's handler has not been given yet */
+    struct rate_cap *cap; /* may be nullptr */
+    double capped_until;
+    bool is_exempt; /* from pacing */
+    bool owned;     /* false for a request that the server's handler has not been given yet */
     struct http_stream *prev, *next;
 };
 
@@ -49,7 +51,7 @@ struct http {
     struct task *sender;
     bool wrote_body;
     struct pacer *pacer; /* nullptr unless it is paced */
-    struct task *pacer_timer;
+    struct task *pacer_timer, *cap_timer;
     unsigned pings;
     bool is_held, is_flushing;
     struct http_stream *streams;
@@ -98,7 +100,7 @@ static void release_stream(struct channel *channel)
     /* The stream's last output must not be lost just because other streams have filled the
      * connection. */
     if (stream->http && evbuffer_get_length(channel->output)
-        && (!channel_has_room(stream->http->transport) || stream->http->pacer)) {
+        && (!channel_has_room(stream->http->transport) || stream->http->pacer || stream->cap)) {
         nghttp2_session_resume_data(stream->http->session, stream->id);
         send_frames(stream->http, true);
     }
@@ -116,12 +118,13 @@ static void release_stream(struct channel *channel)
     free(stream->content_type);
 }
 
+static const struct channel_kind stream_kind = {resume_stream, reopen_window, release_stream};
+
 static struct http_stream *create_stream(struct http *http)
 {
-    static const struct channel_kind kind = {resume_stream, reopen_window, release_stream};
     struct http_stream *stream = xcalloc(1, sizeof *stream);
 
-    channel_init(&stream->channel, http->transport->loop, &kind);
+    channel_init(&stream->channel, http->transport->loop, &stream_kind);
     stream->http = http;
     DL_APPEND(http->streams, stream);
     return stream;
@@ -142,9 +145,11 @@ static ssize_t limit_body(nghttp2_session *, uint8_t, int32_t, int32_t, int32_t,
     return DATA_MAX; /* nghttp2 caps this at both windows and frame_max */
 }
 
-static bool is_paced(const struct http *http, size_t size)
+static bool is_paced(const struct http_stream *stream, size_t size)
 {
-    return http->pacer && !http->is_flushing && size > UNPACED_MAX
+    const struct http *http = stream->http;
+
+    return http->pacer && !stream->is_exempt && !http->is_flushing && size > UNPACED_MAX
            && !pacer_is_needless(pacer_round_trip(http->pacer));
 }
 
@@ -203,8 +208,30 @@ static void accept_ping(struct http *http, const nghttp2_ping *frame)
 
 void http_pace(struct http *http)
 {
-    http->pacer = pacer_create(PACER_BELOW_ANOTHER);
-    http->pacer_timer = task_create(http->transport->loop, resume_streams, http);
+    http->pacer = pacer_create(nullptr);
+}
+
+void http_exempt_stream(struct channel *channel)
+{
+    if (channel->kind == &stream_kind)
+        ((struct http_stream *)channel)->is_exempt = true;
+}
+
+void http_cap_stream(struct channel *channel, struct rate_cap *cap)
+{
+    ((struct http_stream *)channel)->cap = cap;
+}
+
+/* How much of `size` the stream's cap lets go now. */
+static size_t fit_to_cap(const struct http_stream *stream, size_t size)
+{
+    if (!stream->cap || stream->http->is_flushing)
+        return size;
+    double wait = stream->capped_until - time_monotonic();
+    if (wait <= 0)
+        return rate_cap_fit(stream->cap, size);
+    task_after(stream->http->cap_timer, wait);
+    return 0;
 }
 
 static ssize_t measure_body(nghttp2_session *session, int32_t id, uint8_t *, size_t room,
@@ -216,7 +243,8 @@ static ssize_t measure_body(nghttp2_session *session, int32_t id, uint8_t *, siz
     if (!stream)
         return NGHTTP2_ERR_DEFERRED;
     size_t size = evbuffer_get_length(stream->channel.output);
-    size_t allowed = is_paced(http, size) ? allow_piece(http) : http->transport->output_limit;
+    size_t allowed = is_paced(stream, size) ? allow_piece(http) : http->transport->output_limit;
+    allowed = size ? fit_to_cap(stream, allowed) : allowed;
     room = MIN(room, allowed);
     bool is_last = stream->channel.output_ended && size <= room;
     if (!allowed || (!size && !is_last))
@@ -230,15 +258,18 @@ static int write_body(nghttp2_session *, nghttp2_frame *frame, const uint8_t *he
                       nghttp2_data_source *, void *context)
 {
     struct http *http = context;
-    struct channel *channel = &find_stream(http, frame->hd.stream_id)->channel;
+    struct http_stream *stream = find_stream(http, frame->hd.stream_id);
+    struct channel *channel = &stream->channel;
 
+    if (stream->cap)
+        stream->capped_until = rate_cap_book(stream->cap, time_monotonic(), size);
     evbuffer_add(http->transport->output, header, DATA_HEADER_SIZE);
     evbuffer_remove_buffer(channel->output, http->transport->output, size);
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
         channel->end_sent = true;
         channel_notify(channel, CHANNEL_WRITABLE);
     }
-    if (is_paced(http, size))
+    if (is_paced(stream, size))
         send_ping(http, size);
     http->wrote_body = true;
     return NGHTTP2_ERR_PAUSE; /* so that send_frames() checks for room again */
@@ -442,6 +473,8 @@ struct http *http_open(struct channel *transport, const struct http_handlers *ha
 
     *http = (struct http){.transport = transport, .handlers = handlers, .context = context};
     http->sender = task_create(transport->loop, send_pending, http);
+    http->pacer_timer = task_create(transport->loop, resume_streams, http);
+    http->cap_timer = task_create(transport->loop, resume_streams, http);
     create_session(http);
     channel_watch(transport, &watcher, http);
     return http;
@@ -483,6 +516,7 @@ static struct channel *dismantle(struct http *http)
     nghttp2_session_del(http->session);
     task_destroy(http->sender);
     task_destroy(http->pacer_timer);
+    task_destroy(http->cap_timer);
     pacer_destroy(http->pacer);
     free(http->arrived);
     free(http);

@@ -3,6 +3,7 @@
 #define COMMON_IO_HTTP_H
 
 #include "common/io/channel.h"
+#include "common/io/pacer.h"
 
 struct http_handlers {
     /* Set by servers only. The stream belongs to the callee, who must not destroy the connection
@@ -19,6 +20,13 @@ struct http *http_open(struct channel *transport, const struct http_handlers *ha
 /* Send bodies no faster than the path takes them, so that short ones do not wait behind long ones
  * in buffers that are out of our reach, such as ssh's. Any peer will do. */
 void http_pace(struct http *http);
+
+/* Leave out a stream whose writer has a pacer of its own: of two in a row, each would take the
+ * other for a queue. Accepts a channel of any kind. */
+void http_exempt_stream(struct channel *channel);
+
+/* Count the stream's body against `cap`, which must outlive it. */
+void http_cap_stream(struct channel *channel, struct rate_cap *cap);
 
 /* Double each stream's receive window. A slow reader then costs twice the memory. */
 void http_widen(struct http *http);

@@ -20,7 +20,9 @@ struct event_base *loop_create(void)
     /* Handing large buffers back to the kernel would cost a page fault for each 4 KiB relayed. */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 32 << 20);
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    /* Timers would otherwise fire on the kernel's tick, and a pacer would send in bursts. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV
+                                      | EVENT_BASE_FLAG_PRECISE_TIMER);
     struct event_base *loop = xcheck(event_base_new_with_config(config));
     event_config_free(config);
     return loop;

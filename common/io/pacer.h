@@ -1,17 +1,20 @@
 /* How much a sender may have on its way to one peer, and how fast it may let that go.
  *
  * TCP fills the queue of the narrowest link, where every short message then waits. A pacer finds
- * that link's rate from the delay of what was sent, and keeps the queue under a fifth of a round
- * trip. Loss is left to TCP. It does no I/O, and is told the time, in seconds. */
+ * that link's rate from the delay of what was sent, and keeps the queue to about a tenth of a
+ * round trip. Loss is left to TCP. It does no I/O, and is told the time, in seconds. */
 #ifndef COMMON_IO_PACER_H
 #define COMMON_IO_PACER_H
 
 #include <stddef.h>
 
-/* Where what it sends may already be paced, it allows a longer queue, so that only one of the two
- * holds back. */
-enum pacer_place { PACER_ALONE, PACER_BELOW_ANOTHER };
-struct pacer *pacer_create(enum pacer_place place);
+/* The pacers of one host's paths. They find the rate of the uplink that they have in common, and
+ * divide it among those that are sending. It must outlive them. */
+struct pacer_group *pacer_group_create(void);
+void pacer_group_destroy(struct pacer_group *group);
+
+/* `group` may be nullptr. */
+struct pacer *pacer_create(struct pacer_group *group);
 
 /* Accepts nullptr. */
 void pacer_destroy(struct pacer *pacer);
@@ -19,6 +22,9 @@ void pacer_destroy(struct pacer *pacer);
 /* The size of the piece that may be sent now. If that is 0, ask again after `*wait` seconds or,
  * if that is 0 too, after the next pacer_delivered(). */
 size_t pacer_allowance(struct pacer *pacer, double now, double *wait);
+
+/* Whether the next piece follows a pause that emptied the queue: the time for a probe. */
+bool pacer_has_paused(const struct pacer *pacer);
 
 void pacer_sent(struct pacer *pacer, double now, size_t bytes);
 
@@ -43,7 +49,7 @@ double pacer_round_trip(const struct pacer *pacer);
 double pacer_found_rate(const struct pacer *pacer);
 
 /* The bytes a second that it allows at present. */
-double pacer_allowed_rate(const struct pacer *pacer);
+double pacer_allowed_rate(const struct pacer *pacer, double now);
 
 /* Whether other traffic keeps the queue full. Giving way would then starve the sender, so the pacer
  * stands back, and the sender must compete fairly: with PACER_CONTENDERS TCP connections at

@@ -7,6 +7,7 @@
 #include "common/io/tls_records.h"
 #include "common/util/memory.h"
 #include "common/util/subprocess.h"
+#include "common/util/units.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -412,6 +413,14 @@ bool socket_channel_is_established(const struct channel *channel)
 int socket_channel_fd(const struct channel *channel)
 {
     return channel->kind == &kind ? ((const struct socket_channel *)channel)->fd : -1;
+}
+
+double socket_channel_input_age(const struct channel *channel)
+{
+    if (channel->kind != &kind)
+        return 0;
+    struct timespec at = ((const struct socket_channel *)channel)->records.arrival;
+    return at.tv_sec ? MAX(time_now() - (double)at.tv_sec - (double)at.tv_nsec / 1e9, 0) : 0;
 }
 
 SSL *socket_channel_tls(const struct channel *channel)

@@ -32,6 +32,10 @@ bool socket_channel_is_established(const struct channel *channel);
  * kind, or is not connected. */
 int socket_channel_fd(const struct channel *channel);
 
+/* The seconds for which the input that was read last had waited at this host. 0 unless the channel
+ * has TLS, and tcp_stamp_arrivals() was called on it. */
+double socket_channel_input_age(const struct channel *channel);
+
 /* nullptr on a plain socket channel. */
 SSL *socket_channel_tls(const struct channel *channel);
 

@@ -216,16 +216,12 @@ void stripe_add(struct channel *channel, struct channel *lane)
     trunk_add_lane(((struct stripe *)channel)->trunk, lane);
 }
 
-size_t stripe_missing_lanes(const struct channel *channel)
+size_t stripe_missing_lanes(const struct channel *channel, size_t most)
 {
     const struct trunk *trunk = ((const struct stripe *)channel)->trunk;
+    size_t wanted = MIN(trunk_wanted_lanes(trunk), most), count = trunk_lane_count(trunk);
 
-    return MAX(trunk_wanted_lanes(trunk), trunk_lane_count(trunk)) - trunk_lane_count(trunk);
-}
-
-void stripe_set_cap(struct channel *channel, struct rate_cap *cap)
-{
-    trunk_set_cap(((struct stripe *)channel)->trunk, cap);
+    return MAX(wanted, count) - count;
 }
 
 struct channel *stripe_open(struct channel *lane)
@@ -236,7 +232,7 @@ struct channel *stripe_open(struct channel *lane)
     struct stripe *stripe = xcalloc(1, sizeof *stripe);
 
     channel_init(&stripe->channel, lane->loop, &kind);
-    stripe->trunk = trunk_create(lane->loop, &handlers, stripe);
+    stripe->trunk = trunk_create(lane->loop, nullptr, &handlers, stripe);
     stripe->reader = task_create(lane->loop, resume_reading, stripe);
     stripe->ticker = task_create(lane->loop, tick, stripe);
     task_after(stripe->ticker, 1);

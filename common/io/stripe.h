@@ -4,7 +4,6 @@
 #define COMMON_IO_STRIPE_H
 
 #include "common/io/channel.h"
-#include "common/io/pacer.h"
 
 /* Make a stripe with one lane. The stripe owns its lanes. */
 struct channel *stripe_open(struct channel *lane);
@@ -13,10 +12,7 @@ struct channel *stripe_open(struct channel *lane);
  * any time. */
 void stripe_add(struct channel *channel, struct channel *lane);
 
-/* How many more lanes either end could use. */
-size_t stripe_missing_lanes(const struct channel *channel);
-
-/* `cap` must outlive the stripe. */
-void stripe_set_cap(struct channel *channel, struct rate_cap *cap);
+/* How many more lanes either end could use, if it may have `most` in all. */
+size_t stripe_missing_lanes(const struct channel *channel, size_t most);
 
 #endif

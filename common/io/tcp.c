@@ -50,3 +50,8 @@ void tcp_limit_backlog(int socket, int bytes)
 {
     setsockopt(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
 }
+
+void tcp_stamp_arrivals(int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
+}

@@ -20,4 +20,7 @@ struct tcp_state tcp_ask(int socket);
 /* Have the socket refuse writes while about this much is unsent. */
 void tcp_limit_backlog(int socket, int bytes);
 
+/* Have the kernel note when each packet arrives. */
+void tcp_stamp_arrivals(int socket);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "common/util/memory.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -19,39 +20,67 @@ static int collect_record(BIO *collector, const char *record, int size)
     return size;
 }
 
-static long control_collector(BIO *, int command, long, void *)
+static int read_socket(BIO *bio, char *into, int room)
 {
-    return command == BIO_CTRL_FLUSH;
+    struct tls_records *records = BIO_get_data(bio);
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof records->arrival)];
+    struct msghdr message = {.msg_iov = &(struct iovec){into, (size_t)room},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t got = recvmsg(records->socket, &message, 0);
+
+    BIO_clear_retry_flags(bio);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        BIO_set_retry_read(bio);
+    if (got == 0)
+        BIO_set_flags(bio, BIO_FLAGS_IN_EOF);
+    if (got <= 0)
+        return (int)got;
+    const struct cmsghdr *stamp = CMSG_FIRSTHDR(&message);
+    records->arrival = (struct timespec){};
+    if (stamp && stamp->cmsg_type == SCM_TIMESTAMPNS)
+        memcpy(&records->arrival, CMSG_DATA(stamp), sizeof records->arrival);
+    return (int)got;
 }
 
-/* A memory BIO would do, but it wipes its whole buffer after every batch. */
-static BIO *create_collector(struct tls_records *records)
+static long control_bio(BIO *bio, int command, long, void *)
+{
+    return command == BIO_CTRL_FLUSH
+           || (command == BIO_CTRL_EOF && BIO_test_flags(bio, BIO_FLAGS_IN_EOF));
+}
+
+/* OpenSSL's memory BIO wipes its whole buffer after every batch, and its socket BIO drops the
+ * times of arrival. */
+static BIO *create_bio(struct tls_records *records)
 {
     static BIO_METHOD *method;
 
     if (!method) {
         method = xcheck(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "records"));
+        BIO_meth_set_read(method, read_socket);
         BIO_meth_set_write(method, collect_record);
-        BIO_meth_set_ctrl(method, control_collector);
+        BIO_meth_set_ctrl(method, control_bio);
     }
-    BIO *collector = xcheck(BIO_new(method));
-    BIO_set_data(collector, records);
-    BIO_set_init(collector, 1);
-    return collector;
+    BIO *bio = xcheck(BIO_new(method));
+    BIO_set_data(bio, records);
+    BIO_set_init(bio, 1);
+    return bio;
 }
 
 /* OpenSSL's own read-ahead moves all that it holds to the front before each record. */
-static BIO *create_reader(int fd)
+static BIO *create_reader(struct tls_records *records)
 {
     BIO *buffer = xcheck(BIO_new(BIO_f_buffer()));
 
     BIO_set_read_buffer_size(buffer, TLS_RECORDS_BATCH);
-    return BIO_push(buffer, xcheck(BIO_new_socket(fd, BIO_NOCLOSE)));
+    return BIO_push(buffer, create_bio(records));
 }
 
 void tls_records_attach(struct tls_records *records, SSL *tls, int socket)
 {
-    SSL_set_bio(tls, create_reader(socket), create_collector(records));
+    records->socket = socket;
+    SSL_set_bio(tls, create_reader(records), create_bio(records));
 }
 
 bool tls_records_are_unread(SSL *tls)

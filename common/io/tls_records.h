@@ -3,13 +3,17 @@
 #define COMMON_IO_TLS_RECORDS_H
 
 #include <openssl/ssl.h>
+#include <time.h>
 
 enum { TLS_RECORDS_BATCH = 128 << 10 };
 
-/* What is encrypted and waits to be written. All zeros is empty; release with free(bytes). */
+/* All zeros is empty; release with free(bytes). */
 struct tls_records {
-    char *bytes;
+    char *bytes; /* what is encrypted and waits to be written */
     size_t size, capacity, written;
+    int socket;
+    /* When what was read last reached this host, if the socket has SO_TIMESTAMPNS; else zero. */
+    struct timespec arrival;
 };
 
 /* Have `tls` read ahead from the socket, and add all that it writes to `records`. */

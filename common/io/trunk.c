@@ -9,11 +9,13 @@
 #include <math.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <utlist.h>
 
 /* A probe follows each piece, and comes back as an echo on the same lane. Its number is the size of
  * the piece, and its body a time in microseconds, to which the echo adds that of its arrival. The
- * number of a wish is a count of lanes. */
-enum { PROBE = TRUNK_TYPES, ECHO, WISH, LOSSY, FILLER };
+ * number of a wish is a count of lanes. After a farewell its sender puts only echoes on that lane,
+ * and the peer ends it. */
+enum { PROBE = TRUNK_TYPES, ECHO, WISH, LOSSY, FILLER, FAREWELL };
 
 enum {
     PROCESS_LANES_MAX = 512,
@@ -32,7 +34,7 @@ enum {
 };
 
 /* TCP forgets its window after an idle 200 ms, and the next large message would start slowly. */
-static const double KEEP_WARM_SECONDS = 0.1, LATE_LANES_WARM_SECONDS = 30;
+static const double KEEP_WARM_SECONDS = 0.1;
 /* How soon a full lane is looked at again if no echo comes from it. */
 static const double RETRY_SECONDS = 0.004;
 /* More loss than this means a full queue too short to show as delay. More lanes would do harm. */
@@ -47,8 +49,10 @@ struct lane {
     void *state;
     bool in_frame;
     uint64_t received_at_tick;
-    unsigned unanswered, stuck_ticks;
+    unsigned unanswered, stuck_ticks, idle_ticks;
+    bool is_retired;
     bool is_exhausted; /* its input has ended, and the owner has been offered all of it */
+    struct lane *next;
 };
 
 struct trunk {
@@ -56,6 +60,7 @@ struct trunk {
     void *context;
     struct lane *lanes[2 * TRUNK_LANES_MAX]; /* oldest first; both ends may have dialled */
     size_t count, wanted;
+    struct lane *retired; /* no longer among `lanes`, but still read until they end */
     struct pacer *pacer;
     struct rate_cap no_cap, *cap;
     struct task *waker, *warmer, *breaker;
@@ -109,12 +114,29 @@ double trunk_round_trip(const struct trunk *trunk)
     return by_tcp && by_echo ? MIN(by_tcp, by_echo) : MAX(by_tcp, by_echo);
 }
 
+static void retire_lane(struct lane *lane)
+{
+    struct trunk *trunk = lane->trunk;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < trunk->count; i++)
+        if (trunk->lanes[i] != lane)
+            trunk->lanes[kept++] = trunk->lanes[i];
+    trunk->count = kept;
+    trunk->wanted = MIN(trunk->wanted, MAX(kept, TRUNK_LANES_FIRST));
+    lane->is_retired = true;
+    LL_PREPEND(trunk->retired, lane);
+}
+
 /* Breaking. */
 
 void trunk_drop_lanes(struct trunk *trunk)
 {
-    while (trunk->count) {
-        struct lane *lane = trunk->lanes[--trunk->count];
+    while (trunk->count)
+        retire_lane(trunk->lanes[0]);
+    while (trunk->retired) {
+        struct lane *lane = trunk->retired;
+        trunk->retired = lane->next;
         channel_destroy(lane->channel);
         free(lane);
     }
@@ -290,6 +312,10 @@ struct evbuffer *trunk_begin_piece(struct trunk *trunk, size_t *size)
             want_lanes(trunk, TRUNK_LANES_FIRST, true);
         return refuse(trunk, now, is_paced(trunk) ? RETRY_SECONDS : 0);
     }
+    if (pacer_has_paused(trunk->pacer) && is_paced(trunk)) {
+        put_probe(trunk->lanes[0], now, 0);
+        channel_flush(trunk->lanes[0]->channel);
+    }
     trunk->length_before = evbuffer_get_length(trunk->filling->channel->output);
     return trunk->filling->channel->output;
 }
@@ -302,6 +328,7 @@ void trunk_end_piece(struct trunk *trunk)
 
     trunk->capped_until = rate_cap_book(trunk->cap, now, bytes);
     lane->piece_sent_at = now;
+    lane->idle_ticks = 0;
     if (is_paced(trunk)) {
         put_probe(lane, now, bytes);
         pacer_sent(trunk->pacer, now, bytes);
@@ -366,9 +393,7 @@ static void keep_warm(void *context)
     for (size_t i = first_bulk_lane(trunk); i < trunk->count; i++) {
         struct lane *lane = trunk->lanes[i];
         double idle = now - lane->piece_sent_at;
-        if (lane->piece_sent_at && idle > KEEP_WARM_SECONDS / 2
-            && (i < TRUNK_LANES_FIRST || idle < LATE_LANES_WARM_SECONDS)
-            && channel_has_room(lane->channel))
+        if (lane->piece_sent_at && idle > KEEP_WARM_SECONDS / 2 && channel_has_room(lane->channel))
             put_bare_frame(lane, FILLER, 0);
     }
     task_after(trunk->warmer, KEEP_WARM_SECONDS);
@@ -378,10 +403,12 @@ static void keep_warm(void *context)
 
 static void answer_probe(struct lane *lane, uint64_t sent_at)
 {
-    uint64_t times[] = {sent_at, encode_time(time_monotonic())};
+    /* The time for which this process was busy is no queue on the path. */
+    double arrived_at = time_monotonic() - socket_channel_input_age(lane->channel);
+    uint64_t times[] = {sent_at, encode_time(MAX(arrived_at, 0))};
 
     /* Output that is this far behind will be found stuck. */
-    if (!lane->trunk->has_ended && evbuffer_get_length(lane->channel->output) < FRAME_BODY_MAX)
+    if (!lane->channel->output_ended && evbuffer_get_length(lane->channel->output) < FRAME_BODY_MAX)
         frame_put(lane->channel->output, (struct frame){ECHO, lane->frame.number, sizeof times},
                   times);
 }
@@ -415,6 +442,17 @@ static void note_loss(struct trunk *trunk, bool tell_peer)
     want_lanes(trunk, EXPRESS_LANES + 1, tell_peer);
 }
 
+static void accept_farewell(struct lane *lane)
+{
+    if (!lane->is_retired && lane->trunk->count == 1) {
+        trunk_break(lane->trunk, "the connection was closed");
+        return;
+    }
+    if (!lane->is_retired)
+        retire_lane(lane);
+    channel_end(lane->channel);
+}
+
 static bool read_own_frame(struct lane *lane)
 {
     struct evbuffer *input = lane->channel->input;
@@ -435,6 +473,8 @@ static bool read_own_frame(struct lane *lane)
         want_lanes(lane->trunk, frame.number, false);
     else if (frame.type == LOSSY)
         note_loss(lane->trunk, false);
+    else if (frame.type == FAREWELL)
+        accept_farewell(lane);
     return true;
 }
 
@@ -446,6 +486,8 @@ static bool read_frame(struct lane *lane)
         if (!frame_take_header(lane->channel, &lane->frame))
             return false;
         lane->state = nullptr;
+        if (lane->frame.type < TRUNK_TYPES)
+            lane->idle_ticks = 0;
     }
     bool is_done =
         lane->frame.type >= TRUNK_TYPES
@@ -458,15 +500,24 @@ static bool read_frame(struct lane *lane)
 static void lane_readable(void *context)
 {
     struct lane *lane = context;
+    struct trunk *trunk = lane->trunk;
 
     while (read_frame(lane))
         continue;
     if (!lane->channel->input_ended)
         return;
-    lane->is_exhausted = true;
-    lane->trunk->peer_has_ended = true;
-    wake_soon(lane->trunk);
-    lane->trunk->handlers->lane_ended(lane->trunk->context);
+    if (lane->is_retired && !lane->in_frame) {
+        LL_DELETE(trunk->retired, lane);
+        channel_close(lane->channel);
+        free(lane);
+        if (!trunk->peer_has_ended)
+            return;
+    } else {
+        lane->is_exhausted = true;
+        trunk->peer_has_ended |= !lane->is_retired;
+        wake_soon(trunk);
+    }
+    trunk->handlers->lane_ended(trunk->context);
 }
 
 static void lane_writable(void *context)
@@ -486,15 +537,20 @@ static void lane_failed(void *context)
     trunk_break(lane->trunk, lane->channel->failure);
 }
 
+static void reread_lane(struct lane *lane)
+{
+    if (!lane->in_frame)
+        return;
+    lane->is_exhausted = false;
+    channel_reread(lane->channel);
+}
+
 void trunk_reread(struct trunk *trunk)
 {
-    for (size_t i = 0; i < trunk->count; i++) {
-        struct lane *lane = trunk->lanes[i];
-        if (!lane->in_frame)
-            continue;
-        lane->is_exhausted = false;
-        channel_reread(lane->channel);
-    }
+    for (size_t i = 0; i < trunk->count; i++)
+        reread_lane(trunk->lanes[i]);
+    for (struct lane *lane = trunk->retired; lane; lane = lane->next)
+        reread_lane(lane);
 }
 
 void trunk_add_lane(struct trunk *trunk, struct channel *channel)
@@ -511,6 +567,7 @@ void trunk_add_lane(struct trunk *trunk, struct channel *channel)
     trunk->lanes[trunk->count++] = lane;
     trunk->widened_at = time_monotonic();
     ask_tcp(lane);
+    tcp_stamp_arrivals(socket_channel_fd(channel));
     channel_watch(channel, &handlers, lane);
     if (trunk->is_unproven)
         frame_put(channel->output, (struct frame){FILLER, 0, sizeof proof}, proof);
@@ -554,6 +611,17 @@ static bool review_lane(struct lane *lane, double now)
     return was_heard;
 }
 
+static void retire_idle_lanes(struct trunk *trunk)
+{
+    for (size_t i = trunk->count; i-- > TRUNK_LANES_FIRST;) {
+        struct lane *lane = trunk->lanes[i];
+        if (++lane->idle_ticks < TRUNK_IDLE_TICKS)
+            continue;
+        put_bare_frame(lane, FAREWELL, 0);
+        retire_lane(lane);
+    }
+}
+
 void trunk_tick(struct trunk *trunk, bool may_be_silent)
 {
     double now = time_monotonic();
@@ -564,6 +632,8 @@ void trunk_tick(struct trunk *trunk, bool may_be_silent)
     for (size_t i = 0; i < trunk->count; i++)
         ask_tcp(trunk->lanes[i]);
     review_loss(trunk);
+    if (!trunk->has_ended)
+        retire_idle_lanes(trunk);
     for (size_t i = 0; i < trunk->count; i++) {
         if (may_be_silent)
             trunk->lanes[i]->unanswered = 0;
@@ -595,6 +665,9 @@ bool trunk_is_exhausted(const struct trunk *trunk)
 {
     for (size_t i = 0; i < trunk->count; i++)
         if (!trunk->lanes[i]->is_exhausted)
+            return false;
+    for (const struct lane *lane = trunk->retired; lane; lane = lane->next)
+        if (!lane->is_exhausted)
             return false;
     return true;
 }
@@ -633,9 +706,11 @@ double trunk_found_rate(const struct trunk *trunk)
 
 double trunk_limiting_rate(const struct trunk *trunk)
 {
-    if (time_monotonic() - trunk->refused_at > 1)
+    double now = time_monotonic();
+
+    if (now - trunk->refused_at > 1)
         return INFINITY;
-    return lower_to_cap(trunk, is_paced(trunk) ? pacer_allowed_rate(trunk->pacer) : INFINITY);
+    return lower_to_cap(trunk, is_paced(trunk) ? pacer_allowed_rate(trunk->pacer, now) : INFINITY);
 }
 
 uint64_t trunk_delivered(const struct trunk *trunk)
@@ -656,15 +731,15 @@ void trunk_set_cap(struct trunk *trunk, struct rate_cap *cap)
     trunk->cap = cap;
 }
 
-struct trunk *trunk_create(struct event_base *loop, const struct trunk_handlers *handlers,
-                           void *context)
+struct trunk *trunk_create(struct event_base *loop, struct pacer_group *group,
+                           const struct trunk_handlers *handlers, void *context)
 {
     struct trunk *trunk = xcalloc(1, sizeof *trunk);
 
     trunk->handlers = handlers;
     trunk->context = context;
     trunk->wanted = 1;
-    trunk->pacer = pacer_create(PACER_ALONE);
+    trunk->pacer = pacer_create(group);
     trunk->cap = &trunk->no_cap;
     trunk->waker = task_create(loop, wake, trunk);
     trunk->warmer = task_create(loop, keep_warm, trunk);

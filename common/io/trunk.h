@@ -2,8 +2,9 @@
  *
  * Bulk data goes in pieces, at the rate that a pacer finds, each on a lane that can send it at
  * once. So what waits, waits with the owner, who can reorder it. A window that loss keeps small is
- * made up for by more lanes. Short frames have lanes that bulk data never enters. Frames on
- * different lanes may overtake each other. When one lane breaks, all are dropped. */
+ * made up for by more lanes, which are closed again once idle. Short frames have lanes that bulk
+ * data never enters. Frames on different lanes may overtake each other. When one lane breaks, all
+ * are dropped. */
 #ifndef COMMON_IO_TRUNK_H
 #define COMMON_IO_TRUNK_H
 
@@ -12,6 +13,8 @@
 
 /* The owner's types of frame are less than TRUNK_TYPES. */
 enum { TRUNK_TYPES = 64, TRUNK_LANES_FIRST = 10, TRUNK_LANES_MAX = 130 };
+/* Lanes past the first few are closed after this many calls of trunk_tick() without use. */
+enum { TRUNK_IDLE_TICKS = 60 };
 
 /* Only `broke` may destroy the trunk or drop its lanes. */
 struct trunk_handlers {
@@ -29,9 +32,9 @@ struct trunk_handlers {
     void (*broke)(void *context, const char *why);
 };
 
-/* `handlers` must outlive it. */
-struct trunk *trunk_create(struct event_base *loop, const struct trunk_handlers *handlers,
-                           void *context);
+/* `group` may be nullptr. It and `handlers` must outlive the trunk. */
+struct trunk *trunk_create(struct event_base *loop, struct pacer_group *group,
+                           const struct trunk_handlers *handlers, void *context);
 
 /* Accepts nullptr. */
 void trunk_destroy(struct trunk *trunk);

@@ -1,4 +1,4 @@
-/* Pacers that send all they may over a model of one link, on a clock of its own. */
+/* Pacers that send over a model of two sites' uplinks, on a clock of its own. */
 #include "common/io/pacer.h"
 
 #include "common/test/unit.h"
@@ -6,108 +6,205 @@
 #include <math.h>
 #include <sys/param.h>
 
-enum { SENDERS_MAX = 3, PIECES_MAX = 4096, PROBE_TICKS = 10000 };
+enum { SENDERS_MAX = 4, PIECES_MAX = 4096, PROBE_TICKS = 10000 };
 static const double TICK = 0.0001, CLOCK_OFFSET = 1234.5;
 
-struct model {
-    double rate, round_trip;
-    double late_reads; /* the longest that a busy receiver takes to notice a piece */
-    double foreign_queue;
-    size_t senders;
-
-    double now, link_free_at;
-    struct pacer *pacers[SENDERS_MAX];
-    struct piece {
-        size_t sender;
-        struct pacer_echo echo;
-    } pieces[PIECES_MAX];
-    size_t first, end;
-    double delivered[SENDERS_MAX], mean_queue; /* in the last run */
+struct wire {
+    double rate, free_at; /* a rate of 0 is endless */
 };
 
-static double queue_of(const struct model *model)
+struct piece {
+    struct pacer_echo echo;
+    double echo_due;
+};
+
+struct sender {
+    struct pacer *pacer;
+    double round_trip;
+    bool is_far_end;  /* it sends the other way */
+    struct wire path; /* what follows the uplink */
+    double unsent;
+    struct piece pieces[PIECES_MAX];
+    size_t sent, arrived, echoed;
+    double share; /* of the uplink, in the last run */
+};
+
+struct model {
+    struct wire uplinks[2];
+    double late_reads; /* the longest that a busy receiver takes to notice a piece */
+    double foreign_queue;
+    struct pacer_group *group;
+    struct sender senders[SENDERS_MAX];
+    size_t count;
+    double now;
+    long ticks;
+    double mean_queue; /* of both uplinks in the last run, in round trips */
+};
+
+static double queue_of(const struct wire *wire, double now)
 {
-    return MAX(model->link_free_at - model->now, 0) + model->foreign_queue;
+    return MAX(wire->free_at - now, 0);
 }
 
-static void send_piece(struct model *model, size_t sender, size_t size)
+/* Returns when the last byte has passed. */
+static double pass(struct wire *wire, double now, size_t size)
 {
-    double queue = queue_of(model), late = model->late_reads * (double)random_below(100) / 100;
+    wire->free_at = MAX(wire->free_at, now) + (wire->rate ? (double)size / wire->rate : 0);
+    return wire->free_at;
+}
 
-    model->link_free_at = MAX(model->link_free_at, model->now) + (double)size / model->rate;
-    double arrival = model->link_free_at + model->foreign_queue + model->round_trip / 2 + late;
-    assert_true(model->end - model->first < PIECES_MAX);
-    model->pieces[model->end++ % PIECES_MAX] =
-        (struct piece){sender, {size, model->now, arrival + CLOCK_OFFSET, queue}};
+static void send_piece(struct model *model, struct sender *sender, size_t size)
+{
+    struct wire *uplink = &model->uplinks[sender->is_far_end];
+    double queue = queue_of(uplink, model->now) + queue_of(&sender->path, model->now);
+    double arrival = pass(&sender->path, pass(uplink, model->now, size), size)
+                     + model->foreign_queue + sender->round_trip / 2;
+
+    assert_true(sender->sent - sender->echoed < PIECES_MAX);
+    sender->pieces[sender->sent++ % PIECES_MAX].echo =
+        (struct pacer_echo){size, model->now, arrival + CLOCK_OFFSET, queue + model->foreign_queue};
+    sender->unsent -= (double)size;
     if (size)
-        pacer_sent(model->pacers[sender], model->now, size);
+        pacer_sent(sender->pacer, model->now, size);
 }
 
-static void deliver_due(struct model *model)
+static void move_pieces(struct model *model, struct sender *sender)
 {
-    for (; model->first < model->end; model->first++) {
-        const struct piece *piece = &model->pieces[model->first % PIECES_MAX];
-        if (piece->echo.arrived_at - CLOCK_OFFSET + model->round_trip / 2 > model->now)
-            return;
-        model->delivered[piece->sender] += (double)piece->echo.bytes;
-        pacer_delivered(model->pacers[piece->sender], model->now, piece->echo);
+    for (; sender->arrived < sender->sent; sender->arrived++) {
+        struct piece *piece = &sender->pieces[sender->arrived % PIECES_MAX];
+        if (piece->echo.arrived_at - CLOCK_OFFSET > model->now)
+            break;
+        piece->echo_due = model->now + queue_of(&model->uplinks[!sender->is_far_end], model->now)
+                          + model->late_reads * (double)random_below(100) / 100
+                          + sender->round_trip / 2;
+        sender->share += (double)piece->echo.bytes;
+    }
+    for (; sender->echoed < sender->arrived; sender->echoed++) {
+        const struct piece *piece = &sender->pieces[sender->echoed % PIECES_MAX];
+        if (piece->echo_due > model->now)
+            break;
+        pacer_delivered(sender->pacer, model->now, piece->echo);
     }
 }
 
-/* Leaves each sender's share of the link in `delivered`. */
-static void run(struct model *model, double seconds)
+static void tick(struct model *model)
 {
     double wait;
+    size_t size;
 
-    model->mean_queue = 0;
-    memset(model->delivered, 0, sizeof model->delivered);
-    for (long tick = 0; tick < (long)(seconds / TICK); tick++) {
-        model->now += TICK;
-        deliver_due(model);
-        for (size_t i = 0; tick % PROBE_TICKS == 0 && i < model->senders; i++)
-            send_piece(model, i, 0);
-        for (size_t i = 0; i < model->senders; i++)
-            for (size_t size; (size = pacer_allowance(model->pacers[i], model->now, &wait));)
-                send_piece(model, i, size);
-        model->mean_queue += queue_of(model) * TICK / seconds / model->round_trip;
+    model->now += TICK;
+    for (struct sender *sender = model->senders; sender < model->senders + model->count; sender++) {
+        move_pieces(model, sender);
+        if (model->ticks % PROBE_TICKS == 0)
+            send_piece(model, sender, 0);
+        while (sender->unsent >= 1 && (size = pacer_allowance(sender->pacer, model->now, &wait)))
+            send_piece(model, sender, (size_t)MIN((double)size, sender->unsent));
     }
-    for (size_t i = 0; i < model->senders; i++)
-        model->delivered[i] /= seconds * model->rate;
+    model->ticks++;
+}
+
+static void run(struct model *model, double seconds)
+{
+    model->mean_queue = 0;
+    for (size_t i = 0; i < model->count; i++)
+        model->senders[i].share = 0;
+    for (double end = model->now + seconds; model->now < end;) {
+        tick(model);
+        double queue =
+            (queue_of(&model->uplinks[0], model->now) + queue_of(&model->uplinks[1], model->now))
+            / model->senders[0].round_trip;
+        model->mean_queue += queue * TICK / seconds;
+    }
+    for (size_t i = 0; i < model->count; i++)
+        model->senders[i].share /= seconds * model->uplinks[0].rate;
+}
+
+/* The first `count` senders each send `bytes`. Returns the uplink's share of the time that this
+ * takes, apart from one crossing. */
+static double burst(struct model *model, size_t count, double bytes)
+{
+    const double began = model->now;
+
+    for (size_t i = 0; i < count; i++)
+        model->senders[i].unsent = bytes;
+    for (const struct sender *sender = model->senders; sender < model->senders + count; sender++)
+        while (sender->unsent >= 1 || sender->arrived < sender->sent)
+            tick(model);
+    double took = model->now - began - model->senders[0].round_trip / 2;
+    run(model, 0.1);
+    return (double)count * bytes / model->uplinks[0].rate / took;
+}
+
+static struct model *create_model(double megabits)
+{
+    struct model *model = xcalloc(1, sizeof *model);
+
+    model->uplinks[0].rate = model->uplinks[1].rate = megabits * 125000;
+    model->group = pacer_group_create();
+    return model;
+}
+
+/* It has no end of bytes to send. */
+static struct sender *add_sender(struct model *model, double round_trip, struct pacer_group *group)
+{
+    struct sender *sender = &model->senders[model->count++];
+
+    sender->pacer = pacer_create(group);
+    sender->round_trip = round_trip;
+    sender->unsent = INFINITY;
+    send_piece(model, sender, 0);
+    return sender;
 }
 
 static struct model *start(double megabits, double round_trip)
 {
-    struct model *model = xcalloc(1, sizeof *model);
+    struct model *model = create_model(megabits);
 
-    model->rate = megabits * 125000;
-    model->round_trip = round_trip;
-    model->senders = 1;
-    for (size_t i = 0; i < SENDERS_MAX; i++)
-        model->pacers[i] = pacer_create(PACER_ALONE);
+    add_sender(model, round_trip, nullptr);
     run(model, 50 * round_trip);
     return model;
 }
 
 static void finish(struct model *model)
 {
-    for (size_t i = 0; i < SENDERS_MAX; i++)
-        pacer_destroy(model->pacers[i]);
+    for (size_t i = 0; i < model->count; i++)
+        pacer_destroy(model->senders[i].pacer);
+    pacer_group_destroy(model->group);
     free(model);
 }
 
 #define assert_percent(share, least, most) assert_in_range((long)(100 * (share)), least, most)
 
+static const double MEGABITS[] = {12, 70, 333, 2500}, ROUND_TRIPS[] = {0.017, 0.065, 0.25};
+enum { LINKS = COUNT_OF(MEGABITS) * COUNT_OF(ROUND_TRIPS) };
+
+static struct model *start_link(size_t number)
+{
+    return start(MEGABITS[number % COUNT_OF(MEGABITS)], ROUND_TRIPS[number / COUNT_OF(MEGABITS)]);
+}
+
 TEST(any_link_is_filled_and_its_queue_stays_short)
 {
-    static const double megabits[] = {12, 70, 333, 2500}, round_trips[] = {0.017, 0.065, 0.25};
-
-    for (size_t i = 0; i < COUNT_OF(megabits) * COUNT_OF(round_trips); i++) {
-        struct model *model =
-            start(megabits[i % COUNT_OF(megabits)], round_trips[i / COUNT_OF(megabits)]);
+    for (size_t i = 0; i < LINKS; i++) {
+        struct model *model = start_link(i);
         run(model, 25);
-        assert_percent(model->delivered[0], 93, 101);
-        assert_percent(model->mean_queue, 0, 25);
-        assert_percent(pacer_found_rate(model->pacers[0]) / model->rate, 85, 115);
+        assert_percent(model->senders[0].share, 97, 101);
+        assert_percent(model->mean_queue, 0, 15);
+        assert_percent(pacer_found_rate(model->senders[0].pacer) / model->uplinks[0].rate, 85, 115);
+        finish(model);
+    }
+}
+
+TEST(so_it_is_each_way_at_once)
+{
+    for (size_t i = 0; i < LINKS; i++) {
+        struct model *model = start_link(i);
+        add_sender(model, model->senders[0].round_trip, nullptr)->is_far_end = true;
+        run(model, 50 * model->senders[0].round_trip);
+        run(model, 25);
+        assert_percent(MIN(model->senders[0].share, model->senders[1].share), 94, 101);
+        /* On the least link, the shortest piece takes a ninth of a round trip. */
+        assert_percent(model->mean_queue, 0, (i ? 22 : 35));
         finish(model);
     }
 }
@@ -116,14 +213,65 @@ TEST(latecomers_get_their_share)
 {
     struct model *model = start(200, 0.03);
 
-    for (model->senders = 2; model->senders < SENDERS_MAX; model->senders++)
+    while (model->count < 3) {
+        add_sender(model, 0.03, nullptr);
         run(model, 3);
-    run(model, 10);
+    }
+    run(model, 5);
     run(model, 30);
-    for (size_t i = 0; i < SENDERS_MAX; i++)
-        assert_percent(model->delivered[i], 22, 45);
-    assert_percent(model->mean_queue, 0, 30);
+    for (size_t i = 0; i < model->count; i++)
+        assert_percent(model->senders[i].share, 25, 42);
+    assert_percent(model->mean_queue, 0, 20);
     finish(model);
+}
+
+TEST(near_and_far_peers_share_an_uplink)
+{
+    struct model *model = create_model(300);
+
+    for (size_t i = 0; i < 3; i++) {
+        add_sender(model, 0.02 + 0.03 * (double)i, model->group);
+        run(model, 2);
+    }
+    run(model, 10);
+    for (size_t i = 0; i < model->count; i++)
+        assert_percent(model->senders[i].share, 28, 38);
+    assert_percent(model->mean_queue, 0, 25);
+    finish(model);
+}
+
+TEST(slow_paths_do_not_hold_back_a_fast_one)
+{
+    struct model *model = create_model(400);
+
+    for (size_t i = 0; i < 2; i++)
+        add_sender(model, 0.03, model->group)->path.rate = model->uplinks[0].rate / 20;
+    run(model, 5);
+    add_sender(model, 0.03, model->group);
+    run(model, 2);
+    run(model, 10);
+    assert_percent(MIN(model->senders[0].share, model->senders[1].share), 4, 5);
+    assert_percent(model->senders[2].share, 85, 92);
+    finish(model);
+}
+
+/* As a program does that calls different collectives in turn. */
+TEST(bursts_to_one_peer_or_to_all_get_the_whole_uplink)
+{
+    for (size_t i = 1; i < COUNT_OF(MEGABITS); i++) {
+        struct model *model = create_model(MEGABITS[i]);
+        const double window = model->uplinks[0].rate * 0.025;
+        while (model->count < 3)
+            add_sender(model, 0.025, model->group)->unsent = 0;
+        for (int round = 0; round < 20; round++) {
+            double to_all = burst(model, 3, 1.5 * window), to_one = burst(model, 1, 2 * window);
+            if (round >= 3) {
+                assert_percent(to_all, 90, 101);
+                assert_percent(to_one, 90, 101);
+            }
+        }
+        finish(model);
+    }
 }
 
 TEST(a_rate_that_falls_and_rises_is_followed)
@@ -131,11 +279,11 @@ TEST(a_rate_that_falls_and_rises_is_followed)
     struct model *model = start(400, 0.04);
 
     for (int change = 0; change < 2; change++) {
-        model->rate *= change ? 5 : 0.2;
+        model->uplinks[0].rate *= change ? 5 : 0.2;
         run(model, 10);
         run(model, 10);
-        assert_percent(model->delivered[0], 93, 101);
-        assert_percent(model->mean_queue, 0, 25);
+        assert_percent(model->senders[0].share, 96, 101);
+        assert_percent(model->mean_queue, 0, 15);
     }
     finish(model);
 }
@@ -147,28 +295,37 @@ TEST(a_busy_receiver_is_not_taken_for_a_full_link)
     model->late_reads = 0.015;
     run(model, 3);
     run(model, 10);
-    assert_percent(model->delivered[0], 70, 101);
+    assert_percent(model->senders[0].share, 90, 101);
     finish(model);
 }
 
 TEST(a_queue_that_others_keep_full_is_contended_for)
 {
-    struct model *model = start(100, 0.02);
-
-    model->foreign_queue = 0.012;
-    run(model, 1);
-    assert_true(pacer_is_contending(model->pacers[0]));
-    model->foreign_queue = 0;
-    run(model, 9);
-    assert_false(pacer_is_contending(model->pacers[0]));
-    finish(model);
+    for (size_t count = 1; count <= 2; count++) {
+        struct model *model = create_model(100);
+        while (model->count < count)
+            add_sender(model, 0.02, model->group);
+        run(model, 1);
+        model->foreign_queue = 0.012;
+        run(model, 1);
+        for (size_t i = 0; i < count; i++)
+            assert_true(pacer_is_contending(model->senders[i].pacer));
+        model->foreign_queue = 0;
+        run(model, 9);
+        assert_false(pacer_is_contending(model->senders[0].pacer));
+        finish(model);
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_link_is_filled_and_its_queue_stays_short),
+        cmocka_unit_test(so_it_is_each_way_at_once),
         cmocka_unit_test(latecomers_get_their_share),
+        cmocka_unit_test(near_and_far_peers_share_an_uplink),
+        cmocka_unit_test(slow_paths_do_not_hold_back_a_fast_one),
+        cmocka_unit_test(bursts_to_one_peer_or_to_all_get_the_whole_uplink),
         cmocka_unit_test(a_rate_that_falls_and_rises_is_followed),
         cmocka_unit_test(a_busy_receiver_is_not_taken_for_a_full_link),
         cmocka_unit_test(a_queue_that_others_keep_full_is_contended_for),

@@ -108,7 +108,6 @@ static void admit_lane(struct connections *connections, struct channel *channel,
     struct channel *stripe = stripe_open(channel);
     client = admit_client(connections, stripe, false);
     client->stripe = stripe;
-    stripe_set_cap(stripe, overlay_rate_cap(connections->overlay));
     client->stripe_number = number;
     http_widen(client->http);
 }

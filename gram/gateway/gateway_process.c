@@ -38,6 +38,7 @@ struct gateway_process {
     bool *relay_is_told; /* by site */
     unsigned *stalled;   /* by site: seconds in which it was heard, and our messages did not move */
     struct uplink_meter uplink;
+    struct rate_cap cap;
 
     struct http *manager; /* this and `control` are nullptr once it has gone */
     struct channel *control;
@@ -407,11 +408,12 @@ static void create_parts(struct gateway_process *process)
     channel_watch(process->control, &for_control, process);
     process->overlay =
         overlay_create(loop, site, launcher + 1, setup->incarnation, &for_overlay, process);
-    overlay_limit_rate(process->overlay, setup->rate);
+    process->cap.bytes_per_second = (double)setup->rate;
+    overlay_set_cap(process->overlay, &process->cap);
     overlay_set_compression(process->overlay, !process->plan->no_compression);
     process->rank_sockets = rank_sockets_create(loop, process->overlay, process->plan, site);
     process->requests = requests_create(plan_name_at(process->plan, site),
-                                        overlay_link(process->overlay, launcher));
+                                        overlay_link(process->overlay, launcher), &process->cap);
     process->connections =
         connections_create(loop, setup, process->overlay, &for_connections, process);
 }

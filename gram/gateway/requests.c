@@ -19,6 +19,7 @@ struct passage {
 struct requests {
     struct plan_name job;
     struct link *launcher_link;
+    struct rate_cap *cap;
     struct passage *controls; /* the helpers' control streams */
 };
 
@@ -125,15 +126,18 @@ void requests_serve_owner(struct requests *requests, struct http *manager, struc
         rest_accept(stream);
         link_replace_streams(requests->launcher_link, stream);
     } else {
+        if (requests->cap->bytes_per_second)
+            http_cap_stream(stream, requests->cap);
         pass_on(requests, manager, stream);
     }
 }
 
-struct requests *requests_create(struct plan_name job, struct link *launcher_link)
+struct requests *requests_create(struct plan_name job, struct link *launcher_link,
+                                 struct rate_cap *cap)
 {
     struct requests *requests = xcalloc(1, sizeof *requests);
 
-    *requests = (struct requests){.job = job, .launcher_link = launcher_link};
+    *requests = (struct requests){.job = job, .launcher_link = launcher_link, .cap = cap};
     return requests;
 }
 

@@ -7,8 +7,10 @@
 #include "protocol/plan.h"
 #include "transport/overlay/link.h"
 
-/* `launcher_link` must last for as long as requests are served. */
-struct requests *requests_create(struct plan_name job, struct link *launcher_link);
+/* `launcher_link` must last for as long as requests are served. Answers to the owner count against
+ * `cap`, which must outlive them. */
+struct requests *requests_create(struct plan_name job, struct link *launcher_link,
+                                 struct rate_cap *cap);
 
 /* Each takes ownership of the stream. */
 void requests_serve_owner(struct requests *requests, struct http *manager, struct channel *stream);

@@ -134,9 +134,12 @@ static void serve_request(void *context, struct channel *stream)
         {"DELETE", "/v1/cache", false, empty_cache},
         {},
     };
+    static const struct rest_route link[] = {{"POST", "/v1/jobs/*/link", false, nullptr}, {}};
     struct session *session = context;
     const char *path = http_path(stream);
 
+    if (rest_has_route(stream, path, link))
+        http_exempt_stream(stream);
     if (!session->login->may_act && strcmp(path, "/v1/site") != 0)
         refuse(session, stream, 403,
                "a limited, independent or restricted proxy cannot use jobs; make a full one "

@@ -18,7 +18,7 @@ struct stripe_dial {
     struct event_base *loop;
     struct psk_target target;
     struct lane lanes[STRIPE_DIAL_LANES];
-    size_t calls, spare_lanes;
+    size_t calls, lanes_max;
     struct channel *stripe; /* once it is made */
     struct task *reviewer;
     void (*made)(void *context, struct channel *stripe);
@@ -55,6 +55,8 @@ static void answered(void *context, struct channel *channel, const char *)
     if (stripe_dial->stripe) {
         if (channel)
             stripe_add(stripe_dial->stripe, channel);
+        else
+            stripe_dial->lanes_max -= MIN(stripe_dial->lanes_max, 1);
         return;
     }
     lane->channel = channel;
@@ -68,12 +70,11 @@ static void dial_lanes(struct stripe_dial *stripe_dial, size_t count)
 {
     for (size_t i = 0; i < STRIPE_DIAL_LANES && stripe_dial->calls < count; i++) {
         struct lane *lane = &stripe_dial->lanes[i];
-        if (lane->call || !stripe_dial->spare_lanes)
+        if (lane->call)
             continue;
         lane->stripe_dial = stripe_dial;
         lane->call = psk_connect_start(stripe_dial->loop, &stripe_dial->target, answered, lane);
         stripe_dial->calls++;
-        stripe_dial->spare_lanes--;
     }
 }
 
@@ -81,9 +82,8 @@ static void review(void *context)
 {
     struct stripe_dial *stripe_dial = context;
 
-    dial_lanes(stripe_dial, stripe_missing_lanes(stripe_dial->stripe));
-    if (stripe_dial->spare_lanes)
-        task_after(stripe_dial->reviewer, REVIEW_SECONDS);
+    dial_lanes(stripe_dial, stripe_missing_lanes(stripe_dial->stripe, stripe_dial->lanes_max));
+    task_after(stripe_dial->reviewer, REVIEW_SECONDS);
 }
 
 struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target target,
@@ -98,7 +98,7 @@ struct stripe_dial *stripe_dial_start(struct event_base *loop, struct psk_target
     target.caller.index = (unsigned)(uint64_t)(time_now() * 1e6) | 1;
     *stripe_dial = (struct stripe_dial){.loop = loop,
                                         .target = target,
-                                        .spare_lanes = MAX(lanes_max, STRIPE_DIAL_LANES),
+                                        .lanes_max = lanes_max,
                                         .reviewer = task_create(loop, review, stripe_dial),
                                         .made = made,
                                         .context = context};

@@ -10,9 +10,14 @@
 /* A packet that waits for no other is "after" itself. */
 enum { FIELD_NUMBER = OVERLAY_FIELDS, FIELD_AFTER };
 
+/* A query is a packet with nothing after those fields. It follows a late packet through the queues
+ * of its flow, has its number, and asks whether it has come. */
+enum { FIELD_QUERY = FIELD_AFTER };
+
 /* Acknowledgements are a flow of their own. They hold the number of the first packet that has not
- * been delivered, and then those of later packets that have, since the last acknowledgement. */
-enum { FIELD_FIRST_MISSING = OVERLAY_FIELDS, ACKNOWLEDGEMENT_FIELDS };
+ * been delivered; a query whose packet is missing, or 0; and then the numbers of later packets that
+ * have been delivered since the last acknowledgement. */
+enum { FIELD_FIRST_MISSING = OVERLAY_FIELDS, FIELD_UNMET_QUERY, ACKNOWLEDGEMENT_FIELDS };
 enum { ACKNOWLEDGEMENT_FLOW = 0, ACKNOWLEDGE_BYTES = 512 << 10, ACKNOWLEDGE_PACKETS = 256 };
 static const double ACKNOWLEDGE_SECONDS = 0.05;
 
@@ -21,10 +26,8 @@ enum {
     SHORT_MAX = 34 << 10,
     /* A path that passes a packet of this size passes all. */
     LONG_MIN_SIZE = 9000,
-    PATIENCE_SECONDS = 2,
-    PATIENCE_MAX_SECONDS = 16,
-    /* Flows take turns, so a packet that this many windows have overtaken is lost. */
-    OVERTAKING_WINDOWS = 8,
+    /* One query can overtake its packet, where that is still in several streams of a link. */
+    UNMET_QUERIES_MAX = 2,
 };
 
 struct flow {
@@ -62,10 +65,13 @@ struct circuit {
     uint32_t next_number;
 
     struct task *watchdog;
-    size_t overtaking_bytes; /* acknowledged since the oldest packet became that */
     uint64_t link_delivered;
     bool has_moved;
-    unsigned stalled_seconds, resend_at, patience;
+    unsigned stalled_seconds;
+    /* About the oldest packet: answers to earlier queries do not count. */
+    bool is_late;
+    uint32_t query;
+    unsigned unmet_queries;
 
     uint32_t first_missing;
     struct arrival *arrivals;
@@ -109,10 +115,11 @@ bool circuit_has_room(const struct circuit *circuit, uint64_t key, size_t size)
            && own * HASH_COUNT(circuit->flows) < circuit->window * 2;
 }
 
-static void note_progress(struct circuit *circuit)
+static void forget_queries(struct circuit *circuit)
 {
-    circuit->stalled_seconds = 0;
-    circuit->resend_at = circuit->patience;
+    circuit->query = MAX(circuit->query + 1, 1);
+    circuit->unmet_queries = 0;
+    circuit->is_late = false;
 }
 
 void circuit_send(struct circuit *circuit, uint64_t key, struct packet *packet)
@@ -144,7 +151,8 @@ static void forget_sent(struct circuit *circuit, struct sent_packet *sent)
     bool is_oldest = sent == circuit->unacknowledged;
 
     circuit->has_moved |= is_oldest || sent->packet->size >= LONG_MIN_SIZE;
-    circuit->overtaking_bytes = is_oldest ? 0 : circuit->overtaking_bytes + cost;
+    if (is_oldest)
+        forget_queries(circuit);
     circuit->unacknowledged_bytes -= cost;
     sent->flow->bytes -= cost;
     if (!sent->flow->bytes) {
@@ -169,19 +177,25 @@ static void accept_acknowledgement(struct circuit *circuit, const struct packet 
         if (sent)
             forget_sent(circuit, sent);
     }
+    if (packet_field(packet, FIELD_UNMET_QUERY) == circuit->query) {
+        circuit->query = MAX(circuit->query + 1, 1);
+        if (++circuit->unmet_queries == UNMET_QUERIES_MAX)
+            circuit_resend(circuit);
+    }
     circuit->handlers->room(circuit->context);
 }
 
-static void acknowledge(void *context)
+static void send_acknowledgement(struct circuit *circuit, uint32_t unmet_query)
 {
-    struct circuit *circuit = context;
     size_t count = 0;
 
     for (size_t i = 0; i < circuit->to_acknowledge_count; i++)
         if (!is_before(circuit->to_acknowledge[i], circuit->first_missing))
             circuit->to_acknowledge[count++] = circuit->to_acknowledge[i];
-    struct packet *packet = overlay_packet(circuit->overlay, circuit->peer, ACKNOWLEDGEMENT_FLOW,
-                                           sizeof(uint32_t) * (1 + count));
+    struct packet *packet =
+        overlay_packet(circuit->overlay, circuit->peer, ACKNOWLEDGEMENT_FLOW,
+                       sizeof(uint32_t) * (ACKNOWLEDGEMENT_FIELDS - OVERLAY_FIELDS + count));
+    packet_set_field(packet, FIELD_UNMET_QUERY, unmet_query);
     packet_set_field(packet, FIELD_FIRST_MISSING, circuit->first_missing);
     for (size_t i = 0; i < count; i++)
         packet_set_field(packet, ACKNOWLEDGEMENT_FIELDS + i, circuit->to_acknowledge[i]);
@@ -191,45 +205,52 @@ static void acknowledge(void *context)
     packet_release(packet);
 }
 
+static void acknowledge(void *circuit)
+{
+    send_acknowledgement(circuit, 0);
+}
+
 void circuit_resend(struct circuit *circuit)
 {
     overlay_withdraw(circuit->overlay, circuit->peer);
     if (circuit->first_missing)
         acknowledge(circuit);
-    circuit->overtaking_bytes = 0;
+    forget_queries(circuit);
     for (struct sent_packet *sent = circuit->unacknowledged; sent; sent = sent->hh.next)
         overlay_send(circuit->overlay, sent->packet);
 }
 
 /* TCP loses nothing, and we hear of it when our own link breaks. But nothing reports a packet that
- * a relay has lost, so this looks for the signs of one, once a second. */
+ * a relay has lost, and by time alone that is like one in the queue of a slow relay. */
+static void ask_after_oldest(const struct circuit *circuit)
+{
+    const struct sent_packet *oldest = circuit->unacknowledged;
+    struct packet *query = circuit_packet(circuit, oldest->flow->key, 0);
+
+    packet_set_field(query, FIELD_NUMBER, oldest->number);
+    packet_set_field(query, FIELD_QUERY, circuit->query);
+    overlay_send(circuit->overlay, query);
+    packet_release(query);
+}
+
 static void watch(void *context)
 {
     struct circuit *circuit = context;
     struct overlay_route route = overlay_route(circuit->overlay, circuit->peer);
-    bool link_has_moved = route.delivered != circuit->link_delivered;
+    /* A slow link may take seconds over one packet. */
+    bool has_moved =
+        circuit->has_moved || (route.is_direct && route.delivered != circuit->link_delivered);
 
     circuit->link_delivered = route.delivered;
-    if (circuit->has_moved)
-        circuit->patience = PATIENCE_SECONDS;
-    /* A slow link may take seconds over one packet. */
-    if (circuit->has_moved || !circuit->unacknowledged || (link_has_moved && route.is_direct))
-        note_progress(circuit);
-    else
-        circuit->stalled_seconds++;
+    circuit->stalled_seconds =
+        has_moved || !circuit->unacknowledged ? 0 : circuit->stalled_seconds + 1;
     circuit->has_moved = false;
     if (!circuit->unacknowledged)
         return;
     task_after(circuit->watchdog, 1);
-    if (link_has_moved || route.backlog)
-        circuit->resend_at = circuit->stalled_seconds + circuit->patience;
-    if (circuit->overtaking_bytes > OVERTAKING_WINDOWS * circuit->window) {
-        circuit_resend(circuit);
-    } else if (circuit->stalled_seconds >= circuit->resend_at) {
-        circuit_resend(circuit);
-        circuit->patience = MIN(2 * circuit->patience, PATIENCE_MAX_SECONDS);
-        circuit->resend_at = circuit->stalled_seconds + circuit->patience;
-    }
+    if (circuit->is_late)
+        ask_after_oldest(circuit);
+    circuit->is_late = true;
 }
 
 unsigned circuit_stalled_seconds(const struct circuit *circuit)
@@ -327,14 +348,23 @@ static void accept_data(struct circuit *circuit, struct packet *packet)
     }
 }
 
+static void answer_query(struct circuit *circuit, const struct packet *query)
+{
+    bool is_met = is_delivered(circuit, packet_field(query, FIELD_NUMBER));
+
+    send_acknowledgement(circuit, is_met ? 0 : packet_field(query, FIELD_QUERY));
+}
+
 void circuit_receive(struct circuit *circuit, struct packet *packet)
 {
-    bool is_acknowledgement = overlay_packet_label(packet) == ACKNOWLEDGEMENT_FLOW;
-
-    if (is_acknowledgement && packet->size >= PACKET_FIELD_OFFSET(ACKNOWLEDGEMENT_FIELDS))
-        accept_acknowledgement(circuit, packet);
-    else if (packet->size >= PACKET_FIELD_OFFSET(CIRCUIT_FIELDS))
+    if (overlay_packet_label(packet) == ACKNOWLEDGEMENT_FLOW) {
+        if (packet->size >= PACKET_FIELD_OFFSET(ACKNOWLEDGEMENT_FIELDS))
+            accept_acknowledgement(circuit, packet);
+    } else if (packet->size == PACKET_FIELD_OFFSET(CIRCUIT_FIELDS)) {
+        answer_query(circuit, packet);
+    } else if (packet->size > PACKET_FIELD_OFFSET(CIRCUIT_FIELDS)) {
         accept_data(circuit, packet);
+    }
 }
 
 struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay, unsigned peer,
@@ -350,8 +380,7 @@ struct circuit *circuit_create(struct event_base *loop, struct overlay *overlay,
         .handlers = handlers,
         .context = context,
         .watchdog = task_create(loop, watch, circuit),
-        .patience = PATIENCE_SECONDS,
-        .resend_at = PATIENCE_SECONDS,
+        .query = 1,
         .acknowledger = task_create(loop, acknowledge, circuit),
     };
     return circuit;

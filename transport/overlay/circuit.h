@@ -27,7 +27,7 @@ void circuit_destroy(struct circuit *circuit);
 /* A flow's `key` is any number that the sender chooses. */
 bool circuit_has_room(const struct circuit *circuit, uint64_t key, size_t size);
 
-/* A packet with room for `size` bytes after the circuit's fields. */
+/* A packet with room for `size` bytes, at least one, after the circuit's fields. */
 struct packet *circuit_packet(const struct circuit *circuit, uint64_t key, size_t size);
 
 /* Takes the caller's reference. Sends even when there is no room. */

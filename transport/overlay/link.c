@@ -1,5 +1,6 @@
 #include "transport/overlay/link.h"
 
+#include "common/io/http.h"
 #include "common/io/trunk.h"
 #include "common/util/memory.h"
 #include "transport/overlay/compressor.h"
@@ -318,9 +319,15 @@ void link_replace_streams(struct link *link, struct channel *stream)
 {
     bool lost = link_stream_count(link) > 0;
 
+    http_exempt_stream(stream);
     trunk_drop_lanes(link->trunk);
     forget_packets(link);
     add_stream(link, stream, true, lost);
+}
+
+void link_set_cap(struct link *link, struct rate_cap *cap)
+{
+    trunk_set_cap(link->trunk, cap);
 }
 
 void link_tick(struct link *link)
@@ -380,8 +387,7 @@ struct link *link_create(struct event_base *loop, unsigned peer, struct link_pol
     struct link *link = xcalloc(1, sizeof *link);
 
     *link = (struct link){.peer = peer, .policy = policy, .handlers = handlers, .context = context};
-    link->trunk = trunk_create(loop, &on_trunk, link);
-    trunk_set_cap(link->trunk, &policy->cap);
+    link->trunk = trunk_create(loop, policy->pacers, &on_trunk, link);
     link->queue = fair_queue_create();
     link->sender = task_create(loop, send_queued, link);
     link->announcer = task_create(loop, announce_change, link);

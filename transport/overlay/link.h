@@ -26,7 +26,7 @@ struct link_handlers {
 
 /* What the links of one member have in common. */
 struct link_policy {
-    struct rate_cap cap;
+    struct pacer_group *pacers;
     bool may_compress;
 };
 
@@ -36,6 +36,9 @@ struct link *link_create(struct event_base *loop, unsigned peer, struct link_pol
 
 /* Accepts nullptr. */
 void link_destroy(struct link *link);
+
+/* `cap` must outlive the link. */
+void link_set_cap(struct link *link, struct rate_cap *cap);
 
 /* Take a TCP stream. All are dropped after a few silent seconds, or when one is stuck. */
 void link_add_stream(struct link *link, struct channel *stream);

@@ -341,7 +341,7 @@ struct overlay *overlay_create(struct event_base *loop, unsigned self, unsigned 
         .count = member_count,
         .members = xcalloc(member_count, sizeof(struct overlay_member)),
         .topology = topology_create(member_count),
-        .policy.may_compress = true,
+        .policy = {.pacers = pacer_group_create(), .may_compress = true},
         .handlers = handlers,
         .context = context,
         .ticker = task_create(loop, tick, overlay),
@@ -369,6 +369,7 @@ void overlay_destroy(struct overlay *overlay)
     task_destroy(overlay->ticker);
     task_destroy(overlay->announcer);
     task_destroy(overlay->router);
+    pacer_group_destroy(overlay->policy.pacers);
     topology_destroy(overlay->topology);
     free(overlay->members);
     free(overlay);
@@ -420,14 +421,10 @@ unsigned overlay_round_trip(const struct overlay *overlay)
     return longest;
 }
 
-void overlay_limit_rate(struct overlay *overlay, uint64_t bytes_per_second)
+void overlay_set_cap(struct overlay *overlay, struct rate_cap *cap)
 {
-    overlay->policy.cap.bytes_per_second = (double)bytes_per_second;
-}
-
-struct rate_cap *overlay_rate_cap(struct overlay *overlay)
-{
-    return &overlay->policy.cap;
+    for (unsigned i = 0; i < overlay->count; i++)
+        link_set_cap(overlay->members[i].link, cap);
 }
 
 void overlay_set_compression(struct overlay *overlay, bool allowed)
@@ -499,7 +496,7 @@ struct overlay_route overlay_route(const struct overlay *overlay, unsigned to)
     if (hop == TOPOLOGY_NO_PATH)
         return (struct overlay_route){};
     const struct link *link = overlay->members[hop].link;
-    return (struct overlay_route){hop == (int)to, link_backlog(link), link_delivered(link)};
+    return (struct overlay_route){hop == (int)to, link_delivered(link)};
 }
 
 const struct overlay_detour *overlay_detour(const struct overlay *overlay, unsigned to)

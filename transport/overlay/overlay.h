@@ -53,11 +53,9 @@ bool overlay_others_are_connected(const struct overlay *overlay, unsigned from, 
 /* The longest round trip among our own links, in microseconds. */
 unsigned overlay_round_trip(const struct overlay *overlay);
 
-/* Limit what all our links send together, relayed packets included. 0 is no limit. */
-void overlay_limit_rate(struct overlay *overlay, uint64_t bytes_per_second);
-
-/* That limit, for other connections to share. It lasts as long as the overlay. */
-struct rate_cap *overlay_rate_cap(struct overlay *overlay);
+/* Count what all our links send, relayed packets included, against `cap`. It must outlive the
+ * overlay. */
+void overlay_set_cap(struct overlay *overlay, struct rate_cap *cap);
 
 /* Whether our links may compress what they send. At first they may. */
 void overlay_set_compression(struct overlay *overlay, bool allowed);
@@ -92,7 +90,6 @@ void overlay_withdraw(struct overlay *overlay, unsigned to);
 /* Of the first link on the way to a member; all zeros if there is none. */
 struct overlay_route {
     bool is_direct;
-    size_t backlog;     /* link_backlog() */
     uint64_t delivered; /* link_delivered() */
 };
 struct overlay_route overlay_route(const struct overlay *overlay, unsigned to);

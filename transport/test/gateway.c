@@ -2,10 +2,12 @@
 #include "transport/gateway/gateway.h"
 
 #include "common/io/socket_channel.h"
+#include "common/io/trunk.h"
 #include "common/test/unit.h"
 #include "common/util/units.h"
 #include "transport/gateway/rank_contract.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +17,7 @@ static const uint32_t site_of[RANKS] = {0, 0, 1, 1};
 struct member {
     struct overlay *overlay;
     char heard[64];
+    struct rate_cap cap;
 };
 
 static struct event_base *loop;
@@ -50,6 +53,12 @@ static int connect_members(unsigned a, unsigned b)
     link_add_stream(overlay_link(members[b].overlay, a),
                     socket_channel_open(loop, pair[1], nullptr));
     return pair[0];
+}
+
+static void limit_rate(unsigned member, double bytes_per_second)
+{
+    members[member].cap = (struct rate_cap){.bytes_per_second = bytes_per_second};
+    overlay_set_cap(members[member].overlay, &members[member].cap);
 }
 
 static bool are_linked(unsigned a, unsigned b)
@@ -177,7 +186,7 @@ TEST(pairs_take_turns_on_a_full_link)
     enum { FRAMES = 200, SIZE = 20000 };
     uint32_t early = 0, late = 0;
 
-    overlay_limit_rate(members[0].overlay, 4 << 20);
+    limit_rate(0, 4 << 20);
     overlay_set_compression(members[0].overlay, false);
     connect_members(0, 1);
     for (uint32_t i = 0; i < FRAMES; i++)
@@ -196,7 +205,7 @@ TEST(a_link_that_is_the_limit_compresses)
     enum { FRAMES = 100 };
     uint32_t received = 0;
 
-    overlay_limit_rate(members[0].overlay, 4 << 20);
+    limit_rate(0, 4 << 20);
     connect_members(0, 1);
     for (uint32_t i = 0; i < FRAMES; i++)
         send_numbered(0, 2, i, RANK_FRAME_MAX);
@@ -209,7 +218,7 @@ TEST(what_a_relay_loses_is_sent_again)
     enum { FRAMES = 20 };
     uint32_t received = 0;
 
-    overlay_limit_rate(members[LAUNCHER].overlay, 1 << 20);
+    limit_rate(LAUNCHER, 1 << 20);
     overlay_set_compression(members[LAUNCHER].overlay, false);
     connect_members(0, LAUNCHER);
     int far_link = connect_members(1, LAUNCHER);
@@ -221,6 +230,43 @@ TEST(what_a_relay_loses_is_sent_again)
     connect_members(1, LAUNCHER);
     RUN_UNTIL(receive_numbered(0, 2, &received) == FRAMES);
     RUN_UNTIL(gateway_stalled_seconds(gateways[0], 1) == 0);
+}
+
+TEST(what_waits_at_a_slow_relay_is_not)
+{
+    uint32_t received = 0;
+
+    limit_rate(LAUNCHER, RANK_FRAME_MAX / 4.5);
+    overlay_set_compression(members[LAUNCHER].overlay, false);
+    connect_members(0, LAUNCHER);
+    connect_members(1, LAUNCHER);
+    RUN_UNTIL(overlay_has_heard_from(members[0].overlay, 1)
+              && topology_is_linked(overlay_topology(members[0].overlay), LAUNCHER, 1));
+    send_numbered(0, 2, 0, RANK_FRAME_MAX);
+    RUN_UNTIL(receive_numbered(0, 2, &received) == 1);
+    assert_in_range(overlay_detour(members[0].overlay, 1)->bytes, RANK_FRAME_MAX,
+                    RANK_FRAME_MAX + 1000);
+}
+
+TEST(idle_streams_are_closed_and_nothing_is_lost)
+{
+    struct link *near = overlay_link(members[0].overlay, 1),
+                *far = overlay_link(members[1].overlay, 0);
+    uint32_t received = 0;
+    int last = -1;
+
+    for (int i = 0; i < 2 * TRUNK_LANES_FIRST; i++)
+        last = connect_members(0, 1);
+    for (uint32_t i = 0; i < TRUNK_IDLE_TICKS; i++) {
+        send_numbered(0, 2, i, 20000);
+        link_tick(near);
+        RUN_UNTIL(receive_numbered(0, 2, &received) > i);
+    }
+    RUN_UNTIL(fcntl(last, F_GETFD) < 0);
+    assert_int_equal(link_stream_count(near), TRUNK_LANES_FIRST);
+    RUN_UNTIL(link_stream_count(far) == TRUNK_LANES_FIRST);
+    send_numbered(0, 2, TRUNK_IDLE_TICKS, RANK_FRAME_MAX);
+    RUN_UNTIL(receive_numbered(0, 2, &received) > TRUNK_IDLE_TICKS);
 }
 
 TEST(a_member_that_starts_again_is_heard_from_its_new_start)
@@ -251,6 +297,8 @@ int main(void)
         CASE(pairs_take_turns_on_a_full_link),
         CASE(a_link_that_is_the_limit_compresses),
         CASE(what_a_relay_loses_is_sent_again),
+        CASE(what_waits_at_a_slow_relay_is_not),
+        CASE(idle_streams_are_closed_and_nothing_is_lost),
         CASE(a_member_that_starts_again_is_heard_from_its_new_start),
     };
 
