@@ -1,5 +1,5 @@
 #!/bin/bash
-test_description='MPI-IO across sites opens only what is one file, or equal copies to read'
+test_description='MPI-IO across sites finds out what they share, and gives any other file one home'
 . "$(dirname "$0")/lib/harness.sh"
 . "$SOURCE_DIR/tests/lib/mpi.sh"
 
@@ -15,39 +15,42 @@ fill() {
     rm -rf a b && mkdir a b && { [ $# = 0 ] || { printf %s "$1" >a/data && printf %s "$2" >b/data; }; }
 }
 
-# refused PATTERN: every rank got the error, and so did the user.
-refused() {
-    test "$(grep -Ec "^[0-3] io .*$1" out)" = 4 && test_grep "^gridrun: .*$1" err && return
+# all_say PATTERN: every rank printed this after its number.
+all_say() {
+    test "$(grep -Ec "^[0-3] $1" out)" = 4 && return
     cat out
     return 1
 }
 
-unshared='sites local0 and local1 do not share.*-wdir'
 wrote=("0 0" "1 1" "2 2" "3 3")
+read=("0 a" "1 b" "2 c" "3 d")
 
 test_expect_success 'the programs build' '
-    build_program parallel-file && build_program open_fortran &&
+    use_loopback_for_mpis && build_program parallel-file &&
     { ! test_have_prereq MPICH5 || build_for_mpich5 parallel-file; }
 '
 
 for version in "" 5; do
     need=${version:+MPICH5} name="MPICH ${version:-4}" program=$PWD/parallel-file$version
 
-    test_expect_success "$need" "$name: a file that each site has is not written" '
-        fill abcd abcd && in_folders a b $program update data && refused "$unshared" &&
-        test "$(cat a/data b/data)" = abcdabcd && test "$(find a b -type f | wc -l)" = 2
+    test_expect_success "$need" "$name: of a file that each site has, the first is written" '
+        fill abcd abcd && in_folders a b $program update data && test_must_be_empty err &&
+        test "$(cat a/data b/data)" = 0123abcd && test "$(find a b ! -type d | wc -l)" = 2
     '
 
-    test_expect_success "$need" "$name: none is made, with a prefix, a session or native collectives" '
-        fill && in_folders a b $program create ufs:data && refused "$unshared" &&
-        in_folders a b $program session data && refused "$unshared" &&
-        options=(--collectives native) && in_folders a b $program create data &&
-        refused "$unshared" && rmdir a b
+    test_expect_success "$need" "$name: one is made, with a prefix, a session or native collectives" '
+        fill && in_folders a b $program create "ufs:one: (1)" && in_folders a b $program session two &&
+        options=(--collectives native) && in_folders a b $program create three &&
+        test "$(cat "a/one: (1)" a/two a/three)" = 012301230123 && rmdir b
     '
 
-    test_expect_success "$need" "$name: the error goes to the handler of files" '
-        fill && ! in_folders a b $program fatal data && test_must_be_empty out &&
-        test_grep "$unshared" err && rmdir a b
+    test_expect_success "$need" "$name: a full disk at the home reaches each rank, and the user" '
+        fill && ln -s /dev/full a/data && in_folders a b $program synced data &&
+        all_say "sync io .*No space left" && all_say "close io .*No space left" &&
+        test_grep "^gridrun: data is incomplete.*rank 0.*No space left" err &&
+        ! in_folders a b $program fatal data && test_must_be_empty out && test_grep "No space" err &&
+        test_expect_code 125 in_folders a b $program unclosed data &&
+        test_grep "^gridrun: .*left open is incomplete.*No space left" err
     '
 
     test_expect_success "$need" "$name: sites that share the folder write one file" '
@@ -58,11 +61,15 @@ for version in "" 5; do
         done
     '
 
-    test_expect_success "$need" "$name: equal copies are read, and unequal ones are not" '
+    test_expect_success "$need" "$name: equal copies are read, and of unequal ones the first" '
         fill abcd abcd && in_folders a b $program read data &&
-        test_lines out "0 a" "1 b" "2 c" "3 d" && test_must_be_empty err &&
-        fill abcd abXd && in_folders a b $program read data && refused "differs.*--in" &&
-        rm b/data && in_folders a b $program read data && refused "missing"
+        test_lines out "${read[@]}" && test_must_be_empty err &&
+        fill abcd abXd && in_folders a b $program read data && test_lines out "${read[@]}" &&
+        test_grep "^gridrun: data differs between sites local0 and local1" err &&
+        rm b/data && in_folders a b $program read data &&
+        test_lines out "${read[@]}" && test_must_be_empty err &&
+        in_folders b a $program read data && all_say "open other File does not exist" &&
+        test_grep "^gridrun: data is missing at site local0.*local1 has it.*--in" err
     '
 done
 program=$PWD/parallel-file
@@ -71,20 +78,42 @@ test_expect_success 'copies are compared to their last byte' '
     fill && head -c 5000001 /dev/urandom >a/data && cp a/data b/data && echo x >>a/data &&
     echo x >>b/data && in_folders a b $program read data && test_must_be_empty err &&
     truncate -s -1 b/data && printf y >>b/data &&
-    in_folders a b $program read data && refused differs
+    in_folders a b $program read data && test_grep differs err
 '
 
 test_expect_success 'a file that is nowhere gets the error of MPI alone' '
     fill && in_folders a b $program read data && test_must_be_empty err &&
-    test "$(grep -c "other File does not exist" out)" = 4 &&
+    all_say "open other File does not exist" &&
     in_folders a a $program create no/data && test_must_be_empty err &&
-    test "$(grep -c "other File does not exist" out)" = 4
+    all_say "open other File does not exist"
 '
 
-test_expect_success 'copies have no shared file pointer, but one file has' '
-    fill abcd abcd && test_expect_code 125 in_folders a b $program ordered data &&
-    test_grep "MPI_File_read_ordered.*own copy.*MPI_File_read_at" err &&
-    in_folders a a $program ordered data && test_lines out "0 a" "1 b" "2 c" "3 d"
+test_expect_success 'a rank reads the copy at its own site' '
+    fill abcd abcd && in_folders a b $program marked data && test_lines out "0 a" "1 b" "2 c" "3 X"
+'
+
+test_expect_success 'copies have one shared file pointer' '
+    fill abcd abcd && in_folders a b $program ordered data && test_lines out "${read[@]}" &&
+    in_folders a a $program ordered data && test_lines out "${read[@]}"
+'
+
+test_expect_success 'what a rank leaves unclosed is written' '
+    fill && in_folders a b $program unclosed data && test "$(cat a/data)" = 0123
+'
+
+test_expect_success 'a file that its home only read cannot be changed from another site' '
+    fill && printf abcd >a/data && in_folders a b $program meddle data &&
+    test_grep "^3 delete other Access denied" out && test_grep "^3 open other Access denied" out &&
+    test "$(cat a/data)" = abcd
+'
+
+test_expect_success 'stand-ins go however the job ends, but not what has taken their place' '
+    fill && mkdir -p a/deep/down &&
+    test_expect_code 137 in_folders a b sh -c "$program create deep/down/data && kill -9 \$\$" &&
+    no_process_left && rmdir b && mkdir b &&
+    in_folders a b sh -c "$program create data &&
+        { [ \$PMI_RANK != 3 ] || { test -S data && rm data && echo own >data; }; }" &&
+    test "$(cat a/data b/data)" = 0123own
 '
 
 test_expect_success 'a communicator within a site has its own file' '
@@ -108,25 +137,16 @@ test_expect_success 'output may be thrown away' '
 '
 
 test_expect_success 'the user is told even if the program hides its errors' '
-    fill && in_folders a b sh -c "$program create data >/dev/null 2>&1" &&
-    test_grep "^gridrun: .*$unshared" err &&
-    test_expect_code 3 in_folders a b sh -c "$program create data >/dev/null 2>&1; exit 3" &&
-    test_grep "^gridrun: .*$unshared" err
+    fill && ln -s /dev/full a/data && in_folders a b sh -c "$program create data >/dev/null 2>&1" &&
+    test_grep "^gridrun: .*data is incomplete" err
 '
 
-test_expect_success 'mpif.h, mpi and mpi_f08 are served alike' '
-    fill x x && in_folders a b "$PWD/open_fortran" && sort -u out >kinds &&
-    test_lines kinds "mpif.h F" "mpi F" "mpi_f08 F" &&
-    in_folders a a "$PWD/open_fortran" && sort -u out >kinds &&
-    test_lines kinds "mpif.h T" "mpi T" "mpi_f08 T"
-'
-
-test_expect_success MPICH5 'mpi4py raises the error' '
-    script="from mpi4py import MPI; MPI.File.Open(MPI.COMM_WORLD, \"data\", MPI.MODE_RDWR).Close()" &&
-    fill abcd abcd && test_expect_code 1 in_folders a b "$MPICH5/bin/python" -c "$script" &&
-    test_grep "MPI.Exception" err && test_grep "^MPI_File_open.*$unshared" err &&
-    in_folders a a "$MPICH5/bin/python" -c "$script"
-'
+for mpi in mpich openmpi; do
+    test_expect_success "mpif.h, mpi and mpi_f08 of $mpi are served alike" '
+        MPI=$mpi build_program open_fortran && fill && in_folders a b "$PWD/open_fortran" &&
+        test "$(cat a/data)" = 012301230123 && rmdir b
+    '
+done
 
 # From here on, the sites have homes of their own, and see the public folder through caches.
 across() {
@@ -141,10 +161,24 @@ test_expect_success ROOT 'two sites start' '
     lab_cache s0n0 "$shared" && lab_cache s1n0 "$shared"
 '
 
-test_expect_success ROOT 'a staged input can be read, and not written' '
-    printf abcd >data && across --in data ./parallel-file read data &&
-    test_lines out "0 a" "1 b" "2 c" "3 d" && test_must_be_empty err &&
-    across --in data ./parallel-file update data && refused "sites s0 and s1 do not share"
+test_expect_success ROOT 'a staged input is read, and comes back as one file if it is written' '
+    printf abcd >data && chown "$LAB_UID" data && across --in data ./parallel-file read data &&
+    test_lines out "${read[@]}" && test_must_be_empty err &&
+    across --in data --out data ./parallel-file update data && test_must_be_empty err &&
+    test "$(cat data*)" = 0123
+'
+
+test_expect_success ROOT 'a new file comes back, and no stand-in, by name, pattern or --sync' '
+    across --out named ./parallel-file create named && test_must_be_empty err &&
+    across --out "*.dat=%s" ./parallel-file create matched.dat &&
+    test "$(cat named s0/matched.dat)" = 01230123 && test ! -e s1/matched.dat &&
+    submit mkdir -p project/results && submit cp parallel-file project && submit cp data project/old &&
+    (cd project && across --exclude "[oe][ur][tr]" --sync ./parallel-file create results/new &&
+        test_must_be_empty err && printf abcd >old &&
+        across --exclude "[oe][ur][tr]" --sync ./parallel-file update old && test_must_be_empty err) &&
+    find project ! -type d -printf "%P %y\n" >names &&
+    test_lines names "err f" "out f" "old f" "parallel-file f" "results/new f" &&
+    test "$(cat project/old project/results/new)" = 01230123
 '
 
 test_expect_success ROOT 'a folder that is shared through caches serves, and keeps nothing else' '
@@ -162,8 +196,8 @@ test_expect_success ROOT 'in a folder that cannot be written, one file is told f
         printf abcd >"$WORK/homes/$site/data" && chown "$LAB_UID" "$WORK/homes/$site/data" ||
         return 1
     done &&
-    across ./parallel-file update /home/data && refused "do not share" &&
-    test "$(cat "$WORK"/homes/s?/data)" = abcdabcd
+    across ./parallel-file update /home/data &&
+    test "$(cat "$WORK"/homes/s?/data)" = 0123abcd
 '
 
 test_done

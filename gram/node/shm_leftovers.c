@@ -2,9 +2,11 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "transport/gateway/stand_in_mark.h"
 
 #include <glob.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -18,6 +20,14 @@ char *leftovers_prefix(const char *node_folder)
     return xasprintf("/dev/shm/gridrun-%s", node_folder + strlen(node_folder) - strlen("XXXXXX"));
 }
 
+static void remove_stand_in(const char *path)
+{
+    struct stat status;
+
+    if (lstat(path, &status) == 0 && (S_ISSOCK(status.st_mode) || S_ISDIR(status.st_mode)))
+        remove(path);
+}
+
 /* Anybody can make files in /dev/shm, so only this account's are trusted. */
 static void remove_marked(const char *path)
 {
@@ -26,7 +36,10 @@ static void remove_marked(const char *path)
 
     if (lstat(path, &status) < 0 || status.st_uid != geteuid())
         return;
-    if (readlink(path, target, sizeof target - 1) > 0)
+    const bool is_link = readlink(path, target, sizeof target - 1) > 0;
+    if (is_link && strstr(path, RANK_STAND_IN_MARK))
+        remove_stand_in(target);
+    else if (is_link)
         unlink(target);
     file_remove_tree(path);
 }
@@ -36,9 +49,9 @@ void leftovers_remove_files(const char *node_folder)
     char *prefix = leftovers_prefix(node_folder), *pattern = xasprintf("%s*", prefix);
     glob_t found = {};
 
-    glob(pattern, GLOB_NOSORT, nullptr, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        remove_marked(found.gl_pathv[i]);
+    glob(pattern, 0, nullptr, &found);
+    for (size_t i = found.gl_pathc; i > 0; i--)
+        remove_marked(found.gl_pathv[i - 1]);
     globfree(&found);
     free(pattern);
     free(prefix);

@@ -5,12 +5,17 @@
  *   by-site          as create, but on a communicator for each site
  *   session          as create, on a session's communicator; MPICH opens no file without MPI_Init
  *   fatal            as create, with errors fatal
+ *   synced, unclosed as create, with MPI_File_sync, or without MPI_File_close
+ *   marked           as read, after the last rank has put an X at its place behind MPI's back
+ *   meddle           as read; then the last rank tries by itself to delete the file and to write it
  *
- * If the file does not open, RESULT is "io" or "other", for the error's class, and its text. */
+ * After an error, RESULT is the call, "io" or "other" for the error's class, and its text. */
+#include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *action;
 
@@ -19,30 +24,33 @@ static int is(const char *name)
     return strcmp(action, name) == 0;
 }
 
-static void print_error(int rank, int error, MPI_File file)
+static int failed(int rank, const char *call, int error)
 {
     char text[MPI_MAX_ERROR_STRING];
     int class, length;
 
+    if (error == MPI_SUCCESS)
+        return 0;
     MPI_Error_class(error, &class);
     MPI_Error_string(error, text, &length);
     for (char *newline; (newline = strchr(text, '\n'));)
         *newline = ' ';
-    printf("%d %s %s\n", rank, class == MPI_ERR_IO && file == MPI_FILE_NULL ? "io" : "other", text);
+    printf("%d %s %s %s\n", rank, call, class == MPI_ERR_IO ? "io" : "other", text);
+    return 1;
 }
 
 static void use_file(MPI_Comm comm, const char *name)
 {
-    int reads = is("read") || is("ordered"), rank;
+    int reads = is("read") || is("ordered") || is("meddle") || is("marked"), rank, size;
     int mode = reads ? MPI_MODE_RDONLY : MPI_MODE_RDWR | (is("update") ? 0 : MPI_MODE_CREATE);
     MPI_File file;
 
     MPI_Comm_rank(comm, &rank);
-    int error = MPI_File_open(comm, name, mode, MPI_INFO_NULL, &file);
-    if (error != MPI_SUCCESS) {
-        print_error(rank, error, file);
+    MPI_Comm_size(comm, &size);
+    if (failed(rank, "open", MPI_File_open(comm, name, mode, MPI_INFO_NULL, &file)))
         return;
-    }
+    if (is("marked") && rank == size - 1 && pwrite(open(name, O_WRONLY), "X", 1, rank) != 1)
+        abort();
     char byte = reads ? '?' : '0' + rank;
     if (is("ordered"))
         MPI_File_read_ordered(file, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
@@ -50,8 +58,15 @@ static void use_file(MPI_Comm comm, const char *name)
         MPI_File_read_at_all(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
     else
         MPI_File_write_at(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
-    MPI_File_close(&file);
-    printf("%d %c\n", rank, byte);
+    if (is("synced"))
+        failed(rank, "sync", MPI_File_sync(file));
+    if (is("unclosed") || !failed(rank, "close", MPI_File_close(&file)))
+        printf("%d %c\n", rank, byte);
+    if (is("meddle") && rank == size - 1) {
+        failed(rank, "delete", MPI_File_delete(name, MPI_INFO_NULL));
+        failed(rank, "open",
+               MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_RDWR, MPI_INFO_NULL, &file));
+    }
 }
 
 static int use_session(const char *name)

@@ -5,6 +5,7 @@ libgridrun_rank_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(UCX_CFLAGS) $(MPICH_CF
 libgridrun_rank_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC -fvisibility=hidden
 libgridrun_rank_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs
 libgridrun_rank_so_SOURCES = \
+	transport/gateway/stand_in_mark.h \
 	transport/rank/cartesian/bisection.c transport/rank/cartesian/bisection.h \
 	transport/rank/cartesian/cartesian.c \
 	transport/rank/cartesian/grid.c transport/rank/cartesian/grid.h \
@@ -33,20 +34,31 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/core/inbound.c transport/rank/core/inbound.h \
 	transport/rank/core/match.c transport/rank/core/match.h \
 	transport/rank/core/outbound.c transport/rank/core/outbound.h \
+	transport/rank/core/parcel.c transport/rank/core/parcel.h \
 	transport/rank/core/rank_request.c transport/rank/core/rank_request.h \
 	transport/rank/core/vendor.h \
 	transport/rank/core/wire_header.h \
+	transport/rank/files/file_calls.c transport/rank/files/file_calls.h \
+	transport/rank/files/file_digest.c transport/rank/files/file_digest.h \
+	transport/rank/files/file_message.h \
+	transport/rank/files/file_open.c \
+	transport/rank/files/file_runs.c transport/rank/files/file_runs.h \
+	transport/rank/files/file_server.c transport/rank/files/file_server.h \
+	transport/rank/files/file_sharing.c transport/rank/files/file_sharing.h \
+	transport/rank/files/redirect.c transport/rank/files/redirect.h \
+	transport/rank/files/releasing_calls.c \
+	transport/rank/files/remote_file.c transport/rank/files/remote_file.h \
+	transport/rank/files/romio.c transport/rank/files/romio.h \
+	transport/rank/files/stand_in.c transport/rank/files/stand_in.h \
 	transport/rank/front/dynamic.c \
 	transport/rank/front/entry.c transport/rank/front/entry.h \
-	transport/rank/front/file_digest.c transport/rank/front/file_digest.h \
-	transport/rank/front/file_open.c \
-	transport/rank/front/file_sharing.c transport/rank/front/file_sharing.h \
 	transport/rank/front/finalize.c transport/rank/front/finalize.h \
 	transport/rank/front/mpi_library.c transport/rank/front/mpi_library.h \
 	transport/rank/front/shm_marks.c transport/rank/front/shm_marks.h \
 	transport/rank/front/startup.c \
 	transport/rank/front/waits.c \
 	transport/rank/front/window.c \
+	transport/rank/front/words.h \
 	transport/rank/gpu_memory.c transport/rank/gpu_memory.h \
 	transport/rank/heap.c transport/rank/heap.h \
 	transport/rank/pmi_client.c transport/rank/pmi_client.h \
@@ -79,6 +91,14 @@ transport_rank_test_grid_placement_SOURCES = \
 	transport/rank/test/grid_placement.c
 transport_rank_test_grid_placement_LDADD = $(CMOCKA_LIBS)
 
+UNIT_TESTS += transport/rank/test/file_server
+transport_rank_test_file_server_SOURCES = \
+	transport/rank/files/file_runs.c \
+	transport/rank/files/file_server.c \
+	transport/rank/heap.c \
+	transport/rank/test/file_server.c
+transport_rank_test_file_server_LDADD = $(CMOCKA_LIBS)
+
 UNIT_TESTS += transport/rank/test/core
 transport_rank_test_core_SOURCES = \
 	transport/rank/core/arrival.c \
@@ -87,6 +107,7 @@ transport_rank_test_core_SOURCES = \
 	transport/rank/core/inbound.c \
 	transport/rank/core/match.c \
 	transport/rank/core/outbound.c \
+	transport/rank/core/parcel.c \
 	transport/rank/core/rank_request.c \
 	transport/rank/test/core.c
 transport_rank_test_core_LDADD = $(CMOCKA_LIBS)

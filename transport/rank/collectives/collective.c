@@ -1,6 +1,7 @@
 #include "transport/rank/collectives/collective.h"
 
 #include "transport/rank/collectives/operations.h"
+#include "transport/rank/files/remote_file.h"
 #include "transport/rank/front/entry.h"
 #include "transport/rank/ucx/pace.h"
 
@@ -64,6 +65,7 @@ ENTRY(Comm_disconnect, (MPI_Comm * comm), (comm))
 #define COLLECTIVE(name, operation, parameters, arguments, ...)                                    \
     ENTRY(name, parameters, arguments)                                                             \
     {                                                                                              \
+        remote_release();                                                                          \
         enum pace_call outer = pace_begin_call(PACE_WAITING);                                      \
         int result;                                                                                \
         if (!started                                                                               \
@@ -71,6 +73,7 @@ ENTRY(Comm_disconnect, (MPI_Comm * comm), (comm))
                       &result))                                                                    \
             result = ENTRY_REAL(name) arguments;                                                   \
         pace_end_call(outer);                                                                      \
+        remote_acquire();                                                                          \
         return result;                                                                             \
     }
 

@@ -25,6 +25,7 @@ int gateway_socket = -1;
 static struct peer *peers; /* by rank */
 static size_t credit_given;
 static atomic_bool write_fell_short;
+static atomic_uint sleepers;
 static thread_local enum { BATCH_NONE, BATCH_EMPTY, BATCH_WRITTEN } batch;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -156,5 +157,12 @@ void gateway_wait(int other, long nanoseconds)
         {.fd = other, .events = POLLIN},
     };
 
+    sleepers++;
     ppoll(events, 2, &(struct timespec){.tv_nsec = nanoseconds}, nullptr);
+    sleepers--;
+}
+
+bool gateway_has_sleeper(void)
+{
+    return sleepers > 0;
 }

@@ -63,4 +63,7 @@ void gateway_end_batch(void);
  * it is -1) is readable, or the time is up. Needs no lock, and works without a gateway. */
 void gateway_wait(int other, long nanoseconds);
 
+/* Whether a thread is in that call. */
+bool gateway_has_sleeper(void);
+
 #endif

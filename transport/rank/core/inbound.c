@@ -19,10 +19,11 @@ enum {
 
 static char stage[STAGE_SIZE];
 
-/* The frame being read. `place` and `missing` describe the rest of its header while `arrival` is
- * nullptr, and then the rest of its piece. */
+/* The frame being read. `place` and `missing` describe the rest of its header while `arrival` and
+ * `parcel` are nullptr, and then the rest of its piece. */
 static struct wire_header header;
 static struct arrival *arrival;
+static struct parcel *parcel;
 static char *place = (char *)&header;
 static size_t missing = sizeof header;
 
@@ -36,6 +37,7 @@ static size_t missing = sizeof header;
 static void expect_header(void)
 {
     arrival = nullptr;
+    parcel = nullptr;
     place = (char *)&header;
     missing = sizeof header;
 }
@@ -64,6 +66,15 @@ static struct arrival *continue_message(struct peer *peer)
     return message;
 }
 
+static void begin_parcel(void)
+{
+    if (header.frame.peer >= process_layout()->size || wire_piece_length(&header) > WIRE_PIECE_MAX)
+        fail_malformed();
+    parcel = parcel_create(header.mailbox, header.frame.peer, wire_piece_length(&header));
+    place = parcel->bytes;
+    missing = parcel->length;
+}
+
 static void take_header(struct mailbox *held)
 {
     struct peer *peer = gateway_peer(header.frame.peer);
@@ -88,12 +99,19 @@ static void advance(size_t length, struct mailbox *held)
 {
     place += length;
     missing -= length;
-    if (missing == 0 && !arrival)
-        take_header(held);
-    if (missing == 0) {
-        arrival_end_frame(arrival, &header);
-        expect_header();
+    if (missing == 0 && !arrival && !parcel) {
+        if (header.kind == WIRE_PARCEL)
+            begin_parcel();
+        else
+            take_header(held);
     }
+    if (missing > 0)
+        return;
+    if (!parcel)
+        arrival_end_frame(arrival, &header);
+    else if (!parcel_deliver(parcel))
+        fail_malformed();
+    expect_header();
 }
 
 static void take_staged(size_t length, struct mailbox *held)

@@ -28,6 +28,7 @@ struct control_frame {
 };
 
 static struct control_frame *signals;
+static struct parcel *parcels;
 static struct peer *active_peers; /* served in turn, a frame each */
 static bool short_one_waits;      /* a short message may be waiting for credit */
 
@@ -36,6 +37,7 @@ static struct {
     struct wire_header header;
     struct iovec parts[2];
     struct request *waiting; /* loses a hold once the frame is written */
+    struct parcel *parcel;   /* is freed then */
 } frame;
 
 static char packed[WIRE_PIECE_MAX];
@@ -62,6 +64,16 @@ void outbound_signal(struct peer *peer, struct wire_header header, struct reques
     *signal = (struct control_frame){.header = header, .waiting = waiting};
     signal->header.frame.peer = peer->rank;
     DL_APPEND(signals, signal);
+}
+
+void outbound_parcel(struct parcel *parcel)
+{
+    DL_APPEND(parcels, parcel);
+}
+
+bool outbound_has_parcels(void)
+{
+    return parcels || frame.parcel;
 }
 
 static struct request *take_by_id(struct request **list, uint32_t id)
@@ -221,6 +233,22 @@ static bool load_from(struct peer *peer)
     return true;
 }
 
+static bool load_parcel(void)
+{
+    struct parcel *parcel = parcels;
+
+    if (!parcel)
+        return false;
+    DL_DELETE(parcels, parcel);
+    load_frame((struct wire_header){.frame.peer = parcel->peer,
+                                    .kind = WIRE_PARCEL,
+                                    .mailbox = parcel->box},
+               parcel->bytes, parcel->length);
+    frame.parcel = parcel;
+    return true;
+}
+
+/* Parcels and messages take turns. */
 static bool load_next(void)
 {
     if (signals) {
@@ -232,6 +260,8 @@ static bool load_next(void)
         free(signal);
         return true;
     }
+    if (frame.header.kind != WIRE_PARCEL && load_parcel())
+        return true;
     while (active_peers) {
         struct peer *peer = active_peers;
 
@@ -242,7 +272,7 @@ static bool load_next(void)
             return true;
         }
     }
-    return false;
+    return load_parcel();
 }
 
 static bool frame_is_pending(void)
@@ -308,6 +338,8 @@ bool outbound_write(void)
             break;
         if (frame.waiting)
             request_drop_hold(frame.waiting);
+        free(frame.parcel);
+        frame.parcel = nullptr;
     }
     return moved;
 }

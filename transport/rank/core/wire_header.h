@@ -16,6 +16,7 @@ enum wire_kind {
     WIRE_PIECE,   /* more of the body of message `id` */
     WIRE_MATCHED, /* message `id` has met its receive, so the rest of it needs no credit */
     WIRE_RETURN,  /* gives back window and credit */
+    WIRE_PARCEL,  /* no part of a message: see parcel.h. `mailbox` is its box */
 };
 
 struct wire_header {

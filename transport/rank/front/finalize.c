@@ -1,6 +1,8 @@
 #include "transport/rank/front/finalize.h"
 
 #include "transport/rank/core/gateway_socket.h"
+#include "transport/rank/files/file_calls.h"
+#include "transport/rank/files/file_server.h"
 #include "transport/rank/front/entry.h"
 #include "transport/rank/front/mpi_library.h"
 #include "transport/rank/pmi_client.h"
@@ -27,6 +29,7 @@ void finalize_meet(void)
 
     if (page->flags & RANK_FINALIZED)
         return;
+    file_calls_finish();
 
     /* A barrier after the last one need not cross the WAN. */
     int pmi = pmi_enter_barrier(!is_recent());
@@ -38,6 +41,7 @@ void finalize_meet(void)
         if (!moved)
             gateway_wait(pmi, NAP_NS);
     }
+    file_server_stop();
     page->flags |= RANK_FINALIZED;
 }
 

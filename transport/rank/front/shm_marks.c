@@ -3,6 +3,7 @@
  * since they may be meant to last. */
 #include "transport/rank/front/shm_marks.h"
 
+#include "transport/gateway/stand_in_mark.h"
 #include "transport/rank/rank_process.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 static bool name_marker(const char *path, char marker[static NAME_MAX])
@@ -36,6 +38,19 @@ void leftovers_unmark(const char *path)
     int saved = errno;
 
     if (name_marker(path, marker) && unlink(marker) < 0)
+        errno = saved;
+}
+
+void leftovers_mark_stand_in(const char *path)
+{
+    char name[NAME_MAX], marker[NAME_MAX];
+    struct timespec now;
+    int saved = errno;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    snprintf(name, sizeof name, RANK_STAND_IN_MARK "%012lld%09ld-%d", (long long)now.tv_sec,
+             now.tv_nsec, getpid());
+    if (name_marker(name, marker) && symlink(path, marker) < 0)
         errno = saved;
 }
 

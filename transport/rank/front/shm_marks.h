@@ -7,4 +7,8 @@
 void leftovers_mark(const char *path);
 void leftovers_unmark(const char *path);
 
+/* Mark a socket or a folder that has just been made. It stays if something else has taken its
+ * place by the end, or the folder is not empty. */
+void leftovers_mark_stand_in(const char *path);
+
 #endif

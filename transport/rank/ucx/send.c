@@ -1,6 +1,7 @@
 /* Tagged and active messages: to UCX within the site, and to the gateway beyond it. */
 #include "transport/rank/core/outbound.h"
 #include "transport/rank/core/vendor.h"
+#include "transport/rank/files/remote_file.h"
 #include "transport/rank/rank_process.h"
 #include "transport/rank/ucx/endpoint.h"
 #include "transport/rank/ucx/operation.h"
@@ -67,6 +68,7 @@ static ucs_status_ptr_t send_tagged(typeof(&ucp_tag_send_nbx) vendor_send, enum 
 {
     const struct endpoint *endpoint = endpoint_find(handle);
 
+    remote_release();
     pace_note(PACE_VENDOR);
     if (!endpoint)
         return vendor_send(handle, memory, count, tag, parameters);
@@ -98,6 +100,7 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nb(ucp_ep_h ep, uint16_t id, const v
 {
     const struct endpoint *endpoint = endpoint_find(ep);
 
+    remote_release();
     pace_note(PACE_VENDOR);
     if (!endpoint)
         return real.ucp_am_send_nb(ep, id, buffer, count, datatype, cb, flags);
@@ -124,6 +127,7 @@ PROCESS_EXPORT ucs_status_ptr_t ucp_am_send_nbx(ucp_ep_h ep, unsigned id, const 
 {
     const struct endpoint *endpoint = endpoint_find(ep);
 
+    remote_release();
     pace_note(PACE_VENDOR);
     if (!endpoint)
         return real.ucp_am_send_nbx(ep, id, header, header_length, buffer, count, param);

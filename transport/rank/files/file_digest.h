@@ -1,6 +1,6 @@
 /* Telling copies of a file apart. It guards against mistakes, not against forgery. */
-#ifndef TRANSPORT_RANK_FRONT_FILE_DIGEST_H
-#define TRANSPORT_RANK_FRONT_FILE_DIGEST_H
+#ifndef TRANSPORT_RANK_FILES_FILE_DIGEST_H
+#define TRANSPORT_RANK_FILES_FILE_DIGEST_H
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
 /* The collectives here are called by their PMPI names, and so are this library's own. */
-#include "transport/rank/front/file_sharing.h"
+#include "transport/rank/files/file_sharing.h"
 
-#include "transport/rank/front/file_digest.h"
+#include "transport/rank/files/file_digest.h"
 #include "transport/rank/front/shm_marks.h"
 #include "transport/rank/heap.h"
 #include "transport/rank/rank_process.h"
@@ -184,7 +184,7 @@ static enum sharing_verdict judge_for_writing(struct sharing *sharing)
     if (has_one_identity(sharing, &first)
         && (folder == FOLDER_CLOSED || first.type == S_IFCHR || first.links > 1))
         return SHARING_ONE_FILE;
-    return SHARING_OTHER_FOLDER;
+    return SHARING_APART;
 }
 
 /* The ranks of a site share the work of reading its copy. */
@@ -192,7 +192,7 @@ static enum sharing_verdict compare_copies(struct sharing *sharing)
 {
     const int site = sharing->site_of[sharing->rank], sites = (int)process_layout()->site_count;
     uint64_t *digests = heap_zeroed(sites, sizeof *digests);
-    enum sharing_verdict verdict = SHARING_MISSING;
+    enum sharing_verdict verdict = SHARING_APART;
     int part = 0, parts = 0;
 
     for (int rank = 0; rank < sharing->size; rank++) {
@@ -218,14 +218,17 @@ static enum sharing_verdict judge_for_reading(struct sharing *sharing)
     /* Not every file system shows all its clients the same inode numbers. */
     if (has_one_identity(sharing, &first) || probe_folder(sharing) == FOLDER_SHARED)
         return SHARING_ONE_FILE;
-    return compare_copies(sharing);
+    const bool has_copy = identify(sharing->path).type == S_IFREG;
+    if (!first.type)
+        return holds_everywhere(sharing, !has_copy) ? SHARING_APART : SHARING_NOT_AT_FIRST;
+    return holds_everywhere(sharing, has_copy) ? compare_copies(sharing) : SHARING_APART;
 }
 
 enum sharing_verdict sharing_judge(struct sharing *sharing, int mode)
 {
     enum { WRITES = 1, CREATES = 2, CACHES = 4 };
     char folder[PATH_ROOM];
-    int facts = mode & MPI_MODE_RDONLY ? 0 : WRITES;
+    int facts = sharing_changes(mode) ? WRITES : 0;
 
     name_beside(sharing->path, ".", folder);
     if (facts && mode & MPI_MODE_CREATE && !(mode & MPI_MODE_EXCL))

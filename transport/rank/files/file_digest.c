@@ -1,4 +1,4 @@
-#include "transport/rank/front/file_digest.h"
+#include "transport/rank/files/file_digest.h"
 
 #include "transport/rank/heap.h"
 

@@ -1,0 +1,210 @@
+#include "transport/rank/files/file_calls.h"
+
+#include "transport/rank/files/file_server.h"
+#include "transport/rank/files/remote_file.h"
+#include "transport/rank/files/stand_in.h"
+#include "transport/rank/front/entry.h"
+#include "transport/rank/front/mpi_library.h"
+#include "transport/rank/heap.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { PRINTED_MAX = 10 };
+
+struct open_file {
+    struct open_file *next;
+    MPI_File file;
+    MPI_Comm writers; /* the file's ranks, or MPI_COMM_NULL if it is only read */
+    int mode;
+    struct file_address address;
+    enum romio_use use;
+    char *path;
+};
+
+static struct open_file *open_files;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Programs and libraries often drop an error's text, and some hide their stderr. */
+void file_tell_user(const char *format, ...)
+{
+    static int printed;
+    struct rank_page *page = process_page();
+    char note[sizeof page->note];
+    va_list arguments;
+
+    va_start(arguments);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    pthread_mutex_lock(&lock);
+    if (strcmp(page->note, note) != 0 && printed < PRINTED_MAX) {
+        dprintf(STDERR_FILENO, "gridrun: %s\n", note);
+        printed++;
+    }
+    memcpy(page->note, note, sizeof note);
+    pthread_mutex_unlock(&lock);
+}
+
+void file_calls_adopt(MPI_File file, MPI_Comm comm, int mode, const char *path,
+                      const struct file_address *address, enum romio_use use)
+{
+    struct open_file *open = heap_zeroed(1, sizeof *open);
+
+    *open = (struct open_file){nullptr,  file, MPI_COMM_NULL,          mode,
+                               *address, use,  stand_in_absolute(path)};
+    if (!(mode & MPI_MODE_RDONLY))
+        LIBRARY_CALL(Comm_dup)(comm, &open->writers);
+    pthread_mutex_lock(&lock);
+    LL_PREPEND(open_files, open);
+    pthread_mutex_unlock(&lock);
+}
+
+static struct open_file *find(MPI_File file)
+{
+    struct open_file *open;
+
+    pthread_mutex_lock(&lock);
+    LL_SEARCH_SCALAR(open_files, open, file, file);
+    pthread_mutex_unlock(&lock);
+    return open;
+}
+
+/* ROMIO drops the file's error handler before it closes, so it cannot be left to report this. */
+static int report_refusal(const struct open_file *open)
+{
+    const int error = remote_refusal(open->address.opening);
+
+    if (!error)
+        return MPI_SUCCESS;
+    file_tell_user("%.300s is incomplete, since its home, rank %u, could not write it: %s",
+                   basename(open->path), file_id_rank(open->address.export), strerror(error));
+    const int code = library_make_error(MPI_ERR_IO, "MPI_File_close", strerror(error));
+    LIBRARY_CALL(File_call_errhandler)(open->file, code);
+    return code;
+}
+
+/* ROMIO's close has a barrier, so the home has every rank's writes when any returns. */
+ENTRY(File_close, (MPI_File * file), (file))
+{
+    struct open_file *open = file ? find(*file) : nullptr;
+
+    if (!open)
+        return ENTRY_REAL(File_close)(file);
+    const int refusal = report_refusal(open);
+    pthread_mutex_lock(&lock);
+    LL_DELETE(open_files, open);
+    pthread_mutex_unlock(&lock);
+    if (open->mode & MPI_MODE_DELETE_ON_CLOSE)
+        stand_in_remove(open->path);
+    const int result = ENTRY_REAL(File_close)(file);
+    if (open->use == ROMIO_COPY)
+        file_server_withdraw(open->address.export);
+    if (open->writers != MPI_COMM_NULL)
+        PMPI_Comm_free(&open->writers);
+    free(open->path);
+    free(open);
+    return refusal == MPI_SUCCESS ? result : refusal;
+}
+
+void file_calls_finish(void)
+{
+    const int error = remote_refusal(0);
+
+    if (error)
+        process_fail("a file that the program left open is incomplete, since its home could not "
+                     "write it (%s); make room there, and close files before MPI_Finalize",
+                     strerror(error));
+}
+
+/* Later hints must not undo those of the open. */
+static any_handle keep_hints(MPI_File file, any_handle info, MPI_Info *made)
+{
+    const struct open_file *open = find(file);
+
+    *made = open && (MPI_Info)info != MPI_INFO_NULL ? romio_hints((MPI_Info)info, open->use)
+                                                    : MPI_INFO_NULL;
+    return *made == MPI_INFO_NULL ? info : *made;
+}
+
+static int free_hints(MPI_Info *made, int result)
+{
+    if (*made != MPI_INFO_NULL)
+        LIBRARY_CALL(Info_free)(made);
+    return result;
+}
+
+ENTRY(File_set_info, (MPI_File file, any_handle info), (file, info))
+{
+    MPI_Info made;
+
+    return free_hints(&made, ENTRY_REAL(File_set_info)(file, keep_hints(file, info, &made)));
+}
+
+ENTRY(File_set_view,
+      (MPI_File file, MPI_Offset offset, any_handle element, any_handle type, const char *form,
+       any_handle info),
+      (file, offset, element, type, form, info))
+{
+    MPI_Info made;
+
+    remote_release(); /* ROMIO has a barrier here */
+    return free_hints(&made, ENTRY_REAL(File_set_view)(file, offset, element, type, form,
+                                                       keep_hints(file, info, &made)));
+}
+
+/* ROMIO's gathering makes the ranks meet before a collective write and after it, and HDF5 and
+ * others count on that to order it among their other reads and writes. With the gathering off, this
+ * does. */
+static void meet(MPI_File file)
+{
+    const struct open_file *open = find(file);
+
+    if (open && open->writers != MPI_COMM_NULL)
+        PMPI_Barrier(open->writers);
+}
+
+/* The others order the ranks by ROMIO's own messages, which may pass this library by. */
+static void release(MPI_File)
+{
+    remote_release();
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define BETWEEN(step, name, parameters, arguments)                                                 \
+    ENTRY(name, parameters, arguments)                                                             \
+    {                                                                                              \
+        step(file);                                                                                \
+        const int result = ENTRY_REAL(name) arguments;                                             \
+        step(file);                                                                                \
+        return result;                                                                             \
+    }
+/* An access, without an offset and with one. Any last argument is the name of a pointer. */
+#define FORMS(step, plain, at, Count, ...)                                                         \
+    BETWEEN(                                                                                       \
+        step, plain,                                                                               \
+        (MPI_File file, void *data, Count count, any_handle type __VA_OPT__(, void *__VA_ARGS__)), \
+        (file, data, count, type __VA_OPT__(, __VA_ARGS__)))                                       \
+    BETWEEN(step, at,                                                                              \
+            (MPI_File file, MPI_Offset offset, void *data, Count count,                            \
+             any_handle type __VA_OPT__(, void *__VA_ARGS__)),                                     \
+            (file, offset, data, count, type __VA_OPT__(, __VA_ARGS__)))
+#define ACCESS(step, plain, at, ...)                                                               \
+    FORMS(step, plain, at, int, __VA_ARGS__)                                                       \
+    FORMS(step, plain##_c, at##_c, MPI_Count, __VA_ARGS__)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+ACCESS(meet, File_write_all, File_write_at_all, status)
+ACCESS(meet, File_write_all_begin, File_write_at_all_begin)
+ACCESS(release, File_read_all, File_read_at_all, status)
+ACCESS(release, File_read_all_begin, File_read_at_all_begin)
+ACCESS(release, File_iread_all, File_iread_at_all, request)
+BETWEEN(release, File_sync, (MPI_File file), (file))
+BETWEEN(release, File_set_atomicity, (MPI_File file, int flag), (file, flag))
+BETWEEN(release, File_set_size, (MPI_File file, MPI_Offset size), (file, size))
+BETWEEN(release, File_preallocate, (MPI_File file, MPI_Offset size), (file, size))
+BETWEEN(release, File_seek_shared, (MPI_File file, MPI_Offset offset, int whence),
+        (file, offset, whence))
