@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { RANKS = 4, WRITABLE = 1, READ_ONLY, WITHDRAWN, NEVER_EXPORTED };
@@ -106,10 +107,9 @@ TEST(what_was_exported_for_reading_cannot_be_changed)
     try(READ_ONLY, FILE_OPEN, O_RDONLY | O_TRUNC, 0);
     try(READ_ONLY, FILE_SET_SIZE, 0, EINVAL);
     try(READ_ONLY, FILE_CLOSE, 0, 0);
-    FILE *file = fopen(path, "r");
-    assert_non_null(file);
-    assert_int_equal(fgetc(file), 'x');
-    fclose(file);
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    assert_int_equal(status.st_size, 1);
 }
 
 TEST(ranks_get_the_lock_in_turn_and_their_requests_wait_with_them)
