@@ -114,7 +114,8 @@ static void scattered(void)
     for (int i = 0; i < 1000; i++) {
         const long length = 1 + nrand48(seed) % (1L << nrand48(seed) % 19);
         const long stride = length + nrand48(seed) % 3 * 8;
-        long at = nrand48(seed) % (PART - length), count = length < KIB ? 1 + nrand48(seed) % 40 : 1;
+        long at = nrand48(seed) % (PART - length),
+             count = length < KIB ? 1 + nrand48(seed) % 40 : 1;
 
         for (; count > 0 && at + length <= PART; count--, at += stride) {
             if (i % 10 == 9) {
