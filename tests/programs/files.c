@@ -268,6 +268,13 @@ static void shared_pointer(void)
     OK(MPI_File_seek_shared(file, -size * (MPI_Offset)sizeof(int), MPI_SEEK_END));
     OK(MPI_File_read_ordered(file, &value, 1, MPI_INT, IGNORE));
     CHECK(value == rank);
+    /* No rank's next call may pass another's share of this one. */
+    OK(MPI_File_seek_shared(file, 0, MPI_SEEK_SET));
+    for (int turn = 0; turn < 3; turn++)
+        OK(MPI_File_write_ordered(file, &(int){turn * size + rank}, 1, MPI_INT, IGNORE));
+    OK(MPI_File_seek_shared(file, 0, MPI_SEEK_SET));
+    for (int i = 0; i < 3 * size; i++)
+        CHECK(int_at(file, i * sizeof(int)) == i);
     OK(MPI_File_close(&file));
     free(next);
 }

@@ -19,7 +19,7 @@ enum { PRINTED_MAX = 10 };
 struct open_file {
     struct open_file *next;
     MPI_File file;
-    MPI_Comm writers; /* the file's ranks, or MPI_COMM_NULL if it is only read */
+    MPI_Comm comm;
     int mode;
     struct file_address address;
     enum romio_use use;
@@ -56,8 +56,7 @@ void file_calls_adopt(MPI_File file, MPI_Comm comm, int mode, const char *path,
 
     *open = (struct open_file){nullptr,  file, MPI_COMM_NULL,          mode,
                                *address, use,  stand_in_absolute(path)};
-    if (!(mode & MPI_MODE_RDONLY))
-        LIBRARY_CALL(Comm_dup)(comm, &open->writers);
+    LIBRARY_CALL(Comm_dup)(comm, &open->comm);
     pthread_mutex_lock(&lock);
     LL_PREPEND(open_files, open);
     pthread_mutex_unlock(&lock);
@@ -103,8 +102,7 @@ ENTRY(File_close, (MPI_File * file), (file))
     const int result = ENTRY_REAL(File_close)(file);
     if (open->use == ROMIO_COPY)
         file_server_withdraw(open->address.export);
-    if (open->writers != MPI_COMM_NULL)
-        PMPI_Comm_free(&open->writers);
+    PMPI_Comm_free(&open->comm);
     free(open->path);
     free(open);
     return refusal == MPI_SUCCESS ? result : refusal;
@@ -156,15 +154,15 @@ ENTRY(File_set_view,
                                                        keep_hints(file, info, &made)));
 }
 
-/* ROMIO's gathering makes the ranks meet before a collective write and after it, and HDF5 and
- * others count on that to order it among their other reads and writes. With the gathering off, this
- * does. */
+/* ROMIO's gathering makes the ranks meet before a collective write and after it. HDF5 counts on
+ * that to order it among other accesses, and ROMIO itself to keep one ordered call from passing
+ * another. With the gathering off, this does it. */
 static void meet(MPI_File file)
 {
     const struct open_file *open = find(file);
 
-    if (open && open->writers != MPI_COMM_NULL)
-        PMPI_Barrier(open->writers);
+    if (open)
+        PMPI_Barrier(open->comm);
 }
 
 /* The others order the ranks by ROMIO's own messages, which may pass this library by. */
@@ -182,29 +180,39 @@ static void release(MPI_File)
         step(file);                                                                                \
         return result;                                                                             \
     }
-/* An access, without an offset and with one. Any last argument is the name of a pointer. */
-#define FORMS(step, plain, at, Count, ...)                                                         \
+/* An access, and one at an offset. Any last argument is the name of a pointer. */
+#define PLAIN(step, name, Count, ...)                                                              \
     BETWEEN(                                                                                       \
-        step, plain,                                                                               \
+        step, name,                                                                                \
         (MPI_File file, void *data, Count count, any_handle type __VA_OPT__(, void *__VA_ARGS__)), \
-        (file, data, count, type __VA_OPT__(, __VA_ARGS__)))                                       \
-    BETWEEN(step, at,                                                                              \
+        (file, data, count, type __VA_OPT__(, __VA_ARGS__)))
+#define AT(step, name, Count, ...)                                                                 \
+    BETWEEN(step, name,                                                                            \
             (MPI_File file, MPI_Offset offset, void *data, Count count,                            \
              any_handle type __VA_OPT__(, void *__VA_ARGS__)),                                     \
             (file, offset, data, count, type __VA_OPT__(, __VA_ARGS__)))
-#define ACCESS(step, plain, at, ...)                                                               \
-    FORMS(step, plain, at, int, __VA_ARGS__)                                                       \
-    FORMS(step, plain##_c, at##_c, MPI_Count, __VA_ARGS__)
+#define ACCESS(FORM, step, name, ...)                                                              \
+    FORM(step, name, int, __VA_ARGS__)                                                             \
+    FORM(step, name##_c, MPI_Count, __VA_ARGS__)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-ACCESS(meet, File_write_all, File_write_at_all, status)
-ACCESS(meet, File_write_all_begin, File_write_at_all_begin)
-ACCESS(release, File_read_all, File_read_at_all, status)
-ACCESS(release, File_read_all_begin, File_read_at_all_begin)
-ACCESS(release, File_iread_all, File_iread_at_all, request)
+ACCESS(PLAIN, meet, File_write_all, status)
+ACCESS(AT, meet, File_write_at_all, status)
+ACCESS(PLAIN, meet, File_write_all_begin)
+ACCESS(AT, meet, File_write_at_all_begin)
+ACCESS(PLAIN, meet, File_write_ordered, status)
+ACCESS(PLAIN, meet, File_write_ordered_begin)
+ACCESS(PLAIN, meet, File_read_ordered, status)
+ACCESS(PLAIN, meet, File_read_ordered_begin)
+ACCESS(PLAIN, release, File_read_all, status)
+ACCESS(AT, release, File_read_at_all, status)
+ACCESS(PLAIN, release, File_read_all_begin)
+ACCESS(AT, release, File_read_at_all_begin)
+ACCESS(PLAIN, release, File_iread_all, request)
+ACCESS(AT, release, File_iread_at_all, request)
 BETWEEN(release, File_sync, (MPI_File file), (file))
 BETWEEN(release, File_set_atomicity, (MPI_File file, int flag), (file, flag))
 BETWEEN(release, File_set_size, (MPI_File file, MPI_Offset size), (file, size))
 BETWEEN(release, File_preallocate, (MPI_File file, MPI_Offset size), (file, size))
-BETWEEN(release, File_seek_shared, (MPI_File file, MPI_Offset offset, int whence),
+BETWEEN(meet, File_seek_shared, (MPI_File file, MPI_Offset offset, int whence),
         (file, offset, whence))

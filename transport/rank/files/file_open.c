@@ -95,7 +95,7 @@ static int open_with_home(const struct sharing *sharing, struct file_address add
         free(absolute);
     }
     char *name = romio_name(sharing->path, &address, use);
-    MPI_Info hints = romio_hints(info, use);
+    MPI_Info hints = romio_first_hints(info, use);
     int result = open_real(sharing->comm, name, mode, hints, file);
     LIBRARY_CALL(Info_free)(&hints);
     free(name);

@@ -196,3 +196,16 @@ MPI_Info romio_hints(MPI_Info info, enum romio_use use)
     set(hints, "cb_nodes", "1");
     return hints;
 }
+
+/* The link is idle for a round trip after each buffer of a gathered read. Only rank 0 touches it.
+ */
+MPI_Info romio_first_hints(MPI_Info info, enum romio_use use)
+{
+    MPI_Info hints = romio_hints(info, use);
+    int length, given;
+
+    LIBRARY_CALL(Info_get_valuelen)(hints, "cb_buffer_size", &length, &given);
+    if (!given && use == ROMIO_HOME)
+        LIBRARY_CALL(Info_set)(hints, "cb_buffer_size", "67108864");
+    return hints;
+}

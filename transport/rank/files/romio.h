@@ -20,4 +20,7 @@ char *romio_name(const char *path, const struct file_address *address, enum romi
 /* The program's `info`, or MPI_INFO_NULL, with the hints that such a file needs. To free. */
 MPI_Info romio_hints(MPI_Info info, enum romio_use use);
 
+/* The same for MPI_File_open, where ROMIO also makes its buffer. */
+MPI_Info romio_first_hints(MPI_Info info, enum romio_use use);
+
 #endif
