@@ -4,7 +4,7 @@ test_description='the scripts of a checkout'
 
 # Stand-ins, which record how they were called. dpkg-query lists the packages in ./present.
 make_package_tools() {
-    export GRIDRUN_ROOTS=$WORK/roots && mkdir -p tools roots/{bullseye,trixie} &&
+    export GRIDRUN_ROOTS=$WORK/roots && mkdir -p tools roots/{bullseye,trixie,glibc-2.28/.complete} &&
         printf '#!/bin/sh\nsed "s/^/installed /" %s/present\n' "$WORK" >tools/dpkg-query &&
         printf '#!/bin/sh\ncat %s/uid\n' "$WORK" >tools/id &&
         printf '#!/bin/sh\necho "${0##*/} $*" >>%s/calls\n' "$WORK" |

@@ -105,6 +105,15 @@ test_expect_success 'another processor is named, with the bundle that it needs' 
     on s0 rm /run/system/root/usr/local/bin/uname && no_process_left
 '
 
+test_expect_success 'a bundle installs itself too, and so does one for that processor which lies beside it' '
+    bundle=$("$SOURCE_DIR/scripts/bundle" "$BUILD_DIR") && tar -xf "$bundle" && ours=${bundle%.tar.gz} &&
+    rm -r "$(runtimes s1)" && submit "$ours/bin/gridrun" -hosts ssh://s1,ssh://s0 -n 2 app >out && test "$(grep -c "sum 1" out)" = 2 &&
+    other=${ours%-*}-riscv64 && cp -a "$ours" "$other" && echo marked >"$other/libexec/gridrun/machine" &&
+    printf "#!/bin/sh\necho riscv64\n" | on s0 install /dev/stdin /run/system/root/usr/local/bin/uname &&
+    submit "$ours/bin/gridrun" -hosts ssh://s0 -n 1 true && test_lines "${used%-*}-riscv64/machine" marked &&
+    on s0 rm /run/system/root/usr/local/bin/uname && no_process_left
+'
+
 test_expect_success 'a job with a URL brings libcurl, into a folder with a blank in its name' '
     configure "install = ~/my\\ tools" &&
     echo "&(resourceManagerContact=old)(executable=/bin/true)(file_stage_in=(\"http://127.0.0.1:1/deck\" deck))" >job.rsl &&

@@ -41,10 +41,14 @@ int main(int argc, char **argv)
         errx(EXIT_GRIDRUN, "%s is incomplete; remove it, or unpack it again", folder);
 
     bool is_too_old = strverscmp(gnu_get_libc_version(), version) < 0;
+    /* A link under a program's other name, as mpiexec is of gridrun, stands in .real/ too. */
+    char *called = join(folder, OWN_PROGRAM_REAL, argc > 0 ? basename(argv[0]) : name),
+         target[NAME_MAX + 1] = "";
+    bool is_alias = readlink(called, target, sizeof target - 1) > 0 && strcmp(target, name) == 0;
     char *libraries = join(root, "/lib", "");
     char *start[] = {is_too_old ? join(root, "/libc/", basename(loader)) : loader, "--library-path",
                      is_too_old ? join(root, "/libc:", libraries) : libraries,
-                     join(folder, OWN_PROGRAM_REAL, name)};
+                     is_alias ? called : join(folder, OWN_PROGRAM_REAL, name)};
     char *arguments[sizeof start / sizeof *start + (size_t)argc];
     memcpy(mempcpy(arguments, start, sizeof start), argv + 1, (size_t)argc * sizeof *argv);
     execv(arguments[0], arguments);

@@ -85,6 +85,8 @@ bundle() {
         case ${program##*/} in gridrun-pack | gridrun-pmix | gridrun-start | gridrun-tester) continue ;; esac
         [ -e "${program%/*}/.real/${program##*/}" ] || add_program "$program" "$program" "$here" >/dev/null
     done
+    ln -s gridrun "$1/bin/.real/mpiexec"
+    ln -s gridrun "$1/bin/.real/mpirun"
     for link in "$here"/lib/* "$here"/libc/*; do
         [ ! -h "$link" ] || cp --remove-destination "$(realpath "$link")" "$link"
     done
