@@ -25,6 +25,19 @@ table ip blocks { chain forward { type filter hook forward priority 1;
 END
 }
 
+# lengthen_path FROM TO MS: their packets pass a second delay line, each way.
+lengthen_path() {
+    local from to
+    from=$(lab_address "$1") to=$(lab_address "$2")
+    lab router "$WORK/labs/$LAB_NAME/delay" detour "$3" && lab router ip -batch - <<END
+link set detour up
+route add default dev detour table 101
+rule add pref 0 iif detour lookup main
+rule add pref 0 iif delay from $from to $to lookup 101
+rule add pref 0 iif delay from $to to $from lookup 101
+END
+}
+
 test_expect_success 'three sites are up' '
     LAB_MBIT=10 LAB_LOSS_PERCENT=0.3 lab_start 3 0 30 nat &&
     compile_mpi "$SOURCE_DIR/bench/pingpong-mpi.c" "$LAB_PUBLIC/pingpong" &&
@@ -48,6 +61,13 @@ test_expect_success 'a path that drops long packets is left for another' '
     drop_long_packets s0 s1 && test_when_finished lab_unblock &&
     exchange 1 -hosts s0,s1,s2 -n 3 &&
     test_json report.json "any(.relays[]; [.from, .to] == [\"s0\", \"s1\"] and .bytes > $MIB)"
+'
+
+test_expect_success 'a link that is far slower than the way round is passed over' '
+    lengthen_path s0 s1 300 && ip netns pids "lab-$LAB_NAME-wan" >>"$WORK/.daemons" &&
+    submit timeout 100 gridrun --report report.json -hosts s0,s1,s2 -n 3 "$LAB_PUBLIC/pingpong" 8,3,1 100000,1,0 >out &&
+    test_json report.json "any(.links[]; [.from, .to] == [\"s0\", \"s1\"] and .round_trip_ms > 300)" &&
+    test_json report.json "any(.relays[]; [.from, .to, .through] == [\"s0\", \"s1\", [\"s2\"]] and .bytes > 100000)"
 '
 
 test_done

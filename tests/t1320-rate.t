@@ -55,7 +55,12 @@ test_expect_success 'rate in sites.conf holds a job back' '
     name_sites 20K && is_held_back
 '
 
-test_expect_success 'so does rate under [site], which a user cannot raise' '
+test_expect_success 'and its output, which is too little for a wide connection' '
+    start=$SECONDS && gridrun -hosts north -n 1 head -c 100000 /dev/zero >out &&
+    test $((SECONDS - start)) -ge 3 && test "$(wc -c <out)" = 100000
+'
+
+test_expect_success 'rate under [site] does too, and a user cannot raise it' '
     stop_site north && site_set north site rate 20K && start_site north && name_sites 1G && is_held_back
 '
 

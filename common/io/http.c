@@ -47,7 +47,6 @@ struct http {
     struct channel *transport;
     const struct http_handlers *handlers;
     void *context;
-    const char *marker; /* nullptr once it has come */
     struct task *sender;
     bool wrote_body;
     struct pacer *pacer; /* nullptr unless it is paced */
@@ -382,36 +381,13 @@ static void hand_over_requests(struct http *http)
     http->arrived_count = 0;
 }
 
-void http_skip_until(struct http *http, const char *marker)
-{
-    http->marker = marker;
-}
-
-bool http_has_begun(const struct http *http)
-{
-    return !http->marker;
-}
-
-static void look_for_marker(struct http *http)
-{
-    struct evbuffer *input = http->transport->input;
-    size_t length = strlen(http->marker), size = evbuffer_get_length(input);
-    ssize_t at = evbuffer_search(input, http->marker, length, nullptr).pos;
-
-    if (at >= 0)
-        http->marker = nullptr;
-    evbuffer_drain(input, at >= 0 ? (size_t)at + length : size > length ? size - length : 0);
-}
-
 static void receive(void *context)
 {
     struct http *http = context;
     struct evbuffer *input = http->transport->input;
     size_t size;
 
-    if (http->marker)
-        look_for_marker(http);
-    while (!http->marker && (size = evbuffer_get_contiguous_space(input)) > 0) {
+    while ((size = evbuffer_get_contiguous_space(input)) > 0) {
         ssize_t used =
             nghttp2_session_mem_recv(http->session, evbuffer_pullup(input, (ssize_t)size), size);
         evbuffer_drain(input, size);

@@ -44,11 +44,6 @@ void http_destroy(struct http *http);
 /* The same, but what the streams hold is sent first, as far as flow control allows. */
 void http_close(struct http *http);
 
-/* For a client: ignore all that comes before `marker`, such as what a login shell prints. The text
- * must outlive the connection. http_has_begun() says whether the marker has come. */
-void http_skip_until(struct http *http, const char *marker);
-bool http_has_begun(const struct http *http);
-
 /* Start a request. Its body is the stream's output, until channel_end(); the response's body is
  * the input. */
 struct channel *http_request(struct http *http, const char *method, const char *path);

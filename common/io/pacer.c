@@ -16,7 +16,7 @@
 
 enum {
     SEGMENT = 1448,
-    PIECE_MIN = 2760, /* with its headers, two segments */
+    PIECE_MIN = 2836, /* with its headers, two segments */
     PIECE_MAX = 512 << 10,
     PIECES_PER_WINDOW = 24,
     WINDOW_MIN = 3 * PIECE_MIN,
@@ -33,7 +33,7 @@ static const double QUEUE_LONG = 0.07, QUEUE_SEVERE = 0.25, QUEUE_LONG_IN_CONTEN
 static const double OWN_TIME_MAX = 0.12, BURST = 0.04, BURST_WHEN_LATE = 0.25;
 static const double QUEUE_LONG_MIN_SECONDS = 0.0015, BURST_MIN_SECONDS = 0.001;
 /* Shares of the window. */
-static const double CUT_MARGIN = 0.98, CUT_MOST = 0.5, CUT_MOST_IN_DOUBT = 0.85;
+static const double CUT_MARGIN = 0.98, CUT_MOST = 0.5, CUT_MOST_IN_DOUBT = 0.85, USE_MIN = 0.6;
 static const double STEP_MAX_WHEN_QUEUED = 0.025, STEP_MAX = 0.25;
 static const double STEP_GROWTH = 1.5, TCP_LAG = 1.25;
 /* A base delay is kept for one or two of these, to follow new routes and drifting clocks. */
@@ -41,8 +41,9 @@ static const double BASE_SECONDS = 10;
 /* Contention ends at multiples of this. Senders on one host thus give way together, and cannot
  * keep each other contending. */
 static const double CONTENTION_SECONDS = 8;
-static const double STEP_SCALE = 12, ECHO_QUEUE_FALL = 0.1;
-/* Another path has the same queue if it has this share of it. */
+static const double STEP_SCALE = 12;       /* bytes */
+static const double ECHO_QUEUE_FALL = 0.1; /* seconds in each second */
+/* Another path has the same queue if it has this share of it, or a long one too. */
 static const double LIKE_QUEUE = 0.6;
 static const double NEAR_SECONDS = 0.001;
 static const double CAP_BURST_SECONDS = 0.02;
@@ -269,15 +270,17 @@ struct verdict {
 };
 
 /* If all of the group's busy paths have a queue at once, it lies where they have not yet parted. */
-static bool is_common_queue(const struct pacer *pacer)
+static bool is_common_queue(const struct pacer *pacer, const struct verdict *verdict)
 {
+    double least = MIN(LIKE_QUEUE * pacer->round.least_queue,
+                       verdict->base - (1 - QUEUE_LONG) * pacer_round_trip(pacer));
     const struct pacer *other;
     bool has_company = false;
 
     DL_FOREACH (pacer->group->pacers, other) {
         if (other == pacer || other->echoed_at < pacer->round.began)
             continue;
-        if (other->last_queue < LIKE_QUEUE * pacer->round.least_queue)
+        if (other->last_queue < least)
             return false;
         has_company = true;
     }
@@ -320,7 +323,7 @@ static void choose_cut(struct limit *limit, const struct pacer *pacer, struct ve
     double rate = is_own ? whole_rate(pacer) : limit->rate ? limit->rate : INFINITY;
     double least = CUT_MOST * limit->rate;
 
-    if (!is_own || is_doubtful)
+    if (!is_own || !limit->cuts)
         verdict.delivered *= (group->bytes - pacer->round.group_bytes_before) / pacer->round.bytes;
     if (is_doubtful && has_limit(pacer))
         least = CUT_MOST_IN_DOUBT * (isinf(rate) ? whole_rate(pacer) : rate);
@@ -349,7 +352,7 @@ static void slow_down(struct pacer *pacer, struct verdict verdict)
 {
     struct pacer_group *group = pacer->group;
     const double round_trip = pacer_round_trip(pacer);
-    bool is_common = is_common_queue(pacer);
+    bool is_common = is_common_queue(pacer, &verdict);
     struct limit *limit = is_common ? &group->limit : &pacer->limit;
     bool is_in_vain = limit->cuts >= CUTS_IN_VAIN && !pacer_is_contending(pacer);
     double pause =
@@ -437,7 +440,9 @@ static void judge_round(struct pacer *pacer, struct verdict verdict)
     }
     if (verdict.queue < too_long / 2)
         pacer->limit.cuts = pacer->group->limit.cuts = 0;
-    if (pacer->round.was_held && verdict.queue <= too_long)
+    /* A busy host may leave most of the allowance unused, though it waits for some of it. */
+    if (pacer->round.was_held && verdict.queue <= too_long
+        && verdict.delivered > USE_MIN * pacer_allowed_rate(pacer, now))
         speed_up(pacer, now, verdict.queue > too_long / 3 && !pacer_is_contending(pacer));
     begin_round(pacer, now, false);
 }

@@ -72,7 +72,7 @@ struct trunk {
     size_t express_bytes;
     uint64_t delivered;
     unsigned silent_ticks, lossy_ticks;
-    bool peer_answers, is_unproven, is_waiting, is_congested, has_ended, peer_has_ended;
+    bool peer_answers, is_unproven, is_waiting, lacks_lane, is_congested, has_ended, peer_has_ended;
 };
 
 static void put_bare_frame(struct lane *lane, uint32_t type, size_t number)
@@ -305,7 +305,9 @@ struct evbuffer *trunk_begin_piece(struct trunk *trunk, size_t *size)
         return refuse(trunk, now, wait);
     }
     *size = rate_cap_fit(trunk->cap, *size);
-    if (!(trunk->filling = choose_lane(trunk, now, size))) {
+    trunk->filling = choose_lane(trunk, now, size);
+    trunk->lacks_lane = !trunk->filling;
+    if (trunk->lacks_lane) {
         if (is_paced(trunk))
             consider_widening(trunk, now);
         else
@@ -526,7 +528,7 @@ static void lane_writable(void *context)
 
     if (lane->trunk->has_ended)
         task_soon(lane->trunk->waker);
-    else if (evbuffer_get_length(lane->channel->output) == 0 && !is_paced(lane->trunk))
+    else if (evbuffer_get_length(lane->channel->output) == 0 && lane->trunk->lacks_lane)
         wake_soon(lane->trunk);
 }
 

@@ -225,6 +225,19 @@ TEST(latecomers_get_their_share)
     finish(model);
 }
 
+TEST(and_most_of_it_within_seconds)
+{
+    for (int i = 0; i < 8; i++) {
+        struct model *model = start(100 + 40 * i, 0.04);
+        run(model, 0.13 * i);
+        add_sender(model, 0.04, nullptr);
+        run(model, 2);
+        run(model, 4);
+        assert_percent(model->senders[1].share, 30, 70);
+        finish(model);
+    }
+}
+
 TEST(near_and_far_peers_share_an_uplink)
 {
     struct model *model = create_model(300);
@@ -323,6 +336,7 @@ int main(void)
         cmocka_unit_test(any_link_is_filled_and_its_queue_stays_short),
         cmocka_unit_test(so_it_is_each_way_at_once),
         cmocka_unit_test(latecomers_get_their_share),
+        cmocka_unit_test(and_most_of_it_within_seconds),
         cmocka_unit_test(near_and_far_peers_share_an_uplink),
         cmocka_unit_test(slow_paths_do_not_hold_back_a_fast_one),
         cmocka_unit_test(bursts_to_one_peer_or_to_all_get_the_whole_uplink),
