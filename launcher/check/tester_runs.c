@@ -24,6 +24,12 @@ struct stage {
     enum mpi_mode mpi;
 };
 
+static bool stays_in_site(struct stage stage)
+{
+    return stage.layer == LAYER_VENDOR_ROUTE
+           || (stage.layer == LAYER_CARRIER && stage.routes == ROUTES_NATIVE);
+}
+
 static struct check_site *site_at(const struct check *check, struct span span, size_t index)
 {
     return &check->sites[(span.first + index) % check->site_count];
@@ -47,7 +53,8 @@ static void run_traffic(struct check *check, struct span span, struct stage stag
     for (size_t i = 0; i < span.count; i++) {
         const struct check_site *site = site_at(check, span, i);
         check_add_site(check, job, site, &site->tester,
-                       stage.layer == LAYER_CARRIER ? "carrier" : "traffic");
+                       stage.layer == LAYER_CARRIER && stage.routes == ROUTES_TCP ? "carrier"
+                                                                                  : "traffic");
     }
     run_job(check, job, stage, true, trial);
 }
@@ -150,16 +157,16 @@ static const struct {
     [TESTER_USE_PROGRAM] = {"the program", run_program, SIZE_MAX},
 };
 
-static json_t *name_span(const struct check *check, struct span span, enum layer layer)
+static json_t *name_span(const struct check *check, struct span span, struct stage stage)
 {
-    if (span.count == check->site_count && layer != LAYER_VENDOR_ROUTE)
+    if (span.count == check->site_count && !stays_in_site(stage))
         return findings_name_sites(nullptr, nullptr);
     return findings_name_sites(site_at(check, span, 0)->name,
                                span.count > 1 ? site_at(check, span, 1)->name : nullptr);
 }
 
-static void record_run(struct check *check, enum tester tester, enum layer layer, struct span span,
-                       const struct trial *trial)
+static void record_run(struct check *check, enum tester tester, struct stage stage,
+                       struct span span, const struct trial *trial)
 {
     const size_t ranks = json_array_size(json_object_get(trial->report, "ranks"));
     struct error detail = trial->why;
@@ -173,7 +180,7 @@ static void record_run(struct check *check, enum tester tester, enum layer layer
         result = RESULT_SKIP;
         detail.text[strcspn(detail.text, ";")] = '\0'; /* drop the advice, meant for gridrun */
     }
-    findings_add(&check->findings, layer, name_span(check, span, layer), result, detail.text);
+    findings_add(&check->findings, stage.layer, name_span(check, span, stage), result, detail.text);
 }
 
 static void run_span(struct check *check, enum tester tester, struct stage stage, struct span span)
@@ -185,14 +192,13 @@ static void run_span(struct check *check, enum tester tester, struct stage stage
               span.count == 1 ? "" : "across sites", testers[tester].title,
               findings_title(stage.layer));
     testers[tester].run(check, span, stage, &trial);
-    record_run(check, tester, stage.layer, span, &trial);
+    record_run(check, tester, stage, span, &trial);
     trial_clear(&trial);
 }
 
 static void run_stage(struct check *check, enum tester tester, struct stage stage)
 {
-    size_t width =
-        stage.layer == LAYER_VENDOR_ROUTE ? 1 : MIN(testers[tester].most_sites, check->site_count);
+    size_t width = stays_in_site(stage) ? 1 : MIN(testers[tester].most_sites, check->site_count);
 
     for (size_t first = 0; first < check->site_count; first += width)
         run_span(check, tester, stage, (struct span){first, width});
@@ -232,6 +238,23 @@ static enum tester run_first_stage(struct check *check, enum tester tester, stru
     findings_truncate(findings, before);
     run_stage(check, TESTER_USE_TRAFFIC, stage);
     return TESTER_USE_TRAFFIC;
+}
+
+/* The carrier alone can run only over the TCP route. If it fails there, it is tried within each
+ * site, which takes no route. If that passes, the first failure was the route's. No other program
+ * than gridrun's tester can leave out the translation. */
+static void run_carrier_stage(struct check *check, struct stage stage)
+{
+    struct findings *findings = &check->findings;
+    const size_t routed = findings->count;
+
+    run_stage(check, TESTER_USE_TRAFFIC, stage);
+    if (!findings_count(findings, LAYER_CARRIER, LAYER_CARRIER, RESULT_FAIL))
+        return;
+    stage.routes = ROUTES_NATIVE;
+    run_stage(check, TESTER_USE_TRAFFIC, stage);
+    if (findings_count(findings, LAYER_CARRIER, LAYER_CARRIER, RESULT_PASS) == check->site_count)
+        findings->items[routed].layer = LAYER_TCP_ROUTE;
 }
 
 /* Each stage swaps one layer for another, or adds one. Returns how many there are. */
@@ -274,9 +297,12 @@ int tester_runs_check(struct check *check, struct error *err)
     const size_t first = check->findings.count;
     tester = run_first_stage(check, tester, stages[0]);
     check->findings.tester = tester_names[tester];
-    /* No other program can leave out the translation. */
-    for (size_t i = 1; i < count; i++)
-        run_stage(check, stages[i].layer == LAYER_CARRIER ? TESTER_USE_TRAFFIC : tester, stages[i]);
+    for (size_t i = 1; i < count; i++) {
+        if (stages[i].layer == LAYER_CARRIER)
+            run_carrier_stage(check, stages[i]);
+        else
+            run_stage(check, tester, stages[i]);
+    }
     if (findings_count(&check->findings, LAYER_VENDOR_ROUTE, LAYER_COLLECTIVES, RESULT_SKIP)
         == check->findings.count - first)
         return error_set(err, "%s; use --tester traffic", check->findings.items[first].detail);

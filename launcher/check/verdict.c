@@ -42,8 +42,9 @@ static const char *explain(const struct findings *findings, enum layer lowest)
         return "the tester passes over each site's own MPI, so the fault is in the TCP route; "
                "report it to gridrun's maintainers, with the output of gridcheck --json";
     case LAYER_CARRIER:
-        return "the tester passes over each site's own MPI and fails on the carrier without it, so "
-               "the fault is in the carrier or the TCP route; report it to gridrun's maintainers, "
+        return "the tester passes over each site's own MPI, and fails on the carrier with the TCP "
+               "route and without it, so "
+               "the fault is in the carrier; report it to gridrun's maintainers, "
                "with the output of gridcheck --json";
     case LAYER_TRANSLATION:
         return "each site's own MPI passes, and so does the carrier alone, so the fault is in the "
