@@ -110,7 +110,9 @@ for mpi in mpich openmpi; do
 done
 
 test_expect_success 'a send that cannot be cancelled is left to be received' '
-    run_cases --mpi carried --local=2 -n 2 ./link-mpich cancelled_send
+    for sites in 1 2; do
+        run_cases --mpi carried --local=$sites -n 2 ./link-mpich cancelled_send || return
+    done
 '
 
 test_expect_success 'threads share the link' '

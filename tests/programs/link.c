@@ -32,24 +32,44 @@ static void synchronous_to_self(void)
     CHECK(in == rank);
 }
 
-/* MPICH 5 then gives the link a handle that is none of its requests. */
+/* MPICH cancels no send, but gives the link a handle that is none of its requests: for a persistent
+ * one, a null pointer. */
+static void cancel_send(int peer, int length, bool is_persistent)
+{
+    unsigned char *bytes = patterned(length, 1);
+    MPI_Request request;
+    MPI_Status status;
+    int is_cancelled;
+
+    if (is_persistent) {
+        MPI_Ssend_init(bytes, length, MPI_BYTE, peer, 1, WORLD, &request);
+        MPI_Start(&request);
+    } else {
+        MPI_Issend(bytes, length, MPI_BYTE, peer, 1, WORLD, &request);
+    }
+    MPI_Cancel(&request);
+    MPI_Barrier(WORLD);
+    MPI_Wait(&request, &status);
+    MPI_Test_cancelled(&status, &is_cancelled);
+    CHECK(!is_cancelled);
+    if (is_persistent)
+        MPI_Request_free(&request);
+    free(bytes);
+}
+
 static void cancelled_send(void)
 {
-    static int ones[KIB];
-    int *middle = ones + KIB / 2;
+    static unsigned char in[100 * KIB];
 
-    memset(ones, 1, sizeof ones);
-    for (int i = 0; i < 10; i++) {
-        MPI_Request request;
-        MPI_Status status;
-        int is_cancelled;
+    for (int round = 0; round < 4; round++) {
+        const int length = round < 2 ? 1 : (int)sizeof in;
 
-        MPI_Issend(middle, 1, MPI_INT, rank, 1, WORLD, &request);
-        MPI_Cancel(&request);
-        MPI_Recv(middle + 1, 1, MPI_INT, rank, 1, WORLD, &status);
-        MPI_Wait(&request, &status);
-        MPI_Test_cancelled(&status, &is_cancelled);
-        CHECK(!is_cancelled);
+        if (rank == 0)
+            cancel_send(1, length, round % 2 == 0);
+        else
+            MPI_Barrier(WORLD);
+        if (rank == 1)
+            MPI_Recv(in, length, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
     }
 }
 

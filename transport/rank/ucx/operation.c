@@ -126,9 +126,12 @@ PROCESS_EXPORT ucs_status_t ucp_request_check_status(void *request)
     return ours->complete ? ours->status : UCS_INPROGRESS;
 }
 
-/* As in UCX, only a receive that has not met its message can be cancelled. */
+/* As in UCX, only a receive that has not met its message can be cancelled. MPICH 5 passes
+ * nullptr to cancel a persistent send within its node. */
 PROCESS_EXPORT void ucp_request_cancel(ucp_worker_h worker, void *request)
 {
+    if (!request)
+        return;
     struct operation *ours = from_handle(request);
 
     if (!ours)
