@@ -22,10 +22,11 @@ static int forget(MPI::Comm &comm, int, void *, void *size)
     return MPI::SUCCESS;
 }
 
-static int handled;
+static int handled, handler_calls;
 
 static void note_error(MPI::Comm &comm, int *code, ...)
 {
+    handler_calls++;
     handled = comm.Get_size() > 0 ? MPI::Get_error_class(*code) : MPI::SUCCESS;
 }
 
@@ -37,8 +38,11 @@ static bool callbacks_run()
     comm.Set_attr(MPI::Comm::Create_keyval(MPI::Comm::NULL_COPY_FN, forget, &size), nullptr);
     comm.Set_errhandler(MPI::Comm::Create_errhandler(note_error));
     comm.Call_errhandler(MPI::ERR_TOPOLOGY);
+    const bool was_called = handled == MPI::ERR_TOPOLOGY;
+    handler_calls = 0;
+    comm.Iprobe(comm.Get_size(), 0);
     comm.Free();
-    return size == MPI::COMM_WORLD.Get_size() && handled == MPI::ERR_TOPOLOGY;
+    return size == MPI::COMM_WORLD.Get_size() && was_called && handler_calls == 1;
 }
 
 int main(int argc, char **argv)

@@ -28,7 +28,7 @@ static word call_carrier(struct function *function, word *arguments)
     thunk_handled_code = MPI_SUCCESS;
     if (handled == MPI_SUCCESS || strstr(function->twin->name, "_call_errhandler"))
         return result;
-    return handled;
+    return handled == THUNK_HIDDEN ? MPI_SUCCESS : handled;
 }
 
 static word refuse(struct function *function, word *)
@@ -122,6 +122,8 @@ adapter *carrier_adapter_for_mpich(struct function *function)
     for (unsigned i = 0; function_parameter(function, i); i++)
         if (function_parameter(function, i) == SENTINEL)
             return carry_with_sentinels;
+    if (strcmp(function->name, "MPII_Errhandler_set_cxx") == 0)
+        return substitute_carry_cxx_handler;
     if (function_parameter(function, 0) == CALLBACK(TYPE) && !substitute_serves_cxx())
         return function->carry;
     return function_parameter(function, 0) & IS_CALLBACK ? substitute_carry_callback

@@ -58,6 +58,13 @@ word substitute_carry_callback(struct function *function, word *arguments)
     return function->carry(function, arguments);
 }
 
+/* The C++ bindings would call the handler again if they got the error. */
+word substitute_carry_cxx_handler(struct function *function, word *arguments)
+{
+    thunk_newest()->hides_error = true;
+    return function->carry(function, arguments);
+}
+
 static word mark_as_cxx(struct function *, word *arguments)
 {
     thunk_newest()->state = (void *)arguments[1];
@@ -80,6 +87,7 @@ static void *create_with_state(enum kind kind, word function, word destroy, word
     const struct thunk thunk = {.run = run_with_state,
                                 .function = (void *)function,
                                 .kind = kind,
+                                .hides_error = true,
                                 .state = (void *)state,
                                 .destroy = (void (*)(void *))destroy};
 

@@ -16,4 +16,7 @@ bool substitute_serves_cxx(void);
 /* Register an operation or an error handler through a thunk. */
 adapter substitute_carry_callback;
 
+/* Serves MPII_Errhandler_set_cxx, which follows the creation of that handler. */
+adapter substitute_carry_cxx_handler;
+
 #endif

@@ -20,7 +20,7 @@ static thread_local struct slot *newest;
 {
     slots[index].thunk.run(&slots[index].thunk, (word[]){a, b, c, d});
     if (slots[index].thunk.kind != TYPE)
-        thunk_handled_code = *(int *)b;
+        thunk_handled_code = slots[index].thunk.hides_error ? THUNK_HIDDEN : *(int *)b;
 }
 
 /* The numbers are octal. */

@@ -11,6 +11,7 @@ struct thunk {
     void *function; /* the program's */
     enum kind kind; /* TYPE for an operation, or else what the error handler is for */
     enum language language;
+    bool hides_error; /* the call succeeds once this handler has returned */
     void *state;
     void (*destroy)(void *state); /* may be nullptr */
 };
@@ -25,7 +26,9 @@ static inline word thunk_handle(const struct thunk *thunk, const word *arguments
     return thunk->kind == FH ? *(word *)arguments[0] : *(int *)arguments[0];
 }
 
-/* The code that an error handler last had on this thread, until the caller resets it. */
+/* The code that an error handler last had on this thread, until the caller resets it. It is
+ * THUNK_HIDDEN if that handler `hides_error`. */
+enum { THUNK_HIDDEN = -1 };
 [[gnu::tls_model("initial-exec")]] extern thread_local int thunk_handled_code;
 
 /* The copy that this thread was last given. */
