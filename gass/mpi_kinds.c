@@ -20,7 +20,10 @@ const struct mpi_kind mpi_kinds[] = {
      .before_version = "Open MPI",
      .needs_carrier = true,
      .is_rooted = true,
-     .guard = "OMPI_MCA_ess_singleton_server=file:/gridrun/needs/LD_PRELOAD/kept/in/scripts",
+     /* The first stops version 4 only if it has no launcher. Version 5 has no such setting, so the
+      * second always stops it, unless gridrun's library takes it away. */
+     .guards = {"OMPI_MCA_ess_singleton_server=file:/gridrun/needs/LD_PRELOAD/kept/in/scripts",
+                "OMPI_MCA_part=gridrun_needs_LD_PRELOAD_kept_in_scripts_and_no_ctypes"},
      /* The first three keep version 4 from taking a scheduler's variables for its launcher's. The
       * server has only what the ranks exchange in a fence. */
      .with_pmix = {"OMPI_MCA_schizo=ompi", "OMPI_MCA_ess=pmi",
@@ -284,4 +287,20 @@ char *mpi_read_mpich_version(const char *path)
 
     unmap_file(file);
     return text;
+}
+
+char *mpi_read_needed_libc(const char *path)
+{
+    struct bytes file = map_file(path), names = find_section(file, ".dynstr");
+    char *newest = xstrdup("");
+
+    for (size_t at = 0, length; at < names.size; at += length + 1) {
+        length = strnlen(names.start + at, names.size - at);
+        const char *version =
+            at + length < names.size ? text_after(names.start + at, "GLIBC_") : nullptr;
+        if (version && isdigit((unsigned char)*version) && strverscmp(version, newest) > 0)
+            replace_text(&newest, xstrdup(version));
+    }
+    unmap_file(file);
+    return newest;
 }

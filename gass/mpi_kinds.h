@@ -18,11 +18,11 @@ struct mpi_kind {
     bool needs_carrier;   /* to span sites, however it was built */
     bool is_rooted;       /* it needs its plug-ins and files, so its libraries cannot be staged */
     const char *unwanted; /* a variable that would make it look for another launcher */
-    /* Variables, as "NAME=value". Every rank of a larger world gets `guard`, which makes this MPI
+    /* Variables, as "NAME=value". Every rank of a larger world gets `guards`, which make this MPI
      * fail where it would start as a world of one. `with_pmix` come with a PMIx server, and so do
      * `when_crowded` if the ranks outnumber the processors, and `folder_names`, which are given the
      * server's folder. */
-    const char *guard, *with_pmix[7], *when_crowded[2], *folder_names[3];
+    const char *guards[3], *with_pmix[7], *when_crowded[2], *folder_names[3];
 };
 
 /* It ends in a kind without a name. */
@@ -54,5 +54,9 @@ int mpi_check_file(const char *path, bool routes, bool may_carry, struct error *
 /* The version of the MPICH in this file, such as "5.0.2", to free. nullptr if there is none, or
  * `path` is nullptr. */
 char *mpi_read_mpich_version(const char *path);
+
+/* The oldest glibc that the library in this file runs on, such as "2.34", to free. It is "" if the
+ * file names none. */
+char *mpi_read_needed_libc(const char *path);
 
 #endif

@@ -23,20 +23,21 @@ static TUPLE(slot_run, FIELD(slot_run, subjob), FIELD(slot_run, first_slot),
 SCHEMA(node_prepare, FIELD(node_prepare, job_id), TEXT(node_prepare, site),
        FIELD(node_prepare, site_index), FIELD(node_prepare, delegates), FIELD(node_prepare, routes),
        FIELD(node_prepare, route_tcp), FIELD(node_prepare, native_collectives),
-       OPTIONAL(node_prepare, may_carry), OPTIONAL(node_prepare, inspects_mpi),
+       OPTIONAL(node_prepare, must_carry), OPTIONAL(node_prepare, inspects_mpi),
        FIELD(node_prepare, stamp), FIELD(node_prepare, environment),
        ARRAY(node_prepare, programs, program_count, node_program),
        ARRAY(node_prepare, runs, run_count, slot_run));
 static TUPLE(site_run, FIELD(site_run, site), FIELD(site_run, count), FIELD(site_run, lan));
 SCHEMA(world_layout, FIELD(world_layout, first), FIELD(world_layout, size),
        FIELD(world_layout, routed), OPTIONAL(world_layout, mapping),
-       ARRAY(world_layout, sites, run_count, site_run), OPTIONAL(world_layout, carried),
+       ARRAY(world_layout, sites, run_count, site_run), FIELD(world_layout, mode),
        OPTIONAL(world_layout, site_mapping));
 static TUPLE(run_start, FIELD(run_start, included), FIELD(run_start, first_rank),
              FIELD(run_start, world));
 SCHEMA(node_start, OPTIONAL(node_start, proxy), FIELD(node_start, stdin_rank),
        ARRAY(node_start, runs, run_count, run_start),
        ARRAY(node_start, worlds, world_count, world_layout), OPTIONAL(node_start, carrier));
+SCHEMA(node_mode, FIELD(node_mode, world), FIELD(node_mode, carried));
 SCHEMA(node_proxy, FIELD(node_proxy, proxy));
 SCHEMA(node_signal, FIELD(node_signal, number));
 SCHEMA(node_stop, FIELD(node_stop, number), FIELD(node_stop, grace));
@@ -45,7 +46,7 @@ static SCHEMA(node_problem, FIELD(node_problem, subjob), FIELD(node_problem, cod
 SCHEMA(node_ready, TEXT(node_ready, host), ARRAY(node_ready, problems, problem_count, node_problem),
        FIELD(node_ready, mpis), ARRAY(node_ready, outputs, output_count, index),
        OPTIONAL_ARRAY(node_ready, libraries, library_count, subjob_mpi),
-       OPTIONAL(node_ready, carrier));
+       OPTIONAL_ARRAY(node_ready, carriers, carrier_count, node_carrier));
 SCHEMA(node_library, FIELD(node_library, subjob), TEXT(node_library, name));
 SCHEMA(node_note, TEXT(node_note, message));
 SCHEMA(node_beat, OPTIONAL(node_beat, finished), OPTIONAL(node_beat, wan_rate));

@@ -79,7 +79,7 @@ struct node_prepare {
     const char *job_id, *site;
     unsigned site_index;
     bool delegates, routes, route_tcp, native_collectives;
-    bool may_carry;
+    bool must_carry;
     bool inspects_mpi; /* the job's mode is still to be chosen, or the user wants to know */
     long stamp;        /* see gass/transfer/unpacker.h */
     struct strv environment;
@@ -100,8 +100,8 @@ struct world_layout {
     const char *mapping; /* MPICH's PMI_process_mapping, if it is known */
     struct site_run *sites;
     size_t run_count;
-    bool carried;
-    const char *site_mapping; /* if carried, the mapping of this site's ranks alone */
+    int mode;                 /* enum mpi_mode; MPI_MODE_AUTO until a node_mode comes */
+    const char *site_mapping; /* unless direct, the mapping of this site's ranks alone */
 };
 
 struct run_start {
@@ -118,6 +118,12 @@ struct node_start {
     struct world_layout *worlds;
     size_t world_count;
     const char *carrier; /* as in struct event_release */
+};
+
+/* The mode of a world that started undecided. */
+struct node_mode {
+    uint32_t world; /* its first rank */
+    bool carried;
 };
 
 /* A renewed proxy, which replaces the one that the ranks started with. */
@@ -141,10 +147,10 @@ struct node_turn {
     bool keep;
 };
 
-/* Messages from a helper to the manager. A helper also sends event_mpi, event_exit (with the site's
- * and node's names empty) and event_fail. An event_fail with a grace time means that the helper was
- * told to end, as by a scheduler. It gives its ranks that long, and then finishes as usual unless
- * it is killed first. */
+/* Messages from a helper to the manager. A helper also sends event_mpi, event_loaded, event_exit
+ * (with the site's and node's names empty) and event_fail. An event_fail with a grace time means
+ * that the helper was told to end, as by a scheduler. It gives its ranks that long, and then
+ * finishes as usual unless it is killed first. */
 
 struct node_problem {
     size_t subjob;
@@ -159,9 +165,10 @@ struct node_ready {
     struct strv mpis;
     struct index *outputs; /* the files that it will send */
     size_t output_count;
-    struct subjob_mpi *libraries; /* this and `carrier` are as in struct event_ready */
+    struct subjob_mpi *libraries; /* this and `carriers` are as in struct event_ready */
     size_t library_count;
-    char *carrier;
+    struct node_carrier *carriers;
+    size_t carrier_count;
 };
 
 /* The MPI with which a rank of this sub-job is starting. */
@@ -201,6 +208,6 @@ struct node_fence {
 extern const struct schema node_config_schema, node_program_schema, node_prepare_schema,
     world_layout_schema, node_start_schema, node_proxy_schema, node_signal_schema, node_stop_schema,
     node_ready_schema, node_note_schema, node_beat_schema, node_fence_schema, node_turn_schema,
-    node_library_schema;
+    node_library_schema, node_mode_schema;
 
 #endif

@@ -8,17 +8,22 @@ SCHEMA(event_address, TEXT(event_address, host), FIELD(event_address, port));
 static TUPLE(rank_run, FIELD(rank_run, subjob), FIELD(rank_run, node), FIELD(rank_run, count));
 SCHEMA(subjob_mpi, FIELD(subjob_mpi, subjob), OPTIONAL_TEXT(subjob_mpi, name),
        OPTIONAL(subjob_mpi, routable));
+SCHEMA(node_carrier, OPTIONAL_TEXT(node_carrier, version), TEXT(node_carrier, machine),
+       TEXT(node_carrier, libc), OPTIONAL_TEXT(node_carrier, obstacle));
 SCHEMA(event_ready, TEXT(event_ready, name), OPTIONAL(event_ready, nodes),
        OPTIONAL_ARRAY(event_ready, placement, run_count, rank_run), OPTIONAL(event_ready, workdirs),
        OPTIONAL(event_ready, mpis), OPTIONAL_TEXT(event_ready, note),
        OPTIONAL_ARRAY(event_ready, libraries, library_count, subjob_mpi),
+       OPTIONAL_ARRAY(event_ready, carriers, carrier_count, node_carrier),
        OPTIONAL_TEXT(event_ready, carrier));
 SCHEMA(event_waiting, FIELD(event_waiting, serial), OPTIONAL_TEXT(event_waiting, scheduler_id),
        OPTIONAL_TEXT(event_waiting, waiting_for));
 SCHEMA(event_withdraw, FIELD(event_withdraw, subjob), TEXT(event_withdraw, why));
 SCHEMA(event_release, OPTIONAL_ARRAY(event_release, left_out, left_out_count, index),
-       OPTIONAL(event_release, carried), OPTIONAL_TEXT(event_release, carrier));
+       OPTIONAL(event_release, carried), OPTIONAL(event_release, undecided),
+       OPTIONAL_TEXT(event_release, carrier));
 SCHEMA(event_mpi, FIELD(event_mpi, world));
+SCHEMA(event_loaded, NESTED(event_loaded, mpi, subjob_mpi));
 SCHEMA(event_fence, FIELD(event_fence, puts), FIELD(event_fence, complete),
        FIELD(event_fence, round_trip));
 SCHEMA(rank_end, FIELD(rank_end, rank), FIELD(rank_end, world), FIELD(rank_end, code),

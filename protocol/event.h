@@ -31,6 +31,13 @@ struct subjob_mpi {
     bool routable;    /* without a carrier */
 };
 
+/* What a node has for a carried job. */
+struct node_carrier {
+    const char *version;        /* of its own carrier; nullptr if it has none */
+    const char *machine, *libc; /* as "x86_64" and "2.36" */
+    const char *obstacle;       /* why it could not run its ranks carried, or nullptr */
+};
+
 /* From a site: it can start. */
 struct event_ready {
     const char *name;
@@ -43,7 +50,9 @@ struct event_ready {
     /* These are given if the job may route messages, or is a dry run. */
     struct subjob_mpi *libraries;
     size_t library_count;
-    const char *carrier; /* the version of the site's; nullptr if it has none */
+    struct node_carrier *carriers; /* one of each kind among its nodes */
+    size_t carrier_count;
+    const char *carrier; /* the version, if there is only one kind */
 };
 
 /* From a site: its scheduler has the job. The event with the highest serial is the current one. */
@@ -64,12 +73,19 @@ struct event_release {
     struct index *left_out;
     size_t left_out_count;
     bool carried;        /* see protocol/mpi_mode.h */
+    bool undecided;      /* some MPIs are not known yet, and may make it so */
     const char *carrier; /* the version that all must use; nullptr if the sites have the same */
 };
 
 /* From a site: a rank has begun MPI. `world` is the first rank of its MPI_COMM_WORLD. */
 struct event_mpi {
     long world;
+};
+
+/* From a site, once for a sub-job whose mode is undecided: the first of its ranks has come to use
+ * this MPI. A rank that passes gridrun's library by gives no name. */
+struct event_loaded {
+    struct subjob_mpi mpi;
 };
 
 /* From a site: see gram/fence_puts.h. With `complete`, all its ranks of the shared world are in
@@ -154,7 +170,8 @@ struct event_collected {
 extern const struct schema event_address_schema, event_ready_schema, event_waiting_schema,
     event_withdraw_schema, event_release_schema, event_mpi_schema, event_fence_schema,
     rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema,
-    event_relaying_schema, event_done_schema, event_collected_schema, subjob_mpi_schema;
+    event_relaying_schema, event_done_schema, event_collected_schema, subjob_mpi_schema,
+    node_carrier_schema, event_loaded_schema;
 
 enum failure_reason {
     REASON_EXIT,

@@ -127,6 +127,7 @@ struct folding {
         struct event_withdraw withdraw;
         struct event_release release;
         struct event_mpi mpi;
+        struct event_loaded loaded;
         struct event_exit exit;
         struct event_fail fail;
         struct event_done done;
@@ -247,6 +248,15 @@ static void fold_release(struct folding *folding)
         folding->state->release = move_event(folding);
 }
 
+static void fold_loaded(struct folding *folding)
+{
+    const struct job_state *state = folding->state;
+    const size_t subjob = folding->event.loaded.mpi.subjob;
+
+    if (subjob < state->plan->subjob_count && !state->loaded[subjob])
+        state->loaded[subjob] = move_event(folding);
+}
+
 static void fold_collected(struct folding *folding)
 {
     folding->state->collected = true;
@@ -259,15 +269,11 @@ void job_state_fold(struct job_state *state, unsigned origin, json_t *event)
         const struct schema *schema;
         void (*fold)(struct folding *folding);
     } folds[] = {
-        {&event_waiting_schema, fold_waiting},
-        {&event_ready_schema, fold_ready},
-        {&event_withdraw_schema, fold_withdraw},
-        {&event_release_schema, fold_release},
-        {&event_mpi_schema, fold_mpi},
-        {&event_exit_schema, fold_exit},
-        {&event_fail_schema, fold_fail},
-        {&event_done_schema, fold_done},
-        {&event_collected_schema, fold_collected},
+        {&event_waiting_schema, fold_waiting},   {&event_ready_schema, fold_ready},
+        {&event_withdraw_schema, fold_withdraw}, {&event_release_schema, fold_release},
+        {&event_mpi_schema, fold_mpi},           {&event_loaded_schema, fold_loaded},
+        {&event_exit_schema, fold_exit},         {&event_fail_schema, fold_fail},
+        {&event_done_schema, fold_done},         {&event_collected_schema, fold_collected},
     };
     struct folding folding = {
         .state = state, .origin = origin, .clock = json_get_integer(event, "clock")};
@@ -381,6 +387,7 @@ struct job_state *job_state_create(const struct plan *plan)
     state->plan = plan;
     state->sites = xcalloc(plan->site_count, sizeof *state->sites);
     state->withdrawn = xcalloc(plan->subjob_count, sizeof(char *));
+    state->loaded = xcalloc(plan->subjob_count, sizeof(struct event_loaded *));
     for (size_t i = 0; i < plan->subjob_count; i++)
         state->rank_limit += plan->subjobs[i].count;
     state->exit_codes = xcalloc(state->rank_limit, sizeof(int));
@@ -397,8 +404,10 @@ void job_state_destroy(struct job_state *state)
         drop_event(&event_ready_schema, state->sites[i].ready);
         drop_event(&event_done_schema, state->sites[i].done);
     }
-    for (size_t i = 0; i < state->plan->subjob_count; i++)
+    for (size_t i = 0; i < state->plan->subjob_count; i++) {
         free(state->withdrawn[i]);
+        drop_event(&event_loaded_schema, state->loaded[i]);
+    }
     for (size_t i = 0; i < state->world_count; i++)
         clear_failure(&state->worlds[i].deserter);
     drop_event(&event_release_schema, state->release);
@@ -406,6 +415,7 @@ void job_state_destroy(struct job_state *state)
     free(state->worlds);
     free(state->exit_codes);
     free(state->withdrawn);
+    free(state->loaded);
     free(state->sites);
     free(state);
 }

@@ -42,7 +42,8 @@ struct job_state {
     struct site_state *sites;
     char **withdrawn; /* by sub-job: why, or nullptr */
     struct event_release *release;
-    bool collected, stored; /* `stored`: collected, and the sites need keep nothing */
+    struct event_loaded **loaded; /* by sub-job; nullptr until its site has sent one */
+    bool collected, stored;       /* `stored`: collected, and the sites need keep nothing */
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
     bool fatal;
     struct failure first;

@@ -27,9 +27,8 @@ test_expect_success 'the programs build' '
 
 test_expect_success X86_64 'sites whose long double differs only in format are refused at the start' '
     build_quad_library && quad="env LD_PRELOAD=$PWD/quad.so ./relay" &&
-    gridrun --timeout 60 --mpi direct --local=2 -n 2 $quad &&
-    test_expect_code 125 gridrun --timeout 60 --mpi direct --local=2 -n 1 ./relay : -n 1 $quad \
-        >out 2>err &&
+    gridrun --timeout 60 --local=2 -n 2 $quad &&
+    test_expect_code 125 gridrun --timeout 60 --local=2 -n 1 ./relay : -n 1 $quad >out 2>err &&
     test_grep "long double.*(64.*113|113.*64)" err && test_must_be_empty out
 '
 
@@ -58,7 +57,7 @@ test_expect_success 'a choice among those is dealt out, and counted' '
 
 test_expect_success MPICH5 'a rank that calls MPI through ctypes shares a collective with others' '
     build_for_mpich5 relay && script=$SOURCE_DIR/tests/programs/relay-ctypes.py &&
-    gridrun --timeout 20 --mpi direct --local=2 -n 3 ./relay5 : \
+    gridrun --timeout 20 --local=2 -n 3 ./relay5 : \
         -n 1 "$MPICH5/bin/python" "$script" "$MPICH5/lib/libmpi.so.12" >out &&
     test "$(grep -c "sum 6$" out)" = 4
 '

@@ -44,6 +44,17 @@ for function in MPI_Comm_{spawn,spawn_multiple,connect,accept,join} MPI_{Open_po
     '
 done
 
+test_expect_success 'a program that handles errors gets one from these, and goes on' '
+    use_loopback_for_mpis && build_with mpich dynamic && build_with openmpi dynamic &&
+    for job in "--local ./dynamic-openmpi" "--local=2 ./dynamic-"{mpich,openmpi}; do
+        for function in MPI_Open_port MPI_Comm_spawn; do
+            gridrun --timeout 60 -n 2 $job $function handle >out 2>err &&
+                test_lines out unsupported unsupported && test_grep "called $function, but" err || return
+        done
+    done &&
+    refused "called MPI_Open_port" --local -n 2 ./dynamic-openmpi MPI_Open_port
+'
+
 test_expect_success MPICH5 'the OFI network module is refused in a direct job across sites' '
     build_for_mpich5 relay &&
     refused "its ofi network module.*NETMOD=ucx" --mpi direct --local=2 -n 2 \
@@ -56,7 +67,7 @@ test_expect_success MPICH5 'the standard ABI, whose handles are not those of MPI
     gcc -DMPI_ABI -o abi "$SOURCE_DIR/tests/programs/relay.c" -I"$MPICH5/include" \
         -L"$MPICH5/lib" -Wl,-rpath,"$MPICH5/lib" -lmpi_abi &&
     refused "standard MPI ABI" --local=2 -n 2 ./abi &&
-    refused "standard MPI ABI" --mpi direct --local=2 -n 2 sh -c "eval ./abi" &&
+    refused "standard MPI ABI" --local=2 -n 2 sh -c "eval ./abi" &&
     gridrun --timeout 60 --local -n 2 ./abi >out && test_grep "^1 C got" out
 '
 

@@ -54,6 +54,19 @@ test_expect_success 'Open MPI 4 fails behind a script that drops LD_PRELOAD' '
     ! run -n 2 env -u LD_PRELOAD ./census-openmpi >out 2>err && test_must_be_empty out
 '
 
+test_expect_success OPENMPI5 'so does Open MPI 5, also when it is called through ctypes' '
+    ! run -n 2 env -u LD_PRELOAD ./census-openmpi5 >out 2>err && test_must_be_empty out &&
+    test_grep "gridrun_needs_LD_PRELOAD" err &&
+    ! run -n 2 python3 -c "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).MPI_Init(None, None))" \
+        "$SOURCE_DIR/build-openmpi5/lib/libmpi.so" >out 2>err && test_must_be_empty out &&
+    test_grep "gridrun_needs_.*ctypes" err
+'
+
+test_expect_success OPENMPI5 'but a rank can start it with its own mpirun' '
+    run -n 1 true : -n 1 "$SOURCE_DIR/build-openmpi5/bin/mpirun" --allow-run-as-root --oversubscribe \
+        -n 3 ./census-openmpi5 >out && test_grep "^3 ranks on 1 nodes, sum ok" out
+'
+
 test_expect_success OPENMPI5 'a session of Open MPI makes a communicator' '
     build_with openmpi5 session_sum && run -n 3 ./session_sum-openmpi5 >out && test_grep "^sum 3$" out
 '

@@ -50,20 +50,52 @@ test_expect_success 'it stays direct behind a command, or a script that loads no
     chooses direct env A=1 nice ./census-mpich && chooses direct sh -c "echo && ./census-mpich"
 '
 
-test_expect_success 'a script that may load any MPI is carried' '
-    echo "case \$GRIDRUN_SITE in north) mpi=openmpi ;; *) mpi=mpich ;; esac" >settings &&
-    chooses carried sh -c ". ./settings; ./census-\$mpi" &&
-    chooses carried sh -c "if [ \$GRIDRUN_SITE = north ]; then ./census-mpich; else ./census-openmpi; fi"
+test_expect_success 'behind any other script, the MPIs that the ranks load decide' '
+    echo "case \$GRIDRUN_SITE in north) mpi=\$north ;; *) mpi=\$south ;; esac" >settings &&
+    for choice in direct,mpich,mpich carried,openmpi,mpich carried,mpich,openmpi carried,openmpi,openmpi; do
+        IFS=, read -r mode at_north at_south <<<"$choice" &&
+            chooses "$mode" -env north "$at_north" -env south "$at_south" \
+                sh -c ". ./settings; ./census-\$mpi" && no_process_left || return
+    done &&
+    chooses carried sh -c "if [ \$GRIDRUN_SITE = north ]; then ./census-mpich; else ./census-openmpi; fi" &&
+    run --explain --local=2 -n 2 sh -c "eval ./census-mpich" >out &&
+    test_grep "^MPI, carried unless all ranks load one MPICH" out
+'
+
+test_expect_success MPICH5 'so two versions of MPICH are carried, and Python on one is direct' '
+    build_with mpich5 census && build_with mpich5 relay &&
+    chooses carried -env north mpich5 -env south mpich sh -c ". ./settings; ./census-\$mpi" &&
+    run --local=2 -n 1 ./relay-mpich5 : \
+        -n 1 "$MPICH5/bin/python" "$SOURCE_DIR/tests/programs/relay.py" >out &&
+    test_lines out "0 C got 1 sum 1" "1 Python got 0 sum 1" && test_json report ".mpi == \"direct\""
+'
+
+test_expect_success 'a program that turns out direct finds only the functions that its MPI has' '
+    build_program optional && run --local=2 -n 2 sh -c "eval ./optional" >out &&
+    test_lines out "old yes, new no" "old yes, new no"
+'
+
+test_expect_success 'a rank that only asks about its MPI does not wait for the others' '
+    run --local=2 -n 1 sh -c "eval ./optional ask" : -n 1 true >out && test_grep "^MPICH" out
+'
+
+test_expect_success 'ranks do not wait for the MPI of one that has ended' '
+    test_expect_code 1 run --local=2 -n 1 sh -c "eval ./census-mpich" : -n 1 true 2>err &&
+    test_grep "rank 1 .* without calling MPI_Finalize" err && no_process_left
 '
 
 test_expect_success 'a script in a carried job is told its rank in the whole job' '
-    run --local=2 -n 2 sh -c "echo \$PMI_RANK/\$PMI_SIZE" >out &&
-    test_json report ".mpi == \"carried\"" && test_lines out 0/2 1/2
+    run --mpi carried --local=2 -n 2 sh -c "echo \$PMI_RANK/\$PMI_SIZE" >out &&
+    test_lines out 0/2 1/2
 '
 
 test_expect_success 'an MPI that passes the front by does not take its site for the job' '
-    test_expect_code 125 run --local=2 -n 2 env -u LD_PRELOAD ./census-mpich >out 2>err &&
-    test_grep "started without gridrun.s library" err && test_must_be_empty out && no_process_left
+    for other in mpich openmpi; do
+        test_expect_code 125 run --local=2 -n 1 env -u LD_PRELOAD ./census-mpich : \
+            -n 1 sh -c "eval ./census-$other" >out 2>err &&
+            test_grep "started without gridrun.s library" err && test_must_be_empty out &&
+            no_process_left || return
+    done
 '
 
 test_expect_success 'two MPIs at one site are refused before any rank starts' '
@@ -129,6 +161,20 @@ test_expect_success MPICH5 'a site with another carrier is sent that of the subm
     done
 '
 
+# The site's helpers are told that they have the oldest C library of all.
+test_expect_success MPICH5 'a carrier that could not run at a site is not sent there' '
+    echo "const char *gnu_get_libc_version(void) { return \"2.2.5\"; }" |
+        cc -x c - -shared -fPIC -o old-libc.so &&
+    mv "$parts/gridrun-node" "$parts/real-node" &&
+    printf "%s\n" "#!/bin/sh" "ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 \\" \
+        "LD_PRELOAD=$PWD/old-libc.so exec $parts/real-node \"\$@\"" >"$parts/gridrun-node" &&
+    chmod +x "$parts/gridrun-node" &&
+    test_expect_code 125 mixed --dry-run 2>err &&
+    test_grep "needs .* glibc 2\.1[0-9] where site west has .* glibc 2\.2\.5" err &&
+    run -hosts "$north,$south" -n 2 sh -c "eval $PWD/census-mpich" >out &&
+    test_json report ".mpi == \"direct\""
+'
+
 testers=$(echo /usr/lib/*/scalapack)
 [ ! -d "$testers/openmpi-tests" ] || test_set_prereq BLACS
 
@@ -152,8 +198,15 @@ sabotaged() {
 test_expect_success BLACS 'gridcheck tells the MPI of a site from the carrier and the translation' '
     build_program saboteur -shared -fPIC -Wl,--as-needed &&
     sabotaged direct vendor-route "site.s own MPI" && results_are fail vendor-route &&
-    sabotaged tcp carrier "in the carrier" && results_are fail carrier translation &&
     sabotaged carried translation "in the translation" && results_are fail translation
+'
+
+# Open MPI ignores that variable, and the carrier cannot start with it.
+test_expect_success BLACS 'and the carrier from the TCP route' '
+    sabotaged tcp tcp-route "in the TCP route" && results_are fail tcp-route translation &&
+    blames carrier ".*" "in the carrier;" --tester traffic -x MPIR_CVAR_BCAST_INTRA_ALGORITHM=none \
+        -n 2 -hosts "$north" --setup "PATH=$PWD/open/bin:\$PATH" &&
+    results_are fail carrier carrier translation
 '
 
 test_done

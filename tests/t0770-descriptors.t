@@ -49,15 +49,17 @@ test_expect_success 'that of the manager' '
 
 test_expect_success 'that of the helper' '
     limit_site 256 16 && refused "site far: node here.*: the helper needs 40 open files, .* is 16" &&
-    limit_site 256 80 && refused "site far: node here: the helper needs 160 open files, .* is 80"
+    limit_site 256 80 && refused "site far: node here: the helper needs 136 open files, .* is 80"
 '
 
 test_expect_success 'what the helper and a manager of local ranks ask for is enough' '
-    limit_site 256 160 && runs &&
+    limit_site 256 136 && runs &&
     test_expect_code 125 prlimit --nofile=100 gridrun --local=2 -n 48 true 2>err &&
     test_grep "manager needs 108 open files" err &&
-    prlimit --nofile=136 gridrun --mpi direct --local=2 -n 48 true &&
-    prlimit --nofile=160 gridrun --local=2 -n 48 true
+    prlimit --nofile=136 gridrun --local=2 -n 48 true &&
+    test_expect_code 125 prlimit --nofile=136 gridrun --mpi carried --local=2 -n 48 true 2>err &&
+    test_grep "the helper needs 160 open files" err &&
+    prlimit --nofile=160 gridrun --mpi carried --local=2 -n 48 true
 '
 
 test_done

@@ -104,6 +104,7 @@ static enum phase pass_barrier(struct manager *manager)
 
 static enum phase watch_ranks(struct manager *manager)
 {
+    nodes_announce_modes(manager->parts.nodes);
     return must_stop(manager) || nodes_have_finished(manager->parts.nodes) ? STOPPING : RUNNING;
 }
 

@@ -6,7 +6,9 @@
 #include "gram/node/linkage.h"
 #include "transport/gateway/rank_contract.h"
 
+#include <gnu/libc-version.h>
 #include <string.h>
+#include <sys/utsname.h>
 
 static const double FETCH_SECONDS = 600;
 
@@ -18,7 +20,7 @@ struct carrier {
     struct task *deadline;
 };
 
-char *carrier_read_version(void)
+static char *read_version(void)
 {
     struct error ignored;
     char *front = path_of_component(RANK_FRONT_NAME, &ignored);
@@ -28,6 +30,16 @@ char *carrier_read_version(void)
     free(path);
     free(front);
     return version;
+}
+
+struct node_carrier carrier_describe(void)
+{
+    struct utsname system = {};
+
+    uname(&system);
+    return (struct node_carrier){.version = read_version(),
+                                 .machine = xstrdup(system.machine),
+                                 .libc = xstrdup(gnu_get_libc_version())};
 }
 
 static void arrived(void *context, enum delivery outcome, const char *why)
@@ -52,7 +64,7 @@ static void give_up(void *carrier)
 struct carrier *carrier_obtain(struct node *node, const char *version)
 {
     struct carrier *carrier = xcalloc(1, sizeof *carrier);
-    char *own = version ? carrier_read_version() : nullptr;
+    char *own = version ? read_version() : nullptr;
     struct error err;
 
     carrier->node = node;

@@ -5,8 +5,8 @@
 
 #include "gram/node/node.h"
 
-/* The version of this installation's carrier, to free; nullptr if it has none. */
-char *carrier_read_version(void);
+/* This installation's carrier and this node's system, for CLEAR(). */
+struct node_carrier carrier_describe(void);
 
 /* Get the carrier of `version`, or with nullptr this installation's, and wake the node. What goes
  * wrong fails the job. */

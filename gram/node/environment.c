@@ -123,8 +123,8 @@ void environment_tune_carrier(const struct node_program *program, struct strv *e
 void environment_forbid_singletons(struct strv *environment)
 {
     for (const struct mpi_kind *kind = mpi_kinds; kind->name; kind++)
-        if (kind->guard)
-            strv_put(environment, kind->guard);
+        for (const char *const *guard = kind->guards; *guard; guard++)
+            strv_put(environment, *guard);
 }
 
 int environment_complete(const struct node *node, const struct node_program *program,

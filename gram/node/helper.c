@@ -52,6 +52,25 @@ static void quit(struct helper *helper, const char *why)
     event_base_loopbreak(helper->node->loop);
 }
 
+static size_t count_ranks(const struct helper *helper)
+{
+    size_t ranks = 0;
+
+    for (size_t i = 0; i < helper->orders.run_count; i++)
+        ranks += helper->orders.runs[i].count;
+    return ranks;
+}
+
+static void report_carrier(const struct helper *helper, struct node_ready *ready)
+{
+    struct node_carrier *carrier = ARRAY_APPEND(ready->carriers, ready->carrier_count);
+    struct error err;
+
+    *carrier = carrier_describe();
+    if (helper_need_fds(count_ranks(helper), true, &err) < 0)
+        carrier->obstacle = xstrdup(err.text);
+}
+
 static void report_ready(struct helper *helper)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -60,14 +79,17 @@ static void report_ready(struct helper *helper)
     for (size_t i = 0; i < helper->program_count; i++)
         program_report(helper->programs[i], &ready);
     files_list_outputs(helper->node->files, &ready);
-    ready.carrier = helper->orders.inspects_mpi ? carrier_read_version() : nullptr;
+    if (helper->orders.inspects_mpi)
+        report_carrier(helper, &ready);
     gethostname(host, sizeof host);
     node_tell(helper->node, MESSAGE_OF(node_ready, &ready));
     strv_clear(&ready.mpis);
     free(ready.problems);
     free(ready.outputs);
     free(ready.libraries);
-    free(ready.carrier);
+    if (ready.carriers)
+        CLEAR(node_carrier, ready.carriers);
+    free(ready.carriers);
     helper->phase = READY;
 }
 
@@ -134,16 +156,12 @@ int helper_need_fds(size_t ranks, bool may_carry, struct error *err)
 
 static int prepare(struct helper *helper, const json_t *message, struct error *err)
 {
-    size_t ranks = 0;
-
     if (helper->phase != CONNECTING)
         return 0;
     if (DECODE(node_prepare, message, &helper->orders, err) < 0)
         return -1;
-    for (size_t i = 0; i < helper->orders.run_count; i++)
-        ranks += helper->orders.runs[i].count;
     /* Checked before the barrier, so that no rank starts unless all can. */
-    if (helper_need_fds(ranks, helper->orders.may_carry, err) < 0)
+    if (helper_need_fds(count_ranks(helper), helper->orders.must_carry, err) < 0)
         return -1;
     helper->node->orders = &helper->orders;
     helper->phase = PREPARING;
@@ -161,7 +179,7 @@ static void start(struct helper *helper, struct node_start *message)
     helper->start = *message;
     *message = (struct node_start){};
     for (size_t i = 0; i < helper->start.world_count && !helper->carrier; i++)
-        if (helper->start.worlds[i].carried)
+        if (helper->start.worlds[i].mode != MPI_MODE_DIRECT)
             helper->carrier = carrier_obtain(helper->node, helper->start.carrier);
     start_ranks(helper);
 }
@@ -174,15 +192,21 @@ static void stop(struct helper *helper, const struct node_stop *message)
         ranks_stop(helper->ranks, message->number, message->grace);
 }
 
+/* Other nodes can decide it while this one still waits for its carrier. */
+static void take_mode(struct helper *helper, const struct node_mode *message)
+{
+    if (helper->phase == RUNNING)
+        ranks_hear_mode(helper->ranks, message);
+    for (size_t i = 0; helper->phase == STARTING && i < helper->start.world_count; i++)
+        if (helper->start.worlds[i].first == message->world)
+            helper->start.worlds[i].mode = message->carried ? MPI_MODE_CARRIED : MPI_MODE_DIRECT;
+}
+
 static int take_message(struct helper *helper, const json_t *json, struct error *err)
 {
-    static const struct schema *const known[] = {&node_start_schema,
-                                                 &node_stop_schema,
-                                                 &node_fence_schema,
-                                                 &node_proxy_schema,
-                                                 &node_signal_schema,
-                                                 &node_beat_schema,
-                                                 nullptr};
+    static const struct schema *const known[] = {
+        &node_start_schema,  &node_stop_schema, &node_fence_schema, &node_proxy_schema,
+        &node_signal_schema, &node_beat_schema, &node_mode_schema,  nullptr};
     union {
         struct node_start start;
         struct node_stop stop;
@@ -190,6 +214,7 @@ static int take_message(struct helper *helper, const json_t *json, struct error 
         struct node_proxy proxy;
         struct node_signal signal;
         struct node_beat beat;
+        struct node_mode mode;
     } message;
     const struct schema *type;
 
@@ -201,6 +226,8 @@ static int take_message(struct helper *helper, const json_t *json, struct error 
         start(helper, &message.start);
     else if (type == &node_stop_schema)
         stop(helper, &message.stop);
+    else if (type == &node_mode_schema)
+        take_mode(helper, &message.mode);
     else if (type == &node_fence_schema && helper->phase == RUNNING)
         ranks_hear_fence(helper->ranks, &message.fence);
     else if (type == &node_beat_schema && helper->phase == RUNNING)

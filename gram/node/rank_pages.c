@@ -66,6 +66,8 @@ struct rank_layout *layout_create(const struct world_layout *world,
         return nullptr;
     layout->magic = RANK_CONTRACT_MAGIC;
     layout->size = size;
+    layout->is_undecided = world->mode == MPI_MODE_AUTO;
+    layout->is_carried = world->mode == MPI_MODE_CARRIED;
     layout->route_tcp = orders->route_tcp;
     layout->native_collectives = orders->native_collectives;
     fill_sites(layout, world);

@@ -192,6 +192,26 @@ void ranks_hear_rate(struct ranks *ranks, uint64_t bytes_per_second)
             ranks->worlds[i].layout->wan_rate = (uint32_t)MIN(bytes_per_second / 1024, UINT32_MAX);
 }
 
+static void warn_of_gpus(const struct rank *rank)
+{
+    if (rank->member.world->mode == MPI_MODE_CARRIED && rank->line->links_gpu
+        && rank->member.site_rank == 0)
+        node_tell(rank->ranks->node,
+                  MESSAGE(node_note,
+                          "the program uses GPUs, but the job was carried, so MPI cannot "
+                          "take buffers in their memory; pass it buffers in host memory"));
+}
+
+void ranks_hear_mode(struct ranks *ranks, const struct node_mode *message)
+{
+    for (size_t i = 0; i < ranks->world_count; i++)
+        if (ranks->worlds[i].first == message->world)
+            node_world_decide(&ranks->worlds[i], message->carried);
+    for (size_t i = 0; i < ranks->count; i++)
+        if (ranks->list[i].member.world->first == message->world)
+            warn_of_gpus(&ranks->list[i]);
+}
+
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message)
 {
     for (size_t i = 0; i < ranks->world_count; i++)
@@ -227,7 +247,7 @@ static int open_descriptors(struct rank *rank, bool reads_stdin, struct rank_spa
         || (spawn->output = streams_open_output(streams, rank->number, OUTPUT_STDOUT)) < 0
         || (spawn->error = streams_open_output(streams, rank->number, OUTPUT_STDERR)) < 0)
         return -1;
-    spawn->own_rank = rank->member.own_rank;
+    spawn->site_rank = rank->member.site_rank;
     if (rank->ranks->crowded)
         rank->member.page->flags |= RANK_CROWDED;
     if (rank->line->input && is_first_of_line(rank))
@@ -243,8 +263,9 @@ static int start_rank(struct rank *rank, bool reads_stdin)
         .line = rank->line,
         .rank = rank->member.rank,
         .size = world->size,
-        .own_size = world->own->size,
-        .carrier = world->carried ? ranks->carrier : nullptr,
+        .site_size = world->site.size,
+        .carrier = world->mode == MPI_MODE_DIRECT ? nullptr : ranks->carrier,
+        .undecided = world->mode == MPI_MODE_AUTO,
         .carrier_pmi = -1,
         .local_rank = (long)world->member_count,
         .local_size = world->local_size,
@@ -275,11 +296,7 @@ static int start_rank(struct rank *rank, bool reads_stdin)
     for (size_t i = 0; i < COUNT_OF(given); i++)
         if (given[i] >= 0)
             close(given[i]);
-    if (world->carried && rank->line->links_gpu && rank->member.own_rank == 0)
-        node_tell(ranks->node,
-                  MESSAGE(node_note,
-                          "the program uses GPUs, but the job was carried, so MPI cannot "
-                          "take buffers in their memory; pass it buffers in host memory"));
+    warn_of_gpus(rank);
     strv_clear(&spawn.variables);
     if (pid > 0)
         limits_watch(ranks->limits, rank->line, rank->number, pid);

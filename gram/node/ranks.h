@@ -11,6 +11,7 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
                           struct program *const *programs, size_t program_count, struct head *head,
                           const char *carrier);
 
+void ranks_hear_mode(struct ranks *ranks, const struct node_mode *message);
 void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
 void ranks_hear_rate(struct ranks *ranks, uint64_t bytes_per_second);
 void ranks_signal(const struct ranks *ranks, int signal);

@@ -24,8 +24,8 @@ static void set_carriers(struct strv *environment, const struct rank_spawn *spaw
     environment_set_number(environment, RANK_CARRIER_PREFIX "PMI_FD", CARRIER_PMI_FD);
     environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALRANKID", spawn->local_rank);
     environment_set_number(environment, RANK_CARRIER_PREFIX "MPI_LOCALNRANKS", spawn->local_size);
-    environment_set_number(environment, RANK_OWN_PREFIX "PMI_RANK", spawn->own_rank);
-    environment_set_number(environment, RANK_OWN_PREFIX "PMI_SIZE", spawn->own_size);
+    environment_set_number(environment, RANK_OWN_PREFIX "PMI_RANK", spawn->site_rank);
+    environment_set_number(environment, RANK_OWN_PREFIX "PMI_SIZE", spawn->site_size);
     environment_tune_carrier(spawn->line->program, environment);
 }
 
@@ -53,7 +53,9 @@ static int fill_environment(const struct rank_spawn *spawn, struct strv *environ
     if (!spawn->carrier)
         return 0;
     set_carriers(environment, spawn);
-    return environment_preload_front(environment, err);
+    if (environment_preload_front(environment, err) < 0)
+        return -1;
+    return spawn->undecided ? environment_preload(environment, RANK_LIBRARY_NAME, err) : 0;
 }
 
 /* Runs in the child, since the helper could not raise a hard limit again after lowering it. */

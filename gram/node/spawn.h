@@ -8,9 +8,11 @@ struct rank_spawn {
     const struct command_line *line;
     struct strv variables;                   /* this rank's own */
     long rank, size, local_rank, local_size; /* in its world, and of that world on this node */
-    long own_rank, own_size;                 /* in the world of the program's own MPI */
-    const char *carrier; /* its path, if the rank is carried; `carrier_pmi` is then its socket */
+    long site_rank, site_size;               /* of that world at this site */
+    const char
+        *carrier; /* its path, if the rank may be carried; `carrier_pmi` is then its socket */
     int carrier_pmi;
+    bool undecided;                 /* it may yet be direct */
     size_t position;                /* among all the node's ranks */
     int input, output, error;       /* `input` may be -1 */
     int pmi, page, layout, gateway; /* `gateway` may be -1 */

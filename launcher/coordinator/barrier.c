@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/json.h"
+#include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gass/mpi_kinds.h"
 #include "launcher/coordinator/explain.h"
@@ -10,6 +11,8 @@
 #include "protocol/mpi_mode.h"
 #include "protocol/ranking.h"
 #include "transport/gateway/rank_contract.h"
+
+#include <sys/utsname.h>
 
 bool barrier_is_complete(const struct run *run)
 {
@@ -22,13 +25,17 @@ bool barrier_is_complete(const struct run *run)
     return true;
 }
 
-static char *read_carrier(void)
+static struct node_carrier read_carrier(void)
 {
     char *path = path_of_component(RANK_CARRIER_NAME, &(struct error){""});
-    char *version = mpi_read_mpich_version(path);
+    struct utsname system = {};
 
+    uname(&system);
+    const struct node_carrier carrier = {.version = mpi_read_mpich_version(path),
+                                         .machine = xstrdup(system.machine),
+                                         .libc = mpi_read_needed_libc(path)};
     free(path);
-    return version;
+    return carrier;
 }
 
 /* Fills in `release`, for CLEAR(). Fails the job if its sites' MPIs cannot work together. */
@@ -99,6 +106,8 @@ void barrier_finish_dry_run(struct attempt *attempt)
         describe_site(attempt, i);
     if (is_sound && !explains && release.carried)
         run_say(run, "the job would be carried");
+    if (is_sound && !explains && release.undecided)
+        run_say(run, "the job would be carried unless its ranks all load one MPICH on UCX");
     CLEAR(event_release, &release);
     if (!is_sound)
         return;

@@ -135,8 +135,10 @@ static void print_placement(const struct picture *picture)
 static void print_mpis(const struct picture *picture, const struct event_release *release)
 {
     const struct plan *plan = &picture->run->plan;
+    const char *mode = release->carried ? "carried" : "direct";
 
-    fprintf(picture->out, "\nMPI, %s\n", release->carried ? "carried" : "direct");
+    fprintf(picture->out, "\nMPI, %s\n",
+            release->undecided ? "carried unless all ranks load one MPICH on UCX" : mode);
     for (size_t i = 0; i < plan->subjob_count; i++) {
         const struct ranked_subjob *ranked = &picture->ranking->subjobs[i];
         const char *name = mpi_mode_name_library(picture->run->state, i);

@@ -286,8 +286,9 @@ json_t *report_describe(const struct report *report, const struct run *run,
         json_array_append_new(json_object_get(json, "subjobs"), subjob);
     }
     if (run->state->release)
-        json_object_set_new(json, "mpi",
-                            json_string(run->state->release->carried ? "carried" : "direct"));
+        json_object_set_new(
+            json, "mpi",
+            json_string(mpi_mode_has_carried(run->state, ranking) ? "carried" : "direct"));
     add_missing(json_object_get(json, "missing"), run->missing);
     add_missing(json_object_get(json, "missing"), run->lost);
     add_ranks(json_object_get(json, "ranks"), report, run, ranking);

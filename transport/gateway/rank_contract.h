@@ -16,7 +16,9 @@
  * MPI_LOCALNRANKS and MPIR_CVAR_* have RANK_CARRIER_PREFIX before their names, and describe the
  * whole world. The plain PMI_FD is for the program's own MPI, and leads to a world of this site's
  * ranks. Scripts read PMI_RANK and PMI_SIZE, so those are the whole world's except while that MPI
- * starts, when the two that have RANK_OWN_PREFIX take their place. */
+ * starts, when the two that have RANK_OWN_PREFIX take their place.
+ *
+ * While the mode is undecided a rank has all that, and the rank library behind the front. */
 #define RANK_FRONT_NAME "libgridrun-front.so"
 #define RANK_CARRIER_NAME "libgridrun-carrier.so"
 #define RANK_CARRIER_VARIABLE "GRIDRUN_CARRIER"
@@ -36,6 +38,9 @@
 /* Equal to PMIX_NAMESPACE if that leads to the helper's PMIx server. */
 #define RANK_NAMESPACE_VARIABLE "GRIDRUN_PMIX_NAMESPACE"
 
+/* A guard of gass/mpi_kinds.c, with which Open MPI 5 cannot start. The library unsets it. */
+#define RANK_GUARD_VARIABLE "OMPI_MCA_part"
+
 /* The start of a path in /dev/shm, of the length of RANK_MPICH_TEMPORARY. When the ranks have
  * ended, the helper removes each file with this prefix and, for a link, also its target. */
 #define RANK_LEFTOVERS_VARIABLE "GRIDRUN_LEFTOVERS"
@@ -48,7 +53,9 @@ enum rank_verb {
     RANK_HAS,
     RANK_BARRIER,
     RANK_LAST_BARRIER, /* ends MPI; the helper keeps later barriers within the site */
-    /* These two go on the socket of the program's own MPI. */
+    /* The rest go on the socket of the program's own MPI. This one is answered when the layout has
+     * the mode. `value` names that MPI, and `key` is not empty if it can be routed directly. */
+    RANK_AWAIT_MODE,
     RANK_NAME_MPI, /* `value` names that MPI, for people */
     /* Asks for the PMIx server that the rank's page describes. The answer is a uint32_t, and that
      * many bytes of variables, each "NAME=value" and a zero byte. */
@@ -68,7 +75,7 @@ struct rank_request {
 /* The same for the bits of a long double's significand, which tell its formats apart. */
 #define RANK_LONG_DOUBLE_KEY "gridrun-long-double"
 
-enum { RANK_CONTRACT_MAGIC = 0x67720006, RANK_SITES_MAX = 1000 };
+enum { RANK_CONTRACT_MAGIC = 0x67720007, RANK_SITES_MAX = 1000 };
 
 /* Where the ranks of one MPI_COMM_WORLD are. One copy serves a node. */
 struct rank_layout {
@@ -79,8 +86,9 @@ struct rank_layout {
     uint32_t native_collectives; /* leave all collectives to MPICH */
     uint32_t round_trip_us;      /* the longest between two sites; equal in every rank of a job */
     _Atomic uint32_t wan_rate; /* KiB a second that this site can send, or 0; changes at any time */
-    uint16_t lan_of[RANK_SITES_MAX]; /* by site: its LAN, a number below RANK_SITES_MAX */
-    uint32_t site_of[];              /* by rank */
+    _Atomic bool is_carried, is_undecided; /* the first is final once the second is false */
+    uint16_t lan_of[RANK_SITES_MAX];       /* by site: its LAN, a number below RANK_SITES_MAX */
+    uint32_t site_of[];                    /* by rank */
 };
 
 enum rank_flag {

@@ -146,6 +146,15 @@ void *process_allocate(size_t size)
     return memory;
 }
 
+bool process_is_in_gridrun(const void *address)
+{
+    static const char prefix[] = "libgridrun-";
+    Dl_info object;
+
+    return dladdr(address, &object)
+           && strncmp(basename(object.dli_fname), prefix, strlen(prefix)) == 0;
+}
+
 void *process_find(const char *symbol, const char *soname)
 {
     void *found = dlsym(private_mpi ? private_mpi : RTLD_NEXT, symbol);

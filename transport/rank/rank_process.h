@@ -37,6 +37,9 @@ int process_descriptor(const char *name);
 /* malloc() that ends the rank instead of returning nullptr. */
 [[gnu::malloc, gnu::returns_nonnull]] void *process_allocate(size_t size);
 
+/* Whether this address is in one of gridrun's libraries, the carrier among them. */
+bool process_is_in_gridrun(const void *address);
+
 /* The definition of `symbol` that this library hides, or nullptr. If the search order holds none,
  * it is sought in the loaded library `soname`, which may have been opened with RTLD_LOCAL. Loads
  * nothing. In the core it is the carrier's. The lookup is slow, so keep its result. */

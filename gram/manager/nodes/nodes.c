@@ -43,7 +43,8 @@ struct nodes {
     int stop_signal;
     double grace;
     struct site_mpis found_mpis, started_mpis;
-    char *carrier; /* the version that the helpers have */
+    bool *has_loaded; /* by sub-job: its event has been sent */
+    struct site_carriers carriers;
     struct evbuffer *records;
     struct node_link *vanished; /* the first whose connection broke */
     struct task *reaper, *explainer, *enforcer;
@@ -206,8 +207,7 @@ static void helper_prepare(struct node_link *node)
         .routes = slots_socket_count(nodes->slots) > 0,
         .route_tcp = job->plan->route_tcp,
         .native_collectives = job->plan->native_collectives,
-        .may_carry = job->plan->mpi == MPI_MODE_CARRIED
-                     || (job->plan->mpi == MPI_MODE_AUTO && slots_socket_count(nodes->slots) > 0),
+        .must_carry = job->plan->mpi == MPI_MODE_CARRIED,
         .inspects_mpi = slots_socket_count(nodes->slots) > 0 || job->start.submission->dry_run,
         .stamp = nodes->stamp,
         .environment = job->config->environment,
@@ -246,7 +246,9 @@ void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
     ready->note = nodes->allocation.note;
     ready->libraries = nodes->found_mpis.items;
     ready->library_count = nodes->found_mpis.count;
-    ready->carrier = nodes->carrier;
+    ready->carriers = nodes->carriers.items;
+    ready->carrier_count = nodes->carriers.count;
+    ready->carrier = ready->carrier_count == 1 ? ready->carriers->version : nullptr;
 }
 
 void nodes_conclude(struct nodes *nodes, struct event_done *done)
@@ -263,6 +265,12 @@ void nodes_start(struct nodes *nodes, const char *proxy)
     for (size_t i = 0; i < nodes->count; i++)
         helper_tell(&nodes->list[i], slots_start_node(nodes->slots, i, proxy, nodes->fences));
     driver_note_start(nodes->driver);
+}
+
+void nodes_announce_modes(struct nodes *nodes)
+{
+    for (json_t *message; (message = slots_decide_mode(nodes->slots));)
+        tell_all(nodes, message);
 }
 
 void nodes_renew_proxy(struct nodes *nodes, const char *proxy)
@@ -412,7 +420,8 @@ static void take_ready(struct node_link *node, const struct node_ready *message)
     nodes->handlers->ready(nodes->context, node->index, message);
     for (size_t i = 0; i < message->library_count; i++)
         site_mpis_add(&nodes->found_mpis, &message->libraries[i]);
-    replace_text(&nodes->carrier, xstrdup(message->carrier));
+    for (size_t i = 0; i < message->carrier_count; i++)
+        site_carriers_add(&nodes->carriers, &message->carriers[i]);
     for (size_t i = 0; i < message->problem_count; i++) {
         const struct node_problem *problem = &message->problems[i];
         error_format(&why, "node %s: %s", helper_name(node), problem->message);
@@ -432,12 +441,24 @@ static void take_failure(struct node_link *node, const struct event_fail *failur
                   "node %s: %s", helper_name(node), failure->message);
 }
 
+/* The first rank speaks for its sub-job. If others differ, they fail when they compare MPIs. */
+static void take_loaded(struct nodes *nodes, const struct event_loaded *event)
+{
+    const size_t subjob = event->mpi.subjob;
+
+    if (subjob >= nodes->job->plan->subjob_count || nodes->has_loaded[subjob])
+        return;
+    nodes->has_loaded[subjob] = true;
+    site_job_emit(nodes->job, MESSAGE_OF(event_loaded, event));
+}
+
 static void take_message(struct node_link *node, const json_t *json)
 {
-    static const struct schema *const known[] = {
-        &node_beat_schema, &node_fence_schema,   &node_ready_schema,
-        &node_note_schema, &event_fail_schema,   &event_exit_schema,
-        &event_mpi_schema, &node_library_schema, nullptr};
+    static const struct schema *const known[] = {&node_beat_schema,    &node_fence_schema,
+                                                 &node_ready_schema,   &node_note_schema,
+                                                 &event_fail_schema,   &event_exit_schema,
+                                                 &event_mpi_schema,    &node_library_schema,
+                                                 &event_loaded_schema, nullptr};
     union {
         struct node_beat beat;
         struct node_fence fence;
@@ -447,6 +468,7 @@ static void take_message(struct node_link *node, const json_t *json)
         struct event_exit exit;
         struct event_mpi mpi;
         struct node_library library;
+        struct event_loaded loaded;
     } message;
     struct nodes *nodes = node->nodes;
     struct site_job *job = nodes->job;
@@ -466,6 +488,8 @@ static void take_message(struct node_link *node, const json_t *json)
     else if (type == &node_library_schema)
         site_mpis_add(&nodes->started_mpis,
                       &(struct subjob_mpi){message.library.subjob, message.library.name, false});
+    else if (type == &event_loaded_schema)
+        take_loaded(nodes, &message.loaded);
     else if (type == &event_fail_schema)
         take_failure(node, &message.fail);
     else if (type == &event_exit_schema)
@@ -592,6 +616,7 @@ struct nodes *nodes_create(struct site_job *job, struct spool *output,
 
     *nodes = (struct nodes){.job = job, .output = output, .handlers = handlers, .context = context};
     nodes->driver = driver_create(job, &nodes->allocation, &driver_handlers, nodes);
+    nodes->has_loaded = xcalloc(job->plan->subjob_count, sizeof *nodes->has_loaded);
     nodes->fences = fences_create(job, tell_listed, nodes);
     nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
     nodes->records = xcheck(evbuffer_new());
@@ -611,7 +636,8 @@ void nodes_destroy(struct nodes *nodes)
     allocation_clear(&nodes->allocation);
     site_mpis_clear(&nodes->found_mpis);
     site_mpis_clear(&nodes->started_mpis);
-    free(nodes->carrier);
+    site_carriers_clear(&nodes->carriers);
+    free(nodes->has_loaded);
     evbuffer_free(nodes->records);
     task_destroy(nodes->reaper);
     task_destroy(nodes->explainer);

@@ -37,6 +37,9 @@ bool nodes_are_ready(const struct nodes *nodes);
 void nodes_start(struct nodes *nodes, const char *proxy);
 void nodes_stop(struct nodes *nodes);
 
+/* After the start: tell the nodes of each mode that the job's state has come to decide. */
+void nodes_announce_modes(struct nodes *nodes);
+
 /* Set the signal with which nodes_stop() ends the ranks, and how long they have until SIGKILL. */
 void nodes_allow_grace(struct nodes *nodes, int signal, double seconds);
 

@@ -15,4 +15,13 @@ void site_mpis_add(struct site_mpis *list, const struct subjob_mpi *mpi);
 
 void site_mpis_clear(struct site_mpis *list);
 
+/* The same for what they have for a carried job. */
+struct site_carriers {
+    struct node_carrier *items;
+    size_t count;
+};
+
+void site_carriers_add(struct site_carriers *list, const struct node_carrier *carrier);
+void site_carriers_clear(struct site_carriers *list);
+
 #endif

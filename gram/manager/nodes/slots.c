@@ -2,6 +2,7 @@
 
 #include "common/util/memory.h"
 #include "gram/manager/nodes/world_layout.h"
+#include "protocol/mpi_mode.h"
 
 struct run_position {
     uint32_t first_slot, offset; /* `offset` is within the run's sub-job */
@@ -76,7 +77,7 @@ static struct world_layout describe_world(struct slots *slots, struct world worl
     if (index < slots->world_count)
         return slots->worlds[index];
     struct world_layout layout = world_describe(job->state, job->ranking, world);
-    if (layout.carried)
+    if (layout.mode != MPI_MODE_DIRECT)
         layout.site_mapping = world_map_site(job->state, job->ranking, world, job->site);
     return *ARRAY_APPEND(slots->worlds, slots->world_count) = layout;
 }
@@ -122,7 +123,7 @@ json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, st
         if (world == start.world_count) {
             *ARRAY_APPEND(start.worlds, start.world_count) = describe_world(slots, subjob->world);
             fences_enrol(fences, subjob->world, false, node);
-            if (start.worlds[world].carried)
+            if (start.worlds[world].mode != MPI_MODE_DIRECT)
                 fences_enrol(fences, subjob->world, true, node);
         }
     }
@@ -130,6 +131,20 @@ json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy, st
     free(start.runs);
     free(start.worlds);
     return message;
+}
+
+json_t *slots_decide_mode(struct slots *slots)
+{
+    for (size_t i = 0; i < slots->world_count; i++) {
+        struct world_layout *world = &slots->worlds[i];
+        if (world->mode != MPI_MODE_AUTO)
+            continue;
+        world->mode = mpi_mode_of_world(slots->job->state, slots->job->ranking,
+                                        (struct world){world->first, world->size});
+        if (world->mode != MPI_MODE_AUTO)
+            return MESSAGE(node_mode, world->first, world->mode == MPI_MODE_CARRIED);
+    }
+    return nullptr;
 }
 
 void slots_destroy(struct slots *slots)

@@ -26,6 +26,10 @@ json_t *slots_start_gateway(const struct slots *slots);
 json_t *slots_start_node(struct slots *slots, size_t node, const char *proxy,
                          struct fences *fences);
 
+/* Returns the node_mode of a world that was undecided and is so no more, or nullptr if there is
+ * none. Each is returned once. */
+json_t *slots_decide_mode(struct slots *slots);
+
 /* Accepts nullptr. */
 void slots_destroy(struct slots *slots);
 

@@ -172,7 +172,7 @@ struct world_layout world_describe(const struct job_state *state, const struct r
             (struct site_run){site_of[rank], count, lan_of[site_of[rank]]};
     }
     layout.routed = state->plan->route_tcp || layout.run_count > 1;
-    layout.carried = mpi_mode_is_carried(state->plan, state->release, ranking, world);
+    layout.mode = mpi_mode_of_world(state, ranking, world);
     free(lan_of);
     return layout;
 }

@@ -103,8 +103,8 @@ static void serve_init(struct pmi_client *client, const char *request)
         server->handlers->refused(
             server->context,
             "a rank's MPI started without gridrun's library, so it cannot be carried; keep "
-            "LD_PRELOAD in scripts that start the program, or give --mpi direct if it calls MPI "
-            "through ctypes");
+            "LD_PRELOAD in scripts that start the program, or if it calls MPI through ctypes, use "
+            "one MPICH on UCX at all sites");
         return;
     }
     answer(client, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d",
@@ -405,6 +405,8 @@ static void serve_library(struct pmi_client *client, struct rank_request *reques
         answer_library(client, put(client, request->key, request->value));
     } else if (request->verb == RANK_HAS) {
         answer_library(client, json_object_get(client->server->values, request->key));
+    } else if (request->verb == RANK_AWAIT_MODE) {
+        answer_library(client, true);
     } else if (request->verb == RANK_NAME_MPI) {
         take_name(client, request->value);
     } else if (request->verb == RANK_PMIX) {

@@ -7,6 +7,7 @@
 #include "gram/node/shm_leftovers.h"
 #include "gram/node_protocol.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -185,14 +186,14 @@ void node_world_init(struct node_world *world, struct node *node,
         .first = description->first,
         .size = description->size,
         .routed = description->routed,
-        .carried = description->carried,
+        .mode = description->mode,
         .whole = {.world = world, .size = description->size},
         .site = {.world = world, .at_site = true, .size = count_ranks_here(node, description)},
-        .own = description->carried ? &world->site : &world->whole,
+        .own = description->mode == MPI_MODE_CARRIED ? &world->site : &world->whole,
     };
     open_scope(&world->whole, xasprintf("gridrun_%s_%u", orders->job_id, world->first),
                description->mapping);
-    if (world->carried)
+    if (world->mode != MPI_MODE_DIRECT)
         open_scope(&world->site, xasprintf("%s_site%u", world->whole.name, orders->site_index),
                    description->site_mapping);
     world->layout = layout_create(description, orders, &world->layout_fd);
@@ -201,18 +202,73 @@ void node_world_init(struct node_world *world, struct node *node,
 }
 
 /* Returns the rank's end of the socket, or -1. */
-static int connect_client(struct world_member *member, const struct world_scope *scope,
-                          struct pmi_client **client)
+static int open_socket(int *helpers_end)
 {
-    const struct node *node = member->world->node;
-    char place[48];
     int pair[2];
 
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
-    snprintf(place, sizeof place, "site%u-node%ld", node->orders->site_index, node->index);
-    *client = pmi_client_create(scope->pmi, pair[0], member->program->appnum, place, member);
+    *helpers_end = pair[0];
     return pair[1];
+}
+
+static void drop_sockets(struct world_member *member)
+{
+    task_destroy(member->watcher);
+    if (member->own_socket >= 0)
+        close(member->own_socket);
+    if (member->carrier_socket >= 0)
+        close(member->carrier_socket);
+    member->watcher = nullptr;
+    member->own_socket = member->carrier_socket = -1;
+}
+
+/* Takes `*socket`. */
+static struct pmi_client *create_client(struct world_member *member,
+                                        const struct world_scope *scope, int *socket)
+{
+    const struct node *node = member->world->node;
+    char place[48];
+
+    snprintf(place, sizeof place, "site%u-node%ld", node->orders->site_index, node->index);
+    struct pmi_client *client =
+        pmi_client_create(scope->pmi, *socket, member->program->appnum, place, member);
+    *socket = -1;
+    return client;
+}
+
+static void serve_member(struct world_member *member)
+{
+    const struct node_world *world = member->world;
+    const bool is_carried = world->mode == MPI_MODE_CARRIED;
+
+    if (member->watcher)
+        task_cancel(member->watcher);
+    member->own_rank = is_carried ? member->site_rank : member->rank;
+    member->own = create_client(member, world->own, &member->own_socket);
+    if (is_carried)
+        member->carrier = create_client(member, &world->whole, &member->carrier_socket);
+    drop_sockets(member);
+}
+
+/* Any other request comes from an MPI that has passed the front by, and can only be direct. */
+static void look_at_first_request(void *context)
+{
+    struct world_member *member = context;
+    struct rank_request request;
+    ssize_t got = recv(member->own_socket, &request, sizeof request, MSG_PEEK | MSG_DONTWAIT);
+
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    task_cancel(member->watcher);
+    if (got <= 0)
+        return;
+    bool is_named = got == sizeof request && !request.zero && request.verb == RANK_AWAIT_MODE;
+    request.value[sizeof request.value - 1] = '\0';
+    node_tell(member->world->node,
+              MESSAGE(event_loaded, {member->program->subjob, is_named ? request.value : nullptr,
+                                     is_named && request.key[0]}));
+    began(&member->world->whole);
 }
 
 static uint32_t count_lower_ranks_here(const struct rank_layout *layout, uint32_t rank)
@@ -229,21 +285,41 @@ int node_world_join(struct world_member *member, int *own, int *carrier)
 {
     struct node_world *world = member->world;
 
-    member->own_rank =
-        world->carried ? count_lower_ranks_here(world->layout, member->rank) : member->rank;
-    if ((*own = connect_client(member, world->own, &member->own)) < 0
-        || (world->carried
-            && (*carrier = connect_client(member, &world->whole, &member->carrier)) < 0))
+    member->own_socket = member->carrier_socket = -1;
+    if ((*own = open_socket(&member->own_socket)) < 0
+        || (world->mode != MPI_MODE_DIRECT
+            && (*carrier = open_socket(&member->carrier_socket)) < 0)) {
+        drop_sockets(member);
         return -1;
+    }
+    if (world->mode != MPI_MODE_DIRECT)
+        member->site_rank = count_lower_ranks_here(world->layout, member->rank);
+    if (world->mode == MPI_MODE_AUTO)
+        member->watcher =
+            task_on_readable(world->node->loop, member->own_socket, look_at_first_request, member);
+    else
+        serve_member(member);
     *ARRAY_APPEND(world->members, world->member_count) = member;
     world->running++;
     return 0;
 }
 
+void node_world_decide(struct node_world *world, bool carried)
+{
+    if (world->mode != MPI_MODE_AUTO || !world->layout)
+        return;
+    world->mode = carried ? MPI_MODE_CARRIED : MPI_MODE_DIRECT;
+    world->own = carried ? &world->site : &world->whole;
+    world->layout->is_carried = carried;
+    world->layout->is_undecided = false;
+    for (size_t i = 0; i < world->member_count; i++)
+        serve_member(world->members[i]);
+}
+
 bool node_world_leave(struct world_member *member)
 {
     struct node_world *world = member->world;
-    bool finalized = pmi_client_end(member->own);
+    bool finalized = member->own && pmi_client_end(member->own);
 
     if (world->pmix)
         pmix_relay_catch_up(world->pmix);
@@ -277,8 +353,10 @@ void node_world_clear(struct node_world *world)
     pmix_relay_destroy(world->pmix);
     pmi_server_destroy(world->whole.pmi);
     pmi_server_destroy(world->site.pmi);
-    for (size_t i = 0; i < world->member_count; i++)
+    for (size_t i = 0; i < world->member_count; i++) {
         strv_clear(&world->members[i]->pmix_variables);
+        drop_sockets(world->members[i]);
+    }
     free(world->members);
     free(world->whole.name);
     free(world->site.name);

@@ -15,6 +15,7 @@ libgridrun_front_so_SOURCES = \
 	transport/rank/abi/substitutes.c transport/rank/abi/substitutes.h \
 	transport/rank/abi/thunk.c transport/rank/abi/thunk.h \
 	transport/rank/abi/vendor_calls.c transport/rank/abi/vendor_calls.h \
+	transport/rank/abi/weak_references.c transport/rank/abi/weak_references.h \
 	transport/rank/abi/ompi/adapters.c transport/rank/abi/ompi/adapters.h \
 	transport/rank/abi/ompi/attributes.c transport/rank/abi/ompi/attributes.h \
 	transport/rank/abi/ompi/callbacks.c transport/rank/abi/ompi/callbacks.h \

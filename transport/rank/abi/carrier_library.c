@@ -61,8 +61,3 @@ void *carrier_require(void *_Atomic *kept, const char *symbol)
     *kept = found;
     return found;
 }
-
-bool carrier_is_object(const void *handle)
-{
-    return handle == core || handle == carrier;
-}

@@ -16,7 +16,4 @@ void *carrier_require(void *_Atomic *kept, const char *symbol);
         (typeof(&(name)))carrier_require(&kept, #name);                                            \
     }))
 
-/* Whether a handle from dlopen() is that of either. */
-bool carrier_is_object(const void *handle);
-
 #endif

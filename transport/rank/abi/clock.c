@@ -30,8 +30,9 @@ static double read_tick(void)
 static double serve(clock_function *_Atomic *kept, const char *name, clock_function *ours)
 {
     if (!*kept) {
-        clock_function *own =
-            program_mpi_abi() == ABI_NOT_CARRIED ? program_mpi_find(name) : nullptr;
+        clock_function *own = !program_mpi_is_undecided() && program_mpi_abi() == ABI_NOT_CARRIED
+                                  ? program_mpi_find(name)
+                                  : nullptr;
 
         *kept = own ? own : ours;
     }

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <fnmatch.h>
+#include <string.h>
 
 static bool in_one_object(const void *first, const void *second)
 {
@@ -50,22 +51,47 @@ static adapter *choose_adapter(struct function *function)
     return abi == ABI_MPICH ? carrier_adapter_for_mpich(function) : ompi_adapter(function);
 }
 
-/* Threads that race here find the same. A serial stand-in for MPI has no profiling names. */
+/* Threads that race here find the same. A serial stand-in for MPI has no profiling names. A call
+ * that is not carried goes on under the name that it came by, as if there were no front. */
 static void bind(struct function *function)
 {
-    void *next = program_mpi_find(function->name);
-    void *own = program_mpi_find(function->unprofiled_name);
+    const bool is_carried = program_mpi_abi() != ABI_NOT_CARRIED;
+    void *(*find)(const char *) = is_carried ? program_mpi_find : program_mpi_find_next;
+    void *next = find(function->name), *own = find(function->unprofiled_name);
 
     function->own = own ? own : next;
-    function->tool = next && own && !in_one_object(next, own) ? next : nullptr;
+    function->tool = !is_carried || (next && own && !in_one_object(next, own)) ? next : nullptr;
     function->serve = choose_adapter(function);
     atomic_store_explicit(&function->is_bound, true, memory_order_release);
+}
+
+/* Programs ask these of an MPI that they may never start, so they must not wait for other ranks. */
+static void *find_early_answer(const struct function *function)
+{
+    static const char *const names[] = {"MPI_Initialized", "MPI_Finalized", "MPI_Get_version",
+                                        "MPI_Get_library_version"};
+
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (strcmp(function->name, names[i]) == 0 && program_mpi_is_undecided())
+            return program_mpi_find(function->name);
+    return nullptr;
+}
+
+[[gnu::noinline]] static word call_unbound(struct function *function, word *arguments,
+                                           adapter *call)
+{
+    void *early = find_early_answer(function);
+
+    if (early)
+        return function_invoke(early, arguments);
+    bind(function);
+    return call(function, arguments);
 }
 
 word function_call(struct function *function, word *arguments)
 {
     if (!atomic_load_explicit(&function->is_bound, memory_order_acquire))
-        bind(function);
+        return call_unbound(function, arguments, function_call);
     if (program_mpi_state != PROGRAM_MPI_IDLE)
         return pass_on(function, arguments);
     return function->serve(function, arguments);
@@ -74,7 +100,7 @@ word function_call(struct function *function, word *arguments)
 word function_call_profiled(struct function *function, word *arguments)
 {
     if (!atomic_load_explicit(&function->is_bound, memory_order_acquire))
-        bind(function);
+        return call_unbound(function, arguments, function_call_profiled);
     if (function->tool && program_mpi_state == PROGRAM_MPI_IDLE)
         return function_invoke(function->tool, arguments);
     return function_call(function, arguments);

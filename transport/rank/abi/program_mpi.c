@@ -1,23 +1,19 @@
 #include "transport/rank/abi/program_mpi.h"
 
-#include "transport/rank/abi/carrier_library.h"
+#include "transport/rank/abi/weak_references.h"
 #include "transport/rank/rank_process.h"
+#include "transport/rank/site_mpi.h"
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 [[gnu::tls_model("initial-exec")]] thread_local enum program_mpi_state program_mpi_state;
-
-static bool is_in_front(const void *address)
-{
-    Dl_info its, own;
-
-    return dladdr(address, &its) && dladdr(is_in_front, &own) && its.dli_fbase == own.dli_fbase;
-}
 
 /* An object that has the symbol stays open, so that it outlives the address. */
 static void *find_from(const char *path, const char *symbol)
@@ -26,8 +22,8 @@ static void *find_from(const char *path, const char *symbol)
 
     if (!object)
         return nullptr;
-    void *found = carrier_is_object(object) ? nullptr : dlsym(object, symbol);
-    if (found && !is_in_front(found))
+    void *found = dlsym(object, symbol);
+    if (found && !process_is_in_gridrun(found))
         return found;
     dlclose(object);
     return nullptr;
@@ -37,10 +33,19 @@ void *program_mpi_find(const char *symbol)
 {
     void *found = dlsym(RTLD_NEXT, symbol);
 
+    if (found && process_is_in_gridrun(found))
+        found = nullptr;
     for (const struct link_map *object = _r_debug.r_map; object && !found; object = object->l_next)
         if (*object->l_name)
             found = find_from(object->l_name, symbol);
     return found;
+}
+
+void *program_mpi_find_next(const char *symbol)
+{
+    void *found = dlsym(RTLD_NEXT, symbol);
+
+    return found ? found : program_mpi_find(symbol);
 }
 
 void *program_mpi_find_variable(const char *symbol)
@@ -50,15 +55,22 @@ void *program_mpi_find_variable(const char *symbol)
     return found ? found : program_mpi_find(symbol);
 }
 
+bool program_mpi_is_undecided(void)
+{
+    return process_layout() && process_layout()->is_undecided;
+}
+
+/* Without a layout, the core will say what is wrong. */
+static bool is_carried(void)
+{
+    if (program_mpi_is_undecided())
+        site_mpi_await_mode(program_mpi_find);
+    return !process_layout() || process_layout()->is_carried;
+}
+
 static enum abi identify(void)
 {
-    if (process_has_other_launcher()) {
-        /* MPICH would prefer the descriptor, which is still the outer rank's. */
-        if (getenv("PMI_PORT"))
-            unsetenv("PMI_FD");
-        return ABI_NOT_CARRIED;
-    }
-    if (!getenv(RANK_CARRIER_VARIABLE))
+    if (!site_mpi_admit() || !getenv(RANK_CARRIER_VARIABLE) || !is_carried())
         return ABI_NOT_CARRIED;
     if (program_mpi_find("MPIR_Dup_fn"))
         return ABI_MPICH;
@@ -68,16 +80,24 @@ static enum abi identify(void)
                  "rebuild it with the mpicc of one of those or of their relatives");
 }
 
+static enum abi abi;
+static atomic_bool is_known;
+
+static void settle(void)
+{
+    abi = identify();
+    if (abi == ABI_NOT_CARRIED)
+        weak_references_correct();
+    is_known = true;
+}
+
 enum abi program_mpi_abi(void)
 {
-    static _Atomic enum abi abi;
-    static _Atomic bool is_known;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-    if (!is_known && program_mpi_find("PMPI_Comm_rank")) {
-        abi = identify();
-        is_known = true;
-    }
-    return abi;
+    if (!is_known && program_mpi_find("PMPI_Comm_rank"))
+        pthread_once(&once, settle);
+    return is_known ? abi : ABI_NOT_CARRIED;
 }
 
 /* The core decides when a waiting rank gives up its processor. */

@@ -3,17 +3,22 @@
 #define TRANSPORT_RANK_ABI_PROGRAM_MPI_H
 
 enum abi {
-    ABI_NOT_CARRIED, /* the process has no MPI, or another launcher started it */
+    ABI_NOT_CARRIED, /* the job is direct, the process has no MPI, or another launcher started it */
     ABI_MPICH,
     ABI_OPEN_MPI,
 };
 
-/* Ends the rank if its MPI has neither ABI. The answer stands once an MPI has been loaded. */
+/* Waits for the job's mode if that is undecided, and ends a carried rank whose MPI has neither ABI.
+ * The answer stands once an MPI has been loaded. */
 enum abi program_mpi_abi(void);
+bool program_mpi_is_undecided(void);
 
 /* The definition of `symbol` that the front hides, or nullptr. Finds one in a library that was
- * opened with RTLD_LOCAL too, but never the carrier's. The lookup is slow, so keep its result. */
+ * opened with RTLD_LOCAL too, but none of gridrun's. The lookup is slow, so keep its result. */
 void *program_mpi_find(const char *symbol);
+
+/* The same, but it may be the rank library's. */
+void *program_mpi_find_next(const char *symbol);
 
 /* The same for a variable, of which the program may hold the copy that counts. */
 void *program_mpi_find_variable(const char *symbol);

@@ -111,6 +111,8 @@ static int join_world(int rank, int size)
 static int start(int rank, int size)
 {
     program_mpi_enter(PROGRAM_MPI_CALLED);
+    if (size > 1)
+        site_mpi_narrow();
     site_mpi_prepare(program_mpi_find, size > 1);
     int highest_tag = size > 1 ? join_world(rank, size) : SHRT_MAX;
     site_mpi_restore();

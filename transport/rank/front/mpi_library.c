@@ -7,7 +7,7 @@
 
 struct library mpi;
 
-/* Every MPI has this function, and this library does not. */
+/* Every MPI has this function, and so does the front, but this library does not. */
 static const char MARK_OF_MPI[] = "PMPI_Comm_rank";
 
 static bool depends_on_mpi(const char *path)
@@ -16,9 +16,9 @@ static bool depends_on_mpi(const char *path)
 
     if (!object)
         return false;
-    bool found = dlsym(object, MARK_OF_MPI) != nullptr;
+    const void *mark = dlsym(object, MARK_OF_MPI);
     dlclose(object);
-    return found;
+    return mark && !process_is_in_gridrun(mark);
 }
 
 /* The first object to bring in MPI, such as a Python module. A search from there also meets any
@@ -70,6 +70,17 @@ bool library_has_mpich_abi(void)
 {
     /* MPI_DUP_FN stands for this symbol in MPICH's ABI, and in no other. */
     return library_find("MPIR_Dup_fn") != nullptr;
+}
+
+intptr_t library_handle(int of_mpich, intptr_t standard, const char *of_open_mpi)
+{
+    if (library_has_mpich_abi())
+        return of_mpich;
+    /* The program may hold the copy of this object that counts. */
+    void *object = dlsym(RTLD_DEFAULT, of_open_mpi);
+    if (!object)
+        object = library_find(of_open_mpi);
+    return object ? (intptr_t)object : standard;
 }
 
 /* Make the code as MPICH's Fortran library does. MPICH 4.0 loses the string of a code that

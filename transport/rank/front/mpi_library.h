@@ -3,6 +3,7 @@
 #define TRANSPORT_RANK_FRONT_MPI_LIBRARY_H
 
 #include <mpi.h>
+#include <stdint.h>
 
 /* The definition of `symbol` that this library hides, or nullptr. Finds an MPI of any name, also
  * one that was opened with RTLD_LOCAL. The lookup is slow, so keep its result. */
@@ -16,7 +17,12 @@ void *library_require(const char *symbol);
 
 bool library_has_mpich_abi(void);
 
-/* An error code of `class`, MPI_ERR_IO or MPI_ERR_OTHER, whose string holds up to some 240 bytes of
+/* A predefined handle in this library's ABI, given its value in MPICH's and in the standard one,
+ * and the name of Open MPI's object. */
+intptr_t library_handle(int of_mpich, intptr_t standard, const char *of_open_mpi);
+#define LIBRARY_WORLD library_handle(MPI_COMM_WORLD, 0x101, "ompi_mpi_comm_world")
+
+/* An error code of `class`, whose string holds up to some 240 bytes of
  * `text`. */
 int library_make_error(int class, const char *function, const char *text);
 

@@ -6,12 +6,10 @@
 #include "transport/rank/site_mpi.h"
 #include "transport/rank/ucx/mpi_context.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 static bool needs_routing(const struct rank_layout *layout)
@@ -41,46 +39,14 @@ static void check_abi(const char *version)
                  (int)strcspn(version, ",\n"), version);
 }
 
-/* The variables are in MPICH's order of precedence. If a file chooses another module, the node
- * helper stops the exchange of addresses. */
-static const char *chosen_netmod(void)
-{
-    static const char *const variables[] = {"MPIR_CVAR_CH4_NETMOD", "MPIR_PARAM_CH4_NETMOD",
-                                            "MPICH_CH4_NETMOD"};
-
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
-        const char *netmod = getenv(variables[i]);
-        if (netmod)
-            return netmod;
-    }
-    return "";
-}
-
-[[noreturn]] static void refuse_device(const char *device)
-{
-    process_fail("the program's MPI does not use UCX as a shared library (its device is %s), so "
-                 "its messages cannot be routed; give --mpi carried",
-                 device);
-}
-
 /* This comes before MPI starts, as another network module would try to reach other sites
  * unencrypted. */
 static void check_device(const char *version)
 {
-    static const char label[] = "Device:";
-    const char *line = strstr(version, label);
-    char device[64] = "unknown", first[64] = "ucx";
-    const char *netmod = *chosen_netmod() ? chosen_netmod() : first;
+    char why[SITE_MPI_WHY_MAX];
 
-    if (line)
-        sscanf(line + strlen(label), " %63[^\n]", device);
-    if (!strstr(device, "ucx") || !process_find("ucp_init_version", "libucp.so.0"))
-        refuse_device(device);
-    sscanf(device, "ch4:%63[a-z]", first);
-    if (strcasecmp(netmod, "ucx") != 0)
-        process_fail("MPICH is set to use its %s network module, whose messages cannot be routed; "
-                     "set MPIR_CVAR_CH4_NETMOD=ucx",
-                     netmod);
+    if (!site_mpi_uses_ucx(version, why))
+        process_fail("%s", why);
 }
 
 /* With over 2 KiB, the ch4 device of MPICH 4.0 reduces wrongly if rank 0 of the communicator is
@@ -113,12 +79,8 @@ static void before_start(enum context_start start)
 {
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
 
-    if (process_has_other_launcher()) {
-        /* MPICH would prefer the descriptor, which is still the outer rank's. */
-        if (getenv("PMI_PORT"))
-            unsetenv("PMI_FD");
+    if (!site_mpi_admit())
         return;
-    }
     const struct rank_layout *layout = process_layout();
     if (!layout && getenv(RANK_LAYOUT_VARIABLE))
         process_fail("a wrapper closed the descriptors that this rank inherited; make it pass them "
@@ -140,25 +102,12 @@ static void before_start(enum context_start start)
     site_mpi_prepare(library_find, true);
 }
 
-static any_handle find_world(void)
-{
-    enum { STANDARD_ABI_WORLD = 0x101 };
-
-    if (library_has_mpich_abi())
-        return MPI_COMM_WORLD;
-    /* The program may hold the copy of this object that counts. */
-    void *of_open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
-    if (!of_open_mpi)
-        of_open_mpi = library_find("ompi_mpi_comm_world");
-    return of_open_mpi ? (any_handle)of_open_mpi : STANDARD_ABI_WORLD;
-}
-
 static void check_size(const struct rank_layout *layout)
 {
     int (*get_size)(any_handle, int *) = library_require("PMPI_Comm_size");
     int size;
 
-    get_size(find_world(), &size);
+    get_size(LIBRARY_WORLD, &size);
     if (size == (int)layout->size)
         return;
     if (size == 1)
@@ -189,7 +138,8 @@ static int after_start(int result)
     check_size(layout);
     note_thread_level();
     if (needs_routing(layout) && !(process_page()->flags & RANK_ROUTED))
-        refuse_device("not what it reports");
+        process_fail("the program's MPI does not use UCX as a shared library, though it says so, "
+                     "and its messages cannot be routed; give --mpi carried");
     if (layout->site_count == 1)
         return result;
     if (pmi_has(CONTEXT_NO_INIT_KEY))

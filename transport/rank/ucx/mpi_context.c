@@ -89,6 +89,9 @@ PROCESS_EXPORT ucs_status_t ucp_init_version(unsigned api_major_version, unsigne
         real.ucp_init_version(api_major_version, api_minor_version, params, config, context_p);
     if (status != UCS_OK || mpi_context.handle || !process_layout() || !is_mpich(params))
         return status;
+    /* Beneath a carrier, the program's MPI serves its site alone. */
+    if (process_layout()->is_carried && !process_is_carried())
+        return status;
 
     mpi_context.handle = *context_p;
     mpi_context.request_size = params->request_size;
