@@ -72,7 +72,7 @@ AC_CHECK_SIZEOF([void *])
 AS_IF([test "$ac_cv_sizeof_void_p" != 8], [with_carrier=no])
 mpich_libdir=$($PKG_CONFIG --variable=libdir mpich)
 AS_IF([test "${with_carrier:-yes}" = yes],
-  [for with_carrier in "$srcdir/build-mpich5/lib/libmpi.so.12" "$mpich_libdir/libmpich.so.12" \
+  [for with_carrier in "$srcdir/build-mpich5/lib/libmpi.so.12" "$mpich_libdir/libmpich.so" \
        "$mpich_libdir/libmpi.so.12"; do
      test ! -f "$with_carrier" || break
    done])
