@@ -48,4 +48,10 @@ test_expect_success ROOT,SYSROOT,MPICH5 'on glibc 2.28 it runs an MPI job, direc
     done && no_process_left
 '
 
+test_expect_success ROOT,SYSROOT,MPICH5 "so does a carrier that was made from Debian's MPICH" '
+    (cd "$bin/../libexec/gridrun" && "$BUILD_DIR/transport/rank/carrier/seal" \
+        "$(pkg-config --variable=libdir mpich)/libmpich.so" libgridrun-core.so libgridrun-carrier.so) &&
+    inside "$sysroot" "$bin/gridrun" --mpi carried --route tcp -n 2 ./old >out && test "$(grep -c "sum 1" out)" = 2
+'
+
 test_done

@@ -30,7 +30,11 @@ mount_at_old() {
 
 test_expect_success 'code that runs in programs needs no glibc later than 2.28' '
     objdump -T "$BUILD_DIR"/{libgridrun-*.so,gridrun-{pmix,start,tester}} >symbols &&
-    test_grep GLIBC_2.17 symbols && ! grep -E "GLIBC_2\.(29|[3-9][0-9])" symbols
+    test_grep GLIBC_2.17 symbols && ! grep -E "GLIBC_2\.(29|[3-9][0-9])" symbols &&
+    for library in "$BUILD_DIR"/libgridrun-*.so; do
+        # The mark of system/old_libc/, without which a newer system would give it newer symbols.
+        [[ $library == *carrier.so ]] || objdump -p "$library" | grep -q "NEEDED *libdl" || ! echo "$library" || return
+    done
 '
 
 test_expect_success 'Debian 11 with MPICH 3.4, and Debian 13 with Open MPI 5' '

@@ -49,9 +49,9 @@ etenv = core_getenv;
 wloc_topology_load = core_no_topology;
 
 /* For a site whose glibc is older than 2.33, and so has none of these. */
-fstat = __wrap_fstat;
-lstat = __wrap_lstat;
-stat = __wrap_stat;
+fstat = core_fstat;
+lstat = core_lstat;
+stat = core_stat;
 
 VERSION {
     { global: cp_*; cs_*; ched_yield; etenv; wloc_*; PMPI_*; core_attach; fstat; lstat; stat; local: *; };

@@ -31,6 +31,21 @@ PROCESS_EXPORT int core_yield(void)
     return sched_yield();
 }
 
+PROCESS_EXPORT int core_stat(const char *path, struct stat *status)
+{
+    return stat(path, status);
+}
+
+PROCESS_EXPORT int core_lstat(const char *path, struct stat *status)
+{
+    return lstat(path, status);
+}
+
+PROCESS_EXPORT int core_fstat(int fd, struct stat *status)
+{
+    return fstat(fd, status);
+}
+
 PROCESS_EXPORT intptr_t core_nothing_to_do(void)
 {
     return 0;
