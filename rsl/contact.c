@@ -139,7 +139,8 @@ int contact_parse(const char *text, struct contact *contact, struct error *err)
         return 0;
     if (text[strcspn(text, "@:/")] == '@')
         return error_set(err,
-                         "\"%.200s\" names an account, which only a login has; write ssh://%.200s",
+                         "\"%.200s\" names an account, which only a login has; write ssh://%.200s "
+                         "for a site, and for a node set User in ~/.ssh/config",
                          text, text);
     if (read_scheme(&at, contact, err) < 0 || read_user(&at, contact, err) < 0
         || read_host(&at, contact, err) < 0 || read_port(&at, contact, err) < 0

@@ -88,26 +88,53 @@ static const char *value_of(const char *word, const char *const *keys)
     return nullptr;
 }
 
+static int refuse_setting(const char *word, struct error *err)
+{
+    static const char *const logins[] = {"user=", "username=", "port=", nullptr};
+    static const char *const bindings[] = {"binding=", nullptr};
+    static const char *const interfaces[] = {"ifhn=", nullptr};
+
+    return error_set(err, "\"%.100s\" is not supported; %s", word,
+                     value_of(word, logins)     ? "set User or Port for the host in ~/.ssh/config"
+                     : value_of(word, bindings) ? "use -bind-to"
+                     : value_of(word, interfaces)
+                         ? "use -iface, or the MPI's own variable"
+                         : "only a count or slots=COUNT may follow a site");
+}
+
+/* The word at `at`, to free, and in `*end` where it ends. Open MPI allows blanks around an "=". */
+static char *take_setting(const char *at, const char *stops, const char **end)
+{
+    const char *key_end = at + MIN(strcspn(at, stops), strcspn(at, "="));
+    const char *sign = key_end + strspn(key_end, BLANKS);
+
+    *end = key_end;
+    if (*sign != '=')
+        return xstrndup(at, (size_t)(key_end - at));
+    const char *value = sign + 1 + strspn(sign + 1, BLANKS);
+    *end = value + strcspn(value, stops);
+    return xasprintf("%.*s=%.*s", (int)(key_end - at), at, (int)(*end - value), value);
+}
+
 /* Read one word after the site's name, and step over it. `most` takes Open MPI's max_slots. */
 static int read_setting(const char **at, const char *stops, struct machine *machine, long *most,
                         struct error *err)
 {
     static const char *const slot_keys[] = {"slots=", "count=", "cpu=", ":", nullptr};
     static const char *const limit_keys[] = {"max_slots=", "max-slots=", nullptr};
-    char *word = xstrndup(*at, strcspn(*at, stops));
+    const char *end;
+    char *word = take_setting(*at, stops, &end);
     const char *number = value_of(word, slot_keys), *limit = value_of(word, limit_keys);
     int result;
 
     if (limit)
         result = read_count(limit, most, err);
     else if (!number && strchr(word, '='))
-        result = error_set(
-            err, "\"%.100s\" is not supported; only a count or slots=COUNT may follow a site",
-            word);
+        result = refuse_setting(word, err);
     else
         result = read_count(number ? number : word, &machine->count, err);
     if (result == 0)
-        *at += strlen(word);
+        *at = end;
     free(word);
     return result;
 }

@@ -77,6 +77,25 @@ test_expect_success 'the allocation joins another site, and files go both ways' 
     cat "$home"/input "$home"/made-{0,1,2} >made && test_lines made given given given given && no_process_left
 '
 
+test_expect_success 'the tools follow a detached job on plain nodes and another site' '
+    mkdir "$home/work" && echo given >"$home/work/input" && chown -R "$LAB_UID" "$home/work" &&
+    in_work() { on_head env -C work "$@" </dev/null; } &&
+    in_work gridrun --nodes -hosts s0n0,s0n1,ssh://s1 --detach --name synced --sync sh -c "hostname; cp input made-\$PMI_RANK" &&
+    in_work gridattach synced >ranks && test_lines ranks s0n0 s0n1 s1 &&
+    cat "$home"/work/made-{0,1,2} >made && test_lines made given given given &&
+    in_work gridstat synced >table && test_grep " s0 +2 +done" table && test_grep " s1 +1 +done" table &&
+    in_work gridrun -hosts here,ssh://s1 --name left sh -c "hostname >left-\$PMI_RANK" &&
+    in_work gridfetch left && cat "$home"/work/left-{0,1} >made && test_lines made s0 s1
+'
+
+test_expect_success 'gridcheck tests them' '
+    on_head gridcheck --nodes -hosts s0n0,s0n1,ssh://s1 --tester none >checked </dev/null && test_grep s1 checked
+'
+
+test_expect_success 'a port that does not answer may have been meant as a count' '
+    test_expect_code 125 on_head gridrun -hosts ssh://s1:4 true 2>err </dev/null && test_grep "write ssh://s1/fork:4" err
+'
+
 test_expect_success 'nothing outlives the batch job' '
     in_batch_job "-N 2 -n 2" "gridrun -hosts here,ssh://s1 sh -c \"echo up; exec sleep 99\"" &&
     wait_until has_lines 3 out && slurm s0 scancel "$id" && wait_until has_left_the_queue && no_process_left
@@ -102,7 +121,7 @@ test_expect_success 'ranks are placed as Hydra places them' '
 '
 
 test_expect_success 'and as Open MPI does' '
-    printf "s0n0 slots=2 max_slots=8\ns0n1 slots=3\n" >"$home/slots" &&
+    printf "s0n0 slots=2 max_slots=8\ns0n1 slots = 3\n" >"$home/slots" &&
     places_as mpirun.openmpi --bind-to none --hostfile slots &&
     places_as mpirun.openmpi --bind-to none --hostfile slots --map-by node &&
     places_as mpirun.openmpi --bind-to none --hostfile slots -N 2 &&

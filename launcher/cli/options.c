@@ -40,8 +40,7 @@ static void find_option(const char *name, size_t length, struct use *use)
         use->value = synonym->value;
     }
     use->row = find_in(option_rows, name, length);
-    use->is_foreign = !use->row;
-    if (use->is_foreign)
+    if (!use->row)
         use->row = find_in(foreign_rows, name, length);
 }
 
@@ -127,7 +126,7 @@ int options_read_one(struct command *command, char ***next, struct error *err)
         error_prefix(err, "%s", use.spelling);
     else
         return 0;
-    return use.is_foreign ? OPTION_REFUSED : -1;
+    return OPTION_REFUSED;
 }
 
 static bool only_prints(const struct command *command)
@@ -144,9 +143,9 @@ static int read_options(struct command *command, char ***next, struct error *err
         }
         int result = options_read_one(command, next, err);
         char *earlier = command->refusals.text;
-        if (result == OPTION_REFUSED)
+        if (result < 0)
             error_format(&command->refusals, "%s%s%s", earlier, *earlier ? "\n" : "", err->text);
-        else if (result < 0)
+        if (result == -1)
             return -1;
     }
     return 0;

@@ -33,7 +33,7 @@ struct command {
     struct error
         batch_problem; /* why its nodes are unknown, which matters only to ranks that want them */
     struct strv notes; /* on options that have no effect */
-    struct error refusals; /* a line for each option of another launcher that was refused */
+    struct error refusals; /* a line for each option that was refused */
     bool dry_run;
     int action;            /* enum action */
     int stage, export_all; /* enum choice */
@@ -58,7 +58,6 @@ struct use {
     void *target;
     const char *value, *second_value;
     char spelling[40]; /* its name as it was typed */
-    bool is_foreign;
 };
 
 /* Another launcher's name for an option, or for an option with this value. */
@@ -71,7 +70,7 @@ struct option_synonym {
 extern const struct option_row option_rows[], foreign_rows[];
 extern const struct option_synonym option_synonyms[];
 
-/* Another launcher's option is refused, but the words after it can still be read. */
+/* An option or its value is refused, but the words after it can still be read. */
 enum { OPTION_REFUSED = -2 };
 
 /* Read the option at `*next` into `command`, and step past its values. Returns 0; or, with `err`

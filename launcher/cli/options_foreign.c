@@ -180,7 +180,7 @@ const struct option_row foreign_rows[] = {
 
     {.names = "-prtemca", "NAME VALUE", "", ignore},
     {.names = "-rmk, -demux, -topolib, -localhost, -prefix, -branch-count, -max-vm-size, -tmpdir, "
-              "-personality",
+              "-personality, -hybrid-hosts, -memory-alloc-kinds",
      ANY,
      "",
      ignore},
@@ -189,12 +189,13 @@ const struct option_row foreign_rows[] = {
               "-use-regexp, -novm, "
               "-hetero-nodes, -do-not-resolve, "
               "-disable-x, -disable-hostname-propagation, -enable-hostname-propagation, -pmi-port, "
-              "-noconf, -ordered-output, -silent-abort",
+              "-noconf, -ordered-output, -silent-abort, -leave-session-attached, -disable-recovery",
      nullptr,
      "",
      ignore},
     {.names = "-display-map, -display-allocation, -display-devel-map, -display-topo, "
-              "-print-rank-map, -report-bindings, -output-proctable",
+              "-print-rank-map, -report-bindings, -output-proctable, -display-devel-allocation, "
+              "-display-diffable-map",
      nullptr,
      SEE_EXPLAIN,
      ignore_with_note},
@@ -204,7 +205,8 @@ const struct option_row foreign_rows[] = {
      "--report lists each rank's exit code",
      ignore_with_note},
     {.names = "-prot", nullptr, "--report lists each pair's route", ignore_with_note},
-    {.names = "-show-progress, -debug-daemons, -report-state-on-timeout, -get-stack-traces",
+    {.names = "-show-progress, -debug-daemons, -report-state-on-timeout, -get-stack-traces, -d, "
+              "-debug-devel, -debug-daemons-file",
      nullptr,
      "-v shows each step",
      ignore_with_note},
@@ -247,11 +249,16 @@ const struct option_row foreign_rows[] = {
     {.names = "-gdb, -debug, -tv, -stop-in-init, -stop-in-app, -stop-on-exec", nullptr, USE_GDB},
     {.names = "-xterm, -gdb-args, -debugger, -gtool, -gtoolfile", ANY, USE_GDB},
     {.names = "-profile, -aps, -mps", nullptr, "--report has the job's times and traffic"},
-    {.names = "-cartofile", ANY, "use -bind-to"},
+    {.names = "-cartofile, -cf", ANY, "use -bind-to"},
+    {.names = "-report-pid, -report-uri, -report-events",
+     ANY,
+     "--detach prints the job's id, which gridstat and gridcancel take"},
+    {.names = "-hnp", ANY, "there is no standing virtual machine; remove the option"},
+    {.names = "-max-restarts", ANY, "a failed rank always ends the job; remove the option"},
     {.names = "-set-cwd-to-session-dir", nullptr, "name a folder with -wdir"},
     {.names = "-index-argv-by-rank", nullptr, "a rank finds its number in PMI_RANK"},
     {.names = "-do-not-launch", nullptr, "use --dry-run"},
-    {.names = "-disable-auto-cleanup, -enable-recovery",
+    {.names = "-disable-auto-cleanup, -enable-recovery, -continuous",
      nullptr,
      "a failed rank always ends the job; remove the option"},
     {.names = "-usize", ANY, "a job cannot grow, so its universe is its size; remove the option"},

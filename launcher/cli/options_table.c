@@ -33,6 +33,19 @@ static int read_count(const struct use *use, struct error *err)
     return number_parse(use->value, 1, use->row->number, &TARGET(long), err);
 }
 
+/* Hydra reads the whole part of "2.0", which is what Parsl writes. */
+static int read_ranks_per_node(const struct use *use, struct error *err)
+{
+    const char *point = strchrnul(use->value, '.');
+    bool is_decimal =
+        use->command->names_nodes && *point && !point[1 + strspn(point + 1, "0123456789")];
+    char *whole = xstrndup(use->value, is_decimal ? (size_t)(point - use->value) : SIZE_MAX);
+    int result = number_parse(whole, 1, use->row->number, &TARGET(long), err);
+
+    free(whole);
+    return result;
+}
+
 static int read_number(const struct use *use, struct error *err)
 {
     return number_parse(use->value, 0, use->row->number, &TARGET(long), err);
@@ -209,7 +222,7 @@ enum { LOCAL_SITES_MAX = 256 };
 const struct option_row option_rows[] = {
     {.help = "Where"},
     {"-n, -np", "N", "ranks", read_count, SEGMENT(count), JOB_MAX_RANKS},
-    {"-ppn", "N", "ranks per node", read_count, RESOURCE(ranks_per_node), JOB_MAX_RANKS},
+    {"-ppn", "N", "ranks per node", read_ranks_per_node, RESOURCE(ranks_per_node), JOB_MAX_RANKS},
     {"-machinefile, -f, -hostfile", "FILE", "sites, one a line, each with a count", point_at_text,
      AT(machine_file)},
     {"-hosts, -host", "A,B:4", "the same on the command line", read_hosts, AT(current.hosts)},

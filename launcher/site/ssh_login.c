@@ -241,6 +241,12 @@ void ssh_explain(const struct ssh_login *login, struct error *err)
         error_format(err, "%s; install gridrun there again", said.text);
     else if (!may_install(&route->defaults) && lacks_agent(said.text, agent))
         error_format(err, "it has no %s; %s", agent, advice);
+    else if (route->contact.port && !ssh_is_refused(login))
+        error_format(
+            err,
+            "cannot log in: %s; check that plain ssh to port %d works, or, if that is a count "
+            "of ranks, write ssh://%s/fork:%d",
+            said.text, route->contact.port, route->contact.host, route->contact.port);
     else
         error_format(err, "cannot log in: %s; check that plain ssh to the site works", said.text);
 }

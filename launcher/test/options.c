@@ -180,6 +180,10 @@ TEST(all_refused_options_are_named_at_once)
     assert_contains(err.text, "--rankfile is not supported: list");
     assert_contains(err.text, "\n--map-by: \"l3cache\"");
     assert_contains(err.text, "\n--xterm is not supported");
+    assert_int_equal(try_parse("--bind-to l3cache --rankfile r --nonsense a"), -1);
+    assert_contains(err.text, "--bind-to: ");
+    assert_contains(err.text, "\n--rankfile is not supported");
+    assert_contains(err.text, "\nthere is no option --nonsense");
 }
 
 TEST(a_job_file_without_contacts_is_dealt_over_the_hosts)

@@ -42,6 +42,15 @@ static const char *subjob_text(const struct errand *errand, size_t subjob, const
                            key);
 }
 
+/* At the site "here", a job works in the folder from which it was started. */
+static bool works_at_home(const struct errand *errand, size_t subjob)
+{
+    const char *directory = subjob_text(errand, subjob, "workdir");
+
+    return errand->plan.sites[errand->plan.subjobs[subjob].site].kind == SITE_THIS_MACHINE
+           && directory && !strstr(directory, errand->plan.id);
+}
+
 /* Sub-jobs at one site often share a directory. */
 static bool has_new_directory(const struct errand *errand, size_t subjob)
 {
@@ -123,7 +132,7 @@ static void fetch_path(struct errand *errand, const char *path)
     struct error err;
 
     for (size_t i = 0; i < errand->plan.subjob_count; i++) {
-        if (!has_new_directory(errand, i))
+        if (!has_new_directory(errand, i) || (path == everything && works_at_home(errand, i)))
             continue;
         enum delivery outcome = fetch_from(errand, i, path, &err);
         remember_landed(errand);
@@ -153,7 +162,7 @@ static int check_directories(const struct errand *errand, bool wants_everything,
         if (directory && errand->plan.throwaway)
             return error_set(err, "job %s is a local one; its files are in %s", id, directory);
         /* A directory that is not the job's own may be a whole home directory. */
-        if (directory && wants_everything && !strstr(directory, id))
+        if (directory && wants_everything && !strstr(directory, id) && !works_at_home(errand, i))
             return error_set(err, "job %s works in %s, which is not its own; name what to fetch",
                              id, directory);
     }

@@ -91,7 +91,8 @@ TEST(a_bad_line_is_refused_with_its_place)
         {"a 0", "m:1:3: the count"},
         {"a b", "m:1:3: the count"},
         {"a:2 3", "m:1:5: this site has a count already"},
-        {"a:2 binding=core", "m:1:5: \"binding=core\" is not supported"},
+        {"a:2 binding=core", "m:1:5: \"binding=core\" is not supported; use -bind-to"},
+        {"a user = me", "\"user=me\" is not supported; set User"},
         {"\"a\nb\"", "m:1:1: this quoted contact never ends"},
     };
 
