@@ -19,6 +19,7 @@ libcommon_a_SOURCES = \
 	common/io/trunk.c common/io/trunk.h \
 	common/io/worker_thread.c common/io/worker_thread.h \
 	common/util/backoff.c common/util/backoff.h \
+	common/util/default_config.h \
 	common/util/digest.c common/util/digest.h \
 	common/util/error.c common/util/error.h \
 	common/util/file.c common/util/file.h \

@@ -17,6 +17,7 @@ libgram_a_SOURCES = \
 	gram/backend/launch/helper_launcher.h \
 	gram/backend/launch/srun.c \
 	gram/backend/launch/ssh.c \
+	gram/busy_slots.c gram/busy_slots.h \
 	gram/config.c gram/config.h \
 	gram/fence_puts.c gram/fence_puts.h \
 	gram/gateway/connections.c gram/gateway/connections.h \
@@ -43,6 +44,7 @@ libgram_a_SOURCES = \
 	gram/manager/site_job.c gram/manager/site_job.h \
 	gram/manager/staging/node_outputs.c gram/manager/staging/node_outputs.h \
 	gram/manager/staging/piece_receiver.c gram/manager/staging/piece_receiver.h \
+	gram/manager/staging/printed_files.c gram/manager/staging/printed_files.h \
 	gram/manager/staging/redirects.c gram/manager/staging/redirects.h \
 	gram/manager/staging/site_subjobs.c gram/manager/staging/site_subjobs.h \
 	gram/manager/staging/site_variables.c gram/manager/staging/site_variables.h \
@@ -53,6 +55,7 @@ libgram_a_SOURCES = \
 	gram/manager/staging/staging.c gram/manager/staging/staging.h \
 	gram/monitor_client.c gram/monitor_client.h \
 	gram/node/binding.c gram/node/binding.h \
+	gram/node/bridges.c gram/node/bridges.h \
 	gram/node/carrier.c gram/node/carrier.h \
 	gram/node/environment.c gram/node/environment.h \
 	gram/node/executable.c gram/node/executable.h \
@@ -100,6 +103,7 @@ noinst_LIBRARIES += libroot.a
 libroot_a_SOURCES = \
 	gram/root/account.c gram/root/account.h \
 	gram/root/agent_state.c gram/root/agent_state.h \
+	gram/root/history.c gram/root/history.h \
 	gram/root/listener.c gram/root/listener.h \
 	gram/root/maintenance.c gram/root/maintenance.h \
 	gram/root/monitor.c gram/root/monitor.h \
@@ -133,7 +137,8 @@ gridrun_session_LDADD = $(GRAM_LIBS)
 bin_PROGRAMS += gridadmin
 gridadmin_SOURCES = $(GRIDADMIN_FILES) \
 	gram/admin/commands.c gram/admin/commands.h \
-	gram/admin/gridadmin.c
+	gram/admin/gridadmin.c \
+	gram/admin/job_list.c gram/admin/job_list.h
 gridadmin_LDADD = libroot.a $(GRAM_LIBS)
 
 pkglibexec_PROGRAMS += gridrun-node

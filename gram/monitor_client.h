@@ -4,6 +4,7 @@
 
 #include "common/util/error.h"
 #include "common/util/job_name.h"
+#include "common/util/strv.h"
 
 #include <stdint.h>
 
@@ -15,13 +16,17 @@ enum monitor_verb {
     MONITOR_STARTED,
     MONITOR_ENDED,
     MONITOR_UNREGISTER,
-    MONITOR_LOG
+    MONITOR_LOG,
+    MONITOR_PLACED,
 };
 
 struct monitor_request {
     uint32_t verb;
-    uint32_t number; /* the job's ranks when it is registered, and its status when it has ended */
+    /* The job's ranks when it is registered, its nodes when it is placed, and its status when it
+     * has ended. */
+    uint32_t number;
     char job[JOB_NAME_MAX];
+    /* With MONITOR_REGISTER, two strings in a row: the program, and the user's name for the job. */
     char text[1024];
 };
 
@@ -39,11 +44,13 @@ enum monitor_delivery {
 };
 
 /* Register a job, if the site's limits allow it. Returns the job's listening socket, or -1 with
- * `refusal` set. Only the session may call this, not its managers. */
-int monitor_register(const char *job, uint32_t ranks, struct monitor_refusal *refusal);
+ * `refusal` set. Only the session may call this, not its managers. `name` may be nullptr. */
+int monitor_register(const char *job, uint32_t ranks, const char *program, const char *name,
+                     struct monitor_refusal *refusal);
 
 /* Report a job's progress, for the site's log and its list of jobs. An ended job does not count
  * against any limit. `why` may be nullptr. */
+void monitor_report_nodes(const char *job, const struct strv *nodes);
 void monitor_report_start(const char *job);
 void monitor_report_end(const char *job, int status, const char *why);
 

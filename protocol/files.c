@@ -25,6 +25,14 @@ static struct job_file *add(struct list *list, enum file_role role, struct trans
     return file;
 }
 
+static void add_output(struct list *list, const struct transfer *transfer)
+{
+    struct job_file *file = add(list, FILE_OUTPUT, *transfer);
+
+    if ((file->stream = transfer_stream(transfer)))
+        file->far = (struct location){};
+}
+
 static void add_synced(struct list *list, enum file_role role)
 {
     if (list->owner->sync.place != PLACE_NONE)
@@ -47,7 +55,7 @@ static void add_subjob(struct list *list, const struct subjob *subjob)
         add(list, FILE_INPUT, subjob->inputs[i]);
     add_synced(list, FILE_OUTPUT);
     for (size_t i = 0; i < subjob->output_count; i++)
-        add(list, FILE_OUTPUT, subjob->outputs[i]);
+        add_output(list, &subjob->outputs[i]);
     for (size_t i = 0; i < subjob->stdout_count; i++)
         add(list, FILE_STDOUT, (struct transfer){.far = subjob->stdout_to[i]});
     for (size_t i = 0; i < subjob->stderr_count; i++)

@@ -22,6 +22,9 @@ struct job_file {
     struct location far; /* the source or the target; PLACE_NONE for FILE_CLEAN_UP */
     const char *near;    /* template, for inputs, outputs and FILE_CLEAN_UP; else nullptr */
     bool patterned;
+    /* As transfer_stream() gives it. Such an output has no `far`: the site adds it to what the
+     * ranks printed. */
+    int stream;
     /* An output that is an input, or part of one, and whose target is not that input's source. The
      * user wants a full copy there, so files that the job did not change are sent too. */
     bool copies_input;

@@ -13,9 +13,11 @@
 #define OUTPUTS AT(outputs), COUNTED_BY(output_count), .repeats = true
 
 #define NO_RESTART "a job is never taken over from an earlier manager; submit it again"
-#define NO_LOG "the site decides what its agent logs; use gridrun -v or --report"
-#define NO_BROKER "gridrun does not choose sites; name one with resource_manager_contact"
-#define NO_RETRY "a failed job is not run again; remove the attribute"
+#define NO_LOG "gridrun -v and --report tell what happened to the job"
+#define NO_BROKER "gridrun does not choose among sites"
+#define ASK_SCHEDULER "ask the scheduler for it, with --scheduler-arg"
+#define OWN_PROXY "gridrun delegates a proxy by itself"
+#define SITES_CACHE "each site runs its own cache"
 
 /* -dumprsl writes them in this order. */
 const struct attribute attributes[] = {
@@ -60,20 +62,19 @@ const struct attribute attributes[] = {
     {.name = "restart_contacts", FORM_IGNORED},
     {"stdout_position", FORM_IGNORED, .harmless = "0", .reason = NO_RESTART},
     {"stderr_position", FORM_IGNORED, .harmless = "0", .reason = NO_RESTART},
-    {"save_job_description", FORM_IGNORED, .harmless = "no",
-     .reason = "no copy is left in the home folder; keep what -dumprsl prints"},
+    {"save_job_description", FORM_HINT, .harmless = "no", .reason = "-dumprsl prints the job"},
     {"restart", FORM_REFUSED, .reason = NO_RESTART},
-    {"gass_cache", FORM_REFUSED,
-     .reason = "the site decides where its cache is; remove the attribute"},
+    {"gass_cache", FORM_HINT, .reason = SITES_CACHE},
     {"remote_io_url", FORM_REFUSED,
      .reason = "a running job cannot reach the submit host; use file_stage_in and file_stage_out"},
-    {"log_level", FORM_REFUSED, .reason = NO_LOG},
-    {"log_pattern", FORM_REFUSED, .reason = NO_LOG},
+    {"log_level", FORM_HINT, .reason = NO_LOG},
+    {"log_pattern", FORM_HINT, .reason = NO_LOG},
     /* Removed before relations are read. It is listed so that a misspelling gets a suggestion. */
     {"rsl_substitution", FORM_REFUSED, .reason = "it stands alone; put it in a request, after &"},
 
     /* gridrun's own */
     {"job_name", FORM_TEXT, DRAFT(job_name)},
+    {"note", FORM_TEXTS, DRAFT(notes), .repeats = true},
     {"appnum", FORM_INDEX, DRAFT(appnum), .max = JOB_MAX_RANKS},
     {"search_path", FORM_FLAG, DRAFT(search_path)},
     {"stage_libraries", FORM_FLAG, AT(stage_libraries)},
@@ -96,32 +97,38 @@ const struct attribute attributes[] = {
     /* xRSL */
     {"input_files", FORM_XRSL_IN, INPUTS, .synonym = true},
     {"output_files", FORM_XRSL_OUT, OUTPUTS, .synonym = true},
-    {"executables", FORM_TEMPLATES, DRAFT(executables), .repeats = true},
+    {"executables", FORM_TEMPLATES, AT(executables), .repeats = true},
     {"join", FORM_FLAG, DRAFT(join)},
     {"wall_time", FORM_MINUTES, AT(resources.wall_time), .synonym = true},
     {"cpu_time", FORM_MINUTES, AT(resources.cpu_time), .synonym = true},
     {"memory", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
     {"count_per_node", FORM_COUNT, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS,
      .synonym = true},
-    {"rerun", FORM_IGNORED, .harmless = "0", .reason = NO_RETRY},
-    {"gmlog", FORM_REFUSED, .reason = NO_LOG},
-    {"notify", FORM_REFUSED,
-     .reason = "gridrun sends no mail; ask the scheduler, in scheduler_arguments"},
+    {"cluster", FORM_CONTACT, AT(contact), .synonym = true},
+    {"architecture", FORM_TEXT, AT(architecture)},
+    {"opsys", FORM_IGNORED, .harmless = "linux",
+     .reason = "sites publish no distribution; name one that has it, and remove the attribute"},
     {"run_time_environment", FORM_REFUSED,
      .reason = "sites publish no environments; load one with (setup=\"module load NAME\")"},
-    {"life_time", FORM_REFUSED,
-     .reason = "the site decides how long it keeps a job; remove the attribute"},
     {"start_time", FORM_REFUSED,
      .reason = "jobs are queued at once; ask the scheduler, in scheduler_arguments"},
-    {"exclusive_execution", FORM_REFUSED,
-     .reason = "it is up to the scheduler; ask it, in scheduler_arguments"},
-    {"architecture", FORM_REFUSED, .reason = NO_BROKER},
-    {"benchmarks", FORM_REFUSED, .reason = NO_BROKER},
-    {"cluster", FORM_REFUSED, .reason = NO_BROKER},
-    {"disk", FORM_REFUSED, .reason = NO_BROKER},
-    {"middleware", FORM_REFUSED, .reason = NO_BROKER},
-    {"node_access", FORM_REFUSED, .reason = NO_BROKER},
-    {"opsys", FORM_REFUSED, .reason = NO_BROKER},
+    {"exclusive_execution", FORM_HINT, .harmless = "no", .reason = ASK_SCHEDULER},
+    {"priority", FORM_HINT, .reason = ASK_SCHEDULER},
+    {"notify", FORM_HINT, .reason = "gridrun sends no mail; " ASK_SCHEDULER},
+    {"rerun", FORM_HINT, .harmless = "0", .reason = "gridrun --again runs a job again"},
+    {"gmlog", FORM_HINT, .reason = NO_LOG},
+    {"job_report", FORM_HINT, .reason = NO_LOG},
+    {"life_time", FORM_HINT, .reason = "the site decides how long it keeps a job"},
+    {"acl", FORM_HINT, .reason = "only its owner can see or change a job"},
+    {"cache", FORM_HINT, .reason = SITES_CACHE},
+    {"ftp_threads", FORM_HINT, .reason = "gridrun chooses the number of streams"},
+    {"credential_server", FORM_HINT, .reason = OWN_PROXY},
+    {"delegation_id", FORM_HINT, .reason = OWN_PROXY},
+    {"benchmarks", FORM_HINT, .reason = NO_BROKER},
+    {"disk", FORM_HINT, .reason = NO_BROKER},
+    {"grid_time", FORM_HINT, .reason = NO_BROKER},
+    {"middleware", FORM_HINT, .reason = NO_BROKER},
+    {"node_access", FORM_HINT, .reason = NO_BROKER},
     {},
 };
 

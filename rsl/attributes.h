@@ -13,7 +13,7 @@ struct draft {
     char *job_name;
     bool dry_run, single, search_path, join;
     long appnum, duroc_index; /* -1 unless given */
-    struct strv executables;
+    struct strv notes;
     bool xrsl; /* an attribute was used that gives relative paths xRSL's meaning */
     bool seen[ATTRIBUTES_MAX];
     const struct rsl_node *scratch_use; /* a value that holds $(SCRATCH_DIRECTORY) */
@@ -37,10 +37,11 @@ enum form {
     FORM_IGNORED, /* changes nothing; if `harmless` is set, other values are refused */
     /* Any number of values. */
     FORM_REFUSED,
+    FORM_HINT, /* cannot change the result; gets a note unless its value is `harmless` */
     FORM_TEXTS,
     FORM_TEMPLATES,
     FORM_DESTINATIONS, /* struct location *, each value bare or in parentheses */
-    /* Pairs. */
+    /* Pairs, which in xRSL options may follow. */
     FORM_ENVIRONMENT,
     FORM_STAGE_IN,
     FORM_STAGE_OUT,

@@ -6,7 +6,6 @@
 #include "rsl/variables.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static const char *without_dot(const char *path)
 {
@@ -76,26 +75,26 @@ static int finish_xrsl(struct draft *draft, struct error *err)
     return xrsl_return(subjob, subjob->stderr_to, subjob->stderr_count, err);
 }
 
-/* Staged files keep their permissions, so just check that xRSL's `executables` are executable. */
-static int check_executables(const struct draft *draft, struct error *err)
+static bool is_staged(const struct subjob *subjob, const char *name)
 {
-    const struct subjob *subjob = &draft->subjob;
-    const size_t most = 1000;
+    if (subjob->executable.place != PLACE_SITE
+        && strcmp(basename(subjob->executable.path), basename(name)) == 0)
+        return true;
+    for (size_t i = 0; i < subjob->input_count; i++)
+        if (location_below(name, subjob->inputs[i].near))
+            return true;
+    return false;
+}
 
-    if (draft->executables.count > most)
-        return error_set(err, "executables lists more than the limit of %zu files", most);
-    for (size_t i = 0; i < draft->executables.count; i++) {
-        const char *name = draft->executables.items[i];
-        const struct transfer *input = find_transfer(subjob->inputs, subjob->input_count, name);
-        if (!input && subjob->executable.place == PLACE_SUBMIT
-            && strcmp(basename(subjob->executable.path), without_dot(name)) == 0)
-            continue;
-        if (!input || input->far.place != PLACE_SUBMIT || access(input->far.path, X_OK) < 0)
-            return error_set(err,
-                             "executables: \"%.100s\" is not an executable input from the "
-                             "submit host; list it in input_files and chmod +x it",
-                             name);
-    }
+static int check_executables(const struct subjob *subjob, struct error *err)
+{
+    if (subjob->executables.count > JOB_MAX_EXECUTABLES)
+        return error_set(err, "executables lists more than the limit of %d files",
+                         JOB_MAX_EXECUTABLES);
+    for (size_t i = 0; i < subjob->executables.count; i++)
+        if (!is_staged(subjob, subjob->executables.items[i]))
+            return error_set(err, "executables: \"%.100s\" is not an input; list it in input_files",
+                             subjob->executables.items[i]);
     return 0;
 }
 
@@ -151,7 +150,7 @@ int draft_finish(struct draft *draft, struct error *err)
         subjob->count = 1;
     if ((draft->single && make_single(subjob, err) < 0) || check_layout(subjob, err) < 0
         || (draft->join && join_streams(subjob, err) < 0)
-        || (draft->xrsl && finish_xrsl(draft, err) < 0) || check_executables(draft, err) < 0)
+        || (draft->xrsl && finish_xrsl(draft, err) < 0) || check_executables(subjob, err) < 0)
         return -1;
     subjob->directory_first = !draft->search_path && subjob->executable.place == PLACE_SITE
                               && !strchr(subjob->executable.path, '/');
@@ -163,7 +162,7 @@ int draft_finish(struct draft *draft, struct error *err)
 void draft_clear(struct draft *draft)
 {
     subjob_clear(&draft->subjob);
-    strv_clear(&draft->executables);
+    strv_clear(&draft->notes);
     free(draft->job_name);
     draft->job_name = nullptr;
 }

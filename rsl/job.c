@@ -4,6 +4,7 @@
 #include "rsl/members.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define AT(member) .offset = offsetof(struct subjob, member)
 #define COUNTED_BY(member) .count_offset = offsetof(struct subjob, member)
@@ -25,6 +26,7 @@ const struct member subjob_members[] = {
     {"scratch_parent", MEMBER_TEXT, AT(scratch_parent)},
     {"setup", MEMBER_TEXT, AT(setup)},
     {"username", MEMBER_TEXT, AT(username)},
+    {"architecture", MEMBER_TEXT, AT(architecture)},
     {"bind_to", MEMBER_TEXT, AT(bind_to)},
     {"ranks_per_node", MEMBER_NUMBER, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS},
     {"node_count", MEMBER_NUMBER, AT(resources.node_count), .max = JOB_MAX_RANKS},
@@ -45,6 +47,7 @@ const struct member subjob_members[] = {
     {"sync", MEMBER_LOCATION, AT(sync)},
     {"sync_ignore", MEMBER_WORDS, AT(sync_ignore)},
     {"exclude", MEMBER_WORDS, AT(exclude)},
+    {"executables", MEMBER_WORDS, AT(executables)},
     {"clean_up", MEMBER_WORDS, AT(clean_up)},
     {},
 };
@@ -110,6 +113,7 @@ void job_destroy(struct job *job)
     for (size_t i = 0; i < job->subjob_count; i++)
         subjob_clear(&job->subjobs[i]);
     free(job->subjobs);
+    strv_clear(&job->notes);
     free(job->name);
     free(job);
 }
@@ -243,6 +247,19 @@ void subjob_merge_environment(struct subjob *subjob)
     json_object_foreach (by_name, key, entry)
         strv_add(&subjob->environment, json_string_value(entry));
     json_decref(by_name);
+}
+
+int transfer_stream(const struct transfer *transfer)
+{
+    const char *path = transfer->far.path;
+
+    if (transfer->far.place != PLACE_SUBMIT || transfer->match)
+        return 0;
+    if (!path)
+        return transfer->stream;
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    return strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO : 0;
 }
 
 const char *subjob_binding(const char *name)

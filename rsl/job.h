@@ -10,6 +10,7 @@
 
 enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16, JOB_MAX_BYTES = 256 << 20 };
 enum { JOB_MAX_SECONDS = 1000000000, JOB_MAX_PER_RANK = 1 << 16 /* CPUs or GPUs */ };
+enum { JOB_MAX_EXECUTABLES = 1000 };
 
 /* Strings marked "template" are finished at the site: see rsl/template.h. */
 
@@ -32,6 +33,7 @@ struct transfer {
     bool shared;         /* from file_stage_in_shared; staged like any other input */
     bool patterned;      /* an output whose `far` path has %s for the site, %j for the job, %% */
     char *match; /* unless nullptr, both ends are folders, and only what matches this goes */
+    int stream;  /* at the site, which lacks `far.path`: what transfer_stream() gave */
 };
 
 enum start_type { START_STRICT_BARRIER, START_LOOSE_BARRIER, START_NO_BARRIER };
@@ -68,6 +70,7 @@ struct subjob {
     char *scratch_parent;     /* template; where to make $(SCRATCH_DIRECTORY) */
     char *setup;              /* shell text */
     char *username;           /* fail unless the job runs under this account */
+    char *architecture;       /* fail unless the site's processors are of this kind */
     char *bind_to; /* "core", "hwthread", "socket" or "numa"; nullptr leaves ranks free */
     struct resources resources;
 
@@ -81,7 +84,8 @@ struct subjob {
     struct location sync; /* a folder on the submit host that is an input and an output, as "." */
     /* Lines in gitignore's syntax: what is left out of that folder, and of every folder. */
     struct strv sync_ignore, exclude;
-    struct strv clean_up; /* templates: paths at the site to remove at the end */
+    struct strv executables; /* templates: inputs, or files in them, to make executable */
+    struct strv clean_up;    /* templates: paths at the site to remove at the end */
 
     struct subjob *alternative; /* owned; tried in this one's stead if its site refuses */
 };
@@ -90,6 +94,7 @@ struct subjob {
 struct job {
     char *name;
     bool dry_run;
+    struct strv notes; /* for the user, from the job file */
     struct subjob *subjobs;
     size_t subjob_count;
 };
@@ -109,6 +114,9 @@ void subjob_merge_environment(struct subjob *subjob);
 
 /* The standard spelling of a `bind_to` value, or nullptr if `name` is not one. */
 const char *subjob_binding(const char *name);
+
+/* STDOUT_FILENO or STDERR_FILENO for an output that goes to that stream of gridrun's; else 0. */
+int transfer_stream(const struct transfer *transfer);
 
 /* Accepts nullptr and half-built jobs. */
 void job_destroy(struct job *job);

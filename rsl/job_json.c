@@ -6,6 +6,7 @@
 #include "rsl/members.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define VALUE(type) MEMBER_AT(type, subjob, member->offset)
 #define COUNT MEMBER_AT(size_t, subjob, member->count_offset)
@@ -31,7 +32,10 @@ static json_t *location_to_json(const struct location *location, bool keep_name)
 
 static json_t *transfer_to_json(const struct transfer *transfer)
 {
-    return json_pack("{so so so* so* so*}", "far", location_to_json(&transfer->far, false), "near",
+    int stream = transfer_stream(transfer);
+
+    return json_pack("{so* so so so* so* so*}", "stream", stream ? json_integer(stream) : nullptr,
+                     "far", location_to_json(&transfer->far, false), "near",
                      json_bytes(transfer->near), "shared", transfer->shared ? json_true() : nullptr,
                      "patterned", transfer->patterned ? json_true() : nullptr, "match",
                      transfer->match ? json_bytes(transfer->match) : nullptr);
@@ -121,17 +125,19 @@ static bool read_location(json_t *json, bool has_name, struct location *location
 static bool read_transfer(json_t *json, struct transfer *transfer)
 {
     json_t *far = nullptr, *near = nullptr, *match = nullptr;
-    int shared = 0, patterned = 0;
+    int shared = 0, patterned = 0, stream = 0;
 
-    if (json_unpack(json, "{so so s?b s?b s?o !}", "far", &far, "near", &near, "shared", &shared,
-                    "patterned", &patterned, "match", &match)
+    if (json_unpack(json, "{so so s?b s?b s?o s?i !}", "far", &far, "near", &near, "shared",
+                    &shared, "patterned", &patterned, "match", &match, "stream", &stream)
         < 0)
         return false;
     *transfer = (struct transfer){.near = json_bytes_value(near),
                                   .shared = shared,
                                   .patterned = patterned,
-                                  .match = json_bytes_value(match)};
-    return transfer->near && *transfer->near && read_location(far, false, &transfer->far)
+                                  .match = json_bytes_value(match),
+                                  .stream = stream};
+    return transfer->near && *transfer->near && stream >= 0 && stream <= STDERR_FILENO
+           && read_location(far, false, &transfer->far)
            && (!match || (transfer->match && transfer->far.place == PLACE_SUBMIT));
 }
 
@@ -208,6 +214,8 @@ static int check_meaning(const struct subjob *subjob, struct error *err)
 
     if (subjob->count == 0 || subjob->executable.place == PLACE_NONE)
         return error_set(err, "a sub-job needs a \"count\" and an \"executable\"");
+    if (subjob->executables.count > JOB_MAX_EXECUTABLES)
+        return error_set(err, "the sub-job has more than %d \"executables\"", JOB_MAX_EXECUTABLES);
     if (subjob->sync.place != PLACE_NONE && subjob->sync.place != PLACE_SUBMIT)
         return error_set(err, "the sub-job's \"sync\" must be on the submit host");
     if (subjob->bind_to && (!binding || strcmp(binding, subjob->bind_to) != 0))

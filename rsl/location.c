@@ -22,6 +22,79 @@ bool location_is_url(const char *text)
     return length > 0 && starts_with(text + length, "://");
 }
 
+const char *location_file_url_path(const char *text)
+{
+    if (!starts_with(text, "file:"))
+        return nullptr;
+    text += strlen("file:");
+    if (!starts_with(text, "//"))
+        return text[0] == '/' ? text : nullptr;
+    text += strlen("//");
+    if (starts_with(text, "localhost/"))
+        return text + strlen("localhost");
+    bool names_no_host = text[0] == '/' || starts_with(text, "./") || starts_with(text, "../")
+                         || starts_with(text, "$(");
+    return names_no_host ? text : nullptr;
+}
+
+/* Step over slashes, and over parts that are ".". */
+static const char *next_part(const char *path)
+{
+    while (path[0] == '/' || (path[0] == '.' && strchr("/", path[1])))
+        path++;
+    return path;
+}
+
+const char *location_below(const char *path, const char *top)
+{
+    if ((path[0] == '/') != (top[0] == '/'))
+        return nullptr;
+    for (path = next_part(path); *(top = next_part(top)); path = next_part(path)) {
+        size_t length = strcspn(top, "/");
+        if (strncmp(path, top, length) != 0 || !strchr("/", path[length]))
+            return nullptr;
+        path += length;
+        top += length;
+    }
+    return !*path || path_stays_inside(path) ? path : nullptr;
+}
+
+int location_check_option(const char *option, struct error *err)
+{
+    /* These tune ARC's transfers and its cache, or ask for what gridrun does anyway. */
+    static const char *const harmless[] = {
+        "cache=",      "threads=",     "blocksize=",      "readonly=",
+        "secure=",     "tcpnodelay=",  "httpgetpartial=", "overwrite=yes",
+        "checksum=no", "preserve=yes", "exec=no",         "failureallowed=no"};
+
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (starts_with(option, harmless[i]))
+            return 0;
+    return error_set(err, "the file's option \"%.100s\" is not supported; %s", option,
+                     starts_with(option, "exec=") ? "list the file in executables" : "remove it");
+}
+
+/* ARC writes options after the host, as in http://host;cache=no/file. Returns the URL without them,
+ * to free; or nullptr with `err` set. */
+static char *drop_options(const char *url, struct error *err)
+{
+    const char *host = strstr(url, "://") + strlen("://"), *path = host + strcspn(host, "/?#");
+    const char *user_end = memrchr(host, '@', (size_t)(path - host));
+
+    host = user_end ? user_end : host;
+    const char *host_end = host + strcspn(host, ";/?#");
+    char *list = xstrndup(host_end, (size_t)(path - host_end));
+    struct strv options = {};
+    int result = 0;
+
+    strv_split(&options, list, ";");
+    for (size_t i = 0; result == 0 && i < options.count; i++)
+        result = location_check_option(options.items[i], err);
+    strv_clear(&options);
+    free(list);
+    return result < 0 ? nullptr : xasprintf("%.*s%s", (int)(host_end - url), url, path);
+}
+
 bool location_starts_at_home(const char *path)
 {
     return path[0] == '~' && (!path[1] || path[1] == '/');
@@ -88,17 +161,17 @@ int location_check_site_text(const char *template, struct error *err)
 
 int location_parse(const char *template, struct location *location, struct error *err)
 {
-    enum place place = PLACE_SITE;
-
     if (starts_with(template, SUBMIT_HOST))
         return parse_submit_path(template + strlen(SUBMIT_HOST), location, err);
     if (location_check_site_text(template, err) < 0)
         return -1;
     if (starts_with(template, "https://") || starts_with(template, "http://")
-        || starts_with(template, "ftp://"))
-        place = PLACE_URL;
-    else if (starts_with(template, "file:///") || starts_with(template, "file://$("))
-        template += strlen("file://");
+        || starts_with(template, "ftp://")) {
+        *location = (struct location){PLACE_URL, drop_options(template, err)};
+        return location->path ? 0 : -1;
+    }
+    if (location_file_url_path(template))
+        template = location_file_url_path(template);
     else if (location_is_url(template))
         return error_set(err,
                          "gridrun cannot use \"%.100s\"; name a path, or an https, http or "
@@ -106,7 +179,7 @@ int location_parse(const char *template, struct location *location, struct error
                          template);
     if (!*template)
         return error_set(err, "the path is empty; name a file");
-    *location = (struct location){place, xstrdup(template)};
+    *location = (struct location){PLACE_SITE, xstrdup(template)};
     return 0;
 }
 

@@ -7,6 +7,18 @@
 /* Whether `text` starts with "scheme://". */
 bool location_is_url(const char *text);
 
+/* The path in a file: URL that names no other host; else nullptr. As in ARC, file://./name is
+ * relative. */
+const char *location_file_url_path(const char *text);
+
+/* What follows `top` in `path`, going by their text but for "." and repeated slashes: "" if they
+ * are the same, and nullptr unless `path` lies within `top`. */
+const char *location_below(const char *path, const char *top);
+
+/* Returns 0 if one of ARC's options for a file, such as "cache=no", cannot change the result; else
+ * -1 with `err` set. */
+int location_check_option(const char *option, struct error *err);
+
 /* Read a resolved RSL value into the empty `location`. Returns 0, or -1 with `err` set. */
 int location_parse(const char *template, struct location *location, struct error *err);
 

@@ -179,7 +179,9 @@ static char *xrsl_far_side(const char *far, const char *near)
 {
     if (!*far)
         far = near;
-    if (strncasecmp(far, "file://", strlen("file://")) == 0)
+    if (location_file_url_path(far))
+        far = location_file_url_path(far);
+    else if (strncasecmp(far, "file://", strlen("file://")) == 0)
         far += strlen("file://");
     if (location_is_url(far) || template_uses(far, VARIABLE_SUBMIT_HOST))
         return xstrdup(far);
@@ -242,6 +244,7 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
                       const struct rsl_node *value, struct error *err)
 {
     bool takes_pairs = attribute->form >= FORM_ENVIRONMENT;
+    bool takes_options = attribute->form >= FORM_XRSL_IN;
 
     if (attribute->form == FORM_DESTINATIONS && value->count == 1)
         value = &value->children[0];
@@ -249,7 +252,7 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
     const struct rsl_node *texts = takes_pairs ? value->children : value;
     if (attribute->matches && count != 3)
         return error_set(err, "each entry must be two folders and a pattern, in parentheses");
-    if (takes_pairs && !attribute->matches && count != 2)
+    if (takes_pairs && !attribute->matches && (count < 2 || (count > 2 && !takes_options)))
         return error_set(err, "each entry must be two values in parentheses; put a value with "
                               "spaces in \"quotes\"");
     for (size_t i = 0; i < count; i++) {
@@ -258,12 +261,34 @@ static int read_value(struct draft *draft, const struct attribute *attribute,
                                   "them in \"quotes\"");
         if (template_uses(texts[i].text, VARIABLE_SCRATCH))
             draft->scratch_use = &texts[i];
+        if (takes_options && i >= 2 && location_check_option(texts[i].text, err) < 0)
+            return -1;
     }
     if (!takes_pairs)
         return read_single(draft, attribute, value->text, err);
     if (read_pair(draft, attribute, texts[0].text, texts[1].text, err) < 0)
         return -1;
     return attribute->matches ? read_match(draft, attribute, texts[2].text, err) : 0;
+}
+
+/* An amount meets a bound that includes it. */
+static bool is_met_by_value(const struct attribute *attribute, const char *sign)
+{
+    bool is_amount = attribute->form >= FORM_COUNT && attribute->form <= FORM_MEGABYTES;
+
+    return strcmp(sign, "=") == 0
+           || (is_amount && (strcmp(sign, ">=") == 0 || strcmp(sign, "<=") == 0));
+}
+
+static void note_hint(const struct attribute *attribute, const struct rsl_node *relation,
+                      struct draft *draft)
+{
+    const struct rsl_node *value = relation->children;
+
+    if (!attribute->harmless || value->kind != NODE_TEXT
+        || strcasecmp(value->text, attribute->harmless) != 0)
+        strv_take(&draft->notes,
+                  xasprintf("%s has no effect; %s", attribute->name, attribute->reason));
 }
 
 static int check_use(const struct attribute *attribute, struct rsl_node *relation,
@@ -273,7 +298,7 @@ static int check_use(const struct attribute *attribute, struct rsl_node *relatio
 
     if (attribute->form == FORM_REFUSED)
         return error_set(err, "%s is not supported: %s", attribute->name, attribute->reason);
-    if (strcmp(relation->sign, "=") != 0)
+    if (!is_met_by_value(attribute, relation->sign))
         return error_set(err,
                          "gridrun does not search for what satisfies %s; give %s a value with =",
                          relation->sign, attribute->name);
@@ -294,6 +319,10 @@ int relation_read(const struct source *source, struct rsl_node *relation, struct
 {
     const struct attribute *attribute = attribute_find(relation->text, err);
 
+    if (attribute && attribute->form == FORM_HINT) {
+        note_hint(attribute, relation, draft);
+        return 0;
+    }
     if (!attribute || check_use(attribute, relation, draft, err) < 0)
         return source_locate(source, relation->at, err);
     for (size_t i = 0; i < relation->count; i++) {

@@ -84,12 +84,26 @@ static int read_chosen(struct request_reader *reader, struct rsl_node *node, boo
     return read_chosen(reader, &node->children[node->chosen], node->kind == NODE_ANY, draft);
 }
 
+/* Many sub-jobs may have one note, and nobody reads more than a screenful. */
+static void add_note(struct job *job, const char *note)
+{
+    enum { NOTES_MAX = 32 };
+
+    for (size_t i = 0; i < job->notes.count; i++)
+        if (strcmp(job->notes.items[i], note) == 0)
+            return;
+    if (job->notes.count < NOTES_MAX)
+        strv_add(&job->notes, note);
+}
+
 /* Attributes of the whole job may stand in any of its sub-jobs. */
 static int read_job_attributes(struct request_reader *reader, struct draft *draft)
 {
     struct job *job = reader->job;
 
     job->dry_run |= draft->dry_run;
+    for (size_t i = 0; i < draft->notes.count; i++)
+        add_note(job, draft->notes.items[i]);
     if (!draft->job_name)
         return 0;
     if (reader->xrsl && reader->multiple && !draft->subjob.label)

@@ -128,8 +128,8 @@ test_expect_success 'errors point at the line of the document' '
 
 test_expect_success 'what cannot be honoured is refused by name' '
     jsdl "<POSIXApplication><Executable>/a</Executable></POSIXApplication>" \
-         "<Resources><CPUArchitecture/></Resources>" >bad.xml &&
-    is_refused bad.xml "<CPUArchitecture> is not supported: gridrun does not choose" &&
+         "<Resources><FileSystem name=\"HOME\"><MountPoint/></FileSystem></Resources>" >bad.xml &&
+    is_refused bad.xml "<MountPoint> is not supported: HOME is" &&
     sed "s|overwrite|append|" posix.jsdl >bad.xml && is_refused bad.xml "write overwrite" &&
     echo "<job/>" >bad.xml && is_refused bad.xml "<job> lacks <executable>" &&
     echo "<html/>" >bad.xml && is_refused bad.xml "<html> is not a job"

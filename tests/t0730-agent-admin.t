@@ -12,7 +12,7 @@ admin() {
 # start_pair: a job at both sites, whose ranks wait for ./proceed. Sets $id and $launcher.
 start_pair() {
     rm -f proceed
-    background gridrun -hosts "$(contact north),$(contact south)" --report report.json -n 2 sh -c \
+    background gridrun -hosts "$(contact north),$(contact south)" --report report.json -n 2 --name $'a\e[1mpair' sh -c \
         "echo \$GRIDRUN_JOB; until test -e $WORK/proceed; do sleep 0.05; done" >pair 2>pair.err
     launcher=$!
     wait_until has_lines 2 pair && id=$(head -n 1 pair)
@@ -91,7 +91,7 @@ test_expect_success 'gridadmin jobs lists those that have not ended' '
     no_process_left && start_pair && api_start "sleep 99" 3 &&
     logged north "job $id.0 started" && logged north "job $job started" &&
     admin jobs >table && test "$(wc -l <table)" = 3 &&
-    test_grep "^$id.0 +$(id -un) +running +1  20[0-9T:-]+Z  $USER_SUBJECT$" table &&
+    test_grep "^$id.0 +$(id -un) +running +1 +20[0-9T:-]+Z  a\?\[1mpair +sh +$(hostname) +$USER_SUBJECT$" table &&
     admin jobs --json >jobs.json &&
     test_json jobs.json "map([.id, .ranks]) == [[\"$id.0\", 1], [\"$job\", 3]]"
 '
@@ -120,12 +120,28 @@ test_expect_success 'gridadmin cancel ends a job at all its sites' '
     test_expect_code 1 admin cancel $job 2>err && test_grep "no job $job" err
 '
 
+test_expect_success 'gridadmin jobs --all lists those that have ended, with their statuses' '
+    admin jobs --all >table && test_grep "^$id.0 +$(id -un) +failed:143 .*pair +sh " table &&
+    admin jobs --all --json >jobs.json &&
+    test_json jobs.json "map(.exit_code)[:3] == [3, 0, 0] and .[2].state == \"done\" and .[2].program == \"printenv\"
+        and all(.ended >= .submitted and .nodes == [\"$(hostname)\"])"
+'
+
+test_expect_success 'the record of those has a bound, and survives a torn line' '
+    ended=north/spool/ledger/$(id -un)/ended && count=$(jq length jobs.json) &&
+    printf "\n{\"job\": %1100000s" "" >>"$ended" &&
+    api_submit true && logged north "job $job ended" && test ! -e "$ended" &&
+    api_submit true && logged north "job $job ended" &&
+    admin jobs --all --json >jobs.json && test_json jobs.json "length == $count + 2"
+'
+
 test_expect_success 'what a crash leaves in the spool is cleared when the agent starts' '
     api_submit "sleep 99" && logged north "job $job started" && kill_keepers && no_process_left &&
     test -S north/spool/registry/$job &&
     admin jobs >table && test "$(wc -l <table)" = 1 &&
     stop_site north && start_site north && logged north "job $job ended: .*its manager is gone" &&
-    wait_until test ! -e north/spool/registry/$job && job_is failed
+    wait_until test ! -e north/spool/registry/$job && job_is failed &&
+    admin jobs --all >table && test_grep "^$job .* failed:125 " table
 '
 
 test_expect_success 'ended jobs are removed after "keep", and later if nobody has fetched them' '

@@ -73,9 +73,14 @@ test_expect_success 'a job runs on while a setting is changed' '
 '
 
 test_expect_success 'the site is drained and resumed' '
-    follow "Take the site down" && test_grep "^$job.0 +tester +running" transcript &&
+    follow "Take the site down" && test_grep "^$job.0 +tester +running .* sleep +s0n0 " transcript &&
+    test_grep "^$job.0 +tester +failed:143" out &&
     test_expect_code 143 on_laptop "gridstat --wait $job" &&
     on_laptop "gridrun -hosts s0 -n 1 true"
+'
+
+test_expect_success 'the steps of an upgrade leave a working site' '
+    follow Upgrade && on_laptop "gridrun -hosts s0 -n 1 true"
 '
 
 test_expect_success 'the user is shut out' '

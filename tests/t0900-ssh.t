@@ -6,7 +6,7 @@ skip_all_unless_root
 
 # placed OPTION...: print the node of each rank of such a job, in rank order.
 placed() {
-    submit gridrun -hosts s0 -l "$@" hostname | sort | cut -d ' ' -f 2 | xargs
+    submit gridrun -hosts s0 -l "$@" hostname | sort -V | cut -d ' ' -f 2 | xargs
 }
 
 # logins NODE
@@ -92,6 +92,25 @@ test_expect_success 'ranks per node, CPUs per rank and hostCount shape the place
     test_lines out s0n0 s0n0 s0n1 s0n2
 '
 
+test_expect_success 'a job takes idle nodes first, then free slots, and then shares' '
+    no_process_left && start_sleepers &&
+    test "$(placed -n 2)" = "s0n2 s0n2" &&
+    test "$(placed -n 8)" = "s0n2 s0n2 s0n2 s0n2 s0n0 s0n0 s0n0 s0n1" &&
+    test "$(placed -n 11)" = "$(echo s0n2{,,,} s0n0{,,,} s0n1{,,})" &&
+    kill $job && test_exits $job 143 && no_process_left && test "$(placed -n 1)" = s0n0
+'
+
+test_expect_success 'jobs that come together get a node each' '
+    jobs=() && rm -f out.* &&
+    for i in 1 2 3; do
+        background submit gridrun -hosts s0 -n 1 sh -c \
+            "touch ~/came.$i; until [ \$(ls ~/came.* | wc -l) = 3 ]; do sleep 0.1; done; hostname" >out.$i
+        jobs+=($!)
+    done &&
+    test_exits ${jobs[0]} 0 && test_exits ${jobs[1]} 0 && test_exits ${jobs[2]} 0 &&
+    cat out.? >nodes && test_lines nodes s0n{0,1,2}
+'
+
 test_expect_success 'a job that does not fit is refused, with the reason' '
     test_expect_code 125 submit gridrun -hosts s0 -n 13 true 2>err &&
     test_grep "1 of the ranks do not fit its 12 slots on 3 nodes" err &&
@@ -104,8 +123,8 @@ test_expect_success 'a job that does not fit is refused, with the reason' '
 test_expect_success 'jobs share one login, even more of them at once than sshd allows sessions' '
     open_session && before=$(logins s0n0) && jobs=() &&
     for i in {1..12}; do
-        background submit gridrun -hosts s0 -n 1 sh -c \
-            "touch ~/up.$i; until [ \$(ls ~/up.* | wc -l) = 12 ]; do sleep 0.1; done; echo $i" \
+        background submit gridrun -hosts s0 -n 3 -ppn 1 sh -c \
+            "[ \$PMI_RANK = 0 ] || exit 0; touch ~/up.$i; until [ \$(ls ~/up.* | wc -l) = 12 ]; do sleep 0.1; done; echo $i" \
             >out.$i
         jobs+=($!)
     done &&

@@ -53,11 +53,28 @@ static struct node_program total_on_node(const struct node *node)
     return total;
 }
 
-static size_t count_gpu_devices(void)
+static size_t count_nvidia_gpus(void)
 {
     glob_t found = {};
     size_t count = glob("/dev/nvidia[0-9]*", 0, nullptr, &found) == 0 ? found.gl_pathc : 0;
 
+    globfree(&found);
+    return count;
+}
+
+/* AMD's driver lists the processors too, with an id of 0. */
+static size_t count_amd_gpus(void)
+{
+    glob_t found = {};
+    struct error ignored;
+    size_t count = 0;
+
+    glob("/sys/class/kfd/kfd/topology/nodes/*/gpu_id", 0, nullptr, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char *id = file_read(found.gl_pathv[i], 1 << 12, nullptr, &ignored);
+        count += id && strtoul(id, nullptr, 10) != 0;
+        free(id);
+    }
     globfree(&found);
     return count;
 }
@@ -100,7 +117,7 @@ int limits_check(const struct node *node, const struct command_line *line, struc
         size_t wanted = (size_t)total_on_node(node).gpus,
                gpus = count_listed_gpus(&line->environment);
         if (gpus == SIZE_MAX && !node->config->scheduled)
-            gpus = count_gpu_devices();
+            gpus = count_nvidia_gpus() ? count_nvidia_gpus() : count_amd_gpus();
         if (wanted > gpus)
             return error_set(err,
                              "its ranks ask for %zu GPUs, and it has %zu; lower --gpus-per-rank "
@@ -164,7 +181,8 @@ void limits_take_gpus(struct limits *limits, const struct command_line *line,
     }
     number_within_rocr(variables, count);
     if (count && !variables->count && !limits->node->config->scheduled)
-        set_slice(variables, gpu_variables[CUDA], nullptr, limits->gpus_taken, count);
+        set_slice(variables, gpu_variables[count_nvidia_gpus() ? CUDA : ROCR], nullptr,
+                  limits->gpus_taken, count);
     limits->gpus_taken += count;
 }
 

@@ -7,6 +7,7 @@
 #include "gass/cache/piece.h"
 #include "gass/mpi_kinds.h"
 #include "gass/transfer/file_stream.h"
+#include "gram/node/bridges.h"
 #include "gram/node/environment.h"
 #include "gram/node/wrapper.h"
 #include "transport/gateway/rank_contract.h"
@@ -207,6 +208,8 @@ static void check(struct linkage *linkage)
     if (linkage->received == linkage->receiver_count) {
         if (linkage->node->orders->inspects_mpi)
             inspect(linkage, &libraries);
+        if (!linkage->node->config->local)
+            bridges_avoid(&line->environment, mpi_identify(&libraries).path);
         int code = judge(linkage, &libraries, &why);
         if (code == 0 && may_use_pmi2
             && environment_preload(&line->environment, RANK_PMI2_NAME, &why) < 0)

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gram/busy_slots.h"
 #include "gram/root/preauth_client.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
@@ -154,6 +155,10 @@ int agent_state_prepare_spool(const struct agent_state *agent, struct error *err
                  && create_own_folder(quota, S_IRWXU, err) == 0
                  && create_own_folder(agent->registry, S_IRWXU, err) == 0;
 
+    int slots = ready ? busy_slots_open(agent->config) : -1; /* users could not make it */
+
+    if (slots >= 0)
+        close(slots);
     umask(old_mask);
     free(quota);
     return ready ? 0 : agent_config_blame(agent->config, "site", "spool", err);

@@ -1,4 +1,5 @@
 /* gridagent: the daemon that takes a site's part of each job. */
+#include "common/util/default_config.h"
 #include "common/util/file.h"
 #include "common/util/log.h"
 #include "common/util/memory.h"

@@ -5,8 +5,6 @@
 
 #include "common/util/error.h"
 
-#define AGENT_DEFAULT_CONFIG "/etc/gridrun/agent.conf"
-
 struct listener_options {
     const char *config_path;
     bool check_only;

@@ -6,6 +6,7 @@
 #include "common/util/process.h"
 #include "common/util/subprocess.h"
 #include "gram/root/account.h"
+#include "gram/root/history.h"
 #include "gram/root/privileges.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
@@ -26,6 +27,7 @@ static void forget_if_dead(void *context, const struct quota_entry *entry, bool 
 {
     if (is_alive)
         return;
+    history_add(context, entry, EXIT_GRIDRUN);
     quota_remove(context, entry);
     log_line("job %s ended: account %s, status %d: its manager is gone", entry->job, entry->account,
              EXIT_GRIDRUN);

@@ -5,6 +5,7 @@
 #include "common/util/memory.h"
 #include "common/util/units.h"
 #include "gram/monitor_client.h"
+#include "gram/root/history.h"
 #include "gram/root/quota.h"
 #include "gram/root/registry.h"
 #include "gram/spool/drain.h"
@@ -21,6 +22,7 @@ enum { LINE_ALLOWANCE = 20 };
 
 struct monitored_job {
     char name[JOB_NAME_MAX];
+    struct monitor_request registered, placed; /* the entry's texts are in these */
     struct quota_entry entry;
     bool ended;
     struct monitored_job *next;
@@ -91,11 +93,18 @@ static void register_job(struct monitor_server *server, const struct monitor_req
     struct monitor_refusal refusal = {};
 
     memcpy(job->name, request->job, sizeof job->name);
-    job->entry = (struct quota_entry){.account = server->start.account,
-                                      .job = job->name,
-                                      .subject = server->start.user->subject,
-                                      .ranks = request->number ? request->number : 1,
-                                      .submitted = time_now()};
+    job->registered = *request;
+    const char *program = job->registered.text;
+    size_t length = strlen(program);
+    job->entry =
+        (struct quota_entry){.program = program,
+                             .name = length + 1 < sizeof request->text ? program + length + 1 : "",
+                             .nodes = job->placed.text,
+                             .account = server->start.account,
+                             .job = job->name,
+                             .subject = server->start.user->subject,
+                             .ranks = request->number ? request->number : 1,
+                             .submitted = time_now()};
     int listening = admit(server, job, &refusal);
     local_socket_send(server->start.requests, &refusal, sizeof refusal, listening);
     if (listening < 0) {
@@ -107,6 +116,16 @@ static void register_job(struct monitor_server *server, const struct monitor_req
     server->lines_left += LINE_ALLOWANCE;
     log_line("job %s submitted: account %s, ranks %u, subject \"%s\"", job->name,
              job->entry.account, job->entry.ranks, job->entry.subject);
+}
+
+static void note_nodes(const struct monitor_server *server, struct monitored_job *job,
+                       const struct monitor_request *request)
+{
+    if (job->ended)
+        return;
+    job->placed = *request;
+    job->entry.node_count = request->number;
+    quota_update(server->config, &job->entry);
 }
 
 static void note_start(const struct monitor_server *server, struct monitored_job *job)
@@ -124,6 +143,7 @@ static void note_end(const struct monitor_server *server, struct monitored_job *
     if (job->ended)
         return;
     job->ended = true;
+    history_add(server->config, &job->entry, status);
     quota_remove(server->config, &job->entry);
     log_line("job %s ended: account %s, seconds %.3f, status %u%s%s", job->name, job->entry.account,
              time_now() - job->entry.submitted, status, *why ? ": " : "", why);
@@ -150,6 +170,8 @@ static void serve(struct monitor_server *server, struct monitor_request *request
         register_job(server, request);
     else if (request->verb == MONITOR_LOG)
         pass_line_on(server, request->text);
+    else if (job && request->verb == MONITOR_PLACED)
+        note_nodes(server, job, request);
     else if (job && request->verb == MONITOR_STARTED)
         note_start(server, job);
     else if (job && request->verb == MONITOR_ENDED)

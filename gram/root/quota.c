@@ -22,7 +22,7 @@ char *quota_folder(const struct agent_config *config)
     return path_join(config->spool, "ledger");
 }
 
-static char *account_path(const struct agent_config *config, const char *account, const char *name)
+char *quota_account_path(const struct agent_config *config, const char *account, const char *name)
 {
     return xasprintf("%s/ledger/%s/%s", config->spool, account, name);
 }
@@ -62,7 +62,7 @@ bool quota_lacks_locks(const struct agent_config *config)
 
 static int open_slots(const struct agent_config *config, const char *account, struct error *err)
 {
-    char *path = account_path(config, account, "seats"), *folder = path_parent(path);
+    char *path = quota_account_path(config, account, "seats"), *folder = path_parent(path);
     int fd = -1;
 
     if (folder_create(folder, S_IRWXU, err) == 0
@@ -96,13 +96,46 @@ int quota_take_connection(const struct agent_config *config, const char *account
                      account, count);
 }
 
+json_t *quota_entry_to_json(const struct quota_entry *entry)
+{
+    return json_pack("{ss so sI sf sb so so so sI sf sI}", "job", entry->job, "subject",
+                     json_text(entry->subject), "ranks", (json_int_t)entry->ranks, "submitted",
+                     entry->submitted, "running", entry->running, "name", json_text(entry->name),
+                     "program", json_text(entry->program), "nodes", json_text(entry->nodes),
+                     "node_count", (json_int_t)entry->node_count, "ended", entry->ended, "status",
+                     (json_int_t)entry->status);
+}
+
+static const char *text_of(const json_t *json, const char *key)
+{
+    const char *text = json_get_string(json, key);
+
+    return text ? text : "";
+}
+
+struct quota_entry quota_entry_from_json(const json_t *json, const char *account)
+{
+    return (struct quota_entry){
+        .account = account,
+        .job = text_of(json, "job"),
+        .subject = text_of(json, "subject"),
+        .ranks = (uint32_t)json_get_integer(json, "ranks"),
+        .submitted = json_number_value(json_object_get(json, "submitted")),
+        .running = json_get_flag(json, "running"),
+        .name = text_of(json, "name"),
+        .program = text_of(json, "program"),
+        .nodes = text_of(json, "nodes"),
+        .node_count = (uint32_t)json_get_integer(json, "node_count"),
+        .ended = json_number_value(json_object_get(json, "ended")),
+        .status = (uint32_t)json_get_integer(json, "status"),
+    };
+}
+
 static int write_entry(const struct agent_config *config, const struct quota_entry *entry,
                        struct error *err)
 {
     char *path = entry_path(config, entry);
-    json_t *json =
-        json_pack("{ss so sf sb}", "job", entry->job, "subject", json_text(entry->subject),
-                  "submitted", entry->submitted, "running", entry->running);
+    json_t *json = quota_entry_to_json(entry);
     int result = json_write_file(path, json, S_IRUSR | S_IWUSR, err);
 
     json_decref(json);
@@ -139,7 +172,7 @@ static int check_limits(const struct agent_config *config, DIR *listing,
 
 int quota_add(const struct agent_config *config, const struct quota_entry *entry, struct error *err)
 {
-    char *folder = account_path(config, entry->account, "");
+    char *folder = quota_account_path(config, entry->account, "");
     DIR *listing = opendir(folder);
     int result = -1;
 
@@ -177,23 +210,17 @@ struct quota_visit {
 
 static void visit_entry(const struct quota_visit *visit, const char *account, const char *name)
 {
-    char *path = account_path(visit->config, account, name);
+    char *path = quota_account_path(visit->config, account, name);
     char *job = xstrndup(name, strcspn(name, ","));
     /* Check the socket before reading the file, so that a job that ends meanwhile is not taken for
      * one whose manager died. */
     bool is_alive = local_socket_is_bound(visit->registry, job);
     struct error ignored;
     json_t *json = json_read_file(path, &ignored);
-    const char *subject = json_get_string(json, "subject");
-    const struct quota_entry entry = {
-        .account = account,
-        .job = job,
-        .subject = subject ? subject : "",
-        .ranks = ranks_in_name(name),
-        .submitted = json_number_value(json_object_get(json, "submitted")),
-        .running = json_get_flag(json, "running"),
-    };
+    struct quota_entry entry = quota_entry_from_json(json, account);
 
+    entry.job = job;
+    entry.ranks = ranks_in_name(name);
     /* A power cut can leave the file empty. */
     if (json || access(path, F_OK) == 0)
         visit->visit(visit->context, &entry, is_alive);
@@ -204,7 +231,7 @@ static void visit_entry(const struct quota_visit *visit, const char *account, co
 
 static void visit_account(const struct quota_visit *visit, const char *account)
 {
-    char *folder = account_path(visit->config, account, "");
+    char *folder = quota_account_path(visit->config, account, "");
     struct strv names = {};
 
     folder_list(folder, &names);
@@ -215,20 +242,28 @@ static void visit_account(const struct quota_visit *visit, const char *account)
     free(folder);
 }
 
+int quota_list_accounts(const struct agent_config *config, struct strv *accounts, struct error *err)
+{
+    char *folder = quota_folder(config);
+    int result = 0;
+
+    if (folder_list(folder, accounts) < 0 && errno != ENOENT)
+        result = error_set(err, "cannot read %s: %m; run this under the agent's account", folder);
+    free(folder);
+    return result;
+}
+
 int quota_visit(const struct agent_config *config, const char *prefix, quota_visitor *visit,
                 void *context, struct error *err)
 {
-    char *folder = quota_folder(config), *registry = registry_folder(config);
+    char *registry = registry_folder(config);
     struct strv accounts = {};
-    int result = 0;
+    int result = quota_list_accounts(config, &accounts, err);
 
-    if (folder_list(folder, &accounts) < 0 && errno != ENOENT)
-        result = error_set(err, "cannot read %s: %m; run this under the agent's account", folder);
     for (size_t i = 0; i < accounts.count; i++)
         visit_account(&(struct quota_visit){config, registry, prefix, visit, context},
                       accounts.items[i]);
     strv_clear(&accounts);
     free(registry);
-    free(folder);
     return result;
 }

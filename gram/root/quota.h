@@ -5,6 +5,7 @@
 
 #include "gram/config.h"
 
+#include <jansson.h>
 #include <stdint.h>
 
 struct quota_entry {
@@ -12,10 +13,27 @@ struct quota_entry {
     uint32_t ranks;
     double submitted;
     bool running;
+    /* As the user's processes report them; each may be empty. `nodes` has the names of the first of
+     * `node_count`, with commas between. */
+    const char *name, *program, *nodes;
+    uint32_t node_count;
+    double ended; /* 0 unless it has */
+    uint32_t status;
 };
+
+/* An entry without its account. The entry borrows its strings, and has "" for those missing. */
+json_t *quota_entry_to_json(const struct quota_entry *entry);
+struct quota_entry quota_entry_from_json(const json_t *json, const char *account);
 
 /* To free. */
 char *quota_folder(const struct agent_config *config);
+
+/* Append the names of the accounts that have connected. Fails if the folder cannot be read. */
+int quota_list_accounts(const struct agent_config *config, struct strv *accounts,
+                        struct error *err);
+
+/* The path of a file in the account's part of that folder. To free. */
+char *quota_account_path(const struct agent_config *config, const char *account, const char *name);
 
 /* True if the spool exists and its file system has no locks. Connections are then not counted, and
  * jobs that are added at the same moment do not count against each other. */

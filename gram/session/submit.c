@@ -8,6 +8,7 @@
 #include "gram/monitor_client.h"
 #include "gram/session/manager_fork.h"
 #include "gram/spool/site_record.h"
+#include "rsl/location.h"
 
 #include <errno.h>
 #include <string.h>
@@ -63,15 +64,34 @@ static int open_own_port(const struct manager_start *start, struct monitor_refus
                           &refusal->why);
 }
 
+/* The site's list of jobs shows the program of the first sub-job here. */
+static int register_job(const struct manager_start *start, const char *name,
+                        struct monitor_refusal *refusal)
+{
+    const struct submission *submission = start->submission;
+    const char *program = nullptr;
+
+    for (size_t i = 0; !program && i < submission->plan.subjob_count; i++)
+        program = submission->subjobs[i].executable.path;
+    /* A URL may hold a password or a token. */
+    char *shown = xstrdup(program ? program : "");
+    if (location_is_url(shown)) {
+        shown[strcspn(shown, "?#")] = '\0';
+        replace_text(&shown, xstrdup(basename(shown)));
+    }
+    int socket = monitor_register(name, (uint32_t)json_get_integer(start->record, "ranks"), shown,
+                                  submission->name, refusal);
+    free(shown);
+    return socket;
+}
+
 /* Returns 0, or the status to refuse with. */
 static int start_manager(struct manager_start *start, const char *name, struct error *err)
 {
     struct monitor_refusal refusal;
 
-    start->registry_socket =
-        start->login->kind != SITE_AGENT
-            ? open_own_port(start, &refusal)
-            : monitor_register(name, (uint32_t)json_get_integer(start->record, "ranks"), &refusal);
+    start->registry_socket = start->login->kind != SITE_AGENT ? open_own_port(start, &refusal)
+                                                              : register_job(start, name, &refusal);
     if (start->registry_socket < 0) {
         *err = refusal.why;
         return refusal.status;

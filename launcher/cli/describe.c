@@ -119,6 +119,15 @@ static int add_programs(struct command *command, struct job *job, struct error *
     return 0;
 }
 
+static struct job *read_job_file(const struct command *command, struct error *err)
+{
+    struct job *job = describe_read_file(command->job_file, err);
+
+    for (size_t i = 0; job && i < job->notes.count; i++)
+        note(command, job->notes.items[i]);
+    return job;
+}
+
 /* The job before sites and options are applied: from the job file, or one sub-job per segment. */
 static struct job *read_outline(struct command *command, struct error *err)
 {
@@ -130,7 +139,7 @@ static struct job *read_outline(struct command *command, struct error *err)
     if (command->job_file && command->segments[0].subjob.count)
         note(command, "-n is ignored, since the job file gives the counts");
     if (command->job_file)
-        return describe_read_file(command->job_file, err);
+        return read_job_file(command, err);
     struct job *job = xcalloc(1, sizeof *job);
     if (add_programs(command, job, err) == 0)
         return job;

@@ -10,6 +10,13 @@ struct authority *option_authority(const struct invocation *call, struct error *
     return authority_open(option_value(call, "ca"), passphrase_source_for(call), err);
 }
 
+const char *option_config(const struct invocation *call)
+{
+    const char *path = option_value(call, "config");
+
+    return path ? path : AGENT_DEFAULT_CONFIG;
+}
+
 int option_expiry(const struct invocation *call, long days, time_t *expiry, struct error *err)
 {
     if (option_number(call, "days", 1, MAX_DAYS, &days, err) < 0)

@@ -30,7 +30,7 @@ static int note_gridmap(void *context, const char *section, const char *key, con
 
 static char *find_gridmap(const struct invocation *call, struct error *err)
 {
-    const char *config = option_value(call, "config");
+    const char *config = option_config(call);
     char *text = file_read_text(config, MAX_CONFIG, err), *named = nullptr, *path = nullptr;
     char *folder = path_parent(config);
 

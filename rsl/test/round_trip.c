@@ -125,6 +125,9 @@ static void fill_subjob(struct subjob *subjob)
             fill_member(subjob, member);
     replace_if_set(&subjob->contact, "h:99/jm:/CN=\"A\" (B)");
     replace_if_set(&subjob->bind_to, "core");
+    strv_clear(&subjob->executables);
+    if (subjob->input_count)
+        strv_add(&subjob->executables, subjob->inputs[0].near);
     subjob->count = subjob->resources.node_count ? subjob->resources.node_count : subjob->count + 1;
     subjob->directory_first &= subjob->executable.place == PLACE_SITE;
     if (subjob->sync.place != PLACE_SUBMIT) {

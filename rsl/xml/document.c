@@ -167,6 +167,14 @@ int rule_part(struct document *document, const xmlNode *node, const char *may_re
     return may_repeat ? 0 : element_check_single(document, node);
 }
 
+int rule_hint(struct document *document, const xmlNode *node, const char *reason)
+{
+    document_line(document, node, "(note = \"<%s> has no effect; %s\")", node->name, reason);
+    FOR_EACH_ELEMENT (child, node)
+        ((xmlNode *)child)->_private = document;
+    return 0;
+}
+
 int rule_refuse(struct document *document, const xmlNode *node, const char *reason)
 {
     return document_error(document, node, "<%s> is not supported: %s", node->name, reason);

@@ -68,6 +68,9 @@ int rule_text(struct document *document, const xmlNode *node, const char *attrib
 /* A rule that writes the texts of the element and its siblings of that name, as one list. */
 int rule_list(struct document *document, const xmlNode *node, const char *attribute);
 
+/* A rule for an element that cannot change the result: the user is told that it has no effect. */
+int rule_hint(struct document *document, const xmlNode *node, const char *reason);
+
 /* A rule that refuses the element. */
 int rule_refuse(struct document *document, const xmlNode *node, const char *reason);
 

@@ -1,13 +1,16 @@
 /* JSDL 1.0, with its POSIX, HPC Profile and SPMD applications. */
+#include "common/util/file.h"
 #include "common/util/memory.h"
+#include "rsl/location.h"
 #include "rsl/xml/document.h"
 #include "rsl/xml/jsdl_amounts.h"
 
 #include <libxml/uri.h>
 #include <string.h>
 
-#define NO_BROKER                                                                                  \
-    "gridrun does not choose sites; remove it, and name one in <CandidateHosts> or with -hosts"
+#define NO_BROKER "gridrun does not choose among sites"
+#define NO_LOG "gridrun -v and --report tell what happened to the job"
+#define ASK_SCHEDULER "ask the scheduler for it, with --scheduler-arg"
 #define NO_LIMIT "the site sets the limits of a process; remove it, or use ulimit in --setup"
 #define ONLY_HOME "the one file system with a name is HOME; write the path out"
 
@@ -92,9 +95,9 @@ static int check_variation(struct document *document, const xmlNode *node, const
     return is_pvm ? rule_refuse(document, node, reason) : 0;
 }
 
-static int refuse_if_true(struct document *document, const xmlNode *node, const char *reason)
+static int hint_if_true(struct document *document, const xmlNode *node, const char *reason)
 {
-    return is_true(node) ? rule_refuse(document, node, reason) : 0;
+    return is_true(node) ? rule_hint(document, node, reason) : 0;
 }
 
 static int apply_beside_amounts(struct document *document, const xmlNode *parent,
@@ -123,7 +126,7 @@ static int write_program(struct document *document, const xmlNode *node, const c
         {"SPMDVariation", check_variation, "gridrun runs MPI programs, not PVM"},
         {"GroupName", rule_refuse, "a job runs with its account's own groups; remove it"},
         {"FileSizeLimit", rule_refuse, NO_LIMIT},
-        {"CoreDumpLimit", rule_refuse, NO_LIMIT},
+        {"CoreDumpLimit", rule_hint, "use ulimit in --setup"},
         {"DataSegmentLimit", rule_refuse, NO_LIMIT},
         {"LockedMemoryLimit", rule_refuse, NO_LIMIT},
         {"OpenDescriptorsLimit", rule_refuse, NO_LIMIT},
@@ -178,33 +181,61 @@ static int write_hosts(struct document *document, const xmlNode *node, const cha
     return result;
 }
 
+/* Another file system matters only to a path that names it, which is then refused. */
 static int check_file_system(struct document *document, const xmlNode *node, const char *reason)
 {
     static const struct rule rules[] = {
-        {.element = "Description"}, {.element = "FileSystemType"}, {}};
+        {"MountPoint", rule_refuse,
+         "HOME is the account's home folder, wherever that is; remove it"},
+        {"DiskSpace", rule_hint, NO_BROKER},
+        {.element = "Description"},
+        {.element = "FileSystemType"},
+        {},
+    };
     const xmlNode *name = attribute_of(node, "name");
-    bool is_plain_home = name && text_is(name, "HOME") && !element_child(node, "MountPoint")
-                         && !element_child(node, "DiskSpace");
 
-    return is_plain_home ? rules_apply_to_children(document, node, rules)
-                         : rule_refuse(document, node, reason);
+    return name && text_is(name, "HOME") ? rules_apply_to_children(document, node, rules)
+                                         : rule_hint(document, node, reason);
+}
+
+static int check_linux(struct document *document, const xmlNode *node, const char *reason)
+{
+    return text_is(node, "LINUX") ? 0 : document_error(document, node, "%s", reason);
+}
+
+static int write_platform(struct document *document, const xmlNode *node, const char *)
+{
+    static const struct rule rules[] = {
+        {"OperatingSystemType", write_platform, nullptr},
+        {"OperatingSystemName", check_linux, "every site runs Linux; write LINUX, or remove it"},
+        {"OperatingSystemVersion", rule_hint, NO_BROKER},
+        {"CPUArchitectureName", rule_text, "architecture"},
+        {.element = "Description"},
+        {},
+    };
+
+    return rules_apply_to_children(document, node, rules);
 }
 
 static int write_resources(struct document *document, const xmlNode *node, const char *)
 {
     static const struct rule rules[] = {
         {"CandidateHosts", write_hosts, nullptr},
-        {"FileSystem", check_file_system, ONLY_HOME},
-        {"ExclusiveExecution", refuse_if_true, "it is up to the scheduler; use --scheduler-arg"},
-        {"TotalCPUTime", rule_refuse, "time is limited for each process; use <CPUTimeLimit>"},
-        {"OperatingSystem", rule_refuse, NO_BROKER},
-        {"CPUArchitecture", rule_refuse, NO_BROKER},
-        {"IndividualCPUSpeed", rule_refuse, NO_BROKER},
-        {"IndividualNetworkBandwidth", rule_refuse, NO_BROKER},
-        {"IndividualVirtualMemory", rule_refuse, NO_BROKER},
-        {"IndividualDiskSpace", rule_refuse, NO_BROKER},
-        {"TotalVirtualMemory", rule_refuse, NO_BROKER},
-        {"TotalDiskSpace", rule_refuse, NO_BROKER},
+        {"FileSystem", check_file_system, NO_BROKER},
+        {"OperatingSystem", write_platform, nullptr},
+        {"CPUArchitecture", write_platform, nullptr},
+        {"ExclusiveExecution", hint_if_true, ASK_SCHEDULER},
+        {"TotalCPUTime", rule_hint, "<CPUTimeLimit> limits the time of each process"},
+        {"IndividualCPUSpeed", rule_hint, NO_BROKER},
+        {"IndividualNetworkBandwidth", rule_hint, NO_BROKER},
+        {"IndividualVirtualMemory", rule_hint, NO_BROKER},
+        {"IndividualDiskSpace", rule_hint, NO_BROKER},
+        {"TotalVirtualMemory", rule_hint, NO_BROKER},
+        {"TotalDiskSpace", rule_hint, NO_BROKER},
+        /* ARC's additions */
+        {"GridTimeLimit", rule_hint, NO_BROKER},
+        {"Middleware", rule_hint, NO_BROKER},
+        {"SessionLifeTime", rule_hint, "the site decides how long it keeps a job"},
         {},
     };
 
@@ -223,7 +254,8 @@ static int write_uri(struct document *document, const xmlNode *node)
     const char *path = is_file ? uri + scheme + 1 : uri;
     int result = 0;
 
-    path += is_file && strncmp(path, "///", 3) == 0 ? 2 : 0;
+    if (location_file_url_path(uri))
+        path = location_file_url_path(uri);
     if (!*path || (is_url && strncmp(uri + scheme, "://", 3) != 0)
         || (is_file && strncmp(path, "//", 2) == 0) || (!is_url && strstr(path, "%00"))) {
         result = document_error(
@@ -265,7 +297,7 @@ static int write_transfer(struct document *document, const xmlNode *node, const 
     return 0;
 }
 
-static int write_deletion(struct document *document, const xmlNode *node, const char *attribute)
+static int list_if_true(struct document *document, const xmlNode *node, const char *attribute)
 {
     if (element_check_single(document, node) < 0)
         return -1;
@@ -277,9 +309,25 @@ static int write_deletion(struct document *document, const xmlNode *node, const 
     return result;
 }
 
+/* Whether the file only comes in, to the job's own folder, where it finds nothing to replace. */
+static bool lands_in_empty_folder(const xmlNode *staging)
+{
+    char *name = element_text(element_child(staging, "FileName"));
+    bool is_empty = path_stays_inside(name) && name[0] != '$' && !element_child(staging, "Target")
+                    && !element_child(staging, "FilesystemName");
+
+    free(name);
+    FOR_EACH_ELEMENT (program, element_child(staging->parent, "Application"))
+        is_empty = is_empty && !element_child(program, "WorkingDirectory");
+    return is_empty;
+}
+
 static int check_creation(struct document *document, const xmlNode *node, const char *reason)
 {
-    return text_is(node, "overwrite") ? 0 : document_error(document, node, "%s", reason);
+    if (text_is(node, "overwrite")
+        || (text_is(node, "dontOverwrite") && lands_in_empty_folder(node->parent)))
+        return 0;
+    return document_error(document, node, "%s", reason);
 }
 
 static int write_staging(struct document *document, const xmlNode *node, const char *)
@@ -289,9 +337,12 @@ static int write_staging(struct document *document, const xmlNode *node, const c
         {"FilesystemName", rule_part, nullptr},
         {"CreationFlag", check_creation,
          "a staged file always replaces its target; write overwrite"},
-        {"DeleteOnTermination", write_deletion, "file_clean_up"},
+        {"DeleteOnTermination", list_if_true, "file_clean_up"},
         {"Source", write_transfer, "file_stage_in"},
         {"Target", write_transfer, "file_stage_out"},
+        /* ARC's additions */
+        {"IsExecutable", list_if_true, "executables"},
+        {"DownloadToCache", rule_hint, "each site runs its own cache"},
         {},
     };
 
@@ -307,6 +358,13 @@ static int write_description(struct document *document, const xmlNode *node, con
         {"Application", write_heading, nullptr},
         {"Resources", write_resources, nullptr},
         {"DataStaging", write_staging, nullptr},
+        /* ARC's additions */
+        {"LocalLogging", rule_hint, NO_LOG},
+        {"RemoteLogging", rule_hint, NO_LOG},
+        {"Notify", rule_hint, "gridrun sends no mail; " ASK_SCHEDULER},
+        {"Reruns", rule_hint, "gridrun --again runs a job again"},
+        {"AccessControl", rule_hint, "only its owner can see or change a job"},
+        {"CredentialServer", rule_hint, "gridrun delegates a proxy by itself"},
         {},
     };
     const xmlNode *application = element_require(document, node, "Application");

@@ -8,6 +8,7 @@
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/helper_launcher.h"
 #include "gram/manager/nodes/failure_cause.h"
+#include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
 #include "gram/spool/site_record.h"
 
@@ -140,6 +141,7 @@ static void note_placed(void *context)
     struct backend_driver *driver = context;
 
     driver->placed = true;
+    monitor_report_nodes(driver->job->name.text, &driver->allocation->nodes);
     driver->handlers->placed(driver->context);
 }
 

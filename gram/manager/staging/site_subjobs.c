@@ -9,6 +9,7 @@
 
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 struct site_subjobs {
@@ -103,10 +104,37 @@ static int check_account(const struct site_subjobs *programs, const struct subjo
     return 0;
 }
 
+/* gridrun is installed alike on the head and the nodes, so they are of one architecture. */
+static int check_architecture(const struct subjob *subjob, struct error *err)
+{
+    /* The kernel's name, and the other names, in xRSL and JSDL, of what such a machine runs. */
+    static const char *const kinds[][2] = {
+        {"x86_64", " amd64 x86-64 x86 x86_32 i386 i486 i586 i686 "},
+        {"i686", " x86 x86_32 i386 i486 i586 "},
+        {"aarch64", " arm64 arm "},
+        {"ppc64le", " ppc64el powerpc "},
+    };
+    struct utsname host;
+
+    if (!subjob->architecture || uname(&host) < 0)
+        return 0;
+    char *word = xasprintf(" %s ", subjob->architecture);
+    bool is_met = strcasecmp(subjob->architecture, host.machine) == 0;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        is_met |= strcmp(kinds[i][0], host.machine) == 0 && strcasestr(kinds[i][1], word);
+    free(word);
+    return is_met ? 0
+                  : error_set(err,
+                              "the job asks for the architecture \"%.100s\", and this is %s; name "
+                              "another site, or remove the requirement",
+                              subjob->architecture, host.machine);
+}
+
 static int finish(struct site_subjobs *programs, const struct subjob *subjob,
                   struct node_program *program, struct error *err)
 {
-    if (check_account(programs, subjob, err) < 0 || make_scratch(programs, subjob, program, err) < 0
+    if (check_account(programs, subjob, err) < 0 || check_architecture(subjob, err) < 0
+        || make_scratch(programs, subjob, program, err) < 0
         || choose_directory(programs, subjob, program, err) < 0
         || expand_list(programs, &subjob->arguments, &program->arguments, err) < 0
         || expand_list(programs, &subjob->environment, &program->environment, err) < 0

@@ -7,6 +7,7 @@
 #include "gass/transfer/file_stream.h"
 #include "gass/transfer/fsync_batch.h"
 #include "gram/backend/backend.h"
+#include "gram/manager/staging/printed_files.h"
 #include "gram/manager/staging/staged_paths.h"
 #include "gram/spool/results.h"
 #include "gram/spool/site_record.h"
@@ -18,6 +19,7 @@ struct stage_out {
     struct staged_files *staging;
     struct claims *claims;
     struct urls *stores;
+    struct printed_files *printed;
     struct fsync_batch *flush; /* of the copies, whose originals will be removed */
     json_t *stored;
     struct snapshot_scan *scan; /* of the files in `stored`, taken before their upload */
@@ -63,6 +65,11 @@ static void store_ended(void *context, size_t index, const char *why)
     end_delivery(stage_out, &stage_out->staging->files[index], why);
 }
 
+static void printing_ended(void *context, const struct staged_file *file, const char *why)
+{
+    end_delivery(context, file, why);
+}
+
 static void store_moving(void *)
 {
 }
@@ -97,6 +104,9 @@ static void deliver(struct stage_out *stage_out, size_t index)
         if (!staged_files_job_is_failing(staging))
             staged_files_fail_out(staging, "cannot stage out %s: %m; have the job write it",
                                   file->path);
+    } else if (file->job.stream) {
+        printed_files_add(stage_out->printed, file);
+        stage_out->pending++;
     } else if (file->job.far.place == PLACE_URL) {
         urls_add(stage_out->stores, index, file->far, file->held,
                  file->job.copies_input ? URL_STORE : URL_STORE_CHANGES);
@@ -107,7 +117,7 @@ static void deliver(struct stage_out *stage_out, size_t index)
     }
 }
 
-struct stage_out *stage_out_create(struct staged_files *staging)
+struct stage_out *stage_out_create(struct staged_files *staging, struct spool *output)
 {
     static const struct url_handlers handlers = {store_moving, store_ended};
     struct stage_out *stage_out = xcalloc(1, sizeof *stage_out);
@@ -117,12 +127,14 @@ struct stage_out *stage_out_create(struct staged_files *staging)
     stage_out->stored = json_array();
     stage_out->claims = claims_create("outputs", "give each a place of its own");
     stage_out->flush = fsync_batch_create(staging->job->loop, staged_files_wake, staging);
+    stage_out->printed = printed_files_create(staging->job, output, printing_ended, stage_out);
     stage_out->stores = urls_create(staging->job->loop, &handlers, stage_out);
     for (size_t i = 0; i < staging->count; i++) {
         const struct staged_file *file = &staging->files[i];
-        if (!is_result(file) || !file->far)
+        if (!is_result(file) || (!file->far && !file->job.stream))
             continue;
-        char *route = xasprintf("%s\n%s", file->held, file->far);
+        char *route =
+            xasprintf("%s\n%d%s", file->held, file->job.stream, file->far ? file->far : "");
         if (!json_object_get(begun, route))
             deliver(stage_out, i);
         json_object_set_new_nocheck(begun, route, json_true());
@@ -227,6 +239,7 @@ void stage_out_destroy(struct stage_out *stage_out)
     if (!stage_out)
         return;
     urls_destroy(stage_out->stores);
+    printed_files_destroy(stage_out->printed);
     snapshot_scan_destroy(stage_out->scan);
     json_decref(stage_out->stored);
     fsync_batch_destroy(stage_out->flush);

@@ -3,9 +3,11 @@
 #ifndef GRAM_MANAGER_STAGING_STAGE_OUT_H
 #define GRAM_MANAGER_STAGING_STAGE_OUT_H
 
+#include "gass/output/spool.h"
 #include "gram/manager/staging/staged_files.h"
 
-struct stage_out *stage_out_create(struct staged_files *staging);
+/* Files for gridrun's stdout or stderr are appended to `output`. */
+struct stage_out *stage_out_create(struct staged_files *staging, struct spool *output);
 
 /* Returns whether the site's own deliveries have ended. Wakes the manager when they may have. */
 bool stage_out_advance(struct stage_out *stage_out);

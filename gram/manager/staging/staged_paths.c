@@ -5,9 +5,11 @@
 #include "gass/transfer/archive.h"
 #include "gram/backend/backend.h"
 #include "gram/spool/site_record.h"
+#include "rsl/location.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -131,6 +133,54 @@ int staged_paths_choose(struct staged_file *file, struct error *err)
         program && (!job->start.submission->dry_run || file->job.role == FILE_PROGRAM);
 
     return takes_part ? place(file, program->directory, err) : 0;
+}
+
+/* Whoever may read the file may now run it. */
+static void allow_running(const struct staged_file *input, const char *path)
+{
+    const char *below = location_below(path, input->path);
+    char *held = below && *below ? path_join(input->held, below) : xstrdup(input->held);
+    struct stat status;
+
+    if (below && stat(held, &status) == 0 && !(status.st_mode & S_IXUSR))
+        chmod(held,
+              (status.st_mode & ALLPERMS) | (status.st_mode & (S_IRUSR | S_IRGRP | S_IROTH)) >> 2);
+    free(held);
+}
+
+/* `inputs` are those of one sub-job. */
+static void make_executable(const struct staged_file *inputs, size_t count)
+{
+    const struct node_program *program =
+        site_subjobs_get(inputs->staging->subjobs, inputs->job.subjob);
+    const struct strv *names = &inputs->job.owner->executables;
+    struct error ignored;
+
+    for (size_t i = 0; i < names->count; i++) {
+        char *path = expand(inputs, names->items[i], program->directory, &ignored);
+        for (size_t k = 0; path && k < count; k++)
+            allow_running(&inputs[k], path);
+        free(path);
+    }
+    /* The program need not be listed, unless it may be the user's own file, left in place. */
+    char *path = program->executable ? path_join(program->directory, program->executable) : nullptr;
+    for (size_t k = 0; path && k < count; k++)
+        if (inputs[k].job.far.place == PLACE_URL
+            || site_subjobs_owns(inputs->staging->subjobs, inputs[k].path))
+            allow_running(&inputs[k], path);
+    free(path);
+}
+
+void staged_paths_make_executable(const struct staged_files *staging)
+{
+    for (size_t first = 0, end = 0; first < staging->count; first = MAX(end, first + 1)) {
+        const struct staged_file *files = staging->files;
+        for (end = first; end < staging->count && files[end].job.role == FILE_INPUT
+                          && files[end].held && files[end].job.subjob == files[first].job.subjob;)
+            end++;
+        if (end > first)
+            make_executable(&files[first], end - first);
+    }
 }
 
 /* Make a marker in the nearest existing folder on the file's path. Returns the marker's path, or

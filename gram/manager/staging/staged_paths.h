@@ -14,4 +14,7 @@ void staged_paths_mark(struct staged_files *staging);
 /* Remove the markers. */
 void staged_paths_unmark(struct staged_files *staging);
 
+/* Once the inputs have arrived: give the execute bit to those that the job runs. */
+void staged_paths_make_executable(const struct staged_files *staging);
+
 #endif

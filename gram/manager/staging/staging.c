@@ -19,7 +19,8 @@
 struct staging {
     struct staged_files list; /* first, so that either serves as a callback's context */
     struct spool *output;
-    json_t *mpis;      /* its keys say what the nodes' programs would use */
+    json_t *mpis; /* its keys say what the nodes' programs would use */
+    bool has_set_modes;
     bool knows_inputs; /* they have arrived, and are in the snapshot */
 
     struct stage_in *stage_in;
@@ -168,7 +169,12 @@ bool staging_bring_in(struct staging *staging)
 {
     if (staging->list.unsettled && !staging->fetches && !job_proxy_is_awaited(staging->list.proxy))
         start_fetches(staging);
-    if (staging->list.unsettled || !note_earlier_files(staging) || !note_inputs(staging, is_input))
+    if (staging->list.unsettled)
+        return false;
+    if (!staging->has_set_modes)
+        staged_paths_make_executable(&staging->list);
+    staging->has_set_modes = true;
+    if (!note_earlier_files(staging) || !note_inputs(staging, is_input))
         return false;
     staging->knows_inputs = true;
     staged_paths_mark(&staging->list);
@@ -217,7 +223,7 @@ bool staging_wind_up(struct staging *staging)
         node_outputs_end(staging->node_outputs);
     }
     if (!staging->stage_out && note_inputs(staging, may_hold_unknown_inputs))
-        staging->stage_out = stage_out_create(&staging->list);
+        staging->stage_out = stage_out_create(&staging->list, staging->output);
     return staging->stage_out && stage_out_advance(staging->stage_out);
 }
 
