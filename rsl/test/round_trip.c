@@ -326,7 +326,7 @@ TEST(random_machine_files_are_refused_or_deal_every_rank)
                       : machines_parse_file(&(struct source){"m", text, nullptr}, &machines, &err);
         for (long left = result == 0 ? 7 : 0, dealt; left > 0; left -= dealt) {
             const char *contact = nullptr;
-            dealt = machines_deal(&machines, left, 0, &contact);
+            dealt = machines_deal(&machines, left, 0, &contact, &(struct strv){});
             assert_in_range(dealt, 1, left);
             assert_int_equal(contact_check(contact, &err), 0);
         }
