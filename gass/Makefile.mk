@@ -16,6 +16,7 @@ libgass_a_SOURCES = \
 	gass/transfer/fsync_batch.c gass/transfer/fsync_batch.h \
 	gass/transfer/small_files.c gass/transfer/small_files.h \
 	gass/transfer/snapshot.c gass/transfer/snapshot.h \
+	gass/transfer/tree.c gass/transfer/tree.h \
 	gass/transfer/unpacker.c gass/transfer/unpacker.h \
 	gass/url/urls.c gass/url/urls.h
 

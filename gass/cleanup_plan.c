@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <fts.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -97,6 +98,43 @@ static void remove_staged(const json_t *plan, const char *folder, struct snapsho
     strv_clear(&folders);
     strv_clear(&files);
     strv_clear(&paths);
+}
+
+static bool holds_only_copied(char *folder, struct snapshot *copied)
+{
+    FTS *walk =
+        fts_open((char *[]){folder, nullptr}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, nullptr);
+    bool is_copied = walk;
+    struct stat status;
+
+    for (FTSENT *entry; is_copied && (entry = fts_read(walk));)
+        is_copied =
+            entry->fts_info == FTS_DP
+            || (entry->fts_info != FTS_DNR && file_lstat_fresh(entry->fts_path, &status) == 0
+                && snapshot_has(copied, entry->fts_path, &status));
+    if (walk)
+        fts_close(walk);
+    return is_copied;
+}
+
+char *cleanup_plan_discard(const json_t *plan, struct snapshot *copied)
+{
+    enum { MANY = 1000 };
+    char *given = snapshot_count(copied) >= MANY ? json_get_bytes(plan, "folder") : nullptr;
+    char *folder = given ? realpath(given, nullptr) : nullptr, *discarded = nullptr;
+    struct stat status;
+
+    if (folder) {
+        file_refresh(folder);
+        discarded = xasprintf("%s" CLEANUP_DISCARDED_SUFFIX, folder);
+    }
+    if (folder && file_lstat_fresh(folder, &status) == 0)
+        snapshot_add(copied, folder, &status);
+    if (folder && (!holds_only_copied(folder, copied) || rename(folder, discarded) < 0))
+        replace_text(&discarded, nullptr);
+    free(folder);
+    free(given);
+    return discarded;
 }
 
 bool cleanup_plan_carry_out(const json_t *plan, struct snapshot *copied)

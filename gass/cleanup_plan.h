@@ -24,4 +24,10 @@ void cleanup_plan_recall_inputs(const json_t *plan, struct snapshot *inputs);
  * elsewhere, and unchanged since. Returns whether files are left in the job's own folder. */
 bool cleanup_plan_carry_out(const json_t *plan, struct snapshot *copied);
 
+/* Removing many files takes long. So if the job's own folder holds many, and all are in `copied`,
+ * give it a name with this suffix. Returns that path, for the caller to remove and to free; or
+ * nullptr. */
+#define CLEANUP_DISCARDED_SUFFIX ".removed"
+char *cleanup_plan_discard(const json_t *plan, struct snapshot *copied);
+
 #endif

@@ -7,7 +7,8 @@ SCHEMA(node_config, FIELD(node_config, version), FIELD(node_config, job), FIELD(
        OPTIONAL(node_config, head), OPTIONAL(node_config, head_variable),
        FIELD(node_config, environment));
 static SCHEMA(node_file, FIELD(node_file, index), FIELD(node_file, role), FIELD(node_file, path),
-              OPTIONAL(node_file, marker), OPTIONAL(node_file, filter));
+              OPTIONAL(node_file, marker), OPTIONAL(node_file, filter),
+              OPTIONAL(node_file, is_checkpoint));
 SCHEMA(node_program, FIELD(node_program, subjob), FIELD(node_program, appnum),
        FIELD(node_program, cpus_per_rank), OPTIONAL(node_program, gpus),
        OPTIONAL(node_program, memory), OPTIONAL(node_program, cpu_time),
@@ -21,7 +22,9 @@ SCHEMA(node_program, FIELD(node_program, subjob), FIELD(node_program, appnum),
 static TUPLE(slot_run, FIELD(slot_run, subjob), FIELD(slot_run, first_slot),
              FIELD(slot_run, count));
 SCHEMA(node_prepare, FIELD(node_prepare, job_id), TEXT(node_prepare, site),
-       FIELD(node_prepare, site_index), FIELD(node_prepare, delegates), FIELD(node_prepare, routes),
+       FIELD(node_prepare, site_index), OPTIONAL(node_prepare, attempt),
+       OPTIONAL(node_prepare, warning), OPTIONAL(node_prepare, respite),
+       OPTIONAL(node_prepare, grace), FIELD(node_prepare, delegates), FIELD(node_prepare, routes),
        FIELD(node_prepare, route_tcp), FIELD(node_prepare, native_collectives),
        OPTIONAL(node_prepare, must_carry), OPTIONAL(node_prepare, inspects_mpi),
        FIELD(node_prepare, stamp), FIELD(node_prepare, environment),
@@ -39,8 +42,8 @@ SCHEMA(node_start, OPTIONAL(node_start, proxy), FIELD(node_start, stdin_rank),
        ARRAY(node_start, worlds, world_count, world_layout), OPTIONAL(node_start, carrier));
 SCHEMA(node_mode, FIELD(node_mode, world), FIELD(node_mode, carried));
 SCHEMA(node_proxy, FIELD(node_proxy, proxy));
-SCHEMA(node_signal, FIELD(node_signal, number));
-SCHEMA(node_stop, FIELD(node_stop, number), FIELD(node_stop, grace));
+SCHEMA(node_signal, FIELD(node_signal, number), OPTIONAL(node_signal, is_warning));
+SCHEMA(node_stop, FIELD(node_stop, number), FIELD(node_stop, grace), OPTIONAL(node_stop, respite));
 static SCHEMA(node_problem, FIELD(node_problem, subjob), FIELD(node_problem, code),
               TEXT(node_problem, message));
 SCHEMA(node_ready, TEXT(node_ready, host), ARRAY(node_ready, problems, problem_count, node_problem),

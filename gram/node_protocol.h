@@ -50,6 +50,7 @@ struct node_file {
     const char *path;
     const char *marker; /* a node that sees this file shares `path` with the head */
     json_t *filter;     /* see job_file_filter() */
+    bool is_checkpoint;
 };
 
 /* A sub-job, with its variables filled in. */
@@ -78,6 +79,11 @@ struct slot_run {
 struct node_prepare {
     const char *job_id, *site;
     unsigned site_index;
+    unsigned attempt;
+    /* For when the scheduler ends the job: the plan's signal or 0, plan_respite() and plan_grace().
+     */
+    int warning;
+    double respite, grace;
     bool delegates, routes, route_tcp, native_collectives;
     bool must_carry;
     bool inspects_mpi; /* the job's mode is still to be chosen, or the user wants to know */
@@ -134,12 +140,14 @@ struct node_proxy {
 /* Send this signal to every rank. */
 struct node_signal {
     int number;
+    bool is_warning; /* ranks get only one of those */
 };
 
 /* End every rank, with this signal and after `grace` seconds SIGKILL; then finish. */
 struct node_stop {
     int number;
     double grace;
+    double respite; /* the signal comes no sooner than this after a warning */
 };
 
 /* The answer to GET /files/turn. With `keep`, the node must not remove its outputs. */
@@ -148,9 +156,9 @@ struct node_turn {
 };
 
 /* Messages from a helper to the manager. A helper also sends event_mpi, event_loaded, event_exit
- * (with the site's and node's names empty) and event_fail. An event_fail with a grace time means
- * that the helper was told to end, as by a scheduler. It gives its ranks that long, and then
- * finishes as usual unless it is killed first. */
+ * (with the site's and node's names empty), event_warning, event_unsaved and event_fail. An
+ * event_fail with a grace time means that the helper was told to end, as by a scheduler. It gives
+ * its ranks that long, and then finishes as usual unless it is killed first. */
 
 struct node_problem {
     size_t subjob;

@@ -10,6 +10,7 @@ liblauncher_a_SOURCES = \
 	launcher/coordinator/planning.c launcher/coordinator/planning.h \
 	launcher/coordinator/recover.c launcher/coordinator/recover.h \
 	launcher/coordinator/report.c launcher/coordinator/report.h \
+	launcher/coordinator/retry.c launcher/coordinator/retry.h \
 	launcher/coordinator/signals_and_cancel.c launcher/coordinator/signals_and_cancel.h \
 	launcher/coordinator/status.c launcher/coordinator/status.h \
 	launcher/coordinator/traffic_summary.c launcher/coordinator/traffic_summary.h \
@@ -36,6 +37,7 @@ liblauncher_a_SOURCES = \
 	launcher/site/ssh_refusals.c launcher/site/ssh_refusals.h \
 	launcher/site/stdin_feed.c launcher/site/stdin_feed.h \
 	launcher/site/stripe_dial.c launcher/site/stripe_dial.h \
+	launcher/staging/checkpoints.c launcher/staging/checkpoints.h \
 	launcher/staging/downloads.c launcher/staging/downloads.h \
 	launcher/staging/input_survey.c launcher/staging/input_survey.h \
 	launcher/staging/local_files.c launcher/staging/local_files.h \
@@ -91,3 +93,15 @@ bin_PROGRAMS += gridfetch
 gridfetch_SOURCES = launcher/tools/gridfetch.c launcher/tools/fetch.c launcher/tools/fetch.h
 gridfetch_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridfetch.1
+
+# The sites' side of long runs.
+libgram_a_SOURCES += \
+	gram/manager/nodes/timekeeper.c gram/manager/nodes/timekeeper.h \
+	gram/node/open_checkpoint.c gram/node/open_checkpoint.h
+
+# Preloaded into the ranks of a long run under a scheduler. It links libc only.
+pkglibexec_PROGRAMS += libgridrun-term.so
+libgridrun_term_so_SOURCES = gram/node/term_shield.c gram/node/term_shield.h
+libgridrun_term_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
+libgridrun_term_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC
+libgridrun_term_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs

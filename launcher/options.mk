@@ -4,6 +4,7 @@ liboptions_a_SOURCES = \
 	launcher/cli/describe.c launcher/cli/describe.h \
 	launcher/cli/describe_file.c launcher/cli/describe_file.h \
 	launcher/cli/describe_here.c launcher/cli/describe_here.h \
+	launcher/cli/describe_long_run.c launcher/cli/describe_long_run.h \
 	launcher/cli/describe_mistakes.c launcher/cli/describe_mistakes.h \
 	launcher/cli/describe_sites.c launcher/cli/describe_sites.h \
 	launcher/cli/describe_sync.c launcher/cli/describe_sync.h \

@@ -28,15 +28,17 @@ SCHEMA(event_fence, FIELD(event_fence, puts), FIELD(event_fence, complete),
        FIELD(event_fence, round_trip));
 SCHEMA(rank_end, FIELD(rank_end, rank), FIELD(rank_end, world), FIELD(rank_end, code),
        OPTIONAL(rank_end, signal), OPTIONAL(rank_end, alone), OPTIONAL(rank_end, aborted),
-       OPTIONAL(rank_end, finalized), OPTIONAL(rank_end, stopped));
+       OPTIONAL(rank_end, finalized), OPTIONAL(rank_end, stopped), OPTIONAL(rank_end, warned));
 SCHEMA(event_exit, TEXT(event_exit, site), TEXT(event_exit, node),
        ARRAY(event_exit, ranks, rank_count, rank_end));
 SCHEMA(event_fail, FIELD(event_fail, reason), TEXT(event_fail, message),
        OPTIONAL_TEXT(event_fail, site_name), FIELD(event_fail, code),
        OPTIONAL_NUMBER(event_fail, site, EVENT_NONE), OPTIONAL_NUMBER(event_fail, lost, EVENT_NONE),
        OPTIONAL(event_fail, signal), OPTIONAL_NUMBER(event_fail, grace, EVENT_NONE),
-       OPTIONAL(event_fail, gentle));
+       OPTIONAL(event_fail, gentle), OPTIONAL(event_fail, vanished));
 SCHEMA(event_signal, FIELD(event_signal, name));
+SCHEMA(event_warning, FIELD(event_warning, signal));
+SCHEMA(event_unsaved, TEXT(event_unsaved, why));
 static TUPLE(relayed, FIELD(relayed, site), FIELD(relayed, bytes),
              ARRAY(relayed, through, through_count, index));
 static TUPLE(link_use, FIELD(link_use, member), FIELD(link_use, round_trip_us),

@@ -102,6 +102,7 @@ struct rank_end {
     bool alone; /* it is the only rank in its world */
     bool aborted, finalized;
     bool stopped; /* gridrun stopped it */
+    bool warned;  /* it had been sent the plan's signal */
 };
 
 /* From a site: ranks have ended. */
@@ -122,11 +123,22 @@ struct event_fail {
     const char *signal; /* what a cancel sends the ranks first; may be nullptr */
     double grace;       /* seconds that the ranks then get to end, or EVENT_NONE */
     bool gentle;        /* the ranks run on */
+    bool vanished;      /* the site's own processes were killed, as by a reboot */
 };
 
 /* From the launcher: pass this signal on to every rank. */
 struct event_signal {
     const char *name;
+};
+
+/* From a site: a time limit or a pre-emption is near, so every rank is to get the plan's signal. */
+struct event_warning {
+    const char *signal;
+};
+
+/* From a site: what the ranks have saved in this attempt may be incomplete. */
+struct event_unsaved {
+    const char *why;
 };
 
 /* What one site sent to another by way of other members. */
@@ -171,7 +183,7 @@ extern const struct schema event_address_schema, event_ready_schema, event_waiti
     event_withdraw_schema, event_release_schema, event_mpi_schema, event_fence_schema,
     rank_end_schema, event_exit_schema, event_fail_schema, event_signal_schema,
     event_relaying_schema, event_done_schema, event_collected_schema, subjob_mpi_schema,
-    node_carrier_schema, event_loaded_schema;
+    node_carrier_schema, event_loaded_schema, event_warning_schema, event_unsaved_schema;
 
 enum failure_reason {
     REASON_EXIT,

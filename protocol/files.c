@@ -1,9 +1,16 @@
 #include "protocol/files.h"
 
+#include "common/util/digest.h"
+#include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "rsl/template.h"
 
 #include <string.h>
+
+/* An incomplete checkpoint gets the suffix; or, if a pattern names it, goes into the folder. */
+#define ASIDE_SUFFIX ".incomplete"
+#define ASIDE_FOLDER "/incomplete-checkpoint"
 
 struct list {
     struct job_file *files;
@@ -56,6 +63,10 @@ static void add_subjob(struct list *list, const struct subjob *subjob)
     add_synced(list, FILE_OUTPUT);
     for (size_t i = 0; i < subjob->output_count; i++)
         add_output(list, &subjob->outputs[i]);
+    for (size_t i = 0; i < subjob->checkpoint_count; i++) {
+        add(list, FILE_INPUT, subjob->checkpoints[i])->is_checkpoint = true;
+        add(list, FILE_OUTPUT, subjob->checkpoints[i])->is_checkpoint = true;
+    }
     for (size_t i = 0; i < subjob->stdout_count; i++)
         add(list, FILE_STDOUT, (struct transfer){.far = subjob->stdout_to[i]});
     for (size_t i = 0; i < subjob->stderr_count; i++)
@@ -64,27 +75,16 @@ static void add_subjob(struct list *list, const struct subjob *subjob)
         add(list, FILE_CLEAN_UP, (struct transfer){.near = subjob->clean_up.items[i]});
 }
 
-/* Join the paths as "/a/b", dropping parts that are empty or ".". To free. */
-static char *plain_path(const char *path, const char *rest)
-{
-    char *joined = xasprintf("%s/%s", path, rest), *plain = xcalloc(strlen(joined) + 2, 1);
-    char *cursor = joined, *end = plain;
-
-    for (const char *part; (part = strsep(&cursor, "/"));)
-        if (*part && strcmp(part, ".") != 0)
-            end = stpcpy(stpcpy(end, "/"), part);
-    free(joined);
-    return plain;
-}
-
 /* Whether `target` is `source`/`below`. At a site, false for the submit host's unknown paths. */
 static bool is_same_place(const struct location *source, const char *below,
                           const struct location *target)
 {
     if (source->place != target->place || !source->path || !target->path)
         return false;
-    char *one = plain_path(source->path, below), *other = plain_path(target->path, "");
+    char *joined = xasprintf("%s/%s", source->path, below);
+    char *one = path_simplify(joined), *other = path_simplify(target->path);
     bool same = strcmp(one, other) == 0;
+    free(joined);
     free(one);
     free(other);
     return same;
@@ -94,7 +94,7 @@ static bool is_same_place(const struct location *source, const char *below,
 static bool copies_input(const struct list *list, const struct job_file *output,
                          const json_t *inputs)
 {
-    char *near = plain_path(output->near, "");
+    char *near = path_simplify(output->near);
     const char *end = strchr(near, '\0');
     const json_t *position;
 
@@ -116,7 +116,7 @@ static void find_copies(const struct list *list)
         const struct job_file *file = &list->files[i];
         if (file->role != FILE_INPUT)
             continue;
-        char *near = plain_path(file->near, "");
+        char *near = path_simplify(file->near);
         if (!file->match || !json_object_get(inputs, near))
             json_object_set_new_nocheck(inputs, near, json_integer((json_int_t)i));
         free(near);
@@ -141,18 +141,61 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
     return list.files;
 }
 
+/* A line in gitignore's syntax that matches just this path, which is a template. To free. */
+static char *escape_path(const char *template)
+{
+    char *path = template_unquote(template, strlen(template));
+    char *line = xcalloc(strlen(path) + 1, 2), *end = line;
+
+    for (const char *at = path; *at; *end++ = *at++)
+        if (strchr("*?[\\ ", *at))
+            *end++ = '\\';
+    free(path);
+    return line;
+}
+
+/* A checkpoint travels only as such, and not with a folder that holds it. */
+static void exclude_checkpoint(const struct transfer *checkpoint, const char *folder,
+                               struct strv *lines)
+{
+    char *path = path_simplify(checkpoint->near);
+
+    if (path_lies_within(path, folder) && (checkpoint->match || path[strlen(folder)])) {
+        char *line = escape_path(path + strlen(folder));
+        strv_take(lines,
+                  checkpoint->match ? xasprintf("%s/%s", line, checkpoint->match) : xstrdup(line));
+        strv_take(lines, xasprintf("%s%s", line, checkpoint->match ? ASIDE_FOLDER : ASIDE_SUFFIX));
+        free(line);
+    }
+    free(path);
+}
+
+static void list_exclusions(const struct job_file *file, const char *name, struct strv *lines)
+{
+    if (file->is_checkpoint) {
+        if (file->match)
+            strv_add(lines, ASIDE_FOLDER);
+        return;
+    }
+    if (file->is_synced)
+        strv_add_all(lines, file->owner->sync_ignore.items);
+    strv_add_all(lines, file->owner->exclude.items);
+    for (size_t i = 0; i < file->owner->checkpoint_count; i++)
+        exclude_checkpoint(&file->owner->checkpoints[i], name, lines);
+}
+
 json_t *job_file_filter(const struct job_file *file)
 {
     struct strv lines = {};
 
     if (file->role != FILE_INPUT && file->role != FILE_OUTPUT)
         return nullptr;
-    if (file->is_synced)
-        strv_add_all(&lines, file->owner->sync_ignore.items);
-    strv_add_all(&lines, file->owner->exclude.items);
-    if (!lines.count && !file->match && !file->is_synced)
+    char *name = path_simplify(file->near);
+    list_exclusions(file, name, &lines);
+    if (!lines.count && !file->match && !file->is_synced) {
+        free(name);
         return nullptr;
-    char *name = plain_path(file->near, "");
+    }
     json_t *filter =
         json_pack("{so* so so* sb}", "match", file->match ? json_bytes(file->match) : nullptr,
                   "exclude", json_strv(&lines), "name", *name ? json_bytes(name + 1) : nullptr,
@@ -160,6 +203,27 @@ json_t *job_file_filter(const struct job_file *file)
     free(name);
     strv_clear(&lines);
     return filter;
+}
+
+char *job_file_aside(const struct job_file *checkpoint, const char *path)
+{
+    char *plain = path_simplify(path);
+    char *aside = xasprintf("%s%s", plain, checkpoint->match ? ASIDE_FOLDER : ASIDE_SUFFIX);
+
+    free(plain);
+    return aside;
+}
+
+/* The name is one that gass/transfer/archive.h never sends. */
+char *job_file_backup(const struct job_file *checkpoint, const char *path, const struct plan *plan)
+{
+    const char *name = checkpoint->match ? checkpoint->match : checkpoint->near;
+    char *folder = checkpoint->match ? xstrdup(path) : path_parent(path);
+    char *backup = xasprintf("%s/.gridrun-%s.%ju", folder, plan->id,
+                             (uintmax_t)digest_mix(DIGEST_MIX_START, name, strlen(name)));
+
+    free(folder);
+    return backup;
 }
 
 bool job_file_is_incoming(const struct job_file *file)

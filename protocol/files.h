@@ -28,8 +28,9 @@ struct job_file {
     /* An output that is an input, or part of one, and whose target is not that input's source. The
      * user wants a full copy there, so files that the job did not change are sent too. */
     bool copies_input;
-    bool is_synced;    /* the folder of the sub-job's `sync` */
-    const char *match; /* as in struct transfer */
+    bool is_synced;     /* the folder of the sub-job's `sync` */
+    bool is_checkpoint; /* each is listed as an input, and again as an output */
+    const char *match;  /* as in struct transfer */
     const struct subjob *owner;
 };
 
@@ -40,6 +41,12 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
 /* What goes of an input or output, as gass/transfer/filter.h describes it. Returns a new reference,
  * or nullptr if everything does. */
 json_t *job_file_filter(const struct job_file *file);
+
+/* For a checkpoint that lies at `path`, on any host. Both are to free. The first is where an
+ * incomplete one is put. The second is a hidden name for a copy of the last complete one, which the
+ * launcher makes if ranks may write straight into the user's folder. */
+char *job_file_aside(const struct job_file *checkpoint, const char *path);
+char *job_file_backup(const struct job_file *checkpoint, const char *path, const struct plan *plan);
 
 /* Whether the file must reach the site before the barrier. */
 bool job_file_is_incoming(const struct job_file *file);

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static const char id_characters[] = "abcdefghijklmnopqrstuvwxyz0123456789";
@@ -31,8 +32,21 @@ struct plan_name plan_name_at(const struct plan *plan, unsigned site)
 {
     struct plan_name name;
 
-    snprintf(name.text, sizeof name.text, "%s.%u", plan->id, site);
+    if (plan->retries)
+        snprintf(name.text, sizeof name.text, "%s.%u.%u", plan->id, site, plan->attempt);
+    else
+        snprintf(name.text, sizeof name.text, "%s.%u", plan->id, site);
     return name;
+}
+
+double plan_grace(const struct plan *plan)
+{
+    return plan->grace ? plan->grace : PLAN_DEFAULT_GRACE;
+}
+
+double plan_respite(const struct plan *plan)
+{
+    return MIN(plan->signal_lead, plan_grace(plan));
 }
 
 bool plan_site_has(const struct plan *plan, unsigned site, enum start_type start)
@@ -59,7 +73,10 @@ static SCHEMA(plan, ARRAY(plan, sites, site_count, plan_site),
               ARRAY(plan, subjobs, subjob_count, plan_subjob), FIELD(plan, lease),
               FIELD(plan, timeout), OPTIONAL(plan, stdin_rank), OPTIONAL(plan, overlay),
               OPTIONAL(plan, route_tcp), OPTIONAL(plan, no_compression),
-              OPTIONAL(plan, native_collectives), OPTIONAL(plan, mpi), OPTIONAL(plan, throwaway));
+              OPTIONAL(plan, native_collectives), OPTIONAL(plan, mpi), OPTIONAL(plan, throwaway),
+              OPTIONAL(plan, attempt), OPTIONAL(plan, retries), OPTIONAL(plan, signal),
+              OPTIONAL(plan, signal_lead), OPTIONAL(plan, grace),
+              OPTIONAL(plan, discards_checkpoint));
 
 json_t *plan_to_json(const struct plan *plan)
 {
@@ -111,6 +128,10 @@ int plan_from_json(json_t *json, struct plan *plan, struct error *err)
         return error_set(err, "a job's id is %d lower-case letters and digits", PLAN_ID_LENGTH);
     if (plan->lease < 0 || plan->lease > longest || plan->timeout < 0 || plan->timeout > longest)
         return error_set(err, "the plan's lease or time limit is out of range");
+    if (plan->grace < 0 || plan->grace > longest || plan->signal_lead < 0
+        || plan->signal_lead > longest || plan->retries > JOB_MAX_RETRIES
+        || plan->attempt > plan->retries)
+        return error_set(err, "the plan's grace, warning or attempt is out of range");
     memcpy(plan->id, id, sizeof plan->id);
     return check_sites(plan, err) < 0 ? -1 : check_subjobs(plan, err);
 }

@@ -36,19 +36,34 @@ struct plan {
     bool route_tcp, no_compression, native_collectives;
     int mpi;        /* enum mpi_mode */
     bool throwaway; /* the sites are local ones, which end with the launcher */
+
+    unsigned attempt, retries; /* attempts count from 0, and the last is number `retries` */
+    char *signal;              /* that warns the ranks, `signal_lead` seconds before a time limit */
+    double signal_lead;
+    double grace;             /* see plan_grace(); 0 unless the job is a long run */
+    bool discards_checkpoint; /* the last attempt may have left an incomplete one at the sites */
 };
 
 /* The launcher is the overlay's last member. */
 #define PLAN_LAUNCHER(plan) ((unsigned)(plan)->site_count)
+
+enum { PLAN_DEFAULT_GRACE = 10 };
+
+/* The seconds between SIGTERM and SIGKILL at a time limit or a pre-emption. */
+double plan_grace(const struct plan *plan);
+
+/* How long ranks that were warned are then spared SIGTERM, even if the job cannot go on. */
+double plan_respite(const struct plan *plan);
 
 bool plan_is_id(const char *text);
 
 /* Give the plan a new random id. */
 void plan_choose_id(struct plan *plan);
 
-/* What a site calls its part of the job: "ID.SITE", since one agent may serve several sites. */
+/* What a site calls its part of the job: "ID.SITE", since one agent may serve several sites. With
+ * retries it is "ID.SITE.ATTEMPT", so each attempt has a record and a folder of its own there. */
 struct plan_name {
-    char text[PLAN_ID_LENGTH + 12];
+    char text[PLAN_ID_LENGTH + 23];
 };
 struct plan_name plan_name_at(const struct plan *plan, unsigned site);
 

@@ -9,6 +9,10 @@
 
 enum { STATUS_MAX = 255 };
 
+/* Added to the clock of a rank's end that follows the warning. It then gives way to the failure
+ * that the warning was about, which a site may take seconds to learn from its scheduler. */
+static const long AFTER_WARNING = INT64_MAX / 2;
+
 static struct error name_site(const char *site, const char *cause)
 {
     struct error message;
@@ -84,12 +88,42 @@ static void judge_world(struct job_state *state, const struct world_state *world
         fail_job(state, &world->deserter);
 }
 
+/* Programs say that they have saved and stopped with any status, and need not finalize. The others
+ * may still be saving, so they run on. Status 0 means the same if the job has retries, since to
+ * take unfinished work for a success is worse than one needless attempt. */
+static void fold_warned_end(struct job_state *state, struct failure failure, const char *who,
+                            const struct rank_end *end)
+{
+    struct error text;
+
+    if (!failure.code && !end->aborted && !state->plan->retries)
+        return;
+    if (end->signal)
+        error_format(&text,
+                     "%s was killed by SIG%s, the warning of the time limit; have it catch that",
+                     who, state->plan->signal);
+    else
+        error_format(&text, "%s stopped with status %d after the warning of the time limit", who,
+                     failure.code);
+    failure.message = text.text;
+    failure.reason = REASON_TIMEOUT;
+    failure.code = EXIT_TIME_LIMIT;
+    keep_earlier(&state->first, &failure);
+    state->fatal |= end->aborted;
+}
+
 /* `who` reads "site north: rank 3 on n01". */
 static void fold_rank_end(struct job_state *state, struct failure failure, const char *who,
                           const struct rank_end *end)
 {
     struct error text;
 
+    if (end->warned && failure.clock < AFTER_WARNING)
+        failure.clock += AFTER_WARNING;
+    if (end->warned && (!end->signal || end->signal == process_find_signal(state->plan->signal))) {
+        fold_warned_end(state, failure, who, end);
+        return;
+    }
     failure.message = text.text;
     if (end->aborted) {
         error_format(&text, "%s aborted the job with code %d", who, failure.code);
@@ -130,6 +164,8 @@ struct folding {
         struct event_loaded loaded;
         struct event_exit exit;
         struct event_fail fail;
+        struct event_warning warning;
+        struct event_unsaved unsaved;
         struct event_done done;
         struct event_collected collected;
     } event;
@@ -141,9 +177,12 @@ static void fold_exit(struct folding *folding)
 
     for (size_t i = 0; i < event->rank_count; i++) {
         const struct rank_end *end = &event->ranks[i];
-        struct failure failure = {
-            folding->clock,         end->rank, folding->origin,    REASON_EXIT,
-            end->code & STATUS_MAX, nullptr,   (char *)event->site};
+        struct failure failure = {.clock = folding->clock,
+                                  .rank = end->rank,
+                                  .member = folding->origin,
+                                  .reason = REASON_EXIT,
+                                  .code = end->code & STATUS_MAX,
+                                  .site = (char *)event->site};
         struct error who;
         if ((size_t)end->rank >= folding->state->rank_limit)
             continue;
@@ -176,10 +215,24 @@ static void fold_fail(struct folding *folding)
                                     .code = event->code,
                                     .message = (char *)event->message,
                                     .site = (char *)event->site_name,
+                                    .vanished = event->vanished || event->lost != EVENT_NONE,
                                 });
     state->fatal |= !event->gentle;
     if ((size_t)event->lost < state->plan->site_count)
         state->sites[event->lost].lost = true;
+}
+
+static void fold_warning(struct folding *folding)
+{
+    folding->state->warned = true;
+}
+
+static void fold_unsaved(struct folding *folding)
+{
+    char **unsaved = &folding->state->unsaved;
+
+    if (!*unsaved || strcmp(*unsaved, folding->event.unsaved.why) > 0)
+        replace_text(unsaved, xstrdup(folding->event.unsaved.why));
 }
 
 static void fold_withdraw(struct folding *folding)
@@ -274,6 +327,7 @@ void job_state_fold(struct job_state *state, unsigned origin, json_t *event)
         {&event_mpi_schema, fold_mpi},           {&event_loaded_schema, fold_loaded},
         {&event_exit_schema, fold_exit},         {&event_fail_schema, fold_fail},
         {&event_done_schema, fold_done},         {&event_collected_schema, fold_collected},
+        {&event_warning_schema, fold_warning},   {&event_unsaved_schema, fold_unsaved},
     };
     struct folding folding = {
         .state = state, .origin = origin, .clock = json_get_integer(event, "clock")};
@@ -412,6 +466,7 @@ void job_state_destroy(struct job_state *state)
         clear_failure(&state->worlds[i].deserter);
     drop_event(&event_release_schema, state->release);
     clear_failure(&state->first);
+    free(state->unsaved);
     free(state->worlds);
     free(state->exit_codes);
     free(state->withdrawn);

@@ -13,6 +13,7 @@ struct failure {
     int code;      /* gridrun's exit status */
     char *message; /* nullptr if there is no failure */
     char *site;    /* the name that the message opens with, or nullptr */
+    bool vanished; /* a site was lost, or its processes were killed */
 };
 
 /* The message without the site's name. */
@@ -47,6 +48,8 @@ struct job_state {
     /* Whether every rank must be stopped. After a mere non-zero exit the others run on. */
     bool fatal;
     struct failure first;
+    bool warned;     /* see struct event_warning */
+    char *unsaved;   /* see struct event_unsaved; nullptr if there was none */
     int *exit_codes; /* by rank; -1 until it has ended */
     size_t rank_limit;
     struct world_state *worlds;

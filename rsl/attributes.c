@@ -11,6 +11,7 @@
 #define COUNTED_BY(member) .count_offset = offsetof(struct draft, subjob.member)
 #define INPUTS AT(inputs), COUNTED_BY(input_count), .repeats = true
 #define OUTPUTS AT(outputs), COUNTED_BY(output_count), .repeats = true
+#define CHECKPOINTS AT(checkpoints), COUNTED_BY(checkpoint_count), .repeats = true
 
 #define NO_RESTART "a job is never taken over from an earlier manager; submit it again"
 #define NO_LOG "gridrun -v and --report tell what happened to the job"
@@ -93,6 +94,11 @@ const struct attribute attributes[] = {
     {"sync", FORM_LOCATION, AT(sync)},
     {"sync_ignore", FORM_TEXTS, AT(sync_ignore), .repeats = true},
     {"exclude", FORM_TEXTS, AT(exclude), .repeats = true},
+    {"checkpoint", FORM_STAGE_IN, CHECKPOINTS},
+    {"checkpoint_matching", FORM_STAGE_IN, CHECKPOINTS, .matches = true, .synonym = true},
+    {"retries", FORM_INDEX, DRAFT(long_run.retries), .max = JOB_MAX_RETRIES},
+    {"signal", FORM_SIGNAL, DRAFT(long_run.signal)},
+    {"grace", FORM_MINUTES, DRAFT(long_run.grace)},
 
     /* xRSL */
     {"input_files", FORM_XRSL_IN, INPUTS, .synonym = true},
@@ -104,6 +110,7 @@ const struct attribute attributes[] = {
     {"memory", FORM_MEGABYTES, AT(resources.memory_per_rank), .synonym = true},
     {"count_per_node", FORM_COUNT, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS,
      .synonym = true},
+    {"rerun", FORM_INDEX, DRAFT(long_run.retries), .max = JOB_MAX_RETRIES, .synonym = true},
     {"cluster", FORM_CONTACT, AT(contact), .synonym = true},
     {"architecture", FORM_TEXT, AT(architecture)},
     {"opsys", FORM_IGNORED, .harmless = "linux",
@@ -115,7 +122,6 @@ const struct attribute attributes[] = {
     {"exclusive_execution", FORM_HINT, .harmless = "no", .reason = ASK_SCHEDULER},
     {"priority", FORM_HINT, .reason = ASK_SCHEDULER},
     {"notify", FORM_HINT, .reason = "gridrun sends no mail; " ASK_SCHEDULER},
-    {"rerun", FORM_HINT, .harmless = "0", .reason = "gridrun --again runs a job again"},
     {"gmlog", FORM_HINT, .reason = NO_LOG},
     {"job_report", FORM_HINT, .reason = NO_LOG},
     {"life_time", FORM_HINT, .reason = "the site decides how long it keeps a job"},

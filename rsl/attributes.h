@@ -11,6 +11,7 @@ enum { ATTRIBUTES_MAX = 128 };
 struct draft {
     struct subjob subjob; /* first, so that an attribute's offset also serves a bare sub-job */
     char *job_name;
+    struct long_run long_run;
     bool dry_run, single, search_path, join;
     long appnum, duroc_index; /* -1 unless given */
     struct strv notes;
@@ -25,6 +26,7 @@ enum form {
     FORM_TEMPLATE, /* char * */
     FORM_CONTACT,
     FORM_BINDING,
+    FORM_SIGNAL,
     FORM_COUNT,     /* long, from 1 to `max` */
     FORM_INDEX,     /* long, from 0 to `max` */
     FORM_MINUTES,   /* double; of two attributes for one limit, the shorter holds */

@@ -165,4 +165,5 @@ void draft_clear(struct draft *draft)
     strv_clear(&draft->notes);
     free(draft->job_name);
     draft->job_name = nullptr;
+    replace_text(&draft->long_run.signal, nullptr);
 }

@@ -44,6 +44,7 @@ const struct member subjob_members[] = {
     {"stderr", MEMBER_LOCATIONS, AT(stderr_to), COUNTED_BY(stderr_count)},
     {"inputs", MEMBER_TRANSFERS, AT(inputs), COUNTED_BY(input_count)},
     {"outputs", MEMBER_TRANSFERS, AT(outputs), COUNTED_BY(output_count)},
+    {"checkpoints", MEMBER_TRANSFERS, AT(checkpoints), COUNTED_BY(checkpoint_count)},
     {"sync", MEMBER_LOCATION, AT(sync)},
     {"sync_ignore", MEMBER_WORDS, AT(sync_ignore)},
     {"exclude", MEMBER_WORDS, AT(exclude)},
@@ -115,6 +116,7 @@ void job_destroy(struct job *job)
     free(job->subjobs);
     strv_clear(&job->notes);
     free(job->name);
+    free(job->long_run.signal);
     free(job);
 }
 

@@ -11,6 +11,7 @@
 enum { JOB_MAX_RANKS = 1 << 20, JOB_MAX_SUBJOBS = 1 << 16, JOB_MAX_BYTES = 256 << 20 };
 enum { JOB_MAX_SECONDS = 1000000000, JOB_MAX_PER_RANK = 1 << 16 /* CPUs or GPUs */ };
 enum { JOB_MAX_EXECUTABLES = 1000 };
+enum { JOB_MAX_RETRIES = 1000 };
 
 /* Strings marked "template" are finished at the site: see rsl/template.h. */
 
@@ -81,6 +82,9 @@ struct subjob {
     size_t stdout_count, stderr_count;
     struct transfer *inputs, *outputs;
     size_t input_count, output_count;
+    /* Inputs from the submit host that may be absent, and that are outputs too. */
+    struct transfer *checkpoints;
+    size_t checkpoint_count;
     struct location sync; /* a folder on the submit host that is an input and an output, as "." */
     /* Lines in gitignore's syntax: what is left out of that folder, and of every folder. */
     struct strv sync_ignore, exclude;
@@ -90,11 +94,19 @@ struct subjob {
     struct subjob *alternative; /* owned; tried in this one's stead if its site refuses */
 };
 
+/* How a job outlasts time limits. Zero and nullptr mean "not given". */
+struct long_run {
+    long retries;
+    char *signal; /* as limit_parse_signal() reads it */
+    double grace; /* seconds */
+};
+
 /* World ranks are dealt to sub-jobs in this order. Grow the array with ARRAY_APPEND. */
 struct job {
     char *name;
     bool dry_run;
     struct strv notes; /* for the user, from the job file */
+    struct long_run long_run;
     struct subjob *subjobs;
     size_t subjob_count;
 };

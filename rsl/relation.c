@@ -104,6 +104,10 @@ static int read_plain(struct draft *draft, const struct attribute *attribute, co
         return contact_check(text, err) < 0 ? -1 : keep_text(text, &TARGET(char *), err);
     case FORM_BINDING:
         return limit_parse_binding(text, &TARGET(char *), err);
+    case FORM_SIGNAL:
+        if (limit_parse_signal(text, &(struct warning){}, err) < 0)
+            return -1;
+        return keep_text(text, &TARGET(char *), err);
     case FORM_COUNT:
     case FORM_INDEX:
         if (TARGET(long) > 0)
@@ -203,6 +207,9 @@ static int read_transfer(struct draft *draft, const struct attribute *attribute,
                          attribute->form == FORM_STAGE_IN ? "second" : "first");
     if (location_parse(far, &transfer->far, err) < 0)
         return -1;
+    if (attribute->offset == offsetof(struct draft, subjob.checkpoints)
+        && transfer->far.place != PLACE_SUBMIT)
+        return error_set(err, "a checkpoint is kept on the submit host; start it with $(HERE)");
     if (transfer->patterned && transfer->far.place != PLACE_SUBMIT)
         return error_set(err, "a pattern must be on the submit host; start it with $(HERE)");
     return transfer->patterned ? location_check_pattern(transfer->far.path, err) : 0;

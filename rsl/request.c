@@ -8,6 +8,7 @@
 #include "rsl/variables.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* A finished sub-job, before the sub-jobs are sorted. */
 struct request_entry {
@@ -96,6 +97,17 @@ static void add_note(struct job *job, const char *note)
         strv_add(&job->notes, note);
 }
 
+static int merge_long_run(struct long_run *job, const struct long_run *part, struct error *err)
+{
+    if (job->signal && part->signal && strcmp(job->signal, part->signal) != 0)
+        return error_set(err, "a job has one signal; give each sub-job the same, or only one");
+    if (!job->signal)
+        job->signal = xstrdup(part->signal);
+    job->retries = MAX(job->retries, part->retries);
+    job->grace = MAX(job->grace, part->grace);
+    return 0;
+}
+
 /* Attributes of the whole job may stand in any of its sub-jobs. */
 static int read_job_attributes(struct request_reader *reader, struct draft *draft)
 {
@@ -104,6 +116,8 @@ static int read_job_attributes(struct request_reader *reader, struct draft *draf
     job->dry_run |= draft->dry_run;
     for (size_t i = 0; i < draft->notes.count; i++)
         add_note(job, draft->notes.items[i]);
+    if (merge_long_run(&job->long_run, &draft->long_run, reader->err) < 0)
+        return -1;
     if (!draft->job_name)
         return 0;
     if (reader->xrsl && reader->multiple && !draft->subjob.label)

@@ -110,6 +110,7 @@ static bool is_given(const struct draft *draft, const struct attribute *attribut
     case FORM_TEMPLATE:
     case FORM_CONTACT:
     case FORM_BINDING:
+    case FORM_SIGNAL:
         return VALUE(char *) != nullptr;
     case FORM_COUNT:
     case FORM_INDEX:
@@ -176,13 +177,15 @@ static void put_values(FILE *out, const struct draft *draft, const struct attrib
 }
 
 /* Each transfer is written as its own relation, so that different kinds keep their order. */
-static void put_transfer(FILE *out, const struct transfer *transfer, enum form form, int indent)
+static void put_transfer(FILE *out, const struct transfer *transfer, const struct attribute *list,
+                         int indent)
 {
     const struct attribute *attribute = attributes;
+    const enum form form = list->form;
     struct location near = {PLACE_SITE, transfer->near};
 
-    while (attribute->form != form || attribute->shared != transfer->shared
-           || attribute->patterned != transfer->patterned
+    while (attribute->form != form || attribute->offset != list->offset
+           || attribute->shared != transfer->shared || attribute->patterned != transfer->patterned
            || attribute->matches != (transfer->match != nullptr))
         attribute++;
     fprintf(out, "\n%*s(%s=(", indent, "", attribute->name);
@@ -206,7 +209,7 @@ static void put_draft(FILE *out, const struct draft *draft, int indent)
         if (attribute->synonym)
             continue;
         for (size_t i = 0; transfers && i < COUNT; i++)
-            put_transfer(out, &VALUE(struct transfer *)[i], attribute->form, indent);
+            put_transfer(out, &VALUE(struct transfer *)[i], attribute, indent);
         if (!is_given(draft, attribute))
             continue;
         fprintf(out, "%s%*s(%s=", line_break, *line_break ? indent : 0, "", attribute->name);
@@ -225,6 +228,7 @@ static struct draft draft_of(const struct job *job, size_t index, const struct s
         .subjob = *subjob,
         .job_name = index == 0 ? job->name : nullptr,
         .dry_run = index == 0 && job->dry_run,
+        .long_run = index == 0 ? job->long_run : (struct long_run){},
         .appnum = subjob->appnum == (long)index ? -1 : subjob->appnum,
         .search_path = subjob->executable.place == PLACE_SITE && !subjob->directory_first
                        && !strchr(subjob->executable.path, '/'),

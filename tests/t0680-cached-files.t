@@ -77,4 +77,19 @@ test_expect_success 'an edit on another host that shares the submit folder is se
     test_lines shared/ck.from-s0 job && test_lines shared/new.from-s0 job
 '
 
+# The login's processes run on the head, which caches what the node writes.
+test_expect_success 'gridclean at an ssh site sees what a node has changed since the fetch' '
+    home=$WORK/homes/s1/$LAB_ACCOUNT && mkdir -p $home/.config/gridrun &&
+    printf "[jobmanager]\nbackend = ssh\nnodes = s1n0\nkeep_open = 0\n" >$home/.config/gridrun/agent.conf &&
+    submit gridrun --name litter --report report -hosts ssh://s1 -n 1 sh -c "mkdir d; echo 1 >d/a" &&
+    folder=$(jq -r ".subjobs[0].workdir" report) && test_json report ".ranks[0].node == \"s1n0\"" &&
+    test_expect_code 125 submit gridclean litter 2>err && test_grep "1 file that nobody fetched" err &&
+    submit gridfetch litter --to got && submit gridclean --dry-run litter &&
+    as_user s1n0 sh -c "echo 2 >$folder/d/a; echo 3 >$folder/d/b" &&
+    test_expect_code 125 submit gridclean litter 2>err && test_grep "2 files that nobody fetched" err &&
+    submit gridfetch litter --to got && cat got/d/* >all && test_lines all 2 3 &&
+    submit gridclean --cache litter >out && test_grep "^removed $folder at site ssh://s1" out &&
+    ! find $home -name "$(jq -r .job report)*" | grep .
+'
+
 test_done

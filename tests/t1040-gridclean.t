@@ -65,6 +65,23 @@ test_expect_success 'a fetch that could not be stored does not count' '
     is_kept "nobody fetched" && gridclean --force $job && is_removed
 '
 
+test_expect_success 'a conflict that is fetched again leaves one copy aside, unless you changed that' '
+    both sh -c "test \$PMI_RANK = 1 || echo 1 >log" && mkdir twice && echo mine >twice/log &&
+    fetch_conflict() { test_expect_code 125 gridfetch $job --to twice log && (cd twice && grep . *) >all; } &&
+    fetch_conflict && fetch_conflict && test_lines all log:mine log.from-north:1 &&
+    echo 2 >"$WORK/north/work/$job.0/log" && fetch_conflict && test_lines all log:mine log.from-north:2 &&
+    echo edited >twice/log.from-north && fetch_conflict && fetch_conflict &&
+    test_lines all log:mine log.from-north:edited log.from-north-2:2
+'
+
+test_expect_success 'a folder of many files is removed after the job, unless one of them is a result' '
+    mkdir -p many/{1..12} && touch many/{1..12}/{1..100} && both --in many --out many sh -c "echo 1 >many/7/new" 2>err &&
+    test_must_be_empty err && test_lines many/7/new 1 && wait_until eval "test \$(traces) = 3" &&
+    both --in many sh -c "echo 2 >many/7/7" 2>err && test_grep "left files" err &&
+    test_lines "$WORK/north/work/$job.0/many/7/7" 2 &&
+    mkdir "$WORK/north/work/$job.0.removed" && gridclean --force $job && is_removed
+'
+
 test_expect_success 'nor does an output that could not be stored' '
     mkdir place && detach --out r=place/r -q ./gated "echo 1 >r" && rmdir place && touch place "$WORK/go" &&
     test_expect_code 125 gridstat --wait $job && is_kept "still at the sites" &&

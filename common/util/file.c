@@ -277,6 +277,18 @@ char *path_join(const char *folder, const char *path)
     return path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", folder, path);
 }
 
+char *path_simplify(const char *path)
+{
+    char *parts = xstrdup(path), *plain = xcalloc(strlen(path) + 2, 1);
+    char *cursor = parts, *end = plain;
+
+    for (const char *part; (part = strsep(&cursor, "/"));)
+        if (*part && strcmp(part, ".") != 0)
+            end = stpcpy(stpcpy(end, "/"), part);
+    free(parts);
+    return plain;
+}
+
 int path_stays_inside(const char *path)
 {
     for (const char *at = path; (at = strstr(at, "..")); at += 2)

@@ -58,6 +58,9 @@ void file_remove_tree(const char *path);
 /* `path` if it is absolute, else `folder`/`path`. To free. */
 char *path_join(const char *folder, const char *path);
 
+/* `path` as "/a/b", without its parts that are empty or "."; so "." gives "". To free. */
+char *path_simplify(const char *path);
+
 /* Whether `path` is relative, not empty, and has no ".." among its parts. */
 int path_stays_inside(const char *path);
 

@@ -121,6 +121,18 @@ int process_find_signal(const char *name)
     return 0;
 }
 
+const char *process_read_signal(const char *text, struct error *err)
+{
+    long number = 0;
+
+    if (number_parse(text, 1, NSIG - 1, &number, err) < 0)
+        number = process_find_signal(text + (strncasecmp(text, "SIG", 3) ? 0 : 3));
+    const char *name = number ? sigabbrev_np((int)number) : nullptr;
+    if (!name)
+        error_format(err, "\"%.100s\" is not a signal, such as USR1", text);
+    return name;
+}
+
 struct short_text process_describe_signal(int number)
 {
     struct short_text formatted;

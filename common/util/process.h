@@ -40,6 +40,10 @@ int process_start_thread(pthread_t *thread, void *(*function)(void *), void *con
 /* The number of the signal called "USR1" or the like, or 0. Numbers differ between machines. */
 int process_find_signal(const char *name);
 
+/* The standard name of a signal that a user wrote as "USR1", "SIGUSR1" or 10; or nullptr with `err`
+ * set. */
+const char *process_read_signal(const char *text, struct error *err);
+
 /* "SIGSEGV (Segmentation fault)". */
 struct short_text process_describe_signal(int number);
 

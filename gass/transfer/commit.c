@@ -270,16 +270,30 @@ static int put_in_place(struct commit *commit, const struct move *move)
     return MOVE_DONE;
 }
 
+/* Whether the name is free, or holds only a copy that an earlier conflict left: one that nobody has
+ * touched since, or that has the same content. */
+static bool may_keep_as(const struct claims *claims, const struct move *move, const char *aside)
+{
+    struct stat status;
+
+    if (file_lstat_fresh(aside, &status) < 0)
+        return true;
+    return S_ISREG(status.st_mode) && S_ISREG(move->new.st_mode)
+           && (snapshot_has(claims->ours, aside, &status)
+               || (claims->spares_equal && compare_is_complete(move->source, aside)));
+}
+
 /* `cause` and `advice` make the message, if this is the first conflict. */
 static int keep_both(struct commit *commit, const struct move *move, const char *cause,
                      const char *advice)
 {
     char *aside = xasprintf("%s.from-%s", move->target, commit->sender);
-    struct stat status;
 
-    for (unsigned number = 2; file_lstat_fresh(aside, &status) == 0; number++)
+    for (unsigned number = 2; !may_keep_as(commit->claims, move, aside); number++)
         replace_text(&aside, xasprintf("%s.from-%s-%u", move->target, commit->sender, number));
     int result = rename(move->source, aside);
+    if (result == 0)
+        strv_add(&commit->claims->committed, aside);
     if (commit->conflicts++ == 0) {
         error_format(&commit->first_conflict, "%s is kept as %s", cause, basename(aside));
         commit->advice = advice;
@@ -376,6 +390,8 @@ static int meet_unclaimed(struct commit *commit, const struct move *move)
         claim(commit, move);
         if (claims->spared)
             snapshot_add(claims->spared, move->target, &move->old);
+        else
+            strv_add(&commit->claims->committed, move->target);
         return MOVE_DONE;
     }
     if (!is_protected)

@@ -33,7 +33,8 @@ void claims_spare_equal(struct claims *claims, struct snapshot *spared);
  * transfer starts again. */
 void claims_mark(struct claims *claims, const char *source, unsigned mode);
 
-/* Add to `into` all that was committed since the last call, in its present state. */
+/* Add to `into` all that was committed since the last call, or was found to be there already, in
+ * its present state. */
 void claims_take_committed(struct claims *claims, struct snapshot *into);
 
 /* Accepts nullptr. */

@@ -43,7 +43,7 @@ struct receiver {
     void *context;
     struct task *worker;
     struct channel *channel;
-    bool is_answer;
+    bool is_answer, holds;
     struct unpacker *unpacker;
     struct file_stream_position position;
     size_t data_left; /* of the frame at hand */
@@ -158,7 +158,7 @@ static void conclude(struct receiver *receiver, enum delivery outcome)
     channel_close(receiver->channel);
     receiver->channel = nullptr;
     task_cancel(receiver->worker);
-    if (outcome != DELIVERY_BROKEN) {
+    if (outcome != DELIVERY_BROKEN && outcome != DELIVERY_HELD) {
         unpacker_destroy(receiver->unpacker);
         receiver->unpacker = nullptr;
     }
@@ -303,7 +303,10 @@ static void continue_receiving(void *context)
             return;
         }
     }
-    land(receiver);
+    if (receiver->holds)
+        conclude(receiver, DELIVERY_HELD);
+    else
+        land(receiver);
 }
 
 struct receiver *receiver_create(struct event_base *loop, const struct destination *destination,
@@ -373,6 +376,17 @@ void receiver_keep_log(struct receiver *receiver, int log)
     unpacker_destroy(receiver->unpacker);
     receiver->unpacker = nullptr;
     receiver->position = (struct file_stream_position){};
+}
+
+void receiver_hold(struct receiver *receiver)
+{
+    receiver->holds = true;
+}
+
+void receiver_land(struct receiver *receiver)
+{
+    receiver->holds = false;
+    task_soon(receiver->worker);
 }
 
 void receiver_copy(struct receiver *receiver, const struct shipment *shipment)

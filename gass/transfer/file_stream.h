@@ -30,6 +30,7 @@ enum delivery {
     DELIVERY_OMITTED,  /* the sender has only unchanged inputs there, and omits them */
     DELIVERY_BROKEN,   /* the channel failed; another may carry on from receiver_position() */
     DELIVERY_EARLIER,  /* the answer was status 409: it was delivered to an earlier process */
+    DELIVERY_HELD,     /* all has come, and waits for receiver_land() */
     DELIVERY_FAILED,
 };
 
@@ -48,6 +49,10 @@ void receiver_read_answer(struct receiver *receiver, struct channel *request);
 /* Call this before the first channel. Resume from what an earlier receiver left in the file `log`,
  * which is open for appending, and append all that arrives. The caller closes `log`. */
 void receiver_keep_log(struct receiver *receiver, int log);
+
+/* Have the receiver stop with DELIVERY_HELD, before anything is in its place; and let it go on. */
+void receiver_hold(struct receiver *receiver);
+void receiver_land(struct receiver *receiver);
 
 /* Receive what is at a path of this machine. */
 void receiver_copy(struct receiver *receiver, const struct shipment *shipment);

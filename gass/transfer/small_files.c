@@ -145,7 +145,8 @@ char *small_files_add(struct small_files *files, int folder, const struct new_fi
         && (batch->folder != folder || batch->count == BATCH_FILES
             || batch->used + file->size > BATCH_BYTES))
         small_files_submit(files);
-    if (!files->filling) {
+    batch = files->filling;
+    if (!batch) {
         batch = files->filling = xcheck(malloc(sizeof *batch));
         batch->folder = folder;
         batch->count = batch->used = 0;

@@ -107,6 +107,11 @@ bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat
                    sizeof(uint64_t), compare_hashes);
 }
 
+size_t snapshot_count(const struct snapshot *snapshot)
+{
+    return snapshot->count;
+}
+
 uint64_t snapshot_sum(const struct snapshot *snapshot)
 {
     uint64_t sum = 0;

@@ -33,6 +33,8 @@ void snapshot_add_filtered(struct snapshot *snapshot, const char *path, time_t s
 /* A nullptr snapshot counts as empty. */
 bool snapshot_has(struct snapshot *snapshot, const char *path, const struct stat *status);
 
+size_t snapshot_count(const struct snapshot *snapshot);
+
 /* Equal for two snapshots that were given the same files. */
 uint64_t snapshot_sum(const struct snapshot *snapshot);
 

@@ -34,6 +34,8 @@ struct allocation_handlers {
     void (*failed)(void *context, long node, const char *why);
     /* The answer to explain(). `verdict` is nullptr if the scheduler did not cause the failure. */
     void (*explained)(void *context, const struct verdict *verdict);
+    /* The answer to ask_time_left(), if there is one. `seconds` may be INFINITY. */
+    void (*time_left)(void *context, double seconds);
 };
 
 /* What an allocator shares with a launcher that belongs to the same scheduler. */

@@ -311,7 +311,7 @@ static void note_cancel(struct gateway_process *process, const char *data, size_
         process->is_cancelled = failure_reason_parse(failure.reason) == REASON_CANCELLED;
         if (process->is_cancelled)
             process->stop = MESSAGE(node_stop, number ? number : SIGTERM,
-                                    failure.grace == EVENT_NONE ? GRACE_SECONDS : failure.grace);
+                                    failure.grace == EVENT_NONE ? GRACE_SECONDS : failure.grace, 0);
         CLEAR(event_fail, &failure);
     }
     json_decref(event);

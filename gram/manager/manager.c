@@ -11,6 +11,7 @@
 #include "gram/manager/network/lease.h"
 #include "gram/monitor_client.h"
 #include "gram/spool/local_results.h"
+#include "gram/spool/results.h"
 #include "gram/spool/site_record.h"
 #include "protocol/journal.h"
 
@@ -31,7 +32,7 @@ struct manager {
     enum phase phase;
     bool recalling, journal_has_gap;
     struct task *recorder, *ticker;
-    struct task *deadline; /* of the barrier, and then of the run */
+    struct task *deadline; /* of the barrier */
 };
 
 /* The phases. Each function returns the next phase, or the current one while it must wait. */
@@ -94,8 +95,6 @@ static enum phase pass_barrier(struct manager *manager)
     job->ranking = manager->ranking = ranking_create(job->plan, job->state->release);
     nodes_start(manager->parts.nodes, job_proxy_text(manager->parts.proxy));
     task_cancel(manager->deadline);
-    if (job->plan->timeout)
-        task_after(manager->deadline, job->plan->timeout);
     record_note_start(job->start.record);
     save_record_soon(manager);
     monitor_report_start(job->name.text);
@@ -172,7 +171,7 @@ static enum phase leave(struct manager *manager)
         json_object_set_new(job->start.record, "collected", json_true());
         save_record_soon(manager);
     }
-    if (!needed && !spool_has_readers(manager->parts.output)
+    if (!needed && !spool_has_readers(manager->parts.output) && !results_are_being_removed()
         && nodes_are_released(manager->parts.nodes))
         event_base_loopexit(job->loop, nullptr);
     return RECORDED;
@@ -197,15 +196,10 @@ static void deadline_passed(void *context)
     const struct manager *manager = context;
     const struct site_job *job = &manager->job;
 
-    if (manager->phase == RUNNING)
-        site_job_fail(job, REASON_TIMEOUT, EXIT_TIME_LIMIT,
-                      "the job was still running after its time limit of %s, which --timeout sets",
-                      duration_format(job->plan->timeout).text);
-    else
-        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
-                      "it holds nodes at the barrier for only %s, and the other sites took longer; "
-                      "run the job when they are less busy, or ask this site to raise max_idle",
-                      duration_format(job->start.service->max_idle).text);
+    site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
+                  "it holds nodes at the barrier for only %s, and the other sites took longer; "
+                  "run the job when they are less busy, or ask this site to raise max_idle",
+                  duration_format(job->start.service->max_idle).text);
 }
 
 /* The job's events. */
@@ -245,14 +239,15 @@ static void write_journal(struct manager *manager, unsigned origin, const char *
 
 static void pass_to_parts(struct manager *manager, unsigned origin, const json_t *json)
 {
-    static const struct schema *const known[] = {&event_fence_schema, &event_fail_schema,
+    static const struct schema *const known[] = {&event_fence_schema,   &event_fail_schema,
                                                  &event_address_schema, &event_signal_schema,
-                                                 nullptr};
+                                                 &event_warning_schema, nullptr};
     union {
         struct event_fence fence;
         struct event_fail fail;
         struct event_address address;
         struct event_signal signal;
+        struct event_warning warning;
     } event;
     struct nodes *nodes = manager->parts.nodes;
     const struct schema *type;
@@ -268,6 +263,8 @@ static void pass_to_parts(struct manager *manager, unsigned origin, const json_t
         gateway_client_tell(manager->gateway, MESSAGE(gateway_dial, origin, event.address));
     else if (type == &event_signal_schema)
         nodes_signal(nodes, process_find_signal(event.signal.name));
+    else if (type == &event_warning_schema)
+        nodes_warn(nodes, process_find_signal(event.warning.signal));
     schema_clear(type, &event);
 }
 
@@ -319,9 +316,9 @@ static void gateway_lost(void *context)
     const struct manager *manager = context;
 
     if (manager->phase < DONE && !manager->job.start.recovery)
-        site_job_fail(&manager->job, REASON_SITE, EXIT_GRIDRUN,
-                      "the job's gateway was killed, or gave up waiting for its manager; run the "
-                      "job again");
+        site_job_vanish(&manager->job,
+                        "the job's gateway was killed, or gave up waiting for its manager; run the "
+                        "job again");
 }
 
 /* The wiring: what each part asks of the others. */
@@ -491,8 +488,8 @@ static void recover(struct manager *manager)
     journal_replay(job->start.journal, recall, manager);
     manager->recalling = false;
     if (!job->state->sites[job->site].done) {
-        site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
-                      "the job's manager was killed, or its host went down; run the job again");
+        site_job_vanish(job,
+                        "the job's manager was killed, or its host went down; run the job again");
         file_remove_tree(job->run_folder);
         site_job_emit(job, MESSAGE(event_done, .output_size = 0));
     }

@@ -28,6 +28,18 @@ void site_job_fail(const struct site_job *job, enum failure_reason reason, int c
     site_job_emit(job, MESSAGE_OF(event_fail, &failure));
 }
 
+void site_job_vanish(const struct site_job *job, const char *why)
+{
+    struct error text;
+
+    error_format(&text, "%s", why);
+    struct event_fail failure =
+        event_fail_at(site_job_site_name(job), REASON_SITE, EXIT_GRIDRUN, &text);
+    failure.vanished = true;
+    if (!job->state->fatal)
+        site_job_emit(job, MESSAGE_OF(event_fail, &failure));
+}
+
 void site_job_refuse_subjob(const struct site_job *job, size_t subjob, int code, const char *why)
 {
     struct error full;

@@ -67,6 +67,9 @@ void site_job_emit(const struct site_job *job, json_t *event);
 void site_job_fail(const struct site_job *job, enum failure_reason reason, int code,
                    const char *format, ...) PRINTF_LIKE(4);
 
+/* The same when the site's own processes were killed, which another attempt may get past. */
+void site_job_vanish(const struct site_job *job, const char *why);
+
 /* The sub-job cannot run here: withdraw it if it is loose, and otherwise fail the job. */
 void site_job_refuse_subjob(const struct site_job *job, size_t subjob, int code, const char *why);
 

@@ -4,10 +4,13 @@
 #include "common/util/memory.h"
 #include "common/util/text.h"
 #include "gass/mpi_kinds.h"
+#include "gram/node/open_checkpoint.h"
 #include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
+#include "gram/node/term_shield.h"
 #include "transport/gateway/rank_contract.h"
 
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -127,6 +130,21 @@ void environment_forbid_singletons(struct strv *environment)
             strv_put(environment, *guard);
 }
 
+static int shield_from_scheduler(const struct node *node, struct strv *environment,
+                                 struct error *err)
+{
+    bool warns = node->orders->warning && node->orders->warning != SIGTERM;
+
+    stop_preloading(environment, TERM_SHIELD_NAME);
+    strv_unset(environment, TERM_SHIELD_WARNED_VARIABLE);
+    if (!node->config->scheduled || (!warns && !open_checkpoint_is_possible(node)))
+        return 0;
+    environment_set_number(environment, TERM_SHIELD_SENDER_VARIABLE, node->starter);
+    if (warns)
+        strv_set(environment, TERM_SHIELD_WARNED_VARIABLE, "1");
+    return environment_preload(environment, TERM_SHIELD_NAME, err);
+}
+
 int environment_complete(const struct node *node, const struct node_program *program,
                          struct strv *environment, struct error *err)
 {
@@ -141,6 +159,7 @@ int environment_complete(const struct node *node, const struct node_program *pro
     if (threads && !strv_get(environment, "OMP_NUM_THREADS"))
         environment_set_number(environment, "OMP_NUM_THREADS", threads);
     strv_set(environment, "GRIDRUN_JOB", node->orders->job_id);
+    environment_set_number(environment, "GRIDRUN_ATTEMPT", node->orders->attempt);
     strv_set(environment, "GRIDRUN_SITE", node->orders->site);
     environment_set_number(environment, "GLOBUS_DUROC_SUBJOB_INDEX", (long)program->subjob);
     if (node->orders->delegates)
@@ -153,5 +172,7 @@ int environment_complete(const struct node *node, const struct node_program *pro
     /* A rank of another job may have started this one. */
     stop_preloading(environment, RANK_FRONT_NAME);
     stop_preloading(environment, RANK_PMI2_NAME);
+    if (shield_from_scheduler(node, environment, err) < 0)
+        return -1;
     return environment_preload(environment, RANK_LIBRARY_NAME, err);
 }

@@ -180,7 +180,7 @@ static int run_pair(struct node *node)
 static int serve_job(json_t *json)
 {
     struct node_config config = {};
-    struct node node = {.config = &config};
+    struct node node = {.config = &config, .starter = getppid()};
     struct error err;
     char *folder = nullptr;
     int status = EXIT_GRIDRUN;

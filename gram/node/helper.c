@@ -16,11 +16,10 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
-/* Slurm leaves 30 seconds between SIGTERM and SIGKILL unless the site has changed that. The ranks
- * get part of it, and the rest is for their outputs. */
-static const double SCHEDULER_GRACE_SECONDS = 10, GRACE_SECONDS = 1;
+static const double GRACE_SECONDS = 1;
 /* Once told to end, we wait no longer than this for a manager that is silent. */
 static const double LAST_PATIENCE_SECONDS = 5;
 
@@ -189,7 +188,7 @@ static void stop(struct helper *helper, const struct node_stop *message)
     if (helper->phase < RUNNING)
         helper->phase = STOPPED;
     else if (helper->phase == RUNNING)
-        ranks_stop(helper->ranks, message->number, message->grace);
+        ranks_stop(helper->ranks, message);
 }
 
 /* Other nodes can decide it while this one still waits for its carrier. */
@@ -234,6 +233,8 @@ static int take_message(struct helper *helper, const json_t *json, struct error 
         ranks_hear_rate(helper->ranks, message.beat.wan_rate);
     else if (type == &node_proxy_schema && helper->phase == RUNNING)
         ranks_write_proxy(helper->node, message.proxy.proxy);
+    else if (type == &node_signal_schema && helper->phase == RUNNING && message.signal.is_warning)
+        ranks_warn(helper->ranks, message.signal.number);
     else if (type == &node_signal_schema && helper->phase == RUNNING)
         ranks_signal(helper->ranks, message.signal.number);
     schema_clear(type, &message);
@@ -308,12 +309,26 @@ static void reap_children(void *context)
     node_wake(helper->node);
 }
 
-/* A scheduler signals the ranks itself, and a second SIGTERM could cut their handlers short. */
+/* A scheduler signals the ranks itself, and a second SIGTERM could cut their handlers short. But
+ * ranks that expect another signal were shielded from it (gram/node/term_shield.h). */
+static void stop_unasked(struct helper *helper, double grace)
+{
+    bool is_scheduled = helper->node->config->scheduled;
+    int warning = is_scheduled ? helper->orders.warning : 0;
+    struct node_stop stop = {.number = is_scheduled ? 0 : SIGTERM, .grace = grace};
+
+    if (warning)
+        node_tell(helper->node, MESSAGE(event_warning, sigabbrev_np(warning)));
+    if (warning && warning != SIGTERM) {
+        ranks_warn(helper->ranks, warning);
+        stop = (struct node_stop){SIGTERM, grace, helper->orders.respite};
+    }
+    ranks_stop(helper->ranks, &stop);
+}
+
 static void told_to_end(void *context)
 {
     struct helper *helper = context;
-    bool is_scheduled = helper->node->config->scheduled;
-    double grace = is_scheduled ? SCHEDULER_GRACE_SECONDS : GRACE_SECONDS;
 
     if (getppid() != helper->parent || !helper->ranks || helper->phase == FINISHED) {
         quit(helper, "the helper was told to end, or its parent was killed");
@@ -322,10 +337,10 @@ static void told_to_end(void *context)
         struct event_fail failure = event_fail_of(REASON_NODE, EXIT_GRIDRUN,
                                                   "its helper was told to end; run the job again, "
                                                   "or ask the site what happened to that node");
-        failure.grace = grace;
-        node_tell(helper->node, MESSAGE_OF(event_fail, &failure));
+        failure.grace = helper->node->config->scheduled ? helper->orders.grace : GRACE_SECONDS;
         if (helper->phase == RUNNING)
-            ranks_stop(helper->ranks, is_scheduled ? 0 : SIGTERM, grace);
+            stop_unasked(helper, failure.grace);
+        node_tell(helper->node, MESSAGE_OF(event_fail, &failure));
     }
 }
 

@@ -8,6 +8,7 @@
 struct node {
     const struct node_config *config;
     long index;
+    pid_t starter; /* the process that started gridrun-node */
     /* This helper's own folder, removed at the end. It is in the job's run folder if this node can
      * see that. */
     const char *folder;

@@ -3,10 +3,12 @@
 #include "common/io/frame.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/process.h"
 #include "common/util/subprocess.h"
 #include "gram/node/binding.h"
 #include "gram/node/environment.h"
 #include "gram/node/limits.h"
+#include "gram/node/open_checkpoint.h"
 #include "gram/node/pmi/world.h"
 #include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
@@ -35,6 +37,7 @@ struct rank {
     int gateway, lifeline;
     pid_t pid; /* 0 unless it is running */
     bool reported;
+    bool was_seen; /* it was alive when we last looked for an open checkpoint */
 };
 
 struct ranks {
@@ -49,9 +52,14 @@ struct ranks {
     struct streams *streams;
     struct rank_end *ends; /* not yet sent */
     size_t end_count;
-    struct task *reporter, *killer;
+    struct task *reporter, *terminator, *killer;
     time_t started;
     bool crowded, stopping;
+    struct node_stop stop;
+    double warned_at; /* on the monotonic clock; 0 if they were not */
+    bool has_checkpoints;
+    int last_signal;       /* that told them to save or to end */
+    char *open_checkpoint; /* one that was being written as that was sent, or nullptr */
 };
 
 static void send_ends(void *context)
@@ -75,6 +83,7 @@ static void report_end(struct rank *rank, struct rank_end end)
     end.world = rank->member.world->first;
     end.alone = rank->member.world->size == 1;
     end.stopped = ranks->stopping;
+    end.warned = ranks->warned_at;
     if (!rank->reported)
         *ARRAY_APPEND(ranks->ends, ranks->end_count) = end;
     rank->reported = true;
@@ -104,6 +113,28 @@ static void read_page(struct rank *rank)
         frame_put_json(node->output->output, OUTPUT_TRAFFIC, rank->number, traffic);
 }
 
+/* A rank that exits has finished saving. One that is killed has, if it died of our signal, at which
+ * no checkpoint was open. A shell gives its child's death as a status. */
+static void doubt_checkpoint(const struct rank *rank, int signal, int code)
+{
+    const struct ranks *ranks = rank->ranks;
+    bool died_as_told = ranks->last_signal && code == EXIT_BY_SIGNAL + ranks->last_signal;
+    struct error why;
+
+    if (died_as_told && ranks->open_checkpoint)
+        error_format(&why, "rank %u was ended while %s was being written", rank->number,
+                     ranks->open_checkpoint);
+    else if (signal == SIGKILL && ranks->stopping)
+        error_format(&why, "rank %u had to be killed, as it did not exit within --grace",
+                     rank->number);
+    else if (signal && !(died_as_told && rank->was_seen))
+        error_format(&why, "rank %u was killed by %s", rank->number,
+                     process_describe_signal(signal).text);
+    else
+        return;
+    node_tell(ranks->node, MESSAGE(event_unsaved, why.text));
+}
+
 void ranks_reap(struct ranks *ranks, pid_t pid, int status)
 {
     struct rank *rank = ranks->list;
@@ -116,12 +147,13 @@ void ranks_reap(struct ranks *ranks, pid_t pid, int status)
     /* MPICH 4.2 and later tell PMI only at exit, which a rank may skip. */
     bool finalized = node_world_leave(&rank->member) || (rank->member.page->flags & RANK_FINALIZED);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    int code = signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status);
     read_page(rank);
-    report_end(rank,
-               (struct rank_end){.code = signal ? EXIT_BY_SIGNAL + signal : WEXITSTATUS(status),
-                                 .signal = signal,
-                                 .finalized = finalized});
-    if (--ranks->running == 0 && !ranks->stopping)
+    if (ranks->has_checkpoints)
+        doubt_checkpoint(rank, signal, code);
+    report_end(rank, (struct rank_end){.code = code, .signal = signal, .finalized = finalized});
+    /* If the warning killed a wrapper script, the program behind it has until the limit to save. */
+    if (--ranks->running == 0 && !ranks->stopping && !(signal && signal == ranks->last_signal))
         task_after(ranks->killer, GRACE_SECONDS);
 }
 
@@ -135,7 +167,12 @@ void ranks_signal(const struct ranks *ranks, int signal)
 /* Tell the user if the ranks left processes running, since killing those loses their output. */
 static void note_stragglers(const struct ranks *ranks)
 {
-    if (!ranks->stopping && waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT) == 0)
+    if (waitid(P_ALL, 0, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT) < 0)
+        return;
+    if (ranks->has_checkpoints && (ranks->stopping || ranks->warned_at))
+        node_tell(ranks->node,
+                  MESSAGE(event_unsaved, "processes that the ranks had started had to be killed"));
+    if (!ranks->stopping)
         node_tell(ranks->node,
                   MESSAGE(node_note,
                           "processes that the ranks left running were killed; if their work "
@@ -157,13 +194,60 @@ static void kill_the_rest(void *context)
     streams_cut_off(ranks->streams);
 }
 
-void ranks_stop(struct ranks *ranks, int signal, double grace)
+/* A process that is exiting gives up its program before its files. */
+static bool holds_its_files(pid_t pid)
 {
+    char link[sizeof "/proc/2147483647/exe"], first;
+
+    snprintf(link, sizeof link, "/proc/%u/exe", (unsigned)pid);
+    return readlink(link, &first, 1) > 0;
+}
+
+/* The ranks stand still while we look, so that none begins to write before the signal comes. */
+static void look_and_signal(struct ranks *ranks, int signal)
+{
+    ranks->last_signal = signal ? signal : SIGTERM;
+    if (!ranks->has_checkpoints) {
+        ranks_signal(ranks, signal);
+        return;
+    }
+    ranks_signal(ranks, SIGSTOP);
+    replace_text(&ranks->open_checkpoint, open_checkpoint_find(ranks->node));
+    for (struct rank *rank = ranks->list; rank < ranks->list + ranks->count; rank++)
+        rank->was_seen = holds_its_files(rank->pid);
+    ranks_signal(ranks, signal);
+    ranks_signal(ranks, SIGCONT);
+}
+
+void ranks_warn(struct ranks *ranks, int signal)
+{
+    if (ranks->warned_at || ranks->stopping)
+        return;
+    ranks->warned_at = time_monotonic();
+    look_and_signal(ranks, signal);
+}
+
+static void terminate(void *context)
+{
+    struct ranks *ranks = context;
+
+    look_and_signal(ranks, ranks->stop.number);
+    task_after(ranks->killer, ranks->stop.grace);
+}
+
+void ranks_stop(struct ranks *ranks, const struct node_stop *message)
+{
+    double wait = ranks->warned_at ? ranks->warned_at + message->respite - time_monotonic() : 0;
+
     if (ranks->stopping)
         return;
     ranks->stopping = true;
-    ranks_signal(ranks, signal);
-    task_after(ranks->killer, grace);
+    ranks->stop = *message;
+    task_cancel(ranks->killer);
+    if (wait > 0)
+        task_after(ranks->terminator, wait);
+    else
+        terminate(ranks);
 }
 
 static void leave_nothing(const struct ranks *ranks)
@@ -178,6 +262,8 @@ bool ranks_have_finished(struct ranks *ranks)
 {
     if (ranks->running || !streams_have_ended(ranks->streams))
         return false;
+    task_cancel(ranks->terminator);
+    task_cancel(ranks->killer);
     leave_nothing(ranks);
     for (size_t i = 0; i < ranks->program_count; i++)
         program_note_stray_outputs(ranks->programs[i]);
@@ -368,6 +454,8 @@ struct ranks *ranks_start(struct node *node, const struct node_start *message,
     ranks->limits = limits_create(node);
     ranks->streams = streams_create(node);
     ranks->reporter = task_create(node->loop, send_ends, ranks);
+    ranks->has_checkpoints = open_checkpoint_is_possible(node);
+    ranks->terminator = task_create(node->loop, terminate, ranks);
     ranks->killer = task_create(node->loop, kill_the_rest, ranks);
     ranks->world_count = message->world_count;
     ranks->worlds = xcalloc(ranks->world_count, sizeof *ranks->worlds);
@@ -405,6 +493,8 @@ void ranks_destroy(struct ranks *ranks)
     streams_destroy(ranks->streams);
     free(ranks->ends);
     task_destroy(ranks->reporter);
+    free(ranks->open_checkpoint);
+    task_destroy(ranks->terminator);
     task_destroy(ranks->killer);
     free(ranks->worlds);
     free(ranks->list);

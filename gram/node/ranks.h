@@ -16,9 +16,12 @@ void ranks_hear_fence(struct ranks *ranks, const struct node_fence *message);
 void ranks_hear_rate(struct ranks *ranks, uint64_t bytes_per_second);
 void ranks_signal(const struct ranks *ranks, int signal);
 
-/* Send the ranks `signal`, and SIGKILL after `grace` seconds. Ranks that end from here on do not
- * count as failures. */
-void ranks_stop(struct ranks *ranks, int signal, double grace);
+/* Send the signal that warns of a time limit, unless the ranks have had it or are being stopped. */
+void ranks_warn(struct ranks *ranks, int signal);
+
+/* Act on the message, in which signal 0 means that the scheduler has sent SIGTERM. Ranks that end
+ * from here on do not count as failures. */
+void ranks_stop(struct ranks *ranks, const struct node_stop *message);
 
 /* A child has ended, which may be a rank. */
 void ranks_reap(struct ranks *ranks, pid_t pid, int status);

@@ -153,6 +153,20 @@ static int remove_folders(const struct survey *survey, bool force, struct error 
     return 0;
 }
 
+/* A manager may have been killed while it removed a folder that held nothing of value. */
+static void remove_discarded(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s" CLEANUP_DISCARDED_SUFFIX, folder ? folder : "");
+    char *discarded_name = xasprintf("%s" CLEANUP_DISCARDED_SUFFIX, name);
+    char *found = find_own_folder(path, discarded_name);
+
+    if (found)
+        file_remove_tree(found);
+    free(found);
+    free(discarded_name);
+    free(path);
+}
+
 /* If the spool is too full for a claim, no manager can come either. */
 static bool claim_soon(const char *folder, struct owner **owner)
 {
@@ -193,6 +207,8 @@ static int carry_out(const struct login *login, const char *name, const struct r
         error_format(err, "the job is still in use there; try again later");
         return REMOVAL_BUSY;
     }
+    if (!removal->dry_run)
+        remove_discarded(removal->folder, name);
     take_survey(survey, removal, name);
     if (!removal->dry_run && (removal->force || !survey->answer.unfetched)
         && remove_folders(survey, removal->force, err) < 0)

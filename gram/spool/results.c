@@ -18,6 +18,7 @@
  * One cache is enough, since a process serves one job. */
 static json_t *known_list;
 static struct snapshot *inputs, *earlier, *delivered;
+static struct worker_thread *remover; /* of a discarded folder */
 
 /* Takes the reference. */
 static int write_list(const char *folder, json_t *list, struct error *err)
@@ -116,32 +117,69 @@ static json_t *order_tidying(const char *folder, const json_t *plan)
                      snapshot_to_json(results_delivered()));
 }
 
-/* Returns the notes for the user. */
+/* Returns the "notes" for the user, and any folder that was "discarded". */
 static json_t *tidy_and_report(const json_t *orders)
 {
     const json_t *plan = json_object_get(orders, "plan");
     struct snapshot *copied = snapshot_from_json(json_object_get(orders, "copied"));
     char *folder = json_get_bytes(plan, "folder");
     json_t *notes = json_array();
+    char *discarded = cleanup_plan_discard(plan, copied);
     struct error note;
 
     if (plan && cleanup_plan_carry_out(plan, copied)) {
-        const char *name = basename(folder); /* the job's id, a dot and the site's number */
-        error_format(&note, "the job left files in %s; \"gridfetch %.*s\" brings them home", folder,
-                     (int)strcspn(name, "."), name);
+        const char *name = basename(folder), *last_dot = strrchr(name, '.'); /* a plan_name */
+        bool has_attempt = last_dot != strchr(name, '.');
+        error_format(&note, "the job left files in %s; \"gridfetch %.*s%s%s\" brings them home",
+                     folder, (int)strcspn(name, "."), name, has_attempt ? " --attempt " : "",
+                     has_attempt ? last_dot + 1 : "");
         json_array_append_new(notes, json_text(note.text));
     }
     snapshot_release(copied);
+    json_t *outcome = json_pack("{so so*}", "notes", notes, "discarded",
+                                discarded ? json_bytes(discarded) : nullptr);
+    free(discarded);
     free(folder);
-    return notes;
+    return outcome;
 }
 
-void results_tidy(const char *folder, const json_t *plan, struct strv *notes)
+static json_t *remove_discarded(const json_t *name)
 {
-    json_t *orders = order_tidying(folder, plan), *more = tidy_and_report(orders);
+    char *path = json_bytes_value(name);
 
-    json_strv_value(more, notes);
-    json_decref(more);
+    file_remove_tree(path);
+    free(path);
+    return json_null();
+}
+
+static void note_removed(void *)
+{
+    worker_thread_destroy(remover);
+    remover = nullptr;
+}
+
+static void finish_tidying(struct event_base *loop, const json_t *outcome)
+{
+    const json_t *discarded = json_object_get(outcome, "discarded");
+
+    if (discarded && !remover)
+        remover = worker_thread_start(loop, remove_discarded, json_deep_copy(discarded),
+                                      note_removed, nullptr);
+}
+
+bool results_are_being_removed(void)
+{
+    return remover;
+}
+
+void results_tidy(struct event_base *loop, const char *folder, const json_t *plan,
+                  struct strv *notes)
+{
+    json_t *orders = order_tidying(folder, plan), *outcome = tidy_and_report(orders);
+
+    json_strv_value(json_object_get(outcome, "notes"), notes);
+    finish_tidying(loop, outcome);
+    json_decref(outcome);
     json_decref(orders);
 }
 
@@ -184,9 +222,11 @@ struct release {
 static void answer_release(void *context)
 {
     struct release *release = context;
+    const json_t *outcome = worker_thread_result(release->tidying);
 
+    finish_tidying(release->stream->loop, outcome);
     rest_answer(release->stream, 200,
-                json_pack("{sO}", "notes", worker_thread_result(release->tidying)));
+                json_pack("{sO}", "notes", json_object_get(outcome, "notes")));
     worker_thread_destroy(release->tidying);
     free(release);
 }

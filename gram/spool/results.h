@@ -33,7 +33,11 @@ int results_record(const char *folder, json_t *paths, json_t *filters, json_t *p
                    struct error *err);
 
 /* Carry out a plan, if it is not nullptr, adding to `notes` what the user should know. */
-void results_tidy(const char *folder, const json_t *plan, struct strv *notes);
+void results_tidy(struct event_base *loop, const char *folder, const json_t *plan,
+                  struct strv *notes);
+
+/* Whether tidying goes on in the background, so that this process must stay. */
+bool results_are_being_removed(void);
 
 /* The path, to free, from which to send what gridfetch asks for as `name` within `workdir`. If that
  * is a pattern, `*filter` is set to a new reference. */

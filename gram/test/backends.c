@@ -125,6 +125,16 @@ TEST(a_partitions_time_limit_is_read_in_each_form)
     assert_int_equal(slurm_request_check_time(&allocation, "30:00\n", &err), -1);
 }
 
+TEST(the_time_left_is_read_in_each_form)
+{
+    assert_true(slurm_time_left_parse("left=0:59\n") == 59);
+    assert_true(slurm_time_left_parse("squeue: a warning\nleft=1:02:03\n") == 3723);
+    assert_true(slurm_time_left_parse("left=2-00:00:01\n") == 172801);
+    assert_true(slurm_time_left_parse("left=UNLIMITED\n") > 1e99);
+    assert_true(slurm_time_left_parse("left=INVALID\n") < 0);
+    assert_true(slurm_time_left_parse("") < 0);
+}
+
 static int judge(const char *squeue, const char *messages)
 {
     struct slurm_status status = slurm_status_parse(squeue);
@@ -182,6 +192,7 @@ int main(void)
         cmocka_unit_test(a_placement_keeps_to_slots_and_to_every_request),
         cmocka_unit_test(what_slurm_is_asked_for_has_room_for_the_ranks),
         cmocka_unit_test(a_partitions_time_limit_is_read_in_each_form),
+        cmocka_unit_test(the_time_left_is_read_in_each_form),
         cmocka_unit_test(endings_are_known_by_state_or_by_message),
         cmocka_unit_test(any_text_from_slurm_can_be_read),
     };

@@ -6,6 +6,7 @@
 #include "common/util/units.h"
 #include "launcher/cli/describe_file.h"
 #include "launcher/cli/describe_here.h"
+#include "launcher/cli/describe_long_run.h"
 #include "launcher/cli/describe_mistakes.h"
 #include "launcher/cli/describe_sites.h"
 #include "launcher/cli/describe_sync.h"
@@ -235,7 +236,8 @@ static struct job *build_job(struct command *command, struct error *err)
     if (job
         && (describe_find_sites(command, job, &shared, err) < 0
             || apply_options(command, job, err) < 0 || describe_deal(command, &shared, job, err) < 0
-            || anchor_here(command, job, err) < 0 || check_ranks(command, job, err) < 0)) {
+            || anchor_here(command, job, err) < 0 || check_ranks(command, job, err) < 0
+            || describe_long_run(command, job, err) < 0)) {
         job_destroy(job);
         job = nullptr;
     }
@@ -262,19 +264,23 @@ static void note_shared_cores(const struct command *command, const struct job *j
     free(text);
 }
 
+static bool is_among(const struct transfer *inputs, size_t count, const char *path)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(inputs[i].near, ".") == 0 || path_lies_within(path, inputs[i].near))
+            return true;
+    return false;
+}
+
 static bool is_sent(const struct subjob *subjob, const char *argument)
 {
     if (subjob->sync.place != PLACE_NONE)
         return true;
     while (strncmp(argument, "./", 2) == 0)
         argument += 2;
-    for (size_t i = 0; i < subjob->input_count; i++) {
-        const char *near = subjob->inputs[i].near;
-        size_t length = strlen(near);
-        if (strcmp(near, ".") == 0
-            || (strncmp(argument, near, length) == 0 && strchr("/", argument[length])))
-            return true;
-    }
+    if (is_among(subjob->inputs, subjob->input_count, argument)
+        || is_among(subjob->checkpoints, subjob->checkpoint_count, argument))
+        return true;
     for (size_t i = 0; i < subjob->output_count; i++)
         if (strcmp(subjob->outputs[i].near, argument) == 0)
             return true;

@@ -268,6 +268,7 @@ void options_clear_command(struct command *command)
     free(command->segments);
     segment_clear(&command->current);
     subjob_clear(&command->shared);
+    free(command->long_run.signal);
     batch_job_clear(&command->batch);
     strv_clear(&command->notes);
 }

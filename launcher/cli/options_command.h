@@ -27,6 +27,7 @@ struct command {
     const char *last_path; /* the value of the last option, if that was --in or --out */
     const char *segments_file;
     long local_sites;
+    struct long_run long_run;
     bool names_nodes, maps_by_node, oversubscribes;
     bool names_no_site;     /* for some ranks, and there is no default machine file */
     struct batch_job batch; /* the one in which gridrun runs */
@@ -89,6 +90,7 @@ void options_print_help(void);
 int option_read_input(const struct use *use, struct error *err);
 int option_read_output(const struct use *use, struct error *err);
 int option_read_sync(const struct use *use, struct error *err);
+int option_read_checkpoint(const struct use *use, struct error *err);
 int option_read_exclude(const struct use *use, struct error *err);
 int option_read_variable(const struct use *use, struct error *err);
 int option_read_variable_list(const struct use *use, struct error *err);

@@ -144,6 +144,21 @@ static int copy_text(const struct use *use, struct error *)
     return 0;
 }
 
+static int read_signal(const struct use *use, struct error *err)
+{
+    return limit_parse_signal(use->value, &(struct warning){}, err) < 0 ? -1 : copy_text(use, err);
+}
+
+/* Zero would mean the default. */
+static int read_grace(const struct use *use, struct error *err)
+{
+    int result = read_wall_time(use, err);
+
+    if (TARGET(double) == 0)
+        TARGET(double) = 1;
+    return result;
+}
+
 static int read_site_path(const struct use *use, struct error *)
 {
     free(TARGET(char *));
@@ -305,6 +320,16 @@ const struct option_row option_rows[] = {
     {"--report", "FILE", "write the job's report, as JSON", read_report_path, RUN(report_path)},
     {"-q, --quiet", nullptr, "no progress or notes", set_flag, RUN(quiet)},
     {"-v, --verbose", nullptr, "each step, with its time", set_flag, RUN(verbose)},
+
+    {.help = "Long runs"},
+    {"--signal", "SIG@TIME", "warn every rank that long before a time limit", read_signal,
+     AT(long_run.signal)},
+    {"--grace", "TIME", "from TERM to KILL at a limit or pre-emption (10s)", read_grace,
+     AT(long_run.grace)},
+    {"--checkpoint", "PATH", "send this if it exists, and keep its last whole state",
+     option_read_checkpoint, AT(shared)},
+    {"--retries", "N", "go on after a limit, pre-emption or lost node", read_number,
+     AT(long_run.retries), JOB_MAX_RETRIES},
 
     {.help = "Job files, and running nothing"},
     {"-globusrsl, -globus-rsl", "FILE", "read a job file of any name", point_at_text, AT(job_file)},

@@ -1,4 +1,4 @@
-/* --in, --out and --sync. */
+/* --in, --out, --checkpoint and --sync. */
 #include "common/util/memory.h"
 #include "launcher/cli/options_command.h"
 #include "rsl/location.h"
@@ -129,6 +129,28 @@ int option_read_input(const struct use *use, struct error *err)
         input->near = location_quote_site_path(ends.destination);
         input->match = xstrdup(ends.match);
         result = location_on_submit_host(ends.path, &input->far, err);
+    }
+    use->command->last_path = use->value;
+    ends_clear(&ends);
+    return result;
+}
+
+int option_read_checkpoint(const struct use *use, struct error *err)
+{
+    struct subjob *subjob = use->target;
+    struct ends ends;
+    int result = split_ends(use->value, nullptr, false, &ends, err);
+
+    if (result == 0 && leaves_folder(ends.path))
+        result = error_set(err,
+                           "%s is not below the current folder; name the path at which the program "
+                           "saves, from its working directory",
+                           ends.path);
+    if (result == 0) {
+        struct transfer *checkpoint = ARRAY_APPEND(subjob->checkpoints, subjob->checkpoint_count);
+        checkpoint->near = location_quote_site_path(ends.path);
+        checkpoint->match = xstrdup(ends.match);
+        result = location_on_submit_host(ends.path, &checkpoint->far, err);
     }
     use->command->last_path = use->value;
     ends_clear(&ends);

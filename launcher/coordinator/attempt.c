@@ -11,6 +11,7 @@
 #include "launcher/site/proxy_advice.h"
 #include "launcher/site/site.h"
 #include "launcher/site/stdin_feed.h"
+#include "launcher/staging/checkpoints.h"
 #include "launcher/staging/downloads.h"
 #include "launcher/staging/sources.h"
 #include "launcher/staging/targets.h"
@@ -115,21 +116,17 @@ struct attempt *attempt_create(const struct run *lasting, struct stdin_feed *std
 {
     struct attempt *attempt = xcalloc(1, sizeof *attempt);
 
-    *attempt = (struct attempt){.run = *lasting, .stdin_feed = stdin_feed};
+    *attempt = (struct attempt){.run = *lasting, .stdin_feed = stdin_feed, .began = time_now()};
     attempt->run.journal = -1;
     attempt->run.publisher = task_create(lasting->loop, publish, attempt);
     return attempt;
 }
 
-bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handlers, void *context)
+static bool submit(struct attempt *attempt, const struct overlay_handlers *handlers, void *context)
 {
     struct run *run = &attempt->run;
     struct error err;
-    int planned = planning_make(attempt, &err);
 
-    create_state(attempt);
-    if (planned < 0)
-        return refuse(run, REASON_USAGE, &err);
     if (process_need_fds(COORDINATOR_FDS + COORDINATOR_FDS_PER_SITE * run->plan.site_count, &err)
         < 0) {
         error_format(&err, "this job %s; use fewer sites, or have the limit raised", err.text);
@@ -137,7 +134,7 @@ bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handl
     }
     if (run->options->local && !(attempt->local_sites = local_sites_start(attempt, &err)))
         return refuse(run, REASON_SITE, &err);
-    if (targets_check(run, &err) < 0)
+    if (targets_check(run, &err) < 0 || checkpoints_back_up(run, &err) < 0)
         return refuse(run, REASON_STAGING, &err);
     if (!run->options->local && sign_on(attempt, &err) < 0)
         return refuse(run, REASON_CREDENTIAL, &err);
@@ -146,11 +143,40 @@ bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handl
     make_keys(attempt);
     if (status_begin(attempt, &err) < 0)
         return refuse(run, REASON_USAGE, &err);
-    attempt->targets = target_list_start(run);
+    if (!run->plan.attempt || !run->record)
+        attempt->targets = target_list_start(run);
+    if (run->plan.retries)
+        stdin_feed_keep(attempt->stdin_feed);
     run_trace(run, "job %s: submitting to %zu sites", run->plan.id, run->plan.site_count);
     create_overlay(run, handlers, context);
     create_sites(attempt);
     return true;
+}
+
+bool attempt_begin(struct attempt *attempt, const struct overlay_handlers *handlers, void *context)
+{
+    struct error err;
+    int planned = planning_make(attempt, &err);
+
+    create_state(attempt);
+    return planned < 0 ? refuse(&attempt->run, REASON_USAGE, &err)
+                       : submit(attempt, handlers, context);
+}
+
+bool attempt_begin_again(struct attempt *attempt, struct handover handover,
+                         const struct overlay_handlers *handlers, void *context)
+{
+    struct error err;
+    int planned = planning_restore(attempt, handover.plan, &err);
+
+    json_decref(handover.plan);
+    create_state(attempt);
+    json_object_update_new(attempt->run.lost, handover.lost);
+    report_resume(attempt->report, handover.times);
+    json_decref(handover.times);
+    stdin_feed_rewind(attempt->stdin_feed);
+    return planned < 0 ? refuse(&attempt->run, REASON_USAGE, &err)
+                       : submit(attempt, handlers, context);
 }
 
 static void recall_event(void *context, unsigned origin, const char *text, size_t size)
@@ -197,7 +223,7 @@ bool attempt_resume(struct attempt *attempt, const struct saved_job *saved,
         error_format(&err, "the job's local sites ended with its coordinator; run it again");
         return refuse(run, REASON_SITE, &err);
     }
-    if (planned < 0 || (run->journal = journal_open(run->record->folder, &err)) < 0) {
+    if (planned < 0 || status_open_journal(run, &err) < 0) {
         status_publish_trouble(run, err.text);
         return false;
     }
@@ -232,13 +258,24 @@ bool attempt_bring_outputs(struct attempt *attempt)
     struct run *run = &attempt->run;
 
     if (!attempt->downloads) {
-        struct claims *claims =
-            downloads_create_claims(run->record, report_submitted(attempt->report),
-                                    "put %s in the name to tell them apart");
+        /* Without a record, what earlier attempts brought cannot be told from the user's work. */
+        double since = run->record ? report_submitted(attempt->report) : attempt->began;
+        struct claims *claims = downloads_create_claims(run->record, since, true,
+                                                        "put %s in the name to tell them apart");
         target_list_protect(attempt->targets, run, claims);
         attempt->downloads = downloads_create(run, claims, &handlers, attempt);
     }
     return downloads_advance(attempt->downloads);
+}
+
+void attempt_settle_checkpoints(struct attempt *attempt)
+{
+    struct error err;
+
+    if (checkpoints_settle(&attempt->run, &err) == 0)
+        return;
+    run_report_loss(&attempt->run, "backup", err.text);
+    attempt->has_spoilt_checkpoint = true;
 }
 
 void attempt_destroy(struct attempt *attempt)

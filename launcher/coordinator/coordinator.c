@@ -10,11 +10,14 @@
 #include "launcher/coordinator/outage.h"
 #include "launcher/coordinator/planning.h"
 #include "launcher/coordinator/report.h"
+#include "launcher/coordinator/retry.h"
 #include "launcher/coordinator/status.h"
 #include "launcher/coordinator/traffic_summary.h"
 #include "launcher/site/site.h"
 #include "launcher/site/stdin_feed.h"
 #include "launcher/staging/downloads.h"
+
+#include <signal.h>
 
 static const double PROGRESS_SECONDS = 0.4, DETACH_POLL_SECONDS = 0.02;
 /* How long --detach waits for the job not to need this host, and a cancel waits for the sites. */
@@ -393,7 +396,7 @@ static bool turn_to_alternative(struct coordinator *coordinator)
     for (unsigned site = 0; site < run->plan.site_count; site++)
         if (plan_site_starts_early(&run->plan, site) && run->state->sites[site].ready)
             return false;
-    if (!failure->message || run->state->release || run->front->user_cancelled
+    if (!failure->message || run->state->release || run->plan.attempt || run->front->user_cancelled
         || !planning_take_alternatives(run, failure->member))
         return false;
     run_say(run, "%s; trying the next alternative", failure->message);
@@ -434,6 +437,73 @@ static void end_attempt(struct coordinator *coordinator)
     coordinator->attempt = nullptr;
 }
 
+/* Returns false if the job is cancelled meanwhile. */
+static bool pause_before_retry(struct coordinator *coordinator)
+{
+    static const struct timeval slice = {.tv_usec = 200000};
+    struct attempt *attempt = coordinator->attempt;
+    double until = time_monotonic() + retry_pause(attempt);
+
+    coordinator->is_leaving = true;
+    if (attempt->run.record)
+        job_record_catch_up(attempt->run.record);
+    while (time_monotonic() < until && !retry_is_cancelled(attempt)) {
+        event_base_loopexit(attempt->run.loop, &slice);
+        event_base_dispatch(attempt->run.loop);
+    }
+    coordinator->is_leaving = false;
+    return !retry_is_cancelled(attempt);
+}
+
+/* The attempt had failed already, but this is why the job ends. With no clock, it comes first. */
+static void end_as_cancelled(struct run *run)
+{
+    json_t *failure =
+        event_failure(REASON_CANCELLED, EXIT_BY_SIGNAL + SIGTERM, "the job was cancelled");
+
+    job_state_fold(run->state, PLAN_LAUNCHER(&run->plan), failure);
+    json_decref(failure);
+}
+
+/* Call when an attempt has ended. Returns true if another is to follow at once. */
+static bool prepare_retry(struct coordinator *coordinator)
+{
+    struct attempt *attempt = coordinator->attempt;
+
+    if (coordinator->outage.message)
+        return false;
+    attempt_settle_checkpoints(attempt);
+    if (!retry_is_due(attempt))
+        return false;
+    if (!retry_is_cancelled(attempt))
+        retry_announce(attempt);
+    if (!pause_before_retry(coordinator)) {
+        end_as_cancelled(&attempt->run);
+        return false;
+    }
+    if (!retry_awaits_proxy(attempt))
+        return true;
+    put_off(coordinator, attempt->sign_on.failure.text);
+    return false;
+}
+
+/* The record never shows an end between attempts, since a workflow would take it for the job's. */
+static void retry_while_due(struct coordinator *coordinator)
+{
+    while (prepare_retry(coordinator)) {
+        struct run *run = &coordinator->attempt->run;
+        struct handover handover = retry_hand_over(coordinator->attempt);
+        if (!run->state->collected)
+            run_emit(run, MESSAGE(event_collected, .keep = false));
+        coordinator->lasting.record = run->record;
+        run->record = nullptr;
+        end_attempt(coordinator);
+        start_attempt(coordinator);
+        see_through(coordinator, attempt_begin_again(coordinator->attempt, handover,
+                                                     &overlay_handlers, coordinator));
+    }
+}
+
 static void conclude(struct coordinator *coordinator)
 {
     struct attempt *attempt = coordinator->attempt;
@@ -450,7 +520,7 @@ static void conclude(struct coordinator *coordinator)
     char *message = xstrdup(ending->message ? ending->message : "");
     int status = choose_status(attempt, ending);
     if (!run->options->quiet)
-        say_each(run, status_list_notes(attempt));
+        say_each(run, status_list_notes(attempt, true));
     say_each(run, status_list_missing(attempt, true));
     if (run->options->verbose)
         traffic_summary_say(attempt);
@@ -492,6 +562,7 @@ static void open_coordinator(struct coordinator *coordinator, int front, int inp
     coordinator->front.began = time_monotonic();
     lasting->front = &coordinator->front;
     lasting->loop = loop_create();
+    lasting->earlier_attempts = json_array();
     lasting->advancer = task_create(lasting->loop, advance, coordinator);
     coordinator->stdin_feed = stdin_feed_create(lasting->loop, input, lasting->advancer);
     coordinator->control = control_create(lasting->loop, lasting->options, lasting->front, front);
@@ -508,6 +579,7 @@ static void close_coordinator(struct coordinator *coordinator)
     task_destroy(coordinator->lasting.advancer);
     stdin_feed_destroy(coordinator->stdin_feed);
     event_base_dispatch(loop); /* until our last messages to the front end and the sites are sent */
+    json_decref(coordinator->lasting.earlier_attempts);
     event_base_free(loop);
 }
 
@@ -521,9 +593,11 @@ void coordinator_run(const struct options *options, struct job *job, int front, 
                     attempt_begin(coordinator.attempt, &overlay_handlers, &coordinator));
         if (!turn_to_alternative(&coordinator))
             break;
+        attempt_settle_checkpoints(coordinator.attempt);
         end_attempt(&coordinator);
         start_attempt(&coordinator);
     }
+    retry_while_due(&coordinator);
     conclude(&coordinator);
     close_coordinator(&coordinator);
 }
@@ -534,10 +608,12 @@ void coordinator_resume(struct job_record *record, const struct saved_job *saved
         .lasting = {.options = &saved->options, .job = saved->job, .record = record}};
 
     open_coordinator(&coordinator, -1, -1);
+    json_array_extend(coordinator.lasting.earlier_attempts, saved->stored.earlier);
     const struct run *run = &coordinator.attempt->run;
     bool has_sites = attempt_resume(coordinator.attempt, saved, &overlay_handlers, &coordinator);
     see_through(&coordinator, has_sites);
     if (!run->is_completing && (has_sites || run->state->fatal)) {
+        retry_while_due(&coordinator);
         conclude(&coordinator);
     } else {
         if (has_sites)

@@ -58,5 +58,8 @@ void detach_now(struct run *run, struct control *control)
     job_record_sync(run->record);
     if (need || run->state->first.message)
         run_say(run, "%s", need ? need : run->state->first.message);
+    if (run->plan.retries && !run->options->local && !run->options->quiet)
+        run_say(run,
+                "retries are submitted from this host; if it goes down, gridstat takes them up");
     control_dismiss_front(control, FRONT_DETACHED, 0, run->plan.id);
 }

@@ -3,7 +3,7 @@
 #include "launcher/site/site.h"
 #include "launcher/staging/downloads.h"
 
-enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, CANCEL_PATIENCE_SECONDS = 24 * 3600 };
+enum { VERDICT_SECONDS = 3, LEASES_WHEN_ALONE = 10, LONG_PATIENCE_SECONDS = 24 * 3600 };
 /* ssh may reach another login node, which waits a whole lease from our first login there before it
  * reports that the job's own login node is gone. */
 enum { SSH_VERDICT_SECONDS = 30 };
@@ -44,8 +44,8 @@ double outage_patience(const struct attempt *attempt)
      * terminal and ssh agent. */
     if (!run->front->channel && unreached && site_refuses_login(unreached))
         return 0;
-    if (run_is_cancelled(run))
-        return CANCEL_PATIENCE_SECONDS;
+    if (run_is_cancelled(run) || run->plan.attempt < run->plan.retries)
+        return LONG_PATIENCE_SECONDS;
     for (size_t i = 0; i < run->plan.site_count; i++)
         if (run->plan.site_count == 1 || site_seconds_unreached(attempt->sites[i]) == 0)
             return run->plan.lease + verdict_seconds(attempt);

@@ -1,6 +1,7 @@
 #include "launcher/coordinator/planning.h"
 
 #include "common/util/memory.h"
+#include "rsl/limit.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -49,6 +50,22 @@ static void number_lans(struct run *run)
     json_decref(numbers);
 }
 
+static void plan_long_run(const struct job *job, struct plan *plan)
+{
+    const struct long_run *long_run = &job->long_run;
+    bool is_long = long_run->retries || long_run->signal;
+    struct warning warning = {};
+
+    for (size_t i = 0; i < job->subjob_count; i++)
+        is_long |= job->subjobs[i].checkpoint_count > 0;
+    if (long_run->signal)
+        limit_parse_signal(long_run->signal, &warning, &(struct error){""});
+    plan->retries = (unsigned)long_run->retries;
+    plan->signal = xstrdup(warning.signal);
+    plan->signal_lead = warning.lead;
+    plan->grace = !long_run->grace && is_long ? PLAN_DEFAULT_GRACE : long_run->grace;
+}
+
 int planning_make(struct attempt *attempt, struct error *err)
 {
     struct run *run = &attempt->run;
@@ -69,6 +86,7 @@ int planning_make(struct attempt *attempt, struct error *err)
         .throwaway = options->local,
     };
     plan_choose_id(plan);
+    plan_long_run(run->job, plan);
     for (size_t i = 0; i < run->job->subjob_count; i++) {
         struct subjob *subjob = &run->job->subjobs[i];
         long site = find_site(attempt, subjob, err);

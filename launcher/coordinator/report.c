@@ -90,6 +90,7 @@ static json_t *describe_job(const struct report *report, const char *id, const c
 
     if (ending)
         json_object_update_new(job, failure_to_json(ending));
+    json_object_update_new(job, json_pack("{si s[]}", "attempts", 0, "earlier"));
     json_object_set_new(job, "mpi", json_null());
     json_object_set_new(job, "error_site", json_text(ending ? ending->site : nullptr));
     json_object_set_new(job, "error_cause", json_text(ending ? failure_cause(ending) : nullptr));
@@ -280,6 +281,10 @@ json_t *report_describe(const struct report *report, const struct run *run,
     struct ranking *ranking = ranking_create(&run->plan, run->state->release);
     json_t *json = describe_job(report, run->plan.id, run->job->name, ending);
 
+    json_object_set_new(json, "attempts", json_integer(run->plan.attempt + 1));
+    json_array_extend(json_object_get(json, "earlier"), run->earlier_attempts);
+    if (run->plan.attempt && !ending && !run->state->release)
+        json_object_set_new(json, "state", json_string("pending"));
     for (size_t i = 0; i < run->plan.subjob_count; i++) {
         json_t *subjob = describe_subjob(report, run, ranking, i, ending);
         recall_subjob(report, run, i, subjob);

@@ -209,7 +209,7 @@ struct control *control_create(struct event_base *loop, const struct options *op
 void control_set_attempt(struct control *control, struct attempt *attempt)
 {
     control->attempt = attempt;
-    if (attempt && attempt->run.record)
+    if (attempt && attempt->run.record && !control->last_request)
         control->last_request = job_record_read_cancel(attempt->run.record);
 }
 

@@ -15,10 +15,23 @@
 
 static const char RECORD_KEY[] = "record";
 
-json_t *status_list_notes(const struct attempt *attempt)
+static json_t *list_earlier_notes(const struct run *run)
+{
+    json_t *all = json_array();
+
+    for (size_t i = 0; i < json_array_size(run->earlier_attempts); i++) {
+        const json_t *notes = json_object_get(json_array_get(run->earlier_attempts, i), "notes");
+        for (size_t k = 0; k < json_array_size(notes); k++)
+            json_array_append_new(all, json_sprintf("attempt %zu: %s", i,
+                                                    json_string_value(json_array_get(notes, k))));
+    }
+    return all;
+}
+
+json_t *status_list_notes(const struct attempt *attempt, bool with_earlier)
 {
     const struct run *run = &attempt->run;
-    json_t *all = json_array();
+    json_t *all = with_earlier ? list_earlier_notes(run) : json_array();
     struct error line;
 
     for (unsigned site = 0; site < run->plan.site_count; site++) {
@@ -39,6 +52,8 @@ json_t *status_list_notes(const struct attempt *attempt)
 
 static const char *find_trouble(const struct attempt *attempt)
 {
+    if (attempt->awaits_proxy)
+        return attempt->sign_on.failure.text;
     for (size_t i = 0; attempt->sites && i < attempt->run.plan.site_count; i++)
         if (site_trouble(attempt->sites[i]))
             return site_trouble(attempt->sites[i]);
@@ -115,7 +130,7 @@ static void turn_into_status(const struct attempt *attempt, json_t *report, bool
         json_pack("{so so so sO sO sb sb}", "trouble",
                   json_text(has_ended ? nullptr : find_trouble(attempt)), "notes",
                   run->is_completing ? json_incref(json_object_get(run->earlier, "notes"))
-                                     : status_list_notes(attempt),
+                                     : status_list_notes(attempt, true),
                   "warnings", status_list_missing(attempt, has_ended), "to_retry", run->missing,
                   "lost", run->lost, "lacks_files", downloads_are_missing(attempt->downloads),
                   "incomplete",
@@ -135,14 +150,36 @@ static int publish(struct attempt *attempt, const struct failure *ending, struct
     return result;
 }
 
+int status_open_journal(struct run *run, struct error *err)
+{
+    char *folder = job_record_attempt_folder(run->record, run->plan.attempt);
+
+    if (!run->plan.attempt || folder_create(folder, S_IRWXU, err) == 0)
+        run->journal = journal_open(folder, err);
+    free(folder);
+    return run->journal < 0 ? -1 : 0;
+}
+
+static int advance_record(struct attempt *attempt, struct error *err)
+{
+    struct run *run = &attempt->run;
+
+    if (status_open_journal(run, err) < 0
+        || saved_job_advance(run->record, &run->plan, attempt->keys, run->earlier_attempts, err)
+               < 0)
+        return error_prefix(err, "cannot record the next attempt");
+    status_publish(attempt, nullptr);
+    job_record_catch_up(run->record);
+    return 0;
+}
+
 static int write_first_files(struct attempt *attempt, struct error *err)
 {
     struct run *run = &attempt->run;
     const struct job_to_save job = {run->options, run->job, &run->plan, attempt->keys,
                                     attempt->sign_on.credential};
 
-    if (saved_job_write(run->record, &job, err) < 0
-        || (run->journal = journal_open(run->record->folder, err)) < 0)
+    if (saved_job_write(run->record, &job, err) < 0 || status_open_journal(run, err) < 0)
         return -1;
     /* Allocate the journal's first block, so that a few events fit even if the disk fills. */
     if (file_write_all(run->journal, "\n", 1) < 0)
@@ -154,6 +191,8 @@ int status_begin(struct attempt *attempt, struct error *err)
 {
     struct run *run = &attempt->run;
 
+    if (run->plan.attempt)
+        return run->record ? advance_record(attempt, err) : 0;
     /* Dry runs and foreground local jobs leave nothing to ask about, so they get no record. */
     if (run->job->dry_run || (run->options->local && !run->options->detach))
         return 0;

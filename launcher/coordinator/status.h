@@ -4,8 +4,11 @@
 
 #include "launcher/coordinator/attempt.h"
 
-/* Make the record of a new job. Failing to is an error only with --detach. */
+/* Make the record of a new job, which must succeed only with --detach; or move it on to a retry. */
 int status_begin(struct attempt *attempt, struct error *err);
+
+/* Open the journal of the run's attempt. Returns 0, or -1 with `err` set. */
+int status_open_journal(struct run *run, struct error *err);
 
 /* Read what an earlier coordinator left in the run's record. */
 void status_resume(struct attempt *attempt);
@@ -20,8 +23,8 @@ void status_publish(struct attempt *attempt, const struct failure *ending);
 /* Add to the earlier status why we got no further, and change nothing else in it. */
 void status_publish_trouble(struct run *run, const char *trouble);
 
-/* An array of what the sites have to tell the user at the end. */
-json_t *status_list_notes(const struct attempt *attempt);
+/* An array of what the sites have to tell the user at the end, perhaps of earlier attempts too. */
+json_t *status_list_notes(const struct attempt *attempt, bool with_earlier);
 
 /* An array of messages on what is missing or lost, with the next step. */
 json_t *status_list_missing(const struct attempt *attempt, bool has_ended);

@@ -162,7 +162,8 @@ static bool read_mark(struct appends *appends, struct target *target)
     const struct run *run = appends->run;
 
     if (appends->marks < 0 && run->record) {
-        char *path = xasprintf("%s/marks.%u", run->record->folder, appends->site);
+        char *path = job_record_attempt_folder(run->record, run->plan.attempt);
+        replace_text(&path, xasprintf("%s/marks.%u", path, appends->site));
         file_refresh(path);
         appends->marks = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
         free(path);

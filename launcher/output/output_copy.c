@@ -25,20 +25,24 @@ struct output_copy {
 
 static char *path_of_file(const struct output_cursor *cursor, uint64_t file)
 {
-    const char *folder = cursor->record->folder;
+    char *folder = job_record_attempt_folder(cursor->record, cursor->attempt);
+    char *path = file ? xasprintf("%s/output.%u.%ju", folder, cursor->site, (uintmax_t)file)
+                      : xasprintf("%s/output.%u", folder, cursor->site);
 
-    return file ? xasprintf("%s/output.%u.%ju", folder, cursor->site, (uintmax_t)file)
-                : xasprintf("%s/output.%u", folder, cursor->site);
+    free(folder);
+    return path;
 }
 
 /* The first file after this one, or 0 if there is none. */
 static uint64_t find_next_file(const struct output_cursor *cursor, uint64_t file)
 {
     char *prefix = xasprintf("output.%u.", cursor->site);
+    char *folder = job_record_attempt_folder(cursor->record, cursor->attempt);
     struct strv names = {};
     uint64_t next = 0;
 
-    folder_list(cursor->record->folder, &names);
+    folder_list(folder, &names);
+    free(folder);
     for (size_t i = 0; i < names.count; i++) {
         if (!text_after(names.items[i], prefix))
             continue;
@@ -220,16 +224,27 @@ static void note_text(void *found, uint64_t, struct frame record, const char *)
         *(bool *)found = true;
 }
 
+static bool has_attempt(const struct job_record *record, unsigned attempt)
+{
+    char *folder = job_record_attempt_folder(record, attempt);
+    bool exists = access(folder, F_OK) == 0;
+
+    free(folder);
+    return exists;
+}
+
 bool output_copy_is_unread(const struct job_record *record, size_t site_count)
 {
     bool has_text = false;
 
     if (job_record_was_read(record))
         return false;
-    for (unsigned site = 0; site < site_count; site++) {
-        struct output_cursor cursor = {.record = record, .site = site};
-        while (!has_text && output_copy_read(&cursor, note_text, &has_text) != OUTPUT_AT_END)
-            continue;
+    for (unsigned attempt = 0; has_attempt(record, attempt); attempt++) {
+        for (unsigned site = 0; site < site_count; site++) {
+            struct output_cursor cursor = {.record = record, .attempt = attempt, .site = site};
+            while (!has_text && output_copy_read(&cursor, note_text, &has_text) != OUTPUT_AT_END)
+                continue;
+        }
     }
     return has_text;
 }

@@ -13,10 +13,11 @@ enum { OUTPUT_COPY_FILE_SIZE = 64 << 20, OUTPUT_COPY_FILE_SIZE_MIN = 4 << 20 };
 /* `offset` is the record's position in the site's output. */
 typedef void output_visitor(void *context, uint64_t offset, struct frame record, const char *body);
 
-/* A position in the copy. Set `record` and `site`, and zero the rest. It holds nothing open. */
+/* A position in the copy. Set `record`, `attempt` and `site`, and zero the rest. It holds nothing
+ * open. */
 struct output_cursor {
     const struct job_record *record;
-    unsigned site;
+    unsigned attempt, site;
     uint64_t file, position; /* the offset that names the file, and the place in it */
     uint64_t offset;         /* of the next record, in the site's output */
 };

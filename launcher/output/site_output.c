@@ -364,7 +364,8 @@ static void recall_record(void *context, uint64_t offset, struct frame record, c
 static void open_copy(struct site_output *output)
 {
     struct run *run = output->run;
-    struct output_cursor cursor = {.record = run->record, .site = output->site};
+    struct output_cursor cursor = {
+        .record = run->record, .attempt = run->plan.attempt, .site = output->site};
 
     while (run->is_resumed && output_copy_read(&cursor, recall_record, output) != OUTPUT_AT_END)
         continue;

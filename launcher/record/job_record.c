@@ -37,6 +37,11 @@ static char *path_of(const struct job_record *record, const char *name)
     return path_join(record->folder, name);
 }
 
+char *job_record_attempt_folder(const struct job_record *record, unsigned attempt)
+{
+    return attempt ? xasprintf("%s/attempt.%u", record->folder, attempt) : xstrdup(record->folder);
+}
+
 static int open_part(const struct job_record *record, const char *name, int flags)
 {
     char *path = path_of(record, name);
@@ -388,8 +393,8 @@ int job_record_write_status(struct job_record *record, const json_t *status, str
 
 void job_record_write_spare(struct job_record *record, const json_t *status)
 {
-    static const char *const dispensable[] = {"subjobs",  "notes", "missing",
-                                              "to_retry", "lost",  "warnings"};
+    static const char *const dispensable[] = {"earlier",  "subjobs", "notes",   "missing",
+                                              "to_retry", "lost",    "warnings"};
     json_t *shorter = json_deep_copy(status);
 
     for (size_t i = 0; write_spare(record, shorter) < 0 && i < COUNT_OF(dispensable); i++)

@@ -1,16 +1,18 @@
 /* A job's record on the submit host: a private folder, $XDG_STATE_HOME/gridrun/jobs/ID.
  *
- *   job.json     all that a new coordinator needs to recover the job; written once
+ *   job.json     all that a new coordinator needs to recover the job; written once an attempt
  *   events       what coordinators have told the sites (protocol/journal.h)
  *   report.json  the report so far; status.json is that without its ranks, pairs and relays
  *   targets      the files that were where its outputs go, at submission (gass/transfer/snapshot.h)
- *   fetched      the files that gridfetch has written, as it left them (gass/transfer/snapshot.h)
+ *   fetched      what gridfetch or an attempt has written, as it left it (gass/transfer/snapshot.h)
+ *   checkpoints  the same for checkpoints, which gridfetch may not replace
  *   receipts     the copies that gridfetch has completed (launcher/record/receipts.h)
  *   read         there once gridattach has printed all of the ended job's output
  *   spare        of fixed size: the status, while a full disk keeps status.json from being replaced
  *   cancel       of fixed size: blank until gridcancel writes in it
  *   output.N*    for a detached job, a copy of site N's output (launcher/output/output_copy.h)
  *   marks.N      how much of site N's output is in the job's files (launcher/output/append_mark.h)
+ *   attempt.N/   the events, output.N and marks.N of each attempt after the first
  *   owner.*      who the job's coordinator is (common/util/owner.h)
  *   catching-up  there while a new coordinator has yet to hear from the sites
  *
@@ -36,6 +38,7 @@ enum { JOB_RECORD_VERSION = 2 };
 #define JOB_RECORD_STATUS "status.json"
 #define JOB_RECORD_TARGETS "targets"
 #define JOB_RECORD_FETCHED "fetched"
+#define JOB_RECORD_CHECKPOINTS "checkpoints"
 #define JOB_RECORD_RECEIPTS "receipts"
 #define JOB_RECORD_CANCEL "cancel"
 
@@ -53,6 +56,9 @@ struct job_record *job_record_create(const char *id, struct error *err);
 
 /* Open an existing record. Returns nullptr with `err` set on failure. */
 struct job_record *job_record_open(const char *id, struct error *err);
+
+/* The folder with that attempt's events and output. To free. */
+char *job_record_attempt_folder(const struct job_record *record, unsigned attempt);
 
 /* Lets go of any claim. Accepts nullptr. */
 void job_record_close(struct job_record *record);

@@ -14,7 +14,8 @@ static SCHEMA(job_json, FIELD(job_json, version), FIELD(job_json, rsl), FIELD(jo
               OPTIONAL(job_json, output), OPTIONAL(job_json, error), OPTIONAL(job_json, report),
               FIELD(job_json, start_timeout), FIELD(job_json, queue_timeout),
               OPTIONAL_TEXT(job_json, identity), OPTIONAL(job_json, command),
-              OPTIONAL(job_json, folder));
+              OPTIONAL(job_json, folder), OPTIONAL(job_json, connect_timeout),
+              OPTIONAL(job_json, earlier));
 
 static char *absolute_path(const char *path)
 {
@@ -59,6 +60,7 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
                               .output = absolute_path(options->output_path),
                               .error = absolute_path(options->error_path),
                               .report = absolute_path(options->report_path),
+                              .connect_timeout = options->connect_timeout,
                               .start_timeout = options->start_timeout,
                               .queue_timeout = options->queue_timeout,
                               .identity = job->proxy ? xstrdup(saved_job_identify(job->proxy).text)
@@ -74,6 +76,21 @@ int saved_job_write(const struct job_record *record, const struct job_to_save *j
     return result;
 }
 
+int saved_job_advance(const struct job_record *record, const struct plan *plan, json_t *keys,
+                      json_t *earlier, struct error *err)
+{
+    json_t *json = job_record_read(record, JOB_RECORD_JOB, err);
+
+    if (!json)
+        return -1;
+    json_object_update_new(json, json_pack("{so sO sO}", "plan", plan_to_json(plan), "keys", keys,
+                                           "earlier", earlier));
+    int result = job_record_write(record, JOB_RECORD_JOB, json, err);
+    json_decref(json);
+    job_record_sync(record);
+    return result;
+}
+
 static struct options recall_options(const struct job_json *stored)
 {
     return (struct options){
@@ -83,6 +100,7 @@ static struct options recall_options(const struct job_json *stored)
         .output_path = stored->output,
         .error_path = stored->error,
         .report_path = stored->report,
+        .connect_timeout = stored->connect_timeout,
         .start_timeout = stored->start_timeout,
         .queue_timeout = stored->queue_timeout,
     };

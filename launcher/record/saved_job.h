@@ -15,10 +15,12 @@ struct job_json {
     json_t *plan, *keys;
     bool detach, label_output;
     char *output, *error, *report;
-    double start_timeout, queue_timeout;
+    double connect_timeout, start_timeout, queue_timeout;
     char *identity;      /* of the proxy that submitted it; may be nullptr */
     struct strv command; /* gridrun's arguments, and its current folder; either may be missing */
     char *folder;
+    json_t
+        *earlier; /* the attempts before that of `plan`, as the report has them; may be nullptr */
 };
 
 struct saved_job {
@@ -37,6 +39,10 @@ struct job_to_save {
 
 int saved_job_write(const struct job_record *record, const struct job_to_save *job,
                     struct error *err);
+
+/* Make the record that of a later attempt, all at once, and force it to disk. */
+int saved_job_advance(const struct job_record *record, const struct plan *plan, json_t *keys,
+                      json_t *earlier, struct error *err);
 
 /* The subject of the user whom a proxy stands for. */
 struct name_text saved_job_identify(const struct credential *credential);

@@ -50,10 +50,13 @@ void run_clear_missing(struct run *run, const char *key)
 
 void run_report_loss(struct run *run, const char *key, const char *why)
 {
-    if (json_object_get(run->lost, key))
-        return;
-    json_object_set_new(run->lost, key, json_text(why));
-    run_note_change(run);
+    json_t *name = json_text(key); /* it may hold a file's name, which need not be UTF-8 */
+
+    if (!json_object_get(run->lost, json_string_value(name))) {
+        json_object_set_new(run->lost, json_string_value(name), json_text(why));
+        run_note_change(run);
+    }
+    json_decref(name);
 }
 
 void run_check_claim(const struct run *run)

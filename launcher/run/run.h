@@ -18,6 +18,7 @@ struct run {
     struct event_base *loop;
     struct front_link *front;
     struct task *advancer;
+    json_t *earlier_attempts; /* an array, as the report has it */
 
     struct plan plan;
     struct job_state *state;

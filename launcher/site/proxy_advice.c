@@ -16,6 +16,7 @@ void proxy_advice_check_lifetime(struct run *run, const struct credential *proxy
         wanted = MAX(wanted, run->job->subjobs[i].resources.wall_time);
     if (run->plan.timeout)
         wanted = MIN(wanted, run->plan.timeout);
+    wanted *= run->plan.retries + 1 - run->plan.attempt;
     if (wanted > left)
         run_say(run,
                 "warning: your proxy expires in %s, and the job asks for %s; it will run on, but "

@@ -16,6 +16,8 @@ struct stdin_feed {
     bool is_resumed;
     struct evbuffer *unacknowledged;
     uint64_t acknowledged;
+    struct evbuffer *kept; /* what was acknowledged, or its start */
+    bool keeps;
 };
 
 static void copy_to_stream(struct stdin_feed *feed, struct evbuffer *from)
@@ -44,7 +46,10 @@ static void take_acknowledgements(struct stdin_feed *feed)
     while (http_status(feed->stream) == 200 && frame_take(feed->stream, &acknowledgement)) {
         size_t gained = MIN(acknowledgement.number - (uint32_t)feed->acknowledged,
                             evbuffer_get_length(feed->unacknowledged));
-        evbuffer_drain(feed->unacknowledged, gained);
+        if (feed->keeps && feed->acknowledged + gained <= STDIN_KEPT_MAX)
+            evbuffer_remove_buffer(feed->unacknowledged, feed->kept, gained);
+        else
+            evbuffer_drain(feed->unacknowledged, gained);
         feed->acknowledged += gained;
     }
 }
@@ -91,6 +96,24 @@ void stdin_feed_resume(struct stdin_feed *feed, uint64_t size)
     feed->acknowledged = size;
 }
 
+void stdin_feed_keep(struct stdin_feed *feed)
+{
+    feed->keeps = true;
+}
+
+bool stdin_feed_can_rewind(const struct stdin_feed *feed)
+{
+    return (feed->source || feed->is_resumed)
+           && evbuffer_get_length(feed->kept) == feed->acknowledged;
+}
+
+void stdin_feed_rewind(struct stdin_feed *feed)
+{
+    channel_drop(&feed->stream);
+    evbuffer_prepend_buffer(feed->unacknowledged, feed->kept);
+    feed->acknowledged = 0;
+}
+
 bool stdin_feed_is_cut(const struct stdin_feed *feed)
 {
     return !feed->stream;
@@ -102,6 +125,7 @@ struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd, struct tas
     struct stdin_feed *feed = xcalloc(1, sizeof *feed);
 
     feed->unacknowledged = xcheck(evbuffer_new());
+    feed->kept = xcheck(evbuffer_new());
     feed->delivered = delivered;
     if (fd >= 0) {
         feed->source = socket_channel_open(loop, fd, nullptr);
@@ -115,5 +139,6 @@ void stdin_feed_destroy(struct stdin_feed *feed)
     channel_destroy(feed->source);
     channel_destroy(feed->stream);
     evbuffer_free(feed->unacknowledged);
+    evbuffer_free(feed->kept);
     free(feed);
 }

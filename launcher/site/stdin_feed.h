@@ -12,6 +12,14 @@ struct stdin_feed *stdin_feed_create(struct event_base *loop, int fd, struct tas
 /* An earlier coordinator sent all of stdin, this many bytes, but perhaps not its end. */
 void stdin_feed_resume(struct stdin_feed *feed, uint64_t size);
 
+/* Keep what is sent from now on, up to a limit, so that a later attempt can have it too. */
+void stdin_feed_keep(struct stdin_feed *feed);
+enum { STDIN_KEPT_MAX = 64 << 20 };
+
+/* Whether all that was sent is still here; and start again from its first byte. */
+bool stdin_feed_can_rewind(const struct stdin_feed *feed);
+void stdin_feed_rewind(struct stdin_feed *feed);
+
 /* Whether stdin has ended and the site has all of it; if so, sets `*size`. */
 bool stdin_feed_is_delivered(const struct stdin_feed *feed, uint64_t *size);
 

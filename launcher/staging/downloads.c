@@ -10,6 +10,7 @@
 #include "gass/transfer/filter.h"
 #include "gass/transfer/fsync_batch.h"
 #include "launcher/record/job_record.h"
+#include "launcher/staging/checkpoints.h"
 #include "launcher/staging/local_files.h"
 
 #include <string.h>
@@ -27,8 +28,9 @@ struct download {
     char *name, *origin; /* its name in the job, and its path at the site */
     char *target;
     json_t *filter;
-    enum { WAITING, UNDER_WAY, ENDED } state;
+    enum { WAITING, UNDER_WAY, HELD, LANDING, ENDED } state;
     bool copies_input;
+    bool is_checkpoint, goes_aside;
     bool is_sites_own; /* the target has the site's name in it */
     bool is_absent, is_repeat;
     struct receiver *receiver;
@@ -52,7 +54,8 @@ struct downloads {
     size_t count, first_open, under_way;
     struct origin *sites;
     size_t releases;
-    bool has_failed, has_missing, has_concluded;
+    bool has_failed, has_missing, has_conflict, has_concluded;
+    bool lacks_checkpoint, lands_checkpoints;
     struct task *retry;
     struct fsync_batch *flush; /* syncs the downloaded files to disk */
 };
@@ -107,6 +110,7 @@ static struct error leave_at_site(struct download *download, const char *why)
                  job_state_site_name(downloads->run->state, download->site), download->name, why,
                  download->origin);
     downloads->sites[download->site].must_keep = true;
+    downloads->lacks_checkpoint |= download->is_checkpoint && !download->goes_aside;
     end_download(download);
     return message;
 }
@@ -154,13 +158,23 @@ static void delivered(void *context, enum delivery outcome, const char *why)
         pause_download(download, why);
         return;
     }
-    if (outcome == DELIVERY_CONFLICT)
+    if (outcome == DELIVERY_HELD) {
+        download->state = HELD;
+        download->downloads->under_way--;
+        run_wake(download->downloads->run);
+        return;
+    }
+    if (outcome == DELIVERY_CONFLICT) {
+        download->downloads->has_conflict |= !download->goes_aside;
         report(download->downloads, why);
+    }
+    if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT) && download->goes_aside)
+        checkpoints_report_aside(download->downloads->run, download->target);
     /* Skip the sync for a local site, whose own copy is on this machine and no safer. */
     if ((outcome == DELIVERY_DONE || outcome == DELIVERY_CONFLICT)
         && !download->downloads->run->plan.throwaway)
         note_for_flush(download, outcome);
-    download->is_absent = outcome == DELIVERY_ABSENT;
+    download->is_absent = outcome == DELIVERY_ABSENT && !download->is_checkpoint;
     if (outcome == DELIVERY_FAILED)
         postpone(download, why);
     else
@@ -182,6 +196,8 @@ static void start_download(struct download *download, struct http *http)
                                                                    .key = key,
                                                                    .filter = download->filter},
                                              delivered, download);
+        if (download->is_checkpoint && !download->goes_aside)
+            receiver_hold(download->receiver);
         free(key);
         free(sender);
     }
@@ -197,17 +213,48 @@ static void start_download(struct download *download, struct http *http)
     downloads->under_way++;
 }
 
+static void recall(struct snapshot *ours, const struct job_record *record, const char *name)
+{
+    char *path = path_join(record->folder, name);
+    struct snapshot *saved = snapshot_load(path);
+
+    snapshot_add_all(ours, saved);
+    snapshot_release(saved);
+    free(path);
+}
+
 struct claims *downloads_create_claims(const struct job_record *record, double submitted,
-                                       const char *advice)
+                                       bool for_attempt, const char *advice)
 {
     struct claims *claims = claims_create("sites", advice);
-    char *path = record ? path_join(record->folder, JOB_RECORD_FETCHED) : nullptr;
-    struct snapshot *fetched = path ? snapshot_load(path) : nullptr;
+    struct snapshot *ours = snapshot_create();
 
-    claims_protect(claims, submitted, fetched);
-    snapshot_release(fetched);
-    free(path);
+    if (record)
+        recall(ours, record, JOB_RECORD_FETCHED);
+    if (record && for_attempt)
+        recall(ours, record, JOB_RECORD_CHECKPOINTS);
+    claims_protect(claims, submitted, ours);
+    snapshot_release(ours);
     return claims;
+}
+
+void downloads_remember(struct claims *claims, const struct job_record *record, const char *name)
+{
+    struct snapshot *committed = snapshot_create();
+    char *path = path_join(record->folder, name);
+
+    claims_take_committed(claims, committed);
+    snapshot_append(committed, path, &(struct error){""});
+    snapshot_release(committed);
+    free(path);
+}
+
+static void remember_for_next_attempt(const struct downloads *downloads, const char *name)
+{
+    const struct run *run = downloads->run;
+
+    if (run->record && run->plan.attempt < run->plan.retries)
+        downloads_remember(downloads->claims, run->record, name);
 }
 
 char *downloads_fill_pattern(const char *pattern, const char *site, const char *job)
@@ -271,6 +318,8 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         .origin = origin,
         .backoff = BACKOFF_RETRY(0.1, 0.25),
         .copies_input = file->copies_input,
+        .is_checkpoint = file->is_checkpoint,
+        .goes_aside = file->is_checkpoint && checkpoints_find_doubt(run),
         .is_sites_own = file->patterned && strstr(file->far.path, "%s"),
         .target = file->patterned
                       ? downloads_fill_pattern(file->far.path,
@@ -287,6 +336,8 @@ static void add_download(struct downloads *downloads, unsigned site, const struc
         || local_file_is_in_place(run, file, download->target)
         || strcmp(download->target, "/dev/null") == 0)
         download->state = ENDED;
+    if (download->goes_aside)
+        replace_text(&download->target, job_file_aside(file, download->target));
     json_object_set_new_nocheck(seen, route, json_true());
     free(route);
 }
@@ -421,6 +472,7 @@ static void conclude(struct downloads *downloads)
     if (flushed == 0)
         return;
     downloads->has_concluded = true;
+    remember_for_next_attempt(downloads, JOB_RECORD_CHECKPOINTS);
     report_absences(downloads);
     if (flushed > 0) {
         release_sites(downloads);
@@ -430,15 +482,54 @@ static void conclude(struct downloads *downloads)
     report_missing(downloads, FLUSH_KEY, err.text);
 }
 
+/* If this is cut short, the sites still have every part, and the next coordinator lands them again.
+ */
+static void land_checkpoints(struct downloads *downloads)
+{
+    bool is_whole = !downloads->lacks_checkpoint;
+    static const char why[] = "another part of the checkpoint has not come";
+
+    downloads->lands_checkpoints = true;
+    remember_for_next_attempt(downloads, JOB_RECORD_FETCHED);
+    for (size_t i = 0; i < downloads->count; i++) {
+        struct download *download = downloads->list[i];
+        if (download->state == HELD && is_whole) {
+            download->state = LANDING;
+            receiver_land(download->receiver);
+        } else if (download->state == HELD && downloads->has_missing) {
+            postpone(download, why);
+        } else if (download->state == HELD) {
+            report(downloads, leave_at_site(download, why).text);
+        }
+    }
+}
+
+static bool is_landing(const struct downloads *downloads)
+{
+    for (size_t i = 0; i < downloads->count; i++)
+        if (downloads->list[i]->state == LANDING)
+            return true;
+    return false;
+}
+
+static bool is_awaited(const struct download *download)
+{
+    return download->state == WAITING || download->state == UNDER_WAY;
+}
+
 bool downloads_advance(struct downloads *downloads)
 {
     for (size_t i = downloads->first_open; i < downloads->count && downloads->under_way < AT_ONCE;
          i++) {
         advance_download(downloads->list[i]);
-        if (i == downloads->first_open && downloads->list[i]->state == ENDED)
+        if (i == downloads->first_open && !is_awaited(downloads->list[i]))
             downloads->first_open++;
     }
     if (downloads->first_open < downloads->count)
+        return false;
+    if (!downloads->lands_checkpoints)
+        land_checkpoints(downloads);
+    if (is_landing(downloads))
         return false;
     if (!downloads->has_concluded)
         conclude(downloads);
@@ -450,10 +541,20 @@ bool downloads_are_missing(const struct downloads *downloads)
     return downloads && downloads->has_missing;
 }
 
+bool downloads_have_conflict(const struct downloads *downloads)
+{
+    return downloads && downloads->has_conflict;
+}
+
+bool downloads_lack_checkpoint(const struct downloads *downloads)
+{
+    return downloads && downloads->lacks_checkpoint;
+}
+
 bool downloads_await(const struct downloads *downloads, unsigned site)
 {
     for (size_t i = 0; downloads && i < downloads->count; i++)
-        if (downloads->list[i]->site == site && downloads->list[i]->state != ENDED)
+        if (downloads->list[i]->site == site && is_awaited(downloads->list[i]))
             return true;
     return false;
 }
@@ -461,7 +562,7 @@ bool downloads_await(const struct downloads *downloads, unsigned site)
 void downloads_abandon(struct downloads *downloads)
 {
     for (size_t i = 0; downloads && i < downloads->count; i++)
-        if (downloads->list[i]->state != ENDED)
+        if (is_awaited(downloads->list[i]))
             report(downloads, leave_at_site(downloads->list[i], "gridrun was told to stop").text);
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/staging/local_files.h"
 
 #include "common/util/file.h"
+#include "common/util/memory.h"
 #include "gass/transfer/compare.h"
 #include "gass/transfer/filter.h"
 #include "rsl/template.h"
@@ -9,17 +10,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The file's path at a local site, to free; nullptr if it is not local or the path is unknown here.
- */
-static char *find_at_site(const struct run *run, const struct job_file *file)
+/* The file's path at a site that is like this host, to free; nullptr if it is unknown here. */
+static char *guess_at_site(const struct run *run, const struct job_file *file)
 {
     const char *directory = run->job->subjobs[file->subjob].directory;
-    const struct plan_site *site = &run->plan.sites[run->plan.subjobs[file->subjob].site];
-    bool is_local = run->plan.throwaway || site->kind == SITE_THIS_MACHINE;
     struct strv variables = {};
     struct error ignored;
 
-    if (!is_local || !file->near || !directory)
+    if (!file->near || !directory)
         return nullptr;
     if (getenv("HOME"))
         strv_set(&variables, "HOME", getenv("HOME"));
@@ -28,6 +26,29 @@ static char *find_at_site(const struct run *run, const struct job_file *file)
     strv_clear(&variables);
     free(template);
     return at_site;
+}
+
+static char *find_at_site(const struct run *run, const struct job_file *file)
+{
+    const struct plan_site *site = &run->plan.sites[run->plan.subjobs[file->subjob].site];
+
+    return run->plan.throwaway || site->kind == SITE_THIS_MACHINE ? guess_at_site(run, file)
+                                                                  : nullptr;
+}
+
+bool local_file_may_be_in_place(const struct run *run, const struct job_file *file)
+{
+    char *there = guess_at_site(run, file), *here = xstrdup(file->far.path);
+    struct stat status;
+
+    while (there && stat(here, &status) < 0 && strcmp(basename(there), basename(here)) == 0) {
+        replace_text(&there, path_parent(there));
+        replace_text(&here, path_parent(here));
+    }
+    bool same = there && file_is_same(there, here);
+    free(there);
+    free(here);
+    return same;
 }
 
 bool local_file_is_in_place(const struct run *run, const struct job_file *file, const char *path)

@@ -101,6 +101,20 @@ static int check_mpi(const struct run *run, const struct job_file *program, stru
     return mpi_check_file(program->far.path, routes, plan->mpi != MPI_MODE_DIRECT, err);
 }
 
+static bool is_yet_to_be_saved(struct sources *sources, const struct job_file *checkpoint)
+{
+    json_t *filter = job_file_filter(checkpoint);
+    struct error ignored;
+    struct upload_source *source = sources_open(sources, checkpoint->far.path, filter, &ignored);
+    bool is_absent = !source && errno == ENOENT;
+    int scanned = source && checkpoint->match ? 0 : -1;
+
+    while (scanned == 0)
+        scanned = archive_scan(source_archive(source), &ignored);
+    json_decref(filter);
+    return is_absent || (scanned > 0 && archive_lacks_match(source_archive(source)));
+}
+
 static int add_file(struct offers *offers, const struct job_file *file, size_t index, json_t *seen,
                     int *code, struct error *err)
 {
@@ -110,6 +124,12 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
     offers->are_awaited |= job_file_is_incoming(file);
     if (!job_file_is_incoming(file) || file->far.place != PLACE_SUBMIT)
         return 0;
+    if (file->is_checkpoint && is_yet_to_be_saved(offers->sources, file)) {
+        offer.type = PIECE_LACKING;
+        if (!run->job->dry_run)
+            *ARRAY_APPEND(offers->files, offers->count) = offer;
+        return 0;
+    }
     if (!(offer.source = open_source(offers->sources, file, code, err)))
         return -1;
     if (file->role == FILE_INPUT && check_input(run, file, source_archive(offer.source), err) < 0)

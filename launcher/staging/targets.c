@@ -162,6 +162,18 @@ static void add_matches(const struct job_file *output, json_t *seen, json_t *tre
     free(pattern);
 }
 
+static void add_target(const struct job_file *output, json_t *seen, json_t *trees)
+{
+    add_matches(output, seen, trees);
+    if (!output->is_checkpoint)
+        return;
+    struct job_file aside = *output;
+    char *path = job_file_aside(output, output->far.path);
+    aside.far.path = path;
+    add_matches(&aside, seen, trees);
+    free(path);
+}
+
 static void save_list(void *context)
 {
     const struct target_list *list = context;
@@ -181,7 +193,7 @@ static json_t *find_targets(const struct run *run)
         for (const struct job_file *file = files; count--; file++)
             if (file->role == FILE_OUTPUT && file->far.place == PLACE_SUBMIT
                 && !local_file_is_in_place(run, file, file->far.path))
-                add_matches(file, seen, trees);
+                add_target(file, seen, trees);
         free(files);
     }
     json_decref(seen);

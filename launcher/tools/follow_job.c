@@ -54,6 +54,20 @@ bool watch_has_ended(const struct watch *watch)
     return json_get_string(watch->status, "ended");
 }
 
+unsigned watch_attempt(const struct watch *watch)
+{
+    long attempts = json_get_integer(watch->status, "attempts");
+
+    return attempts > 1 ? (unsigned)attempts - 1 : 0;
+}
+
+const json_t *watch_subjobs(const struct watch *watch, unsigned attempt)
+{
+    const json_t *earlier = json_array_get(json_object_get(watch->status, "earlier"), attempt);
+
+    return json_object_get(attempt == watch_attempt(watch) ? watch->status : earlier, "subjobs");
+}
+
 static void note_silence(struct watch *watch, const struct owner_status *coordinator)
 {
     struct error why;

@@ -28,6 +28,10 @@ int watch_read_plan(const struct watch *watch, struct plan *plan, struct error *
 
 bool watch_has_ended(const struct watch *watch);
 
+/* The number of the job's latest attempt, from 0; and the report's "subjobs" of any attempt. */
+unsigned watch_attempt(const struct watch *watch);
+const json_t *watch_subjobs(const struct watch *watch, unsigned attempt);
+
 /* Read the status again, and start a coordinator if the job needs one. With `completes`, an ended
  * job gets one try at fetching what it lacks. Returns 1 if the job has ended, 0 if it has not, or
  * -1 with `err` set if there is no way to learn more. */

@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -37,7 +38,7 @@ struct named_file {
 
 struct attachment {
     struct watch watch;
-    struct plan plan;
+    struct plan plan; /* its attempt is the one whose output is being printed */
     struct printer *printer;
     struct named_file output, error;
     struct output_cursor *copies; /* by site; nullptr unless the job is detached */
@@ -178,6 +179,12 @@ static bool print_what_is_here(struct attachment *attachment)
     return printed;
 }
 
+static bool is_superseded(const struct attachment *attachment)
+{
+    return attachment->plan.attempt < watch_attempt(&attachment->watch);
+}
+
+/* Returns 1 once the attempt has ended. */
 static int follow_job(struct attachment *attachment, struct error *err)
 {
     for (;;) {
@@ -190,8 +197,8 @@ static int follow_job(struct attachment *attachment, struct error *err)
             backoff_reset(&attachment->watch.backoff);
             continue;
         }
-        if (ended)
-            return ended;
+        if (ended || is_superseded(attachment))
+            return is_superseded(attachment) ? 1 : ended;
         if (!job_record_is_catching_up(attachment->watch.record))
             print_tail(attachment);
         printer_show_prompt(attachment->printer);
@@ -204,28 +211,58 @@ static int read_from_sites(struct attachment *attachment, struct error *err)
 {
     size_t count = attachment->plan.site_count;
     struct site_range *ranges = xcalloc(count, sizeof *ranges);
-    bool has_started = json_get_string(attachment->watch.status, "started");
+    bool has_started =
+        !attachment->plan.retries && json_get_string(attachment->watch.status, "started");
+    bool ends_tail = attachment->tail && !is_superseded(attachment);
 
     for (unsigned i = 0; i < count; i++)
         ranges[i] = (struct site_range){i, attachment->copies ? attachment->copies[i].offset : 0,
                                         UINT64_MAX, !has_started};
     int result = site_reading_run(&attachment->plan, ranges, count,
-                                  attachment->tail ? &on_tailing : &on_reading, attachment, err);
+                                  ends_tail ? &on_tailing : &on_reading, attachment, err);
     free(ranges);
     return result < 0 ? error_prefix(err, "cannot read the job's output") : 0;
 }
 
+/* The sites know nothing of a retry until it has been submitted. Returns as watch_poll(). */
+static int await_start(struct attachment *attachment, struct error *err)
+{
+    for (;; watch_pause(&attachment->watch)) {
+        int result = watch_poll(&attachment->watch, err);
+        const char *state = json_get_string(attachment->watch.status, "state");
+        if (result || !attachment->plan.attempt || attachment->copies || is_superseded(attachment)
+            || !state || strcmp(state, "pending") != 0)
+            return result;
+        print_tail(attachment);
+    }
+}
+
+static int print_attempt(struct attachment *attachment, struct error *err)
+{
+    for (unsigned i = 0; attachment->copies && i < attachment->plan.site_count; i++)
+        attachment->copies[i] = (struct output_cursor){
+            .record = attachment->watch.record, .attempt = attachment->plan.attempt, .site = i};
+    int result = await_start(attachment, err);
+    /* A site that cannot be read may be the very reason for a retry. */
+    if (result >= 0 && !attachment->copies && read_from_sites(attachment, err) < 0) {
+        if (attachment->plan.attempt == attachment->plan.retries)
+            return -1;
+        say(attachment, "%s", err->text);
+    }
+    return result >= 0 || attachment->copies ? follow_job(attachment, err) : result;
+}
+
 static int attach(struct attachment *attachment, struct error *err)
 {
+    int result;
+
     attachment->watch.completes = true;
     if (attachment->tail_lines >= 0)
         attachment->tail =
             tail_create(attachment->plan.site_count + NAMED_FILES, (size_t)attachment->tail_lines);
-    int result = watch_poll(&attachment->watch, err);
-    if (result >= 0 && !attachment->copies)
-        result = read_from_sites(attachment, err);
-    if (result >= 0 || attachment->copies)
-        result = follow_job(attachment, err);
+    attachment->plan.attempt = 0;
+    while ((result = print_attempt(attachment, err)) > 0 && is_superseded(attachment))
+        attachment->plan.attempt++;
     if (result > 0 && attachment->copies && json_get_flag(attachment->watch.status, "incomplete"))
         result = read_from_sites(attachment, err);
     print_tail(attachment);
@@ -255,9 +292,6 @@ static void find_file(struct attachment *attachment, struct named_file *file, co
 static void find_copies(struct attachment *attachment, const json_t *saved)
 {
     attachment->copies = xcalloc(attachment->plan.site_count, sizeof *attachment->copies);
-    for (unsigned i = 0; i < attachment->plan.site_count; i++)
-        attachment->copies[i] =
-            (struct output_cursor){.record = attachment->watch.record, .site = i};
     /* In format 1, the copy also holds what went to --output and --error. */
     if (json_get_integer(saved, "version") < JOB_RECORD_VERSION)
         return;

@@ -8,9 +8,6 @@
 #include "launcher/tools/follow_job.h"
 #include "launcher/tools/tool.h"
 
-#include <signal.h>
-#include <string.h>
-
 static const char usage[] =
     "usage: gridcancel [--signal SIG] [--grace TIME] JOB...\n"
     "       gridcancel [--signal SIG] [--grace TIME] --all\n"
@@ -24,25 +21,15 @@ static const char usage[] =
 
 static const double WAIT_SECONDS = 1.2, CHECKPOINT_SECONDS = 30;
 
-static const char *read_signal(const char *text)
-{
-    struct error ignored;
-    long number = 0;
-
-    if (number_parse(text, 1, NSIG - 1, &number, &ignored) < 0)
-        number = process_find_signal(text + (strncasecmp(text, "SIG", 3) ? 0 : 3));
-    if (!number || !sigabbrev_np((int)number))
-        tool_refuse("\"%s\" is not a signal, such as USR1", text);
-    return sigabbrev_np((int)number);
-}
-
 static json_t *read_manner(const struct invocation *call)
 {
     const char *name = option_value(call, "signal"), *time = option_value(call, "grace");
-    const char *signal = name ? read_signal(name) : nullptr;
     double grace = -1;
     struct error err;
+    const char *signal = name ? process_read_signal(name, &err) : nullptr;
 
+    if (name && !signal)
+        tool_refuse("%s", err.text);
     if (time && duration_parse(time, &grace, &err) < 0)
         tool_refuse("--grace: %s", err.text);
     struct cancel_request request = {signal, grace};

@@ -69,7 +69,7 @@ static json_t *ask(struct cleaning *cleaning, const char *contact, const char *m
 static const char *find_own_folder(const struct watch *watch, const struct plan *plan,
                                    unsigned site)
 {
-    const json_t *subjobs = json_object_get(watch->status, "subjobs");
+    const json_t *subjobs = watch_subjobs(watch, plan->attempt);
 
     for (size_t i = 0; i < plan->subjob_count; i++) {
         const char *folder = json_get_string(json_array_get(subjobs, i), "workdir");
@@ -83,7 +83,7 @@ static const char *find_own_folder(const struct watch *watch, const struct plan 
 /* A site that never got ready has tidied up by itself, and may be no more than a mistyped name. */
 static bool took_part(const struct watch *watch, const struct plan *plan, unsigned site)
 {
-    const json_t *subjobs = json_object_get(watch->status, "subjobs");
+    const json_t *subjobs = watch_subjobs(watch, plan->attempt);
 
     for (size_t i = 0; !plan->throwaway && i < plan->subjob_count; i++)
         if (plan->subjobs[i].site == site && json_get_string(json_array_get(subjobs, i), "workdir"))
@@ -96,12 +96,15 @@ static int judge_answer(const struct cleaning *cleaning, const struct plan *plan
 {
     if (!answer->unfetched || cleaning->force)
         return 0;
+    struct short_text option = {""};
+    if (plan->retries)
+        snprintf(option.text, sizeof option.text, " --attempt %u", plan->attempt);
     return error_set(err,
                      "site %s has %zu file%s that nobody fetched, such as %s; run \"gridfetch "
-                     "%s\", or add --force",
+                     "%s%s\", or add --force",
                      plan->sites[site].contact, answer->unfetched,
                      answer->unfetched == 1 ? "" : "s", answer->example ? answer->example : "?",
-                     plan->id);
+                     plan->id, option.text);
 }
 
 static int ask_to_remove(struct cleaning *cleaning, const struct watch *watch,
@@ -135,10 +138,13 @@ static int ask_to_remove(struct cleaning *cleaning, const struct watch *watch,
 static int ask_sites(struct cleaning *cleaning, const struct watch *watch, const struct plan *plan,
                      bool only_check, struct error *err)
 {
-    for (unsigned site = 0; site < plan->site_count; site++)
-        if (took_part(watch, plan, site)
-            && ask_to_remove(cleaning, watch, plan, site, only_check, err) < 0)
-            return -1;
+    struct plan attempt = *plan;
+
+    for (attempt.attempt = 0; attempt.attempt <= plan->attempt; attempt.attempt++)
+        for (unsigned site = 0; site < plan->site_count; site++)
+            if (took_part(watch, &attempt, site)
+                && ask_to_remove(cleaning, watch, &attempt, site, only_check, err) < 0)
+                return -1;
     return 0;
 }
 

@@ -15,14 +15,15 @@
 #include <sys/stat.h>
 
 static const char usage[] =
-    "usage: gridfetch JOB [--to DIR] [PATH...]\n"
+    "usage: gridfetch JOB [--to DIR] [--attempt N] [PATH...]\n"
     "Copy these files or folders, or else everything, from a job's working directories,\n"
     "during the run or after it. Run it again to go on with a copy that was cut short.\n"
     "A PATH may be a pattern, in quotes, with *, ?, [...] and **.\n"
     "\n"
-    "  --to DIR   where to put them (the current folder); %s is the site and %j the job\n"
-    "  --help     print this and exit\n"
-    "  --version  print the version and exit\n";
+    "  --to DIR     where to put them (the current folder); %s is the site and %j the job\n"
+    "  --attempt N  of a job with retries, counting from 0 (the latest)\n"
+    "  --help       print this and exit\n"
+    "  --version    print the version and exit\n";
 
 static const double CATCH_UP_SECONDS = 8;
 static const char everything[] = ".";
@@ -31,6 +32,7 @@ struct errand {
     struct watch watch;
     struct plan plan;
     const char *to;
+    long attempt; /* -1 for the latest */
     struct event_base *loop;
     struct claims *claims;
     int status;
@@ -38,8 +40,8 @@ struct errand {
 
 static const char *subjob_text(const struct errand *errand, size_t subjob, const char *key)
 {
-    return json_get_string(json_array_get(json_object_get(errand->watch.status, "subjobs"), subjob),
-                           key);
+    return json_get_string(
+        json_array_get(watch_subjobs(&errand->watch, errand->plan.attempt), subjob), key);
 }
 
 /* At the site "here", a job works in the folder from which it was started. */
@@ -111,20 +113,6 @@ static enum delivery fetch_from(const struct errand *errand, size_t subjob, cons
     return outcome;
 }
 
-/* Record the fetched files, so that a later copy may replace them. If this fails, that copy keeps
- * both versions. */
-static void remember_landed(const struct errand *errand)
-{
-    struct snapshot *committed = snapshot_create();
-    char *path = path_join(errand->watch.record->folder, JOB_RECORD_FETCHED);
-    struct error ignored;
-
-    claims_take_committed(errand->claims, committed);
-    snapshot_append(committed, path, &ignored);
-    snapshot_release(committed);
-    free(path);
-}
-
 static void fetch_path(struct errand *errand, const char *path)
 {
     const char *what = path == everything ? "the job's files" : path;
@@ -135,7 +123,7 @@ static void fetch_path(struct errand *errand, const char *path)
         if (!has_new_directory(errand, i) || (path == everything && works_at_home(errand, i)))
             continue;
         enum delivery outcome = fetch_from(errand, i, path, &err);
-        remember_landed(errand);
+        downloads_remember(errand->claims, errand->watch.record, JOB_RECORD_FETCHED);
         is_absent &= outcome == DELIVERY_ABSENT;
         if (outcome == DELIVERY_DONE || outcome == DELIVERY_ABSENT)
             continue;
@@ -175,19 +163,28 @@ static int prepare(struct errand *errand, const char *id, bool wants_everything,
         || watch_read_plan(&errand->watch, &errand->plan, err) < 0)
         return -1;
     watch_settle(&errand->watch, 1, false, CATCH_UP_SECONDS);
+    errand->plan.attempt = watch_attempt(&errand->watch);
+    if (errand->attempt > errand->plan.attempt)
+        return error_set(err, "job %s has had no attempt %ld; its latest is %u", errand->plan.id,
+                         errand->attempt, errand->plan.attempt);
+    if (errand->attempt >= 0)
+        errand->plan.attempt = (unsigned)errand->attempt;
     return check_directories(errand, wants_everything, err);
 }
 
 int main(int, char **argv)
 {
-    static const struct option_spec known[] = {{.name = "to", .value = "FOLDER"}, {}};
+    static const struct option_spec known[] = {
+        {.name = "to", .value = "FOLDER"}, {.name = "attempt", .value = "N"}, {}};
     const struct invocation *call = tool_begin(argv, known, usage);
     const char *to = option_value(call, "to");
-    struct errand errand = {.to = to ? to : "."};
+    struct errand errand = {.to = to ? to : ".", .attempt = -1};
     struct error err;
 
     if (!call->operand_count)
         tool_refuse("name a job");
+    if (option_number(call, "attempt", 0, JOB_MAX_RETRIES, &errand.attempt, &err) < 0)
+        tool_refuse("%s", err.text);
     if (location_check_pattern(errand.to, &err) < 0)
         tool_refuse("--to: %s", err.text);
     for (char **path = call->operands + 1; *path; path++)
@@ -200,7 +197,7 @@ int main(int, char **argv)
         errand.loop = loop_create();
         errand.claims = downloads_create_claims(
             errand.watch.record, time_parse(json_get_string(errand.watch.status, "submitted")),
-            "put %s in --to to tell them apart");
+            false, "put %s in --to to tell them apart");
         claims_spare_equal(errand.claims, nullptr);
         if (wants_everything)
             fetch_path(&errand, everything);

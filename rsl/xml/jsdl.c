@@ -362,7 +362,7 @@ static int write_description(struct document *document, const xmlNode *node, con
         {"LocalLogging", rule_hint, NO_LOG},
         {"RemoteLogging", rule_hint, NO_LOG},
         {"Notify", rule_hint, "gridrun sends no mail; " ASK_SCHEDULER},
-        {"Reruns", rule_hint, "gridrun --again runs a job again"},
+        {"Reruns", rule_hint, "gridrun --retries runs a job again"},
         {"AccessControl", rule_hint, "only its owner can see or change a job"},
         {"CredentialServer", rule_hint, "gridrun delegates a proxy by itself"},
         {},

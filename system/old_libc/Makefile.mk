@@ -32,6 +32,8 @@ libgridrun_pmi2_so_LDADD = $(OLD_LIBC)
 libgridrun_pmi2_so_LDFLAGS += $(OLD_LIBC_FLAGS)
 libgridrun_rank_so_LDADD = $(OLD_LIBC)
 libgridrun_rank_so_LDFLAGS += $(OLD_LIBC_FLAGS)
+libgridrun_term_so_LDADD = $(OLD_LIBC)
+libgridrun_term_so_LDFLAGS += $(OLD_LIBC_FLAGS)
 libmpichx_so_0_LDADD = $(OLD_LIBC)
 if WITH_CARRIER
 libgridrun_front_so_LDADD = $(OLD_LIBC)

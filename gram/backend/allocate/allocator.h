@@ -24,6 +24,8 @@ struct allocator {
      * call the `explained` handler. With `thoroughly`, the helpers have been told to stop, so it
      * may wait for what the scheduler reports only after they exit. */
     void (*explain)(struct allocation *allocation, bool thoroughly);
+    /* Find out how long the job may keep its nodes, and call the `time_left` handler. */
+    void (*ask_time_left)(struct allocation *allocation);
     /* Give the nodes back, or leave the queue. Called once after place(), however the job ends.
      * The same must happen if the manager is killed. */
     void (*release)(struct allocation *allocation);

@@ -143,6 +143,23 @@ static void explain(struct allocation *allocation, bool thoroughly)
     task_soon(slurm->poller);
 }
 
+static void take_time_left(struct allocation *allocation, int status, const char *output)
+{
+    double seconds = status == 0 ? slurm_time_left_parse(output) : -1;
+
+    if (seconds >= 0)
+        allocation->handlers->time_left(allocation->context, seconds);
+}
+
+static void ask_time_left(struct allocation *allocation)
+{
+    const struct slurm *slurm = allocation->allocator_state;
+    char *const squeue[] = {"squeue", "--noheader", SLURM_TIME_LEFT_FORMAT,
+                            "--jobs", slurm->id,    nullptr};
+
+    allocation_ask(allocation, squeue, take_time_left, &(struct error){""});
+}
+
 static void take_id(struct slurm *slurm, const char *text)
 {
     if (!slurm->id)
@@ -357,6 +374,7 @@ const struct allocator slurm_allocator = {
     .place = place,
     .step_ended = step_ended,
     .explain = explain,
+    .ask_time_left = ask_time_left,
     .release = release,
     .clear = clear,
 };

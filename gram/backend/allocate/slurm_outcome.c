@@ -2,7 +2,9 @@
 
 #include "common/util/memory.h"
 #include "common/util/text.h"
+#include "common/util/units.h"
 
+#include <math.h>
 #include <signal.h>
 #include <string.h>
 
@@ -18,7 +20,7 @@ static const struct ending {
      REASON_TIMEOUT,
      EXIT_TIME_LIMIT,
      "reached its time limit",
-     "ask for more with --walltime"},
+     "ask for more with --walltime, or go on with --checkpoint and --retries"},
     {{"PREEMPTED"},
      {"DUE TO PREEMPTION"},
      REASON_PREEMPTED,
@@ -83,6 +85,22 @@ struct slurm_status slurm_status_parse(const char *output)
     /* Slurm sets PreemptTime when the grace period begins, while the job is still running. */
     status.preempted = preempted_at[0] >= '0' && preempted_at[0] <= '9';
     return status;
+}
+
+double slurm_time_left_parse(const char *output)
+{
+    const char *value = strstr(output, "left=");
+    char text[48];
+    double seconds;
+
+    read_field(value ? value + strlen("left=") : "", text, sizeof text);
+    if (strcmp(text, "UNLIMITED") == 0)
+        return INFINITY;
+    if (duration_parse_as(text, (struct duration_style){.pair_unit = 1}, &seconds,
+                          &(struct error){""})
+        < 0)
+        return -1;
+    return seconds;
 }
 
 int slurm_describe_wait(const struct slurm_status *status, struct error *text)

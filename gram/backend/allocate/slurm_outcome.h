@@ -15,6 +15,10 @@ struct slurm_status {
 
 struct slurm_status slurm_status_parse(const char *output);
 
+/* Read what squeue prints with this option. Returns seconds, INFINITY, or -1 if it did not say. */
+#define SLURM_TIME_LEFT_FORMAT "--format=left=%L"
+double slurm_time_left_parse(const char *output);
+
 /* Set `text` to what a queued job waits for. Returns -1, with `text` saying why, if only a change
  * to the cluster's settings could end the wait. */
 int slurm_describe_wait(const struct slurm_status *status, struct error *text);

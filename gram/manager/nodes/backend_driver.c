@@ -8,6 +8,7 @@
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/helper_launcher.h"
 #include "gram/manager/nodes/failure_cause.h"
+#include "gram/manager/nodes/timekeeper.h"
 #include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
 #include "gram/spool/site_record.h"
@@ -27,8 +28,7 @@ struct backend_driver {
     struct strv environment;
     bool placed, released;
     long waiting_serial;
-    double started;
-    struct task *timekeeper;
+    struct timekeeper *timekeeper; /* nullptr unless ranks run */
 };
 
 /* nullptr if nodes are to find it themselves. */
@@ -186,10 +186,18 @@ static void note_verdict(void *context, const struct verdict *verdict)
     failure_cause_conclude(((struct backend_driver *)context)->cause, verdict);
 }
 
+static void note_time_left(void *context, double seconds)
+{
+    const struct backend_driver *driver = context;
+
+    if (driver->timekeeper && !driver_is_inquiring(driver))
+        timekeeper_hear_time_left(driver->timekeeper, seconds);
+}
+
 static void describe_job(struct backend_driver *driver, int port)
 {
     static const struct allocation_handlers handlers = {note_waiting, note_placed, note_failure,
-                                                        note_verdict};
+                                                        note_verdict, note_time_left};
     const struct site_job *job = driver->job;
 
     strv_add_all(&driver->environment, environ);
@@ -269,42 +277,9 @@ void driver_begin(struct backend_driver *driver, int port)
         note_placed(driver);
 }
 
-static bool subjob_is_running(const struct site_job *job, size_t index)
-{
-    const struct ranked_subjob *ranked = &job->ranking->subjobs[index];
-
-    for (uint32_t i = 0; ranked->included && i < job->plan->subjobs[index].count; i++)
-        if (job->state->exit_codes[ranked->first_rank + i] < 0)
-            return true;
-    return false;
-}
-
-/* Enforce each sub-job's wall time. This is needed under a scheduler too, which counts in whole
- * minutes and has one limit for all sub-jobs. */
-static void keep_time(void *context)
-{
-    struct backend_driver *driver = context;
-    struct site_job *job = driver->job;
-    double elapsed = time_monotonic() - driver->started, nearest = 0;
-
-    for (size_t i = 0; i < driver->allocation->subjob_count; i++) {
-        double limit = driver->allocation->subjobs[i].resources.wall_time;
-        if (limit && (!nearest || limit < nearest) && subjob_is_running(job, i))
-            nearest = limit;
-    }
-    if (nearest > elapsed)
-        task_after(driver->timekeeper, nearest - elapsed);
-    else if (nearest)
-        site_job_fail(job, REASON_TIMEOUT, EXIT_TIME_LIMIT,
-                      "the job was still running after its wall time of %s; ask for more with "
-                      "--walltime",
-                      duration_format(nearest).text);
-}
-
 void driver_note_start(struct backend_driver *driver)
 {
-    driver->started = time_monotonic();
-    keep_time(driver);
+    driver->timekeeper = timekeeper_create(driver->job, driver->allocation);
 }
 
 bool driver_holds_back(struct backend_driver *driver, json_t *event)
@@ -319,7 +294,8 @@ bool driver_is_inquiring(const struct backend_driver *driver)
 
 void driver_release(struct backend_driver *driver)
 {
-    task_cancel(driver->timekeeper);
+    timekeeper_destroy(driver->timekeeper);
+    driver->timekeeper = nullptr;
     /* Wait for the scheduler's explanation first: releasing the nodes would hide why the job
      * ended. */
     if (driver->released || driver_is_inquiring(driver))
@@ -336,14 +312,13 @@ struct backend_driver *driver_create(struct site_job *job, struct allocation *al
 
     *driver = (struct backend_driver){
         .job = job, .allocation = allocation, .handlers = handlers, .context = context};
-    driver->timekeeper = task_create(job->loop, keep_time, driver);
     return driver;
 }
 
 void driver_destroy(struct backend_driver *driver)
 {
     failure_cause_destroy(driver->cause);
-    task_destroy(driver->timekeeper);
+    timekeeper_destroy(driver->timekeeper);
     strv_clear(&driver->environment);
     free(driver->helper);
     free(driver);

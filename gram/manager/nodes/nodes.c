@@ -4,6 +4,7 @@
 #include "common/io/rest.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/process.h"
 #include "common/util/subprocess.h"
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
@@ -40,7 +41,7 @@ struct nodes {
     struct node_link *list;
     size_t count, ready_count, finished_count;
     bool may_prepare, stopping, output_has_gap;
-    int stop_signal;
+    int stop_signal; /* 0 unless the user chose how to stop */
     double grace;
     struct site_mpis found_mpis, started_mpis;
     bool *has_loaded; /* by sub-job: its event has been sent */
@@ -201,6 +202,10 @@ static void helper_prepare(struct node_link *node)
     const struct site_job *job = nodes->job;
     struct node_prepare message = {
         .job_id = job->plan->id,
+        .attempt = job->plan->attempt,
+        .warning = process_find_signal(job->plan->signal),
+        .respite = plan_respite(job->plan),
+        .grace = plan_grace(job->plan),
         .site = job->config->name,
         .site_index = job->site,
         .delegates = job->start.login->kind == SITE_AGENT,
@@ -280,7 +285,12 @@ void nodes_renew_proxy(struct nodes *nodes, const char *proxy)
 
 void nodes_signal(struct nodes *nodes, int signal)
 {
-    tell_all(nodes, MESSAGE(node_signal, signal));
+    tell_all(nodes, MESSAGE(node_signal, .number = signal));
+}
+
+void nodes_warn(struct nodes *nodes, int signal)
+{
+    tell_all(nodes, MESSAGE(node_signal, .number = signal, .is_warning = true));
 }
 
 void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event)
@@ -325,20 +335,40 @@ static void extend_grace(struct nodes *nodes, double seconds)
         return;
     nodes->grace = seconds;
     if (nodes->stopping)
-        task_after(nodes->enforcer, seconds + STOP_SECONDS);
+        task_after(nodes->enforcer, plan_respite(nodes->job->plan) + seconds + STOP_SECONDS);
+}
+
+/* At a time limit or a pre-emption, and in whatever but the user follows a warning. */
+static bool ranks_may_save(const struct nodes *nodes)
+{
+    const struct job_state *state = nodes->job->state;
+    const struct failure *first = &state->first;
+
+    if (nodes->stop_signal || (first->message && first->member == PLAN_LAUNCHER(state->plan)))
+        return false;
+    return state->warned
+           || (first->message
+               && (first->reason == REASON_TIMEOUT || first->reason == REASON_PREEMPTED));
 }
 
 static void begin_stopping(struct nodes *nodes)
 {
+    const struct plan *plan = nodes->job->plan;
+    struct node_stop stop = {.number = nodes->stop_signal ? nodes->stop_signal : SIGTERM,
+                             .grace = nodes->grace};
+
+    if (ranks_may_save(nodes))
+        stop = (struct node_stop){SIGTERM, plan_grace(plan), plan_respite(plan)};
+    nodes->grace = stop.grace;
     nodes->stopping = true;
     task_cancel(nodes->explainer);
     for (size_t i = 0; i < nodes->count; i++) {
         if (nodes->list[i].control)
-            helper_tell(&nodes->list[i], MESSAGE(node_stop, nodes->stop_signal, nodes->grace));
+            helper_tell(&nodes->list[i], MESSAGE_OF(node_stop, &stop));
         else
             helper_abandon(&nodes->list[i]);
     }
-    task_after(nodes->enforcer, nodes->grace + STOP_SECONDS);
+    task_after(nodes->enforcer, plan_respite(plan) + stop.grace + STOP_SECONDS);
 }
 
 void nodes_stop(struct nodes *nodes)
@@ -452,13 +482,22 @@ static void take_loaded(struct nodes *nodes, const struct event_loaded *event)
     site_job_emit(nodes->job, MESSAGE_OF(event_loaded, event));
 }
 
+static void take_unsaved(const struct node_link *node, const struct event_unsaved *unsaved)
+{
+    const struct site_job *job = node->nodes->job;
+    struct error why;
+
+    error_format(&why, "at site %s, on node %s, %s", job->config->name, helper_name(node),
+                 unsaved->why);
+    site_job_emit(job, MESSAGE(event_unsaved, why.text));
+}
+
 static void take_message(struct node_link *node, const json_t *json)
 {
-    static const struct schema *const known[] = {&node_beat_schema,    &node_fence_schema,
-                                                 &node_ready_schema,   &node_note_schema,
-                                                 &event_fail_schema,   &event_exit_schema,
-                                                 &event_mpi_schema,    &node_library_schema,
-                                                 &event_loaded_schema, nullptr};
+    static const struct schema *const known[] = {
+        &node_beat_schema,    &node_fence_schema,    &node_ready_schema,    &node_note_schema,
+        &event_fail_schema,   &event_exit_schema,    &event_mpi_schema,     &node_library_schema,
+        &event_loaded_schema, &event_warning_schema, &event_unsaved_schema, nullptr};
     union {
         struct node_beat beat;
         struct node_fence fence;
@@ -467,6 +506,8 @@ static void take_message(struct node_link *node, const json_t *json)
         struct event_fail fail;
         struct event_exit exit;
         struct event_mpi mpi;
+        struct event_warning warning;
+        struct event_unsaved unsaved;
         struct node_library library;
         struct event_loaded loaded;
     } message;
@@ -492,6 +533,10 @@ static void take_message(struct node_link *node, const json_t *json)
         take_loaded(nodes, &message.loaded);
     else if (type == &event_fail_schema)
         take_failure(node, &message.fail);
+    else if (type == &event_warning_schema && !job->state->warned)
+        site_job_emit(job, MESSAGE_OF(event_warning, &message.warning));
+    else if (type == &event_unsaved_schema && !job->state->unsaved)
+        take_unsaved(node, &message.unsaved);
     else if (type == &event_exit_schema)
         site_job_emit(job, MESSAGE(event_exit, job->config->name, helper_name(node),
                                    message.exit.ranks, message.exit.rank_count));
@@ -618,7 +663,7 @@ struct nodes *nodes_create(struct site_job *job, struct spool *output,
     nodes->driver = driver_create(job, &nodes->allocation, &driver_handlers, nodes);
     nodes->has_loaded = xcalloc(job->plan->subjob_count, sizeof *nodes->has_loaded);
     nodes->fences = fences_create(job, tell_listed, nodes);
-    nodes_allow_grace(nodes, SIGTERM, GRACE_SECONDS);
+    nodes->grace = GRACE_SECONDS;
     nodes->records = xcheck(evbuffer_new());
     nodes->reaper = task_on_signal(job->loop, SIGCHLD, reap_commands, nodes);
     nodes->explainer = task_create(job->loop, explain_loss, nodes);

@@ -73,6 +73,7 @@ void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *str
 void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event);
 void nodes_renew_proxy(struct nodes *nodes, const char *proxy);
 void nodes_signal(struct nodes *nodes, int signal);
+void nodes_warn(struct nodes *nodes, int signal);
 
 /* Call when the spool may have room again, to go on reading the helpers' output. */
 void nodes_resume_output(struct nodes *nodes);

@@ -165,6 +165,19 @@ static enum progress share_twin(struct stage_in *stage_in, const struct step *st
     return STEP_DONE;
 }
 
+/* A checkpoint that does not exist yet is no input. */
+static void do_without(struct stage_in *stage_in, uint32_t index)
+{
+    struct staged_file *file =
+        library_at(stage_in, index) ? nullptr : &stage_in->staging->files[index];
+
+    settle(stage_in, index, nullptr);
+    if (file && file->job.is_checkpoint) {
+        replace_text(&file->path, nullptr);
+        replace_text(&file->held, nullptr);
+    }
+}
+
 static enum progress take_step(struct stage_in *stage_in, const struct step *step,
                                struct error *err)
 {
@@ -176,7 +189,7 @@ static enum progress take_step(struct stage_in *stage_in, const struct step *ste
         return land(stage_in, step, err);
     if (step->type == PIECE_SAME)
         return share_twin(stage_in, step, err);
-    settle(stage_in, step->file, nullptr);
+    do_without(stage_in, step->file);
     return STEP_DONE;
 }
 

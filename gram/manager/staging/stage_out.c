@@ -222,7 +222,7 @@ json_t *stage_out_conclude(struct stage_out *stage_out)
     struct error err;
 
     if (!json_object_size(paths))
-        results_tidy(staging->job->start.folder, plan, &staging->notes);
+        results_tidy(staging->job->loop, staging->job->start.folder, plan, &staging->notes);
     else if (results_record(staging->job->start.folder, paths, filters, plan, &err) < 0)
         staged_files_fail_out(staging, "%s; the job's results are kept in its working directory",
                               err.text);

@@ -40,6 +40,9 @@ void staged_files_fail_out(struct staged_files *staging, const char *format, ...
     struct error why;
 
     error_format_rest(&why, format);
+    if (!job->state->unsaved)
+        site_job_emit(
+            job, MESSAGE(event_unsaved, "not all of the job's files could be brought together"));
     /* Only the job's first failure is reported as a failure. Later ones become notes. */
     if (staging->has_failed_out || staged_files_job_is_failing(staging)) {
         strv_add(&staging->notes, why.text);

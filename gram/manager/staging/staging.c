@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "gass/transfer/file_stream.h"
+#include "gass/transfer/tree.h"
 #include "gram/manager/staging/node_outputs.h"
 #include "gram/manager/staging/redirects.h"
 #include "gram/manager/staging/stage_in.h"
@@ -37,12 +38,33 @@ static void copy_ended(void *context, enum delivery outcome, const char *why)
     staged_files_settle(context, outcome == DELIVERY_DONE ? nullptr : why);
 }
 
+/* In a folder that outlasts an attempt, the ranks must not find what the last one left half
+ * written. If the launcher's backup is here, this is the user's own folder, which it has mended. */
+static int clear_checkpoint(const struct staged_file *file, struct error *err)
+{
+    const struct plan *plan = file->staging->job->plan;
+    struct stat status;
+
+    if (!plan->discards_checkpoint || !file->job.is_checkpoint || file->job.role != FILE_INPUT
+        || !file->held)
+        return 0;
+    char *backup = job_file_backup(&file->job, file->held, plan);
+    char *aside = job_file_aside(&file->job, file->held);
+    file_refresh(backup);
+    int result = file_lstat_fresh(backup, &status) == 0
+                     ? 0
+                     : tree_set_aside(file->held, file->filter, aside, err);
+    free(aside);
+    free(backup);
+    return result;
+}
+
 static void begin_file(struct staged_file *file)
 {
     struct staged_files *staging = file->staging;
     struct error err;
 
-    if (staged_paths_choose(file, &err) < 0)
+    if (staged_paths_choose(file, &err) < 0 || clear_checkpoint(file, &err) < 0)
         staged_files_refuse(file, err.text);
     file->settled = !file->held || !job_file_is_incoming(&file->job);
     if (!file->settled)
@@ -253,8 +275,8 @@ bool staging_describe(const struct staging *staging, size_t subjob, bool has_fir
         const struct staged_file *file = &staging->list.files[i];
         if (file->job.subjob == subjob && file->path
             && (has_first_rank || file->job.role != FILE_STDIN))
-            *ARRAY_APPEND(program->files, program->file_count) =
-                (struct node_file){i, file->job.role, file->path, file->marker, file->filter};
+            *ARRAY_APPEND(program->files, program->file_count) = (struct node_file){
+                i, file->job.role, file->path, file->marker, file->filter, file->job.is_checkpoint};
     }
     return true;
 }
