@@ -18,6 +18,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#ifndef FUSE_SUPER_MAGIC /* in headers before Linux 5.17 */
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
 enum { LINKS_MAX = 40, PATH_ROOM = PATH_MAX + NAME_MAX };
 
 /* Whether `condition` holds on all ranks. If not, the first where it fails becomes the witness. */
