@@ -19,7 +19,7 @@ pkglibexec_PROGRAMS =
 noinst_LIBRARIES =
 check_PROGRAMS =
 dist_man_MANS =
-EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md
+EXTRA_DIST = CHANGELOG.md CONTRIBUTING.md conda
 CLEANFILES =
 # cmocka programs, which stand in each folder's test/.
 UNIT_TESTS =

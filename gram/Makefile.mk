@@ -86,6 +86,7 @@ libgram_a_SOURCES = \
 	gram/session/manager_fork.c gram/session/manager_fork.h \
 	gram/session/plain_job.c gram/session/plain_job.h \
 	gram/session/plain_output.c gram/session/plain_output.h \
+	gram/session/scheduler_module.c gram/session/scheduler_module.h \
 	gram/session/session.c gram/session/session.h \
 	gram/session/stdio_login.c gram/session/stdio_login.h \
 	gram/session/submit.c gram/session/submit.h \

@@ -65,6 +65,15 @@ test_expect_success 'the walk-through runs as it is written, with one login a si
     test_lines dept "air 1: sum 42, threads 2, modules mpich, partition unset" && no_process_left
 '
 
+test_expect_success 'a scheduler that is a module is found' '
+    mkdir -p "$LAB_PUBLIC"/{bare,module} && ln -s /usr/bin/{sh,bash,env,id,uname,cat,true} "$LAB_PUBLIC/bare" &&
+    ln -s /usr/bin/s{alloc,batch,run,queue,cancel,control,info,acct} "$LAB_PUBLIC/module" 2>/dev/null &&
+    echo "PATH=$LAB_PUBLIC/bare" | write_home s0 .bashrc &&
+    echo "PATH=$LAB_PUBLIC/bare; module() { [ \$2 != slurm ] || PATH=\$PATH:$LAB_PUBLIC/module; }" | write_home s0 .profile &&
+    submit gridrun -hosts ssh://s0/slurm -n 1 sh -c "echo \$SLURM_JOB_PARTITION" >out && test_lines out short &&
+    no_process_left && furnish_home s0
+'
+
 test_expect_success 'sites that cannot reach each other are relayed, and --detach says so' '
     test "$(bytes_through_submit_host gridrun -hosts ssh://s0,dept -n 2 ./pingpong 1000000,4,0)" -gt 20000000 &&
     job=$(submit gridrun --detach -hosts ssh://s0,dept -n 2 sleep 99 2>err) &&

@@ -139,6 +139,15 @@ const struct shell_state *setup_finish(struct setup *setup, int status, struct s
     return result < 0 ? nullptr : &setup->state;
 }
 
+bool setup_await(struct setup *setup, double seconds, struct strv *environment)
+{
+    int status = subprocess_wait(setup->pid, seconds);
+
+    if (status < 0)
+        subprocess_end(setup->pid, true);
+    return setup_finish(setup, status, environment, &(struct error){});
+}
+
 void setup_destroy(struct setup *setup)
 {
     if (!setup)

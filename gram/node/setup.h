@@ -28,6 +28,10 @@ bool setup_is_process(const struct setup *setup, pid_t pid);
 const struct shell_state *setup_finish(struct setup *setup, int status, struct strv *environment,
                                        struct error *err);
 
+/* For a caller with no event loop: wait for the shell, ending it after `seconds`, and then do as
+ * setup_finish(). Returns whether the setup succeeded. */
+bool setup_await(struct setup *setup, double seconds, struct strv *environment);
+
 /* Accepts nullptr. */
 void setup_destroy(struct setup *setup);
 

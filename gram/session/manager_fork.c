@@ -11,6 +11,7 @@
 #include "common/util/subprocess.h"
 #include "gram/gateway/gateway_process.h"
 #include "gram/monitor_client.h"
+#include "gram/session/scheduler_module.h"
 #include "gram/spool/claim.h"
 #include "gram/spool/local_results.h"
 #include "gram/spool/site_record.h"
@@ -81,6 +82,9 @@ static uint64_t choose_rate(const struct manager_start *start)
     start->journal = JOURNAL_FD;
     setsid();
     signal(SIGCHLD, SIG_DFL);
+    /* This changes the environment, and so comes before any thread. */
+    if (start->login->kind == SITE_SSH && start->service)
+        scheduler_module_load(start->service->backend);
     owner_start_heartbeat(start->owner);
     struct tunnel_server *tunnels = start->login->kind != SITE_AGENT
                                         ? tunnel_server_start(start->folder, RECORD_API_SOCKET)
