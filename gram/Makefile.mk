@@ -40,6 +40,7 @@ libgram_a_SOURCES = \
 	gram/manager/nodes/site_mpis.c gram/manager/nodes/site_mpis.h \
 	gram/manager/nodes/slots.c gram/manager/nodes/slots.h \
 	gram/manager/nodes/stdin_relay.c gram/manager/nodes/stdin_relay.h \
+	gram/manager/nodes/timekeeper.c gram/manager/nodes/timekeeper.h \
 	gram/manager/nodes/world_layout.c gram/manager/nodes/world_layout.h \
 	gram/manager/site_job.c gram/manager/site_job.h \
 	gram/manager/staging/node_outputs.c gram/manager/staging/node_outputs.h \
@@ -65,6 +66,7 @@ libgram_a_SOURCES = \
 	gram/node/linkage.c gram/node/linkage.h \
 	gram/node/node.c gram/node/node.h \
 	gram/node/node_files.c gram/node/node_files.h \
+	gram/node/open_checkpoint.c gram/node/open_checkpoint.h \
 	gram/node/pmi/pmi1.c gram/node/pmi/pmi1.h \
 	gram/node/pmi/pmix_lines.h \
 	gram/node/pmi/pmix_relay.c gram/node/pmi/pmix_relay.h \
@@ -190,3 +192,10 @@ UNIT_TESTS += gram/test/worlds
 gram_test_worlds_SOURCES = gram/test/worlds.c
 gram_test_worlds_LDADD = $(GRAM_LIBS) $(CMOCKA_LIBS)
 dist_man_MANS += man/agent.conf.5 man/gridagent.8
+
+# Preloaded into the ranks of a long run under a scheduler. It links libc only.
+pkglibexec_PROGRAMS += libgridrun-term.so
+libgridrun_term_so_SOURCES = gram/node/term_shield.c gram/node/term_shield.h
+libgridrun_term_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
+libgridrun_term_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC
+libgridrun_term_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs

@@ -93,15 +93,3 @@ bin_PROGRAMS += gridfetch
 gridfetch_SOURCES = launcher/tools/gridfetch.c launcher/tools/fetch.c launcher/tools/fetch.h
 gridfetch_LDADD = $(LAUNCHER_LIBS)
 dist_man_MANS += man/gridfetch.1
-
-# The sites' side of long runs.
-libgram_a_SOURCES += \
-	gram/manager/nodes/timekeeper.c gram/manager/nodes/timekeeper.h \
-	gram/node/open_checkpoint.c gram/node/open_checkpoint.h
-
-# Preloaded into the ranks of a long run under a scheduler. It links libc only.
-pkglibexec_PROGRAMS += libgridrun-term.so
-libgridrun_term_so_SOURCES = gram/node/term_shield.c gram/node/term_shield.h
-libgridrun_term_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)
-libgridrun_term_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC
-libgridrun_term_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs
