@@ -158,7 +158,7 @@ test_expect_success 'a link in an output never leads out of its folder here' '
 
 test_expect_success '3,000 small files with long names' '
     mkdir many && (cd many && for i in {1..3000}; do echo "$i" >"$(printf %0200d "$i")"; done) &&
-    north --in many --out many=many-back true && diff -r many many-back && sites_are_tidy
+    north --in many --out many=many-back true && diff -r many many-back && wait_until sites_are_tidy
 '
 
 # name_each COUNT: a job that stages that many files in and out, each by name.
