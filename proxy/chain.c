@@ -11,6 +11,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 /* OpenSSL's level for 112 bits: no RSA below 2048 bits, and no SHA-1 signature. */
 enum { SECURITY_LEVEL = 2 };
@@ -84,6 +85,23 @@ static int build_from_folder(struct verification *check, struct error *err)
     return result;
 }
 
+/* Our OpenSSL may have come from another system, and look for the CAs where that has them. Returns
+ * nullptr if its own place will do. */
+static const char *find_other_bundle(void)
+{
+    static const char *const places[] = {"/etc/ssl/certs/ca-certificates.crt",
+                                         "/etc/pki/tls/certs/ca-bundle.crt",
+                                         "/etc/ssl/ca-bundle.pem"};
+
+    if (getenv(X509_get_default_cert_file_env()) || getenv(X509_get_default_cert_dir_env())
+        || access(X509_get_default_cert_file(), F_OK) == 0)
+        return nullptr;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], F_OK) == 0)
+            return places[i];
+    return nullptr;
+}
+
 /* The hashed folder first: it reads one file, where the bundle decodes every CA. */
 static int build_from_system(struct verification *check, struct error *err)
 {
@@ -95,8 +113,9 @@ static int build_from_system(struct verification *check, struct error *err)
     if (result == 0 || !check->ca_unknown)
         return result;
     store = xcheck(X509_STORE_new());
-    X509_LOOKUP_load_file(X509_STORE_add_lookup(store, X509_LOOKUP_file()), nullptr,
-                          X509_FILETYPE_DEFAULT);
+    const char *bundle = find_other_bundle();
+    X509_LOOKUP_load_file(X509_STORE_add_lookup(store, X509_LOOKUP_file()), bundle,
+                          bundle ? X509_FILETYPE_PEM : X509_FILETYPE_DEFAULT);
     return build_chain(check, store, err);
 }
 

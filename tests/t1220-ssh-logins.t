@@ -61,16 +61,25 @@ test_expect_success 'a shared connection that gridrun began, through a bastion, 
     submit ssh -O exit shared && no_process_left
 '
 
+test_expect_success "so does one that was not to persist, for as long as the user has a session on it" '
+    submit sed -i /ControlPersist/d "/home/$LAB_ACCOUNT/.ssh/config" && rm "$marks"/{shared,leave} &&
+    background exec_on user "$LAB_ACCOUNT" gridrun -hosts ssh://shared -n 1 ./gated shared >out && launcher=$! &&
+    wait_until has_lines 1 out && background exec_on user "$LAB_ACCOUNT" ssh shared \
+        "echo in; until [ -e $marks/leave ]; do sleep 0.05; done" >other </dev/null && other=$! &&
+    wait_until has_lines 1 other && touch "$marks/shared" && test_exits $launcher 0 && wait_until has_no_coordinator &&
+    touch "$marks/leave" && test_exits $other 0 && no_process_left
+'
+
 test_expect_success 'a login that hangs at the bastion leaves no process' '
     lab cut s1 && test_expect_code 125 submit gridrun --connect-timeout 1 -hosts ssh://shared -n 1 true 2>err &&
     test_grep "ssh did not log in" err && no_process_left && lab heal s1
 '
 
-test_expect_success 'gridrun does not try a refused login again at once, and the job goes on' '
+test_expect_success 'gridrun does not try a refused login again, and the job goes on' '
     background exec_on user "$LAB_ACCOUNT" gridrun --name waits -hosts ssh://s0 -n 1 ./gated waits >out && launcher=$! &&
     wait_until has_lines 1 out && job=$(submit gridstat --json | jq -r ".[] | select(.name == \"waits\").job") &&
-    withdraw_key && drop_connections && wait_until has_refused 1 && sleep 8 && has_refused 1 && ! is_gone $launcher &&
-    kill_together $(lab_processes user gridrun | tac) && restore_key && touch "$marks/waits" &&
+    withdraw_key && drop_connections && test_exits $launcher 125 && wait_until has_no_coordinator && has_refused 1 &&
+    restore_key && touch "$marks/waits" &&
     submit gridattach "$job" >out && test_lines out before after && no_process_left
 '
 

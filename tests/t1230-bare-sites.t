@@ -97,6 +97,18 @@ test_expect_success 'a full disk, a noexec folder and one that is not ours each 
     submit ssh s0 ls -A /small /noexec >out && ! grep runtime out && no_process_left
 '
 
+test_expect_success 'where it is our cache that fills the disk, the second try works' '
+    mount_at_old "/home/$LAB_ACCOUNT/.local" size=80m && configure &&
+    submit ssh s0 "mkdir -p .local/state/gridrun/site/cache && head -c 70M /dev/zero >.local/state/gridrun/site/cache/x" &&
+    test_expect_code 125 submit gridrun -hosts old -n 1 true 2>err && test_grep "try again" err &&
+    submit gridrun -hosts old -n 1 true && no_process_left && on s0 umount "/run/system/root/home/$LAB_ACCOUNT/.local"
+'
+
+test_expect_success 'a runtime that has lost a file is sent again, whatever warnings the packer prints' '
+    rm "$used/libgridrun-front.so" && submit env LD_PRELOAD=absent.so gridrun -hosts old -n 1 true 2>err &&
+    test -s "$used/libgridrun-front.so"
+'
+
 test_expect_success 'install = never leaves the site alone' '
     configure "install = Never" && test_expect_code 125 submit gridrun -hosts old -n 1 true 2>err &&
     test_grep "it has no gridagent; remove \"install = never\"" err
@@ -119,7 +131,7 @@ test_expect_success 'a bundle installs itself too, and so does one for that proc
 '
 
 test_expect_success 'a job with a URL brings libcurl, into a folder with a blank in its name' '
-    configure "install = ~/my\\ tools" &&
+    configure "install = \"~/my tools\"" &&
     echo "&(resourceManagerContact=old)(executable=/bin/true)(file_stage_in=(\"http://127.0.0.1:1/deck\" deck))" >job.rsl &&
     test_expect_code 125 submit gridrun job.rsl 2>err &&
     test_grep -i "127.0.0.1.*connect" err && ls "$WORK/homes/s0/$LAB_ACCOUNT/my tools"/*/lib/libcurl* &&

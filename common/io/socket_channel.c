@@ -334,7 +334,9 @@ static void release(struct channel *channel)
         event_free(sock->read_event);
     if (sock->fd >= 0)
         close(sock->fd);
-    if (sock->process > 0)
+    if (sock->process > 0 && channel->received && (channel->end_sent || channel->input_ended))
+        subprocess_wait(sock->process, 0.1);
+    else if (sock->process > 0)
         subprocess_end(sock->process, !channel->received && !channel->input_ended);
 }
 

@@ -18,8 +18,9 @@ struct channel *socket_channel_open_pipes(struct event_base *loop, int input, in
 
 /* Takes a socket to a child process, which is ended and reaped when the channel is destroyed. The
  * child's process group is ended too only if the child has not yet sent anything: an ssh that has
- * logged in may have left a shared connection, whose ProxyJump is in that group. `socket` and
- * `process` may be -1, for a child that did not start. */
+ * logged in may have left a shared connection, whose ProxyJump is in that group. A child that has
+ * sent something is left to end by itself after an orderly close: that ssh may be the shared
+ * connection. `socket` and `process` may be -1, for a child that did not start. */
 struct channel *socket_channel_open_process(struct event_base *loop, int socket, pid_t process);
 
 /* Whether the socket is connected. */

@@ -16,6 +16,12 @@ enum { PIECE_SIZE = 256 << 10, LINE_MAX_LENGTH = 4096 };
 #define WANTED "gridrun is wanted on "
 #define FOLLOWS "gridrun-runtime-follows-5f0c9a7e41d3"
 
+/* A function that says whether the runtime in $1 has all its files. A purge of old files, or a
+ * crash, may have taken some. */
+#define WHOLE                                                                                      \
+    "whole() { [ -s \"$1/unpacked\" ] && while read -r f; do [ -s \"$1/$f\" ] || return; done "    \
+    "<\"$1/unpacked\"; }; "
+
 /* The end of both scripts, which have set the folder $d and the function that runs from it. They
  * hold no single quote, backslash, "!" or newline, so csh and fish pass them on unchanged. */
 #define ASK_AND_RUN(advice)                                                                        \
@@ -31,24 +37,32 @@ static const char unpack_script[] = {
 /* Anyone can make names in the temporary folder, so the runtime there must be our own. */
 const char installer_node_script[] =
     "[ -x \"$1\" ] && exec \"$@\"; p=${1##*/} d=${1%/*}; shift; "
-    "d=${TMPDIR:-/tmp}/${d##*/}-$(id -u); "
-    "run() { r=$(cd \"$d\" 2>/dev/null && [ -O . ] && pwd -P) && [ -x \"$r/$p\" ] && "
+    "d=${TMPDIR:-/tmp}/${d##*/}-$(id -u); " WHOLE
+    "run() { r=$(cd \"$d\" 2>/dev/null && [ -O . ] && pwd -P) && whole \"$r\" && "
     "exec \"$r/$p\" \"$@\"; }; run \"$@\"; " ASK_AND_RUN(
         "set install in sites.conf to a folder that the nodes share");
 
 char *installer_site_command(const char *place, bool with_urls, struct error *err)
 {
-    static const char rest[] =
-        "run() { [ -x \"$d/gridrun-session\" ] && exec \"$d/gridrun-session\" --stdio; }; run; "
+    static const char rest[] = WHOLE
+        "run() { whole \"$d\" && [ -x \"$d/gridrun-session\" ] && exec \"$d/gridrun-session\" "
+        "--stdio; }; run; "
+        /* One that has libcurl serves as well. */
+        "o=$d d=${d%-*}-urls-${d##*-}; run; d=$o; "
         "a=$(" INSTALLER_FIND_AGENT ") && "
         "[ \"$(\"$a\" --version 2>/dev/null </dev/null)\" = \"gridagent " PACKAGE_VERSION "\" ] && "
         "exec \"$a\" --stdio; " ASK_AND_RUN("set install in sites.conf to another folder there");
     char *name = runtime_name(with_urls, err);
-    char *command = name ? xasprintf("sh -c 'd=${1:-${XDG_DATA_HOME:-$HOME/.local/share}/gridrun}"
+    const char *below_home = place ? text_after(place, "~/") : nullptr;
+    char *operand =
+        !place ? xstrdup("")
+               : xasprintf("\"%s%s\"", below_home ? "$HOME/" : "", below_home ? below_home : place);
+    char *command = name ? xasprintf("sh -c 'd=${1-${XDG_DATA_HOME:-$HOME/.local/share}/gridrun}"
                                      "/%s-$(uname -m); %s' sh %s",
-                                     name, rest, place ? place : "")
+                                     name, rest, operand)
                          : nullptr;
 
+    free(operand);
     free(name);
     return command;
 }
@@ -93,10 +107,14 @@ static void send_output(struct channel *channel)
 
 static void finish_sending(struct installer *installer)
 {
-    if (lseek(installer->packer_messages, 0, SEEK_END) > 0 || installer->packer->failure) {
-        subprocess_explain_end("gridrun-pack", installer->packer_messages, 0,
-                               &installer->state.failure);
-        error_prefix(&installer->state.failure, "cannot send it gridrun");
+    struct error said;
+
+    subprocess_explain_end("gridrun-pack", installer->packer_messages, 0, &said);
+    char *messages = subprocess_read_tail(installer->packer_messages, LINE_MAX_LENGTH);
+    bool is_packed = text_after(messages, "packed\n") || strstr(messages, "\npacked\n");
+    free(messages);
+    if (!is_packed || installer->packer->failure) {
+        error_format(&installer->state.failure, "cannot send it gridrun: %s", said.text);
         fail(installer);
         return;
     }
@@ -159,8 +177,8 @@ static void start_sending(struct installer *installer, const char *machine)
     installer->packer =
         socket_channel_open_process(installer->channel.loop, packer.socket, packer.pid);
     channel_watch(installer->packer, &handlers, installer);
-    evbuffer_add_printf(installer->shell->output, "\n" FOLLOWS "\n%zu\n%s", strlen(unpack_script),
-                        unpack_script);
+    evbuffer_add_printf(installer->shell->output, "\n" FOLLOWS "\n%zu\n" WHOLE "%s",
+                        strlen(WHOLE) + strlen(unpack_script), unpack_script);
 }
 
 static bool is_greeting(const char *line, const char *greeting)

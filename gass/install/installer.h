@@ -16,8 +16,9 @@
     "command -v gridagent"
 
 /* The command for a login shell of any family, to free, that serves as "gridagent --stdio". It uses
- * the site's own gridagent if that is of our version. `place` is shell text for the folder that
- * holds runtimes, or nullptr for the usual one. Returns nullptr with `err` set on failure. */
+ * the site's own gridagent if that is of our version. `place` is the folder that holds runtimes, in
+ * which the site expands "~/" and variables; or nullptr for the usual one. Returns nullptr with
+ * `err` set on failure. */
 char *installer_site_command(const char *place, bool with_urls, struct error *err);
 
 /* A script for "sh -c" on a node, with no single quote or newline in it. Its operands are the path

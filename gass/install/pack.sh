@@ -1,9 +1,10 @@
 #!/bin/sh
 # gridrun-pack MACHINE [urls]: write the runtime for a site whose "uname -m" is MACHINE to stdout, as
-# a gzipped tar. It says nothing unless it fails.
+# a gzipped tar. It ends by saying "packed" on stderr, or why it failed.
 # gridrun-pack --bundle PREFIX: make the installation in PREFIX carry its own libraries.
 set -eu
 export LC_ALL=C
+unset GZIP TAR_OPTIONS
 here=$(dirname "$(realpath "$0")")
 
 # These run on our libraries, through gridrun-start. The others need only a C library of 2018.
@@ -76,7 +77,9 @@ lay_out() {
 pack() {
     cd "$1"
     { cat contents && { [ -z "${2:-}" ] || [ ! -e contents-urls ] || cat contents-urls; }; } | sort -u |
-        tar -chf - --hard-dereference --format=ustar --owner=0 --group=0 -T - | gzip -4
+        tar -chf - --hard-dereference --format=ustar --owner=0 --group=0 -I 'gzip -4' -T - ||
+        fail "files are missing from $1; install gridrun again"
+    echo packed >&2
 }
 
 bundle() {

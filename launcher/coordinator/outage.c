@@ -42,7 +42,7 @@ double outage_patience(const struct attempt *attempt)
 
     /* Only the user can mend a refused login. Leave it to their next command, which has their
      * terminal and ssh agent. */
-    if (!run->front->channel && unreached && site_refuses_login(unreached))
+    if (unreached && site_refuses_login(unreached))
         return 0;
     if (run_is_cancelled(run) || run->plan.attempt < run->plan.retries)
         return LONG_PATIENCE_SECONDS;

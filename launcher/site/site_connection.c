@@ -12,7 +12,6 @@
 #include "protocol/files.h"
 #include "proxy/gsi.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 /* A new login is slow and may need the user, so ssh gets longer to ride out a cut. */
@@ -20,9 +19,6 @@ enum { SILENT_TICKS_MAX = 3, SSH_SILENT_TICKS_MAX = 30 };
 /* A connection that brings this much in a second is near the limit of one TCP window. */
 enum { BYTES_WORTH_WIDENING = 32 << 20 };
 static const double PAUSE_MIN_SECONDS = 0.1, PAUSE_MAX_SECONDS = 1, SSH_PAUSE_FACTOR = 10;
-/* A refusal may pass, as when the site's directory service was down. The pause doubles each time.
- */
-static const double REFUSAL_PAUSE_SECONDS = 120;
 
 struct site_connection {
     struct run *run;
@@ -39,7 +35,7 @@ struct site_connection {
     struct stripe_dial *stripe_dial; /* nullptr until this connection has tried to widen */
     bool may_widen, is_wide;
     unsigned attempts, failures, silent_ticks;
-    struct backoff backoff, after_refusal;
+    struct backoff backoff;
     bool is_refused; /* the last ssh login was refused */
     uint64_t received_at_tick;
 };
@@ -58,10 +54,6 @@ void site_connection_renew(struct site_connection *connection)
     if (connection->ssh.channel)
         pause *= SSH_PAUSE_FACTOR;
     connection->is_refused = ssh_is_refused(&connection->ssh);
-    if (connection->is_refused)
-        pause = backoff_next(&connection->after_refusal);
-    else
-        backoff_reset(&connection->after_refusal);
     ssh_clear(&connection->ssh);
     http_destroy(connection->http);
     stripe_dial_destroy(connection->stripe_dial);
@@ -69,7 +61,8 @@ void site_connection_renew(struct site_connection *connection)
     connection->is_wide = false;
     connection->http = nullptr;
     connection->channel = nullptr;
-    task_after(connection->dial, pause);
+    if (!connection->is_refused)
+        task_after(connection->dial, pause);
 }
 
 static enum site_reach find_reach(const struct channel *channel)
@@ -215,7 +208,6 @@ static bool postpone_login(struct site_connection *connection, const struct cont
     if (!pause)
         return false;
     connection->is_refused = true;
-    task_after(connection->dial, REFUSAL_PAUSE_SECONDS);
     error_format(&why,
                  "it refused several ssh logins, so to avoid a ban none is tried for %s; mend the "
                  "login, and then run \"gridstat --site %s\"",
@@ -288,7 +280,6 @@ struct site_connection *site_connection_open(struct run *run, unsigned site,
                                            .handlers = handlers,
                                            .context = context};
     connection->backoff = BACKOFF_RETRY(PAUSE_MIN_SECONDS, PAUSE_MAX_SECONDS);
-    connection->after_refusal = BACKOFF_RETRY(REFUSAL_PAUSE_SECONDS, INFINITY);
     connection->may_widen = route->contact.kind == SITE_AGENT && can_afford_widening(run);
     connection->dial = task_create(run->loop, dial, connection);
     task_soon(connection->dial);
@@ -355,8 +346,10 @@ void site_connection_close(struct site_connection *connection)
     if (!connection)
         return;
     enum site_reach reach = site_connection_reach(connection);
+    /* An orderly close leaves ssh to end by itself, which it would not if the network is cut. */
+    bool is_cut = connection->ssh.channel && connection->silent_ticks >= SILENT_TICKS_MAX;
     ssh_clear(&connection->ssh);
-    if (reach == SITE_AUTHENTICATED)
+    if (reach == SITE_AUTHENTICATED && !is_cut)
         http_close(connection->http);
     else
         http_destroy(connection->http);

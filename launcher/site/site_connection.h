@@ -47,7 +47,7 @@ enum site_reach site_connection_reach(const struct site_connection *connection);
 bool site_connection_is_busy(const struct site_connection *connection);
 uint64_t site_connection_bytes_installed(const struct site_connection *connection);
 
-/* Whether the site refused our ssh login, so that the next try is minutes away. */
+/* Whether the site refused our ssh login, so that no other is tried. */
 bool site_connection_is_refused(const struct site_connection *connection);
 
 /* Set `err` to a message for the user on why a channel to a site failed. */
