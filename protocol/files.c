@@ -136,6 +136,11 @@ struct job_file *job_files_list(const struct plan *plan, const struct subjob *su
     for (; list.subjob < plan->subjob_count; list.subjob++)
         if (plan->subjobs[list.subjob].site == site)
             add_subjob(&list, &subjobs[list.subjob]);
+    for (list.subjob = 0; list.subjob < plan->subjob_count; list.subjob++) {
+        list.owner = &subjobs[list.subjob];
+        if (plan->subjobs[list.subjob].site == site && list.owner->software.place != PLACE_NONE)
+            add(&list, FILE_SOFTWARE, (struct transfer){.far = list.owner->software});
+    }
     find_copies(&list);
     *count = list.count;
     return list.files;
@@ -184,10 +189,18 @@ static void list_exclusions(const struct job_file *file, const char *name, struc
         exclude_checkpoint(&file->owner->checkpoints[i], name, lines);
 }
 
+/* Python's cache changes with use, and would be stale at the site anyway. */
+json_t *job_software_filter(void)
+{
+    return json_pack("{s[s]}", "exclude", "__pycache__");
+}
+
 json_t *job_file_filter(const struct job_file *file)
 {
     struct strv lines = {};
 
+    if (file->role == FILE_SOFTWARE)
+        return job_software_filter();
     if (file->role != FILE_INPUT && file->role != FILE_OUTPUT)
         return nullptr;
     char *name = path_simplify(file->near);

@@ -6,7 +6,9 @@
 #include "protocol/plan.h"
 
 enum file_role {
-    FILE_PROGRAM, /* this and FILE_STDIN are listed only if they must be staged */
+    FILE_PROGRAM,  /* this and FILE_STDIN are listed only if they must be staged */
+    FILE_SOFTWARE, /* these are listed last, since a site that has them waits for none of their
+                      pieces */
     FILE_STDIN,
     FILE_INPUT,
     FILE_OUTPUT,
@@ -37,6 +39,9 @@ struct job_file {
 /* `subjobs` has one entry for each of the plan's sub-jobs. Returns the list, to free. */
 struct job_file *job_files_list(const struct plan *plan, const struct subjob *subjobs,
                                 unsigned site, size_t *count);
+
+/* What goes of a tree of software, as job_file_filter() says it. */
+json_t *job_software_filter(void);
 
 /* What goes of an input or output, as gass/transfer/filter.h describes it. Returns a new reference,
  * or nullptr if everything does. */

@@ -79,6 +79,7 @@ const struct attribute attributes[] = {
     {"appnum", FORM_INDEX, DRAFT(appnum), .max = JOB_MAX_RANKS},
     {"search_path", FORM_FLAG, DRAFT(search_path)},
     {"stage_libraries", FORM_FLAG, AT(stage_libraries)},
+    {"software", FORM_LOCATION, AT(software)},
     {"setup", FORM_TEXT, AT(setup)},
     {"bind_to", FORM_BINDING, AT(bind_to)},
     {"ranks_per_node", FORM_COUNT, AT(resources.ranks_per_node), .max = JOB_MAX_RANKS},

@@ -24,6 +24,8 @@ const struct member subjob_members[] = {
     {"library_path", MEMBER_WORDS, AT(library_path)},
     {"directory", MEMBER_TEXT, AT(directory)},
     {"scratch_parent", MEMBER_TEXT, AT(scratch_parent)},
+    {"software", MEMBER_LOCATION, AT(software)},
+    {"software_key", MEMBER_TEXT, AT(software_key)},
     {"setup", MEMBER_TEXT, AT(setup)},
     {"username", MEMBER_TEXT, AT(username)},
     {"architecture", MEMBER_TEXT, AT(architecture)},

@@ -69,6 +69,8 @@ struct subjob {
     struct strv library_path; /* templates, appended to LD_LIBRARY_PATH */
     char *directory;          /* template; nullptr for the default, which is the job's own folder */
     char *scratch_parent;     /* template; where to make $(SCRATCH_DIRECTORY) */
+    struct location software; /* a tree whose bin/ comes first in PATH; not at a URL */
+    char *software_key;       /* for one on the submit host: see gass/install/software.h */
     char *setup;              /* shell text */
     char *username;           /* fail unless the job runs under this account */
     char *architecture;       /* fail unless the site's processors are of this kind */

@@ -1,7 +1,8 @@
 # What it takes to put gridrun on a host that lacks it.
 libgass_a_SOURCES += \
 	gass/install/installer.c gass/install/installer.h \
-	gass/install/runtime.c gass/install/runtime.h
+	gass/install/runtime.c gass/install/runtime.h \
+	gass/install/software.c gass/install/software.h
 EXTRA_DIST += gass/install/pack.sh gass/install/unpack.sh
 gass/install/installer.$(OBJEXT): gass/install/unpack.sh
 

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "common/util/text.h"
 #include "gass/mpi_kinds.h"
 #include "protocol/event.h"
 
@@ -65,9 +66,12 @@ int executable_find(const char *name, const char *directory, bool directory_firs
     strv_clear(&folders);
     if (*path)
         return 0;
-    error_format(err,
-                 "cannot find the program %s in %s; give its path, or write ./%s to send yours",
-                 name, search ? search : "an empty PATH", name);
+    error_format(err, "cannot find the program %s in %s", name, search ? search : "an empty PATH");
+    if (text_after(name, "python"))
+        error_format(err, "%s; send a conda environment with --software, or load one with --setup",
+                     err->text);
+    else
+        error_format(err, "%s; give its path, or write ./%s to send yours", err->text, name);
     return EXIT_NOT_FOUND;
 }
 

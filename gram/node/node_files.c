@@ -85,6 +85,10 @@ static bool is_in_spool(const struct node_file *file)
 
 static bool is_shared(const struct node *node, const struct node_file *file)
 {
+    if (file->role == FILE_SOFTWARE) {
+        file_refresh(file->path);
+        return access(file->path, F_OK) == 0;
+    }
     if (is_in_spool(file) || node->config->local)
         return node->sees_spool;
     return file->marker && access(file->marker, F_OK) == 0;
@@ -94,7 +98,7 @@ static bool is_shared(const struct node *node, const struct node_file *file)
  * goes in the helper's folder, under the last two parts of its path. */
 static char *local_path(const struct node *node, const struct node_file *file)
 {
-    if (!is_in_spool(file) || node->sees_spool)
+    if (!is_in_spool(file) || is_shared(node, file))
         return xstrdup(file->path);
     char *folder = path_parent(file->path);
     char *own = xasprintf("%s/%s/%s", node->folder, basename(folder), basename(file->path));

@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gass/install/software.h"
 #include "gram/node/environment.h"
 #include "gram/node/executable.h"
 #include "gram/node/limits.h"
@@ -76,6 +77,20 @@ static int find_executable(struct program *program)
                            &line->path, &program->problem);
 }
 
+/* A program that was sent may be linked to the tree's libraries by their old path. The tree's own
+ * programs find theirs, and the system's must not be given them. */
+static void enter_software(struct program *program)
+{
+    char *tree = files_locate(program->node->files, program->description, FILE_SOFTWARE);
+    char *own =
+        strchr(program->name, '/') ? path_join(program->working_directory, program->name) : nullptr;
+
+    if (tree)
+        software_enter(tree, own && !executable_is_script(own), &program->line.environment);
+    free(own);
+    free(tree);
+}
+
 static void check(struct program *program)
 {
     struct command_line *line = &program->line;
@@ -83,8 +98,10 @@ static void check(struct program *program)
 
     if (environment_complete(program->node, program->description, &line->environment,
                              &program->problem)
-        == 0)
+        == 0) {
+        enter_software(program);
         code = find_executable(program);
+    }
     if (code == 0)
         code = executable_check(line->path, program->node->orders->routes, &program->problem);
     if (code == 0 && limits_check(program->node, line, &program->problem) < 0)

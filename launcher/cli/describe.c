@@ -57,7 +57,8 @@ static int locate_program(const char *program, enum choice stage, struct locatio
     return result < 0 ? -1 : location_check_program(program, err);
 }
 
-/* The first segment's --in, --out and --setup each serve the segments that have none. */
+/* The first segment's --in, --out, --software and --setup each serve the segments that have none.
+ */
 static void inherit_from_first(struct command_segment *segment, const struct subjob *first)
 {
     const struct subjob lent = {
@@ -65,6 +66,7 @@ static void inherit_from_first(struct command_segment *segment, const struct sub
         .input_count = segment->subjob.input_count ? 0 : first->input_count,
         .outputs = first->outputs,
         .output_count = segment->subjob.output_count ? 0 : first->output_count,
+        .software = first->software,
         .setup = first->setup,
     };
 

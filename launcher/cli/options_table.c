@@ -166,6 +166,13 @@ static int read_site_path(const struct use *use, struct error *)
     return 0;
 }
 
+static int read_software(const struct use *use, struct error *err)
+{
+    if (TARGET(struct location).path)
+        return error_set(err, "a segment takes one tree; put all in one");
+    return location_on_submit_host(use->value, use->target, err);
+}
+
 static int add_line(const struct use *use, struct error *)
 {
     char *before = TARGET(char *);
@@ -276,8 +283,10 @@ const struct option_row option_rows[] = {
      CHOICE_YES},
     {"-envnone", nullptr, "-genvnone for one segment", set_number, AT(current.export_all),
      CHOICE_NO},
+    {"--software", "DIR", "send a tree, such as a conda environment, once", read_software,
+     SEGMENT(software)},
     {"--setup", "TEXT", "shell text, run first on each node", add_line, SEGMENT(setup)},
-    {"--no-inherit", nullptr, "take no --in, --out or --setup from the first", set_flag,
+    {"--no-inherit", nullptr, "take no files, software or setup from the first", set_flag,
      AT(current.inherits_nothing)},
     {"--cpus-per-rank", "N", "CPUs for each rank", read_count, RESOURCE(cpus_per_rank),
      JOB_MAX_PER_RANK},

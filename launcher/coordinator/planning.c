@@ -1,13 +1,43 @@
 #include "launcher/coordinator/planning.h"
 
 #include "common/util/memory.h"
+#include "gass/install/software.h"
+#include "protocol/files.h"
 #include "rsl/limit.h"
+#include "rsl/template.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 /* Seconds. Members beat once a second, so a shorter lease would expire between beats. */
 enum { SHORTEST_LEASE = 3, LONGEST_LEASE = 1000000000 };
+
+/* A site on this machine uses the tree where it is. Any other needs its key, which takes a listing.
+ */
+static int plan_software(const struct job *job, struct subjob *subjob, bool is_local,
+                         struct error *err)
+{
+    struct location *tree = &subjob->software;
+
+    if (tree->place == PLACE_URL)
+        return error_set(err, "software cannot come from a URL; name a folder");
+    if (tree->place != PLACE_SUBMIT || subjob->software_key)
+        return 0;
+    if (is_local) {
+        replace_text(&tree->path, template_quote(tree->path));
+        tree->place = PLACE_SITE;
+        return 0;
+    }
+    for (const struct subjob *other = job->subjobs; other < subjob && !subjob->software_key;
+         other++)
+        if (other->software_key && strcmp(other->software.path, tree->path) == 0)
+            subjob->software_key = xstrdup(other->software_key);
+    json_t *filter = job_software_filter();
+    if (!subjob->software_key)
+        subjob->software_key = software_make_key(tree->path, filter, err);
+    json_decref(filter);
+    return subjob->software_key ? 0 : error_set(err, "%s; check the path of --software", err->text);
+}
 
 /* Returns the site's number, or -1. */
 static long find_site(struct attempt *attempt, struct subjob *subjob, struct error *err)
@@ -31,7 +61,11 @@ static long find_site(struct attempt *attempt, struct subjob *subjob, struct err
         *ARRAY_APPEND(plan->sites, plan->site_count) =
             (struct plan_site){xstrdup(name), xstrdup(contact->host),
                                contact->kind == SITE_AGENT ? contact->port : 0, contact->kind};
-    return site;
+    return plan_software(attempt->run.job, subjob,
+                         plan->throwaway || contact->kind == SITE_THIS_MACHINE, err)
+                   < 0
+               ? -1
+               : site;
 }
 
 static void number_lans(struct run *run)

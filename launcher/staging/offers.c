@@ -68,7 +68,9 @@ static struct upload_source *open_source(struct sources *sources, const struct j
             : !source && errno == ENOENT ? EXIT_NOT_FOUND
                                          : EXIT_CANNOT_EXECUTE;
     json_decref(filter);
-    if (source && (file->role == FILE_INPUT || !archive_is_folder(source_archive(source))))
+    if (source
+        && (file->role == FILE_INPUT || file->role == FILE_SOFTWARE
+            || !archive_is_folder(source_archive(source))))
         return source;
     if (source)
         error_format(err, "cannot read %s: it is not a regular file", file->far.path);
@@ -138,7 +140,7 @@ static int add_file(struct offers *offers, const struct job_file *file, size_t i
         *code = EXIT_GRIDRUN;
         return -1;
     }
-    if (run->job->dry_run && file->role != FILE_PROGRAM)
+    if (run->job->dry_run && file->role > FILE_SOFTWARE)
         return 0;
     long twin = find_twin(run, file, index, seen);
     if (twin >= 0) {

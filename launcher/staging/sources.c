@@ -32,7 +32,7 @@ struct upload_source {
     char *key; /* its path and filter */
     struct archive *archive;
     struct piece *pieces;
-    size_t count;
+    size_t count, last_asked;
     uint64_t hashed;
     bool is_asked_for, has_ended, is_told;
     char *failure;
@@ -82,8 +82,15 @@ static void read_next(struct sources *sources)
     if (result < 0)
         source->failure = xstrdup(err.text);
     source->has_ended = result != 0;
-    if (source->has_ended && !(sources->to_read = source->next_to_read))
+    /* A site may turn out to need no more of it. */
+    enum { PIECES_AHEAD_MAX = 128 };
+    source->is_asked_for =
+        source->has_ended || source->count <= source->last_asked + PIECES_AHEAD_MAX;
+    if (!source->has_ended && source->is_asked_for)
+        return;
+    if (!(sources->to_read = source->next_to_read))
         sources->last_to_read = &sources->to_read;
+    source->next_to_read = nullptr;
 }
 
 /* Hash for a whole time slice before waking the uploads, or each piece would cost a packet. */
@@ -137,6 +144,7 @@ int source_name_piece(struct upload_source *source, size_t piece, struct piece_n
 {
     struct sources *sources = source->sources;
 
+    source->last_asked = piece > source->last_asked ? piece : source->last_asked;
     if (!source->is_asked_for) {
         source->is_asked_for = true;
         *sources->last_to_read = source;

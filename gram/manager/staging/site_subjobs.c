@@ -156,6 +156,14 @@ static char *own_directory(const struct site_job *job)
     return path_join(parent, job->name.text);
 }
 
+char *site_subjobs_software_store(const struct site_subjobs *programs)
+{
+    char *parent = path_parent(programs->own_directory), *store = path_join(parent, ".software");
+
+    free(parent);
+    return store;
+}
+
 struct site_subjobs *site_subjobs_create(struct site_job *job)
 {
     struct site_subjobs *programs = xcalloc(1, sizeof *programs);

@@ -27,4 +27,7 @@ void site_subjobs_destroy(struct site_subjobs *programs);
 /* Whether the path lies in the folder that is made for this job. */
 bool site_subjobs_owns(const struct site_subjobs *programs, const char *path);
 
+/* Where trees of software are kept: beside the jobs' own folders, which nodes can see. To free. */
+char *site_subjobs_software_store(const struct site_subjobs *programs);
+
 #endif

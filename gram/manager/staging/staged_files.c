@@ -2,8 +2,10 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gass/install/software.h"
 #include "gram/spool/site_record.h"
 
+#include <string.h>
 #include <unistd.h>
 
 bool staged_files_job_is_failing(const struct staged_files *staging)
@@ -23,10 +25,17 @@ void staged_files_refuse(const struct staged_file *file, const char *why)
 
 void staged_files_settle(struct staged_file *file, const char *why)
 {
+    struct error err;
+
     if (file->settled)
         return;
     file->settled = true;
     file->staging->unsettled--;
+    if (!why && file->job.role == FILE_SOFTWARE && strcmp(file->held, file->path) != 0) {
+        if (software_adopt(file->held, file->path, file->job.owner->software_key, &err) < 0)
+            why = err.text;
+        replace_text(&file->held, xstrdup(file->path));
+    }
     if (why)
         staged_files_refuse(file, why);
     else if (file->job.role == FILE_PROGRAM)

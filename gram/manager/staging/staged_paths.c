@@ -2,6 +2,7 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
+#include "gass/install/software.h"
 #include "gass/transfer/archive.h"
 #include "gram/backend/backend.h"
 #include "gram/spool/site_record.h"
@@ -106,6 +107,28 @@ static int place_in_directory(struct staged_file *file, const char *directory, s
     return 0;
 }
 
+/* A tree that the site lacks arrives beside its place, and staged_files_settle() moves it. */
+static int place_software(struct staged_file *file, struct error *err)
+{
+    const struct site_job *job = file->staging->job;
+    char *store = site_subjobs_software_store(file->staging->subjobs);
+    bool is_there = file->far;
+
+    file->path = is_there ? xstrdup(file->far)
+                          : software_find(store, file->job.owner->software_key, &is_there, err);
+    free(store);
+    if (!file->path)
+        return -1;
+    if (is_there && !is_folder(file->path)) {
+        error_format(err, "there is no folder %s; check the path of --software", file->path);
+        replace_text(&file->path, nullptr);
+        return -1;
+    }
+    file->held = is_there ? xstrdup(file->path)
+                          : xasprintf("%s.%s-%zu", file->path, job->name.text, index_of(file));
+    return 0;
+}
+
 static int place(struct staged_file *file, const char *directory, struct error *err)
 {
     const struct location *far = &file->job.far;
@@ -114,6 +137,8 @@ static int place(struct staged_file *file, const char *directory, struct error *
         && !(file->far =
                  expand(file, far->path, far->place == PLACE_SITE ? directory : nullptr, err)))
         return -1;
+    if (file->job.role == FILE_SOFTWARE)
+        return place_software(file, err);
     if (file->job.near)
         return place_in_directory(file, directory, err);
     if (job_file_is_incoming(&file->job)) {
@@ -130,7 +155,7 @@ int staged_paths_choose(struct staged_file *file, struct error *err)
     const struct site_job *job = file->staging->job;
     const struct node_program *program = site_subjobs_get(file->staging->subjobs, file->job.subjob);
     bool takes_part =
-        program && (!job->start.submission->dry_run || file->job.role == FILE_PROGRAM);
+        program && (!job->start.submission->dry_run || file->job.role <= FILE_SOFTWARE);
 
     return takes_part ? place(file, program->directory, err) : 0;
 }

@@ -66,7 +66,8 @@ static void begin_file(struct staged_file *file)
 
     if (staged_paths_choose(file, &err) < 0 || clear_checkpoint(file, &err) < 0)
         staged_files_refuse(file, err.text);
-    file->settled = !file->held || !job_file_is_incoming(&file->job);
+    file->settled = !file->held || !job_file_is_incoming(&file->job)
+                    || (file->job.role == FILE_SOFTWARE && strcmp(file->held, file->path) == 0);
     if (!file->settled)
         staging->unsettled++;
     if (file->settled || file->job.far.place != PLACE_SITE)
