@@ -48,6 +48,7 @@ for version in "" 5; do
         fill && ln -s /dev/full a/data && in_folders a b $program synced data &&
         all_say "sync io .*No space left" && all_say "close io .*No space left" &&
         test_grep "^gridrun: data is incomplete.*rank 0.*No space left" err &&
+        in_folders a b $program together data && all_say "write io .*No space left" &&
         ! in_folders a b $program fatal data && test_must_be_empty out && test_grep "No space" err &&
         test_expect_code 125 in_folders a b $program unclosed data &&
         test_grep "^gridrun: .*left open is incomplete.*No space left" err
@@ -97,8 +98,9 @@ test_expect_success 'copies have one shared file pointer' '
     in_folders a a $program ordered data && test_lines out "${read[@]}"
 '
 
-test_expect_success 'what a rank leaves unclosed is written' '
-    fill && in_folders a b $program unclosed data && test "$(cat a/data)" = 0123
+test_expect_success 'what a rank leaves unclosed, or aborts after, is written' '
+    fill && in_folders a b $program unclosed data && test "$(cat a/data)" = 0123 &&
+    fill && test_expect_code 7 in_folders a b $program aborted data && test "$(tail -c 1 a/data)" = 3
 '
 
 test_expect_success 'a file that its home only read cannot be changed from another site' '

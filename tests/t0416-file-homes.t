@@ -24,7 +24,7 @@ for way in mpich:direct mpich5:direct openmpi:carried; do
         build_with $mpi files && apart ${way#*:} "$PWD/files-$mpi" &&
         passed long_blocks scattered views a_message_orders_writes shared_pointer atomic_mode sizes \
             collective_calls_keep_their_order deleting a_name_keeps_its_home the_home_may_compute \
-            small_writes_do_not_wait &&
+            small_writes_do_not_wait a_moved_link_leads_to_another_file &&
         rmdir a && apart ${way#*:} "$PWD/files-$mpi" threads && passed threads
     '
 done

@@ -2,7 +2,6 @@
 
 #include "common/util/file.h"
 #include "common/util/memory.h"
-#include "transport/gateway/stand_in_mark.h"
 
 #include <glob.h>
 #include <limits.h>

@@ -84,6 +84,7 @@ static void long_blocks(void)
     MPI_File file = open_on(WORLD, "blocks", SCRATCH);
     unsigned char *bytes = patterned(LENGTH, rank);
     const int next = (rank + 1) % size;
+    MPI_Request request;
     MPI_Status status;
 
     OK(MPI_File_write_at(file, (MPI_Offset)rank * LENGTH, bytes, LENGTH, MPI_BYTE, &status));
@@ -94,6 +95,10 @@ static void long_blocks(void)
     for (int left = 0; left < MIB; left = 7 * left + 5) {
         OK(MPI_File_read_at(file, (MPI_Offset)size * LENGTH - left, bytes, left % 2 ? LENGTH : MIB,
                             MPI_BYTE, &status));
+        CHECK(bytes_in(&status) == left);
+        OK(MPI_File_iread_at(file, (MPI_Offset)size * LENGTH - left, bytes, MIB, MPI_BYTE,
+                             &request));
+        OK(MPI_Wait(&request, &status));
         CHECK(bytes_in(&status) == left);
     }
     OK(MPI_File_close(&file));
@@ -292,7 +297,8 @@ static void atomic_mode(void)
             view_blocks(file, 0, 100, 150);
         for (int i = 0; i < COUNT; i++)
             ints[i] = turn * size + rank;
-        OK(MPI_File_write_at(file, 0, ints, COUNT, MPI_INT, IGNORE));
+        OK(turn % 2 ? MPI_File_write_at_all(file, 0, ints, COUNT, MPI_INT, IGNORE)
+                    : MPI_File_write_at(file, 0, ints, COUNT, MPI_INT, IGNORE));
         OK(MPI_File_read_at(file, 0, ints, COUNT, MPI_INT, IGNORE));
         for (int i = 0; i < COUNT; i++)
             CHECK(ints[i] == ints[0]);
@@ -358,12 +364,41 @@ static void a_name_keeps_its_home(void)
     file = open_on(MPI_COMM_SELF, "folder/kept", MPI_MODE_RDONLY);
     CHECK(int_at(file, (LAST - rank) * sizeof(int)) == LAST - rank);
     OK(MPI_File_close(&file));
+    /* The home joins evenly spaced records, which must not undo those of its own site. */
+    file = open_on(MPI_COMM_SELF, "folder/kept", MPI_MODE_RDWR);
+    for (int i = rank; i < 200000; i += size)
+        put_int(file, i * sizeof(int), i);
+    sync_all(file);
+    for (int i = 0; rank == LAST && i < 200000; i++)
+        CHECK(int_at(file, i * sizeof(int)) == i);
+    OK(MPI_File_close(&file));
     MPI_Comm_split(WORLD, 0, -rank, &reversed);
     file = open_on(reversed, "folder/../folder/kept", SCRATCH);
     CHECK(int_at(file, rank * sizeof(int)) == rank);
     OK(MPI_File_close(&file));
     CHECK(rank != 0 || rmdir("folder") == 0);
     MPI_Comm_free(&reversed);
+}
+
+static void a_moved_link_leads_to_another_file(void)
+{
+    static const char *const runs[] = {"run1", "run2"}, *const names[] = {"run1/out", "run2/out"};
+
+    for (int run = 0; run < COUNT_OF(runs); run++) {
+        CHECK(rank != 0 || (mkdir(runs[run], 0777) == 0 && symlink(runs[run], "current") == 0));
+        MPI_File file = open_on(WORLD, "current/out", CREATE);
+        put_int(file, 0, run);
+        OK(MPI_File_close(&file));
+        MPI_Barrier(WORLD);
+        CHECK(rank != 0 || unlink("current") == 0);
+    }
+    for (int run = 0; rank == 0 && run < COUNT_OF(runs); run++) {
+        MPI_File file = open_on(MPI_COMM_SELF, names[run], MPI_MODE_RDONLY);
+        CHECK(int_at(file, 0) == run);
+        OK(MPI_File_close(&file));
+        OK(MPI_File_delete(names[run], MPI_INFO_NULL));
+        CHECK(rmdir(runs[run]) == 0);
+    }
 }
 
 /* Rank 0 stays out of MPI, and a strided message for it arrives among the requests. */
@@ -464,6 +499,7 @@ int main(int argc, char **argv)
         CASE(sizes),
         CASE(deleting),
         CASE(a_name_keeps_its_home),
+        CASE(a_moved_link_leads_to_another_file),
         CASE(the_home_may_compute),
         CASE(small_writes_do_not_wait),
         CASE(threads),

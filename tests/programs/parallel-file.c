@@ -7,6 +7,8 @@
  *   fatal            as create, with errors fatal
  *   synced, unclosed as create, with MPI_File_sync, or without MPI_File_close
  *   marked           as read, after the last rank has put an X at its place behind MPI's back
+ *   together         as create, by a collective call
+ *   aborted          as create; the last rank then aborts, while the others wait
  *   meddle           as read; then the last rank tries by itself to delete the file and to write it
  *
  * After an error, RESULT is the call, "io" or "other" for the error's class, and its text. */
@@ -56,8 +58,13 @@ static void use_file(MPI_Comm comm, const char *name)
         MPI_File_read_ordered(file, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
     else if (reads)
         MPI_File_read_at_all(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    else if (is("together"))
+        failed(rank, "write",
+               MPI_File_write_at_all(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE));
     else
         MPI_File_write_at(file, rank, &byte, 1, MPI_CHAR, MPI_STATUS_IGNORE);
+    if (is("aborted") && rank == size - 1)
+        MPI_Abort(comm, 7);
     if (is("synced"))
         failed(rank, "sync", MPI_File_sync(file));
     if (is("unclosed") || !failed(rank, "close", MPI_File_close(&file)))

@@ -45,6 +45,9 @@
  * ended, the helper removes each file with this prefix and, for a link, also its target. */
 #define RANK_LEFTOVERS_VARIABLE "GRIDRUN_LEFTOVERS"
 #define RANK_MPICH_TEMPORARY "/dev/shm/mpich_shar_tmp"
+/* The target of a link with this in its name goes only if it is a socket or an empty folder. Such
+ * names sort in the order of their making, and the last is removed first. */
+#define RANK_STAND_IN_MARK "stand-in-"
 
 /* What the library asks of its helper, on MPI's PMI socket and between MPI's own requests. The
  * answer is one byte, which is 1 for success. */

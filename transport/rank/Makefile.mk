@@ -5,7 +5,6 @@ libgridrun_rank_so_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) $(UCX_CFLAGS) $(MPICH_CF
 libgridrun_rank_so_CFLAGS = $(PLAIN_CFLAGS) -fPIC -fvisibility=hidden
 libgridrun_rank_so_LDFLAGS = $(AM_LDFLAGS) -shared -Wl,-z,defs
 libgridrun_rank_so_SOURCES = \
-	transport/gateway/stand_in_mark.h \
 	transport/rank/cartesian/bisection.c transport/rank/cartesian/bisection.h \
 	transport/rank/cartesian/cartesian.c \
 	transport/rank/cartesian/grid.c transport/rank/cartesian/grid.h \

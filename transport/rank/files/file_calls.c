@@ -72,16 +72,20 @@ static struct open_file *find(MPI_File file)
     return open;
 }
 
-/* ROMIO drops the file's error handler before it closes, so it cannot be left to report this. */
-static int report_refusal(const struct open_file *open)
+static void tell_incomplete(const struct open_file *open, const char *cause)
+{
+    file_tell_user("%.300s is incomplete, since its home, rank %u, could not write it: %s",
+                   basename(open->path), file_id_rank(open->address.export), cause);
+}
+
+static int report_refusal(const struct open_file *open, const char *function)
 {
     const int error = remote_refusal(open->address.opening);
 
     if (!error)
         return MPI_SUCCESS;
-    file_tell_user("%.300s is incomplete, since its home, rank %u, could not write it: %s",
-                   basename(open->path), file_id_rank(open->address.export), strerror(error));
-    const int code = library_make_error(MPI_ERR_IO, "MPI_File_close", strerror(error));
+    tell_incomplete(open, strerror(error));
+    const int code = library_make_error(MPI_ERR_IO, function, strerror(error));
     LIBRARY_CALL(File_call_errhandler)(open->file, code);
     return code;
 }
@@ -93,13 +97,17 @@ ENTRY(File_close, (MPI_File * file), (file))
 
     if (!open)
         return ENTRY_REAL(File_close)(file);
-    const int refusal = report_refusal(open);
+    /* ROMIO drops the file's error handler before it closes, so it cannot be left to report this.
+     */
+    const int refusal = report_refusal(open, "MPI_File_close");
     pthread_mutex_lock(&lock);
     LL_DELETE(open_files, open);
     pthread_mutex_unlock(&lock);
     if (open->mode & MPI_MODE_DELETE_ON_CLOSE)
         stand_in_remove(open->path);
     const int result = ENTRY_REAL(File_close)(file);
+    if (result != MPI_SUCCESS && refusal == MPI_SUCCESS && !(open->mode & MPI_MODE_RDONLY))
+        tell_incomplete(open, "closing it failed");
     if (open->use == ROMIO_COPY)
         file_server_withdraw(open->address.export);
     PMPI_Comm_free(&open->comm);
@@ -110,8 +118,8 @@ ENTRY(File_close, (MPI_File * file), (file))
 
 void file_calls_finish(void)
 {
+    remote_sync_all();
     const int error = remote_refusal(0);
-
     if (error)
         process_fail("a file that the program left open is incomplete, since its home could not "
                      "write it (%s); make room there, and close files before MPI_Finalize",
@@ -157,28 +165,49 @@ ENTRY(File_set_view,
 /* ROMIO's gathering makes the ranks meet before a collective write and after it. HDF5 counts on
  * that to order it among other accesses, and ROMIO itself to keep one ordered call from passing
  * another. With the gathering off, this does it. */
-static void meet(MPI_File file)
+static int meet(MPI_File file, const char *, int result)
 {
     const struct open_file *open = find(file);
 
     if (open)
         PMPI_Barrier(open->comm);
+    return result;
+}
+
+/* By the second meeting the rank's writes have arrived, so the call can report their errors. */
+static int meet_to_write(MPI_File file, const char *ended, int result)
+{
+    const struct open_file *open = find(file);
+
+    meet(file, ended, result);
+    return open && ended && result == MPI_SUCCESS ? report_refusal(open, ended) : result;
 }
 
 /* The others order the ranks by ROMIO's own messages, which may pass this library by. */
-static void release(MPI_File)
+static int release(MPI_File, const char *, int result)
 {
     remote_release();
+    return result;
 }
 
+ENTRY(File_set_atomicity, (MPI_File file, int flag), (file, flag))
+{
+    const struct open_file *open = find(file);
+
+    remote_release();
+    const int result = ENTRY_REAL(File_set_atomicity)(file, flag);
+    if (open && result == MPI_SUCCESS)
+        remote_set_atomic(open->address.opening, flag);
+    return result;
+}
+
+/* The second step is given the name of the call that has ended, and its result. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define BETWEEN(step, name, parameters, arguments)                                                 \
     ENTRY(name, parameters, arguments)                                                             \
     {                                                                                              \
-        step(file);                                                                                \
-        const int result = ENTRY_REAL(name) arguments;                                             \
-        step(file);                                                                                \
-        return result;                                                                             \
+        step(file, nullptr, MPI_SUCCESS);                                                          \
+        return step(file, "MPI_" #name, ENTRY_REAL(name) arguments);                               \
     }
 /* An access, and one at an offset. Any last argument is the name of a pointer. */
 #define PLAIN(step, name, Count, ...)                                                              \
@@ -196,11 +225,11 @@ static void release(MPI_File)
     FORM(step, name##_c, MPI_Count, __VA_ARGS__)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-ACCESS(PLAIN, meet, File_write_all, status)
-ACCESS(AT, meet, File_write_at_all, status)
+ACCESS(PLAIN, meet_to_write, File_write_all, status)
+ACCESS(AT, meet_to_write, File_write_at_all, status)
 ACCESS(PLAIN, meet, File_write_all_begin)
 ACCESS(AT, meet, File_write_at_all_begin)
-ACCESS(PLAIN, meet, File_write_ordered, status)
+ACCESS(PLAIN, meet_to_write, File_write_ordered, status)
 ACCESS(PLAIN, meet, File_write_ordered_begin)
 ACCESS(PLAIN, meet, File_read_ordered, status)
 ACCESS(PLAIN, meet, File_read_ordered_begin)
@@ -211,8 +240,7 @@ ACCESS(AT, release, File_read_at_all_begin)
 ACCESS(PLAIN, release, File_iread_all, request)
 ACCESS(AT, release, File_iread_at_all, request)
 BETWEEN(release, File_sync, (MPI_File file), (file))
-BETWEEN(release, File_set_atomicity, (MPI_File file, int flag), (file, flag))
 BETWEEN(release, File_set_size, (MPI_File file, MPI_Offset size), (file, size))
-BETWEEN(release, File_preallocate, (MPI_File file, MPI_Offset size), (file, size))
+BETWEEN(meet_to_write, File_preallocate, (MPI_File file, MPI_Offset size), (file, size))
 BETWEEN(meet, File_seek_shared, (MPI_File file, MPI_Offset offset, int whence),
         (file, offset, whence))

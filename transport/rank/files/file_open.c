@@ -62,6 +62,22 @@ static bool spans_sites(const struct sharing *sharing)
     return false;
 }
 
+/* The name may have come to mean another file at its home, where a link has moved. */
+static bool means_another_file(const char *path, file_id export)
+{
+    char exported[PATH_MAX];
+
+    if (file_id_rank(export) != process_page()->rank)
+        return false;
+    if (!file_server_path(export, exported))
+        return true;
+    char *then = stand_in_absolute(exported), *now = stand_in_absolute(path);
+    const bool differs = strcmp(then, now) != 0;
+    free(then);
+    free(now);
+    return differs;
+}
+
 /* Collective. Number the opening, and learn whether the name has a home already. */
 static struct file_address agree_on_address(const struct sharing *sharing)
 {
@@ -72,6 +88,10 @@ static struct file_address agree_on_address(const struct sharing *sharing)
     if (sharing->rank == 0)
         ids[1] = (int64_t)process_page()->rank << 32 | ++count;
     PMPI_Allreduce(MPI_IN_PLACE, ids, 2, MPI_INT64_T, MPI_MAX, sharing->comm);
+    if (ids[0]) {
+        ids[0] = means_another_file(sharing->path, ids[0]) ? 0 : ids[0];
+        PMPI_Allreduce(MPI_IN_PLACE, ids, 1, MPI_INT64_T, MPI_MIN, sharing->comm);
+    }
     return (struct file_address){.export = ids[0], .opening = ids[1]};
 }
 
@@ -89,10 +109,10 @@ static int open_with_home(const struct sharing *sharing, struct file_address add
     if (is_new)
         address.export = address.opening;
     if (file_id_rank(address.export) == process_page()->rank) {
-        char *absolute = use == ROMIO_HOME ? stand_in_absolute(sharing->path) : nullptr;
+        char *path = use == ROMIO_HOME ? stand_in_unresolved(sharing->path) : nullptr;
 
-        file_server_export(address.export, absolute, sharing_changes(mode));
-        free(absolute);
+        file_server_export(address.export, path, sharing_changes(mode));
+        free(path);
     }
     char *name = romio_name(sharing->path, &address, use);
     MPI_Info hints = romio_first_hints(info, use);

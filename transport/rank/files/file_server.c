@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -36,6 +35,7 @@ struct opening {
     struct file_address address;
     int fd;
     unsigned users;
+    int error; /* of an fsync() or close(), which the kernel reports only once */
     bool locked, unsynced;
 };
 
@@ -114,13 +114,16 @@ static int open_file(struct opening *opening, const struct file_message *message
  * makes one. */
 static int close_file(struct opening *opening)
 {
-    int fd = --opening->users ? fcntl(opening->fd, F_DUPFD_CLOEXEC, 0) : opening->fd;
+    const int fd = --opening->users ? fcntl(opening->fd, F_DUPFD_CLOEXEC, 0) : opening->fd;
 
+    if (fd >= 0 && close(fd) < 0)
+        opening->error = errno;
+    const int error = opening->error;
     if (!opening->users) {
         LL_DELETE(openings, opening);
         free(opening);
     }
-    return fd < 0 ? 0 : errno_of(close(fd));
+    return error;
 }
 
 static int delete_file(const struct file_message *message)
@@ -141,13 +144,13 @@ static int read_file(const struct opening *opening, const struct file_message *m
     return errno_of(length);
 }
 
-/* Every rank asks for this, and one fsync() serves them all. */
+/* Every rank asks for this, and one fsync() serves them all. A device has nothing to store. */
 static int sync_file(struct opening *opening)
 {
-    int error = opening->unsynced ? errno_of(fsync(opening->fd)) : 0;
-
-    opening->unsynced = error != 0;
-    return error;
+    if (opening->unsynced && fsync(opening->fd) < 0 && errno != EINVAL)
+        opening->error = errno;
+    opening->unsynced = false;
+    return opening->error;
 }
 
 static void unlock_file(struct opening *opening)
@@ -289,6 +292,11 @@ void file_server_export(file_id id, const char *path, bool writable)
     if (!running)
         start();
     pthread_mutex_unlock(&lock);
+}
+
+bool file_server_path(file_id id, char path[static PATH_MAX])
+{
+    return check_export(id, false, path) == 0;
 }
 
 void file_server_withdraw(file_id id)

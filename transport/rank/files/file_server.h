@@ -5,10 +5,15 @@
 
 #include "transport/rank/files/file_message.h"
 
+#include <limits.h>
+
 /* Let ranks read the file at the absolute `path` and, if `writable`, make, change and delete it.
  * With nullptr they get only shared file pointers. An `id` that is exported already keeps its path,
  * and may become writable. Starts the thread if need be. */
 void file_server_export(file_id id, const char *path, bool writable);
+
+/* Give the path of an export, or return false. */
+bool file_server_path(file_id id, char path[static PATH_MAX]);
 
 /* What is open stays open. */
 void file_server_withdraw(file_id id);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 enum {
     /* The job's ranks share WINDOW_TOTAL, which so bounds what waits in a home's memory. One
@@ -16,6 +17,7 @@ enum {
     WINDOW_TOTAL = 256 << 20,
     WINDOW_MAX = 24 << 20,
     REQUEST_COST = 256,
+    LAST_WRITES_SECONDS = 3,
     /* Reading ahead doubles from the least to the most, while reads go forward. */
     AHEAD_MIN = 32 << 10,
     AHEAD_MAX = 8 << 20,
@@ -24,7 +26,7 @@ enum {
 struct remote_file {
     struct file_address address; /* zeros once it is closed */
     int refusal;                 /* the errno of a write */
-    bool locked;
+    bool locked, atomic;
 };
 
 atomic_bool remote_has_writes, remote_has_cache;
@@ -33,7 +35,8 @@ atomic_bool remote_has_writes, remote_has_cache;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct remote_file *files;
 static int file_count;
-static size_t under_way; /* the cost of the requests that have no reply yet */
+static size_t under_way;  /* the cost of the requests that have no reply yet */
+static time_t give_up_at; /* 0 unless the rank is about to end */
 
 /* The writes that have yet to be sent, which are all to one file. */
 static struct {
@@ -108,7 +111,7 @@ static void take_reply(const struct parcel *reply)
  * not taken would stay here while the program computes, so that is waited for too. */
 static void await(size_t cost)
 {
-    for (;;) {
+    while (!give_up_at || time(nullptr) <= give_up_at) {
         struct parcel *reply = parcel_take(PARCEL_REPLIES);
 
         if (reply)
@@ -243,12 +246,21 @@ static void fill_cache(int fd, size_t length, int64_t offset)
         cache.length = 0;
 }
 
+/* ROMIO takes no lock for a collective call, or for some reads through a view. */
+static void lock_if_atomic(int fd, enum file_verb verb)
+{
+    if (file_of(fd)->atomic && !file_of(fd)->locked)
+        ask(fd, verb, 0);
+}
+
 /* It may be short before the end of the file, as pread() may. */
 ssize_t remote_read(int fd, void *data, size_t length, int64_t offset)
 {
     begin_call();
-    if (file_of(fd)->locked || length >= AHEAD_MAX) {
+    if (file_of(fd)->locked || file_of(fd)->atomic || length >= AHEAD_MAX) {
+        lock_if_atomic(fd, FILE_LOCK);
         length = fetch(fd, data, length, offset);
+        lock_if_atomic(fd, FILE_UNLOCK);
     } else {
         if (!is_cached(fd, offset, 0))
             fill_cache(fd, length, offset);
@@ -271,12 +283,16 @@ ssize_t remote_write(int fd, const void *data, size_t length, int64_t offset)
 {
     pthread_mutex_lock(&lock);
     remote_acquire();
+    lock_if_atomic(fd, FILE_LOCK);
     for (size_t done = 0, step = 1; done < length && !file_of(fd)->refusal; done += step) {
         if (!batch.parcel || batch.fd != fd || step == 0)
             begin_batch(fd);
         step = file_runs_add(&batch.runs, (const char *)data + done, length - done,
                              offset + (int64_t)done);
     }
+    lock_if_atomic(fd, FILE_UNLOCK);
+    if (file_of(fd)->atomic && !file_of(fd)->locked)
+        await_all();
     return end_call(file_of(fd)->refusal, (int64_t)length);
 }
 
@@ -286,8 +302,9 @@ static int64_t ask_and_wait(int fd, enum file_verb verb, int64_t number)
     remote_acquire();
     ask(fd, verb, number);
     await_all();
-    return end_call(verb == FILE_SYNC && file_of(fd)->refusal ? file_of(fd)->refusal : answer.error,
-                    answer.number);
+    if (verb == FILE_SYNC && !file_of(fd)->refusal)
+        file_of(fd)->refusal = answer.error;
+    return end_call(verb == FILE_SYNC ? file_of(fd)->refusal : answer.error, answer.number);
 }
 
 int remote_sync(int fd)
@@ -324,6 +341,15 @@ int remote_unlock(int fd)
     return end_call(0, 0);
 }
 
+void remote_set_atomic(file_id opening, bool atomic)
+{
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < file_count; i++)
+        if (files[i].address.opening == opening && !files[i].address.pointer)
+            files[i].atomic = atomic;
+    pthread_mutex_unlock(&lock);
+}
+
 int remote_delete(file_id export)
 {
     parcel_open_box(PARCEL_REPLIES);
@@ -338,6 +364,23 @@ void remote_finish_writes(void)
     begin_call();
     await_all();
     end_call(0, 0);
+}
+
+void remote_sync_all(void)
+{
+    for (int i = 0; i < file_count; i++)
+        if (files[i].address.opening)
+            remote_sync(REMOTE_FD_MIN + i);
+}
+
+void remote_last_writes(void)
+{
+    if (!remote_has_writes || pthread_mutex_trylock(&lock) != 0)
+        return;
+    give_up_at = time(nullptr) + LAST_WRITES_SECONDS;
+    await_all();
+    give_up_at = 0;
+    pthread_mutex_unlock(&lock);
 }
 
 int remote_refusal(file_id opening)

@@ -62,7 +62,7 @@ static int romio_open(const char *text, int flags, ...)
     int fd = remote_open(&name.address, flags);
     /* No rank can have deleted the file yet, since none has left MPI_File_open. */
     if (fd >= 0 && !name.address.pointer)
-        stand_in_make(name.path, name.address.export);
+        stand_in_make(name.path, name.address.export, (flags & O_ACCMODE) != O_RDONLY);
     return fd;
 }
 
@@ -121,24 +121,36 @@ static int romio_fcntl(int fd, int command, ...)
     return range->l_type == F_UNLCK ? remote_unlock(fd) : remote_lock(fd);
 }
 
-/* Told that there is no such call, ROMIO uses pread() or pwrite() and completes the request. */
-static int start_unless_remote(typeof(&aio_read64) start, struct aiocb64 *request)
-{
-    errno = ENOSYS;
-    return start && request->aio_fildes < REMOTE_FD_MIN ? start(request) : -1;
-}
-
 /* Before version 2.34, glibc has these in librt, which this library does not load. */
 static typeof(&aio_read64) start_read, start_write;
 
+/* The request is complete when it starts. aio_error() and its kin only read these two fields. */
+static int complete(struct aiocb64 *request, ssize_t length)
+{
+    request->__error_code = 0;
+    request->__return_value = length;
+    return length < 0 ? -1 : 0;
+}
+
 static int romio_aio_read(struct aiocb64 *request)
 {
-    return start_unless_remote(start_read, request);
+    size_t done = 0;
+    ssize_t step = 1;
+
+    if (request->aio_fildes < REMOTE_FD_MIN)
+        return start_read(request);
+    for (; step > 0 && done < request->aio_nbytes; done += step)
+        step = remote_read(request->aio_fildes, (char *)request->aio_buf + done,
+                           request->aio_nbytes - done, request->aio_offset + (off64_t)done);
+    return complete(request, step < 0 ? -1 : (ssize_t)done);
 }
 
 static int romio_aio_write(struct aiocb64 *request)
 {
-    return start_unless_remote(start_write, request);
+    if (request->aio_fildes < REMOTE_FD_MIN)
+        return start_write(request);
+    return complete(request, remote_write(request->aio_fildes, (const char *)request->aio_buf,
+                                          request->aio_nbytes, request->aio_offset));
 }
 
 static void redirect_romio(void)

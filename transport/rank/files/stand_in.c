@@ -15,7 +15,7 @@
 
 struct known {
     struct known *next;
-    char *path;
+    char *path, *unresolved;
     file_id export;
     struct stat copy; /* of a file that had the name here, such as a staged one; or zeros */
 };
@@ -36,6 +36,16 @@ char *stand_in_absolute(const char *path)
     if ((real ? asprintf(&absolute, "%s/%s", real, last) : asprintf(&absolute, "%s", path)) < 0)
         heap_exhausted();
     free(real);
+    free(folder);
+    return absolute;
+}
+
+char *stand_in_unresolved(const char *path)
+{
+    char *folder = path[0] == '/' ? nullptr : getcwd(nullptr, 0), *absolute;
+
+    if (asprintf(&absolute, "%s%s%s", folder ? folder : "", folder ? "/" : "", path) < 0)
+        heap_exhausted();
     free(folder);
     return absolute;
 }
@@ -67,15 +77,21 @@ static struct known *find(const char *absolute)
     return known;
 }
 
-void stand_in_make(const char *path, file_id export)
+static bool is_at_this_site(file_id export)
 {
     const uint32_t *site_of = process_layout()->site_of;
+
+    return site_of[file_id_rank(export)] == site_of[process_page()->rank];
+}
+
+void stand_in_make(const char *path, file_id export, bool changes)
+{
     struct stat copy = {};
 
     if (stat(path, &copy) < 0)
         make_node(path);
-    else if (!S_ISSOCK(copy.st_mode)
-             && site_of[file_id_rank(export)] == site_of[process_page()->rank])
+    /* These ranks must stay free to change a file that the home has only read. */
+    else if (!changes && !S_ISSOCK(copy.st_mode) && is_at_this_site(export))
         return;
 
     char *absolute = stand_in_absolute(path);
@@ -86,7 +102,11 @@ void stand_in_make(const char *path, file_id export)
         LL_PREPEND(known_names, known);
     }
     free(known->path);
-    *known = (struct known){known->next, absolute, export, copy};
+    free(known->unresolved);
+    /* It may be one that a lost node left. */
+    if (S_ISSOCK(copy.st_mode) && !known->export)
+        leftovers_mark_stand_in(absolute);
+    *known = (struct known){known->next, absolute, stand_in_unresolved(path), export, copy};
     pthread_mutex_unlock(&lock);
 }
 
@@ -98,12 +118,22 @@ void stand_in_remove(const char *path)
         unlink(path);
 }
 
-static bool is_another_file(const char *path, const struct stat *copy)
+static bool is_another_file(const char *path, const struct known *known)
 {
+    const struct stat *copy = &known->copy;
     struct stat now;
+    char *resolved = stand_in_absolute(known->unresolved);
+    const bool link_has_moved = strcmp(resolved, known->path) != 0;
 
-    return stat(path, &now) == 0 && S_ISREG(now.st_mode)
-           && (now.st_ino != copy->st_ino || now.st_size != copy->st_size
+    free(resolved);
+    if (link_has_moved)
+        return true;
+    if (stat(path, &now) < 0 || !S_ISREG(now.st_mode))
+        return false;
+    if (now.st_ino != copy->st_ino)
+        return true;
+    return !is_at_this_site(known->export)
+           && (now.st_size != copy->st_size
                || memcmp(&now.st_ctim, &copy->st_ctim, sizeof now.st_ctim) != 0);
 }
 
@@ -112,7 +142,7 @@ file_id stand_in_export(const char *path)
     pthread_mutex_lock(&lock);
     char *absolute = known_names ? stand_in_absolute(path) : nullptr;
     const struct known *known = absolute ? find(absolute) : nullptr;
-    const file_id export = known && !is_another_file(path, &known->copy) ? known->export : 0;
+    const file_id export = known && !is_another_file(path, known) ? known->export : 0;
     pthread_mutex_unlock(&lock);
     free(absolute);
     return export;

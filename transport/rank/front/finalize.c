@@ -3,6 +3,7 @@
 #include "transport/rank/core/gateway_socket.h"
 #include "transport/rank/files/file_calls.h"
 #include "transport/rank/files/file_server.h"
+#include "transport/rank/files/remote_file.h"
 #include "transport/rank/front/entry.h"
 #include "transport/rank/front/mpi_library.h"
 #include "transport/rank/pmi_client.h"
@@ -74,6 +75,7 @@ ENTRY(Finalize, (void), ())
 /* MPICH 5 returns as soon as it has told the helper, which has yet to stop the ranks. */
 ENTRY(Abort, (any_handle comm, int code), (comm, code))
 {
+    remote_last_writes();
     int result = ENTRY_REAL(Abort)(comm, code);
 
     while (result == MPI_SUCCESS && process_page())

@@ -3,7 +3,6 @@
  * since they may be meant to last. */
 #include "transport/rank/front/shm_marks.h"
 
-#include "transport/gateway/stand_in_mark.h"
 #include "transport/rank/rank_process.h"
 
 #include <errno.h>
