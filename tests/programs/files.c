@@ -364,6 +364,7 @@ static void a_name_keeps_its_home(void)
     file = open_on(MPI_COMM_SELF, "folder/kept", MPI_MODE_RDONLY);
     CHECK(int_at(file, (LAST - rank) * sizeof(int)) == LAST - rank);
     OK(MPI_File_close(&file));
+    MPI_Barrier(WORLD);
     /* The home joins evenly spaced records, which must not undo those of its own site. */
     file = open_on(MPI_COMM_SELF, "folder/kept", MPI_MODE_RDWR);
     for (int i = rank; i < 200000; i += size)
