@@ -1,13 +1,17 @@
 noinst_LIBRARIES += libgram.a
 libgram_a_SOURCES = \
 	gram/backend/allocate/allocator.h \
+	gram/backend/allocate/batch_script.c gram/backend/allocate/batch_script.h \
 	gram/backend/allocate/given.c \
+	gram/backend/allocate/grid_engine.c \
 	gram/backend/allocate/node_list.c \
+	gram/backend/allocate/pbs.c \
 	gram/backend/allocate/placement.c gram/backend/allocate/placement.h \
+	gram/backend/allocate/queue.c \
+	gram/backend/allocate/request.c gram/backend/allocate/request.h \
+	gram/backend/allocate/scheduler.h \
 	gram/backend/allocate/slurm.c \
-	gram/backend/allocate/slurm_forecast.c gram/backend/allocate/slurm_forecast.h \
 	gram/backend/allocate/slurm_outcome.c gram/backend/allocate/slurm_outcome.h \
-	gram/backend/allocate/slurm_request.c gram/backend/allocate/slurm_request.h \
 	gram/backend/allocate/this_host.c \
 	gram/backend/allocation.c gram/backend/allocation.h \
 	gram/backend/backend.c gram/backend/backend.h \
@@ -15,7 +19,7 @@ libgram_a_SOURCES = \
 	gram/backend/launch/batch_job.c \
 	gram/backend/launch/direct.c \
 	gram/backend/launch/helper_launcher.h \
-	gram/backend/launch/srun.c \
+	gram/backend/launch/holder.c \
 	gram/backend/launch/ssh.c \
 	gram/busy_slots.c gram/busy_slots.h \
 	gram/config.c gram/config.h \
@@ -27,12 +31,16 @@ libgram_a_SOURCES = \
 	gram/gateway/requests.c gram/gateway/requests.h \
 	gram/gateway/traffic.c gram/gateway/traffic.h \
 	gram/gateway_protocol.c gram/gateway_protocol.h \
+	gram/holder/head_search.c gram/holder/head_search.h \
+	gram/holder/holder.c gram/holder/holder.h \
+	gram/holder_protocol.c gram/holder_protocol.h \
 	gram/login.c gram/login.h \
 	gram/manager/api.c gram/manager/api.h \
 	gram/manager/job_proxy.c gram/manager/job_proxy.h \
 	gram/manager/manager.c gram/manager/manager.h \
 	gram/manager/network/gateway_client.c gram/manager/network/gateway_client.h \
 	gram/manager/network/lease.c gram/manager/network/lease.h \
+	gram/manager/nodes/alignment.c gram/manager/nodes/alignment.h \
 	gram/manager/nodes/backend_driver.c gram/manager/nodes/backend_driver.h \
 	gram/manager/nodes/failure_cause.c gram/manager/nodes/failure_cause.h \
 	gram/manager/nodes/fences.c gram/manager/nodes/fences.h \

@@ -98,6 +98,13 @@ static int read_rate(const struct setting *setting, struct error *err)
     return rate_parse(setting->value, setting->field, err);
 }
 
+static int read_ports(const struct setting *setting, struct error *err)
+{
+    return port_range_parse(setting->value, &(struct port_range){}, err) < 0
+               ? -1
+               : read_text(setting, err);
+}
+
 static int read_request_size(const struct setting *setting, struct error *err)
 {
     uint64_t *size = setting->field;
@@ -202,6 +209,7 @@ static const struct config_key site_keys[] = {
     {"min_uid", read_min_uid, SITE(min_uid), "1000"},
     {"service_account", read_text, SITE(service_account), "gridrun"},
     {"lan_address", read_text, SITE(lan_address), nullptr},
+    {"ports", read_ports, SITE(ports), nullptr},
     {"rate", read_rate, SITE(rate), nullptr},
     {"delegation_key", read_key_type, SITE(rsa_delegation), "p-256"},
     {"max_strangers", read_limit, SITE(max_strangers), "512"},
@@ -219,7 +227,7 @@ static const struct config_key service_keys[] = {
     {"nodes", read_nodes, 0, nullptr},
     {"remote_shell", read_command, SERVICE(remote_shell), "ssh"},
     {"keep_open", read_time, SERVICE(keep_open), "10m"},
-    {"max_idle", read_time, SERVICE(max_idle), "1h"},
+    {"max_idle", read_time, SERVICE(max_idle), nullptr},
     {},
 };
 
@@ -380,7 +388,7 @@ static int complete(struct agent_config *config, struct error *err)
 
 static void add_personal_services(struct agent_config *config)
 {
-    static const char *const backends[] = {"fork", "slurm"};
+    static const char *const backends[] = {"fork", "slurm", "sge", "pbs"};
     struct error ignored;
 
     open_service(config, default_service);
@@ -476,10 +484,11 @@ void agent_config_destroy(struct agent_config *config)
 {
     if (!config)
         return;
-    char *texts[] = {config->path,        config->text,    config->name,  config->listen_host,
-                     config->certificate, config->key,     config->trust, config->gridmap,
-                     config->spool,       config->workdir, config->cache, config->service_account,
-                     config->lan_address};
+    char *texts[] = {config->path,        config->text,        config->name,
+                     config->listen_host, config->certificate, config->key,
+                     config->trust,       config->gridmap,     config->spool,
+                     config->workdir,     config->cache,       config->service_account,
+                     config->ports,       config->lan_address};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     for (size_t i = 0; i < config->service_count; i++)

@@ -19,7 +19,8 @@ struct service {
     struct service_node *nodes;
     size_t node_count;
     struct strv remote_shell;
-    double max_idle, keep_open;
+    double max_idle; /* 0 unless given */
+    double keep_open;
 };
 
 struct agent_config {
@@ -38,6 +39,7 @@ struct agent_config {
     long min_uid; /* never 0 */
     char *service_account;
     char *lan_address; /* nullptr to let nodes find it */
+    char *ports;       /* in which a job listens where there is no agent; nullptr unless given */
     uint64_t rate;     /* the most bytes a second that one job sends to the WAN, or 0 */
     bool rsa_delegation;
     long max_strangers;

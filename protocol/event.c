@@ -17,11 +17,12 @@ SCHEMA(event_ready, TEXT(event_ready, name), OPTIONAL(event_ready, nodes),
        OPTIONAL_ARRAY(event_ready, carriers, carrier_count, node_carrier),
        OPTIONAL_TEXT(event_ready, carrier));
 SCHEMA(event_waiting, FIELD(event_waiting, serial), OPTIONAL_TEXT(event_waiting, scheduler_id),
-       OPTIONAL_TEXT(event_waiting, waiting_for));
+       OPTIONAL_TEXT(event_waiting, waiting_for), OPTIONAL(event_waiting, has_nodes),
+       OPTIONAL(event_waiting, waits_for_others), OPTIONAL(event_waiting, forecast));
 SCHEMA(event_withdraw, FIELD(event_withdraw, subjob), TEXT(event_withdraw, why));
 SCHEMA(event_release, OPTIONAL_ARRAY(event_release, left_out, left_out_count, index),
        OPTIONAL(event_release, carried), OPTIONAL(event_release, undecided),
-       OPTIONAL_TEXT(event_release, carrier));
+       OPTIONAL_TEXT(event_release, carrier), OPTIONAL(event_release, time));
 SCHEMA(event_mpi, FIELD(event_mpi, world));
 SCHEMA(event_loaded, NESTED(event_loaded, mpi, subjob_mpi));
 SCHEMA(event_fence, FIELD(event_fence, puts), FIELD(event_fence, complete),
@@ -47,7 +48,8 @@ SCHEMA(event_relaying, ARRAY(event_relaying, relays, relay_count, relayed));
 SCHEMA(event_done, ALWAYS_SENT(event_done, notes), OPTIONAL(event_done, results),
        OPTIONAL(event_done, output_size), OPTIONAL_ARRAY(event_done, relays, relay_count, relayed),
        OPTIONAL_ARRAY(event_done, links, link_count, link_use),
-       OPTIONAL_ARRAY(event_done, libraries, library_count, subjob_mpi));
+       OPTIONAL_ARRAY(event_done, libraries, library_count, subjob_mpi),
+       OPTIONAL(event_done, idle_seconds));
 SCHEMA(event_collected, OPTIONAL(event_collected, keep));
 
 static const char *const reason_names[] = {

@@ -59,7 +59,10 @@ struct event_ready {
 struct event_waiting {
     long serial;
     const char *scheduler_id;
-    const char *waiting_for; /* nullptr unless it is queued */
+    const char *waiting_for; /* nullptr unless it waits */
+    /* See gram/manager/nodes/alignment.h. */
+    bool has_nodes, waits_for_others;
+    double forecast; /* of its start, in seconds since the epoch; or 0 */
 };
 
 /* From anyone: this loose sub-job cannot take part. */
@@ -68,13 +71,14 @@ struct event_withdraw {
     const char *why;
 };
 
-/* From the launcher: start, without these sub-jobs. */
+/* From the launcher, or from a site in its absence: start, without these sub-jobs. */
 struct event_release {
     struct index *left_out;
     size_t left_out_count;
     bool carried;        /* see protocol/mpi_mode.h */
     bool undecided;      /* some MPIs are not known yet, and may make it so */
     const char *carrier; /* the version that all must use; nullptr if the sites have the same */
+    double time;         /* since the epoch, if it is from a site */
 };
 
 /* From a site: a rank has begun MPI. `world` is the first rank of its MPI_COMM_WORLD. */
@@ -172,6 +176,7 @@ struct event_done {
     size_t link_count;
     struct subjob_mpi *libraries; /* as the ranks named them */
     size_t library_count;
+    double idle_seconds; /* for which it held nodes before the release */
 };
 
 /* From the launcher: it has all that it wants of the sites. */

@@ -31,6 +31,7 @@ struct plan {
     struct plan_subjob *subjobs;
     size_t subjob_count;
     double lease, timeout; /* seconds; a timeout of 0 is none */
+    double begin;          /* start no sooner, in seconds since the epoch; or 0 */
     long stdin_rank;
     char *overlay; /* the name of a shape (transport/overlay/shape.h), or nullptr for "auto" */
     bool route_tcp, no_compression, native_collectives;

@@ -374,6 +374,20 @@ bool job_state_is_over(const struct job_state *state)
     return true;
 }
 
+bool job_state_may_start_alone(const struct job_state *state)
+{
+    bool was_queued = false;
+
+    for (size_t i = 0; i < state->plan->subjob_count; i++) {
+        const struct plan_subjob *subjob = &state->plan->subjobs[i];
+        const struct site_state *site = &state->sites[subjob->site];
+        if (subjob->start != START_STRICT_BARRIER || (!site->waiting && !site->ready))
+            return false;
+        was_queued = was_queued || site->waiting;
+    }
+    return was_queued && !state->plan->throwaway;
+}
+
 bool job_state_uses_mpi(const struct job_state *state, long world)
 {
     for (size_t i = 0; i < state->world_count; i++)

@@ -77,6 +77,10 @@ bool job_state_site_is_over(const struct job_state *state, unsigned site);
 /* Whether every site is over. The job succeeded if so and there is no failure. */
 bool job_state_is_over(const struct job_state *state);
 
+/* Whether the sites will release the job if the launcher is away: it waits in a queue, every site
+ * has been heard from, and none may be left out, which is for the launcher to decide. */
+bool job_state_may_start_alone(const struct job_state *state);
+
 bool job_state_uses_mpi(const struct job_state *state, long world);
 
 /* A release event that leaves out the withdrawn sub-jobs. Free it with CLEAR(). */

@@ -16,6 +16,7 @@ struct submission {
     char *link_key;     /* shared by the job's sites */
     char *launcher_key; /* shared by the launcher and this site alone */
     uint64_t rate;      /* the most bytes a second that the user lets the site send, or 0 */
+    char *ports;        /* the range to listen in, if the user has chosen one */
     bool dry_run;
     bool unattended; /* it has no launcher, and so no release and no proxy */
     /* As many as the plan has; those of other sites are empty. */

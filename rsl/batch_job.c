@@ -3,6 +3,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "common/util/units.h"
 #include "rsl/node_range.h"
 
@@ -50,7 +51,8 @@ static void add_node(struct batch_job *job, const char *name, long slots)
         machines_add_node(&job->nodes, name, slots);
 }
 
-bool slurm_read_task_counts(const char *text, long *slots, size_t node_count)
+/* `text` is like "2(x3),1". Returns whether there is a count for each node. */
+static bool read_task_counts(const char *text, long *slots, size_t node_count)
 {
     size_t filled = 0;
 
@@ -76,7 +78,7 @@ static int read_slurm(const char *tasks, struct batch_job *job, struct error *er
     int result = node_range_expand(list ? list : "", &names, err);
     long *slots = xcalloc(names.count, sizeof *slots);
 
-    if (result == 0 && !slurm_read_task_counts(tasks, slots, names.count))
+    if (result == 0 && !read_task_counts(tasks, slots, names.count))
         result = error_set(err, "\"%.100s\" tasks do not match %zu nodes", tasks, names.count);
     if (result == 0 && cpus)
         result = number_parse(cpus, 1, JOB_MAX_PER_RANK, &job->cpus_per_slot, err);
@@ -85,6 +87,46 @@ static int read_slurm(const char *tasks, struct batch_job *job, struct error *er
     free(slots);
     strv_clear(&names);
     return result;
+}
+
+/* `output` has a line with its node's number from each task. To free; nullptr if a node has none.
+ */
+static char *count_tasks(const char *output, size_t node_count)
+{
+    long *tasks = xcalloc(node_count, sizeof *tasks);
+    char *list = xstrdup(""), *end;
+
+    for (size_t node; node = strtoul(output, &end, 10), end != output; output = end)
+        if (node < node_count)
+            tasks[node]++;
+    for (size_t i = 0; list && i < node_count; i++)
+        replace_text(&list,
+                     tasks[i] ? xasprintf("%s%s%ld", list, i ? "," : "", tasks[i]) : nullptr);
+    free(tasks);
+    return list;
+}
+
+void batch_job_count_by_gpus(void)
+{
+    char *const probe[] = {"srun", "--overlap", "--mpi=none", "printenv", "SLURM_NODEID", nullptr};
+    const char *nodes = getenv("SLURM_JOB_NUM_NODES");
+    long node_count = nodes ? strtol(nodes, nullptr, 10) : 0;
+    int status;
+
+    if (!getenv("SLURM_GPUS_PER_TASK") || getenv("SLURM_NTASKS_PER_NODE")
+        || getenv("SLURM_STEP_NODELIST") || node_count < 2 || node_count > JOB_MAX_RANKS)
+        return;
+    char *output = subprocess_run(
+        &(struct process_spec){.arguments = probe,
+                               .environment = environ,
+                               .fds = (int[]){PROCESS_NULL, PROCESS_CAPTURE, PROCESS_NULL},
+                               .fd_count = 3},
+        SOURCE_MAX_BYTES, &status, &(struct error){});
+    char *counts = output && status == 0 ? count_tasks(output, (size_t)node_count) : nullptr;
+    if (counts)
+        setenv("SLURM_TASKS_PER_NODE", counts, true);
+    free(counts);
+    free(output);
 }
 
 static int add_counted_node(struct batch_job *job, const char *name, const char *count,

@@ -35,8 +35,8 @@ void batch_job_clear(struct batch_job *job);
 /* Whether `name` is that of the host on which this process runs. */
 bool node_is_this_host(const char *name);
 
-/* Give the nodes their slots from Slurm's count of tasks on each, such as "2(x3),1". Returns
- * whether there is a count for each. */
-bool slurm_read_task_counts(const char *text, long *slots, size_t node_count);
+/* Slurm's count of tasks on each node goes by CPUs alone, and so can be wrong in a job that has
+ * GPUs for each task. Ask srun where it would put the tasks, and correct that variable. */
+void batch_job_count_by_gpus(void);
 
 #endif

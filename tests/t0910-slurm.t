@@ -24,10 +24,10 @@ start_behind_others() {
     start_job -hosts s0:1,s1:1 -n 2 "$@" echo ran
 }
 
-# The same, and wait until it is queued at s1 and ready at s0.
+# The same, and wait until it is queued at s1 and has nodes at s0.
 queue_behind_others() {
     start_behind_others "$@" && wait_until grep -qs 'site s1: scheduler job [0-9]* is waiting for free nodes' err &&
-        wait_until grep -q 'site s0 is ready' err
+        wait_until grep -q 'site s0: scheduler job [0-9]* is waiting for the other sites' err
 }
 
 has_no_job_of_ours() {
@@ -93,7 +93,7 @@ test_expect_success 'one MPI job runs across two clusters, on nodes that Slurm c
     submit gridrun --report report.json -hosts s0:5,s1:1 -n 6 ./hello >out &&
     test_grep "rank 4 of 6 at s0" out && test_grep "rank 5 of 6 at s1" out &&
     test_json report.json "[.ranks[].node] == [\"s0n0\", \"s0n0\", \"s0n0\", \"s0n0\", \"s0n1\", \"s1n0\"]" &&
-    test_json report.json "all(.subjobs[]; .scheduler_id == \"1\" and .waiting_for == null)" &&
+    test_json report.json "all(.subjobs[]; (.scheduler_id | tonumber) > 0 and .waiting_for == null)" &&
     all_is_released && allocation_has NumTasks=5 JobState=COMPLETED "UserId=.*\($LAB_UID\)"
 '
 
@@ -153,7 +153,7 @@ test_expect_success 'text stays text, and no scheduler argument becomes a comman
     show_allocation && grep -Fx "Comment=$text" allocation &&
     test_expect_code 125 at_s0 -n 1 --queue "$text" true &&
     test_expect_code 125 at_s0 -n 1 --scheduler-arg touch --scheduler-arg /tmp/ran true 2>err &&
-    test_grep "\"touch\" is no option of salloc" err &&
+    test_grep "\"touch\" is no option of sbatch" err &&
     test ! -e "$WORK/tmps/s0/ran" &&
     test_expect_code 125 at_s0 -n 1 --scheduler-arg --no-shell true && all_is_released
 '
@@ -190,7 +190,7 @@ test_expect_success 'an interrupt, or scancel of the queued part, releases every
 
 test_expect_success 'so does the death of the managers, of a queued part and of one with nodes' '
     queue_behind_others && list_leftovers >processes &&
-    kill -KILL $(awk "\$2 == \"salloc\" { print \$1 }" processes | xargs ps -o ppid= -p) &&
+    kill -KILL $(awk "/ sbatch --parsable / { print \$1 }" processes | xargs ps -o ppid= -p) &&
     test_exits $job 125 && all_is_released && slurm s1 scancel -n others
 '
 
@@ -208,7 +208,7 @@ test_expect_success 'outputs on the disks of the nodes still come home, with wha
 
 test_expect_success 'if the helpers are killed outright, what they held is named with its place' '
     start_job -hosts s0 -n 2 -ppn 1 -wdir /tmp --out held sh -c "touch held; echo up; exec sleep 99" &&
-    wait_until has_lines 2 out && slurm s0 scancel -s KILL $(slurm s0 squeue -h -s -o %i) &&
+    wait_until has_lines 2 out && slurm s0 scancel -s KILL $(slurm s0 squeue -h -s -o %i | grep -v batch) &&
     ends_as 125 node "site s0: node s0n[01]" &&
     test_grep "cannot bring /tmp/held from nodes s0n0, s0n1, " err && as_user s0n1 test -e /tmp/held
 '

@@ -1,6 +1,7 @@
 #include "common/io/address.h"
 
 #include "common/util/text.h"
+#include "common/util/units.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -69,4 +70,21 @@ int address_listen(const char *host, int port, struct error *err)
     int fd = listen_on(host ? host : "::", port, err);
 
     return fd < 0 && !host && errno == EAFNOSUPPORT ? listen_on("0.0.0.0", port, err) : fd;
+}
+
+/* Each job starts at another place in the range, so that few tries are needed. */
+int address_listen_within(const char *host, const char *ports, struct error *err)
+{
+    struct port_range range = {};
+
+    if (ports && port_range_parse(ports, &range, err) < 0)
+        return -1;
+    for (long count = range.last - range.first + 1, i = 0; i < count; i++) {
+        int socket = address_listen(host, (int)(range.first + (getpid() + i) % count), err);
+        if (socket >= 0)
+            return socket;
+    }
+    return ports ? error_set(err, "no port in %s is free: %s; give the site a wider range of ports",
+                             ports, err->text)
+                 : -1;
 }

@@ -20,4 +20,7 @@ struct address address_of_peer(int socket);
  * IPv6. Port 0 is any free one. Returns -1 with `err` set on failure. */
 int address_listen(const char *host, int port, struct error *err);
 
+/* The same at any free port of a range, which port_range_parse() reads. nullptr is any port. */
+int address_listen_within(const char *host, const char *ports, struct error *err);
+
 #endif

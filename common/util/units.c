@@ -117,6 +117,47 @@ int duration_parse(const char *text, double *seconds, struct error *err)
     return duration_parse_as(text, (struct duration_style){.bare_unit = 1}, seconds, err);
 }
 
+int port_range_parse(const char *text, struct port_range *range, struct error *err)
+{
+    char *end;
+
+    range->first = range->last = strtol(text, &end, 10);
+    end += strspn(end, " ");
+    if (*end == '-')
+        range->last = strtol(end + 1, &end, 10);
+    if (*end || range->first < 1 || range->last < range->first || range->last > UINT16_MAX)
+        return error_set(err, "\"%.100s\" is not a range of ports, such as 60000-60100", text);
+    return 0;
+}
+
+int moment_parse(const char *text, double *since_epoch, struct error *err)
+{
+    static const char *const formats[] = {"%FT%T", "%FT%R", "%F %T", "%F %R", "%F", "%T", "%R"};
+    time_t now = time(nullptr);
+    struct tm local;
+
+    if (text[0] == '+') {
+        int result = duration_parse(text + 1, since_epoch, err);
+        *since_epoch += time_now();
+        return result;
+    }
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        localtime_r(&now, &local);
+        local = (struct tm){.tm_year = local.tm_year,
+                            .tm_mon = local.tm_mon,
+                            .tm_mday = local.tm_mday,
+                            .tm_isdst = -1};
+        const char *end = strptime(text, formats[i], &local);
+        if (!end || *end)
+            continue;
+        struct tm today = local;
+        local.tm_mday += formats[i][1] != 'F' && mktime(&today) < now;
+        *since_epoch = (double)mktime(&local);
+        return 0;
+    }
+    return error_set(err, "\"%.100s\" is not a moment; write +2h, 18:00 or 2027-03-01T18:00", text);
+}
+
 int size_parse(const char *text, uint64_t bare_unit, uint64_t *bytes, struct error *err)
 {
     const double largest = 1e18;

@@ -14,6 +14,12 @@ struct short_text {
 /* Each parser takes all of `text`, and returns 0, or -1 with `err` saying what it expects. */
 int number_parse(const char *text, long min, long max, long *value, struct error *err);
 
+/* "60000-60100", or one port. */
+struct port_range {
+    long first, last;
+};
+int port_range_parse(const char *text, struct port_range *range, struct error *err);
+
 /* Amounts with units, as in "90s", "1h30m" and "2 days, 12 hours"; or
  * "[DAYS-]HOURS:MINUTES:SECONDS". A bare number and a pair such as "1:30" mean different things in
  * different programs: the style gives their units, and a unit of 0 refuses that form. */
@@ -27,6 +33,10 @@ int duration_parse_as(const char *text, struct duration_style style, double *sec
 
 /* The same where a number by itself is seconds. */
 int duration_parse(const char *text, double *seconds, struct error *err);
+
+/* A moment, in seconds since the epoch: "+" and a duration; a local date, with or without a time;
+ * or a time of day, which is the next such. */
+int moment_parse(const char *text, double *since_epoch, struct error *err);
 
 /* A number with one of the units K, M, G and T (powers of 1024; "B" or "iB" may follow).
  * A bare number counts in `bare_unit` bytes. */

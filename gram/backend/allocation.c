@@ -27,15 +27,14 @@ struct backend_command {
 void allocation_choose_parts(struct allocation *allocation)
 {
     static const struct allocator *const allocators[] = {
-        [ALLOCATOR_THIS_HOST] = &this_host_allocator,
-        [ALLOCATOR_NODE_LIST] = &node_list_allocator,
-        [ALLOCATOR_SLURM] = &slurm_allocator,
-        [ALLOCATOR_GIVEN] = &given_allocator,
+        [ALLOCATOR_THIS_HOST] = &this_host_allocator, [ALLOCATOR_NODE_LIST] = &node_list_allocator,
+        [ALLOCATOR_SLURM] = &queue_allocator,         [ALLOCATOR_GRID_ENGINE] = &queue_allocator,
+        [ALLOCATOR_PBS] = &queue_allocator,           [ALLOCATOR_GIVEN] = &given_allocator,
     };
     static const struct launcher *const launchers[] = {
         [LAUNCHER_DIRECT] = &direct_launcher,
         [LAUNCHER_SSH] = &ssh_launcher,
-        [LAUNCHER_SRUN] = &srun_launcher,
+        [LAUNCHER_HOLDER] = &holder_launcher,
         [LAUNCHER_BATCH_JOB] = &batch_job_launcher,
     };
 
@@ -178,6 +177,20 @@ void allocation_reap(struct allocation *allocation, pid_t pid, int status)
     forget_command(allocation, command);
 }
 
+char *allocation_take_news(const struct allocation *allocation)
+{
+    char *all = xstrdup("");
+
+    for (const struct backend_command *command = allocation->commands; command;
+         command = command->next) {
+        char *news = command->messages >= 0 ? subprocess_take_news(command->messages) : nullptr;
+        if (news && *news && strlen(all) < ALLOCATION_OUTPUT_LIMIT)
+            replace_text(&all, xasprintf("%s%.*s", all, ALLOCATION_OUTPUT_LIMIT, news));
+        free(news);
+    }
+    return all;
+}
+
 void allocation_signal(const struct allocation *allocation, long node, int signal)
 {
     for (const struct backend_command *command = allocation->commands; command;
@@ -201,7 +214,6 @@ void allocation_clear(struct allocation *allocation)
         allocation->launcher->clear(allocation);
     if (allocation->allocator_state)
         allocation->allocator->clear(allocation);
-    strv_clear(&allocation->step.options);
     strv_clear(&allocation->helper_config.environment);
     while (allocation->commands)
         forget_command(allocation, allocation->commands);

@@ -24,9 +24,11 @@ struct verdict {
 /* What a back end tells the manager, always from the loop. Each takes the allocation's `context`.
  */
 struct allocation_handlers {
-    /* `reason` is what the job waits for in a queue, or nullptr once the wait is over.
-     * `scheduler_id` is the scheduler's id for the job. */
+    /* `reason` is what the job waits for in a queue. `scheduler_id` is the scheduler's id for it.
+     */
     void (*waiting)(void *context, const char *reason, const char *scheduler_id);
+    /* The scheduler has granted nodes. Answer, now or later, with accept_grant() or requeue(). */
+    void (*granted)(void *context, const char *scheduler_id);
     /* A place() that returned ALLOCATION_LATER has finished. */
     void (*placed)(void *context);
     /* The helper of `node` (or of ALLOCATION_ALL_NODES) cannot start or has gone, or the job will
@@ -36,13 +38,6 @@ struct allocation_handlers {
     void (*explained)(void *context, const struct verdict *verdict);
     /* The answer to ask_time_left(), if there is one. `seconds` may be INFINITY. */
     void (*time_left)(void *context, double seconds);
-};
-
-/* What an allocator shares with a launcher that belongs to the same scheduler. */
-struct scheduler_step {
-    struct strv options; /* that make the launcher's command run in this job */
-    int messages;        /* a file in memory, with what the scheduler's commands have said */
-    pid_t pid;           /* of the launcher's command; 0 unless it is running */
 };
 
 struct allocation {
@@ -65,11 +60,15 @@ struct allocation {
     struct node_config helper_config;
     const int *local_sockets; /* for a local back end: the helper's descriptors from 3 on */
     size_t local_socket_count;
+    /* For a scheduler: start no sooner than `begin`, in seconds since the epoch, and ask for this
+     * much more than the wall time. */
+    double begin, spare_seconds;
+    bool wants_forecasts;
 
     /* Set by the back end. */
     void *allocator_state, *launcher_state;
-    struct scheduler_step step;
-    char *note; /* what a dry run found, for the user; freed with the allocation */
+    double forecast; /* when a queued job should start, in seconds since the epoch; or 0 */
+    char *note;      /* what a dry run found, for the user; freed with the allocation */
 
     /* Filled in by the functions below. */
     struct strv nodes; /* the head's name is empty until its helper reports it */
@@ -128,6 +127,9 @@ int allocation_open_node_config(const struct allocation *allocation, long node);
 
 /* Note that a child ended, which may have been one of the commands. */
 void allocation_reap(struct allocation *allocation, pid_t pid, int status);
+
+/* What the commands of allocation_run() have printed since this was last asked. To free. */
+char *allocation_take_news(const struct allocation *allocation);
 
 /* Signal the commands that allocation_run() started for `node`. With ALLOCATION_ALL_NODES, signal
  * every command of allocation_run() and allocation_ask(). */

@@ -5,9 +5,9 @@
 #include <strings.h>
 
 static const struct backend backends[] = {
-    {"fork", ALLOCATOR_THIS_HOST, LAUNCHER_DIRECT},
-    {"ssh", ALLOCATOR_NODE_LIST, LAUNCHER_SSH},
-    {"slurm", ALLOCATOR_SLURM, LAUNCHER_SRUN},
+    {"fork", ALLOCATOR_THIS_HOST, LAUNCHER_DIRECT}, {"ssh", ALLOCATOR_NODE_LIST, LAUNCHER_SSH},
+    {"slurm", ALLOCATOR_SLURM, LAUNCHER_HOLDER},    {"sge", ALLOCATOR_GRID_ENGINE, LAUNCHER_HOLDER},
+    {"pbs", ALLOCATOR_PBS, LAUNCHER_HOLDER},
 };
 
 bool backend_is_local(const struct backend *backend)

@@ -6,8 +6,15 @@
 
 #include "rsl/job.h"
 
-enum allocator_kind { ALLOCATOR_THIS_HOST, ALLOCATOR_NODE_LIST, ALLOCATOR_SLURM, ALLOCATOR_GIVEN };
-enum launcher_kind { LAUNCHER_DIRECT, LAUNCHER_SSH, LAUNCHER_SRUN, LAUNCHER_BATCH_JOB };
+enum allocator_kind {
+    ALLOCATOR_THIS_HOST,
+    ALLOCATOR_NODE_LIST,
+    ALLOCATOR_SLURM,
+    ALLOCATOR_GRID_ENGINE,
+    ALLOCATOR_PBS,
+    ALLOCATOR_GIVEN
+};
+enum launcher_kind { LAUNCHER_DIRECT, LAUNCHER_SSH, LAUNCHER_HOLDER, LAUNCHER_BATCH_JOB };
 
 struct backend {
     const char *name;

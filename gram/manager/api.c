@@ -173,6 +173,11 @@ static void receive_output(void *context, const struct rest_request *request)
     nodes_connect_output(((struct api *)context)->nodes, index_in(request), request->stream);
 }
 
+static void open_holder(void *context, const struct rest_request *request)
+{
+    nodes_connect_holder(((struct api *)context)->nodes, index_in(request), request->stream);
+}
+
 static void send_stdin(void *context, const struct rest_request *request)
 {
     stdin_relay_set_sink(((struct api *)context)->input, request->stream);
@@ -183,6 +188,7 @@ void api_serve_helper(struct api *api, struct channel *stream)
     static const struct rest_route routes[] = {
         {"POST", "/nodes/*/control", false, open_control},
         {"POST", "/nodes/*/output", false, receive_output},
+        {"POST", "/holder/*", false, open_holder},
         {"GET", "/stdin", false, send_stdin},
         {},
     };

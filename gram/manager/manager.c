@@ -79,7 +79,8 @@ static enum phase check_in(struct manager *manager)
     staging_check_in(manager->parts.staging, &ready);
     site_job_emit(&manager->job, MESSAGE_OF(event_ready, &ready));
     json_decref(ready.workdirs);
-    task_after(manager->deadline, manager->job.start.service->max_idle);
+    if (manager->job.start.service->max_idle)
+        task_after(manager->deadline, manager->job.start.service->max_idle);
     return AT_BARRIER;
 }
 
@@ -129,9 +130,10 @@ static enum phase wind_up(struct manager *manager)
     done.output_size = spool_size(parts->output);
     if (manager->job.start.login->kind != SITE_AGENT)
         local_results_note(manager->job.start.folder, done.results);
-    site_job_emit(&manager->job, MESSAGE(event_done, done.notes, done.results, done.output_size,
-                                         traffic->relays, traffic->relay_count, traffic->links,
-                                         traffic->link_count, done.libraries, done.library_count));
+    site_job_emit(&manager->job,
+                  MESSAGE(event_done, done.notes, done.results, done.output_size, traffic->relays,
+                          traffic->relay_count, traffic->links, traffic->link_count, done.libraries,
+                          done.library_count, .idle_seconds = done.idle_seconds));
     CLEAR(event_done, &done);
     return DONE;
 }
@@ -189,6 +191,7 @@ static void advance(void *context)
     staging_review(manager->parts.staging);
     for (enum phase next; (next = steps[manager->phase](manager)) != manager->phase;)
         manager->phase = next;
+    nodes_review(manager->parts.nodes);
 }
 
 static void deadline_passed(void *context)
@@ -297,7 +300,8 @@ static void tick(void *context)
     site_job_wake(job);
     if (job->start.recovery)
         return;
-    lease_tick(job, manager->phase == RUNNING);
+    lease_tick(job, manager->phase == RUNNING,
+               manager->phase > STAGING && !job_proxy_is_awaited(manager->parts.proxy));
     if (manager->phase == RUNNING)
         spool_pace_writers(manager->parts.output, lease_launcher_is_near(job));
     nodes_tick(manager->parts.nodes);

@@ -4,7 +4,8 @@
  * other kills every descendant, so no rank survives the death of one of them.
  *
  * With a path it reads that file in place of stdin, which some schedulers do not pass on.
- * With an option it is instead one end of a kept ssh session: see gram/node/ssh_mux/tether.h. */
+ * With an option it is instead a holder (gram/holder_protocol.h), or one end of a kept ssh session:
+ * see gram/node/ssh_mux/tether.h. */
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/log.h"
@@ -13,6 +14,8 @@
 #include "common/util/subprocess.h"
 #include "common/util/text.h"
 #include "gass/install/runtime.h"
+#include "gram/holder/holder.h"
+#include "gram/holder_protocol.h"
 #include "gram/node/helper.h"
 #include "gram/node/rank_pages.h"
 #include "gram/node/shm_leftovers.h"
@@ -217,6 +220,8 @@ int main(int count, char **arguments)
 {
     if (count > 4 && strcmp(arguments[1], TETHER_OPTION) == 0)
         return tether_run(arguments + 2);
+    if (count == 2 && strcmp(arguments[1], HOLDER_OPTION) == 0)
+        return holder_run(json_read_fd(STDIN_FILENO));
     if (count == 2 && arguments[1][0] == '/')
         return serve_job_in_file(arguments[1]);
     if (count != 2 || strcmp(arguments[1], STANDBY_OPTION) != 0)

@@ -4,6 +4,7 @@
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
+#include "common/util/subprocess.h"
 #include "gram/backend/backend.h"
 #include "gram/monitor_client.h"
 #include "gram/session/manager_fork.h"
@@ -53,15 +54,46 @@ static int create_job_folder(const char *folder, struct error *err)
     return result;
 }
 
+/* A firewall between nodes and their head must let srun's ports through. To free; or nullptr. */
+static char *find_srun_ports(const struct agent_config *config)
+{
+    static char script[] =
+        "scontrol show config | sed -n 's/^SrunPortRange *= *\\([1-9].*\\)/\\1/p'";
+    struct strv environment = {};
+    int status;
+
+    strv_add_all(&environment, environ);
+    for (size_t i = 0; i < config->environment.count; i++)
+        strv_put(&environment, config->environment.items[i]);
+    char *ports = subprocess_run(
+        &(struct process_spec){.arguments = (char *[]){"/bin/sh", "-c", script, nullptr},
+                               .environment = environment.items,
+                               .fds = (int[]){PROCESS_NULL, PROCESS_CAPTURE, PROCESS_NULL},
+                               .fd_count = 3},
+        100, &status, &(struct error){});
+    strv_clear(&environment);
+    if (ports)
+        ports[strcspn(ports, "\n")] = '\0';
+    if (ports && !*ports)
+        replace_text(&ports, nullptr);
+    return ports;
+}
+
 /* Listen only on loopback, unless another site or a node may connect. */
 static int open_own_port(const struct manager_start *start, struct monitor_refusal *refusal)
 {
     bool alone =
         start->submission->plan.site_count == 1 && backend_is_local(start->service->backend);
+    const struct agent_config *config = start->login->config;
+    char *ports = xstrdup(start->submission->ports ? start->submission->ports : config->ports);
 
+    if (!ports && start->service->backend->allocator == ALLOCATOR_SLURM)
+        ports = find_srun_ports(config);
     refusal->status = 503;
-    return address_listen(alone ? "127.0.0.1" : start->login->config->listen_host, 0,
-                          &refusal->why);
+    int socket = address_listen_within(alone ? "127.0.0.1" : config->listen_host,
+                                       alone ? nullptr : ports, &refusal->why);
+    free(ports);
+    return socket;
 }
 
 /* The site's list of jobs shows the program of the first sub-job here. */

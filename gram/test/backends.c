@@ -1,7 +1,6 @@
 #include "common/test/unit.h"
 #include "gram/backend/allocate/placement.h"
 #include "gram/backend/allocate/slurm_outcome.h"
-#include "gram/backend/allocate/slurm_request.h"
 
 enum { NODE_MAX = 6, SUBJOB_MAX = 3 };
 
@@ -75,21 +74,15 @@ static long option_value(const struct strv *command, const char *name)
 
 static void grant_what_was_asked(struct allocation *allocation, const struct strv *command)
 {
-    long node_count = option_value(command, "--nodes");
-    char *tasks =
-        node_count ? xasprintf("%ld(x%ld)", option_value(command, "--ntasks-per-node"), node_count)
-                   : xasprintf("%ld", option_value(command, "--ntasks"));
-    struct strv names = {}, step = {};
+    long count = option_value(command, "--nodes");
+    struct service_node nodes[NODE_MAX * SUBJOB_MAX];
     struct error err;
 
-    do
-        strv_add(&names, "n");
-    while ((long)names.count < node_count);
-    if (slurm_request_place(allocation, &names, tasks, &step, &err) < 0)
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        nodes[i] = (struct service_node){
+            "n", option_value(command, count ? "--ntasks-per-node" : "--ntasks")};
+    if (placement_fill(allocation, nodes, count ? (size_t)count : 1, SLOT_IS_RANK, &err) < 0)
         fail_msg("%s", err.text);
-    strv_clear(&step);
-    strv_clear(&names);
-    free(tasks);
 }
 
 TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
@@ -101,7 +94,7 @@ TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
         struct strv command = {};
         struct error err;
         choose_subjobs(subjobs);
-        if (slurm_request_options(&allocation, &command, &err) == 0) {
+        if (slurm_scheduler.write_request(&allocation, "", &command, &err) == 0) {
             grant_what_was_asked(&allocation, &command);
             assert_sound(&allocation, nullptr, SLOT_IS_RANK);
         } else {
@@ -112,35 +105,85 @@ TEST(what_slurm_is_asked_for_has_room_for_the_ranks)
     }
 }
 
-TEST(a_partitions_time_limit_is_read_in_each_form)
+static int rehearse(const char *limit)
 {
     struct subjob subjob = {.count = 1, .resources.wall_time = 26 * 3600};
-    const struct allocation allocation = {.subjobs = &subjob, .subjob_count = 1};
+    struct rehearsal rehearsal;
+    struct error output;
+
+    error_format(&output, "sbatch: Job 7 to start at 2030-01-02T10:23:26 in partition p\nlimit %s",
+                 limit);
+    return slurm_scheduler.read_rehearsal(
+        &(struct allocation){.subjobs = &subjob, .subjob_count = 1}, output.text, &rehearsal);
+}
+
+TEST(a_partitions_time_limit_is_read_in_each_form)
+{
+    assert_int_equal(rehearse("infinite\n"), 0);
+    assert_int_equal(rehearse("1-02:00:00\n"), 0);
+    assert_int_equal(rehearse("1-01:59:00\n"), -1);
+    assert_int_equal(rehearse("23:00:00\n"), -1);
+    assert_int_equal(rehearse("30:00\n"), -1);
+}
+
+static int state_of(const struct scheduler *scheduler, const char *output)
+{
+    struct queue_status status = {};
+
+    scheduler->read_status(output, &status);
+    return status.state;
+}
+
+TEST(only_a_limit_on_the_job_itself_is_hopeless)
+{
+    assert_int_equal(
+        state_of(&slurm_scheduler, "PENDING|N/A|N/A|5:00|QOSMaxWallDurationPerJobLimit\n"),
+        QUEUE_HOPELESS);
+    assert_int_equal(state_of(&slurm_scheduler, "CLUSTER: b\nPENDING|N/A|N/A|5:00|QOSMinGRES\n"),
+                     QUEUE_HOPELESS);
+    assert_int_equal(state_of(&slurm_scheduler, "PENDING|N/A|N/A|5:00|QOSMaxJobsPerUserLimit\n"),
+                     QUEUE_WAITING);
+    assert_int_equal(
+        state_of(&slurm_scheduler, "squeue: error: Unable to contact slurm controller\n"),
+        QUEUE_UNKNOWN);
+    assert_int_equal(
+        state_of(&pbs_scheduler, "    job_state = Q\n    comment = Can Never Run: no\n"),
+        QUEUE_HOPELESS);
+    assert_int_equal(state_of(&pbs_scheduler, "    job_state = Q\n    comment = Not Running: no\n"),
+                     QUEUE_WAITING);
+    assert_int_equal(state_of(&pbs_scheduler, "qstat: Unknown Job Id 7.pbs\n"), QUEUE_GONE);
+}
+
+TEST(pbs_is_asked_for_a_chunk_a_node)
+{
+    struct subjob subjob = {
+        .count = 6,
+        .resources = {.ranks_per_node = 3, .cpus_per_rank = 2, .memory_per_rank = 1 << 20}};
+    struct allocation allocation = {.subjobs = &subjob, .subjob_count = 1, .job_name = "job"};
+    struct strv command = {};
     struct error err;
 
-    assert_int_equal(slurm_request_check_time(&allocation, "infinite\n", &err), 0);
-    assert_int_equal(slurm_request_check_time(&allocation, "1-02:00:00\n", &err), 0);
-    assert_int_equal(slurm_request_check_time(&allocation, "1-01:59:00\n", &err), -1);
-    assert_int_equal(slurm_request_check_time(&allocation, "23:00:00\n", &err), -1);
-    assert_int_equal(slurm_request_check_time(&allocation, "30:00\n", &err), -1);
+    assert_int_equal(pbs_scheduler.write_request(&allocation, "", &command, &err), 0);
+    assert_string_equal(strv_get(&command, "select"), "2:mpiprocs=3:ncpus=6:mem=3072kb");
+    assert_string_equal(strv_get(&command, "place"), "scatter");
+    strv_clear(&command);
 }
 
 TEST(the_time_left_is_read_in_each_form)
 {
-    assert_true(slurm_time_left_parse("left=0:59\n") == 59);
-    assert_true(slurm_time_left_parse("squeue: a warning\nleft=1:02:03\n") == 3723);
-    assert_true(slurm_time_left_parse("left=2-00:00:01\n") == 172801);
-    assert_true(slurm_time_left_parse("left=UNLIMITED\n") > 1e99);
-    assert_true(slurm_time_left_parse("left=INVALID\n") < 0);
-    assert_true(slurm_time_left_parse("") < 0);
+    assert_true(slurm_read_duration("0:59\n") == 59);
+    assert_true(slurm_read_duration("1:02:03\n") == 3723);
+    assert_true(slurm_read_duration("2-00:00:01\n") == 172801);
+    assert_true(slurm_read_duration("UNLIMITED\n") > 1e99);
+    assert_true(slurm_read_duration("INVALID\n") < 0);
+    assert_true(slurm_read_duration("") < 0);
 }
 
 static int judge(const char *squeue, const char *messages)
 {
-    struct slurm_status status = slurm_status_parse(squeue);
     struct verdict verdict;
 
-    return slurm_judge("7", &status, messages, &verdict) ? (int)verdict.reason : -1;
+    return slurm_judge("7", squeue, messages, &verdict) ? (int)verdict.reason : -1;
 }
 
 TEST(endings_are_known_by_state_or_by_message)
@@ -157,32 +200,33 @@ TEST(endings_are_known_by_state_or_by_message)
     assert_int_equal(judge("", "*** STEP 7.0 ON n1 CANCELLED AT 10:23 ***\n"), REASON_CANCELLED);
 }
 
-TEST(any_text_from_slurm_can_be_read)
+TEST(any_text_from_a_scheduler_can_be_read)
 {
-    static const char *const pieces[] = {"|",       "\n",
-                                         " ",       "2",
-                                         "(x",      ")",
-                                         ",",       "-",
-                                         ":",       "99999999999999999999",
-                                         "error: ", "Node failure on "};
-    struct subjob subjob = {.count = 2, .resources.wall_time = 60};
+    static const char *const pieces[] = {"|",
+                                         "\n",
+                                         " ",
+                                         "2",
+                                         "(x",
+                                         ")",
+                                         ",",
+                                         "-",
+                                         ":",
+                                         "99999999999999999999",
+                                         "\nerror reason",
+                                         " job_state = ",
+                                         "PENDING",
+                                         "Node failure on "};
+    const struct scheduler *const schedulers[] = {&slurm_scheduler, &grid_engine_scheduler,
+                                                  &pbs_scheduler};
 
     for (int round = 0; round < 20000; round++) {
-        struct allocation allocation = {.subjobs = &subjob, .subjob_count = 1};
-        struct strv names = {}, step = {};
-        struct error text = {""}, err;
+        struct error text = {""};
         for (size_t left = random_below(12); left; left--)
             error_format(&text, "%s%s", text.text, RANDOM_OF(pieces));
-        strv_split(&names, "n1 n2", " ");
-        if (slurm_request_place(&allocation, &names, text.text, &step, &err) == 0)
-            assert_int_equal(allocation.nodes.count, 2);
-        slurm_request_check_time(&allocation, text.text, &err);
-        judge(text.text, text.text);
-        slurm_explain_failure(text.text, &err);
-        assert_true(err.text[0]);
-        strv_clear(&names);
-        strv_clear(&step);
-        allocation_clear(&allocation);
+        assert_in_range(state_of(RANDOM_OF(schedulers), text.text), QUEUE_UNKNOWN, QUEUE_GONE);
+        assert_in_range(rehearse(text.text) + 1, 0, 1);
+        assert_int_equal(judge(text.text, text.text) >= 0,
+                         strstr(text.text, "Node failure on ") != nullptr);
     }
 }
 
@@ -193,8 +237,10 @@ int main(void)
         cmocka_unit_test(what_slurm_is_asked_for_has_room_for_the_ranks),
         cmocka_unit_test(a_partitions_time_limit_is_read_in_each_form),
         cmocka_unit_test(the_time_left_is_read_in_each_form),
+        cmocka_unit_test(only_a_limit_on_the_job_itself_is_hopeless),
+        cmocka_unit_test(pbs_is_asked_for_a_chunk_a_node),
         cmocka_unit_test(endings_are_known_by_state_or_by_message),
-        cmocka_unit_test(any_text_from_slurm_can_be_read),
+        cmocka_unit_test(any_text_from_a_scheduler_can_be_read),
     };
 
     return cmocka_run_group_tests(tests, nullptr, nullptr);

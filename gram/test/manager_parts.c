@@ -138,16 +138,16 @@ TEST(a_site_is_lost_only_after_the_release_and_a_whole_lease)
 
     set_up(&bench, 3600);
     release(&bench);
-    lease_tick(&bench.job, true);
+    lease_tick(&bench.job, true, true);
     assert_false(bench.state->fatal);
     tear_down(&bench);
 
     set_up(&bench, -1);
     bench.submission.unattended = true;
-    lease_tick(&bench.job, false);
+    lease_tick(&bench.job, false, true);
     assert_false(bench.state->fatal);
     release(&bench);
-    lease_tick(&bench.job, false);
+    lease_tick(&bench.job, false, true);
     assert_true(bench.state->sites[1].lost);
     assert_int_equal(bench.state->first.reason, REASON_NETWORK);
     tear_down(&bench);
@@ -161,7 +161,7 @@ TEST(a_submit_host_that_relayed_is_blamed_for_the_silence_of_a_site)
     set_up(&bench, 60);
     release(&bench);
     bench.job.network.status = (struct gateway_status){members, SITES + 1, true, 0};
-    lease_tick(&bench.job, true);
+    lease_tick(&bench.job, true, true);
     assert_true(bench.state->sites[1].lost);
     assert_null(bench.state->first.site);
     assert_non_null(strstr(bench.state->first.message,

@@ -127,6 +127,7 @@ int describe_find_sites(struct command *command, struct job *job, struct machine
         return -1;
     if (command->options.local)
         return 0;
+    batch_job_count_by_gpus();
     batch_job_find(&command->batch, &command->batch_problem);
     describe_mark_here(command, shared);
     for (size_t i = 0; i < command->segment_count; i++)

@@ -21,6 +21,7 @@ struct options {
     bool route_tcp, no_compression, native_collectives;
     int mpi; /* enum mpi_mode */
     double connect_timeout, start_timeout, queue_timeout, timeout, lease;
+    double begin; /* in seconds since the epoch */
     bool quiet, verbose;
     char **words; /* the command line after the program's name; nullptr if it is not known */
 };

@@ -56,6 +56,11 @@ static int read_time(const struct use *use, struct error *err)
     return duration_parse(use->value, &TARGET(double), err);
 }
 
+static int read_moment(const struct use *use, struct error *err)
+{
+    return moment_parse(use->value, &TARGET(double), err);
+}
+
 static int read_wall_time(const struct use *use, struct error *err)
 {
     return limit_parse_time(use->value, 1, &TARGET(double), err);
@@ -317,6 +322,7 @@ const struct option_row option_rows[] = {
     {"--compress", "auto|off", "compress messages between sites where that is faster",
      read_unless_auto, RUN(no_compression)},
     {"--overlay", "SHAPE", "which sites link directly (auto)", read_shape, RUN(overlay)},
+    {"--begin", "WHEN", "start no sooner: +2h, 18:00 or 2027-03-01T18:00", read_moment, RUN(begin)},
     {"--connect-timeout", "TIME", "to reach a site (10s)", read_time, RUN(connect_timeout)},
     {"--start-timeout", "TIME", "for a site to get ready (10m)", read_time, RUN(start_timeout)},
     {"--queue-timeout", "TIME", "for a site's queue (none)", read_time, RUN(queue_timeout)},

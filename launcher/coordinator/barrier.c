@@ -67,7 +67,7 @@ void barrier_release(struct attempt *attempt)
                                     "none of the job's sub-jobs could start"));
     } else if (is_sound) {
         run_trace(run, "releasing %u ranks", ranking->rank_count);
-        report_note_start(attempt->report);
+        report_note_start(attempt->report, time_now());
         run_emit(run, MESSAGE_OF(event_release, &release));
     }
     ranking_destroy(ranking);

@@ -204,9 +204,21 @@ static void trace_event(struct attempt *attempt, unsigned site, const json_t *ev
     if (!EVENT_READ(event_waiting, event, &waiting))
         return;
     const char *id = waiting.scheduler_id, *reason = waiting.waiting_for;
-    run_trace(run, "site %s: scheduler job %s %s%s", site_name(attempt->sites[site]), id ? id : "?",
+    run_trace(run, "site %s: %s%s %s%s", site_name(attempt->sites[site]),
+              id ? "scheduler job " : "it", id ? id : "",
               reason ? "is waiting for " : "has its nodes", reason ? reason : "");
     CLEAR(event_waiting, &waiting);
+}
+
+static void note_release_by_site(struct attempt *attempt, const json_t *event)
+{
+    struct event_release release;
+
+    if (!EVENT_READ(event_release, event, &release))
+        return;
+    report_note_start(attempt->report, release.time);
+    CLEAR(event_release, &release);
+    front_link_send(attempt->run.front, FRONT_PROGRESS, 0, "");
 }
 
 static void heard(void *context, unsigned origin, const char *data, size_t size)
@@ -216,6 +228,8 @@ static void heard(void *context, unsigned origin, const char *data, size_t size)
     struct run *run = &attempt->run;
     json_t *event = json_loadb(data, size, 0, nullptr);
 
+    if (origin < run->plan.site_count && !run->state->release)
+        note_release_by_site(attempt, event);
     job_state_fold(run->state, origin, event);
     if (origin < run->plan.site_count)
         trace_event(attempt, origin, event);
@@ -320,7 +334,7 @@ static void tick(void *context)
     status_tick(run);
     for (size_t i = 0; i < run->plan.site_count; i++)
         site_tick(attempt->sites[i]);
-    if (run->state->release && !coordinator->is_leaving)
+    if ((run->state->release || job_state_may_start_alone(run->state)) && !coordinator->is_leaving)
         watch_for_outage(coordinator);
     run_wake(run);
 }

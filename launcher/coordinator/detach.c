@@ -43,7 +43,7 @@ const char *detach_find_need(const struct run *run)
 {
     if (run->state->fatal || run->options->local)
         return nullptr;
-    if (!run->state->release)
+    if (!run->state->release && !job_state_may_start_alone(run->state))
         return "the job has not started yet, and needs this host on the network until it does";
     if (sites_need_relay(run))
         return "the sites cannot reach each other, so their traffic is relayed through this host; "

@@ -112,6 +112,7 @@ int planning_make(struct attempt *attempt, struct error *err)
         .stdin_rank = options->stdin_rank == OPTIONS_NO_STDIN || options->detach
                           ? PLAN_NO_STDIN
                           : options->stdin_rank,
+        .begin = options->begin,
         .overlay = xstrdup(options->overlay),
         .route_tcp = options->route_tcp,
         .no_compression = options->no_compression,

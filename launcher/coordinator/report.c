@@ -48,9 +48,9 @@ void report_set_sites(struct report *report, struct site *const *sites)
     report->sites = sites;
 }
 
-void report_note_start(struct report *report)
+void report_note_start(struct report *report, double time)
 {
-    report->started = time_now();
+    report->started = time;
 }
 
 void report_resume(struct report *report, json_t *earlier)
@@ -146,6 +146,8 @@ static json_t *describe_subjob(const struct report *report, const struct run *ru
                   "staged_bytes", staged_bytes(report, site, index));
 
     json_object_set_new(json, "mpi", json_text(mpi_mode_name_library(run->state, index)));
+    json_object_set_new(json, "idle_seconds",
+                        known->done ? json_real(known->done->idle_seconds) : json_null());
     free(workdir);
     return json;
 }

@@ -17,7 +17,7 @@ double report_submitted(const struct report *report);
 /* Set the sites that the report asks about sub-jobs. They must outlive the report's last use. */
 void report_set_sites(struct report *report, struct site *const *sites);
 
-void report_note_start(struct report *report);
+void report_note_start(struct report *report, double time);
 
 /* Add what this rank sent, as its traffic record gives it. */
 void report_add_traffic(struct report *report, uint32_t rank, const struct traffic *traffic);

@@ -305,6 +305,7 @@ static json_t *write_submission(struct site *site)
         .service = site->setup.route->contact.service,
         .workdir = (char *)site->setup.route->defaults.workdir,
         .rate = site->setup.route->defaults.bytes_per_second,
+        .ports = (char *)site->setup.route->defaults.ports,
         .link_key = (char *)site->setup.link_key,
         .launcher_key = (char *)site->setup.launcher_key,
     };
@@ -578,6 +579,11 @@ static void check_start_time(struct site *site)
 
 static void check_time_to_start(struct site *site)
 {
+    const struct event_waiting *waiting = site->run->state->sites[site->index].waiting;
+
+    /* A wait that the user asked for, or that another site causes, is not this site's. */
+    if (time_now() < site->run->plan.begin || (waiting_for(site) && waiting->waits_for_others))
+        return;
     if (waiting_for(site))
         check_queue_time(site);
     else
@@ -607,7 +613,8 @@ void site_tick(struct site *site)
         && !run->state->sites[site->index].ready && !run->state->fatal
         && !job_state_site_is_over(run->state, site->index))
         check_time_to_start(site);
-    if (!run->state->release && site->seconds_unlinked > run->plan.lease)
+    if (!run->state->release && site->seconds_unlinked > run->plan.lease
+        && !job_state_may_start_alone(run->state))
         site_fail(site, REASON_NETWORK, EXIT_GRIDRUN, true,
                   job_state_describe_loss(run->state).text);
 }

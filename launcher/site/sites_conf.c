@@ -4,9 +4,11 @@
 #include "common/util/ini_file.h"
 #include "common/util/memory.h"
 #include "common/util/units.h"
+#include "rsl/limit.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { FILE_LIMIT = 1 << 20 };
 
@@ -32,11 +34,19 @@ static const char **find_key(struct site_defaults *defaults, const char *key)
     const struct {
         const char *name, **value;
     } keys[] = {
-        {"contact", &defaults->contact}, {"ssh", &defaults->ssh},
-        {"agent", &defaults->agent},     {"install", &defaults->install},
-        {"setup", &defaults->setup},     {"queue", &defaults->queue},
-        {"project", &defaults->project}, {"workdir", &defaults->workdir},
+        {"contact", &defaults->contact},
+        {"ssh", &defaults->ssh},
+        {"agent", &defaults->agent},
+        {"install", &defaults->install},
+        {"setup", &defaults->setup},
+        {"queue", &defaults->queue},
+        {"project", &defaults->project},
+        {"workdir", &defaults->workdir},
         {"rate", &defaults->rate},
+        {"ports", &defaults->ports},
+        {"walltime", &defaults->walltime},
+        {"nodes", &defaults->nodes},
+        {"scheduler_arg", &defaults->scheduler_arg},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -61,19 +71,25 @@ static int read_setting(void *, const char *name, const char *key, const char *v
     if (!field)
         return error_set(err,
                          "\"%s\" is not one of contact, ssh, agent, install, setup, queue, "
-                         "project, workdir and rate",
+                         "project, walltime, nodes, scheduler_arg, workdir, ports and rate",
                          key);
     if (!*value)
         return error_set(err, "%s has no value; give it one, or remove the line", key);
-    if (*field && field != &section->defaults.setup)
+    if (*field && field != &section->defaults.setup && field != &section->defaults.scheduler_arg)
         return error_set(err, "[%s] gives %s twice; keep one", name, key);
     /* The setup is a script, with its own quotes and comments. */
     bool is_shell_text = field == &section->defaults.setup;
-    char *before = (char *)*field;
-    *field = before          ? xasprintf("%s\n%s", before, value)
-             : is_shell_text ? xstrdup(value)
-                             : ini_file_bare_value(value);
+    char *before = (char *)*field,
+         *line = is_shell_text ? xstrdup(value) : ini_file_bare_value(value);
+    *field = before ? xasprintf("%s\n%s", before, line) : xstrdup(line);
+    free(line);
     free(before);
+    if (field == &section->defaults.ports)
+        return port_range_parse(*field, &(struct port_range){}, err);
+    if (field == &section->defaults.walltime)
+        return limit_parse_time(*field, 1, &section->defaults.wall_seconds, err);
+    if (field == &section->defaults.nodes)
+        return number_parse(*field, 1, JOB_MAX_RANKS, &section->defaults.node_count, err);
     if (field == &section->defaults.rate)
         return rate_parse(*field, &section->defaults.bytes_per_second, err);
     return field == &section->defaults.contact ? contact_parse(*field, &section->contact, err) : 0;
@@ -149,7 +165,15 @@ long sites_conf_find_route(const char *name, bool is_local, struct site_route **
 
 void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob)
 {
+    struct resources *asked = &subjob->resources;
+
     fill_in(&subjob->setup, defaults->setup);
     fill_in(&subjob->resources.queue, defaults->queue);
     fill_in(&subjob->resources.project, defaults->project);
+    if (!asked->wall_time)
+        asked->wall_time = defaults->wall_seconds;
+    if (!asked->node_count && !asked->ranks_per_node)
+        asked->node_count = MIN(defaults->node_count, subjob->count);
+    if (!asked->scheduler_arguments.count && defaults->scheduler_arg)
+        strv_split(&asked->scheduler_arguments, defaults->scheduler_arg, "\n");
 }

@@ -8,8 +8,10 @@
 /* Each is nullptr unless the file gives it, and lasts as long as the process. */
 struct site_defaults {
     const char *contact, *ssh, *agent, *install, *setup, *queue, *project, *workdir;
-    const char *rate;
+    const char *rate, *ports, *walltime, *nodes, *scheduler_arg;
     uint64_t bytes_per_second; /* what `rate` says, or 0 */
+    double wall_seconds;
+    long node_count;
 };
 
 /* How the launcher gets to one site. */
@@ -30,7 +32,7 @@ int sites_conf_resolve(const char *name, struct contact *contact, struct site_de
 long sites_conf_find_route(const char *name, bool is_local, struct site_route **routes,
                            size_t *count, struct site_defaults *defaults, struct error *err);
 
-/* Fill in the sub-job's setup, queue and project from `defaults`, where it has none. */
+/* Fill in the sub-job's setup and resources from `defaults`, where it has none. */
 void sites_conf_apply(const struct site_defaults *defaults, struct subjob *subjob);
 
 #endif

@@ -46,6 +46,7 @@ PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 MailProg=/bin/true
 ReturnToService=2
+${SLURM_SETTINGS:-}
 NodeName=$(lab_nodes "$site" | paste -sd ,) CPUs=4 RealMemory=1000 Gres=gpu:2
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=short Nodes=ALL MaxTime=5
@@ -69,7 +70,7 @@ slurm_is_idle() {
     [ "$(slurm "$1" sinfo -h -o %T | sort -u)" = idle ] && [ -z "$(slurm "$1" squeue -h)" ]
 }
 
-# slurm_start SITE
+# slurm_start SITE: $SLURM_SETTINGS may hold more lines for slurm.conf.
 slurm_start() {
     local site=$1 folder node
     folder=$(dirname "$(slurm_conf "$site")")

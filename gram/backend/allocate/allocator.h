@@ -4,6 +4,7 @@
 #ifndef GRAM_BACKEND_ALLOCATE_ALLOCATOR_H
 #define GRAM_BACKEND_ALLOCATE_ALLOCATOR_H
 
+#include "common/io/channel.h"
 #include "gram/backend/allocation.h"
 
 enum { ALLOCATION_LATER = 1 };
@@ -18,8 +19,15 @@ struct allocator {
      * set; or ALLOCATION_LATER, and then calls the `placed` or the `failed` handler. A dry run may
      * end with no nodes. */
     int (*place)(struct allocation *allocation, struct error *err);
-    /* The scheduler's own command for starting helpers, such as srun, has ended. */
-    void (*step_ended)(struct allocation *allocation, int status);
+    /* Take the request of a holder: see gram/holder_protocol.h. */
+    void (*connect_holder)(struct allocation *allocation, size_t serial, struct channel *stream);
+    /* After the `granted` handler: place the ranks on those nodes, as place() would. */
+    void (*accept_grant)(struct allocation *allocation);
+    /* Tell the holder to start the helpers. */
+    void (*start_helpers)(struct allocation *allocation);
+    /* Give back nodes that were not accepted, or leave the queue, and queue again for the
+     * allocation's `begin`. */
+    void (*requeue)(struct allocation *allocation);
     /* A rank or a node has failed: find out within seconds whether the scheduler is the cause, and
      * call the `explained` handler. With `thoroughly`, the helpers have been told to stop, so it
      * may wait for what the scheduler reports only after they exit. */
@@ -33,7 +41,7 @@ struct allocator {
     void (*clear)(struct allocation *allocation);
 };
 
-extern const struct allocator this_host_allocator, node_list_allocator, slurm_allocator,
+extern const struct allocator this_host_allocator, node_list_allocator, queue_allocator,
     given_allocator;
 
 #endif

@@ -1,12 +1,12 @@
 #include "gram/backend/allocate/slurm_outcome.h"
 
 #include "common/util/memory.h"
-#include "common/util/text.h"
-#include "common/util/units.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
 /* The first that matches holds: Slurm says "CANCELLED" along with each of the others. */
 static const struct ending {
@@ -59,6 +59,11 @@ static const struct {
     {"PartitionDown", "its queue to open (PartitionDown)"},
 };
 
+/* Empty where squeue did not say. */
+struct slurm_status {
+    char state[48], preempted_at[48], start[48], time_left[48], reason[208];
+};
+
 /* Returns the rest of the line after the field. */
 static const char *read_field(const char *text, char *field, size_t room)
 {
@@ -70,61 +75,98 @@ static const char *read_field(const char *text, char *field, size_t room)
     return text + width + (text[width] == '|');
 }
 
-struct slurm_status slurm_status_parse(const char *output)
+static struct slurm_status parse(const char *output)
 {
     struct slurm_status status = {};
-    char preempted_at[48];
 
-    /* Warnings may come first. */
+    /* Warnings, or a cluster's name, may come first. */
     for (const char *end;
          (end = strchr(output, '\n')) && !memchr(output, '|', (size_t)(end - output));)
         output = end + 1;
     output = read_field(output, status.state, sizeof status.state);
-    output = read_field(output, preempted_at, sizeof preempted_at);
+    output = read_field(output, status.preempted_at, sizeof status.preempted_at);
+    output = read_field(output, status.start, sizeof status.start);
+    output = read_field(output, status.time_left, sizeof status.time_left);
     read_field(output, status.reason, sizeof status.reason);
-    /* Slurm sets PreemptTime when the grace period begins, while the job is still running. */
-    status.preempted = preempted_at[0] >= '0' && preempted_at[0] <= '9';
     return status;
 }
 
-double slurm_time_left_parse(const char *output)
+double slurm_read_duration(const char *text)
 {
-    const char *value = strstr(output, "left=");
-    char text[48];
-    double seconds;
+    char *word = xstrndup(text, strcspn(text, " \n"));
+    double seconds = INFINITY;
 
-    read_field(value ? value + strlen("left=") : "", text, sizeof text);
-    if (strcmp(text, "UNLIMITED") == 0)
-        return INFINITY;
-    if (duration_parse_as(text, (struct duration_style){.pair_unit = 1}, &seconds,
-                          &(struct error){""})
-        < 0)
-        return -1;
+    if (strcmp(word, "UNLIMITED") != 0 && strcmp(word, "infinite") != 0
+        && duration_parse_as(word, (struct duration_style){.pair_unit = 1}, &seconds,
+                             &(struct error){})
+               < 0)
+        seconds = -1;
+    free(word);
     return seconds;
 }
 
-int slurm_describe_wait(const struct slurm_status *status, struct error *text)
+double slurm_read_time(const char *text)
 {
-    const char *reason = status->reason;
+    struct tm local = {.tm_isdst = -1};
 
-    if (!strcmp(reason, "PartitionConfig") || !strcmp(reason, "PartitionTimeLimit"))
-        return error_set(text,
-                         "Slurm would never start the job (%s): it asks for more nodes, CPUs or "
-                         "time than its queue has; ask for less, or for another queue",
-                         reason);
-    error_format(text, "%s", reason);
+    return strptime(text, "%Y-%m-%dT%T", &local) ? (double)mktime(&local) : 0;
+}
+
+/* Limits on one job, as opposed to those on all of a user's or a group's jobs together. */
+static bool is_hopeless(const char *reason)
+{
+    static const char *const patterns[] = {
+        "PartitionConfig", "Partition*Limit", "*Max*PerJob*",   "*Max*PerNode*",
+        "QOSMin*",         "*NotAllowed",     "BadConstraints", "DependencyNeverSatisfied"};
+
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], reason, 0) == 0)
+            return true;
+    return false;
+}
+
+static void describe_wait(const struct slurm_status *slurm, struct queue_status *status)
+{
+    status->state = is_hopeless(slurm->reason) ? QUEUE_HOPELESS : QUEUE_WAITING;
+    status->forecast = slurm_read_time(slurm->start);
+    error_format(&status->reason, "%s", slurm->reason);
     for (size_t i = 0; i < COUNT_OF(waits); i++)
-        if (strcmp(reason, waits[i].reason) == 0)
-            error_format(text, "%s", waits[i].text);
-    if (strcmp(status->state, "CONFIGURING") == 0)
-        error_format(text, "its nodes to start up");
-    return 0;
+        if (strcmp(slurm->reason, waits[i].reason) == 0)
+            error_format(&status->reason, "%s", waits[i].text);
+    if (strcmp(slurm->state, "CONFIGURING") == 0)
+        error_format(&status->reason, "its nodes to start up");
+}
+
+static bool has_ended(const char *state)
+{
+    for (const struct ending *ending = endings; ending < endings + COUNT_OF(endings); ending++)
+        for (size_t i = 0; i < COUNT_OF(ending->states) && ending->states[i]; i++)
+            if (strcmp(state, ending->states[i]) == 0)
+                return true;
+    return strcmp(state, "COMPLETED") == 0 || strcmp(state, "FAILED") == 0;
+}
+
+void slurm_read_status(const char *output, struct queue_status *status)
+{
+    const struct slurm_status slurm = parse(output);
+
+    if (strcmp(slurm.state, "PENDING") == 0 || strcmp(slurm.state, "CONFIGURING") == 0) {
+        describe_wait(&slurm, status);
+    } else if (strcmp(slurm.state, "RUNNING") == 0) {
+        status->state = QUEUE_RUNNING;
+        status->time_left = slurm_read_duration(slurm.time_left);
+    } else if (strcmp(slurm.state, "COMPLETING") == 0) {
+        status->state = QUEUE_ENDING;
+    } else if (has_ended(slurm.state) || strstr(output, "Invalid job id")) {
+        status->state = QUEUE_GONE;
+    }
 }
 
 static bool matches(const struct ending *ending, const struct slurm_status *status,
                     const char *messages)
 {
-    bool found = ending->reason == REASON_PREEMPTED && status->preempted;
+    /* Slurm sets PreemptTime when the grace period begins, while the job is still running. */
+    bool found = ending->reason == REASON_PREEMPTED && slurm_read_time(status->preempted_at);
 
     for (size_t i = 0; i < COUNT_OF(ending->states) && ending->states[i]; i++)
         found = found || strcmp(status->state, ending->states[i]) == 0;
@@ -133,14 +175,14 @@ static bool matches(const struct ending *ending, const struct slurm_status *stat
     return found;
 }
 
-bool slurm_judge(const char *id, const struct slurm_status *status, const char *messages,
-                 struct verdict *verdict)
+bool slurm_judge(const char *id, const char *output, const char *messages, struct verdict *verdict)
 {
     static const char before_node[] = "Node failure on ";
+    const struct slurm_status status = parse(output);
     const struct ending *ending = endings;
     const char *node = strstr(messages, before_node);
 
-    while (ending < endings + COUNT_OF(endings) && !matches(ending, status, messages))
+    while (ending < endings + COUNT_OF(endings) && !matches(ending, &status, messages))
         ending++;
     if (ending == endings + COUNT_OF(endings))
         return false;
@@ -152,23 +194,4 @@ bool slurm_judge(const char *id, const struct slurm_status *status, const char *
     }
     error_format(&verdict->why, "%s; %s", verdict->why.text, ending->advice);
     return true;
-}
-
-void slurm_explain_failure(const char *messages, struct error *why)
-{
-    static const char mark[] = "error: ";
-    struct strv lines = {};
-
-    strv_split(&lines, messages, "\n");
-    why->text[0] = '\0';
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *error = strstr(lines.items[i], mark);
-        const char *text = error ? error + strlen(mark) : lines.items[i];
-        /* Helpers on many nodes say the same thing. */
-        if ((error || text_after(text, "gridrun-node: ")) && !strstr(why->text, text))
-            error_format(why, "%s%s%s", why->text, why->text[0] ? "; " : "", text);
-    }
-    if (!why->text[0])
-        error_format(why, "%s", lines.count ? lines.items[lines.count - 1] : "it gave no reason");
-    strv_clear(&lines);
 }

@@ -1,10 +1,9 @@
-/* The manager runs inside a batch job, and that job's scheduler starts the helpers, so that it
+/* This process runs inside a batch job, and that job's scheduler starts the helpers, so that it
  * accounts for them and ends them with the job. */
 #include "rsl/batch_job.h"
 #include "common/util/file.h"
 #include "common/util/json.h"
 #include "common/util/memory.h"
-#include "gram/backend/allocate/slurm_request.h"
 #include "gram/backend/launch/helper_launcher.h"
 
 #include <limits.h>
@@ -34,6 +33,28 @@ static long gpus_per_task(void)
     return asked ? strtol(type_end ? type_end + 1 : asked, nullptr, 10) : 0;
 }
 
+/* GPUs are requested explicitly: by default each task of the step, a helper, would get only one
+ * rank's. */
+static void add_step_options(size_t count, const long *slots, struct strv *step)
+{
+    long tasks = 0, gpus = gpus_per_task();
+    bool all_alike = true;
+
+    for (size_t i = 0; i < count; i++) {
+        tasks += slots[i];
+        all_alike = all_alike && slots[i] == slots[0];
+    }
+    strv_take(step, xasprintf("--nodes=%zu", count));
+    strv_take(step, xasprintf("--ntasks=%zu", count));
+    strv_add(step, "--ntasks-per-node=1");
+    if (gpus && all_alike)
+        strv_take(step, xasprintf("--gpus-per-node=%ld", gpus * slots[0]));
+    /* The step may overlap others, as mpiexec's do, since gridrun itself may be running in one. But
+     * Slurm would then ignore a total of GPUs. */
+    strv_take(step,
+              gpus && !all_alike ? xasprintf("--gpus=%ld", gpus * tasks) : xstrdup("--overlap"));
+}
+
 /* The allocation has the nodes in the job's order. */
 static void describe_step(struct allocation *allocation, const struct batch_job *batch,
                           struct strv *command)
@@ -52,12 +73,12 @@ static void describe_step(struct allocation *allocation, const struct batch_job 
     fclose(names);
     if (used < batch->nodes.count)
         strv_add(command, list);
-    slurm_request_step(allocation, slots, gpus_per_task(), command);
+    add_step_options(allocation->nodes.count, slots, command);
     free(list);
     free(slots);
 }
 
-/* The step may overlap others, as mpiexec's do: gridrun itself may be running in one. A memory of 0
+/* A memory of 0
  * is all that the job has. */
 static int start_step(struct allocation *allocation, const struct batch_job *batch,
                       struct error *err)
@@ -68,14 +89,22 @@ static int start_step(struct allocation *allocation, const struct batch_job *bat
     strv_split(&unwanted, task_variables, " ");
     for (size_t i = 0; i < unwanted.count; i++)
         strv_take(&command, xasprintf("--unset=%s", unwanted.items[i]));
-    strv_split(&command, SRUN_COMMAND " --overlap --mem=0 --export=ALL", " ");
+    strv_split(&command,
+               "srun --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0 --mem=0 "
+               "--export=ALL",
+               " ");
+    /* Slurm's tasks are the helpers. Libraries would take these variables to be about the ranks. */
+    strv_split(&allocation->helper_config.environment,
+               "SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_NTASKS SLURM_NPROCS "
+               "SLURM_TASKS_PER_NODE SLURM_NTASKS_PER_NODE SLURM_TASK_PID",
+               " ");
     if (getenv("SLURM_CPUS_PER_TASK"))
         strv_take(&allocation->helper_config.environment,
                   xasprintf("SLURM_CPUS_PER_TASK=%ld", batch->cpus_per_slot));
     describe_step(allocation, batch, &command);
     strv_add(&command, allocation->helper);
-    allocation->helper_config.head_variable = srun_launcher.head_variable;
-    allocation->helper_config.node_variable = srun_launcher.node_variable;
+    allocation->helper_config.head_variable = "SLURM_LAUNCH_NODE_IPADDR";
+    allocation->helper_config.node_variable = "SLURM_NODEID";
     int result = allocation_run(allocation, ALLOCATION_ALL_NODES, command.items, err);
     strv_clear(&unwanted);
     strv_clear(&command);

@@ -10,8 +10,6 @@
 struct launcher {
     /* A variable that, on a node, starts with the head's address as the node sees it. */
     const char *head_variable;
-    /* A variable that holds the node's number, where one command starts every helper. */
-    const char *node_variable;
 
     /* Start the helpers, most simply with allocation_run(). */
     int (*start)(struct allocation *allocation, struct error *err);
@@ -21,9 +19,6 @@ struct launcher {
     void (*clear)(struct allocation *allocation);
 };
 
-extern const struct launcher direct_launcher, ssh_launcher, srun_launcher, batch_job_launcher;
-
-/* srun is given no CPU count, so the step gets all the job's CPUs. */
-#define SRUN_COMMAND "srun --mpi=none --cpu-bind=none --kill-on-bad-exit=0 --wait=0"
+extern const struct launcher direct_launcher, ssh_launcher, holder_launcher, batch_job_launcher;
 
 #endif

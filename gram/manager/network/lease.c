@@ -1,6 +1,7 @@
 #include "gram/manager/network/lease.h"
 
 #include "common/util/units.h"
+#include "protocol/mpi_mode.h"
 
 /* After this long without a word from the launcher, the ranks stop waiting for it to read
  * output. */
@@ -96,16 +97,41 @@ static bool is_cut_off(const struct site_job *job)
     return is_awaited && lease_launcher_is_gone(job);
 }
 
-void lease_tick(const struct site_job *job, bool ranks_run)
+static struct node_carrier have_no_carrier(void)
+{
+    return (struct node_carrier){};
+}
+
+/* Any site may do this, since all would release alike. */
+static void release_without_launcher(const struct site_job *job)
+{
+    struct event_release release = {.time = time_now()};
+    struct error err;
+
+    for (unsigned site = 0; site < job->plan->site_count; site++)
+        if (!job->state->sites[site].ready)
+            return;
+    if (mpi_mode_choose(job->state, have_no_carrier, &release, &err) < 0)
+        site_job_emit(job, event_failure(REASON_SITE, EXIT_GRIDRUN, "%s", err.text));
+    else
+        site_job_emit(job, MESSAGE_OF(event_release, &release));
+    CLEAR(event_release, &release);
+}
+
+void lease_tick(const struct site_job *job, bool ranks_run, bool has_all)
 {
     const struct plan *plan = job->plan;
+    bool goes_on = job->state->release || (has_all && job_state_may_start_alone(job->state));
 
-    for (unsigned site = 0; job->state->release && site < plan->site_count; site++)
+    if (goes_on && !job->state->release && !job->state->fatal && !job->start.submission->dry_run
+        && !lease_launcher_is_near(job))
+        release_without_launcher(job);
+    for (unsigned site = 0; goes_on && site < plan->site_count; site++)
         if (!job_state_site_is_over(job->state, site)
             && (silence_of(job, site) > plan->lease || lags(job, site)))
             declare_lost(job, site);
     if (lease_launcher_is_gone(job) && !job->state->sites[job->site].done
-        && !job->start.submission->unattended && (!job->state->release || plan->throwaway))
+        && !job->start.submission->unattended && (!goes_on || plan->throwaway))
         site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN, "it lost touch with gridrun");
     if (ranks_run && is_cut_off(job))
         site_job_fail(job, REASON_NETWORK, EXIT_GRIDRUN,

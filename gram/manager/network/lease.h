@@ -12,8 +12,10 @@ bool lease_launcher_is_near(const struct site_job *job);
 /* True if the launcher has been silent for too long to wait for, or the job never had one. */
 bool lease_launcher_is_gone(const struct site_job *job);
 
-/* Call once a second. Fails the job if a member that it needs has been silent for too long. */
-void lease_tick(const struct site_job *job, bool ranks_run);
+/* Call once a second. Fails the job if a member that it needs has been silent for too long, and
+ * releases a queued job whose launcher is away. `has_all`: the site needs nothing more from the
+ * launcher to start. */
+void lease_tick(const struct site_job *job, bool ranks_run, bool has_all);
 
 /* Fail the job, naming the path, unless the other site has ended its part. */
 void lease_hear_stall(const struct site_job *job, const struct gateway_stall *stall);

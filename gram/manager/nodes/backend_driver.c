@@ -1,5 +1,6 @@
 #include "gram/manager/nodes/backend_driver.h"
 
+#include "common/io/rest.h"
 #include "common/util/file.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
@@ -7,11 +8,11 @@
 #include "gram/backend/allocate/allocator.h"
 #include "gram/backend/backend.h"
 #include "gram/backend/launch/helper_launcher.h"
+#include "gram/manager/nodes/alignment.h"
 #include "gram/manager/nodes/failure_cause.h"
 #include "gram/manager/nodes/timekeeper.h"
 #include "gram/monitor_client.h"
 #include "gram/node_protocol.h"
-#include "gram/spool/site_record.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -27,7 +28,9 @@ struct backend_driver {
     char *helper;
     struct strv environment;
     bool placed, released;
-    long waiting_serial;
+    struct alignment *alignment; /* nullptr without a scheduler */
+    struct task *beginner;       /* without a scheduler, waits for the job's begin time */
+    double placed_at, idle_seconds;
     struct timekeeper *timekeeper; /* nullptr unless ranks run */
 };
 
@@ -50,7 +53,6 @@ static struct node_config configure_helpers(const struct backend_driver *driver,
         .version = PACKAGE_VERSION,
         .job = job->name.text,
         .key = job->start.node_key,
-        .node_variable = launcher->node_variable,
         .lease = job->plan->lease,
         .run_folder = job->run_folder,
         .temporary_folder = strv_get(&job->config->environment, "TMPDIR"),
@@ -142,17 +144,18 @@ static void note_placed(void *context)
 
     driver->placed = true;
     monitor_report_nodes(driver->job->name.text, &driver->allocation->nodes);
+    driver->placed_at = time_monotonic();
     driver->handlers->placed(driver->context);
 }
 
 static void note_waiting(void *context, const char *reason, const char *scheduler_id)
 {
-    struct backend_driver *driver = context;
+    alignment_note_queued(((struct backend_driver *)context)->alignment, reason, scheduler_id);
+}
 
-    record_note_waiting(driver->job->start.record, reason, scheduler_id);
-    site_job_save_record(driver->job);
-    site_job_emit(driver->job,
-                  MESSAGE(event_waiting, ++driver->waiting_serial, scheduler_id, reason));
+static void note_granted(void *context, const char *scheduler_id)
+{
+    alignment_note_granted(((struct backend_driver *)context)->alignment, scheduler_id);
 }
 
 static bool can_still_withdraw(const struct site_job *job)
@@ -196,8 +199,8 @@ static void note_time_left(void *context, double seconds)
 
 static void describe_job(struct backend_driver *driver, int port)
 {
-    static const struct allocation_handlers handlers = {note_waiting, note_placed, note_failure,
-                                                        note_verdict, note_time_left};
+    static const struct allocation_handlers handlers = {note_waiting, note_granted, note_placed,
+                                                        note_failure, note_verdict, note_time_left};
     const struct site_job *job = driver->job;
 
     strv_add_all(&driver->environment, environ);
@@ -257,28 +260,82 @@ static int check_placements(const struct backend_driver *driver, struct error *e
     return 0;
 }
 
-void driver_begin(struct backend_driver *driver, int port)
+static void ask_for_nodes(struct backend_driver *driver)
 {
     struct error err;
-    int result = -1;
+    int result = driver->allocation->allocator->place(driver->allocation, &err);
 
-    if ((driver->helper = path_of_component(NODE_PROGRAM, &err))) {
-        driver->backend = driver->job->start.service->backend;
-        describe_job(driver, port);
-        if (driver->allocation->allocator->explain)
-            driver->cause = failure_cause_create(driver->job, driver->allocation,
-                                                 driver->handlers->stop, driver->context);
-        if (check_scheduler_arguments(driver, &err) == 0 && check_placements(driver, &err) == 0)
-            result = driver->allocation->allocator->place(driver->allocation, &err);
-    }
     if (result < 0)
         refuse(driver->job, err.text);
     else if (result != ALLOCATION_LATER)
         note_placed(driver);
 }
 
+static void begin_late(void *context)
+{
+    struct backend_driver *driver = context;
+
+    site_job_emit(driver->job, MESSAGE(event_waiting, .serial = 2));
+    ask_for_nodes(driver);
+}
+
+static int prepare(struct backend_driver *driver, int port, struct error *err)
+{
+    if (!(driver->helper = path_of_component(NODE_PROGRAM, err)))
+        return -1;
+    driver->backend = driver->job->start.service->backend;
+    describe_job(driver, port);
+    if (driver->allocation->allocator->has_scheduler) {
+        driver->cause = failure_cause_create(driver->job, driver->allocation,
+                                             driver->handlers->stop, driver->context);
+        driver->alignment = alignment_create(driver->job, driver->allocation);
+    }
+    return check_scheduler_arguments(driver, err) < 0 ? -1 : check_placements(driver, err);
+}
+
+void driver_begin(struct backend_driver *driver, int port)
+{
+    double delay = driver->job->plan->begin - time_now();
+    struct error err;
+
+    if (prepare(driver, port, &err) < 0) {
+        refuse(driver->job, err.text);
+    } else if (delay <= 0 || driver->alignment || driver->allocation->dry_run) {
+        ask_for_nodes(driver);
+    } else {
+        driver->beginner = task_create(driver->job->loop, begin_late, driver);
+        task_after(driver->beginner, delay);
+        site_job_emit(driver->job,
+                      MESSAGE(event_waiting, .serial = 1, .waiting_for = "its start time"));
+    }
+}
+
+void driver_review(struct backend_driver *driver, bool is_staged)
+{
+    if (driver->alignment && !driver->released)
+        alignment_review(driver->alignment, is_staged);
+}
+
+void driver_connect_holder(struct backend_driver *driver, size_t serial, struct channel *stream)
+{
+    if (driver->alignment && driver->allocation->allocator_state)
+        driver->allocation->allocator->connect_holder(driver->allocation, serial, stream);
+    else
+        rest_refuse(stream, 410, "the job wants no nodes");
+}
+
+double driver_idle_seconds(const struct backend_driver *driver)
+{
+    if (driver->job->ranking && driver->idle_seconds)
+        return driver->idle_seconds;
+    if (driver->alignment)
+        return alignment_idle_seconds(driver->alignment);
+    return driver->placed ? time_monotonic() - driver->placed_at : 0;
+}
+
 void driver_note_start(struct backend_driver *driver)
 {
+    driver->idle_seconds = driver_idle_seconds(driver);
     driver->timekeeper = timekeeper_create(driver->job, driver->allocation);
 }
 
@@ -301,6 +358,8 @@ void driver_release(struct backend_driver *driver)
     if (driver->released || driver_is_inquiring(driver))
         return;
     driver->released = true;
+    if (driver->beginner)
+        task_cancel(driver->beginner);
     if (driver->backend)
         allocation_release(driver->allocation);
 }
@@ -319,6 +378,8 @@ void driver_destroy(struct backend_driver *driver)
 {
     failure_cause_destroy(driver->cause);
     timekeeper_destroy(driver->timekeeper);
+    alignment_destroy(driver->alignment);
+    task_destroy(driver->beginner);
     strv_clear(&driver->environment);
     free(driver->helper);
     free(driver);

@@ -3,6 +3,7 @@
 #ifndef GRAM_MANAGER_NODES_BACKEND_DRIVER_H
 #define GRAM_MANAGER_NODES_BACKEND_DRIVER_H
 
+#include "common/io/channel.h"
 #include "gram/backend/allocation.h"
 #include "gram/manager/site_job.h"
 
@@ -25,6 +26,14 @@ struct backend_driver *driver_create(struct site_job *job, struct allocation *al
 /* Ask for nodes, whose helpers will connect to `port`. At once or later, either the `placed`
  * handler is called or the site's sub-jobs are refused. */
 void driver_begin(struct backend_driver *driver, int port);
+
+/* The job's state may have changed: see alignment_review(). */
+void driver_review(struct backend_driver *driver, bool is_staged);
+
+void driver_connect_holder(struct backend_driver *driver, size_t serial, struct channel *stream);
+
+/* How long the site held its nodes before the ranks started, or has held them so far. */
+double driver_idle_seconds(const struct backend_driver *driver);
 
 /* Start the helpers. `slot_count` ranks need a socket to the gateway. A failure refuses the
  * sub-jobs. */

@@ -237,6 +237,16 @@ void nodes_prepare(struct nodes *nodes, time_t stamp)
             helper_prepare(&nodes->list[i]);
 }
 
+void nodes_review(struct nodes *nodes)
+{
+    driver_review(nodes->driver, nodes->may_prepare);
+}
+
+void nodes_connect_holder(struct nodes *nodes, size_t serial, struct channel *stream)
+{
+    driver_connect_holder(nodes->driver, serial, stream);
+}
+
 bool nodes_are_ready(const struct nodes *nodes)
 {
     return nodes->slots && nodes->ready_count == nodes->count
@@ -258,6 +268,7 @@ void nodes_describe(const struct nodes *nodes, struct event_ready *ready)
 
 void nodes_conclude(struct nodes *nodes, struct event_done *done)
 {
+    done->idle_seconds = driver_idle_seconds(nodes->driver);
     done->libraries = nodes->started_mpis.items;
     done->library_count = nodes->started_mpis.count;
     nodes->started_mpis = (struct site_mpis){};

@@ -40,6 +40,9 @@ void nodes_stop(struct nodes *nodes);
 /* After the start: tell the nodes of each mode that the job's state has come to decide. */
 void nodes_announce_modes(struct nodes *nodes);
 
+/* Call after each step of the job, and whenever its state may have changed. */
+void nodes_review(struct nodes *nodes);
+
 /* Set the signal with which nodes_stop() ends the ranks, and how long they have until SIGKILL. */
 void nodes_allow_grace(struct nodes *nodes, int signal, double seconds);
 
@@ -69,6 +72,9 @@ void nodes_conclude(struct nodes *nodes, struct event_done *done);
 /* Take the control request or the output request of node `index`'s helper. */
 void nodes_connect_control(struct nodes *nodes, size_t index, struct channel *stream);
 void nodes_connect_output(struct nodes *nodes, size_t index, struct channel *stream);
+
+/* Take the request of a holder: see gram/holder_protocol.h. */
+void nodes_connect_holder(struct nodes *nodes, size_t serial, struct channel *stream);
 
 void nodes_hear_fence(struct nodes *nodes, unsigned site, const struct event_fence *event);
 void nodes_renew_proxy(struct nodes *nodes, const char *proxy);
