@@ -115,6 +115,11 @@ test_expect_success 'a send that cannot be cancelled is left to be received' '
     done
 '
 
+test_expect_success 'a graph gets the edges that other sites name, carried or not' '
+    run_cases --local=2 -n 2 ./link-openmpi graph_from_edges &&
+    run_cases --local=2 -n 3 ./link-mpich graph_from_edges
+'
+
 test_expect_success 'threads share the link' '
     carry_cases built --local=2 -n 4 ./threads-openmpi && passed side_by_side
 '

@@ -73,6 +73,30 @@ static void cancelled_send(void)
     }
 }
 
+/* Each rank names one edge to itself and two to the next, so its lists differ in length. */
+static void graph_from_edges(void)
+{
+    const int next = (rank + 1) % size, previous = (rank + size - 1) % size;
+
+    for (int round = 0; round < 200; round++) {
+        int *weights = round % 2 ? (int[]){1, 10, 100} : MPI_UNWEIGHTED;
+        int in, out, is_weighted, from[3], to[3], from_weights[3], to_weights[3];
+        MPI_Comm graph;
+
+        MPI_Dist_graph_create(WORLD, 1, &rank, (int[]){3}, (int[]){next, rank, next}, weights,
+                              MPI_INFO_NULL, false, &graph);
+        MPI_Dist_graph_neighbors_count(graph, &in, &out, &is_weighted);
+        CHECK(in == 3 && out == 3 && is_weighted == round % 2);
+        MPI_Dist_graph_neighbors(graph, 3, from, from_weights, 3, to, to_weights);
+        CHECK(from[0] + from[1] + from[2] == 2 * previous + rank);
+        CHECK(to[0] + to[1] + to[2] == 2 * next + rank);
+        for (int i = 0; i < 3 && is_weighted; i++)
+            CHECK((from_weights[i] == 10) == (from[i] == rank)
+                  && (to_weights[i] == 10) == (to[i] == rank));
+        MPI_Comm_free(&graph);
+    }
+}
+
 /* More than one turn tests, and received in the opposite order. */
 static void many_bodies(void)
 {
@@ -139,6 +163,7 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = {
         CASE(around_the_envelope), CASE(synchronous_to_self), CASE(cancelled_send),
         CASE(many_bodies),         CASE(tags_come_round),     CASE(accumulates_in_order),
+        CASE(graph_from_edges),
     };
 
     return run_cases(argc, argv, MPI_THREAD_SINGLE, cases, COUNT_OF(cases));

@@ -49,6 +49,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/files/remote_file.c transport/rank/files/remote_file.h \
 	transport/rank/files/romio.c transport/rank/files/romio.h \
 	transport/rank/files/stand_in.c transport/rank/files/stand_in.h \
+	transport/rank/front/dist_graph.c \
 	transport/rank/front/dynamic.c \
 	transport/rank/front/entry.c transport/rank/front/entry.h \
 	transport/rank/front/finalize.c transport/rank/front/finalize.h \
