@@ -11,9 +11,10 @@
 /* The plan and the sub-jobs have encoders of their own. */
 static SCHEMA(submission, FIELD(submission, site), TEXT(submission, service),
               OPTIONAL_TEXT(submission, name), OPTIONAL(submission, workdir),
-              FIELD(submission, link_key), FIELD(submission, launcher_key),
-              OPTIONAL(submission, rate), OPTIONAL(submission, dry_run),
-              OPTIONAL(submission, ports), OPTIONAL(submission, unattended));
+              OPTIONAL(submission, address), FIELD(submission, link_key),
+              FIELD(submission, launcher_key), OPTIONAL(submission, rate),
+              OPTIONAL(submission, dry_run), OPTIONAL(submission, ports),
+              OPTIONAL(submission, unattended));
 
 json_t *submission_to_json(const struct submission *header, const struct job *job)
 {

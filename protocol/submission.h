@@ -13,6 +13,7 @@ struct submission {
     char *service;
     char *name;         /* the user's name for the job, or nullptr */
     char *workdir;      /* the parent of the job's own folder, if the user has chosen one */
+    char *address;      /* the name by which other sites reach it, if the user has given one */
     char *link_key;     /* shared by the job's sites */
     char *launcher_key; /* shared by the launcher and this site alone */
     uint64_t rate;      /* the most bytes a second that the user lets the site send, or 0 */

@@ -83,6 +83,9 @@ test_expect_success 'sites that cannot reach each other are relayed, and --detac
 test_expect_success 'a site that can be reached takes a direct link' '
     firewall s0 "tcp dport 1-65535 accept" &&
     test "$(bytes_through_submit_host gridrun -hosts ssh://s0,dept -n 2 ./pingpong 8,1,1 1000000,4,0)" -lt 1000000 &&
+    mkdir -p jump/gridrun && printf "[inner]\ncontact = ssh://127.0.0.1\nssh = ssh -J s0\n" >jump/gridrun/sites.conf &&
+    through() { bytes_through_submit_host env XDG_CONFIG_HOME="$PWD/jump" gridrun -hosts inner,ssh://s1 -n 2 ./pingpong 8,1,1 1000000,4,0; } &&
+    test "$(through)" -gt 20000000 && echo "address = s0" >>jump/gridrun/sites.conf && test "$(through)" -lt 1000000 &&
     firewall s0 "tcp dport 22 accept"
 '
 
@@ -105,6 +108,12 @@ test_expect_success "a site's own gridrun is used if it is of this version" '
     agent=$WORK/homes/s1/$LAB_ACCOUNT/.local/sbin/gridagent && mv "$agent" kept &&
     printf "#!/bin/sh\necho gridagent 0.1.0\n" >"$agent" && chmod 755 "$agent" &&
     submit gridrun -hosts dept -n 1 true && no_process_left && rm -r "$data" && mv kept "$agent"
+'
+
+test_expect_success 'a gridrun that installed itself runs a job under Slurm' '
+    agent=$WORK/homes/s0/$LAB_ACCOUNT/.local/sbin/gridagent && mv "$agent" kept &&
+    submit gridrun -hosts centre -n 2 -ppn 1 --in hello sh -c "./hello; echo \$LD_PRELOAD" >out && mv kept "$agent" &&
+    test "$(grep -c "sum 1" out)" = 2 && test_grep gridrun-runtime out && no_process_left
 '
 
 test_expect_success 'a wrong agent, a refused login and a failed setup each say what to do' '

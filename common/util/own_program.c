@@ -15,9 +15,10 @@ static const char *find_real(void)
     const char *path = program_invocation_name, *name = strrchr(path, '/');
     const size_t length = strlen(OWN_PROGRAM_REAL);
 
-    if (!name || getauxval(AT_BASE) || (size_t)(++name - path) < length)
+    if (!name || getauxval(AT_BASE) || (size_t)(name + 1 - path) < length)
         return nullptr;
-    return strncmp(name - length, OWN_PROGRAM_REAL, length) == 0 ? name - length : nullptr;
+    const char *real = name + 1 - length;
+    return strncmp(real, OWN_PROGRAM_REAL, length) == 0 ? real : nullptr;
 }
 
 /* ps would show the loader's name. */

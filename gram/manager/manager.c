@@ -449,8 +449,11 @@ static void announce_address(const struct site_job *job)
     struct strv parts = {};
 
     strv_split(&parts, connection ? connection : "", " ");
-    if (job->start.login->kind != SITE_AGENT && parts.count == 4)
-        site_job_emit(job, MESSAGE(event_address, parts.items[2], job->start.port));
+    char *address = job->start.submission->address;
+    if (!address && parts.count == 4)
+        address = parts.items[2];
+    if (job->start.login->kind != SITE_AGENT && address)
+        site_job_emit(job, MESSAGE(event_address, address, job->start.port));
     strv_clear(&parts);
 }
 

@@ -304,6 +304,7 @@ static json_t *write_submission(struct site *site)
         .site = site->index,
         .service = site->setup.route->contact.service,
         .workdir = (char *)site->setup.route->defaults.workdir,
+        .address = (char *)site->setup.route->defaults.address,
         .rate = site->setup.route->defaults.bytes_per_second,
         .ports = (char *)site->setup.route->defaults.ports,
         .link_key = (char *)site->setup.link_key,

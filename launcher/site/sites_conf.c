@@ -34,19 +34,13 @@ static const char **find_key(struct site_defaults *defaults, const char *key)
     const struct {
         const char *name, **value;
     } keys[] = {
-        {"contact", &defaults->contact},
-        {"ssh", &defaults->ssh},
-        {"agent", &defaults->agent},
-        {"install", &defaults->install},
-        {"setup", &defaults->setup},
-        {"queue", &defaults->queue},
-        {"project", &defaults->project},
-        {"workdir", &defaults->workdir},
-        {"rate", &defaults->rate},
-        {"ports", &defaults->ports},
-        {"walltime", &defaults->walltime},
-        {"nodes", &defaults->nodes},
-        {"scheduler_arg", &defaults->scheduler_arg},
+        {"contact", &defaults->contact}, {"ssh", &defaults->ssh},
+        {"agent", &defaults->agent},     {"install", &defaults->install},
+        {"address", &defaults->address}, {"setup", &defaults->setup},
+        {"queue", &defaults->queue},     {"project", &defaults->project},
+        {"workdir", &defaults->workdir}, {"rate", &defaults->rate},
+        {"ports", &defaults->ports},     {"walltime", &defaults->walltime},
+        {"nodes", &defaults->nodes},     {"scheduler_arg", &defaults->scheduler_arg},
     };
 
     for (size_t i = 0; i < COUNT_OF(keys); i++)
@@ -69,10 +63,11 @@ static int read_setting(void *, const char *name, const char *key, const char *v
     }
     const char **field = find_key(&section->defaults, key);
     if (!field)
-        return error_set(err,
-                         "\"%s\" is not one of contact, ssh, agent, install, setup, queue, "
-                         "project, walltime, nodes, scheduler_arg, workdir, ports and rate",
-                         key);
+        return error_set(
+            err,
+            "\"%s\" is not one of contact, ssh, agent, install, setup, queue, "
+            "project, walltime, nodes, scheduler_arg, workdir, address, ports and rate",
+            key);
     if (!*value)
         return error_set(err, "%s has no value; give it one, or remove the line", key);
     if (*field && field != &section->defaults.setup && field != &section->defaults.scheduler_arg)

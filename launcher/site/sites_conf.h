@@ -7,7 +7,7 @@
 
 /* Each is nullptr unless the file gives it, and lasts as long as the process. */
 struct site_defaults {
-    const char *contact, *ssh, *agent, *install, *setup, *queue, *project, *workdir;
+    const char *contact, *ssh, *agent, *install, *address, *setup, *queue, *project, *workdir;
     const char *rate, *ports, *walltime, *nodes, *scheduler_arg;
     uint64_t bytes_per_second; /* what `rate` says, or 0 */
     double wall_seconds;
