@@ -2,6 +2,7 @@
 
 #include "common/util/units.h"
 #include "protocol/mpi_mode.h"
+#include "rsl/contact.h"
 
 /* After this long without a word from the launcher, the ranks stop waiting for it to read
  * output. */
@@ -14,12 +15,22 @@ static unsigned silence_of(const struct site_job *job, unsigned member)
     return member < status->member_count ? status->members[member].silence : 0;
 }
 
+/* A launcher that is itself at one of the job's sites may have ended with that site's batch job. */
+static bool may_have_failed_too(const struct site_job *job)
+{
+    for (size_t i = 0; job->state->fatal && i < job->plan->site_count; i++)
+        if (contact_is_here(job->plan->sites[i].contact))
+            return true;
+    return false;
+}
+
 bool lease_launcher_is_gone(const struct site_job *job)
 {
     unsigned launcher = PLAN_LAUNCHER(job->plan);
     /* A launcher that was never heard may have given up during the submission, so it gets only a
      * short wait. */
-    bool expected = !job->plan->throwaway && job->network.status.launcher_was_heard;
+    bool expected = !job->plan->throwaway && job->network.status.launcher_was_heard
+                    && !may_have_failed_too(job);
 
     return job->start.submission->unattended
            || silence_of(job, launcher) > (expected ? job->plan->lease : DETACH_SECONDS);
