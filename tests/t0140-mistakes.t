@@ -17,6 +17,11 @@ test_expect_success 'a job file under a slightly different name is found' '
     is_told "No such file.*; check the job file.s path" nothing-like-it.rsl
 '
 
+test_expect_success 'ranks that would lose their variables get a note' '
+    gridrun --local -n 2 env -i /bin/true 2>err && test_grep "each rank .* would run alone" err &&
+    gridrun --local -n 2 env -u A /bin/true 2>err && test_must_be_empty err
+'
+
 test_expect_success 'a job file without an ending is recognised' '
     is_told "write -globusrsl plain" plain && is_told "write -globusrsl ./plain" ./plain
 '

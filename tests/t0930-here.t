@@ -15,8 +15,8 @@ has_left_the_queue() {
 
 # run_batch_job SBATCH-OPTIONS SCRIPT: wait for it too. It must succeed.
 run_batch_job() {
-    in_batch_job "$@" && wait_until has_left_the_queue && slurm s0 scontrol show job "$id" >job &&
-        { grep -q JobState=COMPLETED job || ! cat out; }
+    in_batch_job "$@" && wait_until has_left_the_queue && slurm s0 scontrol show job "$id" >shown &&
+        { grep -q JobState=COMPLETED shown || ! cat out; }
 }
 
 # on_head COMMAND...: as the user, in the home.

@@ -333,6 +333,25 @@ static void note_unsent_variables(const struct command *command, const struct jo
     strv_clear(&names);
 }
 
+/* A rank without its variables starts MPI as a world of one, and nothing else would tell. */
+static void note_emptied_environment(const struct command *command, const struct job *job)
+{
+    for (size_t i = 0; i < command->segment_count; i++) {
+        const struct command_segment *segment = &command->segments[i];
+        const char *option =
+            segment->subjob.arguments.count ? segment->subjob.arguments.items[0] : "";
+        if (segment->program && strcmp(basename(segment->program), "env") == 0
+            && (!strcmp(option, "-i") || !strcmp(option, "-")
+                || !strcmp(option, "--ignore-environment"))
+            && count_ranks(job) > 1) {
+            note(command,
+                 "env -i removes the variables by which MPI finds the job, so each rank of "
+                 "an MPI program would run alone; remove single ones with env -u");
+            return;
+        }
+    }
+}
+
 /* Do not stage programs, so that, as under mpiexec, each finds the files that lie beside it. */
 static void run_programs_in_place(const struct command *command, struct job *job)
 {
@@ -381,6 +400,8 @@ struct job *describe_job(struct command *command, struct error *err)
         describe_name_local_sites(job);
     for (size_t i = 0; job && i < command->notes.count; i++)
         note(command, command->notes.items[i]);
+    if (job)
+        note_emptied_environment(command, job);
     if (job && command->options.local_by_default)
         note_shared_cores(command, job);
     if (job && !command->job_file && !command->stage) {
