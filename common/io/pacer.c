@@ -369,7 +369,7 @@ static void slow_down(struct pacer *pacer, struct verdict verdict)
         if (is_in_vain)
             contend(other, verdict.now);
         else
-            pause_until(other, verdict.now + pause);
+            pause_until(other, other->sent_at + pause);
         begin_round(other, verdict.now, true);
     }
 }

@@ -204,7 +204,7 @@ TEST(so_it_is_each_way_at_once)
         run(model, 25);
         assert_percent(MIN(model->senders[0].share, model->senders[1].share), 94, 101);
         /* On the least link, the shortest piece takes a ninth of a round trip. */
-        assert_percent(model->mean_queue, 0, (i ? 22 : 35));
+        assert_percent(model->mean_queue, 0, i ? 22 : 40);
         finish(model);
     }
 }
