@@ -63,6 +63,7 @@ static void stream(int bytes, bool sparse, bool sends, bool receives)
     MPI_Request out[DEPTH], in[DEPTH], brake = MPI_REQUEST_NULL;
     MPI_Status status;
     double first = 0, last = 0, counted = 0, all = 0;
+    int first_place = 0;
 
     for (int i = 0; i < DEPTH; i++) {
         out[i] = in[i] = MPI_REQUEST_NULL;
@@ -91,10 +92,11 @@ static void stream(int bytes, bool sparse, bool sends, bool receives)
             errx(1, "a message was damaged");
         all += bytes;
         double now = MPI_Wtime();
-        if (first && (now < end_at || !counted))
-            counted += bytes, last = now;
+        /* Messages that travel side by side end together, so only whole sets of them count. */
+        if (first && i == first_place && (now < end_at || !counted))
+            counted += (double)bytes * DEPTH, last = now;
         if (!first && now >= warm_at)
-            first = now;
+            first = now, first_place = i;
         receives = status.MPI_TAG == MORE;
         MPI_Irecv(copies + (size_t)i * bytes, bytes, MPI_BYTE, partner, MPI_ANY_TAG, MPI_COMM_WORLD,
                   &in[i]);
@@ -106,6 +108,8 @@ static void stream(int bytes, bool sparse, bool sends, bool receives)
         await(&out[i], &status);
     }
     await(&brake, &status);
+    if (all && !counted)
+        errx(1, "too few messages arrived to give a rate; measure for longer");
     if (all)
         printf("rate %d %.3f %.0f\n", pair, counted / (last - first) / 1e6, all);
     free(field);

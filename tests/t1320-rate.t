@@ -56,8 +56,8 @@ test_expect_success 'rate in sites.conf holds a job back' '
 '
 
 test_expect_success 'and its output, which is too little for a wide connection' '
-    start=$SECONDS && gridrun -hosts north -n 1 head -c 100000 /dev/zero >out &&
-    test $((SECONDS - start)) -ge 3 && test "$(wc -c <out)" = 100000
+    gridrun -hosts north -n 1 seq 20000 | { read -r _ && start=$SECONDS && cat >out && echo $((SECONDS - start)) >span; } &&
+    test "$(cat span)" -ge 3 && seq 2 20000 | cmp - out
 '
 
 test_expect_success 'rate under [site] does too, and a user cannot raise it' '

@@ -441,8 +441,10 @@ static void judge_round(struct pacer *pacer, struct verdict verdict)
     if (verdict.queue < too_long / 2)
         pacer->limit.cuts = pacer->group->limit.cuts = 0;
     /* A busy host may leave most of the allowance unused, though it waits for some of it. */
+    double possible =
+        pacer_allowed_rate(pacer, now) * round_trip / (round_trip + MAX(verdict.queue, 0));
     if (pacer->round.was_held && verdict.queue <= too_long
-        && verdict.delivered > USE_MIN * pacer_allowed_rate(pacer, now))
+        && verdict.delivered > USE_MIN * possible)
         speed_up(pacer, now, verdict.queue > too_long / 3 && !pacer_is_contending(pacer));
     begin_round(pacer, now, false);
 }

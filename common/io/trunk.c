@@ -453,6 +453,8 @@ static void accept_farewell(struct lane *lane)
     if (!lane->is_retired)
         retire_lane(lane);
     channel_end(lane->channel);
+    /* The two ends may number their lanes differently, and together close one too many. */
+    tell_of_change(lane->trunk);
 }
 
 static bool read_own_frame(struct lane *lane)
@@ -596,18 +598,24 @@ static void review_loss(struct trunk *trunk)
         note_loss(trunk, true);
 }
 
-/* Returns whether anything has come since the last tick. */
-static bool review_lane(struct lane *lane, double now)
+static void check_progress(struct lane *lane, bool may_be_silent)
 {
-    struct trunk *trunk = lane->trunk;
-    bool was_heard = lane->channel->received != lane->received_at_tick;
     bool has_moved = lane->tcp.acknowledged_bytes != lane->tcp_at_tick.acknowledged_bytes;
 
+    if (may_be_silent)
+        lane->unanswered = 0;
     lane->stuck_ticks = lane->unanswered && !has_moved ? lane->stuck_ticks + 1 : 0;
-    if (lane->stuck_ticks >= STUCK_TICKS_MAX + 10 * trunk_round_trip(trunk))
-        trunk_break(trunk, "its data did not move");
-    lane->received_at_tick = lane->channel->received;
     lane->tcp_at_tick = lane->tcp;
+    if (lane->stuck_ticks >= STUCK_TICKS_MAX + 10 * trunk_round_trip(lane->trunk))
+        trunk_break(lane->trunk, "its data did not move");
+}
+
+/* Returns whether anything has come since the last tick. */
+static bool probe_lane(struct lane *lane, double now)
+{
+    bool was_heard = lane->channel->received != lane->received_at_tick;
+
+    lane->received_at_tick = lane->channel->received;
     if (channel_has_room(lane->channel))
         put_probe(lane, now, 0);
     return was_heard;
@@ -637,9 +645,12 @@ void trunk_tick(struct trunk *trunk, bool may_be_silent)
     if (!trunk->has_ended)
         retire_idle_lanes(trunk);
     for (size_t i = 0; i < trunk->count; i++) {
-        if (may_be_silent)
-            trunk->lanes[i]->unanswered = 0;
-        was_heard |= review_lane(trunk->lanes[i], now);
+        check_progress(trunk->lanes[i], may_be_silent);
+        was_heard |= probe_lane(trunk->lanes[i], now);
+    }
+    for (struct lane *lane = trunk->retired; lane; lane = lane->next) {
+        ask_tcp(lane);
+        check_progress(lane, may_be_silent);
     }
     trunk->silent_ticks = was_heard || may_be_silent ? 0 : trunk->silent_ticks + 1;
     if (trunk->silent_ticks >= SILENT_TICKS_MAX + (unsigned)(8 * trunk_round_trip(trunk)))

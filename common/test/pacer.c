@@ -330,6 +330,19 @@ TEST(a_queue_that_others_keep_full_is_contended_for)
     }
 }
 
+TEST(a_contender_takes_up_room_however_long_that_queue_is)
+{
+    struct model *model = start(100, 0.02);
+
+    model->foreign_queue = 0.02;
+    run(model, 2);
+    model->uplinks[0].rate *= 4;
+    run(model, 1);
+    run(model, 2);
+    assert_percent(model->senders[0].share, 80, 101);
+    finish(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -343,6 +356,7 @@ int main(void)
         cmocka_unit_test(a_rate_that_falls_and_rises_is_followed),
         cmocka_unit_test(a_busy_receiver_is_not_taken_for_a_full_link),
         cmocka_unit_test(a_queue_that_others_keep_full_is_contended_for),
+        cmocka_unit_test(a_contender_takes_up_room_however_long_that_queue_is),
     };
 
     return cmocka_run_group_tests(tests, nullptr, nullptr);
