@@ -26,7 +26,7 @@ struct sender {
     double unsent;
     struct piece pieces[PIECES_MAX];
     size_t sent, arrived, echoed;
-    double share; /* of the uplink, in the last run */
+    double share; /* the bytes that have arrived; after a run, as a share of the uplink */
 };
 
 struct model {
@@ -125,10 +125,12 @@ static double burst(struct model *model, size_t count, double bytes)
 {
     const double began = model->now;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         model->senders[i].unsent = bytes;
+        model->senders[i].share = 0;
+    }
     for (const struct sender *sender = model->senders; sender < model->senders + count; sender++)
-        while (sender->unsent >= 1 || sender->arrived < sender->sent)
+        while (sender->share < bytes - 1)
             tick(model);
     double took = model->now - began - model->senders[0].round_trip / 2;
     run(model, 0.1);
