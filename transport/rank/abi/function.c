@@ -72,7 +72,7 @@ static void *find_early_answer(const struct function *function)
                                         "MPI_Get_library_version"};
 
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (strcmp(function->name, names[i]) == 0 && program_mpi_is_undecided())
+        if (strcmp(function->name, names[i]) == 0 && !program_mpi_is_settled())
             return program_mpi_find(function->name);
     return nullptr;
 }

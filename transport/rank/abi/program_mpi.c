@@ -100,8 +100,21 @@ enum abi program_mpi_abi(void)
     return is_known ? abi : ABI_NOT_CARRIED;
 }
 
-/* The core decides when a waiting rank gives up its processor. */
+bool program_mpi_is_settled(void)
+{
+    return is_known;
+}
+
+/* The core decides when a waiting rank gives up its processor, or in a direct job the rank library.
+ */
 PROCESS_EXPORT int sched_yield(void)
 {
+    static int (*_Atomic next)(void);
+
+    if (is_known && abi == ABI_NOT_CARRIED) {
+        if (!next)
+            next = dlsym(RTLD_NEXT, "sched_yield");
+        return next();
+    }
     return program_mpi_state == PROGRAM_MPI_POLLED ? 0 : (int)syscall(SYS_sched_yield);
 }

@@ -12,6 +12,7 @@ enum abi {
  * The answer stands once an MPI has been loaded. */
 enum abi program_mpi_abi(void);
 bool program_mpi_is_undecided(void);
+bool program_mpi_is_settled(void); /* program_mpi_abi() has its final answer */
 
 /* The definition of `symbol` that the front hides, or nullptr. Finds one in a library that was
  * opened with RTLD_LOCAL too, but none of gridrun's. The lookup is slow, so keep its result. */

@@ -43,7 +43,9 @@ static int refuse(const char *function, any_handle comm)
 {
     int (*call_handler)(any_handle, int) = library_require("PMPI_Comm_call_errhandler");
     struct rank_page *page = process_page();
+    int (*get_rank)(any_handle, int *) = library_require("PMPI_Comm_rank");
     char text[sizeof page->note];
+    int rank = 0;
 
     snprintf(text, sizeof text,
              "the program called %s, but a job's ranks are fixed at its start; start every "
@@ -51,7 +53,8 @@ static int refuse(const char *function, any_handle comm)
              function);
     if (errors_are_fatal(comm))
         process_fail("%s", text);
-    if (page->rank == 0)
+    get_rank(comm, &rank);
+    if (rank == 0)
         snprintf(page->note, sizeof page->note, "%s", text);
     const int code = make_code(function, text);
     call_handler(comm, code);
