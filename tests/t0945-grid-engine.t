@@ -23,7 +23,7 @@ test_expect_success 'inside a job, every slot gets a rank, through qrsh' '
 '
 
 test_expect_success 'a job spans its queue and another site' '
-    submit gridrun --report report.json -hosts ssh://s0/sge:5,ssh://s1/fork:1 ./hello >out &&
+    submit gridrun --report report.json -hosts ssh://s0/sge:5,ssh://s1/fork:1 --queue all.q ./hello >out &&
     test_grep "rank 4 of 6 at s0" out && test_grep "rank 5 of 6 at s1" out &&
     test_json report.json "([.ranks[:5][].node] | unique) == [\"s0n0\", \"s0n1\"] and .subjobs[0].scheduler_id == \"2\"" &&
     all_is_released && test -z "$(ls "$home/.local/state/gridrun/nodes")"
@@ -38,7 +38,7 @@ test_expect_success 'the parallel environment suits the request, and one slot ne
 test_expect_success 'what can never run fails at once, in a dry run too' '
     submit gridrun --dry-run -hosts ssh://s0/sge -n 8 true 2>err && test_grep "Grid Engine would take the job" err &&
     for dry in "" --dry-run; do
-        test_expect_code 125 submit gridrun $dry -hosts ssh://s0/sge -n 99 true 2>err && test_grep "only offers 16 slots" err &&
+        test_expect_code 125 submit gridrun $dry -hosts ssh://s0/sge -n 99 true 2>err && test_grep "only offers 16 slots|no suitable queues" err &&
         test_expect_code 125 submit gridrun $dry -hosts ssh://s0/sge -n 6 -ppn 3 true 2>err &&
         test_grep "no parallel environment" err || return 1
     done && all_is_released

@@ -1,5 +1,5 @@
 #!/bin/bash
-test_description='two Slurm clusters with rules, reached by ssh: queues that differ, and no laptop'
+test_description='Slurm clusters with rules, reached by ssh: queues that differ, and no laptop'
 test_time_limit=300
 . "$(dirname "$0")/lib/harness.sh"
 skip_all_unless_root
@@ -27,7 +27,7 @@ is_deferred() {
 }
 
 all_is_released() {
-    wait_until has_jobs s0 0 && wait_until has_jobs s1 0 && no_process_left
+    wait_until has_jobs s0 0 && wait_until has_jobs s1 0 && wait_until has_jobs s2 0 && no_process_left
 }
 
 # set_up_site SITE: only batch jobs are allowed. Nodes reach only the ports of its head that Slurm itself needs, and the sites
@@ -45,7 +45,7 @@ END
 }
 
 test_expect_success 'the clusters start' '
-    lab_start 2 2 0 open && set_up_site s0 && set_up_site s1 && build_program hello &&
+    lab_start 3 2 0 open && set_up_site s0 && set_up_site s1 && set_up_site s2 && build_program hello &&
     ! slurm s0 salloc true && submit gridrun --dry-run -hosts $S0 true
 '
 
@@ -73,13 +73,14 @@ test_expect_success 'GPU ranks go where Slurm granted the GPUs' '
     test_lines out "s0n0 1" "s0n1 0" "s0n1 1" && slurm s0 scancel -n others && all_is_released
 '
 
-test_expect_success 'the early site gives its nodes back until the late one is due, or has its own' '
-    fill s1 -t 30 && start_job -hosts $S0:1,$S1:1 ./hello && wait_until is_deferred s0 &&
+test_expect_success 'early sites give their nodes back until the late one is due, or has its own' '
+    fill s1 -t 30 && start_job -hosts $S0:1,$S1:1,ssh://s2/slurm:1 ./hello &&
+    wait_until is_deferred s0 && wait_until is_deferred s2 &&
     due=$(slurm s1 env SLURM_TIME_FORMAT=%s squeue -h -n others -o %e) &&
     begin=$(slurm s0 env SLURM_TIME_FORMAT=%s squeue -h -t pending -O EligibleTime) &&
     test $((begin - due)) -gt -60 && test $((begin - due)) -lt 60 &&
     wait_until has_jobs s0 0 -t running &&
-    slurm s1 scancel -n others && test_exits $job 0 && test_grep "rank 1 of 2 at s1" out && all_is_released
+    slurm s1 scancel -n others && test_exits $job 0 && test_grep "rank 1 of 3 at s1" out && all_is_released
 '
 
 test_expect_success 'the sites start a queued job by themselves' '

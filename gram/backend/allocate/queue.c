@@ -13,8 +13,10 @@
 #include "gram/backend/backend.h"
 #include "gram/holder_protocol.h"
 
+#include <math.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Each query loads the scheduler, so the pause between them grows. */
@@ -279,15 +281,23 @@ static void review_wait(struct queue *queue, const struct queue_status *status)
     }
 }
 
-/* For a scheduler that does not say at once why it has killed a job. */
-static bool judge_by_clock(const struct queue *queue, struct verdict *verdict)
+/* For a scheduler that does not say. Seconds, erring on the short side; INFINITY if no time was
+ * asked for. */
+static double reckon_time_left(const struct queue *queue)
 {
     const double allowance = 5; /* between the scheduler's start of the job and the grant */
     struct queue_request request;
 
-    if (!queue->stay.granted_at || request_summarize(queue->allocation, &request, &verdict->why) < 0
-        || !request.seconds
-        || time_monotonic() - queue->stay.granted_at < request.seconds - allowance)
+    if (!queue->stay.granted_at
+        || request_summarize(queue->allocation, &request, &(struct error){}) < 0
+        || !request.seconds)
+        return INFINITY;
+    return MAX(queue->stay.granted_at + request.seconds - allowance - time_monotonic(), 0);
+}
+
+static bool judge_by_clock(const struct queue *queue, struct verdict *verdict)
+{
+    if (reckon_time_left(queue) > 0)
         return false;
     *verdict = (struct verdict){.reason = REASON_TIMEOUT, .code = EXIT_TIME_LIMIT};
     error_format(&verdict->why, "%s job %s reached its time limit; ask for more with --walltime",
@@ -339,8 +349,10 @@ static void take_status(struct allocation *allocation, int, const char *output)
         review_end(queue, output, status.state == QUEUE_ENDING);
     else if (!queue->stay.granted_at)
         review_wait(queue, &status);
-    else if (status.time_left >= 0 && queue->wants_time_left)
-        allocation->handlers->time_left(allocation->context, status.time_left);
+    else if (queue->wants_time_left && (status.time_left >= 0 || !queue->scheduler->judge))
+        allocation->handlers->time_left(allocation->context, status.time_left >= 0
+                                                                 ? status.time_left
+                                                                 : reckon_time_left(queue));
 }
 
 static void poll_status(void *context)

@@ -122,10 +122,11 @@ static void release_without_launcher(const struct site_job *job)
     for (unsigned site = 0; site < job->plan->site_count; site++)
         if (!job->state->sites[site].ready)
             return;
-    if (mpi_mode_choose(job->state, have_no_carrier, &release, &err) < 0)
-        site_job_emit(job, event_failure(REASON_SITE, EXIT_GRIDRUN, "%s", err.text));
-    else
+    /* A launcher that comes back within the lease may have a carrier to send. */
+    if (mpi_mode_choose(job->state, have_no_carrier, &release, &err) == 0)
         site_job_emit(job, MESSAGE_OF(event_release, &release));
+    else if (lease_launcher_is_gone(job))
+        site_job_emit(job, event_failure(REASON_SITE, EXIT_GRIDRUN, "%s", err.text));
     CLEAR(event_release, &release);
 }
 

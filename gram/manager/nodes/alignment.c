@@ -18,12 +18,13 @@ struct alignment {
     struct site_job *job;
     struct allocation *allocation;
     enum { QUEUED, HOLDING, LEAVING, ACCEPTED } phase;
-    char *id;
+    char *id, *reason; /* of the job in the queue */
     long serial;
     bool is_staged;
     bool is_deferring; /* the allocation's begin time is our own choice */
     double max_idle;
     double eligible_at, granted_at, leave_at; /* seconds since the epoch, as forecasts are */
+    double wait_seconds;                      /* that the last grant took */
     double idle_seconds;                      /* of earlier grants */
     struct backoff absence;
     struct task *reviewer;
@@ -31,27 +32,36 @@ struct alignment {
 
 /* Where the sites stand that the barrier waits for. */
 struct others {
-    bool have_nodes;
-    double forecast; /* the latest of those that have one; or 0 */
+    bool have_nodes;  /* all do */
+    bool wait_for_us; /* some have nodes, and the rest have only put off theirs */
+    double forecast;  /* the latest of those that have one; or 0 */
 };
 
 static struct others survey_others(const struct site_job *job)
 {
     struct others others = {.have_nodes = true};
+    bool some_have_nodes = false, some_are_queued = false;
 
     for (size_t i = 0; i < job->plan->subjob_count; i++) {
         const struct plan_subjob *subjob = &job->plan->subjobs[i];
         const struct site_state *site = &job->state->sites[subjob->site];
+        const struct event_waiting waiting =
+            site->waiting ? *site->waiting : (struct event_waiting){};
         if (subjob->site == job->site || subjob->start == START_NO_BARRIER
-            || job->state->withdrawn[i] || site->ready
-            || (site->waiting && site->waiting->has_nodes))
+            || job->state->withdrawn[i])
             continue;
+        if (site->ready || waiting.has_nodes) {
+            some_have_nodes = true;
+            continue;
+        }
         others.have_nodes = false;
-        if (site->waiting)
-            others.forecast = MAX(others.forecast, site->waiting->forecast);
+        some_are_queued |= !waiting.waits_for_others;
+        others.forecast = MAX(others.forecast, waiting.forecast);
     }
-    return plan_site_starts_early(job->plan, job->site) ? (struct others){.have_nodes = true}
-                                                        : others;
+    if (plan_site_starts_early(job->plan, job->site))
+        others = (struct others){.have_nodes = true};
+    others.wait_for_us = others.have_nodes || (some_have_nodes && !some_are_queued);
+    return others;
 }
 
 /* A forecast that comes of our own begin time is kept back, or two sites could wait for each other.
@@ -89,6 +99,12 @@ static void queue_again(struct alignment *alignment, double begin)
     allocation->allocator->requeue(allocation);
 }
 
+/* The wait in our own queue will come on top of the begin time. */
+static double begin_for(const struct alignment *alignment, double forecast)
+{
+    return forecast - alignment->wait_seconds;
+}
+
 static void take_up(struct alignment *alignment)
 {
     alignment->phase = ACCEPTED;
@@ -100,7 +116,7 @@ static void take_up(struct alignment *alignment)
 static bool is_worth_holding(const struct alignment *alignment, double forecast, double now)
 {
     double last_moment = alignment->granted_at + alignment->max_idle;
-    double worth = MAX(alignment->granted_at - alignment->eligible_at, SHORT_WAIT_SECONDS);
+    double worth = MAX(alignment->wait_seconds, SHORT_WAIT_SECONDS);
 
     return now < last_moment && forecast <= MIN(last_moment, now + worth);
 }
@@ -117,7 +133,7 @@ static void review_held(struct alignment *alignment, struct others others, doubl
         task_after(alignment->reviewer, NOTICE_SECONDS);
         announce_holding(alignment);
     } else if (now >= alignment->leave_at) {
-        queue_again(alignment, others.forecast > now ? others.forecast
+        queue_again(alignment, others.forecast > now ? begin_for(alignment, others.forecast)
                                                      : now + backoff_next(&alignment->absence));
     } else {
         task_after(alignment->reviewer, alignment->leave_at - now);
@@ -130,13 +146,15 @@ static void review_deferral(struct alignment *alignment, struct others others, d
 {
     double begin = alignment->allocation->begin;
 
-    if (now > begin + SHORT_WAIT_SECONDS)
+    if (now >= begin) {
         alignment->is_deferring = false;
-    else if (others.have_nodes && alignment->is_staged)
+        announce(alignment, alignment->reason);
+    } else if (others.wait_for_us && alignment->is_staged) {
         queue_again(alignment, 0);
-    else if (others.forecast && begin > now
-             && MAX(others.forecast, now) < begin - SHORT_WAIT_SECONDS)
-        queue_again(alignment, others.forecast);
+    } else if (others.forecast > now
+               && begin_for(alignment, others.forecast) < begin - SHORT_WAIT_SECONDS) {
+        queue_again(alignment, begin_for(alignment, others.forecast));
+    }
 }
 
 static void review(void *context)
@@ -166,6 +184,7 @@ void alignment_review(struct alignment *alignment, bool is_staged)
 void alignment_note_queued(struct alignment *alignment, const char *reason, const char *id)
 {
     replace_text(&alignment->id, xstrdup(id));
+    replace_text(&alignment->reason, xstrdup(reason));
     announce(alignment, reason);
 }
 
@@ -175,6 +194,7 @@ void alignment_note_granted(struct alignment *alignment, const char *id)
     alignment->phase = HOLDING;
     alignment->is_deferring = false;
     alignment->granted_at = time_now();
+    alignment->wait_seconds = MAX(alignment->granted_at - alignment->eligible_at, 0);
     review(alignment);
     if (alignment->phase == HOLDING)
         announce_holding(alignment);
@@ -214,5 +234,6 @@ void alignment_destroy(struct alignment *alignment)
         return;
     task_destroy(alignment->reviewer);
     free(alignment->id);
+    free(alignment->reason);
     free(alignment);
 }

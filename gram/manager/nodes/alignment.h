@@ -16,7 +16,8 @@ struct alignment *alignment_create(struct site_job *job, struct allocation *allo
 void alignment_note_queued(struct alignment *alignment, const char *reason, const char *id);
 void alignment_note_granted(struct alignment *alignment, const char *id);
 
-/* Call whenever the job's state may have changed. `is_staged`: the site has the job's files. */
+/* Call every second, and whenever the job's state may have changed. `is_staged`: the site has the
+ * job's files. */
 void alignment_review(struct alignment *alignment, bool is_staged);
 
 /* Seconds for which the site has held nodes so far, over all its grants. */
