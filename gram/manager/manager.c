@@ -6,7 +6,6 @@
 #include "common/util/json.h"
 #include "common/util/memory.h"
 #include "common/util/process.h"
-#include "gram/backend/backend.h"
 #include "gram/manager/api.h"
 #include "gram/manager/network/gateway_client.h"
 #include "gram/manager/network/lease.h"
@@ -68,14 +67,6 @@ static enum phase finish_staging(struct manager *manager)
     return PREPARING;
 }
 
-/* Seconds, or 0 for no limit. A scheduler's nodes cannot be given back once they are taken up, and
- * cost money meanwhile. */
-static double barrier_limit(const struct service *service)
-{
-    return service->max_idle || service->backend->launcher != LAUNCHER_HOLDER ? service->max_idle
-                                                                              : 3600;
-}
-
 static enum phase check_in(struct manager *manager)
 {
     if (must_stop(manager))
@@ -88,8 +79,8 @@ static enum phase check_in(struct manager *manager)
     staging_check_in(manager->parts.staging, &ready);
     site_job_emit(&manager->job, MESSAGE_OF(event_ready, &ready));
     json_decref(ready.workdirs);
-    if (barrier_limit(manager->job.start.service))
-        task_after(manager->deadline, barrier_limit(manager->job.start.service));
+    if (nodes_barrier_limit(manager->parts.nodes))
+        task_after(manager->deadline, nodes_barrier_limit(manager->parts.nodes));
     return AT_BARRIER;
 }
 
@@ -211,7 +202,7 @@ static void deadline_passed(void *context)
     site_job_fail(job, REASON_SITE, EXIT_GRIDRUN,
                   "it holds nodes at the barrier for only %s, and the other sites took longer; "
                   "run the job when they are less busy, or ask this site to raise max_idle",
-                  duration_format(barrier_limit(job->start.service)).text);
+                  duration_format(nodes_barrier_limit(manager->parts.nodes)).text);
 }
 
 /* The job's events. */

@@ -237,6 +237,14 @@ void nodes_prepare(struct nodes *nodes, time_t stamp)
             helper_prepare(&nodes->list[i]);
 }
 
+/* A scheduler's nodes cannot be given back once they are taken up, and cost money meanwhile. */
+double nodes_barrier_limit(const struct nodes *nodes)
+{
+    const double hour = 3600, max_idle = nodes->job->start.service->max_idle;
+
+    return max_idle || !nodes->allocation.allocator->has_scheduler ? max_idle : hour;
+}
+
 void nodes_review(struct nodes *nodes)
 {
     driver_review(nodes->driver, nodes->may_prepare);

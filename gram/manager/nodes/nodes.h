@@ -40,6 +40,9 @@ void nodes_stop(struct nodes *nodes);
 /* After the start: tell the nodes of each mode that the job's state has come to decide. */
 void nodes_announce_modes(struct nodes *nodes);
 
+/* Seconds for which nodes that are ready may wait for the release; 0 for no limit. */
+double nodes_barrier_limit(const struct nodes *nodes);
+
 /* Call after each step of the job, and whenever its state may have changed. */
 void nodes_review(struct nodes *nodes);
 
