@@ -88,6 +88,12 @@ static void judge_world(struct job_state *state, const struct world_state *world
         fail_job(state, &world->deserter);
 }
 
+static void keep_unsaved(struct job_state *state, const char *why)
+{
+    if (!state->unsaved || strcmp(state->unsaved, why) > 0)
+        replace_text(&state->unsaved, xstrdup(why));
+}
+
 /* Programs say that they have saved and stopped with any status, and need not finalize. The others
  * may still be saving, so they run on. Status 0 means the same if the job has retries, since to
  * take unfinished work for a success is worse than one needless attempt. */
@@ -110,6 +116,8 @@ static void fold_warned_end(struct job_state *state, struct failure failure, con
     failure.code = EXIT_TIME_LIMIT;
     keep_earlier(&state->first, &failure);
     state->fatal |= end->aborted;
+    if (end->aborted)
+        keep_unsaved(state, "a rank called MPI_Abort");
 }
 
 /* `who` reads "site north: rank 3 on n01". */
@@ -229,10 +237,7 @@ static void fold_warning(struct folding *folding)
 
 static void fold_unsaved(struct folding *folding)
 {
-    char **unsaved = &folding->state->unsaved;
-
-    if (!*unsaved || strcmp(*unsaved, folding->event.unsaved.why) > 0)
-        replace_text(unsaved, xstrdup(folding->event.unsaved.why));
+    keep_unsaved(folding->state, folding->event.unsaved.why);
 }
 
 static void fold_withdraw(struct folding *folding)

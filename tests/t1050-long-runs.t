@@ -106,7 +106,7 @@ test_expect_success 'the limit of one site gives the ranks of all sites their gr
 test_expect_success 'ranks that outlast it, or die with a file open, leave the checkpoint as it was' '
     test_expect_code 124 both --timeout 1 --grace 1 --checkpoint ck sh -c "$SAVE_ON_TERM" 99 &&
     test_grep "did not exit within --grace" err && checkpoint_is 2 &&
-    test_expect_code 124 both --timeout 1 --checkpoint ck sh -c "exec sleep 99 >ck/\$PMI_RANK" &&
+    test_expect_code 124 both --timeout 1 --checkpoint ck sh -c "trap \"exit 1\" TERM; exec >ck/\$PMI_RANK; sleep 99" &&
     test_grep "while .*/ck/[01] was being written" err && checkpoint_is 2
 '
 

@@ -121,7 +121,7 @@ static void doubt_checkpoint(const struct rank *rank, int signal, int code)
     bool died_as_told = ranks->last_signal && code == EXIT_BY_SIGNAL + ranks->last_signal;
     struct error why;
 
-    if (died_as_told && ranks->open_checkpoint)
+    if (code && ranks->open_checkpoint)
         error_format(&why, "rank %u was ended while %s was being written", rank->number,
                      ranks->open_checkpoint);
     else if (signal == SIGKILL && ranks->stopping)
