@@ -11,7 +11,7 @@ world = MPI.COMM_WORLD
 rank, size = world.rank, world.size
 made = numpy.arange(300 * 50 * size, dtype="i4").reshape(300, -1)
 updated = numpy.concatenate([-made[:size], made[size:]])
-columns = numpy.s_[:, rank * 50 : (rank + 1) * 50]
+columns = numpy.s_[:, rank * 50:(rank + 1) * 50]
 
 
 def use_hdf5(step):
