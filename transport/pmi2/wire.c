@@ -31,6 +31,7 @@ static bool exchange(char line[static LINE_MAX_LENGTH], size_t length)
     if (got != (ssize_t)length)
         return false;
     for (length = 0; !length || line[length - 1] != '\n'; length += (size_t)got) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): one request at a time
         while ((got = recv(socket, line + length, LINE_MAX_LENGTH - length, 0)) < 0
                && errno == EINTR)
             continue;

@@ -14,6 +14,10 @@ static const double SHORT_WAIT_SECONDS = 30;
  * are leaving, and stay this long to hear of it. */
 static const double NOTICE_SECONDS = 2;
 
+/* A scheduler may look at a job this long after its begin time, but at a new job at once. So where
+ * the queue is short, it still pays to queue again then. */
+static const double SCHEDULING_SECONDS = 60;
+
 struct alignment {
     struct site_job *job;
     struct allocation *allocation;
@@ -146,7 +150,7 @@ static void review_deferral(struct alignment *alignment, struct others others, d
 {
     double begin = alignment->allocation->begin;
 
-    if (now >= begin) {
+    if (now >= begin + (alignment->wait_seconds < SHORT_WAIT_SECONDS ? SCHEDULING_SECONDS : 0)) {
         alignment->is_deferring = false;
         announce(alignment, alignment->reason);
     } else if (others.wait_for_us && alignment->is_staged) {
