@@ -96,7 +96,8 @@ test_expect_success 'the outputs of a node that is lost are named, and those of 
 '
 
 test_expect_success 'the proxy of a job whose processes were all killed goes with the next job' '
-    background at_first_node sh -c "echo \$X509_USER_PROXY; exec sleep 99" >kept && other=$! &&
+    background submit gridrun -hosts s0 -n 2 sh -c "[ \$PMI_RANK = 1 ] || echo \$X509_USER_PROXY; exec sleep 99" >kept &&
+    other=$! &&
     wait_until has_lines 1 kept &&
     background at_first_node sh -c "echo \$X509_USER_PROXY \$PPID \$(ps -o ppid= \$PPID); exec sleep 99" >said &&
     job=$! && wait_until has_lines 1 said && read -r proxy helpers <said &&

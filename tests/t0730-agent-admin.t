@@ -51,7 +51,7 @@ test_expect_success '--check names the file, the line and the fix' '
     check_says site trust absent "absent.*create it" &&
     check_says site key hostcert.pem "hostcert.pem" &&
     check_says site listen 192.0.2.1:2119 "name one of this machine" &&
-    check_says jobmanager backend pbs "pbs.*fork" &&
+    check_says jobmanager backend condor "condor.*fork" &&
     check_says jobmanager backend ssh "nodes"
 '
 

@@ -125,6 +125,7 @@ static void fill_subjob(struct subjob *subjob)
             fill_member(subjob, member);
     replace_if_set(&subjob->contact, "h:99/jm:/CN=\"A\" (B)");
     replace_if_set(&subjob->bind_to, "core");
+    replace_text(&subjob->software_key, nullptr); /* it is worked out anew for each submission */
     strv_clear(&subjob->executables);
     if (subjob->input_count)
         strv_add(&subjob->executables, subjob->inputs[0].near);
