@@ -83,8 +83,10 @@ finish_script() {
     local status=$?
     trap '' HUP INT TERM
     cd / && run_exit_commands >&3 2>&4
-    # The leak check says this when its process is killed meanwhile, as those of local sites are.
-    if grep -rsv 'Unable to get registers from thread' "$WORK/.sanitizer" >&2; then
+    # The leak check says the first when its process is killed meanwhile, as those of local sites are.
+    # It says the others in a process that ignores SIGCHLD, where it misreads a child of its own.
+    if grep -rsvE 'Unable to get registers from thread|ptrace appears to be blocked|==Child exited with signal' \
+        "$WORK/.sanitizer" >&2; then
         echo "# a sanitizer found a fault" >&5
         status=1
     fi
