@@ -10,8 +10,9 @@
 enum { STATUS_MAX = 255 };
 
 /* Added to the clock of a rank's end that follows the warning. It then gives way to the failure
- * that the warning was about, which a site may take seconds to learn from its scheduler. */
-static const long AFTER_WARNING = INT64_MAX / 2;
+ * that the warning was about, which a site may take seconds to learn from its scheduler. It is
+ * added twice for a rank that stops as it was asked to, which so gives way to a crash as well. */
+static const long AFTER_WARNING = INT64_MAX / 4;
 
 static struct error name_site(const char *site, const char *cause)
 {
@@ -129,6 +130,7 @@ static void fold_rank_end(struct job_state *state, struct failure failure, const
     if (end->warned && failure.clock < AFTER_WARNING)
         failure.clock += AFTER_WARNING;
     if (end->warned && (!end->signal || end->signal == process_find_signal(state->plan->signal))) {
+        failure.clock += failure.clock < 2 * AFTER_WARNING ? AFTER_WARNING : 0;
         fold_warned_end(state, failure, who, end);
         return;
     }

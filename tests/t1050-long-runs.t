@@ -98,6 +98,12 @@ test_expect_success 'without retries, a job that is warned and then finishes has
 
 SAVE_ON_TERM='trap "echo half >ck/$PMI_RANK; sleep $0; echo $0 >ck/$PMI_RANK; exit" TERM; sleep 99 & wait'
 
+test_expect_success 'a crash is not retried, even once another rank has stopped for the warning' '
+    test_expect_code 139 gridrun --local=2 -n 2 --walltime 60 --signal USR1@58 --retries 1 --report crash.json sh -c "
+        trap \"[ \$PMI_RANK = 0 ] && exit 0; sleep 1; kill -SEGV \$\$\" USR1; sleep 99 & wait" &&
+    test_json crash.json ".attempts == 1 and .reason == \"signal\""
+'
+
 test_expect_success 'the limit of one site gives the ranks of all sites their grace' '
     test_expect_code 124 gridrun --checkpoint ck -hosts "$(contact north)" -n 1 --walltime 1 sh -c "$SAVE_ON_TERM" 2 \
         : -hosts "$(contact south)" -n 1 sh -c "$SAVE_ON_TERM" 2 && checkpoint_is 2
