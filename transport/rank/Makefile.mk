@@ -58,7 +58,7 @@ libgridrun_rank_so_SOURCES = \
 	transport/rank/front/startup.c \
 	transport/rank/front/waits.c \
 	transport/rank/front/window.c \
-	transport/rank/front/words.h \
+	transport/rank/words.h \
 	transport/rank/gpu_memory.c transport/rank/gpu_memory.h \
 	transport/rank/heap.c transport/rank/heap.h \
 	transport/rank/pmi_client.c transport/rank/pmi_client.h \

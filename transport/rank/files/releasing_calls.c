@@ -3,7 +3,7 @@
  * that themselves, but MPICH's own shared memory passes them by. */
 #include "transport/rank/files/remote_file.h"
 #include "transport/rank/front/entry.h"
-#include "transport/rank/front/words.h"
+#include "transport/rank/words.h"
 
 #define RELEASES(name, count)                                                                      \
     ENTRY(name, (WORDS_##count(any_handle)), (WORDS_##count()))                                    \

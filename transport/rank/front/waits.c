@@ -2,8 +2,8 @@
  * remote_file.h when it may send or have received. */
 #include "transport/rank/files/remote_file.h"
 #include "transport/rank/front/entry.h"
-#include "transport/rank/front/words.h"
 #include "transport/rank/ucx/pace.h"
+#include "transport/rank/words.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define PACED_AFTER(first, name, count, kind)                                                      \

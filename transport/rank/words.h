@@ -1,7 +1,7 @@
-/* The parameters, or with no `type` the arguments, of a call that goes on to the MPI library
- * untouched, so that only their number matters. */
-#ifndef TRANSPORT_RANK_FRONT_WORDS_H
-#define TRANSPORT_RANK_FRONT_WORDS_H
+/* The parameters, or with no `type` the arguments, of a call whose values are passed on as
+ * machine words, so that only their number matters. */
+#ifndef TRANSPORT_RANK_WORDS_H
+#define TRANSPORT_RANK_WORDS_H
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define WORDS_1(type) type a
@@ -14,7 +14,9 @@
 #define WORDS_8(type) WORDS_7(type), type h
 #define WORDS_9(type) WORDS_8(type), type i
 #define WORDS_10(type) WORDS_9(type), type j
-#define WORDS_12(type) WORDS_10(type), type k, type l
+#define WORDS_11(type) WORDS_10(type), type k
+#define WORDS_12(type) WORDS_11(type), type l
+#define WORDS_13(type) WORDS_12(type), type m
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif
